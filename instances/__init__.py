@@ -1,0 +1,1 @@
+"""The problem: file formats, the cloud they describe, importers and generators."""

@@ -1,0 +1,18 @@
+"""The sizes past which input is refused. docs/format.md lists them for users."""
+
+FILE_BYTES = 512 * 2**20
+HOSTS = 200_000
+GUESTS = 2_000_000
+NAME_LENGTH = 255
+TEXT_LENGTH = 65_535
+CELLS = 64
+GUEST_CPUS = 2**20
+POOLS = 256
+PROVIDERS = 256
+REQUEST_GROUPS = 64
+DEVICES = 4096
+AMOUNT = 2**31 - 1  # Placement's own limit on an inventory
+RATIO = 10_000
+WORTH = 10**12  # a request's value or a host's cost
+DECIMALS = 6
+TIME = 10**15

@@ -1,0 +1,215 @@
+"""From an instance file to a Cloud: spell out copies, look up names, and check them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from instances import limits, names
+from instances.cloud import DEFAULT_ZONE, Cloud, Group, Host, Request, Server
+from instances.demand import Demand, build_demand
+from instances.devices import group_aliases
+from instances.errors import InputError, located, unknown
+from instances.extra_specs import spelling_hint
+from instances.fields import exact
+from instances.files import FilePath
+from instances.gpus import gpu_models
+from instances.hardware import Hardware, Provider, build_hardware, build_provider
+from instances.running import Seating
+from instances.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
+
+_HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus"}
+_NAMED_LISTS = ("hosts", "flavors", "aggregates", "server_groups", "shared_providers", "gpu_models")
+
+
+def read_cloud(path: FilePath) -> Cloud:
+    return resolve(read_instance(path), str(path))
+
+
+def resolve(instance: Instance, source: str = "") -> Cloud:
+    with located(file=source):
+        _check_names_and_sizes(instance)
+        shared = tuple(_shared_providers(instance))
+        hosts = tuple(_hosts(instance, shared))
+        catalogue = Catalogue(instance, hosts)
+        seating = Seating()
+        servers = tuple(_servers(instance, catalogue, seating, hosts))
+        requests: list[Request] = []
+        for index, spec in enumerate(instance.requests):
+            requests += catalogue.requests(spec, f"requests[{index}]")
+        names.refuse_duplicates("request name", (r.name for r in requests), "requests")
+        names.refuse_duplicates("server name", (s.name for s in servers), "servers")
+
+    left_out = _not_modelled(requests)
+    warnings = [*instance.notes, *_warnings(instance, left_out, seating)]
+    return Cloud(
+        instance,
+        source,
+        hosts,
+        shared,
+        catalogue.groups,
+        servers,
+        tuple(requests),
+        tuple(warnings),
+        tuple(left_out),
+    )
+
+
+class Catalogue:
+    """An instance's flavors, aliases, groups and zones, from which guests are made."""
+
+    def __init__(self, instance: Instance, hosts: Sequence[Host]) -> None:
+        self.groups = {
+            spec.name: Group(spec.name, spec.policy, spec.max_server_per_host or 1)
+            for spec in instance.server_groups
+        }
+        self._flavors = {spec.name: (index, spec) for index, spec in enumerate(instance.flavors)}
+        self._aliases = group_aliases(instance.pci_aliases)
+        named_default = any(host.zone == DEFAULT_ZONE for host in hosts)
+        self._any_zone = None if named_default else DEFAULT_ZONE
+        self._demands: dict[tuple[object, ...], Demand] = {}
+
+    def demand(self, spec: GuestSpec, place: str = "") -> Demand:
+        image = spec.image_properties
+        key = spec.flavor, tuple(sorted(image.items())), spec.boot_from_volume, spec.ports
+        if key not in self._demands:
+            if spec.flavor not in self._flavors:
+                raise unknown("flavor", spec.flavor, self._flavors, place and f"{place}.flavor")
+            index, flavor = self._flavors[spec.flavor]
+            with located(f"flavors[{index}] ({flavor.name}).extra_specs"):
+                self._demands[key] = build_demand(
+                    flavor, self._aliases, image, spec.boot_from_volume, spec.ports
+                )
+        return self._demands[key]
+
+    def group(self, spec: GuestSpec, place: str = "") -> Group | None:
+        if spec.group is not None and spec.group not in self.groups:
+            raise unknown("server group", spec.group, self.groups, place and f"{place}.group")
+        return self.groups[spec.group] if spec.group else None
+
+    def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
+        if spec.depart is not None and spec.depart <= spec.arrive:
+            cause = f"must be later than arrive ({spec.arrive:g}); got {spec.depart:g}"
+            raise InputError(cause, f"{place}.depart")
+        demand, group, value = self.demand(spec, place), self.group(spec, place), exact(spec.value)
+        zone = None if spec.availability_zone == self._any_zone else spec.availability_zone
+        return [
+            Request(name, demand, group, zone, spec.project, value, spec.arrive, spec.depart)
+            for name in names.copy_names(spec.name, spec.count)
+        ]
+
+
+def _check_names_and_sizes(instance: Instance) -> None:
+    sizes: list[tuple[str, Sequence[HostSpec | GuestSpec], int]] = [
+        ("hosts", instance.hosts, limits.HOSTS),
+        ("servers", instance.servers, limits.GUESTS),
+        ("requests", instance.requests, limits.GUESTS),
+    ]
+    for field, specs, limit in sizes:
+        total = sum(1 if spec.count is None else spec.count for spec in specs)
+        if total > limit:
+            raise InputError(f"{total:,} {field} are past the limit of {limit:,}", field)
+    for field in _NAMED_LISTS:
+        names.refuse_duplicates("name", (spec.name for spec in getattr(instance, field)), field)
+    for index, group in enumerate(instance.server_groups):
+        if group.max_server_per_host and group.policy != "anti-affinity":
+            place = f"server_groups[{index}].max_server_per_host"
+            raise InputError("only an anti-affinity group can have it", place)
+
+
+def _shared_providers(instance: Instance) -> Iterator[Provider]:
+    children = {child.name for host in instance.hosts for child in host.providers}
+    children |= {card.name for host in instance.hosts for card in host.gpus}
+    for index, spec in enumerate(instance.shared_providers):
+        with located(f"shared_providers[{index}]"):
+            if spec.name in children:
+                raise InputError(f"duplicate name {spec.name!r}: a host's provider has it", "name")
+            traits = (*spec.traits, names.SHARING)
+            yield build_provider(spec.name, spec.inventories, traits, shared=True)
+
+
+def host_sets(instance: Instance) -> dict[str, list[str]]:
+    """The hosts that each name stands for: a host with `count` for all of its copies."""
+    sets = {spec.name: names.copy_names(spec.name, spec.count) for spec in instance.hosts}
+    copies = [name for members in sets.values() for name in members]
+    counted = [spec.name for spec in instance.hosts if spec.count is not None]
+    names.refuse_duplicates("host name", copies + counted, "hosts")
+    return sets | {name: [name] for name in copies}
+
+
+def hosts_named(listed: Sequence[str], sets: Mapping[str, list[str]], place: str) -> list[str]:
+    for index, name in enumerate(listed):
+        if name not in sets:
+            raise unknown("host", name, sets, f"{place}[{index}]")
+    return list(dict.fromkeys(host for name in listed for host in sets[name]))
+
+
+def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:
+    sets = host_sets(instance)
+    aggregates: defaultdict[str, list[AggregateSpec]] = defaultdict(list)
+    zones: dict[str, str] = {}
+    for index, aggregate in enumerate(instance.aggregates):
+        place, zone = f"aggregates[{index}].hosts", aggregate.metadata.get("availability_zone")
+        for name in hosts_named(aggregate.hosts, sets, place):
+            aggregates[name].append(aggregate)
+            if zone and zones.setdefault(name, zone) != zone:
+                raise InputError(f"host {name} is in zones {zones[name]} and {zone}", place)
+    sharing: defaultdict[str, list[Provider]] = defaultdict(list)
+    for index, provider in enumerate(shared):
+        listed = instance.shared_providers[index].hosts
+        for name in hosts_named(listed, sets, f"shared_providers[{index}].hosts"):
+            sharing[name].append(provider)
+
+    models = gpu_models(instance.gpu_models)
+    built: dict[str, Hardware] = {}
+    for index, spec in enumerate(instance.hosts):
+        key = spec.model_dump_json(include=_HARDWARE_FIELDS, warnings=False)
+        if key not in built:
+            with located(f"hosts[{index}] ({spec.name})"):
+                built[key] = build_hardware(spec, models)
+        for name in sets[spec.name]:
+            yield Host(
+                name,
+                built[key],
+                spec.enabled,
+                exact(spec.cost),
+                spec.hypervisor_version,
+                tuple(aggregates.get(name, ())),
+                zones.get(name),
+                tuple(sharing.get(name, ())),
+            )
+
+
+def _servers(
+    instance: Instance, catalogue: Catalogue, seating: Seating, hosts: Sequence[Host]
+) -> Iterator[Server]:
+    by_name = {host.name: host for host in hosts}
+    for index, spec in enumerate(instance.servers):
+        place = f"servers[{index}]"
+        if spec.host not in by_name:
+            raise unknown("host", spec.host, by_name, f"{place}.host")
+        demand, group = catalogue.demand(spec, place), catalogue.group(spec, place)
+        with located(place):
+            for name in names.copy_names(spec.name, spec.count):
+                yield seating.seat(name, spec, demand, group, by_name[spec.host])
+
+
+def _not_modelled(requests: Sequence[Request]) -> dict[str, list[str]]:
+    """Each thing that is left out, with the flavors of the requests that ask for it."""
+    flavors: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for demand in dict.fromkeys(request.demand for request in requests):
+        for what in demand.not_modelled:
+            flavors[what][demand.flavor.name] = None
+    return {what: list(users) for what, users in flavors.items()}
+
+
+def _warnings(
+    instance: Instance, left_out: Mapping[str, list[str]], seating: Seating
+) -> Iterator[str]:
+    for what, flavors in left_out.items():
+        yield f"{what} (flavor {names.some_of(flavors)}) is not modelled{spelling_hint(what)}"
+    if seating.assumed:
+        yield (
+            f"the file does not give the cells, devices or providers of running server "
+            f"{names.some_of(seating.assumed)}; they are assumed, so state them to be sure"
+        )
+    if leaving := [spec.name for spec in instance.servers if spec.depart is not None]:
+        yield f"running servers stay throughout: `depart` of {names.some_of(leaving)} is not used"

@@ -1,0 +1,167 @@
+"""Where running servers sit: what the file states, and an assumption for what it leaves out."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from instances.cloud import Group, Host, Server
+from instances.demand import Demand
+from instances.errors import InputError, unknown
+from instances.hardware import ROOT, Provider
+from instances.pages import SMALL_PAGE_KB
+from instances.result import Placement
+from instances.schema import ServerSpec
+
+
+class Seating:
+    """Seats servers in file order, remembering what is taken so that assumptions find room."""
+
+    def __init__(self) -> None:
+        self.assumed: list[str] = []
+        """The servers for which the file left a real choice open."""
+        self._taken: Counter[tuple[object, ...]] = Counter()
+        self._open_choice = False
+
+    def seat(
+        self, name: str, spec: ServerSpec, demand: Demand, group: Group | None, host: Host
+    ) -> Server:
+        self._open_choice = False
+        cells = self._cells(spec, demand, host)
+        pages = self._page_sizes(spec, demand, host, cells)
+        pci = self._devices(spec, demand, host, cells)
+        providers = self._providers(spec, demand, host)
+        if self._open_choice:
+            self.assumed.append(name)
+        own = Counter(demand.resources)
+        for held in providers.values():
+            own.subtract(held)
+        placement = Placement(name, host.name, cells, pci, providers, pages)
+        return Server(name, demand, group, spec.project, placement, +own)
+
+    def _cells(self, spec: ServerSpec, demand: Demand, host: Host) -> tuple[int, ...]:
+        guests = demand.topology.cells if demand.topology else ()
+        known = {cell.id: cell for cell in host.hardware.cells}
+        if spec.cells:
+            if missing := set(spec.cells) - known.keys():
+                raise InputError(f"host {host.name} has no cell {min(missing)}", "cells")
+            if not len(guests) == len(spec.cells) == len(set(spec.cells)):
+                cause = f"flavor {spec.flavor} has {len(guests)} guest cells, each on its own cell"
+                raise InputError(f"{cause}; got {list(spec.cells)}", "cells")
+            return spec.cells
+        if not guests or not known:
+            return ()
+        if len(guests) > len(known):
+            cause = f"flavor {spec.flavor} has {len(guests)} cells, host {host.name} {len(known)}"
+            raise InputError(cause, "host")
+        self._open_choice |= len(known) > 1
+
+        def room(cell: int) -> tuple[int, int]:
+            cpus = known[cell].dedicated_cpus - self._taken[host, "pinned", cell]
+            memory = known[cell].memory_mb - self._taken[host, "memory", cell]
+            return cpus if guests[0].dedicated_cpus else min(known[cell].shared_cpus, 1), memory
+
+        if len(guests) == len(known):
+            return tuple(known)
+        return tuple(sorted(known, key=room, reverse=True)[: len(guests)])
+
+    def _page_sizes(
+        self, spec: ServerSpec, demand: Demand, host: Host, cells: Sequence[int]
+    ) -> tuple[int, ...]:
+        if not cells or not demand.topology:
+            return ()
+        if spec.page_sizes_kb and len(spec.page_sizes_kb) != len(cells):
+            raise InputError(f"needs one size for each of the {len(cells)} cells", "page_sizes_kb")
+        wish, sizes = demand.topology.page_size, []
+        offers = {cell.id: cell.page_memory_mb for cell in host.hardware.cells}
+        for index, (guest, cell) in enumerate(zip(demand.topology.cells, cells, strict=True)):
+            if not isinstance(wish, str):
+                size = wish or SMALL_PAGE_KB
+            elif spec.page_sizes_kb:
+                size = spec.page_sizes_kb[index]
+            else:  # as Nova does: the largest size that has room
+                allowed = [kb for kb in offers[cell] if wish == "any" or kb > SMALL_PAGE_KB]
+                roomy = [
+                    kb
+                    for kb in allowed
+                    if guest.memory_mb * 1024 % kb == 0
+                    and self._taken[host, "pages", cell, kb] + guest.memory_mb <= offers[cell][kb]
+                ]
+                size = max(roomy) if roomy else min(allowed, default=2048)
+            sizes.append(size)
+            self._taken[host, "pages", cell, size] += guest.memory_mb
+            self._taken[host, "memory", cell] += guest.memory_mb
+            self._taken[host, "pinned", cell] += guest.dedicated_cpus
+        return tuple(sizes)
+
+    def _devices(
+        self, spec: ServerSpec, demand: Demand, host: Host, cells: Sequence[int]
+    ) -> dict[str, int]:
+        pools = host.hardware.pools
+        if spec.pci:
+            for name, count in spec.pci.items():
+                if all(pool.name != name for pool in pools):
+                    raise unknown(f"pool of {host.name}", name, (p.name for p in pools), "pci")
+                self._taken[host, "pool", name] += count
+            return spec.pci
+        held: Counter[str] = Counter()
+        for request in demand.devices:
+            matching = [pool for pool in pools if request.matches(pool)]
+            matching.sort(key=lambda pool: bool(cells) and pool.cell not in cells)
+            self._open_choice |= len(matching) != 1
+            for _ in range(request.count if matching else 0):
+                free = (p for p in matching if self._taken[host, "pool", p.name] < p.count)
+                name = next(free, matching[0]).name
+                held[name] += 1
+                self._taken[host, "pool", name] += 1
+        return dict(held)
+
+    def _providers(self, spec: ServerSpec, demand: Demand, host: Host) -> dict[str, dict[str, int]]:
+        providers = {provider.name: provider for provider in host.providers}
+        if spec.providers is None or (not spec.providers and self._needs_others(demand, host)):
+            return self._assume_providers(demand, host) if len(providers) > 1 else {}
+        for name, held in spec.providers.items():
+            if name not in providers:
+                raise unknown(f"provider of {host.name}", name, providers, "providers")
+            for resource, amount in held.items():
+                if resource not in providers[name].inventories:
+                    known = providers[name].inventories
+                    raise unknown(f"inventory of {name}", resource, known, f"providers.{name}")
+                self._taken[_owner(host, providers[name]), resource] += amount
+        return spec.providers
+
+    @staticmethod
+    def _needs_others(demand: Demand, host: Host) -> bool:
+        return not demand.resources.keys() <= host.hardware.root.inventories.keys()
+
+    def _assume_providers(self, demand: Demand, host: Host) -> dict[str, dict[str, int]]:
+        held: dict[str, Counter[str]] = {}
+        isolated: set[Provider] = set()
+        for group in demand.groups:
+            for bundle in [group.resources] if group.suffix else [(r,) for r in group.resources]:
+                able = [p for p in host.providers if all(r in p.inventories for r, _ in bundle)]
+                self._open_choice |= len(able) > 1
+                if not able:
+                    continue
+                faults = [
+                    (
+                        bool(group.suffix) and provider in isolated,
+                        bool(group.forbidden & provider.traits),
+                        not group.required - host.hardware.root.traits <= provider.traits,
+                        not self._has_room(host, provider, bundle),
+                    )
+                    for provider in able
+                ]
+                chosen = able[faults.index(min(faults))]
+                if demand.isolate and group.suffix:
+                    isolated.add(chosen)
+                for resource, amount in bundle:
+                    self._taken[_owner(host, chosen), resource] += amount
+                    held.setdefault(chosen.name, Counter())[resource] += amount
+        return {name: dict(amounts) for name, amounts in held.items() if name != ROOT}
+
+    def _has_room(self, host: Host, provider: Provider, bundle: Sequence[tuple[str, int]]) -> bool:
+        owner, inventories = _owner(host, provider), provider.inventories
+        return all(self._taken[owner, r] + n <= inventories[r].capacity for r, n in bundle)
+
+
+def _owner(host: Host, provider: Provider) -> object:
+    return provider if provider.shared else (host, provider)

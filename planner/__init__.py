@@ -1,0 +1,1 @@
+"""An offline placement planner for virtual machines."""

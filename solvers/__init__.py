@@ -1,0 +1,1 @@
+"""The answers: the exact solver and the verifier."""
