@@ -1,0 +1,112 @@
+"""What the running servers hold, and the limits that they already break."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from instances.cloud import Cloud, Group, Host, Server
+from instances.hardware import Cell
+from instances.names import some_of
+from solvers.verify.cells import core_limit, cpu_charges, memory_limit, page_limit
+from solvers.verify.charges import Usage, add
+from solvers.verify.devices import pool_charges, pools_taken
+from solvers.verify.providers import inventory_charges
+
+_OVERFULL = {
+    "capacity": "an inventory",
+    "dedicated-cpus": "a cell's dedicated CPUs",
+    "shared-cpus": "a cell's shared vCPUs",
+    "pages": "a cell's pages",
+    "cell-memory": "a cell's memory",
+    "pool-capacity": "a PCI pool",
+}
+
+
+@dataclass
+class Occupancy:
+    """What the live guests hold. A host is listed once it has been in use."""
+
+    hosts: dict[Host, Usage] = field(default_factory=dict)
+    shared: Usage = field(default_factory=dict)
+    members: defaultdict[Group, Counter[Host]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+def running_occupancy(cloud: Cloud) -> Occupancy:
+    occupancy = Occupancy()
+    lone_threads: dict[tuple[Host, Cell], int] = {}
+    for server in cloud.servers:
+        host = cloud.hosts[cloud.host_index[server.placement.host]]
+        usage = occupancy.hosts.setdefault(host, {})
+        listed = server.placement.providers
+        held = {p: listed[p.name] for p in host.providers if p.name in listed}
+        held[host.hardware.root] = server.resources
+        add(usage, inventory_charges(held, shared=False))
+        add(occupancy.shared, inventory_charges(held, shared=True))
+        if server.placement.pci:
+            add(usage, pool_charges(pools_taken(host.hardware, server.placement.pci)))
+        _seat(server, host, usage, lone_threads)
+        if server.group:
+            occupancy.members[server.group][host] += 1
+    return occupancy
+
+
+def _seat(server: Server, host: Host, usage: Usage, lone: dict[tuple[Host, Cell], int]) -> None:
+    topology, hardware, placement = server.demand.topology, host.hardware, server.placement
+    if topology is None:
+        return
+    cells = {cell.id: cell for cell in hardware.cells}
+    for index, size_kb in enumerate(placement.page_sizes_kb):
+        guest, cell = topology.cells[index], cells[placement.cells[index]]
+        limits = page_limit(cell, size_kb), memory_limit(hardware, cell)
+        add(usage, tuple((limit, guest.memory_mb) for limit in limits))
+        add(usage, cpu_charges(topology, index, hardware, cell))
+        if cell.threads_per_core == 2:
+            cores = core_limit(cell)
+            whole, lone[host, cell] = _pin(
+                cores.capacity - usage.get(cores, 0),
+                lone.get((host, cell), cell.dedicated_cpus % 2),
+                guest.dedicated_cpus,
+                topology.isolated_emulator and index == 0,
+            )
+            usage[cores] = cores.capacity - whole
+
+
+def _pin(whole: int, lone: int, vcpus: int, emulator: bool) -> tuple[int, int]:
+    """The whole cores and the lone threads that are still free after a server has taken its own."""
+    broken = min(whole, (vcpus + 1) // 2)
+    whole, lone = whole - broken, max(lone + 2 * broken - vcpus, 0)
+    if emulator and lone:
+        return whole, lone - 1
+    if emulator and whole:
+        return whole - 1, 1
+    return whole, lone
+
+
+def standing_faults(cloud: Cloud) -> list[str]:
+    """Warnings for the limits and hard groups that the running servers break: a line a kind."""
+    occupancy = running_occupancy(cloud)
+    cases: defaultdict[str, list[str]] = defaultdict(list)
+    for kind, case in (*_overfull(occupancy), *_broken_groups(occupancy)):
+        cases[kind].append(case)
+    return [f"running servers already {kind}: {some_of(found)}" for kind, found in cases.items()]
+
+
+def _overfull(occupancy: Occupancy) -> Iterator[tuple[str, str]]:
+    for host, usage in occupancy.hosts.items():
+        for (rule, what, capacity), used in usage.items():
+            if used > capacity:
+                kind = f"put {_OVERFULL[rule]} over capacity"
+                yield kind, f"{host.name} ({used} {what}, which has {capacity})"
+    for (_, what, capacity), used in occupancy.shared.items():
+        if used > capacity:
+            yield "put a shared provider over capacity", f"{used} {what} (which has {capacity})"
+
+
+def _broken_groups(occupancy: Occupancy) -> Iterator[tuple[str, str]]:
+    for group, hosts in occupancy.members.items():
+        [(fullest, most)] = hosts.most_common(1)
+        if group.policy == "affinity" and len(hosts) > 1:
+            yield "break an affinity group", f"{group.name} (on {len(hosts)} hosts)"
+        if group.policy == "anti-affinity" and most > group.max_per_host:
+            crowd = f"{most} on {fullest.name}, of at most {group.max_per_host}"
+            yield "break an anti-affinity group", f"{group.name} ({crowd})"

@@ -1,0 +1,172 @@
+"""Walks the timeline, admitting each placement that keeps every rule."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from instances.cloud import Cloud, Group, Host, Request
+from instances.names import some_of
+from instances.result import LOAD_STEPS, LoadWeights, Placement, Violation
+from solvers.verify.charges import Fault, Usage, add, remove, require_room
+from solvers.verify.footprint import Footprint, footprint
+from solvers.verify.open_pages import OpenPages
+from solvers.verify.providers import inventory_limit
+from solvers.verify.standing import running_occupancy
+
+
+@dataclass(frozen=True)
+class Verdict:
+    violations: tuple[Violation, ...]
+    valid: tuple[Placement, ...]
+    """In order of arrival. They are a valid packing, and the objectives count only them."""
+    admitted: int | Fraction
+    host_cost: int | Fraction
+    soft_misses: int
+    peak_load: Fraction | None = None
+    """Present if there were weights."""
+
+
+def check(
+    cloud: Cloud, placements: Iterable[Placement], weights: LoadWeights | None = None
+) -> Verdict:
+    """Judge and score a packing. A placement that breaks a rule is listed, and holds nothing."""
+    chosen, violations = _by_request(cloud, placements)
+    state, valid = _State(cloud, weights), []
+    admitted: int | Fraction = 0
+    for arrives, request in cloud.timeline():
+        if not arrives:
+            state.release(request)
+        elif placement := chosen.get(request.name):
+            try:
+                state.admit(request, cloud.hosts[cloud.host_index[placement.host]], placement)
+            except Fault as fault:
+                when = f" at time {request.arrive:.15g}" if request.arrive else ""
+                reason = f"on {placement.host}{when}: {fault.reason}"
+                violations.append(Violation(request.name, fault.rule, reason))
+            else:
+                valid.append(placement)
+                admitted += request.value
+    cost = sum(host.cost for host in state.held.hosts)
+    peak = Fraction(state.peak_steps, LOAD_STEPS) if weights else None
+    return Verdict(tuple(violations), tuple(valid), admitted, cost, state.soft_misses, peak)
+
+
+def _by_request(
+    cloud: Cloud, placements: Iterable[Placement]
+) -> tuple[dict[str, Placement], list[Violation]]:
+    chosen, violations = {}, []
+    for placement in placements:
+        name, host = placement.request, placement.host
+        if name not in cloud.request_named:
+            violations.append(Violation(name, "unknown-request", "no request has this name"))
+        elif host not in cloud.host_index:
+            violations.append(Violation(name, "unknown-host", f"no host is named {host!r}"))
+        elif name in chosen:
+            violations.append(Violation(name, "duplicate", f"is placed again, on {host}"))
+        else:
+            chosen[name] = placement
+    return chosen, violations
+
+
+class _State:
+    """The cloud at one moment, and the scores so far."""
+
+    def __init__(self, cloud: Cloud, weights: LoadWeights | None) -> None:
+        self.held = running_occupancy(cloud)
+        self.soft_misses = 0
+        self.peak_steps = 0
+        self._weights = weights
+        self._leaving: dict[Request, tuple[Host, Footprint]] = {}
+        self._open: dict[Host, dict[int, OpenPages]] = {}
+        for host, usage in self.held.hosts.items():
+            self._note_load(host, usage)
+
+    def admit(self, request: Request, host: Host, placement: Placement) -> None:
+        """Raises Fault, and changes nothing, if the placement breaks a rule."""
+        _require_eligible(request, host)
+        taken = footprint(request.demand, host, placement)
+        usage, group = self.held.hosts.get(host, {}), request.group
+        require_room(usage, taken.on_host)
+        require_room(self.held.shared, taken.on_shared)
+        missed = _group_miss(group, self.held.members[group], host) if group else False
+        if taken.open_seats or self._open.get(host):
+            self._open[host] = self._fit_open_pages(request, host, usage, taken)
+
+        self.held.hosts[host] = usage
+        add(usage, taken.on_host)
+        add(self.held.shared, taken.on_shared)
+        if group:
+            self.held.members[group][host] += 1
+        if request.depart is not None:
+            self._leaving[request] = host, taken
+        self.soft_misses += taken.soft_misses + missed
+        self._note_load(host, usage)
+
+    def release(self, request: Request) -> None:
+        if request not in self._leaving:
+            return
+        host, taken = self._leaving.pop(request)
+        remove(self.held.hosts[host], taken.on_host)
+        remove(self.held.shared, taken.on_shared)
+        if request.group:
+            members = self.held.members[request.group]
+            members[host] -= 1
+            if not members[host]:
+                del members[host]
+        if cells := self._open.get(host):
+            after = {cell: pages.left(request) for cell, pages in cells.items()}
+            self._open[host] = {cell: pages for cell, pages in after.items() if pages.alive}
+
+    def _fit_open_pages(
+        self, request: Request, host: Host, usage: Usage, taken: Footprint
+    ) -> dict[int, OpenPages]:
+        cells, settled = dict(self._open.get(host, {})), dict(usage)
+        add(settled, taken.on_host)
+        for seat in taken.open_seats:
+            cells[seat.cell] = cells.get(seat.cell, OpenPages()).joined(request, seat.memory)
+        return {cell: pages.fitted(settled) for cell, pages in cells.items()}
+
+    def _note_load(self, host: Host, usage: Usage) -> None:
+        if self._weights:
+            self.peak_steps = max(self.peak_steps, _load_steps(host, usage, self._weights))
+
+
+def _require_eligible(request: Request, host: Host) -> None:
+    if not host.enabled:
+        raise Fault("disabled", "the host is disabled")
+    if request.zone is not None and request.zone != host.zone:
+        actual = f"zone {host.zone}" if host.zone else "no zone"
+        raise Fault("zone", f"asks for zone {request.zone}, but the host is in {actual}")
+
+
+def _group_miss(group: Group, members: Counter[Host], host: Host) -> bool:
+    """Whether a new member misses a soft policy. Raises Fault if it breaks a hard one."""
+    here = members.get(host, 0)
+    apart = bool(members) and not here
+    if group.policy == "affinity" and apart:
+        homes = some_of(home.name for home in members)
+        raise Fault("affinity", f"the live members of group {group.name} are on {homes}")
+    if group.policy == "anti-affinity" and here >= group.max_per_host:
+        reason = f"the host already has {here} of group {group.name}"
+        raise Fault("anti-affinity", f"{reason}, which allows {group.max_per_host}")
+    if group.policy == "soft-affinity":
+        return apart
+    return group.policy == "soft-anti-affinity" and here > 0
+
+
+def _load_steps(host: Host, usage: Usage, weights: LoadWeights) -> int:
+    """The host's load in LOAD_STEPS, rounded up."""
+    cpus, all_cpus = _share(host, usage, "VCPU", "PCPU")
+    memory, all_memory = _share(host, usage, "MEMORY_MB")
+    weighted = weights.cpu * cpus * all_memory + weights.memory * memory * all_cpus
+    return -(-weighted * LOAD_STEPS // ((weights.cpu + weights.memory) * all_cpus * all_memory))
+
+
+def _share(host: Host, usage: Usage, *resources: str) -> tuple[int, int]:
+    """As a numerator and a denominator, which is much quicker than a Fraction."""
+    used = capacity = 0
+    for resource in resources:
+        limit = inventory_limit(host.hardware.root, resource)
+        used, capacity = used + usage.get(limit, 0), capacity + limit.capacity
+    return (used, capacity) if capacity else (0, 1)
