@@ -1,0 +1,1 @@
+"""The parts from which `instances.generate` makes a cloud."""
