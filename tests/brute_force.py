@@ -20,7 +20,7 @@ def best_packing(cloud, weights=None):
     misses, cost or load, so a branch may end once it is invalid or can no longer win.
     """
     requests = [request for arrives, request in cloud.timeline() if arrives]
-    options = [_valid_alone(cloud, request) for request in requests]
+    options = [valid_alone(cloud, request) for request in requests]
     worth = [r.value if found else 0 for r, found in zip(requests, options, strict=True)]
     twin_before = _earlier_twins(cloud)
     best = check(cloud, [], weights)
@@ -75,7 +75,7 @@ def _provider_choices(demand, host):
     return choices
 
 
-def _valid_alone(cloud, request):
+def valid_alone(cloud, request):
     every = (placement for host in cloud.hosts for placement in candidates(request, host))
     return [placement for placement in every if not check(cloud, [placement]).violations]
 

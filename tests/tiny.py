@@ -4,6 +4,7 @@ import random
 
 from instances.resolve import resolve
 from instances.schema import parse_instance
+from tests.brute_force import valid_alone
 
 # Each seed has one theme in turn and up to two more, and its guests draw on those alone.
 THEMES = ("units", "providers", "storage", "zones", "cpus", "threads", "pages", "pci", "gpus")
@@ -15,11 +16,21 @@ GROUP_POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affin
 
 def tiny_instance(seed):
     """An instance file's content: 1 to 3 hosts, and 3 to 6 requests that seldom all fit."""
-    return _Draw(seed).instance()
+    draw = _Draw(seed)
+    document = draw.instance()
+    # Left to chance, a third would have no room for any request, and test next to nothing.
+    while _is_barren(document) and draw.chance(0.95):
+        document = draw.instance()
+    return document
 
 
 def tiny_cloud(seed):
     return resolve(parse_instance(tiny_instance(seed)))
+
+
+def _is_barren(document):
+    cloud = resolve(parse_instance(document))
+    return sum(bool(valid_alone(cloud, request)) for request in cloud.requests) < 3
 
 
 class _Draw:
@@ -98,7 +109,7 @@ class _Draw:
 
     def units(self):
         power = {"step_size": self.one(2, 2, 3), "power_stepping": True}
-        return self.one({}, {"step_size": 2}, {"min_unit": 3}, {"max_unit": 3}, power)
+        return self.one({}, {"step_size": 2}, {"min_unit": 3}, {"max_unit": 3}, power, power)
 
     def cell(self, index):
         sizes = [{}, {"2MB": 1024}, {"1GB": 2}, {"2MB": 512, "1GB": 2}, {"2MB": 1024, "1GB": 1}]
@@ -143,7 +154,7 @@ class _Draw:
         return [
             {
                 "name": f"pool{index}",
-                "inventories": {"DISK_GB": {"total": self.one(10, 20, 35)}},
+                "inventories": {"DISK_GB": {"total": self.one(5, 20, 35)}},
                 "traits": self.traits(),
                 "hosts": [host for host in hosts if self.chance(0.8)],
             }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from instances.cloud import Request
-from solvers.verify.charges import Charges, Fault, Usage
+from solvers.verify.charges import Charges, Fault, Limit, Usage
 from solvers.verify.choice import Ceiling, Option, choose
 
 
@@ -12,7 +12,9 @@ class OpenPages:
     """One cell, since it last had no such guest. Immutable, so a refused guest leaves no trace."""
 
     guests: tuple[tuple[Option, ...], ...] = ()
-    """Each guest's options, led by the one of a choice that is known to work."""
+    """Each guest's options."""
+    chosen: tuple[Option, ...] = ()
+    """A choice that works so far. It lacks a guest that has joined and is yet to be fitted."""
     alive: tuple[tuple[Request, int], ...] = ()
     past: tuple[Ceiling, ...] = ()
     """The ceilings of the moments just before departures."""
@@ -29,19 +31,25 @@ class OpenPages:
     def fitted(self, usage: Usage) -> "OpenPages":
         """Raises Fault unless some sizes fit beside `usage`, and did at each earlier moment."""
         members = [index for _, index in self.alive]
-        limits = dict.fromkeys(key for i in members for option in self.guests[i] for key in option)
-        present = tuple(
-            Ceiling(members, limit, max(limit.capacity - usage.get(limit, 0), 0))
-            for limit in limits
-        )
-        chosen = choose(self.guests, self.past + present)
+        limits = (limit for i in members for option in self.guests[i] for limit in option)
+        room = {limit: max(limit.capacity - usage.get(limit, 0), 0) for limit in limits}
+        present = tuple(Ceiling(members, limit, most) for limit, most in room.items())
+        chosen = self._extended(room) or choose(self.guests, self.past + present)
         if chosen is None:
             need = sum(max(self.guests[index][0].values()) for index in members)
-            room = ", ".join(f"{c.most} {key.what}" for key, c in zip(limits, present, strict=True))
+            free = ", ".join(f"{most} {limit.what}" for limit, most in room.items())
             reason = f"no choice of page sizes, now and earlier, fits {need} MiB of guests"
-            raise Fault("pages", f"{reason} in the remaining {room}")
-        guests = tuple(
-            (first, *(option for option in options if option is not first))
-            for first, options in zip(chosen, self.guests, strict=True)
-        )
-        return replace(self, guests=guests, present=present)
+            raise Fault("pages", f"{reason} in the remaining {free}")
+        return replace(self, chosen=tuple(chosen), present=present)
+
+    def _extended(self, room: dict[Limit, int]) -> tuple[Option, ...] | None:
+        """A choice that changes no earlier guest's size, and so need not revisit the past."""
+        kept = [self.chosen[index] for _, index in self.alive if index < len(self.chosen)]
+        rest = [
+            Ceiling(
+                range(len(self.alive) - len(kept)), key, most - sum(o.get(key, 0) for o in kept)
+            )
+            for key, most in room.items()
+        ]
+        newest = choose(self.guests[len(self.chosen) :], rest)
+        return None if newest is None else self.chosen + tuple(newest)
