@@ -54,15 +54,15 @@ def _few_decimals(value: float) -> float:
 
 
 AnyCase = BeforeValidator(_lower)
-_Numeric = BeforeValidator(_no_boolean)
+Numeric = BeforeValidator(_no_boolean)
 
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
 Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH), BeforeValidator(_as_text)]
-Amount = Annotated[int, Field(ge=0, le=limits.AMOUNT), _Numeric]
-Positive = Annotated[int, Field(ge=1, le=limits.AMOUNT), _Numeric]
-Ratio = Annotated[float, Field(gt=0, le=limits.RATIO), _Numeric]
-Worth = Annotated[float, Field(ge=0, le=limits.WORTH), _Numeric, AfterValidator(_few_decimals)]
-Time = Annotated[float, Field(ge=-limits.TIME, le=limits.TIME), _Numeric]
+Amount = Annotated[int, Field(ge=0, le=limits.AMOUNT), Numeric]
+Positive = Annotated[int, Field(ge=1, le=limits.AMOUNT), Numeric]
+Ratio = Annotated[float, Field(gt=0, le=limits.RATIO), Numeric]
+Worth = Annotated[float, Field(ge=0, le=limits.WORTH), Numeric, AfterValidator(_few_decimals)]
+Time = Annotated[float, Field(ge=-limits.TIME, le=limits.TIME), Numeric]
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -93,6 +93,8 @@ def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
             return "this field is required"
         case "model_type" | "dict_type":
             expected = "should be an object"
+        case "tuple_type":
+            expected = "should be a list"
         case "less_than_equal":
             expected = f"is past the limit of {int(error['ctx']['le']):,}"
         case "too_long":

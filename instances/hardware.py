@@ -105,7 +105,8 @@ def build_provider(
         if spec.power_stepping and spec.step_size < 2:
             raise InputError("power_stepping needs a step_size of 2 or more", place)
         max_unit = spec.total if spec.max_unit is None else spec.max_unit
-        fields = spec.model_dump() | {"max_unit": max_unit}
+        fields = spec.model_dump()
+        fields["max_unit"] = max_unit
         built[names.resource_class(resource, place)] = Inventory(**fields)
     return Provider(name, built, frozenset(names.trait(t, "traits") for t in traits), shared)
 
@@ -180,9 +181,10 @@ def _cell(spec: CellSpec) -> Cell:
 
 
 def _pool(spec: PoolSpec) -> Pool:
+    fields = spec.model_dump()
     resource = names.device_class(spec.resource_class, spec.vendor_id, spec.product_id)
-    traits = names.device_traits(spec.traits)
-    return Pool(**spec.model_dump() | {"resource_class": resource, "traits": traits})
+    fields.update(resource_class=resource, traits=names.device_traits(spec.traits))
+    return Pool(**fields)
 
 
 def _mdev_provider(card: GpuSpec) -> Provider:

@@ -11,6 +11,7 @@ from instances.fields import (
     Amount,
     AnyCase,
     Name,
+    Numeric,
     Positive,
     Ratio,
     Record,
@@ -109,8 +110,8 @@ class GpuSpec(Record):
 
 
 class ProfileSpec(Record):
-    slots: Annotated[Positive, Field(le=16)]
-    starts: tuple[Annotated[Amount, Field(le=15)], ...]
+    slots: Annotated[int, Field(ge=1, le=16), Numeric]
+    starts: tuple[Annotated[int, Field(ge=0, le=15), Numeric], ...]
     """The memory slots at which a partition may start."""
 
 
@@ -123,7 +124,7 @@ class GpuModelSpec(Record):
 
 class HostSpec(Record):
     name: Name
-    count: Annotated[Amount, Field(le=limits.HOSTS)] | None = None
+    count: Annotated[int, Field(ge=0, le=limits.HOSTS), Numeric] | None = None
     """That many copies, named NAME-1 to NAME-n."""
     enabled: bool = True
     cost: Worth = 1
@@ -154,7 +155,7 @@ class AliasSpec(Record):
 
 class FlavorSpec(Record):
     name: Name
-    vcpus: Annotated[Positive, Field(le=limits.GUEST_CPUS)]
+    vcpus: Annotated[int, Field(ge=1, le=limits.GUEST_CPUS), Numeric]
     ram: Positive
     """MiB."""
     disk: Amount = 0
@@ -176,7 +177,7 @@ class PortSpec(Record):
     """SR-IOV ports: virtual functions on a physical network."""
 
     physical_network: Name
-    count: Annotated[Positive, Field(le=limits.DEVICES)] = 1
+    count: Annotated[int, Field(ge=1, le=limits.DEVICES), Numeric] = 1
     numa_policy: Annotated[NumaPolicy, AnyCase] | None = None
     """The flavor's `hw:pci_numa_affinity_policy` if absent, or else `legacy`."""
 
@@ -184,7 +185,7 @@ class PortSpec(Record):
 class GuestSpec(Record):
     name: Name
     flavor: Name
-    count: Annotated[Amount, Field(le=limits.GUESTS)] | None = None
+    count: Annotated[int, Field(ge=0, le=limits.GUESTS), Numeric] | None = None
     """That many copies, named NAME-1 to NAME-n."""
     group: Name | None = None
     availability_zone: Name | None = None
@@ -250,6 +251,9 @@ class Instance(Record):
 
 def parse_instance(document: Any) -> Instance:
     version = document.get("format") if isinstance(document, dict) else None
+    if isinstance(version, str) and version.isdecimal() and len(version) < 9:
+        version = int(version)  # as every other number may be quoted
+        document = document | {"format": version}
     if isinstance(version, int) and version > FORMAT:
         cause = f"format {version} is newer than this planner reads ({FORMAT}); upgrade planner"
         raise InputError(cause, "format")
