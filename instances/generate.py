@@ -21,6 +21,7 @@ from instances.synthetic.catalogue import (
     NETWORK_FLAVORS,
     PLAIN_FLAVORS,
     POPULARITY,
+    RETIRED_FLAVORS,
     catalogue,
 )
 from instances.synthetic.filling import HostKind, Room, Seat
@@ -57,7 +58,7 @@ def generate(
     _check_range("load", load, 0, MOST_LOAD)
     _check_range("running", running, 0, 1)
     _check_range("anti-affinity", anti_affinity, 0, 1)
-    random, parts = Random(seed), catalogue()
+    random, parts = Random(seed), catalogue(with_retired=running > 0)
     counts = Counter(islice(cycle(HOST_CYCLE), hosts))
     specs = [h.model_copy(update={"count": counts[h.name]}) for h in parts.hosts if counts[h.name]]
     kinds = _host_kinds(parts, specs)
@@ -106,12 +107,14 @@ def _pack(
     """The running servers, and the guests that fill the rest of each host."""
     servers: list[_Guest] = []
     packed: list[_Guest] = []
+    spread = min(running, 1 - running) / 4
     for spec in specs:
         kind = kinds[spec.name]
         for host in copy_names(spec.name, spec.count):
             room = Room(kind, random)
             if running:
-                servers += (_Guest(s, host) for s in room.fill(POPULARITY, running * kind.cpus))
+                cpus = kind.cpus * (running + random.uniform(-spread, spread))
+                servers += (_Guest(s, host) for s in room.fill(POPULARITY | RETIRED_FLAVORS, cpus))
             for flavors in (GPU_FLAVORS, NETWORK_FLAVORS, PLAIN_FLAVORS):
                 packed += (_Guest(seat, host) for seat in room.fill(flavors))
     return servers, packed
@@ -127,7 +130,9 @@ def _devices_first(packed: Sequence[_Guest], random: Random) -> list[_Guest]:
 def _overflow(kinds: Mapping[str, HostKind], random: Random) -> Iterator[_Guest]:
     """Endless guests beyond the hidden packing, each of which would fit some empty host."""
     seats = {flavor: found[0] for kind in kinds.values() for flavor, found in kind.seats.items()}
-    urn = [_Guest(seat, None) for flavor, seat in seats.items() for _ in range(POPULARITY[flavor])]
+    urn = [
+        _Guest(seat, None) for name, seat in seats.items() for _ in range(POPULARITY.get(name, 0))
+    ]
     while True:
         yield random.choice(urn)
 

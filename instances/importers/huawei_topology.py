@@ -11,7 +11,7 @@ from instances.importers.table import Row, read_table
 from instances.schema import CellSpec, FlavorSpec, GroupSpec, HostSpec, Instance, RequestSpec
 
 HOST_COLUMNS = ("CPU1", "RAM1", "CPU2", "RAM2")
-REQUEST_COLUMNS = ("flavor_vcpus", "flavor_ram", "numa")
+REQUEST_COLUMNS = ("flavor_vcpus", "flavor_ram", "numa", "strategy", "group")
 
 _GIB = 1024
 _MOST_GIB = limits.AMOUNT // _GIB // 2
@@ -24,7 +24,7 @@ def read_huawei_topology(hosts_csv: FilePath, requests_csv: FilePath) -> Instanc
     flavors: dict[str, FlavorSpec] = {}
     requests: list[RequestSpec] = []
     strategies: Counter[str] = Counter()
-    for row in read_table(requests_csv, REQUEST_COLUMNS, ("strategy", "group")):
+    for row in read_table(requests_csv, REQUEST_COLUMNS):
         flavor, strategy = _flavor(row), _strategy(row)
         flavors.setdefault(flavor.name, flavor)
         strategies[strategy] += 1

@@ -14,6 +14,7 @@ from instances.files import FilePath, read_text
 
 _SEPARATORS = ",;\t"
 _HEADER_WITHIN_LINES = 50
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,30}([.,][0-9]{0,30})?([eE][+-]?[0-9]{1,2})?")
 _GROUPED_DIGITS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -88,6 +89,8 @@ def read_table(
     positions = _positions(header, required, optional, path)
     rows = 0
     for line, cells in _records(text, header, path):
+        if cells[0].casefold().rstrip(":") in _TOTALS:
+            raise InputError("this looks like a row of totals; remove it", f"line {line}", path)
         if any(cells[len(header.titles) :]):
             cause = f"{len(cells)} cells, but the header has {len(header.titles)}"
             raise InputError(cause, f"line {line}", path)

@@ -17,13 +17,17 @@ NETWORK_FLAVORS = {"vnf.small": 2, "vnf.large": 3, "proxy": 2}
 PLAIN_FLAVORS = {"web": 2, "app.medium": 2, "app.large": 3, "db.large": 3, "db.xlarge": 2}
 POPULARITY = GPU_FLAVORS | NETWORK_FLAVORS | PLAIN_FLAVORS
 
+# Only running servers have these odd sizes (vCPUs, GiB), which leave each host a different rest.
+_RETIRED_SIZES = ((2, 3), (2, 7), (2, 10), (4, 6), (4, 15), (6, 14), (6, 23), (8, 29), (10, 36))
+RETIRED_FLAVORS = {f"retired.c{vcpus}.m{gib}": 1 for vcpus, gib in _RETIRED_SIZES}
+
 _VF = {"vendor_id": "8086", "product_id": "154c", "device_type": "type-VF"}
 _HUGE_PAGES = {"hw:mem_page_size": "1GB"}
 _TWO_CELLS = {"hw:numa_nodes": "2"}
 _PREFERRED = {"hw:pci_numa_affinity_policy": "preferred"}
 
 
-def catalogue() -> Instance:
+def catalogue(with_retired: bool) -> Instance:
     """One host of each kind, with the aliases and flavors."""
     # With PCI in Placement, Nova would take a class that mdevs and PCI pools share from either,
     # so the two attachments have different profiles.
@@ -61,6 +65,9 @@ def catalogue() -> Instance:
         _pinned("train.medium", 10, 64, _devices("mig-3g:1")),
         _pinned("train.large", 24, 128, _devices("mig-7g:1") | _TWO_CELLS),
     ]
+    if with_retired:
+        retired = zip(RETIRED_FLAVORS, _RETIRED_SIZES, strict=True)
+        flavors += [_pinned(name, vcpus, gib, {}) for name, (vcpus, gib) in retired]
     return parse_instance({"hosts": hosts, "pci_aliases": aliases, "flavors": flavors})
 
 
