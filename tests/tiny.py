@@ -64,15 +64,20 @@ class _Draw:
             count = min(left, self.one(1, 1, 1, 2, 3))
             requests.append(self.request(f"r{len(requests)}", count, flavors, groups))
             left -= count
-        running = range(self.one(0, 0, 0, 1, 2, 3))
+        running = range(self.one(0, 2, 3) if groups else self.one(0, 0, 0, 1, 2, 3))
+        servers = [self.server(f"s{i}", hosts, flavors, groups) for i in running]
+        storage = self.storage(names)
+        for server, pool in zip(servers, storage, strict=False):
+            if server["host"] in pool["hosts"] and self.chance(0.5):
+                server["providers"] = {pool["name"]: {"DISK_GB": 15}}
         return {
             "hosts": hosts,
-            "shared_providers": self.storage(names),
+            "shared_providers": storage,
             "aggregates": self.zones(names),
             "pci_aliases": self.aliases(),
             "flavors": flavors,
             "server_groups": groups,
-            "servers": [self.server(f"s{i}", hosts, flavors, groups) for i in running],
+            "servers": servers,
             "requests": requests,
         }
 
