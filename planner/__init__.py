@@ -1,1 +1,52 @@
-"""An offline placement planner for virtual machines."""
+"""An offline placement planner for virtual machines. docs/api.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Cloud",
+    "InputError",
+    "Objective",
+    "Placement",
+    "Progress",
+    "Rejection",
+    "Result",
+    "Verdict",
+    "Violation",
+    "__version__",
+    "generate",
+    "load",
+    "solve",
+    "verify",
+]
+
+if TYPE_CHECKING:
+    from instances.cloud import Cloud
+    from instances.errors import InputError
+    from instances.result import Objective, Placement, Rejection, Result, Violation
+    from planner.api import generate, load, solve, verify
+    from planner.verdict import Verdict
+    from solvers.search import Progress
+
+    __version__: str
+else:
+    # Imported on first use: the command line passes through here, and must start quickly.
+    _HOMES = {
+        "instances.cloud": ("Cloud",),
+        "instances.errors": ("InputError",),
+        "instances.result": ("Objective", "Placement", "Rejection", "Result", "Violation"),
+        "planner.api": ("generate", "load", "solve", "verify"),
+        "planner.verdict": ("Verdict",),
+        "solvers.search": ("Progress",),
+    }
+
+    def __getattr__(name):
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

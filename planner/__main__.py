@@ -1,0 +1,6 @@
+"""`python -m planner`."""
+
+from planner.cli import main
+
+if __name__ == "__main__":
+    main()

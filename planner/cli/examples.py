@@ -1,0 +1,35 @@
+"""`planner examples`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from instances.files import read_json, read_text
+from planner.cli.options import AsJson, OutputFile
+from planner.cli.output import check_output, deliver, deliver_document, show
+from planner.sources import EXAMPLE_PREFIX
+
+
+def examples(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The example to print.")] = None,
+    as_json: AsJson = False,
+    output: OutputFile = None,
+) -> None:
+    """List the shipped examples, or print one."""
+    from instances.examples import example_names, example_path
+    from planner.terminal.layout import spaced, table
+
+    if name is not None:
+        path = example_path(name.removeprefix(EXAMPLE_PREFIX))
+        check_output(output, path)
+        deliver(read_text(path), output)
+        return
+    about = {name: read_json(example_path(name)).get("description", "") for name in example_names()}
+    listed = [{"name": name, "description": text} for name, text in about.items()]
+    if (as_json or output) and not deliver_document({"examples": listed}, output, as_json):
+        return
+    grid = table("Example", "Shows")
+    grid.columns[1].no_wrap = False
+    for row in about.items():
+        grid.add_row(*row)
+    show(spaced(grid, f"Solve one with: planner solve {EXAMPLE_PREFIX}NAME"))

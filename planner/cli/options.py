@@ -1,0 +1,21 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+InstanceFile = Annotated[
+    str,
+    Argument(metavar="INSTANCE", help="An instance file, example:NAME, or - for standard input."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
+OutputFile = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", readable=False, help="Write the JSON to this file."),
+]
+TimeLimit = Annotated[
+    float, Option(metavar="SECONDS", help="For the whole command, reading and writing included.")
+]
+Workers = Annotated[int | None, Option(metavar="N", help="Threads.  [default: one for each core]")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds the random choices.")]

@@ -1,0 +1,32 @@
+"""`planner verify`."""
+
+from typing import Annotated
+
+from typer import Argument, Exit
+
+import planner
+from planner.cli.options import AsJson, InstanceFile, OutputFile
+from planner.cli.output import check_output, deliver_document, print_text, warn
+
+
+def verify(
+    instance: InstanceFile,
+    result: Annotated[
+        str, Argument(metavar="RESULT", help="A result file, or - for standard input.")
+    ],
+    as_json: AsJson = False,
+    output: OutputFile = None,
+) -> None:
+    """Check a result against every rule.
+
+    Exits 1, and names what is broken, if the result is not valid.
+    """
+    from planner.terminal.verdict import verdict_text
+
+    check_output(output, instance, result)
+    verdict = planner.verify(instance, result)
+    if not (as_json or output) or deliver_document(verdict.to_dict(), output, as_json):
+        print_text(verdict_text(verdict))
+        warn(verdict.warnings)
+    if not verdict.valid:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""Reports for a terminal. Users' text is passed through `printable`, and never read as markup."""

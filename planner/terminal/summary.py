@@ -1,0 +1,118 @@
+"""A result on one screen, whatever the size of the cloud."""
+
+from collections.abc import Sequence
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from instances.cloud import Cloud
+from instances.names import some_of
+from instances.result import Objective, Placement, Result
+from planner.rejections import group_rejections
+from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
+from planner.terminal.usage import usage_section
+from planner.terminal.words import counted, gap, objective_figure, objective_label
+from planner.usage import Usage, measure_usage
+
+SCREEN_LINES = 40
+MOST_REJECTION_GROUPS = 3
+MOST_WARNINGS = 3
+
+_STATUS = {
+    "optimal": ("proven optimal", "bold green"),
+    "feasible": ("valid, not proven optimal", "bold yellow"),
+    "heuristic": ("heuristic", "bold"),
+}
+
+
+def summary(console: Console, cloud: Cloud, result: Result, footer: str) -> RenderableType:
+    usage = measure_usage(cloud, result.placements)
+    top = [
+        _headline(cloud, result, usage),
+        _objectives(result),
+        usage_section(usage, console.options.ascii_only),
+    ]
+    bottom = [_rejections(cloud, result), _warnings(result), clipped(footer, WIDTH, "dim")]
+    if 0 < len(result.placements) < SCREEN_LINES:
+        whole = spaced(*top, _placements(result.placements), *bottom)
+        if len(console.render_lines(whole)) <= SCREEN_LINES:
+            return whole
+    return spaced(*top, *bottom)
+
+
+def _headline(cloud: Cloud, result: Result, usage: Usage) -> RenderableType:
+    title = Text.assemble(clipped(cloud.name, 50, "bold"), ": ", _STATUS[result.status])
+    counts = [
+        f"{len(result.placements):,} of {counted(len(cloud.requests), 'request')} placed",
+        f"{usage.hosts_used:,} of {counted(len(cloud.hosts), 'host')} used",
+    ]
+    if cloud.servers:
+        counts.append(counted(len(cloud.servers), "running server"))
+    return Group(title, Text(", ".join(counts)))
+
+
+def _objectives(result: Result) -> Table:
+    grid = table("Objective", "Value", "Bound", "", figures=("Value", "Bound"))
+    for name, entry in result.objectives.items():
+        figures = (objective_figure(name, figure) for figure in (entry.value, entry.bound))
+        grid.add_row(objective_label(name), *figures, _proof(entry))
+    return grid
+
+
+def _proof(entry: Objective) -> Text:
+    if entry.value is None or entry.bound is None:
+        return Text()
+    if entry.value == entry.bound:
+        return Text("proven", "green")
+    return Text(gap(entry.value, entry.bound), "yellow")
+
+
+def _placements(placements: Sequence[Placement]) -> Table:
+    columns = {
+        "Request": [clipped(placement.request, 20) for placement in placements],
+        "Host": [clipped(placement.host, 20) for placement in placements],
+        "Cells": [clipped(",".join(map(str, placement.cells)), 9) for placement in placements],
+    }
+    room = WIDTH - sum(max(5, *(c.cell_len for c in cells)) + 4 for cells in columns.values())
+    columns["Devices, providers"] = [clipped(_devices(p), room) for p in placements]
+    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+    grid = table(*filled)
+    for row in zip(*filled.values(), strict=True):
+        grid.add_row(*row)
+    return grid
+
+
+def _devices(placement: Placement) -> str:
+    pools = [name if count == 1 else f"{name} x{count}" for name, count in placement.pci.items()]
+    return ", ".join([*pools, *placement.providers])
+
+
+def _rejections(cloud: Cloud, result: Result) -> RenderableType | None:
+    groups = group_rejections(cloud, result.rejected)
+    if not groups:
+        return None
+    lines = [Text(f"Rejected: {len(result.rejected):,}", "bold red")]
+    for group in groups[:MOST_REJECTION_GROUPS]:
+        who = f"{len(group.requests):,} x {group.flavor} ({some_of(group.requests, 1)})"
+        why = f"{clipped(who, 60)}, {group.stage}: {group.reason}"
+        lines.append(paragraph(why, 2, "- ", "  "))
+    if rest := groups[MOST_REJECTION_GROUPS:]:
+        flavors = some_of(dict.fromkeys(group.flavor for group in rest))
+        more = f"- {sum(len(group.requests) for group in rest):,} more, of flavor {flavors}"
+        lines.append(clipped(more, WIDTH))
+    return Group(*lines)
+
+
+def _warnings(result: Result) -> RenderableType | None:
+    if not result.warnings:
+        return None
+    shown = result.warnings
+    if len(shown) > MOST_WARNINGS:
+        shown = shown[: MOST_WARNINGS - 1]
+    lines = [paragraph(warning, 2, "- ", "  ") for warning in shown]
+    if hidden := len(result.warnings) - len(shown):
+        lines.append(Text(f"- {hidden:,} more; --json lists them all"))
+        if result.not_modelled:
+            lines.append(clipped(f"- not modelled: {some_of(result.not_modelled)}", WIDTH))
+    return Group(Text(f"Warnings: {len(result.warnings):,}", "bold yellow"), *lines)

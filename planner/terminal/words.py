@@ -1,0 +1,41 @@
+"""Names and numbers as people read them."""
+
+OBJECTIVE_LABELS = {
+    "admitted": "Admitted value",
+    "soft_misses": "Soft misses",
+    "host_cost": "Host cost",
+    "peak_load": "Peak load",
+}
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot move the cursor or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.6f}".rstrip("0").rstrip(".")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def objective_label(name: str) -> str:
+    return OBJECTIVE_LABELS.get(name, name)
+
+
+def objective_figure(name: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2%}" if name == "peak_load" else number(value)
+
+
+def gap(value: float, bound: float) -> str:
+    """The distance to the bound as a share of it. One that is open never reads as 0."""
+    if not bound:
+        return f"gap {number(abs(value))}"
+    share = abs(value - bound) / abs(bound)
+    return "gap under 0.01%" if 0 < share < 0.0001 else f"gap {share:.2%}"
