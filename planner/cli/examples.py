@@ -26,7 +26,7 @@ def examples(
         return
     about = {name: read_json(example_path(name)).get("description", "") for name in example_names()}
     listed = [{"name": name, "description": text} for name, text in about.items()]
-    if (as_json or output) and not deliver_document({"examples": listed}, output, as_json):
+    if not deliver_document(lambda: {"examples": listed}, output, as_json):
         return
     grid = table("Example", "Shows")
     grid.columns[1].no_wrap = False

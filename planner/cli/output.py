@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from instances.errors import InputError
 from instances.files import write_text
+from planner.json_text import collector_paused, json_text
 from planner.sources import locate
 from planner.terminal.words import counted, printable
 
@@ -45,19 +45,6 @@ def _holds(source: str | Path, file: Path) -> bool:
     return path.exists() and path.samefile(file)
 
 
-def json_text(document: Mapping[str, Any]) -> str:
-    """A line for each entry of a list. `indent` would give up the C encoder, and its speed."""
-    encode = json.JSONEncoder(check_circular=False).encode
-    fields = []
-    for key, value in document.items():
-        if isinstance(value, list) and value:
-            text = "[\n    " + ",\n    ".join(map(encode, value)) + "\n  ]"
-        else:
-            text = encode(value)
-        fields.append(f"  {encode(key)}: {text}")
-    return "{\n" + ",\n".join(fields) + "\n}\n"
-
-
 def deliver(text: str, output: Path | None) -> None:
     """To the file if there is one, and otherwise to standard output."""
     if output is None or output == STANDARD_OUTPUT:
@@ -66,14 +53,19 @@ def deliver(text: str, output: Path | None) -> None:
         write_text(output, text)
 
 
-def deliver_document(document: Mapping[str, Any], output: Path | None, as_json: bool) -> bool:
+def deliver_document(
+    build: Callable[[], Mapping[str, Any]], output: Path | None, as_json: bool
+) -> bool:
     """Honour `-o` and `--json`. True if standard output is still free for a summary."""
-    text = json_text(document)
-    to_file = output is not None and output != STANDARD_OUTPUT
-    if to_file:
-        deliver(text, output)
-    if to_file and not as_json:
+    if output is None and not as_json:
         return True
+    with collector_paused():
+        document = build()
+        text = json_text(document)
+    if output is not None and output != STANDARD_OUTPUT:
+        write_text(output, text)
+        if not as_json:
+            return True
     print_text(text)
     warn(document.get("warnings", ()))
     return False

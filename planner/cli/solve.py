@@ -52,7 +52,7 @@ def solve(
         from solvers import exact
 
         result = exact.solve(cloud, search, weights)
-    if (as_json or output) and not deliver_document(result.to_dict(), output, as_json):
+    if not deliver_document(result.to_dict, output, as_json):
         return
     ending = "Interrupted after" if search.stopped else "Took"
     rest = f"Saved in {output}" if output else "--json or -o FILE gives the whole result."

@@ -25,7 +25,7 @@ def verify(
 
     check_output(output, instance, result)
     verdict = planner.verify(instance, result)
-    if not (as_json or output) or deliver_document(verdict.to_dict(), output, as_json):
+    if deliver_document(verdict.to_dict, output, as_json):
         print_text(verdict_text(verdict))
         warn(verdict.warnings)
     if not verdict.valid:

@@ -1,7 +1,9 @@
 import io
+import json
 
 import planner
 from planner import Objective, Placement, Rejection, Result
+from planner.json_text import json_text
 from planner.terminal.layout import console_for
 from planner.terminal.summary import summary
 from planner.terminal.words import gap
@@ -45,6 +47,14 @@ def test_timed_use_is_the_peak(small):
         for name, (arrive, depart) in stays.items()
     ]
     assert figures(small, [Placement(name, "h-1") for name in "abc"])["VCPU"] == (0, 8, 32)
+
+
+def test_json_lines_survive_names_that_look_like_json():
+    names = ['a, {"request": "b"', "c, {", "request"]
+    document = {"placements": [Placement(name, name).to_dict() for name in names], "rejected": []}
+    text = json_text(document)
+    assert json.loads(text) == document
+    assert sum(line.startswith('    {"request"') for line in text.splitlines()) == 3
 
 
 def test_an_open_gap_never_reads_as_zero():
