@@ -52,9 +52,9 @@ def solve(
     weights = load_weights(objective, cpu_weight, memory_weight)
     cloud = load(instance)
 
-    from solvers import exact
+    from planner.solving import solve_in_thread
 
-    return exact.solve(cloud, search, weights)
+    return solve_in_thread(cloud, search, weights)
 
 
 def verify(instance: Document | Cloud, result: Document | Result) -> Verdict:

@@ -49,9 +49,9 @@ def solve(
     check_output(output, instance)
     cloud = load(instance)
     with on_interrupt(search.stop), progress.shown(search):
-        from solvers import exact
+        from planner.solving import solve_in_thread
 
-        result = exact.solve(cloud, search, weights)
+        result = solve_in_thread(cloud, search, weights)
     if not deliver_document(result.to_dict, output, as_json):
         return
     ending = "Interrupted after" if search.stopped else "Took"
