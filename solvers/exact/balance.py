@@ -1,0 +1,73 @@
+"""The least peak load, by bisection: each trial is a packing problem with a cap on load."""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+from instances.result import LOAD_STEPS
+from solvers.exact.campaign import Campaign, Methods
+from solvers.exact.greedy import complete, greedy_packing
+from solvers.exact.model.problem import Problem
+from solvers.exact.packing import Load, Packing
+from solvers.search import Search
+
+
+def balance(
+    best: Packing, methods: Methods, search: Search, report: Callable[[int, int], None]
+) -> tuple[Packing, int]:
+    """A packing as good as `best` on value and misses, and a bound on its peak in LOAD_STEPS."""
+    problem = best.problem
+    bound = low = peak_load(Packing(problem))
+    high, seconds = peak_load(best), 0.5
+    while bound < high and search.remaining:
+        report(high, bound)
+        if low >= high:  # only trials that ran out of time are left: give them longer
+            low, seconds = bound, seconds * 3
+        cap = (low + high - 1) // 2
+        trial = Campaign(_start(best, problem.capped(cap)), search.seed, methods)
+        reached = trial.reach(best.score(), search.part(most=seconds))
+        if reached:
+            if trial.score.misses > best.score().misses:  # more value: the old bound is void
+                bound = low = peak_load(Packing(problem))
+            best = trial.best.copy(problem)
+            high = peak_load(best)
+        else:
+            low = cap + 1
+            bound = bound if reached is None else low
+    return best, min(bound, high)
+
+
+def peak_load(packing: Packing) -> int:
+    problem = packing.problem
+    return max(
+        (
+            -(
+                -LOAD_STEPS
+                * (running + _reading(problem, host, packing.loads.get(host, {})))
+                // full
+            )
+            for host, (meter, running) in enumerate(problem.gauges)
+            if (full := meter.full)
+        ),
+        default=0,
+    )
+
+
+def _reading(problem: Problem, host: int, load: Load) -> int:
+    """The highest reading of the host's gauge from new guests."""
+    row = problem.compiler.ledger.rows.get(problem.gauges[host][0].row, -1)
+    changes = []
+    for (item, way), count in load.items():
+        amount = dict(way.usage).get(row, 0) * count
+        changes += [(problem.items[item].first, amount), (problem.items[item].last + 1, -amount)]
+    return max(accumulate(amount for _, amount in sorted(changes)), default=0)
+
+
+def _start(best: Packing, capped: Problem) -> Packing:
+    """The better of a new greedy packing and the best one with its busiest hosts packed again."""
+    fresh = greedy_packing(capped)
+    if capped.timed:
+        return fresh
+    kept = best.copy(capped)
+    kept.take([host for host, room in enumerate(kept.free().min(axis=1, initial=0)) if room < 0])
+    complete(kept)
+    return min(kept, fresh, key=Packing.score)

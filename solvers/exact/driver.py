@@ -1,0 +1,99 @@
+"""One solve from start to finish: compile, search, verify, and answer in the user's units."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from fractions import Fraction
+
+from instances.cloud import Cloud
+from instances.errors import located
+from instances.fields import plain
+from instances.result import LOAD_STEPS, LoadWeights, Objective, Result
+from solvers.exact.balance import balance
+from solvers.exact.campaign import Campaign, Methods
+from solvers.exact.caveats import caveats
+from solvers.exact.greedy import greedy_packing
+from solvers.exact.model.compiler import Compiler
+from solvers.exact.model.problem import Problem, build_problem
+from solvers.exact.packing import Packing, Rank
+from solvers.exact.placements import placements
+from solvers.exact.rejections import Doorkeeper
+from solvers.search import Progress, Search
+from solvers.verify import check, standing_faults
+
+_NAMES = "admitted", "soft_misses", "host_cost"
+_SECONDS_TO_FINISH_A_GUEST = 4e-5  # to spell out, verify and write its placement
+
+
+def solve(
+    cloud: Cloud, search: Search, weights: LoadWeights | None = None, methods: Methods | None = None
+) -> Result:
+    """With `weights`, the least peak load takes the place of the least host cost."""
+    # Python runs signal handlers only in the main thread, so that one waits and stays free.
+    with ThreadPoolExecutor(1) as pool, located(file=cloud.source):
+        running = pool.submit(_solve, cloud, search, weights, methods or Methods())
+        try:
+            return running.result()
+        except KeyboardInterrupt:
+            search.stop()
+            raise
+
+
+def _solve(cloud: Cloud, search: Search, weights: LoadWeights | None, methods: Methods) -> Result:
+    problem = build_problem(cloud, Compiler(weights))
+    kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
+    search = replace(search, time_limit=search.time_limit - kept_back)
+
+    def report(rank: Rank, step: str) -> None:
+        if search.on_progress:
+            value = plain(_in_own_units(problem, rank, campaign.score[rank]))
+            bound = plain(_in_own_units(problem, rank, campaign.bound(rank)))
+            search.on_progress(Progress(_NAMES[rank], value, bound, step))
+
+    def report_peak(value: int, bound: int) -> None:
+        if search.on_progress:
+            search.on_progress(
+                Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps")
+            )
+
+    campaign = Campaign(greedy_packing(problem), search.seed, methods, report)
+    last_bound: dict[str, Fraction] = {}
+    if weights:
+        campaign.run([Rank.LOST, Rank.MISSES], search.part(0.5))
+        campaign.best, peak = balance(campaign.best, methods, search, report_peak)
+        last_bound["peak_load"] = Fraction(peak, LOAD_STEPS)
+    else:
+        campaign.run(list(Rank), search)
+    ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
+    bounds = {_NAMES[r]: _in_own_units(problem, r, campaign.bound(r)) for r in ranks} | last_bound
+    return _result(campaign.best, bounds, weights)
+
+
+def _in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
+    if rank == Rank.LOST:
+        return (problem.total_value - amount) * problem.value_unit
+    if rank == Rank.COST:
+        return problem.fixed_cost + amount * problem.cost_unit
+    return Fraction(amount)
+
+
+def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights | None) -> Result:
+    cloud, placed = packing.problem.cloud, placements(packing)
+    verdict = check(cloud, placed, weights)
+    if verdict.violations:
+        raise RuntimeError(f"the solver's packing is invalid: {verdict.violations[0]}")
+    values = {name: getattr(verdict, name) for name in bounds}
+    for name, value in values.items():
+        if value > bounds[name] if name == "admitted" else value < bounds[name]:
+            raise RuntimeError(f"the solver's bound on {name} is wrong: {bounds[name]}, {value}")
+    admitted = {placement.request for placement in placed}
+    left_out = (request for request in cloud.requests if request.name not in admitted)
+    unmodelled = dict(caveats(cloud))
+    return Result(
+        "optimal" if values == bounds else "feasible",
+        {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
+        tuple(placed),
+        tuple(Doorkeeper(packing.problem).rejections(left_out)),
+        warnings=(*cloud.warnings, *unmodelled.values(), *standing_faults(cloud)),
+        not_modelled=(*cloud.not_modelled, *unmodelled),
+        load_weights=weights,
+    )

@@ -1,0 +1,1 @@
+"""The cloud compiled to rows and modes: the one definition of "fits" that the solver uses."""

@@ -1,0 +1,79 @@
+"""Compiles a guest and a host to their fit, once for each distinct pair."""
+
+from collections.abc import Hashable
+
+from instances.cloud import Host, Request
+from instances.demand import Demand
+from instances.result import LoadWeights
+from solvers.exact.model.fits import Fit, build_fit
+from solvers.exact.model.load import Gauge, gauge
+from solvers.exact.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
+from solvers.exact.model.numa import cell_choices, device_choice
+from solvers.exact.model.providers import provider_modes
+
+
+class Compiler:
+    def __init__(self, weights: LoadWeights | None = None) -> None:
+        self.ledger = Ledger()
+        self.weights = weights
+        self._by_pair: dict[Hashable, Fit | None] = {}
+        self._by_modes: dict[tuple[Mode, ...], Fit] = {}
+
+    def host_key(self, host: Host) -> Hashable:
+        """Hosts with the same key take the same guests in the same ways."""
+        return host.hardware, host.shared_providers, host.enabled, host.zone
+
+    def guest_key(self, request: Request) -> Hashable:
+        """Guests with the same key fit the same hosts in the same ways."""
+        return request.demand, request.zone
+
+    def check_eligible(self, request: Request, host: Host) -> None:
+        if request.zone not in (None, host.zone):
+            raise Misfit("placement", f"the host is not in zone {request.zone}")
+        if not host.enabled:
+            raise Misfit("placement", "the host is disabled")
+
+    def fit(self, request: Request, host: Host) -> Fit | None:
+        try:
+            self.check_eligible(request, host)
+        except Misfit:
+            return None
+        key = request.demand, host.hardware, host.shared_providers
+        if key not in self._by_pair:
+            try:
+                self._by_pair[key] = self.fit_of(self.modes(request.demand, host))
+            except Misfit:
+                self._by_pair[key] = None
+        return self._by_pair[key]
+
+    def fit_of(self, modes: tuple[Mode, ...]) -> Fit | None:
+        if modes not in self._by_modes:
+            self._by_modes[modes] = build_fit(modes, self.ledger)
+        return self._by_modes[modes] if self._by_modes[modes].modes else None
+
+    def modes(
+        self, demand: Demand, host: Host, cells: bool = True, devices: bool = True
+    ) -> tuple[Mode, ...]:
+        """Raises Misfit. Leaving out cells or devices shows at which stage a guest fails."""
+        hardware, ledger = host.hardware, self.ledger
+        modes = provider_modes(demand, host.providers, ledger)
+        if self.weights:
+            modes = [self._gauged(mode, gauge(hardware, self.weights)) for mode in modes]
+        more: list[Choice] = []
+        if cells and demand.topology:
+            more += cell_choices(demand.topology, hardware, ledger)
+        if devices:
+            has_cells = demand.topology is not None
+            more += [device_choice(d, has_cells, hardware, ledger) for d in demand.devices]
+        return tuple(mode._replace(choices=(*mode.choices, *more)) for mode in modes)
+
+    def _gauged(self, mode: Mode, meter: Gauge) -> Mode:
+        def loaded(option: Option) -> Option:
+            [pick] = option.way.picks
+            assert isinstance(pick, FromProvider)
+            reading = meter.reading(dict(pick.resources)) if pick.provider == 0 else 0
+            load = self.ledger.way([], {meter.row: reading})
+            return option._replace(way=self.ledger.join([option.way, load]))
+
+        choices = (Choice(c.picks, tuple(map(loaded, c.options))) for c in mode.choices)
+        return mode._replace(choices=tuple(choices))

@@ -1,0 +1,128 @@
+"""A fit: every mode of one kind of guest on one kind of host, and some of its ways spelt out."""
+
+import random
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvers.exact.model.modes import Choice, Ledger, Mode, Option, Way
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+PLENTY = 2**31
+_MOST_WAYS = 32
+_MOST_STEPS = 2_000
+_SAMPLES = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    modes: tuple[Mode, ...]
+    """Exact, for the models. Where the ways are few, it is one choice among them."""
+    ways: tuple[Way, ...]
+    """For the heuristics, fewest misses first. Only a sample where there are many."""
+    complete: bool
+    rows: frozenset[int]
+
+    def most(self, free: Ints) -> Ints:
+        """For each host's free rows, a number of these guests that it cannot exceed."""
+        total = np.zeros(len(free), dtype=np.int64)
+        for mode in self.modes:
+            by_choice = [
+                np.sum([room(option.way, free) for option in choice.options], axis=0)
+                // choice.picks
+                for choice in mode.choices
+            ]
+            total += np.min(by_choice, axis=0) if by_choice else PLENTY
+        if self.complete and len(self.ways) > 1:
+            usages = [dict(way.usage) for way in self.ways]
+            for row in set.intersection(*map(set, usages)):
+                total = np.minimum(total, free[:, row] // min(usage[row] for usage in usages))
+        return total
+
+
+def room(way: Way, free: Ints) -> Ints:
+    """How many times each host can take the way."""
+    fitting = np.full(len(free), PLENTY, dtype=np.int64)
+    for row, amount in way.usage:
+        np.minimum(fitting, free[:, row] // amount, out=fitting)
+    return fitting
+
+
+def build_fit(modes: Sequence[Mode], ledger: Ledger) -> Fit:
+    options = (option for mode in modes for choice in mode.choices for option in choice.options)
+    rows = frozenset(row for option in options for row, _ in option.way.usage)
+    walks = [_Walk(mode) for mode in modes]
+    found = list(islice(chain.from_iterable(walks), 4 * _MOST_WAYS))
+    ways = _distinct(found, ledger)
+    exhausted = len(found) < 4 * _MOST_WAYS and all(walk.steps < _MOST_STEPS for walk in walks)
+    if exhausted and len(ways) <= _MOST_WAYS:
+        flat = Mode((Choice(1, tuple(map(Option, ways))),))
+        return Fit((flat,) if ways else (), ways, True, rows)
+    samples = [
+        next(iter(_Walk(_reordered(modes[turn % len(modes)], turn), _MOST_STEPS // 4)), None)
+        for turn in range(_SAMPLES)
+    ]
+    return Fit(tuple(modes), _distinct([*found[:1], *filter(None, samples)], ledger), False, rows)
+
+
+def _distinct(found: Sequence[Sequence[Way]], ledger: Ledger) -> tuple[Way, ...]:
+    by_usage: dict[Hashable, Way] = {}
+    for way in sorted(map(ledger.join, found), key=lambda way: way.misses):
+        by_usage.setdefault((way.usage, way.shared_usage), way)
+    return tuple(by_usage.values())
+
+
+def _reordered(mode: Mode, turn: int) -> Mode:
+    """The options rotated, so that each comes first once, and after that shuffled."""
+    dice, choices = random.Random(turn), []
+    for choice in mode.choices:
+        options = [*choice.options[turn:], *choice.options[:turn]]
+        if turn >= len(options):
+            dice.shuffle(options)
+        if turn % 4 < 3:
+            options.sort(key=lambda option: option.way.misses)
+        choices.append(Choice(choice.picks, tuple(options)))
+    return mode._replace(choices=tuple(choices))
+
+
+class _Walk:
+    """A mode's ways, depth first, for a limited number of steps."""
+
+    def __init__(self, mode: Mode, most_steps: int = _MOST_STEPS) -> None:
+        self.steps = 0
+        self._most_steps = most_steps
+        self._choices = mode.choices
+        self._limits = dict(mode.site_limits)
+
+    def __iter__(self) -> Iterator[list[Way]]:
+        # Each entry: the choice, its next option, the picks it has made, sites held, parts taken.
+        stack: list[tuple[int, int, int, Counter[Hashable], list[Way]]] = [(0, 0, 0, Counter(), [])]
+        while stack and self.steps < self._most_steps:
+            index, start, made, held, parts = stack.pop()
+            if index == len(self._choices):
+                yield parts
+                continue
+            picks, options = self._choices[index]
+            if made == picks:
+                stack.append((index + 1, 0, 0, held, parts))
+            elif sum(option.most for option in options[start:]) >= picks - made:
+                self.steps += 1
+                option = options[start]
+                stack.append((index, start + 1, made, held, parts))
+                for times in range(1, self._times(option, held, picks - made) + 1):
+                    more = held + Counter({site: n * times for site, n in option.holds})
+                    stack.append(
+                        (index, start + 1, made + times, more, parts + [option.way] * times)
+                    )
+
+    def _times(self, option: Option, held: Counter[Hashable], wanted: int) -> int:
+        if option.near and option.near.isdisjoint(held):
+            return 0
+        allowed = ((self._limits.get(site, 1) - held[site]) // n for site, n in option.holds)
+        return min(wanted, option.most, *allowed)

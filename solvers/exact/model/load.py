@@ -1,0 +1,41 @@
+"""A host's weighted CPU and memory load as a row, so that a peak load is one more capacity."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import gcd
+
+from instances.errors import InputError
+from instances.hardware import Hardware
+from instances.result import LoadWeights
+from solvers.exact.model.rows import Limit, Row
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    """load = (per_cpu * CPUs + per_mb * MiB) / full"""
+
+    per_cpu: int
+    per_mb: int
+    full: int
+
+    @property
+    def row(self) -> Row:
+        return Row(Limit.LOAD, self.per_cpu, self.per_mb)
+
+    def reading(self, resources: Mapping[str, int]) -> int:
+        cpus = resources.get("VCPU", 0) + resources.get("PCPU", 0)
+        return self.per_cpu * cpus + self.per_mb * resources.get("MEMORY_MB", 0)
+
+
+def gauge(hardware: Hardware, weights: LoadWeights) -> Gauge:
+    cpus = hardware.capacity("VCPU") + hardware.capacity("PCPU")
+    memory = hardware.capacity("MEMORY_MB")
+    terms = (
+        weights.cpu * (memory or 1) if cpus else 0,
+        weights.memory * (cpus or 1) if memory else 0,
+        (weights.cpu + weights.memory or 1) * (cpus or 1) * (memory or 1),
+    )
+    found = Gauge(*(term // gcd(*terms) for term in terms))
+    if found.full > 2**50:
+        raise InputError(f"{cpus} CPUs and {memory} MiB are too large to balance exactly", "hosts")
+    return found

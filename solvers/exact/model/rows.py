@@ -1,0 +1,104 @@
+"""Rows: the named integer capacities of a host, and what running servers leave of them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+
+from instances.cloud import Host, Server
+from instances.hardware import Hardware, Provider
+from instances.pages import page_size_name
+
+
+class Limit(Enum):
+    INVENTORY = "{0}"
+    SHARED = "{0} in a shared provider"
+    PINNED_CPUS = "dedicated CPUs in one cell"
+    SHARED_CPUS = "shared CPUs in one cell"
+    WHOLE_CORES = "whole cores in one cell"
+    PAGES = "memory in {0} pages in one cell"
+    CELL_MEMORY = "memory in one cell"
+    DEVICES = "devices"
+    GUESTS = "room under the limit on instances"
+    LOAD = "room under the peak load"
+
+
+class Row(NamedTuple):
+    """Rows are told apart by position, not by name, so that like hosts have the same rows."""
+
+    limit: Limit
+    place: int | str = 0
+    """The position of the provider, cell or pool in its host; a shared provider's name."""
+    detail: int | str = ""
+    """A resource class or a page size."""
+
+    def __str__(self) -> str:
+        paged = self.limit is Limit.PAGES
+        return self.limit.value.format(page_size_name(int(self.detail)) if paged else self.detail)
+
+
+def inventory_row(position: int, provider: Provider, resource: str) -> Row:
+    if provider.shared:
+        return Row(Limit.SHARED, provider.name, resource)
+    return Row(Limit.INVENTORY, position, resource)
+
+
+def capacities(hardware: Hardware) -> dict[Row, int]:
+    rows = {
+        Row(Limit.INVENTORY, position, resource): inventory.capacity
+        for position, provider in enumerate((hardware.root, *hardware.children))
+        for resource, inventory in provider.inventories.items()
+    }
+    for position, cell in enumerate(hardware.cells):
+        rows[Row(Limit.PINNED_CPUS, position)] = cell.dedicated_cpus
+        rows[Row(Limit.WHOLE_CORES, position)] = cell.dedicated_cpus // 2
+        rows[Row(Limit.SHARED_CPUS, position)] = int(cell.shared_cpus * hardware.ratio("VCPU"))
+        rows[Row(Limit.CELL_MEMORY, position)] = int(cell.memory_mb * hardware.ratio("MEMORY_MB"))
+        for size_kb, memory_mb in cell.page_memory_mb.items():
+            rows[Row(Limit.PAGES, position, size_kb)] = memory_mb
+    for position, pool in enumerate(hardware.pools):
+        rows[Row(Limit.DEVICES, position)] = pool.count
+    return rows
+
+
+def running_usage(host: Host, servers: Iterable[Server]) -> Counter[Row]:
+    hardware = host.hardware
+    cells = {cell.id: position for position, cell in enumerate(hardware.cells)}
+    pools = {pool.name: position for position, pool in enumerate(hardware.pools)}
+    providers = {p.name: (position, p) for position, p in enumerate(host.providers)}
+    used: Counter[Row] = Counter()
+    for server in servers:
+        placement, topology = server.placement, server.demand.topology
+        used[Row(Limit.GUESTS)] += 1
+        for resource, amount in server.resources.items():
+            used[Row(Limit.INVENTORY, 0, resource)] += amount
+        for name, held in placement.providers.items():
+            for resource, amount in held.items():
+                used[inventory_row(*providers[name], resource)] += amount
+        for name, count in placement.pci.items():
+            used[Row(Limit.DEVICES, pools[name])] += count
+        for index, cell_id in enumerate(placement.cells):
+            assert topology
+            guest, cell = topology.cells[index], cells[cell_id]
+            emulator = topology.isolated_emulator and index == 0
+            _pin(used, cell, hardware.cells[cell].dedicated_cpus // 2, guest.dedicated_cpus)
+            if emulator:
+                _pin_threads(used, cell, 1)
+            used[Row(Limit.SHARED_CPUS, cell)] += guest.shared_cpus
+            used[Row(Limit.CELL_MEMORY, cell)] += guest.memory_mb
+            used[Row(Limit.PAGES, cell, placement.page_sizes_kb[index])] += guest.memory_mb
+    return used
+
+
+def _pin(used: Counter[Row], cell: int, cores: int, cpus: int) -> None:
+    """Nova fills whole cores while enough are left, and otherwise single threads."""
+    broken = Row(Limit.WHOLE_CORES, cell)
+    if cpus <= 2 * (cores - used[broken]):
+        used[broken] += (cpus + 1) // 2
+    _pin_threads(used, cell, cpus)
+
+
+def _pin_threads(used: Counter[Row], cell: int, cpus: int) -> None:
+    pinned, broken = Row(Limit.PINNED_CPUS, cell), Row(Limit.WHOLE_CORES, cell)
+    used[pinned] += cpus
+    used[broken] = max(used[broken], (used[pinned] + 1) // 2)

@@ -1,0 +1,149 @@
+"""A packing under construction, and its score."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from heapq import heappop, heappush
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from instances.cloud import Group
+from solvers.exact.model.fits import Ints
+from solvers.exact.model.modes import Way
+from solvers.exact.model.problem import Problem
+
+_Key = TypeVar("_Key")
+
+Load = dict[tuple[int, Way], int]
+"""The guests on one host: (item, way) to how many."""
+
+
+class Rank(IntEnum):
+    """The objectives, as positions in a Score."""
+
+    LOST = 0
+    MISSES = 1
+    COST = 2
+
+
+class Score(NamedTuple):
+    """Less is better, in this order. None is ever negative."""
+
+    lost: int
+    """The value of the requests that are left out."""
+    misses: int
+    cost: int
+
+
+class Packing:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.loads: dict[int, Load] = {}
+        self.left = [len(item.requests) for item in problem.items]
+        self.members: dict[Group, dict[tuple[int, int], int]] = {}
+        """Of each group: (item, host) to how many."""
+        self.shared_use: Counter[tuple[int, int]] = Counter()
+        """(item, shared row) to an amount."""
+        self._lost = problem.total_value
+        self._device_misses = self._cost = 0
+        self._group_misses: dict[Group, int] = {}
+        self._changed: set[Group] = set()
+
+    def add(self, host: int, item: int, way: Way, count: int) -> None:
+        """Seat guests, or with a negative count take them away."""
+        if host not in self.loads:
+            self.loads[host] = {}
+            self._cost += int(self.problem.cost[host])
+        _bump(self.loads[host], (item, way), count)
+        if not self.loads[host]:
+            del self.loads[host]
+            self._cost -= int(self.problem.cost[host])
+        spec = self.problem.items[item]
+        self.left[item] -= count
+        self._lost -= spec.value * count
+        self._device_misses += way.misses * count
+        for row, amount in way.shared_usage:
+            self.shared_use[item, row] += amount * count
+        if spec.group:
+            _bump(self.members.setdefault(spec.group, {}), (item, host), count)
+            if spec.group.policy.startswith("soft"):
+                self._changed.add(spec.group)
+
+    def put(self, loads: Mapping[int, Load], sign: int = 1) -> None:
+        for host, load in loads.items():
+            for (item, way), count in load.items():
+                self.add(host, item, way, sign * count)
+
+    def take(self, hosts: list[int]) -> dict[int, Load]:
+        """Empty the hosts, and return what they held."""
+        taken = {host: dict(self.loads[host]) for host in hosts if host in self.loads}
+        self.put(taken, -1)
+        return taken
+
+    def copy(self, problem: Problem | None = None) -> "Packing":
+        twin = Packing(problem or self.problem)
+        twin.put(self.loads)
+        return twin
+
+    def __iter__(self) -> Iterator[tuple[int, int, Way, int]]:
+        """(host, item, way, count)"""
+        for host, load in self.loads.items():
+            for (item, way), count in load.items():
+                yield host, item, way, count
+
+    def free(self) -> Ints:
+        """By host and row, what is left if all of the guests are alive together."""
+        by_way: dict[Way, Counter[int]] = {}
+        for host, _, way, count in self:
+            if way not in by_way:
+                by_way[way] = Counter()
+            by_way[way][host] += count
+        free = self.problem.free.copy()
+        for way, counts in by_way.items():
+            hosts, copies = np.array(list(counts)), np.array(list(counts.values()))
+            for row, amount in way.usage:
+                free[hosts, row] -= amount * copies
+        return free
+
+    def shared_free(self) -> list[int]:
+        free = list(self.problem.shared_free)
+        for (_, row), amount in self.shared_use.items():
+            free[row] -= amount
+        return free
+
+    def score(self) -> Score:
+        return Score(
+            self._lost, self._device_misses + sum(self.group_misses().values()), self._cost
+        )
+
+    def group_misses(self) -> dict[Group, int]:
+        """The soft groups that have misses."""
+        while self._changed:
+            group = self._changed.pop()
+            self._group_misses.pop(group, None)
+            if misses := self._count_misses(group):
+                self._group_misses[group] = misses
+        return self._group_misses
+
+    def _count_misses(self, group: Group) -> int:
+        items, alive = self.problem.items, Counter(self.problem.running[group])
+        leaving: list[tuple[int, int, int]] = []
+        misses = 0
+        for (item, host), count in sorted(self.members[group].items()):
+            while leaving and leaving[0][0] < items[item].first:
+                _, home, gone = heappop(leaving)
+                _bump(alive, home, -gone)
+            if group.policy == "soft-affinity":
+                misses += bool(alive) and host not in alive
+            else:
+                misses += count - (host not in alive)
+            alive[host] += count
+            heappush(leaving, (items[item].last, host, count))
+        return misses
+
+
+def _bump(counts: dict[_Key, int], key: _Key, change: int) -> None:
+    counts[key] = counts.get(key, 0) + change
+    if not counts[key]:
+        del counts[key]

@@ -1,0 +1,153 @@
+"""Why a request is left out: the furthest stage that it would reach alone, or `capacity`."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from ortools.sat.python import cp_model
+
+from instances.cloud import Request
+from instances.errors import suggestion
+from instances.result import Rejection
+from solvers.exact.model.fits import Fit, Ints, room
+from solvers.exact.model.modes import Misfit, Mode, Way
+from solvers.exact.model.numa import NUMA_STAGE, PCI_STAGE
+from solvers.exact.model.problem import Problem
+from solvers.exact.sat.engine import QUICK, Outcome, total
+from solvers.exact.sat.guests import Guests, limit_rows
+from solvers.search import Search
+
+_CAPACITY = "capacity", "it would fit alone, but not beside the requests that are admitted"
+_WORTHLESS = "capacity", "it would fit alone, but its value is 0"
+
+
+class Doorkeeper:
+    """Asks where one request fits if no other request is placed."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._compiler = problem, problem.compiler
+        self._open: dict[int, list[int]] = {}
+        self._shape = {self._compiler.guest_key(r): n for n, r in enumerate(problem.shapes)}
+
+    def rejections(self, requests: Iterable[Request]) -> Iterator[Rejection]:
+        causes: dict[Hashable, tuple[str, str]] = {}
+        running = self._problem.running
+        for request in requests:
+            bound_by = request.group if request.group and running[request.group] else None
+            key = self._compiler.guest_key(request), bound_by
+            if key not in causes:
+                causes[key] = self._cause(request)
+            worthless = causes[key] == _CAPACITY and not request.value
+            yield Rejection(request.name, *_WORTHLESS if worthless else causes[key])
+
+    def _cause(self, request: Request) -> tuple[str, str]:
+        cloud, group = self._problem.cloud, request.group
+        if request.zone and request.zone not in cloud.zones:
+            hint = suggestion(request.zone, cloud.zones)
+            return "prefilter", f"no host is in zone {request.zone!r}{hint}"
+        hosts = self._hosts_with_room(self._shape[self._compiler.guest_key(request)])
+        if not hosts:
+            return self._furthest_misfit(request)
+        running = self._problem.running[group] if group else Counter()
+        if group and group.policy == "affinity" and running and running.keys().isdisjoint(hosts):
+            return "ServerGroupAffinityFilter", f"it fits no host on which {group.name} runs"
+        apart = group and group.policy == "anti-affinity"
+        if group and apart and all(running[host] >= group.max_per_host for host in hosts):
+            return "ServerGroupAntiAffinityFilter", f"{group.name} runs on every host that it fits"
+        return _CAPACITY
+
+    def _hosts_with_room(self, shape: int) -> list[int]:
+        if shape not in self._open:
+            problem, self._open[shape] = self._problem, []
+            for fit, kinds in problem.fits_of_shape[shape].items():
+                hosts = np.concatenate([problem.kinds[kind].hosts for kind in kinds])
+                self._open[shape] += hosts[self._fits(fit, problem.free[hosts])].tolist()
+        return self._open[shape]
+
+    def _fits(self, fit: Fit, free: Ints) -> NDArray[np.bool_]:
+        fitting = np.zeros(len(free), dtype=bool)
+        for way in fit.ways:
+            if self._shared_room(way):
+                fitting |= room(way, free) > 0
+        if not fit.complete and not fitting.any():
+            verdicts: dict[bytes, bool] = {}
+            for host in np.flatnonzero(fit.most(free)):
+                key = free[host].tobytes()
+                if key not in verdicts:
+                    verdicts[key] = self._fits_exactly(fit, free[host].tolist())
+                fitting[host] = verdicts[key]
+        return fitting
+
+    def _shared_room(self, way: Way) -> bool:
+        return all(amount <= self._problem.shared_free[row] for row, amount in way.shared_usage)
+
+    def _fits_exactly(self, fit: Fit, free: Sequence[int]) -> bool:
+        model = cp_model.CpModel()
+        guest = Guests(model, fit, free, 1)
+        limit_rows(model, [guest], free)
+        model.add(guest.count == 1)
+        for row, left in enumerate(self._problem.shared_free):
+            uses = ((n, dict(way.shared_usage).get(row, 0)) for way, n in guest.parts)
+            model.add(total(uses) <= left)
+        return not Outcome(model, Search(1), **QUICK).infeasible
+
+    def _furthest_misfit(self, request: Request) -> tuple[str, str]:
+        """Of the hosts that get furthest, the reason that most of them give."""
+        problem = self._problem
+        misfits: Counter[tuple[int, str, str]] = Counter()
+        for hosts in self._like_hosts:
+            for depth, stage, reason, count in self._misfits(request, hosts):
+                misfits[depth, stage, reason] += count
+        if not misfits:
+            return "placement", "the cloud has no hosts"
+        _, stage, reason = best = max(misfits, key=lambda found: (found[0], misfits[found]))
+        return stage, f"{reason} (on {misfits[best]:,} of {len(problem.cost):,} hosts)"
+
+    @cached_property
+    def _like_hosts(self) -> list[list[int]]:
+        alike: dict[Hashable, list[int]] = {}
+        for index, host in enumerate(self._problem.cloud.hosts):
+            alike.setdefault(self._compiler.host_key(host), []).append(index)
+        return list(alike.values())
+
+    def _misfits(self, request: Request, hosts: list[int]) -> Iterator[tuple[int, str, str, int]]:
+        """(how far they get, stage, reason, how many) for like hosts."""
+        host, free = self._problem.cloud.hosts[hosts[0]], self._problem.free[hosts]
+        with_devices = NUMA_STAGE if request.demand.topology else PCI_STAGE
+        stages = [
+            ("placement", False, False),
+            (NUMA_STAGE, True, False),
+            (with_devices, True, True),
+        ]
+        depth = 0
+        try:
+            self._compiler.check_eligible(request, host)
+            for stage, cells, devices in stages:
+                depth += 1
+                modes = self._compiler.modes(request.demand, host, cells, devices)
+                fit = self._compiler.fit_of(modes)
+                passing = self._fits(fit, free) if fit else np.zeros(len(free), dtype=bool)
+                if not passing.any():
+                    yield depth, stage, self._shortage(modes[0], free), len(free)
+                    return
+                free = free[passing]
+        except Misfit as misfit:
+            stage = with_devices if misfit.stage == PCI_STAGE else misfit.stage
+            yield depth, stage, misfit.reason, len(free)
+
+    def _shortage(self, mode: Mode, free: Ints) -> str:
+        ledger, most = self._compiler.ledger, free.max(axis=0)
+        for picks, options in mode.choices:
+            ways = [option.way for option in options]
+            able = [room(way, free) * self._shared_room(way) for way in ways]
+            if not (np.sum(able, axis=0) >= picks).any():
+                way = ways[int(np.argmin(np.sum(able, axis=1)))]
+                rows, shared = list(ledger.rows), list(ledger.shared_rows)
+                lacks = [(most[row] / n, rows[row]) for row, n in way.usage]
+                lacks += [
+                    (self._problem.shared_free[r] / n, shared[r]) for r, n in way.shared_usage
+                ]
+                return f"too little is free: {min(lacks, key=lambda lack: lack[0])[1]}"
+        return "what it needs is free, but not in a combination that its rules allow"

@@ -1,0 +1,1 @@
+"""Relaxations: they prove bounds, and their solutions round to good packings."""

@@ -1,0 +1,204 @@
+"""Column generation: growing the master LP, proving its bound, and diving to whole hosts."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from solvers.exact.model.modes import Way
+from solvers.exact.packing import Packing, Rank, Score
+from solvers.exact.relax.filling import Filler
+from solvers.exact.relax.master import Master, Pattern, Prices, contents
+from solvers.exact.relax.pricing import best_pattern
+from solvers.exact.relax.relaxation import Relaxation
+from solvers.search import Search
+
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class Proof:
+    """At these prices, no host of each class can earn more than its limit."""
+
+    bound: int
+    relaxation: Relaxation
+    prices: Prices
+    limits: list[list[int]]
+
+
+class PatternSearch:
+    def __init__(
+        self, relaxation: Relaxation, rank: Rank, caps: Score, dice: np.random.Generator
+    ) -> None:
+        self.relaxation = relaxation
+        self.master = Master(relaxation, rank, caps)
+        self.proof: Proof | None = None
+        self._dice = dice
+        self._fillers = [Filler(n, fleet, dice) for n, fleet in enumerate(relaxation.fleets)]
+        self._reset()
+
+    def _reset(self) -> None:
+        self._wanted = np.array([p.count for p in self.relaxation.products], dtype=np.int64)
+        self._idle = [fleet.sizes for fleet in self.relaxation.fleets]
+
+    @property
+    def promise(self) -> int:
+        """The bound that the LP would prove if no pattern improved it."""
+        return ceil(min(self.master.value, 2.0**62) * (1 - 1e-9) - _NEGLIGIBLE)
+
+    def learn(self, packing: Packing) -> None:
+        """Take in a packing's patterns."""
+        products = enumerate(self.relaxation.products)
+        product_of = {item: index for index, product in products for item in product.items}
+        for fleet_index, fleet in enumerate(self.relaxation.fleets):
+            for host_class, hosts in enumerate(fleet.hosts):
+                for load in {tuple(packing.loads.get(host, {}).items()): 0 for host in hosts}:
+                    counts: Counter[tuple[int, Way]] = Counter()
+                    for (item, way), count in load:
+                        if item in product_of:
+                            counts[product_of[item], way] += count
+                    guests = frozenset((*entry, count) for entry, count in counts.items())
+                    self.master.add(Pattern(fleet_index, host_class, guests))
+
+    def generate(
+        self, search: Search, floor: float, patience: int = 3, gain: float = 0.01
+    ) -> Prices | None:
+        """Add heuristic patterns until the LP reaches `floor` or stops gaining."""
+        master, idle_rounds = self.master, 0
+        prices = master.solve(search)
+        while prices and idle_rounds < patience and master.value > floor + _NEGLIGIBLE:
+            before = master.value
+            if self._price_by_filling(prices, search):
+                prices = master.solve(search)
+            gained = before - master.value > gain * master.step + 1e-6 * before
+            idle_rounds = 0 if gained else idle_rounds + 1
+        return prices
+
+    def _price_by_filling(self, prices: Prices, search: Search) -> bool:
+        master = self.master
+        seeds: list[list[Pattern]] = [[] for _ in self._fillers]
+        for column in np.flatnonzero(master.levels > _NEGLIGIBLE):
+            seeds[master.patterns[column].fleet].append(master.patterns[column])
+        hosts = sum(int(idle.sum()) for idle in self._idle)
+        added = False
+        for filler, idle, own in zip(self._fillers, self._idle, seeds, strict=True):
+            if not search.remaining or not idle.any():
+                continue
+            share = max(idle.sum() / hosts, 0.05)
+            for pattern in filler.improving(prices, np.flatnonzero(idle), self._wanted, own, share):
+                added |= master.add(pattern)
+        return added
+
+    def prove(self, search: Search, known: int) -> int:
+        """Price exactly until the bound is as high as the LP allows. Returns the best bound."""
+        while prices := self.generate(search, known, patience=2):
+            if self.promise <= known:
+                break
+            priced = self._price_exactly(prices, search)
+            limits = [[limit for limit, _ in classes] for classes in priced]
+            bound = self.master.bound(prices, limits)
+            if not self.proof or bound >= self.proof.bound:
+                self.proof = Proof(bound, self.relaxation, prices, limits)
+            known = max(known, bound)
+            added = [
+                self.master.add(pattern)
+                for classes, thresholds in zip(priced, prices.thresholds, strict=True)
+                for (limit, pattern), threshold in zip(classes, thresholds, strict=True)
+                if pattern and limit > threshold + 10
+            ]
+            if not any(added) or self.promise - known <= 1e-5 * known:
+                break
+        return known
+
+    def _price_exactly(
+        self, prices: Prices, search: Search
+    ) -> list[list[tuple[int, Pattern | None]]]:
+        fleets = self.relaxation.fleets
+        jobs = [(f, c) for f, fleet in enumerate(fleets) for c in range(len(fleet.hosts))]
+        each = max(0.1, search.remaining * search.cores / max(len(jobs), 1) / 2)
+
+        def price(job: tuple[int, int]) -> tuple[int, Pattern | None]:
+            return best_pattern(self.relaxation, *job, prices, search.part(most=each))
+
+        with ThreadPoolExecutor(search.cores) as pool:
+            priced = pool.map(price, jobs)
+            return [[next(priced) for _ in fleet.hosts] for fleet in fleets]
+
+    def dive(self, search: Search) -> Counter[Pattern]:
+        """Fix patterns a few at a time, repricing for the rest. Returns hosts for each pattern."""
+        master = self.master
+        fixed: Counter[int] = Counter()
+        barred: set[int] = set()
+        sizes: list[Counter[int]] = []
+        master.solve(search)
+        target = master.value
+        while True:
+            if (
+                not self._fix_some(fixed, barred, hurry=not search.remaining)
+                or not search.remaining
+            ):
+                break
+            sizes += map(contents, master.patterns[len(sizes) :])
+            self._bar_wasteful(sizes, fixed, barred)
+            if not self.generate(search, target, patience=2):
+                break
+            target = max(target, master.value)
+        for column in fixed.keys() | barred:
+            master.restrict(column, 0)
+        self._reset()
+        return Counter({master.patterns[column]: hosts for column, hosts in fixed.items()})
+
+    def _fix_some(self, fixed: Counter[int], barred: set[int], hurry: bool) -> bool:
+        """Fix the whole part of each level; where there is none, round the highest ones up."""
+        excess = self.master.levels.copy()
+        for column, hosts in fixed.items():
+            excess[column] -= hosts
+        order = np.argsort(-excess)[: np.count_nonzero(excess > _NEGLIGIBLE)].tolist()
+        whole = [self._fix(c, int(excess[c] + _NEGLIGIBLE), fixed, barred) for c in order]
+        if any(whole) and not hurry:
+            return True
+        batch = len(order) if hurry else 1 + len(order) // 25
+        rounded = 0
+        for column in order:
+            if rounded < batch and (not rounded or hurry or excess[column] > 0.5):
+                rounded += self._fix(column, 1, fixed, barred)
+        return bool(rounded)
+
+    def _fix(self, column: int, hosts: int, fixed: Counter[int], barred: set[int]) -> bool:
+        if not hosts or column in barred:
+            return False
+        pattern = self.master.patterns[column]
+        counts, idle = contents(pattern), self._idle[pattern.fleet]
+        needed = max(-(-self._wanted[product] // count) for product, count in counts.items())
+        hosts = int(min(hosts, idle[pattern.host_class], needed))
+        if hosts:
+            fixed[column] += hosts
+            idle[pattern.host_class] -= hosts
+            for product, count in counts.items():
+                self._wanted[product] = max(0, self._wanted[product] - count * hosts)
+            self.master.restrict(column, fixed[column])
+        return hosts > 0
+
+    def _bar_wasteful(
+        self, sizes: list[Counter[int]], fixed: Counter[int], barred: set[int]
+    ) -> None:
+        """A pattern with more of a product than is still wanted gives way to a trimmed one."""
+        master, wanted = self.master, self._wanted.tolist()
+        for column, counts in enumerate(sizes):
+            if column not in barred and any(n > wanted[product] for product, n in counts.items()):
+                barred.add(column)
+                master.restrict(column, fixed[column], fixed[column])
+                if column < len(master.levels) and master.levels[column] > fixed[column]:
+                    master.add(_trimmed(master.patterns[column], wanted))
+
+
+def _trimmed(pattern: Pattern, wanted: list[int]) -> Pattern:
+    left = {product: wanted[product] for product, _, _ in pattern.guests}
+    guests = []
+    for product, way, count in sorted(pattern.guests, key=lambda g: (g[1].misses, g[1].usage)):
+        if kept := min(count, left[product]):
+            guests.append((product, way, kept))
+            left[product] -= kept
+    return pattern._replace(guests=frozenset(guests))

@@ -1,0 +1,46 @@
+"""Exact pricing: the single-host CP-SAT model, which proves how much one host can earn."""
+
+from math import floor
+
+from ortools.sat.python import cp_model
+
+from solvers.exact.relax.master import Pattern, Prices
+from solvers.exact.relax.relaxation import Relaxation
+from solvers.exact.sat.engine import QUICK, Outcome, total
+from solvers.exact.sat.guests import Guests, limit_rows
+from solvers.search import Search
+
+
+def best_pattern(
+    relaxation: Relaxation, fleet_index: int, host_class: int, prices: Prices, search: Search
+) -> tuple[int, Pattern | None]:
+    """A proven limit on the profit of a host of the class, and the best pattern found."""
+    fleet = relaxation.fleets[fleet_index]
+    most = fleet.most[host_class].tolist()
+    limit = sum(price * count for price, count in zip(prices.products, most, strict=True))
+    if not limit or not search.remaining:
+        return limit, None
+    model, free = cp_model.CpModel(), fleet.free[host_class].tolist()
+    present = {
+        product: Guests(model, fit, free, most[product])
+        for product, fit in fleet.fits.items()
+        if most[product] and prices.products[product]
+    }
+    limit_rows(model, present.values(), free)
+    model.maximize(sum(profit(guests, product, prices) for product, guests in present.items()))
+    outcome = Outcome(model, search, **QUICK)
+    if not outcome.found:
+        return limit, None
+    ledger = relaxation.problem.compiler.ledger
+    found = frozenset(
+        (product, way, count)
+        for product, guests in present.items()
+        for way, count in guests.ways(outcome.solver, ledger).items()
+    )
+    proven = min(limit, floor(outcome.solver.best_objective_bound + 0.5))
+    return proven, Pattern(fleet_index, host_class, found)
+
+
+def profit(guests: Guests, product: int, prices: Prices) -> cp_model.LinearExpr:
+    charges = [(times, -charge) for way, times in guests.parts if (charge := prices.charge(way))]
+    return total([(guests.count, prices.products[product]), *charges])

@@ -1,0 +1,1 @@
+"""The CP-SAT models: exact on whatever hosts and requests they are given."""

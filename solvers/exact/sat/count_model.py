@@ -1,0 +1,124 @@
+"""The count model: an integer for each host, item and way."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from ortools.sat.python import cp_model
+
+from instances.cloud import Group
+from solvers.exact.model.modes import Way
+from solvers.exact.model.problem import moments
+from solvers.exact.packing import Load, Packing
+from solvers.exact.sat.engine import Terms, total
+from solvers.exact.sat.groups import GroupRule
+from solvers.exact.sat.guests import Guests, limit_rows
+
+
+class CountModel:
+    """Seats up to `counts` of each item on `hosts`, which are empty in the `rest` of a packing."""
+
+    def __init__(self, rest: Packing, hosts: Sequence[int], counts: Mapping[int, int]) -> None:
+        self.model = cp_model.CpModel()
+        self.problem, self._rest = rest.problem, rest
+        self.guests: dict[int, dict[int, Guests]] = {host: {} for host in hosts}
+        self.in_use = {h: self.model.new_bool_var("") for h in hosts if self.problem.cost[h]}
+        self._add_guests(counts)
+        for host in hosts:
+            self._limit_host(host)
+        self._limit_shared_rows()
+        self.objectives = self._lost(counts), self._misses(), self._cost()
+        """By Rank, over these hosts and items alone."""
+
+    def loads(self, solver: cp_model.CpSolver) -> dict[int, Load]:
+        ledger = self.problem.compiler.ledger
+        return {
+            host: {
+                (item, way): count
+                for item, guests in present.items()
+                for way, count in guests.ways(solver, ledger).items()
+            }
+            for host, present in self.guests.items()
+        }
+
+    def hint(self, loads: Mapping[int, Load]) -> None:
+        for host, present in self.guests.items():
+            ways: defaultdict[int, dict[Way, int]] = defaultdict(dict)
+            for (item, way), count in loads.get(host, {}).items():
+                ways[item][way] = count
+            for item, guests in present.items():
+                guests.hint(ways.get(item, {}))
+            if host in self.in_use:
+                self.model.add_hint(self.in_use[host], bool(ways))
+
+    def _add_guests(self, counts: Mapping[int, int]) -> None:
+        problem = self.problem
+        by_kind: defaultdict[int, list[int]] = defaultdict(list)
+        for host in self.guests:
+            by_kind[int(problem.kind_of[host])].append(host)
+        for kind, hosts in by_kind.items():
+            fits, free = problem.kinds[kind].fits, problem.free[hosts]
+            rows = free.tolist()
+            shapes = {problem.items[item].shape for item in counts} & fits.keys()
+            room = {shape: fits[shape].most(free).tolist() for shape in shapes}
+            for item, count in counts.items():
+                spec = problem.items[item]
+                for index, fitting in enumerate(room.get(spec.shape, ())):
+                    if most := min(count, fitting, spec.per_host):
+                        guests = Guests(self.model, fits[spec.shape], rows[index], most)
+                        self.guests[hosts[index]][item] = guests
+
+    def _limit_host(self, host: int) -> None:
+        items, present = self.problem.items, self.guests[host]
+        free, in_use = self.problem.free[host].tolist(), self.in_use.get(host, 1)
+        for moment in moments((items[item].first, items[item].last) for item in present):
+            alive = (g for i, g in present.items() if items[i].first <= moment <= items[i].last)
+            limit_rows(self.model, alive, free, in_use)
+        if host in self.in_use:
+            for guests in present.values():
+                self.model.add(guests.count <= guests.most * in_use)
+
+    def _limit_shared_rows(self) -> None:
+        items = self.problem.items
+        users: defaultdict[int, defaultdict[int, Terms]] = defaultdict(lambda: defaultdict(list))
+        for present in self.guests.values() if self.problem.shared_free else ():
+            for item, guests in present.items():
+                for way, times in guests.parts:
+                    for row, amount in way.shared_usage:
+                        users[row][item].append((times, amount))
+        for row, terms in users.items():
+            settled = {item: n for (item, r), n in self._rest.shared_use.items() if r == row and n}
+            spans = {item: (items[item].first, items[item].last) for item in (*terms, *settled)}
+            for moment in moments(spans.values()):
+                alive = [item for item, (first, last) in spans.items() if first <= moment <= last]
+                free = self.problem.shared_free[row] - sum(settled.get(item, 0) for item in alive)
+                self.model.add(total(t for item in alive for t in terms.get(item, ())) <= free)
+
+    def _lost(self, counts: Mapping[int, int]) -> cp_model.LinearExpr:
+        seated: defaultdict[int, Terms] = defaultdict(list)
+        for present in self.guests.values():
+            for item, guests in present.items():
+                seated[item].append((guests.count, 1))
+        self.left_out = {item: self.model.new_int_var(0, n, "") for item, n in counts.items()}
+        for item, left_out in self.left_out.items():
+            self.model.add(total(seated[item]) + left_out == counts[item])
+        return total((n, self.problem.items[item].value) for item, n in self.left_out.items())
+
+    def _misses(self) -> cp_model.LinearExpr:
+        devices: Terms = []
+        members: defaultdict[Group, dict[tuple[int, int], Guests]] = defaultdict(dict)
+        for host, present in self.guests.items():
+            for item, guests in present.items():
+                devices += [(times, way.misses) for way, times in guests.parts if way.misses]
+                if group := self.problem.items[item].group:
+                    members[group][item, host] = guests
+        misses: list[cp_model.LinearExprT] = [total(devices)]
+        self.misses_elsewhere = self._rest.score().misses
+        for group, own in members.items():
+            if self.problem.timed:  # then the rule counts the settled members' misses again
+                self.misses_elsewhere -= self._rest.group_misses().get(group, 0)
+            settled = self._rest.members.get(group, {})
+            misses += GroupRule(self.model, self.problem, group, own, settled).misses()
+        return cp_model.LinearExpr.sum(misses)
+
+    def _cost(self) -> cp_model.LinearExpr:
+        return total((used, int(self.problem.cost[host])) for host, used in self.in_use.items())

@@ -1,0 +1,48 @@
+"""Running CP-SAT within a search."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ortools.sat.python import cp_model
+
+from solvers.search import Search
+
+Terms = list[tuple[cp_model.IntVar, int]]
+
+# On a model of one host or a few, presolve costs more than the search that it would save.
+QUICK = {
+    "num_workers": 1,
+    "cp_model_probing_level": 0,
+    "max_presolve_iterations": 1,
+    "symmetry_level": 0,
+}
+
+
+def total(terms: Iterable[tuple[cp_model.IntVar, int]]) -> cp_model.LinearExpr:
+    listed = list(terms)
+    return cp_model.LinearExpr.weighted_sum([v for v, _ in listed], [n for _, n in listed])
+
+
+class Outcome:
+    """What CP-SAT made of a model in the time that a search has left."""
+
+    def __init__(self, model: cp_model.CpModel, search: Search, **parameters: Any) -> None:
+        self.solver = solver = cp_model.CpSolver()
+        defaults = {
+            "max_time_in_seconds": search.remaining,
+            "num_workers": search.cores,
+            "random_seed": search.seed % 2**31,
+            "catch_sigint_signal": False,
+        }
+        for name, value in (defaults | parameters).items():
+            if isinstance(value, list):
+                getattr(solver.parameters, name).extend(value)
+            else:
+                setattr(solver.parameters, name, value)
+        with search.stopping(solver.stop_search):
+            status = solver.solve(model)
+        if status == cp_model.MODEL_INVALID:
+            raise RuntimeError(f"CP-SAT refuses the model: {model.validate()}")
+        self.found = status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
+        self.infeasible = status == cp_model.INFEASIBLE
+        self.finished = self.infeasible or status == cp_model.OPTIMAL

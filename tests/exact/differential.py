@@ -1,0 +1,35 @@
+"""Compares `solve` with brute force on one tiny instance."""
+
+from instances.fields import plain
+from instances.result import LoadWeights
+from solvers.exact import Methods, solve
+from solvers.search import Search
+from tests.brute_force import brute_force
+from tests.tiny import tiny_cloud
+
+PATTERNS_ONLY = Methods(whole=False, neighbourhoods=False)
+WITHOUT_WHOLE = Methods(whole=False)
+
+
+def weights_for(seed):
+    return LoadWeights(*[(1, 1), (1, 5), (0, 1), (2, 0)][seed % 4])
+
+
+def assert_equals_brute_force(seed, weights=None):
+    cloud = tiny_cloud(seed)
+    result = solve(cloud, Search(30, workers=1, seed=seed), weights)
+    values = tuple(objective.value for objective in result.objectives.values())
+    assert (result.status, values) == ("optimal", tuple(map(plain, brute_force(cloud, weights))))
+
+
+def assert_brackets_brute_force(seed, methods, seconds):
+    """Without the whole model a gap may stay open, but the optimum must lie inside it."""
+    cloud = tiny_cloud(seed)
+    result = solve(cloud, Search(seconds, workers=1, seed=seed), methods=methods)
+    best = map(plain, brute_force(cloud))
+    for sign, objective, optimum in zip((-1, 1, 1), result.objectives.values(), best, strict=True):
+        assert sign * objective.bound <= sign * optimum <= sign * objective.value
+        if objective.value != optimum:  # later bounds then hold for a wider set of packings
+            assert result.status == "feasible"
+            break
+    return result.status

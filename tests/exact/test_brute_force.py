@@ -1,0 +1,31 @@
+import pytest
+
+from tests.exact.differential import (
+    PATTERNS_ONLY,
+    WITHOUT_WHOLE,
+    assert_brackets_brute_force,
+    assert_equals_brute_force,
+    weights_for,
+)
+
+
+@pytest.mark.parametrize("seed", range(400))
+def test_solve_equals_brute_force(seed):
+    assert_equals_brute_force(seed)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_balance_equals_brute_force(seed):
+    assert_equals_brute_force(seed, weights_for(seed))
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_choices_that_are_not_multiplied_out_give_the_same_optimum(seed, monkeypatch):
+    monkeypatch.setattr("solvers.exact.model.fits._MOST_WAYS", 0)
+    assert_equals_brute_force(seed)
+
+
+@pytest.mark.parametrize("methods", [PATTERNS_ONLY, WITHOUT_WHOLE])
+@pytest.mark.parametrize("seed", range(100))
+def test_the_large_scale_methods_bracket_brute_force(seed, methods):
+    assert_brackets_brute_force(seed, methods, 0.1)
