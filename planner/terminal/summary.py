@@ -33,12 +33,15 @@ def summary(console: Console, cloud: Cloud, result: Result, footer: str) -> Rend
         _objectives(result),
         usage_section(usage, console.options.ascii_only),
     ]
-    bottom = [_rejections(cloud, result), _warnings(result), clipped(footer, WIDTH, "dim")]
-    if 0 < len(result.placements) < SCREEN_LINES:
-        whole = spaced(*top, _placements(result.placements), *bottom)
-        if len(console.render_lines(whole)) <= SCREEN_LINES:
-            return whole
-    return spaced(*top, *bottom)
+    rejections, ending = _rejections(cloud, result), clipped(footer, WIDTH, "dim")
+    few = 0 < len(result.placements) < SCREEN_LINES
+    warnings = _warnings(result, most=SCREEN_LINES, lines_each=SCREEN_LINES)
+    # When room runs out, the placements go first, and then the warnings are shortened.
+    for placements in (_placements(result.placements) if few else None, None):
+        report = spaced(*top, placements, rejections, warnings, ending)
+        if len(console.render_lines(report)) <= SCREEN_LINES:
+            return report
+    return spaced(*top, rejections, _warnings(result, MOST_WARNINGS, lines_each=2), ending)
 
 
 def _headline(cloud: Cloud, result: Result, usage: Usage) -> RenderableType:
@@ -104,13 +107,13 @@ def _rejections(cloud: Cloud, result: Result) -> RenderableType | None:
     return Group(*lines)
 
 
-def _warnings(result: Result) -> RenderableType | None:
+def _warnings(result: Result, most: int, lines_each: int) -> RenderableType | None:
     if not result.warnings:
         return None
     shown = result.warnings
-    if len(shown) > MOST_WARNINGS:
-        shown = shown[: MOST_WARNINGS - 1]
-    lines = [paragraph(warning, 2, "- ", "  ") for warning in shown]
+    if len(shown) > most:
+        shown = shown[: most - 1]
+    lines = [paragraph(warning, lines_each, "- ", "  ") for warning in shown]
     if hidden := len(result.warnings) - len(shown):
         lines.append(Text(f"- {hidden:,} more; --json lists them all"))
         if result.not_modelled:

@@ -13,7 +13,7 @@ PLANNER = [sys.executable, "-m", "planner"]
 
 
 def test_ctrl_c_returns_a_valid_packing_and_progress_stays_on_the_terminal(saved, tmp_path):
-    cloud = saved(planner.generate(200, load=1.1, running=0.5, anti_affinity=0.2))
+    cloud = saved(planner.generate(1000, load=1.1, running=0.5, anti_affinity=0.2))
     screen, terminal = pty.openpty()
     with (
         (tmp_path / "result.json").open("w") as result,
@@ -35,6 +35,7 @@ def test_ctrl_c_returns_a_valid_packing_and_progress_stays_on_the_terminal(saved
             process.kill()
             os.close(screen)
     document = json.loads((tmp_path / "result.json").read_text())
+    assert document["status"] == "feasible"
     assert document["placements"]
     assert planner.verify(cloud, document).valid
 
