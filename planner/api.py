@@ -52,9 +52,10 @@ def solve(
     weights = load_weights(objective, cpu_weight, memory_weight)
     cloud = load(instance)
 
-    from planner.solving import solve_in_thread
+    from planner.solving import in_thread
+    from solvers import exact
 
-    return solve_in_thread(cloud, search, weights)
+    return in_thread(search, lambda: exact.solve(cloud, search, weights))
 
 
 def verify(instance: Document | Cloud, result: Document | Result) -> Verdict:

@@ -1,24 +1,25 @@
-"""Running the exact solver so that Ctrl-C is heard."""
+"""Running a search so that Ctrl-C is heard."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
 
-from instances.cloud import Cloud
-from instances.result import LoadWeights, Result
-from solvers.exact import solve
 from solvers.search import Search
 
 _WAKE_SECONDS = 0.1  # a signal that reaches another thread does not end a wait
 
+Answer = TypeVar("Answer")
 
-def solve_in_thread(cloud: Cloud, search: Search, weights: LoadWeights | None) -> Result:
+
+def in_thread(search: Search, work: Callable[[], Answer]) -> Answer:
     """Python handles signals in the main thread only, and not while that is inside CP-SAT."""
     with ThreadPoolExecutor(max_workers=1) as thread:
-        solving = thread.submit(solve, cloud, search, weights)
+        working = thread.submit(work)
         try:
-            while not wait([solving], _WAKE_SECONDS).done:
+            while not wait([working], _WAKE_SECONDS).done:
                 if search.stopped:  # again, for a native solver that was only about to start
                     search.stop()
         except BaseException:
             search.stop()
             raise
-        return solving.result()
+        return working.result()

@@ -49,9 +49,10 @@ def solve(
     check_output(output, instance)
     cloud = load(instance)
     with on_interrupt(search.stop), progress.shown(search):
-        from planner.solving import solve_in_thread
+        from planner.solving import in_thread
+        from solvers import exact
 
-        result = solve_in_thread(cloud, search, weights)
+        result = in_thread(search, lambda: exact.solve(cloud, search, weights))
     if not deliver_document(result.to_dict, output, as_json):
         return
     ending = "Interrupted after" if search.stopped else "Took"

@@ -6,8 +6,8 @@ from itertools import accumulate
 from instances.result import LOAD_STEPS
 from solvers.exact.campaign import Campaign, Methods
 from solvers.exact.greedy import complete, greedy_packing
-from solvers.exact.model.problem import Problem
 from solvers.exact.packing import Load, Packing
+from solvers.model.problem import Problem
 from solvers.search import Search
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.exact.greedy import complete
-from solvers.exact.model.problem import Problem
 from solvers.exact.neighbourhoods import Neighbourhoods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.relax.fluid import fluid_bound
@@ -14,6 +13,7 @@ from solvers.exact.relax.patterns import PatternSearch
 from solvers.exact.relax.relaxation import Relaxation
 from solvers.exact.relax.seating import Seating
 from solvers.exact.whole import model_size, solve_whole
+from solvers.model.problem import Problem
 from solvers.search import Search
 
 _TINY = 400  # model sizes: the whole model comes first
@@ -78,6 +78,16 @@ class Campaign:
             for rank in ranks:
                 later = any(not self._settled(r) for r in ranks if r > rank)
                 self._work_on(rank, search.part(0.7 if later and search.remaining > 0.5 else 1))
+
+    def bound_the_rest(self, ranks: Sequence[Rank]) -> None:
+        """Give a quick bound to any objective that the search never came to."""
+        for rank in ranks:
+            if (
+                self.score[rank]
+                and not self.bound(rank)
+                and (rank, *self.score[:rank]) not in self._turns
+            ):
+                self._bound_fluid(rank, Search(0.2))
 
     def reach(self, goal: Score, search: Search) -> bool | None:
         """Whether a packing is as good as `goal` on value and misses; None if that stays open."""

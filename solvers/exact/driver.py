@@ -1,6 +1,5 @@
 """One solve from start to finish: compile, search, verify, and answer in the user's units."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
 
@@ -12,11 +11,11 @@ from solvers.exact.balance import balance
 from solvers.exact.campaign import Campaign, Methods
 from solvers.exact.caveats import caveats
 from solvers.exact.greedy import greedy_packing
-from solvers.exact.model.compiler import Compiler
-from solvers.exact.model.problem import Problem, build_problem
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.placements import placements
 from solvers.exact.rejections import Doorkeeper
+from solvers.model.compiler import Compiler
+from solvers.model.problem import Problem, build_problem
 from solvers.search import Progress, Search
 from solvers.verify import check, standing_faults
 
@@ -28,14 +27,8 @@ def solve(
     cloud: Cloud, search: Search, weights: LoadWeights | None = None, methods: Methods | None = None
 ) -> Result:
     """With `weights`, the least peak load takes the place of the least host cost."""
-    # Python runs signal handlers only in the main thread, so that one waits and stays free.
-    with ThreadPoolExecutor(1) as pool, located(file=cloud.source):
-        running = pool.submit(_solve, cloud, search, weights, methods or Methods())
-        try:
-            return running.result()
-        except KeyboardInterrupt:
-            search.stop()
-            raise
+    with located(file=cloud.source):
+        return _solve(cloud, search, weights, methods or Methods())
 
 
 def _solve(cloud: Cloud, search: Search, weights: LoadWeights | None, methods: Methods) -> Result:
@@ -64,6 +57,7 @@ def _solve(cloud: Cloud, search: Search, weights: LoadWeights | None, methods: M
     else:
         campaign.run(list(Rank), search)
     ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
+    campaign.bound_the_rest(ranks)
     bounds = {_NAMES[r]: _in_own_units(problem, r, campaign.bound(r)) for r in ranks} | last_bound
     return _result(campaign.best, bounds, weights)
 

@@ -7,10 +7,10 @@ from heapq import heappop, heappush
 import numpy as np
 
 from instances.cloud import Group
-from solvers.exact.model.fits import PLENTY, Ints, room
-from solvers.exact.model.modes import Way
-from solvers.exact.model.problem import Problem
 from solvers.exact.packing import Packing
+from solvers.model.fits import PLENTY, Ints, room
+from solvers.model.modes import Way
+from solvers.model.problem import Problem
 
 Takes = list[tuple[Way, Ints]]
 """Ways, and how often each of some hosts would take them."""

@@ -7,10 +7,10 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 from instances.cloud import Group
-from solvers.exact.model.fits import Floats
 from solvers.exact.packing import Load, Packing, Rank, Score
 from solvers.exact.sat.count_model import CountModel
 from solvers.exact.sat.engine import QUICK, Outcome, total
+from solvers.model.fits import Floats
 from solvers.search import Search
 
 _SECONDS_EACH = 0.25

@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from instances.cloud import Group
-from solvers.exact.model.fits import Ints
-from solvers.exact.model.modes import Way
-from solvers.exact.model.problem import Problem
+from solvers.model.fits import Ints
+from solvers.model.modes import Way
+from solvers.model.problem import Problem
 
 _Key = TypeVar("_Key")
 

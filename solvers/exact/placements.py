@@ -5,8 +5,8 @@ from itertools import islice
 
 from instances.cloud import Host, Request
 from instances.result import Placement
-from solvers.exact.model.modes import FromPool, OnCell, Way
 from solvers.exact.packing import Packing
+from solvers.model.modes import FromPool, OnCell, Way
 
 
 def placements(packing: Packing) -> list[Placement]:

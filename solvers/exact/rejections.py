@@ -11,12 +11,12 @@ from ortools.sat.python import cp_model
 from instances.cloud import Request
 from instances.errors import suggestion
 from instances.result import Rejection
-from solvers.exact.model.fits import Fit, Ints, room
-from solvers.exact.model.modes import Misfit, Mode, Way
-from solvers.exact.model.numa import NUMA_STAGE, PCI_STAGE
-from solvers.exact.model.problem import Problem
 from solvers.exact.sat.engine import QUICK, Outcome, total
 from solvers.exact.sat.guests import Guests, limit_rows
+from solvers.model.fits import Fit, Ints, room
+from solvers.model.modes import Misfit, Mode, Way
+from solvers.model.numa import NUMA_STAGE, PCI_STAGE
+from solvers.model.problem import Problem
 from solvers.search import Search
 
 _CAPACITY = "capacity", "it would fit alone, but not beside the requests that are admitted"

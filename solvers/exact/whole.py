@@ -4,12 +4,12 @@ from collections import Counter
 from itertools import pairwise
 from math import ceil
 
-from solvers.exact.model.problem import Problem
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.relax.patterns import Proof
 from solvers.exact.relax.pricing import profit
 from solvers.exact.sat.count_model import CountModel
 from solvers.exact.sat.engine import Outcome
+from solvers.model.problem import Problem
 from solvers.search import Search
 
 

@@ -21,7 +21,7 @@ def test_balance_equals_brute_force(seed):
 
 @pytest.mark.parametrize("seed", range(200))
 def test_choices_that_are_not_multiplied_out_give_the_same_optimum(seed, monkeypatch):
-    monkeypatch.setattr("solvers.exact.model.fits._MOST_WAYS", 0)
+    monkeypatch.setattr("solvers.model.fits._MOST_WAYS", 0)
     assert_equals_brute_force(seed)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from solvers.exact.model.fits import Floats, Ints
-from solvers.exact.model.modes import Way
 from solvers.exact.relax.master import Pattern, Prices
 from solvers.exact.relax.relaxation import Fleet
+from solvers.model.fits import Floats, Ints
+from solvers.model.modes import Way
 
 _WORK = 400_000  # array cells in one step of one fleet
 _MOST_TRIALS = 64  # for one class

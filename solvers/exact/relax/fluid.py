@@ -6,11 +6,11 @@ from math import ceil, fsum, gcd
 
 from ortools.linear_solver import pywraplp
 
-from solvers.exact.model.fits import Ints
-from solvers.exact.model.modes import Mode
 from solvers.exact.packing import Rank, Score
 from solvers.exact.relax.glop import optimise
 from solvers.exact.relax.relaxation import Fleet, Relaxation
+from solvers.model.fits import Ints
+from solvers.model.modes import Mode
 from solvers.search import Search
 
 _Terms = list[tuple[int, float]]

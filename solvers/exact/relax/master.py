@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from ortools.linear_solver import linear_solver_pb2, pywraplp
 
-from solvers.exact.model.fits import Floats
-from solvers.exact.model.modes import Way
 from solvers.exact.packing import Rank, Score
 from solvers.exact.relax.glop import optimise
 from solvers.exact.relax.relaxation import Relaxation
+from solvers.model.fits import Floats
+from solvers.model.modes import Way
 from solvers.search import Search
 
 _PENALTY = 200  # for passing a cap by one, in units of the objective's largest step

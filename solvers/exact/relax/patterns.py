@@ -7,12 +7,12 @@ from math import ceil
 
 import numpy as np
 
-from solvers.exact.model.modes import Way
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.relax.filling import Filler
 from solvers.exact.relax.master import Master, Pattern, Prices, contents
 from solvers.exact.relax.pricing import best_pattern
 from solvers.exact.relax.relaxation import Relaxation
+from solvers.model.modes import Way
 from solvers.search import Search
 
 _NEGLIGIBLE = 1e-6

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.exact.model.fits import Fit, Ints
-from solvers.exact.model.problem import Kind
 from solvers.exact.packing import Packing
+from solvers.model.fits import Fit, Ints
+from solvers.model.problem import Kind
 
 
 @dataclass(frozen=True, slots=True)

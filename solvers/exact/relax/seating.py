@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from heapq import heapify, heappop, heappush
 
-from solvers.exact.model.modes import Way
 from solvers.exact.relax.master import Pattern
 from solvers.exact.relax.relaxation import Product, Relaxation
+from solvers.model.modes import Way
 
 Seats = dict[int, list[Way]]
 """The seats for one product, by host."""

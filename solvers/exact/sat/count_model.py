@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from ortools.sat.python import cp_model
 
 from instances.cloud import Group
-from solvers.exact.model.modes import Way
-from solvers.exact.model.problem import moments
 from solvers.exact.packing import Load, Packing
 from solvers.exact.sat.engine import Terms, total
 from solvers.exact.sat.groups import GroupRule
 from solvers.exact.sat.guests import Guests, limit_rows
+from solvers.model.modes import Way
+from solvers.model.problem import moments
 
 
 class CountModel:

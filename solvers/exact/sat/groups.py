@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from ortools.sat.python import cp_model
 
 from instances.cloud import Group
-from solvers.exact.model.problem import Problem, moments
 from solvers.exact.sat.guests import Guests
+from solvers.model.problem import Problem, moments
 
 Members = Mapping[tuple[int, int], Guests]
 """(item, host) to the variables of a group's members."""

@@ -7,9 +7,9 @@ from math import gcd
 
 from ortools.sat.python import cp_model
 
-from solvers.exact.model.fits import Fit
-from solvers.exact.model.modes import Ledger, Mode, Option, Way
 from solvers.exact.sat.engine import Terms, total
+from solvers.model.fits import Fit
+from solvers.model.modes import Ledger, Mode, Option, Way
 
 _Taken = list[list[tuple[Option, cp_model.IntVar]]]
 """For each choice of a mode, how often each option is taken."""

@@ -7,8 +7,8 @@ from itertools import product
 
 from instances.demand import Demand, RequestGroup
 from instances.hardware import Inventory, Provider
-from solvers.exact.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
-from solvers.exact.model.rows import inventory_row
+from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
+from solvers.model.rows import inventory_row
 
 Bundles = list[tuple[RequestGroup, int]]
 """Each thing that comes from a single provider, with how many of it the guest wants."""

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from solvers.exact.model.rows import Limit, Row
+from solvers.model.rows import Limit, Row
 
 Usage = tuple[tuple[int, int], ...]
 """(row number, amount) pairs."""

@@ -6,8 +6,8 @@ from instances.devices import DeviceRequest
 from instances.hardware import Cell, Hardware, Pool
 from instances.pages import SMALL_PAGE_KB, page_size_name
 from instances.topology import GuestCell, Topology
-from solvers.exact.model.modes import Choice, FromPool, Ledger, Misfit, OnCell, Option
-from solvers.exact.model.rows import Limit, Row
+from solvers.model.modes import Choice, FromPool, Ledger, Misfit, OnCell, Option
+from solvers.model.rows import Limit, Row
 
 NUMA_STAGE = "NUMATopologyFilter"
 PCI_STAGE = "PciPassthroughFilter"

@@ -7,7 +7,7 @@ from math import gcd
 from instances.errors import InputError
 from instances.hardware import Hardware
 from instances.result import LoadWeights
-from solvers.exact.model.rows import Limit, Row
+from solvers.model.rows import Limit, Row
 
 
 @dataclass(frozen=True, slots=True)

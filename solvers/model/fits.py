@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.exact.model.modes import Choice, Ledger, Mode, Option, Way
+from solvers.model.modes import Choice, Ledger, Mode, Option, Way
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

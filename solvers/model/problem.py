@@ -13,10 +13,10 @@ import numpy as np
 from instances.cloud import Cloud, Group, Request, Server
 from instances.errors import InputError
 from instances.result import LOAD_STEPS
-from solvers.exact.model.compiler import Compiler
-from solvers.exact.model.fits import Fit, Floats, Ints
-from solvers.exact.model.load import Gauge, gauge
-from solvers.exact.model.rows import Limit, capacities, running_usage
+from solvers.model.compiler import Compiler
+from solvers.model.fits import Fit, Floats, Ints
+from solvers.model.load import Gauge, gauge
+from solvers.model.rows import Limit, capacities, running_usage
 
 _EXACT_IN_A_FLOAT = 2**53
 

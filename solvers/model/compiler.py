@@ -5,11 +5,11 @@ from collections.abc import Hashable
 from instances.cloud import Host, Request
 from instances.demand import Demand
 from instances.result import LoadWeights
-from solvers.exact.model.fits import Fit, build_fit
-from solvers.exact.model.load import Gauge, gauge
-from solvers.exact.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
-from solvers.exact.model.numa import cell_choices, device_choice
-from solvers.exact.model.providers import provider_modes
+from solvers.model.fits import Fit, build_fit
+from solvers.model.load import Gauge, gauge
+from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
+from solvers.model.numa import cell_choices, device_choice
+from solvers.model.providers import provider_modes
 
 
 class Compiler:
