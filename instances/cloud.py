@@ -1,13 +1,14 @@
 """The cloud that solvers work on: every copy spelt out and every name looked up."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 
 from instances.demand import Demand
 from instances.hardware import Hardware, Provider
 from instances.result import Placement
+from instances.rules import Rules
 from instances.schema import AggregateSpec, GroupPolicy, Instance
 
 DEFAULT_ZONE = "nova"
@@ -23,6 +24,7 @@ class Host:
     aggregates: tuple[AggregateSpec, ...]
     zone: str | None
     shared_providers: tuple[Provider, ...]
+    failed_builds: int = 0
 
     @property
     def providers(self) -> tuple[Provider, ...]:
@@ -78,6 +80,11 @@ class Cloud:
     warnings: tuple[str, ...]
     not_modelled: tuple[str, ...]
     """What may affect the placement of a request and is left out, each also in a warning."""
+    rules: Rules = field(default_factory=Rules)
+    """What a policy's filters add to the instance's own rules."""
+
+    def under(self, rules: Rules) -> "Cloud":
+        return self if rules == self.rules else replace(self, rules=rules)
 
     @property
     def name(self) -> str:

@@ -175,6 +175,7 @@ def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:
                 tuple(aggregates.get(name, ())),
                 zones.get(name),
                 tuple(sharing.get(name, ())),
+                spec.failed_builds,
             )
 
 

@@ -80,13 +80,19 @@ class Result:
     not_modelled: tuple[str, ...] = ()
     load_weights: LoadWeights | None = None
     """Present with `peak_load`."""
+    policy: str | None = None
+    """The policy that was replayed, or whose filters were obeyed."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Events in a replay, such as failed claims."""
 
     def to_dict(self) -> dict[str, Any]:
         weights = {"load_weights": asdict(self.load_weights)} if self.load_weights else {}
         return {
             "status": self.status,
+            **({"policy": self.policy} if self.policy else {}),
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             **weights,
+            **({"counts": dict(self.counts)} if self.counts else {}),
             "placements": [placement.to_dict() for placement in self.placements],
             "rejected": [
                 {"request": entry.request, "stage": entry.stage, "reason": entry.reason}

@@ -129,6 +129,8 @@ class HostSpec(Record):
     enabled: bool = True
     cost: Worth = 1
     hypervisor_version: Amount = 0
+    failed_builds: Amount = 0
+    """Since the last build that succeeded there. Only Nova's weighers read it."""
     inventories: Inventories = {}
     traits: Traits = ()
     cells: Annotated[tuple[CellSpec, ...], Field(max_length=limits.CELLS)] = ()
