@@ -1,0 +1,99 @@
+"""The hosts that have room for one kind of guest, rechecked only where something has changed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instances.demand import Demand
+from solvers.greedy.fitting.seating import best_way
+from solvers.greedy.fitting.stock import Stock
+from solvers.model.fits import Fit, Ints
+from solvers.model.modes import Way
+
+Mask = NDArray[np.bool_]
+
+_ALWAYS = np.iinfo(np.int64).min
+
+
+class Vacancies:
+    def __init__(
+        self, stock: Stock, demand: Demand, fits: Sequence[Fit | None], kind_of: Ints
+    ) -> None:
+        """`fits` has an entry for each kind of host, and `kind_of` each host's kind."""
+        stock.add_new_rows()
+        self._stock = stock
+        numbers = {fit: number for number, fit in enumerate(dict.fromkeys(fits))}
+        self._fits = list(numbers)
+        self._fit_of = np.array([numbers[fit] for fit in fits], dtype=np.int32)[kind_of]
+        self._sampled = [(n, fit) for fit, n in numbers.items() if fit and not fit.complete]
+        self._ways = [fit.ways if fit else () for fit in self._fits]
+        self._rows, self._amounts = _padded(self._ways)
+        self._usable = np.zeros(self._rows.shape[:2], dtype=bool)
+        self._shared_wants = [
+            (number, demand.resources[str(row.detail)])
+            for row, number in stock.compiler.ledger.shared_rows.items()
+            if row.detail in demand.resources
+        ]
+        self._shared_seen: list[int] | None = None
+        self._changes_seen = 0
+        self._open = np.zeros(len(kind_of), dtype=bool)
+
+    def fit(self, host: int) -> Fit | None:
+        return self._fits[int(self._fit_of[host])]
+
+    def way(self, host: int) -> Way | None:
+        stock, fit = self._stock, self.fit(host)
+        free = stock.free[host].tolist()
+        return best_way(fit, free, stock.shared_free, stock.compiler.ledger) if fit else None
+
+    def now(self) -> Mask:
+        """For each host, whether the guest fits. The caller must not change it."""
+        stock = self._stock
+        # More of a shared provider than one guest could take makes no difference to it.
+        shared = [min(stock.shared_free[row], wanted) for row, wanted in self._shared_wants]
+        if shared != self._shared_seen:
+            self._shared_seen = shared
+            self._mark_usable_ways()
+            self._recheck(np.arange(len(self._open)))
+        elif changed := set(stock.changes[self._changes_seen :]):
+            self._recheck(np.fromiter(changed, np.int64, len(changed)))
+        self._changes_seen = len(stock.changes)
+        return self._open
+
+    def _mark_usable_ways(self) -> None:
+        left = self._stock.shared_free
+        for number, ways in enumerate(self._ways):
+            usable = [all(n <= left[row] for row, n in way.shared_usage) for way in ways]
+            self._usable[number, : len(ways)] = usable
+
+    def _recheck(self, hosts: Ints) -> None:
+        fits, free = self._fit_of[hosts], self._stock.free
+        enough = free[hosts[:, None, None], self._rows[fits]] >= self._amounts[fits]
+        found = (enough.all(axis=2) & self._usable[fits]).any(axis=1)
+        self._open[hosts] = found
+        for number, fit in self._sampled:
+            doubtful = hosts[~found & (fits == number)]
+            if len(doubtful):
+                self._search(doubtful[fit.most(np.maximum(free[doubtful], 0)) > 0])
+
+    def _search(self, hosts: Ints) -> None:
+        """A way outside the sample may fit these hosts, which share one fit."""
+        verdicts: dict[bytes, bool] = {}
+        for host in hosts.tolist():
+            state = self._stock.free[host].tobytes()
+            if state not in verdicts:
+                verdicts[state] = self.way(host) is not None
+            self._open[host] = verdicts[state]
+
+
+def _padded(by_fit: Sequence[Sequence[Way]]) -> tuple[Ints, Ints]:
+    """The rows and the amounts of every way, by fit, way and position."""
+    most_rows = max((len(way.usage) for ways in by_fit for way in ways), default=0)
+    shape = len(by_fit), max(map(len, by_fit), default=0), most_rows
+    rows, amounts = np.zeros(shape, dtype=np.int64), np.full(shape, _ALWAYS, dtype=np.int64)
+    for fit, ways in enumerate(by_fit):
+        for number, way in enumerate(ways):
+            for position, (row, amount) in enumerate(way.usage):
+                rows[fit, number, position], amounts[fit, number, position] = row, amount
+    return rows, amounts

@@ -1,0 +1,1 @@
+"""How the HA manager of Proxmox VE chooses a node."""

@@ -1,0 +1,67 @@
+"""The cluster as Proxmox sees it: physical sizes, with no reservations and no ratios."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from instances.cloud import Host
+from instances.demand import Demand
+from solvers.greedy.proxmox.scoring import (
+    LOAD_WEIGHTS,
+    TOPSIS_WEIGHTS,
+    Weights,
+    cluster_scores,
+    cpu_charge,
+    imbalance,
+    node_loads,
+    spread_after_adding,
+)
+from solvers.model.fits import Floats
+
+
+class Size(NamedTuple):
+    cpus: float
+    """For a guest, 0 means no limit."""
+    memory_mb: float
+
+
+def node_size(host: Host) -> Size:
+    totals = {resource: held.total for resource, held in host.hardware.root.inventories.items()}
+    return Size(totals.get("VCPU", 0) + totals.get("PCPU", 0), totals.get("MEMORY_MB", 0))
+
+
+def guest_size(demand: Demand) -> Size:
+    limited = "VCPU" in demand.resources or "PCPU" in demand.resources
+    return Size(demand.flavor.vcpus if limited else 0, demand.flavor.ram)
+
+
+class Nodes:
+    """The online nodes and what their guests are charged. A share of no capacity is 0."""
+
+    def __init__(self, sizes: Sequence[Size]) -> None:
+        self.cpus = np.array([size.cpus for size in sizes], dtype=float)
+        self.memory_mb = np.array([size.memory_mb for size in sizes], dtype=float)
+        self.used_cpus, self.used_mb = np.zeros(len(sizes)), np.zeros(len(sizes))
+        self._per_cpus = np.where(self.cpus > 0, self.cpus, np.inf)
+        self._per_mb = np.where(self.memory_mb > 0, self.memory_mb, np.inf)
+
+    def add(self, node: int, guest: Size, times: int = 1) -> None:
+        self.used_cpus[node] += cpu_charge(guest.cpus, self.cpus[node]) * times
+        self.used_mb[node] += guest.memory_mb * times
+
+    def fractions(self) -> tuple[Floats, Floats]:
+        """Of CPU and of memory."""
+        return self.used_cpus / self._per_cpus, self.used_mb / self._per_mb
+
+    def scores(self, guest: Size, weights: Weights = TOPSIS_WEIGHTS) -> Floats:
+        """Of each node as the home of a new guest."""
+        cpu, memory = self.fractions()
+        cpu_after = (self.used_cpus + cpu_charge(guest.cpus, self.cpus)) / self._per_cpus
+        memory_after = (self.used_mb + guest.memory_mb) / self._per_mb
+        return cluster_scores(
+            spread_after_adding(cpu, cpu_after), spread_after_adding(memory, memory_after), weights
+        )
+
+    def imbalance(self, weights: Weights = LOAD_WEIGHTS) -> float:
+        return imbalance(node_loads(*self.fractions(), weights))
