@@ -1,0 +1,1 @@
+"""Nova's scheduling options, and the filters that read only fixed facts."""

@@ -1,0 +1,68 @@
+"""What ComputeCapabilitiesFilter can ask of a host, and how much of it an instance holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from instances.cloud import Host
+
+HOST_NAMES = ("host", "hypervisor_hostname", "nodename")
+
+
+def _total(host: Host, resource: str) -> int:
+    inventory = host.hardware.root.inventories.get(resource)
+    return inventory.total if inventory else 0
+
+
+FACTS: dict[str, Callable[[Host], object]] = {
+    **dict.fromkeys(HOST_NAMES, lambda host: host.name),
+    "hypervisor_type": lambda _: "QEMU",
+    "hypervisor_version": lambda host: host.hypervisor_version,
+    "num_io_ops": lambda _: 0,
+    "vcpus_total": lambda host: _total(host, "VCPU"),
+    "total_usable_ram_mb": lambda host: _total(host, "MEMORY_MB"),
+    "total_usable_disk_gb": lambda host: _total(host, "DISK_GB"),
+    "cpu_allocation_ratio": lambda host: float(host.hardware.ratio("VCPU")),
+    "ram_allocation_ratio": lambda host: float(host.hardware.ratio("MEMORY_MB")),
+    "disk_allocation_ratio": lambda host: float(host.hardware.ratio("DISK_GB")),
+}
+# Nova has these too, but they change with every guest or an instance does not hold them.
+_UNHELD = (
+    "aggregates",
+    "allocation_candidates",
+    "cell_uuid",
+    "cpu_info",
+    "disk_mb_used",
+    "failed_builds",
+    "free_disk_mb",
+    "free_ram_mb",
+    "host_ip",
+    "instances",
+    "io_workload",
+    "limits",
+    "metrics",
+    "num_instances",
+    "numa_topology",
+    "pci_stats",
+    "stats",
+    "supported_instances",
+    "updated",
+    "uuid",
+    "vcpus_used",
+)
+_COUNTERS = ("num_os_type_", "num_proj_", "num_task_", "num_vm_")
+
+
+def asked(extra_specs: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """(extra spec, capability) for each that the filter reads."""
+    for key in extra_specs:
+        if key.startswith("capabilities:"):
+            yield key, key.removeprefix("capabilities:")
+        elif ":" not in key and (key in FACTS or is_unheld(key)):
+            yield key, key
+
+
+def is_unheld(capability: str) -> bool:
+    return capability.partition(":")[0] in _UNHELD or capability.startswith(_COUNTERS)

@@ -1,0 +1,70 @@
+"""The filters and weighers that Nova 34 has, and those that it once had."""
+
+REMOVED_FILTERS = {
+    "TrustedFilter": "Queens",
+    "ExactCoreFilter": "Rocky",
+    "ExactDiskFilter": "Rocky",
+    "ExactRamFilter": "Rocky",
+    "CoreFilter": "Train",
+    "DiskFilter": "Train",
+    "RamFilter": "Train",
+    "AggregateCoreFilter": "Victoria",
+    "AggregateDiskFilter": "Victoria",
+    "AggregateRamFilter": "Victoria",
+    "RetryFilter": "Victoria",
+    "AvailabilityZoneFilter": "2023.2",
+}
+HINT_FILTERS = ("DifferentHostFilter", "JsonFilter", "SameHostFilter", "SimpleCIDRAffinityFilter")
+FILTERS = (
+    *HINT_FILTERS,
+    "AggregateImagePropertiesIsolation",
+    "AggregateInstanceExtraSpecsFilter",
+    "AggregateIoOpsFilter",
+    "AggregateMultiTenancyIsolation",
+    "AggregateNumInstancesFilter",
+    "AggregateTypeAffinityFilter",
+    "AllHostsFilter",
+    "ComputeCapabilitiesFilter",
+    "ComputeFilter",
+    "ImagePropertiesFilter",
+    "IoOpsFilter",
+    "IsolatedHostsFilter",
+    "MetricsFilter",
+    "NUMATopologyFilter",
+    "NumInstancesFilter",
+    "PciPassthroughFilter",
+    "ServerGroupAffinityFilter",
+    "ServerGroupAntiAffinityFilter",
+)
+DEFAULT_FILTERS = (
+    "ComputeFilter",
+    "ComputeCapabilitiesFilter",
+    "ImagePropertiesFilter",
+    "ServerGroupAntiAffinityFilter",
+    "ServerGroupAffinityFilter",
+)
+
+ALL_FILTERS = "nova.scheduler.filters.all_filters"
+ALL_WEIGHERS = "nova.scheduler.weights.all_weighers"
+WEIGHERS = tuple(
+    f"nova.scheduler.weights.{path}"
+    for path in (
+        "affinity.ServerGroupSoftAffinityWeigher",
+        "affinity.ServerGroupSoftAntiAffinityWeigher",
+        "compute.BuildFailureWeigher",
+        "cpu.CPUWeigher",
+        "cross_cell.CrossCellWeigher",
+        "disk.DiskWeigher",
+        "hypervisor_version.HypervisorVersionWeigher",
+        "image_props.ImagePropertiesWeigher",
+        "io_ops.IoOpsWeigher",
+        "metrics.MetricsWeigher",
+        "num_instances.NumInstancesWeigher",
+        "pci.PCIWeigher",
+        "ram.RAMWeigher",
+    )
+)
+
+
+def class_name(path: str) -> str:
+    return path.rpartition(".")[2]

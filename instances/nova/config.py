@@ -1,0 +1,172 @@
+"""Nova's scheduling options, with the defaults of Nova 34."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, get_args
+
+from instances.errors import located, unknown
+from instances.files import FilePath
+from instances.nova import catalogue, options
+from instances.nova.findings import Finding, findings_in
+from instances.nova.options import Option, boolean, number, text_of, whole
+from instances.schema import AliasSpec
+
+_FILTERING = "filter_scheduler"
+
+Pairs = tuple[tuple[str, float], ...]
+_Classes = Annotated[tuple[str, ...], Option(_FILTERING, options.class_names)]
+_Names = Annotated[tuple[str, ...], Option(_FILTERING, options.words)]
+_Word = Annotated[str, Option(_FILTERING, options.word)]
+_Switch = Annotated[bool, Option(_FILTERING, boolean)]
+_Multiplier = Annotated[float, Option(_FILTERING, number())]
+_NotNegative = Annotated[float, Option(_FILTERING, number(0))]
+_Prefilter = Annotated[bool, Option("scheduler", boolean)]
+_Workaround = Annotated[bool, Option("workarounds", boolean)]
+
+
+@dataclass(frozen=True)
+class NovaConfig:
+    """Each option has Nova's own name. Those of `[metrics]` have `metrics_` before it."""
+
+    enabled_filters: _Classes = catalogue.DEFAULT_FILTERS
+    """As written. `filters` has those that Nova 34 knows."""
+    available_filters: Annotated[
+        tuple[str, ...], Option(_FILTERING, options.class_names, repeats=True)
+    ] = (catalogue.ALL_FILTERS,)
+    max_instances_per_host: Annotated[int, Option(_FILTERING, whole(1))] = 50
+    max_io_ops_per_host: Annotated[int, Option(_FILTERING, whole(0))] = 8
+    isolated_hosts: _Names = ()
+    isolated_images: _Names = ()
+    restrict_isolated_hosts_to_isolated_images: _Switch = True
+    image_properties_default_architecture: _Word = ""
+    aggregate_image_properties_isolation_namespace: _Word = ""
+    aggregate_image_properties_isolation_separator: _Word = "."
+    pci_in_placement: Annotated[bool | None, Option(_FILTERING, options.boolean_or_auto)] = False
+    """None, written `auto`, is not Nova's: wherever an alias needs it."""
+
+    weight_classes: _Classes = (catalogue.ALL_WEIGHERS,)
+    """As written. `weighers` has those that Nova 34 knows."""
+    ram_weight_multiplier: _Multiplier = 1.0
+    cpu_weight_multiplier: _Multiplier = 1.0
+    disk_weight_multiplier: _Multiplier = 1.0
+    hypervisor_version_weight_multiplier: _Multiplier = 1.0
+    num_instances_weight_multiplier: _Multiplier = 0.0
+    io_ops_weight_multiplier: _Multiplier = -1.0
+    image_props_weight_multiplier: _Multiplier = 0.0
+    image_props_weight_setting: Annotated[Pairs, Option(_FILTERING, options.weights)] = ()
+    pci_weight_multiplier: _NotNegative = 1.0
+    soft_affinity_weight_multiplier: _NotNegative = 1.0
+    soft_anti_affinity_weight_multiplier: _NotNegative = 1.0
+    build_failure_weight_multiplier: _Multiplier = 1_000_000.0
+    cross_cell_move_weight_multiplier: _Multiplier = 1_000_000.0
+    metrics_weight_multiplier: Annotated[
+        float, Option("metrics", number(), key="weight_multiplier")
+    ] = 1.0
+    metrics_weight_setting: Annotated[
+        Pairs, Option("metrics", options.weights, key="weight_setting")
+    ] = ()
+    host_subset_size: Annotated[int, Option(_FILTERING, whole(1))] = 1
+    shuffle_best_same_weighed_hosts: _Switch = False
+
+    max_attempts: Annotated[int, Option("scheduler", whole(1))] = 3
+    max_placement_results: Annotated[int, Option("scheduler", whole(1))] = 1000
+    limit_tenants_to_placement_aggregate: _Prefilter = False
+    placement_aggregate_required_for_tenants: _Prefilter = False
+    enable_isolated_aggregate_filtering: _Prefilter = False
+    image_metadata_prefilter: _Prefilter = False
+    query_placement_for_image_type_support: _Prefilter = False
+    query_placement_for_routed_network_aggregates: _Prefilter = False
+
+    packing_host_numa_cells_allocation_strategy: Annotated[bool, Option("compute", boolean)] = False
+    consecutive_build_service_disable_threshold: Annotated[int, Option("compute", whole())] = 10
+    report_in_placement: Annotated[bool, Option("pci", boolean)] = False
+    disable_fallback_pcpu_query: _Workaround = False
+    disable_group_policy_check_upcall: _Workaround = False
+
+    gpu_pci_weight_multiplier: Annotated[float, Option(_FILTERING, number(), proposed=True)] = 0.0
+    """Weighs the allocated share of a host's GPUs: positive packs, negative spreads."""
+    resource_class_weight_multipliers: Annotated[
+        Pairs, Option(_FILTERING, options.class_weights, proposed=True)
+    ] = ()
+    """(resource class, multiplier), written `VGPU=2.0,PCPU=-1.0`."""
+    allocation_candidate_order: Annotated[
+        str, Option(_FILTERING, options.one_of("first", "pack", "spread"), proposed=True)
+    ] = "first"
+    """Which of the chosen host's providers serve the guest. Nova takes the `first`."""
+    keep_device_cells_free: Annotated[bool, Option("compute", boolean, proposed=True)] = True
+    """Whether guests without devices try the cells with the fewest first, as in Nova."""
+
+    aliases: tuple[AliasSpec, ...] = ()
+    """The `[pci] alias` entries of the files."""
+    ignored: tuple[Finding, ...] = ()
+    """What the files set to no effect."""
+
+    @property
+    def filters(self) -> tuple[str, ...]:
+        """The enabled filters that Nova 34 has, in order."""
+        return tuple(name for name in self.enabled_filters if name in catalogue.FILTERS)
+
+    @property
+    def weighers(self) -> tuple[str, ...]:
+        """The class names of Nova's own weighers, in the order in which they add up."""
+        return tuple(
+            catalogue.class_name(path)
+            for listed in self.weight_classes
+            for path in catalogue.WEIGHERS
+            if listed in (path, catalogue.ALL_WEIGHERS)
+        )
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (*self.ignored, *findings_in(self))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(map(str, self.findings))
+
+    @property
+    def not_modelled(self) -> tuple[str, ...]:
+        return tuple(finding.subject for finding in self.findings if finding.not_modelled)
+
+    def with_options(self, values: Mapping[str, object]) -> "NovaConfig":
+        """A copy with these options, each a Python value or the text that nova.conf would hold."""
+        parsed: dict[str, Any] = {}
+        for name, value in values.items():
+            if name not in OPTIONS:
+                raise unknown("scheduling option", name, OPTIONS)
+            with located(name):
+                parsed[name] = OPTIONS[name].parse(text_of(value))
+        return replace(self, **parsed)
+
+    def changes(self, base: "NovaConfig | None" = None) -> dict[str, Any]:
+        """The options that differ from `base`, or from Nova's defaults."""
+        base = base or NovaConfig()
+        return {n: getattr(self, n) for n in OPTIONS if getattr(self, n) != getattr(base, n)}
+
+    def to_conf_lines(self, base: "NovaConfig | None" = None) -> list[str]:
+        """The nova.conf lines for `changes`, with their section headers."""
+        sections: dict[str, list[str]] = {}
+        for name, value in self.changes(base).items():
+            option = OPTIONS[name]
+            lines = sections.setdefault(option.section, [f"[{option.section}]"])
+            if option.proposed or value is None:
+                lines.append("# Stock Nova does not have the next setting.")
+            for item in value if option.repeats else ["auto" if value is None else value]:
+                lines.append(f"{option.key or name} = {text_of(item)}".rstrip())
+        return [line for lines in sections.values() for line in lines]
+
+
+OPTIONS: dict[str, Option] = {
+    field.name: note
+    for field in fields(NovaConfig)
+    for note in get_args(field.type)
+    if isinstance(note, Option)
+}
+"""By the name of the field. Nothing else of a nova.conf is kept, but for its PCI aliases."""
+
+
+def read_nova_conf(path: FilePath) -> NovaConfig:
+    """The scheduling options of a nova.conf, or of a folder of them."""
+    from instances.nova.reader import read  # oslo.config is loaded only by those who need it
+
+    return read(path)

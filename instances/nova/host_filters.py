@@ -1,0 +1,180 @@
+"""Nova's filters that read only fixed facts. Each gives a reason, or None if the host passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from instances.errors import suggestion
+from instances.names import some_of
+from instances.nova import capabilities, images, metadata
+from instances.nova.metadata import TENANT_KEY
+from instances.nova.operators import satisfies
+from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
+
+if TYPE_CHECKING:
+    from instances.cloud import Host, Request
+    from instances.demand import Demand
+    from instances.nova.config import NovaConfig
+
+__all__ = [
+    "HOST_FILTERS",
+    "INSTANCE_LIMITS",
+    "listed_tenants",
+    "prefilter_refusal",
+    "prefilter_rejection",
+    "unmodelled",
+]
+
+HostFilter = Callable[["Request", "Host", "NovaConfig"], str | None]
+
+_near_miss = lru_cache(maxsize=4096)(suggestion)
+
+
+def all_hosts(request: Request, host: Host, config: NovaConfig) -> str | None:
+    return None
+
+
+def compute(request: Request, host: Host, config: NovaConfig) -> str | None:
+    return None if host.enabled else "the host is disabled"
+
+
+def compute_capabilities(request: Request, host: Host, config: NovaConfig) -> str | None:
+    specs = request.demand.flavor.extra_specs
+    for key, capability in capabilities.asked(specs):
+        if capability in capabilities.FACTS:
+            value = str(capabilities.FACTS[capability](host))
+            if not satisfies(value, specs[key]):
+                return f"{key} asks for {specs[key]!r}, and the host has {value!r}"
+        elif not capabilities.is_unheld(capability):
+            hint = _near_miss(capability, tuple(capabilities.FACTS))
+            return f"{key} asks for a capability that hosts do not report{hint}"
+    return None
+
+
+def image_properties(request: Request, host: Host, config: NovaConfig) -> str | None:
+    image = images.known_properties(request.demand.image_properties)
+    wishes = platform_wishes(image, config)
+    if not wishes:
+        return None  # Nova then does not look at the version either
+    offered = images.architectures(host) | {"kvm", "qemu", "hvm"}
+    for key, wish in wishes.items():
+        if wish not in offered:
+            return f"the image has {key}={wish}, and the host runs {', '.join(sorted(offered))}"
+    version, wanted = host.hypervisor_version, image.get("img_hv_requested_version")
+    if version and wanted and not images.version_satisfies(version, wanted):
+        own = images.version_text(version)
+        return f"img_hv_requested_version asks for {wanted!r}, and the host has {own}"
+    return None
+
+
+def platform_wishes(image: Mapping[str, str], config: NovaConfig) -> dict[str, str]:
+    default = images.canonical("hw_architecture", config.image_properties_default_architecture)
+    given = {"hw_architecture": default, **image}
+    return {k: given[k] for k in ("hw_architecture", "img_hv_type", "hw_vm_mode") if given.get(k)}
+
+
+def aggregate_specs(extra_specs: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """(extra spec, metadata key). Every spec without a scope counts, even `group_policy`."""
+    for spec in extra_specs:
+        if ":" not in spec or spec.startswith("aggregate_instance_extra_specs:"):
+            yield spec, spec.removeprefix("aggregate_instance_extra_specs:")
+
+
+def aggregate_extra_specs(request: Request, host: Host, config: NovaConfig) -> str | None:
+    specs = request.demand.flavor.extra_specs
+    for spec, key in aggregate_specs(specs):
+        found = metadata.values(host, key)
+        if not found:
+            hint = _near_miss(key, tuple(known for known, _ in metadata.entries(host)), 0.75)
+            return f"{spec} needs the key {key!r}, which no aggregate of the host has{hint}"
+        if not any(satisfies(value, specs[spec]) for value in found):
+            return f"{spec} asks for {specs[spec]!r}, and the host has {_quoted(found)}"
+    return None
+
+
+def multi_tenancy(request: Request, host: Host, config: NovaConfig) -> str | None:
+    tenants = {t for _, text in metadata.entries(host, TENANT_KEY) for t in metadata.split(text)}
+    if not tenants or request.project in tenants:
+        return None
+    return f"{TENANT_KEY} keeps the host for {_quoted(tenants)}, not for {request.project!r}"
+
+
+def image_isolation(request: Request, host: Host, config: NovaConfig) -> str | None:
+    namespace = config.aggregate_image_properties_isolation_namespace
+    prefix = namespace and namespace + config.aggregate_image_properties_isolation_separator
+    for key, value in images.known_properties(request.demand.image_properties).items():
+        allowed = metadata.values(host, key) if key.startswith(prefix) else None
+        if allowed and value not in allowed and value not in ("", "0", "False"):
+            return f"the image has {key}={value}, and the host takes only {_quoted(allowed)}"
+    return None
+
+
+def type_affinity(request: Request, host: Host, config: NovaConfig) -> str | None:
+    flavor, allowed = request.demand.flavor.name, metadata.values(host, "instance_type")
+    if not allowed or flavor in allowed:
+        return None
+    return f"instance_type keeps the host for {_quoted(allowed)}, not for {flavor!r}"
+
+
+def isolated_hosts(request: Request, host: Host, config: NovaConfig) -> str | None:
+    if config.restrict_isolated_hosts_to_isolated_images and host.name in config.isolated_hosts:
+        return "the host is in isolated_hosts, and the image is not in isolated_images"
+    return None
+
+
+def io_ops(request: Request, host: Host, config: NovaConfig) -> str | None:
+    """Each build ends before the next begins, so only a limit of 0 binds."""
+    return None if config.max_io_ops_per_host > 0 else "max_io_ops_per_host allows no build"
+
+
+def aggregate_io_ops(request: Request, host: Host, config: NovaConfig) -> str | None:
+    limit = metadata.lowest(host, "max_io_ops_per_host", config.max_io_ops_per_host)
+    return None if limit > 0 else "max_io_ops_per_host allows no build"
+
+
+def _quoted(values: Iterable[str]) -> str:
+    return some_of(map(repr, sorted(values)))
+
+
+HOST_FILTERS: dict[str, HostFilter] = {
+    "AggregateImagePropertiesIsolation": image_isolation,
+    "AggregateInstanceExtraSpecsFilter": aggregate_extra_specs,
+    "AggregateIoOpsFilter": aggregate_io_ops,
+    "AggregateMultiTenancyIsolation": multi_tenancy,
+    "AggregateTypeAffinityFilter": type_affinity,
+    "AllHostsFilter": all_hosts,
+    "ComputeCapabilitiesFilter": compute_capabilities,
+    "ComputeFilter": compute,
+    "ImagePropertiesFilter": image_properties,
+    "IoOpsFilter": io_ops,
+    "IsolatedHostsFilter": isolated_hosts,
+}
+"""Of a request, they read only the demand and the project."""
+
+INSTANCE_LIMITS: dict[str, Callable[[Host, NovaConfig], int]] = {
+    "AggregateNumInstancesFilter": lambda host, config: max(
+        metadata.lowest(host, "max_instances_per_host", config.max_instances_per_host), 0
+    ),
+    "NumInstancesFilter": lambda _, config: config.max_instances_per_host,
+}
+"""A host passes while it has fewer guests than this, running servers included."""
+
+
+def unmodelled(demands: Iterable[Demand], config: NovaConfig) -> Iterator[tuple[str, str]]:
+    """(what, warning) for what these guests ask of an enabled filter and no instance holds."""
+    filters, found = config.filters, {}
+    for demand in demands:
+        if "ComputeCapabilitiesFilter" in filters:
+            for key, capability in capabilities.asked(demand.flavor.extra_specs):
+                if capability == "hypervisor_type":
+                    found[f"extra spec {key}"] = "every host is taken for QEMU"
+                elif capabilities.is_unheld(capability):
+                    found[f"extra spec {key}"] = "every host passes it"
+        image = images.known_properties(demand.image_properties)
+        if "ImagePropertiesFilter" in filters and platform_wishes(image, config):
+            found["the guest types that a host supports"] = (
+                "every host is taken for KVM, and for x86 unless a HW_ARCH_ trait says otherwise"
+            )
+    return ((what, f"not modelled: {what}; {instead}") for what, instead in found.items())

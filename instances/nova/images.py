@@ -1,0 +1,101 @@
+"""Image properties as Nova understands them, and the guests that a host can run."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from instances.cloud import Host
+
+_OLD_NAMES = {
+    "architecture": "hw_architecture",
+    "auto_disk_config": "hw_auto_disk_config",
+    "hypervisor_type": "img_hv_type",
+    "hypervisor_version_requires": "img_hv_requested_version",
+    "owner_id": "img_owner_id",
+    "root_device_name": "img_root_device_name",
+    "vm_mode": "hw_vm_mode",
+    "vmware_disktype": "hw_disk_type",
+    "vmware_ostype": "os_distro",
+}
+_SWITCHES = re.compile(
+    r"hw_(boot_menu|ephemeral_encryption|firmware_stateless|ipxe_boot|locked_memory|mem_encryption"
+    r"|pmu|qemu_guest_agent|time_hpet|vif_multiqueue_enabled|virtio_packed_ring)"
+    r"|img_(bdm_v2|bittorrent|cache_in_nova|hide_hypervisor_id|linked_clone|use_agent)"
+    r"|os_(require_quiesce|skip_agent_inject_(files_at_boot|ssh))"
+)
+_OTHERS = re.compile(
+    r"hw_((emulation_)?architecture|auto_disk_config|(cdrom|disk|floppy|input|rescue)_bus"
+    r"|cpu_((max_)?(cores|sockets|threads)|(thread_)?policy|realtime_mask)|device_id"
+    r"|(disk|firmware|machine)_type|ephemeral_encryption_(format|secret_uuid)"
+    r"|maxphysaddr_(bits|mode)|mem_page_size|numa_nodes|pci_numa_affinity_policy"
+    r"|(mem_encryption|pointer|rng|scsi|sound|tpm|usb|video|vif|viommu)_model|redirected_usb_ports"
+    r"|rescue_device|serial_port_count|tpm_version|video_ram|vm_mode|watchdog_action)"
+    r"|img_(compression_level|config_drive|hv_requested_version|hv_type|owner_id|root_device_name"
+    r"|signature(_certificate_uuid|_hash_method|_key_type)?|version)"
+    r"|os_(admin_user|command_line|distro|secure_boot|type)"
+)
+_SYNONYMS = {
+    "hw_architecture": {"amd64": "x86_64"}
+    | dict.fromkeys(("i386", "i486", "i586", "x86_32", "x86_32p"), "i686"),
+    "hw_vm_mode": {"baremetal": "hvm", "hv": "hvm", "pv": "xen"},
+    "img_hv_type": {"xapi": "xen"},
+    "os_type": {},
+}
+_COMPARISON = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*([0-9]{1,9}(?:\.[0-9]{1,9})*)\s*")
+_SIGNS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+
+
+def canonical(key: str, value: str) -> str:
+    if _SWITCHES.fullmatch(key):
+        return str(value.strip().lower() in ("1", "t", "true", "on", "y", "yes"))
+    return _SYNONYMS[key].get(value.lower(), value.lower()) if key in _SYNONYMS else value
+
+
+def known_properties(written: Mapping[str, str]) -> dict[str, str]:
+    """Under their present names. Nova drops the rest before it schedules."""
+    renamed = {_OLD_NAMES[key]: value for key, value in written.items() if key in _OLD_NAMES}
+    return {
+        key: canonical(key, value)
+        for key, value in {**renamed, **written}.items()
+        if _SWITCHES.fullmatch(key) or _OTHERS.fullmatch(key)
+    }
+
+
+def architectures(host: Host) -> set[str]:
+    """From its traits. A host that has none of these is taken for x86."""
+    found = {
+        trait.partition("_ARCH_")[2].lower()
+        for trait in host.hardware.root.traits
+        if trait.startswith(("HW_ARCH_", "COMPUTE_ARCH_"))
+    } or {"x86_64"}
+    return found | {"i686"} if "x86_64" in found else found
+
+
+def version_text(version: int) -> str:
+    """8002000 is 8.2.0."""
+    return ".".join(str(int(part)) for part in f"{version:,}".split(","))
+
+
+def version_satisfies(version: int, wish: str) -> bool:
+    """`wish` is like `>=6.0, <9`."""
+    own = _release(version_text(version))
+    clauses = map(_COMPARISON.fullmatch, wish.split(","))
+    return all(clause and _SIGNS[clause[1]](own, _release(clause[2])) for clause in clauses)
+
+
+def _release(text: str) -> list[int]:
+    parts = [int(part) for part in text.split(".")]
+    while parts and not parts[-1]:
+        parts.pop()
+    return parts

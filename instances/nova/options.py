@@ -1,0 +1,118 @@
+"""How an option's value is read from the text of a nova.conf, and written back."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from instances import names
+from instances.errors import InputError
+
+Parser = Callable[[str], Any]
+
+
+@dataclass(frozen=True)
+class Option:
+    section: str
+    parse: Parser
+    """Its errors never quote the value, into which an indented secret may have run."""
+    key: str = ""
+    """Its name in nova.conf, where that is not the name of the field."""
+    proposed: bool = False
+    """Stock Nova does not have it."""
+    repeats: bool = False
+
+
+def text_of(value: object) -> str:
+    """A Python value as nova.conf would give it."""
+    if isinstance(value, Mapping):
+        value = tuple(value.items())
+    if isinstance(value, list | tuple):
+        return ",".join("=".join(map(str, v)) if isinstance(v, tuple) else str(v) for v in value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
+
+
+def _bad(text: str, expected: str) -> InputError:
+    if "\n" in text:
+        return InputError(f"it must be {expected}; an indented line below has become part of it")
+    if "#" in text or ";" in text:
+        return InputError(f"it must be {expected}; a comment needs a line of its own")
+    return InputError(f"it must be {expected}")
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "1", "on", "yes", "false", "0", "off", "no"):
+        raise _bad(text, "true or false")
+    return text.lower() in ("true", "1", "on", "yes")
+
+
+def boolean_or_auto(text: str) -> bool | None:
+    return None if text.lower() in ("", "auto") else boolean(text)
+
+
+def number(least: float = -math.inf) -> Parser:
+    def parse(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            raise _bad(text, "a number, such as 1.5") from None
+        if not math.isfinite(value):
+            raise _bad(text, "a finite number")
+        if value < least:
+            raise _bad(text, f"at least {least:g}")
+        return value
+
+    return parse
+
+
+def whole(least: float = -math.inf) -> Parser:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[-+]?[0-9]{1,18}", text.strip()):
+            raise _bad(text, "a whole number")
+        if int(text) < least:
+            raise _bad(text, f"at least {least:g}")
+        return int(text)
+
+    return parse
+
+
+def one_of(*allowed: str) -> Parser:
+    def parse(text: str) -> str:
+        if text.lower() not in allowed:
+            raise _bad(text, f"one of {', '.join(allowed)}")
+        return text.lower()
+
+    return parse
+
+
+def word(text: str) -> str:
+    if re.search(r"[\s=]", text):
+        raise _bad(text, "one word")
+    return text
+
+
+def listed(pattern: str, expected: str) -> Parser:
+    def parse(text: str) -> tuple[str, ...]:
+        items = tuple(filter(None, (item.strip() for item in text.split(","))))
+        if not all(re.fullmatch(pattern, item) for item in items):
+            raise _bad(text, f"{expected}, with commas between them")
+        return items
+
+    return parse
+
+
+class_names = listed(r"[A-Za-z_][\w.]*", "class names")
+words = listed(r"[\w.-]+", "names")
+_pairs = listed(r"[\w.:-]+ *= *[-+0-9.eE]+", "NAME=NUMBER pairs")
+
+
+def weights(text: str) -> tuple[tuple[str, float], ...]:
+    pairs = (item.split("=") for item in _pairs(text))
+    return tuple({name.strip(): number()(value) for name, value in pairs}.items())
+
+
+def class_weights(text: str) -> tuple[tuple[str, float], ...]:
+    return tuple((names.resource_class(name), value) for name, value in weights(text))

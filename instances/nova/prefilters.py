@@ -1,0 +1,97 @@
+"""The optional prefilters, which narrow the question that Nova puts to Placement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import os_traits
+
+from instances import names
+from instances.nova import images
+from instances.nova.metadata import TENANT_KEY, entries
+
+if TYPE_CHECKING:
+    from instances.cloud import Host, Request
+    from instances.nova.config import NovaConfig
+    from instances.schema import AggregateSpec
+
+IMAGE_TRAITS = {
+    "hw_architecture": "HW_ARCH",
+    "hw_cdrom_bus": "COMPUTE_STORAGE_BUS",
+    "hw_disk_bus": "COMPUTE_STORAGE_BUS",
+    "hw_emulation_architecture": "COMPUTE_ARCH",
+    "hw_video_model": "COMPUTE_GRAPHICS_MODEL",
+    "hw_vif_model": "COMPUTE_NET_VIF_MODEL",
+    "hw_viommu_model": "COMPUTE_VIOMMU",
+}
+
+
+def listed_tenants(aggregates: Iterable[AggregateSpec]) -> frozenset[str]:
+    """The projects that have an aggregate. Unlike the filter, this does not split at commas."""
+    metadata = (item for aggregate in aggregates for item in aggregate.metadata.items())
+    return frozenset(value for key, value in metadata if key.startswith(TENANT_KEY))
+
+
+def prefilter_rejection(
+    request: Request, config: NovaConfig, tenants: frozenset[str]
+) -> str | None:
+    """Why Nova would not even ask Placement: the stage `prefilter`."""
+    if (
+        config.limit_tenants_to_placement_aggregate
+        and config.placement_aggregate_required_for_tenants
+        and request.project not in tenants
+    ):
+        return f"no aggregate has {TENANT_KEY}={request.project}, and every project needs one"
+    return None
+
+
+def prefilter_refusal(
+    request: Request, host: Host, config: NovaConfig, tenants: frozenset[str]
+) -> str | None:
+    """Why the prefilters make Placement leave this host out: the stage `placement`."""
+    return (
+        require_tenant_aggregate(request, host, config, tenants)
+        or isolate_aggregates(request, host, config)
+        or transform_image_metadata(request, host, config)
+    )
+
+
+def require_tenant_aggregate(
+    request: Request, host: Host, config: NovaConfig, tenants: frozenset[str]
+) -> str | None:
+    confined = config.placement_aggregate_required_for_tenants or request.project in tenants
+    if not (config.limit_tenants_to_placement_aggregate and confined):
+        return None
+    if any(value == request.project for _, value in entries(host, TENANT_KEY)):
+        return None
+    return f"the host is in no aggregate with {TENANT_KEY}={request.project}"
+
+
+def isolate_aggregates(request: Request, host: Host, config: NovaConfig) -> str | None:
+    if not config.enable_isolated_aggregate_filtering:
+        return None
+    required = {trait for group in request.demand.groups for trait in group.required}
+    for device in request.demand.devices:
+        required.update(*(names.device_traits(alias.traits) for alias in device.aliases))
+    for key, value in entries(host, "trait:"):
+        if value == "required" and key.removeprefix("trait:") not in required:
+            return f"the host is isolated for guests with {key}=required"
+    return None
+
+
+def transform_image_metadata(request: Request, host: Host, config: NovaConfig) -> str | None:
+    if not config.image_metadata_prefilter:
+        return None
+    image = images.known_properties(request.demand.image_properties)
+    traits = {
+        key: f"{prefix}_{image[key].replace('-', '_').upper()}"
+        for key, prefix in IMAGE_TRAITS.items()
+        if key in image
+    }
+    if not all(hasattr(os_traits, trait) for trait in traits.values()):
+        return None  # one value without a trait makes Nova drop them all
+    for key, trait in traits.items():
+        if trait not in host.hardware.root.traits:
+            return f"the image's {key}={image[key]} needs the trait {trait}, which the host lacks"
+    return None

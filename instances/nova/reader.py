@@ -1,0 +1,148 @@
+"""Reads the scheduling options of a nova.conf, or of a folder of them, and drops the rest."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from instances.errors import InputError
+from instances.files import FilePath
+from instances.nova.conf_file import Setting, read_settings
+from instances.nova.config import OPTIONS, NovaConfig
+from instances.nova.findings import Finding
+from instances.schema import AliasSpec
+
+_FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
+_HOMES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
+_ALIAS_KEYS = {("pci", "alias"), ("DEFAULT", "pci_alias")}
+_RENAMED = {
+    "scheduler_available_filters": "available_filters",
+    "scheduler_default_filters": "enabled_filters",
+    "scheduler_host_subset_size": "host_subset_size",
+    "scheduler_max_attempts": "max_attempts",
+    "scheduler_weight_classes": "weight_classes",
+}
+_ONCE_IN_DEFAULT = {
+    "disk_weight_multiplier",
+    "io_ops_weight_multiplier",
+    "isolated_hosts",
+    "isolated_images",
+    "max_instances_per_host",
+    "max_io_ops_per_host",
+    "ram_weight_multiplier",
+}
+_RATIOS = {
+    f"{initial}{resource}_allocation_ratio"
+    for initial in ("", "initial_")
+    for resource in ("cpu", "ram", "disk")
+}
+_SCHEDULER_SECTIONS = ("filter_scheduler", "scheduler")
+_NO_BEARING = {"discover_hosts_in_cells_interval", "track_instance_changes", "workers"}
+_GONE = {
+    "baremetal_enabled_filters",
+    "driver",
+    "host_manager",
+    "periodic_task_interval",
+    "query_placement_for_availability_zone",
+    "scheduler_driver",
+    "use_baremetal_filters",
+}
+_ALIAS_FIELDS = "name vendor_id product_id device_type numa_policy resource_class traits"
+
+
+def read(path: FilePath) -> NovaConfig:
+    """No value of any other option reaches the result, a warning or an error."""
+    settings = [setting for file in _files(Path(path)) for setting in read_settings(file)]
+    given: dict[str, list[Setting]] = {}
+    aliases, ignored = [], []
+    for setting in settings:
+        if name := _FIELDS.get(setting[:2]):
+            given.setdefault(name, []).append(setting)
+        elif setting[:2] in _ALIAS_KEYS:
+            aliases += [_alias(setting)] if setting.value else []
+        else:
+            ignored += _ignored(setting)
+    values = {name: _value(name, found) for name, found in given.items()}
+    return replace(NovaConfig(), **values, aliases=tuple(aliases), ignored=tuple(ignored))
+
+
+def _files(path: Path) -> list[Path]:
+    """In Nova's order: nova.conf, the other files by name, then those of nova.conf.d."""
+    if not path.is_dir():
+        return [path]
+    beside = sorted(path.glob("*.conf"), key=lambda file: (file.name != "nova.conf", file.name))
+    found = [file for file in (*beside, *sorted(path.glob("nova.conf.d/*.conf"))) if file.is_file()]
+    if not found:
+        raise InputError("this folder has no .conf file", file=path)
+    return found
+
+
+def _value(name: str, settings: list[Setting]) -> Any:
+    if OPTIONS[name].repeats:
+        return tuple(item for setting in settings for item in _parsed(name, setting))
+    return _parsed(name, settings[-1])
+
+
+def _parsed(name: str, setting: Setting) -> Any:
+    if setting.value.startswith("$"):
+        raise _fault(setting, "a $reference to another option is not followed; write the value")
+    try:
+        return OPTIONS[name].parse(setting.value)
+    except InputError as error:
+        raise _fault(setting, error.cause) from None
+
+
+def _fault(setting: Setting, cause: str) -> InputError:
+    place = f"line {setting.line}, [{setting.section}] {setting.key}"
+    return InputError(cause, place, setting.file)
+
+
+def _alias(setting: Setting) -> AliasSpec:
+    try:
+        written = json.loads(setting.value)
+    except (ValueError, RecursionError):
+        written = None
+    if not isinstance(written, dict):
+        raise _fault(setting, "it must be one JSON object, with double quotes")
+    kept = {key: written[key] for key in _ALIAS_FIELDS.split() if key in written}
+    if isinstance(kept.get("traits"), str):
+        kept["traits"] = [trait.strip() for trait in kept["traits"].split(",") if trait.strip()]
+    try:
+        return AliasSpec.model_validate(kept)
+    except ValidationError as error:
+        wrong = _joined(problem["loc"][0] for problem in error.errors() if problem["loc"])
+    raise _fault(setting, f"the alias has no valid {wrong or 'fields'}")
+
+
+def _joined(items: Iterable[object]) -> str:
+    return ", ".join(dict.fromkeys(map(str, items)))
+
+
+def _ignored(setting: Setting) -> Iterator[Finding]:
+    """Only names known here are repeated: a stray line of a secret parses as a key too."""
+    section, key = setting.section, setting.key.lower().replace("-", "_")
+    scheduling = section in _SCHEDULER_SECTIONS
+    release = ""
+    if key in _RENAMED:
+        release, why = "Xena", f"since Xena it is {_HOMES[_RENAMED[key]]}"
+    elif key in _HOMES and (scheduling or key != "max_attempts" or section == "DEFAULT"):
+        release = "Xena" if section == "DEFAULT" and key in _ONCE_IN_DEFAULT else ""
+        why = f"it is read only as {_HOMES[key]}"
+    elif key in _RATIOS and scheduling:
+        why = "ratios belong in [DEFAULT] on each compute node"
+    elif key in _GONE and (scheduling or key == "scheduler_driver"):
+        why = "the option was removed"
+    elif scheduling and key not in _NO_BEARING:
+        near = get_close_matches(key[:100], _HOMES, n=1, cutoff=0.8)
+        key = "an unknown option"
+        why = f"did you mean {_HOMES[near[0]]}?" if near else "Nova 34 has none of that name"
+    else:
+        return
+    known = scheduling or section == "DEFAULT" or any(section == s for s, _ in _FIELDS)
+    subject = f"{key} in [{section}]" if known else f"{key} in this section"
+    place = f"{setting.file}: line {setting.line}"
+    yield Finding("ignored-option", subject, f"Nova ignores {subject}: {why}", release, place)
