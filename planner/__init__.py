@@ -9,6 +9,7 @@ __all__ = [
     "Objective",
     "Placement",
     "Progress",
+    "RegretReport",
     "Rejection",
     "Result",
     "Verdict",
@@ -16,6 +17,8 @@ __all__ = [
     "__version__",
     "generate",
     "load",
+    "regret",
+    "simulate",
     "solve",
     "verify",
 ]
@@ -24,7 +27,8 @@ if TYPE_CHECKING:
     from instances.cloud import Cloud
     from instances.errors import InputError
     from instances.result import Objective, Placement, Rejection, Result, Violation
-    from planner.api import generate, load, solve, verify
+    from planner.api import generate, load, regret, simulate, solve, verify
+    from planner.regret.report import RegretReport
     from planner.verdict import Verdict
     from solvers.search import Progress
 
@@ -35,10 +39,15 @@ else:
         "instances.cloud": ("Cloud",),
         "instances.errors": ("InputError",),
         "instances.result": ("Objective", "Placement", "Rejection", "Result", "Violation"),
-        "planner.api": ("generate", "load", "solve", "verify"),
+        "planner.api": ("generate", "load", "regret", "simulate", "solve", "verify"),
+        "planner.regret.report": ("RegretReport",),
         "planner.verdict": ("Verdict",),
         "solvers.search": ("Progress",),
     }
+
+    # The first import of a subpackage binds its name here, which would hide the function.
+    import_module("planner.regret")
+    del globals()["regret"]
 
     def __getattr__(name):
         if name == "__version__":

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from instances.cloud import Cloud
+from instances.errors import InputError
 from instances.fields import plain
 from instances.resolve import read_cloud, resolve
 from instances.result import Objective, Result
 from instances.schema import parse_instance
 from planner.sources import locate
 from planner.verdict import Verdict
+from solvers.greedy.policy import Policy
 
 if TYPE_CHECKING:
+    from planner.regret.report import RegretReport
     from solvers.search import Progress
 
 Document = str | PathLike[str] | Mapping[str, Any]
+PolicySpec = str | PathLike[str] | Policy
+
+DEFAULT_POLICIES = ("nova", "first-fit", "best-fit", "worst-fit", "dot-product")
 
 
 def load(instance: Document | Cloud) -> Cloud:
@@ -33,6 +40,7 @@ def load(instance: Document | Cloud) -> Cloud:
 def solve(
     instance: Document | Cloud,
     *,
+    policy: PolicySpec | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -43,27 +51,88 @@ def solve(
 ) -> Result:
     """The best packing found within `time_limit` seconds, verified, with proven bounds.
 
-    The weights, 1 by default, apply to the objective `balance`.
+    The weights, 1 by default, apply to the objective `balance`. A `policy` adds its filters.
     """
     started = time.monotonic()
     from planner.settings import load_weights, start_search
 
     search = start_search(time_limit, workers, seed, started, on_progress)
     weights = load_weights(objective, cpu_weight, memory_weight)
+    obeyed = None if policy is None else chosen_policy(policy)
     cloud = load(instance)
 
+    from planner.best import best_packing
     from planner.solving import in_thread
-    from solvers import exact
 
-    return in_thread(search, lambda: exact.solve(cloud, search, weights))
+    return in_thread(search, lambda: best_packing(cloud, search, weights, obeyed))
 
 
-def verify(instance: Document | Cloud, result: Document | Result) -> Verdict:
+def simulate(instance: Document | Cloud, policy: PolicySpec = "nova", *, seed: int = 0) -> Result:
+    """What a policy does with the requests, in order of arrival."""
+    from planner.settings import checked_seed
+    from solvers.greedy.simulate import simulate as replay
+
+    seed, chosen = checked_seed(seed), chosen_policy(policy)
+    return replay(load(instance), chosen, seed)
+
+
+def regret(
+    instance: Document | Cloud,
+    policies: PolicySpec | Iterable[PolicySpec] | None = None,
+    *,
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+    shuffles: int = 0,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> RegretReport:
+    """How far each policy falls short of the optimum under its own filters."""
+    started = time.monotonic()
+    from planner.regret.measure import measure_regret
+    from planner.settings import shuffle_count, start_search
+    from planner.solving import in_thread
+
+    search = start_search(time_limit, workers, seed, started, on_progress)
+    shuffles, chosen = shuffle_count(shuffles), chosen_policies(policies)
+    cloud = load(instance)
+    return in_thread(search, lambda: measure_regret(cloud, chosen, search, shuffles))
+
+
+def chosen_policy(spec: PolicySpec) -> Policy:
+    from planner.policies import find_policy
+
+    return find_policy(spec)
+
+
+def chosen_policies(specs: PolicySpec | Iterable[PolicySpec] | None) -> list[Policy]:
+    if specs is None:
+        specs = DEFAULT_POLICIES
+    elif isinstance(specs, str | PathLike) or not isinstance(specs, Iterable):
+        specs = [specs]
+    listed = list(specs)
+    if not listed:
+        raise InputError("give at least one policy")
+    return [chosen_policy(spec) for i, spec in enumerate(listed) if spec not in listed[:i]]
+
+
+def verify(
+    instance: Document | Cloud, result: Document | Result, *, policy: PolicySpec | None = None
+) -> Verdict:
     """Check a packing, from any source, against every rule and against its own figures."""
     from instances.result_file import parse_result, read_result
     from solvers import verify as verifier
 
     cloud = load(instance)
+    warnings, not_modelled = list(cloud.warnings), list(cloud.not_modelled)
+    if policy is not None:
+        obeyed = chosen_policy(policy)
+        cloud = cloud.under(obeyed.rules)
+        scheduler = obeyed.start(replace(cloud, servers=()))
+        warnings += scheduler.warnings()
+        not_modelled += scheduler.not_modelled()
+    for what, warning in cloud.rules.unapplied(cloud):
+        warnings.append(warning)
+        not_modelled.append(what)
     if isinstance(result, str | PathLike):
         claimed = read_result(locate(result))
     else:
@@ -77,8 +146,8 @@ def verify(instance: Document | Cloud, result: Document | Result) -> Verdict:
     return Verdict(
         found.violations,
         {name: Objective(plain(value)) for name, value in values.items()},
-        (*cloud.warnings, *verifier.standing_faults(cloud)),
-        cloud.not_modelled,
+        tuple(dict.fromkeys((*warnings, *verifier.standing_faults(cloud)))),
+        tuple(dict.fromkeys(not_modelled)),
     )
 
 

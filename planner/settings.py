@@ -13,6 +13,7 @@ MOST_SECONDS = 10**7
 MOST_WORKERS = 1024
 LARGEST_SEED = 2**31 - 1
 LARGEST_WEIGHT = 100
+MOST_SHUFFLES = 1000
 
 
 def start_search(
@@ -30,10 +31,18 @@ def start_search(
     return Search(
         time_limit=float(time_limit),
         workers=workers,
-        seed=_whole_number("the seed", seed, 0, LARGEST_SEED),
+        seed=checked_seed(seed),
         started=started,
         on_progress=on_progress,
     )
+
+
+def checked_seed(seed: int) -> int:
+    return _whole_number("the seed", seed, 0, LARGEST_SEED)
+
+
+def shuffle_count(shuffles: int) -> int:
+    return _whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
 
 
 def load_weights(objective: str, cpu: float | None, memory: float | None) -> LoadWeights | None:

@@ -10,7 +10,7 @@ import typer
 
 import planner
 from instances.errors import InputError
-from planner.cli import examples, generate, imports, schema, solve, verify
+from planner.cli import examples, generate, imports, regret, schema, simulate, solve, verify
 from planner.cli.output import complain, print_text
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(solve.solve)
+app.command()(simulate.simulate)
+app.command()(regret.regret)
 app.command()(verify.verify)
 app.command()(examples.examples)
 app.command()(generate.generate)
@@ -43,7 +45,7 @@ def _program(
 ) -> None:
     """Plan the placement of virtual machines offline, with proofs.
 
-    Try: planner solve example:edge-site
+    Try: planner regret example:edge-site
     """
 
 

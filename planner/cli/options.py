@@ -19,3 +19,10 @@ TimeLimit = Annotated[
 ]
 Workers = Annotated[int | None, Option(metavar="N", help="Threads.  [default: one for each core]")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds the random choices.")]
+HtmlFile = Annotated[
+    Path | None, Option(metavar="FILE", readable=False, help="Write a self-contained HTML page.")
+]
+POLICY_HELP = "A name from `planner policies`, or a nova.conf or a folder of them."
+Filters = Annotated[
+    str | None, Option("--policy", metavar="P", help=f"Obey this policy's filters. {POLICY_HELP}")
+]

@@ -40,6 +40,31 @@ def check_output(output: Path | None, *inputs: str | Path) -> None:
         raise InputError(f"cannot write it: {error.strerror}", file=output) from None
 
 
+def check_outputs(outputs: Iterable[Path | None], as_json: bool, *inputs: str | None) -> None:
+    """For a command with several outputs, the JSON's first. An input may be a policy's folder."""
+    document, *others = outputs
+    if as_json and document != STANDARD_OUTPUT:
+        others.append(STANDARD_OUTPUT)
+    named = [source for source in inputs if source]
+    in_folders = [file for source in named for file in _conf_files(source)]
+    taken = set()
+    for output in filter(None, (document, *others)):
+        check_output(output, *named, *in_folders)
+        place = "standard output" if output == STANDARD_OUTPUT else os.path.realpath(output)
+        if place in taken:
+            raise InputError("two outputs would go there; give each its own file", file=place)
+        taken.add(place)
+
+
+def _conf_files(folder: str) -> Iterable[Path]:
+    return Path(folder).rglob("*.conf") if os.access(folder, os.X_OK) else ()
+
+
+def saved_in(*outputs: Path | None) -> str:
+    files = ", ".join(str(output) for output in outputs if output)
+    return f"Saved in {files}" if files else ""
+
+
 def _holds(source: str | Path, file: Path) -> bool:
     path = Path(locate(source))
     return path.exists() and path.samefile(file)

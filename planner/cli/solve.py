@@ -7,8 +7,18 @@ from typing import Annotated
 from typer import Option
 
 from planner.cli.interrupt import on_interrupt
-from planner.cli.options import AsJson, InstanceFile, OutputFile, Seed, TimeLimit, Workers
-from planner.cli.output import check_output, deliver_document, show, standard_console
+from planner.cli.options import (
+    AsJson,
+    Filters,
+    HtmlFile,
+    InstanceFile,
+    OutputFile,
+    Seed,
+    TimeLimit,
+    Workers,
+)
+from planner.cli.output import check_outputs
+from planner.cli.result import deliver_result
 
 
 class Goal(StrEnum):
@@ -18,6 +28,7 @@ class Goal(StrEnum):
 
 def solve(
     instance: InstanceFile,
+    policy: Filters = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -32,30 +43,28 @@ def solve(
     ] = None,
     as_json: AsJson = False,
     output: OutputFile = None,
+    html: HtmlFile = None,
 ) -> None:
     """Find the best packing, with proven bounds.
 
     Ctrl-C returns the best packing so far.
     """
     started = time.monotonic()
-    from planner.api import load
+    from planner.api import chosen_policy, load
     from planner.settings import load_weights, start_search
     from planner.terminal.progress import ProgressLine
-    from planner.terminal.summary import summary
 
     progress = ProgressLine()
     search = start_search(time_limit, workers, seed, started, progress.report)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    check_output(output, instance)
+    check_outputs([output, html], as_json, instance, policy)
+    obeyed = None if policy is None else chosen_policy(policy)
     cloud = load(instance)
     with on_interrupt(search.stop), progress.shown(search):
+        from planner.best import best_packing
         from planner.solving import in_thread
-        from solvers import exact
 
-        result = in_thread(search, lambda: exact.solve(cloud, search, weights))
-    if not deliver_document(result.to_dict, output, as_json):
-        return
+        result = in_thread(search, lambda: best_packing(cloud, search, weights, obeyed))
     ending = "Interrupted after" if search.stopped else "Took"
-    rest = f"Saved in {output}" if output else "--json or -o FILE gives the whole result."
-    footer = f"{ending} {time.monotonic() - started:.1f} s; verified. {rest}"
-    show(summary(standard_console(), cloud, result, footer))
+    took = f"{ending} {time.monotonic() - started:.1f} s; verified."
+    deliver_result(cloud, result, took, as_json, output, html)

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Exit
 
 import planner
-from planner.cli.options import AsJson, InstanceFile, OutputFile
-from planner.cli.output import check_output, deliver_document, print_text, warn
+from planner.cli.options import AsJson, Filters, InstanceFile, OutputFile
+from planner.cli.output import check_outputs, deliver_document, print_text, warn
 
 
 def verify(
@@ -14,6 +14,7 @@ def verify(
     result: Annotated[
         str, Argument(metavar="RESULT", help="A result file, or - for standard input.")
     ],
+    policy: Filters = None,
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
@@ -23,8 +24,8 @@ def verify(
     """
     from planner.terminal.verdict import verdict_text
 
-    check_output(output, instance, result)
-    verdict = planner.verify(instance, result)
+    check_outputs([output], as_json, instance, result, policy)
+    verdict = planner.verify(instance, result, policy=policy)
     if deliver_document(verdict.to_dict, output, as_json):
         print_text(verdict_text(verdict))
         warn(verdict.warnings)

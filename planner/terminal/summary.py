@@ -12,7 +12,7 @@ from instances.result import Objective, Placement, Result
 from planner.rejections import group_rejections
 from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
 from planner.terminal.usage import usage_section
-from planner.terminal.words import counted, gap, objective_figure, objective_label
+from planner.terminal.words import counted, event_label, gap, objective_figure, objective_label
 from planner.usage import Usage, measure_usage
 
 SCREEN_LINES = 40
@@ -31,6 +31,7 @@ def summary(console: Console, cloud: Cloud, result: Result, footer: str) -> Rend
     top = [
         _headline(cloud, result, usage),
         _objectives(result),
+        _replay(result),
         usage_section(usage, console.options.ascii_only),
     ]
     rejections, ending = _rejections(cloud, result), clipped(footer, WIDTH, "dim")
@@ -45,7 +46,14 @@ def summary(console: Console, cloud: Cloud, result: Result, footer: str) -> Rend
 
 
 def _headline(cloud: Cloud, result: Result, usage: Usage) -> RenderableType:
-    title = Text.assemble(clipped(cloud.name, 50, "bold"), ": ", _STATUS[result.status])
+    status, style = _STATUS[result.status]
+    if result.policy:
+        policy = clipped(result.policy, 24)
+        replayed = result.status == "heuristic"
+        status = f"replay of {policy}" if replayed else f"{status} under {policy}"
+    title = Text.assemble(
+        clipped(cloud.name, min(50, WIDTH - 2 - len(status)), "bold"), ": ", (status, style)
+    )
     counts = [
         f"{len(result.placements):,} of {counted(len(cloud.requests), 'request')} placed",
         f"{usage.hosts_used:,} of {counted(len(cloud.hosts), 'host')} used",
@@ -55,7 +63,22 @@ def _headline(cloud: Cloud, result: Result, usage: Usage) -> RenderableType:
     return Group(title, Text(", ".join(counts)))
 
 
+def _replay(result: Result) -> RenderableType | None:
+    events = ", ".join(f"{event_label(name)}: {n:,}" for name, n in result.counts.items() if n)
+    lines = [paragraph(f"During the replay, {events}", 2)] if events else []
+    if result.violations:
+        count, first = len(result.violations), result.violations[0]
+        lines.append(Text(f"Violations, not counted as admitted: {count:,}", "bold red"))
+        lines.append(paragraph(f"{first.request} ({first.rule}): {first.reason}", 2, "- ", "  "))
+    return Group(*lines) if lines else None
+
+
 def _objectives(result: Result) -> Table:
+    if result.status == "heuristic":
+        grid = table("Objective", "Value", figures=("Value",))
+        for name, entry in result.objectives.items():
+            grid.add_row(objective_label(name), objective_figure(name, entry.value))
+        return grid
     grid = table("Objective", "Value", "Bound", "", figures=("Value", "Bound"))
     for name, entry in result.objectives.items():
         figures = (objective_figure(name, figure) for figure in (entry.value, entry.bound))

@@ -28,7 +28,7 @@ def usage_section(usage: Usage, ascii_only: bool) -> RenderableType | None:
     if not any(use.running for use in shown):
         del figures["Running"]
     room = WIDTH - sum(max(map(len, [name, *cells])) + 2 for name, cells in figures.items())
-    labels = [clipped(_label(use), min(28, room - 2)) for use in shown]
+    labels = [clipped(resource_label(use), min(28, room - 2)) for use in shown]
     bar_cells = min(BAR_CELLS, room - max(8, *(label.cell_len for label in labels)) - 2)
     grid = table("Resource", *figures, "", figures=list(figures))
     for use, *row in zip(shown, labels, *figures.values(), strict=True):
@@ -46,7 +46,7 @@ def _fullest(uses: Sequence[ResourceUse]) -> Sequence[ResourceUse]:
     return [use for use in uses if use in kept]
 
 
-def _label(use: ResourceUse) -> str:
+def resource_label(use: ResourceUse) -> str:
     return _LABELS[use.resource.kind].format(use.resource.name)
 
 

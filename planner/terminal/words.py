@@ -27,6 +27,10 @@ def objective_label(name: str) -> str:
     return OBJECTIVE_LABELS.get(name, name)
 
 
+def event_label(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def objective_figure(name: str, value: float | None) -> str:
     if value is None:
         return "-"

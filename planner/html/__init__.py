@@ -1,0 +1,1 @@
+"""Self-contained pages. A template extends `frame.html`, and `frame.render` fills it."""

@@ -1,0 +1,110 @@
+"""One host's CPUs, cells, memory and devices as bars, split by who holds them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from instances.demand import Demand
+from instances.hardware import Hardware
+from instances.result import Placement
+
+CPU_CLASSES = ("VCPU", "PCPU")
+
+BarKey = tuple[str, int | None]
+"""What is counted, and in which cell."""
+
+
+class Seat(NamedTuple):
+    """A guest on a host, without its name, so that like ones compare equal."""
+
+    demand: Demand
+    running: bool
+    cells: tuple[int, ...]
+    pci: tuple[tuple[str, int], ...]
+    provided: tuple[tuple[str, int], ...]
+    """By resource class, from child and shared providers."""
+
+    @classmethod
+    def of(cls, demand: Demand, running: bool, placement: Placement) -> "Seat":
+        provided = (item for held in placement.providers.values() for item in held.items())
+        return cls(demand, running, placement.cells, (*placement.pci.items(),), (*provided,))
+
+    @property
+    def flavor(self) -> str | None:
+        """None for a running server: those share a colour."""
+        return None if self.running else self.demand.flavor.name
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    capacity: int
+    held: Mapping[str | None, int]
+    """By flavor."""
+
+    @property
+    def used(self) -> int:
+        return sum(self.held.values())
+
+
+def fullness(hardware: Hardware, seats: Mapping[Seat, int]) -> float:
+    """The larger of the used shares of CPU and of memory."""
+    shares = [0.0]
+    for classes in (CPU_CLASSES, ("MEMORY_MB",)):
+        if capacity := sum(map(hardware.capacity, classes)):
+            used = (s.demand.resources.get(c, 0) * n for s, n in seats.items() for c in classes)
+            shares.append(sum(used) / capacity)
+    return max(shares)
+
+
+def bars(hardware: Hardware, seats: Mapping[Seat, int]) -> list[Bar]:
+    capacities: Counter[BarKey] = Counter()
+    for key, amount in _offered(hardware):
+        capacities[key] += amount
+    held: defaultdict[BarKey, Counter[str | None]] = defaultdict(Counter)
+    for seat in sorted(seats, key=lambda seat: seat.flavor or ""):
+        for key, amount in _held(hardware, seat):
+            if amount:
+                held[key][seat.flavor] += amount * seats[seat]
+    return [Bar(_label(*key), size, held[key]) for key, size in capacities.items() if size]
+
+
+def _offered(hardware: Hardware) -> Iterator[tuple[BarKey, int]]:
+    for provider in (hardware.root, *hardware.children):
+        for name, inventory in provider.inventories.items():
+            yield (name, None), inventory.capacity
+            for cell in hardware.cells if provider is hardware.root else ():
+                if name == "PCPU":
+                    yield (name, cell.id), cell.dedicated_cpus
+                elif name == "VCPU":
+                    yield (name, cell.id), int(cell.shared_cpus * hardware.ratio(name))
+    for pool in hardware.pools:
+        yield (_device(pool.resource_class, pool.name), pool.cell), pool.count
+
+
+def _held(hardware: Hardware, seat: Seat) -> Iterator[tuple[BarKey, int]]:
+    own = Counter(seat.demand.resources)
+    local = {name for child in hardware.children for name in child.inventories}
+    for name, amount in seat.provided:
+        if name not in local:  # from a shared provider
+            own[name] -= amount
+    for name, amount in own.items():
+        yield (name, None), amount
+    if topology := seat.demand.topology:
+        for index, (guest, cell) in enumerate(zip(topology.cells, seat.cells, strict=False)):
+            yield ("VCPU", cell), guest.shared_cpus
+            yield ("PCPU", cell), guest.dedicated_cpus + (topology.isolated_emulator and not index)
+    taken = dict(seat.pci)
+    for pool in hardware.pools:
+        yield (_device(pool.resource_class, pool.name), pool.cell), taken.get(pool.name, 0)
+
+
+def _device(resource_class: str, pool: str) -> str:
+    unnamed = resource_class.startswith("CUSTOM_PCI_")
+    return f"PCI {pool if unnamed else resource_class.removeprefix('CUSTOM_')}"
+
+
+def _label(name: str, cell: int | None) -> str:
+    name = name.removeprefix("CUSTOM_")
+    return name if cell is None else f"{name}, cell {cell}"

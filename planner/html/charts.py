@@ -1,0 +1,109 @@
+"""Charts as inline SVG. Labels stay text, and are never read as mathtext."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from planner.html.frame import shortened
+from planner.regret.finding import span
+from planner.regret.report import Interval
+
+WIDTH_INCHES = 10.5
+COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8a7a2e")
+LOSS, PROVEN_ZERO, INK, FAINT = "#c8502f", "#1f7a58", "#1d2733", "#dde2e8"
+
+_STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "planner",  # the same chart gives the same bytes
+    "font.size": 10,
+    "text.color": INK,
+    "axes.edgecolor": FAINT,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "grid.color": FAINT,
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "xtick.labelcolor": "#5b6775",
+    "ytick.labelcolor": INK,
+}
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    x: Sequence[float]
+    y: Sequence[float]
+    band: tuple[Sequence[float], Sequence[float]] | None = None
+    """The low and the high edge at each x: bounds, or a spread."""
+
+
+def line_chart(curves: Sequence[Curve], x_label: str, y_label: str, steps: bool = False) -> Markup:
+    """With `steps`, each value holds until the next x."""
+    with _figure(3.4) as figure:
+        axes = figure.subplots()
+        lines = []
+        for curve, colour in zip(curves, cycle(COLOURS)):
+            lines += axes.plot(
+                curve.x,
+                curve.y,
+                color=colour,
+                drawstyle="steps-post" if steps else "default",
+                marker="o" if len(curve.x) <= 20 and not steps else "",
+                markersize=4,
+            )
+            if curve.band:
+                step = "post" if steps else None
+                axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.18, lw=0, step=step)
+        axes.set(xlabel=shortened(x_label, 80), ylabel=shortened(y_label, 40))
+        axes.grid(axis="y")
+        labels = [shortened(curve.label, 32) for curve in curves]
+        axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        return _svg(figure, f"{y_label} by {x_label}")
+
+
+def interval_chart(labels: Sequence[str], panels: Mapping[str, Sequence[Interval]]) -> Markup:
+    """A bar for each label in each panel: solid up to `low`, and pale from there to `high`."""
+    with _figure(0.75 + 0.34 * len(labels)) as figure:
+        grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+        rows = range(len(labels))
+        for axes, (title, intervals) in zip(grid, panels.items(), strict=True):
+            highs = [interval.high for interval in intervals]
+            bars = axes.barh(rows, highs, 0.6, color=LOSS, alpha=0.25)
+            axes.barh(rows, [interval.low for interval in intervals], 0.6, color=LOSS)
+            texts = axes.bar_label(bars, [span(interval) for interval in intervals], padding=5)
+            for text, high in zip(texts, highs, strict=True):
+                text.set_color(INK if high else PROVEN_ZERO)
+            axes.set(title=title, xlim=(0, 1.4 * max(highs) or 1))
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.tick_params(axis="y", length=0)
+        grid[0].set_yticks(rows, [shortened(label, 28) for label in labels])
+        grid[0].set_ylim(len(labels) - 0.4, -0.6)
+        return _svg(figure, ", ".join(panels))
+
+
+@contextmanager
+def _figure(height_inches: float) -> Iterator[Figure]:
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser draws text
+        yield Figure((WIDTH_INCHES, height_inches), layout="constrained")
+
+
+def _svg(figure: Figure, description: str) -> Markup:
+    drawn = io.StringIO()
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(drawn, format="svg", transparent=True, metadata=metadata)
+    _, _, rest = drawn.getvalue().partition("<svg")
+    return Markup('<svg role="img" aria-label="{}"').format(shortened(description)) + Markup(rest)

@@ -1,0 +1,168 @@
+"""The hosts of one or more packings side by side, in a size that does not grow with the cloud."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import ceil
+from statistics import fmean
+
+from instances.cloud import Cloud, Host, Request
+from instances.hardware import Hardware
+from instances.names import some_of
+from instances.result import Result
+from planner.html.cards import CPU_CLASSES, Bar, Seat, bars, fullness
+from planner.terminal.words import counted, number
+
+MOST_KINDS = 12
+MOST_SQUARES = 1200
+MOST_BARS = 24
+FLAVOR_COLOURS = 12
+SHADES = 5
+
+
+@dataclass(frozen=True)
+class Card:
+    """Hosts that are alike and hold the same."""
+
+    hosts: Sequence[str]
+    guests: str
+    bars: Sequence[Bar]
+    hidden_bars: int
+
+    @property
+    def title(self) -> str:
+        return some_of(self.hosts, 2)
+
+
+@dataclass(frozen=True)
+class Side:
+    """One kind of host, in one packing."""
+
+    used: int
+    empty: Sequence[str]
+    squares: Sequence[tuple[int, str]]
+    """The shade and the caption of each, the fullest first."""
+    cards: Sequence[Card]
+    hidden_hosts: int
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    hardware: str
+    count: int
+    sides: Sequence[Side]
+
+
+class Fleet:
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.timed = any(request.depart is not None for request in cloud.requests)
+        self.hosts_per_square = max(1, ceil(len(cloud.hosts) / MOST_SQUARES))
+        self._present = _busiest(cloud) if self.timed else set(cloud.requests)
+        self._kinds = _kinds(cloud.hosts)
+        asked = Counter(request.demand.flavor.name for request in cloud.requests)
+        self.colours = {name: i for i, (name, _) in enumerate(asked.most_common(FLAVOR_COLOURS))}
+        self.other_flavors = len(asked) > FLAVOR_COLOURS
+
+    def compare(self, results: Sequence[Result], most_cards: int) -> list[Kind]:
+        seated = [self._seats(result) for result in results]
+        each = max(1, most_cards // max(1, len(results) * len(self._kinds)))
+        return [
+            Kind(
+                some_of((host.name for host in hosts), 1),
+                hardware,
+                len(hosts),
+                [self._side(hosts, seats, each) for seats in seated],
+            )
+            for hardware, hosts in self._kinds.items()
+        ]
+
+    def _seats(self, result: Result) -> Mapping[str, Counter[Seat]]:
+        seats: defaultdict[str, Counter[Seat]] = defaultdict(Counter)
+        for server in self.cloud.servers:
+            seats[server.placement.host][Seat.of(server.demand, True, server.placement)] += 1
+        for placement in result.placements:
+            request = self.cloud.request_named[placement.request]
+            if request in self._present:
+                seats[placement.host][Seat.of(request.demand, False, placement)] += 1
+        return seats
+
+    def _side(self, hosts: Sequence[Host], seats: Mapping[str, Counter[Seat]], most: int) -> Side:
+        alike: defaultdict[object, list[Host]] = defaultdict(list)
+        for host in hosts:
+            if host.name in seats:
+                alike[host.hardware, frozenset(seats[host.name].items())].append(host)
+        groups = sorted(alike.values(), key=len, reverse=True)
+        shares = {}
+        for group in groups:
+            share = fullness(group[0].hardware, seats[group[0].name])
+            shares.update({host.name: share for host in group})
+        empty = [host.name for host in hosts if host.name not in seats]
+        return Side(
+            len(shares),
+            empty,
+            self._squares(sorted(shares, key=lambda name: -shares[name]), shares)
+            + self._squares(empty, shares),
+            [_card(group, seats[group[0].name]) for group in groups[:most]],
+            sum(map(len, groups[most:])),
+        )
+
+    def _squares(self, names: Sequence[str], shares: Mapping[str, float]) -> list[tuple[int, str]]:
+        squares = []
+        for start in range(0, len(names), self.hosts_per_square):
+            batch = names[start : start + self.hosts_per_square]
+            if batch[0] in shares:
+                share = fmean(shares[name] for name in batch)
+                shade = min(SHADES, max(1, ceil(share * SHADES)))
+                squares.append((shade, f"{some_of(batch, 1)}: {share:.0%}"))
+            else:
+                squares.append((0, f"{some_of(batch, 1)}: empty"))
+        return squares
+
+
+def _card(hosts: Sequence[Host], seats: Counter[Seat]) -> Card:
+    flavors: Counter[str] = Counter()
+    for seat, count in seats.items():
+        flavors[seat.flavor or "running"] += count
+    guests = some_of((f"{count:,} x {name}" for name, count in flavors.most_common()), 6)
+    drawn = bars(hosts[0].hardware, seats)
+    return Card([host.name for host in hosts], guests, drawn[:MOST_BARS], len(drawn[MOST_BARS:]))
+
+
+def _kinds(hosts: Sequence[Host]) -> dict[str, list[Host]]:
+    describe = cache(_description)
+    kinds: defaultdict[str, list[Host]] = defaultdict(list)
+    for host in hosts:
+        state = "" if host.enabled else ", disabled"
+        kinds[f"{describe(host.hardware)}cost {number(float(host.cost))}{state}"].append(host)
+    if len(kinds) > MOST_KINDS:
+        rare = sorted(kinds, key=lambda kind: -len(kinds[kind]))[MOST_KINDS - 1 :]
+        kinds[f"of {len(rare):,} other kinds"] = [host for kind in rare for host in kinds.pop(kind)]
+    return kinds
+
+
+def _description(hardware: Hardware) -> str:
+    parts = [f"{hardware.capacity(c):,} {c}" for c in CPU_CLASSES if hardware.capacity(c)]
+    if memory_mb := hardware.capacity("MEMORY_MB"):
+        parts.append(f"{number(round(memory_mb / 1024, 1))} GiB")
+    counts = {
+        "cell": len(hardware.cells),
+        "PCI device": sum(pool.count for pool in hardware.pools),
+        "child provider": len(hardware.children),
+    }
+    parts += [counted(count, noun) for noun, count in counts.items() if count]
+    return "".join(f"{part}, " for part in parts)
+
+
+def _busiest(cloud: Cloud) -> set[Request]:
+    """The requests that are present when most CPUs are asked for: one moment for all packings."""
+    events = list(cloud.timeline())
+    asked = most = end = 0
+    for index, (arrives, request) in enumerate(events, 1):
+        asked += request.demand.flavor.vcpus * (1 if arrives else -1)
+        if asked > most:
+            most, end = asked, index
+    departed = {request for arrives, request in events[:end] if not arrives}
+    return {request for _, request in events[:end]} - departed

@@ -1,0 +1,133 @@
+"""The pages of `regret`, `solve` and `simulate`."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from instances.cloud import Cloud
+from instances.names import some_of
+from instances.result import Result
+from planner.html.fleet import Fleet
+from planner.html.frame import render
+from planner.regret import finding as wording
+from planner.regret.report import RegretReport
+from planner.regret.tables import TextTable, details, ranking
+from planner.rejections import group_rejections
+from planner.terminal.usage import resource_label
+from planner.terminal.words import counted, event_label, gap, objective_figure, objective_label
+from planner.usage import measure_usage
+
+MOST_CARDS = 480
+MOST_COMPARED = 8
+CURVE_POINTS = 300
+
+
+def regret_page(report: RegretReport) -> str:
+    from planner.html.charts import Curve, interval_chart, line_chart
+
+    cloud, entries = report.cloud, wording.ranked(report)
+    fleet = Fleet(cloud)
+    compared = report.policies[:MOST_COMPARED]
+    panels = {
+        f"{objective_label(name)} regret": [entry.regret[name] for entry in entries]
+        for name in entries[0].regret
+    }
+    curves = [Curve(entry.policy, *_losses(cloud, entry.outcome)) for entry in compared]
+    rejects = any(entry.first_rejection is not None for entry in compared)
+    cards = MOST_CARDS // len(compared)
+    return render(
+        "regret.html",
+        kind="Regret report",
+        subject=_subject(cloud),
+        finding=wording.finding(report),
+        warnings=report.warnings,
+        wording=wording,
+        report=report,
+        chart=interval_chart([entry.policy for entry in entries], panels),
+        curves=line_chart(curves, "Arrivals", "Not admitted", steps=True) if rejects else None,
+        ranking=ranking(report),
+        details=details(report),
+        fleet=fleet,
+        comparisons=[
+            (
+                e.policy,
+                fleet.compare([e.outcome, e.optimum], cards),
+                e.optimum,
+                _rejections(cloud, e.outcome),
+            )
+            for e in compared
+        ],
+    )
+
+
+def result_page(cloud: Cloud, result: Result) -> str:
+    fleet, usage = Fleet(cloud), measure_usage(cloud, result.placements)
+    tables = (_rejections(cloud, result), _violations(result), _events(result))
+    return render(
+        "result.html",
+        kind="Replay" if result.status == "heuristic" else "Packing",
+        subject=_subject(cloud),
+        finding=_outcome(cloud, result, usage.hosts_used),
+        warnings=result.warnings,
+        tiles=list(_tiles(result)),
+        usage=usage,
+        resource_label=resource_label,
+        tables=[table for table in tables if table.rows],
+        fleet=fleet,
+        kinds=fleet.compare([result], MOST_CARDS),
+    )
+
+
+def _subject(cloud: Cloud) -> str:
+    sizes = f"{counted(len(cloud.requests), 'request')} on {counted(len(cloud.hosts), 'host')}"
+    return f"{cloud.name}: {sizes}"
+
+
+def _outcome(cloud: Cloud, result: Result, hosts_used: int) -> str:
+    admits = (
+        f"admits {wording.admitted_count(result):,} of {counted(len(cloud.requests), 'request')} "
+        f"and uses {hosts_used:,} of {counted(len(cloud.hosts), 'host')}"
+    )
+    if result.status == "heuristic":
+        return f"{result.policy} {admits}."
+    under = f" under the filters of {result.policy}" if result.policy else ""
+    proof = "is proven optimal" if result.status == "optimal" else "is valid, not proven optimal"
+    return f"This packing {admits}. It {proof}{under}."
+
+
+def _tiles(result: Result) -> Iterator[tuple[str, str, str]]:
+    for name, entry in result.objectives.items():
+        if entry.value is None or entry.bound is None:
+            proof = ""
+        elif entry.value == entry.bound:
+            proof = "proven"
+        else:
+            proof = f"bound {objective_figure(name, entry.bound)}, {gap(entry.value, entry.bound)}"
+        yield objective_label(name), objective_figure(name, entry.value), proof
+
+
+def _losses(cloud: Cloud, outcome: Result) -> tuple[list[int], list[int]]:
+    """How many of the first so many arrivals were not admitted."""
+    lost = {entry.request for entry in outcome.rejected} | {v.request for v in outcome.violations}
+    arrivals = (request for arrives, request in cloud.timeline() if arrives)
+    totals = [0, *accumulate(int(request.name in lost) for request in arrivals)]
+    points = [*range(0, len(totals) - 1, 1 + len(totals) // CURVE_POINTS), len(totals) - 1]
+    return points, [totals[point] for point in points]
+
+
+def _rejections(cloud: Cloud, result: Result) -> TextTable:
+    rows = [
+        (f"{len(g.requests):,}", g.flavor, some_of(g.requests, 2), g.stage, g.reason)
+        for g in group_rejections(cloud, result.rejected)
+    ]
+    return TextTable("Rejected", ("Count", "Flavor", "Requests", "Stage", "Reason"), rows, (0,))
+
+
+def _violations(result: Result) -> TextTable:
+    rows = [(v.request or "the result", v.rule, v.reason) for v in result.violations]
+    title = "Violations: placed against the rules, and not counted as admitted"
+    return TextTable(title, ("Request", "Rule", "Reason"), rows, ())
+
+
+def _events(result: Result) -> TextTable:
+    rows = [(event_label(name), f"{count:,}") for name, count in result.counts.items() if count]
+    return TextTable("During the replay", ("Event", "Times"), rows, (1,))

@@ -1,0 +1,57 @@
+"""A regret report at 80 columns."""
+
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from planner.regret.finding import CAVEAT, READING, finding, leaders
+from planner.regret.report import RegretReport
+from planner.regret.tables import TextTable, details, ranking
+from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
+from planner.terminal.words import counted, printable
+
+MOST_WARNINGS = 10
+
+
+def regret_summary(report: RegretReport, footer: str) -> RenderableType:
+    cloud = report.cloud
+    sizes = f": {counted(len(cloud.requests), 'request')} on {counted(len(cloud.hosts), 'host')}"
+    sentence = paragraph(finding(report), 6)
+    sentence.stylize("bold")
+    first = leaders(report)
+    notes = paragraph(f"{READING} {CAVEAT}", 8)
+    notes.stylize("dim")
+    return spaced(
+        Text.assemble(clipped(cloud.name, 40, "bold"), sizes),
+        Group(sentence, paragraph(first, 3)) if first else sentence,
+        *map(_section, (ranking(report), *details(report))),
+        _warnings(report),
+        notes,
+        clipped(footer, WIDTH, "dim"),
+    )
+
+
+def _section(content: TextTable) -> RenderableType:
+    grid = table(*content.headings, figures=[content.headings[i] for i in content.figures])
+    rows = [[printable(text) for text in row] for row in content.rows]
+    for index, column in enumerate(grid.columns):
+        # What does not fit folds onto another line: a cut figure would mislead.
+        column.no_wrap, column.overflow = False, "fold"
+        if index in content.figures:
+            column.min_width = max(cell_len(word) for row in rows for word in row[index].split())
+    for row in rows:
+        grid.add_row(*row)
+    return Group(Text(content.title, "bold cyan"), grid) if content.title else grid
+
+
+def _warnings(report: RegretReport) -> RenderableType | None:
+    warnings = report.warnings
+    if not warnings:
+        return None
+    lines = [paragraph(warning, 6, "- ", "  ") for warning in warnings[:MOST_WARNINGS]]
+    if hidden := warnings[MOST_WARNINGS:]:
+        lines.append(Text(f"- {len(hidden):,} more; --json lists them all"))
+        omitted = dict.fromkeys(n for entry in report.policies for n in entry.outcome.not_modelled)
+        if omitted:
+            lines.append(paragraph(f"not modelled: {', '.join(omitted)}", 4, "- ", "  "))
+    return Group(Text(f"Warnings: {len(warnings):,}", "bold yellow"), *lines)
