@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 TENANT_KEY = "filter_tenant_id"
 
 
-def entries(host: Host, prefix: str = "") -> Iterator[tuple[str, str]]:
+def entries(host: Host, prefix: str | tuple[str, ...] = "") -> Iterator[tuple[str, str]]:
     for aggregate in host.aggregates:
         yield from (item for item in aggregate.metadata.items() if item[0].startswith(prefix))
 

@@ -28,6 +28,7 @@ class Occupancy:
 
     hosts: dict[Host, Usage] = field(default_factory=dict)
     shared: Usage = field(default_factory=dict)
+    guests: Counter[Host] = field(default_factory=Counter)
     members: defaultdict[Group, Counter[Host]] = field(default_factory=lambda: defaultdict(Counter))
 
 
@@ -37,6 +38,7 @@ def running_occupancy(cloud: Cloud) -> Occupancy:
     for server in cloud.servers:
         host = cloud.hosts[cloud.host_index[server.placement.host]]
         usage = occupancy.hosts.setdefault(host, {})
+        occupancy.guests[host] += 1
         listed = server.placement.providers
         held = {p: listed[p.name] for p in host.providers if p.name in listed}
         held[host.hardware.root] = server.resources
@@ -86,7 +88,11 @@ def standing_faults(cloud: Cloud) -> list[str]:
     """Warnings for the limits and hard groups that the running servers break: a line a kind."""
     occupancy = running_occupancy(cloud)
     cases: defaultdict[str, list[str]] = defaultdict(list)
-    for kind, case in (*_overfull(occupancy), *_broken_groups(occupancy)):
+    for kind, case in (
+        *_overfull(occupancy),
+        *_broken_groups(occupancy),
+        *_crowded(cloud, occupancy),
+    ):
         cases[kind].append(case)
     return [f"running servers already {kind}: {some_of(found)}" for kind, found in cases.items()]
 
@@ -100,6 +106,12 @@ def _overfull(occupancy: Occupancy) -> Iterator[tuple[str, str]]:
     for (_, what, capacity), used in occupancy.shared.items():
         if used > capacity:
             yield "put a shared provider over capacity", f"{used} {what} (which has {capacity})"
+
+
+def _crowded(cloud: Cloud, occupancy: Occupancy) -> Iterator[tuple[str, str]]:
+    for host, guests in occupancy.guests.items():
+        if (limit := cloud.rules.guest_limit(host)) and guests > limit[1]:
+            yield "exceed max_instances_per_host", f"{host.name} ({guests}, of at most {limit[1]})"
 
 
 def _broken_groups(occupancy: Occupancy) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from fractions import Fraction
 from instances.cloud import Cloud, Group, Host, Request
 from instances.names import some_of
 from instances.result import LOAD_STEPS, LoadWeights, Placement, Violation
+from instances.rules import Rules
 from solvers.verify.charges import Fault, Usage, add, remove, require_room
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.open_pages import OpenPages
@@ -76,7 +77,7 @@ class _State:
         self.held = running_occupancy(cloud)
         self.soft_misses = 0
         self.peak_steps = 0
-        self._weights = weights
+        self._weights, self._rules = weights, cloud.rules
         self._leaving: dict[Request, tuple[Host, Footprint]] = {}
         self._open: dict[Host, dict[int, OpenPages]] = {}
         for host, usage in self.held.hosts.items():
@@ -85,6 +86,7 @@ class _State:
     def admit(self, request: Request, host: Host, placement: Placement) -> None:
         """Raises Fault, and changes nothing, if the placement breaks a rule."""
         _require_eligible(request, host)
+        _require_filters(self._rules, request, host, self.held.guests[host])
         taken = footprint(request.demand, host, placement)
         usage, group = self.held.hosts.get(host, {}), request.group
         require_room(usage, taken.on_host)
@@ -94,6 +96,7 @@ class _State:
             self._open[host] = self._fit_open_pages(request, host, usage, taken)
 
         self.held.hosts[host] = usage
+        self.held.guests[host] += 1
         add(usage, taken.on_host)
         add(self.held.shared, taken.on_shared)
         if group:
@@ -107,6 +110,7 @@ class _State:
         if request not in self._leaving:
             return
         host, taken = self._leaving.pop(request)
+        self.held.guests[host] -= 1
         remove(self.held.hosts[host], taken.on_host)
         remove(self.held.shared, taken.on_shared)
         if request.group:
@@ -138,6 +142,14 @@ def _require_eligible(request: Request, host: Host) -> None:
     if request.zone is not None and request.zone != host.zone:
         actual = f"zone {host.zone}" if host.zone else "no zone"
         raise Fault("zone", f"asks for zone {request.zone}, but the host is in {actual}")
+
+
+def _require_filters(rules: Rules, request: Request, host: Host, guests: int) -> None:
+    if refusal := rules.refusal(request, host):
+        stage, reason = refusal
+        raise Fault("prefilter" if stage == "placement" else stage, reason)
+    if (limit := rules.guest_limit(host)) and guests >= limit[1]:
+        raise Fault(limit[0], f"max_instances_per_host is {limit[1]}, and the host has {guests}")
 
 
 def _group_miss(group: Group, members: Counter[Host], host: Host) -> bool:
