@@ -20,6 +20,8 @@ from instances.schema import (
 
 ROOT = ""  # the provider name of the host itself
 
+_GPU_VENDORS = ("10de", "1002")  # NVIDIA, and AMD's graphics
+
 
 @dataclass(frozen=True, slots=True)
 class Inventory:
@@ -70,6 +72,10 @@ class Pool:
     physical_network: str | None = None
     traits: frozenset[str] = frozenset()
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.vendor_id in _GPU_VENDORS or is_gpu_class(self.resource_class)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Hardware:
@@ -90,6 +96,10 @@ class Hardware:
     def ratio(self, resource: str) -> float:
         inventory = self.root.inventories.get(resource)
         return inventory.allocation_ratio if inventory else 1.0
+
+
+def is_gpu_class(resource: str) -> bool:
+    return not {"GPU", "VGPU", "PGPU", "MIG"}.isdisjoint(resource.split("_"))
 
 
 def build_provider(

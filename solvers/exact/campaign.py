@@ -32,12 +32,15 @@ class Methods:
     whole: bool = True
 
 
+ALL_METHODS = Methods()
+
+
 class Campaign:
     def __init__(
         self,
         start: Packing,
         seed: int,
-        methods: Methods,
+        methods: Methods = ALL_METHODS,
         report: Callable[[Rank, str], None] = lambda rank, step: None,
         tolerated_misses: int = 0,
     ) -> None:

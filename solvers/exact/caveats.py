@@ -3,33 +3,13 @@
 from collections.abc import Iterator
 
 from instances.cloud import Cloud
-from instances.extra_specs import is_filter_property, is_filter_spec
 from instances.names import some_of
-
-_FILTER_METADATA = ("filter_tenant_id", "max_instances_per_host", "instance_type", "trait:")
 
 
 def caveats(cloud: Cloud) -> Iterator[tuple[str, str]]:
     """(what is not modelled, the warning that says so)"""
     demands = list(dict.fromkeys(request.demand for request in cloud.requests))
-    filtered = [
-        f"extra spec {k}" for d in demands for k in d.flavor.extra_specs if is_filter_spec(k)
-    ]
-    filtered += [
-        f"image property {key}"
-        for d in demands
-        for key in d.image_properties
-        if is_filter_property(key)
-    ]
-    filtered += [
-        f"aggregate metadata {key}"
-        for aggregate in cloud.instance.aggregates
-        for key in aggregate.metadata
-        if key.startswith(_FILTER_METADATA)
-    ]
-    for what in dict.fromkeys(filtered):
-        yield what, f"{what} is not applied: it binds only through a scheduler filter"
-
+    yield from cloud.rules.unapplied(cloud)
     topologies = [demand.topology for demand in demands if demand.topology]
     if any(topology.thread_policy == "require" for topology in topologies):
         wide = [

@@ -1,45 +1,47 @@
 """One solve from start to finish: compile, search, verify, and answer in the user's units."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
 from instances.cloud import Cloud
-from instances.errors import located
 from instances.fields import plain
-from instances.result import LOAD_STEPS, LoadWeights, Objective, Result
+from instances.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
 from solvers.exact.balance import balance
-from solvers.exact.campaign import Campaign, Methods
+from solvers.exact.campaign import ALL_METHODS, Campaign, Methods
 from solvers.exact.caveats import caveats
-from solvers.exact.greedy import greedy_packing
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.placements import placements
 from solvers.exact.rejections import Doorkeeper
-from solvers.model.compiler import Compiler
-from solvers.model.problem import Problem, build_problem
+from solvers.exact.starts import first_packing
+from solvers.model.problem import Problem
 from solvers.search import Progress, Search
-from solvers.verify import check, standing_faults
+from solvers.verify import Verdict, check, standing_faults
 
 _NAMES = "admitted", "soft_misses", "host_cost"
 _SECONDS_TO_FINISH_A_GUEST = 4e-5  # to spell out, verify and write its placement
 
 
 def solve(
-    cloud: Cloud, search: Search, weights: LoadWeights | None = None, methods: Methods | None = None
+    cloud: Cloud,
+    search: Search,
+    weights: LoadWeights | None = None,
+    methods: Methods = ALL_METHODS,
+    starts: Iterable[Iterable[Placement]] = (),
 ) -> Result:
-    """With `weights`, the least peak load takes the place of the least host cost."""
-    with located(file=cloud.source):
-        return _solve(cloud, search, weights, methods or Methods())
+    """With `weights`, the least peak load takes the place of the least host cost.
 
-
-def _solve(cloud: Cloud, search: Search, weights: LoadWeights | None, methods: Methods) -> Result:
-    problem = build_problem(cloud, Compiler(weights))
+    The result is no worse than the valid part of any of the `starts`.
+    """
+    start = first_packing(cloud, starts, weights)
+    problem = start.problem
     kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
     search = replace(search, time_limit=search.time_limit - kept_back)
 
     def report(rank: Rank, step: str) -> None:
         if search.on_progress:
-            value = plain(_in_own_units(problem, rank, campaign.score[rank]))
-            bound = plain(_in_own_units(problem, rank, campaign.bound(rank)))
+            value = plain(in_own_units(problem, rank, campaign.score[rank]))
+            bound = plain(in_own_units(problem, rank, campaign.bound(rank)))
             search.on_progress(Progress(_NAMES[rank], value, bound, step))
 
     def report_peak(value: int, bound: int) -> None:
@@ -48,7 +50,7 @@ def _solve(cloud: Cloud, search: Search, weights: LoadWeights | None, methods: M
                 Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps")
             )
 
-    campaign = Campaign(greedy_packing(problem), search.seed, methods, report)
+    campaign = Campaign(start, search.seed, methods, report)
     last_bound: dict[str, Fraction] = {}
     if weights:
         campaign.run([Rank.LOST, Rank.MISSES], search.part(0.5))
@@ -58,11 +60,11 @@ def _solve(cloud: Cloud, search: Search, weights: LoadWeights | None, methods: M
         campaign.run(list(Rank), search)
     ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
     campaign.bound_the_rest(ranks)
-    bounds = {_NAMES[r]: _in_own_units(problem, r, campaign.bound(r)) for r in ranks} | last_bound
+    bounds = {_NAMES[r]: in_own_units(problem, r, campaign.bound(r)) for r in ranks} | last_bound
     return _result(campaign.best, bounds, weights)
 
 
-def _in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
+def in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
     if rank == Rank.LOST:
         return (problem.total_value - amount) * problem.value_unit
     if rank == Rank.COST:
@@ -70,11 +72,19 @@ def _in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
     return Fraction(amount)
 
 
-def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights | None) -> Result:
-    cloud, placed = packing.problem.cloud, placements(packing)
-    verdict = check(cloud, placed, weights)
+def verified(
+    packing: Packing, weights: LoadWeights | None = None
+) -> tuple[tuple[Placement, ...], Verdict]:
+    placed = tuple(placements(packing))
+    verdict = check(packing.problem.cloud, placed, weights)
     if verdict.violations:
         raise RuntimeError(f"the solver's packing is invalid: {verdict.violations[0]}")
+    return placed, verdict
+
+
+def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights | None) -> Result:
+    cloud = packing.problem.cloud
+    placed, verdict = verified(packing, weights)
     values = {name: getattr(verdict, name) for name in bounds}
     for name, value in values.items():
         if value > bounds[name] if name == "admitted" else value < bounds[name]:
@@ -85,7 +95,7 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
     return Result(
         "optimal" if values == bounds else "feasible",
         {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
-        tuple(placed),
+        placed,
         tuple(Doorkeeper(packing.problem).rejections(left_out)),
         warnings=(*cloud.warnings, *unmodelled.values(), *standing_faults(cloud)),
         not_modelled=(*cloud.not_modelled, *unmodelled),

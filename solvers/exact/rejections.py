@@ -17,6 +17,7 @@ from solvers.model.fits import Fit, Ints, room
 from solvers.model.modes import Misfit, Mode, Way
 from solvers.model.numa import NUMA_STAGE, PCI_STAGE
 from solvers.model.problem import Problem
+from solvers.model.rows import Limit, Row
 from solvers.search import Search
 
 _CAPACITY = "capacity", "it would fit alone, but not beside the requests that are admitted"
@@ -130,14 +131,18 @@ class Doorkeeper:
                 fit = self._compiler.fit_of(modes)
                 passing = self._fits(fit, free) if fit else np.zeros(len(free), dtype=bool)
                 if not passing.any():
-                    yield depth, stage, self._shortage(modes[0], free), len(free)
+                    limit = self._compiler.rules.guest_limit(host)
+                    row, reason = self._shortage(modes[0], free)
+                    crowded = limit and row and row.limit is Limit.GUESTS
+                    yield depth, limit[0] if limit and crowded else stage, reason, len(free)
                     return
                 free = free[passing]
         except Misfit as misfit:
             stage = with_devices if misfit.stage == PCI_STAGE else misfit.stage
-            yield depth, stage, misfit.reason, len(free)
+            by_filter = not depth and stage not in ("prefilter", "placement")
+            yield depth + by_filter, stage, misfit.reason, len(free)
 
-    def _shortage(self, mode: Mode, free: Ints) -> str:
+    def _shortage(self, mode: Mode, free: Ints) -> tuple[Row | None, str]:
         ledger, most = self._compiler.ledger, free.max(axis=0)
         for picks, options in mode.choices:
             ways = [option.way for option in options]
@@ -149,5 +154,6 @@ class Doorkeeper:
                 lacks += [
                     (self._problem.shared_free[r] / n, shared[r]) for r, n in way.shared_usage
                 ]
-                return f"too little is free: {min(lacks, key=lambda lack: lack[0])[1]}"
-        return "what it needs is free, but not in a combination that its rules allow"
+                _, scarcest = min(lacks, key=lambda lack: lack[0])
+                return scarcest, f"too little is free: {scarcest}"
+        return None, "what it needs is free, but not in a combination that its rules allow"

@@ -5,40 +5,50 @@ from collections.abc import Hashable
 from instances.cloud import Host, Request
 from instances.demand import Demand
 from instances.result import LoadWeights
+from instances.rules import Rules
 from solvers.model.fits import Fit, build_fit
 from solvers.model.load import Gauge, gauge
 from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
 from solvers.model.numa import cell_choices, device_choice
 from solvers.model.providers import provider_modes
+from solvers.model.rows import Limit, Row
 
 
 class Compiler:
-    def __init__(self, weights: LoadWeights | None = None) -> None:
+    def __init__(self, weights: LoadWeights | None = None, rules: Rules | None = None) -> None:
         self.ledger = Ledger()
-        self.weights = weights
+        self.weights, self.rules = weights, rules or Rules()
         self._by_pair: dict[Hashable, Fit | None] = {}
         self._by_modes: dict[tuple[Mode, ...], Fit] = {}
 
     def host_key(self, host: Host) -> Hashable:
         """Hosts with the same key take the same guests in the same ways."""
-        return host.hardware, host.shared_providers, host.enabled, host.zone
+        return (
+            host.hardware,
+            host.shared_providers,
+            host.enabled,
+            host.zone,
+            self.rules.host_key(host),
+        )
 
     def guest_key(self, request: Request) -> Hashable:
         """Guests with the same key fit the same hosts in the same ways."""
-        return request.demand, request.zone
+        return request.demand, request.zone, self.rules.guest_key(request)
 
     def check_eligible(self, request: Request, host: Host) -> None:
         if request.zone not in (None, host.zone):
             raise Misfit("placement", f"the host is not in zone {request.zone}")
         if not host.enabled:
             raise Misfit("placement", "the host is disabled")
+        if refusal := self.rules.refusal(request, host):
+            raise Misfit(*refusal)
 
     def fit(self, request: Request, host: Host) -> Fit | None:
         try:
             self.check_eligible(request, host)
         except Misfit:
             return None
-        key = request.demand, host.hardware, host.shared_providers
+        key = request.demand, host.hardware, host.shared_providers, not self.rules.guest_limit(host)
         if key not in self._by_pair:
             try:
                 self._by_pair[key] = self.fit_of(self.modes(request.demand, host))
@@ -60,6 +70,8 @@ class Compiler:
         if self.weights:
             modes = [self._gauged(mode, gauge(hardware, self.weights)) for mode in modes]
         more: list[Choice] = []
+        if devices and self.rules.guest_limit(host):
+            more.append(Choice(1, (Option(ledger.way([], {Row(Limit.GUESTS): 1})),)))
         if cells and demand.topology:
             more += cell_choices(demand.topology, hardware, ledger)
         if devices:

@@ -16,7 +16,7 @@ from instances.result import LOAD_STEPS
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Fit, Floats, Ints
 from solvers.model.load import Gauge, gauge
-from solvers.model.rows import Limit, capacities, running_usage
+from solvers.model.rows import Limit, Row, capacities, running_usage
 
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -247,6 +247,9 @@ def _free(
         empty[hardware] = np.array([offered.get(row, 0) for row in rows], dtype=np.int64)
     free = np.array([empty[host.hardware] for host in cloud.hosts], dtype=np.int64)
     free = free.reshape(len(cloud.hosts), len(rows))
+    if (guests := rows.get(Row(Limit.GUESTS))) is not None:
+        limits = map(compiler.rules.guest_limit, cloud.hosts)
+        free[:, guests] = [limit[1] if limit else 0 for limit in limits]
     providers = {provider.name: provider for provider in cloud.shared_providers}
     shared = [providers[str(r.place)].inventories[str(r.detail)].capacity for r in shared_rows]
     for host, running in servers.items():

@@ -1,0 +1,137 @@
+"""Replays each policy, solves for the optimum under its filters, and takes the distance."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from solvers.greedy.simulate import simulate
+
+from instances.cloud import Cloud
+from instances.fields import exact, plain
+from instances.result import Objective, Placement, Result
+from instances.rules import Rules
+from planner.regret.prefix import arrivals, longest_prefix, placed_prefix
+from planner.regret.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
+from planner.regret.shuffles import shuffled, spread
+from planner.regret.stranded import Survey
+from solvers.exact import solve
+from solvers.exact.questions import Repacking, repack
+from solvers.greedy.policy import Policy
+from solvers.search import Progress, Search
+
+_SHARE_FOR_REPACKING = 0.45
+
+
+@dataclass
+class _Entry:
+    policy: Policy
+    outcome: Result
+    valid: tuple[Placement, ...]
+    reshuffled: list[Mapping[str, Objective]]
+
+
+def measure_regret(
+    cloud: Cloud, policies: Sequence[Policy], search: Search, shuffles: int = 0
+) -> RegretReport:
+    """Replays always run to their end; the time limit is shared among the solves."""
+    entries = [_replay(cloud, policy, shuffles, search) for policy in policies]
+    by_rules: dict[Rules, list[int]] = {}
+    for index, policy in enumerate(policies):
+        by_rules.setdefault(policy.rules, []).append(index)
+    standings = [_standing(entry.outcome) for entry in entries]
+    reports: dict[int, PolicyReport] = {}
+    for rules, indices in by_rules.items():
+        share = len(indices) / (len(entries) - len(reports))
+        alike = [entries[index] for index in indices]
+        measured = _against_optimum(cloud.under(rules), alike, search.part(share))
+        for index, report in zip(indices, measured, strict=True):
+            rank = 1 + sum(other < standings[index] for other in standings)
+            reports[index] = replace(report, rank=rank)
+    return RegretReport(cloud, tuple(reports[index] for index in sorted(reports)))
+
+
+def valid_placements(outcome: Result) -> tuple[Placement, ...]:
+    broken = {violation.request for violation in outcome.violations}
+    return tuple(placement for placement in outcome.placements if placement.request not in broken)
+
+
+def distance(achieved: Objective, best: Objective, more_is_better: bool = False) -> Interval:
+    """From what was achieved to the best found, and to the bound."""
+    assert achieved.value is not None and best.value is not None and best.bound is not None
+    sign = -1 if more_is_better else 1
+    gaps = (sign * (exact(achieved.value) - exact(end)) for end in (best.value, best.bound))
+    low, high = (plain(max(0, gap)) for gap in gaps)
+    return Interval(low, high)
+
+
+def _replay(cloud: Cloud, policy: Policy, shuffles: int, search: Search) -> _Entry:
+    outcome, reshuffled = simulate(cloud, policy, search.seed), []
+    for turn in range(1, shuffles + 1):
+        if search.stopped:
+            break
+        if search.on_progress:
+            search.on_progress(Progress("shuffles", turn, shuffles, policy.name))
+        order = shuffled(cloud, search.seed, turn)
+        reshuffled.append(simulate(order, policy, search.seed + turn).objectives)
+    return _Entry(policy, outcome, valid_placements(outcome), reshuffled)
+
+
+def _standing(outcome: Result) -> tuple[float, ...]:
+    admitted, *rest = (objective.value or 0 for objective in outcome.objectives.values())
+    return -admitted, *rest
+
+
+def _against_optimum(cloud: Cloud, entries: list[_Entry], search: Search) -> Iterator[PolicyReport]:
+    repackings = _repackings(cloud, entries, search.part(_SHARE_FOR_REPACKING))
+    leader = min(range(len(entries)), key=lambda index: _standing(entries[index].outcome))
+    starts = [entries[leader].valid, *repackings[leader].packings]
+    optimum = solve(cloud, search.part(0.7), starts=starts)
+    order = arrivals(cloud)
+    prefixes = [placed_prefix(order, entry.valid) for entry in entries]
+    longest = longest_prefix(
+        cloud, max(*prefixes, placed_prefix(order, optimum.placements)), search
+    )
+    survey = Survey(cloud)
+    for entry, repacking, prefix in zip(entries, repackings, prefixes, strict=True):
+        achieved, best = entry.outcome.objectives, optimum.objectives["admitted"]
+        regret = {
+            "admitted": distance(achieved["admitted"], best, more_is_better=True),
+            "soft_misses": distance(achieved["soft_misses"], repacking.soft_misses),
+            "host_cost": distance(achieved["host_cost"], repacking.host_cost),
+        }
+        yield PolicyReport(
+            policy=entry.policy.name,
+            rank=0,
+            outcome=entry.outcome,
+            optimum=optimum,
+            regret=regret,
+            first_rejection=order[prefix].name if prefix < len(order) else None,
+            placed_prefix=prefix,
+            longest_prefix=longest,
+            stranded=survey.stranded(entry.valid),
+            shuffles=_shuffles(entry.reshuffled, best) if entry.reshuffled else None,
+        )
+
+
+def _repackings(cloud: Cloud, entries: list[_Entry], search: Search) -> list[Repacking]:
+    """Policies that admit the same requests with as many misses share one, from the cheapest."""
+    keys = [
+        (frozenset(p.request for p in entry.valid), entry.outcome.objectives["soft_misses"].value)
+        for entry in entries
+    ]
+    best_first = sorted(
+        zip(keys, entries, strict=True), key=lambda pair: _standing(pair[1].outcome)
+    )
+    starts = dict(reversed(best_first))
+    found = {}
+    for done, (key, entry) in enumerate(starts.items()):
+        found[key] = repack(cloud, entry.valid, search.part(1 / (len(starts) - done)))
+    return [found[key] for key in keys]
+
+
+def _shuffles(runs: Sequence[Mapping[str, Objective]], best: Objective) -> Shuffles:
+    regrets = [distance(run["admitted"], best, more_is_better=True) for run in runs]
+    objectives: dict[str, Spread] = {
+        name: spread([run[name].value or 0 for run in runs]) for name in runs[0]
+    }
+    ends = {"low": spread([r.low for r in regrets]), "high": spread([r.high for r in regrets])}
+    return Shuffles(len(runs), objectives, ends)

@@ -1,0 +1,33 @@
+"""The largest number that passes a test, where a test may run out of time."""
+
+from collections.abc import Callable
+
+from solvers.search import Search
+
+_FIRST_SECONDS = 2.0
+
+
+def largest(
+    found: int, bound: int, passes: Callable[[int, Search], bool | None], search: Search
+) -> tuple[int, int]:
+    """Narrow (known to pass, nothing larger can). A number passes if a larger one does."""
+    undecided: list[int] = []
+    seconds = _FIRST_SECONDS
+    while found < bound and search.remaining:
+        undecided = [number for number in undecided if found < number <= bound]
+        below, above = min(undecided, default=bound + 1), max(undecided, default=bound)
+        if below - found > 1:
+            number = (found + below) // 2
+        elif above < bound:
+            number = (above + bound + 1) // 2
+        else:
+            undecided, seconds = [], seconds * 4
+            continue
+        match passes(number, search.part(most=seconds)):
+            case True:
+                found = number
+            case False:
+                bound = number - 1
+            case None:
+                undecided.append(number)
+    return found, bound

@@ -1,0 +1,73 @@
+"""Narrower questions than `solve`, about requests that must all be placed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from instances.cloud import Cloud, Request
+from instances.fields import plain
+from instances.result import Objective, Placement
+from solvers.exact.campaign import Campaign
+from solvers.exact.driver import in_own_units, verified
+from solvers.exact.packing import Rank, Score
+from solvers.exact.starts import as_packing, first_packing, problem_of
+from solvers.search import Search
+from solvers.verify import check
+
+_ANY = 2**62
+
+
+@dataclass(frozen=True)
+class Attempt:
+    all_fit: bool | None
+    """None if time ran out with neither a packing nor a proof."""
+    placements: tuple[Placement, ...]
+    """Verified; of as many as were found room for."""
+
+
+@dataclass(frozen=True)
+class Repacking:
+    soft_misses: Objective
+    host_cost: Objective
+    """With no more soft misses than the packing that it started from."""
+    packings: tuple[tuple[Placement, ...], ...]
+
+
+def requiring(cloud: Cloud, requests: Iterable[Request]) -> Cloud:
+    """The cloud with just these requests, all of equal value."""
+    return replace(
+        cloud, requests=tuple(r if r.value == 1 else replace(r, value=1) for r in requests)
+    )
+
+
+def place_all(
+    cloud: Cloud,
+    requests: Iterable[Request],
+    search: Search,
+    starts: Iterable[Iterable[Placement]] = (),
+) -> Attempt:
+    campaign = Campaign(first_packing(requiring(cloud, requests), starts), search.seed)
+    all_fit = campaign.reach(Score(0, _ANY, _ANY), search)
+    return Attempt(all_fit, verified(campaign.best)[0])
+
+
+def repack(cloud: Cloud, valid: Sequence[Placement], search: Search) -> Repacking:
+    """How much better the guests of a valid packing could have been placed."""
+    names = {placement.request for placement in valid}
+    subset = requiring(cloud, (request for request in cloud.requests if request.name in names))
+    problem = problem_of(subset)
+    start = as_packing(problem, valid)
+    allowed = check(subset, valid).soft_misses
+
+    found = []
+    for rank, tolerated, share in ((Rank.MISSES, 0, 0.4), (Rank.COST, allowed, 1)):
+        campaign = Campaign(start.copy(), search.seed, tolerated_misses=tolerated)
+        campaign.run([Rank(earlier) for earlier in range(rank + 1)], search.part(share))
+        campaign.bound_the_rest([rank])
+        placements, verdict = verified(campaign.best)
+        if campaign.score.lost or verdict.soft_misses > allowed:
+            placements, verdict = tuple(valid), check(subset, valid)
+        value = verdict.soft_misses if rank == Rank.MISSES else verdict.host_cost
+        bound = in_own_units(problem, rank, campaign.bound(rank))
+        found.append((Objective(plain(value), plain(bound)), placements))
+    (misses, fewest), (cost, cheapest) = found
+    return Repacking(misses, cost, (fewest, cheapest))

@@ -1,0 +1,98 @@
+"""Where a search starts: the best of a greedy packing and those that the caller already has."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+from instances.cloud import Cloud, Host, Request
+from instances.errors import located
+from instances.pages import SMALL_PAGE_KB
+from instances.result import LoadWeights, Placement
+from solvers.exact.greedy import complete, greedy_packing
+from solvers.exact.packing import Packing
+from solvers.model.compiler import Compiler
+from solvers.model.load import gauge
+from solvers.model.modes import FromPool, FromProvider, OnCell, Pick, Way
+from solvers.model.numa import cell_choices
+from solvers.model.problem import Problem, build_problem
+from solvers.model.rows import Limit, Row, inventory_row
+from solvers.verify import check
+from solvers.verify.footprint import footprint
+
+
+def first_packing(
+    cloud: Cloud, starts: Iterable[Iterable[Placement]] = (), weights: LoadWeights | None = None
+) -> Packing:
+    problem = problem_of(cloud, weights)
+    best = greedy_packing(problem)
+    for start in starts:
+        packing = as_packing(problem, check(cloud, start).valid)
+        if not problem.timed:
+            complete(packing)
+        best = min(best, packing, key=Packing.score)
+    return best
+
+
+def problem_of(cloud: Cloud, weights: LoadWeights | None = None) -> Problem:
+    with located(file=cloud.source):
+        return build_problem(cloud, Compiler(weights, cloud.rules))
+
+
+def as_packing(problem: Problem, valid: Iterable[Placement]) -> Packing:
+    """Placements that leave their page sizes open can't be held in rows, and give no start."""
+    cloud, packing = problem.cloud, Packing(problem)
+    item_of = {r.name: index for index, item in enumerate(problem.items) for r in item.requests}
+    ways: dict[Hashable, Way] = {}
+    for placement in valid:
+        request, index = cloud.request_named[placement.request], cloud.host_index[placement.host]
+        host, topology = cloud.hosts[index], request.demand.topology
+        if topology and isinstance(topology.page_size, str) and not placement.page_sizes_kb:
+            return Packing(problem)
+        item = item_of[request.name]
+        fit = problem.kinds[problem.kind_of[index]].fits[problem.items[item].shape]
+        choice = placement.cells, placement.page_sizes_kb, str((placement.pci, placement.providers))
+        key = fit, host.hardware, host.shared_providers, choice
+        if key not in ways:
+            way = _way(problem.compiler, request, host, placement)
+            same = (
+                w for w in fit.ways if (w.usage, w.shared_usage) == (way.usage, way.shared_usage)
+            )
+            ways[key] = min([*same, way], key=lambda way: way.misses)
+        packing.add(index, item, ways[key], 1)
+    return packing
+
+
+def _way(compiler: Compiler, request: Request, host: Host, placement: Placement) -> Way:
+    hardware, demand = host.hardware, request.demand
+    picks: list[Pick] = []
+    usage: Counter[Row] = Counter({Row(Limit.GUESTS): bool(compiler.rules.guest_limit(host))})
+    own = Counter(demand.resources)
+    for position, provider in enumerate(host.providers):
+        if held := placement.providers.get(provider.name):
+            picks.append(FromProvider(position, tuple(held.items())))
+            usage.update({inventory_row(position, provider, r): n for r, n in held.items()})
+            own.subtract(held)
+    usage.update({inventory_row(0, hardware.root, r): amount for r, amount in own.items()})
+    if compiler.weights:
+        meter = gauge(hardware, compiler.weights)
+        usage[meter.row] = meter.reading(own)
+    for position, pool in enumerate(hardware.pools):
+        picks += [FromPool(position)] * placement.pci.get(pool.name, 0)
+        usage[Row(Limit.DEVICES, position)] = placement.pci.get(pool.name, 0)
+    rest = compiler.ledger.way(picks, usage, footprint(demand, host, placement).soft_misses)
+    return compiler.ledger.join([rest, *_cells(compiler, request, host, placement)])
+
+
+def _cells(compiler: Compiler, request: Request, host: Host, placement: Placement) -> list[Way]:
+    topology = request.demand.topology
+    if not topology:
+        return []
+    stated = topology.page_size if isinstance(topology.page_size, int) else SMALL_PAGE_KB
+    sizes = placement.page_sizes_kb or (stated,) * len(topology.cells)
+    offered = {
+        (guest, host.hardware.cells[pick.cell].id, pick.page_size_kb): option.way
+        for choice in cell_choices(topology, host.hardware, compiler.ledger)
+        for option in choice.options
+        if isinstance(pick := option.way.picks[0], OnCell)
+        for guest in pick.guest_cells
+    }
+    return [offered[guest, cell, sizes[guest]] for guest, cell in enumerate(placement.cells)]
