@@ -1,0 +1,19 @@
+"""Nova's scheduler, decision for decision."""
+
+from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.nova.decision import Attempt, Decision, Weighing
+from solvers.greedy.nova.fleet import HostView
+from solvers.greedy.nova.policy import NovaPolicy
+from solvers.greedy.nova.scheduler import NovaScheduler
+from solvers.greedy.nova.weighers import Weigher
+
+__all__ = [
+    "Attempt",
+    "Blocker",
+    "Decision",
+    "HostView",
+    "NovaPolicy",
+    "NovaScheduler",
+    "Weigher",
+    "Weighing",
+]

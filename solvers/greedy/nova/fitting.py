@@ -1,0 +1,143 @@
+"""One guest on one host: Placement, the NUMA and PCI filters, and the claim."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from typing import NamedTuple
+
+from instances.demand import Demand
+from instances.devices import DeviceRequest
+from solvers.greedy.nova import numa
+from solvers.greedy.nova.pci import take_devices
+from solvers.greedy.nova.placement import Candidate, DeviceMap, Search
+from solvers.greedy.nova.query import queries, steps
+from solvers.greedy.nova.state import Holding, HostState, Seat
+
+PLACEMENT, NUMA_FILTER, PCI_FILTER = "placement", "NUMATopologyFilter", "PciPassthroughFilter"
+
+_COUNTED_CANDIDATES = 16  # on one host, towards the warning about max_placement_results
+_REMEMBERED = 2**17
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    stages: tuple[str, ...]
+    """Placement, then whichever of the NUMA and PCI filters are on, in their order."""
+    pack_cells: bool
+    spare_device_cells: bool
+    vcpu_fallback: bool
+    provider_order: int
+    tracked: Callable[[DeviceRequest], bool]
+    """Whether Placement is asked for these devices."""
+
+
+class Verdict(NamedTuple):
+    passed: int
+    """How many of the stages the host passes."""
+    listed: int
+    """At least this many candidates come from Placement's first answer."""
+    candidate: Candidate | None
+
+
+class Claim(NamedTuple):
+    holding: Holding | None
+    marks: numa.Marks
+    failure: str = ""
+
+
+class Fitter:
+    """Its answers depend only on their arguments, and are remembered."""
+
+    def __init__(self, options: FitOptions) -> None:
+        self.options = options
+        self.queries = lru_cache(maxsize=None)(
+            lambda demand: queries(demand, options.tracked, options.vcpu_fallback)
+        )
+        self.steps = lru_cache(maxsize=_REMEMBERED)(steps)
+        self.verdict = lru_cache(maxsize=_REMEMBERED)(self._verdict)
+        self.claim = lru_cache(maxsize=_REMEMBERED // 8)(self._claim)
+
+    def candidates(
+        self, demand: Demand, state: HostState, shared: tuple[int, ...], which: int = 0
+    ) -> Iterator[Candidate]:
+        """`shared` is what is free in the host's shared slots; query 1 is the fallback."""
+        for query in self.queries(demand)[which : which + 1]:
+            layout, order = state.layout, self.options.provider_order
+            search = Search(query, self.steps(query, layout), layout, state.free + shared, order)
+            yield from search.candidates()
+
+    def passing(
+        self, stage: str, demand: Demand, state: HostState, candidates: Iterable[Candidate]
+    ) -> Iterator[Candidate]:
+        if stage == NUMA_FILTER and demand.topology:
+            return self._seated(demand, state, candidates)
+        if stage == PCI_FILTER and demand.devices:
+            return (c for c in candidates if take_devices(demand, state, c.devices) is not None)
+        return iter(candidates)
+
+    def _verdict(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Verdict:
+        answer = self.candidates(demand, state, shared)
+        counted = list(islice(answer, _COUNTED_CANDIDATES))
+        listed = min(sum(candidate.listed for candidate in counted), 2**31)
+        left: Iterator[Candidate] = chain(
+            counted, answer, self.candidates(demand, state, shared, which=1)
+        )
+        first = None
+        for passed, stage in enumerate(self.options.stages):
+            left = self.passing(stage, demand, state, left)
+            if (first := next(left, None)) is None:
+                return Verdict(passed, listed, None)
+            left = chain((first,), left)
+        return Verdict(len(self.options.stages), listed, first)
+
+    def _seated(
+        self, demand: Demand, state: HostState, candidates: Iterable[Candidate]
+    ) -> Iterator[Candidate]:
+        marks = numa.fresh_marks(demand.topology)
+        hopeless: set[numa.Marks] = set()  # these failed whatever the candidate, one after another
+        for candidate in candidates:
+            fit = self._fit(demand, state, candidate.devices, marks, limited=True)
+            if fit.cells is not None:
+                yield candidate
+            if fit.cells is not None or (fit.tried_devices and candidate.devices):
+                hopeless.clear()
+            else:
+                hopeless.add(marks)
+            marks = fit.marks
+            if marks in hopeless:
+                return
+
+    def _fit(
+        self, demand: Demand, state: HostState, chosen: DeviceMap, marks: numa.Marks, limited: bool
+    ) -> numa.Fit:
+        def has_devices(cells: Sequence[int]) -> bool:
+            return take_devices(demand, state, chosen, cells) is not None
+
+        assert demand.topology
+        device_sign = -1 if demand.devices else int(self.options.spare_device_cells)
+        order = numa.cell_order(demand.topology, state, self.options.pack_cells, device_sign)
+        check = has_devices if demand.devices else None
+        return numa.fit(demand.topology, state, order, marks, limited, check)
+
+    def _claim(
+        self, demand: Demand, state: HostState, candidate: Candidate, marks: numa.Marks
+    ) -> Claim:
+        """The host fits the guest again. It has limits for its cells only from the NUMA filter."""
+        layout = state.layout
+        seats: tuple[Seat, ...] = ()
+        if demand.topology and layout.cells:
+            limited = NUMA_FILTER in self.options.stages
+            cells, marks, _ = self._fit(demand, state, candidate.devices, marks, limited)
+            if cells is None:
+                with_devices = " together with its PCI devices" if demand.devices else ""
+                return Claim(None, marks, f"no NUMA cells fit the guest{with_devices}")
+            for index, mark in zip(cells, marks, strict=True):
+                if mark.threads and mark.pinned_on is not layout.cells[index]:
+                    return Claim(None, marks, "Nova pins the guest to CPUs of another NUMA cell")
+            seats = numa.seats(demand.topology, cells, marks)
+        homes = [layout.cells[seat.cell].id for seat in seats]
+        devices = take_devices(demand, state, candidate.devices, homes)
+        if devices is None or take_devices(demand, state, candidate.devices) is None:
+            return Claim(None, marks, "too few matching PCI devices are free")
+        return Claim(Holding(candidate.slots, seats, devices), marks)

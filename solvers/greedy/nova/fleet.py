@@ -1,0 +1,170 @@
+"""All hosts as they stand now: a state for each, and the weighers' inputs as columns."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instances.cloud import Cloud, Group, Host, Request, Server
+from instances.demand import Demand
+from instances.nova.images import known_properties
+from solvers.greedy.nova.holdings import holding_of
+from solvers.greedy.nova.state import Holding, HostState, Layout
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+class Fleet:
+    def __init__(self, cloud: Cloud, pci_in_placement: bool) -> None:
+        self.hosts = hosts = cloud.hosts
+        layouts: dict[object, Layout] = {}
+        self.states: list[HostState] = []
+        for host in hosts:
+            key = host.hardware, host.shared_providers
+            if key not in layouts:
+                layouts[key] = Layout(host, pci_in_placement)
+            self.states.append(layouts[key].empty)
+        self.layouts = tuple(layouts.values())
+        self.shared_free = {
+            (provider, resource): inventory.capacity
+            for provider in cloud.shared_providers
+            for resource, inventory in provider.inventories.items()
+        }
+        self.clock = 0
+        self.changed_at = np.zeros(len(hosts), np.int64)
+        self.free_ram_mb = _column(_unreserved(host, "MEMORY_MB") for host in hosts)
+        self.free_disk_mb = _column(_unreserved(host, "DISK_GB") * 1024 for host in hosts)
+        self.vcpu_limit = _column(_vcpus(host)[0] for host in hosts)
+        self.vcpus_used = _column(_vcpus(host)[1] for host in hosts)
+        self.free_devices = _column(sum(state.devices) for state in self.states)
+        self.failed_builds = _column(host.failed_builds for host in hosts)
+        self.guests = np.zeros(len(hosts))
+        self.members: defaultdict[Group, Counter[int]] = defaultdict(Counter)
+        self.image_properties: defaultdict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+        for server in cloud.servers:
+            index = cloud.host_index[server.placement.host]
+            self.change(index, server, holding_of(server, self.states[index]), +1)
+
+    def change(self, index: int, guest: Request | Server, holding: Holding, sign: int) -> None:
+        """The guest arrives (+1) or departs (-1)."""
+        state = self.states[index] = self.states[index].after(holding, sign)
+        self.clock += 1
+        self.changed_at[index] = self.clock
+        for slot, amount in holding.slots:
+            if slot >= state.layout.own_slots:
+                self.shared_free[state.layout.slots[slot][:2]] -= sign * amount
+        demand, flavor = guest.demand, guest.demand.flavor
+        root_gb = 0 if demand.boot_from_volume else flavor.disk
+        self.free_disk_mb[index] -= sign * (root_gb + flavor.ephemeral + flavor.swap // 1024) * 1024
+        self.free_ram_mb[index] -= sign * flavor.ram
+        self.vcpus_used[index] += sign * flavor.vcpus
+        self.guests[index] += sign
+        if holding.devices:
+            self.free_devices[index] = sum(max(free, 0) for free in state.devices)
+        if guest.group:
+            _count(self.members[guest.group], index, sign)
+        if demand.image_properties:
+            for entry in known_properties(demand.image_properties).items():
+                _count(self.image_properties[entry], index, sign)
+
+    def snapshot(self) -> "Fleet":
+        """A copy in which what the filters read stays as it is now."""
+        then = copy(self)
+        then.states, then.guests = self.states.copy(), self.guests.copy()
+        then.shared_free = self.shared_free.copy()
+        then.members = defaultdict(Counter, {g: n.copy() for g, n in self.members.items() if n})
+        return then
+
+    def shared_room(self, layout: Layout, demand: Demand) -> tuple[int, ...]:
+        """What is free in a layout's shared slots, up to what the demand could notice."""
+        slots = layout.slots[layout.own_slots :]
+        return tuple(min(self.shared_free[s[:2]], most_asked(demand, s.resource)) for s in slots)
+
+    def per_host(self, counts: Mapping[int, int]) -> Floats:
+        column = np.zeros(len(self.hosts))
+        column[list(counts)] = list(counts.values())
+        return column
+
+
+def most_asked(demand: Demand, resource: str) -> int:
+    """By either query: the fallback asks for every vCPU as VCPU."""
+    return max(demand.resources.get(resource, 0), demand.flavor.vcpus * (resource == "VCPU"))
+
+
+@dataclass(frozen=True, slots=True)
+class HostView:
+    """What a custom weigher may read of a host. It is current only during the call."""
+
+    _fleet: Fleet
+    _index: int
+
+    @property
+    def host(self) -> Host:
+        return self._fleet.hosts[self._index]
+
+    @property
+    def guests(self) -> int:
+        return int(self._fleet.guests[self._index])
+
+    def capacity(self, resource: str) -> int:
+        """Over the host, its child providers and its PCI pools; shared providers are left out."""
+        return stock(self._fleet.states[self._index].layout.empty)[resource]
+
+    def free(self, resource: str) -> int:
+        return stock(self._fleet.states[self._index])[resource]
+
+    @property
+    def free_pinned_cpus(self) -> Mapping[int, int]:
+        """By cell id."""
+        state = self._fleet.states[self._index]
+        cells = zip(state.layout.cells, state.cells, strict=True)
+        return {cell.id: sum(now.cores) for cell, now in cells}
+
+    @property
+    def free_devices(self) -> Mapping[str, int]:
+        """By pool name."""
+        state = self._fleet.states[self._index]
+        return {p.name: n for p, n in zip(state.layout.pools, state.devices, strict=True)}
+
+    def members(self, group: Group) -> int:
+        return self._fleet.members[group][self._index]
+
+
+def stock(state: HostState) -> Counter[str]:
+    """What is free of each resource class, PCI devices included."""
+    layout = state.layout
+    free: Counter[str] = Counter()
+    for slot, amount in zip(layout.slots, state.free, strict=False):
+        if slot.provider not in layout.pool_of:
+            free[slot.resource] += amount
+    for pool, amount in zip(layout.pools, state.devices, strict=True):
+        free[pool.resource_class] += amount
+    return free
+
+
+def _count(counts: Counter[int], index: int, sign: int) -> None:
+    counts[index] += sign
+    if not counts[index]:
+        del counts[index]
+
+
+def _column(values: Iterable[float]) -> Floats:
+    return np.fromiter(values, np.float64)
+
+
+def _unreserved(host: Host, resource: str) -> int:
+    inventory = host.hardware.root.inventories.get(resource)
+    return inventory.total - inventory.reserved if inventory else 0
+
+
+def _vcpus(host: Host) -> tuple[float, int]:
+    """The limit and what is reserved. Unlike Placement, the weigher applies the ratio first."""
+    inventory = host.hardware.root.inventories.get("VCPU")
+    return (
+        (inventory.total * inventory.allocation_ratio, inventory.reserved) if inventory else (0, 0)
+    )

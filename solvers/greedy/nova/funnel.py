@@ -1,0 +1,97 @@
+"""Which hosts are left after Placement and after each filter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from instances.cloud import Cloud, Request
+from instances.demand import Demand
+from instances.nova.config import NovaConfig
+from instances.nova.host_filters import INSTANCE_LIMITS
+from solvers.greedy.nova.fitting import PLACEMENT, Fitter, Verdict
+from solvers.greedy.nova.fleet import Fleet, Indices, Mask, most_asked
+from solvers.greedy.nova.gates import GROUP_FILTERS, Gates
+
+
+class Fits:
+    """How far one demand gets on each host. Only hosts that changed are looked at again."""
+
+    def __init__(self, demand: Demand, fleet: Fleet, fitter: Fitter) -> None:
+        self._demand, self._fleet, self._fitter = demand, fleet, fitter
+        self.passed = np.zeros(len(fleet.hosts), np.int8)
+        self.listed = np.zeros(len(fleet.hosts), np.uint32)
+        self._seen = -1
+        asked = {key: most_asked(demand, key[1]) for key in fleet.shared_free}
+        self._shared_asked = {key: amount for key, amount in asked.items() if amount}
+        self._shared_room: list[int] = []
+
+    def verdict(self, index: int) -> Verdict:
+        fleet, demand = self._fleet, self._demand
+        state = fleet.states[index]
+        shared = fleet.shared_room(state.layout, demand) if fleet.shared_free else ()
+        return self._fitter.verdict(demand, state, shared)
+
+    def refresh(self) -> None:
+        fleet = self._fleet
+        room = [min(fleet.shared_free[key], most) for key, most in self._shared_asked.items()]
+        if room != self._shared_room:
+            self._shared_room, self._seen = room, -1
+        for index in (fleet.changed_at > self._seen).nonzero()[0].tolist():
+            self.passed[index], self.listed[index], _ = self.verdict(index)
+        self._seen = fleet.clock
+
+
+class Funnel:
+    def __init__(self, cloud: Cloud, config: NovaConfig, fleet: Fleet, fitter: Fitter) -> None:
+        self._fleet, self._fitter = fleet, fitter
+        self.gates = Gates(cloud, config)
+        self.stages = (PLACEMENT, *dict.fromkeys(config.filters))
+        self.guest_limits = {
+            name: np.array([INSTANCE_LIMITS[name](host, config) for host in cloud.hosts], float)
+            for name in self.stages
+            if name in INSTANCE_LIMITS
+        }
+        self._fits: dict[Demand, Fits] = {}
+
+    def fits(self, demand: Demand) -> Fits:
+        if demand not in self._fits:
+            self._fits[demand] = Fits(demand, self._fleet, self._fitter)
+        fits = self._fits[demand]
+        fits.refresh()
+        return fits
+
+    def survivors(self, request: Request, fits: Fits) -> Indices:
+        left: Mask = fits.passed == len(self._fitter.options.stages)
+        for _, mask in self._other_masks(request):
+            left &= mask
+        return left.nonzero()[0]
+
+    def narrowing(self, request: Request, fits: Fits) -> Iterator[tuple[str, Mask]]:
+        """The hosts left after each stage, up to the first that leaves none."""
+        masks = [(s, fits.passed > n) for n, s in enumerate(self._fitter.options.stages)]
+        masks += self._other_masks(request)
+        left = np.ones(len(self._fleet.hosts), np.bool_)
+        for stage in self.stages:
+            for owner, mask in masks:
+                if owner == stage:
+                    left = left & mask
+            yield stage, left
+            if not left.any():
+                return
+
+    def listed(self, request: Request, fits: Fits) -> int:
+        """At least this many candidates are in Placement's answer."""
+        mask = dict(self.gates.masks(request)).get(PLACEMENT)
+        return int((fits.listed if mask is None else fits.listed[mask]).sum())
+
+    def _other_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
+        fleet, group = self._fleet, request.group
+        yield from self.gates.masks(request)
+        for name, limits in self.guest_limits.items():
+            yield name, fleet.guests < limits
+        if group and group.policy in GROUP_FILTERS and (members := fleet.members[group]):
+            together = group.policy == "affinity"
+            least = 1 if together else group.max_per_host
+            mask = np.full(len(fleet.hosts), not together)
+            mask[[index for index, count in members.items() if count >= least]] = together
+            yield GROUP_FILTERS[group.policy], mask

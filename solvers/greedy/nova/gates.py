@@ -1,0 +1,80 @@
+"""What refuses a request whatever is free: the API, the prefilters and filters on fixed facts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from instances.cloud import Cloud, Host, Request
+from instances.nova import metadata
+from instances.nova.config import NovaConfig
+from instances.nova.host_filters import (
+    HOST_FILTERS,
+    listed_tenants,
+    prefilter_refusal,
+    prefilter_rejection,
+)
+from solvers.greedy.nova.fitting import PLACEMENT
+from solvers.greedy.nova.fleet import Mask
+
+GROUP_FILTERS = {
+    "affinity": "ServerGroupAffinityFilter",
+    "anti-affinity": "ServerGroupAntiAffinityFilter",
+}
+_GROUP_NEEDS = GROUP_FILTERS | {
+    "soft-affinity": "ServerGroupSoftAffinityWeigher",
+    "soft-anti-affinity": "ServerGroupSoftAntiAffinityWeigher",
+}
+
+
+class Gates:
+    def __init__(self, cloud: Cloud, config: NovaConfig) -> None:
+        self._config, self._enabled = config, {*config.filters, *config.weighers}
+        self._filters = {n: HOST_FILTERS[n] for n in config.filters if n in HOST_FILTERS}
+        self._tenants = listed_tenants(cloud.instance.aggregates)
+        self._projects = self._tenants.union(*map(metadata.split, self._tenants))
+        self._zones = {host.zone for host in cloud.hosts if host.enabled}
+        isolated = set(config.isolated_hosts)
+        classes: dict[object, int] = {}
+        self._samples: list[Host] = []
+        numbers = []
+        for host in cloud.hosts:
+            facts = host.hardware, host.enabled, host.hypervisor_version, host.name in isolated
+            numbers.append(classes.setdefault((*facts, *map(id, host.aggregates)), len(classes)))
+            if len(classes) > len(self._samples):
+                self._samples.append(host)
+        self._class_of = np.array(numbers, np.intp)
+        self._shut: dict[object, dict[str, Mask]] = {}
+
+    def rejection(self, request: Request) -> str | None:
+        """Why Placement is never asked."""
+        if request.zone is not None and request.zone not in self._zones:
+            return f"no enabled host is in the availability zone {request.zone!r}"
+        if request.group and (needed := _GROUP_NEEDS[request.group.policy]) not in self._enabled:
+            return f"the {request.group.policy} group {request.group.name} needs {needed}"
+        return prefilter_rejection(request, self._config, self._tenants)
+
+    def refusals(self, request: Request, host: Host) -> Iterator[tuple[str, str, str]]:
+        """(stage, kind, reason), for every stage that refuses the host."""
+        if not host.enabled:
+            yield PLACEMENT, "disabled", "the host is disabled"
+        if request.zone not in (None, host.zone):
+            yield PLACEMENT, "zone", f"the host is not in the zone {request.zone!r}"
+        if reason := prefilter_refusal(request, host, self._config, self._tenants):
+            yield PLACEMENT, "prefilter", reason
+        for name, host_filter in self._filters.items():
+            if reason := host_filter(request, host, self._config):
+                yield name, "filter", reason
+
+    def masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
+        """The hosts that pass, for each stage that refuses any."""
+        # Projects that no aggregate names are all alike.
+        key = request.demand, request.zone, request.project in self._projects and request.project
+        if key not in self._shut:
+            by_stage: dict[str, Mask] = {}
+            for number, host in enumerate(self._samples):
+                for stage, _, _ in self.refusals(request, host):
+                    if stage not in by_stage:
+                        by_stage[stage] = np.ones(len(self._samples), np.bool_)
+                    by_stage[stage][number] = False
+            self._shut[key] = by_stage
+        return ((stage, mask[self._class_of]) for stage, mask in self._shut[key].items())

@@ -1,0 +1,59 @@
+"""Between placements, which use names, and holdings, which use a layout's numbers."""
+
+from collections.abc import Iterator
+
+from instances.cloud import Request, Server
+from instances.result import Placement
+from solvers.greedy.nova.pinning import pin, pin_anyhow
+from solvers.greedy.nova.state import Holding, HostState, Layout, Seat
+
+
+def placement_of(request: Request, host: str, layout: Layout, holding: Holding) -> Placement:
+    providers: dict[str, dict[str, int]] = {}
+    for index, amount in holding.slots:
+        provider, resource, _ = layout.slots[index]
+        if provider is not layout.hardware.root and provider not in layout.pool_of:
+            providers.setdefault(provider.name, {})[resource] = amount
+    topology = request.demand.topology
+    open_size = topology is not None and isinstance(topology.page_size, str)
+    return Placement(
+        request.name,
+        host,
+        tuple(layout.cells[seat.cell].id for seat in holding.seats),
+        {layout.pools[pool].name: count for pool, count in holding.devices},
+        providers,
+        tuple(seat.page_kb for seat in holding.seats) if open_size else (),
+    )
+
+
+def holding_of(server: Server, state: HostState) -> Holding:
+    layout, placed = state.layout, server.placement
+    slots = []
+    for index, (provider, resource, _) in enumerate(layout.slots):
+        if provider in layout.pool_of:
+            amount = placed.pci.get(provider.name, 0)
+        elif provider is layout.hardware.root:
+            amount = server.resources.get(resource, 0)
+        else:
+            amount = placed.providers.get(provider.name, {}).get(resource, 0)
+        if amount:
+            slots.append((index, amount))
+    pools = enumerate(layout.pools)
+    devices = tuple((n, placed.pci[pool.name]) for n, pool in pools if pool.name in placed.pci)
+    return Holding(tuple(slots), tuple(_seats(server, state)), devices)
+
+
+def _seats(server: Server, state: HostState) -> Iterator[Seat]:
+    """A snapshot does not say which threads a server has, so it is pinned as Nova would now."""
+    topology, placed, cells = server.demand.topology, server.placement, state.layout.cells
+    if not topology or not placed.cells:
+        return
+    ids = [cell.id for cell in cells]
+    for number, guest in enumerate(topology.cells):
+        index = ids.index(placed.cells[number])
+        cores, count = state.cells[index].cores, guest.dedicated_cpus
+        emulator = topology.isolated_emulator and number == 0
+        threads = pin(cells[index], cores, count, topology.thread_policy, emulator)
+        if threads is None:
+            threads = pin_anyhow(cores, count + emulator)
+        yield Seat(index, guest.shared_cpus, guest.memory_mb, placed.page_sizes_kb[number], threads)

@@ -1,0 +1,171 @@
+"""Nova's fit of guest cells to host cells, with its side effects.
+
+Nova fits by writing into the guest's cells, and what one try wrote steers the next. `Marks` is
+that writing, passed along as a value.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import permutations
+from typing import NamedTuple
+
+from instances.hardware import Cell
+from instances.pages import SMALL_PAGE_KB
+from instances.topology import GuestCell, PageSize, Topology
+from solvers.greedy.nova.pinning import pin
+from solvers.greedy.nova.state import Amounts, CellState, HostState, Layout, Seat
+
+
+class Mark(NamedTuple):
+    id: int
+    """At first the guest cell's number; then the id of the last host cell that it fitted."""
+    page_size: PageSize
+    """`large` and `any` become the first size found, and stay so."""
+    pinned_on: Cell | None = None
+    threads: Amounts = ()
+
+
+Marks = tuple[Mark, ...]
+
+
+class Fit(NamedTuple):
+    cells: tuple[int, ...] | None
+    """The index of each guest cell's host cell."""
+    marks: Marks
+    tried_devices: bool
+
+
+class Shortage(NamedTuple):
+    what: str
+    needed: float
+    free: float
+
+
+def fresh_marks(topology: Topology | None) -> Marks:
+    if not topology:
+        return ()
+    return tuple(Mark(number, topology.page_size) for number in range(len(topology.cells)))
+
+
+def cell_order(topology: Topology, state: HostState, pack: bool, device_sign: int) -> Sequence[int]:
+    """`device_sign` is -1 to put cells with free devices first, 1 for last, 0 to ignore them."""
+    layout, order = state.layout, range(len(state.cells))
+    if len(order) <= len(topology.cells):
+        return order
+    sign = 1 if pack else -1
+
+    def rank(index: int) -> tuple[int, int, int]:
+        cell, home = state.cells[index], layout.cells[index].id
+        pools = zip(layout.pools, state.devices, strict=True)
+        devices = sum(free for pool, free in pools if pool.cell == home and free > 0)
+        cpus = -cell.shared_used if topology.cpu_policy == "shared" else sum(cell.cores)
+        return device_sign * devices, sign * cpus, sign * cell.memory_free
+
+    return sorted(order, key=rank)
+
+
+def fit(
+    topology: Topology,
+    state: HostState,
+    order: Sequence[int],
+    start: Marks,
+    limited: bool,
+    has_devices: Callable[[Sequence[int]], bool] | None,
+) -> Fit:
+    """The first permutation that fits. Allocation ratios bind only if `limited`."""
+    layout, marks, tried_devices = state.layout, list(start), False
+    # Keyed by the id in the mark, which changes: so Nova can miss a fit, or see a false one.
+    known: dict[tuple[int, int], bool] = {}
+    for chosen in permutations(order, len(marks)):
+        for number, index in enumerate(chosen):
+            mark, home = marks[number], layout.cells[index].id
+            key = home, mark.id
+            if key not in known:
+                cell = state.cells[index]
+                known[key], marks[number] = _try_cell(
+                    topology, number, mark, layout, index, cell, limited
+                )
+            elif known[key]:
+                marks[number] = mark._replace(id=home)
+            if not known[key]:
+                break
+        else:
+            tried_devices = has_devices is not None
+            if not has_devices or has_devices([layout.cells[index].id for index in chosen]):
+                return Fit(chosen, tuple(marks), tried_devices)
+    return Fit(None, tuple(marks), tried_devices)
+
+
+def seats(topology: Topology, cells: Sequence[int], marks: Marks) -> tuple[Seat, ...]:
+    return tuple(
+        Seat(index, guest.shared_cpus, guest.memory_mb, page_kb(mark.page_size), mark.threads)
+        for guest, index, mark in zip(topology.cells, cells, marks, strict=True)
+    )
+
+
+def page_kb(size: PageSize) -> int:
+    return size if isinstance(size, int) else SMALL_PAGE_KB
+
+
+def allowed_page_sizes(wish: PageSize, layout: Layout) -> Sequence[int]:
+    """Largest first."""
+    if isinstance(wish, str):
+        return layout.page_sizes[:0:-1] if wish == "large" else layout.page_sizes[::-1]
+    return (page_kb(wish),)
+
+
+def page_room(topology: Topology, layout: Layout, index: int, cell: CellState, size: int) -> int:
+    """MiB. A guest that floats only has to be no larger than all the small pages."""
+    if topology.page_size is None and topology.cpu_policy == "shared":
+        return layout.cells[index].page_memory_mb[SMALL_PAGE_KB]
+    return cell.pages_free[layout.page_sizes.index(size)] if size in layout.page_sizes else 0
+
+
+def ratio_shortages(
+    guest: GuestCell, layout: Layout, index: int, cell: CellState
+) -> list[Shortage]:
+    """The limits that allocation ratios set for a guest with shared CPUs."""
+    host, found = layout.cells[index], []
+    cpus, memory = host.shared_cpus * layout.cpu_ratio, host.memory_mb * layout.ram_ratio
+    memory_used = host.memory_mb - cell.memory_free
+    if cell.shared_used + guest.shared_cpus > cpus:
+        found.append(Shortage("shared_cpus", guest.shared_cpus, cpus - cell.shared_used))
+    if memory_used + guest.memory_mb > memory:
+        found.append(Shortage("memory", guest.memory_mb, memory - memory_used))
+    return found
+
+
+_pin = lru_cache(maxsize=2**14)(pin)
+
+
+def _try_cell(
+    topology: Topology,
+    number: int,
+    mark: Mark,
+    layout: Layout,
+    index: int,
+    cell: CellState,
+    limited: bool,
+) -> tuple[bool, Mark]:
+    guest, host = topology.cells[number], layout.cells[index]
+    for size in allowed_page_sizes(mark.page_size, layout):
+        room = page_room(topology, layout, index, cell, size)
+        if guest.memory_mb <= room and guest.memory_mb * 1024 % size == 0:
+            break
+    else:
+        return False, mark
+    if isinstance(mark.page_size, str):
+        mark = mark._replace(page_size=size)
+    if guest.shared_cpus > host.shared_cpus:
+        return False, mark
+    if topology.cpu_policy != "shared":
+        emulator = topology.isolated_emulator and number == 0
+        threads = _pin(host, cell.cores, guest.dedicated_cpus, topology.thread_policy, emulator)
+        if threads is None:
+            return False, mark
+        mark = Mark(host.id, mark.page_size, host, threads)
+        if topology.cpu_policy == "dedicated":
+            return True, mark
+    if limited and ratio_shortages(guest, layout, index, cell):
+        return False, mark
+    return True, Mark(host.id, *mark[1:])

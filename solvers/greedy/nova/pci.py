@@ -1,0 +1,76 @@
+"""Which pools Nova takes a guest's devices from: greedily, request by request."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from instances.demand import Demand
+from instances.devices import DeviceRequest
+from solvers.greedy.nova.placement import DeviceMap
+from solvers.greedy.nova.state import Amounts, HostState, Layout
+
+
+def take_devices(
+    demand: Demand, state: HostState, chosen: DeviceMap, cells: Sequence[int] = ()
+) -> Amounts | None:
+    """`cells` are the ids of the guest's host cells; `chosen` is what Placement allocated."""
+    layout, free = state.layout, list(state.devices)
+    for index, matching in enumerate(matching_pools(demand, layout)):
+        request = demand.devices[index]
+        pools = usable_pools(request, matching, layout, free, cells)
+        allocated = Counter(pool for owner, pool in chosen if owner == index)
+        if allocated:
+            pools = [pool for pool in pools if 0 < allocated[pool] <= free[pool]]
+            # Nova counts all that is free in the allocated pools, not what was allocated there.
+            whole = [layout.pools[pool].device_type == "type-VF" for pool in pools]
+            seen = sum(free[p] if vf else allocated[p] for p, vf in zip(pools, whole, strict=True))
+        else:
+            seen = sum(free[pool] for pool in pools)
+        if seen < request.count:
+            return None
+        wanted = request.count
+        for pool in pools:
+            count = allocated[pool] if allocated else min(wanted, free[pool])
+            free[pool] -= count
+            wanted -= count
+    before = state.devices
+    return tuple((pool, before[pool] - n) for pool, n in enumerate(free) if n != before[pool])
+
+
+@lru_cache(maxsize=4096)
+def matching_pools(demand: Demand, layout: Layout) -> tuple[tuple[int, ...], ...]:
+    """For each of the guest's device requests."""
+    return tuple(
+        tuple(index for index, pool in enumerate(layout.pools) if request.matches(pool))
+        for request in demand.devices
+    )
+
+
+def usable_pools(
+    request: DeviceRequest,
+    matching: Sequence[int],
+    layout: Layout,
+    free: Sequence[int],
+    cells: Sequence[int],
+) -> list[int]:
+    """The pools that the NUMA policy leaves, in the order in which they are emptied."""
+    homes = {pool: layout.pools[pool].cell for pool in matching if free[pool] > 0}
+    if not cells:
+        return list(homes)
+    near = [pool for pool, home in homes.items() if home in cells]
+    if request.numa_policy == "required" or sum(free[pool] for pool in near) >= request.count:
+        return near
+    if request.numa_policy == "socket":
+        neighbours = _on_same_sockets(layout, cells)
+        return [pool for pool, home in homes.items() if home in neighbours]
+    near = [pool for pool, home in homes.items() if home is None or home in cells]
+    if request.numa_policy == "legacy" or sum(free[pool] for pool in near) >= request.count:
+        return near
+    return near + [pool for pool in homes if pool not in near]
+
+
+def _on_same_sockets(layout: Layout, cells: Sequence[int]) -> set[int]:
+    if any(cell.socket is None for cell in layout.cells):
+        return set()
+    sockets = {cell.socket for cell in layout.cells if cell.id in cells}
+    return {cell.id for cell in layout.cells if cell.socket in sockets}

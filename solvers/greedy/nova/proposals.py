@@ -1,0 +1,79 @@
+"""Weighers that Nova does not have. Each is off unless its multiplier is set."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+
+from instances.cloud import Request
+from instances.demand import Demand
+from instances.nova.config import NovaConfig
+from solvers.greedy.nova.fleet import Fleet, Floats, Indices, stock
+from solvers.greedy.nova.state import HostState, Layout
+from solvers.greedy.nova.weighing import Scale, multiplier_by_host
+
+_GPU_CLASSES = "VGPU", "PGPU", "CUSTOM_VGPU", "CUSTOM_MIG_", "CUSTOM_GPU"
+_GPU_VENDORS = "10de", "1002"  # NVIDIA's graphics, and AMD's
+
+
+class _Column:
+    """A figure for each host, worked out again only for those that changed."""
+
+    def __init__(self, fleet: Fleet, figure: Callable[[HostState], float]) -> None:
+        self._fleet, self._figure = fleet, figure
+        self._values, self._seen = np.zeros(len(fleet.hosts)), -1
+
+    def __call__(self, request: Request, hosts: Indices) -> Floats:
+        fleet = self._fleet
+        for index in np.flatnonzero(fleet.changed_at > self._seen).tolist():
+            self._values[index] = self._figure(fleet.states[index])
+        self._seen = fleet.clock
+        return self._values[hosts]
+
+
+def proposed_scales(fleet: Fleet, config: NovaConfig) -> Iterator[Scale]:
+    if config.gpu_pci_weight_multiplier:
+        option = "gpu_pci_weight_multiplier"
+        multiplier = multiplier_by_host(fleet.hosts, option, config.gpu_pci_weight_multiplier)
+        classes = {layout: _gpu_classes(layout) for layout in fleet.layouts}
+        density = _Column(fleet, lambda state: _allocated_share(state, classes[state.layout]))
+        yield Scale("GpuDensityWeigher", density, multiplier)
+    for resource, weight in config.resource_class_weight_multipliers:
+        yield from _class_scales(fleet, resource, weight)
+
+
+def _class_scales(fleet: Fleet, resource: str, multiplier: float) -> Iterator[Scale]:
+    """Guests that use the class are packed or spread; the others keep off, whatever the sign."""
+    share = _Column(fleet, lambda state: _allocated_share(state, {resource}))
+    spare = _Column(fleet, lambda state: -max(stock(state)[resource], 0))
+    pools = {p for layout in fleet.layouts for p in layout.pools if p.resource_class == resource}
+
+    @cache
+    def uses(demand: Demand) -> bool:
+        devices = (request.matches(pool) for request in demand.devices for pool in pools)
+        return resource in demand.resources or any(devices)
+
+    yield Scale(
+        f"ResourceClassWeigher[{resource}]",
+        lambda request, hosts: share(request, hosts) if uses(request.demand) else None,
+        float(multiplier),
+    )
+    yield Scale(
+        f"ResourceClassWeigher[{resource}, unused]",
+        lambda request, hosts: None if uses(request.demand) else spare(request, hosts),
+        float(abs(multiplier)),
+    )
+
+
+def _allocated_share(state: HostState, classes: set[str]) -> float:
+    if not classes:
+        return 0.0
+    whole, free = stock(state.layout.empty), stock(state)
+    capacity = sum(whole[name] for name in classes)
+    return (capacity - sum(free[name] for name in classes)) / capacity if capacity else 0.0
+
+
+def _gpu_classes(layout: Layout) -> set[str]:
+    named = {name for name in stock(layout.empty) if name.startswith(_GPU_CLASSES)}
+    by_vendor = {pool.resource_class for pool in layout.pools if pool.vendor_id in _GPU_VENDORS}
+    return (named | by_vendor) - {"VGPU_DISPLAY_HEAD"}

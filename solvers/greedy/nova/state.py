@@ -1,0 +1,126 @@
+"""A host as Nova sees it. States are values, so like hosts in like states share their answers."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from instances.cloud import Host
+from instances.hardware import Cell, Inventory, Pool, Provider
+from instances.pages import SMALL_PAGE_KB
+
+_ALWAYS_LISTED_KB = frozenset({SMALL_PAGE_KB, 2048, 1048576})
+
+Amounts = tuple[tuple[int, int], ...]
+"""(index, amount) pairs: of a layout's slots or pools, or of a cell's cores."""
+
+
+class Slot(NamedTuple):
+    """One inventory of one provider."""
+
+    provider: Provider
+    resource: str
+    inventory: Inventory
+
+
+class CellState(NamedTuple):
+    shared_used: int
+    memory_free: int
+    pages_free: tuple[int, ...]
+    """MiB, for each of the layout's page sizes."""
+    cores: tuple[int, ...]
+    """The free dedicated threads of each core."""
+
+
+class Seat(NamedTuple):
+    """What a guest cell holds of a host cell."""
+
+    cell: int
+    shared_cpus: int
+    memory_mb: int
+    page_kb: int
+    threads: Amounts
+
+
+class Holding(NamedTuple):
+    slots: Amounts
+    seats: tuple[Seat, ...]
+    devices: Amounts
+
+
+class Layout:
+    """The fixed part of a host, numbered so that a state can be plain tuples."""
+
+    def __init__(self, host: Host, pci_in_placement: bool) -> None:
+        self.hardware = hardware = host.hardware
+        self.cells = hardware.cells
+        # Nova sorts pools by their number of tags.
+        self.pools = tuple(sorted(hardware.pools, key=lambda pool: bool(pool.physical_network)))
+        reported = [pool for pool in self.pools if pci_in_placement and not pool.physical_network]
+        self.pool_of = {_as_provider(pool): index for index, pool in enumerate(reported)}
+        self.providers = (hardware.root, *hardware.children, *self.pool_of, *host.shared_providers)
+        self.slots = tuple(
+            Slot(provider, resource, inventory)
+            for provider in self.providers
+            for resource, inventory in provider.inventories.items()
+        )
+        self.slot_of = {(slot.provider, slot.resource): n for n, slot in enumerate(self.slots)}
+        self.own_slots = sum(not slot.provider.shared for slot in self.slots)
+        sizes = _ALWAYS_LISTED_KB.union(*(cell.page_memory_mb for cell in self.cells))
+        self.page_sizes = tuple(sorted(sizes))
+        self.cpu_ratio, self.ram_ratio = hardware.ratio("VCPU"), hardware.ratio("MEMORY_MB")
+        self.empty = HostState(
+            self,
+            tuple(slot.inventory.capacity for slot in self.slots[: self.own_slots]),
+            tuple(_empty_cell(cell, self.page_sizes) for cell in self.cells),
+            tuple(pool.count for pool in self.pools),
+        )
+
+    def is_one_by_one(self, provider: Provider) -> bool:
+        """Whether this stands for devices of which Placement lists each as its own provider."""
+        index = self.pool_of.get(provider)
+        return index is not None and self.pools[index].device_type != "type-VF"
+
+
+class HostState(NamedTuple):
+    """What is free. A figure is negative where running servers exceed a limit."""
+
+    layout: Layout
+    free: tuple[int, ...]
+    """For each of the host's own slots; shared providers are kept apart."""
+    cells: tuple[CellState, ...]
+    devices: tuple[int, ...]
+
+    def after(self, holding: Holding, sign: int) -> "HostState":
+        """The state once the holding is taken (+1) or given back (-1)."""
+        cells = list(self.cells)
+        for seat in holding.seats:
+            cell, sizes = cells[seat.cell], self.layout.page_sizes
+            pages = [(sizes.index(seat.page_kb), seat.memory_mb)] if seat.page_kb in sizes else []
+            cells[seat.cell] = CellState(
+                cell.shared_used + sign * seat.shared_cpus,
+                cell.memory_free - sign * seat.memory_mb,
+                _less(cell.pages_free, pages, sign),
+                _less(cell.cores, seat.threads, sign),
+            )
+        own = [entry for entry in holding.slots if entry[0] < len(self.free)]
+        free, devices = _less(self.free, own, sign), _less(self.devices, holding.devices, sign)
+        return HostState(self.layout, free, tuple(cells), devices)
+
+
+def _less(free: Sequence[int], amounts: Iterable[tuple[int, int]], sign: int) -> tuple[int, ...]:
+    left = list(free)
+    for index, amount in amounts:
+        left[index] -= sign * amount
+    return tuple(left)
+
+
+def _as_provider(pool: Pool) -> Provider:
+    largest = pool.count if pool.device_type == "type-VF" else 1
+    inventory = Inventory(pool.count, 0, 1, largest, 1, 1.0, False)
+    return Provider(pool.name, {pool.resource_class: inventory}, pool.traits)
+
+
+def _empty_cell(cell: Cell, page_sizes: Sequence[int]) -> CellState:
+    whole, rest = divmod(cell.dedicated_cpus, cell.threads_per_core)
+    cores = (cell.threads_per_core,) * whole + (rest,) * bool(rest)
+    pages = tuple(cell.page_memory_mb.get(size, 0) for size in page_sizes)
+    return CellState(0, cell.memory_mb, pages, cores)

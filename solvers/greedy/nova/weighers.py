@@ -1,0 +1,117 @@
+"""Nova's own weighers, and those that a user adds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from instances.cloud import Request
+from instances.errors import InputError
+from instances.nova.config import NovaConfig
+from instances.nova.images import known_properties
+from solvers.greedy.nova.fleet import Fleet, Floats, HostView, Indices
+from solvers.greedy.nova.weighing import Scale, Values, multiplier_by_host
+
+_MOST_DEVICES = 100  # PCIWeigher stops counting one short of this
+_FROM_ZERO = {"CPUWeigher", "DiskWeigher", "IoOpsWeigher", "RAMWeigher"}
+
+
+@dataclass(frozen=True)
+class Weigher:
+    """A weigher of your own. Higher wins; values are scaled to 0..1 and multiplied, as in Nova."""
+
+    weigh: Callable[[HostView, Request], float]
+    multiplier: float = 1.0
+    name: str = ""
+
+    def scale(self, fleet: Fleet) -> Scale:
+        name = self.name or getattr(self.weigh, "__name__", type(self.weigh).__name__)
+
+        def values(request: Request, hosts: Indices) -> Floats:
+            views = (HostView(fleet, index) for index in hosts.tolist())
+            raw = np.array([self.weigh(view, request) for view in views], np.float64)
+            if not np.isfinite(raw).all():
+                raise InputError(f"the weigher {name} gave no finite number for {request.name}")
+            return raw
+
+        return Scale(name, values, float(self.multiplier))
+
+
+def stock_scales(fleet: Fleet, config: NovaConfig) -> Iterator[Scale]:
+    inputs = _inputs(fleet, config)
+    for name in config.weighers:
+        prefix, values = inputs[name]
+        option = f"{prefix}_weight_multiplier"
+        multiplier = multiplier_by_host(fleet.hosts, option, getattr(config, option))
+        if name == "BuildFailureWeigher":
+            multiplier = -multiplier
+        yield Scale(name, values, multiplier, name in _FROM_ZERO)
+
+
+def _inputs(fleet: Fleet, config: NovaConfig) -> dict[str, tuple[str, Values]]:
+    """By weigher: how its multiplier's name begins, and its values."""
+    versions = np.array([host.hypervisor_version for host in fleet.hosts], np.float64)
+
+    def failures(_: Request, hosts: Indices) -> Floats | None:
+        return fleet.failed_builds[hosts] if fleet.failed_builds.any() else None
+
+    def free_vcpus(_: Request, hosts: Indices) -> Floats:
+        return fleet.vcpu_limit[hosts] - fleet.vcpus_used[hosts]
+
+    def few_devices(_: Request, hosts: Indices) -> Floats:
+        return _MOST_DEVICES - np.minimum(fleet.free_devices[hosts], _MOST_DEVICES - 1)
+
+    return {
+        "ServerGroupSoftAffinityWeigher": ("soft_affinity", _members(fleet, "soft-affinity", 1)),
+        "ServerGroupSoftAntiAffinityWeigher": (
+            "soft_anti_affinity",
+            _members(fleet, "soft-anti-affinity", -1),
+        ),
+        "BuildFailureWeigher": ("build_failure", failures),
+        "CPUWeigher": ("cpu", free_vcpus),
+        "CrossCellWeigher": ("cross_cell_move", _nothing),
+        "DiskWeigher": ("disk", _column(fleet.free_disk_mb)),
+        "HypervisorVersionWeigher": (
+            "hypervisor_version",
+            _column(versions) if versions.any() else _nothing,
+        ),
+        "ImagePropertiesWeigher": ("image_props", _like_images(fleet, config)),
+        "IoOpsWeigher": ("io_ops", _nothing),
+        "MetricsWeigher": ("metrics", _nothing),
+        "NumInstancesWeigher": ("num_instances", _column(fleet.guests)),
+        "PCIWeigher": ("pci", few_devices),
+        "RAMWeigher": ("ram", _column(fleet.free_ram_mb)),
+    }
+
+
+def _nothing(request: Request, hosts: Indices) -> None:
+    return None
+
+
+def _column(column: Floats) -> Values:
+    return lambda _, hosts: column[hosts]
+
+
+def _members(fleet: Fleet, policy: str, sign: int) -> Values:
+    def values(request: Request, hosts: Indices) -> Floats | None:
+        if request.group is None or request.group.policy != policy:
+            return None
+        return sign * fleet.per_host(fleet.members[request.group])[hosts]
+
+    return values
+
+
+def _like_images(fleet: Fleet, config: NovaConfig) -> Values:
+    setting = dict(config.image_props_weight_setting)
+
+    def values(request: Request, hosts: Indices) -> Floats | None:
+        if not config.image_props_weight_multiplier:  # Nova then ignores the aggregates' too
+            return None
+        total = np.zeros(len(hosts))
+        for key, value in known_properties(request.demand.image_properties).items():
+            sharing = fleet.per_host(fleet.image_properties.get((key, value), Counter()))
+            total += (setting.get(key, 0.0) if setting else 1.0) * sharing[hosts]
+        return total
+
+    return values

@@ -1,0 +1,63 @@
+"""Nova's arithmetic on weights, in its order, so that sums agree to the last bit."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+
+from instances.cloud import Host, Request
+from solvers.greedy.nova.fleet import Floats, Indices
+
+Values = Callable[[Request, Indices], Floats | None]
+"""A raw value for each of these hosts, or None where all would be 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A weigher at work on one cloud."""
+
+    name: str
+    values: Values
+    multiplier: float | Floats
+    """One for all hosts, or one for each."""
+    from_zero: bool = False
+    """Values are lifted to 0, and scaled from there and not from the least."""
+
+    def normalised(self, raw: Floats) -> Floats | None:
+        """None where all are 0."""
+        most = raw.max()
+        if self.from_zero:
+            return np.maximum(raw, 0.0) / most if most > 0 else None
+        least = raw.min()
+        return (raw - least) / (most - least) if most > least else None
+
+    def multipliers(self, hosts: Indices) -> float | Floats:
+        return (
+            self.multiplier[hosts] if isinstance(self.multiplier, np.ndarray) else self.multiplier
+        )
+
+
+def total_weights(scales: Iterable[Scale], request: Request, hosts: Indices) -> Floats:
+    total = np.zeros(len(hosts))
+    if len(hosts) > 1:  # Nova does not weigh a lone host
+        for scale in scales:
+            raw = scale.values(request, hosts)
+            if raw is not None and (scaled := scale.normalised(raw)) is not None:
+                scaled *= scale.multipliers(hosts)
+                total += scaled
+    return total
+
+
+def multiplier_by_host(hosts: Sequence[Host], option: str, default: float) -> float | Floats:
+    """The lowest of a host's aggregates wins. One that is not a number voids them all."""
+
+    def lowest(host: Host) -> float:
+        try:
+            found = [float(a.metadata[option]) for a in host.aggregates if option in a.metadata]
+        except ValueError:
+            return default
+        return min(filter(isfinite, found), default=default)
+
+    each = [lowest(host) if host.aggregates else default for host in hosts]
+    return float(default) if set(each) <= {default} else np.array(each, np.float64)
