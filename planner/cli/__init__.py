@@ -10,7 +10,17 @@ import typer
 
 import planner
 from instances.errors import InputError
-from planner.cli import examples, generate, imports, regret, schema, simulate, solve, verify
+from planner.cli import (
+    examples,
+    generate,
+    imports,
+    policies,
+    regret,
+    schema,
+    simulate,
+    solve,
+    verify,
+)
 from planner.cli.output import complain, print_text
 
 app = typer.Typer(
@@ -23,6 +33,7 @@ app = typer.Typer(
 app.command()(solve.solve)
 app.command()(simulate.simulate)
 app.command()(regret.regret)
+app.command()(policies.policies)
 app.command()(verify.verify)
 app.command()(examples.examples)
 app.command()(generate.generate)

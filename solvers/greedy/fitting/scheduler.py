@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from instances.cloud import Cloud, Group, Request
 from instances.result import Placement, Rejection
+from solvers.exact.caveats import caveats
 from solvers.exact.placements import _placement
 from solvers.greedy.fitting.sieve import Sieve
 from solvers.greedy.fitting.stock import Stock
@@ -54,6 +55,12 @@ class FittingScheduler(Scheduler):
 
     def release(self, request: Request) -> None:
         self.account(request, *self._seats.pop(request), -1)
+
+    def warnings(self) -> Sequence[str]:
+        return [warning for _, warning in caveats(self.cloud)]
+
+    def not_modelled(self) -> Sequence[str]:
+        return [what for what, _ in caveats(self.cloud)]
 
     def fitting(self, request: Request) -> Mask:
         """For each host, whether the request could be placed there now."""

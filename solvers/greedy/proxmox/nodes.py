@@ -45,18 +45,17 @@ class Nodes:
         self.used_cpus, self.used_mb = np.zeros(len(sizes)), np.zeros(len(sizes))
         self._per_cpus = np.where(self.cpus > 0, self.cpus, np.inf)
         self._per_mb = np.where(self.memory_mb > 0, self.memory_mb, np.inf)
+        self.cpu_fraction, self.memory_fraction = np.zeros(len(sizes)), np.zeros(len(sizes))
 
     def add(self, node: int, guest: Size, times: int = 1) -> None:
         self.used_cpus[node] += cpu_charge(guest.cpus, self.cpus[node]) * times
         self.used_mb[node] += guest.memory_mb * times
-
-    def fractions(self) -> tuple[Floats, Floats]:
-        """Of CPU and of memory."""
-        return self.used_cpus / self._per_cpus, self.used_mb / self._per_mb
+        self.cpu_fraction[node] = self.used_cpus[node] / self._per_cpus[node]
+        self.memory_fraction[node] = self.used_mb[node] / self._per_mb[node]
 
     def scores(self, guest: Size, weights: Weights = TOPSIS_WEIGHTS) -> Floats:
         """Of each node as the home of a new guest."""
-        cpu, memory = self.fractions()
+        cpu, memory = self.cpu_fraction, self.memory_fraction
         cpu_after = (self.used_cpus + cpu_charge(guest.cpus, self.cpus)) / self._per_cpus
         memory_after = (self.used_mb + guest.memory_mb) / self._per_mb
         return cluster_scores(
@@ -64,4 +63,4 @@ class Nodes:
         )
 
     def imbalance(self, weights: Weights = LOAD_WEIGHTS) -> float:
-        return imbalance(node_loads(*self.fractions(), weights))
+        return imbalance(node_loads(self.cpu_fraction, self.memory_fraction, weights))

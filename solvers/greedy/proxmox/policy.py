@@ -92,7 +92,7 @@ class ProxmoxScheduler(FittingScheduler):
         return {"overfills": self._overfills, "memory_overfills": self._memory_overfills}
 
     def warnings(self) -> Sequence[str]:
-        found = []
+        found = list(super().warnings())
         if self._overfills or self._memory_overfills:
             unchecked = self._policy.unchecked
             found.append(
@@ -107,7 +107,7 @@ class ProxmoxScheduler(FittingScheduler):
         return found
 
     def not_modelled(self) -> Sequence[str]:
-        return [_EMPTY_NODES] if self._empty_nodes() else []
+        return [*super().not_modelled(), *([_EMPTY_NODES] if self._empty_nodes() else [])]
 
     def _empty_nodes(self) -> list[str]:
         scored = self._online if self._policy.mode == "static" else []

@@ -46,14 +46,17 @@ def spread_after_adding(before: Floats, after: Floats) -> Spread:
 
 def topsis(costs: Sequence[Floats], weights: Sequence[float]) -> Floats:
     """Each alternative's closeness to the ideal, from 0 to 1. `costs` has an array a criterion."""
-    to_best, to_worst = np.zeros(len(costs[0])), np.zeros(len(costs[0]))
+    to_best, to_worst, gap = (np.zeros(len(costs[0])) for _ in range(3))
     for cost, weight in zip(costs, weights, strict=True):
         least, most = cost.min(), cost.max()
         if weight and least != most:
-            scale = weight / sum(weights) / sqrt(np.square(cost).sum())
-            to_best += np.square((cost - least) * scale)
-            to_worst += np.square((cost - most) * scale)
-    to_best, to_worst = np.sqrt(to_best), np.sqrt(to_worst)
+            scale = weight / sum(weights) / sqrt(np.square(cost, out=gap).sum())
+            np.subtract(cost, least, out=gap)
+            gap *= scale
+            to_best += np.square(gap)
+            gap -= (most - least) * scale
+            to_worst += np.square(gap, out=gap)
+    to_best, to_worst = np.sqrt(to_best, out=to_best), np.sqrt(to_worst, out=to_worst)
     whole = to_best + to_worst
     return to_worst / whole if whole.all() else np.zeros(len(whole))
 
