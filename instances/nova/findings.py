@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from instances.nova.config import NovaConfig
 
 Kind = Literal[
+    "nothing-set",
     "ignored-option",
     "removed-filter",
     "unavailable-filter",

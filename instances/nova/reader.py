@@ -58,7 +58,8 @@ def read(path: FilePath) -> NovaConfig:
     """No value of any other option reaches the result, a warning or an error."""
     settings = [setting for file in _files(Path(path)) for setting in read_settings(file)]
     given: dict[str, list[Setting]] = {}
-    aliases, ignored = [], []
+    aliases: list[AliasSpec] = []
+    ignored: list[Finding] = []
     for setting in settings:
         if name := _FIELDS.get(setting[:2]):
             given.setdefault(name, []).append(setting)
@@ -66,6 +67,9 @@ def read(path: FilePath) -> NovaConfig:
             aliases += [_alias(setting)] if setting.value else []
         else:
             ignored += _ignored(setting)
+    if not (given or aliases or ignored):
+        message = "no scheduling option is set, so Nova's defaults apply"
+        ignored.append(Finding("nothing-set", str(path), message, place=str(path)))
     values = {name: _value(name, found) for name, found in given.items()}
     return replace(NovaConfig(), **values, aliases=tuple(aliases), ignored=tuple(ignored))
 

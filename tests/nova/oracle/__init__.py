@@ -1,0 +1,1 @@
+"""The real Nova, as the judge of the replay. See README.md."""
