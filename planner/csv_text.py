@@ -38,7 +38,8 @@ def _inert(field: Field) -> Field:
 
 def _fields(entry: PolicyReport) -> Iterator[tuple[str, Field]]:
     outcome = entry.outcome
-    yield from {"rank": entry.rank, "policy": entry.policy}.items()
+    yield "rank", entry.rank
+    yield "policy", entry.policy
     for name, regret in entry.regret.items():
         yield name, outcome.objectives[name].value
         yield f"{name}_regret_low", regret.low

@@ -41,11 +41,14 @@ def check_output(output: Path | None, *inputs: str | Path) -> None:
 
 
 def check_outputs(outputs: Iterable[Path | None], as_json: bool, *inputs: str | None) -> None:
-    """For a command with several outputs, the JSON's first. An input may be a policy's folder."""
+    """For a command with several outputs, the JSON's first. A policy may be a folder or have options."""
     document, *others = outputs
     if as_json and document != STANDARD_OUTPUT:
         others.append(STANDARD_OUTPUT)
-    named = [source for source in inputs if source]
+    given = [source for source in inputs if source]
+    named = given + [
+        source.rpartition(":")[0] for source in given if "=" in source and ":" in source
+    ]
     in_folders = [file for source in named for file in _conf_files(source)]
     taken = set()
     for output in filter(None, (document, *others)):
@@ -67,7 +70,7 @@ def saved_in(*outputs: Path | None) -> str:
 
 def _holds(source: str | Path, file: Path) -> bool:
     path = Path(locate(source))
-    return path.exists() and path.samefile(file)
+    return os.access(path, os.F_OK) and path.samefile(file)  # a policy's name may be no path
 
 
 def deliver(text: str, output: Path | None) -> None:

@@ -2,10 +2,11 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Literal
 
 from markupsafe import Markup
 from matplotlib import style
@@ -26,6 +27,7 @@ _STYLE = {
     "svg.hashsalt": "planner",  # the same chart gives the same bytes
     "font.size": 10,
     "text.color": INK,
+    "axes.labelcolor": INK,
     "axes.edgecolor": FAINT,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -65,10 +67,12 @@ def line_chart(curves: Sequence[Curve], x_label: str, y_label: str, steps: bool 
                 markersize=4,
             )
             if curve.band:
-                step = "post" if steps else None
+                step: Literal["post"] | None = "post" if steps else None
                 axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.18, lw=0, step=step)
         axes.set(xlabel=shortened(x_label, 80), ylabel=shortened(y_label, 40))
         axes.grid(axis="y")
+        axes.xaxis.set_major_locator(_ticks(x for curve in curves for x in curve.x))
+        axes.yaxis.set_major_locator(_ticks(y for curve in curves for y in curve.y))
         labels = [shortened(curve.label, 32) for curve in curves]
         axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
         return _svg(figure, f"{y_label} by {x_label}")
@@ -76,7 +80,7 @@ def line_chart(curves: Sequence[Curve], x_label: str, y_label: str, steps: bool 
 
 def interval_chart(labels: Sequence[str], panels: Mapping[str, Sequence[Interval]]) -> Markup:
     """A bar for each label in each panel: solid up to `low`, and pale from there to `high`."""
-    with _figure(0.75 + 0.34 * len(labels)) as figure:
+    with _figure(0.5 + 0.34 * len(labels)) as figure:
         grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
         rows = range(len(labels))
         for axes, (title, intervals) in zip(grid, panels.items(), strict=True):
@@ -86,12 +90,17 @@ def interval_chart(labels: Sequence[str], panels: Mapping[str, Sequence[Interval
             texts = axes.bar_label(bars, [span(interval) for interval in intervals], padding=5)
             for text, high in zip(texts, highs, strict=True):
                 text.set_color(INK if high else PROVEN_ZERO)
-            axes.set(title=title, xlim=(0, 1.4 * max(highs) or 1))
-            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.set(title=title, xlim=(0, 1.4 * max(highs) or 1), xticks=[])
+            axes.spines["bottom"].set_visible(False)
             axes.tick_params(axis="y", length=0)
         grid[0].set_yticks(rows, [shortened(label, 28) for label in labels])
         grid[0].set_ylim(len(labels) - 0.4, -0.6)
         return _svg(figure, ", ".join(panels))
+
+
+def _ticks(values: Iterable[float]) -> MaxNLocator:
+    """Counts get no tick between two whole numbers."""
+    return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=all(v % 1 == 0 for v in values))
 
 
 @contextmanager

@@ -17,8 +17,9 @@ def render(template: str, **content: object) -> str:
 
 
 def shortened(text: str, most: int = MOST_CHARACTERS) -> str:
-    text = words.printable(text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Cut in the middle: paths and numbered names differ at their ends."""
+    text, kept = words.printable(text), (most - 1) // 2
+    return text if len(text) <= most else f"{text[:kept]}…{text[-kept:]}"
 
 
 @cache

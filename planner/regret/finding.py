@@ -1,14 +1,13 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
 from instances.cloud import Cloud
-from instances.names import some_of
 from instances.result import Result
 from planner.regret.report import Interval, PolicyReport, RegretReport, Spread
 from planner.terminal.words import counted, number
 
 CAVEAT = (
     "The optimum knows every request in advance, and may turn one large guest down for two small "
-    "ones; a scheduler cannot. The first rejection needs no such choice."
+    "ones; a scheduler cannot. The longest prefix that fits needs no such choice."
 )
 READING = (
     "Regret is the distance to the optimum under the policy's own filters. Soft misses and host "
@@ -23,7 +22,7 @@ def finding(report: RegretReport) -> str:
     admitted = _admission(report.cloud, entry)
     savings = ", or ".join(_savings(entry))
     if savings:
-        return f"{admitted}; the same guests can be placed {savings}."
+        return f"{admitted}. The guests that it admits could be placed {savings}."
     if any(interval.high for interval in entry.regret.values()):
         unproven = "" if entry.regret["admitted"].low else "; no regret is proven, nor ruled out"
         return f"{admitted}{unproven}."
@@ -40,8 +39,9 @@ def leaders(report: RegretReport) -> str | None:
     first = [entry.policy for entry in report.policies if entry.rank == 1]
     if len(first) == len(report.policies):
         return f"All {len(first)} policies tie in this arrival order."
-    verb = "ranks" if len(first) == 1 else "rank"
-    return f"In this arrival order, {some_of(first)} {verb} first of {len(report.policies)}."
+    *others, last = first
+    who = f"{', '.join(others)} and {last} rank" if others else f"{last} ranks"
+    return f"In this arrival order, {who} first of {len(report.policies)}."
 
 
 def span(interval: Interval) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from instances.names import some_of
 from planner.regret.finding import ranked, span, spread
 from planner.regret.report import PolicyReport, RegretReport
 from planner.terminal.words import counted, event_label, objective_figure, objective_label
@@ -55,13 +54,18 @@ def _prefixes(entries: Sequence[PolicyReport]) -> TextTable:
 
 def _stranded(entries: Sequence[PolicyReport]) -> TextTable:
     rows = [
-        (entry.policy, s.kind, f"{s.stranded:,} of {s.free:,}", some_of(s.blockers, 2))
+        (entry.policy, s.kind, f"{s.stranded:,} of {s.free:,}", ", ".join(s.blockers[:2]))
         for entry in entries
         for s in entry.stranded
         if s.stranded
     ]
     title = "Stranded: free at the end, but usable by no flavor in demand"
-    headings = ("Policy", "Resource", "Stranded", "Blocked by" if any(r[3] for r in rows) else "")
+    headings = (
+        "Policy",
+        "Resource",
+        "Stranded",
+        "Largest blockers" if any(r[3] for r in rows) else "",
+    )
     return TextTable(title, headings, rows, (2,))
 
 

@@ -1,6 +1,5 @@
 """A regret report at 80 columns."""
 
-from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -33,14 +32,11 @@ def regret_summary(report: RegretReport, footer: str) -> RenderableType:
 
 def _section(content: TextTable) -> RenderableType:
     grid = table(*content.headings, figures=[content.headings[i] for i in content.figures])
-    rows = [[printable(text) for text in row] for row in content.rows]
-    for index, column in enumerate(grid.columns):
+    for column in grid.columns:
         # What does not fit folds onto another line: a cut figure would mislead.
         column.no_wrap, column.overflow = False, "fold"
-        if index in content.figures:
-            column.min_width = max(cell_len(word) for row in rows for word in row[index].split())
-    for row in rows:
-        grid.add_row(*row)
+    for row in content.rows:
+        grid.add_row(*map(printable, row))
     return Group(Text(content.title, "bold cyan"), grid) if content.title else grid
 
 

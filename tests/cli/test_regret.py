@@ -1,6 +1,8 @@
 import csv
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -102,6 +104,7 @@ def test_the_finding_claims_only_what_is_proven(report, admitted, cost, ending):
         ("--csv a --html ./a", "two outputs"),
         ("--json --csv -", "two outputs"),
         ("--html cloud.json", "is an input"),
+        ("--policy etc/nova.conf:host_subset_size=2 -o etc/nova.conf", "is an input"),
         ("--policy etc --csv etc/nova.conf", "is an input"),
     ],
 )
@@ -133,3 +136,9 @@ def test_solve_and_verify_obey_a_filter_only_with_its_policy(run, saved, tmp_pat
     assert run("verify", "cloud.json", "free.json", "--policy", "nova.conf").code == 1
     limited = json.loads(run("solve", "cloud.json", "--policy", "nova.conf", "--json").out)
     assert limited["objectives"]["admitted"] == {"value": 2, "bound": 2}
+
+
+def test_the_readme_shows_what_the_demo_prints(run):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    shown = re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1]
+    assert run("regret", "example:edge-site").out.startswith(shown)
