@@ -41,7 +41,7 @@ def check_output(output: Path | None, *inputs: str | Path) -> None:
 
 
 def check_outputs(outputs: Iterable[Path | None], as_json: bool, *inputs: str | None) -> None:
-    """For a command with several outputs, the JSON's first. A policy may be a folder or have options."""
+    """The JSON's file comes first. An input may be a policy's folder, or have options."""
     document, *others = outputs
     if as_json and document != STANDARD_OUTPUT:
         others.append(STANDARD_OUTPUT)
