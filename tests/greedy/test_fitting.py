@@ -129,6 +129,9 @@ def test_a_cloud_without_hosts_rejects(name):
 
 @dataclass(frozen=True)
 class Fussy(Rules):
+    def on(self, cloud):
+        return self
+
     def host_key(self, host):
         return host.name
 
