@@ -14,7 +14,7 @@ _OBJECTIVES = "admitted", "soft_misses", "host_cost"
 
 def simulate(cloud: Cloud, policy: Policy, seed: int = 0) -> Result:
     """A placement that breaks a rule stays in the result, as a violation that is not counted."""
-    cloud = cloud.under(policy.rules.on(cloud))
+    cloud = cloud.under(policy.rules)
     with located(file=cloud.source):
         scheduler = policy.start(cloud, seed)
         outcomes = list(decisions(cloud, scheduler))
