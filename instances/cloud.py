@@ -84,6 +84,7 @@ class Cloud:
     """What a policy's filters add to the instance's own rules."""
 
     def under(self, rules: Rules) -> "Cloud":
+        rules = rules.on(self)
         return self if rules == self.rules else replace(self, rules=rules)
 
     @property

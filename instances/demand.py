@@ -71,7 +71,7 @@ def build_demand(
         topology,
         tuple(device_requests(specs, aliases, ports)),
         dict(totals),
-        tuple(not_modelled(specs)),
+        tuple(not_modelled(specs, len(topology.cells) if topology else 0)),
     )
 
 

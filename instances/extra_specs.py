@@ -18,12 +18,11 @@ _MODELLED = (
     "hw:cpu_thread_policy",
     "hw:emulator_threads_policy",
     "hw:mem_page_size",
-    "hw:numa_cpus",
-    "hw:numa_mem",
     "hw:numa_nodes",
     "hw:pci_numa_affinity_policy",
     "pci_passthrough:alias",
 )
+_PER_CELL = re.compile(r"hw:numa_(?:cpus|mem)\.(0|[1-9][0-9]?)")
 # These shape the guest once it has a host, and have no say in which host that is.
 _NO_BEARING = re.compile(
     r"(quota|hw_rng|hw_video|vmware|powervm):.*"
@@ -32,6 +31,9 @@ _NO_BEARING = re.compile(
     r"|sound_model|usb_model|vif_multiqueue_enabled|watchdog_action)"
     r"|hide_hypervisor_id"
 )
+_NEAR = 0.85
+_IMAGE_MODELLED = tuple(key.replace(":", "_") for key in _MODELLED if key.startswith("hw:"))
+_IMAGE_NO_BEARING = re.compile(r"hw_(numa_(cpus|mem)\..*|cpu_(max_)?(sockets|cores|threads))")
 _IMAGE_NOT_MODELLED = re.compile(
     r"hw_(mem_encryption.*|tpm_.*|maxphysaddr_.*|firmware_stateless|ephemeral_encryption.*"
     r"|virtio_packed_ring|viommu_model|emulation_architecture)|os_secure_boot"
@@ -98,17 +100,22 @@ def is_filter_property(key: str) -> bool:
     return bool(_IMAGE_FILTERED.fullmatch(key))
 
 
-def not_modelled(specs: Specs) -> Iterator[str]:
+def not_modelled(specs: Specs, cells: int) -> Iterator[str]:
     """Whatever may affect placement and is not modelled. A spec that is unknown counts."""
     for key in specs.flavor:
-        known = key.partition(".")[0] in _MODELLED or PLACEMENT_SPEC.fullmatch(key)
+        cell = _PER_CELL.fullmatch(key)
+        known = key in _MODELLED or PLACEMENT_SPEC.fullmatch(key) or (cell and int(cell[1]) < cells)
         if not (known or is_filter_spec(key) or _NO_BEARING.fullmatch(key)):
             yield f"extra spec {key}"
     for key in specs.image:
-        if _IMAGE_NOT_MODELLED.fullmatch(key):
+        misspelt = key not in _IMAGE_MODELLED and suggestion(key, _IMAGE_MODELLED, _NEAR)
+        if _IMAGE_NOT_MODELLED.fullmatch(key) or (
+            misspelt and not _IMAGE_NO_BEARING.fullmatch(key)
+        ):
             yield f"image property {key}"
 
 
 def spelling_hint(unmodelled: str) -> str:
-    """A suggestion for an unmodelled extra spec that looks like a modelled one."""
-    return suggestion(unmodelled.removeprefix("extra spec "), _MODELLED, cutoff=0.85)
+    """A suggestion for an unmodelled key that looks like a modelled one."""
+    kind, _, key = unmodelled.rpartition(" ")
+    return suggestion(key, _MODELLED if kind == "extra spec" else _IMAGE_MODELLED, _NEAR)

@@ -101,6 +101,9 @@ class Seating:
                 if all(pool.name != name for pool in pools):
                     raise unknown(f"pool of {host.name}", name, (p.name for p in pools), "pci")
                 self._taken[host, "pool", name] += count
+            if sum(spec.pci.values()) < (needed := sum(d.count for d in demand.devices)):
+                cause = f"flavor {spec.flavor} holds {needed} devices; got {sum(spec.pci.values())}"
+                raise InputError(cause, "pci")
             return spec.pci
         held: Counter[str] = Counter()
         for request in demand.devices:

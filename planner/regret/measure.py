@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from solvers.greedy.simulate import simulate
-
 from instances.cloud import Cloud
 from instances.fields import exact, plain
 from instances.result import Objective, Placement, Result
@@ -16,6 +14,7 @@ from planner.regret.stranded import Survey
 from solvers.exact import solve
 from solvers.exact.questions import Repacking, repack
 from solvers.greedy.policy import Policy
+from solvers.greedy.simulate import simulate
 from solvers.search import Progress, Search
 
 _SHARE_FOR_REPACKING = 0.45
@@ -36,7 +35,7 @@ def measure_regret(
     entries = [_replay(cloud, policy, shuffles, search) for policy in policies]
     by_rules: dict[Rules, list[int]] = {}
     for index, policy in enumerate(policies):
-        by_rules.setdefault(policy.rules, []).append(index)
+        by_rules.setdefault(policy.rules.on(cloud), []).append(index)
     standings = [_standing(entry.outcome) for entry in entries]
     reports: dict[int, PolicyReport] = {}
     for rules, indices in by_rules.items():

@@ -7,6 +7,7 @@ from instances.result import LOAD_STEPS
 from solvers.exact.campaign import Campaign, Methods
 from solvers.exact.greedy import complete, greedy_packing
 from solvers.exact.packing import Load, Packing
+from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
 from solvers.search import Search
 
@@ -54,7 +55,7 @@ def peak_load(packing: Packing) -> int:
 
 def _reading(problem: Problem, host: int, load: Load) -> int:
     """The highest reading of the host's gauge from new guests."""
-    row = problem.compiler.ledger.rows.get(problem.gauges[host][0].row, -1)
+    row = problem.compiler.ledger.rows.get(LOAD_ROW, -1)
     changes = []
     for (item, way), count in load.items():
         amount = dict(way.usage).get(row, 0) * count

@@ -1,10 +1,12 @@
 """The search for one problem: which method runs when, the best packing, and the bounds."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from solvers.exact.ejection import eject
 from solvers.exact.greedy import complete
 from solvers.exact.neighbourhoods import Neighbourhoods
 from solvers.exact.packing import Packing, Rank, Score
@@ -18,6 +20,7 @@ from solvers.search import Search
 
 _TINY = 400  # model sizes: the whole model comes first
 _SMALL = 30_000  # it takes turns with the other methods
+_SECONDS_TO_BUILD = 3e-5  # for each unit of size
 _MOST_APART = 150
 
 _Step = Callable[[Rank, Search], None]
@@ -83,13 +86,9 @@ class Campaign:
                 self._work_on(rank, search.part(0.7 if later and search.remaining > 0.5 else 1))
 
     def bound_the_rest(self, ranks: Sequence[Rank]) -> None:
-        """Give a quick bound to any objective that the search never came to."""
+        """Give a quick bound to any objective that the search left without one."""
         for rank in ranks:
-            if (
-                self.score[rank]
-                and not self.bound(rank)
-                and (rank, *self.score[:rank]) not in self._turns
-            ):
+            if self.score[rank] and not self.bound(rank):
                 self._bound_fluid(rank, Search(0.2))
 
     def reach(self, goal: Score, search: Search) -> bool | None:
@@ -133,6 +132,8 @@ class Campaign:
             if not self.problem.timed:
                 yield "patterns", self._dive, 0.6 if turn == 0 else 0.3, patient
             yield "pattern bound", self._bound_patterns, 0.5 if turn == 0 else 0.3, patient
+        if methods.neighbourhoods and not self.problem.timed:
+            yield "ejections", self._eject, 0.5, seconds * (0.5 if whole else 5)
         if methods.neighbourhoods:
             yield "neighbourhoods", self._search_neighbourhoods, 1, seconds * (1 if whole else 10)
         if whole:
@@ -164,6 +165,8 @@ class Campaign:
         self._prove(rank, self.score, self._pattern_search(rank).prove(search, self.bound(rank)))
 
     def _solve_whole(self, rank: Rank, search: Search) -> None:
+        if search.remaining < self._size * _SECONDS_TO_BUILD:
+            return
         caps, patterns = self.score, self._patterns.get((rank, *self.score[:rank]))
         proof = patterns.proof if patterns else None
         packing, bound = solve_whole(self.problem, rank, caps, self.bound(rank), proof, search)
@@ -177,6 +180,11 @@ class Campaign:
             return self._settled(rank)
 
         self._neighbourhoods.improve(self.best, rank, search, enough)
+
+    def _eject(self, rank: Rank, search: Search) -> None:
+        if rank != Rank.MISSES:
+            dice = random.Random(int(self._dice.integers(2**63)))
+            eject(self.best, rank, self.bound(rank), self._judge, dice, search)
 
     def _dive(self, rank: Rank, search: Search) -> None:
         patterns, floor = self._diver(rank)

@@ -19,6 +19,7 @@ from solvers.search import Progress, Search
 from solvers.verify import Verdict, check, standing_faults
 
 _NAMES = "admitted", "soft_misses", "host_cost"
+_SECONDS_FOR_REASONS = 0.5
 _SECONDS_TO_FINISH_A_GUEST = 4e-5  # to spell out, verify and write its placement
 
 
@@ -96,7 +97,7 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
         "optimal" if values == bounds else "feasible",
         {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
         placed,
-        tuple(Doorkeeper(packing.problem).rejections(left_out)),
+        tuple(Doorkeeper(packing.problem, Search(_SECONDS_FOR_REASONS)).rejections(left_out)),
         warnings=(*cloud.warnings, *unmodelled.values(), *standing_faults(cloud)),
         not_modelled=(*cloud.not_modelled, *unmodelled),
         load_weights=weights,

@@ -15,6 +15,7 @@ from solvers.search import Search
 
 _SECONDS_EACH = 0.25
 _MOST_NEWCOMERS = 8
+_GUESTS_A_HOST = 8  # in a window of time
 _TIE_STEPS = 200
 
 
@@ -44,6 +45,9 @@ class Neighbourhoods:
     def _newcomers(self) -> dict[int, int]:
         items, left = self._problem.items, self._packing.left
         waiting = [item for item in np.flatnonzero(left).tolist() if items[item].value]
+        waiting = [
+            item for item in waiting if self._problem.placeable[items[item].shape]
+        ] or waiting
         bargain = [items[i].value / self._problem.sizes[items[i].shape] for i in waiting]
         chosen = [waiting[n] for n in self._sample(np.sqrt(bargain), _MOST_NEWCOMERS)]
         group = items[chosen[0]].group
@@ -107,7 +111,8 @@ class Neighbourhoods:
     ) -> None:
         packing = self._packing
         before = self._judge(packing)
-        old = packing.take(hosts)
+        old = self._loosened(hosts, newcomers)
+        packing.put(old, -1)
         counts = Counter(newcomers)
         for load in old.values():
             for (item, _), count in load.items():
@@ -127,10 +132,28 @@ class Neighbourhoods:
         new = local.loads(outcome.solver) if outcome.found else {}
         packing.put(new)
         if outcome.found and self._judge(packing) <= before:
-            self._measure(new)
+            self._measure({host: packing.loads.get(host, {}) for host in hosts})
         else:
             packing.put(new, -1)
             packing.put(old)
+
+    def _loosened(self, hosts: list[int], newcomers: Mapping[int, int]) -> dict[int, Load]:
+        """The guests to seat again: all, or over a long time only those of one window."""
+        loads, items = self._packing.loads, self._problem.items
+        guests = [(host, entry) for host in hosts for entry in loads.get(host, {})]
+        most = round(self._size * _GUESTS_A_HOST)
+        if self._problem.timed and len(guests) > most:
+            anchor = items[next(iter(newcomers), guests[self._dice.integers(len(guests))][1][0])]
+            spans = np.array([(items[item].first, items[item].last) for _, (item, _) in guests])
+            distance = np.maximum(
+                np.maximum(spans[:, 0] - anchor.first, anchor.first - spans[:, 1]), 0
+            )
+            nearest = np.argsort((distance + 1) * self._dice.uniform(1, 3, len(guests)))
+            guests = [guests[index] for index in nearest[:most]]
+        loosened: dict[int, Load] = {}
+        for host, entry in guests:
+            loosened.setdefault(host, {})[entry] = loads[host][entry]
+        return loosened
 
     def _objective(
         self, local: CountModel, rank: Rank, counts: Mapping[int, int]

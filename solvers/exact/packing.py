@@ -92,14 +92,18 @@ class Packing:
             for (item, way), count in load.items():
                 yield host, item, way, count
 
-    def free(self) -> Ints:
+    def free(self, only: list[int] | None = None) -> Ints:
         """By host and row, what is left if all of the guests are alive together."""
         by_way: dict[Way, Counter[int]] = {}
-        for host, _, way, count in self:
-            if way not in by_way:
-                by_way[way] = Counter()
-            by_way[way][host] += count
-        free = self.problem.free.copy()
+        loads = (
+            self.loads if only is None else {n: self.loads.get(h, {}) for n, h in enumerate(only)}
+        )
+        for host, load in loads.items():
+            for (_, way), count in load.items():
+                if way not in by_way:
+                    by_way[way] = Counter()
+                by_way[way][host] += count
+        free = self.problem.free.copy() if only is None else self.problem.free[only]
         for way, counts in by_way.items():
             hosts, copies = np.array(list(counts)), np.array(list(counts.values()))
             for row, amount in way.usage:

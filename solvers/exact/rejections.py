@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +22,18 @@ from solvers.model.rows import Limit, Row
 from solvers.search import Search
 
 _CAPACITY = "capacity", "it would fit alone, but not beside the requests that are admitted"
+_UNKNOWN = "capacity", "no room was found, and time ran out before it was known if it fits alone"
 _WORTHLESS = "capacity", "it would fit alone, but its value is 0"
 
 
 class Doorkeeper:
     """Asks where one request fits if no other request is placed."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, search: Search) -> None:
+        self._search = search
+        self._fits_exactly = cache(self._ask_cp_sat)
         self._problem, self._compiler = problem, problem.compiler
-        self._open: dict[int, list[int]] = {}
+        self._fits_alone: dict[int, bool] = {}
         self._shape = {self._compiler.guest_key(r): n for n, r in enumerate(problem.shapes)}
 
     def rejections(self, requests: Iterable[Request]) -> Iterator[Rejection]:
@@ -39,7 +43,9 @@ class Doorkeeper:
             bound_by = request.group if request.group and running[request.group] else None
             key = self._compiler.guest_key(request), bound_by
             if key not in causes:
-                causes[key] = self._cause(request)
+                causes[key] = _UNKNOWN
+                with suppress(TimeoutError):
+                    causes[key] = self._cause(request)
             worthless = causes[key] == _CAPACITY and not request.value
             yield Rejection(request.name, *_WORTHLESS if worthless else causes[key])
 
@@ -48,43 +54,47 @@ class Doorkeeper:
         if request.zone and request.zone not in cloud.zones:
             hint = suggestion(request.zone, cloud.zones)
             return "prefilter", f"no host is in zone {request.zone!r}{hint}"
-        hosts = self._hosts_with_room(self._shape[self._compiler.guest_key(request)])
-        if not hosts:
+        shape = self._shape[self._compiler.guest_key(request)]
+        allowed = np.ones(len(self._problem.cost), dtype=bool)
+        if shape not in self._fits_alone:
+            self._fits_alone[shape] = self._fits_one_of(shape, allowed)
+        if not self._fits_alone[shape]:
             return self._furthest_misfit(request)
         running = self._problem.running[group] if group else Counter()
-        if group and group.policy == "affinity" and running and running.keys().isdisjoint(hosts):
-            return "ServerGroupAffinityFilter", f"it fits no host on which {group.name} runs"
-        apart = group and group.policy == "anti-affinity"
-        if group and apart and all(running[host] >= group.max_per_host for host in hosts):
-            return "ServerGroupAntiAffinityFilter", f"{group.name} runs on every host that it fits"
+        if group and running and group.policy == "affinity":
+            allowed[list(running)] = False
+            if not self._fits_one_of(shape, ~allowed):
+                return "ServerGroupAffinityFilter", f"it fits no host on which {group.name} runs"
+        if group and running and group.policy == "anti-affinity":
+            allowed[[host for host, n in running.items() if n >= group.max_per_host]] = False
+            if not self._fits_one_of(shape, allowed):
+                return (
+                    "ServerGroupAntiAffinityFilter",
+                    f"{group.name} runs on every host that it fits",
+                )
         return _CAPACITY
 
-    def _hosts_with_room(self, shape: int) -> list[int]:
-        if shape not in self._open:
-            problem, self._open[shape] = self._problem, []
-            for fit, kinds in problem.fits_of_shape[shape].items():
-                hosts = np.concatenate([problem.kinds[kind].hosts for kind in kinds])
-                self._open[shape] += hosts[self._fits(fit, problem.free[hosts])].tolist()
-        return self._open[shape]
+    def _fits_one_of(self, shape: int, allowed: NDArray[np.bool_]) -> bool:
+        problem = self._problem
+        for fit, kinds in problem.fits_of_shape[shape].items():
+            hosts = np.concatenate([problem.kinds[kind].hosts for kind in kinds])
+            if self._fits_any(fit, problem.free[hosts[allowed[hosts]]]):
+                return True
+        return False
 
-    def _fits(self, fit: Fit, free: Ints) -> NDArray[np.bool_]:
-        fitting = np.zeros(len(free), dtype=bool)
-        for way in fit.ways:
-            if self._shared_room(way):
-                fitting |= room(way, free) > 0
-        if not fit.complete and not fitting.any():
-            verdicts: dict[bytes, bool] = {}
-            for host in np.flatnonzero(fit.most(free)):
-                key = free[host].tobytes()
-                if key not in verdicts:
-                    verdicts[key] = self._fits_exactly(fit, free[host].tolist())
-                fitting[host] = verdicts[key]
-        return fitting
+    def _fits_any(self, fit: Fit, free: Ints) -> bool:
+        if any(self._shared_room(way) and room(way, free).any() for way in fit.ways):
+            return True
+        if fit.complete:
+            return False
+        return any(self._fits_exactly(fit, tuple(r)) for r in free[fit.most(free) > 0].tolist())
 
     def _shared_room(self, way: Way) -> bool:
         return all(amount <= self._problem.shared_free[row] for row, amount in way.shared_usage)
 
-    def _fits_exactly(self, fit: Fit, free: Sequence[int]) -> bool:
+    def _ask_cp_sat(self, fit: Fit, free: Sequence[int]) -> bool:
+        if not self._search.remaining:
+            raise TimeoutError
         model = cp_model.CpModel()
         guest = Guests(model, fit, free, 1)
         limit_rows(model, [guest], free)
@@ -92,7 +102,10 @@ class Doorkeeper:
         for row, left in enumerate(self._problem.shared_free):
             uses = ((n, dict(way.shared_usage).get(row, 0)) for way, n in guest.parts)
             model.add(total(uses) <= left)
-        return not Outcome(model, Search(1), **QUICK).infeasible
+        outcome = Outcome(model, self._search, **QUICK)
+        if not outcome.finished:
+            raise TimeoutError
+        return outcome.found
 
     def _furthest_misfit(self, request: Request) -> tuple[str, str]:
         """Of the hosts that get furthest, the reason that most of them give."""
@@ -129,14 +142,13 @@ class Doorkeeper:
                 depth += 1
                 modes = self._compiler.modes(request.demand, host, cells, devices)
                 fit = self._compiler.fit_of(modes)
-                passing = self._fits(fit, free) if fit else np.zeros(len(free), dtype=bool)
-                if not passing.any():
+                if not fit or not self._fits_any(fit, free):
                     limit = self._compiler.rules.guest_limit(host)
                     row, reason = self._shortage(modes[0], free)
                     crowded = limit and row and row.limit is Limit.GUESTS
                     yield depth, limit[0] if limit and crowded else stage, reason, len(free)
                     return
-                free = free[passing]
+                free = free[fit.most(free) > 0]
         except Misfit as misfit:
             stage = with_devices if misfit.stage == PCI_STAGE else misfit.stage
             by_filter = not depth and stage not in ("prefilter", "placement")

@@ -10,7 +10,7 @@ from instances.result import LoadWeights, Placement
 from solvers.exact.greedy import complete, greedy_packing
 from solvers.exact.packing import Packing
 from solvers.model.compiler import Compiler
-from solvers.model.load import gauge
+from solvers.model.load import LOAD_ROW, gauge
 from solvers.model.modes import FromPool, FromProvider, OnCell, Pick, Way
 from solvers.model.numa import cell_choices
 from solvers.model.problem import Problem, build_problem
@@ -74,7 +74,7 @@ def _way(compiler: Compiler, request: Request, host: Host, placement: Placement)
     usage.update({inventory_row(0, hardware.root, r): amount for r, amount in own.items()})
     if compiler.weights:
         meter = gauge(hardware, compiler.weights)
-        usage[meter.row] = meter.reading(own)
+        usage[LOAD_ROW] = meter.reading(own)
     for position, pool in enumerate(hardware.pools):
         picks += [FromPool(position)] * placement.pci.get(pool.name, 0)
         usage[Row(Limit.DEVICES, position)] = placement.pci.get(pool.name, 0)

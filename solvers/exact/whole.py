@@ -21,7 +21,12 @@ def model_size(problem: Problem) -> int:
         for kind in problem.kinds
         for shape, fit in kind.fits.items()
     )
-    return ways * (1 + max((item.last for item in problem.items), default=0) // 20)
+    moments = max((item.last for item in problem.items), default=0)
+    ordered = Counter(
+        i.group for i in problem.items if i.group and i.group.policy != "anti-affinity"
+    )
+    pairs = sum(members**2 for members in ordered.values()) if problem.timed else 0
+    return ways * (1 + moments // 20) + pairs * len(problem.cost) // 4
 
 
 def solve_whole(

@@ -7,7 +7,7 @@ from instances.demand import Demand
 from instances.result import LoadWeights
 from instances.rules import Rules
 from solvers.model.fits import Fit, build_fit
-from solvers.model.load import Gauge, gauge
+from solvers.model.load import LOAD_ROW, Gauge, gauge
 from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
 from solvers.model.numa import cell_choices, device_choice
 from solvers.model.providers import provider_modes
@@ -43,12 +43,14 @@ class Compiler:
         if refusal := self.rules.refusal(request, host):
             raise Misfit(*refusal)
 
-    def fit(self, request: Request, host: Host) -> Fit | None:
+    def fit(self, request: Request, host: Host, twin: Host | None = None) -> Fit | None:
+        """A `twin` is a host known to compile alike, whose fits may be at hand."""
         try:
             self.check_eligible(request, host)
         except Misfit:
             return None
-        key = request.demand, host.hardware, host.shared_providers, not self.rules.guest_limit(host)
+        hardware = twin.hardware if twin and not self.weights else host.hardware
+        key = request.demand, hardware, host.shared_providers, not self.rules.guest_limit(host)
         if key not in self._by_pair:
             try:
                 self._by_pair[key] = self.fit_of(self.modes(request.demand, host))
@@ -84,7 +86,7 @@ class Compiler:
             [pick] = option.way.picks
             assert isinstance(pick, FromProvider)
             reading = meter.reading(dict(pick.resources)) if pick.provider == 0 else 0
-            load = self.ledger.way([], {meter.row: reading})
+            load = self.ledger.way([], {LOAD_ROW: reading})
             return option._replace(way=self.ledger.join([option.way, load]))
 
         choices = (Choice(c.picks, tuple(map(loaded, c.options))) for c in mode.choices)

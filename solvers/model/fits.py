@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.model.modes import Choice, Ledger, Mode, Option, Way
+from solvers.model.modes import Choice, Ledger, Mode, OnCell, Option, Way
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -33,17 +33,31 @@ class Fit:
         """For each host's free rows, a number of these guests that it cannot exceed."""
         total = np.zeros(len(free), dtype=np.int64)
         for mode in self.modes:
-            by_choice = [
-                np.sum([room(option.way, free) for option in choice.options], axis=0)
-                // choice.picks
-                for choice in mode.choices
-            ]
-            total += np.min(by_choice, axis=0) if by_choice else PLENTY
+            total += _most_in_mode(mode, free)
         if self.complete and len(self.ways) > 1:
             usages = [dict(way.usage) for way in self.ways]
             for row in set.intersection(*map(set, usages)):
                 total = np.minimum(total, free[:, row] // min(usage[row] for usage in usages))
         return total
+
+
+def _most_in_mode(mode: Mode, free: Ints) -> Ints:
+    most = np.full(len(free), PLENTY, dtype=np.int64)
+    open_cells: dict[Hashable, NDArray[np.bool_]] = {}
+    cells_needed = 0
+    for picks, options in mode.choices:
+        rooms = [room(option.way, free) for option in options]
+        most = np.minimum(most, np.sum(rooms, axis=0) // picks)
+        if options[0].holds and isinstance(options[0].way.picks[0], OnCell):
+            cells_needed += picks
+            own: dict[Hashable, NDArray[np.bool_]] = {}
+            for option, fitting in zip(options, rooms, strict=True):
+                for cells in (own, open_cells):
+                    cells[option.holds] = cells.get(option.holds, False) | (fitting > 0)
+            most *= np.sum(list(own.values()), axis=0) >= picks
+    if cells_needed:
+        most *= np.sum(list(open_cells.values()), axis=0) >= cells_needed
+    return most
 
 
 def room(way: Way, free: Ints) -> Ints:

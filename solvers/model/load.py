@@ -9,6 +9,8 @@ from instances.hardware import Hardware
 from instances.result import LoadWeights
 from solvers.model.rows import Limit, Row
 
+LOAD_ROW = Row(Limit.LOAD)
+
 
 @dataclass(frozen=True, slots=True)
 class Gauge:
@@ -17,10 +19,6 @@ class Gauge:
     per_cpu: int
     per_mb: int
     full: int
-
-    @property
-    def row(self) -> Row:
-        return Row(Limit.LOAD, self.per_cpu, self.per_mb)
 
     def reading(self, resources: Mapping[str, int]) -> int:
         cpus = resources.get("VCPU", 0) + resources.get("PCPU", 0)

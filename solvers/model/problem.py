@@ -15,8 +15,9 @@ from instances.errors import InputError
 from instances.result import LOAD_STEPS
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Fit, Floats, Ints
-from solvers.model.load import Gauge, gauge
+from solvers.model.load import LOAD_ROW, Gauge, gauge
 from solvers.model.rows import Limit, Row, capacities, running_usage
+from solvers.model.twins import Twins
 
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -37,6 +38,11 @@ class Item:
     def together(self) -> bool:
         """Whether its group wants to share a host."""
         return bool(self.group and self.group.policy in ("affinity", "soft-affinity"))
+
+    @property
+    def movable(self) -> bool:
+        """Whether moving it concerns only the hosts that it leaves and joins."""
+        return not self.group or self.group.policy == "anti-affinity"
 
     @property
     def per_host(self) -> int:
@@ -121,12 +127,24 @@ class Problem:
                 found[shape].setdefault(fit, []).append(index)
         return found
 
+    @cached_property
+    def placeable(self) -> list[bool]:
+        """By shape; false only if no host has room for one."""
+        return [
+            any(
+                fit.most(self.free[self.kinds[k].hosts]).any()
+                for fit, ks in fits.items()
+                for k in ks
+            )
+            for fits in self.fits_of_shape
+        ]
+
     def capped(self, peak: int) -> "Problem":
         """The same problem with no host's load above so many LOAD_STEPS."""
         free, rows = self.free.copy(), self.compiler.ledger.rows
         for host, (meter, reading) in enumerate(self.gauges):
-            if meter.row in rows:
-                free[host, rows[meter.row]] = max(0, peak * meter.full // LOAD_STEPS - reading)
+            if LOAD_ROW in rows:
+                free[host, rows[LOAD_ROW]] = max(0, peak * meter.full // LOAD_STEPS - reading)
         return replace(self, free=free)
 
 
@@ -156,8 +174,8 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
     free, shared_free = _free(cloud, compiler, servers)
     gauges = _gauges(cloud, compiler, servers)
     for host, (meter, _) in enumerate(gauges):
-        if meter.row in compiler.ledger.rows:
-            free[host, compiler.ledger.rows[meter.row]] = meter.full
+        if LOAD_ROW in compiler.ledger.rows:
+            free[host, compiler.ledger.rows[LOAD_ROW]] = meter.full
     return Problem(
         cloud,
         compiler,
@@ -219,13 +237,15 @@ def _items(cloud: Cloud, compiler: Compiler, unit: Fraction) -> tuple[list[Item]
 
 
 def _kinds(cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]) -> tuple[list[Kind], Ints]:
+    twins = Twins(request.demand for request in shapes)
     by_host_key: dict[Hashable, int] = {}
     by_fits: dict[tuple[Fit | None, ...], int] = {}
     kind_of, members = [], dict[int, list[int]]()
     for index, host in enumerate(cloud.hosts):
         key = compiler.host_key(host)
         if key not in by_host_key:
-            fits = tuple(compiler.fit(request, host) for request in shapes)
+            twin = twins.first_like(host)
+            fits = tuple(compiler.fit(request, host, twin) for request in shapes)
             by_host_key[key] = by_fits.setdefault(fits, len(by_fits))
         kind_of.append(by_host_key[key])
         members.setdefault(kind_of[-1], []).append(index)

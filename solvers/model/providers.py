@@ -105,7 +105,8 @@ def _fault(bundle: RequestGroup, provider: Provider) -> str:
 def _amount_fault(amount: int, inventory: Inventory) -> str:
     step = inventory.step_size
     if amount > inventory.max_unit:
-        return f"exceeds max_unit {inventory.max_unit}"
+        whole = ", the provider's total" if inventory.max_unit == inventory.total else ""
+        return f"exceeds max_unit {inventory.max_unit}{whole}"
     if amount < inventory.min_unit:
         return f"is below min_unit {inventory.min_unit}"
     if amount > inventory.capacity:

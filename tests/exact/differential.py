@@ -33,3 +33,7 @@ def assert_brackets_brute_force(seed, methods, seconds):
             assert result.status == "feasible"
             break
     return result.status
+
+
+def is_timed(seed):
+    return any(request.depart is not None for request in tiny_cloud(seed).requests)

@@ -1,8 +1,10 @@
 """The count model: an integer for each host, item and way."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from ortools.sat.python import cp_model
 
 from instances.cloud import Group
@@ -10,18 +12,23 @@ from solvers.exact.packing import Load, Packing
 from solvers.exact.sat.engine import Terms, total
 from solvers.exact.sat.groups import GroupRule
 from solvers.exact.sat.guests import Guests, limit_rows
+from solvers.model.fits import Ints
 from solvers.model.modes import Way
 from solvers.model.problem import moments
 
 
 class CountModel:
-    """Seats up to `counts` of each item on `hosts`, which are empty in the `rest` of a packing."""
+    """Seats up to `counts` of each item on `hosts`, around the `rest` of a packing.
+
+    Only if the problem is timed may the rest have guests on these hosts.
+    """
 
     def __init__(self, rest: Packing, hosts: Sequence[int], counts: Mapping[int, int]) -> None:
         self.model = cp_model.CpModel()
         self.problem, self._rest = rest.problem, rest
         self.guests: dict[int, dict[int, Guests]] = {host: {} for host in hosts}
-        self.in_use = {h: self.model.new_bool_var("") for h in hosts if self.problem.cost[h]}
+        unused = (host for host in hosts if self.problem.cost[host] and host not in rest.loads)
+        self.in_use = {host: self.model.new_bool_var("") for host in unused}
         self._add_guests(counts)
         for host in hosts:
             self._limit_host(host)
@@ -69,13 +76,39 @@ class CountModel:
 
     def _limit_host(self, host: int) -> None:
         items, present = self.problem.items, self.guests[host]
-        free, in_use = self.problem.free[host].tolist(), self.in_use.get(host, 1)
-        for moment in moments((items[item].first, items[item].last) for item in present):
-            alive = (g for i, g in present.items() if items[i].first <= moment <= items[i].last)
-            limit_rows(self.model, alive, free, in_use)
+        spans = {item: (items[item].first, items[item].last) for item in present}
+        for alive, free in self._crowds(host, spans).items():
+            limit_rows(self.model, map(present.__getitem__, alive), free, self.in_use.get(host, 1))
         if host in self.in_use:
             for guests in present.values():
-                self.model.add(guests.count <= guests.most * in_use)
+                self.model.add(guests.count <= guests.most * self.in_use[host])
+
+    def _crowds(
+        self, host: int, spans: Mapping[int, tuple[int, int]]
+    ) -> dict[tuple[int, ...], list[int]]:
+        """Each set of items that is alive at some moment, and the least room that it then has."""
+        if not spans:
+            return {}
+        items, start, end = (
+            self.problem.items,
+            min(spans.values())[0],
+            max(b for _, b in spans.values()),
+        )
+        settled = [
+            (max(items[item].first, start), items[item].last, way, count)
+            for (item, way), count in self._rest.loads.get(host, {}).items()
+            if items[item].first <= end and items[item].last >= start
+        ]
+        times = moments([*spans.values(), *(guest[:2] for guest in settled)])
+        free = np.tile(self.problem.free[host], (len(times), 1))
+        for first, last, way, count in settled:
+            for row, amount in way.usage:
+                free[bisect_left(times, first) : bisect_right(times, last), row] -= amount * count
+        crowds: dict[tuple[int, ...], Ints] = {}
+        for moment, room in zip(times, free, strict=True):
+            alive = tuple(item for item, (first, last) in spans.items() if first <= moment <= last)
+            crowds[alive] = np.minimum(room, crowds.get(alive, room))
+        return {alive: room.tolist() for alive, room in crowds.items()}
 
     def _limit_shared_rows(self) -> None:
         items = self.problem.items

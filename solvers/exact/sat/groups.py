@@ -1,6 +1,8 @@
 """Server groups in the count model."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from heapq import heappop, heappush
 
 from ortools.sat.python import cp_model
 
@@ -47,9 +49,12 @@ class GroupRule:
         items = self._problem.items
         for host, present in self._by_host.items():
             limit = max(0, self._group.max_per_host - self._running[host])
-            spans = {item: (items[item].first, items[item].last) for item in present}
-            for moment in moments(spans.values()):
-                alive = [present[i].count for i, (a, b) in spans.items() if a <= moment <= b]
+            counts: list[tuple[int, cp_model.LinearExprT]] = [
+                (i, g.count) for i, g in present.items()
+            ]
+            counts += [(item, n) for (item, home), n in self._settled.items() if home == host]
+            for moment in moments((items[item].first, items[item].last) for item, _ in counts):
+                alive = [n for item, n in counts if items[item].first <= moment <= items[item].last]
                 self._model.add(_sum(alive) <= limit)
 
     def _crowding(self) -> Iterator[cp_model.IntVar]:
@@ -71,30 +76,49 @@ class GroupRule:
         model.add(misses >= _sum(new_homes) - first_is_free)
         return [misses] if self._is_soft else []
 
-    def _in_order_of_arrival(self) -> Iterator[cp_model.IntVar]:
+    def _in_order_of_arrival(self) -> Iterator[cp_model.LinearExprT]:
         """Each member is an item of its own, judged against those who came earlier and remain."""
-        model, items = self._model, self._problem.items
+        items, home_of = self._problem.items, dict(self._settled.keys())
         homes: dict[int, dict[int, cp_model.IntVar]] = {}
         for (item, host), guests in self._members.items():
             homes.setdefault(item, {})[host] = guests.count
-        for item, host in self._settled:
-            homes[item] = {host: model.new_constant(1)}
-        alive: list[int] = []
-        for item in sorted(homes):
-            alive = [other for other in alive if items[other].last >= items[item].first]
-            miss = model.new_int_var(0, int(self._is_soft), "")
-            anyone = model.new_int_var(int(bool(self._running)), 1, "")
-            for other in alive:
-                model.add(_sum(list(homes[other].values())) <= anyone)
-            for host, here in homes[item].items():
-                company = [homes[other][host] for other in alive if host in homes[other]]
-                if self._group.policy == "soft-anti-affinity":
-                    for neighbour in [1] if self._running[host] else company:
-                        model.add(here + neighbour <= 1 + miss)
-                elif not self._running[host]:
-                    model.add(here + anyone <= 1 + _sum(company) + miss)
-            alive.append(item)
-            yield miss
+        settled = Counter(self._running)
+        leaving: list[tuple[int, int]] = []
+        open_items: list[int] = []
+        for item in sorted(homes.keys() | home_of.keys()):
+            while leaving and leaving[0][0] < items[item].first:
+                settled -= Counter([heappop(leaving)[1]])
+            open_items = [other for other in open_items if items[other].last >= items[item].first]
+            earlier = [homes[other] for other in open_items]
+            if item in homes:
+                yield self._miss(homes[item], earlier, settled)
+                open_items.append(item)
+            else:
+                yield self._miss({home_of[item]: 1}, earlier, settled)
+                settled[home_of[item]] += 1
+                heappush(leaving, (items[item].last, home_of[item]))
+
+    def _miss(
+        self,
+        homes: Mapping[int, cp_model.IntVar | int],
+        earlier: list[dict[int, cp_model.IntVar]],
+        settled: Counter[int],
+    ) -> cp_model.IntVar:
+        model = self._model
+        miss = model.new_int_var(0, int(self._is_soft), "")
+        if self._group.policy == "soft-anti-affinity":
+            for host, here in homes.items():
+                for neighbour in [1] if settled[host] else (o[host] for o in earlier if host in o):
+                    model.add(miss >= here + neighbour - 1)
+            return miss
+        anyone = model.new_int_var(int(bool(settled)), 1, "")
+        for other in () if settled else earlier:
+            model.add(_sum(list(other.values())) <= anyone)
+        for host, here in homes.items():
+            if not settled[host]:
+                company = _sum([other[host] for other in earlier if host in other])
+                model.add(miss + company >= here + anyone - 1)
+        return miss
 
     @property
     def _is_soft(self) -> bool:
