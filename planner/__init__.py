@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from instances.errors import InputError
     from instances.result import Objective, Placement, Rejection, Result, Violation
     from planner.api import generate, load, regret, simulate, solve, verify
+    from planner.comparison.report import RegretReport
     from planner.policies import find_policy, list_policies, nova_with
-    from planner.regret.report import RegretReport
     from planner.verdict import Verdict
     from solvers.greedy.fitting.hosts import Hosts
     from solvers.greedy.nova import HostView, Weigher
@@ -55,7 +55,7 @@ else:
         "instances.errors": ("InputError",),
         "instances.result": ("Objective", "Placement", "Rejection", "Result", "Violation"),
         "planner.api": ("generate", "load", "regret", "simulate", "solve", "verify"),
-        "planner.regret.report": ("RegretReport",),
+        "planner.comparison.report": ("RegretReport",),
         "planner.verdict": ("Verdict",),
         "planner.policies": ("find_policy", "list_policies", "nova_with"),
         "solvers.greedy.fitting.hosts": ("Hosts",),
@@ -64,10 +64,6 @@ else:
         "solvers.greedy.scoring": ("ScoringPolicy",),
         "solvers.search": ("Progress",),
     }
-
-    # The first import of a subpackage binds its name here, which would hide the function.
-    import_module("planner.regret")
-    del globals()["regret"]
 
     def __getattr__(name):
         if name == "__version__":

@@ -19,7 +19,7 @@ from planner.verdict import Verdict
 from solvers.greedy.policy import Policy
 
 if TYPE_CHECKING:
-    from planner.regret.report import RegretReport
+    from planner.comparison.report import RegretReport
     from solvers.search import Progress
 
 Document = str | PathLike[str] | Mapping[str, Any]
@@ -88,7 +88,7 @@ def regret(
 ) -> RegretReport:
     """How far each policy falls short of the optimum under its own filters."""
     started = time.monotonic()
-    from planner.regret.measure import measure_regret
+    from planner.comparison.measure import measure_regret
     from planner.settings import shuffle_count, start_search
     from planner.solving import in_thread
 

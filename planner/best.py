@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from solvers.greedy.simulate import simulate
-
 from instances.cloud import Cloud
 from instances.result import LoadWeights, Result
 from solvers import exact
 from solvers.greedy.policy import Policy
+from solvers.greedy.simulate import simulate
 from solvers.search import Search
 
 _REPLAY_SECONDS_A_REQUEST = 1e-3

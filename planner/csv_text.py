@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-from planner.regret.finding import ranked
-from planner.regret.report import PolicyReport, RegretReport
+from planner.comparison.finding import ranked
+from planner.comparison.report import PolicyReport, RegretReport
 from planner.terminal.words import printable
 
 Field = str | float | None

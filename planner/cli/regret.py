@@ -32,7 +32,7 @@ from planner.cli.output import (
 
 if TYPE_CHECKING:
     from planner.cli.threshold import Threshold
-    from planner.regret.report import RegretReport
+    from planner.comparison.report import RegretReport
 
 
 def regret(
@@ -80,7 +80,7 @@ def regret(
     policies = chosen_policies(policy or None)
     cloud = load(instance)
     with on_interrupt(search.stop), progress.shown(search):
-        from planner.regret.measure import measure_regret
+        from planner.comparison.measure import measure_regret
         from planner.solving import in_thread
 
         report = in_thread(search, lambda: measure_regret(cloud, policies, search, shuffles))
@@ -108,7 +108,7 @@ def _export(report: RegretReport, csv: Path | None, html: Path | None) -> None:
 
 
 def _passes(report: RegretReport, threshold: Threshold) -> bool:
-    from planner.regret.finding import span
+    from planner.comparison.finding import span
 
     passes = True
     for entry in report.policies:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from instances.errors import InputError
-from planner.regret.report import PolicyReport
+from planner.comparison.report import PolicyReport
 
 _WRITTEN = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})\s*(%?)\s*")
 

@@ -13,9 +13,9 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from planner.comparison.finding import span
+from planner.comparison.report import Interval
 from planner.html.frame import shortened
-from planner.regret.finding import span
-from planner.regret.report import Interval
 
 WIDTH_INCHES = 10.5
 COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8a7a2e")

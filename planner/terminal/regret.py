@@ -3,9 +3,9 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from planner.regret.finding import CAVEAT, READING, finding, leaders
-from planner.regret.report import RegretReport
-from planner.regret.tables import TextTable, details, ranking
+from planner.comparison.finding import CAVEAT, READING, finding, leaders
+from planner.comparison.report import RegretReport
+from planner.comparison.tables import TextTable, details, ranking
 from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
 from planner.terminal.words import counted, printable
 

@@ -20,7 +20,7 @@ def placements(packing: Packing) -> list[Placement]:
         for (item, way), count in packing.loads[index].items():
             key = way, problem.items[item].shape, host.hardware, host.shared_providers
             for request in islice(waiting[item], count):
-                like = spelt.get(key) or spelt.setdefault(key, _placement(request, host, way))
+                like = spelt.get(key) or spelt.setdefault(key, placement_of(request, host, way))
                 found[request] = Placement(
                     request.name,
                     host.name,
@@ -32,7 +32,7 @@ def placements(packing: Packing) -> list[Placement]:
     return [found[request] for request in problem.cloud.requests if request in found]
 
 
-def _placement(request: Request, host: Host, way: Way) -> Placement:
+def placement_of(request: Request, host: Host, way: Way) -> Placement:
     seats: dict[int, OnCell] = {}
     devices: Counter[int] = Counter()
     supplied: dict[int, Counter[str]] = {}

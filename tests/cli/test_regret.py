@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import planner
+from planner.comparison.finding import finding
+from planner.comparison.report import Interval
 from planner.csv_text import csv_text
-from planner.regret.finding import finding
-from planner.regret.report import Interval
 
 # Spreading puts a half on each host, and then the whole fits on neither. Packing places all three.
 SPLIT = {

@@ -3,9 +3,9 @@
 import pytest
 
 import planner
+from planner.comparison.measure import measure_regret
+from planner.comparison.report import Interval
 from planner.policies import find_policy
-from planner.regret.measure import measure_regret
-from planner.regret.report import Interval
 from solvers.search import Search
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from instances.fields import plain
+from planner.comparison.measure import measure_regret, valid_placements
+from planner.comparison.prefix import arrivals
+from planner.comparison.report import Interval
 from planner.policies import find_policy
-from planner.regret.measure import measure_regret, valid_placements
-from planner.regret.prefix import arrivals
-from planner.regret.report import Interval
 from solvers.exact.questions import requiring
 from solvers.greedy.simulate import simulate
 from solvers.search import Search

@@ -9,7 +9,7 @@ import numpy as np
 from instances.cloud import Cloud, Group, Request
 from instances.result import Placement, Rejection
 from solvers.exact.caveats import caveats
-from solvers.exact.placements import _placement
+from solvers.exact.placements import placement_of
 from solvers.greedy.fitting.sieve import Sieve
 from solvers.greedy.fitting.stock import Stock
 from solvers.greedy.fitting.vacancies import Mask
@@ -85,7 +85,7 @@ class FittingScheduler(Scheduler):
         self.account(request, index, way, 1)
         host = self.cloud.hosts[index]
         key = way, request.demand, host.hardware, host.shared_providers
-        like = self._spelt.get(key) or self._spelt.setdefault(key, _placement(request, host, way))
+        like = self._spelt.get(key) or self._spelt.setdefault(key, placement_of(request, host, way))
         return Placement(
             request.name, host.name, like.cells, like.pci, like.providers, like.page_sizes_kb
         )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from planner.regret.finding import ranked, span, spread
-from planner.regret.report import PolicyReport, RegretReport
+from planner.comparison.finding import ranked, span, spread
+from planner.comparison.report import PolicyReport, RegretReport
 from planner.terminal.words import counted, event_label, objective_figure, objective_label
 
 

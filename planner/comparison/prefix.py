@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from instances.cloud import Cloud, Request
 from instances.result import Placement
-from planner.regret.report import Interval
+from planner.comparison.report import Interval
 from solvers.bisection import largest
 from solvers.exact.questions import place_all
 from solvers.search import Search

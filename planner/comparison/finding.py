@@ -2,7 +2,7 @@
 
 from instances.cloud import Cloud
 from instances.result import Result
-from planner.regret.report import Interval, PolicyReport, RegretReport, Spread
+from planner.comparison.report import Interval, PolicyReport, RegretReport, Spread
 from planner.terminal.words import counted, number
 
 CAVEAT = (

@@ -7,10 +7,10 @@ from instances.cloud import Cloud
 from instances.fields import exact, plain
 from instances.result import Objective, Placement, Result
 from instances.rules import Rules
-from planner.regret.prefix import arrivals, longest_prefix, placed_prefix
-from planner.regret.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
-from planner.regret.shuffles import shuffled, spread
-from planner.regret.stranded import Survey
+from planner.comparison.prefix import arrivals, longest_prefix, placed_prefix
+from planner.comparison.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
+from planner.comparison.shuffles import shuffled, spread
+from planner.comparison.stranded import Survey
 from solvers.exact import solve
 from solvers.exact.questions import Repacking, repack
 from solvers.greedy.policy import Policy

@@ -11,7 +11,7 @@ from instances.cloud import Cloud
 from instances.hardware import Hardware, is_gpu_class
 from instances.pages import SMALL_PAGE_KB, page_size_name
 from instances.result import Placement
-from planner.regret.report import Stranded
+from planner.comparison.report import Stranded
 from solvers.exact.starts import as_packing
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Ints, room

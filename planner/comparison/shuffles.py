@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 from instances.cloud import Cloud
-from planner.regret.report import Spread
+from planner.comparison.report import Spread
 
 
 def shuffled(cloud: Cloud, seed: int, turn: int) -> Cloud:
