@@ -12,7 +12,7 @@ from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices
 from solvers.greedy.nova.placement import Candidate, DeviceMap, Search
 from solvers.greedy.nova.query import queries, steps
-from solvers.greedy.nova.state import Holding, HostState, Seat
+from solvers.greedy.nova.state import Holding, HostState, Layout, Seat
 
 PLACEMENT, NUMA_FILTER, PCI_FILTER = "placement", "NUMATopologyFilter", "PciPassthroughFilter"
 
@@ -40,6 +40,9 @@ class Verdict(NamedTuple):
     candidate: Candidate | None
 
 
+_NO_CANDIDATE = Verdict(0, 0, None)
+
+
 class Claim(NamedTuple):
     holding: Holding | None
     marks: numa.Marks
@@ -55,7 +58,8 @@ class Fitter:
             lambda demand: queries(demand, options.tracked, options.vcpu_fallback)
         )
         self.steps = lru_cache(maxsize=_REMEMBERED)(steps)
-        self.verdict = lru_cache(maxsize=_REMEMBERED)(self._verdict)
+        self._searched = lru_cache(maxsize=_REMEMBERED)(self._search)
+        self._forced = lru_cache(maxsize=_REMEMBERED)(self._only_candidates)
         self.claim = lru_cache(maxsize=_REMEMBERED // 8)(self._claim)
 
     def candidates(
@@ -76,7 +80,42 @@ class Fitter:
             return (c for c in candidates if take_devices(demand, state, c.devices) is not None)
         return iter(candidates)
 
-    def _verdict(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Verdict:
+    def verdict(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Verdict:
+        """Most guests leave nothing to search for, and are checked directly."""
+        forced = self._forced(demand, state.layout)
+        if forced is None:
+            return self._searched(demand, state, shared)
+        free, stages = state.free + shared, self.options.stages
+        for verdict in forced:
+            assert verdict.candidate
+            for slot, amount in verdict.candidate.slots:
+                if free[slot] < amount:
+                    break
+            else:
+                topology = demand.topology
+                if (
+                    topology
+                    and NUMA_FILTER in stages
+                    and not numa.has_enough_cells(topology, state)
+                ):
+                    return Verdict(stages.index(NUMA_FILTER), verdict.listed, None)
+                return verdict
+        return _NO_CANDIDATE
+
+    def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[Verdict, ...] | None:
+        """The verdict by each query if there is room; None if the guest leaves a choice."""
+        if demand.devices or (demand.topology and not numa.is_order_free(demand.topology)):
+            return None
+        capacity, found = [slot.inventory.capacity for slot in layout.slots], []
+        for number, query in enumerate(self.queries(demand)):
+            plan = self.steps(query, layout)
+            if any(len(step.offers) > 1 for step in plan):
+                return None
+            for candidate in Search(query, plan, layout, capacity, 0).candidates():
+                found.append(Verdict(len(self.options.stages), int(number == 0), candidate))
+        return tuple(found)
+
+    def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Verdict:
         answer = self.candidates(demand, state, shared)
         counted = list(islice(answer, _COUNTED_CANDIDATES))
         listed = min(sum(candidate.listed for candidate in counted), 2**31)

@@ -12,7 +12,7 @@ from instances.cloud import Cloud, Group, Host, Request, Server
 from instances.demand import Demand
 from instances.nova.images import known_properties
 from solvers.greedy.nova.holdings import holding_of
-from solvers.greedy.nova.state import Holding, HostState, Layout
+from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -20,14 +20,14 @@ Mask = NDArray[np.bool_]
 
 
 class Fleet:
-    def __init__(self, cloud: Cloud, pci_in_placement: bool) -> None:
+    def __init__(self, cloud: Cloud, tracking: PciTracking) -> None:
         self.hosts = hosts = cloud.hosts
         layouts: dict[object, Layout] = {}
         self.states: list[HostState] = []
         for host in hosts:
             key = host.hardware, host.shared_providers
             if key not in layouts:
-                layouts[key] = Layout(host, pci_in_placement)
+                layouts[key] = Layout(host, tracking)
             self.states.append(layouts[key].empty)
         self.layouts = tuple(layouts.values())
         self.shared_free = {

@@ -36,8 +36,9 @@ class Fits:
         room = [min(fleet.shared_free[key], most) for key, most in self._shared_asked.items()]
         if room != self._shared_room:
             self._shared_room, self._seen = room, -1
+        passed, listed = self.passed.data, self.listed.data  # quicker than numpy for one item
         for index in (fleet.changed_at > self._seen).nonzero()[0].tolist():
-            self.passed[index], self.listed[index], _ = self.verdict(index)
+            passed[index], listed[index], _ = self.verdict(index)
         self._seen = fleet.clock
 
 

@@ -96,6 +96,22 @@ def fit(
     return Fit(None, tuple(marks), tried_devices)
 
 
+def is_order_free(topology: Topology) -> bool:
+    """Whether its cells are so alike that neither order nor marks decide if it fits."""
+    alike = len(set(topology.cells)) == 1 and not isinstance(topology.page_size, str)
+    return alike and not (topology.isolated_emulator and len(topology.cells) > 1)
+
+
+def has_enough_cells(topology: Topology, state: HostState) -> bool:
+    """For a topology that is free of order, under the NUMA filter's limits."""
+    missing, mark = len(topology.cells), Mark(0, topology.page_size)
+    for index, cell in enumerate(state.cells):
+        missing -= _try_cell(topology, 0, mark, state.layout, index, cell, True)[0]
+        if not missing:
+            return True
+    return False
+
+
 def seats(topology: Topology, cells: Sequence[int], marks: Marks) -> tuple[Seat, ...]:
     return tuple(
         Seat(index, guest.shared_cpus, guest.memory_mb, page_kb(mark.page_size), mark.threads)
@@ -168,4 +184,4 @@ def _try_cell(
             return True, mark
     if limited and ratio_shortages(guest, layout, index, cell):
         return False, mark
-    return True, Mark(host.id, *mark[1:])
+    return True, Mark(host.id, mark.page_size, mark.pinned_on, mark.threads)

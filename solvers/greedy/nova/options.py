@@ -8,16 +8,17 @@ from instances.nova.config import NovaConfig
 from instances.schema import AliasSpec
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, FitOptions
 from solvers.greedy.nova.query import device_part
+from solvers.greedy.nova.state import PciTracking
 
 
 def needs_placement(alias: AliasSpec) -> bool:
     return bool(alias.resource_class or alias.traits)
 
 
-def pci_in_placement(cloud: Cloud, config: NovaConfig) -> bool:
-    if config.pci_in_placement is None:
-        return any(map(needs_placement, cloud.instance.pci_aliases))
-    return config.pci_in_placement
+def pci_tracking(cloud: Cloud, config: NovaConfig) -> PciTracking:
+    if config.pci_in_placement is None and any(map(needs_placement, cloud.instance.pci_aliases)):
+        return PciTracking.SOUND
+    return PciTracking.ON if config.pci_in_placement else PciTracking.OFF
 
 
 def fit_options(cloud: Cloud, config: NovaConfig) -> FitOptions:
@@ -34,7 +35,7 @@ def fit_options(cloud: Cloud, config: NovaConfig) -> FitOptions:
 
 def _tracked(cloud: Cloud, config: NovaConfig) -> Callable[[DeviceRequest], bool]:
     """Nova's switch is for all aliases. `auto` spares those whose devices it would hide."""
-    enabled = pci_in_placement(cloud, config)
+    enabled = pci_tracking(cloud, config) is not PciTracking.OFF
     pools = {pool for kind in {host.hardware for host in cloud.hosts} for pool in kind.pools}
 
     def tracked(request: DeviceRequest) -> bool:

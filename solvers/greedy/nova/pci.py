@@ -33,6 +33,8 @@ def take_devices(
             count = allocated[pool] if allocated else min(wanted, free[pool])
             free[pool] -= count
             wanted -= count
+        if wanted and layout.sound_pci:
+            return None
     before = state.devices
     return tuple((pool, before[pool] - n) for pool, n in enumerate(free) if n != before[pool])
 

@@ -89,6 +89,8 @@ def unit_fault(inventory: Inventory, amount: int) -> tuple[str, int] | None:
 
 def _offers(part: Part, layout: Layout) -> Iterator[Offer]:
     for provider in layout.providers:
+        if layout.sound_pci and part.device is None and provider in layout.pool_of:
+            continue  # the guest would hold the allocation and get no device
         stock = provider.inventories
         if (
             all(name in stock and not unit_fault(stock[name], n) for name, n in part.resources)

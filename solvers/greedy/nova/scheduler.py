@@ -19,7 +19,7 @@ from solvers.greedy.nova.fleet import Fleet, Floats, Indices
 from solvers.greedy.nova.funnel import Fits, Funnel
 from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.numa import fresh_marks
-from solvers.greedy.nova.options import fit_options, needs_placement, pci_in_placement
+from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
 from solvers.greedy.nova.proposals import proposed_scales
 from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.weighers import Weigher, stock_scales
@@ -38,7 +38,7 @@ class NovaScheduler(Scheduler):
         self, cloud: Cloud, config: NovaConfig, extra_weighers: Sequence[Weigher], seed: int
     ) -> None:
         self._cloud, self._config, self._seed = cloud, config, seed
-        self._fleet = fleet = Fleet(cloud, pci_in_placement(cloud, config))
+        self._fleet = fleet = Fleet(cloud, pci_tracking(cloud, config))
         self._fitter = Fitter(fit_options(cloud, config))
         self._funnel = Funnel(cloud, config, fleet, self._fitter)
         self._scales = (

@@ -1,6 +1,7 @@
 """A host as Nova sees it. States are values, so like hosts in like states share their answers."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from instances.cloud import Host
@@ -46,15 +47,25 @@ class Holding(NamedTuple):
     devices: Amounts
 
 
+class PciTracking(Enum):
+    """Whether Placement holds the PCI devices."""
+
+    OFF = auto()
+    ON = auto()
+    SOUND = auto()
+    """On, but no guest lands with fewer devices than it asked for, as it can in Nova."""
+
+
 class Layout:
     """The fixed part of a host, numbered so that a state can be plain tuples."""
 
-    def __init__(self, host: Host, pci_in_placement: bool) -> None:
+    def __init__(self, host: Host, tracking: PciTracking) -> None:
+        self.sound_pci, tracked = tracking is PciTracking.SOUND, tracking is not PciTracking.OFF
         self.hardware = hardware = host.hardware
         self.cells = hardware.cells
         # Nova sorts pools by their number of tags.
         self.pools = tuple(sorted(hardware.pools, key=lambda pool: bool(pool.physical_network)))
-        reported = [pool for pool in self.pools if pci_in_placement and not pool.physical_network]
+        reported = [pool for pool in self.pools if tracked and not pool.physical_network]
         self.pool_of = {_as_provider(pool): index for index, pool in enumerate(reported)}
         self.providers = (hardware.root, *hardware.children, *self.pool_of, *host.shared_providers)
         self.slots = tuple(
