@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from statistics import mean
 
+from instances.nova.config import NovaConfig
 from instances.resolve import resolve
 from instances.schema import parse_instance
 from solvers.greedy.nova import NovaPolicy
@@ -38,34 +39,37 @@ def guests(specs):
     return flavors, random.Random(1).choices(flavors, k=REQUESTS)
 
 
-def ours(flavors, order):
+def ours(config, flavors, order):
     """The hosts chosen, and the mean seconds of a decision, the set-up included."""
     requests = [{"name": f"vm{n}", "flavor": flavor["name"]} for n, flavor in enumerate(order)]
     cloud = resolve(parse_instance({"hosts": [HOST], "flavors": flavors, "requests": requests}))
     started = time.perf_counter()
-    hosts = [placed.host for placed in decisions(cloud, NovaPolicy("nova", NOVA).start(cloud))]
+    hosts = [placed.host for placed in decisions(cloud, NovaPolicy("nova", config).start(cloud))]
     return hosts, (time.perf_counter() - started) / len(hosts)
 
 
-def novas(order):
+def novas(config, order):
     python = os.environ.get("NOVA_PYTHON", ".venv-nova/bin/python")
-    job = json.dumps({"host": HOST, "flavors": order, "filters": NOVA.filters})
+    job = json.dumps({"host": HOST, "flavors": order, "filters": config.filters})
     command = [python, "-P", "-Wignore", str(Path(__file__).with_name("nova_timing.py"))]
     output = subprocess.run(command, input=job, stdout=subprocess.PIPE, text=True, check=True)
     hosts, seconds = zip(*json.loads(output.stdout), strict=True)
     return list(hosts), mean(seconds)
 
 
-def decision_row(name, specs):
+def decision_row(name, config, specs):
     flavors, order = guests(specs)
-    (our_hosts, own), (nova_hosts, real) = ours(flavors, order), novas(order[:NOVA_REQUESTS])
+    our_hosts, own = ours(config, flavors, order)
+    nova_hosts, real = novas(config, order[:NOVA_REQUESTS])
     assert our_hosts[:NOVA_REQUESTS] == nova_hosts
     return name, f"{own * 1000:.2f} ms", f"{real * 1000:.0f} ms", round(real / own)
 
 
 def rows(data, scratch):
-    yield decision_row("One decision, 1,000 hosts", {})
-    yield decision_row("One decision, 1,000 hosts, pinned guests", {"hw:cpu_policy": "dedicated"})
+    yield decision_row("One decision, 1,000 hosts, default filters", NovaConfig(), {})
+    yield decision_row(
+        "One decision, 1,000 hosts, pinned guests", NOVA, {"hw:cpu_policy": "dedicated"}
+    )
     instance = scratch / "instance.json"
     planner("generate", "--hosts", 10_000, "--requests", 65_000, "--seed", 1, "-o", instance)
     run = planner("simulate", instance, "--policy", "nova", "-o", scratch / "result.json")
