@@ -13,7 +13,8 @@ from solvers.exact.starts import as_packing, first_packing, problem_of
 from solvers.search import Search
 from solvers.verify import check
 
-_ANY = 2**62
+EVERYTHING = Score(lost=0, misses=2**62, cost=2**62)
+"""The goal of placing every request, in any way at all."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def place_all(
     starts: Iterable[Iterable[Placement]] = (),
 ) -> Attempt:
     campaign = Campaign(first_packing(requiring(cloud, requests), starts), search.seed)
-    all_fit = campaign.reach(Score(0, _ANY, _ANY), search)
+    all_fit = campaign.reach(EVERYTHING, search)
     return Attempt(all_fit, verified(campaign.best)[0])
 
 

@@ -1,0 +1,130 @@
+"""Why a batch cannot all fit: requests and limits that conflict, none of which can be dropped."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from instances.cloud import Cloud, Group, Request
+from instances.names import some_of
+from solvers.bisection import largest
+from solvers.exact.campaign import Campaign
+from solvers.exact.greedy import greedy_packing
+from solvers.exact.questions import EVERYTHING, requiring
+from solvers.exact.rejections import Doorkeeper
+from solvers.exact.starts import problem_of
+from solvers.model.problem import Problem
+from solvers.model.rows import Limit, Row
+from solvers.search import Search
+
+_UNLIMITED = 2**40
+
+
+@dataclass(frozen=True)
+class Conflict:
+    requests: tuple[str, ...]
+    limits: tuple[str, ...]
+    """The requests conflict under these alone, on the hosts that they are allowed."""
+    proven: bool
+    """If not, time ran out before the batch was either placed or shown not to fit."""
+    minimal: bool
+    """Without any one request, or any one limit, the rest fit."""
+
+
+def minimal_conflict(cloud: Cloud, requests: Sequence[Request], search: Search) -> Conflict | None:
+    """None if the requests all fit."""
+    trials = _Trials(cloud)
+    fit = trials.all_fit(requests, search.part(0.4))
+    if fit is not False:
+        return None if fit else Conflict(tuple(r.name for r in requests), (), False, False)
+    core = trials.fewest_requests(requests, search.part(0.7))
+    limits = tuple(trials.needed_limits(core, search))
+    return Conflict(tuple(request.name for request in core), limits, True, trials.all_decided)
+
+
+class _Trials:
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self.all_decided = True
+
+    def all_fit(
+        self, requests: Iterable[Request], search: Search, lifted: Sequence[str | Group] = ()
+    ) -> bool | None:
+        fit = None
+        if search.remaining:
+            free = (replace(r, group=None) if r.group in lifted else r for r in requests)
+            problem = _without(problem_of(requiring(self._cloud, free)), lifted)
+            fit = Campaign(greedy_packing(problem), search.seed).reach(EVERYTHING, search)
+        self.all_decided &= fit is not None
+        return fit
+
+    def fewest_requests(self, requests: Sequence[Request], search: Search) -> list[Request]:
+        """Drop whole items while the rest conflict, the smallest first, and then single copies."""
+        problem = problem_of(requiring(self._cloud, requests))
+        items = sorted(problem.items, key=lambda item: problem.sizes[item.shape])
+        kept = [item.requests for item in items]
+        start, run = 0, max(1, len(kept) // 2)
+        while start < len(kept):
+            rest = kept[:start] + kept[start + run :]
+            if self.all_fit(chain(*rest), search.part(0.2)) is False:
+                kept, run = rest, run * 2
+            else:
+                start, run = start + (run == 1), max(1, run // 2)
+        for index, like in enumerate(kept):
+            others = list(chain(*kept[:index], *kept[index + 1 :]))
+            kept[index] = like[self._spare(like, others, search.part(0.5)) :]
+        names = {request.name for request in chain(*kept)}
+        return [request for request in requests if request.name in names]
+
+    def _spare(self, like: list[Request], others: list[Request], search: Search) -> int:
+        def still_conflict(dropped: int, trial: Search) -> bool | None:
+            fit = self.all_fit(like[dropped:] + others, trial)
+            return None if fit is None else not fit
+
+        spare, most = largest(0, len(like) - 1, still_conflict, search)
+        self.all_decided &= spare == most
+        return spare
+
+    def needed_limits(self, core: Sequence[Request], search: Search) -> Iterator[str]:
+        problem = problem_of(requiring(self._cloud, core))
+        if len(core) == 1:
+            [alone] = Doorkeeper(problem, Search(1)).rejections(problem.cloud.requests)
+            yield alone.reason
+            return
+        ledger = problem.compiler.ledger
+        groups = {request.group: None for request in core if request.group}
+        limits: list[str | Group] = [
+            *dict.fromkeys(map(str, ledger.rows | ledger.shared_rows)),
+            *groups,
+        ]
+        lifted: list[str | Group] = []
+        for limit in reversed(limits):  # cells go first, so a plain shortage is named plainly
+            if self.all_fit(core, search.part(0.3), [*lifted, limit]) is False:
+                lifted.append(limit)
+            else:
+                yield _described(problem, limit)
+
+
+def _without(problem: Problem, lifted: Sequence[str | Group]) -> Problem:
+    ledger, free = problem.compiler.ledger, problem.free.copy()
+    free[:, [column for row, column in ledger.rows.items() if str(row) in lifted]] = _UNLIMITED
+    shared = zip(ledger.shared_rows, problem.shared_free, strict=True)
+    shared_free = [_UNLIMITED if str(row) in lifted else left for row, left in shared]
+    return replace(problem, free=free, shared_free=shared_free)
+
+
+def _described(problem: Problem, limit: str | Group) -> str:
+    if isinstance(limit, Group):
+        apart = f", at most {limit.max_per_host} a host" if limit.policy == "anti-affinity" else ""
+        return f"group {limit.name} ({limit.policy}{apart})"
+    ledger = problem.compiler.ledger
+    if shared := [problem.shared_free[n] for r, n in ledger.shared_rows.items() if str(r) == limit]:
+        return f"{limit}: {sum(shared):,} free"
+    rows: dict[int, Row] = {n: row for row, n in ledger.rows.items() if str(row) == limit}
+    free, hosts = 0, []
+    for kind in problem.kinds:
+        if columns := [row for row in kind.rows if row in rows]:
+            free += int(problem.free[kind.hosts][:, columns].sum())
+            hosts += kind.hosts.tolist()
+    in_mib = any(row.limit in (Limit.PAGES, Limit.CELL_MEMORY) for row in rows.values())
+    where = some_of(problem.cloud.hosts[host].name for host in sorted(hosts))
+    return f"{limit}: {free:,}{' MiB' if in_mib else ''} free in all, on {where}"
