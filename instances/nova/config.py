@@ -1,7 +1,7 @@
 """Nova's scheduling options, with the defaults of Nova 34."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, get_args
 
 from instances.errors import located, unknown
@@ -100,6 +100,8 @@ class NovaConfig:
     """The `[pci] alias` entries of the files."""
     ignored: tuple[Finding, ...] = ()
     """What the files set to no effect."""
+    written: frozenset[str] = field(default=frozenset(), compare=False)
+    """The options that were set, if only to their default, which an older release may not share."""
 
     @property
     def filters(self) -> tuple[str, ...]:
@@ -136,7 +138,7 @@ class NovaConfig:
                 raise unknown("scheduling option", name, OPTIONS)
             with located(name):
                 parsed[name] = OPTIONS[name].parse(text_of(value))
-        return replace(self, **parsed)
+        return replace(self, **parsed, written=self.written.union(parsed))
 
     def changes(self, base: "NovaConfig | None" = None) -> dict[str, Any]:
         """The options that differ from `base`, or from Nova's defaults."""
@@ -157,9 +159,9 @@ class NovaConfig:
 
 
 OPTIONS: dict[str, Option] = {
-    field.name: note
-    for field in fields(NovaConfig)
-    for note in get_args(field.type)
+    entry.name: note
+    for entry in fields(NovaConfig)
+    for note in get_args(entry.type)
     if isinstance(note, Option)
 }
 """By the name of the field. Nothing else of a nova.conf is kept, but for its PCI aliases."""

@@ -71,7 +71,8 @@ def read(path: FilePath) -> NovaConfig:
         message = "no scheduling option is set, so Nova's defaults apply"
         ignored.append(Finding("nothing-set", str(path), message, place=str(path)))
     values = {name: _value(name, found) for name, found in given.items()}
-    return replace(NovaConfig(), **values, aliases=tuple(aliases), ignored=tuple(ignored))
+    config = NovaConfig(aliases=tuple(aliases), ignored=tuple(ignored), written=frozenset(values))
+    return replace(config, **values)
 
 
 def _files(path: Path) -> list[Path]:

@@ -1,0 +1,115 @@
+"""Nova's releases from Yoga on, and what each changed for scheduling, by the tagged source."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from instances.errors import InputError, suggestion
+from instances.nova import catalogue
+from instances.nova.commands import Command, in_safe_order
+from instances.nova.config import OPTIONS, NovaConfig
+from instances.nova.findings import Finding
+
+__all__ = ["LATEST", "RELEASES", "Command", "Release", "find_release", "in_safe_order"]
+
+_PACKING = "packing_host_numa_cells_allocation_strategy"
+_ZONE_FILTER, _ZONE_OPTION = "AvailabilityZoneFilter", "query_placement_for_availability_zone"
+_LAST_WITH_ZONE_FILTER = 27
+_OPTIONS_SINCE = {
+    "report_in_placement": 26,
+    "pci_in_placement": 27,
+    "hypervisor_version_weight_multiplier": 28,
+    "num_instances_weight_multiplier": 28,
+    "image_props_weight_multiplier": 31,
+    "image_props_weight_setting": 31,
+}
+_WEIGHERS_SINCE = {
+    "HypervisorVersionWeigher": 28,
+    "NumInstancesWeigher": 28,
+    "ImagePropertiesWeigher": 31,
+}
+
+
+@dataclass(frozen=True, order=True)
+class Release:
+    nova: int
+    """Nova's major version."""
+    name: str
+    year: str = ""
+    """Such as 2024.1. Yoga and Zed have none."""
+
+    def __str__(self) -> str:
+        return f"{' '.join(filter(None, (self.year, self.name)))} (Nova {self.nova})"
+
+    @property
+    def initial_ratios(self) -> dict[str, float]:
+        """What a new compute node starts with."""
+        cpu, ram = (16.0, 1.5) if self.nova < 27 else (4.0, 1.0)
+        return {"VCPU": cpu, "MEMORY_MB": ram}
+
+    @property
+    def replay_note(self) -> str:
+        if self == LATEST:
+            return "The replay is Nova 34's."
+        return f"Defaults and options are those of {self}; the replay is Nova 34's."
+
+    def has_option(self, name: str) -> bool:
+        return name in OPTIONS and self.nova >= _OPTIONS_SINCE.get(name, 0)
+
+    def has_weigher(self, name: str) -> bool:
+        return self.nova >= _WEIGHERS_SINCE.get(catalogue.class_name(name), 0)
+
+    def configure(self, config: NovaConfig) -> NovaConfig:
+        """What this release makes of a configuration: its defaults, weighers and findings."""
+        early = [name for name in config.changes() if not self.has_option(name)]
+        values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
+        ignored = [*config.ignored, *map(self._too_early, early)]
+        if self.nova == 25 and _PACKING not in config.written:
+            values[_PACKING] = True
+        if self.nova <= _LAST_WITH_ZONE_FILTER:  # the replay keeps to zones in any case
+            filters = (name for name in config.enabled_filters if name != _ZONE_FILTER)
+            values["enabled_filters"] = tuple(filters)
+            ignored = [f for f in ignored if f.subject != f"{_ZONE_OPTION} in [scheduler]"]
+        if not all(map(self.has_weigher, catalogue.WEIGHERS)):
+            values["weight_classes"] = tuple(
+                path
+                for listed in config.weight_classes
+                for path in (catalogue.WEIGHERS if listed == catalogue.ALL_WEIGHERS else [listed])
+                if self.has_weigher(path)
+            )
+        return replace(config, **values, ignored=tuple(ignored))
+
+    def _too_early(self, name: str) -> Finding:
+        first = next(release for release in RELEASES if release.has_option(name))
+        subject = f"{name} in [{OPTIONS[name].section}]"
+        return Finding("ignored-option", subject, f"{self} ignores {subject}: it came in {first}")
+
+
+RELEASES = (
+    Release(25, "Yoga"),
+    Release(26, "Zed"),
+    Release(27, "Antelope", "2023.1"),
+    Release(28, "Bobcat", "2023.2"),
+    Release(29, "Caracal", "2024.1"),
+    Release(30, "Dalmatian", "2024.2"),
+    Release(31, "Epoxy", "2025.1"),
+    Release(32, "Flamingo", "2025.2"),
+    Release(33, "Gazpacho", "2026.1"),
+    Release(34, "Hibiscus", "2026.2"),
+)
+LATEST = RELEASES[-1]
+_NAMED = {key.lower(): r for r in RELEASES for key in (r.name, r.year, str(r.nova)) if key}
+_FILLERS = {"", "nova", "openstack", "stable", "unmaintained"}
+
+
+def find_release(written: str | int | Release | None) -> Release:
+    """By name, year or Nova's version: `Caracal`, `2024.1`, `29`, `29.2.0`. None is the latest."""
+    if written is None or isinstance(written, Release):
+        return written or LATEST
+    words = [w for w in re.split(r"[\s/()_-]+", str(written).lower()) if w not in _FILLERS]
+    found = {_NAMED.get(word) or _NAMED.get(word.partition(".")[0]) for word in words}
+    if len(found) == 1 and (release := found.pop()):
+        return release
+    hint = suggestion(str(written)[:40], (release.name for release in RELEASES), cutoff=0.75)
+    known = f"give a name, a year or Nova's number, from {RELEASES[0]} to {LATEST}"
+    raise InputError(f"no release is named {written!r}{hint or f'; {known}'}")
