@@ -9,7 +9,7 @@ from instances.demand import Demand
 from instances.hardware import Hardware, Provider
 from instances.result import Placement
 from instances.rules import Rules
-from instances.schema import AggregateSpec, GroupPolicy, Instance
+from instances.schema import AggregateSpec, AllocationSpec, GroupPolicy, Instance
 
 DEFAULT_ZONE = "nova"
 
@@ -25,6 +25,14 @@ class Host:
     zone: str | None
     shared_providers: tuple[Provider, ...]
     failed_builds: int = 0
+    up: bool = True
+    hypervisor_hostname: str | None = None
+    id: str | None = None
+
+    @property
+    def in_service(self) -> bool:
+        """Whether it takes new guests."""
+        return self.enabled and self.up
 
     @property
     def providers(self) -> tuple[Provider, ...]:
@@ -65,6 +73,8 @@ class Server:
     """With a page size for each cell. Cells and devices are absent if the host lists none."""
     resources: Mapping[str, int]
     """What it holds of the host's own inventories."""
+    id: str | None = None
+    status: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +100,11 @@ class Cloud:
     @property
     def name(self) -> str:
         return self.instance.name or self.source or "instance"
+
+    @property
+    def allocations(self) -> tuple[AllocationSpec, ...]:
+        """They take capacity, but are no guests and bring no host into use."""
+        return self.instance.allocations
 
     @cached_property
     def host_index(self) -> dict[str, int]:

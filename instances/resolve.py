@@ -31,6 +31,7 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         hosts = tuple(_hosts(instance, shared))
         catalogue = Catalogue(instance, hosts)
         seating = Seating()
+        _reserve_allocations(instance, seating, hosts)
         servers = tuple(_servers(instance, catalogue, seating, hosts))
         requests: list[Request] = []
         for index, spec in enumerate(instance.requests):
@@ -176,7 +177,19 @@ def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:
                 zones.get(name),
                 tuple(sharing.get(name, ())),
                 spec.failed_builds,
+                spec.up,
+                spec.hypervisor_hostname,
+                spec.id,
             )
+
+
+def _reserve_allocations(instance: Instance, seating: Seating, hosts: Sequence[Host]) -> None:
+    by_name = {host.name: host for host in hosts}
+    for index, spec in enumerate(instance.allocations):
+        with located(f"allocations[{index}]"):
+            if spec.host not in by_name:
+                raise unknown("host", spec.host, by_name, "host")
+            seating.reserve(spec, by_name[spec.host])
 
 
 def _servers(

@@ -1,15 +1,16 @@
 """Where running servers sit: what the file states, and an assumption for what it leaves out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from instances.cloud import Group, Host, Server
 from instances.demand import Demand
 from instances.errors import InputError, unknown
 from instances.hardware import ROOT, Provider
+from instances.names import resource_class
 from instances.pages import SMALL_PAGE_KB
 from instances.result import Placement
-from instances.schema import ServerSpec
+from instances.schema import AllocationSpec, ServerSpec
 
 
 class Seating:
@@ -35,7 +36,22 @@ class Seating:
         for held in providers.values():
             own.subtract(held)
         placement = Placement(name, host.name, cells, pci, providers, pages)
-        return Server(name, demand, group, spec.project, placement, +own)
+        if spec.resources is not None:
+            own = Counter({resource_class(r, "resources"): n for r, n in spec.resources.items()})
+        return Server(name, demand, group, spec.project, placement, +own, spec.id, spec.status)
+
+    def reserve(self, spec: AllocationSpec, host: Host) -> None:
+        for resource in spec.resources:
+            resource_class(resource, "resources")
+        self._take_providers(spec.providers, host)
+        self._take_devices(spec.pci, host)
+
+    def _take_devices(self, listed: Mapping[str, int], host: Host) -> None:
+        pools = host.hardware.pools
+        for name, count in listed.items():
+            if all(pool.name != name for pool in pools):
+                raise unknown(f"pool of {host.name}", name, (p.name for p in pools), "pci")
+            self._taken[host, "pool", name] += count
 
     def _cells(self, spec: ServerSpec, demand: Demand, host: Host) -> tuple[int, ...]:
         guests = demand.topology.cells if demand.topology else ()
@@ -97,10 +113,7 @@ class Seating:
     ) -> dict[str, int]:
         pools = host.hardware.pools
         if spec.pci:
-            for name, count in spec.pci.items():
-                if all(pool.name != name for pool in pools):
-                    raise unknown(f"pool of {host.name}", name, (p.name for p in pools), "pci")
-                self._taken[host, "pool", name] += count
+            self._take_devices(spec.pci, host)
             if sum(spec.pci.values()) < (needed := sum(d.count for d in demand.devices)):
                 cause = f"flavor {spec.flavor} holds {needed} devices; got {sum(spec.pci.values())}"
                 raise InputError(cause, "pci")
@@ -118,10 +131,15 @@ class Seating:
         return dict(held)
 
     def _providers(self, spec: ServerSpec, demand: Demand, host: Host) -> dict[str, dict[str, int]]:
+        stated = bool(spec.providers) or spec.resources is not None
+        if spec.providers is None or (not stated and self._needs_others(demand, host)):
+            return self._assume_providers(demand, host) if len(host.providers) > 1 else {}
+        self._take_providers(spec.providers, host)
+        return spec.providers
+
+    def _take_providers(self, listed: Mapping[str, Mapping[str, int]], host: Host) -> None:
         providers = {provider.name: provider for provider in host.providers}
-        if spec.providers is None or (not spec.providers and self._needs_others(demand, host)):
-            return self._assume_providers(demand, host) if len(providers) > 1 else {}
-        for name, held in spec.providers.items():
+        for name, held in listed.items():
             if name not in providers:
                 raise unknown(f"provider of {host.name}", name, providers, "providers")
             for resource, amount in held.items():
@@ -129,7 +147,6 @@ class Seating:
                     known = providers[name].inventories
                     raise unknown(f"inventory of {name}", resource, known, f"providers.{name}")
                 self._taken[_owner(host, providers[name]), resource] += amount
-        return spec.providers
 
     @staticmethod
     def _needs_others(demand: Demand, host: Host) -> bool:

@@ -126,7 +126,13 @@ class HostSpec(Record):
     name: Name
     count: Annotated[int, Field(ge=0, le=limits.HOSTS), Numeric] | None = None
     """That many copies, named NAME-1 to NAME-n."""
+    id: Name | None = None
+    """The uuid of its resource provider."""
+    hypervisor_hostname: Name | None = None
+    """The name of its resource provider, where that is not the host's."""
     enabled: bool = True
+    up: bool = True
+    """Whether its compute service is alive. A host that is down takes no guests."""
     cost: Worth = 1
     hypervisor_version: Amount = 0
     failed_builds: Amount = 0
@@ -208,12 +214,37 @@ class ServerSpec(GuestSpec):
     """A running guest. It holds its resources throughout and never moves."""
 
     host: Name
+    id: Name | None = None
+    status: Name | None = None
+    """Informative: a stopped server holds its resources too."""
+    resources: dict[Name, Amount] | None = None
+    """What it holds of the host's own inventories, in place of what the flavor implies."""
     cells: tuple[Amount, ...] | None = None
     """The host cell of each guest cell."""
     page_sizes_kb: tuple[Positive, ...] | None = None
     """The page size of each guest cell, where the flavor says `large` or `any`."""
     pci: dict[Name, Amount] | None = None
     providers: dict[Name, dict[Name, Amount]] | None = None
+
+
+class AllocationSpec(Record):
+    """Usage in Placement that is not a server's own on its host, such as a leak."""
+
+    consumer: Name
+    host: Name
+    resources: dict[Name, Amount] = {}
+    providers: dict[Name, dict[Name, Amount]] = {}
+    pci: dict[Name, Amount] = {}
+    """Of the pools that Placement tracks."""
+
+
+class MigrationSpec(Record):
+    """A move in flight. Its `id` is the consumer that holds the source's resources."""
+
+    id: Name
+    server: Name
+    source: Name | None = None
+    destination: Name | None = None
 
 
 class Instance(Record):
@@ -233,6 +264,9 @@ class Instance(Record):
     flavors: tuple[FlavorSpec, ...] = ()
     server_groups: tuple[GroupSpec, ...] = ()
     servers: tuple[ServerSpec, ...] = ()
+    allocations: Annotated[tuple[AllocationSpec, ...], Field(max_length=limits.GUESTS)] = ()
+    migrations: tuple[MigrationSpec, ...] | None = None
+    """Null if unknown."""
     requests: tuple[RequestSpec, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:

@@ -44,13 +44,15 @@ class Usage:
 
 
 def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
-    """The capacity counted is that of the hosts that are enabled or in use."""
+    """The capacity counted is that of the hosts that are in service or hold anything."""
     used = {placement.host for placement in placements}
     used.update(server.placement.host for server in cloud.servers)
-    capacity = _capacity([host for host in cloud.hosts if host.enabled or host.name in used])
+    holding = used | {allocation.host for allocation in cloud.allocations}
+    capacity = _capacity([host for host in cloud.hosts if host.in_service or host.name in holding])
     timed = any(request.depart is not None for request in cloud.requests)
     footprints = _Footprints(cloud)
     running = footprints.total(footprints.index(s.demand, s.placement) for s in cloud.servers)
+    running = _sum([*(e for e in running.items() if e[0].kind != "inventory"), *_allocated(cloud)])
     requests = [cloud.request_named[placement.request] for placement in placements]
     indices = [footprints.index(r.demand, p) for r, p in zip(requests, placements, strict=True)]
     if timed:
@@ -62,6 +64,20 @@ def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
         for resource in sorted(capacity + running + new, key=_customary_order)
     )
     return Usage(len(used), timed, tuple(uses))
+
+
+def _allocated(cloud: Cloud) -> Iterator[tuple[Resource, int]]:
+    """What Placement has given out, which need not be what the servers' flavors imply."""
+    totals: Counter[str] = Counter()
+    held = [(server.resources, server.placement.providers) for server in cloud.servers]
+    held += [(allocation.resources, allocation.providers) for allocation in cloud.allocations]
+    for own, providers in held:
+        for amounts in (own, *providers.values()):
+            totals.update(amounts)
+    yield from ((Resource("inventory", name), amount) for name, amount in totals.items())
+    for allocation in cloud.allocations:
+        pools = cloud.hosts[cloud.host_index[allocation.host]].hardware.pools
+        yield from ((_device(p), allocation.pci[p.name]) for p in pools if p.name in allocation.pci)
 
 
 class _Footprints:

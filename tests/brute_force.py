@@ -86,7 +86,7 @@ def _earlier_twins(cloud):
     latest, twins = {}, {}
     for host in cloud.hosts:
         if host.name not in busy:
-            kind = host.hardware, host.enabled, host.cost, host.zone, host.shared_providers
+            kind = host.hardware, host.in_service, host.cost, host.zone, host.shared_providers
             twins[host.name], latest[kind] = latest.get(kind), host.name
     return twins
 

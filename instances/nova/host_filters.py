@@ -37,7 +37,9 @@ def all_hosts(request: Request, host: Host, config: NovaConfig) -> str | None:
 
 
 def compute(request: Request, host: Host, config: NovaConfig) -> str | None:
-    return None if host.enabled else "the host is disabled"
+    if not host.enabled:
+        return "the host is disabled"
+    return None if host.up else "the host is down"
 
 
 def compute_capabilities(request: Request, host: Host, config: NovaConfig) -> str | None:

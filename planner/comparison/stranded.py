@@ -28,7 +28,7 @@ class Survey:
     def __init__(self, cloud: Cloud) -> None:
         self._hosts: dict[Hardware, list[int]] = {}
         for index, host in enumerate(cloud.hosts):
-            if host.enabled:
+            if host.in_service:
                 self._hosts.setdefault(host.hardware, []).append(index)
         compiler = Compiler(rules=cloud.rules)
         for hardware in self._hosts:  # also the rows that no request uses

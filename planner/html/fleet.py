@@ -135,7 +135,7 @@ def _kinds(hosts: Sequence[Host]) -> dict[str, list[Host]]:
     describe = cache(_description)
     kinds: defaultdict[str, list[Host]] = defaultdict(list)
     for host in hosts:
-        state = "" if host.enabled else ", disabled"
+        state = "" if host.in_service else ", down" if host.enabled else ", disabled"
         kinds[f"{describe(host.hardware)}cost {number(float(host.cost))}{state}"].append(host)
     if len(kinds) > MOST_KINDS:
         rare = sorted(kinds, key=lambda kind: -len(kinds[kind]))[MOST_KINDS - 1 :]

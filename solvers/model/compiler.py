@@ -27,6 +27,7 @@ class Compiler:
             host.hardware,
             host.shared_providers,
             host.enabled,
+            host.up,
             host.zone,
             self.rules.host_key(host),
         )
@@ -40,6 +41,8 @@ class Compiler:
             raise Misfit("placement", f"the host is not in zone {request.zone}")
         if not host.enabled:
             raise Misfit("placement", "the host is disabled")
+        if not host.up:
+            raise Misfit("ComputeFilter", "the host is down")
         if refusal := self.rules.refusal(request, host):
             raise Misfit(*refusal)
 

@@ -10,13 +10,13 @@ from math import gcd, lcm
 
 import numpy as np
 
-from instances.cloud import Cloud, Group, Request, Server
+from instances.cloud import Cloud, Group, Request
 from instances.errors import InputError
 from instances.result import LOAD_STEPS
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Fit, Floats, Ints
 from solvers.model.load import LOAD_ROW, Gauge, gauge
-from solvers.model.rows import Limit, Row, capacities, running_usage
+from solvers.model.rows import Limit, Row, capacities, standing_usage
 from solvers.model.twins import Twins
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -161,18 +161,18 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
     value_unit = _unit((request.value for request in cloud.requests), "requests", "values")
     items, shapes = _items(cloud, compiler, value_unit)
     kinds, kind_of = _kinds(cloud, compiler, shapes)
-    servers: dict[int, list[Server]] = {}
+    in_use: set[int] = set()
     running: dict[Group, Counter[int]] = {group: Counter() for group in cloud.groups.values()}
     for server in cloud.servers:
         host = cloud.host_index[server.placement.host]
-        servers.setdefault(host, []).append(server)
+        in_use.add(host)
         if server.group:
             running[server.group][host] += 1
-    costs = [0 if index in servers else host.cost for index, host in enumerate(cloud.hosts)]
+    costs = [0 if index in in_use else host.cost for index, host in enumerate(cloud.hosts)]
     cost_unit = _unit(costs, "hosts", "costs")
     in_units = {cost: int(cost / cost_unit) for cost in set(costs)}
-    free, shared_free = _free(cloud, compiler, servers)
-    gauges = _gauges(cloud, compiler, servers)
+    free, shared_free = _free(cloud, compiler)
+    gauges = _gauges(cloud, compiler)
     for host, (meter, _) in enumerate(gauges):
         if LOAD_ROW in compiler.ledger.rows:
             free[host, compiler.ledger.rows[LOAD_ROW]] = meter.full
@@ -186,7 +186,7 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
         free,
         shared_free,
         np.array([in_units[cost] for cost in costs], dtype=np.int64),
-        Fraction(sum(cloud.hosts[host].cost for host in servers)),
+        Fraction(sum(cloud.hosts[host].cost for host in in_use)),
         cost_unit,
         value_unit,
         running,
@@ -257,9 +257,7 @@ def _kinds(cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]) -> tuple
     return kinds, np.array(kind_of, dtype=np.int64)
 
 
-def _free(
-    cloud: Cloud, compiler: Compiler, servers: dict[int, list[Server]]
-) -> tuple[Ints, list[int]]:
+def _free(cloud: Cloud, compiler: Compiler) -> tuple[Ints, list[int]]:
     rows, shared_rows = compiler.ledger.rows, compiler.ledger.shared_rows
     empty = {}
     for hardware in {host.hardware for host in cloud.hosts}:
@@ -272,8 +270,8 @@ def _free(
         free[:, guests] = [limit[1] if limit else 0 for limit in limits]
     providers = {provider.name: provider for provider in cloud.shared_providers}
     shared = [providers[str(r.place)].inventories[str(r.detail)].capacity for r in shared_rows]
-    for host, running in servers.items():
-        for row, amount in running_usage(cloud.hosts[host], running).items():
+    for host, used in standing_usage(cloud).items():
+        for row, amount in used.items():
             if row in rows:
                 free[host, rows[row]] -= amount
             elif row.limit is Limit.SHARED and row in shared_rows:
@@ -281,13 +279,14 @@ def _free(
     return np.maximum(free, 0), [max(amount, 0) for amount in shared]
 
 
-def _gauges(
-    cloud: Cloud, compiler: Compiler, servers: dict[int, list[Server]]
-) -> list[tuple[Gauge, int]]:
+def _gauges(cloud: Cloud, compiler: Compiler) -> list[tuple[Gauge, int]]:
     if not compiler.weights:
         return []
     meters = [gauge(host.hardware, compiler.weights) for host in cloud.hosts]
-    return [
-        (meter, sum(meter.reading(server.resources) for server in servers.get(host, ())))
-        for host, meter in enumerate(meters)
-    ]
+    held = [(server.placement.host, server.resources) for server in cloud.servers]
+    held += [(allocation.host, allocation.resources) for allocation in cloud.allocations]
+    readings = [0] * len(meters)
+    for name, resources in held:
+        host = cloud.host_index[name]
+        readings[host] += meters[host].reading(resources)
+    return list(zip(meters, readings, strict=True))

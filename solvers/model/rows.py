@@ -1,13 +1,15 @@
 """Rows: the named integer capacities of a host, and what running servers leave of them."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from instances.cloud import Host, Server
+from instances.cloud import Cloud, Host, Server
 from instances.hardware import Hardware, Provider
 from instances.pages import page_size_name
+from instances.result import Placement
+from instances.schema import AllocationSpec
 
 
 class Limit(Enum):
@@ -61,22 +63,39 @@ def capacities(hardware: Hardware) -> dict[Row, int]:
     return rows
 
 
+def standing_usage(cloud: Cloud) -> dict[int, Counter[Row]]:
+    """By the host's position: what running servers and allocations hold."""
+    servers: defaultdict[int, list[Server]] = defaultdict(list)
+    for server in cloud.servers:
+        servers[cloud.host_index[server.placement.host]].append(server)
+    used = {host: running_usage(cloud.hosts[host], found) for host, found in servers.items()}
+    for allocation in cloud.allocations:
+        host = cloud.host_index[allocation.host]
+        _hold(used.setdefault(host, Counter()), cloud.hosts[host], allocation.resources, allocation)
+    return used
+
+
+def _hold(
+    used: Counter[Row], host: Host, own: Mapping[str, int], rest: Placement | AllocationSpec
+) -> None:
+    for resource, amount in own.items():
+        used[Row(Limit.INVENTORY, 0, resource)] += amount
+    for position, provider in enumerate(host.providers if rest.providers else ()):
+        for resource, amount in rest.providers.get(provider.name, {}).items():
+            used[inventory_row(position, provider, resource)] += amount
+    for position, pool in enumerate(host.hardware.pools if rest.pci else ()):
+        if pool.name in rest.pci:
+            used[Row(Limit.DEVICES, position)] += rest.pci[pool.name]
+
+
 def running_usage(host: Host, servers: Iterable[Server]) -> Counter[Row]:
     hardware = host.hardware
     cells = {cell.id: position for position, cell in enumerate(hardware.cells)}
-    pools = {pool.name: position for position, pool in enumerate(hardware.pools)}
-    providers = {p.name: (position, p) for position, p in enumerate(host.providers)}
     used: Counter[Row] = Counter()
     for server in servers:
         placement, topology = server.placement, server.demand.topology
         used[Row(Limit.GUESTS)] += 1
-        for resource, amount in server.resources.items():
-            used[Row(Limit.INVENTORY, 0, resource)] += amount
-        for name, held in placement.providers.items():
-            for resource, amount in held.items():
-                used[inventory_row(*providers[name], resource)] += amount
-        for name, count in placement.pci.items():
-            used[Row(Limit.DEVICES, pools[name])] += count
+        _hold(used, host, server.resources, placement)
         for index, cell_id in enumerate(placement.cells):
             assert topology
             guest, cell = topology.cells[index], cells[cell_id]

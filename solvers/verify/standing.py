@@ -1,12 +1,14 @@
 """What the running servers hold, and the limits that they already break."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from instances.cloud import Cloud, Group, Host, Server
 from instances.hardware import Cell
 from instances.names import some_of
+from instances.result import Placement
+from instances.schema import AllocationSpec
 from solvers.verify.cells import core_limit, cpu_charges, memory_limit, page_limit
 from solvers.verify.charges import Usage, add
 from solvers.verify.devices import pool_charges, pools_taken
@@ -24,11 +26,12 @@ _OVERFULL = {
 
 @dataclass
 class Occupancy:
-    """What the live guests hold. A host is listed once it has been in use."""
+    """What the live guests and the allocations hold."""
 
     hosts: dict[Host, Usage] = field(default_factory=dict)
     shared: Usage = field(default_factory=dict)
     guests: Counter[Host] = field(default_factory=Counter)
+    """A host is listed once it has been in use."""
     members: defaultdict[Group, Counter[Host]] = field(default_factory=lambda: defaultdict(Counter))
 
 
@@ -37,19 +40,27 @@ def running_occupancy(cloud: Cloud) -> Occupancy:
     lone_threads: dict[tuple[Host, Cell], int] = {}
     for server in cloud.servers:
         host = cloud.hosts[cloud.host_index[server.placement.host]]
-        usage = occupancy.hosts.setdefault(host, {})
         occupancy.guests[host] += 1
-        listed = server.placement.providers
-        held = {p: listed[p.name] for p in host.providers if p.name in listed}
-        held[host.hardware.root] = server.resources
-        add(usage, inventory_charges(held, shared=False))
-        add(occupancy.shared, inventory_charges(held, shared=True))
-        if server.placement.pci:
-            add(usage, pool_charges(pools_taken(host.hardware, server.placement.pci)))
-        _seat(server, host, usage, lone_threads)
+        _hold(occupancy, host, server.resources, server.placement)
+        _seat(server, host, occupancy.hosts[host], lone_threads)
         if server.group:
             occupancy.members[server.group][host] += 1
+    for allocation in cloud.allocations:
+        host = cloud.hosts[cloud.host_index[allocation.host]]
+        _hold(occupancy, host, allocation.resources, allocation)
     return occupancy
+
+
+def _hold(
+    occupancy: Occupancy, host: Host, own: Mapping[str, int], rest: Placement | AllocationSpec
+) -> None:
+    usage = occupancy.hosts.setdefault(host, {})
+    held = {p: rest.providers[p.name] for p in host.providers if p.name in rest.providers}
+    charged = held | {host.hardware.root: own}
+    add(usage, inventory_charges(charged, shared=False))
+    add(occupancy.shared, inventory_charges(charged, shared=True))
+    if rest.pci:
+        add(usage, pool_charges(pools_taken(host.hardware, rest.pci)))
 
 
 def _seat(server: Server, host: Host, usage: Usage, lone: dict[tuple[Host, Cell], int]) -> None:
@@ -94,7 +105,8 @@ def standing_faults(cloud: Cloud) -> list[str]:
         *_crowded(cloud, occupancy),
     ):
         cases[kind].append(case)
-    return [f"running servers already {kind}: {some_of(found)}" for kind, found in cases.items()]
+    holders = "running servers and allocations" if cloud.allocations else "running servers"
+    return [f"{holders} already {kind}: {some_of(found)}" for kind, found in cases.items()]
 
 
 def _overfull(occupancy: Occupancy) -> Iterator[tuple[str, str]]:

@@ -48,7 +48,7 @@ def check(
             else:
                 valid.append(placement)
                 admitted += request.value
-    cost = sum(host.cost for host in state.held.hosts)
+    cost = sum(host.cost for host in state.held.guests)
     peak = Fraction(state.peak_steps, LOAD_STEPS) if weights else None
     return Verdict(tuple(violations), tuple(valid), admitted, cost, state.soft_misses, peak)
 
@@ -139,6 +139,8 @@ class _State:
 def _require_eligible(request: Request, host: Host) -> None:
     if not host.enabled:
         raise Fault("disabled", "the host is disabled")
+    if not host.up:
+        raise Fault("down", "the host is down")
     if request.zone is not None and request.zone != host.zone:
         actual = f"zone {host.zone}" if host.zone else "no zone"
         raise Fault("zone", f"asks for zone {request.zone}, but the host is in {actual}")

@@ -1,14 +1,12 @@
 """What every host has left, in the rows of the shared model."""
 
-from collections import defaultdict
-
 import numpy as np
 
-from instances.cloud import Cloud, Server
+from instances.cloud import Cloud
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Ints
 from solvers.model.modes import Way
-from solvers.model.rows import Row, capacities, running_usage
+from solvers.model.rows import Row, capacities, standing_usage
 
 
 class Stock:
@@ -22,10 +20,7 @@ class Stock:
         """The host of each arrival and departure so far."""
         kinds = {host.hardware for host in cloud.hosts}
         self.offered = {hardware: capacities(hardware) for hardware in kinds}
-        servers: defaultdict[int, list[Server]] = defaultdict(list)
-        for server in cloud.servers:
-            servers[cloud.host_index[server.placement.host]].append(server)
-        self.running = {h: running_usage(cloud.hosts[h], found) for h, found in servers.items()}
+        self.running = standing_usage(cloud)
 
     def add_new_rows(self) -> None:
         """Catch up with the compiler, which numbers a row when a guest first needs it."""

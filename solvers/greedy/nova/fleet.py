@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from instances.cloud import Cloud, Group, Host, Request, Server
 from instances.demand import Demand
 from instances.nova.images import known_properties
-from solvers.greedy.nova.holdings import holding_of
+from solvers.greedy.nova.holdings import allocation_holding, holding_of
 from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
 
 Floats = NDArray[np.float64]
@@ -49,15 +49,22 @@ class Fleet:
         for server in cloud.servers:
             index = cloud.host_index[server.placement.host]
             self.change(index, server, holding_of(server, self.states[index]), +1)
+        for allocation in cloud.allocations:
+            index = cloud.host_index[allocation.host]
+            self._hold(index, allocation_holding(allocation, self.states[index].layout), +1)
 
-    def change(self, index: int, guest: Request | Server, holding: Holding, sign: int) -> None:
-        """The guest arrives (+1) or departs (-1)."""
+    def _hold(self, index: int, holding: Holding, sign: int) -> HostState:
         state = self.states[index] = self.states[index].after(holding, sign)
         self.clock += 1
         self.changed_at[index] = self.clock
         for slot, amount in holding.slots:
             if slot >= state.layout.own_slots:
                 self.shared_free[state.layout.slots[slot][:2]] -= sign * amount
+        return state
+
+    def change(self, index: int, guest: Request | Server, holding: Holding, sign: int) -> None:
+        """The guest arrives (+1) or departs (-1)."""
+        state = self._hold(index, holding, sign)
         demand, flavor = guest.demand, guest.demand.flavor
         root_gb = 0 if demand.boot_from_volume else flavor.disk
         self.free_disk_mb[index] -= sign * (root_gb + flavor.ephemeral + flavor.swap // 1024) * 1024

@@ -38,7 +38,8 @@ class Gates:
         self._samples: list[Host] = []
         numbers = []
         for host in cloud.hosts:
-            facts = host.hardware, host.enabled, host.hypervisor_version, host.name in isolated
+            service = host.enabled, host.up
+            facts = host.hardware, service, host.hypervisor_version, host.name in isolated
             numbers.append(classes.setdefault((*facts, *map(id, host.aggregates)), len(classes)))
             if len(classes) > len(self._samples):
                 self._samples.append(host)

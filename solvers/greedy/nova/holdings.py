@@ -1,11 +1,12 @@
 """Between placements, which use names, and holdings, which use a layout's numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from instances.cloud import Request, Server
 from instances.result import Placement
+from instances.schema import AllocationSpec
 from solvers.greedy.nova.pinning import pin, pin_anyhow
-from solvers.greedy.nova.state import Holding, HostState, Layout, Seat
+from solvers.greedy.nova.state import Amounts, Holding, HostState, Layout, Seat
 
 
 def placement_of(request: Request, host: str, layout: Layout, holding: Holding) -> Placement:
@@ -28,19 +29,33 @@ def placement_of(request: Request, host: str, layout: Layout, holding: Holding) 
 
 def holding_of(server: Server, state: HostState) -> Holding:
     layout, placed = state.layout, server.placement
+    slots = _slots(layout, server.resources, placed)
+    return Holding(slots, tuple(_seats(server, state)), _devices(layout, placed.pci))
+
+
+def allocation_holding(allocation: AllocationSpec, layout: Layout) -> Holding:
+    """Only Placement knows of it. A pool that this replay does not track there loses devices."""
+    tracked = {provider.name for provider in layout.pool_of}
+    devices = {name: count for name, count in allocation.pci.items() if name not in tracked}
+    return Holding(_slots(layout, allocation.resources, allocation), (), _devices(layout, devices))
+
+
+def _slots(layout: Layout, own: Mapping[str, int], placed: Placement | AllocationSpec) -> Amounts:
     slots = []
     for index, (provider, resource, _) in enumerate(layout.slots):
         if provider in layout.pool_of:
             amount = placed.pci.get(provider.name, 0)
         elif provider is layout.hardware.root:
-            amount = server.resources.get(resource, 0)
+            amount = own.get(resource, 0)
         else:
             amount = placed.providers.get(provider.name, {}).get(resource, 0)
         if amount:
             slots.append((index, amount))
-    pools = enumerate(layout.pools)
-    devices = tuple((n, placed.pci[pool.name]) for n, pool in pools if pool.name in placed.pci)
-    return Holding(tuple(slots), tuple(_seats(server, state)), devices)
+    return tuple(slots)
+
+
+def _devices(layout: Layout, held: Mapping[str, int]) -> Amounts:
+    return tuple((n, held[pool.name]) for n, pool in enumerate(layout.pools) if pool.name in held)
 
 
 def _seats(server: Server, state: HostState) -> Iterator[Seat]:

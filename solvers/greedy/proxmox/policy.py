@@ -49,7 +49,7 @@ class ProxmoxScheduler(FittingScheduler):
     def __init__(self, cloud: Cloud, policy: ProxmoxPolicy) -> None:
         super().__init__(cloud)
         self._policy = policy
-        online = sorted((host for host in cloud.hosts if host.enabled), key=lambda h: h.name)
+        online = sorted((host for host in cloud.hosts if host.in_service), key=lambda h: h.name)
         self._online = online
         self._host_of = np.array([cloud.host_index[host.name] for host in online], dtype=np.int64)
         self._node_of = {host: node for node, host in enumerate(self._host_of.tolist())}
@@ -123,7 +123,7 @@ class ProxmoxScheduler(FittingScheduler):
 
     def _in_zone(self, zone: str | None) -> Mask:
         if zone not in self._zones:
-            inside = [host.enabled and zone in (None, host.zone) for host in self.cloud.hosts]
+            inside = [host.in_service and zone in (None, host.zone) for host in self.cloud.hosts]
             self._zones[zone] = np.array(inside, dtype=bool)
         return self._zones[zone]
 

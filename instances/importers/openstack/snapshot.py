@@ -1,0 +1,137 @@
+"""What Nova and Placement say of a cloud, whichever way it was read.
+
+A source copies what it sees and links nothing. None means that the source does not tell.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+Amounts = Mapping[str, int]
+"""A resource class to an amount."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    total: int
+    reserved: int = 0
+    min_unit: int = 1
+    max_unit: int | None = None
+    step_size: int = 1
+    allocation_ratio: float = 1.0
+
+
+@dataclass(frozen=True)
+class Provider:
+    uuid: str
+    name: str
+    parent: str | None = None
+    """A uuid."""
+    inventories: Mapping[str, Inventory] = field(default_factory=dict)
+    traits: Sequence[str] = ()
+    aggregates: Sequence[str] = ()
+    """Uuids."""
+    allocations: Mapping[str, Amounts] | None = None
+    """By consumer uuid."""
+    usages: Amounts | None = None
+    """Read only where `allocations` is None."""
+
+
+@dataclass(frozen=True)
+class Hypervisor:
+    hostname: str
+    id: str | None = None
+    service_host: str | None = None
+    type: str | None = None
+    version: int | None = None
+    enabled: bool | None = None
+    up: bool | None = None
+
+
+@dataclass(frozen=True)
+class Service:
+    """Of the binary nova-compute."""
+
+    host: str
+    zone: str | None = None
+    enabled: bool = True
+    up: bool = True
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    name: str
+    uuid: str | None = None
+    hosts: Sequence[str] = ()
+    """Service hosts."""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    """With `availability_zone`, if it has one."""
+
+
+@dataclass(frozen=True)
+class Flavor:
+    name: str
+    vcpus: int
+    ram: int
+    disk: int = 0
+    ephemeral: int = 0
+    swap: int = 0
+    extra_specs: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    name: str
+    status: str = "ACTIVE"
+    hypervisor_hostname: str | None = None
+    """The client's column Host."""
+    service_host: str | None = None
+    flavor_name: str | None = None
+    flavor: Flavor | None = None
+    """The server's own copy, as it was at boot."""
+    project: str | None = None
+    boot_from_volume: bool = False
+    image_properties: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    name: str
+    policy: str
+    members: Sequence[str] = ()
+    """Server uuids."""
+    max_server_per_host: int | None = None
+
+
+@dataclass(frozen=True)
+class Migration:
+    """One that has not ended. Its uuid is the consumer that holds the source's resources."""
+
+    id: str
+    server: str
+    """A uuid."""
+    source: str | None = None
+    """A hypervisor hostname or a service host, as is the destination."""
+    destination: str | None = None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    providers: Sequence[Provider] = ()
+    hypervisors: Sequence[Hypervisor] = ()
+    services: Sequence[Service] = ()
+    aggregates: Sequence[Aggregate] = ()
+    flavors: Sequence[Flavor] = ()
+    servers: Sequence[Server] = ()
+    groups: Sequence[Group] = ()
+    migrations: Sequence[Migration] | None = None
+    notes: Sequence[str] = ()
+    """What the source lacks, and which answers that weakens."""
+    name: str | None = None
+
+
+ENDED_MIGRATIONS = frozenset(
+    {"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"}
+)
+"""The statuses that a source leaves out. `finished` is a resize that awaits confirmation."""
