@@ -154,9 +154,11 @@ class Deployment(integrated_helpers._IntegratedTestBase):
             self.audit(machine.name)
         uuids = self.provider_uuids()
         for machine in self.machines.values():
-            names = [machine.name] + [f"{machine.name}/{c['name']}" for c in machine.children]
-            names += sorted(name for name in uuids if name.startswith(f"{machine.name}_0000:"))
-            self.providers |= {uuids[name]: name for name in names}
+            self.providers[uuids[machine.node]] = machine.name
+            for child in (child["name"] for child in machine.children):
+                self.providers[uuids[f"{machine.node}_{child}"]] = f"{machine.name}/{child}"
+            devices = sorted(name for name in uuids if name.startswith(f"{machine.node}_0000:"))
+            self.providers |= {uuids[name]: name for name in devices}
         for spec in shared:
             provider, aggregate = str(uuid.uuid4()), str(uuid.uuid4())
             self.providers[provider] = name = f"/{spec['name']}"
@@ -164,7 +166,8 @@ class Deployment(integrated_helpers._IntegratedTestBase):
             self.set_provider(provider, "inventories", inventories(spec))
             traits = {"MISC_SHARES_VIA_AGGREGATE", *spec.get("traits", [])}
             self.set_provider(provider, "traits", sorted(traits))
-            for member in [provider] + [uuids[host] for host in self.hosts_named(spec["hosts"])]:
+            nodes = [self.machines[host].node for host in self.hosts_named(spec["hosts"])]
+            for member in [provider] + [uuids[node] for node in nodes]:
                 self.set_provider(member, "aggregates", [aggregate])
         self.scheduler.manager.placement_client.clear_provider_cache()
 
@@ -200,10 +203,11 @@ class Deployment(integrated_helpers._IntegratedTestBase):
     def record_failed_builds(self) -> None:
         for name, machine in self.machines.items():
             if count := machine.spec.get("failed_builds"):
-                self.computes[name].manager.rt.stats[name]["failed_builds"] = count
+                self.computes[name].manager.rt.stats[machine.node]["failed_builds"] = count
                 self.audit(name)
 
     def audit(self, host: str) -> None:
         """The periodic resource audit: the next request sees a host that has settled."""
-        with self.settings_of(self.machines[host]):
-            self.computes[host].manager.rt.update_available_resource(self.admin, host)
+        machine = self.machines[host]
+        with self.settings_of(machine):
+            self.computes[host].manager.rt.update_available_resource(self.admin, machine.node)

@@ -9,7 +9,7 @@ FIELDS = {
     "instance": "format name hosts aggregates pci_aliases flavors server_groups servers requests "
     "shared_providers",
     "hosts": "name count inventories traits cells pci providers gpus enabled cost "
-    "hypervisor_version failed_builds",
+    "hypervisor_version hypervisor_hostname failed_builds",
     "inventories": "total reserved min_unit max_unit step_size allocation_ratio",
     "cells": "id socket shared_cpus dedicated_cpus threads_per_core memory_mb hugepages",
     "hugepages": "2MB 1GB",

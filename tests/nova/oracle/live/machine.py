@@ -17,6 +17,7 @@ class Machine:
     def __init__(self, spec: Json) -> None:
         self.spec = spec
         self.name: str = spec["name"]
+        self.node: str = spec.get("hypervisor_hostname", self.name)
         self.inventories = inventories(spec)
         self.children: list[Json] = list(spec.get("providers", []))
         self.pools: list[Json] = list(spec.get("pci", []))
@@ -120,7 +121,7 @@ class Driver(fake.FakeDriver):
         self.machine = machine
 
     def init_host(self, host: str) -> None:
-        self._host, self._nodes = host, [host]
+        self._host, self._nodes = host, [self.machine.node]
 
     def capabilities_as_traits(self) -> dict[str, bool]:
         return {"COMPUTE_SOCKET_PCI_NUMA_AFFINITY": True}
@@ -145,9 +146,9 @@ class Driver(fake.FakeDriver):
         tree.update_inventory(nodename, self.machine.inventories)
         tree.add_traits(nodename, *self.machine.traits())
         for child in self.machine.children:
-            name = f"{nodename}/{child['name']}"
+            name = f"{nodename}_{child['name']}"
             if not tree.exists(name):
-                parent = f"{nodename}/{child['parent']}" if child.get("parent") else nodename
+                parent = f"{nodename}_{child['parent']}" if child.get("parent") else nodename
                 tree.new_child(name, parent)
             tree.update_inventory(name, inventories(child))
             tree.add_traits(name, *child.get("traits", []))

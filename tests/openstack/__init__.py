@@ -1,0 +1,1 @@
+"""Round trips against the real Nova and Placement, and their recordings."""
