@@ -1,0 +1,90 @@
+"""Cuts a log into records, however it was wrapped, coloured, prefixed or packed into JSON."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from instances.errors import InputError
+from instances.files import FilePath
+
+MOST_CHARACTERS = 16 * 2**20
+"""Of one line. A DEBUG line lists every host once for each filter."""
+
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\\e|#033|\^\[|ESC)\[[0-9;]{0,20}[mK]")
+_HEADER = re.compile(
+    r"(?<![^\s:|\[-])(?:\d{4}-\d\d-\d\d[ T]|[A-Z][a-z]{2} [ \d]?\d )\d\d:\d\d:\d\d"
+    r"|\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL|TRACE)\s{1,8}(?:nova|placement|oslo)"
+    r"|^\[(?:None )?req-"
+)
+_HEADER_REACH, _ID_REACH = 160, 500
+_UUID_ID = re.compile(r"req-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_EDITED_ID = re.compile(r"(?<=[\[ ])req-[\w-]{1,36}(?=[ \]])")
+_MESSAGE_KEYS = ("message", "MESSAGE", "log", "Payload", "msg")
+_ID_KEYS = ("global_request_id", "GLOBAL_REQUEST_ID", "request_id", "REQUEST_ID")
+
+
+class Record(NamedTuple):
+    line: int
+    request_ids: tuple[str, ...]
+    """The caller's first, as oslo.log writes them."""
+    squeezed: str
+    """Without white space, since a wrap may fall between words or inside one."""
+
+
+def records(path: FilePath) -> Iterator[Record]:
+    start, size, parts = 1, 0, list[str]()
+    for number, raw in enumerate(_lines(path), 1):
+        if len(raw) > MOST_CHARACTERS:
+            cause = f"it is longer than the limit of {MOST_CHARACTERS >> 20} MiB"
+            raise InputError(cause, f"line {number}", path)
+        unpacked = _unpacked(raw)
+        line = _COLOUR.sub("", unpacked or raw).lstrip("> \t")
+        if unpacked or size > MOST_CHARACTERS or _HEADER.search(line, 0, _HEADER_REACH):
+            if parts:
+                yield _record(start, parts)
+            start, size, parts = number, 0, []
+        parts.append(line)
+        size += len(line) + 1
+    if parts:
+        yield _record(start, parts)
+
+
+def _lines(path: FilePath) -> Iterator[str]:
+    """A stray byte in one line is no reason to refuse a log."""
+    opener = gzip.open if Path(path).suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            yield from iter(partial(file.readline, MOST_CHARACTERS + 1), "")
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or "it is not a whole gzip file"
+        raise InputError(f"cannot read it: {cause}", file=path) from None
+
+
+def _unpacked(line: str) -> str | None:
+    """The ids and message of a JSON line: oslo.log's, journald's, Docker's or Fluentd's."""
+    start = line.find('{"', 0, _HEADER_REACH)
+    if start < 0:
+        return None
+    try:
+        entry = json.loads(line[start:])
+    except (ValueError, RecursionError):
+        return None
+    message = next((entry[key] for key in _MESSAGE_KEYS if isinstance(entry.get(key), str)), None)
+    if message is None:
+        return None
+    holders = [holder for holder in (entry.get("context"), entry) if isinstance(holder, dict)]
+    ids = [holder[key] for key in _ID_KEYS for holder in holders if holder.get(key)]
+    trace = f"{entry.get('error_summary') or ''} {entry.get('traceback') or ''}"
+    return f"[{' '.join(map(str, ids))}] {message} {trace}"
+
+
+def _record(line: int, parts: list[str]) -> Record:
+    text = " ".join(parts)
+    squeezed = _COLOUR.sub("", "".join(text.split())).replace("|", "").replace("\\", "")
+    ids = _UUID_ID.findall(squeezed, 0, _ID_REACH) or _EDITED_ID.findall(text, 0, _ID_REACH)
+    return Record(line, tuple(dict.fromkeys(ids[:2])), squeezed)

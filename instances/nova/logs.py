@@ -1,0 +1,243 @@
+"""What scheduler, conductor and Placement logs say of each request."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+from instances.errors import InputError
+from instances.files import FilePath
+from instances.names import some_of
+from instances.nova.log_messages import Message, hosts_after_filters, messages
+from instances.nova.log_records import Record, records
+
+PREFILTER, PLACEMENT, CLAIM, RETRIES = "prefilter", "placement", "claim", "retries"
+PLACEMENT_ERROR, FILTERS_OR_CLAIM = "placement-error", "filters-or-claim"
+SELECTED, UNKNOWN = "selected", "unknown"
+
+_MEANINGS = {
+    PREFILTER: "Nova refused the request before it asked Placement",
+    PLACEMENT: "Placement returned no candidates, so no filter ran",
+    PLACEMENT_ERROR: "the call to Placement failed, which is no lack of room",
+    CLAIM: "hosts passed the filters, and Placement refused the claim on each",
+    RETRIES: "a host was chosen and every build failed; the compute logs say why",
+    FILTERS_OR_CLAIM: "the filters or the claims failed; the scheduler's log says which",
+    SELECTED: "the scheduler chose a host",
+    UNKNOWN: "these lines do not say how the request ended",
+}
+_AMOUNT = re.compile(r"([A-Z0-9_]{1,255}):([0-9]{1,18})")
+_TRAIT = re.compile(r"(!?)([A-Z][A-Z0-9_]{0,254})")
+_UNQUOTED = ("instance", "asked", "trait", "step")
+_MOST_LINES_OF_A_KIND = 30
+
+
+class Step(NamedTuple):
+    stage: str
+    """`placement` or a filter."""
+    left: int
+    hosts: tuple[str, ...] | None = None
+    """Only a DEBUG log of a failed request names them."""
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    text: str
+    """The message alone."""
+
+
+@dataclass
+class LoggedRequest:
+    request_ids: list[str] = field(default_factory=list)
+    """Nova's first, then Placement's own. Empty if the lines were pasted without them."""
+    instance_ids: list[str] = field(default_factory=list)
+    stage: str = UNKNOWN
+    """The filter that left no host, or one of this module's constants."""
+    funnel: list[Step] = field(default_factory=list)
+    """Of the last guest, if several were booted at once."""
+    resources: dict[str, int] = field(default_factory=dict)
+    """Of the first query to Placement, over all its groups."""
+    required_traits: list[str] = field(default_factory=list)
+    forbidden_traits: list[str] = field(default_factory=list)
+    selected_hosts: list[str] = field(default_factory=list)
+    """In the order in which they were tried."""
+    claim_failures: list[str] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+
+    @property
+    def request_id(self) -> str | None:
+        return self.request_ids[0] if self.request_ids else None
+
+    @property
+    def failed(self) -> bool:
+        return self.stage not in (SELECTED, UNKNOWN)
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS.get(self.stage, f"{self.stage} removed the last hosts")
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {
+            "meaning": self.meaning,
+            "funnel": [step._asdict() for step in self.funnel],
+            "lines": [line._asdict() for line in self.lines],
+        }
+
+
+def read_log(
+    paths: FilePath | Iterable[FilePath], request_id: str | None = None
+) -> list[LoggedRequest]:
+    """The requests in order of first mention, or those with this request's or instance's id."""
+    files = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    wanted = (request_id or "").strip("[] ").lower()
+    trails: dict[object, _Trail] = {}
+    for path in files:
+        _follow(path, trails)
+    found = [trail.finished() for trail in trails.values() if trail.tells_something]
+    where = ", ".join(map(str, files))
+    if not found:
+        cause = "no line is about scheduling; give scheduler, conductor or Placement logs in UTF-8"
+        raise InputError(cause, file=where)
+    if not wanted:
+        return found
+    names = {wanted, f"req-{wanted}"}
+    if chosen := [r for r in found if names & {*map(str.lower, r.request_ids), *r.instance_ids}]:
+        return chosen
+    others = some_of(request.request_id for request in found if request.request_id)
+    hint = f"there are {others}" if others else "these lines have no request ids"
+    raise InputError(f"no scheduling line has the id {request_id!r}; {hint}", file=where)
+
+
+def _follow(path: FilePath, trails: dict[object, "_Trail"]) -> None:
+    """A line with no id, as in a traceback, goes with the last line that had one."""
+    key: object = None
+    for record in records(path):
+        key = record.request_ids[0] if record.request_ids else key
+        for message in messages(record.squeezed):
+            if not record.request_ids and message.kind == "summary" and key in trails:
+                known = trails[key].instances
+                if known and message.fields["instance"] not in known:
+                    key = message.fields["instance"]
+            if key not in trails:
+                trails[key] = _Trail()
+            trails[key].take(message, record, str(path))
+
+
+class _Trail:
+    """One request's messages. Its stage does not depend on the order of the files."""
+
+    def __init__(self) -> None:
+        self.instances: dict[str, None] = {}
+        self._request = LoggedRequest()
+        self._ids: dict[str, None] = {}
+        self._seen: Counter[str] = Counter()
+        self._counts: dict[str, int] = {}
+        self._hosts: dict[str, tuple[str, ...]] = {}
+        self._asked: dict[str, int] = {}
+        self._traits: dict[tuple[bool, str], None] = {}
+        self._selected: dict[str, None] = {}
+        self._failures: dict[str, None] = {}
+        self._quoted: dict[str, dict[str, Line]] = {}
+        self._candidates = 0
+
+    @property
+    def tells_something(self) -> bool:
+        return bool(self._seen.keys() - {"instance", "leak"})
+
+    def take(self, message: Message, record: Record, file: str) -> None:
+        kind, fields = message.kind, message.fields
+        self._ids.update(dict.fromkeys(record.request_ids))
+        self._seen[kind] += 1
+        text = message.wording.format_map(fields)
+        if kind in ("instance", "summary"):
+            self.instances[fields["instance"]] = None
+        if kind == "filter":
+            text += "s" if fields["count"] == "0" else "(s)"
+        if kind == "query":
+            text = self._query(fields["query"])
+        elif kind == "asked":
+            self._asked.setdefault(fields["resource"], int(fields["amount"]))
+        elif kind == "trait":
+            self._traits[fields["kind"] == "forbidden", fields["trait"]] = None
+        elif kind == "candidates":
+            self._candidates += int(fields["count"])
+        elif kind in ("selected", "failed-on"):
+            self._selected[fields["host"]] = None
+        elif kind == "claim-failure":
+            self._failures[text] = None
+        else:
+            self._narrow(message, record)
+        quoted = self._quoted.setdefault(kind, {})
+        if kind not in _UNQUOTED and text not in quoted and len(quoted) < _MOST_LINES_OF_A_KIND:
+            quoted[text] = Line(file, record.line, text)
+            self._request.lines.append(quoted[text])
+
+    def _narrow(self, message: Message, record: Record) -> None:
+        kind, fields = message.kind, message.fields
+        if kind == "start":
+            self._counts = {PLACEMENT: int(fields["count"])}
+        elif kind == "filter":
+            self._counts[fields["filter"]] = int(fields["count"])
+        elif kind == "step":
+            self._counts.setdefault(PLACEMENT, int(fields["start"]))
+            self._count(fields["filter"], int(fields["end"]))
+        elif kind == "summary":
+            ends = record.squeezed.find("Filteringremoved", message.position + 1)
+            listing = record.squeezed[message.position : ends if ends > 0 else None]
+            for name, hosts in hosts_after_filters(listing):
+                self._hosts[name] = hosts
+                self._count(name, len(hosts))
+
+    def _count(self, name: str, left: int) -> None:
+        """The summary has the true order, and follows the line that names the last filter."""
+        self._counts.pop(name, None)
+        self._counts[name] = left
+
+    def _query(self, query: str) -> str:
+        amounts: Counter[str] = Counter()
+        for key, value in parse_qsl(query.removesuffix("HTTP")):
+            if key.startswith("resources"):
+                for name, amount in _AMOUNT.findall(value):
+                    amounts[name] += int(amount)
+            elif key.startswith(("required", "root_required")) and not value.startswith("in:"):
+                self._traits.update({(bool(no), name): None for no, name in _TRAIT.findall(value)})
+        self._request.resources = self._request.resources or dict(amounts)
+        return f"GET /allocation_candidates for {', '.join(f'{n} {r}' for r, n in amounts.items())}"
+
+    def finished(self) -> LoggedRequest:
+        request = self._request
+        request.request_ids, request.instance_ids = list(self._ids), list(self.instances)
+        request.stage, request.funnel = self._stage(), list(self._funnel())
+        if request.stage == PLACEMENT:
+            request.funnel = [Step(PLACEMENT, 0, ())]
+        request.resources = request.resources or self._asked
+        request.required_traits = [name for forbidden, name in self._traits if not forbidden]
+        request.forbidden_traits = [name for forbidden, name in self._traits if forbidden]
+        request.selected_hosts, request.claim_failures = list(self._selected), list(self._failures)
+        return request
+
+    def _funnel(self) -> Iterator[Step]:
+        for stage in sorted(self._counts, key=lambda s: (s != PLACEMENT, not self._counts[s])):
+            left, hosts = self._counts[stage], self._hosts.get(stage)
+            yield Step(stage, left, () if not left else hosts if len(hosts or ()) == left else None)
+
+    def _stage(self) -> str:
+        seen = self._seen
+        emptied = [name for name, left in self._counts.items() if not left and name != PLACEMENT]
+        went_on = self._candidates or self._counts or self._selected
+        verdicts = (
+            (seen["retries"], RETRIES),
+            (emptied, emptied[-1] if emptied else ""),
+            (seen["unclaimed"], CLAIM),
+            (seen["placement-error"], PLACEMENT_ERROR),
+            (seen["prefilter"], PREFILTER),
+            (seen["no-candidates"], PLACEMENT),
+            (seen["too-few"] or seen["summary"], FILTERS_OR_CLAIM),
+            (seen["no-valid-host"], FILTERS_OR_CLAIM if self._counts else PLACEMENT),
+            (self._selected, SELECTED),
+            ((seen["lacking"] or seen["candidates"]) and not went_on, PLACEMENT),
+        )
+        return next((stage for holds, stage in verdicts if holds), UNKNOWN)
