@@ -1,0 +1,109 @@
+"""Keep a cloud running, and answer calls about it: one JSON line in, one out."""
+
+import argparse
+import json
+import sys
+import traceback
+import uuid
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from nova import context, objects
+from nova.db.main import api as database
+
+from tests.nova.oracle.live.cloud import Cloud, run
+from tests.nova.oracle.live.document import Json
+
+ADMIN = {
+    "Accept": "application/json",
+    "X-Auth-Token": "admin",
+    "X-Auth-User": "admin",
+    "X-Auth-Project-Id": "default",
+    "X-Roles": "admin,member,reader",
+}
+
+
+class Calls:
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+
+    def get(self, path: str, headers: Json, public: str) -> Json:
+        """The reply to a GET of /compute/… or /placement/…, with links that start at `public`."""
+        nova = urlsplit(self.cloud.api.base_url).hostname
+        placement = urlsplit(self.cloud.placement.fixture.endpoint).hostname
+        of_nova = path.startswith("/compute")
+        url = f"{nova}{path.removeprefix('/compute')}" if of_nova else f"{placement}{path}"
+        reply = requests.get(f"http://{url}", headers=ADMIN | headers, allow_redirects=False)
+        body = reply.text.replace(f"http://{nova}", f"{public}/compute")
+        body = body.replace(f"http://{placement}", public)
+        versions = {k.lower(): v for k, v in reply.headers.items() if "api-version" in k.lower()}
+        return {"status": reply.status_code, "headers": versions, "body": body}
+
+    def limit_pages(self, size: int) -> None:
+        self.cloud.flags(max_limit=size, group="api")
+
+    def leak(self, provider: str, resources: Json) -> str:
+        """Allocate to a consumer that Nova does not know."""
+        consumer = str(uuid.uuid4())
+        body = {
+            "allocations": {self.cloud.provider_uuids()[provider]: {"resources": resources}},
+            "consumer_generation": None,
+            "consumer_type": "INSTANCE",
+            "project_id": "default",
+            "user_id": "admin",
+        }
+        self.cloud.placement_call("put", f"/allocations/{consumer}", body)
+        return consumer
+
+    def usages(self) -> Json:
+        return {
+            name: self.cloud.placement_call("get", f"/resource_providers/{id_}/usages")["usages"]
+            for name, id_ in sorted(self.cloud.provider_uuids().items())
+        }
+
+    def query(self, statement: str) -> Json:
+        """Run SQL on the cell database."""
+        with context.target_cell(self.cloud.admin, self.cloud.cell_mappings["cell1"]) as cell:
+            engine = database.get_engine(context=cell)
+        with engine.connect() as connection:
+            result = connection.exec_driver_sql(statement)
+            return {"columns": list(result.keys()), "rows": [list(row) for row in result]}
+
+    def boot(self, request: Json) -> Json:
+        """Where it lands, with devices and providers as the cloud itself names them."""
+        server, outcome = self.cloud.boot(request)
+        if not server:
+            return outcome
+        devices = objects.PciDeviceList.get_by_instance_uuid(self.cloud.admin, server)
+        held = self.cloud.placement_call("get", f"/allocations/{server}")["allocations"]
+        names = {id_: name for name, id_ in self.cloud.provider_uuids().items()}
+        return {key: outcome[key] for key in ("request", "host", "cells")} | {
+            "devices": sorted([d.vendor_id, d.product_id, d.numa_node] for d in devices),
+            "providers": {names[id_]: entry["resources"] for id_, entry in held.items()},
+        }
+
+
+def answer(cloud: Cloud) -> Any:
+    calls = Calls(cloud)
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print(json.dumps(getattr(calls, name)(*arguments)), file=sys.__stdout__, flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("instance", type=Path)
+    parser.add_argument("conf", type=Path)
+    args = parser.parse_args()
+    try:
+        run(json.loads(args.instance.read_text()), args.conf, answer)
+    except Exception:  # Nova replaces the interpreter's own report with a log record
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
