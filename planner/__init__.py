@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "AuditReport",
     "Cloud",
+    "Explanation",
     "HostView",
     "Hosts",
     "InputError",
@@ -22,6 +24,8 @@ __all__ = [
     "Violation",
     "Weigher",
     "__version__",
+    "audit",
+    "explain",
     "find_policy",
     "generate",
     "list_policies",
@@ -37,8 +41,11 @@ if TYPE_CHECKING:
     from instances.cloud import Cloud, Request
     from instances.errors import InputError
     from instances.result import Objective, Placement, Rejection, Result, Violation
-    from planner.api import generate, load, regret, simulate, solve, verify
+    from planner.api import audit, generate, load, regret, simulate, solve, verify
+    from planner.auditing.report import AuditReport
     from planner.comparison.report import RegretReport
+    from planner.explanation.api import explain
+    from planner.explanation.report import Explanation
     from planner.policies import find_policy, list_policies, nova_with
     from planner.verdict import Verdict
     from solvers.greedy.fitting.hosts import Hosts
@@ -54,8 +61,11 @@ else:
         "instances.cloud": ("Cloud", "Request"),
         "instances.errors": ("InputError",),
         "instances.result": ("Objective", "Placement", "Rejection", "Result", "Violation"),
-        "planner.api": ("generate", "load", "regret", "simulate", "solve", "verify"),
+        "planner.api": ("audit", "generate", "load", "regret", "simulate", "solve", "verify"),
+        "planner.auditing.report": ("AuditReport",),
         "planner.comparison.report": ("RegretReport",),
+        "planner.explanation.api": ("explain",),
+        "planner.explanation.report": ("Explanation",),
         "planner.verdict": ("Verdict",),
         "planner.policies": ("find_policy", "list_policies", "nova_with"),
         "solvers.greedy.fitting.hosts": ("Hosts",),

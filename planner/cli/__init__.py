@@ -11,7 +11,9 @@ import typer
 import planner
 from instances.errors import InputError
 from planner.cli import (
+    audit,
     examples,
+    explain,
     generate,
     imports,
     policies,
@@ -33,6 +35,8 @@ app = typer.Typer(
 app.command()(solve.solve)
 app.command()(simulate.simulate)
 app.command()(regret.regret)
+app.command()(explain.explain)
+app.command()(audit.audit)
 app.command()(policies.policies)
 app.command()(verify.verify)
 app.command()(examples.examples)

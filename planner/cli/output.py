@@ -117,10 +117,10 @@ def standard_console() -> Console:
     return console_for(sys.stdout)
 
 
-def show(report: RenderableType) -> None:
+def show(report: RenderableType, crop: bool = True) -> None:
     console = standard_console()
     with console.capture() as captured:
-        console.print(report)
+        console.print(report, crop=crop)
     print_text("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
 

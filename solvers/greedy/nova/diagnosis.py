@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from instances.cloud import Request
+from instances.demand import Demand
 from solvers.greedy.nova import blockers, numa
 from solvers.greedy.nova.blockers import Blocker
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, Fitter
@@ -28,17 +29,19 @@ def host_blockers(
     state = fleet.states[index]
     found = [
         *(Blocker(*refusal) for refusal in funnel.gates.refusals(request, fleet.hosts[index])),
-        *_fit_blockers(request, state, fleet.shared_room(state.layout, request.demand), fitter),
+        *fit_blockers(
+            request.demand, state, fleet.shared_room(state.layout, request.demand), fitter
+        ),
         *_count_blockers(request, index, fleet, funnel),
     ]
     order = (*funnel.stages, CLAIM)
     return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
 
 
-def _fit_blockers(
-    request: Request, state: HostState, shared: tuple[int, ...], fitter: Fitter
+def fit_blockers(
+    demand: Demand, state: HostState, shared: tuple[int, ...], fitter: Fitter
 ) -> Iterator[Blocker]:
-    demand, stages = request.demand, fitter.options.stages
+    stages = fitter.options.stages
     verdict = fitter.verdict(demand, state, shared)
     if verdict.candidate:
         claim = fitter.claim(demand, state, verdict.candidate, numa.fresh_marks(demand.topology))

@@ -51,9 +51,9 @@ class Fleet:
             self.change(index, server, holding_of(server, self.states[index]), +1)
         for allocation in cloud.allocations:
             index = cloud.host_index[allocation.host]
-            self._hold(index, allocation_holding(allocation, self.states[index].layout), +1)
+            self.hold(index, allocation_holding(allocation, self.states[index].layout), +1)
 
-    def _hold(self, index: int, holding: Holding, sign: int) -> HostState:
+    def hold(self, index: int, holding: Holding, sign: int) -> HostState:
         state = self.states[index] = self.states[index].after(holding, sign)
         self.clock += 1
         self.changed_at[index] = self.clock
@@ -64,7 +64,7 @@ class Fleet:
 
     def change(self, index: int, guest: Request | Server, holding: Holding, sign: int) -> None:
         """The guest arrives (+1) or departs (-1)."""
-        state = self._hold(index, holding, sign)
+        state = self.hold(index, holding, sign)
         demand, flavor = guest.demand, guest.demand.flavor
         root_gb = 0 if demand.boot_from_volume else flavor.disk
         self.free_disk_mb[index] -= sign * (root_gb + flavor.ephemeral + flavor.swap // 1024) * 1024

@@ -8,16 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from instances.cloud import Cloud, Request
-from instances.demand import Demand
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from instances.result import Placement, Rejection
+from instances.schema import AllocationSpec
 from solvers.greedy.nova.decision import Attempt, Decision, weighings
 from solvers.greedy.nova.diagnosis import CLAIM, host_blockers
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.fleet import Fleet, Floats, Indices
+from solvers.greedy.nova.forking import forked
 from solvers.greedy.nova.funnel import Fits, Funnel
-from solvers.greedy.nova.holdings import placement_of
+from solvers.greedy.nova.holdings import allocation_holding, placement_of
+from solvers.greedy.nova.nearness import Nearness
 from solvers.greedy.nova.numa import fresh_marks
 from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
 from solvers.greedy.nova.proposals import proposed_scales
@@ -35,12 +37,21 @@ class _Course(NamedTuple):
 
 class NovaScheduler(Scheduler):
     def __init__(
-        self, cloud: Cloud, config: NovaConfig, extra_weighers: Sequence[Weigher], seed: int
+        self,
+        cloud: Cloud,
+        config: NovaConfig,
+        extra_weighers: Sequence[Weigher],
+        seed: int,
+        inherited: tuple[Fleet, Fitter] | None = None,
     ) -> None:
         self._cloud, self._config, self._seed = cloud, config, seed
-        self._fleet = fleet = Fleet(cloud, pci_tracking(cloud, config))
-        self._fitter = Fitter(fit_options(cloud, config))
+        fleet, self._fitter = inherited or (
+            Fleet(cloud, pci_tracking(cloud, config)),
+            Fitter(fit_options(cloud, config)),
+        )
+        self._fleet, self._extra_weighers = fleet, extra_weighers
         self._funnel = Funnel(cloud, config, fleet, self._fitter)
+        self._nearness = Nearness(fleet, self._funnel.gates, self._fitter)
         self._scales = (
             *stock_scales(fleet, config),
             *proposed_scales(fleet, config),
@@ -48,7 +59,6 @@ class NovaScheduler(Scheduler):
         )
         self._weighty = [scale for scale in self._scales if np.any(scale.multiplier)]
         self._held: dict[Request, tuple[int, Holding]] = {}
-        self._last_host: dict[Demand, int] = {}
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
         self._counts: Counter[str] = Counter()
         self._decided = 0
@@ -65,12 +75,22 @@ class NovaScheduler(Scheduler):
             index, holding = self._held[request] = course.landing
             fleet.change(index, request, holding, +1)
             fleet.failed_builds[index] = 0
-            self._last_host[request.demand] = index
         return course.outcome
 
     def release(self, request: Request) -> None:
         index, holding = self._held.pop(request)
         self._fleet.change(index, request, holding, -1)
+
+    def fork(self, cloud: Cloud, returned: Sequence[AllocationSpec] = ()) -> "NovaScheduler":
+        """A copy that goes on from here in a changed cloud. What is placed so far stays."""
+        fleet = forked(self._fleet, cloud, pci_tracking(cloud, self._config))
+        for allocation in returned:
+            index = cloud.host_index[allocation.host]
+            fleet.hold(index, allocation_holding(allocation, fleet.states[index].layout), -1)
+        inherited = fleet, self._fitter
+        fork = NovaScheduler(cloud, self._config, self._extra_weighers, self._seed, inherited)
+        fork._decided = self._decided
+        return fork
 
     def decide(self, request: Request) -> Decision:
         """What `place` would do now, and why. Nothing is held."""
@@ -165,14 +185,13 @@ class NovaScheduler(Scheduler):
         return _Course(Rejection(request.name, CLAIM, f"every claim failed: {tried}"), failures)
 
     def _no_valid_host(self, request: Request, fits: Fits) -> Rejection:
-        """The stage, and one host as an example: if it can be, the last to take such a guest."""
+        """The stage, and as an example the host that came closest."""
         fleet = self._fleet
         *earlier, (stage, _) = self._funnel.narrowing(request, fits)
         before = earlier[-1][1] if earlier else np.ones(len(fleet.hosts), np.bool_)
         if not before.any():
             return Rejection(request.name, stage, "the cloud has no hosts")
-        index = self._last_host.get(request.demand, 0)
-        index = index if before[index] else int(before.argmax())
+        index = self._nearness.closest(request, before)
         found = host_blockers(request, index, fleet, self._funnel, self._fitter)
         reasons = list(dict.fromkeys(b.reason for b in found if b.stage == stage))
         count = np.count_nonzero(before)

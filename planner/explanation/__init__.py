@@ -1,0 +1,1 @@
+"""Why a guest lands where it does, or nowhere."""

@@ -1,0 +1,81 @@
+"""Which host came closest to taking a guest. No decision depends on this."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from instances.cloud import Request
+from instances.demand import Demand
+from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.nova.diagnosis import fit_blockers
+from solvers.greedy.nova.fitting import Fitter
+from solvers.greedy.nova.fleet import Fleet, Floats, Mask
+from solvers.greedy.nova.gates import Gates
+from solvers.greedy.nova.state import HostState
+
+Distance = tuple[int, int, int, float]
+
+_SHORTLIST = 6
+_PASSING = frozenset(
+    {"capacity", "groups", "pages", "dedicated_cpus", "thread_policy", "shared_cpus", "memory"}
+    | {"device_affinity", "devices", "guests", "anti-affinity", "combination"}
+)
+"""The kinds of blocker that can go away when guests do."""
+
+
+def lacks_hardware(blocker: Blocker) -> bool:
+    return blocker.kind == "inventory" or (blocker.kind == "devices" and not blocker.pools)
+
+
+def distance(blockers: Iterable[Blocker]) -> Distance:
+    """Missing hardware, lasting blockers, all blockers, and the shares that are short."""
+    short: dict[tuple[str, str], float] = {}
+    missing = set()
+    for blocker in blockers:
+        key, needed = (blocker.kind, blocker.subject), blocker.needed
+        share = abs(1 - (blocker.available or 0) / needed) if needed else 1
+        short[key] = min(share, short.get(key, share))  # the best cell or provider counts
+        if lacks_hardware(blocker):
+            missing.add(key)
+    return (
+        len(missing),
+        sum(kind not in _PASSING for kind, _ in short),
+        len(short),
+        sum(short.values()),
+    )
+
+
+class Nearness:
+    """Quick enough for every rejection of a replay: only a shortlist is looked at closely."""
+
+    def __init__(self, fleet: Fleet, gates: Gates, fitter: Fitter) -> None:
+        self._fleet, self._gates, self._fitter = fleet, gates, fitter
+        self._when_empty = lru_cache(maxsize=1024)(self._rank_when_empty)
+        self._distance = lru_cache(maxsize=2**16)(self._measure)
+
+    def closest(self, request: Request, among: Mask) -> int:
+        fleet, demand = self._fleet, request.demand
+        shut = sum((~mask for _, mask in self._gates.masks(request)), np.zeros(len(among)))
+        tier = np.where(among, self._when_empty(demand) + shut, np.inf)
+        hosts = (tier == tier.min()).nonzero()[0]
+        if len(hosts) > _SHORTLIST:
+            roomiest = np.argpartition(-fleet.free_ram_mb[hosts], _SHORTLIST)[:_SHORTLIST]
+            hosts = np.sort(hosts[roomiest])
+
+        def away(index: int) -> Distance:
+            state = fleet.states[index]
+            return self._distance(demand, state, fleet.shared_room(state.layout, demand))
+
+        return min(map(int, hosts), key=away)
+
+    def _measure(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Distance:
+        return distance(fit_blockers(demand, state, shared, self._fitter))
+
+    def _rank_when_empty(self, demand: Demand) -> Floats:
+        ranks = {}
+        for layout in {state.layout for state in self._fleet.states}:
+            shared = tuple(slot.inventory.capacity for slot in layout.slots[layout.own_slots :])
+            missing, _, blockers, _ = self._measure(demand, layout.empty, shared)
+            ranks[layout] = 1000 * missing + blockers
+        return np.array([ranks[state.layout] for state in self._fleet.states], float)
