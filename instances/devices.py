@@ -79,7 +79,8 @@ def device_requests(
         if not colon:
             raise InputError(f"{name!r} should be NAME:COUNT, such as '{name}:1'", _ALIAS_KEY)
         if name not in aliases:
-            raise unknown("PCI alias", name, aliases, _ALIAS_KEY)
+            cause = unknown("PCI alias", name, aliases).cause
+            raise InputError(f"{cause} (the instance's pci_aliases must list it)", _ALIAS_KEY)
         count = whole_number(number, _ALIAS_KEY, 1, limits.DEVICES)
         yield DeviceRequest(name, count, policy or aliases[name][0].numa_policy, aliases[name])
     for port in ports:

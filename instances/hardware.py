@@ -99,7 +99,8 @@ class Hardware:
 
 
 def is_gpu_class(resource: str) -> bool:
-    return not {"GPU", "VGPU", "PGPU", "MIG"}.isdisjoint(resource.split("_"))
+    named = {"GPU", "VGPU", "PGPU", "MIG"}.intersection(resource.split("_"))
+    return bool(named) and resource != "VGPU_DISPLAY_HEAD"
 
 
 def build_provider(

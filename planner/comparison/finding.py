@@ -1,6 +1,7 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
 from instances.cloud import Cloud
+from instances.names import some_of
 from instances.result import Result
 from planner.comparison.report import Interval, PolicyReport, RegretReport, Spread
 from planner.terminal.words import counted, number
@@ -19,7 +20,16 @@ READING = (
 def finding(report: RegretReport) -> str:
     """About the first policy, which is taken to be the one in use."""
     entry = report.policies[0]
-    admitted = _admission(report.cloud, entry)
+    sentences = [_verdict(report.cloud, entry)]
+    if broken := len(entry.outcome.violations):
+        sentences.append(f"It also makes {counted(broken, 'placement')} that the rules forbid.")
+    if unmodelled := entry.outcome.not_modelled:
+        sentences.append(f"This leaves out what is not modelled: {some_of(unmodelled)}.")
+    return " ".join(sentences)
+
+
+def _verdict(cloud: Cloud, entry: PolicyReport) -> str:
+    admitted = _admission(cloud, entry)
     savings = ", or ".join(_savings(entry))
     if savings:
         return f"{admitted}. The guests that it admits could be placed {savings}."

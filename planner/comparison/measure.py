@@ -18,6 +18,9 @@ from solvers.greedy.simulate import simulate
 from solvers.search import Progress, Search
 
 _SHARE_FOR_REPACKING = 0.45
+_ONE_ORDER = (
+    "no two requests arrive together, so the shuffles vary only random choices, not the order"
+)
 
 
 @dataclass
@@ -71,6 +74,8 @@ def _replay(cloud: Cloud, policy: Policy, shuffles: int, search: Search) -> _Ent
             search.on_progress(Progress("shuffles", turn, shuffles, policy.name))
         order = shuffled(cloud, search.seed, turn)
         reshuffled.append(simulate(order, policy, search.seed + turn).objectives)
+    if shuffles and len({request.arrive for request in cloud.requests}) == len(cloud.requests):
+        outcome = replace(outcome, warnings=(*outcome.warnings, _ONE_ORDER))
     return _Entry(policy, outcome, valid_placements(outcome), reshuffled)
 
 
@@ -91,6 +96,7 @@ def _against_optimum(cloud: Cloud, entries: list[_Entry], search: Search) -> Ite
     )
     survey = Survey(cloud)
     for entry, repacking, prefix in zip(entries, repackings, prefixes, strict=True):
+        repacking = _tightened(repacking, entry, optimum)
         achieved, best = entry.outcome.objectives, optimum.objectives["admitted"]
         regret = {
             "admitted": distance(achieved["admitted"], best, more_is_better=True),
@@ -125,6 +131,19 @@ def _repackings(cloud: Cloud, entries: list[_Entry], search: Search) -> list[Rep
     for done, (key, entry) in enumerate(starts.items()):
         found[key] = repack(cloud, entry.valid, search.part(1 / (len(starts) - done)))
     return [found[key] for key in keys]
+
+
+def _tightened(repacking: Repacking, entry: _Entry, optimum: Result) -> Repacking:
+    """An optimum that holds the policy's very requests may have packed them better."""
+    same = {p.request for p in optimum.placements} == {p.request for p in entry.valid}
+    if not same or _standing(optimum)[1] > _standing(entry.outcome)[1]:
+        return repacking
+
+    def better(name: str) -> Objective:
+        own: Objective = getattr(repacking, name)
+        return replace(own, value=min(own.value or 0, optimum.objectives[name].value or 0))
+
+    return replace(repacking, soft_misses=better("soft_misses"), host_cost=better("host_cost"))
 
 
 def _shuffles(runs: Sequence[Mapping[str, Objective]], best: Objective) -> Shuffles:

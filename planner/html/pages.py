@@ -6,11 +6,11 @@ from itertools import accumulate
 from instances.cloud import Cloud
 from instances.names import some_of
 from instances.result import Result
+from planner.comparison import finding as wording
 from planner.comparison.report import RegretReport
 from planner.comparison.tables import TextTable, details, ranking
 from planner.html.fleet import Fleet
 from planner.html.frame import render
-from planner.regret import finding as wording
 from planner.rejections import group_rejections
 from planner.terminal.usage import resource_label
 from planner.terminal.words import counted, event_label, gap, objective_figure, objective_label

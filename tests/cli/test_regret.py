@@ -71,7 +71,7 @@ def test_max_regret_sets_the_exit_code(run, saved, limit, code):
 
 
 def test_an_unproven_excess_only_warns(run, saved, report, monkeypatch):
-    from planner.regret import measure
+    from planner.comparison import measure
 
     monkeypatch.setattr(measure, "measure_regret", lambda *_: with_regret(report, (0, 1)))
     done = run("regret", saved(SPLIT), *BOTH, "--max-regret", "0")

@@ -20,7 +20,7 @@ GROUP_FILTERS = {
     "affinity": "ServerGroupAffinityFilter",
     "anti-affinity": "ServerGroupAntiAffinityFilter",
 }
-_GROUP_NEEDS = GROUP_FILTERS | {
+GROUP_NEEDS = GROUP_FILTERS | {
     "soft-affinity": "ServerGroupSoftAffinityWeigher",
     "soft-anti-affinity": "ServerGroupSoftAntiAffinityWeigher",
 }
@@ -50,7 +50,7 @@ class Gates:
         """Why Placement is never asked."""
         if request.zone is not None and request.zone not in self._zones:
             return f"no enabled host is in the availability zone {request.zone!r}"
-        if request.group and (needed := _GROUP_NEEDS[request.group.policy]) not in self._enabled:
+        if request.group and (needed := GROUP_NEEDS[request.group.policy]) not in self._enabled:
             return f"the {request.group.policy} group {request.group.name} needs {needed}"
         return prefilter_rejection(request, self._config, self._tenants)
 

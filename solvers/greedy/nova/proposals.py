@@ -7,13 +7,11 @@ import numpy as np
 
 from instances.cloud import Request
 from instances.demand import Demand
+from instances.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.fleet import Fleet, Floats, Indices, stock
 from solvers.greedy.nova.state import HostState, Layout
 from solvers.greedy.nova.weighing import Scale, multiplier_by_host
-
-_GPU_CLASSES = "VGPU", "PGPU", "CUSTOM_VGPU", "CUSTOM_MIG_", "CUSTOM_GPU"
-_GPU_VENDORS = "10de", "1002"  # NVIDIA's graphics, and AMD's
 
 
 class _Column:
@@ -74,6 +72,6 @@ def _allocated_share(state: HostState, classes: set[str]) -> float:
 
 
 def _gpu_classes(layout: Layout) -> set[str]:
-    named = {name for name in stock(layout.empty) if name.startswith(_GPU_CLASSES)}
-    by_vendor = {pool.resource_class for pool in layout.pools if pool.vendor_id in _GPU_VENDORS}
-    return (named | by_vendor) - {"VGPU_DISPLAY_HEAD"}
+    named = {name for name in stock(layout.empty) if is_gpu_class(name)}
+    by_vendor = {pool.resource_class for pool in layout.pools if pool.is_gpu}
+    return named | by_vendor
