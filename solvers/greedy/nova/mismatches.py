@@ -12,7 +12,7 @@ def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[str]:
     for name in dict.fromkeys(alias.name for alias in config.aliases):
         listed = {alias for alias in cloud.instance.pci_aliases if alias.name == name}
         if listed and listed != {alias for alias in config.aliases if alias.name == name}:
-            yield f"the nova.conf and the instance define alias {name} differently; the instance's holds"
+            yield f"the nova.conf defines alias {name} differently; the instance's is used"
     groups = {request.group: None for request in cloud.requests if request.group}
     for policy, needed in GROUP_NEEDS.items():
         names = [group.name for group in groups if group.policy == policy]
