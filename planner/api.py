@@ -19,6 +19,7 @@ from planner.verdict import Verdict
 from solvers.greedy.policy import Policy
 
 if TYPE_CHECKING:
+    from planner.auditing.report import AuditReport
     from planner.comparison.report import RegretReport
     from solvers.search import Progress
 
@@ -96,6 +97,17 @@ def regret(
     shuffles, chosen = shuffle_count(shuffles), chosen_policies(policies)
     cloud = load(instance)
     return in_thread(search, lambda: measure_regret(cloud, chosen, search, shuffles))
+
+
+def audit(
+    instance: Document | Cloud, *, policy: PolicySpec | None = None, release: str | None = None
+) -> AuditReport:
+    """What is wrong with a cloud as it stands. `policy` is its nova.conf."""
+    from instances.nova.releases import find_release
+    from planner.auditing.run import run_audit
+
+    chosen, version = None if policy is None else chosen_policy(policy), find_release(release)
+    return run_audit(load(instance), chosen, version)
 
 
 def chosen_policy(spec: PolicySpec) -> Policy:

@@ -67,6 +67,8 @@ class NovaConfig:
     ] = ()
     host_subset_size: Annotated[int, Option(_FILTERING, whole(1))] = 1
     shuffle_best_same_weighed_hosts: _Switch = False
+    track_instance_changes: _Switch = True
+    """It bears only on speed."""
 
     max_attempts: Annotated[int, Option("scheduler", whole(1))] = 3
     max_placement_results: Annotated[int, Option("scheduler", whole(1))] = 1000

@@ -18,6 +18,10 @@ from instances.schema import AliasSpec
 
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _HOMES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
+_ZONE_DEFAULTS = {
+    "default_schedule_zone": ("", "<None>"),
+    "default_availability_zone": ("", "nova"),
+}
 _ALIAS_KEYS = {("pci", "alias"), ("DEFAULT", "pci_alias")}
 _RENAMED = {
     "scheduler_available_filters": "available_filters",
@@ -41,7 +45,7 @@ _RATIOS = {
     for resource in ("cpu", "ram", "disk")
 }
 _SCHEDULER_SECTIONS = ("filter_scheduler", "scheduler")
-_NO_BEARING = {"discover_hosts_in_cells_interval", "track_instance_changes", "workers"}
+_NO_BEARING = {"discover_hosts_in_cells_interval", "workers"}
 _GONE = {
     "baremetal_enabled_filters",
     "driver",
@@ -65,6 +69,8 @@ def read(path: FilePath) -> NovaConfig:
             given.setdefault(name, []).append(setting)
         elif setting[:2] in _ALIAS_KEYS:
             aliases += [_alias(setting)] if setting.value else []
+        elif setting.section == "DEFAULT" and setting.key in _ZONE_DEFAULTS:
+            ignored += _zone_default(setting)
         else:
             ignored += _ignored(setting)
     if not (given or aliases or ignored):
@@ -125,6 +131,13 @@ def _alias(setting: Setting) -> AliasSpec:
 
 def _joined(items: Iterable[object]) -> str:
     return ", ".join(dict.fromkeys(map(str, items)))
+
+
+def _zone_default(setting: Setting) -> Iterator[Finding]:
+    if setting.value not in _ZONE_DEFAULTS[setting.key]:
+        message = f"{setting.key} is not modelled: name the zone in each request and aggregate"
+        place = f"{setting.file}: line {setting.line}"
+        yield Finding("not-in-snapshot", setting.key, message, place=place)
 
 
 def _ignored(setting: Setting) -> Iterator[Finding]:

@@ -61,7 +61,9 @@ class Release:
 
     def configure(self, config: NovaConfig) -> NovaConfig:
         """What this release makes of a configuration: its defaults, weighers and findings."""
-        early = [name for name in config.changes() if not self.has_option(name)]
+        # None is `pci_in_placement = auto`, which is the planner's own.
+        changed = (name for name, value in config.changes().items() if value is not None)
+        early = [name for name in changed if not self.has_option(name)]
         values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
         ignored = [*config.ignored, *map(self._too_early, early)]
         if self.nova == 25 and _PACKING not in config.written:

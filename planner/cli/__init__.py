@@ -18,6 +18,7 @@ from planner.cli import (
     imports,
     policies,
     regret,
+    reshape,
     schema,
     simulate,
     solve,
@@ -41,6 +42,7 @@ app.command()(policies.policies)
 app.command()(verify.verify)
 app.command()(examples.examples)
 app.command()(generate.generate)
+app.command()(reshape.reshape)
 app.command()(schema.schema)
 app.add_typer(imports.app, name="import")
 

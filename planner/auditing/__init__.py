@@ -1,0 +1,1 @@
+"""`planner audit`: what is wrong with a cloud as it stands."""

@@ -1,0 +1,58 @@
+"""Releases and suggested commands. The facts are those of Nova's tags 25.0.0 to 33.0.0."""
+
+import shlex
+
+import pytest
+
+from instances.errors import InputError
+from instances.nova import commands
+from instances.nova.config import NovaConfig
+from instances.nova.releases import find_release
+
+PACKING = "packing_host_numa_cells_allocation_strategy"
+
+
+@pytest.mark.parametrize(
+    "written", ["CARACAL", " 2024.1", "29", 29, "29.2.0", "Nova 29", "unmaintained/2024.1"]
+)
+def test_a_release_has_several_names(written):
+    assert str(find_release(written)) == "2024.1 Caracal (Nova 29)"
+
+
+@pytest.mark.parametrize("written", ["Xena", "24", "2024", "2024.3", "", "Zed 2024.1"])
+def test_an_unknown_or_ambiguous_release_is_refused(written):
+    with pytest.raises(InputError, match="no release is named"):
+        find_release(written)
+
+
+def test_yoga_packs_cells_unless_told_not_to():
+    told = NovaConfig().with_options({PACKING: False})
+    assert getattr(find_release("yoga").configure(NovaConfig()), PACKING)
+    assert not getattr(find_release("yoga").configure(told), PACKING)
+    assert not getattr(find_release("zed").configure(NovaConfig()), PACKING)
+
+
+def test_an_option_is_ignored_before_its_release():
+    config = NovaConfig(pci_in_placement=True)
+    early = find_release("zed").configure(config)
+    assert early.pci_in_placement is False
+    assert "it came in 2023.1" in early.warnings[0]
+    assert find_release("2023.1").configure(config).pci_in_placement is True
+
+
+def test_what_only_the_planner_has_is_kept_in_every_release():
+    config = NovaConfig(pci_in_placement=None, gpu_pci_weight_multiplier=2)
+    early = find_release("yoga").configure(config)
+    assert (early.gpu_pci_weight_multiplier, early.warnings) == (2, ())
+
+
+def test_a_dangerous_command_follows_its_read_only_form():
+    look, change = commands.in_safe_order([commands.heal_allocations("u")] * 2)
+    assert (look.dangerous, look.text.endswith("--dry-run")) == (False, True)
+    assert str(change).startswith("# DANGEROUS")
+
+
+@pytest.mark.parametrize("name", ["a b", "$(reboot)", "it's; ls", "--help"])
+def test_a_name_stays_one_argument(name):
+    words = shlex.split(commands.show_flavor(name).text)
+    assert words[3:] == (["--", name] if name.startswith("-") else [name])
