@@ -44,6 +44,7 @@ class Fleet:
         self.free_devices = _column(sum(state.devices) for state in self.states)
         self.failed_builds = _column(host.failed_builds for host in hosts)
         self.guests = np.zeros(len(hosts))
+        self.reports = np.zeros(len(hosts))
         self.members: defaultdict[Group, Counter[int]] = defaultdict(Counter)
         self.image_properties: defaultdict[tuple[str, str], Counter[int]] = defaultdict(Counter)
         for server in cloud.servers:
@@ -71,6 +72,7 @@ class Fleet:
         self.free_ram_mb[index] -= sign * flavor.ram
         self.vcpus_used[index] += sign * flavor.vcpus
         self.guests[index] += sign
+        self.reports[index] += 1
         if holding.devices:
             self.free_devices[index] = sum(max(free, 0) for free in state.devices)
         if guest.group:
@@ -78,6 +80,16 @@ class Fleet:
         if demand.image_properties:
             for entry in known_properties(demand.image_properties).items():
                 _count(self.image_properties[entry], index, sign)
+
+    def haunt(self, index: int, group: Group) -> bool:
+        """A member was sent to this host and did not stay. Whether Nova still counts it there.
+
+        The scheduler notes it in its cache of the host's guests, which it trusts from the host's
+        second report on. Only the affinity filter asks the database instead.
+        """
+        if stays := bool(self.reports[index] >= 2) and group.policy != "affinity":
+            self.members[group][index] += 1
+        return stays
 
     def snapshot(self) -> "Fleet":
         """A copy in which what the filters read stays as it is now."""

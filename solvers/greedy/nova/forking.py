@@ -17,6 +17,7 @@ _USAGE_COLUMNS = (
     "free_devices",
     "failed_builds",
     "guests",
+    "reports",
 )
 
 

@@ -19,6 +19,7 @@ from solvers.greedy.nova.fleet import Fleet, Floats, Indices
 from solvers.greedy.nova.forking import forked
 from solvers.greedy.nova.funnel import Fits, Funnel
 from solvers.greedy.nova.holdings import allocation_holding, placement_of
+from solvers.greedy.nova.mismatches import mismatches
 from solvers.greedy.nova.nearness import Nearness
 from solvers.greedy.nova.numa import fresh_marks
 from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
@@ -62,6 +63,7 @@ class NovaScheduler(Scheduler):
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
         self._counts: Counter[str] = Counter()
         self._decided = 0
+        self._mismatches = tuple(mismatches(cloud, config))
         self._cut_short: str | None = None
 
     def place(self, request: Request) -> Placement | Rejection:
@@ -71,6 +73,8 @@ class NovaScheduler(Scheduler):
             self._counts["failed_claims"] += 1
             if self._config.consecutive_build_service_disable_threshold:
                 fleet.failed_builds[index] += 1
+        if course.failures and request.group and self._config.track_instance_changes:
+            self._counts["stale_members"] += fleet.haunt(next(iter(course.failures)), request.group)
         if course.landing:
             index, holding = self._held[request] = course.landing
             fleet.change(index, request, holding, +1)
@@ -118,7 +122,7 @@ class NovaScheduler(Scheduler):
         )
 
     def warnings(self) -> Sequence[str]:
-        found = [*self._config.warnings, *self._left_out().values()]
+        found = [*self._config.warnings, *self._left_out().values(), *self._mismatches]
         if self._cut_short:
             found.append(
                 f"max_placement_results = {self._config.max_placement_results} would cut "
@@ -131,7 +135,7 @@ class NovaScheduler(Scheduler):
         return (*self._config.not_modelled, *self._left_out())
 
     def counts(self) -> Mapping[str, int]:
-        return dict(self._counts)
+        return dict(+self._counts)
 
     def _course(self, request: Request) -> _Course:
         self._demands[request.demand] = None
