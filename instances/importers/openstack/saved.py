@@ -1,0 +1,251 @@
+"""A Snapshot from a folder of saved `openstack ...` output."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from instances.errors import InputError
+from instances.files import FilePath
+from instances.importers.openstack import snapshot
+from instances.importers.openstack.saved_cells import Cells
+from instances.importers.openstack.saved_folder import Folder
+from instances.importers.openstack.saved_script import collection_script
+from instances.names import some_of
+
+__all__ = ["collection_script", "read_saved"]
+
+_KEYS = {
+    "provider": ("uuid",),
+    "hypervisor": ("Hypervisor Hostname",),
+    "service": ("Binary", "Host"),
+    "aggregate": ("Name",),
+    "flavor": ("Name",),
+    "server": ("ID",),
+    "group": ("ID",),
+}
+_NOT_SAVED = {
+    "hypervisor": "`hypervisor list` was not saved, so hosts are known from Placement alone",
+    "service": "`compute service list` was not saved, so a disabled host may pass for enabled",
+    "aggregate": "`aggregate list --long` was not saved, so zones and aggregate keys are missing",
+    "flavor": "`flavor list --all --long` was not saved, so extra specs are missing",
+    "server": "`server list --all-projects --long` was not saved, so no usage has a server",
+    "group": "`server group list --all-projects --long` was not saved, so no group binds",
+    "migration": "`server migration list` was not saved, so a move in flight looks like a leak",
+}
+_NOT_SAVED_OF_PROVIDER = {
+    "inventory": "no inventory was saved, so there is no capacity, for",
+    "trait": "no traits were saved, so a flavor that needs one cannot use",
+}
+_LONG_COLUMNS = {
+    "server": ("Host", "server list --all-projects --long"),
+    "flavor": ("Properties", "flavor list --all --long"),
+    "aggregate": ("Hosts", "aggregate list --long"),
+    "group": ("Members", "server group list --all-projects --long"),
+}
+
+
+def read_saved(folder: FilePath) -> snapshot.Snapshot:
+    saved = Folder(Path(folder))
+    if not saved.rows["provider"] or not saved.of_provider["inventory"]:
+        cause = "needs `openstack resource provider list`, and each provider's `inventory list`"
+        raise InputError(cause, file=folder)
+    rows = {kind: _merged(saved.rows[kind], *key) for kind, key in _KEYS.items()}
+    for kind, (column, command) in _LONG_COLUMNS.items():
+        if short := next((row for row in rows[kind] if not row.has(column)), None):
+            raise short.error(column, f"is missing; save `openstack {command}` as an admin")
+    providers = [_provider(row, saved) for row in rows["provider"]]
+    return snapshot.Snapshot(
+        providers=providers,
+        hypervisors=[_hypervisor(row) for row in rows["hypervisor"]],
+        services=[_service(row) for row in rows["service"] if row.text("Binary") == "nova-compute"],
+        aggregates=[_aggregate(row) for row in rows["aggregate"]],
+        flavors=[_flavor(row) for row in rows["flavor"]],
+        servers=[_server(row) for row in rows["server"]],
+        groups=[_group(row) for row in rows["group"]],
+        migrations=_migrations(saved.rows["migration"]) if "migration" in saved.kinds else None,
+        notes=[*_gaps(saved, providers), *_blind_spots(rows)],
+    )
+
+
+def _merged(rows: Iterable[Cells], *key: str) -> list[Cells]:
+    """A `list` and a `show` each tell a part of one thing. The longest list gives the order."""
+    listed = list(rows)
+    sizes = Counter(row.file for row in listed)
+    things: dict[tuple[str, ...], Cells] = {}
+    for row in sorted(listed, key=lambda row: -sizes[row.file]):
+        identity = tuple(map(row.name, key))
+        known = things.get(identity, row)
+        things[identity] = Cells(row.file, row.place, {**known.values, **row.values})
+    return list(things.values())
+
+
+def _provider(row: Cells, saved: Folder) -> snapshot.Provider:
+    uuid = row.name("uuid")
+    inventories, usages, traits, aggregates = (
+        saved.of_provider[kind].get(uuid, [])
+        for kind in ("inventory", "usage", "trait", "membership")
+    )
+    used = {r.name("resource_class"): r.whole("used") for r in inventories if r.has("used")}
+    used |= {r.name("resource_class"): r.whole("usage") for r in usages}
+    return snapshot.Provider(
+        uuid,
+        row.name("name"),
+        row.text("parent_provider_uuid"),
+        {r.name("resource_class"): _inventory(r) for r in inventories},
+        [r.name("name") for r in traits],
+        [r.name("uuid") for r in aggregates],
+        _allocations(row) if row.has("allocations") else None,
+        used or None,
+    )
+
+
+def _inventory(row: Cells) -> snapshot.Inventory:
+    return snapshot.Inventory(
+        total=row.whole("total"),
+        reserved=row.whole("reserved"),
+        min_unit=row.whole("min_unit"),
+        max_unit=row.whole("max_unit"),
+        step_size=row.whole("step_size"),
+        allocation_ratio=row.ratio("allocation_ratio"),
+    )
+
+
+def _allocations(row: Cells) -> dict[str, snapshot.Amounts]:
+    found: dict[str, snapshot.Amounts] = {}
+    for consumer, held in row.mapping("allocations").items():
+        amounts = row.within("allocations", held).mapping("resources")
+        found[consumer] = {
+            name: row.within("allocations", {name: amount}).whole(name)
+            for name, amount in amounts.items()
+        }
+    return found
+
+
+def _hypervisor(row: Cells) -> snapshot.Hypervisor:
+    return snapshot.Hypervisor(
+        hostname=row.name("Hypervisor Hostname"),
+        id=row.text("ID"),
+        service_host=row.text("service_host"),
+        type=row.text("Hypervisor Type"),
+        version=row.whole("hypervisor_version") if row.text("hypervisor_version") else None,
+        enabled=row.choice("Status", "enabled", "disabled"),
+        up=row.choice("State", "up", "down"),
+    )
+
+
+def _service(row: Cells) -> snapshot.Service:
+    enabled = row.choice("Status", "enabled", "disabled") is not False
+    up = row.choice("State", "up", "down") is not False
+    forced_down = row.choice("Forced Down", "true", "false")
+    return snapshot.Service(row.name("Host"), row.text("Zone"), enabled, up and not forced_down)
+
+
+def _aggregate(row: Cells) -> snapshot.Aggregate:
+    metadata = row.texts("Properties")
+    if zone := row.text("Availability Zone"):
+        metadata["availability_zone"] = zone
+    return snapshot.Aggregate(row.name("Name"), row.text("UUID"), row.items("Hosts"), metadata)
+
+
+def _flavor(row: Cells) -> snapshot.Flavor:
+    ephemeral = "Ephemeral" if row.has("Ephemeral") else "OS-FLV-EXT-DATA:ephemeral"
+    return snapshot.Flavor(
+        name=row.name("Name"),
+        vcpus=row.whole("VCPUs"),
+        ram=row.whole("RAM"),
+        disk=row.whole("Disk"),
+        ephemeral=row.whole(ephemeral, 0),
+        swap=row.whole("Swap", 0),
+        extra_specs=row.texts("Properties"),
+    )
+
+
+def _server(row: Cells) -> snapshot.Server:
+    image = row.text("Image ID", "Image Name", "Image") or ""
+    return snapshot.Server(
+        id=row.name("ID"),
+        name=row.text("Name") or row.name("ID"),
+        status=row.name("Status"),
+        hypervisor_hostname=row.text("Host"),
+        flavor_name=row.text("Flavor Name", "Flavor"),
+        project=row.text("Project ID"),
+        boot_from_volume=image.replace(" ", "") == "N/A(bootedfromvolume)",
+    )
+
+
+def _group(row: Cells) -> snapshot.Group:
+    policy = row.text("Policy") or "".join(row.items("Policies")[:1]) or row.name("Policy")
+    most = row.within("rules", row.mapping("rules")).whole("max_server_per_host", 0)
+    name = row.text("Name") or row.name("ID")
+    return snapshot.Group(row.name("ID"), name, policy, row.items("Members"), most or None)
+
+
+def _migrations(rows: Iterable[Cells]) -> list[snapshot.Migration]:
+    moves = (
+        snapshot.Migration(
+            row.text("UUID") or row.name("Id"),
+            row.name("Server UUID"),
+            row.text("Source Node", "Source Compute"),
+            row.text("Dest Node", "Dest Compute"),
+        )
+        for row in rows
+        if row.name("Status").lower() not in snapshot.ENDED_MIGRATIONS
+    )
+    return list(dict.fromkeys(moves))
+
+
+def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
+    if found := list(dict.fromkeys(names)):
+        yield f"{text}: {some_of(found)}"
+
+
+def _gaps(saved: Folder, providers: list[snapshot.Provider]) -> Iterator[str]:
+    """What a fuller folder would have told."""
+    yield from (note for kind, note in _NOT_SAVED.items() if kind not in saved.kinds)
+    for kind, text in _NOT_SAVED_OF_PROVIDER.items():
+        yield from _listed(
+            text, (p.name for p in providers if p.uuid not in saved.of_provider[kind])
+        )
+    yield from _listed(
+        "`resource provider show --allocations` was not saved, so usage has no consumer on",
+        (provider.name for provider in providers if provider.allocations is None),
+    )
+    generations: defaultdict[str, set[int]] = defaultdict(set)
+    for row in saved.rows["provider"]:
+        generations[row.name("name")].add(row.whole("generation"))
+    yield from _listed(
+        "providers changed while the files were saved, so their usage may be out of step",
+        (name for name, seen in generations.items() if len(seen) > 1),
+    )
+    yield from _listed("files that were not read as the client's output", saved.skipped)
+    yield from _listed("a space at the end of a line may be lost in wrapped tables", saved.wrapped)
+
+
+def _blind_spots(rows: dict[str, list[Cells]]) -> Iterator[str]:
+    """What the client's lists leave out."""
+    yield from _listed(
+        "`hypervisor show` was not saved, so the service host goes by name, and the version, "
+        "which Nova weighs, is unknown for",
+        (r.name("Hypervisor Hostname") for r in rows["hypervisor"] if not r.has("service_host")),
+    )
+    yield from _listed(
+        "`server group show` was not saved, so max_server_per_host is taken for 1 in",
+        (
+            group.name
+            for row in rows["group"]
+            if not row.has("rules") and (group := _group(row)).policy == "anti-affinity"
+        ),
+    )
+    if rows["server"]:
+        yield (
+            "the client lists a server's flavor by name only, and no image properties; where a "
+            "flavor has changed or gone since the boot, only the allocation is right"
+        )
+    if not all(row.has("Project ID") for row in rows["server"]):
+        yield "the server list has no column Project ID, so the servers' projects are unknown"
+    named = {row.name("Name") for row in rows["flavor"]}
+    used = (row.text("Flavor Name", "Flavor") for row in rows["server"])
+    yield from _listed(
+        "flavors in use are not listed; they are deleted, or private and need `--all`",
+        (name for name in used if named and name and name not in named),
+    )

@@ -1,0 +1,138 @@
+"""A folder's rows, sorted by what they describe. An output is known by its columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from instances.errors import InputError
+from instances.importers.openstack.saved_cells import Cells
+from instances.importers.openstack.saved_outputs import Output, read_outputs
+
+MOST_FILES = 500_000
+
+_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".table", ".out", "")
+# The first entry whose columns an output has tells its kind.
+_SIGNATURES = (
+    ("migration", {"sourcenode", "serveruuid"}),
+    ("hypervisor", {"hypervisorhostname"}),
+    ("service", {"binary", "host"}),
+    ("flavor", {"ram", "vcpus"}),
+    ("inventory", {"resourceclass", "total"}),
+    ("usage", {"resourceclass", "usage"}),
+    ("provider", {"uuid", "generation"}),
+    ("group", {"id", "policy"}),
+    ("group", {"id", "policies"}),
+    ("server", {"id", "name", "status", "host"}),
+    ("server", {"id", "name", "status", "networks"}),
+    ("aggregate", {"name", "availabilityzone"}),
+)
+_SINGLE_COLUMNS = {"name": "trait", "uuid": "membership"}
+_OF_ONE_PROVIDER = ("inventory", "usage", "trait", "membership")
+# What a file's name or command says, for an output with no rows to go by.
+_WORDS = {
+    "inventor": "inventory",
+    "usage": "usage",
+    "trait": "trait",
+    "migration": "migration",
+    "group": "group",
+    "hypervisor": "hypervisor",
+    "service": "service",
+    "flavor": "flavor",
+    "aggregate": "aggregate",
+    "provider": "provider",
+    "allocations": "provider",
+    "server": "server",
+}
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows: defaultdict[str, list[Cells]] = defaultdict(list)
+        self.kinds: set[str] = set()
+        """Those that were saved, even if with no rows."""
+        self.of_provider: defaultdict[str, dict[str, list[Cells]]] = defaultdict(dict)
+        """By kind, and then by the provider's uuid."""
+        self.skipped: list[str] = []
+        self.wrapped: list[str] = []
+        outputs = [o for file in self._files() for o in read_outputs(file, _is_header)]
+        kinds = [self._kind(output) for output in outputs]
+        for output, kind in zip(outputs, kinds, strict=True):
+            if kind and kind not in _OF_ONE_PROVIDER:
+                self.kinds.add(kind)
+                self.rows[kind] += output.rows or ()
+        self._uuids = {
+            row.name(column): row.name("uuid")
+            for row in self.rows["provider"]
+            for column in ("name", "uuid")
+        }
+        for output, kind in zip(outputs, kinds, strict=True):
+            if kind in _OF_ONE_PROVIDER and self._uuids and (uuid := self._provider(output)):
+                self.of_provider[kind][uuid] = list(output.rows or ())
+
+    def _files(self) -> Iterator[Path]:
+        if not self.path.is_dir():
+            yield self.path  # a saved terminal session
+            return
+        found = []
+        for file in self.path.rglob("*"):
+            found.append(file)
+            if len(found) > MOST_FILES:
+                raise InputError(f"more files than the limit of {MOST_FILES:,}", file=self.path)
+        for file in sorted(filter(Path.is_file, found)):
+            if any(part.startswith(".") for part in file.relative_to(self.path).parts):
+                continue
+            if file.suffix.lower() in _SUFFIXES:
+                yield file
+            elif file.suffix not in (".sh", ".conf"):
+                self.skipped.append(file.name)
+
+    def _label(self, output: Output) -> str:
+        return output.command or Path(output.file).relative_to(self.path).as_posix()
+
+    def _kind(self, output: Output) -> str | None:
+        label, name = self._label(output).lower(), Path(output.file).name
+        meant = next((kind for word, kind in _WORDS.items() if word in label), None)
+        if meant == "aggregate" and ("provider" in label or _UUID.search(label)):
+            meant = "membership"
+        if output.rows == [] and name.endswith(".json") and not Path(output.file).stat().st_size:
+            raise InputError("it is empty, as when its command has failed", file=output.file)
+        if output.rows is None and meant:
+            cause = "no JSON, CSV or table with the client's columns; its command may have failed"
+            raise InputError(cause, output.command[:200], output.file)
+        kind = _kind_of(output.rows[0].values) if output.rows else meant
+        if kind is None:
+            self.skipped.append(name)
+        elif output.wrapped:
+            self.wrapped.append(name)
+        return kind
+
+    def _provider(self, output: Output) -> str | None:
+        """These outputs do not name their provider, so the command or the file's name must."""
+        label = self._label(output)
+        named = _UUID.findall(label.lower())
+        named = named or [
+            name
+            for name in self._uuids
+            if name in label and re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", label)
+        ]
+        if known := [name for name in named if name in self._uuids]:
+            return self._uuids[max(known, key=len)]  # a child's name starts with its host's
+        if named or not output.rows:
+            self.skipped.append(Path(output.file).name)
+            return None
+        cause = "this output does not name its provider; put the uuid in the file's name"
+        raise InputError(cause, file=output.file)
+
+
+def _kind_of(keys: Collection[str]) -> str | None:
+    present = set(filter(None, keys))
+    if len(present) == 1:
+        return _SINGLE_COLUMNS.get(present.pop())
+    return next((kind for kind, columns in _SIGNATURES if columns <= present), None)
+
+
+def _is_header(keys: Collection[str]) -> bool:
+    return _kind_of(keys) is not None
