@@ -6,10 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from planner.cli.import_openstack import openstack
+from planner.cli.import_proxmox import proxmox
 from planner.cli.options import OutputFile, Seed
 from planner.cli.output import check_output, deliver_instance
 
-app = Typer(help="Make an instance from a public trace.", no_args_is_help=True)
+app = Typer(help="Make an instance from a cloud or a public trace.", no_args_is_help=True)
+app.command()(openstack)
+app.command()(proxmox)
 
 Tables = Annotated[
     list[Path], Argument(metavar="PATH...", help="The two CSV files, or their folder.")

@@ -1,0 +1,201 @@
+"""A Proxmox VE cluster as an instance."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from instances import limits
+from instances.errors import InputError
+from instances.importers.proxmox_files import Cluster, Guest, Node, read_cluster
+from instances.importers.proxmox_rules import HaRules
+from instances.names import custom_name, some_of
+from instances.schema import Instance, parse_instance
+
+SCOPE = "proxmox:"
+"""Starts the `crs` keys in the metadata of the aggregate `crs`."""
+HA_STATE = "proxmox:ha-state"
+"""The image property of a guest that HA manages."""
+
+_MIB = 2**20
+_HOLDING = ("running", "paused", "prelaunch")
+_PERCENTAGES = ("ha-auto-rebalance-threshold", "ha-auto-rebalance-margin")
+
+Fields = dict[str, Any]
+
+
+def read_proxmox(
+    paths: Sequence[Path],
+    cpu_ratio: float = 4,
+    memory_ratio: float = 1,
+    stopped_as_requests: bool = False,
+) -> Instance:
+    for option, ratio in ("--cpu-ratio", cpu_ratio), ("--memory-ratio", memory_ratio):
+        if not 0 < ratio <= limits.RATIO:
+            raise InputError(f"should be above 0 and at most {limits.RATIO:,}", option)
+    cluster = read_cluster(paths)
+    nodes = sorted(cluster.nodes, key=lambda node: node.node)
+    rules = HaRules(cluster, frozenset(node.node for node in nodes if _takes_guests(node)))
+    running, stopped = _running_and_stopped(cluster)
+    catalogue = _Catalogue(cluster, rules)
+    servers = [catalogue.guest(g) | {"host": g.node, "id": g.sid} for g in running]
+    requests = [catalogue.guest(guest) for guest in stopped if stopped_as_requests]
+    used = {guest["group"] for guest in servers + requests}
+    crs = {SCOPE + key: value for key, value in (cluster.crs or {}).items()}
+    notes = [
+        *_scheduler_notes(cluster.crs),
+        f"Proxmox sets no capacity; this instance allows {cpu_ratio:g} times a node's CPUs and "
+        f"{memory_ratio:g} times its memory (--cpu-ratio, --memory-ratio)",
+        "not modelled: storage, NUMA, passed-through devices and measured load",
+        *_node_notes(nodes, running, cpu_ratio, memory_ratio),
+        *_guest_notes(cluster, running, stopped, stopped_as_requests),
+        *rules.notes,
+    ]
+    document = {
+        "notes": notes,
+        "hosts": [_host(node, cpu_ratio, memory_ratio, catalogue.traits) for node in nodes],
+        "aggregates": [] if cluster.crs is None else [{"name": "crs", "metadata": crs}],
+        "flavors": list(catalogue.flavors.values()),
+        "server_groups": [group for name, group in rules.groups.items() if name in used],
+        "servers": servers,
+        "requests": requests,
+    }
+    return parse_instance(document)
+
+
+def _is_up(node: Node) -> bool:
+    return node.status == "online" and node.maxcpu >= 1 and node.maxmem >= _MIB
+
+
+def _takes_guests(node: Node) -> bool:
+    return _is_up(node) and node.hastate != "maintenance"
+
+
+def _running_and_stopped(cluster: Cluster) -> tuple[list[Guest], list[Guest]]:
+    """In string order of their ids, as HA takes them."""
+    known = {node.node for node in cluster.nodes}
+    guests = sorted((g for g in cluster.guests if not g.template), key=lambda guest: guest.sid)
+    for guest in guests:
+        if guest.node not in known:
+            raise InputError(f"its node {guest.node!r} is not in the list", guest.sid)
+        if guest.status in _HOLDING and not guest.maxmem:
+            raise InputError("it is running and has no `maxmem`", guest.sid)
+    running = [guest for guest in guests if guest.status in _HOLDING]
+    return running, [guest for guest in guests if guest.status not in _HOLDING and guest.maxmem]
+
+
+def _host(
+    node: Node, cpu_ratio: float, memory_ratio: float, traits: Mapping[str, frozenset[str]]
+) -> Fields:
+    inventories = {
+        "VCPU": {"total": int(node.maxcpu), "allocation_ratio": cpu_ratio},
+        "MEMORY_MB": {"total": int(node.maxmem // _MIB), "allocation_ratio": memory_ratio},
+    }
+    return {
+        "name": node.node,
+        "enabled": _takes_guests(node),
+        "up": _is_up(node),
+        "inventories": {name: held for name, held in inventories.items() if held["total"]},
+        "traits": [trait for trait, nodes in traits.items() if node.node in nodes],
+    }
+
+
+class _Catalogue:
+    """A flavor for each size and node-affinity rule, and a trait for each such rule."""
+
+    def __init__(self, cluster: Cluster, rules: HaRules) -> None:
+        self.flavors: dict[str, Fields] = {}
+        self.traits: dict[str, frozenset[str]] = {}
+        self._rules = rules
+        self._namesakes = Counter(guest.name for guest in cluster.guests if not guest.template)
+
+    def guest(self, guest: Guest) -> Fields:
+        state, unique = self._rules.state(guest.sid), self._namesakes[guest.name] == 1
+        return {
+            "name": guest.name if guest.name and unique else f"{guest.name}@{guest.sid}".strip("@"),
+            "flavor": self._flavor(guest),
+            "group": self._rules.group_of.get(guest.sid),
+            "project": guest.pool or "default",
+            "image_properties": {HA_STATE: state} if state else {},
+        }
+
+    def _flavor(self, guest: Guest) -> str:
+        cpus, ram = ceil(guest.maxcpu), ceil(guest.maxmem / _MIB)
+        name = f"{guest.sid[:2]}-{f'{cpus}c' if cpus else 'unlimited'}-{ram}m"
+        specs = {} if cpus else {"resources:VCPU": "0"}
+        if choice := self._rules.choice_of.get(guest.sid):
+            name += f"-{choice.rule}"
+            trait = custom_name(f"HA_{choice.rule}")
+            while self.traits.setdefault(trait, choice.nodes) != choice.nodes:
+                trait += "_"  # the rules a-b and a_b would share one
+            specs[f"trait:{trait}"] = "required"
+        self.flavors[name] = {"name": name, "vcpus": cpus or 1, "ram": ram, "extra_specs": specs}
+        return name
+
+
+def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
+    if crs is None:
+        yield "no datacenter.cfg was given; Proxmox's default mode is --policy proxmox-basic"
+        return
+    mode = crs.get("ha", "basic")
+    if mode == "dynamic":
+        yield "not modelled: crs mode dynamic; the nearest is --policy proxmox-static"
+    else:
+        policy = "proxmox-basic" if mode == "basic" else "proxmox-static"
+        yield f"the crs mode is {mode}, which --policy {policy} replays"
+    if crs.get("ha-rebalance-on-start", "0") in ("0", "no", "off", "false"):
+        yield "ha-rebalance-on-start is off: Proxmox scores recoveries, but not guests that start"
+    for key in _PERCENTAGES:
+        if crs.get(key, "").startswith(("0.", ".")) and crs[key].strip("0."):
+            yield (
+                f"{key} is {crs[key]}, which looks like a fraction; releases since May 2026 "
+                f"read it as {crs[key]} percent"
+            )
+
+
+def _listed(text: str, names: Sequence[str]) -> Iterator[str]:
+    if names:
+        yield f"{text}: {some_of(names)}"
+
+
+def _node_notes(
+    nodes: Sequence[Node], running: Sequence[Guest], cpu_ratio: float, memory_ratio: float
+) -> Iterator[str]:
+    closed = [node.node for node in nodes if not _takes_guests(node)]
+    yield from _listed("nodes that are offline or in maintenance take no guests", closed)
+    cpus: Counter[str] = Counter()
+    memory: Counter[str] = Counter()
+    for guest in running:
+        cpus[guest.node] += ceil(guest.maxcpu)
+        memory[guest.node] += ceil(guest.maxmem / _MIB)
+    up = [node for node in nodes if _is_up(node)]
+    full = [node.node for node in up if cpus[node.node] > int(node.maxcpu) * cpu_ratio]
+    yield from _listed("nodes are already past --cpu-ratio", full)
+    full = [node.node for node in up if memory[node.node] > node.maxmem // _MIB * memory_ratio]
+    yield from _listed("nodes are already past --memory-ratio", full)
+
+
+def _guest_notes(
+    cluster: Cluster, running: Sequence[Guest], stopped: Sequence[Guest], asked_for: bool
+) -> Iterator[str]:
+    kept = [*running, *stopped] if asked_for else running
+    sized = {guest.sid for guest in (*running, *stopped)}
+    found = {
+        "templates are left out": [g for g in cluster.guests if g.template],
+        "guests that are not running are left out (--stopped-as-requests)": (
+            [] if asked_for else stopped
+        ),
+        "guests of unknown size, as on an offline node, are left out": [
+            g for g in cluster.guests if not g.template and g.sid not in sized
+        ],
+        "fractional CPU limits are rounded up": [g for g in kept if g.maxcpu % 1],
+        "guests with no CPU limit take no VCPU, and Proxmox charges them a whole node": [
+            g for g in kept if not g.maxcpu
+        ],
+    }
+    for text, guests in found.items():
+        yield from _listed(text, [guest.sid for guest in guests])
+    managed = cluster.resources or any(guest.hastate for guest in cluster.guests)
+    if managed and not (cluster.rules or cluster.groups):
+        yield "HA manages guests here, and no HA rule or group was given"

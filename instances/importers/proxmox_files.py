@@ -1,0 +1,206 @@
+"""What Proxmox's API prints and its cfg files hold. Each file is known by its content."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from instances import limits
+from instances.errors import InputError, located, suggestion
+from instances.fields import Model, Name, Numeric, validated
+from instances.files import parse_json, read_text
+from instances.names import refuse_duplicates
+
+RULE_TYPES = ("node-affinity", "resource-affinity")
+
+_CFG_FILES = ("datacenter.cfg", "resources.cfg", "rules.cfg", "groups.cfg")
+_HA_TYPES = (*RULE_TYPES, "group", "vm", "ct")
+_HEADING = re.compile(r"([A-Za-z][\w-]*):\s*(.*)")
+_COMMAND = "pvesh get /cluster/resources --output-format json"
+
+Cpus = Annotated[float, Field(ge=0, le=limits.GUEST_CPUS), Numeric]
+Bytes = Annotated[float, Field(ge=0, le=limits.AMOUNT * 2**20), Numeric]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Node(_Entry):
+    node: Name
+    status: str = "unknown"
+    hastate: str = ""
+    maxcpu: Cpus = 0
+    maxmem: Bytes = 0
+
+
+class Guest(Node):
+    type: str
+    vmid: int
+    name: str = ""
+    pool: str = ""
+    template: bool = False
+
+    @property
+    def sid(self) -> str:
+        """As HA names it."""
+        return f"{'ct' if self.type == 'lxc' else 'vm'}:{self.vmid}"
+
+
+class HaResource(_Entry):
+    sid: Name
+    state: str = "started"
+    group: str = ""
+
+
+class HaGroup(_Entry):
+    group: Name
+    nodes: str
+    restricted: bool = False
+
+
+class HaRule(_Entry):
+    rule: Name
+    type: str
+    resources: str
+    nodes: str = ""
+    strict: bool = False
+    affinity: str = ""
+    disable: bool = False
+    errors: Any = None
+
+
+@dataclass
+class Cluster:
+    nodes: list[Node] = field(default_factory=list)
+    guests: list[Guest] = field(default_factory=list)
+    resources: list[HaResource] = field(default_factory=list)
+    groups: list[HaGroup] = field(default_factory=list)
+    rules: list[HaRule] = field(default_factory=list)
+    crs: dict[str, str] | None = None
+    """None if the datacenter's options were not given."""
+
+
+def files_in(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        if path.is_dir():
+            usual = (folder / name for folder in (path, path / "ha") for name in _CFG_FILES)
+            yield from (*sorted(path.glob("*.json")), *filter(Path.is_file, usual))
+        else:
+            yield path
+
+
+def read_cluster(paths: Sequence[Path]) -> Cluster:
+    cluster = Cluster()
+    for file in dict.fromkeys(files_in(paths)):
+        text = read_text(file)
+        with located(file=file):
+            if text.lstrip().startswith(("[", "{")):
+                _add_reply(cluster, parse_json(text, file))
+            else:
+                _add_cfg(cluster, text)
+            refuse_duplicates("node", (node.node for node in cluster.nodes), "")
+            refuse_duplicates("guest", (guest.vmid for guest in cluster.guests), "")
+    if not cluster.nodes:
+        raise InputError(f"found no nodes; save the output of `{_COMMAND}`", file=paths[0])
+    return cluster
+
+
+def _add_reply(cluster: Cluster, reply: Any) -> None:
+    if isinstance(reply, dict) and "data" in reply:
+        reply = reply["data"]
+    if isinstance(reply, dict):
+        if "hosts" in reply:
+            raise InputError("this is an instance, not a reply of Proxmox; move it elsewhere")
+        cluster.crs = _crs(reply.get("crs") or {})
+    elif isinstance(reply, list):
+        for index, entry in enumerate(reply):
+            with located(f"[{index}]"):
+                _add_entry(cluster, entry)
+    else:
+        raise InputError("the reply holds no data, as when Proxmox refuses a request")
+
+
+def _add_entry(cluster: Cluster, entry: Any) -> None:
+    if not isinstance(entry, dict):
+        raise InputError("should be an object")
+    kind = entry.get("type")
+    if kind == "node":
+        cluster.nodes.append(_entry(Node, entry))
+    elif kind in ("qemu", "lxc"):
+        cluster.guests.append(_entry(Guest, entry))
+    elif "rule" in entry:
+        cluster.rules.append(_rule(entry))
+    elif "sid" in entry:
+        cluster.resources.append(_entry(HaResource, entry))
+    elif "group" in entry:
+        cluster.groups.append(_entry(HaGroup, entry))
+    elif kind is None:
+        raise InputError(f"has no `type`; save the output of `{_COMMAND}`")
+
+
+def _entry(model: type[Model], entry: dict[str, Any]) -> Model:
+    """The API guarantees only `id` and `type`, and the id holds a name or a number."""
+    last = str(entry.get("id", "")).partition("/")[2]
+    implied = {"node" if model is Node else "vmid": last} if last else {}
+    return validated(model, implied | {k: v for k, v in entry.items() if v not in (None, "")})
+
+
+def _rule(entry: dict[str, Any]) -> HaRule:
+    rule = _entry(HaRule, entry)
+    if rule.type == "node-affinity" and not rule.nodes:
+        raise InputError("this field is required", "nodes")
+    unstated = rule.type != "resource-affinity" and not rule.affinity
+    if rule.affinity not in ("positive", "negative") and not unstated:
+        raise InputError(f"should be positive or negative; got {rule.affinity[:60]!r}", "affinity")
+    return rule
+
+
+def _add_cfg(cluster: Cluster, text: str) -> None:
+    for line, kind, name, properties in _sections(text):
+        with located(f"line {line}"):
+            if kind in RULE_TYPES:
+                _add_entry(cluster, properties | {"type": kind, "rule": name})
+            elif kind == "group":
+                _add_entry(cluster, properties | {"group": name})
+            elif kind in _HA_TYPES:
+                _add_entry(cluster, properties | {"sid": f"{kind}:{name}"})
+            elif properties:
+                raise InputError(f"{kind!r} is no HA section{suggestion(kind, _HA_TYPES)}")
+            else:  # a line of datacenter.cfg
+                cluster.crs = _crs(name) if kind == "crs" else cluster.crs or {}
+
+
+def _sections(text: str) -> list[tuple[int, str, str, dict[str, str]]]:
+    """No message quotes a line: datacenter.cfg may hold a proxy's password."""
+    sections: list[tuple[int, str, str, dict[str, str]]] = []
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        if heading := _HEADING.fullmatch(line):
+            sections.append((number, heading[1].lower(), heading[2], {}))
+        elif sections:
+            key, *value = line.split(None, 1)
+            sections[-1][3][key.lower()] = value[0] if value else "1"
+        else:
+            cause = "neither JSON nor a cfg file; run pvesh with `--output-format json`"
+            raise InputError(cause, f"line {number}")
+    return sections
+
+
+def _crs(setting: Any) -> dict[str, str]:
+    if isinstance(setting, str):
+        pairs = (item.partition("=") for item in setting.split(",") if item.strip())
+        setting = {key.strip().lower(): value.strip().lower() for key, _, value in pairs}
+    if not isinstance(setting, dict):
+        raise InputError("should be a text or an object", "crs")
+    found = {key: str(int(v) if isinstance(v, bool) else v) for key, v in setting.items()}
+    for key, value in found.items():
+        if not re.fullmatch(r"[a-z-]{1,60}=[\w.]{1,60}", f"{key}={value}"):
+            raise InputError("should be KEY=VALUE pairs, separated by commas", "crs")
+    if found.get("ha", "basic") not in ("basic", "static", "dynamic"):
+        raise InputError(f"ha should be basic, static or dynamic; got {found['ha']!r}", "crs")
+    return found

@@ -1,0 +1,158 @@
+"""An instance that gives the same answers, with every name and id replaced."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from instances import names
+from instances.reshape.labels import Labels
+from instances.reshape.notes import without_names
+from instances.reshape.pseudonyms import Pseudonyms
+from instances.resolve import host_sets
+from instances.schema import Instance, parse_instance
+
+Fields = dict[str, Any]
+Rule = Callable[[Any], Any]
+
+
+def anonymize(instance: Instance) -> Instance:
+    document = instance.to_dict()
+    for label in ("$schema", "name", "description"):
+        document.pop(label, None)
+    # Copies are spelt out, since NAME-10 sorts before NAME-2 and ties may go by name.
+    document["hosts"] = [
+        host | {"name": name, "count": None}
+        for host in document["hosts"]
+        for name in names.copy_names(host["name"], host.get("count"))
+    ]
+    pseudonyms = Pseudonyms(instance)
+    renaming = _Renaming(instance, pseudonyms)
+    renaming.apply(document)
+    pseudonyms.settle()
+    renamed = renaming.apply(document)
+    return parse_instance(renamed | {"notes": without_names(instance.notes, renaming.stand_ins())})
+
+
+def _record(**rules: Rule) -> Rule:
+    """Each named field goes through its rule, and the others stay."""
+    return lambda fields: {
+        field: rules[field](value) if field in rules and value is not None else value
+        for field, value in fields.items()
+    }
+
+
+def _each(rule: Rule) -> Rule:
+    return lambda items: [rule(item) for item in items]
+
+
+def _records(**rules: Rule) -> Rule:
+    return _each(_record(**rules))
+
+
+def _keys(rule: Rule, values: Rule = lambda value: value) -> Rule:
+    return lambda mapping: {rule(key): values(value) for key, value in mapping.items()}
+
+
+class _Renaming:
+    def __init__(self, instance: Instance, pseudonyms: Pseudonyms) -> None:
+        self._names, self._labels = pseudonyms, Labels(instance, pseudonyms)
+        self._host_sets = host_sets(instance)
+        self._hypervisors = {
+            host.hypervisor_hostname: self._host_sets[host.name][0]
+            for host in instance.hosts
+            if host.hypervisor_hostname and host.count != 0
+        }
+        self._cards = {card.name for host in instance.hosts for card in host.gpus}
+        self._servers = {
+            name: server.name
+            for server in instance.servers
+            for name in names.copy_names(server.name, server.count)
+        }
+        self._amounts = _keys(pseudonyms.custom)
+
+    def apply(self, document: Fields) -> Fields:
+        of, each_of = self._kind, self._kind_in_lists
+        provider = {"name": of("device"), "inventories": self._amounts}
+        provider["traits"] = _each(self._names.custom)
+        device = {"resource_class": self._device_class, "traits": _each(self._device_trait)}
+        held = {"host": of("host"), "resources": self._amounts}
+        held["providers"] = _keys(of("device"), self._amounts)
+        held["pci"] = _keys(self._pool)
+        guest: dict[str, Rule] = {
+            "flavor": each_of("flavor"),
+            "group": of("group"),
+            "availability_zone": each_of("zone"),
+            "project": each_of("project"),
+            "image_properties": self._labels.image,
+            "ports": _records(physical_network=of("network")),
+        }
+        specs = partial(self._labels.extra_specs, hosts=self._host_names())
+        rule = _record(
+            hosts=_records(
+                **provider | {"name": of("host")},
+                id=of("id"),
+                hypervisor_hostname=self._hypervisor,
+                pci=_records(**device, name=self._pool, physical_network=of("network")),
+                providers=_records(**provider, parent=of("device")),
+                gpus=_records(name=of("device")),
+            ),
+            shared_providers=_records(**provider, hosts=self._hosts),
+            aggregates=_records(
+                name=of("aggregate"), hosts=self._hosts, metadata=self._labels.metadata
+            ),
+            pci_aliases=_records(**device, name=of("alias")),
+            flavors=_records(name=each_of("flavor"), extra_specs=specs),
+            server_groups=_records(name=of("group")),
+            servers=_records(**guest, **held, name=of("server"), id=of("id")),
+            requests=_records(**guest, name=of("request")),
+            allocations=_records(**held, consumer=self._consumer),
+            migrations=_records(
+                id=of("id"), server=self._consumer, source=of("host"), destination=of("host")
+            ),
+        )
+        return dict(rule(document))
+
+    def stand_ins(self) -> dict[str, str]:
+        """Of the names that a note may mention."""
+        found: dict[str, str] = {}
+        for kind, given in self._names.given.items():
+            if kind not in ("key", "value", "part"):  # often everyday words
+                found |= given
+        found |= self._names.customs()
+        return found | {name: self._consumer(name) for name in self._servers} | self._host_names()
+
+    def _kind(self, kind: str) -> Rule:
+        return partial(self._names.of, kind)
+
+    def _kind_in_lists(self, kind: str) -> Rule:
+        return partial(self._names.of_each, kind)
+
+    def _host_names(self) -> dict[str, str]:
+        hosts = {h: self._names.of("host", h) for hosts in self._host_sets.values() for h in hosts}
+        return hosts | {name: self._hypervisor(name) for name in self._hypervisors}
+
+    def _hosts(self, listed: list[str]) -> list[str]:
+        hosts = (host for name in listed for host in self._host_sets.get(name, [name]))
+        return [self._names.of("host", host) for host in hosts]
+
+    def _hypervisor(self, name: str) -> str:
+        host = self._hypervisors[name]
+        return self._names.of("host", host) + ("" if name == host else ".example")
+
+    def _pool(self, name: str) -> str:
+        card, _, profile = name.rpartition("/")
+        if card in self._cards:
+            return f"{self._names.of('device', card)}/{profile}"
+        return self._names.of("device", name)
+
+    def _device_class(self, written: str) -> str:
+        return self._names.custom(names.device_class(written, None, None))
+
+    def _device_trait(self, written: str) -> str:
+        [trait] = names.device_traits([written])
+        return self._names.custom(trait)
+
+    def _consumer(self, name: str) -> str:
+        if server := self._servers.get(name):
+            return self._names.of("server", server) + name.removeprefix(server)
+        return self._names.of("id", name)

@@ -1,0 +1,58 @@
+"""Numbered stand-ins for names, which sort as the names did."""
+
+import re
+from collections import defaultdict
+from uuid import UUID
+
+from instances import names
+from instances.cloud import DEFAULT_ZONE
+from instances.gpus import gpu_models, partition_class, whole_card_class
+from instances.schema import Instance
+
+_DEFAULTS = {("zone", DEFAULT_ZONE), ("project", "default")}
+_GPU_WORDS = ("GPU", "VGPU", "PGPU", "MIG")
+_DEVICE_CLASS = re.compile(r"CUSTOM_PCI_[0-9A-F]{4}_[0-9A-F]{4}")
+_LIST_ITEM = re.compile(r"[^,\s](?:[^,]*[^,\s])?")
+
+
+class Pseudonyms:
+    """Used in two passes: the first meets every name, and after `settle` the second renames."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.given: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """For each kind of thing, its names and their stand-ins."""
+        self._customs: set[str] = set()
+        models = gpu_models(instance.gpu_models).values()
+        self._hardware = {whole_card_class(model.name) for model in models}
+        self._hardware |= {partition_class(p) for model in models for p in model.profiles}
+
+    def settle(self) -> None:
+        for kind, met in self.given.items():
+            digits = len(str(len(met)))
+            for rank, name in enumerate(sorted(met), 1):
+                met[name] = str(UUID(int=rank)) if kind == "id" else f"{kind}-{rank:0{digits}}"
+
+    def of(self, kind: str, name: str) -> str:
+        if not name or (kind, name) in _DEFAULTS:
+            return name
+        return self.given[kind].setdefault(name, name)
+
+    def of_each(self, kind: str, text: str) -> str:
+        """Commas and spaces stay, since some of Nova's rules split at them and others don't."""
+        return _LIST_ITEM.sub(lambda item: self.of(kind, item[0]), text)
+
+    def custom(self, name: str) -> str:
+        """A trait or resource class. Those that Nova or a GPU model defines stay."""
+        if not name.startswith("CUSTOM_") or name in self._hardware:
+            return name
+        if _DEVICE_CLASS.fullmatch(name):
+            return name
+        # Reports and weighers tell GPUs from other devices by these words, and where they stand.
+        words = name.split("_")[1:]
+        kind = next((word for word in words if word in _GPU_WORDS), None)
+        kind = "name" if kind is None else kind if kind == words[0] else f"name-{kind}"
+        self._customs.add(name)
+        return names.custom_name(self.of(kind.lower(), name))
+
+    def customs(self) -> dict[str, str]:
+        return {name: self.custom(name) for name in self._customs}

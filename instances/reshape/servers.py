@@ -1,0 +1,54 @@
+"""Running servers as requests: how well could today's guests have been packed?"""
+
+from collections.abc import Iterator
+
+from instances.names import copy_names, some_of
+from instances.reshape.free_names import FreeNames
+from instances.schema import Instance, RequestSpec, ServerSpec
+
+
+def servers_as_requests(instance: Instance) -> Instance:
+    """The servers come before the other requests, in file order, and never leave."""
+    if not instance.servers:
+        return instance
+    free = FreeNames(instance.requests)
+    start = min((request.arrive for request in instance.requests), default=0)
+    requests = [_request(s, free.take(s.name, s.count), min(start, 0)) for s in instance.servers]
+    theirs = set(_consumers(instance))
+    others = tuple(held for held in instance.allocations if held.consumer not in theirs)
+    return instance.model_copy(
+        update={
+            "servers": (),
+            "requests": (*requests, *instance.requests),
+            "allocations": others,
+            "migrations": None if instance.migrations is None else (),
+            "notes": (*instance.notes, *_notes(instance, len(others))),
+        }
+    )
+
+
+def _request(server: ServerSpec, name: str, arrive: float) -> RequestSpec:
+    wishes = {field: getattr(server, field) for field in RequestSpec.model_fields}
+    return RequestSpec(**wishes | {"name": name, "arrive": arrive, "depart": None})
+
+
+def _consumers(instance: Instance) -> Iterator[str | None]:
+    for server in instance.servers:
+        yield from (server.id, *copy_names(server.name, server.count))
+    yield from (migration.id for migration in instance.migrations or ())
+
+
+def _notes(instance: Instance, allocations_left: int) -> Iterator[str]:
+    yield "the running servers are requests here, in file order, which may not be their boot order"
+    if differing := [server.name for server in instance.servers if server.resources is not None]:
+        yield f"{some_of(differing)} now ask for what their flavors say, not for what they held"
+    if allocations_left:
+        yield f"allocations that belong to no server still take capacity: {allocations_left:,}"
+    closed = {
+        name
+        for host in instance.hosts
+        if not (host.enabled and host.up)
+        for name in copy_names(host.name, host.count)
+    }
+    if left := sorted(closed & {server.host for server in instance.servers}):
+        yield f"servers ran on hosts that are disabled or down, and take none now: {some_of(left)}"
