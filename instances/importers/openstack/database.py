@@ -1,0 +1,236 @@
+"""What only Nova's database knows: cells, huge pages, PCI devices, and where guests sit."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from instances.errors import InputError
+from instances.files import FilePath
+from instances.importers.openstack.queries import read_rows
+from instances.importers.table import Row
+from instances.pages import SMALL_PAGE_KB, page_size_name
+from instances.schema import CellSpec, PoolSpec, PortSpec
+
+Json = dict[str, Any]
+Parsed = TypeVar("Parsed")
+
+
+@dataclass(frozen=True)
+class FreePool:
+    """Of `pci_stats`, the only record of a free device's physical network."""
+
+    like: tuple[str | None, str | None, str, int | None]
+    count: int
+    physical_network: str | None
+    address: str | None
+    interface: str | None
+
+
+@dataclass(frozen=True)
+class Node:
+    service_host: str
+    cells: tuple[CellSpec, ...]
+    caveats: frozenset[str]
+    """What the cells have and the format cannot hold."""
+    free_pools: tuple[FreePool, ...]
+    failed_builds: int
+
+
+@dataclass(frozen=True)
+class Device:
+    address: str
+    parent: str | None
+    kind: PoolSpec
+    status: str
+    holder: str
+    request: str
+    interface: str | None
+
+
+@dataclass(frozen=True)
+class GuestCell:
+    host_cell: int
+    shared: frozenset[int]
+    pinned: frozenset[int]
+    memory_mb: int
+    page_kb: int | None
+    thread_policy: str | None
+    emulator: bool
+
+
+@dataclass(frozen=True)
+class Guest:
+    cells: tuple[GuestCell, ...]
+    ports: dict[str, PortSpec]
+    """By the id of the PCI request."""
+
+
+@dataclass
+class Database:
+    nodes: dict[str, Node] = field(default_factory=dict)
+    """By hypervisor hostname, as are the devices."""
+    devices: dict[str, dict[str, Device]] = field(default_factory=dict)
+    guests: dict[str, Guest] = field(default_factory=dict)
+
+
+def read_database(paths: Iterable[FilePath]) -> Database:
+    """The files of all cells, in any order. A row that is repeated counts once."""
+    found = Database()
+    for row in (row for path in paths for row in read_rows(path)):
+        match row.text("kind").lower():
+            case "node":
+                found.nodes[row.name("hypervisor_hostname")] = _node(row)
+            case "device":
+                device = _device(row)
+                found.devices.setdefault(row.name("hypervisor_hostname"), {})[device.address] = (
+                    device
+                )
+            case _:
+                cells = _column(row, "numa_topology", _guest_cells)
+                guest = Guest(cells, _column(row, "pci_requests", _ports))
+                found.guests[row.name("instance_uuid").lower()] = guest
+    return found
+
+
+def _column(row: Row, column: str, parse: Callable[[Any], Parsed]) -> Parsed:
+    try:
+        value = json.loads(row.text(column) or "null", object_hook=_unwrapped)
+    except (ValueError, RecursionError):
+        raise row.error(column, "not valid JSON; the line may be cut or wrapped") from None
+    try:
+        return parse(value)
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        raise row.error(column, "this is not what Nova stores in this column") from None
+
+
+def _unwrapped(entry: Json) -> Any:
+    return entry.get("nova_object.data", entry)
+
+
+def _node(row: Row) -> Node:
+    return Node(
+        row.text("host"),
+        _column(row, "numa_topology", lambda t: tuple(map(_cell, t["cells"] if t else ()))),
+        _column(row, "numa_topology", _caveats),
+        _column(row, "pci_stats", lambda p: tuple(map(_free_pool, p["objects"] if p else ()))),
+        _column(row, "stats", lambda stats: int((stats or {}).get("failed_builds", 0))),
+    )
+
+
+def _cell(cell: Json) -> CellSpec:
+    """Reserved huge pages leave the cell, since no guest may have them in any page size."""
+    huge = [pool for pool in cell.get("mempages") or () if pool["size_kb"] >= 1024]
+    reserved_kb = sum(pool["size_kb"] * (pool.get("reserved") or 0) for pool in huge)
+    pages = {pool["size_kb"]: pool["total"] - (pool.get("reserved") or 0) for pool in huge}
+    return CellSpec(
+        id=cell["id"],
+        socket=cell.get("socket"),
+        shared_cpus=len(cell.get("cpuset") or ()),
+        dedicated_cpus=len(cell.get("pcpuset") or ()),
+        threads_per_core=max(map(len, cell.get("siblings") or ()), default=1) or 1,
+        memory_mb=cell["memory"] - reserved_kb // 1024,
+        hugepages={page_size_name(kb): count for kb, count in sorted(pages.items()) if count > 0},
+    )
+
+
+def _caveats(topology: Json | None) -> frozenset[str]:
+    found = set()
+    for cell in topology["cells"] if topology else ():
+        dedicated = set(cell.get("pcpuset") or ())
+        cores = [len(dedicated.intersection(core)) for core in cell.get("siblings") or ()]
+        threads = max(map(len, cell.get("siblings") or ()), default=1)
+        networks, pools = cell.get("network_metadata") or {}, cell.get("mempages") or ()
+        small = [pool for pool in pools if pool["size_kb"] < 1024]
+        facts = {
+            "CPUs that are both shared and dedicated": dedicated & set(cell.get("cpuset") or ()),
+            "cores that are only partly dedicated": sum(0 < n < threads for n in cores) > 1,
+            "networks bound to a cell": networks.get("physnets") or networks.get("tunneled"),
+            "reserved small pages": any(pool.get("reserved") for pool in small),
+            "small pages that are not 4 KiB": any(p["size_kb"] != SMALL_PAGE_KB for p in small),
+        }
+        found |= {fact for fact, holds in facts.items() if holds}
+    return frozenset(found)
+
+
+def _free_pool(pool: Json) -> FreePool:
+    tags = pool.get("tags") or {}
+    kind = tags.get("dev_type", "type-PCI")
+    return FreePool(
+        (pool["vendor_id"].lower(), pool["product_id"].lower(), kind, pool.get("numa_node")),
+        int(pool["count"]),
+        tags.get("physical_network"),
+        tags.get("address"),
+        tags.get("parent_ifname"),
+    )
+
+
+def _device(row: Row) -> Device:
+    types = {kind.lower(): kind for kind in ("type-PCI", "type-PF", "type-VF", "vdpa")}
+    if row.text("dev_type").lower() not in types:
+        raise row.error("dev_type", f"should be one of {', '.join(types.values())}")
+    statuses = (
+        "available",
+        "claimed",
+        "allocated",
+        "unavailable",
+        "unclaimable",
+        "removed",
+        "deleted",
+    )
+    if row.text("status").lower() not in statuses:
+        raise row.error("status", f"should be one of {', '.join(statuses)}")
+    kind = {
+        "name": row.name("address").lower(),
+        "vendor_id": _hex_id(row, "vendor_id"),
+        "product_id": _hex_id(row, "product_id"),
+        "device_type": types[row.text("dev_type").lower()],
+        "cell": None if row.text("numa_node") in ("", "-1") else row.whole("numa_node"),
+    }
+    return Device(
+        row.name("address").lower(),
+        row.text("parent_addr").lower() or None,
+        PoolSpec.model_validate(kind),
+        row.text("status").lower(),
+        row.text("instance_uuid").lower(),
+        row.text("request_id"),
+        _column(row, "extra_info", lambda extra: (extra or {}).get("parent_ifname")),
+    )
+
+
+def _hex_id(row: Row, column: str) -> str:
+    written = row.text(column).lower()
+    if len(written) != 4 or written.strip("0123456789abcdef"):
+        cause = "should be four hex digits; a spreadsheet may have taken it for a number"
+        raise InputError(cause, f"line {row.line}, column {column}", row.file)
+    return written
+
+
+def _guest_cells(topology: Json | None) -> tuple[GuestCell, ...]:
+    cells = []
+    for cell in topology["cells"] if topology else ():
+        shared, pinned = frozenset(cell.get("cpuset") or ()), frozenset(cell.get("pcpuset") or ())
+        if cell.get("cpu_policy") == "dedicated":  # older releases kept them all in `cpuset`
+            shared, pinned = frozenset(), shared | pinned
+        cells.append(
+            GuestCell(
+                int(cell["id"]),
+                shared,
+                pinned,
+                int(cell["memory"]),
+                size if (size := cell.get("pagesize") or 0) > 0 else None,
+                cell.get("cpu_thread_policy"),
+                bool(cell.get("cpuset_reserved")),
+            )
+        )
+    return tuple(cells)
+
+
+def _ports(requests: list[Json] | None) -> dict[str, PortSpec]:
+    return {
+        request.get("request_id") or str(number): PortSpec(
+            physical_network=network, count=request["count"], numa_policy=request.get("numa_policy")
+        )
+        for number, request in enumerate(requests or ())
+        if not request.get("alias_name") and (network := request["spec"][0].get("physical_network"))
+    }

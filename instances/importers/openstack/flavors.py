@@ -1,0 +1,184 @@
+"""Today's flavors, and one more for each shape that a running server has and none of them gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+from instances.demand import Demand, build_demand
+from instances.devices import group_aliases
+from instances.errors import InputError
+from instances.fields import validated
+from instances.importers.openstack.database import Guest, GuestCell
+from instances.importers.openstack.notes import Names, Notes
+from instances.importers.openstack.snapshot import Amounts, Flavor, Server
+from instances.pages import SMALL_PAGE_KB
+from instances.schema import AliasSpec, FlavorSpec, PortSpec
+from instances.topology import Topology
+
+_ALIAS = "pci_passthrough:alias"
+_TOPOLOGY = (
+    *("hw:numa_", "hw:cpu_policy", "hw:cpu_thread_policy", "hw:cpu_dedicated_mask"),
+    *("hw:cpu_realtime", "hw:emulator_threads_policy", "hw:mem_page_size"),
+    *("resources:VCPU", "resources:PCPU", "trait:HW_CPU_HYPERTHREADING"),
+)
+_IMAGE_TOPOLOGY = tuple(key.replace("hw:", "hw_") for key in _TOPOLOGY)
+_IMAGE_KEPT = "hw_", "img_", "os_", "trait:"
+
+
+class Shape(NamedTuple):
+    """What a running server is, in terms that load."""
+
+    flavor: str
+    demand: Demand
+    ports: tuple[PortSpec, ...]
+
+
+class Flavors:
+    def __init__(
+        self, listed: Sequence[Flavor], aliases: Sequence[AliasSpec], notes: Notes
+    ) -> None:
+        self.specs: list[FlavorSpec] = []
+        self._aliases, self._notes, self._names = group_aliases(aliases), notes, Names()
+        self._today = {flavor.name: flavor for flavor in reversed(listed)}
+        self._named: dict[object, str] = {}
+        self._shapes: dict[object, Shape] = {}
+        for flavor in listed:
+            self._name(flavor, "")
+            if lacking := self._lacks_aliases(flavor):
+                notes.add("flavors need PCI aliases that no --nova-conf defines", lacking)
+            elif isinstance(self._demand(flavor, {}, False, ()), InputError):
+                notes.add("Nova would refuse to boot flavor", flavor.name)
+
+    def shape(self, server: Server, held: Amounts, guest: Guest | None, cells: int) -> Shape:
+        """`held` is what Placement gives it on its host, and `cells` how many that host has."""
+        flavor = server.flavor or self._by_name(server, held)
+        image = {k: v for k, v in server.image_properties.items() if k.startswith(_IMAGE_KEPT)}
+        ports = tuple(guest.ports.values()) if guest else ()
+        seats = guest and tuple(replace(cell, host_cell=0) for cell in guest.cells)
+        key = (
+            _key(flavor),
+            tuple(sorted(image.items())),
+            server.boot_from_volume,
+            ports,
+            seats,
+            cells,
+        )
+        if key not in self._shapes:
+            for attempt, properties in self._attempts(flavor, image, seats):
+                demand = self._demand(attempt, properties, server.boot_from_volume, ports)
+                if isinstance(demand, Demand) and _agrees(demand.topology, seats, cells):
+                    break
+            if isinstance(demand, InputError):
+                raise InputError(demand.cause, f"server {server.name}")
+            if attempt is not flavor or _key(flavor) not in self._named:
+                self._notes.add(
+                    "running servers get a flavor NAME-running where theirs is deleted or "
+                    "changed, cannot be used as it is, or is not how they sit",
+                    flavor.name,
+                )
+            self._shapes[key] = Shape(self._name(attempt, "-running"), demand, ports)
+        return self._shapes[key]
+
+    def _by_name(self, server: Server, held: Amounts) -> Flavor:
+        """The name may since have been deleted, or given to other sizes."""
+        listed = self._today.get(server.flavor_name or "")
+        cpus, ram = held.get("VCPU", 0) + held.get("PCPU", 0), held.get("MEMORY_MB", 0)
+        if listed:
+            demand = self._demand(listed, {}, server.boot_from_volume, ())
+            asked = demand.resources if isinstance(demand, Demand) else held
+            sizes = "VCPU", "PCPU", "MEMORY_MB"
+            if not (cpus and ram) or all(asked.get(r, 0) == held.get(r, 0) for r in sizes):
+                return listed
+        elif not (cpus and ram):
+            self._notes.add("no flavor or allocation gives the size of server", server.name)
+        specs = {"hw:cpu_policy": "dedicated"} if held.get("PCPU") == cpus > 0 else {}
+        specs |= {
+            f"resources:{resource}": str(amount)
+            for resource, amount in sorted(held.items())
+            if resource not in ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
+        }
+        disk = held.get("DISK_GB", 0)
+        root, ephemeral = (0, disk) if server.boot_from_volume else (disk, 0)
+        return Flavor(
+            server.flavor_name or "unknown", cpus or 1, ram or 1, root, ephemeral, 0, specs
+        )
+
+    def _attempts(
+        self, flavor: Flavor, image: Mapping[str, str], seats: Sequence[GuestCell] | None
+    ) -> Iterator[tuple[Flavor, Mapping[str, str]]]:
+        """From the server as Nova lists it, down to its bare sizes."""
+        yield flavor, image
+        specs = dict(flavor.extra_specs)
+        if self._lacks_aliases(flavor):
+            del specs[_ALIAS]
+            yield replace(flavor, extra_specs=specs), image
+        specs = {key: value for key, value in specs.items() if not key.startswith(_TOPOLOGY)}
+        image = {key: value for key, value in image.items() if not key.startswith(_IMAGE_TOPOLOGY)}
+        seated = _topology_specs(seats) if seats else {}
+        yield replace(flavor, extra_specs=specs | seated), image
+        yield replace(flavor, extra_specs=seated), {}
+        yield replace(flavor, extra_specs={}), {}
+
+    def _lacks_aliases(self, flavor: Flavor) -> str:
+        asked = (e.partition(":")[0].strip() for e in flavor.extra_specs.get(_ALIAS, "").split(","))
+        lacking = [name for name in asked if name and name not in self._aliases]
+        return f"{flavor.name} ({', '.join(lacking)})" if lacking else ""
+
+    def _demand(
+        self, flavor: Flavor, image: Mapping[str, str], volume: bool, ports: Sequence[PortSpec]
+    ) -> Demand | InputError:
+        try:
+            return build_demand(_spec(flavor, flavor.name), self._aliases, image, volume, ports)
+        except InputError as error:
+            return error
+
+    def _name(self, flavor: Flavor, suffix: str) -> str:
+        if _key(flavor) not in self._named:
+            name = self._named[_key(flavor)] = self._names.unique(flavor.name + suffix)
+            self.specs.append(_spec(flavor, name))
+        return self._named[_key(flavor)]
+
+
+def _key(flavor: Flavor) -> object:
+    sizes = flavor.vcpus, flavor.ram, flavor.disk, flavor.ephemeral, flavor.swap
+    return flavor.name, sizes, frozenset(flavor.extra_specs.items())
+
+
+def _spec(flavor: Flavor, name: str) -> FlavorSpec:
+    sizes = {"name": name, "vcpus": flavor.vcpus or 1, "ram": flavor.ram or 1}
+    return validated(FlavorSpec, asdict(flavor) | sizes)
+
+
+def _agrees(topology: Topology | None, seats: Sequence[GuestCell] | None, cells: int) -> bool:
+    guests = topology.cells if topology else ()
+    if cells and len(guests) > cells:
+        return False
+    if seats is None:
+        return True
+    sizes = [(len(seat.shared), len(seat.pinned), seat.memory_mb) for seat in seats]
+    if sizes != [(guest.shared_cpus, guest.dedicated_cpus, guest.memory_mb) for guest in guests]:
+        return False
+    if topology is None:
+        return True
+    pages = {seat.page_kb or SMALL_PAGE_KB for seat in seats}
+    paged = isinstance(topology.page_size, str) or pages == {topology.page_size or SMALL_PAGE_KB}
+    return paged and topology.isolated_emulator == any(seat.emulator for seat in seats)
+
+
+def _topology_specs(seats: Sequence[GuestCell]) -> dict[str, str]:
+    specs = {"hw:numa_nodes": str(len(seats))}
+    for number, seat in enumerate(seats if len(seats) > 1 else ()):
+        specs[f"hw:numa_cpus.{number}"] = ",".join(map(str, sorted(seat.shared | seat.pinned)))
+        specs[f"hw:numa_mem.{number}"] = str(seat.memory_mb)
+    if pinned := sorted(cpu for seat in seats for cpu in seat.pinned):
+        mixed = any(seat.shared for seat in seats)
+        specs["hw:cpu_policy"] = "mixed" if mixed else "dedicated"
+        if mixed:
+            specs["hw:cpu_dedicated_mask"] = ",".join(map(str, pinned))
+        if seats[0].thread_policy:
+            specs["hw:cpu_thread_policy"] = seats[0].thread_policy
+        if any(seat.emulator for seat in seats):
+            specs["hw:emulator_threads_policy"] = "isolate"
+    if pages := {seat.page_kb for seat in seats if seat.page_kb}:
+        specs["hw:mem_page_size"] = str(min(pages)) if len(pages) == 1 else "any"
+    return specs

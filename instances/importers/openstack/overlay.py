@@ -1,0 +1,149 @@
+"""What an operator knows and no source records: GPU layouts and the costs of hosts."""
+
+from collections import Counter
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from instances import gpus
+from instances.errors import InputError, located, unknown
+from instances.fields import Name, Record, Text, Worth, validated
+from instances.files import FilePath, read_json
+from instances.hardware import is_gpu_class
+from instances.names import device_class, some_of
+from instances.resolve import resolve
+from instances.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, PoolSpec, ProviderSpec
+
+
+class HostOverlay(Record):
+    name: Name
+    """A host or its hypervisor hostname, with * and ? as in a shell."""
+    cost: Worth | None = None
+    gpus: tuple[GpuSpec, ...] | None = None
+
+
+class Overlay(Record):
+    description: Text | None = None
+    gpu_models: tuple[GpuModelSpec, ...] = ()
+    hosts: tuple[HostOverlay, ...]
+    """A later entry wins over an earlier one."""
+
+
+def read_overlay(path: FilePath) -> Overlay:
+    with located(file=path):
+        return validated(Overlay, read_json(path))
+
+
+def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
+    hosts = {host.name: host for host in instance.hosts}
+    layouts: dict[str, tuple[int, tuple[GpuSpec, ...]]] = {}
+    for index, entry in enumerate(overlay.hosts):
+        matching = [host for host in hosts.values() if _is_named(host, entry.name)]
+        if not matching:
+            raise unknown("host", entry.name, hosts, f"hosts[{index}].name")
+        for host in matching:
+            if entry.cost is not None:
+                hosts[host.name] = host.model_copy(update={"cost": entry.cost})
+            if entry.gpus is not None:
+                layouts[host.name] = index, entry.gpus
+    models, added = gpus.gpu_models(overlay.gpu_models), []
+    for name, (index, cards) in layouts.items():
+        layout = _Layout(hosts[name], models)
+        for number, card in enumerate(cards):
+            with located(f"hosts[{index}].gpus[{number}]"):
+                layout.add(gpus.checked_card(card, models))
+        hosts[name] = layout.host()
+        added += [name] * layout.has_new_cards
+    note = "the overlay adds GPUs that the cloud does not report, all of them free, to"
+    notes = (*instance.notes, *[f"{note}: {some_of(added)}"] * bool(added))
+    fields = {"hosts": tuple(hosts.values()), "gpu_models": overlay.gpu_models, "notes": notes}
+    merged = instance.model_copy(update=fields)
+    resolve(merged)
+    return merged
+
+
+def _is_named(host: HostSpec, pattern: str) -> bool:
+    names = host.name, host.hypervisor_hostname or host.name
+    return any(fnmatchcase(name.lower(), pattern.strip().lower()) for name in names)
+
+
+class _Layout:
+    """A card that the cloud reports is described by the overlay, and never added again."""
+
+    def __init__(self, host: HostSpec, models: Mapping[str, GpuModelSpec]) -> None:
+        self.has_new_cards = False
+        self._host, self._models = host, models
+        self._providers = {provider.name: provider for provider in host.providers}
+        self._pools = {pool.name: pool for pool in host.pci}
+        self._cards: list[GpuSpec] = []
+        self._described: Counter[tuple[str, str]] = Counter()
+
+    def host(self) -> HostSpec:
+        providers, pools = tuple(self._providers.values()), tuple(self._pools.values())
+        fields = {"providers": providers, "pci": pools, "gpus": tuple(self._cards)}
+        return self._host.model_copy(update=fields)
+
+    def add(self, card: GpuSpec) -> None:
+        model = self._models[card.model]
+        wanted = {gpus.partition_class(profile): n for profile, n in card.partitions.items()}
+        wanted = wanted or {gpus.whole_card_class(model.name): 1}
+        if card.attach == "mdev" and self._becomes(card, wanted):
+            return
+        found = {r: self._describe(card, model, r, count) for r, count in wanted.items()}
+        if found == wanted:
+            return
+        if any(found.values()) or self._undescribed(card):
+            layout = ", ".join(f"{count} {resource}" for resource, count in wanted.items())
+            reported = some_of(self._undescribed(card)) or "fewer"
+            raise InputError(f"the card gives {layout}, but {self._host.name} reports {reported}")
+        self._cards.append(card)
+        self.has_new_cards = True
+
+    def _becomes(self, card: GpuSpec, wanted: Mapping[str, int]) -> bool:
+        """A plain provider with just these partitions turns into the card, under its own name."""
+        plain = ProviderSpec.model_validate({"name": card.name, "inventories": wanted})
+        parents = {provider.parent for provider in self._providers.values()}
+        for name in sorted(self._providers, key=lambda name: name != card.name):
+            untouched = name not in parents and not any(self._described[name, r] for r in wanted)
+            if untouched and self._providers[name] == plain.model_copy(update={"name": name}):
+                del self._providers[name]
+                self._cards.append(card.model_copy(update={"name": name}))
+                return True
+        return False
+
+    def _describe(self, card: GpuSpec, model: GpuModelSpec, resource: str, count: int) -> int:
+        """How many of these the host reports. A pool that has no cell gets the card's."""
+        left = count
+        for name, offered, total in sorted(self._stock(card), key=lambda s: s[0] != card.name):
+            pool = self._pools.get(name) if card.attach == "pci" else None
+            whole = pool and not card.partitions and _is_card(pool, model)
+            near = not pool or card.cell is None or pool.cell in (None, card.cell)
+            taken = min(left, total - self._described[name, offered])
+            if (offered == resource or whole) and near and taken:
+                self._described[name, offered] += taken
+                left -= taken
+                if pool and pool.cell is None:
+                    self._pools[name] = pool.model_copy(update={"cell": card.cell})
+        return count - left
+
+    def _stock(self, card: GpuSpec) -> list[tuple[str, str, int]]:
+        if card.attach == "pci":
+            return [
+                (name, device_class(p.resource_class, p.vendor_id, p.product_id), p.count)
+                for name, p in self._pools.items()
+            ]
+        providers = self._providers.items()
+        return [(name, r, i.total) for name, p in providers for r, i in p.inventories.items()]
+
+    def _undescribed(self, card: GpuSpec) -> list[str]:
+        vendor = f"CUSTOM_PCI_{self._models[card.model].vendor_id.upper()}_"
+        return [
+            f"{left} {resource} on {name}"
+            for name, resource, total in self._stock(card)
+            if (left := total - self._described[name, resource])
+            and (is_gpu_class(resource) or resource.startswith(vendor))
+        ]
+
+
+def _is_card(pool: PoolSpec, model: GpuModelSpec) -> bool:
+    ids = model.vendor_id, model.product_id
+    return pool.device_type != "type-VF" and (pool.vendor_id, pool.product_id) == ids

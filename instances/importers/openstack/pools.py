@@ -1,0 +1,142 @@
+"""A host's PCI pools. A device that both the database and Placement list is counted once."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from instances import names
+from instances.importers.openstack.database import Database, Device
+from instances.importers.openstack.notes import Notes
+from instances.importers.openstack.sites import Site
+from instances.importers.openstack.snapshot import Provider
+from instances.schema import AliasSpec, PoolSpec
+
+_ADDRESS = re.compile(r"_([0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7])$", re.IGNORECASE)
+_DEFAULT_CLASS = re.compile(r"CUSTOM_PCI_([0-9A-F]{4})_([0-9A-F]{4})")
+_MANAGED = "COMPUTE_MANAGED_PCI_DEVICE"
+_HELD = "claimed", "allocated"
+
+
+@dataclass
+class Pools:
+    specs: dict[str, PoolSpec] = field(default_factory=dict)
+    of_provider: dict[str, str] = field(default_factory=dict)
+    """The uuid of a provider to the pool that stands for it."""
+    held: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """By server uuid, as the database has it."""
+
+
+def find_pools(site: Site, database: Database, aliases: Sequence[AliasSpec], notes: Notes) -> Pools:
+    tracked = {
+        match[1].lower(): child
+        for child in site.children
+        if (match := _ADDRESS.search(child.name)) and len(child.inventories) == 1
+    }
+    pools, first_like = Pools(), dict[object, str]()
+    devices = _usable(site, database, notes)
+    networks = _networks(site, database, devices, notes)
+    for device in devices:
+        virtual = device.kind.device_type in ("type-VF", "vdpa")
+        provider = tracked.get((device.parent or "") if virtual else device.address)
+        fields = {"physical_network": networks.get(device.address)}
+        spec = device.kind.model_copy(update=fields | (_labels(provider) if provider else {}))
+        like = spec.model_copy(update={"name": ""}), provider and (not virtual or provider.uuid)
+        name = first_like.setdefault(like, spec.name)
+        count = pools.specs[name].count + 1 if name in pools.specs else 1
+        pools.specs[name] = spec.model_copy(update={"name": name, "count": count})
+        if provider:
+            pools.of_provider[provider.uuid] = name
+        if device.status in _HELD:
+            pools.held[device.holder or "unexplained"][name] += 1
+    for address, provider in tracked.items():
+        [inventory] = provider.inventories.values()
+        if provider.uuid not in pools.of_provider:
+            name = address if address not in pools.specs else provider.name
+            pools.specs[name] = _from_placement(name, provider, aliases)
+            pools.of_provider[provider.uuid] = name
+            notes.add(
+                "PCI devices known only from Placement have no cell, and their type follows their "
+                "count and aliases; that weakens answers for NUMA guests with devices on",
+                site.name,
+            )
+        if inventory.reserved:
+            spec = pools.specs[pools.of_provider[provider.uuid]]
+            busy = sum(sum(held.values()) for held in (provider.allocations or {}).values())
+            count = max(spec.count - min(inventory.reserved, max(inventory.total - busy, 0)), 0)
+            pools.specs[spec.name] = spec.model_copy(update={"count": count})
+    return pools
+
+
+def _usable(site: Site, database: Database, notes: Notes) -> list[Device]:
+    listed = [device for _, device in sorted(database.devices.get(site.node, {}).items())]
+    usable = [device for device in listed if device.status in ("available", *_HELD)]
+    addresses = {device.address for device in listed}
+    if any(device.parent in addresses for device in listed):
+        notes.add(
+            "not modelled: a physical function and its virtual ones exclude each other; those "
+            "that are free now count as independent on",
+            site.name,
+        )
+    node = database.nodes.get(site.node)
+    if node and not listed and any(pool.count for pool in node.free_pools):
+        notes.add("the database output lacks the device rows, and so the PCI pools, of", site.name)
+    return usable
+
+
+def _networks(
+    site: Site, database: Database, devices: Sequence[Device], notes: Notes
+) -> dict[str, str | None]:
+    """A free device has the network of its pool, and a held one that of its holder's port."""
+    node = database.nodes.get(site.node)
+    free = node.free_pools if node else ()
+    left = [pool.count for pool in free]
+    found: dict[str, str | None] = {}
+    for device in sorted(devices, key=lambda device: device.status in _HELD):
+        guest = database.guests.get(device.holder)
+        if guest and device.request in guest.ports:
+            found[device.address] = guest.ports[device.request].physical_network
+            continue
+        kind = device.kind
+        homes = [
+            number
+            for number, pool in enumerate(free)
+            if pool.like == (kind.vendor_id, kind.product_id, kind.device_type, kind.cell)
+            and pool.address in (None, device.parent, device.address)
+            and pool.interface in (None, device.interface)
+        ]
+        if homes:
+            home = next((number for number in homes if left[number] > 0), homes[0])
+            left[home] -= 1
+            found[device.address] = free[home].physical_network
+        elif device.status not in _HELD:
+            notes.add("no physical network is known for some free PCI devices on", site.name)
+    return found
+
+
+def _labels(provider: Provider) -> dict[str, object]:
+    [resource] = provider.inventories
+    traits = tuple(sorted(set(provider.traits) - {_MANAGED}))
+    default = _DEFAULT_CLASS.fullmatch(resource)
+    return {"resource_class": None if default else resource, "traits": traits}
+
+
+def _from_placement(name: str, provider: Provider, aliases: Iterable[AliasSpec]) -> PoolSpec:
+    [(resource, inventory)] = provider.inventories.items()
+    ids = _DEFAULT_CLASS.fullmatch(resource)
+    asking = list(_asking(resource, aliases))
+    vendor, product = (
+        ids.groups() if ids else next(((a.vendor_id, a.product_id) for a in asking), (None, None))
+    )
+    asked = next((alias.device_type for alias in asking if alias.device_type), None)
+    kind = asked or ("type-VF" if inventory.total > 1 else "type-PCI")
+    fields = {"vendor_id": vendor, "product_id": product, "device_type": kind}
+    return PoolSpec.model_validate(
+        {"name": name, "count": inventory.total} | fields | _labels(provider)
+    )
+
+
+def _asking(resource: str, aliases: Iterable[AliasSpec]) -> Iterator[AliasSpec]:
+    for alias in aliases:
+        if names.device_class(alias.resource_class, alias.vendor_id, alias.product_id) == resource:
+            yield alias

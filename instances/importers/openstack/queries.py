@@ -1,0 +1,104 @@
+"""The read-only queries of Nova's cell database, and the rows of their saved output."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+
+from instances.errors import InputError
+from instances.files import FilePath, read_text
+from instances.importers.table import Row
+
+_TABLES = {
+    "node": (
+        "n.hypervisor_hostname, n.host, n.numa_topology, n.pci_stats, n.stats",
+        "compute_nodes n\nWHERE n.deleted = 0",
+    ),
+    "device": (
+        "n.hypervisor_hostname, d.address, d.parent_addr, d.vendor_id, d.product_id, d.dev_type,\n"
+        "  d.numa_node, d.instance_uuid, d.request_id, d.extra_info, d.status",
+        "pci_devices d JOIN compute_nodes n ON n.id = d.compute_node_id\n"
+        "WHERE d.deleted = 0 AND n.deleted = 0",
+    ),
+    "guest": (
+        "e.instance_uuid, e.numa_topology, e.pci_requests",
+        "instance_extra e JOIN instances i ON i.uuid = e.instance_uuid\nWHERE i.deleted = 0",
+    ),
+}
+COLUMNS = {
+    kind: ["kind", *re.findall(r"\.(\w+)", selected)] for kind, (selected, _) in _TABLES.items()
+}
+QUERIES = tuple(
+    f"SELECT '{kind}' AS kind,\n  {selected}\nFROM {source};"
+    for kind, (selected, source) in _TABLES.items()
+)
+"""Each row names its kind, so results can be saved together, apart, or without their headers."""
+
+_SEPARATORS = "\t", "|", ",", ";"
+_NULLS = {"null", "\\n", "none"}
+_NO_ROW = re.compile(r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#).*")
+_LONGEST_CELL = 2**24
+
+
+def query_text() -> str:
+    usage = "-- Read-only. For each cell database: mysql --batch nova < query.sql > cell1.tsv"
+    return "\n\n".join([usage, *QUERIES]) + "\n"
+
+
+def read_rows(path: FilePath) -> Iterator[Row]:
+    """Rows as `mysql` prints them in batch or as a table, or as a CSV export has them."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    headers, begun = dict(COLUMNS), False
+    header: Sequence[str] = ()
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
+        if _NO_ROW.fullmatch(line):
+            continue
+        cells = _cells(line)
+        titles = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+        if "kind" in titles:
+            header, begun = titles, True
+            headers[_kind_of(header, path, number)] = header
+        elif kind := next((k for k, h in headers.items() if _is_of(k, h, titles)), None):
+            begun = True
+            yield _row(path, number, headers[kind], cells)
+        elif begun:
+            raise InputError("this is not a row of the queries' output", f"line {number}", path)
+    if not begun:
+        raise InputError("this is not the output of the queries of --print-query", file=path)
+
+
+def _is_of(kind: str, header: Sequence[str], cells: Sequence[str]) -> bool:
+    at = header.index("kind")
+    return len(cells) > max(at, 1) and cells[at] == kind
+
+
+def _kind_of(header: Sequence[str], path: FilePath, line: int) -> str:
+    lacking = {kind: [c for c in columns if c not in header] for kind, columns in COLUMNS.items()}
+    kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(COLUMNS[kind]))
+    if lacking[kind]:
+        cause = f"the header has no column {lacking[kind][0]}; use the queries of --print-query"
+        raise InputError(cause, f"line {line}", path)
+    if twice := [column for column in COLUMNS[kind] if header.count(column) > 1]:
+        raise InputError(f"the column {twice[0]} appears twice", f"line {line}", path)
+    return kind
+
+
+def _cells(line: str) -> list[str]:
+    separator = min(_SEPARATORS, key=lambda mark: (line + mark).index(mark))
+    if separator == "|":
+        return [cell.strip() for cell in line.strip().strip("|").split("|")]
+    if separator == "\t":
+        line = line.replace("\\\\", "\\")  # batch mode doubles them
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [""]
+    return [cell.strip() for cell in cells]
+
+
+def _row(path: FilePath, line: int, header: Sequence[str], cells: Sequence[str]) -> Row:
+    named = len(header) - next(n for n, title in enumerate(reversed(header)) if title)
+    if len(cells) < named or any(cells[len(header) :]):
+        cause = f"{len(cells)} cells, but the query has {named}; the line may be cut or wrapped"
+        raise InputError(cause, f"line {line}", path)
+    values = ("" if cell.lower() in _NULLS else cell for cell in cells)
+    return Row(path, line, dict(zip(header, values, strict=False)))

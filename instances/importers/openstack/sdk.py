@@ -1,0 +1,211 @@
+"""A snapshot from the APIs of Nova and Placement."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, replace
+
+from instances.errors import InputError
+from instances.importers.openstack import snapshot
+from instances.importers.openstack.client import Json, Missing, Service, connected
+from instances.importers.openstack.snapshot import Provider, Snapshot
+from instances.names import some_of
+
+Report = Callable[[str], None]
+
+CONCURRENCY = 8
+_REREADS = 2
+_PLACEMENT = 1, 28
+_NOVA = 2, 87  # with groups' rules and flavors' extra specs, and before hypervisors lost fields
+_WITH_IMAGE_PROPERTIES = 2, 98
+
+
+def read_api(
+    cloud: str | None = None, report: Report = lambda _: None, concurrency: int = CONCURRENCY
+) -> Snapshot:
+    report("signing in")
+    with connected(cloud) as connection:
+        nova = Service(connection, "compute", "Nova", (2, 64))
+        placement = Service(connection, "placement", "Placement", _PLACEMENT)
+        try:
+            return replace(_Reader(nova, placement, report, concurrency).read(), name=cloud)
+        except InputError:
+            raise
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            cause = f"a reply lacks what the API should give ({type(error).__name__})"
+            raise InputError(cause) from None
+
+
+class _Reader:
+    def __init__(self, nova: Service, placement: Service, report: Report, workers: int) -> None:
+        self._nova, self._placement, self._report, self._workers = nova, placement, report, workers
+
+    def read(self) -> Snapshot:
+        """Placement has no atomic view, so a round is repeated for the providers that moved."""
+        listed, providers = self._listing(), dict[str, Provider]()
+        stale, moved = list(listed), dict[str, str]()
+        for _ in range(1 + _REREADS):
+            providers |= self._providers([listed[uuid] for uuid in stale])
+            found = self._compute()
+            before, listed = listed, self._listing()
+            every = before | listed
+            changed = {u: every[u]["name"] for u in every if before.get(u) != listed.get(u)}
+            stale, moved = [uuid for uuid in changed if uuid in listed], moved | changed
+            if not changed:
+                break
+        notes = list(found.notes)
+        if settled := [name for uuid, name in moved.items() if uuid not in changed]:
+            notes.append(
+                f"provider {some_of(settled)} changed during the import and was read again"
+            )
+        if changed:
+            notes.append(
+                f"provider {some_of(changed.values())} kept changing during the import; an "
+                "allocation there may look leaked or missing when it is not"
+            )
+        kept = [providers[uuid] for uuid in listed if uuid in providers]
+        return replace(found, providers=kept, notes=notes)
+
+    def _listing(self) -> dict[str, Json]:
+        listed = self._placement.get("/resource_providers", _PLACEMENT, "resource_providers")
+        return {entry["uuid"]: entry for entry in listed}
+
+    def _providers(self, listed: Sequence[Json]) -> dict[str, Provider]:
+        found = {}
+        pool = ThreadPoolExecutor(self._workers)
+        try:
+            for done, provider in enumerate(pool.map(self._provider, listed), 1):
+                self._report(f"providers {done:,} of {len(listed):,}")
+                if isinstance(provider, Provider):
+                    found[provider.uuid] = provider
+                elif listed[done - 1]["uuid"] in self._listing():  # it was not just deleted
+                    raise provider
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return found
+
+    def _provider(self, entry: Json) -> Provider | Missing:
+        path = f"/resource_providers/{entry['uuid']}"
+        try:
+            inventories, traits, aggregates, allocations = (
+                self._placement.get(f"{path}/{part}", _PLACEMENT, part)
+                for part in ("inventories", "traits", "aggregates", "allocations")
+            )
+        except Missing as error:
+            return error
+        return Provider(
+            entry["uuid"],
+            entry["name"],
+            entry.get("parent_provider_uuid"),
+            {resource: _inventory(held) for resource, held in inventories.items()},
+            traits,
+            aggregates,
+            {consumer: held["resources"] for consumer, held in allocations.items()},
+        )
+
+    def _compute(self) -> Snapshot:
+        nova = self._nova
+        self._report("hosts, flavors and groups")
+        hypervisors = nova.pages("/os-hypervisors/detail", _NOVA, "hypervisors")
+        services = nova.get("/os-services", _NOVA, "services", binary="nova-compute")
+        flavors = nova.pages("/flavors/detail", _NOVA, "flavors", is_public="None")
+        groups = nova.slices("/os-server-groups", _NOVA, "server_groups", all_projects="True")
+        migrations = nova.pages("/os-migrations", _NOVA, "migrations")
+        return Snapshot(
+            hypervisors=list(map(_hypervisor, hypervisors)),
+            services=[_service(entry) for entry in services if entry["binary"] == "nova-compute"],
+            aggregates=list(map(_aggregate, nova.get("/os-aggregates", _NOVA, "aggregates"))),
+            flavors=[_flavor(entry["name"], entry) for entry in flavors],
+            groups=list(map(_group, groups)),
+            servers=list({server.id: server for server in self._servers()}.values()),
+            migrations=[
+                _migration(entry)
+                for entry in migrations
+                if entry["status"] not in snapshot.ENDED_MIGRATIONS
+            ],
+            notes=()
+            if nova.serves(_WITH_IMAGE_PROPERTIES)
+            else ("this Nova does not list the image properties of servers (microversion 2.98)",),
+        )
+
+    def _servers(self) -> Iterator[snapshot.Server]:
+        """A soft-deleted server holds its resources, and only a list of its own shows it."""
+        where = "/servers/detail", _WITH_IMAGE_PROPERTIES, "servers"
+        for done, entry in enumerate(self._nova.pages(*where, all_tenants="True"), 1):
+            self._report(f"servers {done:,}")
+            yield _server(entry)
+        waiting = self._nova.pages(
+            *where, all_tenants="True", deleted="True", status="SOFT_DELETED"
+        )
+        yield from (_server(entry) for entry in waiting if entry["status"] == "SOFT_DELETED")
+
+
+def _inventory(entry: Json) -> snapshot.Inventory:
+    return snapshot.Inventory(**{f.name: entry[f.name] for f in fields(snapshot.Inventory)})
+
+
+def _hypervisor(entry: Json) -> snapshot.Hypervisor:
+    return snapshot.Hypervisor(
+        entry["hypervisor_hostname"],
+        entry["id"],
+        entry["service"]["host"],
+        entry.get("hypervisor_type"),
+        entry.get("hypervisor_version"),
+        entry["status"] == "enabled",
+        entry["state"] == "up",
+    )
+
+
+def _service(entry: Json) -> snapshot.Service:
+    """That of an unreachable cell has only a host and the status UNKNOWN."""
+    up = entry.get("state") == "up" and not entry.get("forced_down")
+    return snapshot.Service(entry["host"], entry.get("zone"), entry["status"] != "disabled", up)
+
+
+def _aggregate(entry: Json) -> snapshot.Aggregate:
+    metadata = _texts(entry.get("metadata"))
+    return snapshot.Aggregate(entry["name"], entry.get("uuid"), entry["hosts"] or (), metadata)
+
+
+def _flavor(name: str, entry: Json) -> snapshot.Flavor:
+    ephemeral = entry.get("ephemeral", entry.get("OS-FLV-EXT-DATA:ephemeral"))
+    sizes = entry["vcpus"], entry["ram"], entry["disk"], ephemeral, entry.get("swap")
+    vcpus, ram, disk, ephemeral, swap = (int(size or 0) for size in sizes)
+    return snapshot.Flavor(
+        name, vcpus, ram, disk, ephemeral, swap, _texts(entry.get("extra_specs"))
+    )
+
+
+def _server(entry: Json) -> snapshot.Server:
+    flavor, image = entry.get("flavor") or {}, entry.get("image")
+    if entry["status"] != "UNKNOWN" and "OS-EXT-SRV-ATTR:host" not in entry:
+        cause = "the hosts of servers are hidden; reading them needs the admin role"
+        raise InputError(cause, "Nova, GET /servers/detail")
+    return snapshot.Server(
+        entry["id"],
+        entry.get("name") or entry["id"],
+        entry["status"],
+        entry.get("OS-EXT-SRV-ATTR:hypervisor_hostname"),
+        entry.get("OS-EXT-SRV-ATTR:host"),
+        flavor.get("original_name"),
+        _flavor(flavor["original_name"], flavor) if "vcpus" in flavor else None,
+        entry.get("tenant_id"),
+        not (image and image.get("id")),
+        _texts(image.get("properties") if image else None),
+    )
+
+
+def _group(entry: Json) -> snapshot.Group:
+    most = (entry.get("rules") or {}).get("max_server_per_host")
+    members = entry.get("members") or ()
+    return snapshot.Group(entry["id"], entry["name"], entry["policy"], members, most and int(most))
+
+
+def _migration(entry: Json) -> snapshot.Migration:
+    source = entry.get("source_node") or entry.get("source_compute")
+    destination = entry.get("dest_node") or entry.get("dest_compute")
+    identity = entry.get("uuid") or str(entry["id"])
+    return snapshot.Migration(identity, entry["instance_uuid"], source, destination)
+
+
+def _texts(entries: Mapping[str, object] | None) -> dict[str, str]:
+    return {key: str(value) for key, value in (entries or {}).items() if value is not None}

@@ -1,0 +1,121 @@
+"""Links each provider tree to its hypervisor and its compute service."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from instances.importers.openstack.database import Database
+from instances.importers.openstack.notes import Names, Notes
+from instances.importers.openstack.snapshot import Hypervisor, Provider, Service, Snapshot
+
+_COMPUTE_CLASSES = {"VCPU", "PCPU", "MEMORY_MB"}
+_DISABLED = "COMPUTE_STATUS_DISABLED"
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A compute node, which becomes one host."""
+
+    name: str
+    """The service host, unless that has several nodes."""
+    node: str
+    service_host: str | None
+    zone: str | None
+    enabled: bool
+    up: bool
+    version: int
+    root: Provider
+    children: Sequence[Provider]
+
+
+def find_sites(
+    snapshot: Snapshot, database: Database, notes: Notes
+) -> tuple[list[Site], list[Provider]]:
+    """The compute nodes, and every provider outside their trees."""
+    below: defaultdict[str | None, list[Provider]] = defaultdict(list)
+    uuids = {provider.uuid for provider in snapshot.providers}
+    for provider in sorted(snapshot.providers, key=lambda provider: provider.name):
+        below[provider.parent if provider.parent in uuids else None].append(provider)
+    pairs = list(_nodes(snapshot, below[None], notes))
+    links = _service_hosts([node.hostname for node, _ in pairs], snapshot, database)
+    services = {service.host: service for service in snapshot.services}
+    nodes_of, names, sites = Counter(links.values()), Names(), []
+    for node, root in pairs:
+        host = links.get(node.hostname)
+        if host is None and (services or snapshot.aggregates):
+            notes.add("no compute service is known, so aggregates may be missing, for", root.name)
+        if node.type and node.type.lower() not in ("qemu", "kvm"):
+            notes.add("these are planned as KVM hosts, which they are not", node.hostname)
+        service = services.get(host or "", Service(""))
+        sites.append(
+            Site(
+                names.unique(host if host and nodes_of[host] == 1 else node.hostname),
+                node.hostname,
+                host,
+                service.zone,
+                service.enabled and node.enabled is not False and _DISABLED not in root.traits,
+                service.up and node.up is not False,
+                node.version or 0,
+                root,
+                list(_descendants(root, below)),
+            )
+        )
+    inside = {provider.uuid for site in sites for provider in (site.root, *site.children)}
+    return sites, [provider for provider in snapshot.providers if provider.uuid not in inside]
+
+
+def _nodes(
+    snapshot: Snapshot, roots: Sequence[Provider], notes: Notes
+) -> Iterator[tuple[Hypervisor, Provider]]:
+    """In Nova's order, which settles ties between hosts."""
+    left = {root.uuid: root for root in roots}
+    named = {root.name: root.uuid for root in roots}
+    owned = {node.id for node in snapshot.hypervisors} & left.keys()
+    for node in snapshot.hypervisors:
+        by_name = named.get(node.hostname)
+        uuid = node.id if node.id in owned else None if by_name in owned else by_name
+        if uuid and node.id and len(node.id) == len(uuid) and node.id != uuid:
+            notes.add("the provider's uuid is not the hypervisor's, so Nova skips", node.hostname)
+        root = left.pop(uuid or "", None)
+        if root is None:
+            notes.add("Placement has no provider, and so no capacity, for", node.hostname)
+        yield node, root or Provider("", node.hostname, allocations={})
+    for root in left.values():
+        if _COMPUTE_CLASSES & root.inventories.keys():
+            if snapshot.hypervisors:
+                notes.add("providers with no hypervisor are hosts that are down", root.name)
+            yield Hypervisor(root.name, up=not snapshot.hypervisors), root
+
+
+def _service_hosts(nodes: Sequence[str], snapshot: Snapshot, database: Database) -> dict[str, str]:
+    """Where no source states the link, a service host has the node's name or its first label."""
+    stated = {name: node.service_host for name, node in database.nodes.items()}
+    stated |= {s.hypervisor_hostname or "": s.service_host or "" for s in snapshot.servers}
+    stated |= {h.hostname: h.service_host for h in snapshot.hypervisors if h.service_host}
+    hosts = {service.host for service in snapshot.services}
+    hosts |= {host for aggregate in snapshot.aggregates for host in aggregate.hosts}
+    links = {}
+    for node in nodes:
+        recorded = database.nodes[node].service_host if node in database.nodes else ""
+        if host := stated.get(node) or recorded or (node in hosts and node):
+            links[node] = host
+    spare: defaultdict[str, list[str]] = defaultdict(list)
+    for host in hosts - set(links.values()):
+        spare[_label(host)].append(host)
+    unlinked = [node for node in nodes if node not in links]
+    labels = Counter(map(_label, unlinked))
+    for node in unlinked:
+        if len(spare[_label(node)]) == labels[_label(node)] == 1:
+            links[node] = spare[_label(node)][0]
+    return links
+
+
+def _label(hostname: str) -> str:
+    return hostname.partition(".")[0].lower()
+
+
+def _descendants(root: Provider, below: Mapping[str | None, list[Provider]]) -> Iterator[Provider]:
+    waiting = [root]
+    for provider in waiting:
+        waiting += below.get(provider.uuid, ())
+    yield from waiting[1:]
