@@ -24,6 +24,8 @@ _HEADER = re.compile(
 _HEADER_REACH, _ID_REACH = 160, 500
 _UUID_ID = re.compile(r"req-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EDITED_ID = re.compile(r"(?<=[\[ ])req-[\w-]{1,36}(?=[ \]])")
+# A mail program curls quotes; a table adds bars, and a quoted fault backslashes.
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "|\\")
 _MESSAGE_KEYS = ("message", "MESSAGE", "log", "Payload", "msg")
 _ID_KEYS = ("global_request_id", "GLOBAL_REQUEST_ID", "request_id", "REQUEST_ID")
 
@@ -85,6 +87,6 @@ def _unpacked(line: str) -> str | None:
 
 def _record(line: int, parts: list[str]) -> Record:
     text = " ".join(parts)
-    squeezed = _COLOUR.sub("", "".join(text.split())).replace("|", "").replace("\\", "")
+    squeezed = _COLOUR.sub("", "".join(text.split())).translate(_PLAIN)
     ids = _UUID_ID.findall(squeezed, 0, _ID_REACH) or _EDITED_ID.findall(text, 0, _ID_REACH)
     return Record(line, tuple(dict.fromkeys(ids[:2])), squeezed)

@@ -27,7 +27,7 @@ KINDS = {
     "missing-allocation": Kind(
         "error",
         "Servers with no allocation",
-        "Placement takes their resources for free, and will hand them out again.",
+        "Placement counts their resources as free, and will hand them out again.",
     ),
     "wrong-allocation": Kind("warning", "Allocations that differ from the server's flavor"),
     "servers-on-dead-host": Kind("warning", "Servers on hosts that are down"),

@@ -99,7 +99,7 @@ class FlavorAudit:
             b.reason for b in tried[index] if b.kind != "capacity" or b.subject not in limited
         )
         host = self._cloud.hosts[index].name
-        return f"for example {host}: {'; '.join(list(dict.fromkeys(reasons))[:3])}"
+        return f"on {host}, for example: {'; '.join(list(dict.fromkeys(reasons))[:3])}"
 
     def _unmatched(self, flavor: FlavorSpec) -> Iterator[Finding]:
         """Without a nova.conf, a spec with the filter's own scope suggests that it is on."""

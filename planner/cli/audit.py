@@ -1,5 +1,6 @@
 """`planner audit`."""
 
+import gc
 from enum import StrEnum
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from typer import Exit, Option
 import planner
 from planner.cli.options import AsJson, InstanceFile, OutputFile
 from planner.cli.output import check_outputs, deliver_document, show
+from planner.json_text import collector_paused
 
 
 class FailOn(StrEnum):
@@ -36,10 +38,12 @@ def audit(
     output: OutputFile = None,
 ) -> None:
     """Find leaked allocations, impossible flavors and dead settings."""
-    from planner.terminal.audit import audit_report
-
     check_outputs([output], as_json, instance, policy)
-    report = planner.audit(instance, policy=policy, release=release)
+    with collector_paused():
+        from planner.terminal.audit import audit_report
+
+        report = planner.audit(instance, policy=policy, release=release)
+        gc.freeze()  # or every later collection would walk the whole cloud
     if deliver_document(report.to_dict, output, as_json):
         show(audit_report(report, everything), crop=False)
     if report.fails(fail_on):

@@ -29,10 +29,12 @@ def audit_report(report: AuditReport, everything: bool = False) -> RenderableTyp
     )
 
 
-def _headline(report: AuditReport) -> Text:
+def _headline(report: AuditReport) -> Group:
     found = ", ".join(counted(n, severity) for severity, n in report.counts.items() if n)
     sizes = ", ".join(counted(n, noun.removesuffix("s")) for noun, n in report.audited.items())
-    return paragraph(f"{report.instance}: {found or 'no findings'} ({sizes})", _MOST_LINES)
+    verdict = paragraph(f"{report.instance}: {found or 'no findings'}", _MOST_LINES)
+    verdict.stylize("bold")
+    return Group(verdict, Text(f"Audited {sizes}."))
 
 
 def _group(findings: Sequence[Finding], everything: bool) -> Iterator[RenderableType]:

@@ -62,7 +62,7 @@ def leak(cloud, consumer="ghost", host="a", **held):
 def test_a_healthy_cloud_has_no_findings(cloud, conf, run, saved):
     ran = run("audit", saved(cloud), "--policy", conf(), "--fail-on", "notice")
     assert (ran.code, ran.err) == (0, "")
-    assert ran.out.startswith("region: no findings (3 hosts, 3 servers, 1 flavor)")
+    assert ran.out.startswith("region: no findings\nAudited 3 hosts, 3 servers, 1 flavor.")
     assert "Nova 34" in ran.out
 
 

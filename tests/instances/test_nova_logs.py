@@ -89,6 +89,7 @@ PASTES = {
     "python 2": lambda line: re.sub(r"(\(|, |\[)'", r"\1u'", line),
     "mail": lambda line: textwrap.fill(line, 72, initial_indent="> ", subsequent_indent="> "),
     "terminal": lambda line: "\n".join(line[n : n + 80] for n in range(0, len(line), 80)),
+    "curly quotes": lambda line: line.replace("'", "\u2019"),
     "json": as_json,
     "docker": lambda line: json.dumps({"log": line + "\n", "stream": "stderr"}),
 }
