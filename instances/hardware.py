@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-
-import networkx as nx
+from graphlib import CycleError, TopologicalSorter
 
 from instances import gpus, names
 from instances.errors import InputError, located, unknown
@@ -165,8 +164,10 @@ def _check_references(spec: HostSpec) -> None:
     for child, parent in parents.items():
         if parent not in known:
             raise unknown("provider", parent, known, f"providers[{known.index(child)}].parent")
-    if parents and not nx.is_directed_acyclic_graph(nx.DiGraph(list(parents.items()))):
-        raise InputError("the parents form a cycle", "providers")
+    try:
+        TopologicalSorter({child: [parent] for child, parent in parents.items()}).prepare()
+    except CycleError:
+        raise InputError("the parents form a cycle", "providers") from None
 
 
 def _cell(spec: CellSpec) -> Cell:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from instances.cloud import Cloud
 from instances.result import LoadWeights, Result
-from solvers import exact
+from solvers.exact.driver import solve
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import simulate
 from solvers.search import Search
@@ -18,12 +18,12 @@ def best_packing(
 ) -> Result:
     """The policy's own outcome is a starting point, if there is time to replay it."""
     if policy is None:
-        return exact.solve(cloud, search, weights)
+        return solve(cloud, search, weights)
     affordable = (
         len(cloud.requests) * _REPLAY_SECONDS_A_REQUEST < search.remaining * _SHARE_FOR_REPLAY
     )
     starts = [simulate(cloud, policy, search.seed).placements] if affordable else []
-    result = exact.solve(cloud.under(policy.rules), search, weights, starts=starts)
+    result = solve(cloud.under(policy.rules), search, weights, starts=starts)
     scheduler = policy.start(replace(cloud, servers=()))
     return replace(
         result,

@@ -11,7 +11,7 @@ from planner.comparison.prefix import arrivals, longest_prefix, placed_prefix
 from planner.comparison.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
 from planner.comparison.shuffles import shuffled, spread
 from planner.comparison.stranded import Survey
-from solvers.exact import solve
+from solvers.exact.driver import solve
 from solvers.exact.questions import Repacking, repack
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import simulate

@@ -1,6 +1,4 @@
-"""The exact solver: the best packing, with a proven bound on each objective."""
+"""The exact solver: the best packing, with a proven bound on each objective. See `driver`.
 
-from solvers.exact.campaign import Methods
-from solvers.exact.driver import solve
-
-__all__ = ["Methods", "solve"]
+It imports nothing here, so that the policies can use its parts without loading OR-Tools.
+"""

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import networkx as nx
-
 from instances.devices import DeviceRequest
 from instances.hardware import Hardware, Pool
 from solvers.verify.charges import Charges, Fault, Limit
@@ -83,6 +81,8 @@ def _deal(
         if len(misses) < len(requests) * len(taken):
             return None
         return sum(miss * min(requests[i].count, taken[pool]) for (i, pool), miss in misses.items())
+    import networkx as nx  # slow to load, and few checks come this far
+
     graph: nx.DiGraph[int | Pool] = nx.DiGraph()
     graph.add_nodes_from((index, {"demand": -r.count}) for index, r in enumerate(requests))
     graph.add_nodes_from((pool, {"demand": count}) for pool, count in taken.items())

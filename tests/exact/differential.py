@@ -2,7 +2,8 @@
 
 from instances.fields import plain
 from instances.result import LoadWeights
-from solvers.exact import Methods, solve
+from solvers.exact.campaign import Methods
+from solvers.exact.driver import solve
 from solvers.search import Search
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud

@@ -6,7 +6,7 @@ import pytest
 from instances.examples import example_path
 from instances.resolve import read_cloud
 from instances.result_file import parse_result
-from solvers.exact import solve
+from solvers.exact.driver import solve
 from solvers.search import Search
 from solvers.verify import check
 
