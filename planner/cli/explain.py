@@ -1,5 +1,6 @@
 """`planner explain`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -53,6 +54,7 @@ def explain(
     check_outputs([output], as_json, instance, policy, *map(str, log or ()))
     with collector_paused():
         cloud = None if instance is None else planner.load(instance)
+        gc.freeze()  # or every later collection would walk the whole cloud
     report = planner.explain(
         cloud,
         flavor=flavor,

@@ -71,8 +71,9 @@ def explain_logs(
 def _entry(logged: logs.LoggedRequest) -> LoggedRequest:
     counts = [step.left for step in logged.funnel]
     funnel = tuple(map(Step, (step.stage for step in logged.funnel), counts[:1] + counts, counts))
-    opening = f"The boot failed at {logged.stage}: " if logged.failed else "No failure is logged: "
-    summary = f"{opening}{logged.meaning}."
+    at = "" if logged.stage in logged.meaning else f" at the stage {logged.stage}"
+    opening = f"The boot failed{at}" if logged.failed else "No failure is logged"
+    summary = f"{opening}: {logged.meaning}."
     return LoggedRequest(
         logged.request_id, logged.stage, summary, funnel, tuple(_details(logged, funnel))
     )

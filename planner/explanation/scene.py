@@ -78,7 +78,9 @@ def _new_guests(cloud: Cloud, question: Question) -> tuple[Request, ...]:
         "project": question.project,
     }
     spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})
-    return tuple(Catalogue(cloud.instance, cloud.hosts).requests(spec))
+    catalogue = Catalogue(cloud.instance, cloud.hosts)
+    catalogue.groups = dict(cloud.groups)  # those that the running servers are members of
+    return tuple(catalogue.requests(spec))
 
 
 def play(scheduler: Scheduler, events: Iterable[Event]) -> Outcomes:

@@ -1,5 +1,6 @@
 """An explanation for the terminal: the answer first, the evidence next, a command last."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Group, RenderableType
@@ -99,15 +100,18 @@ def _fixes(report: Explanation) -> Iterator[Text]:
         yield Text("  None of the small changes that were tried helps.")
 
 
-def _funnel(steps: Sequence[Step]) -> Iterator[Text]:
+def _funnel(steps: Sequence[Step], opening: bool = True) -> Iterator[Text]:
+    """A log does not say how many hosts there were before Placement."""
     if not steps:
         return
-    rows = [Step("at the start", steps[0].before, steps[0].before), *steps]
-    width, total = max(len(printable(step.stage)) for step in rows), max(rows[0].left, 1)
+    total = steps[0].before
+    rows = [Step("all hosts", total, total)] * opening + list(steps)
+    width = max(len(printable(step.stage)) for step in rows)
     for step in rows:
-        bar, lost = "#" * -(-_BAR * min(step.left, total) // total), step.before - step.left
-        text = f"  {printable(step.stage):<{width}} {step.left:>6,} {f'-{lost:,}' * (lost > 0):>6}  {bar}"
-        yield Text(text, "red" if not step.left else "" if lost or step is rows[0] else "dim")
+        bar = "#" * math.ceil(_BAR * min(step.left, total) / max(total, 1))
+        lost = f"{step.left - step.before:,}" if step.left < step.before else ""
+        style = "red" if not step.left else "" if lost or step is rows[0] else "dim"
+        yield Text(f"  {printable(step.stage):<{width}} {step.left:>6,} {lost:>6}  {bar}", style)
 
 
 def _causes(causes: Sequence[Cause]) -> Iterator[Text]:
@@ -166,7 +170,7 @@ def _batch(report: Explanation) -> Iterator[Text]:
 
 def _logged(entry: LoggedRequest, headed: bool) -> Group | None:
     lines = [paragraph(entry.summary, _LINES, "  ", "  ")] if headed else []
-    lines += [*_funnel(entry.funnel), *_bullets(entry.details)]
+    lines += [*_funnel(entry.funnel, opening=False), *_bullets(entry.details)]
     lines += [_styled(_labelled("Disagrees", text), "yellow") for text in entry.disagreements]
     if entry.compared and not entry.disagreements:
         lines.append(Text("  The snapshot agrees with the log."))

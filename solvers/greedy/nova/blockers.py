@@ -68,7 +68,9 @@ def _part_blockers(part: Part, state: HostState, free: Sequence[int]) -> Iterato
                 limit = "powers of" if fault[0] == "power_stepping" else fault[0]
                 faults.append((*fault, f"gives {name} in {limit} {fault[1]}, not {amount}"))
             if (left := free[layout.slot_of[provider, name]]) < amount:
-                faults.append(("capacity", left, f"has {left} {name} free of the {amount} needed"))
+                faults.append(
+                    ("capacity", left, f"has {left:,} {name} free of the {amount:,} needed")
+                )
             for kind, limit_value, text in faults:
                 yield Blocker(
                     PLACEMENT, kind, who + text, name, amount, limit_value, provider.name or None
@@ -100,7 +102,7 @@ def cell_blockers(demand: Demand, state: HostState, stage: str) -> Iterator[Bloc
             for kind, subject, needed, free, text in _lacks(
                 topology, number, state, index, limited=stage == NUMA_FILTER
             ):
-                reason = f"cell {cell.id} has {free:.10g} {text} of the {needed:.10g} needed"
+                reason = f"cell {cell.id} has {free:,.10g} {text} of the {needed:,.10g} needed"
                 yield Blocker(stage, kind, reason, subject, needed, free, None, cell.id, number)
         if wanted == 1:
             yield from device_blockers(demand, state, stage, cell.id)

@@ -17,6 +17,7 @@ from solvers.greedy.nova.state import HostState
 Distance = tuple[int, int, int, float]
 
 _SHORTLIST = 6
+_NEAR_MISS = "did you mean"
 _PASSING = frozenset(
     {"capacity", "groups", "pages", "dedicated_cpus", "thread_policy", "shared_cpus", "memory"}
     | {"device_affinity", "devices", "guests", "anti-affinity", "combination"}
@@ -35,6 +36,8 @@ def distance(blockers: Iterable[Blocker]) -> Distance:
     for blocker in blockers:
         key, needed = (blocker.kind, blocker.subject), blocker.needed
         share = abs(1 - (blocker.available or 0) / needed) if needed else 1
+        if _NEAR_MISS in blocker.reason:
+            share = 0
         short[key] = min(share, short.get(key, share))  # the best cell or provider counts
         if lacks_hardware(blocker):
             missing.add(key)
