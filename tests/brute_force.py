@@ -83,6 +83,7 @@ def valid_alone(cloud, request):
 def _earlier_twins(cloud):
     """For each empty host, the previous one that differs only in name."""
     busy = {server.placement.host for server in cloud.servers}
+    busy |= {allocation.host for allocation in cloud.allocations}
     latest, twins = {}, {}
     for host in cloud.hosts:
         if host.name not in busy:

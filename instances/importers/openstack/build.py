@@ -172,7 +172,7 @@ class _Builder:
                     yield {"consumer": consumer, "host": site.name} | vars(held)
 
     def _groups(self) -> tuple[list[Json], dict[str, str]]:
-        names, entries, group_of = Names(), [], {}
+        names, entries, group_of = Names(), [], dict[str, str]()
         for group in self._snapshot.groups:
             name = names.unique(group.name, group.id[:8])
             most = group.max_server_per_host if group.policy == "anti-affinity" else None

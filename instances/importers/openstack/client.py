@@ -4,9 +4,10 @@ Either may quote a password, so a message holds only a status, a service and our
 """
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -36,10 +37,12 @@ class Service:
     def __init__(self, connection: Any, kind: str, title: str, least: Version) -> None:
         self._title = title
         with _explained(f"finding {title}"):
-            self._proxy = getattr(connection, kind)
-            newest = self._proxy.get_endpoint_data().max_microversion
-            if not newest:  # discovery hides a refusal, which a plain GET shows
-                self._proxy.get("/", raise_exc=True)
+            newest = None
+            with suppress(Exception):  # discovery hides the cause, which the plain GET shows
+                self._proxy = getattr(connection, kind)
+                newest = self._proxy.get_endpoint_data().max_microversion
+            if not newest:
+                connection.session.get(_endpoint(connection, kind)).json()
                 raise InputError("the endpoint lists no microversions", f"finding {title}")
         self._newest: Version = newest[0], newest[1]
         if self._newest < least:
@@ -122,12 +125,25 @@ def connected(cloud: str | None) -> Iterator[Any]:
             connection.close()
 
 
+def _endpoint(connection: Any, kind: str) -> Any:
+    region = connection.config
+    return region.get_endpoint(kind) or connection.session.auth.get_access(
+        connection.session
+    ).service_catalog.url_for(
+        kind, interface=region.get_interface(kind), region_name=region.get_region_name(kind)
+    )
+
+
 def _region(cloud: str | None) -> Any:
     from keystoneauth1.exceptions import MissingRequiredOptions
-    from openstack.config import OpenStackConfig
+    from openstack.config import OpenStackConfig, loader
 
     try:
         config = OpenStackConfig()
+        files = os.environ.get("OS_CLIENT_CONFIG_FILE", ""), *loader.CONFIG_FILES
+        first = next((file for file in files if os.access(file, os.R_OK)), None)
+        if first != config.config_filename:  # the SDK skips it, and may find another cloud
+            raise InputError("not valid YAML", file=first or "")
         if cloud and cloud not in config.get_cloud_names():
             raise unknown("cloud in clouds.yaml", cloud, config.get_cloud_names())
         return config.get_one(cloud)
@@ -138,8 +154,6 @@ def _region(cloud: str | None) -> Any:
         cause = f"the credentials lack {lacking}; give --cloud NAME, set OS_*, or use --from FOLDER"
     except Exception as error:
         cause = f"cannot load clouds.yaml or the OS_* variables ({type(error).__name__})"
-        if mark := getattr(error, "problem_mark", None):
-            cause = f"{mark.name}: line {mark.line + 1}: not valid YAML"
     raise InputError(cause)
 
 

@@ -54,7 +54,7 @@ class Flavors:
         flavor = server.flavor or self._by_name(server, held)
         image = {k: v for k, v in server.image_properties.items() if k.startswith(_IMAGE_KEPT)}
         ports = tuple(guest.ports.values()) if guest else ()
-        seats = guest and tuple(replace(cell, host_cell=0) for cell in guest.cells)
+        seats = tuple(replace(cell, host_cell=0) for cell in guest.cells) if guest else None
         key = (
             _key(flavor),
             tuple(sorted(image.items())),
