@@ -45,6 +45,7 @@ _LONG_FIELDS = [
     "service_host",
     "allocations",
 ]
+_WORD_ENDS = ("',", "':", "},", " -", "<or>", "<in>", "<all-in>")
 _TRAIT_START = re.compile(r"(COMPUTE|CUSTOM|HW|MISC|OWNER|STORAGE)_")
 
 
@@ -98,13 +99,19 @@ class Table:
 def _unwrapped(pieces: Sequence[str], width: int) -> str:
     """Wrapping breaks at a space, after a hyphen, or within a word too long for the column."""
     filled = [piece for piece in pieces if piece]
-    parts, word = filled[:1], 0
-    for above, below in pairwise(filled):
-        last = above.rpartition(" ")[2]
-        word = len(last) + (word if last == above else 0)
-        too_long = word + len(below.partition(" ")[0]) > width
-        ended = above.endswith(("',", "':", "},")) or last == "-"
-        within_word = not ended and (above.endswith("-") or (len(above) >= width and too_long))
-        parts.append(below if within_word else f" {below}")
-        word *= within_word
-    return "".join(parts)
+    if len(filled) < 2:
+        return "".join(filled)
+    words: list[list[str]] = []  # each in the parts that may have been cut from one word
+    for above, piece in zip(["", *filled], filled, strict=False):
+        first, *others = piece.split(" ")
+        if (len(above) >= width or above.endswith("-")) and not above.endswith(_WORD_ENDS):
+            words[-1].append(first)
+        else:
+            words.append([first])
+        words += ([word] for word in others)
+    return " ".join(_one_word_or_two(parts, width) for parts in words)
+
+
+def _one_word_or_two(parts: Sequence[str], width: int) -> str:
+    whole = "".join(parts)
+    return whole if len(whole) > width or parts[0].endswith("-") else " ".join(parts)

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+
+import planner
+from instances.errors import InputError
+from instances.importers.proxmox import HA_STATE, read_proxmox
+from instances.reshape.servers import servers_as_requests
+
+GIB = 2**30
+
+
+def node(name, cpus=8, gib=32, **more):
+    sizes = {"maxcpu": cpus, "maxmem": gib * GIB}
+    return {"id": f"node/{name}", "type": "node", "node": name, "status": "online"} | sizes | more
+
+
+def guest(vmid, on="a", cpus=2, gib=4, kind="qemu", **more):
+    fields = {"id": f"{kind}/{vmid}", "type": kind, "vmid": vmid, "name": f"g{vmid}", "node": on}
+    return fields | {"status": "running", "maxcpu": cpus, "maxmem": gib * GIB} | more
+
+
+CLUSTER = [*map(node, "abc"), *map(guest, (101, 102, 103)), {"id": "sdn/a/z", "type": "sdn"}]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*files, **options):
+        for number, content in enumerate(files):
+            text = content if isinstance(content, str) else json.dumps(content)
+            (tmp_path / str(number)).write_text(text)
+        return read_proxmox([tmp_path / str(n) for n in range(len(files))], **options)
+
+    return read
+
+
+def homes(instance):
+    result = planner.simulate(servers_as_requests(instance).to_dict(), "proxmox-basic")
+    return [placement.host for placement in result.placements]
+
+
+def test_a_new_guest_goes_where_the_library_puts_it(read):
+    """Proxmox's library scores these nodes 0.907774, 0.832674 and 0.170392."""
+    nodes = [node("a", 16, 64), node("b", 32, 128), node("c", 32, 64)]
+    guests = [guest(1, "a", 4, 16), guest(2, "b", 16, 32), guest(3, "c", 2, 32)]
+    waiting = guest(4, "c", 4, 8, status="stopped")
+    instance = read({"data": [*nodes, *guests, waiting]}, stopped_as_requests=True)
+    [placement] = planner.simulate(instance.to_dict(), "proxmox").placements
+    assert (placement.request, placement.host) == ("g4", "a")
+
+
+def test_odd_nodes_and_guests(read):
+    instance = read(
+        [
+            node("a", gib=4),
+            node("b", hastate="maintenance"),
+            {"id": "node/c", "type": "node", "status": "offline"},
+            guest(1, template=1, status="stopped"),
+            guest(2, status="stopped"),
+            guest(3, kind="lxc", cpus=0.5, name="twin", hastate="started"),
+            guest(4, kind="lxc", cpus=0, name="twin"),
+            {"id": "qemu/5", "type": "qemu", "node": "c", "status": "unknown"},
+        ]
+    )
+    cloud, notes = planner.load(instance.to_dict()), "\n".join(instance.notes)
+    assert [(h.enabled, h.up) for h in instance.hosts] == [(1, 1), (0, 1), (0, 0)]
+    assert {server.name: dict(server.resources) for server in cloud.servers} == {
+        "twin@ct:3": {"VCPU": 1, "MEMORY_MB": 4096},
+        "twin@ct:4": {"MEMORY_MB": 4096},
+    }
+    assert [s.image_properties.get(HA_STATE) for s in instance.servers] == ["started", None]
+    for told in ("left out: vm:1", "requests): vm:2", "up: ct:3", "out: vm:5", "memory-ratio: a"):
+        assert told in notes
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ({"nodes": "c", "strict": 1}, "ccc"),
+        ({"nodes": "a:1,b:2,c:2"}, "bcb"),
+        ({"nodes": "gone"}, "abc"),
+        ({"nodes": "gone", "strict": 1}, ""),
+        ({"nodes": "c", "disable": 1}, "abc"),
+    ],
+)
+def test_node_affinity_in_both_forms(read, rule, expected):
+    rule = rule | {"resources": "vm:101,vm:102,vm:103"}
+    cfg = "# rules\r\nnode-affinity: r\r\n" + "".join(f"\t{k} {v}\r\n" for k, v in rule.items())
+    instance = read(CLUSTER, [{"rule": "r", "type": "node-affinity", **rule}])
+    assert read(cfg, CLUSTER) == instance
+    assert homes(instance) == list(expected)
+
+
+def test_groups(read):
+    resources = "vm: 101\n\tgroup g\n\nvm: 102\n\tgroup g\n\tstate ignored\n"
+    assert homes(read(CLUSTER, resources, "group: g\n\tnodes c\n\trestricted 1\n")) == list("cab")
+    assert "no file defines (add groups.cfg): g" in read(CLUSTER, resources).notes[-1]
+
+
+def test_resource_affinity(read):
+    rule = "resource-affinity: {}\n\tresources {}\n\taffinity {}\n\n".format
+    chain = rule("x", "vm:101,vm:102", "positive") + rule("y", "vm:102,vm:103", "positive")
+    assert homes(read(CLUSTER, chain)) == list("aaa")
+    assert (
+        "does not bind: vm:101" in read(CLUSTER, chain + rule("z", "vm:101", "negative")).notes[-1]
+    )
+    apart = rule("z", "vm:101,vm:102,vm:103", "negative")
+    assert homes(read([node("a"), node("b"), *CLUSTER[3:]], apart)) == list("ab")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "http_proxy: http://me:hunter2@proxy\ncrs: ha=static,ha-auto-rebalance-threshold=0.3\n",
+        {"data": {"crs": {"ha": "static", "ha-auto-rebalance-threshold": 0.3}}},
+    ],
+)
+def test_crs(read, options):
+    instance = read(CLUSTER, options)
+    assert instance.aggregates[0].metadata["proxmox:ha"] == "static"
+    assert "--policy proxmox-static" in instance.notes[0]
+    assert "as 0.3 percent" in instance.notes[2]
+    assert "hunter2" not in instance.to_json()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["┌──┬──┐\n"], "--output-format json"),
+        ([[guest(1)]], "found no nodes"),
+        ([{"data": None}], "holds no data"),
+        ([[node("a", cpus="many")]], r"\[0\].maxcpu"),
+        ([[node("a"), guest(1, "b")]], "vm:1: its node 'b'"),
+        ([CLUSTER, CLUSTER], "duplicate node"),
+        ([CLUSTER, "node-afinity: r\n\tnodes a\n"], "did you mean 'node-affinity'"),
+        ([CLUSTER, "crs: ha=statik\n"], "basic, static or dynamic"),
+    ],
+)
+def test_bad_files(read, files, message):
+    with pytest.raises(InputError, match=message):
+        read(*files)
+
+
+def test_command_reads_a_folder_and_reshapes(run, tmp_path):
+    (tmp_path / "resources.json").write_text(json.dumps([*CLUSTER, guest(777, status="stopped")]))
+    (tmp_path / "datacenter.cfg").write_text("crs: ha=static\n")
+    ran = run("import", "proxmox", ".", "--anonymize", "--servers-as-requests")
+    assert len(planner.load(json.loads(ran.out)).requests) == 3
+    assert '"proxmox:ha": "static"' in ran.out
+    assert "--policy proxmox-static" in ran.err
+    assert "g101" not in ran.out
+    assert "777" not in ran.out + ran.err
