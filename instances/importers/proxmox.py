@@ -136,7 +136,7 @@ class _Catalogue:
 
 def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
     if crs is None:
-        yield "no datacenter.cfg was given; Proxmox's default mode is --policy proxmox-basic"
+        yield "no crs setting was given; Proxmox's default mode is --policy proxmox-basic"
         return
     mode = crs.get("ha", "basic")
     if mode == "dynamic":

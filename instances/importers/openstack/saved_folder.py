@@ -97,7 +97,7 @@ class Folder:
         meant = next((kind for word, kind in _WORDS.items() if word in label), None)
         if meant == "aggregate" and ("provider" in label or _UUID.search(label)):
             meant = "membership"
-        if output.rows == [] and name.endswith(".json") and not Path(output.file).stat().st_size:
+        if meant and not Path(output.file).stat().st_size:
             raise InputError("it is empty, as when its command has failed", file=output.file)
         if output.rows is None and meant:
             cause = "no JSON, CSV or table with the client's columns; its command may have failed"
