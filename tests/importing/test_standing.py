@@ -11,7 +11,7 @@ from instances.resolve import resolve
 from instances.result import Placement
 from instances.schema import parse_instance
 from planner.usage import measure_usage
-from solvers.exact import solve
+from solvers.exact.driver import solve
 from solvers.search import Search
 from solvers.verify.walk import check
 from tests.brute_force import brute_force

@@ -33,9 +33,9 @@ QUERIES = tuple(
 )
 """Each row names its kind, so results can be saved together, apart, or without their headers."""
 
-_SEPARATORS = "\t", "|", ",", ";"
+_SEPARATORS = "|", ",", ";"
 _NULLS = {"null", "\\n", "none"}
-_NO_ROW = re.compile(r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#).*")
+_NO_ROW = re.compile(r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#|```).*")
 _LONGEST_CELL = 2**24
 
 
@@ -83,7 +83,8 @@ def _kind_of(header: Sequence[str], path: FilePath, line: int) -> str:
 
 
 def _cells(line: str) -> list[str]:
-    separator = min(_SEPARATORS, key=lambda mark: (line + mark).index(mark))
+    first = min(_SEPARATORS, key=lambda mark: (line + mark).index(mark))
+    separator = "\t" if "\t" in line.strip() else first
     if separator == "|":
         return [cell.strip() for cell in line.strip().strip("|").split("|")]
     if separator == "\t":
