@@ -1,7 +1,7 @@
 """From each host's blockers to the few causes behind them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from planner.explanation.report import Cause, LikeHosts
 from planner.terminal.words import counted
@@ -38,7 +38,6 @@ _SUMMARIES = {
     "guests": "max_instances_per_host is reached",
     "affinity": "the affinity group {} is on another host",
     "anti-affinity": "the anti-affinity group {} is already there",
-    "combination": "the parts fit alone, but not together",
 }
 
 
@@ -60,7 +59,7 @@ def causes_of(groups: Sequence[LikeHosts]) -> tuple[Cause, ...]:
         for key in keys:
             found[key][tuple(b for b in group.blockers if _key(b) == key)] += group.hosts
             only[key] += len(group.hosts) * (len(keys) == 1)
-            contenders[key] += len(group.hosts) * _contends(group)
+            contenders[key] += len(group.hosts) * (_contends(group) and not _is_vague(key, keys))
     causes = {key: _cause(key, variants, only[key]) for key, variants in found.items()}
     order = sorted(causes, key=lambda key: (-contenders[key], -only[key], -causes[key].hosts))
     return tuple(causes[key] for key in order)
@@ -81,6 +80,11 @@ def main_cause(causes: Sequence[Cause], groups: Sequence[LikeHosts]) -> str:
 
 def _contends(group: LikeHosts) -> bool:
     return not any(lacks_hardware(b) or b.kind == "zone" for b in group.blockers)
+
+
+def _is_vague(key: _Key, keys: Collection[_Key]) -> bool:
+    """A failed claim says less than the shortage behind it."""
+    return key[1] == "combination" and len(keys) > 1
 
 
 def _key(blocker: Blocker) -> _Key:

@@ -58,7 +58,7 @@ def explain_logs(
     steps: list[Command] = list(report.commands)
     if logged.stage in (logs.RETRIES, logs.PLACEMENT_ERROR):
         steps = commands_after_log(logged)
-        lead = f"{entry.summary} In the snapshot: "
+        lead = lead or f"The log ends at the stage {logged.stage}. In the snapshot: "
     return replace(
         report,
         summary=lead + report.summary,

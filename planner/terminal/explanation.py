@@ -90,7 +90,7 @@ def _fixes(report: Explanation) -> Iterator[Text]:
         if fix.wanted == 1:
             result = f"lands on {fix.host}"
         elif fix.placed == fix.wanted:
-            result = f"all {fix.wanted:,} such guests land"
+            result = "both land" if fix.wanted == 2 else f"all {fix.wanted:,} such guests land"
         else:
             result = f"only {fix.placed:,} of the {fix.wanted:,} such guests land"
         yield paragraph(f"{fix.summary}: {result}.", _LINES, f"  {number}. ", "     ")

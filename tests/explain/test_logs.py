@@ -42,6 +42,15 @@ def test_a_log_agrees_with_its_own_snapshot(case):
     assert report.log[-1].compared and not report.log[-1].disagreements
 
 
+def test_failed_builds_are_traced_to_their_shortage():
+    folder = LOGS / "retries"
+    report = planner.explain(folder / "instance.json", policy=folder / "nova.conf", request="new")
+    assert "dedicated CPUs" in report.main_cause
+    assert [attempt.host for attempt in report.attempts] == read("retries", "truth.json")[
+        "attempts"
+    ]
+
+
 def test_a_cloud_that_changed_since_disagrees():
     document = read("filter", "instance.json")
     for cell in document["hosts"][0]["cells"]:
