@@ -3,7 +3,7 @@ BIN := .venv/bin
 NOVA_PYTHON ?= python3.11
 SEEDS ?= 5
 
-.PHONY: demo parity test
+.PHONY: demo parity round-trip test
 
 demo: .venv/ready
 	$(BIN)/planner regret instances/examples/edge-site.json
@@ -14,8 +14,17 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-parity: .venv/ready .venv-nova/ready
+parity: .venv/ready .venv-nova/ready round-trip
 	$(BIN)/python -m tests.nova.parity --seeds $(SEEDS) $(if $(RECORDINGS),--recordings "$(RECORDINGS)")
+
+round-trip: .venv/ready .venv-nova/ready .venv-client/ready
+	$(BIN)/python -m tests.openstack.record build/round-trip
+	OPENSTACK_RECORDINGS=build/round-trip $(BIN)/pytest tests/openstack/test_round_trip.py
+
+.venv-client/ready: tests/openstack/requirements.txt
+	$(PYTHON) -m venv .venv-client
+	.venv-client/bin/pip install --quiet --requirement $<
+	touch $@
 
 .venv-nova/ready: tests/nova/oracle/requirements.txt
 	$(NOVA_PYTHON) -m venv .venv-nova

@@ -1,12 +1,13 @@
 """The real `openstack` client, loaded once, since each start of it takes seconds.
 
-Runs under the client's interpreter. A line of JSON arguments in; a line of JSON out, with the
-exit code and what the client printed.
+Runs under the client's interpreter, and serves `client_command.py` on the socket that it is given.
 """
 
+import gc
 import io
 import json
 import os
+import socketserver
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 
@@ -20,19 +21,24 @@ def run(arguments):
             code = shell.main(arguments)
         except SystemExit as stop:
             code = stop.code
-    return {"code": code, "out": out.getvalue(), "errors": errors.getvalue()}
+    return [code, out.getvalue(), errors.getvalue()]
 
 
-def main():
-    for warm_up in (["hypervisor", "list"], ["resource", "provider", "list"]):
-        run(warm_up)
-    for line in sys.stdin:
-        if child := os.fork():  # so that no command's options outlive it
-            os.waitpid(child, 0)
-        else:
-            print(json.dumps(run(json.loads(line))), flush=True)
-            os._exit(0)
+class Command(socketserver.StreamRequestHandler):
+    def handle(self):
+        arguments, variables = json.loads(self.rfile.readline())
+        os.environ.update(variables)
+        self.wfile.write(json.dumps(run(arguments)).encode())
+
+
+class Session(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+    """Forks, so that no command's options outlive it."""
 
 
 if __name__ == "__main__":
-    main()
+    run(["hypervisor", "list"])
+    run(["resource", "provider", "list"])
+    gc.disable()  # a collection in a fork would copy the whole heap
+    with Session(sys.argv[1], Command) as session:
+        print("ready", flush=True)
+        session.serve_forever()
