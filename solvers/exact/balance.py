@@ -5,8 +5,9 @@ from itertools import accumulate
 
 from instances.result import LOAD_STEPS
 from solvers.exact.campaign import Campaign, Methods
-from solvers.exact.greedy import complete, greedy_packing
+from solvers.exact.greedy import complete
 from solvers.exact.packing import Load, Packing
+from solvers.exact.starts import greedy_packing
 from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
 from solvers.search import Search
@@ -24,7 +25,7 @@ def balance(
         if low >= high:  # only trials that ran out of time are left: give them longer
             low, seconds = bound, seconds * 3
         cap = (low + high - 1) // 2
-        trial = Campaign(_start(best, problem.capped(cap)), search.seed, methods)
+        trial = Campaign(_start(best, problem.capped(cap), search), search.seed, methods)
         reached = trial.reach(best.score(), search.part(most=seconds))
         if reached:
             if trial.score.misses > best.score().misses:  # more value: the old bound is void
@@ -63,9 +64,9 @@ def _reading(problem: Problem, host: int, load: Load) -> int:
     return max(accumulate(amount for _, amount in sorted(changes)), default=0)
 
 
-def _start(best: Packing, capped: Problem) -> Packing:
+def _start(best: Packing, capped: Problem, search: Search) -> Packing:
     """The better of a new greedy packing and the best one with its busiest hosts packed again."""
-    fresh = greedy_packing(capped)
+    fresh = greedy_packing(capped, search)
     if capped.timed:
         return fresh
     kept = best.copy(capped)

@@ -3,17 +3,20 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from solvers.exact.ejection import eject
 from solvers.exact.greedy import complete
+from solvers.exact.lifetimes import Sweep
 from solvers.exact.neighbourhoods import Neighbourhoods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.relax.fluid import fluid_bound
 from solvers.exact.relax.patterns import PatternSearch
 from solvers.exact.relax.relaxation import Relaxation
 from solvers.exact.relax.seating import Seating
+from solvers.exact.relax.timeline import Timeline
 from solvers.exact.whole import model_size, solve_whole
 from solvers.model.problem import Problem
 from solvers.search import Search
@@ -58,6 +61,8 @@ class Campaign:
         self._relaxed: Relaxation | None = None
         self._turns: dict[tuple[int, ...], int] = {}
         self._size = model_size(self.problem)
+        self._refused: set[int] = set()
+        self._swept = False
         self._goal: Score | None = None
 
     def _judge(self, packing: Packing) -> Score:
@@ -131,7 +136,10 @@ class Campaign:
             patient = seconds * 3 if whole and self._size < _SMALL / 10 else unlimited
             if not self.problem.timed:
                 yield "patterns", self._dive, 0.6 if turn == 0 else 0.3, patient
-            yield "pattern bound", self._bound_patterns, 0.5 if turn == 0 else 0.3, patient
+            else:
+                yield "timeline", self._bound_timeline, 0.4, patient
+                yield "sweep", self._sweep, 0.7, patient
+            yield "pattern bound", self._bound_patterns, 0.4, patient
         if methods.neighbourhoods and not self.problem.timed:
             yield "ejections", self._eject, 0.5, seconds * (0.5 if whole else 5)
         if methods.neighbourhoods:
@@ -148,7 +156,13 @@ class Campaign:
 
     def _relaxation(self) -> Relaxation:
         if not self._relaxed:
-            self._relaxed = Relaxation(Packing(self.problem), _busiest(self.problem), self._apart)
+            problem = self.problem
+            items = (
+                self._timeline.busiest(problem.sizes)
+                if problem.timed
+                else range(len(problem.items))
+            )
+            self._relaxed = Relaxation(Packing(problem), items, self._apart)
         return self._relaxed
 
     def _pattern_search(self, rank: Rank) -> PatternSearch:
@@ -162,7 +176,41 @@ class Campaign:
         self._prove(rank, self.score, fluid_bound(self._relaxation(), rank, self.score, search))
 
     def _bound_patterns(self, rank: Rank, search: Search) -> None:
-        self._prove(rank, self.score, self._pattern_search(rank).prove(search, self.bound(rank)))
+        patterns = self._pattern_search(rank)
+        would_settle = patterns.promise >= self.score[rank]
+        bound = patterns.prove(search.part(1 if would_settle else 0.5), self.bound(rank))
+        self._prove(rank, self.score, bound)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self.problem)
+
+    def _bound_timeline(self, rank: Rank, search: Search) -> None:
+        """Take prices from one busy moment, a different one each time, to the whole timeline."""
+        problem, caps, timeline = self.problem, self.score, self._timeline
+        if rank == Rank.MISSES:
+            return
+        sizes = problem.sizes * self._dice.uniform(0.5, 1, len(problem.sizes))
+        relaxation = Relaxation(Packing(problem), timeline.busiest(sizes))
+        patterns = PatternSearch(relaxation, rank, caps._replace(lost=0), self._dice)
+        if not (yardstick := timeline.yardstick(patterns, search)):
+            return
+        prices, holds = yardstick
+        if rank == Rank.COST:
+            self._prove(
+                rank, caps, timeline.least_cost(prices, holds, caps.lost, caps.cost, search)
+            )
+            return
+        self._prove(rank, caps, timeline.least_lost(prices, int(holds.sum()))[0])
+        self._refused = timeline.least_lost(prices, int(holds.sum() * self._dice.uniform(0.96, 1)))[
+            1
+        ]
+
+    def _sweep(self, rank: Rank, search: Search) -> None:
+        aligned = bool(self._dice.integers(2)) if self._swept else True
+        self._swept = True
+        refused = self._refused if rank == Rank.LOST else ()
+        self._offer(Sweep(self.problem, aligned, regretting=True).run(search, refused))
 
     def _solve_whole(self, rank: Rank, search: Search) -> None:
         if search.remaining < self._size * _SECONDS_TO_BUILD:
@@ -223,15 +271,3 @@ class Campaign:
 
         if not enough():
             self._neighbourhoods.improve(packing, rank, search, enough)
-
-
-def _busiest(problem: Problem) -> list[int]:
-    """The items that are alive at the moment of greatest demand."""
-    items = problem.items
-    change = np.zeros(max((item.last for item in items), default=0) + 2)
-    for item in items:
-        size = problem.sizes[item.shape] * len(item.requests)
-        change[item.first] += size
-        change[item.last + 1] -= size
-    moment = change.cumsum()[:-1].argmax()
-    return [index for index, item in enumerate(items) if item.first <= moment <= item.last]

@@ -8,10 +8,9 @@ from instances.cloud import Cloud, Group, Request
 from instances.names import some_of
 from solvers.bisection import largest
 from solvers.exact.campaign import Campaign
-from solvers.exact.greedy import greedy_packing
 from solvers.exact.questions import EVERYTHING, requiring
 from solvers.exact.rejections import Doorkeeper
-from solvers.exact.starts import problem_of
+from solvers.exact.starts import greedy_packing, problem_of
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
 from solvers.search import Search
@@ -53,7 +52,7 @@ class _Trials:
         if search.remaining:
             free = (replace(r, group=None) if r.group in lifted else r for r in requests)
             problem = _without(problem_of(requiring(self._cloud, free)), lifted)
-            fit = Campaign(greedy_packing(problem), search.seed).reach(EVERYTHING, search)
+            fit = Campaign(greedy_packing(problem, search), search.seed).reach(EVERYTHING, search)
         self.all_decided &= fit is not None
         return fit
 

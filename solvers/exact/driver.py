@@ -34,10 +34,10 @@ def solve(
 
     The result is no worse than the valid part of any of the `starts`.
     """
-    start = first_packing(cloud, starts, weights)
-    problem = start.problem
     kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
     search = replace(search, time_limit=search.time_limit - kept_back)
+    start = first_packing(cloud, search, starts, weights)
+    problem = start.problem
 
     def report(rank: Rank, step: str) -> None:
         if search.on_progress:

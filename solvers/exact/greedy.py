@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from heapq import heappop, heappush
 
 import numpy as np
 
@@ -10,23 +9,9 @@ from instances.cloud import Group
 from solvers.exact.packing import Packing
 from solvers.model.fits import PLENTY, Ints, room
 from solvers.model.modes import Way
-from solvers.model.problem import Problem
 
 Takes = list[tuple[Way, Ints]]
 """Ways, and how often each of some hosts would take them."""
-
-
-def greedy_packing(problem: Problem) -> Packing:
-    packing = Packing(problem)
-    if problem.timed:
-        FirstFit(packing).in_order_of_arrival()
-        return packing
-    complete(packing)
-    if packing.score().lost:
-        rival = Packing(problem)
-        complete(rival, dearest_first=True)
-        return min(packing, rival, key=Packing.score)
-    return packing
 
 
 def complete(packing: Packing, dearest_first: bool = False) -> None:
@@ -53,8 +38,7 @@ class FirstFit:
         cost = self.problem.cost.astype(float)
         cost[list(packing.loads)] = 0
         self.order = np.argsort(cost / (self.free @ self.problem.row_prices + 1e-12), kind="stable")
-        self._full_up_to: dict[tuple[int, bool], int] = {}
-        self._leaving: list[tuple[int, int, int, int, int, Way]] = []
+        self.full_up_to: dict[tuple[int, bool], int] = {}
         self._ways: dict[int, list[tuple[Way, Ints]]] = {}
 
     def seat_all(self, items: Sequence[int]) -> None:
@@ -72,25 +56,16 @@ class FirstFit:
             self._seat(item, with_misses=False)
             self._seat(item, with_misses=True)
 
-    def in_order_of_arrival(self) -> None:
-        for index, item in enumerate(self.problem.items):
-            while self._leaving and self._leaving[0][0] < item.first:
-                _, host, gone, _, count, way = heappop(self._leaving)
-                self._charge(host, gone, way, -count)
-                self._full_up_to.clear()
-            if item.value:
-                self.seat_all([index])
-
     def _seat(self, item: int, with_misses: bool) -> None:
         spec = self.problem.items[item]
         key = spec.shape, with_misses
-        for start, hosts in self._stretches(self._full_up_to.get(key, 0)):
+        for start, hosts in self._stretches(self.full_up_to.get(key, 0)):
             while self.packing.left[item]:
                 takes = self._takes(item, hosts, self.free[hosts], with_misses)
                 fitting = sum((counts for _, counts in takes), np.zeros_like(hosts))
-                if self._full_up_to.get(key, 0) == start:
+                if self.full_up_to.get(key, 0) == start:
                     full = int(np.argmax(fitting > 0)) if fitting.any() else len(hosts)
-                    self._full_up_to[key] = start + full
+                    self.full_up_to[key] = start + full
                 seated = self._commit(item, hosts, takes, np.flatnonzero(fitting), with_misses)
                 if not (seated and self.shared_free):  # a shared row ran out: try other ways
                     break
@@ -138,7 +113,7 @@ class FirstFit:
         """What each host would take if it came first. This uses `free` up."""
         wanted, kinds = np.full_like(hosts, self.packing.left[item]), self.problem.kind_of[hosts]
         takes = []
-        for way, on_kind in self._ways_of(self.problem.items[item].shape):
+        for way, on_kind in self.ways_of(self.problem.items[item].shape):
             if (with_misses or not way.misses) and self._shared_room(way):
                 counts = np.minimum(room(way, free), wanted) * on_kind[kinds]
                 if counts.any():
@@ -161,13 +136,14 @@ class FirstFit:
                 allowed = self._group_room(spec.group, host, with_misses)
                 count = min(int(counts[position]), left[item], allowed, self._shared_room(way))
                 if count > 0:
-                    self.packing.add(host, item, way, count)
-                    self._charge(host, item, way, count)
-                    if self.problem.timed:
-                        heappush(self._leaving, (spec.last, host, item, id(way), count, way))
+                    self.admit(host, item, way, count)
         return left[item] < before
 
-    def _charge(self, host: int, item: int, way: Way, count: int) -> None:
+    def admit(self, host: int, item: int, way: Way, count: int) -> None:
+        self.packing.add(host, item, way, count)
+        self.charge(host, item, way, count)
+
+    def charge(self, host: int, item: int, way: Way, count: int) -> None:
         free = self.free[host]
         for row, amount in way.usage:
             free[row] -= amount * count
@@ -188,7 +164,7 @@ class FirstFit:
     def _shared_room(self, way: Way) -> int:
         return min((self.shared_free[row] // n for row, n in way.shared_usage), default=PLENTY)
 
-    def _ways_of(self, shape: int) -> list[tuple[Way, Ints]]:
+    def ways_of(self, shape: int) -> list[tuple[Way, Ints]]:
         """The shape's ways, fewest misses first, each with the kinds on which it is open."""
         if shape not in self._ways:
             ways: dict[Way, Ints] = {}

@@ -46,7 +46,7 @@ def place_all(
     search: Search,
     starts: Iterable[Iterable[Placement]] = (),
 ) -> Attempt:
-    campaign = Campaign(first_packing(requiring(cloud, requests), starts), search.seed)
+    campaign = Campaign(first_packing(requiring(cloud, requests), search, starts), search.seed)
     all_fit = campaign.reach(EVERYTHING, search)
     return Attempt(all_fit, verified(campaign.best)[0])
 

@@ -7,7 +7,8 @@ from instances.cloud import Cloud, Host, Request
 from instances.errors import located
 from instances.pages import SMALL_PAGE_KB
 from instances.result import LoadWeights, Placement
-from solvers.exact.greedy import complete, greedy_packing
+from solvers.exact.greedy import complete
+from solvers.exact.lifetimes import Sweep
 from solvers.exact.packing import Packing
 from solvers.model.compiler import Compiler
 from solvers.model.load import LOAD_ROW, gauge
@@ -15,21 +16,36 @@ from solvers.model.modes import FromPool, FromProvider, OnCell, Pick, Way
 from solvers.model.numa import cell_choices
 from solvers.model.problem import Problem, build_problem
 from solvers.model.rows import Limit, Row, inventory_row
+from solvers.search import Search
 from solvers.verify import check
 from solvers.verify.footprint import footprint
 
 
 def first_packing(
-    cloud: Cloud, starts: Iterable[Iterable[Placement]] = (), weights: LoadWeights | None = None
+    cloud: Cloud,
+    search: Search,
+    starts: Iterable[Iterable[Placement]] = (),
+    weights: LoadWeights | None = None,
 ) -> Packing:
     problem = problem_of(cloud, weights)
-    best = greedy_packing(problem)
+    best = greedy_packing(problem, search)
     for start in starts:
         packing = as_packing(problem, check(cloud, start).valid)
         if not problem.timed:
             complete(packing)
         best = min(best, packing, key=Packing.score)
     return best
+
+
+def greedy_packing(problem: Problem, search: Search) -> Packing:
+    if problem.timed:
+        return Sweep(problem, regretting=True).run(search)
+    packing, rival = Packing(problem), Packing(problem)
+    complete(packing)
+    if packing.score().lost and search.remaining:
+        complete(rival, dearest_first=True)
+        return min(packing, rival, key=Packing.score)
+    return packing
 
 
 def problem_of(cloud: Cloud, weights: LoadWeights | None = None) -> Problem:

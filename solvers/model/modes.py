@@ -40,6 +40,10 @@ class Way:
     """Of cloud-wide rows."""
     misses: int
 
+    def vector(self, rows: int) -> list[int]:
+        amounts = dict(self.usage)
+        return [amounts.get(row, 0) for row in range(rows)]
+
 
 class Option(NamedTuple):
     way: Way

@@ -40,13 +40,26 @@ class Filler:
             self._usage = np.vstack([self._usage, self._usage_of(new)])
 
     def improving(
-        self, prices: Prices, classes: Ints, wanted: Ints, seeds: Sequence[Pattern], share: float
+        self,
+        prices: Prices,
+        guide: Floats,
+        classes: Ints,
+        wanted: Ints,
+        seeds: Sequence[Pattern],
+        share: float,
     ) -> Iterator[Pattern]:
-        """Patterns that would improve the LP, with no more than is `wanted` of any product."""
+        """Patterns that would improve the LP, with no more than is `wanted` of any product.
+
+        The LP's prices swing wildly, so trials are steered by mixes of them and steady `guide` ones.
+        """
         self._learn(seeds)
-        profit = np.array([prices.products[p] - prices.charge(way) for p, way in self._ways], float)
         product_of = np.array([product for product, _ in self._ways], dtype=np.int64)
-        columns = np.flatnonzero((profit > 0) & (wanted[product_of] > 0))
+        charges = np.array([prices.charge(way) for _, way in self._ways], dtype=float)
+        profit, steady = (
+            np.array(prices.products)[product_of] - charges,
+            guide[product_of] - charges,
+        )
+        columns = np.flatnonzero((np.maximum(profit, steady) > 0) & (wanted[product_of] > 0))
         if not len(columns) or not len(classes):
             return
         cells = len(classes) * len(columns) * max(1, self._usage.shape[1])
@@ -59,7 +72,10 @@ class Filler:
             left[:, product] -= counts[:, column]
         usage = self._usage[columns]
         free = self._free[trials] - counts @ usage
-        self._refill(counts, free, left, usage, product_of[columns], profit[columns])
+        mix = np.clip(self._dice.uniform(-0.3, 1.1, (len(trials), 1)), 0.001, 1)
+        lure = np.maximum(mix * steady[columns] + (1 - mix) * profit[columns], 0)
+        lure *= profit[columns] >= 0
+        self._refill(counts, free, left, usage, product_of[columns], lure)
 
         ways: list[tuple[int, Way]] = [self._ways[column] for column in columns]
         threshold = prices.thresholds[self._index][trials]
@@ -92,12 +108,12 @@ class Filler:
         return counts
 
     def _refill(
-        self, counts: Ints, free: Ints, left: Ints, usage: Ints, product_of: Ints, profit: Floats
+        self, counts: Ints, free: Ints, left: Ints, usage: Ints, product_of: Ints, lure: Floats
     ) -> None:
         """Add the way with the most profit for its share of the room left, until none fits."""
         dice, trials = self._dice, len(counts)
         noise = dice.random((trials, 1), np.float32) * dice.random(counts.shape, np.float32)
-        appeal = profit.astype(np.float32) * (1 + 0.6 * noise) * (left[:, product_of] > 0)
+        appeal = lure.astype(np.float32) * (1 + 0.6 * noise) * (left[:, product_of] > 0)
         emphasis = dice.random(free.shape) ** 2 + 0.02
         bulk = dice.uniform(0.6, 1, (trials, 1)).astype(np.float32)  # below 1 favours large guests
         by_row = [(np.flatnonzero(amounts), amounts) for amounts in usage.T]

@@ -1,7 +1,6 @@
 """Column generation: growing the master LP, proving its bound, and diving to whole hosts."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
 
@@ -10,12 +9,13 @@ import numpy as np
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.relax.filling import Filler
 from solvers.exact.relax.master import Master, Pattern, Prices, contents
-from solvers.exact.relax.pricing import best_pattern
+from solvers.exact.relax.pricing import price_all
 from solvers.exact.relax.relaxation import Relaxation
 from solvers.model.modes import Way
 from solvers.search import Search
 
 _NEGLIGIBLE = 1e-6
+_DRIFT = 0.1  # of the guide prices towards the LP's, each round
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class PatternSearch:
         self.proof: Proof | None = None
         self._dice = dice
         self._fillers = [Filler(n, fleet, dice) for n, fleet in enumerate(relaxation.fleets)]
+        self._guide = relaxation.problem.sizes[[product.shape for product in relaxation.products]]
         self._reset()
 
     def _reset(self) -> None:
@@ -66,14 +67,17 @@ class PatternSearch:
         self, search: Search, floor: float, patience: int = 3, gain: float = 0.01
     ) -> Prices | None:
         """Add heuristic patterns until the LP reaches `floor` or stops gaining."""
-        master, idle_rounds = self.master, 0
+        master, idle_rounds = self.master, 0.0
         prices = master.solve(search)
         while prices and idle_rounds < patience and master.value > floor + _NEGLIGIBLE:
             before = master.value
-            if self._price_by_filling(prices, search):
+            if added := self._price_by_filling(prices, search):
                 prices = master.solve(search)
             gained = before - master.value > gain * master.step + 1e-6 * before
-            idle_rounds = 0 if gained else idle_rounds + 1
+            # A degenerate LP takes in many patterns before it moves: more, the more rows it has.
+            stuck = added and before - master.value < _NEGLIGIBLE
+            step = 1 / (1 + np.count_nonzero(self._wanted) / 30) if stuck else 1
+            idle_rounds = 0 if gained else idle_rounds + step
         return prices
 
     def _price_by_filling(self, prices: Prices, search: Search) -> bool:
@@ -82,12 +86,17 @@ class PatternSearch:
         for column in np.flatnonzero(master.levels > _NEGLIGIBLE):
             seeds[master.patterns[column].fleet].append(master.patterns[column])
         hosts = sum(int(idle.sum()) for idle in self._idle)
+        now = np.array(prices.products, dtype=float)
+        self._guide *= (now @ self._wanted + 1) / (self._guide @ self._wanted + 1e-30)
+        self._guide += _DRIFT * (now - self._guide)
         added = False
         for filler, idle, own in zip(self._fillers, self._idle, seeds, strict=True):
             if not search.remaining or not idle.any():
                 continue
             share = max(idle.sum() / hosts, 0.05)
-            for pattern in filler.improving(prices, np.flatnonzero(idle), self._wanted, own, share):
+            for pattern in filler.improving(
+                prices, self._guide, np.flatnonzero(idle), self._wanted, own, share
+            ):
                 added |= master.add(pattern)
         return added
 
@@ -96,7 +105,7 @@ class PatternSearch:
         while prices := self.generate(search, known, patience=2):
             if self.promise <= known:
                 break
-            priced = self._price_exactly(prices, search)
+            priced = price_all(self.relaxation, prices, search)
             limits = [[limit for limit, _ in classes] for classes in priced]
             bound = self.master.bound(prices, limits)
             if not self.proof or bound >= self.proof.bound:
@@ -111,20 +120,6 @@ class PatternSearch:
             if not any(added) or self.promise - known <= 1e-5 * known:
                 break
         return known
-
-    def _price_exactly(
-        self, prices: Prices, search: Search
-    ) -> list[list[tuple[int, Pattern | None]]]:
-        fleets = self.relaxation.fleets
-        jobs = [(f, c) for f, fleet in enumerate(fleets) for c in range(len(fleet.hosts))]
-        each = max(0.1, search.remaining * search.cores / max(len(jobs), 1) / 2)
-
-        def price(job: tuple[int, int]) -> tuple[int, Pattern | None]:
-            return best_pattern(self.relaxation, *job, prices, search.part(most=each))
-
-        with ThreadPoolExecutor(search.cores) as pool:
-            priced = pool.map(price, jobs)
-            return [[next(priced) for _ in fleet.hosts] for fleet in fleets]
 
     def dive(self, search: Search) -> Counter[Pattern]:
         """Fix patterns a few at a time, repricing for the rest. Returns hosts for each pattern."""

@@ -1,5 +1,6 @@
 """Exact pricing: the single-host CP-SAT model, which proves how much one host can earn."""
 
+from concurrent.futures import ThreadPoolExecutor
 from math import floor
 
 from ortools.sat.python import cp_model
@@ -9,6 +10,22 @@ from solvers.exact.relax.relaxation import Relaxation
 from solvers.exact.sat.engine import QUICK, Outcome, total
 from solvers.exact.sat.guests import Guests, limit_rows
 from solvers.search import Search
+
+
+def price_all(
+    relaxation: Relaxation, prices: Prices, search: Search
+) -> list[list[tuple[int, Pattern | None]]]:
+    """`best_pattern` by fleet and class."""
+    fleets = relaxation.fleets
+    jobs = [(f, c) for f, fleet in enumerate(fleets) for c in range(len(fleet.hosts))]
+    each = max(0.1, search.remaining * search.cores / max(len(jobs), 1) / 2)
+
+    def price(job: tuple[int, int]) -> tuple[int, Pattern | None]:
+        return best_pattern(relaxation, *job, prices, search.part(most=each))
+
+    with ThreadPoolExecutor(search.cores) as pool:
+        priced = pool.map(price, jobs)
+        return [[next(priced) for _ in fleet.hosts] for fleet in fleets]
 
 
 def best_pattern(
