@@ -50,7 +50,7 @@ class Filler:
     ) -> Iterator[Pattern]:
         """Patterns that would improve the LP, with no more than is `wanted` of any product.
 
-        The LP's prices swing wildly, so trials are steered by mixes of them and steady `guide` ones.
+        The LP's prices swing wildly, so trials follow mixes of them and steady `guide` ones.
         """
         self._learn(seeds)
         product_of = np.array([product for product, _ in self._ways], dtype=np.int64)
