@@ -11,7 +11,7 @@ from solvers.search import Search
 from solvers.verify import check
 
 CASES = Path(__file__).parents[1] / "nova" / "cases"
-FILTERS_OFF = {"mixed-1", "mixed-7", "quirks-2", "retries-1"}
+FILTERS_OFF = {"mixed-1", "mixed-7", "mixed-16", "quirks-2", "retries-1"}
 
 
 @pytest.mark.parametrize("case", sorted({path.name for path in CASES.iterdir()} - FILTERS_OFF))

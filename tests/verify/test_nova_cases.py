@@ -9,7 +9,7 @@ from instances.result_file import read_result
 from solvers.verify import check, verify
 
 CASES = Path(__file__).parents[1] / "nova" / "cases"
-FILTERS_OFF = {"mixed-1", "mixed-7", "quirks-2", "retries-1"}
+FILTERS_OFF = {"mixed-1", "mixed-7", "mixed-16", "quirks-2", "retries-1"}
 
 
 def judged(name):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from instances.cloud import Request
 from instances.demand import Demand
-from solvers.greedy.nova import blockers, numa
+from solvers.greedy.nova import blockers
 from solvers.greedy.nova.blockers import Blocker
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, Fitter
 from solvers.greedy.nova.fleet import Fleet
@@ -44,7 +44,7 @@ def fit_blockers(
     stages = fitter.options.stages
     verdict = fitter.verdict(demand, state, shared)
     if verdict.candidate:
-        claim = fitter.claim(demand, state, verdict.candidate, numa.fresh_marks(demand.topology))
+        claim = fitter.claim(demand, state, verdict.candidate)
         if not claim.holding:
             yield Blocker(CLAIM, "combination", claim.failure)
             yield from blockers.cell_blockers(demand, state, CLAIM)

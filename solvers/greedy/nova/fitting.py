@@ -45,7 +45,6 @@ _NO_CANDIDATE = Verdict(0, 0, None)
 
 class Claim(NamedTuple):
     holding: Holding | None
-    marks: numa.Marks
     failure: str = ""
 
 
@@ -159,24 +158,23 @@ class Fitter:
         check = has_devices if demand.devices else None
         return numa.fit(demand.topology, state, order, marks, limited, check)
 
-    def _claim(
-        self, demand: Demand, state: HostState, candidate: Candidate, marks: numa.Marks
-    ) -> Claim:
+    def _claim(self, demand: Demand, state: HostState, candidate: Candidate) -> Claim:
         """The host fits the guest again. It has limits for its cells only from the NUMA filter."""
         layout = state.layout
         seats: tuple[Seat, ...] = ()
         if demand.topology and layout.cells:
             limited = NUMA_FILTER in self.options.stages
-            cells, marks, _ = self._fit(demand, state, candidate.devices, marks, limited)
+            fresh = numa.fresh_marks(demand.topology)  # each host works on a copy of the guest
+            cells, marks, _ = self._fit(demand, state, candidate.devices, fresh, limited)
             if cells is None:
                 with_devices = " together with its PCI devices" if demand.devices else ""
-                return Claim(None, marks, f"no NUMA cells fit the guest{with_devices}")
+                return Claim(None, f"no NUMA cells fit the guest{with_devices}")
             for index, mark in zip(cells, marks, strict=True):
                 if mark.threads and mark.pinned_on is not layout.cells[index]:
-                    return Claim(None, marks, "Nova pins the guest to CPUs of another NUMA cell")
+                    return Claim(None, "Nova pins the guest to CPUs of another NUMA cell")
             seats = numa.seats(demand.topology, cells, marks)
         homes = [layout.cells[seat.cell].id for seat in seats]
         devices = take_devices(demand, state, candidate.devices, homes)
         if devices is None or take_devices(demand, state, candidate.devices) is None:
-            return Claim(None, marks, "too few matching PCI devices are free")
-        return Claim(Holding(candidate.slots, seats, devices), marks)
+            return Claim(None, "too few matching PCI devices are free")
+        return Claim(Holding(candidate.slots, seats, devices))

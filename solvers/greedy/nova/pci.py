@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from instances.demand import Demand
@@ -17,8 +18,11 @@ def take_devices(
     layout, free = state.layout, list(state.devices)
     for index, matching in enumerate(matching_pools(demand, layout)):
         request = demand.devices[index]
-        pools = usable_pools(request, matching, layout, free, cells)
         allocated = Counter(pool for owner, pool in chosen if owner == index)
+        looks_alike = _lookalikes(request, layout, bool(allocated))
+        pools = [
+            p for p in usable_pools(request, looks_alike, layout, free, cells) if p in matching
+        ]
         if allocated:
             pools = [pool for pool in pools if 0 < allocated[pool] <= free[pool]]
             # Nova counts all that is free in the allocated pools, not what was allocated there.
@@ -45,6 +49,22 @@ def matching_pools(demand: Demand, layout: Layout) -> tuple[tuple[int, ...], ...
     return tuple(
         tuple(index for index, pool in enumerate(layout.pools) if request.matches(pool))
         for request in demand.devices
+    )
+
+
+@lru_cache(maxsize=4096)
+def _lookalikes(request: DeviceRequest, layout: Layout, in_placement: bool) -> tuple[int, ...]:
+    """Nova applies the NUMA policy before it looks at class and traits, or leaves out PFs.
+
+    So near devices of the wrong kind can hide far ones of the right kind.
+    """
+    ignored: dict[str, object] = {"resource_class": None, "traits": ()} if in_placement else {}
+    loose = replace(request, aliases=tuple(a.model_copy(update=ignored) for a in request.aliases))
+    typed = any(alias.device_type for alias in request.aliases)
+    return tuple(
+        index
+        for index, pool in enumerate(layout.pools)
+        if loose.matches(pool if typed else replace(pool, device_type="type-VF"))
     )
 
 

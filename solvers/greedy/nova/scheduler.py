@@ -21,7 +21,6 @@ from solvers.greedy.nova.funnel import Fits, Funnel
 from solvers.greedy.nova.holdings import allocation_holding, placement_of
 from solvers.greedy.nova.mismatches import mismatches
 from solvers.greedy.nova.nearness import Nearness
-from solvers.greedy.nova.numa import fresh_marks
 from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
 from solvers.greedy.nova.proposals import proposed_scales
 from solvers.greedy.nova.state import Holding
@@ -176,11 +175,10 @@ class NovaScheduler(Scheduler):
     def _claim(self, request: Request, fits: Fits, ranked: Iterator[int]) -> _Course:
         fleet, demand = self._fleet, request.demand
         failures: dict[int, str] = {}
-        marks = fresh_marks(demand.topology)
         for index in ranked:
             state, candidate = fleet.states[index], fits.verdict(index).candidate
             assert candidate
-            holding, marks, failure = self._fitter.claim(demand, state, candidate, marks)
+            holding, failure = self._fitter.claim(demand, state, candidate)
             if holding:
                 placement = placement_of(request, fleet.hosts[index].name, state.layout, holding)
                 return _Course(placement, failures, (index, holding))
