@@ -1,12 +1,11 @@
 """An instance that gives the same answers, with every name and id replaced."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from instances import names
 from instances.reshape.labels import Labels
-from instances.reshape.notes import without_names
 from instances.reshape.pseudonyms import Pseudonyms
 from instances.resolve import host_sets
 from instances.schema import Instance, parse_instance
@@ -30,7 +29,16 @@ def anonymize(instance: Instance) -> Instance:
     renaming.apply(document)
     pseudonyms.settle()
     renamed = renaming.apply(document)
-    return parse_instance(renamed | {"notes": without_names(instance.notes, renaming.stand_ins())})
+    return parse_instance(renamed | {"notes": list(_without_text(instance.notes))})
+
+
+def _without_text(notes: Sequence[str]) -> Iterator[str]:
+    """A note may name what the instance left out, so no renaming can make it safe."""
+    if notes:
+        yield (
+            f"the original's notes ({len(notes):,}) are dropped, since they may hold names. They "
+            "can say what is missing or not modelled here: read them without --anonymize"
+        )
 
 
 def _record(**rules: Rule) -> Rule:
@@ -111,15 +119,6 @@ class _Renaming:
             ),
         )
         return dict(rule(document))
-
-    def stand_ins(self) -> dict[str, str]:
-        """Of the names that a note may mention."""
-        found: dict[str, str] = {}
-        for kind, given in self._names.given.items():
-            if kind not in ("key", "value", "part"):  # often everyday words
-                found |= given
-        found |= self._names.customs()
-        return found | {name: self._consumer(name) for name in self._servers} | self._host_names()
 
     def _kind(self, kind: str) -> Rule:
         return partial(self._names.of, kind)

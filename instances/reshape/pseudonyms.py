@@ -21,7 +21,6 @@ class Pseudonyms:
     def __init__(self, instance: Instance) -> None:
         self.given: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """For each kind of thing, its names and their stand-ins."""
-        self._customs: set[str] = set()
         models = gpu_models(instance.gpu_models).values()
         self._hardware = {whole_card_class(model.name) for model in models}
         self._hardware |= {partition_class(p) for model in models for p in model.profiles}
@@ -51,8 +50,4 @@ class Pseudonyms:
         words = name.split("_")[1:]
         kind = next((word for word in words if word in _GPU_WORDS), None)
         kind = "name" if kind is None else kind if kind == words[0] else f"name-{kind}"
-        self._customs.add(name)
         return names.custom_name(self.of(kind.lower(), name))
-
-    def customs(self) -> dict[str, str]:
-        return {name: self.custom(name) for name in self._customs}

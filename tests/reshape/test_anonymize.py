@@ -94,12 +94,19 @@ def test_no_name_survives():
     assert "zz" not in anonymize(parse_instance(private_cloud())).to_json().lower()
 
 
-def test_links_and_notes_survive():
+def test_links_survive():
     hidden = anonymize(parse_instance(private_cloud()))
     [server], [move] = hidden.servers, hidden.migrations
     assert [held.consumer for held in hidden.allocations] == [server.id, move.id]
     assert (move.server, move.source) == (server.name, server.host)
-    assert hidden.notes == (f"{server.host} is offline, and '***' at *** is left out",)
+
+
+def test_notes_are_dropped_even_where_a_name_is_an_everyday_word():
+    notes = ["servers on no known host are left out: database, Placement, 4711", "another"]
+    [note] = anonymize(parse_instance(private_cloud() | {"notes": notes})).notes
+    assert "notes (2) are dropped" in note
+    assert not any(name in note for name in ("database", "Placement", "4711"))
+    assert anonymize(parse_instance(private_cloud() | {"notes": []})).notes == ()
 
 
 @pytest.mark.parametrize("policy", ["nova", "proxmox-basic", "proxmox-static", "best-fit"])
