@@ -22,9 +22,18 @@ class Fault(NamedTuple):
 
 
 def allocation_faults(cloud: Cloud) -> Iterator[Fault]:
-    servers = {key: s for s in cloud.servers for key in (s.name, s.id) if key}
-    migrations = cloud.instance.migrations
-    moving = {servers[m.server] for m in migrations or () if m.server in servers}
+    yield from stray_faults(cloud)
+    servers = _servers_by_name_and_id(cloud)
+    moving = {servers[m.server] for m in cloud.instance.migrations or () if m.server in servers}
+    for server in cloud.servers:
+        if server.resources != server.demand.resources and server not in moving:
+            yield from _own(server, _host(cloud, server.placement.host))
+    yield from map(Fault, _stranded(cloud))
+
+
+def stray_faults(cloud: Cloud) -> Iterator[Fault]:
+    """Allocations that neither a server on that host nor a migration accounts for."""
+    servers, migrations = _servers_by_name_and_id(cloud), cloud.instance.migrations
     # An evacuation holds both ends in the server's name; other moves hold one in their own.
     ends = {
         (servers.get(m.server, m.server), host)
@@ -36,10 +45,10 @@ def allocation_faults(cloud: Cloud) -> Iterator[Fault]:
         owner = servers.get(held.consumer)
         if held.consumer not in moves and (owner or held.consumer, held.host) not in ends:
             yield Fault(_stray(held, _host(cloud, held.host), owner, migrations is None), held)
-    for server in cloud.servers:
-        if server.resources != server.demand.resources and server not in moving:
-            yield from _own(server, _host(cloud, server.placement.host))
-    yield from map(Fault, _stranded(cloud))
+
+
+def _servers_by_name_and_id(cloud: Cloud) -> dict[str, Server]:
+    return {key: server for server in cloud.servers for key in (server.name, server.id) if key}
 
 
 def _host(cloud: Cloud, name: str) -> Host:

@@ -10,7 +10,6 @@ from solvers.greedy.nova.diagnosis import host_blockers
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.fleet import Fleet
 from solvers.greedy.nova.funnel import Funnel
-from solvers.greedy.nova.numa import fresh_marks
 from solvers.greedy.nova.options import fit_options, pci_tracking
 from solvers.greedy.nova.state import Holding, HostState
 
@@ -46,7 +45,7 @@ class Bench:
 
     def claim(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Holding | None:
         if candidate := self.fitter.verdict(demand, state, shared).candidate:
-            return self.fitter.claim(demand, state, candidate, fresh_marks(demand.topology)).holding
+            return self.fitter.claim(demand, state, candidate).holding
         return None
 
     def holding(self, demand: Demand, index: int) -> Holding | None:

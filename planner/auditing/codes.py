@@ -10,6 +10,7 @@ class Kind(NamedTuple):
     severity: Severity
     title: str
     advice: str = ""
+    if_suspected: Severity | None = None
 
 
 KINDS = {
@@ -44,7 +45,9 @@ KINDS = {
     ),
     "invalid-flavor": Kind("error", "Flavors that Nova refuses"),
     "volume-only-flavor": Kind("notice", "Flavors that fit only when booted from a volume"),
-    "unmatched-extra-spec": Kind("error", "Extra specs that match no aggregate"),
+    "unmatched-extra-spec": Kind(
+        "error", "Extra specs that match no aggregate", if_suspected="warning"
+    ),
     "missing-filter": Kind("warning", "Filters that this cloud needs and does not enable"),
     "removed-filter": Kind("error", "Filters that stop the scheduler from starting"),
     "unavailable-filter": Kind("error", "Filters that available_filters hides"),

@@ -15,6 +15,7 @@ from instances.nova.operators import satisfies
 from instances.resolve import Catalogue
 from instances.schema import FlavorSpec, GuestSpec
 from planner.auditing.bench import Bench
+from planner.auditing.lacking import lacking_hardware
 from planner.auditing.report import Finding
 from solvers.greedy.nova.blockers import Blocker
 
@@ -64,7 +65,7 @@ class FlavorAudit:
         self.demands.append(demand)
         unmatched = list(self._unmatched(flavor))
         yield from unmatched
-        if lacking := self._lacking(demand):
+        if lacking := lacking_hardware(self._cloud, demand) if self._cloud.hosts else "hosts":
             self.unchecked.setdefault(lacking, []).append(flavor.name)
         elif (home := self._home(demand)) is not None:
             yield from self._explosion(demand, home)
@@ -72,14 +73,6 @@ class FlavorAudit:
             yield _finding("volume-only-flavor", flavor, self._nearest(demand))
         elif not (unmatched and self._config_known):
             yield _finding("impossible-flavor", flavor, self._nearest(demand))
-
-    def _lacking(self, demand: Demand) -> str:
-        kinds = [self._cloud.hosts[index].hardware for index in self._samples]
-        if not kinds:
-            return "hosts"
-        if demand.topology and not any(kind.cells for kind in kinds):
-            return "NUMA cells"
-        return "PCI devices" if demand.devices and not any(kind.pools for kind in kinds) else ""
 
     def _home(self, demand: Demand) -> int | None:
         """All hosts are tried, since a capability may name one."""

@@ -25,8 +25,8 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
-        severity = KINDS[self.code].severity
-        return "warning" if self.suspected and severity == "error" else severity
+        kind = KINDS[self.code]
+        return kind.if_suspected if self.suspected and kind.if_suspected else kind.severity
 
     def to_dict(self) -> dict[str, Any]:
         return {

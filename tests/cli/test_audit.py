@@ -88,10 +88,11 @@ def test_a_leak_hides_capacity(cloud):
     assert report.hidden.flavors == {"small": (4, 7)}
 
 
-def test_a_leak_is_only_suspected_without_the_migrations(cloud):
+def test_a_leak_is_suspected_without_the_migrations_and_still_fails(cloud, run, saved):
     leak(cloud)
     cloud["migrations"] = None
-    assert (only(cloud).suspected, only(cloud).severity) == (True, "warning")
+    assert (only(cloud).suspected, only(cloud).severity) == (True, "error")
+    assert run("audit", saved(cloud)).code == 1
 
 
 @pytest.mark.parametrize("consumer", ["move", "id-b"])
@@ -207,7 +208,7 @@ def test_an_extra_spec_misses_an_aggregate_by_its_case(cloud, conf):
     found = only(cloud, policy=conf("AggregateInstanceExtraSpecsFilter"))
     assert (found.code, found.severity) == ("unmatched-extra-spec", "error")
     assert all(w in found.message for w in ("AggregateInstanceExtraSpecsFilter", "'ssd'", "'SSD'"))
-    assert only(cloud).suspected
+    assert (only(cloud).suspected, only(cloud).severity) == (True, "warning")
     assert codes(cloud, policy=conf()) == ["dead-metadata"]
 
 
