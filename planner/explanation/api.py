@@ -36,7 +36,7 @@ def explain(
 ) -> Explanation:
     """Why new guests of a flavor, one request, or the whole batch land or find no host.
 
-    `time_limit` bounds the search for a batch's conflict. A `log` needs no instance.
+    `time_limit` bounds the search for fixes and a batch's conflict. A `log` needs no instance.
     """
     search = start_search(time_limit, None, seed, time.monotonic())
     question, known = Question(flavor, request, count, group, zone, project), find_release(release)
@@ -48,8 +48,9 @@ def explain(
     chosen, cloud = chosen_policy(policy), None if instance is None else load(instance)
 
     def answer(cloud: Cloud, question: Question) -> Explanation:
+        for_fixes = search.part(0.5 if question.is_batch else 1)  # the rest is for the conflict
         with located(file=cloud.source):
-            return explain_scene(scene_of(cloud, question), chosen, known, seed)
+            return explain_scene(scene_of(cloud, question), chosen, known, for_fixes)
 
     if logs or cloud is None:
         from planner.explanation.logged import explain_logs

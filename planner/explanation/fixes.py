@@ -3,8 +3,9 @@
 import operator
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
+from itertools import takewhile
 
 from instances.cloud import Host, Request
 from instances.errors import InputError
@@ -16,6 +17,7 @@ from planner.terminal.words import counted
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.nova.forking import emptied
 from solvers.greedy.nova.scheduler import NovaScheduler
+from solvers.search import Search
 
 OVERCOMMITTED = ("VCPU", "MEMORY_MB", "DISK_GB")
 _HUGE_RATIO = 1000.0
@@ -29,6 +31,9 @@ class Trials:
     """As it stands before the scene's events. Only its forks place anything."""
     outcomes: Outcomes
     subject: Request
+    search: Search
+    untried: list[Change] = field(default_factory=list)
+    """Those for which time ran out."""
 
     @cached_property
     def wanted(self) -> list[Request]:
@@ -40,6 +45,8 @@ class Trials:
 
     def fix(self, change: Change) -> Fix | None:
         """None unless more of the wanted guests land, and more guests in all."""
+        if self._too_late(change):
+            return None
         cloud = self.scene.cloud
         try:
             rewrite = change.rewriter(cloud, self.subject)
@@ -48,7 +55,10 @@ class Trials:
         groups = {**cloud.groups, **({change.group.name: change.group} if change.group else {})}
         changed = replace(cloud, hosts=change.hosts(cloud), groups=groups)
         scheduler = self.start.fork(changed, change.returned)
-        outcomes = play(scheduler, ((arrives, rewrite(r)) for arrives, r in self.scene.events))
+        events = takewhile(lambda _: self.search.remaining, self.scene.events)
+        outcomes = play(scheduler, ((arrives, rewrite(r)) for arrives, r in events))
+        if self._too_late(change):
+            return None
         hosts = [o.host for r in self.wanted if isinstance(o := outcomes[rewrite(r)], Placement)]
         gained = len(list(landed(outcomes))) > len(list(landed(self.outcomes)))
         if len(hosts) <= self.placed or not gained:
@@ -56,6 +66,11 @@ class Trials:
         return Fix(
             change.kind, change.summary, len(hosts), len(self.wanted), hosts[-1], change.commands
         )
+
+    def _too_late(self, change: Change) -> bool:
+        if late := not self.search.remaining:
+            self.untried.append(change)
+        return late
 
 
 def working_fixes(trials: Trials, ladders: Sequence[Sequence[Change]]) -> list[Fix]:

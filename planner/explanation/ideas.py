@@ -8,9 +8,9 @@ from typing import get_args
 
 from instances.cloud import Cloud, Host, Request
 from instances.names import HYPERTHREADING, some_of
-from instances.nova import commands
 from instances.nova.host_filters import aggregate_specs
 from instances.schema import AggregateSpec, NumaPolicy
+from planner.auditing.allocations import Fault, stray_faults
 from planner.explanation.changes import Change, on_hosts, ratio_edit, root_edit
 from planner.explanation.fixes import OVERCOMMITTED
 from planner.explanation.report import Cause, LikeHosts
@@ -67,24 +67,12 @@ class Ideas:
         return Change(kind, summary, {key: value})
 
     def _leaks(self) -> Iterator[Ladder]:
-        migrations = self.cloud.instance.migrations
-        moving = {name for move in migrations or () for name in (move.id, move.server)}
-        leaks = [held for held in self.cloud.allocations if held.consumer not in moving]
-        leaky = {held.host for held in leaks}
-        short = self._blocked("capacity", "groups", "devices", "combination") if leaks else []
-        hosts = [host for host, _ in short if host.name in leaky]
+        faults = list(stray_faults(self.cloud)) if self.cloud.allocations else []
+        leaky = {fault.finding.host for fault in faults}
+        short = self._blocked("capacity", "groups", "devices", "combination") if faults else []
+        hosts = [host.name for host, _ in short if host.name in leaky]
         choices = [[host] for host in hosts[:_HOSTS_TRIED]] + [hosts] * (len(hosts) > 1)
-        ladder = []
-        for chosen in choices:
-            names = dict.fromkeys(host.name for host in chosen)
-            returned = tuple(held for held in leaks if held.host in names)
-            first = next(held for held in returned if held.host == chosen[0].name)
-            what = counted(len(returned), f"{'suspected ' * (migrations is None)}leaked allocation")
-            consumers = some_of(dict.fromkeys(held.consumer for held in returned), 2)
-            steps = commands.list_migrations(), commands.unset_allocation(first.consumer, chosen[0])
-            summary = f"Return {what} on {some_of(names)} ({consumers})"
-            ladder.append(Change("leak", summary, returned=returned, commands=steps))
-        yield ladder
+        yield [_returning(faults, chosen) for chosen in choices]
 
     def _services(self) -> Iterator[Ladder]:
         nearest = (self.cloud.host_index[name] for group in self.groups for name in group.hosts)
@@ -218,3 +206,14 @@ class Ideas:
             )
             summary = f"Overcommit {host.name}: raise the allocation ratio of {steps}"
             yield [Change("ratio", summary, edits=on_hosts([host.name], ratio_edit(ratios)))]
+
+
+def _returning(faults: Sequence[Fault], hosts: Sequence[str]) -> Change:
+    """With the audit's commands for the first stray allocation on the nearest host."""
+    names = dict.fromkeys(hosts)
+    returned = tuple(held for _, held in faults if held and held.host in names)
+    first = next(finding for finding, _ in faults if finding.host == hosts[0])
+    what = counted(len(returned), f"{'suspected ' * first.suspected}leaked allocation")
+    consumers = some_of(dict.fromkeys(held.consumer for held in returned), 2)
+    summary = f"Return {what} on {some_of(names)} ({consumers})"
+    return Change("leak", summary, returned=returned, commands=first.commands)

@@ -9,6 +9,7 @@ from instances.nova import commands
 from instances.nova.releases import Release
 from instances.pages import page_size_name
 from instances.result import Placement, Rejection
+from planner.auditing.lacking import lacking_hardware
 from planner.explanation.causes import causes_of, main_cause, nearest_first
 from planner.explanation.choice import choice_of
 from planner.explanation.fixes import Trials, cannot_help, more_hosts, working_fixes
@@ -20,10 +21,12 @@ from planner.terminal.words import counted
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.nova.decision import Decision
 from solvers.greedy.policy import Policy, Scheduler
+from solvers.search import Search
 from solvers.verify import check
 
 
-def explain_scene(scene: Scene, policy: Policy, release: Release, seed: int) -> Explanation:
+def explain_scene(scene: Scene, policy: Policy, release: Release, search: Search) -> Explanation:
+    seed = search.seed
     if not isinstance(policy, NovaPolicy):
         other = policy.start(scene.cloud, seed)
         outcomes = play(other, (*scene.before, *scene.events))
@@ -43,7 +46,7 @@ def explain_scene(scene: Scene, policy: Policy, release: Release, seed: int) -> 
     funnel = _funnel(decision, len(scene.cloud.hosts))
     report = replace(report, funnel=funnel, attempts=decision.attempts)
     if isinstance(decision.outcome, Rejection):
-        return _refusal(report, decision, Trials(scene, start, outcomes, subject), policy)
+        return _refusal(report, decision, Trials(scene, start, outcomes, subject, search), policy)
     host = scene.cloud.hosts[scene.cloud.host_index[decision.outcome.host]]
     choice = choice_of(decision, host.name)
     return replace(report, choice=choice, commands=(commands.show_inventory(host),))
@@ -63,13 +66,17 @@ def _refusal(
     fixes.sort(key=lambda fix: -fix.placed)
     steps = commands_for(request, nearest, groups[0].blockers)
     early = report.stage == "prefilter" or not causes
+    lacking = lacking_hardware(cloud, request.demand)
+    doubt = f" But the instance has no {lacking} at all: if the cloud has, import with --database."
     return replace(
         report,
+        summary=report.summary + doubt * bool(lacking),
         main_cause=report.reason if early else main_cause(causes, groups),
         closest=None if early else groups[0],
         causes=causes,
         fixes=tuple(fixes),
-        cannot_help=tuple(cannot_help(trials, policy, nearest)),
+        fixes_cut_short=bool(trials.untried),
+        cannot_help=() if lacking else tuple(cannot_help(trials, policy, nearest)),
         commands=commands.in_safe_order([*steps, *(c for fix in fixes for c in fix.commands)]),
     )
 

@@ -110,6 +110,8 @@ class Explanation:
     causes: tuple[Cause, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     fixes: tuple[Fix, ...] = ()
+    fixes_cut_short: bool = False
+    """Time ran out, so there may be other fixes, or smaller ones."""
     cannot_help: tuple[str, ...] = ()
     choice: Choice | None = None
     conflict: BatchConflict | None = None

@@ -96,7 +96,9 @@ def _fixes(report: Explanation) -> Iterator[Text]:
         yield paragraph(f"{fix.summary}: {result}.", _LINES, f"  {number}. ", "     ")
     if report.fixes and report.not_modelled:
         yield paragraph(f"The replay leaves out {some_of(report.not_modelled)}.", 3, "  ", "  ")
-    if report.causes and not report.fixes:
+    if report.fixes_cut_short:
+        yield Text("  Time ran out before every change was tried; raise --time-limit.")
+    elif report.causes and not report.fixes:
         yield Text("  None of the small changes that were tried helps.")
 
 

@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import pytest
+import rich
 
 import planner
 from instances.result import Placement
+from planner.terminal.explanation import explanation_view
 from tests.explain.clouds import ask, cloud, fixes, host, two_cells
 
 LEAK = {"consumer": "ghost", "host": "h", "resources": {"VCPU": 6}}
@@ -57,6 +59,41 @@ def test_a_leak_is_returned_unless_it_is_a_migration():
     assert "suspected" not in fixes(sure)["leak"].summary
     moving = ask(cloud([host()], allocations=[LEAK], migrations=[{"id": "ghost", "server": "s"}]))
     assert "leak" not in fixes(moving)
+
+
+def charged_twice(**more):
+    server = {"name": "db", "id": "db-uuid", "flavor": "tiny", "host": "other"}
+    hosts = [host(id="rp"), host("other", vcpus=1)]
+    return cloud(hosts, servers=[server], **more)
+
+
+def test_an_evacuation_in_flight_keeps_its_allocation():
+    move = {"id": "move", "server": "db", "source": "h", "destination": "other"}
+    document = charged_twice(allocations=[LEAK | {"consumer": "db-uuid"}], migrations=[move])
+    report = ask(document)
+    assert "leak" not in fixes(report)
+    assert not any(command.dangerous for command in report.commands)
+
+
+def test_a_doubled_allocation_is_unset_by_the_id_of_its_server():
+    report = ask(charged_twice(allocations=[LEAK | {"consumer": "db"}], migrations=[]))
+    assert report.commands[-1].text.endswith("allocation unset --provider rp db-uuid")
+
+
+def test_fixes_stop_at_the_time_limit(capsys):
+    document = cloud([host()], allocations=[LEAK])
+    assert not ask(document).fixes_cut_short
+    report = ask(document, time_limit=1e-9)
+    assert (report.stage, report.fixes, report.fixes_cut_short) == ("placement", (), True)
+    rich.print(explanation_view(report))
+    out = capsys.readouterr().out
+    assert "Time ran out" in out and "None of the small changes" not in out
+
+
+def test_nothing_is_ruled_out_on_cells_that_the_instance_lacks():
+    report = ask(cloud([host()], {"hw:numa_nodes": "1"}))
+    assert "no NUMA cells at all" in report.summary
+    assert report.cannot_help == ()
 
 
 def test_fixes_that_work_only_together():
