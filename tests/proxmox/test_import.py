@@ -147,6 +147,7 @@ def test_command_reads_a_folder_and_reshapes(run, tmp_path):
     ran = run("import", "proxmox", ".", "--anonymize", "--servers-as-requests")
     assert len(planner.load(json.loads(ran.out)).requests) == 3
     assert '"proxmox:ha": "static"' in ran.out
-    assert "--policy proxmox-static" in ran.err
+    assert "read them without --anonymize" in ran.err
+    assert "--policy proxmox-static" in run("import", "proxmox", ".").err
     assert "g101" not in ran.out
     assert "777" not in ran.out + ran.err
