@@ -91,16 +91,21 @@ class _Trials:
             return
         ledger = problem.compiler.ledger
         groups = {request.group: None for request in core if request.group}
-        limits: list[str | Group] = [
-            *dict.fromkeys(map(str, ledger.rows | ledger.shared_rows)),
-            *groups,
-        ]
+        rows = sorted(ledger.rows | ledger.shared_rows, key=_interest)
+        limits: list[str | Group] = [*dict.fromkeys(map(str, rows)), *groups]
         lifted: list[str | Group] = []
-        for limit in reversed(limits):  # cells go first, so a plain shortage is named plainly
+        for limit in limits:
             if self.all_fit(core, search.part(0.3), [*lifted, limit]) is False:
                 lifted.append(limit)
             else:
                 yield _described(problem, limit)
+
+
+def _interest(row: Row) -> int:
+    """Of several limits that would each do, name a device before a total, a total before a cell."""
+    if row.limit in (Limit.INVENTORY, Limit.SHARED):
+        return 1 if row.detail in ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB") else 2
+    return 2 if row.limit is Limit.DEVICES else 0
 
 
 def _without(problem: Problem, lifted: Sequence[str | Group]) -> Problem:
