@@ -1,0 +1,1 @@
+"""Questions of size: how much more fits, what can be lost, and what to buy."""

@@ -1,0 +1,106 @@
+"""What the hosts' free rows say of each kind of guest, before any packing is tried."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from instances.cloud import Cloud, Request
+from solvers.exact.starts import problem_of
+from solvers.model.fits import PLENTY, Fit, Ints
+from solvers.model.modes import Way
+from solvers.model.rows import Limit
+
+_AMPLE = 2**50
+
+
+class Room:
+    """The cloud's requests are the kinds of guest that may be asked about."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.problem = problem = problem_of(cloud)
+        self._shape = {problem.compiler.guest_key(r): n for n, r in enumerate(problem.shapes)}
+        self._most: dict[int, Ints] = {}
+
+    def fits(self, request: Request) -> Iterator[tuple[Fit, Ints]]:
+        """Each way of fitting, with the hosts on which it holds."""
+        for fit, kinds in self.problem.fits_of_shape[self._shape_of(request)].items():
+            yield fit, np.concatenate([self.problem.kinds[kind].hosts for kind in kinds])
+
+    def most(self, request: Request) -> Ints:
+        """For each host, a number of these guests that it cannot exceed."""
+        shape = self._shape_of(request)
+        if shape not in self._most:
+            most = self._most[shape] = np.zeros(len(self.problem.free), dtype=np.int64)
+            for fit, hosts in self.fits(request):
+                most[hosts] = fit.most(self.problem.free[hosts])
+        return self._most[shape]
+
+    def shared_binds(self, request: Request) -> bool:
+        """Whether a shared provider might run out before the hosts do."""
+        guests, asked = int(self.most(request).sum()), request.demand.resources
+        rows = list(self.problem.compiler.ledger.shared_rows)
+        used = {row for way in self._ways(request) for row, _ in way.shared_usage}
+        free = self.problem.shared_free
+        return any(guests * asked[str(rows[row].detail)] > free[row] for row in used)
+
+    def free(self, resource: str) -> int:
+        """On the hosts in service, their child providers and the shared providers."""
+        problem, ledger = self.problem, self.problem.compiler.ledger
+        serving = [host.in_service for host in problem.cloud.hosts]
+        own = [n for r, n in ledger.rows.items() if r.limit is Limit.INVENTORY and r[2] == resource]
+        shared = (n for row, n in ledger.shared_rows.items() if row.detail == resource)
+        return int(problem.free[:, own][serving].sum()) + sum(
+            problem.shared_free[n] for n in shared
+        )
+
+    def bound(self, mix: Mapping[Request, int]) -> int:
+        """On the number of whole sets."""
+        by_hosts = (int(self.most(request).sum()) // count for request, count in mix.items())
+        return min((*by_hosts, *(self.free(name) // n for name, n in asked_by(mix).items())))
+
+    def first_out(self, mix: Mapping[Request, int]) -> tuple[str | None, dict[str, int]]:
+        """The limit that binds most, and for one flavor the number of hosts that each one stops."""
+        alone = {request: self._alone(request) for request in mix}
+        if not all(alone.values()):
+            return None, {}
+        if len(mix) == 1 and not self.shared_binds(request := next(iter(mix))):
+            least = np.min(list(alone[request].values()), axis=0)
+            stops = {n: int(((m == least) & (m >= 0)).sum()) for n, m in alone[request].items()}
+            ranked = dict((+Counter(stops)).most_common())
+            return next(iter(ranked), None), ranked
+        strain = {name: n / (self.free(name) or 0.1) for name, n in asked_by(mix).items()}
+        by_rows: dict[str, float] = {}
+        for request, limits in alone.items():
+            for name, most in limits.items():
+                share = mix[request] / (int(most[most > 0].sum()) or 0.1)
+                by_rows[name] = by_rows.get(name, 0) + share
+        return max((*strain.items(), *by_rows.items()), key=lambda entry: entry[1])[0], {}
+
+    def _alone(self, request: Request) -> dict[str, Ints]:
+        """What each host would take if only one limit held; -1 where the guest never fits."""
+        labels = [str(row) for row in self.problem.compiler.ledger.rows]
+        unlimited = np.full(len(self.problem.free), -1, dtype=np.int64)
+        fits = list(self.fits(request))
+        for _, hosts in fits:
+            unlimited[hosts] = PLENTY
+        found: dict[str, Ints] = {}
+        for fit, hosts in fits:
+            for label in dict.fromkeys(labels[row] for row in sorted(fit.rows)):
+                free = np.where([n == label for n in labels], self.problem.free[hosts], _AMPLE)
+                found.setdefault(label, unlimited.copy())[hosts] = fit.most(free)
+        return found
+
+    def _ways(self, request: Request) -> Iterator[Way]:
+        for fit, _ in self.fits(request):
+            yield from (o.way for mode in fit.modes for c in mode.choices for o in c.options)
+
+    def _shape_of(self, request: Request) -> int:
+        return self._shape[self.problem.compiler.guest_key(request)]
+
+
+def asked_by(mix: Mapping[Request, int]) -> Counter[str]:
+    asked: Counter[str] = Counter()
+    for request, count in mix.items():
+        asked.update({name: n * count for name, n in request.demand.resources.items()})
+    return asked
