@@ -5,29 +5,38 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "AuditReport",
+    "CapacityReport",
     "Cloud",
     "Explanation",
+    "FailureReport",
     "HostView",
     "Hosts",
     "InputError",
+    "LayoutReport",
     "Objective",
     "Placement",
     "Policy",
     "Progress",
+    "PurchaseReport",
     "RegretReport",
     "Rejection",
     "Request",
     "Result",
     "Scheduler",
     "ScoringPolicy",
+    "StudyReport",
     "Verdict",
     "Violation",
     "Weigher",
     "__version__",
     "audit",
+    "buy",
+    "capacity",
     "explain",
+    "failures",
     "find_policy",
     "generate",
+    "layouts",
     "list_policies",
     "load",
     "nova_with",
@@ -35,6 +44,7 @@ __all__ = [
     "simulate",
     "solve",
     "verify",
+    "whatif",
 ]
 
 if TYPE_CHECKING:
@@ -46,7 +56,17 @@ if TYPE_CHECKING:
     from planner.comparison.report import RegretReport
     from planner.explanation.api import explain
     from planner.explanation.report import Explanation
+    from planner.headroom.api import capacity
+    from planner.headroom.report import CapacityReport
+    from planner.outages.api import failures
+    from planner.outages.report import FailureReport
     from planner.policies import find_policy, list_policies, nova_with
+    from planner.studies.api import whatif
+    from planner.studies.report import StudyReport
+    from planner.purchases.api import buy
+    from planner.purchases.report import PurchaseReport
+    from planner.repartition.api import layouts
+    from planner.repartition.report import LayoutReport
     from planner.verdict import Verdict
     from solvers.greedy.fitting.hosts import Hosts
     from solvers.greedy.nova import HostView, Weigher
@@ -66,6 +86,16 @@ else:
         "planner.comparison.report": ("RegretReport",),
         "planner.explanation.api": ("explain",),
         "planner.explanation.report": ("Explanation",),
+        "planner.studies.api": ("whatif",),
+        "planner.studies.report": ("StudyReport",),
+        "planner.headroom.api": ("capacity",),
+        "planner.headroom.report": ("CapacityReport",),
+        "planner.outages.api": ("failures",),
+        "planner.outages.report": ("FailureReport",),
+        "planner.purchases.api": ("buy",),
+        "planner.purchases.report": ("PurchaseReport",),
+        "planner.repartition.api": ("layouts",),
+        "planner.repartition.report": ("LayoutReport",),
         "planner.verdict": ("Verdict",),
         "planner.policies": ("find_policy", "list_policies", "nova_with"),
         "solvers.greedy.fitting.hosts": ("Hosts",),

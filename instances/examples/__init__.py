@@ -17,3 +17,15 @@ def example_path(name: str) -> Path:
     if stem not in known:
         raise InputError(f"{unknown('example', name, known).cause} (known: {', '.join(known)})")
     return _FOLDER / f"{stem}.json"
+
+
+def study_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+def study_path(name: str) -> Path:
+    """The file of a shipped study, named with or without `.yaml`."""
+    stem, known = name.lower().removesuffix(".yaml"), study_names()
+    if stem not in known:
+        raise InputError(f"{unknown('study', name, known).cause} (known: {', '.join(known)})")
+    return _FOLDER / f"{stem}.yaml"

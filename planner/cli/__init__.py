@@ -12,10 +12,14 @@ import planner
 from instances.errors import InputError
 from planner.cli import (
     audit,
+    buy,
+    capacity,
     examples,
     explain,
+    failures,
     generate,
     imports,
+    layouts,
     policies,
     regret,
     reshape,
@@ -23,6 +27,7 @@ from planner.cli import (
     simulate,
     solve,
     verify,
+    whatif,
 )
 from planner.cli.output import complain, print_text
 
@@ -38,6 +43,11 @@ app.command()(simulate.simulate)
 app.command()(regret.regret)
 app.command()(explain.explain)
 app.command()(audit.audit)
+app.command()(capacity.capacity)
+app.command()(failures.failures)
+app.command()(whatif.whatif)
+app.command()(buy.buy)
+app.command()(layouts.layouts)
 app.command()(policies.policies)
 app.command()(verify.verify)
 app.command()(examples.examples)

@@ -16,11 +16,13 @@ def examples(
     output: OutputFile = None,
 ) -> None:
     """List the shipped examples, or print one."""
-    from instances.examples import example_names, example_path
+    from instances.examples import example_names, example_path, study_names, study_path
     from planner.terminal.layout import spaced, table
 
     if name is not None:
-        path = example_path(name.removeprefix(EXAMPLE_PREFIX))
+        name = name.removeprefix(EXAMPLE_PREFIX)
+        is_study = name.lower().removesuffix(".yaml") in study_names()
+        path = study_path(name) if is_study else example_path(name)
         check_output(output, path)
         deliver(read_text(path), output)
         return
@@ -32,4 +34,5 @@ def examples(
     grid.columns[1].no_wrap = False
     for row in about.items():
         grid.add_row(*row)
-    show(spaced(grid, f"Solve one with: planner solve {EXAMPLE_PREFIX}NAME"))
+    studies = (f"Run a study with: planner whatif {EXAMPLE_PREFIX}{s}" for s in study_names())
+    show(spaced(grid, "\n".join([f"Solve one with: planner solve {EXAMPLE_PREFIX}NAME", *studies])))

@@ -1,14 +1,22 @@
 """`planner schema`."""
 
 import json
+from typing import Annotated
+
+from typer import Option
 
 from planner.cli.options import OutputFile
 from planner.cli.output import deliver
 
 
-def schema(output: OutputFile = None) -> None:
+def schema(
+    output: OutputFile = None,
+    study: Annotated[bool, Option("--study", help="That of a study file.")] = False,
+) -> None:
     """Print the JSON Schema of an instance, for editors."""
     from instances.schema import Instance
+    from instances.studies.schema import study_schema
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    deliver(json.dumps(dialect | Instance.model_json_schema(), indent=2) + "\n", output)
+    content = study_schema() if study else Instance.model_json_schema()
+    deliver(json.dumps(dialect | content, indent=2) + "\n", output)

@@ -1,0 +1,1 @@
+"""Study files: a base instance, and the scenarios that change it."""

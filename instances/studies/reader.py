@@ -1,0 +1,120 @@
+"""From a study as written to its scenarios, with every sweep point spelt out and checked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from instances.errors import InputError
+from instances.fields import validated
+from instances.names import refuse_duplicates
+from instances.studies.fleet import Fleet
+from instances.studies.guests import with_demand, with_flavor
+from instances.studies.mistakes import Mistakes
+from instances.studies.schema import MOST_RUNS, Changes, Scenario, Study
+from instances.studies.sweeps import Point, check_sweep, filled, point_label, points
+
+BASELINE = "baseline"
+
+_ABOUT = ("name", "description", "sweep")
+_UNNAMED = {"name": "?"}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A scenario at one point of its sweep."""
+
+    scenario: str
+    point: Point
+    changes: Changes
+    place: str
+
+
+def read_study(document: Any, mistakes: Mistakes) -> tuple[Study | None, list[Variant]]:
+    """What is sound in it, so that later checks can find more. None if there is no base."""
+    if not isinstance(document, dict):
+        raise InputError("should be an object with `base` and `scenarios`", file=mistakes.file)
+    if "hosts" in document and "base" not in document:
+        cause = "this is an instance; a study names one as its `base`, and lists `scenarios`"
+        raise InputError(cause, file=mistakes.file)
+    stand_ins = {"base": "?", "scenarios": [_UNNAMED]}
+    written = {key: value for key, value in document.items() if key != "scenarios"}
+    settings = mistakes.sound_fields(Study, written, stand_ins)
+    study = validated(Study, stand_ins | settings)
+    with mistakes.at():
+        refuse_duplicates("seed", study.seeds, "seeds")
+        refuse_duplicates("flavor", study.headroom, "headroom")
+    with mistakes.at("base"):
+        if "base" not in document:
+            raise InputError("this field is required")
+    variants = []
+    with mistakes.at("scenarios"):
+        listed = document.get("scenarios")
+        if not isinstance(listed, list | tuple) or not listed:
+            raise InputError("should be a list of scenarios, each starting with `- name:`")
+        _refuse_too_many(listed, len(study.seeds))
+        variants = list(_variants(listed, mistakes))
+    return study if "base" in settings else None, variants
+
+
+def apply(variant: Variant, fleet: Fleet, mistakes: Mistakes) -> None:
+    """Removal is last, so that new hosts may be like removed ones and no server is scaled."""
+    changes, place, point = variant.changes, variant.place, point_label(variant.point)
+    for index, new in enumerate(changes.add_hosts):
+        with mistakes.at(f"{place}.add_hosts[{index}]", point):
+            fleet.add(new)
+    for index, inventory in enumerate(changes.inventories):
+        with mistakes.at(f"{place}.inventories[{index}]", point):
+            fleet.change_inventory(inventory)
+    for name, flavor in changes.flavors.items():
+        with mistakes.at(f"{place}.flavors.{name}", point):
+            fleet.instance = with_flavor(fleet.instance, name, flavor)
+    if changes.demand:
+        with mistakes.at(f"{place}.demand", point):
+            fleet.instance = with_demand(fleet.instance, changes.demand)
+    if changes.remove_hosts:
+        with mistakes.at(f"{place}.remove_hosts", point):
+            fleet.remove(changes.remove_hosts, changes.displaced == "reschedule")
+
+
+def _refuse_too_many(listed: Sequence[Any], seeds: int) -> None:
+    def size(written: Any) -> int:
+        sweep = written.get("sweep") if isinstance(written, dict) else None
+        axes = sweep.values() if isinstance(sweep, dict) else ()
+        return prod(len(values) or 1 for values in axes if isinstance(values, list | tuple))
+
+    if seeds * (1 + sum(map(size, listed))) > MOST_RUNS:
+        raise InputError(
+            f"scenarios, sweeps and seeds make more runs than the limit of {MOST_RUNS:,}"
+        )
+
+
+def _variants(listed: Sequence[Any], mistakes: Mistakes) -> Iterator[Variant]:
+    taken = {BASELINE}
+    for index, written in enumerate(listed):
+        place = f"scenarios[{index}]"
+        with mistakes.at(place):
+            if not isinstance(written, dict):
+                raise InputError("should be an object with a name and changes")
+            about = {key: written[key] for key in _ABOUT if key in written}
+            sound = mistakes.sound_fields(Scenario, about, _UNNAMED, place)
+            scenario = validated(Scenario, _UNNAMED | sound)
+            if ("sweep" in about) == ("sweep" in sound):
+                yield from _points(scenario, written, f"{place} ({scenario.name})", mistakes)
+            if "name" not in written:
+                raise InputError("this field is required", "name")
+            if "name" in sound and scenario.name in taken:
+                raise InputError(f"the name {scenario.name!r} is taken", "name")
+            taken.add(scenario.name)
+
+
+def _points(
+    scenario: Scenario, written: Mapping[str, Any], place: str, mistakes: Mistakes
+) -> Iterator[Variant]:
+    changes = {key: value for key, value in written.items() if key not in _ABOUT}
+    with mistakes.at(place):
+        check_sweep(scenario.sweep, changes)
+        for point in points(scenario.sweep):
+            fields, label = filled(changes, point), point_label(point)
+            sound = mistakes.sound_fields(Scenario, fields, _UNNAMED, place, label)
+            yield Variant(scenario.name, point, validated(Changes, sound), place)

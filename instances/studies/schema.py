@@ -1,0 +1,121 @@
+"""The study file, field for field as it is written."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from instances import limits
+from instances.fields import Amount, AnyCase, Name, Numeric, Positive, Ratio, Record, Text
+from instances.schema import HostSpec
+
+MOST_RUNS = 2000
+EVERY_FLAVOR = "*"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _for_every_flavor(value: Any) -> Any:
+    return value if isinstance(value, dict) else {EVERY_FLAVOR: value}
+
+
+def _one_or_more(item: Any) -> BeforeValidator:
+    return BeforeValidator(_listed, json_schema_input_type=item | list[item])
+
+
+Names = Annotated[tuple[Name, ...], _one_or_more(str)]
+Factor = Annotated[float, Field(ge=0, le=limits.GUESTS), Numeric]
+SweptValue = int | float | str
+
+
+class NewHosts(HostSpec):
+    """Hosts as an instance writes them, or `like` one of the base, with what differs."""
+
+    name: Name = ""
+    like: Name | None = None
+    aggregates: Names | None = None
+    """Those of `like` if absent."""
+
+
+class InventoryChange(Record):
+    resource: Name
+    hosts: Names | None = None
+    """Hosts or aggregates. If absent, every provider of the resource, shared ones too."""
+    total: Amount | None = None
+    reserved: Amount | None = None
+    allocation_ratio: Ratio | None = None
+    min_unit: Positive | None = None
+    max_unit: Amount | None = None
+    step_size: Positive | None = None
+    power_stepping: bool | None = None
+
+
+class FlavorChange(Record):
+    vcpus: Annotated[int, Field(ge=1, le=limits.GUEST_CPUS), Numeric] | None = None
+    ram: Positive | None = None
+    disk: Amount | None = None
+    ephemeral: Amount | None = None
+    swap: Amount | None = None
+    extra_specs: dict[Name, Text | None] = Field(default_factory=dict)
+    """Set on top of the flavor's own. Null removes one."""
+
+
+class Changes(Record):
+    add_hosts: Annotated[tuple[NewHosts, ...], _one_or_more(NewHosts)] = ()
+    inventories: Annotated[tuple[InventoryChange, ...], _one_or_more(InventoryChange)] = ()
+    flavors: dict[Name, FlavorChange] = Field(default_factory=dict)
+    demand: Annotated[
+        dict[Name, Factor],
+        BeforeValidator(_for_every_flavor, json_schema_input_type=float | dict[str, float]),
+    ] = Field(default_factory=dict)
+    """A factor on the number of requests, or one for each flavor."""
+    remove_hosts: Names = ()
+    """Hosts or aggregates."""
+    displaced: Annotated[Literal["reschedule", "drop"], AnyCase] = "reschedule"
+    """What becomes of the servers on removed hosts."""
+    policy: Text | None = None
+
+
+class Scenario(Changes):
+    name: Name
+    description: Text | None = None
+    sweep: dict[Name, Annotated[list[SweptValue], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+    """Values for each $variable in the changes. Every combination is run."""
+
+
+class Study(Record):
+    """A base instance and scenarios to compare with it."""
+
+    json_schema: Text | None = Field(None, alias="$schema")
+    format: Literal[1] = 1
+    name: Name | None = None
+    description: Text | None = None
+    base: Annotated[str, Field(min_length=1, max_length=4096)]
+    """An instance file, relative to the study, or example:NAME."""
+    policy: Text = "nova"
+    time_limit: Annotated[float, Field(gt=0, le=10**7), Numeric] = 10
+    """Seconds for each run."""
+    seeds: Annotated[tuple[Amount, ...], Field(min_length=1), _one_or_more(int)] = (0,)
+    """Seed 0 keeps the file's order. Others shuffle the requests that arrive together."""
+    headroom: Names = ()
+    """Flavors of which to count how many more fit."""
+    scenarios: Annotated[tuple[Scenario, ...], Field(min_length=1)]
+
+
+def study_schema() -> dict[str, Any]:
+    """The JSON Schema, in which a $variable may stand for any number of a scenario."""
+    schema = Study.model_json_schema()
+    return schema | {"$defs": _with_variables(schema["$defs"])}
+
+
+def _with_variables(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_with_variables(entry) for entry in node]
+    if not isinstance(node, dict):
+        return node
+    if node.get("type") in ("integer", "number", "boolean"):
+        return {"anyOf": [node, {"type": "string", "pattern": r"^\$"}]}
+    return {key: _with_variables(entry) for key, entry in node.items()}
