@@ -3,7 +3,7 @@ BIN := .venv/bin
 NOVA_PYTHON ?= python3.11
 SEEDS ?= 5
 
-.PHONY: demo parity round-trip test
+.PHONY: demo headroom-parity parity round-trip test
 
 demo: .venv/ready
 	$(BIN)/planner regret instances/examples/edge-site.json
@@ -14,8 +14,16 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-parity: .venv/ready .venv-nova/ready round-trip
+parity: .venv/ready .venv-nova/ready headroom-parity round-trip
 	$(BIN)/python -m tests.nova.parity --seeds $(SEEDS) $(if $(RECORDINGS),--recordings "$(RECORDINGS)")
+
+headroom-parity: .venv/ready .venv-nova/ready
+	for case in tests/capacity/nova/*; do \
+		out=build/headroom/$$(basename $$case) && mkdir -p $$out && \
+		.venv-nova/bin/python -m tests.nova.oracle.live $$case/instance.json \
+			--conf $$case/nova.conf > $$out/expected.json || exit 1; \
+	done
+	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/capacity/test_headroom.py -k real_nova
 
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip

@@ -1,0 +1,63 @@
+"""`planner capacity`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import planner
+from planner.cli.options import (
+    POLICY_HELP,
+    AsJson,
+    InstanceFile,
+    OutputFile,
+    Seed,
+    TimeLimit,
+    Workers,
+)
+from planner.cli.output import check_outputs, deliver_document, show
+
+
+def capacity(
+    instance: InstanceFile,
+    flavor: Annotated[
+        list[str] | None, Option(metavar="F", help="Repeatable.  [default: every flavor]")
+    ] = None,
+    mix: Annotated[
+        str | None, Option(metavar="A=2,B=1", help="Count whole sets of these flavors.")
+    ] = None,
+    zone: Annotated[str | None, Option(metavar="Z", help="Use only this zone's hosts.")] = None,
+    aggregate: Annotated[
+        str | None, Option(metavar="A", help="Use only this aggregate's hosts.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="zone|aggregate", help="Also answer for each one.")
+    ] = None,
+    with_pending: Annotated[
+        bool, Option("--with-pending", help="Let the policy place the file's requests first.")
+    ] = False,
+    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    time_limit: TimeLimit = 60,
+    workers: Workers = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    output: OutputFile = None,
+) -> None:
+    """Count how many more guests fit, by the scheduler and at best."""
+    check_outputs([output], as_json, instance, policy)
+    from planner.terminal.capacity import capacity_summary
+
+    report = planner.capacity(
+        instance,
+        flavor or (),
+        mix=mix,
+        zone=zone,
+        aggregate=aggregate,
+        by=by,
+        with_pending=with_pending,
+        policy=policy,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    if deliver_document(report.to_dict, output, as_json):
+        show(capacity_summary(report))

@@ -1,0 +1,128 @@
+"""`planner.capacity`."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from instances.cloud import Cloud, Request
+from instances.errors import InputError
+from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.comparison.stranded import Survey
+from planner.headroom.measure import measure_mixes, sample_guests
+from planner.headroom.report import CapacityReport, Headroom, Part
+from planner.headroom.scope import divisions, only, starting_point, within
+from planner.settings import start_search
+from planner.solving import in_thread
+from solvers.greedy.policy import Policy
+from solvers.search import Search
+from solvers.sizing.headroom import MOST_GUESTS
+from solvers.verify import standing_faults
+
+LARGEST_SET = 10_000
+_TERM = re.compile(r"\s*(.+?)\s*(?:=\s*([0-9]{1,9})\s*)?")
+
+
+def capacity(
+    instance: Document | Cloud,
+    flavors: str | Sequence[str] = (),
+    *,
+    mix: str | Mapping[str, int] | None = None,
+    zone: str | None = None,
+    aggregate: str | None = None,
+    by: str | None = None,
+    with_pending: bool = False,
+    policy: PolicySpec = "nova",
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> CapacityReport:
+    """How many more of each flavor fit, or how many whole sets of a mix."""
+    search = start_search(time_limit, workers, seed, time.monotonic())
+    if flavors and mix is not None:
+        raise InputError("give --flavor or --mix, not both")
+    chosen, cloud = chosen_policy(policy), load(instance)
+    usable, refused = _catalogue(cloud)
+    named = [flavors] if isinstance(flavors, str) else flavors
+    mixes = [{name: 1} for name in dict.fromkeys(named or usable)] if mix is None else [_mix(mix)]
+    parts = divisions(cloud, by) if by else {}
+    cloud, basis = starting_point(cloud, chosen, search.seed, with_pending)
+    scope = {k: name for k, name in (("zone", zone), ("aggregate", aggregate)) if name is not None}
+    for kind, name in scope.items():
+        cloud = within(cloud, kind, name)
+
+    def measure() -> list[Headroom]:
+        answers = measure_mixes(cloud, mixes, chosen, search.part(0.5 if parts else 1))
+        if len(answers) == 1:
+            answers = [_with_stranded(answers[0], list(usable.values()), chosen)]
+        return list(_with_parts(answers, parts, chosen, search))
+
+    answers = in_thread(search, measure)
+    own = (warning for answer in answers for warning in answer.warnings)
+    skipped = () if named or mix else refused
+    return CapacityReport(
+        cloud.name,
+        chosen.name,
+        " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
+        basis,
+        tuple(answers),
+        tuple(dict.fromkeys((*cloud.warnings, *skipped, *own, *standing_faults(cloud)))),
+        tuple(dict.fromkeys(what for answer in answers for what in answer.not_modelled)),
+    )
+
+
+def _catalogue(cloud: Cloud) -> tuple[dict[str, Request], list[str]]:
+    """A guest of each flavor that can be booted, and a warning for each other flavor."""
+    usable, refused = {}, []
+    for flavor in cloud.instance.flavors:
+        try:
+            usable |= sample_guests(cloud, [flavor.name])
+        except InputError as error:
+            refused.append(f"flavor {flavor.name} is left out: {error}")
+    return usable, refused
+
+
+def _mix(given: str | Mapping[str, int]) -> dict[str, int]:
+    if isinstance(given, str):
+        found = (_TERM.fullmatch(term) for term in re.split("[,;]", given) if term.strip())
+        terms = [(term[1], int(term[2] or 1)) for term in found if term]
+    else:
+        terms = list(given.items())
+    whole = all(isinstance(count, int) and count > 0 and "=" not in name for name, count in terms)
+    if (
+        not whole
+        or len(dict(terms)) < len(terms)
+        or not 0 < sum(n for _, n in terms) <= LARGEST_SET
+    ):
+        shape = f"each flavor once with a whole number, at most {LARGEST_SET:,} in all"
+        raise InputError(f"a mix names {shape}, as in a=2,b=1; got {given!r}")
+    return dict(terms)
+
+
+def _with_stranded(answer: Headroom, catalogue: Sequence[Request], policy: Policy) -> Headroom:
+    if answer.fits * sum(answer.mix.values()) > MOST_GUESTS:
+        return answer
+    cloud, placements = answer.packing()
+    samples = (replace(guest, name=f"any {guest.name}") for guest in catalogue)
+    survey = Survey(replace(cloud, requests=(*cloud.requests, *samples)).under(policy.rules))
+    return replace(answer, stranded=survey.stranded(placements))
+
+
+def _with_parts(
+    answers: Sequence[Headroom], parts: Mapping[str, list[int]], policy: Policy, search: Search
+) -> Iterator[Headroom]:
+    left = len(answers) * len(parts)
+    for answer in answers:
+        shares = {host: share for share in answer.count.shares or () for host in share.hosts}
+        found = []
+        for name, hosts in parts.items():
+            if shares:
+                own = [(s.by_policy, len(s.seats), s.bound) for s in map(shares.__getitem__, hosts)]
+                by_policy, fits, bound = map(sum, zip((0, 0, 0), *own, strict=True))
+                found.append(Part(name, by_policy, fits, bound, answer.policy_complete))
+            else:
+                cloud, turn = only(answer.cloud, set(hosts)), search.part(1 / left)
+                [a] = measure_mixes(cloud, [answer.mix], policy, turn)
+                found.append(Part(name, a.policy_fits, a.fits, a.bound, a.policy_complete))
+            left -= 1
+        yield replace(answer, parts=tuple(found))

@@ -1,0 +1,1 @@
+"""Whether the guests of lost hosts find new homes."""

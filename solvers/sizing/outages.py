@@ -1,0 +1,133 @@
+"""Finding new homes for the guests of lost hosts, while every other guest stays put."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from instances.cloud import DEFAULT_ZONE, Cloud, Request, Server
+from instances.names import copy_names
+from instances.result import Placement, Rejection
+from instances.schema import AllocationSpec
+from solvers.greedy.nova import NovaPolicy
+from solvers.greedy.policy import Policy, Scheduler
+from solvers.search import Search
+from solvers.sizing.most import most_placed, without
+from solvers.sizing.nova_trials import NovaTrials
+from solvers.sizing.room import Room
+from solvers.verify import check
+
+
+@dataclass(frozen=True)
+class Evacuation:
+    placements: tuple[Placement, ...]
+    """All that the scheduler made, also those that break a rule."""
+    valid: tuple[Placement, ...]
+    homeless: dict[str, str]
+    """Each guest that is refused or placed against a rule, with the reason."""
+
+
+class Evacuator:
+    def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
+        self.cloud = cloud = replace(cloud, requests=tuple(_as_requests(cloud))).under(policy.rules)
+        self._policy, self._seed = policy, seed
+        self.servers_on: list[list[Server]] = [[] for _ in cloud.hosts]
+        self._members: defaultdict[object, list[Server]] = defaultdict(list)
+        for server in cloud.servers:
+            self.servers_on[cloud.host_index[server.placement.host]].append(server)
+            self._members[server.group].append(server)
+        self._sharers = {p.name: host.name for host in cloud.hosts for p in host.shared_providers}
+        self._shared = self._shared_use(cloud.servers)
+        self._nova = None
+        if isinstance(policy, NovaPolicy):
+            self._nova = NovaTrials(cloud, policy.config, policy.extra_weighers, seed)
+        self.scheduler: Scheduler = self._nova or policy.start(cloud, seed)
+        self._room: Room | None = None
+
+    def guests(self, lost: Sequence[int]) -> tuple[Request, ...]:
+        return tuple(self.cloud.request_named[server.name] for server in self._servers(lost))
+
+    def after(self, lost: Sequence[int]) -> Cloud:
+        """The cloud without these hosts, and with their guests as its requests."""
+        gone = set(self._servers(lost))
+        staying = tuple(server for server in self.cloud.servers if server not in gone)
+        return replace(without(self.cloud, lost), servers=staying, requests=self.guests(lost))
+
+    def replay(self, lost: Sequence[int]) -> Evacuation:
+        """In the order of the file, and judged by the verifier."""
+        guests = self.guests(lost)
+        if not guests:
+            return Evacuation((), (), {})
+        if self._nova:
+            with self._nova.losing(lost, self._servers(lost)):
+                outcomes = [self._nova.place(guest) for guest in guests]
+        else:
+            scheduler = self._policy.start(self.after(lost), self._seed)
+            outcomes = [scheduler.place(guest) for guest in guests]
+        placed = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
+        verdict = check(self._around(lost, placed), placed)
+        refused = {
+            o.request: f"{o.stage}: {o.reason}" for o in outcomes if isinstance(o, Rejection)
+        }
+        broken = {str(v.request): f"breaks a rule {v.reason}" for v in verdict.violations}
+        return Evacuation(placed, verdict.valid, refused | broken)
+
+    def best(
+        self, lost: Sequence[int], valid: Sequence[Placement], search: Search
+    ) -> tuple[tuple[Placement, ...], int]:
+        """The most guests found a home for, and a bound on their number."""
+        self._room = room = self._room or Room(self.cloud)
+        like: Counter[Request] = Counter()
+        samples: dict[object, Request] = {}
+        for guest in self.guests(lost):
+            like[samples.setdefault(room.problem.compiler.guest_key(guest), guest)] += 1
+        spare = {g: int(room.most(g).sum() - room.most(g)[list(lost)].sum()) for g in like}
+        bound = sum(min(count, spare[guest]) for guest, count in like.items())
+        if len(valid) == bound or not search.remaining:
+            return tuple(valid), bound
+        placements, proven = most_placed(self.after(lost), valid, search)
+        return placements, min(bound, proven)
+
+    def _servers(self, hosts: Iterable[int]) -> list[Server]:
+        return [server for host in hosts for server in self.servers_on[host]]
+
+    def _around(self, lost: Sequence[int], placed: Sequence[Placement]) -> Cloud:
+        """`after`, with only the servers that bear on these placements. The rest are a sum."""
+        cloud, gone = self.cloud, self._servers(lost)
+        near = self._servers(sorted({cloud.host_index[placement.host] for placement in placed}))
+        groups = dict.fromkeys(server.group for server in gone if server.group)
+        near += [member for group in groups for member in self._members[group]]
+        leaving = set(gone)
+        kept = tuple(server for server in dict.fromkeys(near) if server not in leaving)
+        rest = tuple(
+            AllocationSpec.model_construct(
+                consumer="others", host=self._sharers[name], providers={name: {resource: amount}}
+            )
+            for (name, resource), amount in (
+                self._shared - self._shared_use((*kept, *gone))
+            ).items()
+        )
+        instance = cloud.instance.model_copy(update={"allocations": (*cloud.allocations, *rest)})
+        hosts = without(cloud, lost).hosts
+        return replace(
+            cloud, instance=instance, hosts=hosts, servers=kept, requests=self.guests(lost)
+        )
+
+    def _shared_use(self, servers: Iterable[Server]) -> Counter[tuple[str, str]]:
+        used: Counter[tuple[str, str]] = Counter()
+        for server in servers:
+            for name, held in server.placement.providers.items():
+                if name in self._sharers:
+                    used.update({(name, resource): amount for resource, amount in held.items()})
+        return used
+
+
+def _as_requests(cloud: Cloud) -> Iterable[Request]:
+    """A server that asked for a zone must stay in it."""
+    any_zone = None if DEFAULT_ZONE in cloud.zones else DEFAULT_ZONE
+    zones = {
+        name: spec.availability_zone
+        for spec in cloud.instance.servers
+        if spec.availability_zone != any_zone
+        for name in copy_names(spec.name, spec.count)
+    }
+    return (Request(s.name, s.demand, s.group, zones.get(s.name), s.project) for s in cloud.servers)
