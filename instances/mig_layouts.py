@@ -1,0 +1,139 @@
+"""The layouts that a card could have, and clouds whose idle cards have other layouts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from instances.cloud import Cloud, Host
+from instances.errors import InputError
+from instances.gpus import gpu_models
+from instances.hardware import Hardware, _card_pools, _mdev_provider
+from instances.names import copy_names
+from instances.resolve import host_sets, hosts_named
+from instances.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ServerSpec
+
+Layout = Mapping[str, int]
+"""A profile to a number of partitions. Empty passes the whole card through."""
+Changes = Mapping[str, Mapping[str, Layout]]
+"""By host and card."""
+
+MOST_LAYOUTS = 20_000
+
+
+def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
+    """The legal layouts to which no partition can be added."""
+    spans = [{(2**p.slots - 1) << start for start in p.starts} for p in model.profiles.values()]
+    level, maximal, seen = {(0,) * len(spans): {0}}, [], 0
+    while level:
+        larger: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
+        for counts, occupancies in level.items():
+            grown = [{t | s for t in occupancies for s in own if not t & s} for own in spans]
+            for index, masks in enumerate(grown):
+                if masks:
+                    larger[*counts[:index], counts[index] + 1, *counts[index + 1 :]] |= masks
+            if any(counts) and not any(grown):
+                maximal.append({p: n for p, n in zip(model.profiles, counts, strict=True) if n})
+            seen += 1 + len(occupancies) // 16
+            if seen > MOST_LAYOUTS:
+                cause = f"{model.name} has more layouts than the limit of {MOST_LAYOUTS:,}"
+                raise InputError(cause, "gpu_models")
+        level = larger
+    return list(maximal)
+
+
+def idle_cards(cloud: Cloud) -> dict[str, list[GpuSpec]]:
+    """By host: the cards that can be partitioned, and of which nothing holds a part."""
+    held: defaultdict[str, set[str]] = defaultdict(set)
+    for holder in (*(server.placement for server in cloud.servers), *cloud.allocations):
+        held[holder.host] |= {name for name, count in holder.pci.items() if count}
+        held[holder.host] |= {name for name, of in holder.providers.items() if any(of.values())}
+    models = gpu_models(cloud.instance.gpu_models)
+    idle = {
+        host.name: [
+            card
+            for card in host.hardware.cards
+            if any(profile.starts for profile in models[card.model].profiles.values())
+            and held[host.name].isdisjoint(_parts(card))
+        ]
+        for host in cloud.hosts
+    }
+    return {host: cards for host, cards in idle.items() if cards}
+
+
+def _parts(card: GpuSpec) -> list[str]:
+    return [card.name, *(f"{card.name}/{profile}" for profile in card.partitions)]
+
+
+def relaid(cloud: Cloud, changes: Changes, whole_too: bool = False) -> Cloud:
+    """With `whole_too`, a changed PCI card offers itself whole beside its partitions."""
+    models = gpu_models(cloud.instance.gpu_models)
+    built: dict[object, Hardware] = {}
+
+    def changed(host: Host) -> Host:
+        layouts = changes[host.name]
+        key = host.hardware, str(layouts)
+        if key not in built:
+            cards = list(_cards(host, layouts))
+            both = [c for c in cards if whole_too and c.name in layouts and c.attach == "pci"]
+            cards += [card.model_copy(update={"partitions": {}}) for card in both]
+            built[key] = _with_cards(host.hardware, cards, models)
+        return replace(host, hardware=built[key])
+
+    return replace(cloud, hosts=tuple(changed(h) if h.name in changes else h for h in cloud.hosts))
+
+
+def _with_cards(
+    hardware: Hardware, cards: list[GpuSpec], models: Mapping[str, GpuModelSpec]
+) -> Hardware:
+    """The layouts are not checked: a search gives a card every profile at once."""
+    old = {part for card in hardware.cards if card.attach == "pci" for part in _parts(card)}
+    mdev = {card.name for card in cards if card.attach == "mdev"}
+    children = [child for child in hardware.children if child.name not in mdev]
+    pools = [pool for pool in hardware.pools if pool.name not in old]
+    for card in cards:
+        if card.attach == "mdev":
+            children.append(_mdev_provider(card))
+        else:
+            pools += _card_pools(card, models[card.model])
+    return replace(hardware, children=tuple(children), pools=tuple(pools), cards=tuple(cards))
+
+
+def _cards(host: Host, layouts: Mapping[str, Layout]) -> Iterator[GpuSpec]:
+    for card in host.hardware.cards:
+        partitions = dict(layouts.get(card.name, card.partitions))
+        yield card.model_copy(update={"partitions": partitions})
+
+
+def relaid_instance(cloud: Cloud, changes: Changes) -> Instance:
+    """The file for `relaid`. Copies of a host are spelt out where one of them changes."""
+    instance, sets = cloud.instance, host_sets(cloud.instance)
+    hosts: list[HostSpec] = []
+    for spec in instance.hosts:
+        if changes.keys().isdisjoint(sets[spec.name]):
+            hosts.append(spec)
+            continue
+        for name in sets[spec.name]:
+            cards = tuple(_cards(cloud.hosts[cloud.host_index[name]], changes.get(name, {})))
+            hosts.append(spec.model_copy(update={"name": name, "count": None, "gpus": cards}))
+    listing = {
+        field: tuple(
+            entry.model_copy(update={"hosts": tuple(hosts_named(entry.hosts, sets, field))})
+            for entry in getattr(instance, field)
+        )
+        for field in ("aggregates", "shared_providers")
+    }
+    servers = tuple(_seated_servers(cloud, changes))
+    return instance.model_copy(update={"hosts": tuple(hosts), "servers": servers, **listing})
+
+
+def _seated_servers(cloud: Cloud, changes: Changes) -> Iterator[ServerSpec]:
+    """A server whose device was only assumed must not wander to a new partition."""
+    seats = {server.name: server.placement for server in cloud.servers}
+    for spec in cloud.instance.servers:
+        if spec.host not in changes:
+            yield spec
+            continue
+        for name in copy_names(spec.name, spec.count):
+            held = {"pci": seats[name].pci or None, "providers": seats[name].providers or None}
+            stated = {field: value for field, value in held.items() if value}
+            yield spec.model_copy(update={"name": name, "count": None, **stated})

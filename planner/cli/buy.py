@@ -1,0 +1,59 @@
+"""`planner buy`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import planner
+from planner.cli.options import (
+    POLICY_HELP,
+    AsJson,
+    InstanceFile,
+    OutputFile,
+    Seed,
+    TimeLimit,
+    Workers,
+)
+from planner.cli.output import check_outputs, deliver_document, show
+from planner.cli.reshape import Orders
+
+
+def buy(
+    instance: InstanceFile,
+    catalogue: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Priced host types, in JSON or YAML.  [default: those owned]"),
+    ] = None,
+    orders: Orders = None,
+    growth: Annotated[
+        float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
+    ] = None,
+    months: Annotated[int | None, Option(metavar="N", help="How long the growth lasts.")] = None,
+    survive_failure: Annotated[
+        bool, Option("--survive-failure", help="Leave room to lose any one host.")
+    ] = False,
+    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    time_limit: TimeLimit = 60,
+    workers: Workers = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    output: OutputFile = None,
+) -> None:
+    """Find the cheapest hosts to buy for an order or for growth."""
+    from planner.terminal.purchases import purchase_report
+
+    check_outputs([output], as_json, instance, policy, catalogue, str(orders or ""))
+    report = planner.buy(
+        instance,
+        catalogue,
+        orders=orders,
+        growth=growth,
+        months=months,
+        survive_failure=survive_failure,
+        policy=policy,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    if deliver_document(report.to_dict, output, as_json):
+        show(purchase_report(report))

@@ -1,0 +1,1 @@
+"""What to buy for an order or for growth."""

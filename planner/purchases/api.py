@@ -1,0 +1,50 @@
+"""`planner.buy`."""
+
+import time
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from instances.cloud import Cloud
+from instances.errors import InputError
+from instances.host_types import own_host_types, parse_host_types, read_host_types
+from instances.reshape.orders import with_orders
+from instances.resolve import resolve
+from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.purchases.growth import grown
+from planner.purchases.quotes import quote_purchases
+from planner.purchases.report import PurchaseReport
+from planner.settings import start_search
+from planner.solving import in_thread
+
+
+def buy(
+    instance: Document | Cloud,
+    catalogue: Document | Sequence[Mapping[str, Any]] | None = None,
+    *,
+    orders: str | PathLike[str] | None = None,
+    growth: float | None = None,
+    months: int | None = None,
+    survive_failure: bool = False,
+    policy: PolicySpec = "nova",
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> PurchaseReport:
+    """The cheapest hosts to buy, for the scheduler and at best. `growth` is percent a month."""
+    search = start_search(time_limit, workers, seed, time.monotonic())
+    if (growth is None) != (months is None):
+        raise InputError("give the growth and the number of months together")
+    chosen, cloud = chosen_policy(policy), load(instance)
+    if orders is not None:
+        cloud = resolve(with_orders(cloud.instance, orders), cloud.source)
+    if catalogue is None:
+        types = own_host_types(cloud)
+    elif isinstance(catalogue, str | PathLike):
+        types = read_host_types(catalogue, cloud)
+    else:
+        types = parse_host_types(catalogue, cloud)
+    by_month = [list(cloud.requests)] if growth is None else grown(cloud, growth, months)
+    return in_thread(
+        search, lambda: quote_purchases(cloud, types, by_month, chosen, survive_failure, search)
+    )

@@ -1,0 +1,1 @@
+"""Advice on the MIG layouts of idle cards."""

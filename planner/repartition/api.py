@@ -1,0 +1,98 @@
+"""`planner.layouts`."""
+
+import time
+from collections.abc import Mapping
+
+from instances import limits
+from instances.cloud import Cloud
+from instances.errors import InputError, located, unknown
+from instances.fields import plain
+from instances.mig_layouts import idle_cards, relaid, relaid_instance
+from instances.resolve import resolve
+from instances.result import Objective, Result
+from instances.schema import RequestSpec
+from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.repartition.report import Admitted, CardChange, LayoutReport
+from planner.settings import start_search
+from planner.solving import in_thread
+from solvers.exact.caveats import caveats
+from solvers.greedy.policy import Policy
+from solvers.greedy.simulate import simulate
+from solvers.search import Search
+from solvers.sizing.layouts import Admission, best_layouts
+from solvers.verify import check
+
+
+def layouts(
+    instance: Document | Cloud,
+    mix: Mapping[str, int] | None = None,
+    *,
+    policy: PolicySpec = "nova",
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> LayoutReport:
+    """The best MIG layout for each idle card. A `mix` of flavors replaces the requests."""
+    search = start_search(time_limit, workers, seed, time.monotonic())
+    chosen, cloud = chosen_policy(policy), load(instance)
+    if mix is not None:
+        cloud = _with_mix(cloud, mix)
+    with located(file=cloud.source):
+        if not any(host.hardware.cards for host in cloud.hosts):
+            raise InputError("no host lists a card under `gpus`, so there is nothing to lay out")
+        if not cloud.requests:
+            raise InputError("there are no requests; give a mix of flavors, such as small=4,big=1")
+        return in_thread(search, lambda: _advise(cloud.under(chosen.rules), chosen, search))
+
+
+def _with_mix(cloud: Cloud, mix: Mapping[str, int]) -> Cloud:
+    """The flavors arrive in turn, each spread evenly over the whole."""
+    flavors = [flavor.name for flavor in cloud.instance.flavors]
+    for name, count in mix.items():
+        if name not in flavors:
+            raise unknown("flavor", name, flavors, "mix")
+        if not isinstance(count, int) or count < 0:
+            raise InputError(f"{name} needs a whole number from 0 up; got {count!r}", "mix")
+    if sum(mix.values()) > limits.GUESTS:
+        raise InputError(f"it is past the limit of {limits.GUESTS:,} requests", "mix")
+    turns = sorted(((n + 0.5) / mix[name], name, n + 1) for name in mix for n in range(mix[name]))
+    requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for _, name, n in turns)
+    return resolve(cloud.instance.model_copy(update={"requests": requests}), cloud.source)
+
+
+def _advise(cloud: Cloud, policy: Policy, search: Search) -> LayoutReport:
+    before = simulate(cloud, policy, search.seed)
+    advice = best_layouts(cloud, search.part(0.9), [before.placements])
+    changed = relaid(cloud, advice.changes)
+    after = simulate(changed, policy, search.seed) if advice.changes else before
+    idle, unapplied = idle_cards(cloud), dict(caveats(cloud))
+    changes = tuple(
+        CardChange(host, card.name, card.model, card.partitions, layouts[card.name])
+        for host, layouts in advice.changes.items()
+        for card in idle[host]
+        if card.name in layouts
+    )
+    advised = _admitted(changed, after, advice.advised)
+    proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes
+    return LayoutReport(
+        "optimal" if proven else "feasible",
+        policy.name,
+        plain(sum(request.value for request in cloud.requests)),
+        sum(len(host.hardware.cards) for host in cloud.hosts),
+        sum(map(len, idle.values())),
+        _admitted(cloud, before, advice.today),
+        advised,
+        changes,
+        advice.fewest_changes,
+        tuple(dict.fromkeys((*before.warnings, *unapplied.values()))),
+        tuple(dict.fromkeys((*before.not_modelled, *unapplied))),
+        relaid_instance(cloud, advice.changes),
+    )
+
+
+def _admitted(cloud: Cloud, replay: Result, found: Admission) -> Admitted:
+    """A search that was cut short may have found less than the scheduler does."""
+    own = check(cloud, replay.placements)
+    placements = own.valid if own.admitted > found.value else found.placements
+    best = Objective(plain(max(found.value, own.admitted)), plain(found.bound))
+    return Admitted(plain(own.admitted), best, placements)

@@ -1,0 +1,126 @@
+"""Idle cards as rows: each offers every profile at once, and further rules keep that legal."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from instances.cloud import Cloud, Host, Request
+from instances.demand import Demand
+from instances.gpus import gpu_models, partition_class
+from instances.hardware import Hardware
+from instances.mig_layouts import Layout, idle_cards, maximal_layouts, relaid
+from instances.schema import GpuModelSpec, GpuSpec
+from solvers.model.compiler import Compiler
+from solvers.model.fits import Fit
+from solvers.model.modes import Choice, Mode, Option
+from solvers.model.problem import Problem, build_problem
+from solvers.model.rows import Limit, Row
+
+WHOLE = ""  # stands among the profiles for the card passed through whole
+_MOST_SLOT_SETS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    name: str
+    layouts: list[Layout]
+    """Today's, and then each other one that is worth having."""
+    rows: dict[str, Row]
+    """Of each profile."""
+    slots: dict[int, dict[str, int]]
+    """For a set of memory slots, as a bit mask: how many of them each profile must take."""
+
+
+def opened(cloud: Cloud) -> tuple[Cloud, dict[int, list[Card]]]:
+    """The cloud with every profile on each idle card, and those cards by host position."""
+    models = gpu_models(cloud.instance.gpu_models)
+    idle = {
+        h: c for h, c in idle_cards(cloud).items() if cloud.hosts[cloud.host_index[h]].in_service
+    }
+    layouts = {m: maximal_layouts(models[m]) for m in {c.model for cs in idle.values() for c in cs}}
+    every = {model: dict(reduce(or_, map(Counter, found))) for model, found in layouts.items()}
+    roomy = relaid(cloud, {h: {c.name: every[c.model] for c in idle[h]} for h in idle}, True)
+    cards, known = {}, dict[Hardware, list[Card]]()
+    for name, specs in idle.items():
+        hardware = roomy.hosts[cloud.host_index[name]].hardware
+        if hardware not in known:
+            known[hardware] = [_card(c, models[c.model], layouts[c.model], hardware) for c in specs]
+        cards[cloud.host_index[name]] = known[hardware]
+    return roomy, cards
+
+
+def _card(spec: GpuSpec, model: GpuModelSpec, maximal: list[Layout], hardware: Hardware) -> Card:
+    today = spec.partitions or {WHOLE: 1}
+    profiles = [name for name, profile in model.profiles.items() if profile.starts]
+    if spec.attach == "mdev":
+        place = 1 + [child.name for child in hardware.children].index(spec.name)
+        rows = {p: Row(Limit.INVENTORY, place, partition_class(p)) for p in profiles}
+    else:
+        pools = [pool.name for pool in hardware.pools]
+        rows = {p: Row(Limit.DEVICES, pools.index(f"{spec.name}/{p}")) for p in profiles}
+        rows[WHOLE] = Row(Limit.DEVICES, pools.index(spec.name))
+        maximal = [*maximal, {WHOLE: 1}]
+    others = [layout for layout in maximal if layout != today]
+    return Card(spec.name, [today, *others], rows, dict(_slot_sets(model)))
+
+
+def _slot_sets(model: GpuModelSpec) -> Iterator[tuple[int, dict[str, int]]]:
+    """Profiles that can lie only within a set of slots cannot take more slots than it has."""
+    reach = {
+        name: reduce(or_, ((2**profile.slots - 1) << start for start in profile.starts))
+        for name, profile in model.profiles.items()
+        if profile.starts
+    }
+    for mask in sorted({*reach.values(), reduce(or_, reach.values())})[-_MOST_SLOT_SETS:]:
+        within = {p: model.profiles[p].slots for p, own in reach.items() if own | mask == mask}
+        yield mask, within | {WHOLE: mask.bit_count()}
+
+
+def slot_problem(roomy: Cloud, cards: Mapping[int, list[Card]]) -> Problem:
+    """A relaxation: any packing under any legal layouts is a packing of this problem."""
+    compiler = _SlotCompiler(roomy, cards)
+    problem = build_problem(roomy, compiler)
+    for row, number in compiler.ledger.rows.items():
+        if row.limit is Limit.DEVICES and isinstance(row.place, str):
+            problem.free[:, number] = int(row.detail).bit_count()
+    return problem
+
+
+class _SlotCompiler(Compiler):
+    def __init__(self, roomy: Cloud, cards: Mapping[int, list[Card]]) -> None:
+        super().__init__(rules=roomy.rules)
+        self._cards = {roomy.hosts[host].hardware: own for host, own in cards.items()}
+
+    def fit(self, request: Request, host: Host, twin: Host | None = None) -> Fit | None:
+        """Twins may differ in which of their cards are idle."""
+        return super().fit(request, host)
+
+    def modes(
+        self, demand: Demand, host: Host, cells: bool = True, devices: bool = True
+    ) -> tuple[Mode, ...]:
+        modes, ledger = super().modes(demand, host, cells, devices), self.ledger
+        slots_of = {
+            ledger.rows[row]: [
+                (Row(Limit.DEVICES, f"card {index}", mask), taken[profile])
+                for mask, taken in card.slots.items()
+                if profile in taken
+            ]
+            for index, card in enumerate(self._cards.get(host.hardware, ()))
+            for profile, row in card.rows.items()
+            if row in ledger.rows
+        }
+
+        def slotted(option: Option) -> Option:
+            usage: Counter[Row] = Counter()
+            for row, amount in option.way.usage:
+                usage.update({slots: n * amount for slots, n in slots_of.get(row, ())})
+            return option._replace(way=ledger.join([option.way, ledger.way([], usage)]))
+
+        return tuple(
+            mode._replace(
+                choices=tuple(Choice(c.picks, tuple(map(slotted, c.options))) for c in mode.choices)
+            )
+            for mode in modes
+        )

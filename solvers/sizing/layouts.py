@@ -1,0 +1,245 @@
+"""The MIG layouts that admit the most, with the fewest cards changed."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+
+from instances.cloud import Cloud
+from instances.mig_layouts import Changes, relaid
+from instances.result import Placement
+from solvers.exact.campaign import Campaign
+from solvers.exact.driver import in_own_units, verified
+from solvers.exact.packing import Load, Packing, Rank
+from solvers.exact.placements import placements
+from solvers.exact.sat.count_model import CountModel
+from solvers.exact.sat.engine import QUICK, Outcome, Terms, total
+from solvers.exact.starts import as_packing, first_packing, greedy_packing, problem_of
+from solvers.exact.whole import model_size
+from solvers.model.problem import Problem
+from solvers.search import Search
+from solvers.sizing.cards import WHOLE, Card, opened, slot_problem
+from solvers.verify import check
+
+_WHOLE_SIZE = 5_000
+_MOST_LEFT_OUT = 40  # kinds of request that one neighbourhood is offered
+
+Cards = Mapping[int, list[Card]]
+Chosen = dict[tuple[int, Card], int]
+"""For each card that changes, the position of its new layout."""
+
+
+@dataclass(frozen=True)
+class Admission:
+    value: Fraction
+    bound: Fraction
+    placements: tuple[Placement, ...]
+
+
+@dataclass(frozen=True)
+class Advice:
+    today: Admission
+    advised: Admission
+    changes: Changes
+    fewest_changes: int
+    """Proven, for layouts that admit as much."""
+
+
+def best_layouts(
+    cloud: Cloud, search: Search, starts: Iterable[Iterable[Placement]] = ()
+) -> Advice:
+    roomy, cards = opened(cloud)
+    part = search.part(0.25 if cards else 1)
+    packing, lost_today = _most(first_packing(cloud, part, starts), part)
+    today = _admission(packing.problem, verified(packing)[0], packing.score().lost, lost_today)
+    if not cards or not packing.score().lost:
+        return Advice(today, today, {}, 0)
+
+    part = search.part(0.35)
+    relaxed, least_lost = _most(greedy_packing(slot_problem(roomy, cards), part), part)
+    problem = problem_of(roomy)
+    plan = _Plan(as_packing(problem, today.placements), cards, {})
+    plan.improve(search.part(0.4), least_lost, lost_today)
+    if relaxed.score().lost < plan.lost:
+        chosen = _nearest_layouts(relaxed, cards)
+        valid = check(relaid(cloud, _changes(cloud, chosen)), placements(relaxed)).valid
+        plan = min(plan, _Plan(as_packing(problem, valid), cards, chosen), key=_Plan.rank)
+    fewest = 0
+    if model_size(problem) <= _WHOLE_SIZE:
+        least_lost, fewest = plan.close(search.part(0.7), least_lost, lost_today)
+    plan.improve(search.part(0.95), least_lost, lost_today, fewest)
+
+    changes, placed = _changes(cloud, plan.chosen), tuple(placements(plan.packing))
+    if violations := check(relaid(cloud, changes), placed).violations:
+        raise RuntimeError(f"the packing behind the layouts is invalid: {violations[0]}")
+    advised = _admission(problem, placed, plan.lost, least_lost)
+    if not changes:
+        today = Admission(advised.value, min(today.bound, advised.bound), placed)
+    return Advice(today, advised, changes, max(fewest, plan.changes_needed(lost_today)))
+
+
+def _most(start: Packing, search: Search) -> tuple[Packing, int]:
+    campaign = Campaign(start, search.seed)
+    campaign.run([Rank.LOST], search)
+    campaign.bound_the_rest([Rank.LOST])
+    return campaign.best, campaign.bound(Rank.LOST)
+
+
+def _admission(problem: Problem, placed: tuple[Placement, ...], lost: int, least: int) -> Admission:
+    value, bound = (in_own_units(problem, Rank.LOST, amount) for amount in (lost, least))
+    return Admission(value, bound, placed)
+
+
+def _changes(cloud: Cloud, chosen: Chosen) -> Changes:
+    changes: dict[str, dict[str, dict[str, int]]] = {}
+    for (host, card), position in sorted(chosen.items(), key=lambda c: (c[0][0], c[0][1].name)):
+        layout = {profile: n for profile, n in card.layouts[position].items() if profile != WHOLE}
+        changes.setdefault(cloud.hosts[host].name, {})[card.name] = layout
+    return changes
+
+
+def _nearest_layouts(packing: Packing, cards: Cards) -> Chosen:
+    """For each card, the first layout that serves the most of what the packing put there."""
+    rows, chosen = packing.problem.compiler.ledger.rows, {}
+    for host in cards:
+        used: Counter[int] = Counter()
+        for (_, way), count in packing.loads.get(host, {}).items():
+            used.update({row: amount * count for row, amount in way.usage})
+        for card in cards[host]:
+            served = [
+                sum(min(n, used[rows.get(card.rows[profile], -1)]) for profile, n in layout.items())
+                for layout in card.layouts
+            ]
+            if position := served.index(max(served)):
+                chosen[host, card] = position
+    return chosen
+
+
+class _LayoutModel(CountModel):
+    """The count model of some empty hosts, with a choice of layout for each idle card."""
+
+    def __init__(
+        self, rest: Packing, hosts: Sequence[int], counts: Mapping[int, int], cards: Cards
+    ) -> None:
+        super().__init__(rest, hosts, counts)
+        self.picks = {
+            (host, card): [self.model.new_bool_var("") for _ in card.layouts]
+            for host in hosts
+            for card in cards.get(host, ())
+        }
+        for picks in self.picks.values():
+            self.model.add_exactly_one(picks)
+        for host in hosts:
+            self._limit_cards(host, cards.get(host, ()))
+        self.changed = len(self.picks) - total((picks[0], 1) for picks in self.picks.values())
+
+    def _limit_cards(self, host: int, cards: Iterable[Card]) -> None:
+        items, present = self.problem.items, self.guests[host]
+        rows = self.problem.compiler.ledger.rows
+        for alive in self._crowds(host, {i: (items[i].first, items[i].last) for i in present}):
+            users: dict[int, Terms] = {}
+            for way, times in (part for item in alive for part in present[item].parts):
+                for number, amount in way.usage:
+                    users.setdefault(number, []).append((times, amount))
+            for card in cards:
+                for profile, row in card.rows.items():
+                    if terms := users.get(rows.get(row, -1)):
+                        counts = (layout.get(profile, 0) for layout in card.layouts)
+                        offered = total(zip(self.picks[host, card], counts, strict=True))
+                        self.model.add(total(terms) <= offered)
+
+
+@dataclass
+class _Plan:
+    packing: Packing
+    cards: Cards
+    chosen: Chosen
+
+    @property
+    def lost(self) -> int:
+        return self.packing.score().lost
+
+    def rank(self) -> tuple[int, int]:
+        return self.lost, len(self.chosen)
+
+    def changes_needed(self, lost_today: int) -> int:
+        """A changed card adds at most a guest for each of its partitions."""
+        problem, gain = self.packing.problem, lost_today - self.lost
+        if gain <= 0 or problem.timed:
+            return int(gain > 0)
+        kinds = {card for cards in self.cards.values() for card in cards}
+        partitions = max(sum(layout.values()) for card in kinds for layout in card.layouts)
+        return ceil(Fraction(gain, partitions * max(item.value for item in problem.items)))
+
+    def improve(self, search: Search, least_lost: int, lost_today: int, fewest: int = 0) -> None:
+        """Repack a few hosts at a time, until several rounds over them all have gained nothing."""
+        dice, stale = random.Random(search.seed), 0
+        everywhere = range(len(self.packing.problem.cost))
+        while stale < 3:
+            before, turns = self.rank(), dice.sample(list(self.cards), len(self.cards))
+            for start in range(0, len(turns), 2 + stale):
+                few_enough = len(self.chosen) <= max(fewest, self.changes_needed(lost_today))
+                if not search.remaining or (self.lost <= least_lost and few_enough):
+                    return
+                hosts = sorted({*turns[start : start + 2 + stale], dice.choice(everywhere)})
+                self._repack(hosts, dice, search.part(most=0.3))
+            stale = 0 if self.rank() < before else stale + 1
+
+    def _repack(self, hosts: list[int], dice: random.Random, search: Search) -> None:
+        packing, before = self.packing, self.rank()
+        waiting = [item for item, left in enumerate(packing.left) if left]
+        taken, chosen = packing.take(hosts), self.chosen
+        items = {item for load in taken.values() for item, _ in load}
+        items.update(dice.sample(waiting, min(len(waiting), _MOST_LEFT_OUT)))
+        part = _LayoutModel(packing, hosts, {i: packing.left[i] for i in sorted(items)}, self.cards)
+        part.hint(taken)
+        weight = len(part.picks) + 1
+        if packing.problem.total_value * weight >= 2**62:
+            weight = 1
+        part.model.minimize(part.objectives[Rank.LOST] * weight + part.changed)
+        outcome = Outcome(part.model, search, **QUICK)
+        if outcome.found:
+            loads = self._adopt(part, outcome)
+            if self.rank() <= before:
+                return
+            packing.put(loads, -1)
+        packing.put(taken)
+        self.chosen = chosen
+
+    def _adopt(self, model: _LayoutModel, outcome: Outcome) -> dict[int, Load]:
+        loads = model.loads(outcome.solver)
+        self.packing.put(loads)
+        picked = {
+            card: [outcome.solver.value(pick) for pick in picks].index(1)
+            for card, picks in model.picks.items()
+        }
+        self.chosen = {card: n for card, n in (self.chosen | picked).items() if n}
+        return loads
+
+    def close(self, search: Search, least_lost: int, lost_today: int) -> tuple[int, int]:
+        """Solve the whole model for each objective in turn, and return the two bounds."""
+        if self.lost > least_lost:
+            least_lost = self._beat(0, least_lost, search.part(0.6))
+        fewest = self.changes_needed(lost_today)
+        if len(self.chosen) > fewest:
+            fewest = self._beat(1, fewest, search)
+        return least_lost, fewest
+
+    def _beat(self, rank: int, bound: int, search: Search) -> int:
+        empty, value = Packing(self.packing.problem), self.rank()[rank]
+        hosts = range(len(empty.problem.cost))
+        whole = _LayoutModel(empty, hosts, dict(enumerate(empty.left)), self.cards)
+        objective = (whole.objectives[Rank.LOST], whole.changed)[rank]
+        whole.model.add(whole.objectives[Rank.LOST] <= self.lost)
+        whole.model.add_linear_constraint(objective, bound, value - 1)
+        whole.model.minimize(objective)
+        outcome = Outcome(whole.model, search)
+        if outcome.infeasible:
+            return value
+        if not outcome.found:
+            return bound
+        self.packing = empty
+        self._adopt(whole, outcome)
+        return max(bound, ceil(outcome.solver.best_objective_bound - 0.25))

@@ -1,0 +1,199 @@
+"""The cheapest hosts to buy so that a cloud's requests fit."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from heapq import heappop, heappush
+
+from instances.cloud import Cloud, Request
+from instances.host_types import HostType
+from instances.result import Placement, Rejection
+from instances.rules import Rules
+from solvers.exact.campaign import Campaign
+from solvers.exact.driver import in_own_units, verified
+from solvers.exact.packing import Packing, Rank
+from solvers.exact.questions import requiring
+from solvers.exact.rejections import Doorkeeper
+from solvers.exact.starts import as_packing, first_packing, problem_of
+from solvers.search import Search
+
+Basket = tuple[int, ...]
+"""How many of each host type."""
+
+_MOST_BASKETS = 200_000
+
+
+@dataclass(frozen=True)
+class Shop:
+    cloud: Cloud
+    types: Sequence[HostType]
+    rules: Rules
+
+    def price(self, basket: Basket) -> Fraction:
+        return Fraction(sum(kind.price * n for kind, n in zip(self.types, basket, strict=True)))
+
+    def up_to(self, count: int) -> Basket:
+        return tuple(count if t.limit is None else min(count, t.limit) for t in self.types)
+
+    def stocked(self, basket: Basket) -> Cloud:
+        """The cloud after the purchase. Only what is bought has a cost."""
+        owned = (replace(host, cost=0) for host in self.cloud.hosts)
+        new = (host for kind, n in zip(self.types, basket, strict=True) for host in kind.copies(n))
+        return replace(self.cloud, hosts=(*owned, *new)).under(self.rules)
+
+    def serving(self, requests: Sequence[Request]) -> "Shop":
+        return replace(self, cloud=requiring(self.cloud, requests))
+
+
+@dataclass(frozen=True)
+class Purchase:
+    basket: Basket | None
+    """None if none was found."""
+    bound: Fraction | None
+    """Nothing cheaper will do. None if it is proven that nothing will."""
+    placements: tuple[Placement, ...] = ()
+    homeless: tuple[Request, ...] = ()
+    """Without a basket: the guests for which the last one tried had no room."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    passed: bool | None
+    """None if time ran out."""
+    placements: tuple[Placement, ...] = ()
+    homeless: tuple[Request, ...] = ()
+
+
+def beyond_help(shop: Shop, search: Search) -> list[Rejection]:
+    """The requests that fit nowhere even alone, whatever is bought."""
+    problem = problem_of(shop.stocked(shop.up_to(1)))
+    rejections = Doorkeeper(problem, search).rejections(shop.cloud.requests)
+    return [rejection for rejection in rejections if rejection.stage != "capacity"]
+
+
+def cheapest(shop: Shop, search: Search) -> tuple[Purchase, int]:
+    """Places as many requests as any purchase can. Also gives a bound on how many that is."""
+    requests = shop.cloud.requests
+    first = _quick_purchase(shop, search)
+    assert first.basket is not None
+    most = shop.up_to(len(requests))
+    if len(first.placements) == len(requests):
+        if not (budget := shop.price(first.basket)):
+            return first, len(requests)
+        affordable = (int(budget / t.price) if t.price else len(requests) for t in shop.types)
+        most = tuple(map(min, most, affordable))
+    start = as_packing(problem_of(shop.stocked(most)), first.placements)
+    any_misses = sum(1 + sum(device.count for device in r.demand.devices) for r in requests)
+    campaign = Campaign(start, search.seed, tolerated_misses=any_misses)
+    campaign.run(list(Rank), search)
+    campaign.bound_the_rest([Rank.LOST, Rank.COST])
+    bound = in_own_units(start.problem, Rank.COST, campaign.bound(Rank.COST))
+    found = replace(_bought(shop, campaign.best), bound=bound)
+    return found, len(requests) - campaign.bound(Rank.LOST)
+
+
+def _quick_purchase(shop: Shop, search: Search) -> Purchase:
+    count, requests = 0, len(shop.cloud.requests)
+    while True:
+        packing = first_packing(shop.stocked(shop.up_to(count)), search)
+        if not packing.score().lost or shop.up_to(count) == shop.up_to(requests):
+            return _bought(shop, packing)
+        count = min(requests, max(4, 4 * count))
+
+
+def _bought(shop: Shop, packing: Packing) -> Purchase:
+    """The new hosts that the packing uses, renumbered from 1."""
+    placed, hosts = verified(packing)[0], packing.problem.cloud.hosts
+    counts: Counter[str] = Counter()
+    renamed = {}
+    for index in sorted(packing.loads):
+        if index >= len(shop.cloud.hosts):
+            stem = hosts[index].name.rpartition("-")[0]
+            counts[stem] += 1
+            renamed[hosts[index].name] = f"{stem}-{counts[stem]}"
+    basket = tuple(counts[kind.pattern.name] for kind in shop.types)
+    moved = tuple(replace(p, host=renamed.get(p.host, p.host)) for p in placed)
+    return Purchase(basket, Fraction(0), moved)
+
+
+def cheapest_passing(
+    shop: Shop,
+    test: Callable[[Basket, Search], Trial],
+    start: Basket,
+    floor: Fraction,
+    search: Search,
+) -> Purchase:
+    """Grow `start` until it passes, trim it, and then try each cheaper basket from `floor` up.
+
+    A scheduler may fail with more hosts where it passed with fewer, so no basket is skipped.
+    """
+    running = Counter(server.placement.host for server in shop.cloud.servers)
+    most = shop.up_to(len(shop.cloud.requests) + max(running.values(), default=0) + 1)
+    trials: dict[Basket, Trial] = {}
+
+    def tried(basket: Basket, share: float = 0.2) -> Trial:
+        if basket not in trials or trials[basket].passed is None:
+            trials[basket] = test(basket, search.part(share))
+        return trials[basket]
+
+    basket, last = start, tried(start, 0.5)
+    while not last.passed and search.remaining:
+        if (larger := _grown(shop, basket, most, last.homeless, search)) == basket:
+            break
+        basket, last = larger, tried(larger, 0.5)
+    best = _trimmed(shop, basket, floor, tried, search) if last.passed else None
+    bound: Fraction | None = None
+    for count, (price, cheaper) in enumerate(_by_price(shop, most)):
+        if best is not None and price >= shop.price(best):
+            bound = shop.price(best) if bound is None else bound
+            break
+        if not search.remaining or count > _MOST_BASKETS:
+            bound = max(price, floor) if bound is None else bound
+            break
+        passed = price >= floor and tried(cheaper).passed
+        if bound is None and passed is not False:
+            bound = price
+        if passed:
+            best = cheaper
+            break
+    if best is None:
+        return Purchase(None, bound, homeless=last.homeless)
+    return Purchase(best, bound, trials[best].placements)
+
+
+def _grown(
+    shop: Shop, basket: Basket, most: Basket, homeless: Sequence[Request], search: Search
+) -> Basket:
+    """With new hosts for half of the homeless: more room often helps the others too."""
+    left = [replace(t, limit=m - n) for t, m, n in zip(shop.types, most, basket, strict=True)]
+    bare = shop.cloud.instance.model_copy(update={"allocations": ()})
+    empty = replace(shop.cloud, instance=bare, hosts=(), servers=())
+    if not homeless or not any(kind.limit for kind in left):
+        return basket
+    seller = Shop(empty, left, shop.rules).serving(homeless)
+    more = _bought(seller, first_packing(seller.stocked(seller.up_to(len(homeless))), search))
+    return tuple(n + (extra + 1) // 2 for n, extra in zip(basket, more.basket or (), strict=True))
+
+
+def _trimmed(
+    shop: Shop, basket: Basket, floor: Fraction, tried: Callable[[Basket], Trial], search: Search
+) -> Basket:
+    for index in sorted(range(len(basket)), key=lambda index: -shop.types[index].price):
+        while basket[index] and search.remaining:
+            smaller = (*basket[:index], basket[index] - 1, *basket[index + 1 :])
+            if shop.price(smaller) < floor or not tried(smaller).passed:
+                break
+            basket = smaller
+    return basket
+
+
+def _by_price(shop: Shop, most: Basket) -> Iterator[tuple[Fraction, Basket]]:
+    waiting = [(Fraction(0), 0, (0,) * len(most), 0)]
+    while waiting:
+        price, size, basket, first = heappop(waiting)
+        yield price, basket
+        for index in range(first, len(most)):
+            if basket[index] < most[index]:
+                larger = (*basket[:index], basket[index] + 1, *basket[index + 1 :])
+                heappush(waiting, (price + shop.types[index].price, size + 1, larger, index))
