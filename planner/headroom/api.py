@@ -73,7 +73,8 @@ def capacity(
 
 def _catalogue(cloud: Cloud) -> tuple[dict[str, Request], list[str]]:
     """A guest of each flavor that can be booted, and a warning for each other flavor."""
-    usable, refused = {}, []
+    usable: dict[str, Request] = {}
+    refused = []
     for flavor in cloud.instance.flavors:
         try:
             usable |= sample_guests(cloud, [flavor.name])

@@ -116,3 +116,22 @@ def test_proxmox_drains_a_node_onto_a_busy_one_and_overfills_it(run, saved):  # 
     done = run(*command)
     assert done.code == 1
     assert "138%" in done.out
+
+
+def test_like_hosts_apart_are_both_replayed_but_solved_once():
+    """First-fit gives the only room for 4 CPUs to the guest of 2."""
+    sizes = {"a": 6, "wide": 4, "b": 6, "narrow": 2}
+    document = {
+        "hosts": [
+            {"name": name, "inventories": {"VCPU": cpus, "MEMORY_MB": 8192}}
+            for name, cpus in sizes.items()
+        ],
+        "flavors": [{"name": f"c{n}", "vcpus": n, "ram": 1024} for n in (2, 4)],
+        "servers": [
+            {"name": f"{h}{n}", "flavor": f"c{n}", "host": h} for h in "ab" for n in (2, 4)
+        ],
+    }
+    report = planner.failures(document, policy="first-fit")
+    assert (report.policy_survives, report.survives) == (False, True)
+    assert [list(case.policy_homeless) for case in report.failing] == [["a4"], ["b4"]]
+    assert [case.placements is None for case in report.failing] == [False, True]
