@@ -1,5 +1,5 @@
 name: edge-growth
-description: A study for `planner whatif`. Does the edge site need more hosts, or a better policy?
+description: Does the edge site need more hosts, or a better policy?
 base: example:edge-site
 policy: nova
 time_limit: 10
@@ -21,5 +21,5 @@ scenarios:
         extra_specs: {"hw:pci_numa_affinity_policy": preferred}
 
   - name: grow
-    sweep: {by: [1.25, 1.5]}
-    demand: $by
+    sweep: {factor: [1.25, 1.5]}
+    demand: $factor

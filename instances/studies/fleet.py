@@ -115,12 +115,13 @@ class Fleet:
     def _reschedule(self, servers: Sequence[ServerSpec]) -> None:
         waiting = self.instance.requests
         free = FreeNames(waiting)
-        first = {"arrive": min((r.arrive for r in waiting), default=0) - 1, "depart": None}
+        start = min((request.arrive for request in waiting), default=0)
         requests = []
         for server in servers:
             wishes = {field: getattr(server, field) for field in RequestSpec.model_fields}
             name = free.take(server.name, server.count)
-            requests.append(RequestSpec.model_construct(**wishes | first | {"name": name}))
+            wishes.update(name=name, arrive=start - 1, depart=None)
+            requests.append(RequestSpec.model_construct(**wishes))
             self.displaced += exact(server.value) * len(copy_names(name, server.count))
         self._update(requests=(*requests, *waiting))
 

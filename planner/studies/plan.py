@@ -52,7 +52,7 @@ def plan_study(
     folder = Path() if file == locate("-") else Path(file).parent
     mistakes, find = Mistakes(file), cache(partial(study_policy, folder=folder))
     study, variants = read_study(document, mistakes)
-    base, runs, policies = None, [], []
+    base, runs, policies = None, list[Planned](), []
     for variant in [Variant(BASELINE, {}, Changes(), ""), *variants] if study else []:
         assert study is not None
         spec, place = variant.changes.policy, f"{variant.place}.policy"

@@ -2,12 +2,14 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -119,7 +121,8 @@ class LocalPool(Pool):
     def _start(self, work: Callable[[Job], Answer], job: Job, index: int) -> None:
         process = self._idle.pop() if self._idle else _new_process()
         try:
-            self._busy[process.submit(attempt, work, job)] = process, index
+            with _interrupts_held():
+                self._busy[process.submit(attempt, work, job)] = process, index
         except BrokenExecutor:  # it died while idle
             self._start(work, job, index)
 
@@ -127,6 +130,19 @@ class LocalPool(Pool):
         while self._busy:
             _, (process, _) = self._busy.popitem()
             process.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process inherits this, and so prints no traceback on a Ctrl-C while it starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _new_process() -> Any:

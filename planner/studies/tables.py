@@ -91,7 +91,7 @@ def _bracket(difference: Difference | None) -> str:
 def _fields(report: StudyReport, run: Run, variables: list[str]) -> Iterator[tuple[str, Field]]:
     yield "scenario", run.scenario
     yield from ((f"sweep_{name}", run.point.get(name)) for name in variables)
-    yield from {"seed": run.seed, "policy": run.policy, "displaced": run.displaced}.items()
+    yield from (("seed", run.seed), ("policy", run.policy), ("displaced", run.displaced))
     yield "status", run.result["status"] if run.result else "failed"
     yield "error", run.error
     yield "warnings", "; ".join(run.warnings)
