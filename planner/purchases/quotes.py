@@ -47,7 +47,7 @@ def quote_purchases(
     runs_out = run_out(cloud, months, policy, search.part(0.2)) if len(months) > 1 else None
 
     shop = shop.serving([r for r in asked if r.name not in hopeless])
-    best, most = cheapest(shop, search.part(0.3 if survive else 0.6))
+    best, most = cheapest(shop, search.part(0.2 if survive else 0.5))
     placed = {placement.request for placement in best.placements}
     settled = most == len(placed)
     reason = "no purchase has room" if settled else "no room was found in time"

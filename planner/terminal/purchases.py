@@ -63,7 +63,8 @@ def _run_out(policy: str, months: RunOut) -> str:
 
     best = when(months.best)
     if months.best != months.bound:
-        best = f"between {best} and {when(months.bound)}".replace("in month", "month")
+        latest = "" if months.bound is None else f" and no later than month {months.bound}"
+        best = f"no sooner than month {months.best}{latest}"
     return (
         f"The present fleet runs out {when(months.scheduler)} under {policy}, and {best} at best."
     )

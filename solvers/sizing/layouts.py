@@ -20,6 +20,7 @@ from solvers.exact.starts import as_packing, first_packing, greedy_packing, prob
 from solvers.exact.whole import model_size
 from solvers.model.problem import Problem
 from solvers.search import Search
+from solvers.sizing.card_counts import least_changes
 from solvers.sizing.cards import WHOLE, Card, opened, slot_problem
 from solvers.verify import check
 
@@ -69,7 +70,9 @@ def best_layouts(
     fewest = 0
     if model_size(problem) <= _WHOLE_SIZE:
         least_lost, fewest = plan.close(search.part(0.7), least_lost, lost_today)
+    fewest = max(fewest, least_changes(problem, cards, plan.lost, search.part(0.2)))
     plan.improve(search.part(0.95), least_lost, lost_today, fewest)
+    plan.undo_needless_changes()
 
     changes, placed = _changes(cloud, plan.chosen), tuple(placements(plan.packing))
     if violations := check(relaid(cloud, changes), placed).violations:
@@ -163,6 +166,10 @@ class _Plan:
 
     def rank(self) -> tuple[int, int]:
         return self.lost, len(self.chosen)
+
+    def undo_needless_changes(self) -> None:
+        if not self.packing.problem.timed:
+            self.chosen = _nearest_layouts(self.packing, self.cards)
 
     def changes_needed(self, lost_today: int) -> int:
         """A changed card adds at most a guest for each of its partitions."""

@@ -137,11 +137,14 @@ def cheapest_passing(
             trials[basket] = test(basket, search.part(share))
         return trials[basket]
 
-    basket, last = start, tried(start, 0.5)
+    basket, last, rounds = start, tried(start, 1), 0
     while not last.passed and search.remaining:
         if (larger := _grown(shop, basket, most, last.homeless, search)) == basket:
             break
-        basket, last = larger, tried(larger, 0.5)
+        # New hosts also draw guests that had a place, so the steps must widen to get ahead.
+        steps = zip(basket, larger, most, strict=True)
+        basket = tuple(min(old + (new - old) * 2 ** (rounds // 2), cap) for old, new, cap in steps)
+        last, rounds = tried(basket, 1), rounds + 1
     best = _trimmed(shop, basket, floor, tried, search) if last.passed else None
     bound: Fraction | None = None
     for count, (price, cheaper) in enumerate(_by_price(shop, most)):
@@ -165,7 +168,7 @@ def cheapest_passing(
 def _grown(
     shop: Shop, basket: Basket, most: Basket, homeless: Sequence[Request], search: Search
 ) -> Basket:
-    """With new hosts for half of the homeless: more room often helps the others too."""
+    """With new hosts for the homeless, as far as any can be had."""
     left = [replace(t, limit=m - n) for t, m, n in zip(shop.types, most, basket, strict=True)]
     bare = shop.cloud.instance.model_copy(update={"allocations": ()})
     empty = replace(shop.cloud, instance=bare, hosts=(), servers=())
@@ -173,18 +176,20 @@ def _grown(
         return basket
     seller = Shop(empty, left, shop.rules).serving(homeless)
     more = _bought(seller, first_packing(seller.stocked(seller.up_to(len(homeless))), search))
-    return tuple(n + (extra + 1) // 2 for n, extra in zip(basket, more.basket or (), strict=True))
+    return tuple(n + extra for n, extra in zip(basket, more.basket or (), strict=True))
 
 
 def _trimmed(
     shop: Shop, basket: Basket, floor: Fraction, tried: Callable[[Basket], Trial], search: Search
 ) -> Basket:
     for index in sorted(range(len(basket)), key=lambda index: -shop.types[index].price):
-        while basket[index] and search.remaining:
-            smaller = (*basket[:index], basket[index] - 1, *basket[index + 1 :])
-            if shop.price(smaller) < floor or not tried(smaller).passed:
-                break
-            basket = smaller
+        step = (basket[index] + 1) // 2
+        while step and search.remaining:
+            smaller = (*basket[:index], basket[index] - step, *basket[index + 1 :])
+            if shop.price(smaller) >= floor and tried(smaller).passed:
+                basket, step = smaller, min(step, smaller[index])
+            else:
+                step //= 2
     return basket
 
 

@@ -22,7 +22,8 @@ from solvers.sizing.purchases import Trial
 from solvers.verify import check
 
 _ENUMERABLE = 150  # the largest model whose packings are tried one by one
-_FEW_HOSTS = 12
+_FEW_HOSTS = 2  # of each kind
+_MANY_HOSTS = 24
 
 Placer = Callable[[Cloud, Search], Trial]
 
@@ -71,7 +72,7 @@ def can_survive(cloud: Cloud, starts: Sequence[tuple[Placement, ...]], search: S
         return trial
     failed = Trial(False, homeless=trial.homeless)
     if model_size(problem_of(cloud)) > _ENUMERABLE:
-        hopeless = _hopeless(cloud, search.part(0.1))
+        hopeless = _hopeless(cloud, search.part(0.05))
         return replace(failed, passed=False if hopeless else None)
     if _hopeless(cloud, search):
         return failed
@@ -110,7 +111,7 @@ def _every_packing(cloud: Cloud, search: Search) -> Iterator[tuple[Placement, ..
 
 def _rehoused(loss: Cloud, search: Search) -> Trial:
     """In a large cloud, the emptiest hosts of each kind are quicker to ask, and mostly enough."""
-    if len(loss.hosts) > 4 * _FEW_HOSTS and not loss.shared_providers:
+    if len(loss.hosts) > _MANY_HOSTS and not loss.shared_providers:
         groups = {r.group for r in loss.requests if r.group and r.group.policy == "affinity"}
         kept = {server.placement.host for server in loss.servers if server.group in groups}
         crowd = Counter(server.placement.host for server in loss.servers)
@@ -128,7 +129,7 @@ def _rehoused(loss: Cloud, search: Search) -> Trial:
         )
         if (trial := packed(few, search.part(most=0.2))).passed:
             return trial
-    return packed(loss, search)
+    return packed(loss, search.part(0.05))
 
 
 def _losses(

@@ -99,3 +99,13 @@ def test_busy_cards_stay():
         ("h100-1", "gpu1", {"7g.80gb": 1})
     ]
     assert (report.today.scheduler, report.advised.scheduler) == (0, 1)
+
+
+def test_changes_are_proven_fewest_on_a_large_fleet():
+    # A card holds two 2g partitions at most, so 60 such guests need 30 cards.
+    card = {"name": "gpu", "model": "A30-24GB", "attach": "mdev", "partitions": {"1g.6gb": 4}}
+    host = {"name": "h", "count": 100, "inventories": {"VCPU": 8, "MEMORY_MB": 8}, "gpus": [card]}
+    specs = {"resources:CUSTOM_MIG_2G_12GB": "1"}
+    flavor = {"name": "half", "vcpus": 1, "ram": 1, "extra_specs": specs}
+    report = planner.layouts({"hosts": [host], "flavors": [flavor]}, {"half": 60}, workers=1)
+    assert (report.status, report.advised.best.value, len(report.changes)) == ("optimal", 60, 30)
