@@ -16,7 +16,7 @@ from planner.settings import start_search
 from planner.solving import in_thread
 from solvers.greedy.policy import Policy
 from solvers.search import Search
-from solvers.sizing.headroom import MOST_GUESTS
+from solvers.sizing.headroom import MOST_GUESTS, totals
 from solvers.verify import standing_faults
 
 LARGEST_SET = 10_000
@@ -118,9 +118,8 @@ def _with_parts(
         found = []
         for name, hosts in parts.items():
             if shares:
-                own = [(s.by_policy, len(s.seats), s.bound) for s in map(shares.__getitem__, hosts)]
-                by_policy, fits, bound = map(sum, zip((0, 0, 0), *own, strict=True))
-                found.append(Part(name, by_policy, fits, bound, answer.policy_complete))
+                own = totals(((shares[host], 1) for host in hosts), answer.count.shared_limit)
+                found.append(Part(name, *own, answer.policy_complete))
             else:
                 cloud, turn = only(answer.cloud, set(hosts)), search.part(1 / left)
                 [a] = measure_mixes(cloud, [answer.mix], policy, turn)

@@ -48,6 +48,8 @@ class Count:
     seats: Seats = ()
     shares: Sequence[Share] | None = None
     """In place of `seats`, where hosts do not affect each other."""
+    shared_limit: int = 0
+    """With `shares`: shared providers allow so many in all."""
     fault: str | None = None
     """The rule that the policy's next placement breaks."""
 
@@ -59,7 +61,7 @@ class Count:
             for host in share.hosts
             for request, placement in share.seats
         )
-        return _numbered(cloud, (*self.seats, *spread))
+        return _numbered(cloud, (*self.seats, *islice(spread, self.found)))
 
 
 class Filler:
@@ -75,8 +77,9 @@ class Filler:
 
     def count(self, mix: Mapping[Request, int], search: Search) -> Count:
         [(request, size), *others] = mix.items()
-        apart = not others and size == 1 and not self.room.shared_binds(request)
-        return (apart and self._host_by_host(request, search)) or self._in_one_piece(mix, search)
+        limit = None if others or size > 1 else self.room.shared_limit(request)
+        apart = None if limit is None else self._host_by_host(request, limit, search)
+        return apart or self._in_one_piece(mix, search)
 
     def _like_hosts(self) -> list[list[int]]:
         used, compiler = standing_usage(self.cloud), self.room.problem.compiler
@@ -86,12 +89,12 @@ class Filler:
             classes.setdefault((compiler.host_key(host), held), []).append(index)
         return list(classes.values())
 
-    def _host_by_host(self, request: Request, search: Search) -> Count | None:
+    def _host_by_host(self, request: Request, limit: int, search: Search) -> Count | None:
         """None if the order in which the policy takes the hosts might change its count."""
         replay = _replay_time(search)
         seats: list[tuple[Request, Placement]] = []
         for placement in islice(self._fill_first_hosts(request, replay), MOST_GUESTS):
-            if placement is None:
+            if placement is None or len(seats) + 1 >= limit:
                 return None
             seats.append((request, placement))
         replayed = len(seats) < MOST_GUESTS and bool(replay.remaining)
@@ -106,13 +109,8 @@ class Filler:
             for hosts in self._classes
         ]
         shares = list(self._improved(request, shares, search))
-        return Count(
-            sum(len(share.hosts) * share.by_policy for share in shares),
-            sum(len(share.hosts) * len(share.seats) for share in shares),
-            sum(len(share.hosts) * share.bound for share in shares),
-            replayed,
-            shares=shares,
-        )
+        by_policy, found, bound = totals(((s, len(s.hosts)) for s in shares), limit)
+        return Count(by_policy, found, bound, replayed, (), shares, limit)
 
     def _fill_first_hosts(self, request: Request, search: Search) -> Iterator[Placement | None]:
         policy = self._policy
@@ -183,6 +181,16 @@ class Filler:
             packings[found],
             fault=faults[0].reason if faults else None,
         )
+
+
+def totals(shares: Iterable[tuple[Share, int]], limit: int) -> tuple[int, int, int]:
+    """By the policy, found, and the bound, over so many hosts of each share."""
+    by_policy = found = bound = 0
+    for share, hosts in shares:
+        by_policy += hosts * share.by_policy
+        found += hosts * len(share.seats)
+        bound += hosts * share.bound
+    return min(by_policy, limit), min(found, limit), min(bound, limit)
 
 
 def _replay_time(search: Search) -> Search:

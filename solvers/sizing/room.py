@@ -44,6 +44,16 @@ class Room:
         free = self.problem.shared_free
         return any(guests * asked[str(rows[row].detail)] > free[row] for row in used)
 
+    def shared_limit(self, request: Request) -> int | None:
+        """How many guests the shared providers allow; None if that depends on where they go."""
+        if not self.shared_binds(request):
+            return _AMPLE
+        fits = [fit for fit, _ in self.fits(request)]
+        usages = {way.shared_usage for fit in fits for way in fit.ways}
+        if len(usages) > 1 or not all(fit.complete for fit in fits):
+            return None
+        return min(self.problem.shared_free[row] // amount for row, amount in usages.pop())
+
     def free(self, resource: str) -> int:
         """On the hosts in service, their child providers and the shared providers."""
         problem, ledger = self.problem, self.problem.compiler.ledger

@@ -98,3 +98,13 @@ def test_a_huge_count_is_worked_out_once_for_like_hosts():
 def test_a_bad_mix_is_refused(mix):
     with pytest.raises(planner.InputError):
         planner.capacity(plain(), mix=mix)
+
+
+def test_a_storage_pool_that_runs_out_caps_the_cloud_and_each_zone():
+    pool = {"name": "ceph", "inventories": {"DISK_GB": 125}, "hosts": ["h"]}
+    flavors = [{"name": "s", "vcpus": 2, "ram": 1024, "disk": 10}]
+    document = plain(shared_providers=[pool], flavors=flavors)
+    [answer] = planner.capacity(document, by="zone").answers
+    assert_verifies(answer)
+    assert (answer.policy_fits, answer.bound, answer.runs_out_first) == (11, 11, "DISK_GB")
+    assert [part.fits for part in answer.parts] == [4, 11]
