@@ -7,6 +7,7 @@ from typing import Any
 
 from instances.errors import InputError, unknown
 from instances.importers import alibaba_gpu, huawei_topology
+from instances.importers.huawei_east import read_huawei_east
 from instances.importers.table import has_columns
 from instances.importers.vbp import read_vbp
 from instances.schema import Instance
@@ -42,6 +43,9 @@ _TRACES = {
             _Table("pods", alibaba_gpu.POD_COLUMNS, "openb_pod_list_default.csv"),
         ),
         ("load", "seed", "value", "timed"),
+    ),
+    "huawei-east-1": _Trace(
+        read_huawei_east, options=("hosts", "cpus", "memory_gb", "cells", "first", "fleet")
     ),
     "vbp": _Trace(read_vbp),
 }

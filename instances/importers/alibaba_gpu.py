@@ -11,7 +11,7 @@ from instances import limits
 from instances.errors import InputError
 from instances.extra_specs import one_of
 from instances.files import FilePath
-from instances.importers.table import Row, read_table
+from instances.importers.table import Row, named_once, read_table
 from instances.names import custom_name, some_of
 from instances.schema import FlavorSpec, HostSpec, Instance, RequestSpec
 
@@ -64,9 +64,9 @@ def read_alibaba_gpu(
     if load is not None and timed:
         raise InputError("it resamples one batch, so it cannot go with timed", "load")
     node_rows = read_table(nodes_csv, NODE_COLUMNS, most_rows=limits.HOSTS)
-    hosts = tuple(map(_host, _named_once(node_rows, "sn")))
+    hosts = tuple(map(_host, named_once(node_rows, "sn")))
     columns = POD_COLUMNS + (_TIME_COLUMNS if timed else ())
-    pod_rows = _named_once(read_table(pods_csv, columns, ("gpu_spec",)), "name")
+    pod_rows = named_once(read_table(pods_csv, columns, ("gpu_spec",)), "name")
     listed = [_pod(row, timed) for row in pod_rows]
     pods = [pod for pod in listed if pod.depart != pod.arrive]
     notes = list(_notes(listed, value, timed))
@@ -105,15 +105,6 @@ def _notes(pods: Sequence[_Pod], value: str, timed: bool) -> Iterator[str]:
         yield f"pods that are deleted as they are created are dropped: {some_of(instant)}"
     if value == "gpu" and any(not pod.shape.gpus for pod in pods):
         yield "pods without a GPU are worth 0, so the optimum may leave them out"
-
-
-def _named_once(rows: Iterator[Row], column: str) -> Iterator[Row]:
-    lines: dict[str, int] = {}
-    for row in rows:
-        name = row.name(column)
-        if lines.setdefault(name, row.line) != row.line:
-            raise row.error(column, f"duplicate name {name!r}, first on line {lines[name]}")
-        yield row
 
 
 def _model_trait(model: str) -> str:

@@ -106,6 +106,15 @@ def read_table(
         raise InputError("there are no rows below the header", f"line {header.line}", path)
 
 
+def named_once(rows: Iterator[Row], column: str) -> Iterator[Row]:
+    lines: dict[str, int] = {}
+    for row in rows:
+        name = row.name(column)
+        if lines.setdefault(name, row.line) != row.line:
+            raise row.error(column, f"duplicate name {name!r}, first on line {lines[name]}")
+        yield row
+
+
 def _key(title: str) -> str:
     return re.sub(r"[\s_-]+", "_", title.strip().casefold())
 

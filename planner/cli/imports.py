@@ -10,6 +10,7 @@ from planner.cli.import_openstack import openstack
 from planner.cli.import_proxmox import proxmox
 from planner.cli.options import OutputFile, Seed
 from planner.cli.output import check_output, deliver_instance
+from planner.sources import locate
 
 app = Typer(help="Make an instance from a cloud or a public trace.", no_args_is_help=True)
 app.command()(openstack)
@@ -48,6 +49,30 @@ def alibaba_gpu(
     """Alibaba's GPU nodes and pods."""
     options = {"load": load, "seed": seed, "value": value.value, "timed": timed}
     _import_trace("alibaba-gpu-2023", paths, output, **options)
+
+
+@app.command("huawei-east-1")
+def huawei_east(
+    path: Annotated[Path, Argument(metavar="FILE", help="The CSV file of VMs and lifetimes.")],
+    hosts: Annotated[int | None, Option(metavar="N", help="So many hosts, all alike.")] = None,
+    cpus: Annotated[int | None, Option(metavar="C", help="Of each host.")] = None,
+    memory_gb: Annotated[int | None, Option(metavar="M", help="Of each host.")] = None,
+    cells: Annotated[
+        int | None,
+        Option(metavar="K", help="Of each host. A VM spans the fewest cells that can hold it."),
+    ] = None,
+    fleet: Annotated[
+        str | None, Option(metavar="INSTANCE", help="Take this instance's hosts instead.")
+    ] = None,
+    first: Annotated[int | None, Option(metavar="N", help="Only the first N arrivals.")] = None,
+    output: OutputFile = None,
+) -> None:
+    """A month of Huawei's arrivals and departures, on your fleet."""
+    if fleet is not None:
+        check_output(output, fleet)
+    shape = {"hosts": hosts, "cpus": cpus, "memory_gb": memory_gb, "cells": cells}
+    own = None if fleet is None else locate(fleet)
+    _import_trace("huawei-east-1", [path], output, fleet=own, first=first, **shape)
 
 
 @app.command("vbp")
