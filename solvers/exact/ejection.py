@@ -5,6 +5,7 @@ Its moves are far smaller than a neighbourhood's, and a thousand times cheaper.
 
 import random
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,28 +14,31 @@ from solvers.exact.packing import Packing, Rank, Score
 from solvers.search import Search
 
 _MOST_GUESTS = 2_000  # on the hosts of one attempt
-_MOST_WAITING = 40
+_MOST_WAITING = 20
+_FIRST_PATIENCE = 3_000  # turns
 
 Judge = Callable[[Packing], Score]
+
+
+class _Task(NamedTuple):
+    hosts: list[int]
+    waiting: list[int]
+    """An item for each guest to seat on them."""
+    closed: list[int]
 
 
 def eject(
     packing: Packing, rank: Rank, bound: int, judge: Judge, dice: random.Random, search: Search
 ) -> None:
     """Seat more value, or empty hosts, in place. It never makes the score worse."""
-    patience = 3_000
-    while search.remaining and judge(packing)[rank] > bound:
-        hosts, waiting = (
-            _seating(packing, bound, dice) if rank == Rank.LOST else _closing(packing, dice)
-        )
-        if not hosts or not (waiting or rank == Rank.COST):
+    patience = _FIRST_PATIENCE
+    while search.remaining and (before := judge(packing))[rank] > bound:
+        task = _seating(packing, bound, dice) if rank == Rank.LOST else _closing(packing, dice)
+        if not task.hosts or not task.waiting:
             return
-        before = judge(packing)
-        court = Court(packing, hosts[rank == Rank.COST :], rank == Rank.LOST, dice)
-        if rank == Rank.COST:
-            waiting = [item for (item, _), n in packing.loads[hosts[0]].items() for _ in range(n)]
-        if (loads := court.play(waiting, patience, search)) is not None:
-            old = packing.take([*loads, *hosts[: rank == Rank.COST]])
+        court = Court(packing, task.hosts, rank == Rank.LOST, dice)
+        if (loads := court.play(task.waiting, patience, search)) is not None:
+            old = packing.take([*loads, *task.closed])
             packing.put(loads)
             if judge(packing) > before:
                 packing.put(loads, -1)
@@ -43,8 +47,8 @@ def eject(
             patience = patience * 3 // 2
 
 
-def _seating(packing: Packing, bound: int, dice: random.Random) -> tuple[list[int], list[int]]:
-    """Hosts to work on, and the best bargains among those left out that the bound has room for."""
+def _seating(packing: Packing, bound: int, dice: random.Random) -> _Task:
+    """Seat the best bargains among those left out, as many as the bound has room for."""
     problem, items = packing.problem, packing.problem.items
     left = [i for i, n in enumerate(packing.left) if n and items[i].value and items[i].movable]
     left = [item for item in left if problem.placeable[items[item].shape]]
@@ -53,14 +57,14 @@ def _seating(packing: Packing, bound: int, dice: random.Random) -> tuple[list[in
     hope = packing.score().lost - bound
     for item in left:
         for _ in range(packing.left[item]):
-            if hope > 0 and len(waiting) < _MOST_WAITING // 2:
+            if hope > 0 and len(waiting) < _MOST_WAITING:
                 waiting.append(item)
                 hope -= items[item].value
-    return _some(packing, range(len(problem.cost)), dice), waiting
+    return _Task(_some(packing, range(len(problem.cost)), dice), waiting, [])
 
 
-def _closing(packing: Packing, dice: random.Random) -> tuple[list[int], list[int]]:
-    """Hosts to work on, led by one that holds little for its cost."""
+def _closing(packing: Packing, dice: random.Random) -> _Task:
+    """Close a host that holds little for its cost."""
     problem, sizes = packing.problem, packing.problem.sizes.tolist()
     burdens = {
         host: sum(sizes[problem.items[item].shape] * n for (item, _), n in load.items())
@@ -70,11 +74,11 @@ def _closing(packing: Packing, dice: random.Random) -> tuple[list[int], list[int
         if problem.cost[host] and all(problem.items[item].movable for item, _ in load)
     }
     if not burdens:
-        return [], []
+        return _Task([], [], [])
     closed = min(burdens, key=burdens.__getitem__)
     in_use = {*packing.loads, *np.flatnonzero(problem.cost == 0).tolist()} - {closed}
-    others = _some(packing, sorted(in_use), dice)
-    return [closed, *others] if others else [], []
+    waiting = [item for (item, _), count in packing.loads[closed].items() for _ in range(count)]
+    return _Task(_some(packing, sorted(in_use), dice), waiting, [closed])
 
 
 def _some(packing: Packing, hosts: Sequence[int], dice: random.Random) -> list[int]:

@@ -18,14 +18,14 @@ _ALWAYS_SEATED = 1_000  # items, however short the time
 class Sweep(FirstFit):
     """Seats items in order of arrival.
 
-    With `aligned`, a guest goes first to the host whose guests leave closest to when it does, so
-    that hosts empty all at once. With `regretting`, a guest that finds no room takes the place of
-    one that would be a greater burden from here on, which then was never admitted.
+    A guest that finds no room takes the place of one that would be a greater burden from here on,
+    which then was never admitted. With `aligned`, a guest goes first to the host whose guests
+    leave closest to when it does, so that hosts empty all at once.
     """
 
-    def __init__(self, problem: Problem, aligned: bool = False, regretting: bool = False) -> None:
+    def __init__(self, problem: Problem, aligned: bool = False) -> None:
         super().__init__(Packing(problem))
-        self._aligned, self._regretting = aligned, regretting
+        self._aligned = aligned
         self._by_cost = self.order
         self._unopened = problem.cost[self.order] > 0
         self._position = np.argsort(self.order)
@@ -53,7 +53,7 @@ class Sweep(FirstFit):
             if self._aligned:
                 self._align(item.first, item.last)
             self.seat_all([index])
-            while self._regretting and self.packing.left[index] and self._evict_for(index):
+            while self.packing.left[index] and self._evict_for(index):
                 self.seat_all([index])
         return self.packing
 

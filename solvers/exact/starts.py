@@ -39,7 +39,7 @@ def first_packing(
 
 def greedy_packing(problem: Problem, search: Search) -> Packing:
     if problem.timed:
-        return Sweep(problem, regretting=True).run(search)
+        return Sweep(problem).run(search)
     packing, rival = Packing(problem), Packing(problem)
     complete(packing)
     if packing.score().lost and search.remaining:

@@ -44,4 +44,5 @@ def main():
             record(name, lines)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,7 @@
 """Compares `solve` with brute force on one tiny instance."""
 
+from functools import lru_cache
+
 from instances.fields import plain
 from instances.result import LoadWeights
 from solvers.exact.campaign import Methods
@@ -12,6 +14,11 @@ PATTERNS_ONLY = Methods(whole=False, neighbourhoods=False)
 WITHOUT_WHOLE = Methods(whole=False)
 
 
+@lru_cache(maxsize=1000)
+def optimum(seed, weights):
+    return tuple(map(plain, brute_force(tiny_cloud(seed), weights)))
+
+
 def weights_for(seed):
     return LoadWeights(*[(1, 1), (1, 5), (0, 1), (2, 0)][seed % 4])
 
@@ -20,17 +27,17 @@ def assert_equals_brute_force(seed, weights=None):
     cloud = tiny_cloud(seed)
     result = solve(cloud, Search(30, workers=1, seed=seed), weights)
     values = tuple(objective.value for objective in result.objectives.values())
-    assert (result.status, values) == ("optimal", tuple(map(plain, brute_force(cloud, weights))))
+    assert (result.status, values) == ("optimal", optimum(seed, weights))
 
 
 def assert_brackets_brute_force(seed, methods, seconds):
     """Without the whole model a gap may stay open, but the optimum must lie inside it."""
     cloud = tiny_cloud(seed)
     result = solve(cloud, Search(seconds, workers=1, seed=seed), methods=methods)
-    best = map(plain, brute_force(cloud))
-    for sign, objective, optimum in zip((-1, 1, 1), result.objectives.values(), best, strict=True):
-        assert sign * objective.bound <= sign * optimum <= sign * objective.value
-        if objective.value != optimum:  # later bounds then hold for a wider set of packings
+    best = optimum(seed, None)
+    for sign, objective, true in zip((-1, 1, 1), result.objectives.values(), best, strict=True):
+        assert sign * objective.bound <= sign * true <= sign * objective.value
+        if objective.value != true:  # later bounds then hold for a wider set of packings
             assert result.status == "feasible"
             break
     return result.status

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from instances.demand import Demand
 from instances.hardware import Provider
-from instances.pages import page_size_name
+from instances.pages import SMALL_PAGE_KB, page_size_name
 from instances.topology import Topology
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.fitting import NUMA_FILTER, PLACEMENT
@@ -120,6 +120,8 @@ def _lacks(
             name, pages = page_size_name(size), memory * 1024 / size
             if pages % 1:
                 yield "page_multiple", name, pages, pages // 1, f"whole {name} pages"
+            elif size == SMALL_PAGE_KB:
+                yield "pages", name, memory, room[size], "MiB free in small pages"
             else:
                 yield "pages", name, pages, room[size] * 1024 // size, f"free {name} pages"
     if guest.shared_cpus > cell.shared_cpus:
