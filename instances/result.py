@@ -84,6 +84,8 @@ class Result:
     """The policy that was replayed, or whose filters were obeyed."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """Events in a replay, such as failed claims."""
+    peak_hosts: int | None = None
+    """The most hosts in use at once, where some request departs. It is not optimised."""
 
     def to_dict(self) -> dict[str, Any]:
         weights = {"load_weights": asdict(self.load_weights)} if self.load_weights else {}
@@ -93,6 +95,7 @@ class Result:
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             **weights,
             **({"counts": dict(self.counts)} if self.counts else {}),
+            **({} if self.peak_hosts is None else {"peak_hosts": self.peak_hosts}),
             "placements": [placement.to_dict() for placement in self.placements],
             "rejected": [
                 {"request": entry.request, "stage": entry.stage, "reason": entry.reason}

@@ -14,6 +14,7 @@ from instances.fields import plain
 from instances.resolve import read_cloud, resolve
 from instances.result import Objective, Result
 from instances.schema import parse_instance
+from planner.comparison.over_time import with_peak_hosts
 from planner.sources import locate
 from planner.verdict import Verdict
 from solvers.greedy.policy import Policy
@@ -74,7 +75,8 @@ def simulate(instance: Document | Cloud, policy: PolicySpec = "nova", *, seed: i
     from solvers.greedy.simulate import simulate as replay
 
     seed, chosen = checked_seed(seed), chosen_policy(policy)
-    return replay(load(instance), chosen, seed)
+    cloud = load(instance)
+    return with_peak_hosts(cloud, replay(cloud, chosen, seed))
 
 
 def regret(

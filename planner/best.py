@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from instances.cloud import Cloud
 from instances.result import LoadWeights, Result
+from planner.comparison.over_time import with_peak_hosts
 from solvers.exact.driver import solve
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import simulate
@@ -18,7 +19,7 @@ def best_packing(
 ) -> Result:
     """The policy's own outcome is a starting point, if there is time to replay it."""
     if policy is None:
-        return solve(cloud, search, weights)
+        return with_peak_hosts(cloud, solve(cloud, search, weights))
     affordable = (
         len(cloud.requests) * _REPLAY_SECONDS_A_REQUEST < search.remaining * _SHARE_FOR_REPLAY
     )
@@ -26,7 +27,7 @@ def best_packing(
     result = solve(cloud.under(policy.rules), search, weights, starts=starts)
     scheduler = policy.start(replace(cloud, servers=()))
     return replace(
-        result,
+        with_peak_hosts(cloud, result),
         policy=policy.name,
         warnings=tuple(dict.fromkeys((*result.warnings, *scheduler.warnings()))),
         not_modelled=tuple(dict.fromkeys((*result.not_modelled, *scheduler.not_modelled()))),

@@ -10,6 +10,7 @@ from instances.demand import Demand
 from instances.hardware import Hardware, Pool, Provider
 from instances.pages import SMALL_PAGE_KB, page_size_name
 from instances.result import Placement
+from planner.comparison.over_time import is_timed
 
 _LEADING = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 _KINDS = ("inventory", "pages", "pci")
@@ -49,7 +50,7 @@ def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
     used.update(server.placement.host for server in cloud.servers)
     holding = used | {allocation.host for allocation in cloud.allocations}
     capacity = _capacity([host for host in cloud.hosts if host.in_service or host.name in holding])
-    timed = any(request.depart is not None for request in cloud.requests)
+    timed = is_timed(cloud)
     footprints = _Footprints(cloud)
     running = footprints.total(footprints.index(s.demand, s.placement) for s in cloud.servers)
     running = _sum([*(e for e in running.items() if e[0].kind != "inventory"), *_allocated(cloud)])

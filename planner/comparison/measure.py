@@ -7,6 +7,7 @@ from instances.cloud import Cloud
 from instances.fields import exact, plain
 from instances.result import Objective, Placement, Result
 from instances.rules import Rules
+from planner.comparison.over_time import with_peak_hosts
 from planner.comparison.prefix import arrivals, longest_prefix, placed_prefix
 from planner.comparison.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
 from planner.comparison.shuffles import shuffled, spread
@@ -66,7 +67,7 @@ def distance(achieved: Objective, best: Objective, more_is_better: bool = False)
 
 
 def _replay(cloud: Cloud, policy: Policy, shuffles: int, search: Search) -> _Entry:
-    outcome, reshuffled = simulate(cloud, policy, search.seed), []
+    outcome, reshuffled = with_peak_hosts(cloud, simulate(cloud, policy, search.seed)), []
     for turn in range(1, shuffles + 1):
         if search.stopped:
             break
@@ -88,7 +89,7 @@ def _against_optimum(cloud: Cloud, entries: list[_Entry], search: Search) -> Ite
     repackings = _repackings(cloud, entries, search.part(_SHARE_FOR_REPACKING))
     leader = min(range(len(entries)), key=lambda index: _standing(entries[index].outcome))
     starts = [entries[leader].valid, *repackings[leader].packings]
-    optimum = solve(cloud, search.part(0.7), starts=starts)
+    optimum = with_peak_hosts(cloud, solve(cloud, search.part(0.7), starts=starts))
     order = arrivals(cloud)
     prefixes = [placed_prefix(order, entry.valid) for entry in entries]
     longest = longest_prefix(

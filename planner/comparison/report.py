@@ -75,6 +75,7 @@ class PolicyReport:
                 n: asdict(entry) for n, entry in self.optimum.objectives.items()
             },
             "rejected": len(outcome.rejected),
+            **({} if outcome.peak_hosts is None else {"peak_hosts": outcome.peak_hosts}),
             "first_rejection": self.first_rejection,
             "placed_prefix": self.placed_prefix,
             "longest_prefix": asdict(self.longest_prefix),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from instances.result import Result
 from planner.comparison.finding import ranked, span, spread
 from planner.comparison.report import PolicyReport, RegretReport
 from planner.terminal.words import counted, event_label, objective_figure, objective_label
@@ -28,7 +29,30 @@ def ranking(report: RegretReport) -> TextTable:
 def details(report: RegretReport) -> list[TextTable]:
     entries = ranked(report)
     tables = (build(entries) for build in (_prefixes, _stranded, _shuffles, _events, _violations))
-    return [table for table in tables if table.rows]
+    return [table for table in (_over_time(entries), *tables) if table.rows]
+
+
+def beside_optima(entries: Sequence[PolicyReport]) -> list[tuple[str, Result]]:
+    """Each outcome and then each optimum, labelled. Policies with like filters share one."""
+    firsts: dict[int, PolicyReport] = {}
+    for entry in entries:
+        firsts.setdefault(id(entry.optimum), entry)
+    results = [(entry.policy, entry.outcome) for entry in entries]
+    for entry in firsts.values():
+        best = "optimum" if entry.optimum.status == "optimal" else "best found"
+        results.append((f"{best} for {entry.policy}" if len(firsts) > 1 else best, entry.optimum))
+    return results
+
+
+def _over_time(entries: Sequence[PolicyReport]) -> TextTable:
+    rows = [
+        (label, f"{len(result.rejected):,}", f"{result.peak_hosts:,}")
+        for label, result in beside_optima(entries)
+        if result.peak_hosts is not None
+    ]
+    return TextTable(
+        "Rejections and peak hosts", ("Policy", "Rejected", "Peak hosts"), rows, (1, 2)
+    )
 
 
 def _scores(entry: PolicyReport) -> Iterator[str]:

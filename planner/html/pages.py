@@ -8,9 +8,10 @@ from instances.names import some_of
 from instances.result import Result
 from planner.comparison import finding as wording
 from planner.comparison.report import RegretReport
-from planner.comparison.tables import TextTable, details, ranking
+from planner.comparison.tables import TextTable, beside_optima, details, ranking
 from planner.html.fleet import Fleet
 from planner.html.frame import render
+from planner.html.timeline import time_charts
 from planner.rejections import group_rejections
 from planner.terminal.usage import resource_label
 from planner.terminal.words import counted, event_label, gap, objective_figure, objective_label
@@ -18,6 +19,7 @@ from planner.usage import measure_usage
 
 MOST_CARDS = 480
 MOST_COMPARED = 8
+MOST_OVER_TIME = 5
 CURVE_POINTS = 300
 
 
@@ -31,8 +33,9 @@ def regret_page(report: RegretReport) -> str:
         f"{objective_label(name)} regret": [entry.regret[name] for entry in entries]
         for name in entries[0].regret
     }
-    curves = [Curve(entry.policy, *_losses(cloud, entry.outcome)) for entry in compared]
-    rejects = any(entry.first_rejection is not None for entry in compared)
+    over_time = time_charts(cloud, beside_optima(report.policies[:MOST_OVER_TIME]))
+    rejects = not over_time and any(entry.first_rejection is not None for entry in compared)
+    curves = [Curve(e.policy, *_losses(cloud, e.outcome)) for e in compared if rejects]
     cards = MOST_CARDS // len(compared)
     return render(
         "regret.html",
@@ -44,6 +47,8 @@ def regret_page(report: RegretReport) -> str:
         report=report,
         chart=interval_chart([entry.policy for entry in entries], panels),
         curves=line_chart(curves, "Arrivals", "Not admitted", steps=True) if rejects else None,
+        over_time=over_time,
+        most_over_time=MOST_OVER_TIME,
         ranking=ranking(report),
         details=details(report),
         fleet=fleet,
@@ -62,6 +67,7 @@ def regret_page(report: RegretReport) -> str:
 def result_page(cloud: Cloud, result: Result) -> str:
     fleet, usage = Fleet(cloud), measure_usage(cloud, result.placements)
     tables = (_rejections(cloud, result), _violations(result), _events(result))
+    label = result.policy if result.policy and result.status == "heuristic" else "this packing"
     return render(
         "result.html",
         kind="Replay" if result.status == "heuristic" else "Packing",
@@ -69,6 +75,7 @@ def result_page(cloud: Cloud, result: Result) -> str:
         finding=_outcome(cloud, result, usage.hosts_used),
         warnings=result.warnings,
         tiles=list(_tiles(result)),
+        over_time=time_charts(cloud, [(label, result)]),
         usage=usage,
         resource_label=resource_label,
         tables=[table for table in tables if table.rows],
@@ -103,6 +110,9 @@ def _tiles(result: Result) -> Iterator[tuple[str, str, str]]:
         else:
             proof = f"bound {objective_figure(name, entry.bound)}, {gap(entry.value, entry.bound)}"
         yield objective_label(name), objective_figure(name, entry.value), proof
+    if result.peak_hosts is not None:
+        yield "Rejections", f"{len(result.rejected):,}", ""
+        yield "Peak hosts", f"{result.peak_hosts:,}", "in use at once"
 
 
 def _losses(cloud: Cloud, outcome: Result) -> tuple[list[int], list[int]]:

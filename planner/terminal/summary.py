@@ -60,7 +60,11 @@ def _headline(cloud: Cloud, result: Result, usage: Usage) -> RenderableType:
     ]
     if cloud.servers:
         counts.append(counted(len(cloud.servers), "running server"))
-    return Group(title, Text(", ".join(counts)))
+    lines = [title, Text(", ".join(counts))]
+    if result.peak_hosts is not None:
+        peak = f"peak of {counted(result.peak_hosts, 'host')} in use at once"
+        lines.append(Text(f"Over time: {counted(len(result.rejected), 'rejection')}, {peak}"))
+    return Group(*lines)
 
 
 def _replay(result: Result) -> RenderableType | None:
