@@ -1,0 +1,1 @@
+"""Grades the rebalancer of Proxmox VE, offline."""

@@ -1,0 +1,110 @@
+"""The least imbalance that at most k moves can reach, by depth-first search with pruning."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.greedy.proxmox.cluster import Cluster, Move
+from solvers.greedy.proxmox.move_bound import least_imbalance
+from solvers.greedy.proxmox.rebalancer import Moves
+from solvers.greedy.proxmox.scoring import Weights
+from solvers.search import Search
+
+_TOLERANCE = 1e-10
+_ROUNDS_TO_PRUNE, _ROUNDS_TO_REPORT = 4, 40
+_MOST_REMEMBERED = 200_000
+
+
+class Reach(NamedTuple):
+    moves: tuple[Move, ...]
+    imbalance: float
+    bound: float
+    proven: bool
+
+
+def best_moves(
+    cluster: Cluster, weights: Weights, most: int, search: Search, starts: Iterable[Sequence[Move]]
+) -> Reach:
+    """No worse than any start. Every move obeys the rules as they stand when it is made."""
+    tree = _Tree(cluster, weights, search)
+    for start in starts:
+        tree.extend_greedily(start[:most], most)
+    loads = cluster.loads(weights)
+    tree.bound = least_imbalance(cluster, loads, tree.unit_loads, most, _ROUNDS_TO_REPORT)
+    proven = tree.explore([], most)
+    return Reach(tree.best, tree.least, tree.least if proven else tree.bound, proven)
+
+
+class _Tree:
+    def __init__(self, cluster: Cluster, weights: Weights, search: Search) -> None:
+        self._cluster, self._weights, self._search = cluster, weights, search
+        self.unit_loads = cluster.unit_loads(weights)
+        self.best: tuple[Move, ...] = ()
+        self.least, self.bound = cluster.imbalance(weights), 0.0
+        # Units of one kind are interchangeable, so states are told apart by kind alone.
+        kinds: dict[object, int] = {}
+        keys = ((unit.sizes, unit.allowed, unit.apart) for unit in cluster.units)
+        self._kinds = np.array([kinds.setdefault(key, len(kinds)) for key in keys], dtype=np.int64)
+        self._moves_left_at: dict[frozenset[tuple[tuple[int, int], int]], int] = {}
+
+    def extend_greedily(self, start: Sequence[Move], most: int) -> None:
+        path: list[Move] = []
+        for move in start:
+            self._step(path, move)
+        while len(path) < most and (top := next(iter(self._next_moves()), None)):
+            self._step(path, top)
+            if not self._search.remaining:
+                break
+        self._cluster.undo(path)
+
+    def explore(self, path: list[Move], left: int) -> bool:
+        """Whether everything within `left` more moves was seen or ruled out in time."""
+        if self._hopeless(path, left):
+            return True
+        for move in self._next_moves():
+            if left > 1 and not self._search.remaining:
+                return False
+            self._step(path, move)
+            complete = left == 1 or self.explore(path, left - 1)
+            self._cluster.undo([path.pop()])
+            if not complete or left == 1 or self.least <= self.bound + _TOLERANCE:
+                return complete
+        return True
+
+    def _hopeless(self, path: Sequence[Move], left: int) -> bool:
+        if self.least <= self.bound + _TOLERANCE:
+            return True
+        changes: Counter[tuple[int, int]] = Counter()
+        for unit, source, target in path:
+            changes[int(self._kinds[unit]), source] -= 1
+            changes[int(self._kinds[unit]), target] += 1
+        state = frozenset(change for change in changes.items() if change[1])
+        if self._moves_left_at.get(state, 0) >= left:
+            return True
+        if len(self._moves_left_at) < _MOST_REMEMBERED:
+            self._moves_left_at[state] = left
+        if left == 1:  # trying every last move is quicker than the bound
+            return False
+        loads = self._cluster.loads(self._weights)
+        floor = least_imbalance(self._cluster, loads, self.unit_loads, left, _ROUNDS_TO_PRUNE)
+        return floor >= self.least - _TOLERANCE
+
+    def _next_moves(self) -> Iterable[Move]:
+        """The best first, and for one unit of each kind on each node."""
+        cluster, loads = self._cluster, self._cluster.loads(self._weights)
+        _, distinct = np.unique(self._kinds * len(loads) + cluster.where, return_index=True)
+        rows, targets = cluster.candidates()[distinct].nonzero()
+        if not len(rows):
+            return
+        moves = Moves(distinct[rows], cluster.where[distinct[rows]], targets)
+        imbalances = moves.imbalances(loads, self.unit_loads)
+        first = int(imbalances.argmin())
+        yield moves.at(first)  # often the only one wanted, which saves the sort
+        yield from (moves.at(row) for row in imbalances.argsort(kind="stable")[1:])
+
+    def _step(self, path: list[Move], move: Move) -> None:
+        path.append(self._cluster.move(move.unit, move.target))
+        if (reached := self._cluster.imbalance(self._weights)) < self.least - _TOLERANCE:
+            self.best, self.least = tuple(path), reached
