@@ -4,8 +4,8 @@ Nova fits by writing into the guest's cells, and what one try wrote steers the n
 that writing, passed along as a value.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from instances.pages import SMALL_PAGE_KB
 from instances.topology import GuestCell, PageSize, Topology
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.state import Amounts, CellState, HostState, Layout, Seat
+
+_MOST_PERMUTATIONS = 2_000
 
 
 class Mark(NamedTuple):
@@ -76,7 +78,9 @@ def fit(
     layout, marks, tried_devices = state.layout, list(start), False
     # Keyed by the id in the mark, which changes: so Nova can miss a fit, or see a false one.
     known: dict[tuple[int, int], bool] = {}
-    for chosen in permutations(order, len(marks)):
+    for tried, chosen in enumerate(permutations(order, len(marks))):
+        if tried == _MOST_PERMUTATIONS:
+            return _first_true_fit(topology, state, order, start, limited, has_devices)
         for number, index in enumerate(chosen):
             mark, home = marks[number], layout.cells[index].id
             key = home, mark.id
@@ -94,6 +98,44 @@ def fit(
             if not has_devices or has_devices([layout.cells[index].id for index in chosen]):
                 return Fit(chosen, tuple(marks), tried_devices)
     return Fit(None, tuple(marks), tried_devices)
+
+
+def _first_true_fit(
+    topology: Topology,
+    state: HostState,
+    order: Sequence[int],
+    start: Marks,
+    limited: bool,
+    has_devices: Callable[[Sequence[int]], bool] | None,
+) -> Fit:
+    """Nova may try millions of orders. This finds the same one, but for the faults of its cache."""
+    layout = state.layout
+    tries = [
+        {n: _try_cell(topology, number, mark, layout, n, state.cells[n], limited) for n in order}
+        for number, mark in enumerate(start)
+    ]
+    able = [[index for index in order if tried[index][0]] for tried in tries]
+
+    def near_devices(cells: Iterable[int]) -> bool:
+        return not has_devices or has_devices([layout.cells[index].id for index in cells])
+
+    @cache
+    def rest(taken: frozenset[int]) -> tuple[int, ...] | None:
+        if len(taken) == len(able):
+            return () if near_devices(taken) else None
+        if len(set().union(*able[len(taken) :]) - taken) >= len(able) - len(taken):
+            for index in able[len(taken)]:
+                if index not in taken and (after := rest(taken | {index})) is not None:
+                    return index, *after
+        return None
+
+    chosen = rest(frozenset()) if all(able) and near_devices(set().union(*able)) else None
+    marks = (
+        tuple(tried[index][1] for tried, index in zip(tries, chosen, strict=True))
+        if chosen
+        else start
+    )
+    return Fit(chosen, marks, has_devices is not None)
 
 
 def is_order_free(topology: Topology) -> bool:
