@@ -133,11 +133,11 @@ def build_hardware(spec: HostSpec, models: Mapping[str, GpuModelSpec]) -> Hardwa
     for index, card in enumerate(spec.gpus):
         with located(f"gpus[{index}]"):
             cards.append(gpus.checked_card(card, models))
-    children += [_mdev_provider(card) for card in cards if card.attach == "mdev"]
+    children += [mdev_provider(card) for card in cards if card.attach == "mdev"]
     pools = [_pool(pool) for pool in spec.pci]
     for card in cards:
         if card.attach == "pci":
-            pools += _card_pools(card, models[card.model])
+            pools += card_pools(card, models[card.model])
     names.refuse_duplicates("provider name", (child.name for child in children), "providers")
     names.refuse_duplicates("pool name", (pool.name for pool in pools), "pci")
 
@@ -199,7 +199,7 @@ def _pool(spec: PoolSpec) -> Pool:
     return Pool(**fields)
 
 
-def _mdev_provider(card: GpuSpec) -> Provider:
+def mdev_provider(card: GpuSpec) -> Provider:
     inventories = {
         gpus.partition_class(profile): Inventory(count, 0, 1, count, 1, 1.0, False)
         for profile, count in card.partitions.items()
@@ -207,7 +207,7 @@ def _mdev_provider(card: GpuSpec) -> Provider:
     return Provider(card.name, inventories, frozenset())
 
 
-def _card_pools(card: GpuSpec, model: GpuModelSpec) -> Iterator[Pool]:
+def card_pools(card: GpuSpec, model: GpuModelSpec) -> Iterator[Pool]:
     vendor = model.vendor_id
     if not card.partitions:
         resource = gpus.whole_card_class(model.name)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from instances.cloud import Cloud, Host
 from instances.errors import InputError
 from instances.gpus import gpu_models
-from instances.hardware import Hardware, _card_pools, _mdev_provider
+from instances.hardware import Hardware, card_pools, mdev_provider
 from instances.names import copy_names
 from instances.resolve import host_sets, hosts_named
 from instances.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ServerSpec
@@ -92,9 +92,9 @@ def _with_cards(
     pools = [pool for pool in hardware.pools if pool.name not in old]
     for card in cards:
         if card.attach == "mdev":
-            children.append(_mdev_provider(card))
+            children.append(mdev_provider(card))
         else:
-            pools += _card_pools(card, models[card.model])
+            pools += card_pools(card, models[card.model])
     return replace(hardware, children=tuple(children), pools=tuple(pools), cards=tuple(cards))
 
 

@@ -1,10 +1,10 @@
 """`planner buy`."""
 
+import time
 from typing import Annotated
 
 from typer import Option
 
-import planner
 from planner.cli.options import (
     POLICY_HELP,
     AsJson,
@@ -16,6 +16,7 @@ from planner.cli.options import (
 )
 from planner.cli.output import check_outputs, deliver_document, show
 from planner.cli.reshape import Orders
+from planner.cli.watching import watched
 
 
 def buy(
@@ -39,21 +40,18 @@ def buy(
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
-    """Find the cheapest hosts to buy for an order or for growth."""
+    """Find the cheapest hosts to buy for an order or for growth.
+
+    Ctrl-C returns the best answer so far.
+    """
+    started = time.monotonic()
+    from planner.purchases.api import buy_within
     from planner.terminal.purchases import purchase_report
 
     check_outputs([output], as_json, instance, policy, catalogue, str(orders or ""))
-    report = planner.buy(
-        instance,
-        catalogue,
-        orders=orders,
-        growth=growth,
-        months=months,
-        survive_failure=survive_failure,
-        policy=policy,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
-    )
+    with watched(time_limit, workers, seed, started) as search:
+        report = buy_within(
+            search, instance, catalogue, orders, growth, months, survive_failure, policy
+        )
     if deliver_document(report.to_dict, output, as_json):
         show(purchase_report(report))

@@ -1,14 +1,15 @@
 """`planner layouts`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-import planner
 from instances.errors import InputError
 from planner.cli.options import POLICY_HELP, AsJson, InstanceFile, Seed, TimeLimit, Workers
 from planner.cli.output import STANDARD_OUTPUT, check_outputs, deliver, deliver_document, show
+from planner.cli.watching import watched
 
 
 def layouts(
@@ -28,14 +29,18 @@ def layouts(
         ),
     ] = None,
 ) -> None:
-    """Advise on the MIG layouts of idle GPUs."""
+    """Advise on the MIG layouts of idle GPUs.
+
+    Ctrl-C returns the best advice so far.
+    """
+    started = time.monotonic()
+    from planner.repartition.api import layouts_within
     from planner.terminal.repartition import layout_report
 
     check_outputs([None, output], as_json, instance, policy)
     wanted = None if mix is None else _counts(mix)
-    report = planner.layouts(
-        instance, wanted, policy=policy, time_limit=time_limit, workers=workers, seed=seed
-    )
+    with watched(time_limit, workers, seed, started) as search:
+        report = layouts_within(search, instance, wanted, policy)
     if output is not None:
         deliver(report.instance.to_json(), output)
     if output != STANDARD_OUTPUT and deliver_document(report.to_dict, None, as_json):

@@ -37,6 +37,8 @@ def failures(
     if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
         raise InputError("give only one of --hosts, --aggregate, --each and --drain")
     chosen, cloud = chosen_policy(policy), load(instance)
+    if not cloud.hosts:
+        raise InputError("there are no hosts to lose", file=cloud.source)
     losses: int | list[Loss]
     if drain:
         losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]

@@ -1,16 +1,15 @@
 """Which losses to try, and which of them are alike."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import accumulate, groupby
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from math import comb, prod
 from typing import NamedTuple
 
-from instances.cloud import Cloud, Request
+from instances.cloud import Cloud
 from instances.errors import InputError, unknown
 from instances.names import some_of
 from instances.resolve import host_sets, hosts_named
-from solvers.sizing.outages import Evacuator
+from solvers.sizing.outages import Evacuator, like_neighbours
 
 
 class Loss(NamedTuple):
@@ -19,45 +18,9 @@ class Loss(NamedTuple):
     stands_for: int = 1
 
 
-def guest_kind(guest: Request) -> Hashable:
-    return guest.demand, guest.group, guest.zone, guest.project
-
-
-def host_kinds(evacuator: Evacuator) -> list[int]:
-    """Hosts of one kind could swap places unnoticed, their guests' groups included."""
-    cloud = evacuator.cloud
-    held: defaultdict[str, list[str]] = defaultdict(list)
-    for entry in cloud.allocations:
-        held[entry.host].append(str((entry.resources, entry.providers, entry.pci)))
-    kinds: dict[Hashable, int] = {}
-    numbers = []
-    for host, servers in zip(cloud.hosts, evacuator.servers_on, strict=True):
-        guests = tuple(
-            (
-                guest_kind(cloud.request_named[server.name]),
-                str((server.resources, p.cells, p.pci, p.providers, p.page_sizes_kb)),
-            )
-            for server in servers
-            for p in (server.placement,)
-        )
-        facts = host.hardware, host.shared_providers, host.enabled, host.up, host.cost
-        weighed = host.hypervisor_version, host.failed_builds, *map(id, host.aggregates)
-        key = facts, weighed, cloud.rules.host_key(host), guests, tuple(held[host.name])
-        numbers.append(kinds.setdefault(key, len(kinds)))
-    return numbers
-
-
-def any_hosts(
-    evacuator: Evacuator, kinds: Sequence[int], size: int, by_name: bool
-) -> Iterator[Loss]:
-    """Every set of so many hosts, the fullest first.
-
-    A scheduler settles ties by the order of hosts, so only like neighbours stand for each other.
-    """
-    hosts = evacuator.cloud.hosts
-    order = sorted(range(len(hosts)), key=lambda n: hosts[n].name if by_name else "")
-    runs = [list(run) for _, run in groupby(order, kinds.__getitem__)]
-    runs.sort(key=lambda run: -sum(s.demand.flavor.ram for s in evacuator.servers_on[run[0]]))
+def any_hosts(evacuator: Evacuator, kinds: Sequence[int], size: int) -> Iterator[Loss]:
+    """Every set of so many hosts, the fullest first."""
+    hosts, runs = evacuator.cloud.hosts, like_neighbours(evacuator, kinds)
     for taken in _selections([len(run) for run in runs], size):
         lost = tuple(sorted(host for run, count in taken for host in runs[run][:count]))
         like = prod(comb(len(runs[run]), count) for run, count in taken)

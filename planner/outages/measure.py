@@ -2,21 +2,19 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from math import comb
 
 from instances.cloud import Cloud
 from instances.errors import located
 from instances.names import some_of
-from planner.outages.cases import Loss, any_hosts, guest_kind, host_kinds
+from planner.outages.cases import Loss, any_hosts
 from planner.outages.report import Case, FailureReport, Peak
 from solvers.exact.caveats import caveats
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy
-from solvers.greedy.proxmox.policy import ProxmoxPolicy
 from solvers.search import Search
-from solvers.sizing.outages import Evacuation, Evacuator
+from solvers.sizing.outages import Evacuation, Evacuator, guest_kind, host_kinds
 from solvers.verify import standing_faults
 
 MOST_CASES = 100_000
@@ -29,15 +27,12 @@ def measure_failures(
     cloud: Cloud, losses: int | Sequence[Loss], policy: Policy, search: Search, question: str = ""
 ) -> FailureReport:
     """A number stands for every set of so many hosts."""
-    proxmox = isinstance(policy, ProxmoxPolicy)
-    if isinstance(policy, ProxmoxPolicy):  # the real one never checks capacity
-        policy = replace(policy, unchecked=True)
     with located(file=cloud.source):
         evacuator = Evacuator(cloud, policy, search.seed)
     kinds = host_kinds(evacuator)
     listed: Iterable[Loss]
     if isinstance(losses, int):
-        listed, total = any_hosts(evacuator, kinds, losses, proxmox), comb(len(kinds), losses)
+        listed, total = any_hosts(evacuator, kinds, losses), comb(len(kinds), losses)
     else:
         listed, total = losses, len(losses)
     tried = list(_replayed(evacuator, listed, search.part(_SHARE_FOR_REPLAYS)))
@@ -49,6 +44,9 @@ def measure_failures(
     omitted = dict(_omitted(evacuator.cloud, policy))
     scheduler, faults = evacuator.scheduler, standing_faults(evacuator.cloud)
     warnings = *cloud.warnings, *scheduler.warnings(), *omitted.values(), *faults
+    if cloud.requests:
+        pending = f"pending requests are left out ({len(cloud.requests):,})"
+        warnings += (f"{pending}; `planner buy --survive-failure` counts them",)
     return FailureReport(
         cloud.name,
         policy.name,

@@ -16,6 +16,7 @@ from planner.purchases.quotes import quote_purchases
 from planner.purchases.report import PurchaseReport
 from planner.settings import start_search
 from planner.solving import in_thread
+from solvers.search import Search
 
 
 def buy(
@@ -33,12 +34,29 @@ def buy(
 ) -> PurchaseReport:
     """The cheapest hosts to buy, for the scheduler and at best. `growth` is percent a month."""
     search = start_search(time_limit, workers, seed, time.monotonic())
+    return buy_within(search, instance, catalogue, orders, growth, months, survive_failure, policy)
+
+
+def buy_within(
+    search: Search,
+    instance: Document | Cloud,
+    catalogue: Document | Sequence[Mapping[str, Any]] | None,
+    orders: str | PathLike[str] | None,
+    growth: float | None,
+    months: int | None,
+    survive_failure: bool,
+    policy: PolicySpec,
+) -> PurchaseReport:
     if (growth is None) != (months is None):
         raise InputError("give the growth and the number of months together")
     chosen, cloud = chosen_policy(policy), load(instance)
     if orders is not None:
         cloud = resolve(with_orders(cloud.instance, orders), cloud.source)
     if catalogue is None:
+        if not cloud.hosts:
+            raise InputError(
+                "there are no hosts to buy more of; give a catalogue", file=cloud.source
+            )
         types = own_host_types(cloud)
     elif isinstance(catalogue, str | PathLike):
         types = read_host_types(catalogue, cloud)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from math import inf
 from numbers import Integral, Real
 
 from instances import limits
@@ -13,7 +14,8 @@ from solvers.bisection import largest
 from solvers.exact.questions import place_all
 from solvers.greedy.policy import Policy
 from solvers.search import Search
-from solvers.sizing.spares import as_requests, replayed
+from solvers.sizing.outages import as_requests
+from solvers.sizing.spares import replayed
 
 MOST_MONTHS = 600
 
@@ -61,7 +63,7 @@ def run_out(
     month_of = {r.name: month for month, requests in enumerate(by_month) for r in requests}
     asked = replace(cloud, requests=tuple(r for requests in by_month for r in requests))
     asked, beyond = asked.under(policy.rules), len(by_month)
-    homeless = replayed(policy)(asked, search).homeless
+    homeless = replayed(asked, policy, Search(inf, seed=search.seed)).homeless  # never cut short
     first = min((month_of[request.name] for request in homeless), default=beyond)
 
     def fits(count: int, part: Search) -> bool | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from math import inf
 
 from instances.cloud import Cloud, Request
 from instances.fields import plain
@@ -12,7 +13,7 @@ from planner.purchases.growth import run_out
 from planner.purchases.report import PurchaseReport, Quote
 from solvers.exact.caveats import caveats
 from solvers.greedy.policy import Policy
-from solvers.search import Search
+from solvers.search import Progress, Search
 from solvers.sizing.purchases import (
     Basket,
     Purchase,
@@ -22,7 +23,7 @@ from solvers.sizing.purchases import (
     cheapest,
     cheapest_passing,
 )
-from solvers.sizing.spares import can_survive, replayed, survives
+from solvers.sizing.spares import Drill, least_to_survive, replayed
 from solvers.verify import check, standing_faults
 
 
@@ -58,7 +59,9 @@ def quote_purchases(
     ]
     shop = shop.serving([r for r in asked if r.name in placed])
     if survive:
-        best = _surviving(shop, best, search.part(0.5))
+        _tell(search, shop, replace(best, basket=None), "adding spares")
+        best = _surviving(shop, best, policy, search.part(0.5))
+    _tell(search, shop, best, f"replaying {policy.name}")
     scheduler = _scheduled(shop, best, policy, survive, search.part(0.95))
     if scheduler.basket is not None and (
         best.basket is None or shop.price(scheduler.basket) < shop.price(best.basket)
@@ -81,28 +84,38 @@ def quote_purchases(
     )
 
 
-def _surviving(shop: Shop, bare: Purchase, search: Search) -> Purchase:
+def _tell(search: Search, shop: Shop, best: Purchase, step: str) -> None:
+    if search.on_progress:
+        price = inf if best.basket is None else shop.price(best.basket)
+        bound = inf if best.bound is None else best.bound
+        search.on_progress(Progress("host_cost", float(price), float(bound), step))
+
+
+def _surviving(shop: Shop, bare: Purchase, policy: Policy, search: Search) -> Purchase:
+    drill = Drill(policy)
+
     def test(basket: Basket, part: Search) -> Trial:
-        return can_survive(shop.stocked(basket), [bare.placements], part)
+        return drill.can_survive(shop.stocked(basket), bare.placements, part)
 
     assert bare.basket is not None
-    floor = bare.bound or Fraction(0)
-    if floor:  # the requests must still fit without the dearest host that is bought
-        floor += min(kind.price for kind in shop.types if kind.price)
+    floor = least_to_survive(shop, bare.bound or Fraction(0), search.part(0.3))
+    if floor is None:
+        return Purchase(None, None, homeless=test(bare.basket, search).homeless)
     return cheapest_passing(shop, test, bare.basket, floor, search)
 
 
 def _scheduled(
     shop: Shop, best: Purchase, policy: Policy, survive: bool, search: Search
 ) -> Purchase:
-    place = replayed(policy)
+    drill = Drill(policy)
 
-    def test(basket: Basket, part: Search) -> Trial:
+    def test(basket: Basket, _: Search) -> Trial:
+        """Half a replay tells nothing, so it may take all the time that is left."""
         cloud = shop.stocked(basket)
-        trial = place(cloud, part)
-        return (
-            survives(cloud, trial.placements, place, search) if survive and trial.passed else trial
-        )
+        trial = replayed(cloud, policy, search)
+        if survive and trial.passed:
+            return drill.survives(cloud, trial.placements, search)
+        return trial
 
     if best.bound is None:
         return best

@@ -34,6 +34,12 @@ def layouts(
 ) -> LayoutReport:
     """The best MIG layout for each idle card. A `mix` of flavors replaces the requests."""
     search = start_search(time_limit, workers, seed, time.monotonic())
+    return layouts_within(search, instance, mix, policy)
+
+
+def layouts_within(
+    search: Search, instance: Document | Cloud, mix: Mapping[str, int] | None, policy: PolicySpec
+) -> LayoutReport:
     chosen, cloud = chosen_policy(policy), load(instance)
     if mix is not None:
         cloud = _with_mix(cloud, mix)
@@ -61,8 +67,11 @@ def _with_mix(cloud: Cloud, mix: Mapping[str, int]) -> Cloud:
 
 
 def _advise(cloud: Cloud, policy: Policy, search: Search) -> LayoutReport:
+    started = time.monotonic()
     before = simulate(cloud, policy, search.seed)
-    advice = best_layouts(cloud, search.part(0.9), [before.placements])
+    for_the_end = 2 * (time.monotonic() - started)  # another replay, and the verifier
+    part = search.part(0.9, most=max(0, search.remaining - for_the_end))
+    advice = best_layouts(cloud, part, [before.placements])
     changed = relaid(cloud, advice.changes)
     after = simulate(changed, policy, search.seed) if advice.changes else before
     idle, unapplied = idle_cards(cloud), dict(caveats(cloud))

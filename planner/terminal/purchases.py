@@ -41,15 +41,15 @@ def _baskets(report: PurchaseReport) -> RenderableType | None:
 
 
 def _verdict(who: str, quote: Quote) -> str:
-    bound = f"none below {number(quote.bound or 0)} will do"
+    bound = f"; none below {number(quote.bound)} will do" if quote.bound else ""
     if quote.price is None:
         homeless = f" Left without a host: {some_of(quote.homeless)}." if quote.homeless else ""
         if quote.status == "impossible":
             return f"{who}: no purchase from this catalogue will do.{homeless}"
-        return f"{who}: no purchase was found in time; {bound}.{homeless}"
+        return f"{who}: no purchase was found in time{bound}.{homeless}"
     if not quote.hosts:
         return f"{who}: nothing to buy."
-    proof = "proven cheapest" if quote.status == "optimal" else f"not proven cheapest; {bound}"
+    proof = "proven cheapest" if quote.status == "optimal" else f"not proven cheapest{bound}"
     return (
         f"{who}: {counted(sum(quote.hosts.values()), 'host')} for {number(quote.price)}, {proof}."
     )

@@ -53,8 +53,8 @@ def _verdict(report: LayoutReport) -> Iterator[str]:
     elif proven:
         yield f"Change {count}. No layout admits more, and none as much with fewer changes."
     else:
-        least = f"admitting as much takes at least {report.fewest_changes:,}"
-        yield f"Change {count}. Not proven best; {least}."
+        least = f"; admitting as much takes at least {report.fewest_changes:,}"
+        yield f"Change {count}. Not proven best{least if report.fewest_changes else ''}."
     if (report.advised.scheduler or 0) < (report.today.scheduler or 0):
         yield f"Under {report.policy} the advised layouts admit less than today's."
     yield from (f"warning: {warning}" for warning in report.warnings)

@@ -19,7 +19,7 @@ from solvers.exact.sat.engine import QUICK, Outcome, Terms, total
 from solvers.exact.starts import as_packing, first_packing, greedy_packing, problem_of
 from solvers.exact.whole import model_size
 from solvers.model.problem import Problem
-from solvers.search import Search
+from solvers.search import Progress, Search
 from solvers.sizing.card_counts import least_changes
 from solvers.sizing.cards import WHOLE, Card, opened, slot_problem
 from solvers.verify import check
@@ -57,20 +57,27 @@ def best_layouts(
     today = _admission(packing.problem, verified(packing)[0], packing.score().lost, lost_today)
     if not cards or not packing.score().lost:
         return Advice(today, today, {}, 0)
+    if not search.remaining:
+        unbounded = _admission(packing.problem, today.placements, packing.score().lost, 0)
+        return Advice(today, unbounded, {}, 0)
 
+    _tell(search, packing, 0, "bounding the layouts")
     part = search.part(0.35)
     relaxed, least_lost = _most(greedy_packing(slot_problem(roomy, cards), part), part)
     problem = problem_of(roomy)
     plan = _Plan(as_packing(problem, today.placements), cards, {})
+    _tell(search, plan.packing, least_lost, "choosing layouts")
     plan.improve(search.part(0.4), least_lost, lost_today)
     if relaxed.score().lost < plan.lost:
         chosen = _nearest_layouts(relaxed, cards)
         valid = check(relaid(cloud, _changes(cloud, chosen)), placements(relaxed)).valid
         plan = min(plan, _Plan(as_packing(problem, valid), cards, chosen), key=_Plan.rank)
+    _tell(search, plan.packing, least_lost, "changing fewer cards")
     fewest = 0
-    if model_size(problem) <= _WHOLE_SIZE:
+    if search.remaining and model_size(problem) <= _WHOLE_SIZE:
         least_lost, fewest = plan.close(search.part(0.7), least_lost, lost_today)
-    fewest = max(fewest, least_changes(problem, cards, plan.lost, search.part(0.2)))
+    if search.remaining:
+        fewest = max(fewest, least_changes(problem, cards, plan.lost, search.part(0.2)))
     plan.improve(search.part(0.95), least_lost, lost_today, fewest)
     plan.undo_needless_changes()
 
@@ -81,6 +88,12 @@ def best_layouts(
     if not changes:
         today = Admission(advised.value, min(today.bound, advised.bound), placed)
     return Advice(today, advised, changes, max(fewest, plan.changes_needed(lost_today)))
+
+
+def _tell(search: Search, packing: Packing, least_lost: int, step: str) -> None:
+    if search.on_progress:
+        now = _admission(packing.problem, (), packing.score().lost, least_lost)
+        search.on_progress(Progress("admitted", float(now.value), float(now.bound), step))
 
 
 def _most(start: Packing, search: Search) -> tuple[Packing, int]:

@@ -5,11 +5,24 @@ from contextlib import contextmanager
 
 from instances.cloud import Request, Server
 from instances.result import Placement
+from solvers.greedy.nova.fleet import Mask
 from solvers.greedy.nova.holdings import holding_of, placement_of
+from solvers.greedy.nova.nearness import Nearness
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.nova.state import Holding, HostState
 
 _EVERYTHING = 2**60
+
+
+class _AmongSurvivors(Nearness):
+    """A lost host is only made to look full, and must not be the example in a refusal."""
+
+    lost: Sequence[int] = ()
+
+    def closest(self, request: Request, among: Mask) -> int:
+        surviving = among.copy()
+        surviving[list(self.lost)] = False
+        return super().closest(request, surviving)
 
 
 class NovaTrials(NovaScheduler):
@@ -62,6 +75,8 @@ class NovaTrials(NovaScheduler):
         }
         for host, plug in plugs.items():
             fleet.hold(host, plug, +1)
+        self._nearness = nearness = _AmongSurvivors(fleet, self._funnel.gates, self._fitter)
+        nearness.lost = hosts
         yield
         for request in list(self._held):
             self.release(request)

@@ -1,8 +1,9 @@
 """Finding new homes for the guests of lost hosts, while every other guest stays put."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from instances.cloud import DEFAULT_ZONE, Cloud, Request, Server
 from instances.names import copy_names
@@ -10,6 +11,7 @@ from instances.result import Placement, Rejection
 from instances.schema import AllocationSpec
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy, Scheduler
+from solvers.greedy.proxmox.policy import ProxmoxPolicy
 from solvers.search import Search
 from solvers.sizing.most import most_placed, without
 from solvers.sizing.nova_trials import NovaTrials
@@ -27,9 +29,15 @@ class Evacuation:
 
 
 class Evacuator:
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
-        self.cloud = cloud = replace(cloud, requests=tuple(_as_requests(cloud))).under(policy.rules)
-        self._policy, self._seed = policy, seed
+    def __init__(
+        self, cloud: Cloud, policy: Policy, seed: int, guests: Sequence[Request] | None = None
+    ) -> None:
+        """`guests` has a request for each server, where the file does not list them all."""
+        if isinstance(policy, ProxmoxPolicy):  # the real one never checks capacity
+            policy = replace(policy, unchecked=True)
+        requests = tuple(as_requests(cloud) if guests is None else guests)
+        self.cloud = cloud = replace(cloud, requests=requests).under(policy.rules)
+        self.policy, self._seed = policy, seed
         self.servers_on: list[list[Server]] = [[] for _ in cloud.hosts]
         self._members: defaultdict[object, list[Server]] = defaultdict(list)
         for server in cloud.servers:
@@ -57,11 +65,13 @@ class Evacuator:
         guests = self.guests(lost)
         if not guests:
             return Evacuation((), (), {})
+        if len(lost) == len(self.cloud.hosts):
+            return Evacuation((), (), {guest.name: "no host is left" for guest in guests})
         if self._nova:
             with self._nova.losing(lost, self._servers(lost)):
                 outcomes = [self._nova.place(guest) for guest in guests]
         else:
-            scheduler = self._policy.start(self.after(lost), self._seed)
+            scheduler = self.policy.start(self.after(lost), self._seed)
             outcomes = [scheduler.place(guest) for guest in guests]
         placed = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
         verdict = check(self._around(lost, placed), placed)
@@ -121,8 +131,48 @@ class Evacuator:
         return used
 
 
-def _as_requests(cloud: Cloud) -> Iterable[Request]:
-    """A server that asked for a zone must stay in it."""
+def guest_kind(guest: Request) -> Hashable:
+    return guest.demand, guest.group, guest.zone, guest.project
+
+
+def host_kinds(evacuator: Evacuator) -> list[int]:
+    """Hosts of one kind could swap places unnoticed, their guests' groups included."""
+    cloud = evacuator.cloud
+    held: defaultdict[str, list[str]] = defaultdict(list)
+    for entry in cloud.allocations:
+        held[entry.host].append(str((entry.resources, entry.providers, entry.pci)))
+    kinds: dict[Hashable, int] = {}
+    numbers = []
+    for host, servers in zip(cloud.hosts, evacuator.servers_on, strict=True):
+        guests = tuple(
+            (
+                guest_kind(cloud.request_named[server.name]),
+                str((server.resources, p.cells, p.pci, p.providers, p.page_sizes_kb)),
+            )
+            for server in servers
+            for p in (server.placement,)
+        )
+        facts = host.hardware, host.shared_providers, host.enabled, host.up, host.cost
+        weighed = host.hypervisor_version, host.failed_builds, *map(id, host.aggregates)
+        key = facts, weighed, cloud.rules.host_key(host), guests, tuple(held[host.name])
+        numbers.append(kinds.setdefault(key, len(kinds)))
+    return numbers
+
+
+def like_neighbours(evacuator: Evacuator, kinds: Sequence[int]) -> list[list[int]]:
+    """The hosts in runs whose members stand for each other, the fullest first.
+
+    A scheduler settles ties by the order of hosts, so like hosts that lie apart may fare unlike.
+    """
+    hosts, by_name = evacuator.cloud.hosts, isinstance(evacuator.policy, ProxmoxPolicy)
+    order = sorted(range(len(hosts)), key=lambda n: hosts[n].name if by_name else "")
+    runs = [list(run) for _, run in groupby(order, kinds.__getitem__)]
+    runs.sort(key=lambda run: -sum(s.demand.flavor.ram for s in evacuator.servers_on[run[0]]))
+    return runs
+
+
+def as_requests(cloud: Cloud) -> list[Request]:
+    """What each running server would ask for. One that asked for a zone must stay in it."""
     any_zone = None if DEFAULT_ZONE in cloud.zones else DEFAULT_ZONE
     zones = {
         name: spec.availability_zone
@@ -130,4 +180,4 @@ def _as_requests(cloud: Cloud) -> Iterable[Request]:
         if spec.availability_zone != any_zone
         for name in copy_names(spec.name, spec.count)
     }
-    return (Request(s.name, s.demand, s.group, zones.get(s.name), s.project) for s in cloud.servers)
+    return [Request(s.name, s.demand, s.group, zones.get(s.name), s.project) for s in cloud.servers]

@@ -79,7 +79,7 @@ def cheapest(shop: Shop, search: Search) -> tuple[Purchase, int]:
     assert first.basket is not None
     most = shop.up_to(len(requests))
     if len(first.placements) == len(requests):
-        if not (budget := shop.price(first.basket)):
+        if not (budget := shop.price(first.basket)) or not search.remaining:
             return first, len(requests)
         affordable = (int(budget / t.price) if t.price else len(requests) for t in shop.types)
         most = tuple(map(min, most, affordable))
@@ -137,6 +137,8 @@ def cheapest_passing(
             trials[basket] = test(basket, search.part(share))
         return trials[basket]
 
+    if not search.remaining:
+        return Purchase(None, floor)
     basket, last, rounds = start, tried(start, 1), 0
     while not last.passed and search.remaining:
         if (larger := _grown(shop, basket, most, last.homeless, search)) == basket:
@@ -146,6 +148,8 @@ def cheapest_passing(
         basket = tuple(min(old + (new - old) * 2 ** (rounds // 2), cap) for old, new, cap in steps)
         last, rounds = tried(basket, 1), rounds + 1
     best = _trimmed(shop, basket, floor, tried, search) if last.passed else None
+    if best is not None and shop.price(best) <= floor:
+        return Purchase(best, floor, trials[best].placements)
     bound: Fraction | None = None
     for count, (price, cheaper) in enumerate(_by_price(shop, most)):
         if best is not None and price >= shop.price(best):

@@ -1,12 +1,12 @@
 """Whether a cloud takes its requests, and can then lose any one host with survivors staying put."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 from instances.cloud import Cloud, Request, Server
 from instances.pages import SMALL_PAGE_KB
-from instances.resolve import Catalogue
 from instances.result import Placement
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing
@@ -18,79 +18,142 @@ from solvers.exact.whole import model_size
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
 from solvers.search import Search
-from solvers.sizing.purchases import Trial
+from solvers.sizing.most import without
+from solvers.sizing.outages import Evacuator, as_requests, host_kinds, like_neighbours
+from solvers.sizing.purchases import Shop, Trial, cheapest
 from solvers.verify import check
 
 _ENUMERABLE = 150  # the largest model whose packings are tried one by one
-_FEW_HOSTS = 2  # of each kind
-_MANY_HOSTS = 24
-
-Placer = Callable[[Cloud, Search], Trial]
 
 
-def replayed(policy: Policy) -> Placer:
-    def place(cloud: Cloud, search: Search) -> Trial:
-        outcomes = decisions(cloud, policy.start(cloud, search.seed))
-        valid = check(cloud, [o for o in outcomes if isinstance(o, Placement)]).valid
-        return _trial(cloud, len(valid) == len(cloud.requests), valid)
+def replayed(cloud: Cloud, policy: Policy, search: Search) -> Trial:
+    placed = []
+    for outcome in decisions(cloud, policy.start(cloud, search.seed)):
+        if not search.remaining:
+            return Trial(None)
+        if isinstance(outcome, Placement):
+            placed.append(outcome)
+    valid = check(cloud, placed).valid
+    return _trial(cloud, len(valid) == len(cloud.requests), valid)
 
-    return place
 
-
-def packed(cloud: Cloud, search: Search) -> Trial:
+def _packed(cloud: Cloud, search: Search) -> Trial:
     attempt = place_all(cloud, cloud.requests, search)
     return _trial(cloud, attempt.all_fit, attempt.placements)
 
 
 def _trial(cloud: Cloud, passed: bool | None, placed: tuple[Placement, ...]) -> Trial:
+    return Trial(passed, placed, _left_out(cloud.requests, placed))
+
+
+def _left_out(requests: Iterable[Request], placed: Iterable[Placement]) -> tuple[Request, ...]:
     names = {placement.request for placement in placed}
-    return Trial(passed, placed, tuple(r for r in cloud.requests if r.name not in names))
+    return tuple(request for request in requests if request.name not in names)
 
 
-def survives(cloud: Cloud, placed: tuple[Placement, ...], place: Placer, search: Search) -> Trial:
-    """With the requests where `placed` has them."""
-    guests = _running(cloud) | {_settled(cloud, p): cloud.request_named[p.request] for p in placed}
-    for loss in _losses(cloud, guests):
-        if not search.remaining:
-            return Trial(None)
-        trial = place(loss, search)
-        if not trial.passed:
-            return trial
-    return Trial(True, placed)
+class Drill:
+    """Fails each host in turn. One whose loss was too much for an earlier purchase goes first."""
 
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._weak: Counter[str] = Counter()
 
-def can_survive(cloud: Cloud, starts: Sequence[tuple[Placement, ...]], search: Search) -> Trial:
-    """Whether some packing of the requests survives. `starts` are tried first."""
-    usable = [s for s in starts if len(check(cloud, s).valid) == len(cloud.requests)]
-    first = Trial(True, usable[0]) if usable else packed(cloud, search)
-    if not first.passed:
-        return first
-    for placed in usable or [first.placements]:
-        if (trial := survives(cloud, placed, _rehoused, search)).passed:
-            return trial
-    if not cloud.requests:
-        return trial
-    failed = Trial(False, homeless=trial.homeless)
-    if model_size(problem_of(cloud)) > _ENUMERABLE:
-        hopeless = _hopeless(cloud, search.part(0.05))
-        return replace(failed, passed=False if hopeless else None)
-    if _hopeless(cloud, search):
+    def survives(
+        self, cloud: Cloud, placed: tuple[Placement, ...], search: Search, at_best: bool = False
+    ) -> Trial:
+        """With the requests where `placed` has them. The policy rehouses, unless `at_best`."""
+        evacuator = _evacuator(cloud, placed, self._policy, search.seed)
+        kinds = host_kinds(evacuator)
+        hosts = [run[0] for run in like_neighbours(evacuator, kinds)]
+        if at_best:
+            hosts = list({kinds[host]: host for host in hosts}.values())
+        for host in sorted(hosts, key=lambda host: -self._weak[cloud.hosts[host].name]):
+            guests = evacuator.guests([host])
+            if guests and not search.remaining:
+                return Trial(None)
+            rehoused = evacuator.replay([host]).valid
+            most = len(rehoused)
+            if at_best and most < len(guests):
+                rehoused, most = evacuator.best([host], rehoused, search.part(0.1))
+            if homeless := _left_out(guests, rehoused):
+                self._weak[cloud.hosts[host].name] += 1
+                return Trial(False if most < len(guests) else None, homeless=homeless)
+        return Trial(True, placed)
+
+    def can_survive(self, cloud: Cloud, start: tuple[Placement, ...], search: Search) -> Trial:
+        """Whether some packing of the requests survives. `start` is tried first."""
+        usable = len(check(cloud, start).valid) == len(cloud.requests)
+        first = Trial(True, start) if usable else _packed(cloud, search)
+        if not first.passed:
+            return first
+        trial = self.survives(cloud, first.placements, search, at_best=True)
+        if trial.passed or not cloud.requests or not search.remaining:
+            return trial if trial.passed or not cloud.requests else replace(trial, passed=None)
+        failed, large = replace(trial, passed=False), model_size(problem_of(cloud)) > _ENUMERABLE
+        if _hopeless(cloud, search.part(0.02 if large else 0.5)):
+            return failed
+        for packing in [None] if large else _every_packing(cloud, search):
+            trial = Trial(None) if packing is None else self.survives(cloud, packing, search, True)
+            if trial.passed is not False:
+                return trial if trial.passed else replace(failed, passed=None)
         return failed
-    for packing in _every_packing(cloud, search):
-        trial = Trial(None) if packing is None else survives(cloud, packing, packed, search)
-        if trial.passed is not False:
-            return trial if trial.passed else replace(failed, passed=None)
-    return failed
+
+
+def least_to_survive(shop: Shop, bare: Fraction, search: Search) -> Fraction | None:
+    """A bound on the price, or None if nothing will do. `bare` bounds it without a failure.
+
+    Whichever host is gone, everything must fit on the others, even if the order is placed anew.
+    """
+    bound = bare
+    if bare:  # one of the hosts that are bought may be the one that fails
+        bound += min(kind.price for kind in shop.types if kind.price)
+    hosts = _largest(shop.cloud)
+    for done, host in enumerate(hosts):
+        if not search.remaining:
+            break
+        smaller = replace(shop, cloud=_placed_anew(shop.cloud, host))
+        purchase, most = cheapest(smaller, search.part(1 / (len(hosts) - done)))
+        if most < len(smaller.cloud.requests):
+            return None
+        bound = max(bound, purchase.bound or bound)
+    return bound
 
 
 def _hopeless(cloud: Cloud, search: Search) -> bool:
-    """Whether some loss leaves too little room even if the requests may all be placed anew."""
-    for loss in _losses(cloud, _running(cloud), empty_too=True):
-        if not search.remaining:
-            break
-        if packed(_asking(loss, [*loss.requests, *cloud.requests]), search).passed is False:
-            return True
-    return False
+    return any(
+        search.remaining and _packed(_placed_anew(cloud, host), search).passed is False
+        for host in _largest(cloud)
+    )
+
+
+def _largest(cloud: Cloud) -> list[int]:
+    """The fullest host of each kind, and those with the most memory first."""
+    held: Counter[str] = Counter()
+    for server in cloud.servers:
+        held[server.placement.host] += server.demand.flavor.ram
+
+    def size(index: int) -> tuple[int, int]:
+        host = cloud.hosts[index]
+        memory = host.hardware.root.inventories.get("MEMORY_MB")
+        return memory.capacity if memory else 0, held[host.name]
+
+    kinds: dict[object, int] = {}
+    for index in sorted(range(len(cloud.hosts)), key=size, reverse=True):
+        host = cloud.hosts[index]
+        kinds.setdefault((host.hardware, host.zone, host.in_service), index)
+    return list(kinds.values())
+
+
+def _placed_anew(cloud: Cloud, host: int) -> Cloud:
+    """Without this host, and with its servers among the requests."""
+    name = cloud.hosts[host].name
+    pairs = zip(cloud.servers, as_requests(cloud), strict=True)
+    displaced = [guest for server, guest in pairs if server.placement.host == name]
+    return replace(
+        without(cloud, [host]),
+        servers=tuple(server for server in cloud.servers if server.placement.host != name),
+        requests=_named_apart([*displaced, *cloud.requests]),
+    )
 
 
 def _every_packing(cloud: Cloud, search: Search) -> Iterator[tuple[Placement, ...] | None]:
@@ -109,83 +172,26 @@ def _every_packing(cloud: Cloud, search: Search) -> Iterator[tuple[Placement, ..
         yield None
 
 
-def _rehoused(loss: Cloud, search: Search) -> Trial:
-    """In a large cloud, the emptiest hosts of each kind are quicker to ask, and mostly enough."""
-    if len(loss.hosts) > _MANY_HOSTS and not loss.shared_providers:
-        groups = {r.group for r in loss.requests if r.group and r.group.policy == "affinity"}
-        kept = {server.placement.host for server in loss.servers if server.group in groups}
-        crowd = Counter(server.placement.host for server in loss.servers)
-        taken: Counter[object] = Counter()
-        for host in sorted(loss.hosts, key=lambda host: crowd[host.name]):
-            taken[kind := (host.hardware, host.zone, host.in_service)] += 1
-            if taken[kind] <= _FEW_HOSTS:
-                kept.add(host.name)
-        allocations = tuple(held for held in loss.allocations if held.host in kept)
-        few = replace(
-            loss,
-            instance=loss.instance.model_copy(update={"allocations": allocations}),
-            hosts=tuple(host for host in loss.hosts if host.name in kept),
-            servers=tuple(server for server in loss.servers if server.placement.host in kept),
-        )
-        if (trial := packed(few, search.part(most=0.2))).passed:
-            return trial
-    return packed(loss, search.part(0.05))
+def _evacuator(cloud: Cloud, placed: Sequence[Placement], policy: Policy, seed: int) -> Evacuator:
+    """For the cloud in which these placements run."""
+    guests = _named_apart([*as_requests(cloud), *(cloud.request_named[p.request] for p in placed)])
+    new = map(_settled, guests[len(cloud.servers) :], placed)
+    return Evacuator(replace(cloud, servers=(*cloud.servers, *new)), policy, seed, guests)
 
 
-def _losses(
-    cloud: Cloud, guests: dict[Server, Request], empty_too: bool = False
-) -> Iterator[Cloud]:
-    """For each unlike host, fullest first: the cloud without it, and its guests as the requests."""
-    on: defaultdict[str, list[Server]] = defaultdict(list)
-    for server in guests:
-        on[server.placement.host].append(server)
-    encumbered, seen = {held.host for held in cloud.allocations}, set()
-    for host in sorted(cloud.hosts, key=lambda host: -len(on[host.name])):
-        own = on[host.name]
-        aggregates = tuple(aggregate.name for aggregate in host.aggregates)
-        kind = host.hardware, host.in_service, aggregates, host.shared_providers
-        load = tuple(_seat(server, guests[server]) for server in own)
-        key = kind, cloud.rules.host_key(host), load, host.name in encumbered and host.name
-        if key in seen or not (own or empty_too):
-            continue
-        seen.add(key)
-        hosts = tuple(replace(h, enabled=False) if h is host else h for h in cloud.hosts)
-        others = tuple(server for server in guests if server.placement.host != host.name)
-        yield _asking(replace(cloud, hosts=hosts, servers=others), [guests[s] for s in own])
-
-
-def _seat(server: Server, request: Request) -> object:
-    seat = server.placement
-    held = str((seat.cells, seat.page_sizes_kb, seat.pci, seat.providers, server.resources))
-    return request.demand, request.group, request.zone, request.project, held
-
-
-def _asking(cloud: Cloud, requests: Sequence[Request]) -> Cloud:
+def _named_apart(requests: Iterable[Request]) -> tuple[Request, ...]:
     """A running server and a request may have the same name."""
-    taken, renamed = set(), []
+    renamed: dict[str, Request] = {}
     for request in requests:
         name = request.name
-        while name in taken:
+        while name in renamed:
             name += "'"
-        taken.add(name)
-        renamed.append(replace(request, name=name, value=1, arrive=0, depart=None))
-    return replace(cloud, requests=tuple(renamed))
+        renamed[name] = replace(request, name=name, value=1, arrive=0, depart=None)
+    return tuple(renamed.values())
 
 
-def _running(cloud: Cloud) -> dict[Server, Request]:
-    return dict(zip(cloud.servers, as_requests(cloud), strict=True))
-
-
-def as_requests(cloud: Cloud) -> list[Request]:
-    """What each running server would ask for. It is tied to a zone only if it asked for one."""
-    catalogue = Catalogue(cloud.instance, cloud.hosts)
-    specs = (s.model_copy(update={"depart": None}) for s in cloud.instance.servers)
-    zones = {r.name: r.zone for s in specs if s.availability_zone for r in catalogue.requests(s)}
-    return [Request(s.name, s.demand, s.group, zones.get(s.name), s.project) for s in cloud.servers]
-
-
-def _settled(cloud: Cloud, placement: Placement) -> Server:
-    request = cloud.request_named[placement.request]
+def _settled(request: Request, placement: Placement) -> Server:
+    placement = replace(placement, request=request.name)
     demand, own = request.demand, Counter(request.demand.resources)
     for held in placement.providers.values():
         own.subtract(held)

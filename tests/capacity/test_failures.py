@@ -135,3 +135,26 @@ def test_like_hosts_apart_are_both_replayed_but_solved_once():
     assert (report.policy_survives, report.survives) == (False, True)
     assert [list(case.policy_homeless) for case in report.failing] == [["a4"], ["b4"]]
     assert [case.placements is None for case in report.failing] == [False, True]
+
+
+ZONED = {
+    "hosts": [{"name": n, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}} for n in "ab"],
+    "aggregates": [{"name": "rack", "hosts": ["a"], "metadata": {"availability_zone": "z"}}],
+    "flavors": [{"name": "s", "vcpus": 2, "ram": 512}],
+    "servers": [{"name": "x", "flavor": "s", "host": "a", "availability_zone": "z"}],
+}
+
+
+@pytest.mark.parametrize(("drain", "reason"), [(["a"], "(b: "), (["a", "b"], "no host is left")])
+def test_a_refusal_does_not_blame_a_lost_host(drain, reason):
+    [case] = planner.failures(ZONED, drain=drain).cases
+    assert reason in case.policy_homeless["x"]
+
+
+def test_pending_requests_are_said_to_be_left_out(run):  # noqa: F811
+    assert "pending requests are left out (26)" in run("failures", "example:edge-site").out
+
+
+def test_a_cloud_without_hosts_has_none_to_lose():
+    with pytest.raises(planner.InputError, match="no hosts to lose"):
+        planner.failures({"hosts": []})

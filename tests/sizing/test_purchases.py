@@ -7,6 +7,10 @@ import pytest
 
 import planner
 from instances.errors import InputError
+from instances.host_types import parse_host_types
+from solvers.search import Search
+from solvers.sizing.purchases import Shop
+from solvers.sizing.spares import least_to_survive
 from tests.brute_force import brute_force
 from tests.tiny import tiny_instance
 
@@ -87,6 +91,49 @@ def test_every_rule_against_brute_force(seed):
     report = planner.buy(document | {"hosts": [old]}, catalogue, policy="first-fit", workers=1)
     assert len(report.best.placements) == max(admitted)
     assert report.best.price == report.best.bound == 7 * admitted.index(max(admitted))
+
+
+def test_a_large_fleet_gets_a_proven_spare_for_its_largest_host():
+    # Thirty hosts of 4 have 10 CPUs free after the order. The host of 16 holds 16: 6 are missing.
+    document = instance([host("old", 16), host("h", 4, count=30)], [1] * 110, [1] * 16)
+    report = planner.buy(document, [host("t", 4, price=5)], survive_failure=True, workers=1)
+    for quote in report.best, report.scheduler:
+        assert (quote.status, quote.hosts, quote.bound) == ("optimal", {"t": 2}, 10)
+    cloud = planner.load(document)
+    shop = Shop(cloud, parse_host_types([host("t", 4, price=5)], cloud), cloud.rules)
+    assert least_to_survive(shop, 0, Search(workers=1)) == 10
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_failures_agrees_that_the_schedulers_purchase_survives(seed):
+    dice = random.Random(seed)
+    document = instance([host("old", 8)], [dice.randint(1, 4) for _ in range(4)], [3, 2])
+    quote = planner.buy(document, [host("t", 6, price=1)], survive_failure=True).scheduler
+
+    def survives(count):
+        bought = document | {"hosts": [host("old", 8), host("new-t", 6, count=count)]}
+        replay = planner.simulate(bought)
+        flavors = {request["name"]: request["flavor"] for request in document["requests"]}
+        new = [
+            {"name": p.request, "flavor": flavors[p.request], "host": p.host}
+            for p in replay.placements
+        ]
+        after = bought | {"servers": bought["servers"] + new, "requests": []}
+        return not replay.rejected and planner.failures(after).policy_survives
+
+    assert quote.price == next(filter(survives, range(1, 8)))
+
+
+def test_a_server_that_nothing_else_can_hold_makes_survival_impossible():
+    document = instance([host("old", 8)], [1], [7])
+    best = planner.buy(document, [host("t", 4, price=1)], survive_failure=True).best
+    assert best.status == "impossible" and "s0" in best.homeless
+
+
+def test_a_cloud_without_hosts_needs_a_catalogue():
+    with pytest.raises(InputError, match="give a catalogue"):
+        planner.buy(instance([], [1]))
+    assert planner.buy(instance([], [1]), [host("t", 4, price=3)]).best.price == 3
 
 
 def test_growth_and_the_month_that_the_fleet_runs_out():

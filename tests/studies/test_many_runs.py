@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -117,3 +118,20 @@ def test_a_failed_run_is_reported_is_not_saved_and_loses_no_other(study):
     assert done["difference"]["policy"]["admitted"]["verdict"] == "unclear"
     assert Store().get(first.key) is None
     assert "failed" in study_csv(report) and "failed" in study_page(report)
+
+
+def test_another_time_limit_reuses_no_run(study):
+    path = study({"name": "twice", "demand": 2})
+    keys = [{run.key for run in plan_study(path, limit).runs} for limit in (5, 5.0, 6)]
+    assert keys[0] == keys[1]
+    assert keys[0].isdisjoint(keys[2])
+
+
+def test_an_unreachable_cluster_is_named(study, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("planner.studies.cluster._SECONDS_TO_CONNECT", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(planner.InputError, match=f"{address}: cannot reach a Dask scheduler"):
+            planner.whatif(study(GROWTH), cluster=address)

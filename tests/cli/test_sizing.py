@@ -1,0 +1,98 @@
+"""`planner buy` and `planner layouts` from the command line."""
+
+import json
+import signal
+
+import pytest
+
+from planner.terminal.progress import ProgressLine
+
+TYPE = {"name": "t", "price": 7, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}
+YAML = "hosts:\n- {name: t, price: 7, inventories: {VCPU: 8, MEMORY_MB: 8192}}\n"
+MIG = "layouts", "example:mig-partitions", "--mix", "notebook=28", "--json"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.json", json.dumps([TYPE])), ("T.JSON", json.dumps({"hosts": [TYPE]})), ("t.yml", YAML)],
+)
+def test_an_order_is_priced_from_a_catalogue(run, saved, small, tmp_path, name, text):
+    # Four hosts hold 8 halves. 4 are asked for and 7 ordered, so 3 need two more hosts.
+    (tmp_path / name).write_text(text)
+    (tmp_path / "order.csv").write_text("flavor,count\nhalf,7\n")
+    done = run("buy", saved(small), "--catalogue", name, "--orders", "order.csv", "-o", "out.json")
+    assert done.code == 0
+    assert "At best: 2 hosts for 14, proven cheapest." in done.out
+    assert "Left out: giant" in done.out
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert report["scheduler"]["hosts"] == {"t": 2}
+    assert len(report["best"]["placements"]) == 11
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--catalogue", "none.json"], "none.json"),
+        (["--catalogue", "cloud.json"], "cloud.json"),
+        (["--orders", "none.csv"], "none.csv"),
+        (["--growth", "4"], "months"),
+        (["--orders", "cloud.json", "-o", "cloud.json"], "input"),
+    ],
+)
+def test_bad_input_to_buy_is_named(run, saved, small, options, cause):
+    done = run("buy", saved(small), *options)
+    assert done.code == 2 and cause in done.err
+
+
+def test_the_advised_instance_admits_what_the_report_says(run, saved):
+    # Each of the two mdev cards has 3 small partitions, and room for 7.
+    document = json.loads(run("examples", "mig-partitions").out)
+    document["hosts"][0]["gpus"][1]["partitions"] = {"1g.10gb": 3}
+    done = run("layouts", saved(document), "--mix", "notebook=20", "-o", "advised.json")
+    assert "Change 2 cards. No layout admits more" in done.out
+    replay = json.loads(run("simulate", "advised.json", "--json").out)
+    assert replay["objectives"]["admitted"]["value"] == 14
+
+
+@pytest.mark.parametrize("mix", ["notebook", "notebook=1,notebook=2", "notebok=1"])
+def test_a_bad_mix_is_named(run, mix):
+    done = run("layouts", "example:mig-partitions", "--mix", mix)
+    assert done.code == 2 and "notebook" in done.err
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Pressed at the first report of progress, and heard before the search goes on."""
+
+    def press(*_):
+        handler = signal.getsignal(signal.SIGINT)
+        with monkeypatch.context() as patch:
+            patch.setattr(signal, "signal", lambda *_: None)  # this is not the main thread
+            handler()
+
+    monkeypatch.setattr(ProgressLine, "report", press)
+
+
+def test_ctrl_c_keeps_the_purchase_found_so_far(run, saved, small, ctrl_c):
+    small["requests"][0]["count"] = 9
+    done = run("buy", saved(small), "--json")
+    report = json.loads(done.out)
+    assert done.code == 0 and "interrupted" in done.err
+    assert report["best"]["hosts"] == {"h": 1}
+    assert report["scheduler"]["status"] == "unknown"
+
+
+def test_ctrl_c_keeps_the_layouts_found_so_far(run, ctrl_c):
+    done = run(*MIG)
+    assert done.code == 0 and "interrupted" in done.err
+    report = json.loads(done.out)
+    assert len(report["advised"]["placements"]) >= len(report["today"]["placements"]) > 0
+
+
+@pytest.mark.parametrize(
+    "command", [MIG, ("buy", "example:edge-site", "--survive-failure", "--json")]
+)
+def test_no_time_gives_an_answer_without_a_proof(run, command):
+    done = run(*command, "--time-limit", 1e-9)
+    report = json.loads(done.out)
+    assert report.get("best", report)["status"] in ("feasible", "unknown")
