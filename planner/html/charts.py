@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from planner.comparison.finding import span
 from planner.comparison.report import Interval
 from planner.html.frame import shortened
+from planner.terminal.words import number
 
 WIDTH_INCHES = 10.5
 COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8a7a2e")
@@ -73,6 +74,8 @@ def line_chart(curves: Sequence[Curve], x_label: str, y_label: str, steps: bool 
         axes.grid(axis="y")
         axes.xaxis.set_major_locator(_ticks(x for curve in curves for x in curve.x))
         axes.yaxis.set_major_locator(_ticks(y for curve in curves for y in curve.y))
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_formatter(lambda tick, _: number(float(tick)))
         labels = [shortened(curve.label, 32) for curve in curves]
         axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
         return _svg(figure, f"{y_label} by {x_label}")
