@@ -1,0 +1,89 @@
+"""Whether a policy loses on a cloud. A better packing that the verifier accepts is the proof."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from instances.cloud import Cloud
+from instances.result import Placement, Result
+from planner.comparison.measure import valid_placements
+from solvers.exact.campaign import Campaign
+from solvers.exact.driver import verified
+from solvers.exact.packing import Rank
+from solvers.exact.questions import EVERYTHING, place_all, repack
+from solvers.exact.starts import first_packing
+from solvers.greedy.policy import Policy
+from solvers.greedy.simulate import simulate
+from solvers.search import Search
+from solvers.verify import Verdict, check
+
+OBJECTIVES = "admitted", "soft_misses", "host_cost"
+ALL_FIT = "all_fit"
+"""The plainest loss of admitted value: a request is turned away although all of them fit."""
+
+Packed = tuple[Placement, ...]
+
+
+@dataclass(frozen=True)
+class Trial:
+    cloud: Cloud
+    """Under the policy's filters."""
+    outcome: Result
+    better: Packed | None
+    decided: bool
+    """False if time ran out with neither a better packing nor a proof that there is none."""
+
+
+def badness(verdict: Verdict, objective: str) -> int | Fraction:
+    figure: int | Fraction = getattr(verdict, objective)
+    return -figure if objective == "admitted" else figure
+
+
+def judge(cloud: Cloud, policy: Policy, objective: str, search: Search) -> Trial:
+    cloud = cloud.under(policy.rules)
+    outcome = simulate(cloud, policy, search.seed)
+    return Trial(cloud, outcome, *_better(cloud, valid_placements(outcome), objective, search))
+
+
+def best(
+    cloud: Cloud, valid: Sequence[Placement], objective: str, search: Search
+) -> tuple[Packed, bool]:
+    """The best packing to set against `valid`, and whether it is proven to be the best."""
+    if objective == "admitted" and cloud.requests:
+        campaign = Campaign(first_packing(cloud, search, [valid]), search.seed)
+        campaign.run([Rank.LOST], search)
+        return verified(campaign.best)[0], campaign.bound(Rank.LOST) >= campaign.score.lost
+    if not valid:
+        return (), True
+    repacking = repack(cloud, valid, search)
+    figure = getattr(repacking, objective)
+    return repacking.packings[objective == "host_cost"], figure.value == figure.bound
+
+
+def _better(
+    cloud: Cloud, valid: Packed, objective: str, search: Search
+) -> tuple[Packed | None, bool]:
+    achieved = check(cloud, valid)
+    if objective in (ALL_FIT, "admitted"):
+        if achieved.admitted == sum(request.value for request in cloud.requests):
+            return None, True
+        if objective == "admitted":
+            return _more_value(cloud, achieved, search)
+        attempt = place_all(cloud, cloud.requests, search, [valid])
+        return attempt.placements if attempt.all_fit else None, attempt.all_fit is not None
+    if not badness(achieved, objective):
+        return None, True
+    packing, proven = best(cloud, valid, objective, search)
+    if badness(check(cloud, packing), objective) < badness(achieved, objective):
+        return packing, True
+    return None, proven
+
+
+def _more_value(cloud: Cloud, achieved: Verdict, search: Search) -> tuple[Packed | None, bool]:
+    campaign = Campaign(first_packing(cloud, search, [achieved.valid]), search.seed)
+    problem = campaign.problem
+    lost = problem.total_value - int(achieved.admitted / problem.value_unit)
+    if lost <= 0:
+        return None, True
+    reached = campaign.reach(EVERYTHING._replace(lost=lost - 1), search)
+    return verified(campaign.best)[0] if reached else None, reached is not None
