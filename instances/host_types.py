@@ -77,10 +77,16 @@ def own_host_types(cloud: Cloud) -> list[HostType]:
         spec.name for spec in cloud.instance.hosts for _ in names.copy_names(spec.name, spec.count)
     )
     types: dict[object, HostType] = {}
+    taken: set[str] = set()
     for name, host in zip(entries, cloud.hosts, strict=True):
         aggregates = tuple(aggregate.name for aggregate in host.aggregates)
         key = host.hardware, host.cost, host.hypervisor_version, aggregates, host.shared_providers
         if key not in types:
+            if name in taken:  # copies of one entry may lie in different aggregates
+                name = host.name
+            while name in taken:
+                name += "'"
+            taken.add(name)
             fresh = replace(host, enabled=True, up=True, failed_builds=0, hypervisor_hostname=None)
             types[key] = HostType(name, replace(fresh, name=_stem(name, cloud), id=None))
     if len(types) > MOST_TYPES:

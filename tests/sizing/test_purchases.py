@@ -136,6 +136,18 @@ def test_a_cloud_without_hosts_needs_a_catalogue():
     assert planner.buy(instance([], [1]), [host("t", 4, price=3)]).best.price == 3
 
 
+def test_copies_of_a_host_in_two_zones_are_two_types():
+    document = instance([host("h", 4, count=2)], [4] * 5)
+    document["aggregates"] = [
+        {"name": zone, "hosts": [name], "metadata": {"availability_zone": zone}}
+        for zone, name in (("east", "h-1"), ("west", "h-2"))
+    ]
+    for request, zone in zip(document["requests"], ["east"] * 2 + ["west"] * 3, strict=True):
+        request["availability_zone"] = zone
+    report = planner.buy(document, workers=1)
+    assert report.best.hosts == report.scheduler.hosts == {"h": 1, "h-2": 2}
+
+
 def test_growth_and_the_month_that_the_fleet_runs_out():
     # 4 guests become 6, 9 and 13, on a host with room for 8.
     report = planner.buy(instance([host("old", 8, cost=3)], [], [1] * 4), growth=50, months=3)
