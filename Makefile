@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NOVA_PYTHON ?= python3.11
+PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
+SUITES ?= scale clouds vectorpack
 
-.PHONY: demo headroom-parity parity round-trip test
+.PHONY: benchmark demo headroom-parity parity round-trip test
 
 demo: .venv/ready
 	$(BIN)/planner regret instances/examples/edge-site.json
@@ -28,6 +30,18 @@ headroom-parity: .venv/ready .venv-nova/ready
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip
 	OPENSTACK_RECORDINGS=build/round-trip $(BIN)/pytest tests/openstack/test_round_trip.py
+
+benchmark: .venv/ready .venv-peers/ready
+	$(if $(DATA),,$(error give DATA=FOLDER, which holds the public traces))
+	for suite in $(SUITES); do \
+		$(BIN)/python -m tests.benchmarks $$suite --data "$(DATA)" --write || exit 1; \
+	done
+
+.venv-peers/ready: tests/benchmarks/peers/requirements.txt
+	$(PEERS_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $< --editable .
+	.venv-peers/bin/pip install --quiet --no-build-isolation pyvpsolver==3.1.4
+	touch $@
 
 .venv-client/ready: tests/openstack/requirements.txt
 	$(PYTHON) -m venv .venv-client

@@ -1,0 +1,29 @@
+"""planner, through its API."""
+
+from unittest.mock import patch
+
+import planner
+import planner.best  # or the API would import it on the clock
+from solvers.exact import driver
+from solvers.exact.packing import Rank
+
+
+def solve(cloud, lap):
+    campaigns = []
+
+    # A Progress names one objective, and a packing's quality is all three.
+    class Watched(driver.Campaign):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            campaigns.append(self)
+            note()
+
+    def note(_progress=None):
+        campaign = campaigns[0]
+        lap.reached(*(driver.in_own_units(campaign.problem, r, campaign.score[r]) for r in Rank))
+
+    with patch.object(driver, "Campaign", Watched):
+        result = planner.solve(cloud, time_limit=lap.remaining, workers=lap.cores, on_progress=note)
+    note()
+    lap.record["bounds"] = [objective.bound for objective in result.objectives.values()]
+    lap.hand_in(result.placements)

@@ -1,0 +1,62 @@
+"""The largest clouds, and how each stage grows from a tenth of that size."""
+
+import time
+from statistics import median
+
+from instances.files import read_json
+from instances.resolve import read_cloud
+from instances.result import Result
+from instances.result_file import read_result
+from planner.cli.output import deliver_document
+from planner.json_text import collector_paused
+from solvers.verify import verify
+from tests.benchmarks.measure import gap, planner
+
+COLUMNS = (
+    "Command",
+    "Admitted / bound",
+    "Soft misses / bound",
+    "Host cost / bound",
+    "Time",
+    "Memory",
+    "Load",
+    "Verify",
+    "Write",
+)
+SIZES = (10_000, 65_000), (100_000, 650_000)
+SECONDS = 120
+
+
+def timed(work, *arguments):
+    started = time.monotonic()
+    answer = work(*arguments)
+    return answer, f"{time.monotonic() - started:.2f} s"
+
+
+def stages(instance, output):
+    """The seconds to load the instance, verify the result, and write that again."""
+    cloud, loading = timed(read_cloud, instance)
+    with collector_paused():
+        claimed = read_result(output)
+    verdict, verifying = timed(verify, cloud, claimed)
+    if verdict.violations:
+        raise RuntimeError(f"the packing is invalid: {verdict.violations[0]}")
+    result = Result(claimed.status, claimed.objectives, claimed.placements, ())
+    _, writing = timed(deliver_document, result.to_dict, output, False)
+    return loading, verifying, writing
+
+
+def rows(data, scratch):
+    # A child's peak memory starts at its parent's, so the commands run before anything is read.
+    help_runs = [planner("--help") for _ in range(5)]
+    solves = []
+    for hosts, guests in SIZES:
+        instance, output = scratch / f"{hosts}.json", scratch / f"{hosts}.result.json"
+        planner("generate", "--hosts", hosts, "--requests", guests, "--seed", 1, "-o", instance)
+        run = planner("solve", instance, "--time-limit", SECONDS, "--workers", 2, "-o", output)
+        solves.append((f"`solve`, {hosts:,} hosts, {guests:,} VMs", instance, output, run))
+    for name, instance, output, run in solves:
+        gaps = [gap(objective) for objective in read_json(output)["objectives"].values()]
+        yield name, *gaps, *run.cells(), *stages(instance, output)
+    seconds = median(run.seconds for run in help_runs)
+    yield "`--help`, median of 5", "", "", "", f"{seconds:.2f} s", "", "", "", ""
