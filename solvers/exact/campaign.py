@@ -119,6 +119,8 @@ class Campaign(Standing):
             else:
                 yield _Step("patterns", self._patterns.dive, 0.3 if turn else 0.6, most)
             yield _Step("pattern bound", self._patterns.pattern_bound, 0.4, most)
+            if not timed:
+                yield _Step("recombining", self._patterns.recombine, 0.3, 2 * seconds)
         if methods.neighbourhoods:
             local = seconds if whole else 10 * seconds
             if not timed:

@@ -8,6 +8,7 @@ from solvers.exact.greedy import complete
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.relax.fluid import fluid_bound
 from solvers.exact.relax.patterns import PatternSearch, Proof
+from solvers.exact.relax.recombining import recombine
 from solvers.exact.relax.relaxation import Relaxation
 from solvers.exact.relax.seating import Seating
 from solvers.exact.standing import Standing
@@ -50,7 +51,18 @@ class PatternSteps:
     def dive(self, rank: Rank, search: Search) -> None:
         patterns, floor = self._diver(rank)
         patterns.generate(search.part(0.5), floor)
-        seating = Seating(patterns.relaxation, patterns.dive(search.part(0.7)))
+        self._seat(Seating(patterns.relaxation, patterns.dive(search.part(0.7))), rank, search)
+
+    def recombine(self, rank: Rank, search: Search) -> None:
+        standing = self._standing
+        if any(item.together for item in standing.problem.items):
+            return
+        patterns = self._search(rank)
+        patterns.learn(standing.best)
+        if chosen := recombine(patterns.master, standing.score[rank], search.part(0.9)):
+            self._seat(Seating(patterns.relaxation, chosen), rank, search)
+
+    def _seat(self, seating: Seating, rank: Rank, search: Search) -> None:
         candidate, caps = seating.packing, self._standing.score
         complete(candidate)
         if self._standing.judge(candidate)[rank] < caps[rank]:

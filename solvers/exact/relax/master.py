@@ -53,6 +53,7 @@ class Master:
         self.patterns: list[Pattern] = []
         self.levels: Floats = np.zeros(0)
         """How many hosts take each pattern, in the last solution."""
+        self.reduced_costs: Floats = np.zeros(0)
         self.value = float("inf")
         self._known: set[Pattern] = set()
         self._columns: list[pywraplp.Variable] = []
@@ -123,6 +124,7 @@ class Master:
         self._lp.FillSolutionResponseProto(solution)
         self.value = solution.objective_value * self.step
         self.levels = np.array(solution.variable_value)[self._first_column :]
+        self.reduced_costs = np.array(solution.reduced_cost)[self._first_column :] * self.step
         return self._prices(np.array(solution.dual_value) * self.step)
 
     def _prices(self, duals: Floats) -> Prices:
