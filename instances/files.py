@@ -1,12 +1,13 @@
 """Reading and writing files, with errors that name the file."""
 
+import io
 import json
 import os
 import secrets
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from instances import limits
 from instances.errors import InputError
@@ -19,12 +20,20 @@ def read_bytes(path: FilePath) -> bytes:
         with Path(path).open("rb") as file:
             # A pipe has no size, so the read is capped as well.
             too_large = os.fstat(file.fileno()).st_size > limits.FILE_BYTES
-            content = b"" if too_large else file.read(limits.FILE_BYTES + 1)
+            content = b"" if too_large else _read_past(file, limits.FILE_BYTES)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=path) from None
     if too_large or len(content) > limits.FILE_BYTES:
         raise InputError(f"it is larger than the limit of {limits.FILE_BYTES >> 20} MiB", file=path)
     return content
+
+
+def _read_past(file: BinaryIO, most: int) -> bytes:
+    """In blocks, since `file.read(most)` reserves that much memory for the smallest file."""
+    content = io.BytesIO()
+    while content.tell() <= most and (block := file.read(2**20)):
+        content.write(block)
+    return content.getvalue()
 
 
 def read_text(path: FilePath) -> str:
@@ -54,24 +63,30 @@ def parse_json(content: str | bytes, path: FilePath = "") -> Any:
         raise InputError("a number has too many digits", file=path) from None
 
 
+def encodable(text: str) -> str:
+    """A file name that is not UTF-8 holds lone surrogates; they become their escapes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def write_text(path: FilePath, text: str) -> None:
     """Replace a file atomically: a failed or killed write leaves the old one whole."""
+    content = encodable(text).encode()
     try:
         if Path(path).exists() and not Path(path).is_file():  # /dev/stdout, a pipe
-            Path(path).write_text(text, encoding="utf-8")
+            Path(path).write_bytes(content)
         else:
-            _replace(Path(path).resolve(), text)
+            _replace(Path(path).resolve(), content)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", file=path) from None
 
 
-def _replace(target: Path, text: str) -> None:
+def _replace(target: Path, content: bytes) -> None:
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
+        with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.write(text)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

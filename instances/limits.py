@@ -3,6 +3,7 @@
 FILE_BYTES = 512 * 2**20
 HOSTS = 200_000
 GUESTS = 2_000_000
+MEMBERSHIPS = 10_000_000  # of hosts in aggregates, and in shared providers
 NAME_LENGTH = 255
 TEXT_LENGTH = 65_535
 CELLS = 64

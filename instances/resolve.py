@@ -27,6 +27,7 @@ def read_cloud(path: FilePath) -> Cloud:
 def resolve(instance: Instance, source: str = "") -> Cloud:
     with located(file=source):
         _check_names_and_sizes(instance)
+        _check_memberships(instance)
         shared = tuple(_shared_providers(instance))
         hosts = tuple(_hosts(instance, shared))
         catalogue = Catalogue(instance, hosts)
@@ -116,6 +117,16 @@ def _check_names_and_sizes(instance: Instance) -> None:
             raise InputError("only an anti-affinity group can have it", place)
 
 
+def _check_memberships(instance: Instance) -> None:
+    """A short file can list many copies of a host many times."""
+    copies = {spec.name: spec.count for spec in instance.hosts if spec.count is not None}
+    for field in ("aggregates", "shared_providers"):
+        listed = (name for spec in getattr(instance, field) for name in set(spec.hosts))
+        if (total := sum(copies.get(name, 1) for name in listed)) > limits.MEMBERSHIPS:
+            cause = f"they list {total:,} hosts in all, past the limit of {limits.MEMBERSHIPS:,}"
+            raise InputError(cause, field)
+
+
 def _shared_providers(instance: Instance) -> Iterator[Provider]:
     children = {child.name for host in instance.hosts for child in host.providers}
     children |= {card.name for host in instance.hosts for card in host.gpus}
@@ -140,7 +151,7 @@ def hosts_named(listed: Sequence[str], sets: Mapping[str, list[str]], place: str
     for index, name in enumerate(listed):
         if name not in sets:
             raise unknown("host", name, sets, f"{place}[{index}]")
-    return list(dict.fromkeys(host for name in listed for host in sets[name]))
+    return list(dict.fromkeys(host for name in dict.fromkeys(listed) for host in sets[name]))
 
 
 def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:

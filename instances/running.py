@@ -123,11 +123,14 @@ class Seating:
             matching = [pool for pool in pools if request.matches(pool)]
             matching.sort(key=lambda pool: bool(cells) and pool.cell not in cells)
             self._open_choice |= len(matching) != 1
-            for _ in range(request.count if matching else 0):
-                free = (p for p in matching if self._taken[host, "pool", p.name] < p.count)
-                name = next(free, matching[0]).name
-                held[name] += 1
-                self._taken[host, "pool", name] += 1
+            left = request.count if matching else 0
+            while left:  # what finds no room overfills the first pool
+                rooms = ((p.name, p.count - self._taken[host, "pool", p.name]) for p in matching)
+                name, room = next((r for r in rooms if r[1] > 0), (matching[0].name, left))
+                count = min(room, left)
+                held[name] += count
+                self._taken[host, "pool", name] += count
+                left -= count
         return dict(held)
 
     def _providers(self, spec: ServerSpec, demand: Demand, host: Host) -> dict[str, dict[str, int]]:

@@ -10,7 +10,7 @@ from typing import Literal
 from instances import limits
 from instances.errors import InputError
 from instances.extra_specs import one_of
-from instances.files import FilePath
+from instances.files import FilePath, encodable
 from instances.importers.table import Row, named_once, read_table
 from instances.names import custom_name, some_of
 from instances.schema import FlavorSpec, HostSpec, Instance, RequestSpec
@@ -89,7 +89,7 @@ def read_alibaba_gpu(
         for pod in pods
     )
     return Instance(
-        name=f"alibaba-{Path(pods_csv).stem}"[: limits.NAME_LENGTH],
+        name=f"alibaba-{encodable(Path(pods_csv).stem)}"[: limits.NAME_LENGTH],
         description=f"VCPU counts millicores, and {GPU_CLASS} thousandths of one GPU.",
         notes=tuple(notes),
         hosts=hosts,

@@ -6,7 +6,7 @@ from pathlib import Path
 from instances import limits
 from instances.errors import InputError
 from instances.extra_specs import one_of
-from instances.files import FilePath
+from instances.files import FilePath, encodable
 from instances.importers.table import Row, read_table
 from instances.schema import CellSpec, FlavorSpec, GroupSpec, HostSpec, Instance, RequestSpec
 
@@ -34,7 +34,7 @@ def read_huawei_topology(hosts_csv: FilePath, requests_csv: FilePath) -> Instanc
         )
     groups = dict.fromkeys(request.group for request in requests if request.group)
     return Instance(
-        name=f"huawei-{Path(requests_csv).stem}"[: limits.NAME_LENGTH],
+        name=f"huawei-{encodable(Path(requests_csv).stem)}"[: limits.NAME_LENGTH],
         notes=tuple(
             f"the {strategy} rule of {strategies[strategy]:,} requests is dropped: "
             "it concerns racks, which the trace does not map"

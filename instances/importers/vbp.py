@@ -9,7 +9,7 @@ import numpy as np
 
 from instances import limits
 from instances.errors import InputError, located
-from instances.files import FilePath, read_text
+from instances.files import FilePath, encodable, read_text
 from instances.importers.table import parse_whole
 from instances.schema import FlavorSpec, HostSpec, Instance, RequestSpec
 
@@ -29,7 +29,7 @@ def read_vbp(path: FilePath) -> Instance:
     inventories = dict(zip(classes, capacities, strict=True))
     flavors = [_flavor(f"item{n}", classes, sizes) for n, sizes in enumerate(items, 1)]
     return Instance(
-        name=Path(path).stem[: limits.NAME_LENGTH],
+        name=encodable(Path(path).stem)[: limits.NAME_LENGTH],
         notes=(f"{weightless:,} items of size 0 are dropped",) if weightless else (),
         hosts=(
             HostSpec.model_validate({"name": "bin", "count": hosts, "inventories": inventories}),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import pydantic
+
 from instances.errors import InputError
 from instances.files import FilePath
 from instances.importers.openstack.queries import read_rows
@@ -15,8 +17,11 @@ from instances.schema import CellSpec, PoolSpec, PortSpec
 Json = dict[str, Any]
 Parsed = TypeVar("Parsed")
 
+# Values that pass from a JSON column straight into a field are checked by pydantic.
+_INTERFACE: pydantic.TypeAdapter[str | None] = pydantic.TypeAdapter(str | None)
 
-@dataclass(frozen=True)
+
+@pydantic.dataclasses.dataclass(frozen=True)
 class FreePool:
     """Of `pci_stats`, the only record of a free device's physical network."""
 
@@ -48,7 +53,7 @@ class Device:
     interface: str | None
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class GuestCell:
     host_cell: int
     shared: frozenset[int]
@@ -194,8 +199,12 @@ def _device(row: Row) -> Device:
         row.text("status").lower(),
         row.text("instance_uuid").lower(),
         row.text("request_id"),
-        _column(row, "extra_info", lambda extra: (extra or {}).get("parent_ifname")),
+        _column(row, "extra_info", _interface),
     )
+
+
+def _interface(extra: Json | None) -> str | None:
+    return _INTERFACE.validate_python((extra or {}).get("parent_ifname"))
 
 
 def _hex_id(row: Row, column: str) -> str:
@@ -228,7 +237,7 @@ def _guest_cells(topology: Json | None) -> tuple[GuestCell, ...]:
 
 def _ports(requests: list[Json] | None) -> dict[str, PortSpec]:
     return {
-        request.get("request_id") or str(number): PortSpec(
+        str(request.get("request_id") or number): PortSpec(
             physical_network=network, count=request["count"], numa_policy=request.get("numa_policy")
         )
         for number, request in enumerate(requests or ())

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from instances.errors import InputError
-from instances.files import FilePath
+from instances.files import FilePath, encodable
 from instances.importers.openstack import snapshot
 from instances.importers.openstack.saved_cells import Cells
 from instances.importers.openstack.saved_folder import Folder
@@ -217,8 +217,12 @@ def _gaps(saved: Folder, providers: list[snapshot.Provider]) -> Iterator[str]:
         "providers changed while the files were saved, so their usage may be out of step",
         (name for name, seen in generations.items() if len(seen) > 1),
     )
-    yield from _listed("files that were not read as the client's output", saved.skipped)
-    yield from _listed("a space at the end of a line may be lost in wrapped tables", saved.wrapped)
+    yield from _listed(
+        "files that were not read as the client's output", map(encodable, saved.skipped)
+    )
+    yield from _listed(
+        "a space at the end of a line may be lost in wrapped tables", map(encodable, saved.wrapped)
+    )
 
 
 def _blind_spots(rows: dict[str, list[Cells]]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from instances.errors import InputError
 from instances.importers.table import parse_whole
 
-_PAIR = re.compile(r"\s*([^=']+)=(?:'(.*?)')?(?:,(?=\s*[^=']+=(?:'|,|$))|\s*$)", re.DOTALL)
+_PAIR = re.compile(r"([^=']+)=(?:'(.*?)')?(?:,(?=[^=']+=(?:'|,|$))|\s*$)", re.DOTALL)
 
 
 def column_key(title: str) -> str:
@@ -102,9 +102,11 @@ class Cells:
 
     def _literal(self, column: str, text: str) -> Any:
         try:
-            return ast.literal_eval(text)
+            value = ast.literal_eval(text)
+            repr(value)  # a long hex number parses, but has too many digits to print
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             raise self.error(column, "is cut off or garbled; save it with `-f json`") from None
+        return value
 
     def _pairs(self, column: str, text: str) -> dict[str, str]:
         pairs, start = {}, 0

@@ -30,7 +30,7 @@ class Output:
 
 def read_outputs(path: FilePath, is_header: IsHeader) -> Iterator[Output]:
     sections: list[tuple[str, list[Line]]] = [("", [])]
-    for number, raw in enumerate(re.split("\r*\n|\r", read_text(path)), 1):
+    for number, raw in enumerate(re.split(r"(?<!\r)\r*\n|\r", read_text(path)), 1):
         line = raw.strip(" ")  # a leading tab ends an empty cell
         if command := _COMMAND.fullmatch(line):
             sections.append((command[1], []))
@@ -45,7 +45,7 @@ def read_outputs(path: FilePath, is_header: IsHeader) -> Iterator[Output]:
 
 def _output(file: str, command: str, lines: list[Line], is_header: IsHeader) -> Output:
     while lines and re.fullmatch(r"[^|\"]{0,200}[$#%]", lines[-1][1]):  # the shell's next prompt
-        lines = lines[:-1]
+        lines.pop()
     for index, (_, text) in enumerate(lines[:_HEADER_WITHIN_LINES]):
         if _JSON_START.match(text):
             return Output(file, command, _json_rows(file, lines[index:]))
