@@ -1,0 +1,135 @@
+"""Each reader, with valid files to start from."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from instances.examples import example_path
+from instances.importers import import_trace
+from instances.importers.openstack.build import build_instance
+from instances.importers.openstack.database import read_database
+from instances.importers.openstack.saved import read_saved
+from instances.importers.proxmox import read_proxmox
+from instances.nova import reader
+from instances.nova.logs import read_log
+from instances.reshape.orders import with_orders
+from instances.resolve import read_cloud, resolve
+from instances.schema import parse_instance
+from tests.instances import test_importers as traces
+
+TESTS = Path(__file__).parents[1]
+CLOUD = TESTS / "openstack/recordings/pci-in-nova"
+LOGS = TESTS / "openstack/recordings/logs"
+
+NODE = {"type": "node", "status": "online", "maxcpu": 8, "maxmem": 2**35}
+GUEST = {"status": "running", "node": "a", "name": "web", "maxcpu": 2, "maxmem": 2**30}
+PROXMOX = {
+    "resources.json": json.dumps(
+        [NODE | {"id": f"node/{name}", "node": name} for name in "ab"]
+        + [GUEST | {"type": "qemu", "vmid": 100, "pool": "p"}, GUEST | {"type": "lxc", "vmid": 101}]
+    ),
+    "datacenter.cfg": "keyboard: de\ncrs: ha=static,ha-rebalance-on-start=1",
+    "resources.cfg": "vm: 100\n\tstate started\n\tgroup g\nct: 101",
+    "groups.cfg": "group: g\n\tnodes a:2,b:1\n\trestricted 1",
+    "rules.cfg": "node-affinity: n\n\tresources ct:101\n\tnodes a:2,b\n\tstrict 1\n"
+    "resource-affinity: r\n\tresources vm:100,ct:101\n\taffinity negative",
+}
+ORDERS = """flavor,qty,name,group,policy,zone,project,value,arrive,depart,vcpus,ram,disk (GB)
+small,2,web,apart,anti-affinity,,shop,1.5,0,10,,,
+large,3,db,,,,,2,1,,4,8 GB,20"""
+FLEET = {
+    "hosts": [{"name": "h", "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}],
+    "flavors": [{"name": "small", "vcpus": 1, "ram": 512}],
+}
+NOVA_CONF = """[DEFAULT]
+cpu_allocation_ratio = 4.0
+[scheduler]
+max_attempts = 3
+[filter_scheduler]
+enabled_filters = ComputeFilter,NUMATopologyFilter,
+  PciPassthroughFilter
+ram_weight_multiplier = -1.0
+host_subset_size = 2
+shuffle_best_same_weighed_hosts = true
+[metrics]
+weight_setting = a=1.0
+[pci]
+alias = {"name": "a", "vendor_id": "10de", "product_id": "20b0", "numa_policy": "required"}"""
+
+
+def _files(folder):
+    return sorted(folder.iterdir())
+
+
+def _recorded(form):
+    return json.loads((CLOUD / f"client-{form}.json").read_text())
+
+
+@cache
+def _snapshot(beside):
+    folder = beside / "client"
+    folder.mkdir()
+    for name, text in _recorded("json").items():
+        (folder / name).write_text(text)
+    return read_saved(folder)
+
+
+@cache
+def _aliases():
+    return reader.read(CLOUD / "nova.conf").aliases
+
+
+def _loaded(instance):
+    """What an importer writes must load."""
+    return resolve(parse_instance(json.loads(instance.to_json())))
+
+
+def _instance(folder):
+    return read_cloud(*_files(folder))
+
+
+def _client(folder):
+    return _loaded(build_instance(read_saved(folder), None, _aliases()))
+
+
+def _database(folder):
+    database = read_database(_files(folder))
+    return _loaded(build_instance(_snapshot(folder.parent), database, _aliases()))
+
+
+def _trace(kind):
+    return lambda folder: _loaded(import_trace(kind, _files(folder)))
+
+
+def _orders(folder):
+    return _loaded(with_orders(parse_instance(FLEET), folder / "orders.csv"))
+
+
+def _log(case):
+    names = ("scheduler-debug.log", "conductor-info.log", "placement-debug.log")
+    return {name: (LOGS / case / name).read_text()[-8000:] for name in names}
+
+
+def _example(name):
+    return {"cloud.json": Path(example_path(name)).read_text()}
+
+
+# A name to the reader, its files, and the number of mutants.
+READERS = {
+    **{
+        name: (_instance, _example(name), 50)
+        for name in ("edge-site", "mig-partitions", "numa-pinning", "server-groups")
+    },
+    **{f"client-{form}": (_client, _recorded(form), 25) for form in ("table", "csv", "json")},
+    **{
+        f"log-{case}": (lambda folder: read_log(_files(folder)), _log(case), 30)
+        for case in ("filter", "placement", "retries")
+    },
+    "database": (_database, {"cell1.tsv": (CLOUD / "cell1.tsv").read_text()}, 80),
+    "proxmox": (lambda folder: _loaded(read_proxmox([folder])), PROXMOX, 200),
+    "orders": (_orders, {"orders.csv": ORDERS}, 60),
+    "nova.conf": (lambda folder: reader.read(folder / "nova.conf"), {"nova.conf": NOVA_CONF}, 200),
+    "huawei": (_trace(traces.HUAWEI), {"a.csv": traces.HOSTS, "b.csv": traces.VMS}, 80),
+    "alibaba": (_trace(traces.ALIBABA), {"a.csv": traces.NODES, "b.csv": traces.PODS}, 80),
+    "vbp": (_trace("vbp"), {"a.vbp": "2\n10 10\n2\n3 4 2\n5 1 1"}, 80),
+}
