@@ -10,7 +10,8 @@ from instances.gpus import gpu_models
 from instances.hardware import Hardware, card_pools, mdev_provider
 from instances.names import copy_names
 from instances.resolve import host_sets, hosts_named
-from instances.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ServerSpec
+from instances.result import Placement
+from instances.schema import AllocationSpec, GpuModelSpec, GpuSpec, HostSpec, Instance, ServerSpec
 
 Layout = Mapping[str, int]
 """A profile to a number of partitions. Empty passes the whole card through."""
@@ -44,7 +45,9 @@ def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
 def idle_cards(cloud: Cloud) -> dict[str, list[GpuSpec]]:
     """By host: the cards that can be partitioned, and of which nothing holds a part."""
     held: defaultdict[str, set[str]] = defaultdict(set)
-    for holder in (*(server.placement for server in cloud.servers), *cloud.allocations):
+    holders: list[Placement | AllocationSpec] = [server.placement for server in cloud.servers]
+    holders += cloud.allocations
+    for holder in holders:
         held[holder.host] |= {name for name, count in holder.pci.items() if count}
         held[holder.host] |= {name for name, of in holder.providers.items() if any(of.values())}
     models = gpu_models(cloud.instance.gpu_models)

@@ -8,24 +8,29 @@ _FOLDER = Path(__file__).parent
 
 
 def example_names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.json"))
+    return _names(".json")
 
 
 def example_path(name: str) -> Path:
     """The file of an example, named with or without `.json`."""
-    stem, known = name.lower().removesuffix(".json"), example_names()
-    if stem not in known:
-        raise InputError(f"{unknown('example', name, known).cause} (known: {', '.join(known)})")
-    return _FOLDER / f"{stem}.json"
+    return _path("example", name, ".json")
 
 
 def study_names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+    return _names(".yaml")
 
 
 def study_path(name: str) -> Path:
     """The file of a shipped study, named with or without `.yaml`."""
-    stem, known = name.lower().removesuffix(".yaml"), study_names()
+    return _path("study", name, ".yaml")
+
+
+def _names(suffix: str) -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob(f"*{suffix}"))
+
+
+def _path(kind: str, name: str, suffix: str) -> Path:
+    stem, known = name.lower().removesuffix(suffix), _names(suffix)
     if stem not in known:
-        raise InputError(f"{unknown('study', name, known).cause} (known: {', '.join(known)})")
-    return _FOLDER / f"{stem}.yaml"
+        raise InputError(f"{unknown(kind, name, known).cause} (known: {', '.join(known)})")
+    return _FOLDER / f"{stem}{suffix}"
