@@ -4,6 +4,7 @@ from instances.cloud import Cloud
 from instances.names import some_of
 from instances.result import Result
 from planner.comparison.report import Interval, PolicyReport, RegretReport, Spread
+from planner.comparison.valid import valid_placements
 from planner.terminal.words import counted, number
 
 CAVEAT = (
@@ -66,8 +67,7 @@ def spread(figures: Spread) -> str:
 
 
 def admitted_count(result: Result) -> int:
-    broken = {violation.request for violation in result.violations}
-    return sum(placement.request not in broken for placement in result.placements)
+    return len(valid_placements(result))
 
 
 def _admission(cloud: Cloud, entry: PolicyReport) -> str:

@@ -12,6 +12,7 @@ from planner.comparison.prefix import arrivals, longest_prefix, placed_prefix
 from planner.comparison.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
 from planner.comparison.shuffles import shuffled, spread
 from planner.comparison.stranded import Survey
+from planner.comparison.valid import valid_placements
 from solvers.exact.driver import solve
 from solvers.exact.questions import Repacking, repack
 from solvers.greedy.policy import Policy
@@ -50,11 +51,6 @@ def measure_regret(
             rank = 1 + sum(other < standings[index] for other in standings)
             reports[index] = replace(report, rank=rank)
     return RegretReport(cloud, tuple(reports[index] for index in sorted(reports)))
-
-
-def valid_placements(outcome: Result) -> tuple[Placement, ...]:
-    broken = {violation.request for violation in outcome.violations}
-    return tuple(placement for placement in outcome.placements if placement.request not in broken)
 
 
 def distance(achieved: Objective, best: Objective, more_is_better: bool = False) -> Interval:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from instances.cloud import Cloud
 from instances.result import Result
+from planner.comparison.valid import valid_placements
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,7 @@ def is_timed(cloud: Cloud) -> bool:
 
 def history(cloud: Cloud, result: Result) -> History:
     """A placement that breaks a rule is not admitted, and brings no host into use."""
-    broken = {violation.request for violation in result.violations}
-    host_of = {p.request: p.host for p in result.placements if p.request not in broken}
+    host_of = {p.request: p.host for p in valid_placements(result)}
     guests = Counter(server.placement.host for server in cloud.servers)
     states: dict[float, tuple[int, int]] = {}
     lost = 0

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from instances.cloud import Cloud
 from instances.result import Placement, Result
-from planner.comparison.measure import valid_placements
+from planner.comparison.valid import valid_placements
 from solvers.exact.campaign import Campaign
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank

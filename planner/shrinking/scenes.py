@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from instances.cloud import Request
-from planner.comparison.measure import valid_placements
 from planner.comparison.prefix import arrivals
+from planner.comparison.valid import valid_placements
 from planner.shrinking.judge import Trial
 
 _MOST_SCENES = 6

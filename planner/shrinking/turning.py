@@ -7,7 +7,7 @@ from instances.cloud import Cloud, Request, Server
 from instances.result import Placement
 from instances.running import Seating
 from instances.schema import ServerSpec
-from planner.comparison.measure import valid_placements
+from planner.comparison.valid import valid_placements
 from planner.shrinking.judge import Packed, Trial, badness, best
 from planner.shrinking.seats import seats
 from solvers.search import Search

@@ -1,13 +1,10 @@
 """A capacity report at 80 columns."""
 
-from collections.abc import Iterable, Sequence
-
 from rich.console import Group, RenderableType
-from rich.text import Text
 
 from planner.headroom.report import CapacityReport, Headroom, Part
-from planner.terminal.layout import clipped, paragraph, spaced, table
-from planner.terminal.words import counted, printable
+from planner.terminal.layout import clipped, folded, paragraph, spaced, warning_list
+from planner.terminal.words import counted
 
 _FIGURES = "Scheduler", "Best", "Bound"
 
@@ -29,23 +26,6 @@ def capacity_summary(report: CapacityReport) -> RenderableType:
         warning_list(report.warnings),
         paragraph(f"Figures count {unit}. Best is optimal where it equals its bound.", 3),
     )
-
-
-def folded(
-    headings: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]
-) -> RenderableType:
-    """What does not fit folds onto another line: a cut figure would mislead."""
-    grid = table(*headings, figures=figures)
-    for column in grid.columns:
-        column.no_wrap, column.overflow = False, "fold"
-    for row in rows:
-        grid.add_row(*map(printable, row))
-    return grid
-
-
-def warning_list(warnings: Sequence[str]) -> RenderableType | None:
-    lines = [paragraph(warning, 6, "- ", "  ") for warning in warnings]
-    return Group(Text(f"Warnings: {len(lines):,}", "bold yellow"), *lines) if lines else None
 
 
 def _figures(answer: Headroom | Part) -> tuple[str, str, str]:

@@ -7,8 +7,7 @@ from rich.text import Text
 
 from instances.names import some_of
 from planner.outages.report import Case, FailureReport
-from planner.terminal.capacity import folded, warning_list
-from planner.terminal.layout import clipped, paragraph, spaced
+from planner.terminal.layout import clipped, folded, paragraph, spaced, warning_list
 from planner.terminal.words import counted
 
 MOST_ROWS = 10

@@ -1,7 +1,7 @@
 """The pieces that every terminal report is made of."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 from rich.console import Console, Group, RenderableType
@@ -27,6 +27,18 @@ def table(*headings: str, figures: Sequence[str] = ()) -> Table:
     return grid
 
 
+def folded(
+    headings: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]
+) -> RenderableType:
+    """What does not fit folds onto another line: a cut figure would mislead."""
+    grid = table(*headings, figures=figures)
+    for column in grid.columns:
+        column.no_wrap, column.overflow = False, "fold"
+    for row in rows:
+        grid.add_row(*map(printable, row))
+    return grid
+
+
 def clipped(text: str, width: int, style: str = "") -> Text:
     line = Text(printable(text), style)
     line.truncate(width, overflow="ellipsis")
@@ -45,6 +57,20 @@ def paragraph(text: str, most_lines: int, first: str = "", rest: str = "") -> Te
         break_on_hyphens=False,
     )
     return Text("\n".join(lines))
+
+
+def warning_list(
+    warnings: Sequence[str], most: int | None = None, not_modelled: Iterable[str] = ()
+) -> RenderableType | None:
+    """If some are left out, what is not modelled is still named."""
+    if not warnings:
+        return None
+    lines = [paragraph(warning, 6, "- ", "  ") for warning in warnings[:most]]
+    if hidden := len(warnings) - len(lines):
+        lines.append(Text(f"- {hidden:,} more; --json lists them all"))
+        if omitted := ", ".join(dict.fromkeys(not_modelled)):
+            lines.append(paragraph(f"not modelled: {omitted}", 4, "- ", "  "))
+    return Group(Text(f"Warnings: {len(warnings):,}", "bold yellow"), *lines)
 
 
 def spaced(*sections: RenderableType | None) -> Group:

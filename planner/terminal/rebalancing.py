@@ -9,19 +9,17 @@ from rich.text import Text
 
 from instances.names import some_of
 from planner.rebalancing.report import MethodReport, Migration, Overfill, RebalanceReport
-from planner.terminal.layout import clipped, paragraph, spaced, table
+from planner.terminal.layout import clipped, paragraph, spaced, table, warning_list
 from planner.terminal.words import counted, number
 
 
 def rebalance_report(report: RebalanceReport) -> RenderableType:
-    warnings = [paragraph(warning, 4, "- ", "  ") for warning in report.warnings]
-    title = Text(f"Warnings: {len(warnings):,}", "bold yellow")
     return spaced(
         _headline(report),
         _comparison(report),
         *(_method(report, entry) for entry in report.methods),
         _best(report),
-        Group(title, *warnings) if warnings else None,
+        warning_list(report.warnings),
         Text("This grades a heuristic. No move here is checked for capacity or storage.", "dim"),
     )
 

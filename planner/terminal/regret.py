@@ -6,7 +6,7 @@ from rich.text import Text
 from planner.comparison.finding import CAVEAT, READING, finding, leaders
 from planner.comparison.report import RegretReport
 from planner.comparison.tables import TextTable, details, ranking
-from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
+from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table, warning_list
 from planner.terminal.words import counted, printable
 
 MOST_WARNINGS = 10
@@ -20,11 +20,12 @@ def regret_summary(report: RegretReport, footer: str) -> RenderableType:
     first = leaders(report)
     notes = paragraph(f"{READING} {CAVEAT}", 8)
     notes.stylize("dim")
+    omitted = (what for entry in report.policies for what in entry.outcome.not_modelled)
     return spaced(
         Text.assemble(clipped(cloud.name, 40, "bold"), sizes),
         Group(sentence, paragraph(first, 3)) if first else sentence,
         *map(_section, (ranking(report), *details(report))),
-        _warnings(report),
+        warning_list(report.warnings, MOST_WARNINGS, omitted),
         notes,
         clipped(footer, WIDTH, "dim"),
     )
@@ -38,16 +39,3 @@ def _section(content: TextTable) -> RenderableType:
     for row in content.rows:
         grid.add_row(*map(printable, row))
     return Group(Text(content.title, "bold cyan"), grid) if content.title else grid
-
-
-def _warnings(report: RegretReport) -> RenderableType | None:
-    warnings = report.warnings
-    if not warnings:
-        return None
-    lines = [paragraph(warning, 6, "- ", "  ") for warning in warnings[:MOST_WARNINGS]]
-    if hidden := warnings[MOST_WARNINGS:]:
-        lines.append(Text(f"- {len(hidden):,} more; --json lists them all"))
-        omitted = dict.fromkeys(n for entry in report.policies for n in entry.outcome.not_modelled)
-        if omitted:
-            lines.append(paragraph(f"not modelled: {', '.join(omitted)}", 4, "- ", "  "))
-    return Group(Text(f"Warnings: {len(warnings):,}", "bold yellow"), *lines)

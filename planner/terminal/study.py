@@ -4,14 +4,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-from rich.text import Text
 
 from planner.comparison.tables import TextTable
 from planner.studies.report import StudyReport
 from planner.studies.tables import READING, comparison, finding
-from planner.terminal.layout import clipped, console_for, paragraph, spaced, table
+from planner.terminal.layout import clipped, console_for, paragraph, spaced, table, warning_list
 from planner.terminal.words import printable
 
 MOST_WARNINGS = 20
@@ -37,7 +36,13 @@ def study_summary(report: StudyReport, footer: str) -> RenderableType:
     sentence.stylize("bold")
     notes.stylize("dim")
     grids = _grids(comparison(report))
-    return spaced(clipped(report.name, 80, "bold"), sentence, *grids, _warnings(report), notes)
+    return spaced(
+        clipped(report.name, 80, "bold"),
+        sentence,
+        *grids,
+        warning_list(report.warnings, MOST_WARNINGS),
+        notes,
+    )
 
 
 def _grids(content: TextTable) -> Iterator[RenderableType]:
@@ -53,13 +58,3 @@ def _grids(content: TextTable) -> Iterator[RenderableType]:
         for row in content.rows:
             grid.add_row(*(printable(row[i]) for i in shown), style="" if row[0] else "cyan")
         yield grid
-
-
-def _warnings(report: StudyReport) -> RenderableType | None:
-    warnings = report.warnings
-    if not warnings:
-        return None
-    lines = [paragraph(warning, 6, "- ", "  ") for warning in warnings[:MOST_WARNINGS]]
-    if hidden := warnings[MOST_WARNINGS:]:
-        lines.append(Text(f"- {len(hidden):,} more; --json lists them all"))
-    return Group(Text(f"Warnings: {len(warnings):,}", "bold yellow"), *lines)

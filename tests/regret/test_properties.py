@@ -1,9 +1,10 @@
 import pytest
 
 from instances.fields import plain
-from planner.comparison.measure import measure_regret, valid_placements
+from planner.comparison.measure import measure_regret
 from planner.comparison.prefix import arrivals
 from planner.comparison.report import Interval
+from planner.comparison.valid import valid_placements
 from planner.policies import find_policy
 from solvers.exact.questions import requiring
 from solvers.greedy.simulate import simulate
