@@ -37,7 +37,7 @@ def audit(
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
-    """Find leaked allocations, impossible flavors and dead settings."""
+    """Find leaks, impossible flavors and dead settings."""
     check_outputs([output], as_json, instance, policy)
     with collector_paused():
         from planner.terminal.audit import audit_report

@@ -6,16 +6,16 @@ from typing import Annotated
 from typer import Option
 
 from planner.cli.options import (
-    POLICY_HELP,
     AsJson,
     InstanceFile,
+    Orders,
     OutputFile,
+    PolicyName,
     Seed,
     TimeLimit,
     Workers,
 )
 from planner.cli.output import check_outputs, deliver_document, show
-from planner.cli.reshape import Orders
 from planner.cli.watching import watched
 
 
@@ -33,7 +33,7 @@ def buy(
     survive_failure: Annotated[
         bool, Option("--survive-failure", help="Leave room to lose any one host.")
     ] = False,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,

@@ -1,20 +1,21 @@
 """`planner capacity`."""
 
+import time
 from typing import Annotated
 
 from typer import Option
 
-import planner
 from planner.cli.options import (
-    POLICY_HELP,
     AsJson,
     InstanceFile,
     OutputFile,
+    PolicyName,
     Seed,
     TimeLimit,
     Workers,
 )
 from planner.cli.output import check_outputs, deliver_document, show
+from planner.cli.watching import watched
 
 
 def capacity(
@@ -35,29 +36,25 @@ def capacity(
     with_pending: Annotated[
         bool, Option("--with-pending", help="Let the policy place the file's requests first.")
     ] = False,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
-    """Count how many more guests fit, by the scheduler and at best."""
+    """Count how many more guests fit, by policy and at best.
+
+    Ctrl-C returns the counts so far.
+    """
+    started = time.monotonic()
     check_outputs([output], as_json, instance, policy)
+    from planner.headroom.api import capacity_within
     from planner.terminal.capacity import capacity_summary
 
-    report = planner.capacity(
-        instance,
-        flavor or (),
-        mix=mix,
-        zone=zone,
-        aggregate=aggregate,
-        by=by,
-        with_pending=with_pending,
-        policy=policy,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
-    )
+    with watched(time_limit, workers, seed, started) as search:
+        report = capacity_within(
+            search, instance, flavor or (), mix, zone, aggregate, by, with_pending, policy
+        )
     if deliver_document(report.to_dict, output, as_json):
         show(capacity_summary(report))

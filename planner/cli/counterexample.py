@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 from instances.files import write_text
 from planner.cli.interrupt import on_interrupt
-from planner.cli.options import POLICY_HELP, AsJson, InstanceFile, Seed, TimeLimit, Workers
+from planner.cli.options import AsJson, InstanceFile, PolicyName, Seed, TimeLimit, Workers
 from planner.cli.output import (
     STANDARD_OUTPUT,
     check_outputs,
@@ -23,7 +23,7 @@ from planner.cli.output import (
 
 def counterexample(
     instance: InstanceFile,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     output: Annotated[
         Path | None,
         Option(
@@ -39,7 +39,7 @@ def counterexample(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Shrink a policy's regret to a few hosts and requests, and find the decision at fault.
+    """Shrink a policy's regret, and find the decision at fault.
 
     Ctrl-C keeps the smallest so far. Exits 3 if time ran out before any regret was proven.
     """

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import planner
-from planner.cli.options import POLICY_HELP, AsJson, OutputFile, Seed
+from planner.cli.options import AsJson, OutputFile, PolicyName, Seed
 from planner.cli.output import check_outputs, deliver_document, show
 from planner.json_text import collector_paused
 
@@ -27,7 +27,7 @@ def explain(
     request: Annotated[
         str | None, Option(metavar="NAME", help="A request of the file, at its turn in the replay.")
     ] = None,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     release: Annotated[
         str | None, Option(metavar="R", help="Go by this release's defaults, such as 2024.1.")
     ] = None,
@@ -45,7 +45,7 @@ def explain(
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
-    """Say why a guest finds no host, or why it lands where it does.
+    """Say why a guest finds no host, or lands where it does.
 
     With no --flavor, --request or --log, explain the file's whole batch.
     """

@@ -1,21 +1,22 @@
 """`planner failures`."""
 
+import time
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-import planner
 from instances.errors import InputError
 from planner.cli.options import (
-    POLICY_HELP,
     AsJson,
     InstanceFile,
     OutputFile,
+    PolicyName,
     Seed,
     TimeLimit,
     Workers,
 )
 from planner.cli.output import check_outputs, deliver_document, show
+from planner.cli.watching import watched
 
 _EXIT_CODES = {True: 0, False: 1, None: 3}
 
@@ -36,33 +37,28 @@ def failures(
     drain: Annotated[
         list[str] | None, Option(metavar="HOST...", help="Empty these hosts together.")
     ] = None,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
-    """Check that the guests of lost or drained hosts find new homes.
+    """Check that guests of lost or drained hosts find new homes.
 
     Exits 1 if the scheduler fails in some case, and 3 if none failed but some were not tried.
+    Ctrl-C returns the cases tried so far.
     """
+    started = time.monotonic()
     if more_hosts and not drain:
         raise InputError(f"unexpected argument {more_hosts[0]!r}; hosts to empty follow --drain")
     check_outputs([output], as_json, instance, policy)
+    from planner.outages.api import failures_within
     from planner.terminal.failures import failure_summary
 
-    report = planner.failures(
-        instance,
-        hosts=hosts,
-        aggregates=aggregate or (),
-        each=each,
-        drain=[*(drain or ()), *(more_hosts or ())],
-        policy=policy,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
-    )
+    drained = [*(drain or ()), *(more_hosts or ())]
+    with watched(time_limit, workers, seed, started) as search:
+        report = failures_within(search, instance, hosts, aggregate or (), each, drained, policy)
     if deliver_document(report.to_dict, output, as_json):
         show(failure_summary(report))
     raise Exit(_EXIT_CODES[report.policy_survives])

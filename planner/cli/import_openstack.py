@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from instances.errors import InputError, located
-from planner.cli.options import OutputFile
+from planner.cli.options import Anonymize, Orders, OutputFile, ServersAsRequests
 from planner.cli.output import check_output, check_outputs, deliver, deliver_instance
-from planner.cli.reshape import Anonymize, Orders, ServersAsRequests, reshaped
+from planner.cli.reshape import reshaped
 
 if TYPE_CHECKING:
     from instances.importers.openstack.snapshot import Snapshot

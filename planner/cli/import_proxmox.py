@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from planner.cli.options import OutputFile
+from planner.cli.options import Anonymize, Orders, OutputFile, ServersAsRequests
 from planner.cli.output import check_output, deliver_instance
-from planner.cli.reshape import Anonymize, Orders, ServersAsRequests, reshaped
+from planner.cli.reshape import reshaped
 
 
 def proxmox(

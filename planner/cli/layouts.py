@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from instances.errors import InputError
-from planner.cli.options import POLICY_HELP, AsJson, InstanceFile, Seed, TimeLimit, Workers
+from planner.cli.options import AsJson, InstanceFile, PolicyName, Seed, TimeLimit, Workers
 from planner.cli.output import STANDARD_OUTPUT, check_outputs, deliver, deliver_document, show
 from planner.cli.watching import watched
 
@@ -17,7 +17,7 @@ def layouts(
     mix: Annotated[
         str | None, Option(metavar="FLAVOR=N,...", help="The demand, in place of the requests.")
     ] = None,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,

@@ -23,6 +23,14 @@ HtmlFile = Annotated[
     Path | None, Option(metavar="FILE", readable=False, help="Write a self-contained HTML page.")
 ]
 POLICY_HELP = "A name from `planner policies`, or a nova.conf or a folder of them."
+PolicyName = Annotated[str, Option(metavar="P", help=POLICY_HELP)]
 Filters = Annotated[
     str | None, Option("--policy", metavar="P", help=f"Obey this policy's filters. {POLICY_HELP}")
+]
+Anonymize = Annotated[bool, Option("--anonymize", help="Replace every name and id.")]
+ServersAsRequests = Annotated[
+    bool, Option("--servers-as-requests", help="Empty the hosts, and ask for their guests again.")
+]
+Orders = Annotated[
+    Path | None, Option(metavar="FILE", help="Add requests from a CSV file of flavors and counts.")
 ]

@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
-
-from planner.cli.options import InstanceFile, OutputFile
+from planner.cli.options import Anonymize, InstanceFile, Orders, OutputFile, ServersAsRequests
 from planner.cli.output import check_output, deliver_instance
 
 if TYPE_CHECKING:
     from instances.schema import Instance
-
-Anonymize = Annotated[bool, Option("--anonymize", help="Replace every name and id.")]
-ServersAsRequests = Annotated[
-    bool, Option("--servers-as-requests", help="Empty the hosts, and ask for their guests again.")
-]
-Orders = Annotated[
-    Path | None, Option(metavar="FILE", help="Add requests from a CSV file of flavors and counts.")
-]
 
 
 def reshape(

@@ -1,19 +1,16 @@
 """`planner simulate`."""
 
 import time
-from typing import Annotated
-
-from typer import Option
 
 import planner
-from planner.cli.options import POLICY_HELP, AsJson, HtmlFile, InstanceFile, OutputFile, Seed
+from planner.cli.options import AsJson, HtmlFile, InstanceFile, OutputFile, PolicyName, Seed
 from planner.cli.output import check_outputs
 from planner.cli.result import deliver_result
 
 
 def simulate(
     instance: InstanceFile,
-    policy: Annotated[str, Option(metavar="P", help=POLICY_HELP)] = "nova",
+    policy: PolicyName = "nova",
     seed: Seed = 0,
     as_json: AsJson = False,
     output: OutputFile = None,

@@ -47,7 +47,7 @@ def whatif(
     ] = None,
     html: HtmlFile = None,
 ) -> None:
-    """Compare scenarios with a baseline, under a policy and at best.
+    """Compare scenarios with a baseline, by policy and at best.
 
     Finished runs are saved, so the same command resumes an interrupted study.
     """

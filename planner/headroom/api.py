@@ -39,6 +39,22 @@ def capacity(
 ) -> CapacityReport:
     """How many more of each flavor fit, or how many whole sets of a mix."""
     search = start_search(time_limit, workers, seed, time.monotonic())
+    return capacity_within(
+        search, instance, flavors, mix, zone, aggregate, by, with_pending, policy
+    )
+
+
+def capacity_within(
+    search: Search,
+    instance: Document | Cloud,
+    flavors: str | Sequence[str],
+    mix: str | Mapping[str, int] | None,
+    zone: str | None,
+    aggregate: str | None,
+    by: str | None,
+    with_pending: bool,
+    policy: PolicySpec,
+) -> CapacityReport:
     if flavors and mix is not None:
         raise InputError("give --flavor or --mix, not both")
     chosen, cloud = chosen_policy(policy), load(instance)

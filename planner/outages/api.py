@@ -12,6 +12,7 @@ from planner.outages.report import FailureReport
 from planner.settings import start_search
 from planner.solving import in_thread
 from planner.terminal.words import counted
+from solvers.search import Search
 
 MOST_HOSTS_LOST = 1000
 
@@ -34,6 +35,18 @@ def failures(
     metadata, `each` value of which is lost alone; hosts to `drain` together.
     """
     search = start_search(time_limit, workers, seed, time.monotonic())
+    return failures_within(search, instance, hosts, aggregates, each, drain, policy)
+
+
+def failures_within(
+    search: Search,
+    instance: Document | Cloud,
+    hosts: int | None,
+    aggregates: str | Sequence[str],
+    each: str | None,
+    drain: str | Sequence[str],
+    policy: PolicySpec,
+) -> FailureReport:
     if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
         raise InputError("give only one of --hosts, --aggregate, --each and --drain")
     chosen, cloud = chosen_policy(policy), load(instance)

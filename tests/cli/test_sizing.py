@@ -1,4 +1,4 @@
-"""`planner buy` and `planner layouts` from the command line."""
+"""The commands that size a cloud, from the command line."""
 
 import json
 import signal
@@ -6,6 +6,8 @@ import signal
 import pytest
 
 from planner.terminal.progress import ProgressLine
+from solvers.sizing.headroom import Filler
+from solvers.sizing.outages import Evacuator
 
 TYPE = {"name": "t", "price": 7, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}
 YAML = "hosts:\n- {name: t, price: 7, inventories: {VCPU: 8, MEMORY_MB: 8192}}\n"
@@ -60,17 +62,41 @@ def test_a_bad_mix_is_named(run, mix):
     assert done.code == 2 and "notebook" in done.err
 
 
-@pytest.fixture
-def ctrl_c(monkeypatch):
-    """Pressed at the first report of progress, and heard before the search goes on."""
+def press_ctrl_c_at(monkeypatch, owner, method):
+    """Pressed when the method is called, and heard before the search goes on."""
+    original = getattr(owner, method)
 
-    def press(*_):
+    def press(*arguments):
         handler = signal.getsignal(signal.SIGINT)
         with monkeypatch.context() as patch:
             patch.setattr(signal, "signal", lambda *_: None)  # this is not the main thread
             handler()
+        return original(*arguments)
 
-    monkeypatch.setattr(ProgressLine, "report", press)
+    monkeypatch.setattr(owner, method, press)
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    press_ctrl_c_at(monkeypatch, ProgressLine, "report")
+
+
+def test_ctrl_c_keeps_the_bound_on_capacity(run, saved, small, monkeypatch):
+    press_ctrl_c_at(monkeypatch, Filler, "count")
+    done = run("capacity", saved(small), "--flavor", small["requests"][0]["flavor"], "--json")
+    report = json.loads(done.out)
+    assert done.code == 0 and "interrupted" in done.err
+    assert report["fits"] < report["bound"] == 8  # four hosts hold 8 halves
+    assert not report["policy_complete"] and report["status"] != "optimal"
+
+
+def test_ctrl_c_leaves_untried_failures_undecided(run, saved, small, monkeypatch):
+    small["hosts"].append(small["hosts"][0] | {"name": "dearer", "count": 1, "cost": 9})
+    press_ctrl_c_at(monkeypatch, Evacuator, "replay")
+    done = run("failures", saved(small), "--json")
+    report = json.loads(done.out)
+    assert done.code == 3 and "interrupted" in done.err
+    assert report["survives"] is None and 0 < report["untried"] < report["cases"]
 
 
 def test_ctrl_c_keeps_the_purchase_found_so_far(run, saved, small, ctrl_c):
