@@ -1,0 +1,1 @@
+"""Searches for the scheduler settings with the least regret."""
