@@ -7,6 +7,7 @@ __all__ = [
     "AuditReport",
     "CapacityReport",
     "Cloud",
+    "CounterexampleReport",
     "Explanation",
     "FailureReport",
     "HostView",
@@ -18,6 +19,7 @@ __all__ = [
     "Policy",
     "Progress",
     "PurchaseReport",
+    "RebalanceReport",
     "RegretReport",
     "Rejection",
     "Request",
@@ -25,6 +27,7 @@ __all__ = [
     "Scheduler",
     "ScoringPolicy",
     "StudyReport",
+    "TuningReport",
     "Verdict",
     "Violation",
     "Weigher",
@@ -32,6 +35,7 @@ __all__ = [
     "audit",
     "buy",
     "capacity",
+    "counterexample",
     "explain",
     "failures",
     "find_policy",
@@ -40,9 +44,11 @@ __all__ = [
     "list_policies",
     "load",
     "nova_with",
+    "rebalance",
     "regret",
     "simulate",
     "solve",
+    "tune",
     "verify",
     "whatif",
 ]
@@ -61,12 +67,18 @@ if TYPE_CHECKING:
     from planner.outages.api import failures
     from planner.outages.report import FailureReport
     from planner.policies import find_policy, list_policies, nova_with
+    from planner.shrinking.api import counterexample
+    from planner.shrinking.report import CounterexampleReport
     from planner.studies.api import whatif
     from planner.studies.report import StudyReport
     from planner.purchases.api import buy
     from planner.purchases.report import PurchaseReport
+    from planner.rebalancing.api import rebalance
+    from planner.rebalancing.report import RebalanceReport
     from planner.repartition.api import layouts
     from planner.repartition.report import LayoutReport
+    from planner.tuning.api import tune
+    from planner.tuning.report import TuningReport
     from planner.verdict import Verdict
     from solvers.greedy.fitting.hosts import Hosts
     from solvers.greedy.nova import HostView, Weigher
@@ -86,6 +98,8 @@ else:
         "planner.comparison.report": ("RegretReport",),
         "planner.explanation.api": ("explain",),
         "planner.explanation.report": ("Explanation",),
+        "planner.shrinking.api": ("counterexample",),
+        "planner.shrinking.report": ("CounterexampleReport",),
         "planner.studies.api": ("whatif",),
         "planner.studies.report": ("StudyReport",),
         "planner.headroom.api": ("capacity",),
@@ -94,8 +108,12 @@ else:
         "planner.outages.report": ("FailureReport",),
         "planner.purchases.api": ("buy",),
         "planner.purchases.report": ("PurchaseReport",),
+        "planner.rebalancing.api": ("rebalance",),
+        "planner.rebalancing.report": ("RebalanceReport",),
         "planner.repartition.api": ("layouts",),
         "planner.repartition.report": ("LayoutReport",),
+        "planner.tuning.api": ("tune",),
+        "planner.tuning.report": ("TuningReport",),
         "planner.verdict": ("Verdict",),
         "planner.policies": ("find_policy", "list_policies", "nova_with"),
         "solvers.greedy.fitting.hosts": ("Hosts",),

@@ -14,6 +14,7 @@ from planner.cli import (
     audit,
     buy,
     capacity,
+    counterexample,
     examples,
     explain,
     failures,
@@ -21,11 +22,13 @@ from planner.cli import (
     imports,
     layouts,
     policies,
+    rebalance,
     regret,
     reshape,
     schema,
     simulate,
     solve,
+    tune,
     verify,
     whatif,
 )
@@ -41,6 +44,8 @@ app = typer.Typer(
 app.command()(solve.solve)
 app.command()(simulate.simulate)
 app.command()(regret.regret)
+app.command()(counterexample.counterexample)
+app.command()(tune.tune)
 app.command()(explain.explain)
 app.command()(audit.audit)
 app.command()(capacity.capacity)
@@ -48,6 +53,7 @@ app.command()(failures.failures)
 app.command()(whatif.whatif)
 app.command()(buy.buy)
 app.command()(layouts.layouts)
+app.command()(rebalance.rebalance)
 app.command()(policies.policies)
 app.command()(verify.verify)
 app.command()(examples.examples)
