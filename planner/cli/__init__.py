@@ -4,6 +4,7 @@
 """
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -33,34 +34,45 @@ from planner.cli import (
     whatif,
 )
 from planner.cli.output import complain, print_text
+from planner.cli.sections import SectionedGroup
 
 app = typer.Typer(
+    cls=SectionedGroup,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(solve.solve)
-app.command()(simulate.simulate)
-app.command()(regret.regret)
-app.command()(counterexample.counterexample)
-app.command()(tune.tune)
-app.command()(explain.explain)
-app.command()(audit.audit)
-app.command()(capacity.capacity)
-app.command()(failures.failures)
-app.command()(whatif.whatif)
-app.command()(buy.buy)
-app.command()(layouts.layouts)
-app.command()(rebalance.rebalance)
-app.command()(policies.policies)
-app.command()(verify.verify)
-app.command()(examples.examples)
-app.command()(generate.generate)
-app.command()(reshape.reshape)
-app.command()(schema.schema)
-app.add_typer(imports.app, name="import")
+_INSTANCES = "Make instances"
+_SECTIONS: dict[str, list[Callable[..., None]]] = {
+    "Place and compare": [
+        solve.solve,
+        simulate.simulate,
+        regret.regret,
+        verify.verify,
+        policies.policies,
+    ],
+    "Diagnose a scheduler": [
+        explain.explain,
+        audit.audit,
+        counterexample.counterexample,
+        tune.tune,
+        rebalance.rebalance,
+    ],
+    "Plan capacity": [
+        capacity.capacity,
+        failures.failures,
+        whatif.whatif,
+        buy.buy,
+        layouts.layouts,
+    ],
+    _INSTANCES: [examples.examples, generate.generate, reshape.reshape, schema.schema],
+}
+for heading, commands in _SECTIONS.items():
+    for command in commands:
+        app.command(rich_help_panel=heading)(command)
+app.add_typer(imports.app, name="import", rich_help_panel=_INSTANCES)
 
 
 def _print_version(asked: bool) -> None:

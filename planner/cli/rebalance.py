@@ -34,7 +34,10 @@ def rebalance(
     as_json: AsJson = False,
     output: OutputFile = None,
 ) -> None:
-    """Grade Proxmox's rebalancer against the best moves. It moves nothing."""
+    """Grade Proxmox's rebalancer against the best moves.
+
+    It moves nothing.
+    """
     from planner.terminal.rebalancing import rebalance_report
 
     check_outputs([output], as_json, instance)
