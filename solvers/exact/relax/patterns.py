@@ -87,7 +87,8 @@ class PatternSearch:
             seeds[master.patterns[column].fleet].append(master.patterns[column])
         hosts = sum(int(idle.sum()) for idle in self._idle)
         now = np.array(prices.products, dtype=float)
-        self._guide *= (now @ self._wanted + 1) / (self._guide @ self._wanted + 1e-30)
+        scale = (now @ self._wanted + 1) / (self._guide @ self._wanted + 1e-30)
+        self._guide = np.minimum(self._guide * scale, 100 * now.max(initial=1))
         self._guide += _DRIFT * (now - self._guide)
         added = False
         for filler, idle, own in zip(self._fillers, self._idle, seeds, strict=True):
