@@ -67,16 +67,16 @@ if TYPE_CHECKING:
     from planner.outages.api import failures
     from planner.outages.report import FailureReport
     from planner.policies import find_policy, list_policies, nova_with
-    from planner.shrinking.api import counterexample
-    from planner.shrinking.report import CounterexampleReport
-    from planner.studies.api import whatif
-    from planner.studies.report import StudyReport
     from planner.purchases.api import buy
     from planner.purchases.report import PurchaseReport
     from planner.rebalancing.api import rebalance
     from planner.rebalancing.report import RebalanceReport
     from planner.repartition.api import layouts
     from planner.repartition.report import LayoutReport
+    from planner.shrinking.api import counterexample
+    from planner.shrinking.report import CounterexampleReport
+    from planner.studies.api import whatif
+    from planner.studies.report import StudyReport
     from planner.tuning.api import tune
     from planner.tuning.report import TuningReport
     from planner.verdict import Verdict

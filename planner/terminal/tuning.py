@@ -7,7 +7,7 @@ from rich.text import Text
 from instances.nova.options import text_of
 from planner.comparison.finding import span
 from planner.comparison.report import Interval
-from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
+from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table, warning_list
 from planner.terminal.words import counted, number, objective_label, printable
 from planner.tuning.report import Score, TuningReport
 from solvers.greedy.nova import NovaPolicy
@@ -18,14 +18,13 @@ _SHARES = {"peak_load": "Peak host load", "imbalance": "Deviation of host loads"
 def tuning_summary(report: TuningReport, footer: str) -> RenderableType:
     sentence = paragraph(finding(report), 6)
     sentence.stylize("bold")
-    warnings = [paragraph(warning, 6, "- ", "  ") for warning in report.warnings]
     return spaced(
         clipped(f"{report.name}: {report.policy}, {counted(report.trials, 'trial')}", WIDTH),
         sentence,
         _figures(report),
         _changes(report) if report.improved else None,
         _lines(report) if report.improved else None,
-        Group(Text("Warnings", "bold yellow"), *warnings) if warnings else None,
+        warning_list(report.warnings),
         clipped(footer, WIDTH, "dim") if footer else None,
     )
 

@@ -7,6 +7,7 @@ from statistics import pstdev
 from instances.cloud import Cloud
 from instances.errors import InputError
 from instances.result import LoadWeights, Placement, Result
+from planner.comparison.valid import valid_placements
 from planner.studies.runner import Failure, Pool
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import simulate
@@ -35,10 +36,9 @@ def replay_all(pool: Pool, jobs: Sequence[Job]) -> list[Replay]:
 
 def replay(job: Job) -> Replay:
     outcome: Result = simulate(*job)
-    broken = {violation.request for violation in outcome.violations}
-    valid = tuple(p for p in outcome.placements if p.request not in broken)
+    valid = valid_placements(outcome)
     figures = {name: objective.value or 0 for name, objective in outcome.objectives.items()}
-    figures |= {"violations": len(broken), **balance(job[0], outcome.placements)}
+    figures |= {"violations": len(outcome.violations), **balance(job[0], outcome.placements)}
     return Replay(figures, valid, outcome.warnings, outcome.not_modelled)
 
 
