@@ -32,7 +32,8 @@ class Parts:
         self._host_of = {Part("server", n): s.host for n, s in self._servers.items()}
         self._host_of |= {Part("allocation", n): a.host for n, a in self._allocations.items()}
         aggregates = [aggregate.name for aggregate in whole.aggregates]
-        names = self._hosts, self._requests, self._servers, self._allocations, aggregates
+        names: list[Iterable[str]] = [self._hosts, self._requests, self._servers]
+        names += [self._allocations, aggregates]
         listed = (Part(kind, n) for kind, some in zip(KINDS, names, strict=True) for n in some)
         self._position = {part: index for index, part in enumerate(listed)}
         self.everything = frozenset(self._position)
