@@ -13,6 +13,8 @@ from planner.shrinking.seats import seats
 from solvers.search import Search
 from solvers.verify import Verdict, check
 
+_MOST_TO_EXHAUST = 500  # arrivals, each of which is a level of recursion
+
 
 class OutOfTimeError(Exception):
     """A question was left with neither a packing nor a proof."""
@@ -108,7 +110,7 @@ class Hindsight:
 
     def _exhaust(self, fixed: Packed, rest: Sequence[Request]) -> Packed | None:
         """Try every seat for each arrival in turn, with only the verifier as the judge."""
-        if not self._search.remaining:
+        if not self._search.remaining or len(rest) > _MOST_TO_EXHAUST:
             raise OutOfTimeError
         verdict = check(self._cloud, fixed)
         if verdict.violations or not self._may_reach(verdict, rest):

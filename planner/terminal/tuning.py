@@ -52,7 +52,8 @@ def _figures(report: TuningReport) -> RenderableType:
     sides = {"Present": _column(report.before, report.split)}
     if report.changes:
         sides["Tuned" if report.improved else "Candidate"] = _column(report.after, report.split)
-    title = "Mean of the held-out orders" if report.split == "order" else "The later half"
+    by_order = report.split == "order"
+    title = "Mean of the held-out orders" if by_order else "The later half, and who stayed"
     grid = table(title, *sides, figures=list(sides))
     for label in sides["Present"]:
         grid.add_row(label, *(column[label] for column in sides.values()))

@@ -37,13 +37,13 @@ def measure_tuning(
     cloud = split.held_out[0].under(space.policy.rules)
     optimum = _optimum(cloud, before, search.part(_SHARE_FOR_THE_OPTIMUM))
     ranks = _OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
-    tuner = Tuner(space, split, ranks, pool, search.seed)
+    # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
+    tuner = Tuner(space, split, _OBJECTIVES if split.periods else ranks, pool, search.seed)
     best = tuner.best(trials, search, tell)
     changes = space.changes(best)
     after = held_out(space.policy_with(best)) if changes else before
     test = PairedTest.of(list(_gains(split, before, after, ranks)))
-    admitted = [sum(r.figures["admitted"] for r in side) for side in (before, after)]
-    improved = test.passed and admitted[1] >= admitted[0]
+    improved = test.passed and _total_loss(after, ranks) <= _total_loss(before, ranks)
     advised, replays = (best, after) if improved else (space.present, before)
     target = _best_known(optimum, [*before, *after], ranks)
     warnings = [*space.warnings(), *split.warnings, *replays[0].warnings, *optimum.warnings]
@@ -69,6 +69,10 @@ def measure_tuning(
         warnings=tuple(dict.fromkeys(warnings)),
         not_modelled=tuple(dict.fromkeys((*replays[0].not_modelled, *optimum.not_modelled))),
     )
+
+
+def _total_loss(replays: Sequence[Replay], ranks: Sequence[str]) -> tuple[float, ...]:
+    return loss_of({name: sum(r.figures[name] for r in replays) for name in ranks}, ranks)
 
 
 def _optimum(cloud: Cloud, replays: Sequence[Replay], search: Search) -> Result:

@@ -80,7 +80,7 @@ class Campaign(Standing):
         self._goal = goal
         for rank in (Rank.LOST, Rank.MISSES):
             self._work_on(rank, search)
-            if self.score[rank] < goal[rank]:
+            if self.score[: rank + 1] < goal[: rank + 1]:
                 return True
             if self.score[rank] > goal[rank]:
                 return False if self.bound(rank) > goal[rank] else None

@@ -79,6 +79,13 @@ def test_a_trace_is_split_by_time():
     assert parts.periods == tuple({f"r{n}", f"r{n + 1}"} for n in range(10, 20, 2))
 
 
+def test_a_cloud_that_fills_up_late_is_tuned_on_the_hosts_that_its_first_half_uses():
+    flavors = ["small"] * 12 + ["whole"] * 12  # packed, the small ones leave 12 of 14 hosts free
+    requests = [{"flavor": flavor, "arrive": n} for n, flavor in enumerate(flavors)]
+    report = planner.tune(cloud(requests, hosts=14), **QUICK)
+    assert (report.split, report.improved, report.after.means["admitted"]) == ("time", True, 24)
+
+
 def test_only_stock_options_and_values_unless_asked():
     generated, nova = planner.load(planner.generate(10)), planner.find_policy("nova")
     stock, wider = (space_of(generated, nova, asked).ladders for asked in (False, True))
