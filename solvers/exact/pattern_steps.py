@@ -50,6 +50,7 @@ class PatternSteps:
 
     def dive(self, rank: Rank, search: Search) -> None:
         patterns, floor = self._diver(rank)
+        patterns.take_census(search.part(0.5))
         patterns.generate(search.part(0.5), floor)
         self._seat(Seating(patterns.relaxation, patterns.dive(search.part(0.7))), rank, search)
 
@@ -59,6 +60,7 @@ class PatternSteps:
             return
         patterns = self._search(rank)
         patterns.learn(standing.best)
+        patterns.widen(standing.score[rank], search.part(0.3))
         if chosen := recombine(patterns.master, standing.score[rank], search.part(0.9)):
             self._seat(Seating(patterns.relaxation, chosen), rank, search)
 

@@ -1,11 +1,13 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
 
 from instances.examples import example_path
-from instances.resolve import read_cloud
+from instances.resolve import read_cloud, resolve
 from instances.result_file import parse_result
+from instances.schema import parse_instance
 from solvers.exact.driver import solve
 from solvers.search import Search
 from solvers.verify import check
@@ -39,3 +41,17 @@ def test_solve_is_never_worse_than_the_real_nova(case):
 def test_the_examples_have_the_optimum_that_they_describe(example, objective, by_arithmetic):
     result = solve(read_cloud(example_path(example)), Search())
     assert (result.status, result.objectives[objective].value) == ("optimal", by_arithmetic)
+
+
+def test_a_planted_packing_of_full_triples_with_no_two_guests_alike_is_found():
+    dice, sizes = random.Random(1), []
+    for _ in range(30):
+        pair = [(dice.randint(250, 370), dice.randint(250, 370)) for _ in range(2)]
+        sizes += [*pair, tuple(1000 - first - second for first, second in zip(*pair, strict=True))]
+    document = {
+        "hosts": [{"name": "h", "count": 40, "inventories": {"VCPU": 1000, "MEMORY_MB": 1000}}],
+        "flavors": [{"name": n, "vcpus": cpus, "ram": ram} for n, (cpus, ram) in enumerate(sizes)],
+        "requests": [{"name": n, "flavor": n} for n in range(len(sizes))],
+    }
+    result = solve(resolve(parse_instance(document)), Search())
+    assert (result.status, result.objectives["host_cost"].value) == ("optimal", 30)

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from solvers.exact.packing import Packing, Rank, Score
+from solvers.exact.relax.census import Census
 from solvers.exact.relax.filling import Filler
 from solvers.exact.relax.master import Master, Pattern, Prices, contents
 from solvers.exact.relax.pricing import price_all
@@ -15,6 +16,10 @@ from solvers.model.modes import Way
 from solvers.search import Search
 
 _NEGLIGIBLE = 1e-6
+_MOST_CENSUSES = 2
+_FULLEST_A_PRODUCT = 2  # patterns to start from
+_FROM_A_CENSUS = 30  # in one round
+_FOR_RECOMBINING = 1_000
 _DRIFT = 0.1  # of the guide prices towards the LP's, each round
 
 
@@ -37,6 +42,7 @@ class PatternSearch:
         self.proof: Proof | None = None
         self._dice = dice
         self._fillers = [Filler(n, fleet, dice) for n, fleet in enumerate(relaxation.fleets)]
+        self._censuses: list[Census] = []
         self._guide = relaxation.problem.sizes[[product.shape for product in relaxation.products]]
         self._reset()
 
@@ -99,7 +105,28 @@ class PatternSearch:
                 prices, self._guide, np.flatnonzero(idle), self._wanted, own, share
             ):
                 added |= master.add(pattern)
+        for census in self._censuses:
+            for pattern in census.best(prices, self._wanted, _FROM_A_CENSUS):
+                added |= master.add(pattern)
         return added
+
+    def take_census(self, search: Search) -> None:
+        """With only a class or two of hosts, start from their fullest patterns."""
+        fleets = enumerate(self.relaxation.fleets)
+        classes = [(n, fleet, c) for n, fleet in fleets for c in range(len(fleet.hosts))]
+        if len(classes) <= _MOST_CENSUSES and not self._censuses:
+            self._censuses = [Census(*entry, search) for entry in classes]
+            for census in self._censuses:
+                for pattern in census.fullest(_FULLEST_A_PRODUCT * len(self._wanted)):
+                    self.master.add(pattern)
+
+    def widen(self, to_beat: int, search: Search) -> None:
+        """Take in listed patterns that the LP has no use for, but a better packing might."""
+        if self._censuses and (prices := self.master.solve(search)):
+            slack = (to_beat - 1 - self.master.value + _NEGLIGIBLE) / float(prices.unit) + 100
+            for census in self._censuses:
+                for pattern in census.best(prices, self._wanted, _FOR_RECOMBINING, slack):
+                    self.master.add(pattern)
 
     def prove(self, search: Search, known: int) -> int:
         """Price exactly until the bound is as high as the LP allows. Returns the best bound."""
