@@ -78,7 +78,7 @@ class Census:
 
     def _patterns(self, rows: Ints) -> Iterator[Pattern]:
         for row in self._members[rows].tolist():
-            counts = Counter(way for way in row if way >= 0)
+            counts = Counter[int](way for way in row if way >= 0)
             guests = frozenset((*self._ways[way], count) for way, count in counts.items())
             yield Pattern(*self._key, guests)
 
