@@ -57,6 +57,15 @@ class Search:
         return replace(self, time_limit=min(self.remaining * share, most), started=time.monotonic())
 
     @contextmanager
+    def child(self) -> Iterator["Search"]:
+        """A search that stops with this one, and that can also be stopped alone."""
+        child = replace(self, _brake=_Brake())
+        with self.stopping(child.stop):
+            if self.stopped:
+                child.stop()
+            yield child
+
+    @contextmanager
     def stopping(self, interrupt: Callable[[], object]) -> Iterator[None]:
         """Let `stop` reach a native solver that runs inside the block."""
         self._brake.interrupts.append(interrupt)

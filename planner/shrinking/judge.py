@@ -7,10 +7,10 @@ from fractions import Fraction
 from instances.cloud import Cloud
 from instances.result import Placement, Result
 from planner.comparison.valid import valid_placements
-from solvers.exact.campaign import Campaign
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank
 from solvers.exact.questions import EVERYTHING, place_all, repack
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import first_packing
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import simulate
@@ -50,9 +50,9 @@ def best(
 ) -> tuple[Packed, bool]:
     """The best packing to set against `valid`, and whether it is proven to be the best."""
     if objective == "admitted" and cloud.requests:
-        campaign = Campaign(first_packing(cloud, search, [valid]), search.seed)
-        campaign.run([Rank.LOST], search)
-        return verified(campaign.best)[0], campaign.bound(Rank.LOST) >= campaign.score.lost
+        solver = LexicographicSearch(first_packing(cloud, search, [valid]), search.seed)
+        solver.run([Rank.LOST], search)
+        return verified(solver.best)[0], solver.bound(Rank.LOST) >= solver.score.lost
     if not valid:
         return (), True
     repacking = repack(cloud, valid, search)
@@ -80,10 +80,10 @@ def _better(
 
 
 def _more_value(cloud: Cloud, achieved: Verdict, search: Search) -> tuple[Packed | None, bool]:
-    campaign = Campaign(first_packing(cloud, search, [achieved.valid]), search.seed)
-    problem = campaign.problem
+    solver = LexicographicSearch(first_packing(cloud, search, [achieved.valid]), search.seed)
+    problem = solver.problem
     lost = problem.total_value - int(achieved.admitted / problem.value_unit)
     if lost <= 0:
         return None, True
-    reached = campaign.reach(EVERYTHING._replace(lost=lost - 1), search)
-    return verified(campaign.best)[0] if reached else None, reached is not None
+    reached = solver.reach(EVERYTHING._replace(lost=lost - 1), search)
+    return verified(solver.best)[0] if reached else None, reached is not None

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from itertools import accumulate
 
 from instances.result import LOAD_STEPS
-from solvers.exact.campaign import Campaign, Methods
-from solvers.exact.greedy import complete
+from solvers.exact.first_fit import complete
 from solvers.exact.packing import Load, Packing
+from solvers.exact.search import LexicographicSearch, Methods
 from solvers.exact.starts import greedy_packing
 from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
@@ -25,7 +25,7 @@ def balance(
         if low >= high:  # only trials that ran out of time are left: give them longer
             low, seconds = bound, seconds * 3
         cap = (low + high - 1) // 2
-        trial = Campaign(_start(best, problem.capped(cap), search), search.seed, methods)
+        trial = LexicographicSearch(_start(best, problem.capped(cap), search), search.seed, methods)
         reached = trial.reach(best.score(), search.part(most=seconds))
         if reached:
             if trial.score.misses > best.score().misses:  # more value: the old bound is void

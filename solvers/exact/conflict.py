@@ -7,9 +7,9 @@ from itertools import chain
 from instances.cloud import Cloud, Group, Request
 from instances.names import some_of
 from solvers.bisection import largest
-from solvers.exact.campaign import Campaign
 from solvers.exact.questions import EVERYTHING, requiring
-from solvers.exact.rejections import Doorkeeper
+from solvers.exact.rejections import RejectionCauses
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import greedy_packing, problem_of
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
@@ -52,7 +52,9 @@ class _Trials:
         if search.remaining:
             free = (replace(r, group=None) if r.group in lifted else r for r in requests)
             problem = _without(problem_of(requiring(self._cloud, free)), lifted)
-            fit = Campaign(greedy_packing(problem, search), search.seed).reach(EVERYTHING, search)
+            fit = LexicographicSearch(greedy_packing(problem, search), search.seed).reach(
+                EVERYTHING, search
+            )
         self.all_decided &= fit is not None
         return fit
 
@@ -86,7 +88,7 @@ class _Trials:
     def needed_limits(self, core: Sequence[Request], search: Search) -> Iterator[str]:
         problem = problem_of(requiring(self._cloud, core))
         if len(core) == 1:
-            [alone] = Doorkeeper(problem, Search(1)).rejections(problem.cloud.requests)
+            [alone] = RejectionCauses(problem, Search(1)).rejections(problem.cloud.requests)
             yield alone.reason
             return
         ledger = problem.compiler.ledger

@@ -8,11 +8,11 @@ from instances.cloud import Cloud
 from instances.fields import plain
 from instances.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
 from solvers.exact.balance import balance
-from solvers.exact.campaign import ALL_METHODS, Campaign, Methods
 from solvers.exact.caveats import caveats
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.placements import placements
-from solvers.exact.rejections import Doorkeeper
+from solvers.exact.rejections import RejectionCauses
+from solvers.exact.search import ALL_METHODS, LexicographicSearch, Methods
 from solvers.exact.starts import first_packing
 from solvers.model.problem import Problem
 from solvers.search import Progress, Search
@@ -41,8 +41,8 @@ def solve(
 
     def report(rank: Rank, step: str) -> None:
         if search.on_progress:
-            value = plain(in_own_units(problem, rank, campaign.score[rank]))
-            bound = plain(in_own_units(problem, rank, campaign.bound(rank)))
+            value = plain(in_own_units(problem, rank, solver.score[rank]))
+            bound = plain(in_own_units(problem, rank, solver.bound(rank)))
             search.on_progress(Progress(_NAMES[rank], value, bound, step))
 
     def report_peak(value: int, bound: int) -> None:
@@ -51,18 +51,18 @@ def solve(
                 Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps")
             )
 
-    campaign = Campaign(start, search.seed, methods, report)
+    solver = LexicographicSearch(start, search.seed, methods, report)
     last_bound: dict[str, Fraction] = {}
     if weights:
-        campaign.run([Rank.LOST, Rank.MISSES], search.part(0.5))
-        campaign.best, peak = balance(campaign.best, methods, search, report_peak)
+        solver.run([Rank.LOST, Rank.MISSES], search.part(0.5))
+        best, peak = balance(solver.best, methods, search, report_peak)
         last_bound["peak_load"] = Fraction(peak, LOAD_STEPS)
     else:
-        campaign.run(list(Rank), search)
+        solver.run(list(Rank), search)
+        best = solver.best
     ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
-    campaign.bound_the_rest(ranks)
-    bounds = {_NAMES[r]: in_own_units(problem, r, campaign.bound(r)) for r in ranks} | last_bound
-    return _result(campaign.best, bounds, weights)
+    bounds = {_NAMES[r]: in_own_units(problem, r, solver.bound(r)) for r in ranks} | last_bound
+    return _result(best, bounds, weights)
 
 
 def in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
@@ -97,7 +97,7 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
         "optimal" if values == bounds else "feasible",
         {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
         placed,
-        tuple(Doorkeeper(packing.problem, Search(_SECONDS_FOR_REASONS)).rejections(left_out)),
+        tuple(RejectionCauses(packing.problem, Search(_SECONDS_FOR_REASONS)).rejections(left_out)),
         warnings=(*cloud.warnings, *unmodelled.values(), *standing_faults(cloud)),
         not_modelled=(*cloud.not_modelled, *unmodelled),
         load_weights=weights,

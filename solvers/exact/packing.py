@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from copy import copy
 from enum import IntEnum
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeVar
-
-import numpy as np
 
 from instances.cloud import Group
 from solvers.model.fits import Ints
@@ -34,6 +33,13 @@ class Score(NamedTuple):
     """The value of the requests that are left out."""
     misses: int
     cost: int
+
+    def with_(self, rank: Rank, value: int) -> "Score":
+        return self._replace(**{self._fields[rank]: value})
+
+
+ANY = 2**62
+"""A cap that no objective reaches."""
 
 
 class Packing:
@@ -82,8 +88,13 @@ class Packing:
         return taken
 
     def copy(self, problem: Problem | None = None) -> "Packing":
-        twin = Packing(problem or self.problem)
-        twin.put(self.loads)
+        """The same guests on the same hosts. Another `problem` may differ only in its room."""
+        twin = copy(self)
+        twin.problem = problem or self.problem
+        twin.loads = {host: dict(load) for host, load in self.loads.items()}
+        twin.members = {group: dict(members) for group, members in self.members.items()}
+        twin.left, twin.shared_use = list(self.left), self.shared_use.copy()
+        twin._group_misses, twin._changed = dict(self._group_misses), set(self._changed)
         return twin
 
     def __iter__(self) -> Iterator[tuple[int, int, Way, int]]:
@@ -94,20 +105,13 @@ class Packing:
 
     def free(self, only: list[int] | None = None) -> Ints:
         """By host and row, what is left if all of the guests are alive together."""
-        by_way: dict[Way, Counter[int]] = {}
-        loads = (
-            self.loads if only is None else {n: self.loads.get(h, {}) for n, h in enumerate(only)}
-        )
-        for host, load in loads.items():
-            for (_, way), count in load.items():
-                if way not in by_way:
-                    by_way[way] = Counter()
-                by_way[way][host] += count
         free = self.problem.free.copy() if only is None else self.problem.free[only]
-        for way, counts in by_way.items():
-            hosts, copies = np.array(list(counts)), np.array(list(counts.values()))
-            for row, amount in way.usage:
-                free[hosts, row] -= amount * copies
+        for position, host in enumerate(only) if only is not None else ((h, h) for h in self.loads):
+            used = [0] * free.shape[1]
+            for (_, way), count in self.loads.get(host, {}).items():
+                for row, amount in way.usage:
+                    used[row] += amount * count
+            free[position] -= used
         return free
 
     def shared_free(self) -> list[int]:

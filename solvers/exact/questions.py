@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from instances.cloud import Cloud, Request
 from instances.fields import plain
 from instances.result import Objective, Placement
-from solvers.exact.campaign import Campaign
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Rank, Score
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, problem_of
 from solvers.search import Search
 from solvers.verify import check
@@ -46,9 +46,11 @@ def place_all(
     search: Search,
     starts: Iterable[Iterable[Placement]] = (),
 ) -> Attempt:
-    campaign = Campaign(first_packing(requiring(cloud, requests), search, starts), search.seed)
-    all_fit = campaign.reach(EVERYTHING, search)
-    return Attempt(all_fit, verified(campaign.best)[0])
+    solver = LexicographicSearch(
+        first_packing(requiring(cloud, requests), search, starts), search.seed
+    )
+    all_fit = solver.reach(EVERYTHING, search)
+    return Attempt(all_fit, verified(solver.best)[0])
 
 
 def repack(cloud: Cloud, valid: Sequence[Placement], search: Search) -> Repacking:
@@ -61,14 +63,13 @@ def repack(cloud: Cloud, valid: Sequence[Placement], search: Search) -> Repackin
 
     found = []
     for rank, tolerated, share in ((Rank.MISSES, 0, 0.4), (Rank.COST, allowed, 1)):
-        campaign = Campaign(start.copy(), search.seed, tolerated_misses=tolerated)
-        campaign.run([Rank(earlier) for earlier in range(rank + 1)], search.part(share))
-        campaign.bound_the_rest([rank])
-        placements, verdict = verified(campaign.best)
-        if campaign.score.lost or verdict.soft_misses > allowed:
+        solver = LexicographicSearch(start.copy(), search.seed, tolerated_misses=tolerated)
+        solver.run([Rank(earlier) for earlier in range(rank + 1)], search.part(share))
+        placements, verdict = verified(solver.best)
+        if solver.score.lost or verdict.soft_misses > allowed:
             placements, verdict = tuple(valid), check(subset, valid)
         value = verdict.soft_misses if rank == Rank.MISSES else verdict.host_cost
-        bound = in_own_units(problem, rank, campaign.bound(rank))
+        bound = in_own_units(problem, rank, solver.bound(rank))
         found.append((Objective(plain(value), plain(bound)), placements))
     (misses, fewest), (cost, cheapest) = found
     return Repacking(misses, cost, (fewest, cheapest))

@@ -12,8 +12,8 @@ from ortools.sat.python import cp_model
 from instances.cloud import Request
 from instances.errors import suggestion
 from instances.result import Rejection
-from solvers.exact.sat.engine import QUICK, Outcome, total
-from solvers.exact.sat.guests import Guests, limit_rows
+from solvers.exact.cpsat.engine import QUICK, Outcome, total
+from solvers.exact.cpsat.guests import Guests, limit_rows
 from solvers.model.fits import Fit, Ints, room
 from solvers.model.modes import Misfit, Mode, Way
 from solvers.model.numa import NUMA_STAGE, PCI_STAGE
@@ -26,7 +26,7 @@ _UNKNOWN = "capacity", "no room was found, and time ran out before it was known 
 _WORTHLESS = "capacity", "it would fit alone, but its value is 0"
 
 
-class Doorkeeper:
+class RejectionCauses:
     """Asks where one request fits if no other request is placed."""
 
     def __init__(self, problem: Problem, search: Search) -> None:

@@ -7,9 +7,9 @@ from instances.cloud import Cloud, Host, Request
 from instances.errors import located
 from instances.pages import SMALL_PAGE_KB
 from instances.result import LoadWeights, Placement
-from solvers.exact.greedy import complete
-from solvers.exact.lifetimes import Sweep
+from solvers.exact.first_fit import complete
 from solvers.exact.packing import Packing
+from solvers.exact.sweep import Sweep
 from solvers.model.compiler import Compiler
 from solvers.model.load import LOAD_ROW, gauge
 from solvers.model.modes import FromPool, FromProvider, OnCell, Pick, Way

@@ -1,6 +1,7 @@
 """Compiles a guest and a host to their fit, once for each distinct pair."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 
 from instances.cloud import Host, Request
 from instances.demand import Demand
@@ -10,8 +11,10 @@ from solvers.model.fits import Fit, build_fit
 from solvers.model.load import LOAD_ROW, Gauge, gauge
 from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
 from solvers.model.numa import cell_choices, device_choice
+from solvers.model.plain import PlainFits
 from solvers.model.providers import provider_modes
 from solvers.model.rows import Limit, Row
+from solvers.model.twins import Twins
 
 
 class Compiler:
@@ -46,13 +49,39 @@ class Compiler:
         if refusal := self.rules.refusal(request, host):
             raise Misfit(*refusal)
 
+    def fits(
+        self, requests: Sequence[Request], hosts: Sequence[Host]
+    ) -> Iterator[tuple[Fit | None, ...]]:
+        """For each host, the fit of each request. Hosts that compile alike get the same tuple."""
+        twins, plain = Twins(r.demand for r in requests), PlainFits(requests, self.ledger)
+        unfiltered = self.rules == Rules()
+        known: dict[Hashable, tuple[Fit | None, ...]] = {}
+        for host in hosts:
+            # A gauge reads a host's exact size, and so may a filter.
+            twin = host if self.weights else twins.first_like(host)
+            key = self.host_key(host), twin.hardware
+            if unfiltered:
+                key = (host.shared_providers, host.in_service, host.zone), twin.hardware
+            if key not in known:
+                meter = gauge(host.hardware, self.weights) if self.weights else None
+                general = partial(self.fit, host=host, twin=twin)
+                fits = plain.on(host, meter, bool(self.rules.guest_limit(host)), general)
+                known[key] = tuple(
+                    fit if fit and self._eligible(request, host, unfiltered) else None
+                    for request, fit in zip(requests, fits, strict=True)
+                )
+            yield known[key]
+
+    def _eligible(self, request: Request, host: Host, unfiltered: bool = False) -> bool:
+        if request.zone not in (None, host.zone) or not host.in_service:
+            return False
+        return unfiltered or not self.rules.refusal(request, host)
+
     def fit(self, request: Request, host: Host, twin: Host | None = None) -> Fit | None:
         """A `twin` is a host known to compile alike, whose fits may be at hand."""
-        try:
-            self.check_eligible(request, host)
-        except Misfit:
+        if not self._eligible(request, host):
             return None
-        hardware = twin.hardware if twin and not self.weights else host.hardware
+        hardware = (twin or host).hardware
         key = request.demand, hardware, host.shared_providers, not self.rules.guest_limit(host)
         if key not in self._by_pair:
             try:

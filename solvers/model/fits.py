@@ -94,11 +94,11 @@ def _distinct(found: Sequence[Sequence[Way]], ledger: Ledger) -> tuple[Way, ...]
 
 def _reordered(mode: Mode, turn: int) -> Mode:
     """The options rotated, so that each comes first once, and after that shuffled."""
-    dice, choices = random.Random(turn), []
+    rng, choices = random.Random(turn), []
     for choice in mode.choices:
         options = [*choice.options[turn:], *choice.options[:turn]]
         if turn >= len(options):
-            dice.shuffle(options)
+            rng.shuffle(options)
         if turn % 4 < 3:
             options.sort(key=lambda option: option.way.misses)
         choices.append(Choice(choice.picks, tuple(options)))

@@ -95,6 +95,9 @@ class Ledger:
         self.shared_rows: dict[Row, int] = {}
         self._ways: dict[tuple[object, ...], Way] = {}
 
+    def number(self, row: Row) -> int:
+        return self.rows.setdefault(row, len(self.rows))
+
     def way(self, picks: Iterable[Pick], usage: Mapping[Row, int], misses: int = 0) -> Way:
         local: dict[int, int] = {}
         shared: dict[int, int] = {}
@@ -102,7 +105,7 @@ class Ledger:
             if amount and row.limit is Limit.SHARED:
                 shared[self.shared_rows.setdefault(row, len(self.shared_rows))] = amount
             elif amount:
-                local[self.rows.setdefault(row, len(self.rows))] = amount
+                local[self.number(row)] = amount
         return self._intern(picks, local, shared, misses)
 
     def join(self, parts: Iterable[Way]) -> Way:

@@ -7,17 +7,20 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 from math import gcd, lcm
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from instances.cloud import Cloud, Group, Request
 from instances.errors import InputError
 from instances.result import LOAD_STEPS
 from solvers.model.compiler import Compiler
+from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints
 from solvers.model.load import LOAD_ROW, Gauge, gauge
 from solvers.model.rows import Limit, Row, capacities, standing_usage
-from solvers.model.twins import Twins
+from solvers.model.table import WayTable
 
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -52,6 +55,27 @@ class Item:
         return len(self.requests)
 
 
+class ItemArrays(NamedTuple):
+    """The fields of the items, each as an array."""
+
+    shape: Ints
+    value: Ints
+    guests: Ints
+    first: Ints
+    last: Ints
+
+    def load(self, weights: Floats | Ints) -> Floats:
+        """By moment, the total weight of the live guests, given the weight of each item."""
+        ends, amounts = self.last.max(initial=0) + 2, weights * self.guests.astype(float)
+        change = np.bincount(self.first, amounts, ends) - np.bincount(self.last + 1, amounts, ends)
+        return change.cumsum(dtype=float)[:-1]
+
+    def alive_at_peak(self, weights: Floats | Ints) -> NDArray[np.bool_]:
+        """Which items are alive when their total weight is highest."""
+        moment = self.load(weights).argmax()
+        return (self.first <= moment) & (moment <= self.last)
+
+
 @dataclass(frozen=True, eq=False)
 class Kind:
     """Hosts that take the same shapes in the same ways, however much room each has left."""
@@ -71,6 +95,7 @@ class Problem:
     """One request of each shape."""
     kinds: list[Kind]
     kind_of: Ints
+    table: WayTable
     free: Ints
     """By host and row: what the running servers leave."""
     shared_free: list[int]
@@ -94,29 +119,27 @@ class Problem:
         return sum(item.value * len(item.requests) for item in self.items)
 
     @cached_property
+    def arrays(self) -> ItemArrays:
+        fields = [(i.shape, i.value, len(i.requests), i.first, i.last) for i in self.items]
+        return ItemArrays(*np.array(fields, dtype=np.int64).reshape(-1, 5).T.copy())
+
+    @cached_property
     def row_prices(self) -> Floats:
         """A rough worth of one unit of each row: higher where supply is short of demand."""
         supply = np.maximum(self.free.sum(axis=0, dtype=float), 1)
-        wanted = np.zeros(len(supply))
-        counts: Counter[int] = Counter()
-        for item in self.items:
-            counts[item.shape] += len(item.requests)
-        for shape, fits in enumerate(self.fits_of_shape):
-            ways = [way for fit in fits for way in fit.ways]
-            for row, amount in (use for way in ways for use in way.usage):
-                wanted[row] += amount * counts[shape] / len(ways)
-        prices: Floats = wanted / supply**2
+        guests = np.bincount(self.arrays.shape, self.arrays.guests, len(self.shapes))
+        prices: Floats = self.table.mean_demand(guests) / supply**2
         return prices
 
     @cached_property
     def sizes(self) -> Floats:
         """A rough size of each shape."""
-        prices = self.row_prices.tolist()
-        by_shape = [
-            [sum(prices[row] * n for row, n in way.usage) for fit in fits for way in fit.ways]
-            for fits in self.fits_of_shape
-        ]
-        return np.array([sum(sizes) / max(len(sizes), 1) + 1e-12 for sizes in by_shape])
+        return self.table.mean_price(self.row_prices) + 1e-12
+
+    @cached_property
+    def fillable(self) -> Ints:
+        """`free`, with each amount cut to the most that the guests' sizes can add up to."""
+        return fillable(self.free, [kind.hosts for kind in self.kinds], self.table)
 
     @cached_property
     def fits_of_shape(self) -> list[dict[Fit, list[int]]]:
@@ -128,16 +151,18 @@ class Problem:
         return found
 
     @cached_property
-    def placeable(self) -> list[bool]:
+    def placeable(self) -> NDArray[np.bool_]:
         """By shape; false only if no host has room for one."""
-        return [
-            any(
-                fit.most(self.free[self.kinds[k].hosts]).any()
-                for fit, ks in fits.items()
-                for k in ks
-            )
-            for fits in self.fits_of_shape
-        ]
+        table = self.table
+        found = np.zeros(len(self.shapes), dtype=bool)
+        for kind, fits in zip(self.kinds, table.fit_of.T, strict=True):
+            free = self.free[kind.hosts]
+            # The roomiest host settles most shapes at once. The rest are tried on every host.
+            found |= table.fits_within(free[(free @ self.row_prices).argmax()])[fits]
+            for fit in np.unique(fits[~found & (fits >= 0)]).tolist():
+                if table.fits[fit].most(free).any():
+                    found |= fits == fit
+        return found
 
     def capped(self, peak: int) -> "Problem":
         """The same problem with no host's load above so many LOAD_STEPS."""
@@ -183,6 +208,7 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
         shapes,
         kinds,
         kind_of,
+        WayTable([kind.fits for kind in kinds], len(shapes), list(compiler.ledger.rows)),
         free,
         shared_free,
         np.array([in_units[cost] for cost in costs], dtype=np.int64),
@@ -219,6 +245,7 @@ def _items(cloud: Cloud, compiler: Compiler, unit: Fraction) -> tuple[list[Item]
             last[request] = moment
         departed = not arrives
 
+    in_units = {value: int(value / unit) for value in {request.value for request in arrivals}}
     shape_of: dict[Hashable, int] = {}
     shapes: list[Request] = []
     items: dict[Hashable, Item] = {}
@@ -231,28 +258,25 @@ def _items(cloud: Cloud, compiler: Compiler, unit: Fraction) -> tuple[list[Item]
         ordered = moment and group and group.policy != "anti-affinity"
         key = request if ordered else (shape, request.value, group, span)
         if key not in items:
-            items[key] = Item(shape, int(request.value / unit), group, *span, [])
+            items[key] = Item(shape, in_units[request.value], group, *span, [])
         items[key].requests.append(request)
     return list(items.values()), shapes
 
 
 def _kinds(cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]) -> tuple[list[Kind], Ints]:
-    twins = Twins(request.demand for request in shapes)
-    by_host_key: dict[Hashable, int] = {}
     by_fits: dict[tuple[Fit | None, ...], int] = {}
+    # Hashing a tuple of all the shapes' fits is slow, so each one is looked up only once.
+    seen: dict[int, tuple[object, int]] = {}
     kind_of, members = [], dict[int, list[int]]()
-    for index, host in enumerate(cloud.hosts):
-        key = compiler.host_key(host)
-        if key not in by_host_key:
-            twin = twins.first_like(host)
-            fits = tuple(compiler.fit(request, host, twin) for request in shapes)
-            by_host_key[key] = by_fits.setdefault(fits, len(by_fits))
-        kind_of.append(by_host_key[key])
+    for index, fits in enumerate(compiler.fits(shapes, cloud.hosts)):
+        if id(fits) not in seen:
+            seen[id(fits)] = fits, by_fits.setdefault(fits, len(by_fits))
+        kind_of.append(seen[id(fits)][1])
         members.setdefault(kind_of[-1], []).append(index)
     kinds = []
     for fits, kind in by_fits.items():
         fitting = {shape: fit for shape, fit in enumerate(fits) if fit}
-        rows = sorted({row for fit in fitting.values() for row in fit.rows})
+        rows = sorted(set[int]().union(*{fit.rows for fit in fitting.values()}))
         kinds.append(Kind(fitting, np.array(members[kind], dtype=np.int64), rows))
     return kinds, np.array(kind_of, dtype=np.int64)
 

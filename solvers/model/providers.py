@@ -97,12 +97,13 @@ def _fault(bundle: RequestGroup, provider: Provider) -> str:
     if present := bundle.forbidden & provider.traits:
         return f"the forbidden trait {min(present)} is present"
     for resource, amount in bundle.resources:
-        if fault := _amount_fault(amount, provider.inventories[resource]):
+        if fault := amount_fault(amount, provider.inventories[resource]):
             return f"{amount} {resource} {fault}"
     return ""
 
 
-def _amount_fault(amount: int, inventory: Inventory) -> str:
+def amount_fault(amount: int, inventory: Inventory) -> str:
+    """Why one guest may not take this amount of the inventory; empty if it may."""
     step = inventory.step_size
     if amount > inventory.max_unit:
         whole = ", the provider's total" if inventory.max_unit == inventory.total else ""

@@ -1,6 +1,6 @@
 """Hosts that differ only in sizes larger than any guest have the same fits, compiled once."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from instances.cloud import Host
@@ -10,14 +10,21 @@ from instances.hardware import Hardware
 
 class Twins:
     def __init__(self, demands: Iterable[Demand]) -> None:
-        self._largest: Counter[str] = Counter()
+        self._largest: defaultdict[str, int] = defaultdict(int)
         self._first: dict[Hashable, Host] = {}
+        self._known: dict[Hashable, Host] = {}
         for demand in demands:
-            self._largest |= Counter(demand.resources)
-            self._largest |= Counter(cpus=demand.flavor.vcpus + 1, memory=demand.flavor.ram)
+            sizes = ("cpus", demand.flavor.vcpus + 1), ("memory", demand.flavor.ram)
+            for name, amount in (*demand.resources.items(), *sizes):
+                if amount > self._largest[name]:
+                    self._largest[name] = amount
 
     def first_like(self, host: Host) -> Host:
-        return self._first.setdefault((host.shared_providers, self._outline(host.hardware)), host)
+        key = host.shared_providers, host.hardware
+        if key not in self._known:
+            outline = host.shared_providers, self._outline(host.hardware)
+            self._known[key] = self._first.setdefault(outline, host)
+        return self._known[key]
 
     def _outline(self, hardware: Hardware) -> tuple[object, ...]:
         """All that compiling reads of the hardware, with sizes cut down to the largest guest."""

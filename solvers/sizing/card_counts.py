@@ -10,7 +10,7 @@ from instances.cloud import Host
 from instances.demand import Demand
 from instances.gpus import partition_class
 from instances.names import device_class
-from solvers.exact.sat.engine import Outcome, Terms, total
+from solvers.exact.cpsat.engine import Outcome, Terms, total
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
 from solvers.search import Search

@@ -1,7 +1,7 @@
 """Idle cards as rows: each offers every profile at once, and further rules keep that legal."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -93,9 +93,11 @@ class _SlotCompiler(Compiler):
         super().__init__(rules=roomy.rules)
         self._cards = {roomy.hosts[host].hardware: own for host, own in cards.items()}
 
-    def fit(self, request: Request, host: Host, twin: Host | None = None) -> Fit | None:
-        """Twins may differ in which of their cards are idle."""
-        return super().fit(request, host)
+    def fits(
+        self, requests: Sequence[Request], hosts: Sequence[Host]
+    ) -> Iterator[tuple[Fit | None, ...]]:
+        """Twins may differ in which of their cards are idle, so none stands for another."""
+        return (tuple(self.fit(request, host) for request in requests) for host in hosts)
 
     def modes(
         self, demand: Demand, host: Host, cells: bool = True, devices: bool = True

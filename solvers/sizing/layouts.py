@@ -10,14 +10,14 @@ from math import ceil
 from instances.cloud import Cloud
 from instances.mig_layouts import Changes, relaid
 from instances.result import Placement
-from solvers.exact.campaign import Campaign
+from solvers.exact.cpsat.count_model import CountModel
+from solvers.exact.cpsat.engine import QUICK, Outcome, Terms, total
+from solvers.exact.cpsat.whole import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
 from solvers.exact.placements import placements
-from solvers.exact.sat.count_model import CountModel
-from solvers.exact.sat.engine import QUICK, Outcome, Terms, total
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, greedy_packing, problem_of
-from solvers.exact.whole import model_size
 from solvers.model.problem import Problem
 from solvers.search import Progress, Search
 from solvers.sizing.card_counts import least_changes
@@ -97,10 +97,9 @@ def _tell(search: Search, packing: Packing, least_lost: int, step: str) -> None:
 
 
 def _most(start: Packing, search: Search) -> tuple[Packing, int]:
-    campaign = Campaign(start, search.seed)
-    campaign.run([Rank.LOST], search)
-    campaign.bound_the_rest([Rank.LOST])
-    return campaign.best, campaign.bound(Rank.LOST)
+    solver = LexicographicSearch(start, search.seed)
+    solver.run([Rank.LOST], search)
+    return solver.best, solver.bound(Rank.LOST)
 
 
 def _admission(problem: Problem, placed: tuple[Placement, ...], lost: int, least: int) -> Admission:

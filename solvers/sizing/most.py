@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from instances.cloud import Cloud
 from instances.result import Placement
-from solvers.exact.campaign import Campaign
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import first_packing
 from solvers.search import Search
 
@@ -16,10 +16,10 @@ def most_placed(
     cloud: Cloud, valid: Sequence[Placement], search: Search
 ) -> tuple[tuple[Placement, ...], int]:
     """A verified packing no smaller than `valid`, and a bound. Every request has the value 1."""
-    campaign = Campaign(first_packing(cloud, search, [valid]), search.seed)
-    campaign.run([Rank.LOST], search)
-    best = max(verified(campaign.best)[0], tuple(valid), key=len)
-    return best, len(cloud.requests) - campaign.bound(Rank.LOST)
+    solver = LexicographicSearch(first_packing(cloud, search, [valid]), search.seed)
+    solver.run([Rank.LOST], search)
+    best = max(verified(solver.best)[0], tuple(valid), key=len)
+    return best, len(cloud.requests) - solver.bound(Rank.LOST)
 
 
 def without(cloud: Cloud, hosts: Iterable[int]) -> Cloud:

@@ -10,11 +10,11 @@ from instances.cloud import Cloud, Request
 from instances.host_types import HostType
 from instances.result import Placement, Rejection
 from instances.rules import Rules
-from solvers.exact.campaign import Campaign
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.questions import requiring
-from solvers.exact.rejections import Doorkeeper
+from solvers.exact.rejections import RejectionCauses
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, problem_of
 from solvers.search import Search
 
@@ -68,7 +68,7 @@ class Trial:
 def beyond_help(shop: Shop, search: Search) -> list[Rejection]:
     """The requests that fit nowhere even alone, whatever is bought."""
     problem = problem_of(shop.stocked(shop.up_to(1)))
-    rejections = Doorkeeper(problem, search).rejections(shop.cloud.requests)
+    rejections = RejectionCauses(problem, search).rejections(shop.cloud.requests)
     return [rejection for rejection in rejections if rejection.stage != "capacity"]
 
 
@@ -85,12 +85,11 @@ def cheapest(shop: Shop, search: Search) -> tuple[Purchase, int]:
         most = tuple(map(min, most, affordable))
     start = as_packing(problem_of(shop.stocked(most)), first.placements)
     any_misses = sum(1 + sum(device.count for device in r.demand.devices) for r in requests)
-    campaign = Campaign(start, search.seed, tolerated_misses=any_misses)
-    campaign.run(list(Rank), search)
-    campaign.bound_the_rest([Rank.LOST, Rank.COST])
-    bound = in_own_units(start.problem, Rank.COST, campaign.bound(Rank.COST))
-    found = replace(_bought(shop, campaign.best), bound=bound)
-    return found, len(requests) - campaign.bound(Rank.LOST)
+    solver = LexicographicSearch(start, search.seed, tolerated_misses=any_misses)
+    solver.run(list(Rank), search)
+    bound = in_own_units(start.problem, Rank.COST, solver.bound(Rank.COST))
+    found = replace(_bought(shop, solver.best), bound=bound)
+    return found, len(requests) - solver.bound(Rank.LOST)
 
 
 def _quick_purchase(shop: Shop, search: Search) -> Purchase:

@@ -8,13 +8,13 @@ from fractions import Fraction
 from instances.cloud import Cloud, Request, Server
 from instances.pages import SMALL_PAGE_KB
 from instances.result import Placement
+from solvers.exact.cpsat.count_model import CountModel
+from solvers.exact.cpsat.engine import QUICK, Outcome
+from solvers.exact.cpsat.whole import model_size
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing
 from solvers.exact.questions import place_all
-from solvers.exact.sat.count_model import CountModel
-from solvers.exact.sat.engine import QUICK, Outcome
 from solvers.exact.starts import problem_of
-from solvers.exact.whole import model_size
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
 from solvers.search import Search

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from instances.fields import plain
 from instances.result import LoadWeights
-from solvers.exact.campaign import Methods
 from solvers.exact.driver import solve
+from solvers.exact.search import Methods
 from solvers.search import Search
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud

@@ -34,5 +34,5 @@ def test_the_large_scale_methods_bracket_brute_force(seed, methods):
 
 @pytest.mark.parametrize("seed", [seed for seed in range(240) if is_timed(seed)])
 def test_windows_of_time_keep_every_rule(seed, monkeypatch):
-    monkeypatch.setattr("solvers.exact.neighbourhoods._GUESTS_A_HOST", 0.4)
+    monkeypatch.setattr("solvers.exact.local_search.neighbourhoods._GUESTS_A_HOST", 0.4)
     assert_brackets_brute_force(seed, WITHOUT_WHOLE, 0.1)

@@ -103,8 +103,8 @@ def _solved(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) -
     # Imported here because CP-SAT is slow to load and few replays need it.
     from ortools.sat.python import cp_model
 
-    from solvers.exact.sat.engine import total
-    from solvers.exact.sat.guests import Guests, limit_rows
+    from solvers.exact.cpsat.engine import total
+    from solvers.exact.cpsat.guests import Guests, limit_rows
 
     model, free = cp_model.CpModel(), [max(left, 0) for left in free]
     guest = Guests(model, fit, free, 1)

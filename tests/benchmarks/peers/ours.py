@@ -9,20 +9,20 @@ from solvers.exact.packing import Rank
 
 
 def solve(cloud, lap):
-    campaigns = []
+    solvers = []
 
     # A Progress names one objective, and a packing's quality is all three.
-    class Watched(driver.Campaign):
+    class Watched(driver.LexicographicSearch):
         def __init__(self, *arguments, **options):
             super().__init__(*arguments, **options)
-            campaigns.append(self)
+            solvers.append(self)
             note()
 
     def note(_progress=None):
-        campaign = campaigns[0]
-        lap.reached(*(driver.in_own_units(campaign.problem, r, campaign.score[r]) for r in Rank))
+        solver = solvers[0]
+        lap.reached(*(driver.in_own_units(solver.problem, r, solver.score[r]) for r in Rank))
 
-    with patch.object(driver, "Campaign", Watched):
+    with patch.object(driver, "LexicographicSearch", Watched):
         result = planner.solve(cloud, time_limit=lap.remaining, workers=lap.cores, on_progress=note)
     note()
     lap.record["bounds"] = [objective.bound for objective in result.objectives.values()]

@@ -1,0 +1,1 @@
+"""Lower bounds from relaxations that pool the hosts. Every bound here is proven."""

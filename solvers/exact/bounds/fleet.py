@@ -1,0 +1,131 @@
+"""The fleet in whole numbers: how many hosts of each class to open. It is a bound and a target."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+from ortools.sat.python import cp_model
+
+from solvers.exact.bounds.groups import GroupNeeds
+from solvers.exact.bounds.volume import Surrogate, distinct_lines
+from solvers.exact.cpsat.engine import Outcome, total
+from solvers.exact.packing import Score
+from solvers.model.fits import Floats, Ints
+from solvers.model.problem import Problem
+from solvers.search import Search
+
+Needs = Sequence[tuple[Surrogate, int]]
+"""Constraints, each with the capacity that the hosts in use must have."""
+
+_SLACK_STEPS = 2**20  # in which spare capacity is measured, as a share of the need
+
+
+class FleetModel:
+    """Fleets that meet the needs, and the groups' within `caps`. Free hosts are always open."""
+
+    def __init__(self, problem: Problem, needs: Needs, groups: GroupNeeds, caps: Score) -> None:
+        self._problem, self._groups, self._caps = problem, groups, caps
+        self._paid, self._always = np.flatnonzero(problem.cost), problem.cost == 0
+        needs = [(s, need) for s, need in needs if need > s.capacity[self._always].sum()]
+        facts = np.column_stack([problem.kind_of, problem.cost, *(s.capacity for s, _ in needs)])
+        classes, self._class_of = distinct_lines(facts[self._paid])
+        self._kind, self._cost, *capacities = classes.T
+        self._sizes = np.bincount(self._class_of, minlength=len(classes))
+        self._needs = [
+            (capacity, need, need - int(s.capacity[self._always].sum()))
+            for capacity, (s, need) in zip(capacities, needs, strict=True)
+        ]
+
+    def least_cost(self, known: int, search: Search) -> int:
+        """A proven bound, given one that is `known`."""
+        model, _, cost, _ = self._model(with_slack=False)
+        model.add(cost >= known)
+        model.minimize(cost)
+        if model.validate():  # sums too large for CP-SAT
+            return known
+        bound = self._solve(model, search).solver.best_objective_bound
+        return max(known, ceil(bound - 0.25))
+
+    def roomiest(
+        self, budget: int, load: Floats, most_new: int | None, search: Search
+    ) -> NDArray[np.bool_] | None:
+        """The hosts of the fleet within the budget whose tightest need has the most to spare.
+
+        `load` is what each host holds now. The fullest of a class stay open, and at most
+        `most_new` empty hosts are opened.
+        """
+        model, opened, cost, slack = self._model(with_slack=True)
+        model.add(cost <= budget)
+        if most_new is not None:
+            used = np.bincount(self._class_of, load[self._paid] > 0, len(opened)).astype(int)
+            new = [model.new_int_var(0, most_new, "") for _ in opened]
+            for count, more, now in zip(opened, new, used.tolist(), strict=True):
+                model.add(count <= now + more)
+            model.add(sum(new) <= most_new)
+        model.maximize(slack)
+        if model.validate() or not (outcome := self._solve(model, search)).found:
+            return None
+        counts = np.array([outcome.solver.value(count) for count in opened], dtype=np.int64)
+        order = np.lexsort((-load[self._paid], self._class_of))
+        rank_in_class = np.arange(len(order)) - (self._sizes.cumsum() - self._sizes).repeat(
+            self._sizes
+        )
+        chosen = self._always.copy()
+        chosen[self._paid[order]] = rank_in_class < counts.repeat(self._sizes)
+        return chosen
+
+    @staticmethod
+    def _solve(model: cp_model.CpModel, search: Search) -> Outcome:
+        return Outcome(model, search, num_workers=1, cp_model_presolve=False, search_branching=cp_model.FIXED_SEARCH if 0 else cp_model.AUTOMATIC_SEARCH, linearization_level=2)
+
+    @staticmethod
+    def _sum(opened: Sequence[cp_model.IntVar], by_class: Ints) -> cp_model.LinearExpr:
+        return total(zip(opened, by_class.tolist(), strict=True))
+
+    def _model(
+        self, with_slack: bool
+    ) -> tuple[cp_model.CpModel, list[cp_model.IntVar], cp_model.LinearExpr, cp_model.IntVar]:
+        """The model, the hosts opened of each class, their cost, and the least spare capacity."""
+        model = cp_model.CpModel()
+        # Classes that differ only in their zone would multiply the branches. So the cost and the
+        # tightest need are stated on totals over such classes, which the search fixes first.
+        tightest = max(self._needs, key=lambda n: n[2] / max(1, n[0] @ self._sizes), default=None)
+        alike = np.column_stack([self._cost, tightest[0] if tightest else self._cost])
+        types, type_of = distinct_lines(alike)
+        totals = [model.new_int_var(0, int(n), "") for n in np.bincount(type_of, self._sizes)]
+        opened = [model.new_int_var(0, size, "") for size in self._sizes.tolist()]
+        parts: list[list[cp_model.IntVar]] = [[] for _ in totals]
+        for count, index in zip(opened, type_of.tolist(), strict=True):
+            parts[index].append(count)
+        for hosts, counts in zip(totals, parts, strict=True):
+            model.add(sum(counts) == hosts)
+        slack = model.new_int_var(0, _SLACK_STEPS if with_slack else 0, "")
+        for entry in self._needs:
+            capacity, need, to_buy = entry
+            held = self._sum(totals, types[:, 1]) if entry is tightest else self._sum(opened, capacity)
+            scale = max(1, 64 * _SLACK_STEPS // need) if with_slack else 1
+            model.add(scale * (held - to_buy) >= scale * need // _SLACK_STEPS * slack)
+        self._spread_groups(model, opened)
+        return model, opened, self._sum(totals, types[:, 0]), slack
+
+    def _spread_groups(self, model: cp_model.CpModel, opened: list[cp_model.IntVar]) -> None:
+        groups, lost = self._groups, self._caps.lost
+        kinds = len(self._problem.kinds)
+        always = np.bincount(self._problem.kind_of[self._always], minlength=kinds)
+        # Like groups are counted together: (kinds, whether soft, hosts to open) to how many.
+        wanted: Counter[tuple[tuple[bool, ...], bool, int]] = Counter()
+        for spread in groups.spreads:
+            gone = 0 if spread.soft else groups.members_lost(lost, spread.least_value)
+            hosts = -(-(spread.members - gone + spread.taken) // spread.per_host)
+            if (to_open := hosts - int(always @ spread.kinds)) > 0:
+                wanted[tuple(spread.kinds.tolist()), spread.soft, to_open] += 1
+        misses = []
+        for (allowed, soft, to_open), count in wanted.items():
+            short = model.new_int_var(0, to_open if soft else 0, "")
+            model.add(
+                self._sum(opened, np.array(allowed, dtype=int)[self._kind]) + short >= to_open
+            )
+            misses.append((short, count))
+        model.add(total(misses) <= min(self._caps.misses + groups.soft_members_lost(lost), 2**40))

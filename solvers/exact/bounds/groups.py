@@ -1,0 +1,74 @@
+"""What anti-affinity forces: a group needs a host for each member, or pays for it."""
+
+from collections import defaultdict
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instances.cloud import Group
+from solvers.exact.bounds.volume import unplaceable_value
+from solvers.model.problem import Problem
+
+
+class Spread(NamedTuple):
+    """The most members of one group that are alive together, and the kinds that they fit."""
+
+    group: Group
+    members: int
+    least_value: int
+    kinds: NDArray[np.bool_]
+    taken: int
+    """The places on those kinds that running members hold."""
+
+    @property
+    def soft(self) -> bool:
+        return self.group.policy == "soft-anti-affinity"
+
+    @property
+    def per_host(self) -> int:
+        """The members that a host takes with no miss."""
+        return 1 if self.soft else self.group.max_per_host
+
+
+class GroupNeeds:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._hosts = np.array([len(kind.hosts) for kind in problem.kinds], dtype=np.int64)
+        by_group: defaultdict[Group, list[int]] = defaultdict(list)
+        for index, item in enumerate(problem.items):
+            if item.group and item.value and not item.together and problem.placeable[item.shape]:
+                by_group[item.group].append(index)
+        self.spreads = [self._spread(group, members) for group, members in by_group.items()]
+
+    def _spread(self, group: Group, members: list[int]) -> Spread:
+        problem = self._problem
+        items = [problem.items[index] for index in members]
+        changes = [(item.first, len(item.requests)) for item in items]
+        changes += [(item.last + 1, -len(item.requests)) for item in items]
+        alive = max(accumulate(change for _, change in sorted(changes)))
+        kinds = problem.table.eligible[[item.shape for item in items]].any(axis=0)
+        spread = Spread(group, alive, min(item.value for item in items), kinds, 0)
+        running = (n for host, n in problem.running[group].items() if kinds[problem.kind_of[host]])
+        return spread._replace(taken=sum(min(n, spread.per_host) for n in running))
+
+    def _excess(self, spread: Spread) -> int:
+        places = int(self._hosts @ spread.kinds) * spread.per_host - spread.taken
+        return max(0, spread.members - places)
+
+    def least_lost(self) -> int:
+        hard = (self._excess(s) * s.least_value for s in self.spreads if not s.soft)
+        return unplaceable_value(self._problem) + sum(hard)
+
+    def least_misses(self, lost: int) -> int:
+        forced = sum(self._excess(spread) for spread in self.spreads if spread.soft)
+        return max(0, forced - self.soft_members_lost(lost))
+
+    def members_lost(self, lost: int, least_value: int) -> int:
+        """The most members of such a value that can be left out within `lost`."""
+        return max(0, lost - unplaceable_value(self._problem)) // least_value
+
+    def soft_members_lost(self, lost: int) -> int:
+        values = [spread.least_value for spread in self.spreads if spread.soft]
+        return self.members_lost(lost, min(values)) if values else 0

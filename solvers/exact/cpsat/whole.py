@@ -1,0 +1,79 @@
+"""The count model over the whole problem, which closes small instances."""
+
+from collections import Counter
+from itertools import pairwise
+from math import ceil
+
+from solvers.exact.column_generation.generation import Proof
+from solvers.exact.column_generation.pricing import profit
+from solvers.exact.cpsat.count_model import CountModel
+from solvers.exact.cpsat.engine import Outcome
+from solvers.exact.packing import Packing, Rank, Score
+from solvers.model.problem import Problem
+from solvers.search import Search
+
+
+def model_size(problem: Problem) -> int:
+    """Roughly how many variables and terms the whole model would have."""
+    items = Counter(item.shape for item in problem.items)
+    ways = sum(
+        len(kind.hosts) * items[shape] * max(len(fit.ways), 1)
+        for kind in problem.kinds
+        for shape, fit in kind.fits.items()
+    )
+    moments = max((item.last for item in problem.items), default=0)
+    ordered = Counter(
+        i.group for i in problem.items if i.group and i.group.policy != "anti-affinity"
+    )
+    pairs = sum(members**2 for members in ordered.values()) if problem.timed else 0
+    return ways * (1 + moments // 20) + pairs * len(problem.cost) // 4
+
+
+def solve_whole(
+    problem: Problem, rank: Rank, score: Score, bound: int, proof: Proof | None, search: Search
+) -> tuple[Packing | None, int]:
+    """A packing that beats `score` at this rank, if one is found, and a proven bound."""
+    packing = Packing(problem)
+    whole = CountModel(packing, range(len(problem.cost)), dict(enumerate(packing.left)))
+    for earlier in range(rank):
+        whole.model.add(whole.objectives[earlier] <= score[earlier])
+    whole.model.add_linear_constraint(whole.objectives[rank], bound, score[rank] - 1)
+    whole.model.minimize(whole.objectives[rank])
+    if rank == Rank.COST:
+        _open_like_hosts_in_order(whole)
+    if proof:
+        _add_pricing_cuts(whole, proof)
+    outcome = Outcome(whole.model, search)
+    if outcome.infeasible:
+        return None, score[rank]
+    if outcome.found:
+        packing.put(whole.loads(outcome.solver))
+    # No objective is negative, so the 0 that CP-SAT reports before it has a bound is one too.
+    proven = min(score[rank], ceil(outcome.solver.best_objective_bound - 0.25))
+    return packing if outcome.found else None, proven
+
+
+def _open_like_hosts_in_order(whole: CountModel) -> None:
+    """A host that costs anything has no running servers, so those of equal room are alike."""
+    problem = whole.problem
+    alike: dict[tuple[int, bytes], list[int]] = {}
+    for host in sorted(whole.in_use, key=lambda host: problem.cost[host]):
+        alike.setdefault((problem.kind_of[host], problem.free[host].tobytes()), []).append(host)
+    for hosts in alike.values():
+        for earlier, later in pairwise(hosts):
+            whole.model.add_implication(whole.in_use[later], whole.in_use[earlier])
+
+
+def _add_pricing_cuts(whole: CountModel, proof: Proof) -> None:
+    """Give CP-SAT's own LP the strength of the pattern bound."""
+    products = enumerate(proof.relaxation.products)
+    product_of = {item: index for index, product in products for item in product.items}
+    for kind, limits in zip(proof.relaxation.kinds, proof.limits, strict=True):
+        for hosts, limit in zip(kind.hosts, limits, strict=True):
+            for host in hosts:
+                earned = sum(
+                    profit(guests, product_of[item], proof.prices)
+                    for item, guests in whole.guests[host].items()
+                    if item in product_of
+                )
+                whole.model.add(earned <= limit * whole.in_use.get(host, 1))

@@ -1,0 +1,1 @@
+"""Searches that improve a packing and prove nothing."""

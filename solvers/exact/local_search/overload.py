@@ -1,0 +1,112 @@
+"""Overload search: fix a target, let hosts overflow, and move guests until none does.
+
+Each overloaded row has a weight that grows while the search is stuck on it, as in guided local
+search. The value lost and the soft misses are rows too, so one search serves every objective.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvers.exact.local_search import rounds
+from solvers.exact.local_search.layout import Layout
+from solvers.exact.local_search.state import MISSES_ROW, NONE, VALUE_ROW, State
+from solvers.exact.packing import Rank, Score
+from solvers.model.fits import Ints
+from solvers.search import Search
+
+Seats = tuple[Ints, Ints]
+"""Each guest's bin and way."""
+
+_ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dealt out again.
+_FIRST_WORK = 200_000
+_LEAST_HOSTS_A_THREAD = 32
+_PROGRESS = 0.9  # Overload must fall to this share of its least so far to count as progress.
+
+
+class Attempt:
+    """One search for a packing within `caps` on the `open_hosts`, which can be resumed."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        seats: Seats,
+        open_hosts: NDArray[np.bool_],
+        caps: Score,
+        rng: np.random.Generator,
+    ) -> None:
+        self.caps, self._rng = caps, rng
+        self._hosts = np.flatnonzero(open_hosts)
+        self._states = layout.empty_states(seats[1], caps)
+        self._state = state = self._states[0]
+        bins = np.where(np.append(open_hosts, False)[seats[0]], seats[0], layout.hosts)
+        rounds.load(state, rng.permutation(np.flatnonzero(~state.guests["fixed"])), bins)
+        self._work, self._rounds = _FIRST_WORK, 0
+        self._begin()
+
+    def _begin(self) -> None:
+        self._least = np.inf
+        self.seconds = self.stalled_seconds = 0.0
+
+    def retarget(self, rank: Rank, cap: int) -> None:
+        """Go on from the present state, towards another cap on the value lost or the misses."""
+        row = (self._state.hosts + rank, VALUE_ROW if rank == Rank.LOST else MISSES_ROW)
+        self._state.rows["free"][row] += cap - self.caps[rank]
+        self.caps = self.caps.with_(rank, cap)
+        self._begin()
+
+    @property
+    def seats(self) -> Seats:
+        guests = self._state.guests
+        bins = np.minimum(guests["bin"], self._state.hosts).astype(np.int64)
+        return bins, np.where(bins < self._state.hosts, guests["way"], NONE)
+
+    def value(self, rank: Rank) -> int:
+        """The value lost or the misses, as they stand."""
+        return self.caps[rank] - int(
+            self._state.rows["free"][self._state.hosts + rank :: 2, 0].sum()
+        )
+
+    def run(self, search: Search, patience: float) -> bool | None:
+        """True on success, False after `patience` seconds without progress, None if time is up."""
+        if not len(self._hosts):
+            return False
+        threads = min(search.cores, len(self._states), len(self._hosts) // _LEAST_HOSTS_A_THREAD)
+        with ThreadPoolExecutor(max(threads - 1, 1)) as helpers:
+            while search.remaining:
+                started = time.monotonic()
+                overload = self._round(max(threads, 1), helpers)
+                took = time.monotonic() - started
+                if not overload:
+                    return True
+                self._work = (
+                    int(self._work * min(2, _ROUND_SECONDS / max(took, 1e-6))) + _FIRST_WORK // 4
+                )
+                self.seconds += took
+                self.stalled_seconds += took
+                if overload < self._least * _PROGRESS:
+                    self._least, self.stalled_seconds = overload, 0
+                elif self.stalled_seconds > max(patience, self.seconds / 2):
+                    return False
+        return None
+
+    def _round(self, threads: int, helpers: ThreadPoolExecutor) -> float:
+        self._rounds += 1
+        # A group that spans two threads' hosts cannot move, so now and then one thread has them all.
+        if self._rounds % 4 == 0 and self._state.guests["pinned"].any():
+            threads = 1
+        hosts = self._rng.permutation(self._hosts) if threads > 1 else self._hosts
+        shares = [np.ascontiguousarray(hosts[thread::threads]) for thread in range(threads)]
+        for thread, share in enumerate(shares):
+            self._state.bins["thread"][share] = thread
+        seed = int(self._rng.integers(2**31 - threads))
+        rounds.share_out(self._state, threads, seed)
+
+        def work(thread: int) -> float:
+            state: State = self._states[thread]
+            return rounds.search(state, shares[thread], True, self._work, seed + thread)
+
+        others = [helpers.submit(work, thread) for thread in range(1, threads)]
+        return work(0) + sum(other.result() for other in others)

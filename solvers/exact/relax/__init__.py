@@ -1,1 +1,0 @@
-"""Relaxations: they prove bounds, and their solutions round to good packings."""

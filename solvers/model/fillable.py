@@ -1,0 +1,54 @@
+"""Tightens each capacity to what the guests' sizes can really fill, which loses no packing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from solvers.model.fits import Ints
+from solvers.model.table import WayTable, owners
+
+# Past this many multiples of the sizes' common divisor, a capacity is only rounded down to one.
+_MOST_STEPS = 2**16
+
+
+def fillable(free: Ints, hosts_by_kind: Sequence[Ints], table: WayTable) -> Ints:
+    """By host and row, a number that no sum of the row's amounts within `free` exceeds."""
+    tightened = np.zeros_like(free)
+    for hosts, fits in zip(hosts_by_kind, table.fit_of.T, strict=True):
+        for row, amounts in _amounts_by_row(table, fits):
+            tightened[hosts, row] = _largest_sums(amounts, free[hosts, row])
+    return tightened
+
+
+def _amounts_by_row(table: WayTable, fits: Ints) -> Iterator[tuple[int, Ints]]:
+    present = np.zeros(len(table.fits) + 1, dtype=bool)
+    present[fits] = True
+    entries = present[owners(table.first_way)[table.uses.way]]
+    # Where the ways are only a sample, any guest's usage is still a sum of options.
+    sampled = (
+        fit for fit, here in zip(table.fits, present, strict=False) if here and not fit.complete
+    )
+    choices = (choice for fit in sampled for mode in fit.modes for choice in mode.choices)
+    parts = {use for choice in choices for option in choice.options for use in option.way.usage}
+    more_rows, more_amounts = np.array(list(parts), dtype=np.int64).reshape(-1, 2).T
+    rows = np.concatenate([table.uses.row[entries], more_rows])
+    amounts = np.concatenate([table.uses.amount[entries], more_amounts])
+    for row in np.unique(rows).tolist():
+        yield row, np.unique(amounts[rows == row])
+
+
+def _largest_sums(amounts: Ints, capacities: Ints) -> Ints:
+    """For each capacity, the largest sum within it of the sorted amounts, each used at will."""
+    unit = int(np.gcd.reduce(amounts))
+    limits = capacities // unit
+    most = int(limits.max())
+    if amounts[0] == unit or most > _MOST_STEPS:
+        return limits * unit
+    sums = np.arange(most + 1) == 0
+    for size in (amounts // unit).tolist():
+        if size <= most and not sums[size]:
+            while size <= most:
+                sums[size:] |= sums[:-size]
+                size *= 2
+    largest: Ints = np.maximum.accumulate(np.arange(most + 1) * sums)[limits] * unit
+    return largest
