@@ -30,6 +30,7 @@ class Search:
     started: float = field(default_factory=time.monotonic)
     on_progress: Callable[[Progress], None] | None = None
     _brake: _Brake = field(default_factory=_Brake, repr=False, compare=False)
+    _whole: "Search | None" = field(default=None, repr=False, compare=False)
 
     @property
     def cores(self) -> int:
@@ -43,6 +44,11 @@ class Search:
         return 0 if self.stopped else max(0, self.started + self.time_limit - time.monotonic())
 
     @property
+    def remaining_overall(self) -> float:
+        """The time left in the search of which this one is a part, however small."""
+        return (self._whole or self).remaining
+
+    @property
     def stopped(self) -> bool:
         return self._brake.pulled
 
@@ -54,7 +60,8 @@ class Search:
 
     def part(self, share: float = 1, most: float = float("inf")) -> "Search":
         """A search that has a share of the remaining time, and at most so many seconds."""
-        return replace(self, time_limit=min(self.remaining * share, most), started=time.monotonic())
+        seconds = min(self.remaining * share, most)
+        return replace(self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self)
 
     @contextmanager
     def child(self) -> Iterator["Search"]:

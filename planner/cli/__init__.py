@@ -3,6 +3,8 @@
 `planner --help` imports every command, so each imports what is slow inside its function.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -95,6 +97,10 @@ def _program(
 
 
 def main() -> None:
+    # A large cloud is millions of objects with few cycles. By default, looking for cycles takes a
+    # third of the time to read one, and seconds more at exit.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="planner")
     except InputError as error:

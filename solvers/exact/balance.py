@@ -4,9 +4,11 @@ from collections.abc import Callable
 from itertools import accumulate
 
 from instances.result import LOAD_STEPS
+from solvers.bisection import largest
 from solvers.exact.first_fit import complete
+from solvers.exact.methods import Methods
 from solvers.exact.packing import Load, Packing
-from solvers.exact.search import LexicographicSearch, Methods
+from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import greedy_packing
 from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
@@ -18,8 +20,13 @@ def balance(
 ) -> tuple[Packing, int]:
     """A packing as good as `best` on value and misses, and a bound on its peak in LOAD_STEPS."""
     problem = best.problem
-    bound = low = peak_load(Packing(problem))
     high, seconds = peak_load(best), 0.5
+
+    def too_low(cap: int, trial: Search) -> bool:
+        empty = LexicographicSearch(Packing(problem.capped(cap)), search.seed, methods)
+        return empty.refutes(best.score().lost, trial)
+
+    bound = low = 1 + largest(peak_load(Packing(problem)) - 1, high - 1, too_low, search.part(0.3))[0]
     while bound < high and search.remaining:
         report(high, bound)
         if low >= high:  # only trials that ran out of time are left: give them longer

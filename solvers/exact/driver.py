@@ -9,11 +9,12 @@ from instances.fields import plain
 from instances.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
 from solvers.exact.balance import balance
 from solvers.exact.caveats import caveats
+from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.placements import placements
 from solvers.exact.rejections import RejectionCauses
-from solvers.exact.search import ALL_METHODS, LexicographicSearch, Methods
-from solvers.exact.starts import first_packing
+from solvers.exact.search import LexicographicSearch
+from solvers.exact.starts import first_packing, problem_of
 from solvers.model.problem import Problem
 from solvers.search import Progress, Search
 from solvers.verify import Verdict, check, standing_faults
@@ -36,7 +37,10 @@ def solve(
     """
     kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
     search = replace(search, time_limit=search.time_limit - kept_back)
-    start = first_packing(cloud, search, starts, weights)
+    if Method.FIRST_FIT in methods:
+        start = first_packing(cloud, search, starts, weights)
+    else:
+        start = Packing(problem_of(cloud, weights))
     problem = start.problem
 
     def report(rank: Rank, step: str) -> None:

@@ -2,13 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,45 +15,24 @@ from solvers.exact.bounds.steps import SurrogateBounds
 from solvers.exact.column_generation.steps import PatternSteps
 from solvers.exact.cpsat.whole import model_size, solve_whole
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.compilation import is_compiled
-from solvers.exact.local_search.neighbourhoods import Neighbourhoods
+from solvers.exact.local_search.steps import LocalSearch, can_load, is_loaded
+from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.sweep import Sweep
 from solvers.search import Search
 
-if TYPE_CHECKING:
-    from solvers.exact.local_search.descent import Descent
-    from solvers.exact.local_search.layout import Layout
+# These are sizes of the whole model.
+_TINY = 400  # Up to here, it comes first.
+_LIKELY_TO_FINISH = 3_000  # Up to here, no step may keep it waiting for long.
+_SMALL = 30_000  # Up to here, it takes turns with the other methods.
 
-_TINY = 400  # Up to this model size, the whole model comes first.
-_SMALL = 30_000  # Up to this one, it takes turns with the other methods.
+_FEW_SHAPES = 40  # Up to here, column generation is quick, and comes before local search.
 _SECONDS_TO_BUILD = 3e-5  # the whole model, for each unit of its size
-_SECONDS_TO_LOAD = 1.5  # With less time than this, loading the compiled search does not pay.
 _FIRST_SLICE = 0.3  # seconds, which double with each turn
+_WORTHWHILE = 0.05  # Local search keeps the cores while each slice closes this share of the gap.
+_LEAST_SHARE = 0.1  # of the time for an objective, in a slice of local search on a large problem
+_HARD_AFTER = 1.0  # seconds
 _LEAST_MARGIN = 0.96  # A sweep cannot pack as tightly as the flow, so it plans for a smaller cloud.
-
-
-class Method(StrEnum):
-    """The value is the name in a progress report."""
-
-    FIRST_FIT = "first fit"
-    VOLUME = "volume bound"
-    FLEET = "fleet bound"
-    FLUID = "fluid bound"
-    TIMELINE = "timeline bound"
-    PATTERNS = "column generation"
-    PATTERN_BOUND = "pattern bound"
-    INTEGER_MASTER = "integer master"
-    SWEEP = "sweep"
-    OVERLOAD = "overload search"
-    NEIGHBOURHOODS = "neighbourhoods"
-    WHOLE = "whole model"
-
-
-Methods = frozenset[Method]
-"""Which methods may run. Tests and benchmarks switch some off, so that others must do the work."""
-
-ALL_METHODS = frozenset(Method)
 
 
 class _Step(NamedTuple):
@@ -79,16 +57,15 @@ class LexicographicSearch:
         self.problem = start.problem
         self.incumbent = Incumbent(start, tolerated_misses, self._on_change)
         self._methods, self._report = methods, report
-        # A generator may not be shared between threads.
-        self._rng, self._local_rng = np.random.default_rng(seed % 2**63).spawn(2)
         self._surrogates = SurrogateBounds(self.incumbent)
-        self._neighbourhoods = Neighbourhoods(self._local_rng, self.incumbent.judge)
-        self._descents: dict[Rank, Descent] = {}
-        self._layout: Layout | None = None
+        # The relaxations and the local search may run at once, so they share no random generator.
+        self._rng, local_rng = np.random.default_rng(seed % 2**63).spawn(2)
+        self._local = LocalSearch(self.incumbent, self._surrogates.fleet_model, local_rng)
+        self._repairer = LocalSearch(self.incumbent, self._surrogates.fleet_model, self._rng)
         self._turns: Counter[tuple[int, ...]] = Counter()
         self._size = model_size(self.problem)
         self._working: tuple[Rank, Search] | None = None
-        self._latest = ""
+        self._latest, self._started = "", time.monotonic()
 
     @property
     def best(self) -> Packing:
@@ -122,6 +99,13 @@ class LexicographicSearch:
                 return False if self.bound(rank) > goal[rank] else None
         return True
 
+    def refutes(self, lost: int, search: Search) -> bool:
+        """Whether the quick bounds alone prove that more than this value must be left out."""
+        self._volume_bound(Rank.LOST, search)
+        if self.bound(Rank.LOST) <= lost:
+            self._run(self._quick_bounds(Rank.LOST, 0, search), Rank.LOST, search)
+        return self.bound(Rank.LOST) > lost
+
     def _on_change(self) -> None:
         if self._working:
             rank, search = self._working
@@ -146,35 +130,41 @@ class LexicographicSearch:
         self._report(rank, "done")
 
     def _take_turn(self, rank: Rank, turn: int, search: Search) -> None:
-        """Relaxations run beside local search, and then whichever suits gets all of the cores."""
-        seconds, small = _slice(turn), self._size <= _SMALL
+        seconds = _FIRST_SLICE * 2 ** min(turn, 20)
         if turn == 0:
             self._run(self._opening(rank), rank, search)
-        started, before = time.monotonic(), self.score[rank]
-        if search.cores > 1:
-            self._side_by_side(self._relaxations(rank, turn, search), rank, search)
-        else:
-            self._run(self._local_search(seconds), rank, search)
-            self._run(self._relaxations(rank, turn, search), rank, search)
-        seconds_alone = max(seconds, (time.monotonic() - started) / 2)
-        self._run(self._local_search(seconds_alone), rank, search)
-        while self.score[rank] < before and search.remaining:
+        patterns_first = not turn and not self.problem.timed and len(self.problem.shapes) <= _FEW_SHAPES
+        if not patterns_first:
+            self._run(self._local_search(rank, seconds, search), rank, search)
+        self._side_by_side(self._quick_bounds(rank, turn, search), rank, search)
+        if not patterns_first:
+            self._search_locally(rank, seconds, search)
+        started = time.monotonic()
+        self._side_by_side(self._column_generation(rank, turn, search), rank, search)
+        self._search_locally(rank, max(seconds, (time.monotonic() - started) / 2), search)
+        if self._size <= _SMALL:
+            self._run([_Step(Method.WHOLE, self._solve_whole, 1, 3 * seconds)], rank, search)
+
+    def _search_locally(self, rank: Rank, seconds: float, search: Search) -> None:
+        """Give local search all of the cores, for as long as that is worthwhile."""
+        if self._size > _SMALL and self._local.is_descending(rank):
+            seconds = max(seconds, _LEAST_SHARE * search.time_limit)
+        while search.remaining:
             before, gap = self.score[rank], self.score[rank] - self.bound(rank)
-            self._run(self._local_search(seconds_alone), rank, search)
-            if before - self.score[rank] < gap / 20:
+            self._run(self._local_search(rank, seconds, search), rank, search)
+            if before - self.score[rank] <= _WORTHWHILE * gap:
                 break
-        if small:
-            self._run(iter([_Step(Method.WHOLE, self._solve_whole, 1, 3 * seconds)]), rank, search)
 
-    def _side_by_side(self, steps: Iterator[_Step], rank: Rank, search: Search) -> None:
+    def _side_by_side(self, steps: Iterable[_Step], rank: Rank, search: Search) -> None:
         """Run the steps on half of the cores, and local search on the others until they end."""
-        half = search.cores // 2
+        steps, half = [step for step in steps if step.method in self._methods], search.cores // 2
+        if not (steps and half and self._local.is_descending(rank)):
+            self._run(steps, rank, search)
+            return
 
-        def search_locally(search: Search) -> None:
-            # Steps that end at once leave no time to be worth a start.
-            while search.remaining:
-                self._run(self._local_search(1), rank, search)
-                time.sleep(0.001)
+        def search_locally(beside: Search) -> None:
+            while beside.remaining:
+                self._run(self._local_search(rank, 1, beside), rank, beside)
 
         with ThreadPoolExecutor(1) as thread, search.child() as beside:
             running = thread.submit(search_locally, replace(beside, workers=search.cores - half))
@@ -184,9 +174,9 @@ class LexicographicSearch:
                 beside.stop()
             running.result()
 
-    def _run(self, steps: Iterator[_Step], rank: Rank, search: Search) -> None:
-        while search.remaining and (step := next(steps, None)):
-            if step.method in self._methods:
+    def _run(self, steps: Iterable[_Step], rank: Rank, search: Search) -> None:
+        for step in steps if search.remaining else ():
+            if step.method in self._methods and search.remaining:
                 self._latest = step.method
                 self._report(rank, step.method)
                 step.run(rank, search.part(step.share, step.seconds))
@@ -197,32 +187,41 @@ class LexicographicSearch:
         if rank == Rank.COST:
             yield _Step(Method.FLEET, self._surrogates.fleet, 0.3, 1)
 
-    def _relaxations(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
-        patterns, timed, seconds = self._patterns, self.problem.timed, _slice(turn)
-        # Where the whole model is likely to finish, nothing may keep it waiting for long.
-        most = 3 * seconds if self._size < _SMALL / 10 else inf
-        over_time, affordable = timed and rank != Rank.MISSES, patterns.affordable(search)
-        if over_time:
+    def _longest_step(self, turn: int) -> float:
+        hurried = self._size <= _LIKELY_TO_FINISH and Method.WHOLE in self._methods
+        return 3 * _FIRST_SLICE * 2 ** min(turn, 20) if hurried else inf
+
+    def _quick_bounds(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
+        most = self._longest_step(turn)
+        if self.problem.timed and rank != Rank.MISSES:
             yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
-        if turn == 0 and affordable:
-            yield _Step(Method.FLUID, patterns.fluid_bound, 0.4, most)
-        if timed:
+        if rank == Rank.COST and (turn or self.problem.timed):
+            yield _Step(Method.FLEET, self._surrogates.fleet, 0.1, 1)
+        if turn == 0 and self._patterns.affordable(search):
+            yield _Step(Method.FLUID, self._patterns.fluid_bound, 0.4, most)
+
+    def _column_generation(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
+        patterns, most = self._patterns, self._longest_step(turn)
+        if self.problem.timed:
+            if rank != Rank.MISSES and patterns.affordable(search):
+                yield _Step(Method.PATTERN_BOUND, patterns.price_a_peak, 0.2, most)
+                yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
             yield _Step(Method.SWEEP, self._sweep, 0.7, most)
-        if over_time and affordable:
-            yield _Step(Method.PATTERN_BOUND, patterns.price_a_peak, 0.3, most)
-            yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
-        if not timed and affordable:
+        elif patterns.affordable(search):
             yield _Step(Method.PATTERNS, patterns.dive, 0.3 if turn else 0.6, most)
             yield _Step(Method.PATTERN_BOUND, patterns.pattern_bound, 0.4, most)
-            yield _Step(Method.INTEGER_MASTER, patterns.recombine, 0.3, 2 * seconds)
-        if rank == Rank.COST:
-            yield _Step(Method.FLEET, self._surrogates.fleet, 0.2, seconds)
+            seconds = 2 * _FIRST_SLICE * 2 ** min(turn, 20)
+            yield _Step(Method.INTEGER_MASTER, patterns.recombine, 0.3, seconds)
 
-    def _local_search(self, seconds: float) -> Iterator[_Step]:
-        before = self.score
-        yield _Step(Method.OVERLOAD, self._descend, 1, seconds)
-        if self.score == before:
-            yield _Step(Method.NEIGHBOURHOODS, self._search_neighbourhoods, 1, seconds / 3)
+    def _local_search(self, rank: Rank, seconds: float, objective_ends: Search) -> Iterator[_Step]:
+        # A small problem does not wait for the compiled search to load, until it proves hard.
+        hard = self._size > _LIKELY_TO_FINISH or time.monotonic() > self._started + _HARD_AFTER
+        compiled = Method.OVERLOAD in self._methods and (is_loaded() or (hard and can_load(objective_ends)))
+        if compiled:
+            descend = partial(self._local.descend, objective_ends=objective_ends)
+            yield _Step(Method.OVERLOAD, descend, 1, seconds)
+        if not self._local.is_descending(rank):
+            yield _Step(Method.NEIGHBOURHOODS, self._local.search_neighbourhoods, 1, seconds / 2 if compiled else seconds)
 
     @cached_property
     def _patterns(self) -> PatternSteps:
@@ -243,36 +242,9 @@ class LexicographicSearch:
         sweep = Sweep(self.problem, aligned=self._rng.random() < 2 / 3)
         self.incumbent.offer(sweep.run(search, refused))
 
-    def _descend(self, rank: Rank, search: Search) -> None:
-        if not is_compiled():
-            return
-        from solvers.exact.local_search.descent import Descent
-        from solvers.exact.local_search.layout import Layout
-
-        if not self._layout:
-            self._layout = Layout(self.best, 8)
-        if rank not in self._descents:
-            self._descents[rank] = Descent(
-                self.incumbent, rank, self._layout, self._surrogates.fleet_model, self._local_rng
-            )
-        self._descents[rank].run(search)
-
-    def _search_neighbourhoods(self, rank: Rank, search: Search) -> None:
-        packing = self.best.copy()
-
-        def enough() -> bool:
-            return self.incumbent.judge(packing)[rank] <= self.bound(rank)
-
-        self._neighbourhoods.improve(packing, rank, search, enough)
-        self.incumbent.offer(packing)
-
-    def _repair(self, packing: Packing, rank: Rank, cap: int, search: Search) -> None:
-        def enough() -> bool:
-            return self.incumbent.judge(packing)[rank] <= cap
-
-        if Method.NEIGHBOURHOODS in self._methods and not enough():
-            Neighbourhoods(self._rng, self.incumbent.judge).improve(packing, rank, search, enough)
-
-
-def _slice(turn: int) -> float:
-    return _FIRST_SLICE * (1 << min(turn, 20))
+    def _repair(self, packing: Packing, rank: Rank, search: Search) -> Packing:
+        if Method.OVERLOAD in self._methods and is_loaded():
+            return self._repairer.repair_by_overload(packing, rank, search)
+        if Method.NEIGHBOURHOODS in self._methods:
+            return self._repairer.repair_by_neighbourhoods(packing, rank, search)
+        return packing

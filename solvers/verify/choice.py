@@ -23,6 +23,8 @@ def choose(items: Sequence[Sequence[Option]], ceilings: Sequence[Ceiling]) -> li
     )
     if not all(items) or not all(lightest):
         return None
+    if all(len(options) == 1 for options in items):
+        return [options[0] for options in items]
     chosen = _first_fit(items, ceilings)
     return _search(items, ceilings) if chosen is None else chosen
 

@@ -27,6 +27,7 @@ _MOST_GUESTS_A_ROW = 6
 _MOST_SIZES = 64
 _MOST_STEPS = 4_096
 _MOST_CAPACITIES = 8
+_PENALTY = 1_000  # for passing a cap by one, in units of the dearest step of the objective
 
 
 class _Option(NamedTuple):
@@ -54,8 +55,10 @@ class _Bins(NamedTuple):
 def fluid_bound(relaxation: Relaxation, rank: Rank, caps: Score, search: Search) -> int:
     """A proven lower bound on one objective, where those before it are within `caps`."""
     program = _Fluid(relaxation, rank == Rank.COST, search)
+    dearest = max((coefficient for _, coefficient in program.objectives[rank]), default=1)
     for earlier in range(rank):
-        program.at_most(program.objectives[earlier], caps[earlier])
+        cap = program.at_most(program.objectives[earlier], caps[earlier])
+        program.allow_excess(cap, _PENALTY * dearest)
     program.minimise(program.objectives[rank])
     bound = 0
     while solved := program.solve(search):

@@ -71,6 +71,12 @@ class LinearProgram:
             self._set(len(self._limits) - 1, variable, coefficient)
         return len(self._limits) - 1
 
+    def allow_excess(self, constraint: int, penalty: float) -> None:
+        """Keep the LP feasible while columns are missing. The proof takes no notice of this."""
+        excess = self._solver.NumVar(0, self._solver.infinity(), "")
+        self._constraints[constraint].SetCoefficient(excess, -1)
+        self._solver.Objective().SetCoefficient(excess, penalty)
+
     def _set(self, constraint: int, variable: int, coefficient: float) -> None:
         self._constraints[constraint].SetCoefficient(self._variables[variable], coefficient)
         self._entries.append((constraint, variable, coefficient))

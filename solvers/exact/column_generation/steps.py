@@ -24,8 +24,8 @@ _MOST_PAIRS = 20_000
 _SECONDS_A_PAIR = 5e-5  # to build the relaxation, which cannot be interrupted
 _PRICE_STEPS = 10_000  # in the dearest shape's price, for a surrogate constraint
 
-Repair = Callable[[Packing, Rank, int, Search], None]
-"""Works on one objective of a packing, in place, until it is within a cap."""
+Repair = Callable[[Packing, Rank, Search], Packing]
+"""Tries to make a packing as good as the best on the objectives before a rank."""
 
 
 class PatternSteps:
@@ -110,9 +110,9 @@ class PatternSteps:
     def _seat(self, seating: Assignment, rank: Rank, search: Search) -> None:
         candidate, caps = seating.packing, self._incumbent.score
         complete(candidate)
-        if self._incumbent.judge(candidate)[rank] < caps[rank]:
-            for earlier in map(Rank, range(rank)):
-                self._repair(candidate, earlier, caps[earlier], search)
+        score = self._incumbent.judge(candidate)
+        if score[rank] < caps[rank] and score[:rank] > caps[:rank]:
+            candidate = self._repair(candidate, rank, search)
         self._incumbent.offer(candidate)
         if crowded := set(seating.crowded_out[: _MOST_APART - len(self._apart)]) - self._apart:
             self._apart |= crowded

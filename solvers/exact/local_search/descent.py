@@ -9,17 +9,22 @@ import numpy as np
 from solvers.exact.bounds.fleet import FleetModel
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.layout import Layout
-from solvers.exact.local_search.overload import Attempt
+from solvers.exact.local_search.overload import Attempt, Hosts
 from solvers.exact.packing import ANY, Rank, Score
 from solvers.search import Search
 
-_FIRST_PATIENCE = 0.15  # seconds without progress, after which a target is given up
+_FIRST_PATIENCE = 0.2  # seconds without progress, after which a target is given up
+_SECONDS_BETWEEN_LOOKS = 0.2  # at what other threads have found
 _SECONDS_TO_CHOOSE = 0.3  # a fleet
 _MOST_NEW_HOSTS = None, 0, 2, None, 1  # that a fleet may open, in turn after each failure
 
 
 class Descent:
-    """Lowers one objective. The step to the next target doubles on success and shrinks on failure."""
+    """Lowers one objective, by a step that grows with each success and shrinks with each failure.
+
+    For the cost, each target is a new fleet. For the other objectives one attempt goes on from
+    target to target, so that the work on a target that proves too hard is not lost.
+    """
 
     def __init__(
         self,
@@ -31,97 +36,116 @@ class Descent:
     ) -> None:
         self._incumbent, self._rank, self._layout, self._rng = incumbent, rank, layout, rng
         self._fleets = lru_cache(1)(fleets)
-        self._step: int | None = None
-        self._patience, self._failures = _FIRST_PATIENCE, 0
+        self._adopt_incumbent()
         self._attempt: Attempt | None = None
-        self._score, self._seats = Score(ANY, ANY, ANY), (np.zeros(0, int), np.zeros(0, int))
+        self._step, self._retreat = ANY, 0
+        self._patience, self._failures = _FIRST_PATIENCE, 0
         self._next_offer = 0.0
+        self.stuck = False
+        """Whether even the smallest step has failed, since the last success."""
 
-    def run(self, search: Search) -> None:
+    def run(self, search: Search, objective_ends: Search) -> None:
+        """`objective_ends` is all of the time for this objective, of which `search` is a slice."""
         incumbent, rank = self._incumbent, self._rank
         while search.remaining and not incumbent.settled(rank):
-            if incumbent.score[: rank + 1] < self._score[: rank + 1]:
-                best = incumbent.best
-                self._score, self._seats = incumbent.judge(best), self._layout.seats(best)
-                self._attempt = None
-            if self._attempt and self._attempt.caps[rank] < incumbent.bound(rank):
-                self._aim(search)
+            self._catch_up()
             attempt = self._attempt or self._aim(search)
-            found = attempt and attempt.run(search.part(most=0.25), self._patience)
+            found = attempt.run(search.part(most=_SECONDS_BETWEEN_LOOKS), self._patience) if attempt else None
             if attempt and found:
                 self._succeed(attempt)
-            elif found is False or (not attempt and search.remaining):
+            elif attempt and (found is False or self._too_slow(attempt, objective_ends)):
                 self._fail()
-            else:
-                continue
-            if self._score[rank] <= self._floor() or time.monotonic() > self._next_offer:
-                self._offer()
-            if not incumbent.settled(rank):
-                self._aim(search)
+            elif not attempt and search.remaining:
+                self._fail()
+                if self.stuck:
+                    break
         self._offer()
+
+    def _too_slow(self, attempt: Attempt, objective_ends: Search) -> bool:
+        """A distant target gives way in time for a nearer one to be reached."""
+        allowed = max(objective_ends.remaining / 2, _FIRST_PATIENCE)
+        return self._step > 1 and attempt.seconds > allowed
+
+    def _adopt_incumbent(self) -> None:
+        best = self._incumbent.best
+        self._score, self._seats = self._incumbent.judge(best), self._layout.seats(best)
+
+    def _catch_up(self) -> None:
+        """Take in what other steps have found and proven."""
+        rank, attempt = self._rank, self._attempt
+        if self._incumbent.score[: rank + 1] < self._score[: rank + 1]:
+            self._adopt_incumbent()
+            if attempt and self._score[: rank + 1] <= attempt.caps[: rank + 1]:
+                self._attempt = None
+            elif attempt:
+                self._step = self._score[rank] - attempt.caps[rank]
+        if self._attempt and self._attempt.caps[rank] < self._floor():
+            self._retarget()
 
     def _floor(self) -> int:
         goal = self._incumbent.goal
         return max(self._incumbent.bound(self._rank), goal[self._rank] if goal else 0)
 
-    def _aim(self, search: Search) -> Attempt | None:
+    def _caps(self) -> Score:
         rank, score = self._rank, self._score
-        gap = max(1, score[rank] - self._floor())
-        self._step = min(self._step or gap, gap)
-        caps = Score(*score[:rank], score[rank] - self._step, *[ANY] * (Rank.COST - rank))
-        if rank == Rank.COST:
-            most_new = _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)]
-            hosts = self._fleets(score._replace(cost=0)).roomiest(
+        self._step = max(1, min(self._step, score[rank] - self._floor()))
+        return Score(*score[:rank], score[rank] - self._step, *[ANY] * (Rank.COST - rank))
+
+    def _aim(self, search: Search) -> Attempt | None:
+        """Start an attempt from the best packing; None if no fleet is found for it."""
+        caps, layout = self._caps(), self._layout
+        hosts: Hosts | None = np.ones(layout.hosts, dtype=bool)
+        if self._rank == Rank.COST:
+            hosts = self._fleets(caps._replace(cost=0)).roomiest(
                 caps.cost,
-                self._layout.host_loads(self._seats[0]),
-                most_new,
+                layout.host_loads(self._seats),
+                _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)],
                 search.part(most=_SECONDS_TO_CHOOSE),
             )
-            self._attempt = None
-            if hosts is not None:
-                self._attempt = Attempt(self._layout, self._seats, hosts, caps, self._rng)
-        elif self._attempt:
-            self._attempt.retarget(rank, caps[rank])
-        else:
-            hosts = np.ones(self._layout.hosts, dtype=bool)
-            self._attempt = Attempt(self._layout, self._seats, hosts, caps, self._rng)
+        if hosts is not None:
+            self._attempt = Attempt(layout, self._seats, hosts, caps, self._rng)
         return self._attempt
 
+    def _retarget(self) -> None:
+        if self._attempt and self._rank != Rank.COST:
+            self._attempt.retarget(self._rank, self._caps()[self._rank])
+        else:
+            self._attempt = None
+
     def _succeed(self, attempt: Attempt) -> None:
-        assert self._step
-        self._seats, self._step = attempt.seats, 2 * self._step
+        self._seats, self.stuck = attempt.seats, False
         if self._rank == Rank.COST:
-            used = self._layout.host_loads(self._seats[0]) > 0
+            used = self._layout.host_loads(self._seats) > 0
             value = int(self._incumbent.problem.cost[used].sum())
         else:
             value = attempt.value(self._rank)
         self._score = self._score.with_(self._rank, value)
-        if _DEBUG:
-            print("      ok", self._rank, value, self._step, f"{attempt.seconds:.2f}")
+        if _DEBUG: print("      ok", self._rank, value, self._step, f"{attempt.seconds:.2f}")
+        self._step, self._retreat = self._retreat // 2 if self._retreat else 2 * self._step, 0
+        if value <= self._floor() or time.monotonic() > self._next_offer:
+            self._offer()
+        self._retarget()
 
     def _fail(self) -> None:
-        assert self._step
-        if _DEBUG:
-            print(
-                "      fail",
-                self._rank,
-                self._score,
-                self._step,
-                self._attempt and f"{self._attempt.seconds:.2f} {self._attempt._least:.1f}",
-            )
+        if _DEBUG: print("      fail", self._rank, self._score, self._step, self._attempt and f"{self._attempt.seconds:.2f} {self._attempt._least:.1f}")
         self._failures += 1
-        if self._step == 1:
-            self._patience *= 2
-        self._step = max(1, self._step // 4)
+        # Short of a goal there is nothing to gain, so the attempt goes on with the same target.
+        last_resort = self._step == 1 or self._incumbent.goal
+        if last_resort:
+            self._patience, self.stuck = self._patience * 1.5, True
+        if self._rank == Rank.COST:
+            self._step //= 3
+        elif not last_resort:
+            self._retreat = min(max(2 * self._retreat, self._step // 8, 1), self._step - 1)
+            self._step -= self._retreat
+        self._retarget()
 
     def _offer(self) -> None:
         """Spelling a packing out is slow on a large cloud, so it is done only now and then."""
         started = time.monotonic()
         if self._score[: self._rank + 1] < self._incumbent.score[: self._rank + 1]:
-            self._incumbent.offer(self._layout.packing(*self._seats))
+            self._incumbent.offer(self._layout.packing(self._seats))
             self._next_offer = time.monotonic() + 10 * (time.monotonic() - started)
-
-
 import os
 
 _DEBUG = os.environ.get("D")

@@ -1,6 +1,7 @@
 """Lays a problem out as the compiled search's arrays, and reads packings into and out of them."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,15 @@ _POLICIES = {
 _PER_SLOT = 0.2  # the penalty for any overload at all, in typical guests
 _MOST_SLOTS = 4_096
 _MOST_CELLS = 2**25  # of bins by rows by slots
-_MERGE_BELOW = (
-    0.85  # Moments share a slot while all of their guests stay under this share of the peak.
-)
+# Moments share a slot while all of their guests together stay under this share of the peak.
+_MERGE_BELOW = 0.92
+
+
+class Seats(NamedTuple):
+    """Each guest's bin and way. Those that are left out are in the first pool."""
+
+    bins: Ints
+    ways: Ints
 
 
 class Layout:
@@ -104,8 +111,7 @@ class Layout:
                 rows[field][rows["timed"]] /= typical_stay
         return rows
 
-    def seats(self, packing: Packing) -> tuple[Ints, Ints]:
-        """Each guest's bin and way in a packing. Those that it leaves out are in the first pool."""
+    def seats(self, packing: Packing) -> Seats:
         known = len(self._ways)
         entries = [(item, host, self._number(way), count) for host, item, way, count in packing]
         if len(self._ways) > known:
@@ -118,7 +124,7 @@ class Layout:
         guest = self._first_guest[item] + np.arange(len(item)) - np.searchsorted(item, item)
         bins, ways = np.full(len(self._item), self.hosts), np.full(len(self._item), NONE)
         bins[guest], ways[guest] = host, way
-        return bins, ways
+        return Seats(bins, ways)
 
     def _number(self, way: Way) -> int:
         """A way that is not among a fit's sample can be left, but not taken again."""
@@ -127,18 +133,19 @@ class Layout:
             self._ways.append(way)
         return self._way_number[way]
 
-    def packing(self, bins: Ints, ways: Ints) -> Packing:
+    def packing(self, seats: Seats) -> Packing:
+        bins, ways = seats
         placed = (bins < self.hosts) & (self._item != NONE)
-        seats = zip(*(column[placed].tolist() for column in (bins, self._item, ways)), strict=True)
+        guests = zip(*(column[placed].tolist() for column in (bins, self._item, ways)), strict=True)
         packing = Packing(self._problem)
-        for (host, item, way), count in Counter(seats).items():
+        for (host, item, way), count in Counter(guests).items():
             packing.add(host, item, self._ways[way], count)
         return packing
 
-    def host_loads(self, bins: Ints) -> Floats:
+    def host_loads(self, seats: Seats) -> Floats:
         """By host, the total size of its guests."""
         sizes = self._problem.sizes[self._guests["shape"]] * (self._item != NONE)
-        return np.bincount(bins, sizes, self.hosts)[: self.hosts].astype(float)
+        return np.bincount(seats.bins, sizes, self.hosts)[: self.hosts].astype(float)
 
     def empty_states(self, ways: Ints, caps: Score) -> list[State]:
         """One state for each thread, with every bin empty and all of the allowances in the first."""

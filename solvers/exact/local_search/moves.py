@@ -8,14 +8,16 @@ from solvers.exact.local_search.penalties import (
     best_way,
     charge,
     charge_bin,
+    joining_change,
     least_bin_change,
     leaving_change,
     refresh,
 )
-from solvers.exact.local_search.state import AFFINITY, MOST_CANDIDATES, NONE, State
+from solvers.exact.local_search.state import AFFINITY, MOST_CANDIDATES, NONE, VALUE_ROW, State
 from solvers.model.fits import Ints
 
-_TARGETS = 12  # bins that are sampled for one move
+_TARGETS = 3  # bins that are sampled for one move
+_TO_THE_POOL = 0.35  # the share of them that are the pool, if guests may be left out
 _TOURNAMENT = 8  # hosts of which the roomiest becomes a target
 _EXACT_TRIALS = 4  # of the most promising moves to one target
 _LEAST_GAIN = 1e-9
@@ -23,6 +25,7 @@ _LEAST_GAIN = 1e-9
 _MOVERS, _PARTNERS = 0, 1
 _NOBODY = MOST_CANDIDATES  # the column of `changes` for a shift
 _GAINS = MOST_CANDIDATES  # the line of `changes` that holds what each mover gains by leaving
+_JOINING = MOST_CANDIDATES + 1  # the line that holds what its group charges for the target
 
 
 @inlined
@@ -138,24 +141,31 @@ def _gather(s: State, bin: int, slot: int, side: int) -> int:
 
 @compiled
 def _estimate(s: State, source: int, target: int, movers: int, partners: int, best: float) -> None:
-    """Fill `s.changes` from the two bins' own rows. Moves that cannot beat `best` are cut short."""
+    """Fill `s.changes`, taking each guest's move by itself. What cannot beat `best` is cut short."""
     for m in range(movers):
-        entering = least_bin_change(s, s.candidates[_MOVERS, m], target)
-        s.changes[m, _NOBODY] = s.changes[_GAINS, m] + entering
+        mover = s.candidates[_MOVERS, m]
+        change = s.changes[_JOINING, m] = joining_change(s, mover, target)
+        change += s.changes[_GAINS, m]
+        s.changes[m, _NOBODY] = change + least_bin_change(s, mover, target, best - change)
     for p in range(partners):
         partner = s.candidates[_PARTNERS, p]
-        leaving = leaving_change(s, partner)
+        leaving, joining = leaving_change(s, partner), joining_change(s, partner, source)
         charge_bin(s, partner, -1)
         for m in range(movers):
-            entering = least_bin_change(s, s.candidates[_MOVERS, m], target)
-            s.changes[m, p] = s.changes[_GAINS, m] + leaving + entering
+            mover = s.candidates[_MOVERS, m]
+            change = s.changes[_GAINS, m] + leaving
+            if s.guests[mover].first_member != s.guests[partner].first_member:
+                change += s.changes[_JOINING, m] + joining
+            s.changes[m, p] = change + least_bin_change(s, mover, target, best - change)
         charge_bin(s, partner, 1)
     for m in range(movers):
         charge_bin(s, s.candidates[_MOVERS, m], -1)
         for p in range(partners):
             if s.changes[m, p] < best:
-                s.changes[m, p] += least_bin_change(s, s.candidates[_PARTNERS, p], source)
+                limit = best - s.changes[m, p]
+                s.changes[m, p] += least_bin_change(s, s.candidates[_PARTNERS, p], source, limit)
         charge_bin(s, s.candidates[_MOVERS, m], 1)
+    s.own[0].work += movers * (partners + 1) * (1 + s.slots.shape[2] // 128)
 
 
 @compiled
@@ -243,8 +253,8 @@ def _target(s: State, hosts: Ints, mover: int, row: int, slot: int) -> int:
             own = row
             if me.bin >= s.hosts or row == NONE:
                 way = s.ways[s.first_way[fit[s.bins[host].kind]]]
-                uses = way.first_shared - way.first_use
-                own = s.uses[way.first_use + pick(uses)].row if uses else 0
+                uses = int(way.first_shared) - int(way.first_use)
+                own = s.uses[int(way.first_use) + pick(uses)].row if uses else 0
                 row = own if row == NONE else row
             timed = slot != NONE and s.rows[host, own].timed
             free = s.slots[host, own, slot] if timed else s.rows[host, own].free
@@ -257,7 +267,7 @@ def _target(s: State, hosts: Ints, mover: int, row: int, slot: int) -> int:
 
 
 @compiled
-def relieve(s: State, hosts: Ints, source: int, with_pool: bool) -> bool:
+def relieve(s: State, hosts: Ints, source: int) -> bool:
     """Make the best move out of a bin that a sample of targets offers. False if none gains."""
     row, slot = _trouble_spot(s, source)
     movers = _gather(s, source, slot, _MOVERS)
@@ -266,18 +276,19 @@ def relieve(s: State, hosts: Ints, source: int, with_pool: bool) -> bool:
     best, mover, partner, target = -_LEAST_GAIN, NONE, NONE, source
     if source < s.hosts:
         best, mover, partner = _best_new_way(s, source, movers, slot, best)
-    most_gain = 0.0
+    pool, most_gain = s.own[0].pool, 0.0
+    may_reject = source != pool and (s.bins[pool].size > 0 or s.rows[pool, VALUE_ROW].free > 0)
     for m in range(movers):
         most_gain = min(most_gain, s.changes[_GAINS, m])
-    for turn in range(_TARGETS):
+    for _ in range(_TARGETS):
         if best <= most_gain + _LEAST_GAIN:
             break
         guest, when = s.candidates[_MOVERS, pick(movers)], slot
         if slot == NONE and s.slots.shape[2] > 1:
             me = s.guests[guest]
-            when = me.first_slot + pick(me.end_slot - me.first_slot)
-        if turn == _TARGETS - 1 and with_pool and source < s.hosts:
-            other, when = s.own[0].pool, NONE
+            when = int(me.first_slot) + pick(int(me.end_slot) - int(me.first_slot))
+        if may_reject and random() < _TO_THE_POOL:
+            other, when = pool, NONE
         else:
             other = _target(s, hosts, guest, row if source < s.hosts else NONE, when)
         if other != source:

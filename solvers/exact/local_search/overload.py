@@ -11,19 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.exact.local_search import rounds
-from solvers.exact.local_search.layout import Layout
-from solvers.exact.local_search.state import MISSES_ROW, NONE, VALUE_ROW, State
+from solvers.exact.local_search.layout import Layout, Seats
+from solvers.exact.local_search.state import MISSES_ROW, NONE, VALUE_ROW
 from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Ints
 from solvers.search import Search
 
-Seats = tuple[Ints, Ints]
-"""Each guest's bin and way."""
+Hosts = NDArray[np.bool_]
+"""By host, whether it is open."""
 
 _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dealt out again.
-_FIRST_WORK = 200_000
+_FIRST_WORK = 50_000
 _LEAST_HOSTS_A_THREAD = 32
-_PROGRESS = 0.9  # Overload must fall to this share of its least so far to count as progress.
+_PROGRESS = 0.95  # Overload must fall to this share of its least so far to count as progress.
 
 
 class Attempt:
@@ -33,17 +33,18 @@ class Attempt:
         self,
         layout: Layout,
         seats: Seats,
-        open_hosts: NDArray[np.bool_],
+        open_hosts: Hosts,
         caps: Score,
         rng: np.random.Generator,
     ) -> None:
         self.caps, self._rng = caps, rng
         self._hosts = np.flatnonzero(open_hosts)
-        self._states = layout.empty_states(seats[1], caps)
+        self._states = layout.empty_states(seats.ways, caps)
         self._state = state = self._states[0]
-        bins = np.where(np.append(open_hosts, False)[seats[0]], seats[0], layout.hosts)
+        bins = np.where(np.append(open_hosts, False)[seats.bins], seats.bins, layout.hosts)
         rounds.load(state, rng.permutation(np.flatnonzero(~state.guests["fixed"])), bins)
         self._work, self._rounds = _FIRST_WORK, 0
+        self._shares: list[Ints] = []
         self._begin()
 
     def _begin(self) -> None:
@@ -54,14 +55,14 @@ class Attempt:
         """Go on from the present state, towards another cap on the value lost or the misses."""
         row = (self._state.hosts + rank, VALUE_ROW if rank == Rank.LOST else MISSES_ROW)
         self._state.rows["free"][row] += cap - self.caps[rank]
-        self.caps = self.caps.with_(rank, cap)
+        self.caps, self._shares = self.caps.with_(rank, cap), []
         self._begin()
 
     @property
     def seats(self) -> Seats:
         guests = self._state.guests
         bins = np.minimum(guests["bin"], self._state.hosts).astype(np.int64)
-        return bins, np.where(bins < self._state.hosts, guests["way"], NONE)
+        return Seats(bins, np.where(bins < self._state.hosts, guests["way"], NONE))
 
     def value(self, rank: Rank) -> int:
         """The value lost or the misses, as they stand."""
@@ -93,20 +94,21 @@ class Attempt:
         return None
 
     def _round(self, threads: int, helpers: ThreadPoolExecutor) -> float:
+        """Search for a short while. Returns a measure of the overload that is left."""
         self._rounds += 1
-        # A group that spans two threads' hosts cannot move, so now and then one thread has them all.
-        if self._rounds % 4 == 0 and self._state.guests["pinned"].any():
-            threads = 1
-        hosts = self._rng.permutation(self._hosts) if threads > 1 else self._hosts
-        shares = [np.ascontiguousarray(hosts[thread::threads]) for thread in range(threads)]
-        for thread, share in enumerate(shares):
-            self._state.bins["thread"][share] = thread
         seed = int(self._rng.integers(2**31 - threads))
-        rounds.share_out(self._state, threads, seed)
+        # A group that spans two threads' hosts cannot move, so now and then one thread has them all.
+        if threads > 1 and self._rounds % 4 == 0 and self._state.guests["pinned"].any():
+            threads = 1
+        if threads > 1 or len(self._shares) != 1:
+            hosts = self._rng.permutation(self._hosts)
+            self._shares = np.array_split(hosts, threads)
+            for thread, share in enumerate(self._shares):
+                self._state.bins["thread"][share] = thread
+            rounds.share_out(self._state, threads, seed)
 
         def work(thread: int) -> float:
-            state: State = self._states[thread]
-            return rounds.search(state, shares[thread], True, self._work, seed + thread)
+            return rounds.search(self._states[thread], self._shares[thread], self._work, seed + thread)
 
         others = [helpers.submit(work, thread) for thread in range(1, threads)]
         return work(0) + sum(other.result() for other in others)

@@ -2,6 +2,8 @@
 
 from math import inf
 
+from numpy import uint32
+
 from solvers.exact.local_search.jit import compiled, inlined
 from solvers.exact.local_search.state import (
     AFFINITY,
@@ -15,39 +17,38 @@ from solvers.exact.local_search.state import (
     State,
 )
 
-_SLOTS_A_UNIT_OF_WORK = 32
-
 
 @inlined
 def row_change(s: State, bin: int, index: int, amount: int, guest: int) -> float:
     """The change in a row's penalty if a guest takes the amount, or gives a negative one back."""
-    row = s.rows[bin, index]
+    row = s.rows[uint32(bin), uint32(index)]
     if row.free >= max(amount, 0):
         return 0.0
-    if row.timed:
-        first, end = s.guests[guest].first_slot, s.guests[guest].end_slot
-        units, slots = 0, 0
-        for free in s.slots[bin, index, first:end]:
-            units += max(amount - free, 0) - max(-free, 0)
-            slots += int(free < amount) - int(free < 0)
-        s.own[0].work += (end - first) // _SLOTS_A_UNIT_OF_WORK
-    else:
+    if not row.timed:
         units = max(amount - row.free, 0) - max(-row.free, 0)
-        slots = int(row.free < amount) - int(row.free < 0)
-    change: float = row.weight * (units * row.per_unit + slots * row.per_slot)
-    return change
+        crossed = int(row.free < amount) - int(row.free < 0)
+        return float(row.weight * (units * row.per_unit + crossed * row.per_slot))
+    me, slots = s.guests[uint32(guest)], s.slots[uint32(bin), uint32(index)]
+    top, size = max(amount, 0), abs(amount)
+    units = crossed = 0
+    for slot in range(me.first_slot, me.end_slot):
+        short = min(max(top - slots[slot], 0), size)
+        units += short
+        crossed += (short > 0) & (slots[slot] >= top - size)
+    change: float = row.weight * (units * row.per_unit + crossed * row.per_slot)
+    return change if amount > 0 else -change
 
 
 @inlined
 def charge_row(s: State, bin: int, index: int, amount: int, guest: int) -> None:
     """On a timed row this leaves `free` as it was, until `refresh`."""
-    if s.rows[bin, index].timed:
-        slots = s.slots[bin, index, s.guests[guest].first_slot : s.guests[guest].end_slot]
-        for slot in range(len(slots)):
+    row = s.rows[uint32(bin), uint32(index)]
+    if row.timed:
+        me, slots = s.guests[guest], s.slots[bin, index]
+        for slot in range(me.first_slot, me.end_slot):
             slots[slot] -= amount
-        s.own[0].work += len(slots) // _SLOTS_A_UNIT_OF_WORK
     else:
-        s.rows[bin, index].free -= amount
+        row.free -= amount
 
 
 @compiled
@@ -57,11 +58,11 @@ def refresh(s: State, bin: int) -> None:
     for index in range(s.rows.shape[1]):
         row = s.rows[bin, index]
         if row.timed:
-            least = s.slots[bin, index, 0]
-            for free in s.slots[bin, index]:
-                least = min(least, free)
+            slots = s.slots[bin, index]
+            least = slots[0]
+            for slot in range(len(slots)):
+                least = min(least, slots[slot])
             row.free = least
-            s.own[0].work += s.slots.shape[2] // _SLOTS_A_UNIT_OF_WORK
         overloaded |= row.free < 0
     s.bins[bin].overloaded = overloaded
 
@@ -90,17 +91,23 @@ def bin_change(s: State, guest: int, bin: int, way: int, sign: int) -> float:
 
 
 @inlined
-def least_bin_change(s: State, guest: int, bin: int) -> float:
-    """The least that the guest adds to a bin's penalty, over its ways; infinite if it has none."""
+def least_bin_change(s: State, guest: int, bin: int, limit: float) -> float:
+    """The least that the guest adds to a bin's penalty, over its ways, if that is below the limit."""
     if bin >= s.hosts:
         return bin_change(s, guest, bin, NONE, 1)
-    fit, least = s.fit_of[s.guests[guest].shape, s.bins[bin].kind], inf
-    if fit != NONE:
-        for way in range(s.first_way[fit], s.first_way[fit + 1]):
-            least = min(least, bin_change(s, guest, bin, way, 1))
-            s.own[0].work += 1
-            if least == 0:
-                break
+    fit, least = s.fit_of[s.guests[uint32(guest)].shape, s.bins[uint32(bin)].kind], inf
+    if fit != NONE and limit > 0:
+        for number in range(s.first_way[uint32(fit)], s.first_way[uint32(fit + 1)]):
+            way = s.ways[uint32(number)]
+            change = 0.0
+            for use in range(way.first_use, way.first_shared):
+                change += row_change(s, bin, s.uses[use].row, s.uses[use].amount, guest)
+                if change >= limit:
+                    break
+            if change < limit:
+                least = limit = change
+                if change == 0:
+                    break
     return least
 
 
@@ -152,6 +159,15 @@ def own_group_misses(s: State, guest: int) -> int:
     if me.policy in (NO_GROUP, ANTI_AFFINITY, AFFINITY) or me.bin >= s.hosts:
         return 0
     return group_misses(s, guest, me.bin)[1]
+
+
+@inlined
+def joining_change(s: State, guest: int, bin: int) -> float:
+    """What the guest's group charges for putting it into the bin; infinite if it forbids that."""
+    if s.guests[guest].policy == NO_GROUP or bin >= s.hosts:
+        return 0.0
+    allowed, misses = group_misses(s, guest, bin)
+    return row_change(s, s.own[0].pool + 1, MISSES_ROW, misses, guest) if allowed else inf
 
 
 @inlined

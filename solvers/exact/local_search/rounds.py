@@ -108,7 +108,7 @@ def _overload(s: State, bin: int) -> float:
 
 
 @entry_point
-def search(s: State, hosts: Ints, with_pool: bool, work: int, seed: int) -> float:
+def search(s: State, hosts: Ints, work: int, seed: int) -> float:
     """Sweep over the hosts, relieving those that are overloaded, until none is or the work is done.
 
     Returns a measure of the overload that is left, which is 0 only if there is none.
@@ -124,13 +124,13 @@ def search(s: State, hosts: Ints, with_pool: bool, work: int, seed: int) -> floa
             host = hosts[own.position]
             if s.bins[host].overloaded or s.bins[cloud].overloaded:
                 calm = 0
-                if not relieve(s, hosts, host, with_pool):
+                if not relieve(s, hosts, host):
                     _raise_weights(s, host)
             continue
         for _ in range(1 + len(hosts) // 8):
             if s.bins[pool].overloaded and own.work < work:
                 calm = 0
-                if not relieve(s, hosts, pool, with_pool):
+                if not relieve(s, hosts, pool):
                     _raise_weights(s, pool)
                     break
         _raise_weights(s, cloud)

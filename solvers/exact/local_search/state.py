@@ -30,13 +30,13 @@ def _record(**fields: type) -> np.dtype[np.void]:
 # Guests are sorted by group and then by arrival. Running members of a group come first in it.
 GUEST = _record(
     value=np.int64,
-    shape=np.int32,
+    shape=np.uint32,
     bin=np.int32,
     way=np.int32,
     next=np.int32,  # The guests of a bin form a ring.
     previous=np.int32,
-    first_slot=np.int32,  # It takes capacity from this slot to the one before `end_slot`.
-    end_slot=np.int32,
+    first_slot=np.uint32,  # It takes capacity from this slot to the one before `end_slot`.
+    end_slot=np.uint32,
     first=np.int32,  # It is alive from this moment to `last`.
     last=np.int32,
     policy=np.int32,
@@ -46,9 +46,9 @@ GUEST = _record(
     fixed=np.bool_,  # It never moves, and is in no ring.
     pinned=np.bool_,  # Its group spans two threads' hosts, so it stays put for this round.
 )
-WAY = _record(first_use=np.int32, first_shared=np.int32, end_use=np.int32, misses=np.int32)
+WAY = _record(first_use=np.uint32, first_shared=np.uint32, end_use=np.uint32, misses=np.int32)
 USE = _record(amount=np.int64, row=np.int32)
-BIN = _record(kind=np.int32, head=np.int32, size=np.int32, thread=np.int32, overloaded=np.bool_)
+BIN = _record(kind=np.uint32, head=np.int32, size=np.int32, thread=np.int32, overloaded=np.bool_)
 ROW = _record(
     free=np.int64,  # Negative if overloaded. On a timed row, the least of its slots.
     weight=np.float64,
@@ -92,7 +92,7 @@ def scratch(pool: int, largest_group: int) -> tuple[Records, Records, NDArray[np
         own,
         np.zeros(max(largest_group, 2), MOVE),
         np.zeros((2, MOST_CANDIDATES), np.int32),
-        np.zeros((MOST_CANDIDATES + 1, MOST_CANDIDATES + 1)),
+        np.zeros((MOST_CANDIDATES + 2, MOST_CANDIDATES + 1)),
     )
 
 
