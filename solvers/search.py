@@ -61,7 +61,9 @@ class Search:
     def part(self, share: float = 1, most: float = float("inf")) -> "Search":
         """A search that has a share of the remaining time, and at most so many seconds."""
         seconds = min(self.remaining * share, most)
-        return replace(self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self)
+        return replace(
+            self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self
+        )
 
     @contextmanager
     def child(self) -> Iterator["Search"]:

@@ -1,18 +1,26 @@
 """The least peak load, by bisection: each trial is a packing problem with a cap on load."""
 
+import time
 from collections.abc import Callable
 from itertools import accumulate
 
+import numpy as np
+
 from instances.result import LOAD_STEPS
 from solvers.bisection import largest
+from solvers.exact.cpsat.whole import LIKELY_TO_FINISH, model_size
 from solvers.exact.first_fit import complete
-from solvers.exact.methods import Methods
-from solvers.exact.packing import Load, Packing
+from solvers.exact.local_search.layout import Layout
+from solvers.exact.local_search.steps import is_available, relieved
+from solvers.exact.methods import Method, Methods
+from solvers.exact.packing import ANY, Load, Packing
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import greedy_packing
 from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
 from solvers.search import Search
+
+_FIRST_SECONDS = 0.5  # for one trial
 
 
 def balance(
@@ -20,28 +28,43 @@ def balance(
 ) -> tuple[Packing, int]:
     """A packing as good as `best` on value and misses, and a bound on its peak in LOAD_STEPS."""
     problem = best.problem
-    high, seconds = peak_load(best), 0.5
+    high, seconds = peak_load(best), _FIRST_SECONDS
+    floor = peak_load(Packing(problem))
 
     def too_low(cap: int, trial: Search) -> bool:
         empty = LexicographicSearch(Packing(problem.capped(cap)), search.seed, methods)
         return empty.refutes(best.score().lost, trial)
 
-    bound = low = 1 + largest(peak_load(Packing(problem)) - 1, high - 1, too_low, search.part(0.3))[0]
+    bound = low = 1 + largest(floor - 1, high - 1, too_low, search.part(0.3))[0]
+    size, started = model_size(problem), time.monotonic()
+    rng = np.random.default_rng(search.seed)
     while bound < high and search.remaining:
         report(high, bound)
         if low >= high:  # only trials that ran out of time are left: give them longer
             low, seconds = bound, seconds * 3
         cap = (low + high - 1) // 2
-        trial = LexicographicSearch(_start(best, problem.capped(cap), search), search.seed, methods)
-        reached = trial.reach(best.score(), search.part(most=seconds))
-        if reached:
-            if trial.score.misses > best.score().misses:  # more value: the old bound is void
-                bound = low = peak_load(Packing(problem))
-            best = trial.best.copy(problem)
+        capped, goal, found = problem.capped(cap), best.score()._replace(cost=ANY), None
+        compiled = Method.OVERLOAD in methods and is_available(size, started, search)
+        if compiled:
+            start = best.copy(capped)
+            found = relieved(
+                start, goal, Layout(start, search.cores), rng, search.part(most=seconds)
+            )
+        # Only a full search can prove a cap too low, and it does so mostly on small problems.
+        if not found and (not compiled or size <= LIKELY_TO_FINISH or cap == bound):
+            trial = LexicographicSearch(_start(best, capped, search), search.seed, methods)
+            match trial.reach(goal, search.part(most=seconds)):
+                case True:
+                    found = trial.best
+                case False:
+                    bound = cap + 1
+        if found:
+            if found.score().misses > goal.misses:  # more value: the old bound is void
+                bound = low = floor
+            best = found.copy(problem)
             high = peak_load(best)
         else:
             low = cap + 1
-            bound = bound if reached is None else low
     return best, min(bound, high)
 
 

@@ -37,6 +37,10 @@ class Score(NamedTuple):
     def with_(self, rank: Rank, value: int) -> "Score":
         return self._replace(**{self._fields[rank]: value})
 
+    def aiming(self, rank: Rank, value: int) -> "Score":
+        """Caps that keep the earlier objectives, set this one, and leave the later ones free."""
+        return Score(*(*self[:rank], value, ANY, ANY)[:3])
+
 
 ANY = 2**62
 """A cap that no objective reaches."""

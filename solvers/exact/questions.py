@@ -7,13 +7,13 @@ from instances.cloud import Cloud, Request
 from instances.fields import plain
 from instances.result import Objective, Placement
 from solvers.exact.driver import in_own_units, verified
-from solvers.exact.packing import Rank, Score
+from solvers.exact.packing import ANY, Rank, Score
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, problem_of
 from solvers.search import Search
 from solvers.verify import check
 
-EVERYTHING = Score(lost=0, misses=2**62, cost=2**62)
+EVERYTHING = Score(lost=0, misses=ANY, cost=ANY)
 """The goal of placing every request, in any way at all."""
 
 

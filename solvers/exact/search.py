@@ -13,25 +13,19 @@ import numpy as np
 
 from solvers.exact.bounds.steps import SurrogateBounds
 from solvers.exact.column_generation.steps import PatternSteps
-from solvers.exact.cpsat.whole import model_size, solve_whole
+from solvers.exact.cpsat.whole import LIKELY_TO_FINISH, SMALL, TINY, model_size, solve_whole
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.steps import LocalSearch, can_load, is_loaded
+from solvers.exact.local_search.steps import LocalSearch, is_available, is_loaded
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.sweep import Sweep
 from solvers.search import Search
 
-# These are sizes of the whole model.
-_TINY = 400  # Up to here, it comes first.
-_LIKELY_TO_FINISH = 3_000  # Up to here, no step may keep it waiting for long.
-_SMALL = 30_000  # Up to here, it takes turns with the other methods.
-
-_FEW_SHAPES = 40  # Up to here, column generation is quick, and comes before local search.
+_FEW_SHAPES, _FEW_GUESTS = 40, 4
 _SECONDS_TO_BUILD = 3e-5  # the whole model, for each unit of its size
 _FIRST_SLICE = 0.3  # seconds, which double with each turn
 _WORTHWHILE = 0.05  # Local search keeps the cores while each slice closes this share of the gap.
 _LEAST_SHARE = 0.1  # of the time for an objective, in a slice of local search on a large problem
-_HARD_AFTER = 1.0  # seconds
 _LEAST_MARGIN = 0.96  # A sweep cannot pack as tightly as the flow, so it plans for a smaller cloud.
 
 
@@ -130,24 +124,35 @@ class LexicographicSearch:
         self._report(rank, "done")
 
     def _take_turn(self, rank: Rank, turn: int, search: Search) -> None:
-        seconds = _FIRST_SLICE * 2 ** min(turn, 20)
-        if turn == 0:
-            self._run(self._opening(rank), rank, search)
-        patterns_first = not turn and not self.problem.timed and len(self.problem.shapes) <= _FEW_SHAPES
+        """Each kind of step in turn. Each turn gives them twice the time of the one before."""
+        seconds = _slice(turn)
+        patterns_first = not turn and self._suits_patterns()
+        fleet = [_Step(Method.FLEET, self._surrogates.fleet, 0.3, 1)] if rank == Rank.COST else []
+        if turn == 0 and self._size <= TINY:
+            self._run([_Step(Method.WHOLE, self._solve_whole, 1, seconds)], rank, search)
         if not patterns_first:
+            self._run(fleet, rank, search)
             self._run(self._local_search(rank, seconds, search), rank, search)
         self._side_by_side(self._quick_bounds(rank, turn, search), rank, search)
         if not patterns_first:
             self._search_locally(rank, seconds, search)
         started = time.monotonic()
         self._side_by_side(self._column_generation(rank, turn, search), rank, search)
+        if patterns_first:
+            self._run(fleet, rank, search)
         self._search_locally(rank, max(seconds, (time.monotonic() - started) / 2), search)
-        if self._size <= _SMALL:
+        if self._size <= SMALL:
             self._run([_Step(Method.WHOLE, self._solve_whole, 1, 3 * seconds)], rank, search)
+
+    def _suits_patterns(self) -> bool:
+        """Column generation converges quickly where there are few shapes, or few guests to a host."""
+        placed = int(self.problem.arrays.guests.sum()) - sum(self.best.left)
+        small_hosts = placed <= _FEW_GUESTS * len(self.best.loads)
+        return not self.problem.timed and (small_hosts or len(self.problem.shapes) <= _FEW_SHAPES)
 
     def _search_locally(self, rank: Rank, seconds: float, search: Search) -> None:
         """Give local search all of the cores, for as long as that is worthwhile."""
-        if self._size > _SMALL and self._local.is_descending(rank):
+        if self._size > SMALL and self._local.is_descending(rank):
             seconds = max(seconds, _LEAST_SHARE * search.time_limit)
         while search.remaining:
             before, gap = self.score[rank], self.score[rank] - self.bound(rank)
@@ -181,21 +186,15 @@ class LexicographicSearch:
                 self._report(rank, step.method)
                 step.run(rank, search.part(step.share, step.seconds))
 
-    def _opening(self, rank: Rank) -> Iterator[_Step]:
-        if self._size <= _TINY:
-            yield _Step(Method.WHOLE, self._solve_whole, 1, _FIRST_SLICE)
-        if rank == Rank.COST:
-            yield _Step(Method.FLEET, self._surrogates.fleet, 0.3, 1)
-
     def _longest_step(self, turn: int) -> float:
-        hurried = self._size <= _LIKELY_TO_FINISH and Method.WHOLE in self._methods
-        return 3 * _FIRST_SLICE * 2 ** min(turn, 20) if hurried else inf
+        hurried = self._size <= LIKELY_TO_FINISH and Method.WHOLE in self._methods
+        return 3 * _slice(turn) if hurried else inf
 
     def _quick_bounds(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
         most = self._longest_step(turn)
         if self.problem.timed and rank != Rank.MISSES:
             yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
-        if rank == Rank.COST and (turn or self.problem.timed):
+        if rank == Rank.COST and self.problem.timed:
             yield _Step(Method.FLEET, self._surrogates.fleet, 0.1, 1)
         if turn == 0 and self._patterns.affordable(search):
             yield _Step(Method.FLUID, self._patterns.fluid_bound, 0.4, most)
@@ -210,18 +209,22 @@ class LexicographicSearch:
         elif patterns.affordable(search):
             yield _Step(Method.PATTERNS, patterns.dive, 0.3 if turn else 0.6, most)
             yield _Step(Method.PATTERN_BOUND, patterns.pattern_bound, 0.4, most)
-            seconds = 2 * _FIRST_SLICE * 2 ** min(turn, 20)
-            yield _Step(Method.INTEGER_MASTER, patterns.recombine, 0.3, seconds)
+            yield _Step(Method.INTEGER_MASTER, patterns.recombine, 0.3, 2 * _slice(turn))
 
     def _local_search(self, rank: Rank, seconds: float, objective_ends: Search) -> Iterator[_Step]:
-        # A small problem does not wait for the compiled search to load, until it proves hard.
-        hard = self._size > _LIKELY_TO_FINISH or time.monotonic() > self._started + _HARD_AFTER
-        compiled = Method.OVERLOAD in self._methods and (is_loaded() or (hard and can_load(objective_ends)))
+        compiled = Method.OVERLOAD in self._methods and is_available(
+            self._size, self._started, objective_ends
+        )
         if compiled:
             descend = partial(self._local.descend, objective_ends=objective_ends)
             yield _Step(Method.OVERLOAD, descend, 1, seconds)
         if not self._local.is_descending(rank):
-            yield _Step(Method.NEIGHBOURHOODS, self._local.search_neighbourhoods, 1, seconds / 2 if compiled else seconds)
+            yield _Step(
+                Method.NEIGHBOURHOODS,
+                self._local.search_neighbourhoods,
+                1,
+                seconds / 2 if compiled else seconds,
+            )
 
     @cached_property
     def _patterns(self) -> PatternSteps:
@@ -248,3 +251,7 @@ class LexicographicSearch:
         if Method.NEIGHBOURHOODS in self._methods:
             return self._repairer.repair_by_neighbourhoods(packing, rank, search)
         return packing
+
+
+def _slice(turn: int) -> float:
+    return _FIRST_SLICE * (1 << min(turn, 20))

@@ -78,7 +78,8 @@ class FleetModel:
 
     @staticmethod
     def _solve(model: cp_model.CpModel, search: Search) -> Outcome:
-        return Outcome(model, search, num_workers=1, cp_model_presolve=False, search_branching=cp_model.FIXED_SEARCH if 0 else cp_model.AUTOMATIC_SEARCH, linearization_level=2)
+        """Presolve is off, because it would substitute the totals away."""
+        return Outcome(model, search, num_workers=1, cp_model_presolve=False, linearization_level=2)
 
     @staticmethod
     def _sum(opened: Sequence[cp_model.IntVar], by_class: Ints) -> cp_model.LinearExpr:
@@ -90,7 +91,7 @@ class FleetModel:
         """The model, the hosts opened of each class, their cost, and the least spare capacity."""
         model = cp_model.CpModel()
         # Classes that differ only in their zone would multiply the branches. So the cost and the
-        # tightest need are stated on totals over such classes, which the search fixes first.
+        # tightest need are stated on totals over such classes.
         tightest = max(self._needs, key=lambda n: n[2] / max(1, n[0] @ self._sizes), default=None)
         alike = np.column_stack([self._cost, tightest[0] if tightest else self._cost])
         types, type_of = distinct_lines(alike)
@@ -104,7 +105,9 @@ class FleetModel:
         slack = model.new_int_var(0, _SLACK_STEPS if with_slack else 0, "")
         for entry in self._needs:
             capacity, need, to_buy = entry
-            held = self._sum(totals, types[:, 1]) if entry is tightest else self._sum(opened, capacity)
+            held = (
+                self._sum(totals, types[:, 1]) if entry is tightest else self._sum(opened, capacity)
+            )
             scale = max(1, 64 * _SLACK_STEPS // need) if with_slack else 1
             model.add(scale * (held - to_buy) >= scale * need // _SLACK_STEPS * slack)
         self._spread_groups(model, opened)

@@ -20,7 +20,8 @@ from solvers.model.fits import Fit, Floats, Ints
 from solvers.model.modes import Usage, Way
 from solvers.search import Search
 
-# Past this many pairs of a product and a class, the classes of each kind share one pool.
+# Past this many classes, or pairs of a product and a class, the classes of a kind share one pool.
+_MOST_CLASSES = 40
 _MOST_PAIRS = 8_000
 # Fillings are generated only for a row that is this small, in the ways that follow.
 _MOST_GUESTS_A_ROW = 6
@@ -81,13 +82,15 @@ class _Fluid(LinearProgram):
         self._bins: list[_Bins] = []
         self._fillings: set[Hashable] = set()
         pairs = sum(np.count_nonzero(classes.most) for classes in relaxation.kinds)
+        count = sum(len(classes.hosts) for classes in relaxation.kinds)
+        detailed = pairs <= _MOST_PAIRS and count <= _MOST_CLASSES
         for classes in relaxation.kinds:
             if not search.remaining:  # then it is never solved
                 return
             pool_of = _pooled_rows(classes, relaxation.problem.table.resource_of_row)
             modes = {fit: _pooled_modes(fit, pool_of) for fit in set(classes.fits.values())}
             everyone = np.arange(len(classes.hosts))
-            for members in everyone[:, None] if pairs <= _MOST_PAIRS else [everyone]:
+            for members in everyone[:, None] if detailed else [everyone]:
                 self._add_pool(classes, members, pool_of, modes)
         for index, product in enumerate(relaxation.products):
             left_out = {value: self.variable(count) for value, count in product.supply.items()}
@@ -197,7 +200,7 @@ def _holds_few(demand: Counter[int], room: Ints, unit: int) -> bool:
     return (
         1 < len(demand) <= _MOST_SIZES
         and room.max() <= min(_MOST_STEPS, typical * _MOST_GUESTS_A_ROW)
-        and len(np.unique(room)) <= _MOST_CAPACITIES
+        and max(len(room), len(np.unique(room))) <= _MOST_CAPACITIES
     )
 
 

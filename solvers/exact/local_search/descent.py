@@ -8,7 +8,7 @@ import numpy as np
 
 from solvers.exact.bounds.fleet import FleetModel
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.layout import Layout
+from solvers.exact.local_search.layout import Layout, Seats
 from solvers.exact.local_search.overload import Attempt, Hosts
 from solvers.exact.packing import ANY, Rank, Score
 from solvers.search import Search
@@ -22,8 +22,8 @@ _MOST_NEW_HOSTS = None, 0, 2, None, 1  # that a fleet may open, in turn after ea
 class Descent:
     """Lowers one objective, by a step that grows with each success and shrinks with each failure.
 
-    For the cost, each target is a new fleet. For the other objectives one attempt goes on from
-    target to target, so that the work on a target that proves too hard is not lost.
+    When a target proves too hard, the search goes on from where it stands towards an easier one,
+    so that its work is not lost. For the cost, each target is a fleet.
     """
 
     def __init__(
@@ -38,6 +38,7 @@ class Descent:
         self._fleets = lru_cache(1)(fleets)
         self._adopt_incumbent()
         self._attempt: Attempt | None = None
+        self._unfinished: Seats | None = None
         self._step, self._retreat = ANY, 0
         self._patience, self._failures = _FIRST_PATIENCE, 0
         self._next_offer = 0.0
@@ -50,7 +51,11 @@ class Descent:
         while search.remaining and not incumbent.settled(rank):
             self._catch_up()
             attempt = self._attempt or self._aim(search)
-            found = attempt.run(search.part(most=_SECONDS_BETWEEN_LOOKS), self._patience) if attempt else None
+            found = (
+                attempt.run(search.part(most=_SECONDS_BETWEEN_LOOKS), self._patience)
+                if attempt
+                else None
+            )
             if attempt and found:
                 self._succeed(attempt)
             elif attempt and (found is False or self._too_slow(attempt, objective_ends)):
@@ -89,21 +94,25 @@ class Descent:
     def _caps(self) -> Score:
         rank, score = self._rank, self._score
         self._step = max(1, min(self._step, score[rank] - self._floor()))
-        return Score(*score[:rank], score[rank] - self._step, *[ANY] * (Rank.COST - rank))
+        return score.aiming(rank, score[rank] - self._step)
 
     def _aim(self, search: Search) -> Attempt | None:
         """Start an attempt from the best packing; None if no fleet is found for it."""
         caps, layout = self._caps(), self._layout
+        seats, most_new = self._seats, _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)]
+        if self._unfinished and self._rank == Rank.COST:
+            seats, most_new = self._unfinished, None
+        self._unfinished = None
         hosts: Hosts | None = np.ones(layout.hosts, dtype=bool)
         if self._rank == Rank.COST:
             hosts = self._fleets(caps._replace(cost=0)).roomiest(
                 caps.cost,
-                layout.host_loads(self._seats),
-                _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)],
+                layout.host_loads(seats),
+                most_new,
                 search.part(most=_SECONDS_TO_CHOOSE),
             )
         if hosts is not None:
-            self._attempt = Attempt(layout, self._seats, hosts, caps, self._rng)
+            self._attempt = Attempt(layout, seats, hosts, caps, self._rng)
         return self._attempt
 
     def _retarget(self) -> None:
@@ -120,24 +129,21 @@ class Descent:
         else:
             value = attempt.value(self._rank)
         self._score = self._score.with_(self._rank, value)
-        if _DEBUG: print("      ok", self._rank, value, self._step, f"{attempt.seconds:.2f}")
         self._step, self._retreat = self._retreat // 2 if self._retreat else 2 * self._step, 0
         if value <= self._floor() or time.monotonic() > self._next_offer:
             self._offer()
         self._retarget()
 
     def _fail(self) -> None:
-        if _DEBUG: print("      fail", self._rank, self._score, self._step, self._attempt and f"{self._attempt.seconds:.2f} {self._attempt._least:.1f}")
         self._failures += 1
         # Short of a goal there is nothing to gain, so the attempt goes on with the same target.
         last_resort = self._step == 1 or self._incumbent.goal
         if last_resort:
             self._patience, self.stuck = self._patience * 1.5, True
-        if self._rank == Rank.COST:
-            self._step //= 3
-        elif not last_resort:
+        else:
             self._retreat = min(max(2 * self._retreat, self._step // 8, 1), self._step - 1)
             self._step -= self._retreat
+            self._unfinished = self._attempt.seats if self._attempt else None
         self._retarget()
 
     def _offer(self) -> None:
@@ -146,6 +152,3 @@ class Descent:
         if self._score[: self._rank + 1] < self._incumbent.score[: self._rank + 1]:
             self._incumbent.offer(self._layout.packing(self._seats))
             self._next_offer = time.monotonic() + 10 * (time.monotonic() - started)
-import os
-
-_DEBUG = os.environ.get("D")

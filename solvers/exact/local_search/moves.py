@@ -16,9 +16,10 @@ from solvers.exact.local_search.penalties import (
 from solvers.exact.local_search.state import AFFINITY, MOST_CANDIDATES, NONE, VALUE_ROW, State
 from solvers.model.fits import Ints
 
-_TARGETS = 3  # bins that are sampled for one move
+# For one move, at least so many bins are sampled, and so many pairs of guests.
+_TARGETS, _PAIRS = 3, 500
 _TO_THE_POOL = 0.35  # the share of them that are the pool, if guests may be left out
-_TOURNAMENT = 8  # hosts of which the roomiest becomes a target
+_TOURNAMENT = 6  # hosts of which the roomiest becomes a target
 _EXACT_TRIALS = 4  # of the most promising moves to one target
 _LEAST_GAIN = 1e-9
 
@@ -280,9 +281,8 @@ def relieve(s: State, hosts: Ints, source: int) -> bool:
     may_reject = source != pool and (s.bins[pool].size > 0 or s.rows[pool, VALUE_ROW].free > 0)
     for m in range(movers):
         most_gain = min(most_gain, s.changes[_GAINS, m])
-    for _ in range(_TARGETS):
-        if best <= most_gain + _LEAST_GAIN:
-            break
+    targets = pairs = 0
+    while (targets < _TARGETS or pairs < _PAIRS) and best > most_gain + _LEAST_GAIN:
         guest, when = s.candidates[_MOVERS, pick(movers)], slot
         if slot == NONE and s.slots.shape[2] > 1:
             me = s.guests[guest]
@@ -291,6 +291,7 @@ def relieve(s: State, hosts: Ints, source: int) -> bool:
             other, when = pool, NONE
         else:
             other = _target(s, hosts, guest, row if source < s.hosts else NONE, when)
+        targets, pairs = targets + 1, pairs + movers * (1 + s.bins[other].size)
         if other != source:
             change, going, coming = _best_exchange(s, source, other, movers, when, best)
             if going != NONE:

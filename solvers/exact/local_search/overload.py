@@ -108,7 +108,9 @@ class Attempt:
             rounds.share_out(self._state, threads, seed)
 
         def work(thread: int) -> float:
-            return rounds.search(self._states[thread], self._shares[thread], self._work, seed + thread)
+            return rounds.search(
+                self._states[thread], self._shares[thread], self._work, seed + thread
+            )
 
         others = [helpers.submit(work, thread) for thread in range(1, threads)]
         return work(0) + sum(other.result() for other in others)

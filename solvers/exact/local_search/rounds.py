@@ -8,10 +8,10 @@ from solvers.exact.local_search.penalties import charge, refresh
 from solvers.exact.local_search.state import AFFINITY, NONE, State
 from solvers.model.fits import Ints
 
-_GROWTH = 1.1  # of an overloaded row's weight, when no move relieves it
+_GROWTH = 1.35  # of an overloaded row's weight, when no move relieves it
 _HEAVIEST = 1e9
 _DECAY = 0.7  # of what each weight has above 1
-_SWEEPS_BETWEEN_DECAYS = 50
+_SWEEPS_BETWEEN_DECAYS = 5
 
 
 @entry_point

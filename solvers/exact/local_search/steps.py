@@ -1,12 +1,14 @@
 """The steps of a search that improve a packing. Each thread needs its own."""
 
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from solvers.exact.bounds.fleet import FleetModel
+from solvers.exact.cpsat.whole import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.compilation import is_compiled
 from solvers.exact.local_search.layout import Layout
@@ -17,18 +19,23 @@ from solvers.search import Search
 if TYPE_CHECKING:
     from solvers.exact.local_search.descent import Descent
 
+_HARD_AFTER = 1.0  # seconds
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
-_PATIENCE_IN_REPAIR = 0.2  # seconds
 
 
 def is_loaded() -> bool:
     """Whether the compiled search can start at once."""
-    return f"{__package__}.descent" in sys.modules
+    return f"{__package__}.rounds" in sys.modules
 
 
-def can_load(search: Search) -> bool:
-    """If the compiled search is worth having and is not in the cache, this starts to compile it."""
-    return search.remaining_overall > _SECONDS_TO_LOAD and is_compiled()
+def is_available(size: int, started: float, search: Search) -> bool:
+    """Whether to use the compiled search on a problem of this size, on which work has `started`.
+
+    A small problem does not wait for it to load, until the problem proves hard. If it is wanted
+    and not in the cache, this starts to compile it.
+    """
+    hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
+    return is_loaded() or (hard and search.remaining_overall > _SECONDS_TO_LOAD and is_compiled())
 
 
 class LocalSearch:
@@ -75,11 +82,23 @@ class LocalSearch:
 
     def repair_by_overload(self, packing: Packing, rank: Rank, search: Search) -> Packing:
         """Like `repair_by_neighbourhoods`, but it also keeps what the packing has at `rank`."""
-        from solvers.exact.local_search.overload import Attempt
+        caps = self._incumbent.score.aiming(rank, self._incumbent.judge(packing)[rank])
+        return (
+            relieved(packing, caps, self._laid_out(search), self._rng, search.part(most=1))
+            or packing
+        )
 
-        layout, own = self._laid_out(search), self._incumbent.judge(packing)
-        caps = Score(*self._incumbent.score[:rank], own[rank], *[ANY] * (Rank.COST - rank))
-        hosts = (self._incumbent.problem.cost == 0) | (rank != Rank.COST)
-        hosts[list(packing.loads)] = True
-        attempt = Attempt(layout, layout.seats(packing), hosts, caps, self._rng)
-        return layout.packing(attempt.seats) if attempt.run(search, _PATIENCE_IN_REPAIR) else packing
+
+def relieved(
+    packing: Packing, caps: Score, layout: Layout, rng: np.random.Generator, search: Search
+) -> Packing | None:
+    """A packing within `caps`, found by overload search from one that may overflow or miss them.
+
+    Under a cap on the cost, no more hosts are opened.
+    """
+    from solvers.exact.local_search.overload import Attempt
+
+    hosts = (packing.problem.cost == 0) | (caps.cost == ANY)
+    hosts[list(packing.loads)] = True
+    attempt = Attempt(layout, layout.seats(packing), hosts, caps, rng)
+    return layout.packing(attempt.seats) if attempt.run(search, search.remaining / 3) else None
