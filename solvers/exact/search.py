@@ -145,7 +145,7 @@ class LexicographicSearch:
             self._run([_Step(Method.WHOLE, self._solve_whole, 1, 3 * seconds)], rank, search)
 
     def _suits_patterns(self) -> bool:
-        """Column generation converges quickly where there are few shapes, or few guests to a host."""
+        """Column generation converges quickly with few shapes, or with few guests to a host."""
         placed = int(self.problem.arrays.guests.sum()) - sum(self.best.left)
         small_hosts = placed <= _FEW_GUESTS * len(self.best.loads)
         return not self.problem.timed and (small_hosts or len(self.problem.shapes) <= _FEW_SHAPES)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solvers.model.fits import Ints
 from solvers.model.table import WayTable, owners
@@ -20,7 +21,7 @@ def fillable(free: Ints, hosts_by_kind: Sequence[Ints], table: WayTable) -> Ints
     return tightened
 
 
-def _amounts_by_row(table: WayTable, fits: Ints) -> Iterator[tuple[int, Ints]]:
+def _amounts_by_row(table: WayTable, fits: NDArray[np.int32]) -> Iterator[tuple[int, Ints]]:
     present = np.zeros(len(table.fits) + 1, dtype=bool)
     present[fits] = True
     entries = present[owners(table.first_way)[table.uses.way]]

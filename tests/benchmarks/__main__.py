@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from instances.files import write_text
+from solvers.exact.local_search.compilation import compile_now
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -32,6 +33,7 @@ def main():
     parser.add_argument("--data", type=Path, help="the folder that holds the public traces")
     parser.add_argument("--write", action="store_true", help="put the tables in docs/")
     arguments = parser.parse_args()
+    compile_now()
     for name in arguments.suites:
         suite = import_module(f"tests.benchmarks.{name}")
         lines = [line(suite.COLUMNS), line(["---"] * len(suite.COLUMNS))]

@@ -2,42 +2,38 @@
 
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
+from solvers.exact.local_search.compilation import load_now
 from tests.exact.differential import (
-    PATTERNS_ONLY,
-    WITHOUT_WHOLE,
-    assert_brackets_brute_force,
+    BOUNDS,
+    SEARCHES,
     assert_equals_brute_force,
+    forced_bound,
+    forced_search,
     weights_for,
 )
 
-COLUMNS = "Path", "Instances", "Proven optimal", "Faults"
+COLUMNS = "Path", "Instances", "Where it did the work", "Faults"
 SEEDS = range(10_000)
 
 
-def direct(seed):
-    assert_equals_brute_force(seed)
-    return "optimal"
-
-
-def patterns(seed):
-    return assert_brackets_brute_force(seed, PATTERNS_ONLY, 0.03)
-
-
-def local_search(seed):
-    return assert_brackets_brute_force(seed, WITHOUT_WHOLE, 0.05)
-
-
 def balance(seed):
-    assert_equals_brute_force(seed, weights_for(seed))
-    return "optimal"
+    return assert_equals_brute_force(seed, weights_for(seed))
 
 
+# Each path, and the step between its seeds.
 PATHS = {
-    "Direct: must equal brute force": (direct, 1),
-    "Patterns forced: must bracket it": (patterns, 1),
-    "Patterns and local search": (local_search, 5),
+    "Direct: must equal brute force": (assert_equals_brute_force, 1),
     "Balance: must equal it": (balance, 10),
+    **{
+        f"Forced: {name}": (partial(forced_search, methods=methods, seconds=0.02), 5)
+        for name, methods in SEARCHES.items()
+    },
+    **{
+        f"Forced: {method}": (partial(forced_bound, method=method, seconds=0.015), 5)
+        for method in BOUNDS
+    },
 }
 
 
@@ -46,7 +42,7 @@ def outcomes(seed):
     for name, (path, every) in PATHS.items():
         if seed % every == 0:
             try:
-                found[name, path(seed)] += 1
+                found[name, "worked"] += bool(path(seed))
             except Exception as error:
                 print(f"seed {seed}, {name}: {error!r}", flush=True)
                 found[name, "fault"] += 1
@@ -54,7 +50,8 @@ def outcomes(seed):
 
 
 def rows(data, scratch):
+    load_now()
     with ProcessPoolExecutor() as pool:
         counts = sum(pool.map(outcomes, SEEDS, chunksize=50), Counter())
     for name, (_, every) in PATHS.items():
-        yield name, len(SEEDS[::every]), counts[name, "optimal"], counts[name, "fault"]
+        yield name, len(SEEDS[::every]), counts[name, "worked"], counts[name, "fault"]

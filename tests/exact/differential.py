@@ -5,13 +5,20 @@ from functools import lru_cache
 from instances.fields import plain
 from instances.result import LoadWeights
 from solvers.exact.driver import solve
-from solvers.exact.search import Methods
+from solvers.exact.methods import ALL_METHODS, Method
 from solvers.search import Search
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud
 
-PATTERNS_ONLY = Methods(whole=False, neighbourhoods=False)
-WITHOUT_WHOLE = Methods(whole=False)
+# Each search starts from nothing, so whatever is admitted is its own work.
+SEARCHES = {
+    "overload search": {Method.OVERLOAD},
+    "column generation": {Method.PATTERNS},
+    "neighbourhoods": {Method.NEIGHBOURHOODS},
+    "all but the whole model": ALL_METHODS - {Method.WHOLE, Method.FIRST_FIT},
+}
+# Each bound runs alone, from an optimal packing, so that its caps are as tight as they can be.
+BOUNDS = Method.VOLUME, Method.FLEET, Method.FLUID, Method.TIMELINE, Method.PATTERN_BOUND
 
 
 @lru_cache(maxsize=1000)
@@ -24,23 +31,43 @@ def weights_for(seed):
 
 
 def assert_equals_brute_force(seed, weights=None):
-    cloud = tiny_cloud(seed)
-    result = solve(cloud, Search(30, workers=1, seed=seed), weights)
+    result = solve(tiny_cloud(seed), Search(30, workers=1, seed=seed), weights)
     values = tuple(objective.value for objective in result.objectives.values())
     assert (result.status, values) == ("optimal", optimum(seed, weights))
+    return result
 
 
-def assert_brackets_brute_force(seed, methods, seconds):
+@lru_cache(maxsize=1)
+def _optimal_placements(seed):
+    return assert_equals_brute_force(seed).placements
+
+
+def _bracketed(seed, methods, search, starts=()):
     """Without the whole model a gap may stay open, but the optimum must lie inside it."""
-    cloud = tiny_cloud(seed)
-    result = solve(cloud, Search(seconds, workers=1, seed=seed), methods=methods)
+    result = solve(tiny_cloud(seed), search, methods=frozenset(methods), starts=starts)
     best = optimum(seed, None)
     for sign, objective, true in zip((-1, 1, 1), result.objectives.values(), best, strict=True):
         assert sign * objective.bound <= sign * true <= sign * objective.value
         if objective.value != true:  # later bounds then hold for a wider set of packings
             assert result.status == "feasible"
             break
-    return result.status
+    return result
+
+
+def forced_search(seed, methods, seconds, workers=1):
+    """Checks the result against brute force. Returns whether the search placed anything."""
+    return bool(_bracketed(seed, methods, Search(seconds, workers, seed)).placements)
+
+
+def forced_bound(seed, method, seconds):
+    """Checks the bounds against brute force. Returns whether the method raised any of them."""
+    start = [_optimal_placements(seed)]
+    without = solve(
+        tiny_cloud(seed), Search(0), methods=frozenset({Method.FIRST_FIT}), starts=start
+    )
+    result = _bracketed(seed, {Method.FIRST_FIT, method}, Search(seconds, 1, seed), start)
+    bounds = [[objective.bound for objective in r.objectives.values()] for r in (result, without)]
+    return bounds[0] != bounds[1]
 
 
 def is_timed(seed):

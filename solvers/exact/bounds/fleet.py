@@ -72,7 +72,7 @@ class FleetModel:
         rank_in_class = np.arange(len(order)) - (self._sizes.cumsum() - self._sizes).repeat(
             self._sizes
         )
-        chosen = self._always.copy()
+        chosen: NDArray[np.bool_] = self._always.copy()
         chosen[self._paid[order]] = rank_in_class < counts.repeat(self._sizes)
         return chosen
 

@@ -33,6 +33,8 @@ class Spread(NamedTuple):
 
 
 class GroupNeeds:
+    """The spread of each anti-affinity group, hard or soft, and the bounds that follow."""
+
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._hosts = np.array([len(kind.hosts) for kind in problem.kinds], dtype=np.int64)
@@ -48,20 +50,23 @@ class GroupNeeds:
         changes = [(item.first, len(item.requests)) for item in items]
         changes += [(item.last + 1, -len(item.requests)) for item in items]
         alive = max(accumulate(change for _, change in sorted(changes)))
-        kinds = problem.table.eligible[[item.shape for item in items]].any(axis=0)
+        kinds = np.logical_or.reduce(problem.table.eligible[[item.shape for item in items]])
         spread = Spread(group, alive, min(item.value for item in items), kinds, 0)
         running = (n for host, n in problem.running[group].items() if kinds[problem.kind_of[host]])
         return spread._replace(taken=sum(min(n, spread.per_host) for n in running))
 
     def _excess(self, spread: Spread) -> int:
+        """The members for whom no host is left, even with all of their hosts open."""
         places = int(self._hosts @ spread.kinds) * spread.per_host - spread.taken
         return max(0, spread.members - places)
 
     def least_lost(self) -> int:
+        """A bound on the value left out, since a hard group's excess cannot be placed."""
         hard = (self._excess(s) * s.least_value for s in self.spreads if not s.soft)
         return unplaceable_value(self._problem) + sum(hard)
 
     def least_misses(self, lost: int) -> int:
+        """A bound on the misses. Leaving a member out saves at most one."""
         forced = sum(self._excess(spread) for spread in self.spreads if spread.soft)
         return max(0, forced - self.soft_members_lost(lost))
 

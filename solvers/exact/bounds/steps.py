@@ -17,6 +17,8 @@ _FLOWS = 2  # Only so many of the tightest constraints are followed along the ti
 
 
 class SurrogateBounds:
+    """Keeps the volume constraints, and those that column generation learns from its prices."""
+
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent, self._problem = incumbent, incumbent.problem
         self._learnt: list[Surrogate] = []
@@ -60,7 +62,8 @@ class SurrogateBounds:
         return FleetModel(self._problem, self._needs(caps.lost), self._groups, caps)
 
     def fleet(self, rank: Rank, search: Search) -> None:
-        caps, known = self._incumbent.score, self._incumbent.bound(rank)
+        caps = self._incumbent.score
+        known = self._incumbent.bound(rank, caps)
         self._incumbent.prove(rank, caps, self.fleet_model(caps).least_cost(known, search))
 
     def timeline(self, rank: Rank, search: Search) -> None:

@@ -29,7 +29,10 @@ Repair = Callable[[Packing, Rank, Search], Packing]
 
 
 class PatternSteps:
-    """Over time, these steps see only the requests that are alive at the busiest moment."""
+    """The steps that share one relaxation, the fluid bound among them.
+
+    Over time, they see only the requests that are alive at the busiest moment.
+    """
 
     def __init__(
         self,
@@ -64,9 +67,10 @@ class PatternSteps:
         caps, would_settle = patterns.master.caps, patterns.promise >= incumbent.score[rank]
         bound = patterns.prove(search.part(1 if would_settle else 0.5), incumbent.bound(rank, caps))
         incumbent.prove(rank, caps, bound)
-        if rank == Rank.COST and (proof := patterns.proof):
-            if not proof.prices.miss and not any(proof.prices.shared):
-                self._learn(_surrogate(proof.relaxation, proof.prices.products, proof.limits))
+        proof = patterns.proof
+        # Where misses or shared rows have a price, a host's limit is not one on its guests alone.
+        if rank == Rank.COST and proof and not proof.prices.miss and not any(proof.prices.shared):
+            self._learn(_surrogate(proof.relaxation, proof.prices.products, proof.limits))
 
     def price_a_peak(self, rank: Rank, search: Search) -> None:
         """Turn the LP prices at a busy moment, another each time, into a surrogate constraint."""

@@ -10,8 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -36,32 +34,52 @@ def cache_folder() -> Path:
     here = Path(__file__).parent
     digest = hashlib.sha256(b"".join((here / name).read_bytes() for name in _SOURCES))
     digest.update(f"{here} {sys.version} {version('numba')} {get_host_cpu_name()}".encode())
-    for root in _cache_roots():
-        folder = root / f"search-{digest.hexdigest()[:16]}"
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK) or (folder / _DONE).exists():
-                return folder
-    raise OSError("no folder can hold the compiled search; set PLANNER_CACHE_DIR")
+    name, chosen = f"search-{digest.hexdigest()[:16]}", os.environ.get("PLANNER_CACHE_DIR")
+    try:
+        return _writable(Path(chosen or user_cache_path("planner")).absolute() / name)
+    except OSError:
+        return _writable(_private_temporary_folder() / name)
 
 
-def _cache_roots() -> Iterator[Path]:
-    chosen = os.environ.get("PLANNER_CACHE_DIR")
-    yield Path(chosen) if chosen else user_cache_path("planner")
-    yield Path(tempfile.mkdtemp(prefix="planner-"))
+def _writable(folder: Path) -> Path:
+    """Numba does not even read a cache that it cannot write to."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    return folder
 
 
-def is_compiled() -> bool:
-    """Whether the search can be loaded at once. If not, this starts to compile it."""
-    if (cache_folder() / _DONE).exists():
-        return True
-    _start_compiling()
+def _private_temporary_folder() -> Path:
+    """The cache holds code, so nobody else may be able to write to it."""
+    user = os.getuid() if sys.platform != "win32" else 0
+    folder = Path(tempfile.gettempdir()) / f"planner-{user}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if sys.platform != "win32" and (found.st_uid != user or found.st_mode & 0o022):
+        raise PermissionError(f"{folder} is open to other users")
+    return folder
+
+
+def ready_or_start_compiling() -> bool:
+    """Whether the search can be loaded at once."""
+    try:
+        if (cache_folder() / _DONE).exists():
+            return True
+        _start_compiling()
+    except OSError as error:
+        _say_once(
+            f"warning: the fast search is off ({error.strerror or error}); set PLANNER_CACHE_DIR"
+        )
     return False
 
 
 @cache
+def _say_once(message: str) -> None:
+    logging.getLogger("planner").warning(message)
+
+
+@cache
 def _start_compiling() -> subprocess.Popen[bytes]:
-    logging.getLogger("planner").warning(_NOTICE)
+    _say_once(_NOTICE)
     package_root = str(Path(__file__).parents[3])
     search_path = os.pathsep.join(filter(None, (package_root, os.environ.get("PYTHONPATH"))))
     return subprocess.Popen(
@@ -86,6 +104,14 @@ def compile_now() -> None:
 
             jit.compile_all()
             done.touch()
+
+
+def load_now() -> None:
+    """Compile the search if need be, and load it, so that no solve has to."""
+    compile_now()
+    from solvers.exact.local_search import jit, rounds
+
+    jit.load(rounds.load, rounds.share_out, rounds.search)
 
 
 if __name__ == "__main__":

@@ -46,8 +46,15 @@ def inlined(function: _Function) -> _Function:
 
 def compile_all() -> None:
     """Left to itself, Numba would compile a function again for each constant that it is given."""
+    load(*_dispatchers)
+
+
+def load(*dispatchers: Any) -> None:
+    """Compile each function for its annotated types, or fetch that from the cache."""
     examples = {int: 0, float: 0.0, bool: True, Ints: np.zeros(0, np.int64), State: empty_state()}
-    for dispatcher in _dispatchers:
+    for dispatcher in dispatchers:
         parameters = signature(dispatcher.py_func).parameters.values()
-        dispatcher.compile(tuple(numba.typeof(examples[p.annotation]) for p in parameters))
-        dispatcher.disable_compile()
+        types = tuple(numba.typeof(examples[parameter.annotation]) for parameter in parameters)
+        if types not in dispatcher.signatures:
+            dispatcher.compile(types)
+            dispatcher.disable_compile()

@@ -96,7 +96,7 @@ class Layout:
         )
         local["free"] = problem.fillable
         local["per_unit"] = 1 / _typical_amounts(problem)[problem.kind_of]
-        pools["per_unit"] = 1 / self._guests["value"].mean()
+        pools["per_unit"] = 1 / _mean(self._guests["value"])
         shared = slice(state.FIRST_SHARED_ROW, state.FIRST_SHARED_ROW + len(problem.shared_free))
         uses = Uses.of([way.shared_usage for way in self._ways if way.shared_usage])
         count = len(problem.shared_free)
@@ -106,7 +106,7 @@ class Layout:
         clouds["free"][0, shared] = problem.shared_free
         if self._slot_of[-1]:
             local["timed"] = clouds["timed"][:, shared] = True
-            typical_stay = (self._guests["end_slot"] - self._guests["first_slot"]).mean()
+            typical_stay = _mean(self._guests["end_slot"] - self._guests["first_slot"])
             for field in ("per_unit", "per_slot"):
                 rows[field][rows["timed"]] /= typical_stay
         return rows
@@ -148,7 +148,7 @@ class Layout:
         return np.bincount(seats.bins, sizes, self.hosts)[: self.hosts].astype(float)
 
     def empty_states(self, ways: Ints, caps: Score) -> list[State]:
-        """One state for each thread, with every bin empty and all of the allowances in the first."""
+        """One state for each thread, with every bin empty. The first has all of the allowances."""
         problem, hosts = self._problem, self.hosts
         guests, rows = self._guests.copy(), self._template.copy()
         guests["way"] = ways
@@ -156,10 +156,13 @@ class Layout:
         rows["free"][hosts + 1, state.MISSES_ROW] = min(caps.misses, 2**40)
         bins = np.zeros(len(rows), state.BIN)
         bins["kind"][:hosts] = problem.kind_of
+        bins["thread"][hosts:] = np.arange(2 * self._threads) // 2
         slots = np.repeat(rows["free"][:, :, None], self._slot_of[-1] + 1, axis=2)
         table = problem.table
-        shared = hosts, table.fit_of, table.first_way, *self._way_arrays, guests, bins, rows, slots
-        largest_group = int((guests["end_member"] - guests["first_member"]).max())
+        # A fit whose sample holds no way is of no use to this search.
+        fit_of = np.where(np.append(np.diff(table.first_way), 0)[table.fit_of], table.fit_of, NONE)
+        shared = hosts, fit_of, table.first_way, *self._way_arrays, guests, bins, rows, slots
+        largest_group = int((guests["end_member"] - guests["first_member"]).max(initial=0))
         return [
             State(*shared, *state.scratch(hosts + 2 * thread, largest_group))
             for thread in range(self._threads)
@@ -174,6 +177,11 @@ def _way_arrays(ways: list[Way]) -> tuple[Records, Records]:
     records["first_shared"] = flat.start[:-1] + [len(way.usage) for way in ways]
     records["misses"] = [way.misses for way in ways]
     return records, uses
+
+
+def _mean(amounts: Ints) -> float:
+    """At least 1, so that it can be divided by."""
+    return max(1.0, amounts.sum(dtype=float) / max(len(amounts), 1))
 
 
 def _mean_by(keys: Ints, amounts: Ints, weights: Floats, count: int) -> Floats:
@@ -206,7 +214,7 @@ def _slots(start: Packing, most: int) -> Ints:
     arrived = np.bincount(arrays.first, sizes * arrays.guests, len(load)).cumsum()
     ceiling, margin = _MERGE_BELOW * load.max(), 0.0
     while True:
-        starts, moment = [], 0
+        starts, moment = list[int](), 0
         while moment < len(load) and len(starts) <= most:
             starts.append(moment)
             room = max(ceiling - load[moment], margin)

@@ -142,7 +142,7 @@ def _gather(s: State, bin: int, slot: int, side: int) -> int:
 
 @compiled
 def _estimate(s: State, source: int, target: int, movers: int, partners: int, best: float) -> None:
-    """Fill `s.changes`, taking each guest's move by itself. What cannot beat `best` is cut short."""
+    """Fill `s.changes`, judging each guest's move alone. What cannot beat `best` is cut short."""
     for m in range(movers):
         mover = s.candidates[_MOVERS, m]
         change = s.changes[_JOINING, m] = joining_change(s, mover, target)

@@ -53,8 +53,7 @@ class Attempt:
 
     def retarget(self, rank: Rank, cap: int) -> None:
         """Go on from the present state, towards another cap on the value lost or the misses."""
-        row = (self._state.hosts + rank, VALUE_ROW if rank == Rank.LOST else MISSES_ROW)
-        self._state.rows["free"][row] += cap - self.caps[rank]
+        self._allowances(rank)[0] += cap - self.caps[rank]
         self.caps, self._shares = self.caps.with_(rank, cap), []
         self._begin()
 
@@ -66,9 +65,14 @@ class Attempt:
 
     def value(self, rank: Rank) -> int:
         """The value lost or the misses, as they stand."""
-        return self.caps[rank] - int(
-            self._state.rows["free"][self._state.hosts + rank :: 2, 0].sum()
-        )
+        return self.caps[rank] - int(self._allowances(rank).sum())
+
+    def _allowances(self, rank: Rank) -> Ints:
+        """By thread, what is left of the cap on the value lost or the misses. It is a view."""
+        pool = self._state.hosts
+        first, row = (pool, VALUE_ROW) if rank == Rank.LOST else (pool + 1, MISSES_ROW)
+        free: Ints = self._state.rows["free"][first::2, row]
+        return free
 
     def run(self, search: Search, patience: float) -> bool | None:
         """True on success, False after `patience` seconds without progress, None if time is up."""
@@ -97,7 +101,7 @@ class Attempt:
         """Search for a short while. Returns a measure of the overload that is left."""
         self._rounds += 1
         seed = int(self._rng.integers(2**31 - threads))
-        # A group that spans two threads' hosts cannot move, so now and then one thread has them all.
+        # A group that spans two threads' hosts cannot move, so at times one thread has them all.
         if threads > 1 and self._rounds % 4 == 0 and self._state.guests["pinned"].any():
             threads = 1
         if threads > 1 or len(self._shares) != 1:

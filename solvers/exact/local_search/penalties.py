@@ -92,7 +92,7 @@ def bin_change(s: State, guest: int, bin: int, way: int, sign: int) -> float:
 
 @inlined
 def least_bin_change(s: State, guest: int, bin: int, limit: float) -> float:
-    """The least that the guest adds to a bin's penalty, over its ways, if that is below the limit."""
+    """The least that any of its ways adds to a bin's penalty; infinite unless below the limit."""
     if bin >= s.hosts:
         return bin_change(s, guest, bin, NONE, 1)
     fit, least = s.fit_of[s.guests[uint32(guest)].shape, s.bins[uint32(bin)].kind], inf

@@ -10,7 +10,7 @@ import numpy as np
 from solvers.exact.bounds.fleet import FleetModel
 from solvers.exact.cpsat.whole import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.compilation import is_compiled
+from solvers.exact.local_search.compilation import ready_or_start_compiling
 from solvers.exact.local_search.layout import Layout
 from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 from solvers.exact.packing import ANY, Packing, Rank, Score
@@ -35,10 +35,14 @@ def is_available(size: int, started: float, search: Search) -> bool:
     and not in the cache, this starts to compile it.
     """
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
-    return is_loaded() or (hard and search.remaining_overall > _SECONDS_TO_LOAD and is_compiled())
+    return is_loaded() or (
+        hard and search.remaining_overall > _SECONDS_TO_LOAD and ready_or_start_compiling()
+    )
 
 
 class LocalSearch:
+    """Keeps the state of the overload search and the neighbourhoods from one slice to the next."""
+
     def __init__(
         self, incumbent: Incumbent, fleets: Callable[[Score], FleetModel], rng: np.random.Generator
     ) -> None:

@@ -1,0 +1,51 @@
+"""Each step of the solver switched off in turn, on the instances where it runs."""
+
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+from instances.resolve import read_cloud
+from solvers.exact.driver import solve
+from solvers.exact.local_search.compilation import load_now
+from solvers.exact.methods import ALL_METHODS, Method
+from solvers.search import Search
+from tests.benchmarks import instances, vectorpack
+
+COLUMNS = "Instance", "Step off", "Gaps: admitted, misses, cost", "Time"
+PATTERNS = Method.PATTERNS, Method.PATTERN_BOUND, Method.INTEGER_MASTER, Method.NEIGHBOURHOODS
+OVER_TIME = Method.TIMELINE, Method.PATTERN_BOUND, Method.SWEEP, Method.NEIGHBOURHOODS
+
+
+def cases(data, scratch):
+    """The name, file and seconds of each instance, and the steps to switch off."""
+    lived_in = "--hosts", 300, "--load", 1.0, "--running", 0.5, "--anti-affinity", 0.2
+    ordinary = Method.FLEET, Method.OVERLOAD
+    yield "`private 200`", instances.fleet(scratch, "private", 200, 21), 5, ordinary
+    yield "`churn 200`", instances.fleet(scratch, "churn", 200, 21), 15, OVER_TIME
+    yield "Lived-in, full", instances.generated(scratch, *lived_in), 8, (*PATTERNS, Method.FLUID)
+    if data:
+        yield "Alibaba, one batch", instances.alibaba_batch(data, scratch), 15, [Method.FLUID]
+        yield "Huawei-East-1, 8,000 boots", instances.east_1(data, scratch, 8_000), 15, OVER_TIME
+        sample = list(vectorpack.sample(data / "vectorpack", "Triplet", scratch, seed=0))
+        for case in sample:
+            if case.name == "classF_501_5_1":
+                yield f"Triplet {case.name}", case.heat.instance, 4, PATTERNS
+
+
+def run(job):
+    name, instance, seconds, off = job
+    cloud, started = read_cloud(instance), time.monotonic()
+    result = solve(cloud, Search(seconds, workers=1), methods=ALL_METHODS - {off})
+    gaps = ", ".join(f"{abs(o.value - o.bound):,g}" for o in result.objectives.values())
+    return (
+        "" if off else f"{name}, {seconds} s",
+        off or "",
+        gaps,
+        f"{time.monotonic() - started:.1f} s",
+    )
+
+
+def rows(data, scratch):
+    load_now()
+    jobs = [(*case, off) for *case, steps in cases(data, scratch) for off in (None, *steps)]
+    with ProcessPoolExecutor(2) as pool:
+        yield from pool.map(run, jobs)
