@@ -218,13 +218,10 @@ class LexicographicSearch:
         if compiled:
             descend = partial(self._local.descend, objective_ends=objective_ends)
             yield _Step(Method.OVERLOAD, descend, 1, seconds)
-        if not self._local.is_descending(rank):
-            yield _Step(
-                Method.NEIGHBOURHOODS,
-                self._local.search_neighbourhoods,
-                1,
-                seconds / 2 if compiled else seconds,
-            )
+        # CP-SAT is far slower, but needs no compiling and can reach the ways outside a sample.
+        sampled = not all(fit.complete for fit in self.problem.table.fits)
+        if not compiled or (sampled and not self._local.is_descending(rank)):
+            yield _Step(Method.NEIGHBOURHOODS, self._local.search_neighbourhoods, 1, seconds / 2)
 
     @cached_property
     def _patterns(self) -> PatternSteps:

@@ -1,6 +1,7 @@
 """planner beside its peers, on clouds."""
 
 from instances.resolve import read_cloud
+from tests.benchmarks import instances
 from tests.benchmarks.measure import planner
 from tests.benchmarks.peers.race import Heat, race
 
@@ -64,10 +65,9 @@ def rows(data, scratch):
     for title, seconds, peers, options in GENERATED:
         planner("generate", *options, "-o", instance)
         yield from compare(title, Heat(instance, seconds), peers)
+    ordinary = instances.fleet(scratch, "plain", 200, 101)
+    yield from compare("`plain 200`", Heat(ordinary, 10), PEERS)
     if data:
-        trace = data / "alibaba-gpu-2023"
-        files = trace / "openb_node_list_gpu_node.csv", trace / "openb_pod_list_default.csv"
-        options = "--load", 1.3, "--value", "gpu", "-o", instance
-        planner("import", "alibaba-gpu-2023", *files, *options)
+        instance = instances.alibaba_overloaded(data, scratch, "default")
         gpus = sum(len(host.hardware.children) for host in read_cloud(instance).hosts)
         yield from compare("Alibaba GPU nodes, 130% load", Heat(instance, 30), PEERS, gpus)

@@ -1,20 +1,18 @@
 """A month of arrivals and departures: Huawei-East-1 on a fleet where Nova rejects some."""
 
 from instances.files import read_json
+from tests.benchmarks import instances
 from tests.benchmarks.measure import gap, planner
 
 COLUMNS = "Command", "Admitted / bound", "Rejected", "Peak hosts", "Time", "Memory"
 
-FLEET = "--hosts", 32, "--cpus", 80, "--memory-gb", 180
 COMMANDS = ("simulate", "--policy", "nova"), ("solve", "--time-limit", "90", "--workers", "2")
 
 
 def rows(data, scratch):
     if data is None:
         return
-    instance, output = scratch / "month.json", scratch / "result.json"
-    trace = data / "huawei-east-1" / "Huawei-East-1-lt.csv"
-    planner("import", "huawei-east-1", trace, *FLEET, "-o", instance)
+    instance, output = instances.east_1(data, scratch), scratch / "result.json"
     for command in COMMANDS:
         run = planner(*command, instance, "-o", output)
         planner("verify", instance, output)

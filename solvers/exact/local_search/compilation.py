@@ -66,9 +66,7 @@ def ready_or_start_compiling() -> bool:
             return True
         _start_compiling()
     except OSError as error:
-        _say_once(
-            f"warning: the fast search is off ({error.strerror or error}); set PLANNER_CACHE_DIR"
-        )
+        _say_once(f"warning: the fast search cannot be cached: {error}; set PLANNER_CACHE_DIR")
     return False
 
 

@@ -35,13 +35,12 @@ def is_available(size: int, started: float, search: Search) -> bool:
     and not in the cache, this starts to compile it.
     """
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
-    return is_loaded() or (
-        hard and search.remaining_overall > _SECONDS_TO_LOAD and ready_or_start_compiling()
-    )
+    worthwhile = hard and search.remaining_overall > _SECONDS_TO_LOAD
+    return is_loaded() or (worthwhile and ready_or_start_compiling())
 
 
 class LocalSearch:
-    """Keeps the state of the overload search and the neighbourhoods from one slice to the next."""
+    """Keeps the state of both searches from one slice of time to the next."""
 
     def __init__(
         self, incumbent: Incumbent, fleets: Callable[[Score], FleetModel], rng: np.random.Generator
