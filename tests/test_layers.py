@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-SLOW = {"ortools", "numpy", "pydantic", "networkx"}
+SLOW = {"ortools", "numpy", "pydantic", "networkx", "numba"}
 
 
 def imported_by(folder):
@@ -51,6 +51,12 @@ def test_help_loads_no_slow_library():
     loaded = packages_loaded_by("-m", "planner", "--help")
     assert "typer" in loaded
     assert not loaded & SLOW
+
+
+def test_a_tiny_instance_does_not_wait_for_the_compiled_search():
+    loaded = packages_loaded_by("-m", "planner", "solve", "example:edge-site")
+    assert "ortools" in loaded
+    assert "numba" not in loaded
 
 
 def test_loading_an_instance_does_not_load_the_solver():

@@ -8,7 +8,7 @@ import numpy as np
 
 from instances.result import LOAD_STEPS
 from solvers.bisection import largest
-from solvers.exact.cpsat.whole import LIKELY_TO_FINISH, model_size
+from solvers.exact.cpsat.size import LIKELY_TO_FINISH, model_size
 from solvers.exact.first_fit import complete
 from solvers.exact.local_search.layout import Layout
 from solvers.exact.local_search.steps import is_available, relieved

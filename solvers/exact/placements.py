@@ -33,6 +33,8 @@ def placements(packing: Packing) -> list[Placement]:
 
 
 def placement_of(request: Request, host: Host, way: Way) -> Placement:
+    if not way.picks:
+        return Placement(request.name, host.name, (), {}, {}, ())
     seats: dict[int, OnCell] = {}
     devices: Counter[int] = Counter()
     supplied: dict[int, Counter[str]] = {}

@@ -61,10 +61,15 @@ def repack(cloud: Cloud, valid: Sequence[Placement], search: Search) -> Repackin
     start = as_packing(problem, valid)
     allowed = check(subset, valid).soft_misses
 
+    solvers = {
+        Rank.MISSES: LexicographicSearch(start, search.seed),
+        Rank.COST: LexicographicSearch(start, search.seed, tolerated_misses=allowed),
+    }
+    # Each has a second turn, with the time that the other did not need.
+    for rank, share in ((Rank.MISSES, 0.4), (Rank.COST, 0.7), (Rank.MISSES, 0.5), (Rank.COST, 1)):
+        solvers[rank].run(list(Rank)[: rank + 1], search.part(share))
     found = []
-    for rank, tolerated, share in ((Rank.MISSES, 0, 0.4), (Rank.COST, allowed, 1)):
-        solver = LexicographicSearch(start.copy(), search.seed, tolerated_misses=tolerated)
-        solver.run([Rank(earlier) for earlier in range(rank + 1)], search.part(share))
+    for rank, solver in solvers.items():
         placements, verdict = verified(solver.best)
         if solver.score.lost or verdict.soft_misses > allowed:
             placements, verdict = tuple(valid), check(subset, valid)

@@ -7,13 +7,10 @@ from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from ortools.sat.python import cp_model
 
 from instances.cloud import Request
 from instances.errors import suggestion
 from instances.result import Rejection
-from solvers.exact.cpsat.engine import QUICK, Outcome, total
-from solvers.exact.cpsat.guests import Guests, limit_rows
 from solvers.model.fits import Fit, Ints, room
 from solvers.model.modes import Misfit, Mode, Way
 from solvers.model.numa import NUMA_STAGE, PCI_STAGE
@@ -93,6 +90,11 @@ class RejectionCauses:
         return all(amount <= self._problem.shared_free[row] for row, amount in way.shared_usage)
 
     def _ask_cp_sat(self, fit: Fit, free: Sequence[int]) -> bool:
+        from ortools.sat.python import cp_model  # slow to load, and seldom needed
+
+        from solvers.exact.cpsat.engine import QUICK, Outcome, total
+        from solvers.exact.cpsat.guests import Guests, limit_rows
+
         if not self._search.remaining:
             raise TimeoutError
         model = cp_model.CpModel()

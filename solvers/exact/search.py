@@ -1,4 +1,8 @@
-"""The lexicographic search: which step runs when, for how long, and on which cores."""
+"""The lexicographic search: which step runs when, for how long, and on which cores.
+
+OR-Tools and Numba each take half a second to load, so the steps that need them import them. An
+answer that first fit and the volume bound settle, or that has no time for more, waits for neither.
+"""
 
 import time
 from collections import Counter
@@ -7,19 +11,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from solvers.exact.bounds.steps import SurrogateBounds
-from solvers.exact.column_generation.steps import PatternSteps
-from solvers.exact.cpsat.whole import LIKELY_TO_FINISH, SMALL, TINY, model_size, solve_whole
+from solvers.exact.cpsat.size import LIKELY_TO_FINISH, SMALL, TINY, model_size
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.steps import LocalSearch, is_available, is_loaded
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.sweep import Sweep
 from solvers.search import Search
+
+if TYPE_CHECKING:
+    from solvers.exact.column_generation.steps import PatternSteps
 
 _FEW_SHAPES, _FEW_GUESTS = 40, 4
 _SECONDS_TO_BUILD = 3e-5  # the whole model, for each unit of its size
@@ -186,12 +192,18 @@ class LexicographicSearch:
                 self._report(rank, step.method)
                 step.run(rank, search.part(step.share, step.seconds))
 
-    def _longest_step(self, turn: int) -> float:
-        hurried = self._size <= LIKELY_TO_FINISH and Method.WHOLE in self._methods
-        return 3 * _slice(turn) if hurried else inf
+    def _longest_step(self, rank: Rank, turn: int) -> float:
+        """The seconds for which a relaxation may keep a more promising step waiting."""
+        if self._size <= LIKELY_TO_FINISH and Method.WHOLE in self._methods:
+            return 3 * _slice(turn)
+        return (
+            10 * _slice(turn)
+            if self._local.is_descending(rank) and not self._suits_patterns()
+            else inf
+        )
 
     def _quick_bounds(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
-        most = self._longest_step(turn)
+        most = self._longest_step(rank, turn)
         if self.problem.timed and rank != Rank.MISSES:
             yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
         if rank == Rank.COST and self.problem.timed:
@@ -200,12 +212,12 @@ class LexicographicSearch:
             yield _Step(Method.FLUID, self._patterns.fluid_bound, 0.4, most)
 
     def _column_generation(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
-        patterns, most = self._patterns, self._longest_step(turn)
+        patterns, most = self._patterns, self._longest_step(rank, turn)
         if self.problem.timed:
             if rank != Rank.MISSES and patterns.affordable(search):
                 yield _Step(Method.PATTERN_BOUND, patterns.price_a_peak, 0.2, most)
                 yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
-            yield _Step(Method.SWEEP, self._sweep, 0.7, most)
+            yield _Step(Method.SWEEP, self._sweep, 0.7)
         elif patterns.affordable(search):
             yield _Step(Method.PATTERNS, patterns.dive, 0.3 if turn else 0.6, most)
             yield _Step(Method.PATTERN_BOUND, patterns.pattern_bound, 0.4, most)
@@ -224,10 +236,14 @@ class LexicographicSearch:
             yield _Step(Method.NEIGHBOURHOODS, self._local.search_neighbourhoods, 1, seconds / 2)
 
     @cached_property
-    def _patterns(self) -> PatternSteps:
+    def _patterns(self) -> "PatternSteps":
+        from solvers.exact.column_generation.steps import PatternSteps
+
         return PatternSteps(self.incumbent, self._surrogates.learn, self._repair, self._rng)
 
     def _solve_whole(self, rank: Rank, search: Search) -> None:
+        from solvers.exact.cpsat.whole import solve_whole
+
         if search.remaining < self._size * _SECONDS_TO_BUILD:
             return
         score, proof = self.score, self._patterns.proof(rank)

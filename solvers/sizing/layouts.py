@@ -12,7 +12,7 @@ from instances.mig_layouts import Changes, relaid
 from instances.result import Placement
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, Outcome, Terms, total
-from solvers.exact.cpsat.whole import model_size
+from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
 from solvers.exact.placements import placements

@@ -10,7 +10,7 @@ from instances.pages import SMALL_PAGE_KB
 from instances.result import Placement
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, Outcome
-from solvers.exact.cpsat.whole import model_size
+from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing
 from solvers.exact.questions import place_all

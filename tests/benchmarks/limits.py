@@ -44,9 +44,7 @@ def regret(scratch):
     run = planner("regret", instance, "--time-limit", 30, "--workers", 2, "-o", output)
     policies = read_json(output)["policies"]
     widest = max(r["high"] - r["low"] for policy in policies for r in policy["regret"].values())
-    summary = (
-        f"{len(policies)} policies in {run.seconds:.1f} s; the widest interval spans {widest:,}"
-    )
+    summary = f"{len(policies)} policies in {run.seconds:.1f} s; widest interval {widest:,}"
     return "`regret` on `private 200`, limit 30 s", summary
 
 

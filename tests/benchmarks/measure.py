@@ -31,9 +31,8 @@ def planner(*arguments, exit_codes=(0,)):
 def solved(instance, seconds, *options):
     """The verified result's objectives and status, and what it took."""
     output = instance.with_suffix(".result.json")
-    run = planner(
-        "solve", instance, "--time-limit", seconds, "--workers", 2, "-o", output, *options
-    )
+    options += "--time-limit", seconds, "--workers", 2, "-o", output
+    run = planner("solve", instance, *options)
     planner("verify", instance, output)
     result = read_json(output)
     return result["objectives"], result["status"], run

@@ -1,17 +1,19 @@
 """The steps of a search that prove bounds from surrogate constraints."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from solvers.exact.bounds import volume
-from solvers.exact.bounds.fleet import FleetModel, Needs
 from solvers.exact.bounds.groups import GroupNeeds
-from solvers.exact.bounds.timeline import flow_bound, flow_need
 from solvers.exact.bounds.volume import Surrogate
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.packing import Rank, Score
 from solvers.search import Search
+
+if TYPE_CHECKING:
+    from solvers.exact.bounds.fleet import FleetModel
 
 _FLOWS = 2  # Only so many of the tightest constraints are followed along the timeline.
 
@@ -38,7 +40,7 @@ class SurrogateBounds:
     def learn(self, constraint: Surrogate) -> None:
         self._learnt.append(constraint)
 
-    def _needs(self, lost: int) -> Needs:
+    def _needs(self, lost: int) -> list[tuple[Surrogate, int]]:
         needs = []
         for index, constraint in enumerate(self._volumes + self._learnt):
             within, by_flow = self._flow_needs.get(index, (lost, 0))
@@ -58,7 +60,9 @@ class SurrogateBounds:
             bounds = [volume.least_cost(problem, *need) for need in self._needs(caps.lost)]
         self._incumbent.prove(rank, caps, max(bounds, default=0))
 
-    def fleet_model(self, caps: Score) -> FleetModel:
+    def fleet_model(self, caps: Score) -> "FleetModel":
+        from solvers.exact.bounds.fleet import FleetModel
+
         return FleetModel(self._problem, self._needs(caps.lost), self._groups, caps)
 
     def fleet(self, rank: Rank, search: Search) -> None:
@@ -67,6 +71,8 @@ class SurrogateBounds:
         self._incumbent.prove(rank, caps, self.fleet_model(caps).least_cost(known, search))
 
     def timeline(self, rank: Rank, search: Search) -> None:
+        from solvers.exact.bounds.timeline import flow_bound, flow_need
+
         problem, caps = self._problem, self._incumbent.score
         needs = self._needs(0)
         tightness = [need / max(1, constraint.capacity.sum()) for constraint, need in needs]
@@ -90,6 +96,8 @@ class SurrogateBounds:
 
     def refused(self, share: float) -> set[int]:
         """The items that the best flow leaves out, if the cloud had this share of its capacity."""
+        from solvers.exact.bounds.timeline import flow_bound
+
         if not self._tightest:
             return set()
         weight, capacity = self._tightest[1]

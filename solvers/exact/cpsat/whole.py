@@ -1,10 +1,7 @@
 """The count model over the whole problem, which closes small instances."""
 
-from collections import Counter
 from itertools import pairwise
 from math import ceil
-
-import numpy as np
 
 from solvers.exact.column_generation.generation import Proof
 from solvers.exact.column_generation.pricing import profit
@@ -13,28 +10,6 @@ from solvers.exact.cpsat.engine import Outcome
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.problem import Problem
 from solvers.search import Search
-
-# These are values of `model_size`.
-TINY = 400  # Up to here, the whole model comes first.
-LIKELY_TO_FINISH = 3_000  # Up to here, no other step may keep it waiting for long.
-SMALL = 30_000  # Up to here, it takes turns with the other methods.
-
-
-def model_size(problem: Problem) -> int:
-    """Roughly how many variables and terms the whole model would have."""
-    table = problem.table
-    items = np.bincount(problem.arrays.shape, minlength=len(problem.shapes))
-    ways_of_fit = np.append(np.maximum(np.diff(table.first_way), 1), 0)
-    ways = sum(
-        len(kind.hosts) * int(items @ ways_of_fit[fits])
-        for kind, fits in zip(problem.kinds, table.fit_of.T, strict=True)
-    )
-    moments = int(problem.arrays.last.max(initial=0))
-    ordered = Counter(
-        i.group for i in problem.items if i.group and i.group.policy != "anti-affinity"
-    )
-    pairs = sum(members**2 for members in ordered.values()) if problem.timed else 0
-    return ways * (1 + moments // 20) + pairs * len(problem.cost) // 4
 
 
 def solve_whole(

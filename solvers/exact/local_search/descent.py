@@ -14,6 +14,8 @@ from solvers.exact.packing import ANY, Rank, Score
 from solvers.search import Search
 
 _FIRST_PATIENCE = 0.2  # seconds without progress, after which a target is given up
+# A target gets as long as all of the work before it, and this much more.
+_FIRST_SECONDS, _SECONDS_A_GUEST = 2.0, 5e-5
 _SECONDS_BETWEEN_LOOKS = 0.2  # at what other threads have found
 _SECONDS_TO_CHOOSE = 0.3  # a fleet
 _MOST_NEW_HOSTS = None, 0, 2, None, 1  # that a fleet may open, in turn after each failure
@@ -41,7 +43,8 @@ class Descent:
         self._unfinished: Seats | None = None
         self._step, self._retreat = ANY, 0
         self._patience, self._failures = _FIRST_PATIENCE, 0
-        self._next_offer = 0.0
+        self._started = self._next_offer = time.monotonic()
+        self._first_seconds = _FIRST_SECONDS + _SECONDS_A_GUEST * len(self._seats.bins)
         self.stuck = False
         """Whether even the smallest step has failed, since the last success."""
 
@@ -68,7 +71,9 @@ class Descent:
 
     def _too_slow(self, attempt: Attempt, objective_ends: Search) -> bool:
         """A distant target gives way in time for a nearer one to be reached."""
-        allowed = max(objective_ends.remaining / 2, _FIRST_PATIENCE)
+        earlier = time.monotonic() - self._started - attempt.seconds
+        allowed = self._first_seconds + earlier
+        allowed = max(min(allowed, objective_ends.remaining / 2), _FIRST_PATIENCE)
         return self._step > 1 and attempt.seconds > allowed
 
     def _adopt_incumbent(self) -> None:

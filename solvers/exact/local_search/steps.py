@@ -3,21 +3,22 @@
 import sys
 import time
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from solvers.exact.bounds.fleet import FleetModel
-from solvers.exact.cpsat.whole import LIKELY_TO_FINISH
+from solvers.exact.cpsat.size import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.compilation import ready_or_start_compiling
 from solvers.exact.local_search.layout import Layout
-from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 from solvers.exact.packing import ANY, Packing, Rank, Score
 from solvers.search import Search
 
 if TYPE_CHECKING:
+    from solvers.exact.bounds.fleet import FleetModel
     from solvers.exact.local_search.descent import Descent
+    from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 
 _HARD_AFTER = 1.0  # seconds
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
@@ -43,12 +44,20 @@ class LocalSearch:
     """Keeps the state of both searches from one slice of time to the next."""
 
     def __init__(
-        self, incumbent: Incumbent, fleets: Callable[[Score], FleetModel], rng: np.random.Generator
+        self,
+        incumbent: Incumbent,
+        fleets: Callable[[Score], "FleetModel"],
+        rng: np.random.Generator,
     ) -> None:
         self._incumbent, self._fleets, self._rng = incumbent, fleets, rng
-        self._neighbourhoods = Neighbourhoods(rng, incumbent.judge)
         self._descents: dict[Rank, Descent] = {}
         self._layout: Layout | None = None
+
+    @cached_property
+    def _neighbourhoods(self) -> "Neighbourhoods":
+        from solvers.exact.local_search.neighbourhoods import Neighbourhoods
+
+        return Neighbourhoods(self._rng, self._incumbent.judge)
 
     def _laid_out(self, search: Search) -> Layout:
         self._layout = self._layout or Layout(self._incumbent.best, search.cores)

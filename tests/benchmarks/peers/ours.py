@@ -4,6 +4,8 @@ from unittest.mock import patch
 
 import planner
 import planner.best  # or the API would import it on the clock
+import solvers.exact.column_generation.steps
+import solvers.exact.local_search.descent  # noqa: F401
 from solvers.exact import driver
 from solvers.exact.local_search.compilation import load_now
 from solvers.exact.packing import Rank
