@@ -3,7 +3,7 @@ BIN := .venv/bin
 NOVA_PYTHON ?= python3.11
 PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
-SUITES ?= scale clouds vectorpack
+SUITES ?= ordinary scale clouds vectorpack
 
 .PHONY: benchmark demo headroom-parity parity round-trip test
 

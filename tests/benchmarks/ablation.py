@@ -11,8 +11,8 @@ from solvers.search import Search
 from tests.benchmarks import instances, vectorpack
 
 COLUMNS = "Instance", "Step off", "Gaps: admitted, misses, cost", "Time"
-PATTERNS = Method.PATTERNS, Method.PATTERN_BOUND, Method.INTEGER_MASTER, Method.NEIGHBOURHOODS
-OVER_TIME = Method.TIMELINE, Method.PATTERN_BOUND, Method.SWEEP, Method.NEIGHBOURHOODS
+PATTERNS = Method.PATTERNS, Method.PATTERN_BOUND, Method.INTEGER_MASTER
+OVER_TIME = Method.TIMELINE, Method.PATTERN_BOUND, Method.SWEEP
 
 
 def cases(data, scratch):
@@ -20,14 +20,15 @@ def cases(data, scratch):
     lived_in = "--hosts", 300, "--load", 1.0, "--running", 0.5, "--anti-affinity", 0.2
     ordinary = Method.FLEET, Method.OVERLOAD
     yield "`private 200`", instances.fleet(scratch, "private", 200, 21), 5, ordinary
-    yield "`churn 200`", instances.fleet(scratch, "churn", 200, 21), 15, OVER_TIME
+    yield "`churn 200`", instances.fleet(scratch, "churn", 200, 21), 15, [Method.TIMELINE]
     yield "Lived-in, full", instances.generated(scratch, *lived_in), 8, (*PATTERNS, Method.FLUID)
     if data:
-        yield "Alibaba, one batch", instances.alibaba_batch(data, scratch), 15, [Method.FLUID]
+        batch = instances.alibaba_batch(data, scratch)
+        yield "Alibaba, one batch", batch, 15, (Method.FLUID, Method.NEIGHBOURHOODS)
         yield "Huawei-East-1, 8,000 boots", instances.east_1(data, scratch, 8_000), 15, OVER_TIME
         sample = list(vectorpack.sample(data / "vectorpack", "Triplet", scratch, seed=0))
         for case in sample:
-            if case.name == "classF_501_5_1":
+            if case.name == "classF_249_3_7":
                 yield f"Triplet {case.name}", case.heat.instance, 4, PATTERNS
 
 

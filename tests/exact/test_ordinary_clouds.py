@@ -80,14 +80,14 @@ def test_with_no_time_at_all_the_cost_bound_is_the_volume_bound():
 
 @pytest.mark.parametrize("timed", [False, True])
 def test_two_threads_keep_all_four_policies_a_shared_disk_and_running_members(timed):
-    rng, policies = random.Random(5), ("affinity", "anti-affinity")
-    cloud = fleets.private(80, 5, 1.05, (*policies, *(f"soft-{policy}" for policy in policies)))
+    rng, cloud = random.Random(5), fleets.private(80, 5, load=1.05)
+    for group in cloud["server_groups"][::4]:
+        group["policy"] = "soft-affinity"
     for host in cloud["hosts"]:
         del host["inventories"]["DISK_GB"]
     names = [host["name"] for host in cloud["hosts"]]
-    cloud["shared_providers"] = [
-        {"name": "ceph", "inventories": {"DISK_GB": 50_000}, "hosts": names}
-    ]
+    ceph = {"name": "ceph", "inventories": {"DISK_GB": 50_000}, "hosts": names}
+    cloud["shared_providers"] = [ceph]
     small = {"flavor": "v1m1024", "boot_from_volume": True}
     cloud["servers"] = [
         {"name": f"old-{group['name']}", "group": group["name"], "host": rng.choice(names), **small}
