@@ -27,12 +27,12 @@ from solvers.search import Search
 if TYPE_CHECKING:
     from solvers.exact.column_generation.steps import PatternSteps
 
-_FEW_SHAPES, _FEW_GUESTS = 40, 4
+# Column generation comes first within any of these limits on shapes and on guests to a host.
+_QUICK_PATTERNS = (15, inf), (100, 12), (inf, 4)
 _SECONDS_TO_BUILD = 3e-5  # the whole model, for each unit of its size
 _FIRST_SLICE = 0.3  # seconds, which double with each turn
 _WORTHWHILE = 0.05  # Local search keeps the cores while each slice closes this share of the gap.
-# On a large problem, a slice of local search is at least this share of the objective's first minute.
-_SHARE_BESIDE_PATTERNS, _SHARE_ALONE = 0.1, 0.3
+_LEAST_SHARE = 0.1  # of the time for an objective, in a slice of local search on a large problem
 _LEAST_MARGIN = 0.96  # A sweep cannot pack as tightly as the flow, so it plans for a smaller cloud.
 
 
@@ -154,14 +154,14 @@ class LexicographicSearch:
     def _suits_patterns(self) -> bool:
         """Column generation converges quickly with few shapes, or with few guests to a host."""
         placed = int(self.problem.arrays.guests.sum()) - sum(self.best.left)
-        small_hosts = placed <= _FEW_GUESTS * len(self.best.loads)
-        return not self.problem.timed and (small_hosts or len(self.problem.shapes) <= _FEW_SHAPES)
+        shapes, a_host = len(self.problem.shapes), placed / max(len(self.best.loads), 1)
+        quick = any(shapes <= most and a_host <= guests for most, guests in _QUICK_PATTERNS)
+        return quick and not self.problem.timed
 
     def _search_locally(self, rank: Rank, seconds: float, search: Search) -> None:
         """Give local search all of the cores, for as long as that is worthwhile."""
         if self._size > SMALL and self._local.is_descending(rank):
-            share = _SHARE_BESIDE_PATTERNS if self._suits_patterns() else _SHARE_ALONE
-            seconds = max(seconds, share * min(search.time_limit, 60))
+            seconds = max(seconds, _LEAST_SHARE * search.time_limit)
         while search.remaining:
             before, gap = self.score[rank], self.score[rank] - self.bound(rank)
             self._run(self._local_search(rank, seconds, search), rank, search)
@@ -198,9 +198,11 @@ class LexicographicSearch:
         """The seconds for which a relaxation may keep a more promising step waiting."""
         if self._size <= LIKELY_TO_FINISH and Method.WHOLE in self._methods:
             return 3 * _slice(turn)
-        if self._local.is_descending(rank) and not self._suits_patterns():
-            return 10 * _slice(turn)
-        return inf
+        return (
+            20 * _slice(turn)
+            if self._local.is_descending(rank) and not self._suits_patterns()
+            else inf
+        )
 
     def _quick_bounds(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
         most = self._longest_step(rank, turn)

@@ -42,7 +42,7 @@ class Descent:
         self._attempt: Attempt | None = None
         self._unfinished: Seats | None = None
         self._step, self._retreat = ANY, 0
-        self._patience, self._failures = _FIRST_PATIENCE, 0
+        self._patience, self._failures = _FIRST_PATIENCE * min(4, 1 + layout.hosts / 600), 0
         self._started = self._next_offer = time.monotonic()
         self._first_seconds = _FIRST_SECONDS + _SECONDS_A_GUEST * len(self._seats.bins)
         self.stuck = False

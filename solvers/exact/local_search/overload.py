@@ -23,6 +23,8 @@ Hosts = NDArray[np.bool_]
 _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dealt out again.
 _FIRST_WORK = 50_000
 _LEAST_HOSTS_A_THREAD = 32
+# Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings.
+_MEMORIES, _ROUNDS_A_MEMORY = (1.0, 0.2), 30
 _PROGRESS = 0.95  # Overload must fall to this share of its least so far to count as progress.
 
 
@@ -111,9 +113,11 @@ class Attempt:
                 self._state.bins["thread"][share] = thread
             rounds.share_out(self._state, threads, seed)
 
+        memory = _MEMORIES[self._rounds // _ROUNDS_A_MEMORY % len(_MEMORIES)]
+
         def work(thread: int) -> float:
             return rounds.search(
-                self._states[thread], self._shares[thread], self._work, seed + thread
+                self._states[thread], self._shares[thread], self._work, memory, seed + thread
             )
 
         others = [helpers.submit(work, thread) for thread in range(1, threads)]

@@ -11,7 +11,6 @@ from solvers.model.fits import Ints
 _GROWTH = 1.35  # of an overloaded row's weight, when no move relieves it
 _HEAVIEST = 1e9
 _DECAY = 0.7  # of what each weight has above 1
-_SWEEPS_BETWEEN_DECAYS = 5
 
 
 @entry_point
@@ -90,6 +89,7 @@ def _raise_weights(s: State, bin: int) -> None:
     for row in s.rows[bin]:
         if row.free < 0:
             row.weight = min(row.weight * _GROWTH, _HEAVIEST)
+            s.own[0].raises += 1
 
 
 @compiled
@@ -108,9 +108,10 @@ def _overload(s: State, bin: int) -> float:
 
 
 @entry_point
-def search(s: State, hosts: Ints, work: int, seed: int) -> float:
+def search(s: State, hosts: Ints, work: int, memory: float, seed: int) -> float:
     """Sweep over the hosts, relieving those that are overloaded, until none is or the work is done.
 
+    Weights decay each time that they have been raised `memory` times for each host.
     Returns a measure of the overload that is left, which is 0 only if there is none.
     """
     random.seed(seed)
@@ -134,9 +135,9 @@ def search(s: State, hosts: Ints, work: int, seed: int) -> float:
                     _raise_weights(s, pool)
                     break
         _raise_weights(s, cloud)
-        own.sweeps += 1
         own.work += 8 + len(hosts) // 8
-        if own.sweeps % _SWEEPS_BETWEEN_DECAYS == 0:
+        if own.raises > memory * len(hosts):
+            own.raises = 0
             for host in hosts:
                 _decay_weights(s, host)
             _decay_weights(s, pool)

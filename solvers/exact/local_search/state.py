@@ -57,7 +57,7 @@ ROW = _record(
     timed=np.bool_,
 )
 MOVE = _record(guest=np.int32, target=np.int32, source=np.int32, old_way=np.int32)
-COUNTERS = _record(work=np.int64, sweeps=np.int64, position=np.int64, pool=np.int64)
+COUNTERS = _record(work=np.int64, raises=np.int64, position=np.int64, pool=np.int64)
 
 
 class State(NamedTuple):
