@@ -44,7 +44,7 @@ def balance(
             low, seconds = bound, seconds * 3
         cap = (low + high - 1) // 2
         capped, goal, found = problem.capped(cap), best.score()._replace(cost=ANY), None
-        compiled = Method.OVERLOAD in methods and is_available(size, started, search)
+        compiled = Method.OVERLOAD in methods and is_available(problem, size, started, search)
         if compiled:
             start = best.copy(capped)
             found = relieved(

@@ -227,7 +227,7 @@ class LexicographicSearch:
 
     def _local_search(self, rank: Rank, seconds: float, objective_ends: Search) -> Iterator[_Step]:
         compiled = Method.OVERLOAD in self._methods and is_available(
-            self._size, self._started, objective_ends
+            self.problem, self._size, self._started, objective_ends
         )
         if compiled:
             descend = partial(self._local.descend, objective_ends=objective_ends)

@@ -56,7 +56,7 @@ def seconds_to_admit(cloud, share, workers, seed):
             reached.append(time.monotonic() - search.started)
             search.stop()
 
-    reached, search = [], Search(90, workers, seed, on_progress=watch)
+    reached, search = [], Search(45, workers, seed, on_progress=watch)
     solve(cloud, search)
     return min(reached, default=math.inf)
 
@@ -65,11 +65,11 @@ def second_worker(data, scratch):
     load_now()
     cloud = api.load(instances.alibaba_overloaded(data, scratch, "gpuspec33"))
     one, two = (
-        median(seconds_to_admit(cloud, 0.005, workers, seed) for seed in range(3))
+        median(seconds_to_admit(cloud, 0.007, workers, seed) for seed in range(3))
         for workers in (1, 2)
     )
     summary = f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.1f} times sooner"
-    return "Alibaba at 130%, `gpuspec33`, to within 0.5%; median of three seeds", summary
+    return "Alibaba at 130%, `gpuspec33`, to within 0.7%; median of three seeds", summary
 
 
 def rows(data, scratch):

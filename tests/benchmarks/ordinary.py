@@ -1,7 +1,9 @@
 """`planner solve` beside the specialised baseline, on ordinary clouds with nothing planted."""
 
+import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import product
 
 from instances.files import read_json
 from tests import fleets
@@ -43,30 +45,38 @@ def by_baseline(instance, program):
     return bool(result), bool(result) and fleets.score(cloud, result)[2] == bound, seconds
 
 
+def measured(folder, program, kind, hosts, seed, pool):
+    folder.mkdir()
+    instance, output = (
+        pool.submit(instances.fleet, folder, kind, hosts, seed).result(),
+        folder / "out",
+    )
+    run = planner("solve", instance, "--time-limit", LIMITS[hosts], "--workers", 2, "-o", output)
+    status, gap = pool.submit(checked, instance, output).result()
+    theirs = pool.submit(by_baseline, instance, program).result()
+    shutil.rmtree(folder)
+    return status, gap, *run, *theirs
+
+
 def rows(data, scratch):
-    program, output = baseline.build(scratch), scratch / "result.json"
+    program = baseline.build(scratch)
     # A child's peak memory starts at its parent's, so the clouds are made and read elsewhere.
     with ProcessPoolExecutor(2) as pool:
-        for hosts, seconds in LIMITS.items():
-            for kind in KINDS:
-                ours, runs, theirs = [], [], []
-                for seed in SEEDS:
-                    instance = pool.submit(instances.fleet, scratch, kind, hosts, seed).result()
-                    options = "--time-limit", seconds, "--workers", 2, "-o", output
-                    runs.append(planner("solve", instance, *options))
-                    ours.append(pool.submit(checked, instance, output))
-                    theirs.append(pool.submit(by_baseline, instance, program).result())
-                    ours[-1].result()
-                statuses, gaps = zip(*(future.result() for future in ours), strict=True)
-                packed, proven, times = zip(*theirs, strict=True)
-                yield (
-                    f"`{kind} {hosts}`",
-                    f"{seconds} s",
-                    f"{statuses.count('optimal')} of {len(SEEDS)}",
-                    f"{max(gaps):.3%}" if max(gaps) else "0",
-                    f"{max(run.seconds for run in runs):.1f} s",
-                    f"{max(run.megabytes for run in runs):,} MB",
-                    sum(proven),
-                    packed.count(False),
-                    f"{max(times):.1f} s",
+        for hosts, kind in product(LIMITS, KINDS):
+            with ThreadPoolExecutor(2 if hosts == 10_000 else 1) as threads:
+                jobs = [(scratch / str(seed), program, kind, hosts, seed, pool) for seed in SEEDS]
+                results = threads.map(lambda job: measured(*job), jobs)
+                statuses, gaps, seconds, megabytes, packed, proven, times = zip(
+                    *results, strict=True
                 )
+            yield (
+                f"`{kind} {hosts}`",
+                f"{LIMITS[hosts]} s",
+                f"{statuses.count('optimal')} of {len(SEEDS)}",
+                f"{max(gaps):.3%}" if max(gaps) else "0",
+                f"{max(seconds):.1f} s",
+                f"{max(megabytes):,} MB",
+                sum(proven),
+                packed.count(False),
+                f"{max(times):.1f} s",
+            )

@@ -13,6 +13,7 @@ from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.compilation import ready_or_start_compiling
 from solvers.exact.local_search.layout import Layout
 from solvers.exact.packing import ANY, Packing, Rank, Score
+from solvers.model.problem import Problem
 from solvers.search import Search
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from solvers.exact.local_search.descent import Descent
     from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 
+# Over a timeline this long, most guests are briefer than a slot, and the sweep does better.
+_MOST_GUESTS_A_HOST = 2_000
 _HARD_AFTER = 1.0  # seconds
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
 
@@ -29,12 +32,15 @@ def is_loaded() -> bool:
     return f"{__package__}.rounds" in sys.modules
 
 
-def is_available(size: int, started: float, search: Search) -> bool:
-    """Whether to use the compiled search on a problem of this size, on which work has `started`.
+def is_available(problem: Problem, size: int, started: float, search: Search) -> bool:
+    """Whether to use the compiled search on a problem, on which work has `started`.
 
-    A small problem does not wait for it to load, until the problem proves hard. If it is wanted
+    A problem whose whole model has a small `size` does not wait for it to load, until
+    the problem proves hard. If it is wanted
     and not in the cache, this starts to compile it.
     """
+    if len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost) and problem.timed:
+        return False
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
     worthwhile = hard and search.remaining_overall > _SECONDS_TO_LOAD
     return is_loaded() or (worthwhile and ready_or_start_compiling())
