@@ -198,11 +198,9 @@ class LexicographicSearch:
         """The seconds for which a relaxation may keep a more promising step waiting."""
         if self._size <= LIKELY_TO_FINISH and Method.WHOLE in self._methods:
             return 3 * _slice(turn)
-        return (
-            20 * _slice(turn)
-            if self._local.is_descending(rank) and not self._suits_patterns()
-            else inf
-        )
+        if self._local.is_descending(rank) and not self._suits_patterns():
+            return 20 * _slice(turn)
+        return inf
 
     def _quick_bounds(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
         most = self._longest_step(rank, turn)

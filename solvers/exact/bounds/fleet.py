@@ -46,7 +46,7 @@ class FleetModel:
         if model.validate():  # sums too large for CP-SAT
             return known
         bound = self._solve(model, search).solver.best_objective_bound
-        return max(known, ceil(bound - 0.25))
+        return ceil(max(known, bound - 0.25))
 
     def roomiest(
         self, budget: int, load: Floats, most_new: int | None, search: Search

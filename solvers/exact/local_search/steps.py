@@ -35,9 +35,8 @@ def is_loaded() -> bool:
 def is_available(problem: Problem, size: int, started: float, search: Search) -> bool:
     """Whether to use the compiled search on a problem, on which work has `started`.
 
-    A problem whose whole model has a small `size` does not wait for it to load, until
-    the problem proves hard. If it is wanted
-    and not in the cache, this starts to compile it.
+    A problem whose whole model has a small `size` does not wait for it to load, until the problem
+    proves hard. If it is wanted and not in the cache, this starts to compile it.
     """
     if len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost) and problem.timed:
         return False
