@@ -96,13 +96,13 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
             raise RuntimeError(f"the solver's bound on {name} is wrong: {bounds[name]}, {value}")
     admitted = {placement.request for placement in placed}
     left_out = [request for request in cloud.requests if request.name not in admitted]
-    causes = RejectionCauses(packing.problem, Search(_SECONDS_FOR_REASONS)) if left_out else None
+    causes = RejectionCauses(packing.problem, Search(_SECONDS_FOR_REASONS))
     unmodelled = dict(caveats(cloud))
     return Result(
         "optimal" if values == bounds else "feasible",
         {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
         placed,
-        tuple(causes.rejections(left_out) if causes else ()),
+        tuple(causes.rejections(left_out)),
         warnings=(*cloud.warnings, *unmodelled.values(), *standing_faults(cloud)),
         not_modelled=(*cloud.not_modelled, *unmodelled),
         load_weights=weights,

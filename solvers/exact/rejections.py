@@ -31,7 +31,10 @@ class RejectionCauses:
         self._fits_exactly = cache(self._ask_cp_sat)
         self._problem, self._compiler = problem, problem.compiler
         self._fits_alone: dict[int, bool] = {}
-        self._shape = {self._compiler.guest_key(r): n for n, r in enumerate(problem.shapes)}
+
+    @cached_property
+    def _shape(self) -> dict[Hashable, int]:
+        return {self._compiler.guest_key(r): n for n, r in enumerate(self._problem.shapes)}
 
     def rejections(self, requests: Iterable[Request]) -> Iterator[Rejection]:
         causes: dict[Hashable, tuple[str, str]] = {}

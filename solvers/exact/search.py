@@ -171,7 +171,8 @@ class LexicographicSearch:
     def _side_by_side(self, steps: Iterable[_Step], rank: Rank, search: Search) -> None:
         """Run the steps on half of the cores, and local search on the others until they end."""
         steps, half = [step for step in steps if step.method in self._methods], search.cores // 2
-        if not (steps and half and self._local.is_descending(rank)):
+        local = self._local.has_started if self.problem.timed else self._local.is_descending
+        if not (steps and half and local(rank)):
             self._run(steps, rank, search)
             return
 
@@ -214,6 +215,9 @@ class LexicographicSearch:
     def _column_generation(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
         patterns, most = self._patterns, self._longest_step(rank, turn)
         if self.problem.timed:
+            # Once the overload search is at work, these seldom add to what their first turn gave.
+            if turn % 4 and self._local.has_started(rank):
+                return
             if rank != Rank.MISSES and patterns.affordable(search):
                 yield _Step(Method.PATTERN_BOUND, patterns.price_a_peak, 0.2, most)
                 yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)

@@ -26,10 +26,9 @@ def cases(data, scratch):
         batch = instances.alibaba_batch(data, scratch)
         yield "Alibaba, one batch", batch, 15, (Method.FLUID, Method.NEIGHBOURHOODS)
         yield "Huawei-East-1, 8,000 boots", instances.east_1(data, scratch, 8_000), 15, OVER_TIME
-        sample = list(vectorpack.sample(data / "vectorpack", "Triplet", scratch, seed=0))
-        for case in sample:
-            if case.name == "classF_249_3_7":
-                yield f"Triplet {case.name}", case.heat.instance, 4, PATTERNS
+        sample = vectorpack.sample(data / "vectorpack", "Panigrahy", scratch)
+        case = max(sample, key=lambda case: case.heat.optimum)
+        yield f"Panigrahy {case.name}", case.heat.instance, 4, PATTERNS
 
 
 def run(job):

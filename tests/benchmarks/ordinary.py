@@ -24,6 +24,7 @@ COLUMNS = (
 )
 KINDS = "private", "plain", "bespoke"
 LIMITS = {30: 10, 200: 5, 1_000: 10, 10_000: 60}
+LARGEST = 10_000  # Here the baseline takes minutes a cloud, and is left out.
 SEEDS = range(101, 111)
 
 
@@ -53,7 +54,9 @@ def measured(folder, program, kind, hosts, seed, pool):
     )
     run = planner("solve", instance, "--time-limit", LIMITS[hosts], "--workers", 2, "-o", output)
     status, gap = pool.submit(checked, instance, output).result()
-    theirs = pool.submit(by_baseline, instance, program).result()
+    theirs = None, None, None
+    if hosts < LARGEST:
+        theirs = pool.submit(by_baseline, instance, program).result()
     shutil.rmtree(folder)
     return status, gap, *run, *theirs
 
@@ -63,7 +66,7 @@ def rows(data, scratch):
     # A child's peak memory starts at its parent's, so the clouds are made and read elsewhere.
     with ProcessPoolExecutor(2) as pool:
         for hosts, kind in product(LIMITS, KINDS):
-            with ThreadPoolExecutor(2 if hosts == 10_000 else 1) as threads:
+            with ThreadPoolExecutor(2 if hosts == LARGEST else 1) as threads:
                 jobs = [(scratch / str(seed), program, kind, hosts, seed, pool) for seed in SEEDS]
                 results = threads.map(lambda job: measured(*job), jobs)
                 statuses, gaps, seconds, megabytes, packed, proven, times = zip(
@@ -76,7 +79,9 @@ def rows(data, scratch):
                 f"{max(gaps):.3%}" if max(gaps) else "0",
                 f"{max(seconds):.1f} s",
                 f"{max(megabytes):,} MB",
-                sum(proven),
-                packed.count(False),
-                f"{max(times):.1f} s",
+                *(
+                    (sum(proven), packed.count(False), f"{max(times):.1f} s")
+                    if hosts < LARGEST
+                    else ("not run", "", "")
+                ),
             )

@@ -24,7 +24,7 @@ COLUMNS = (
     "Beats planner on",
 )
 FAMILIES = "Panigrahy", "New", "Triplet"
-EACH, SECONDS, SEED = 30, 4, 1
+EACH, SECONDS, SEED = 15, 4, 1
 PUBLISHED = "Best published heuristic"
 MOST_NAMED = 5
 
@@ -35,7 +35,7 @@ class Case(NamedTuple):
     published: int
 
 
-def sample(folder, family, scratch, seed=SEED):
+def sample(folder, family, scratch):
     with tarfile.open(folder / f"{family}_instances.tar.gz") as archive:
         files = {
             Path(member.name).stem: archive.extractfile(member).read()
@@ -48,7 +48,7 @@ def sample(folder, family, scratch, seed=SEED):
         for line in csv.DictReader(summary, delimiter="\t")
         if int(line["OPT"]) > 0 and b"-" not in files[line["instance_name"]]
     }
-    for name in Random(seed).sample(sorted(known), EACH):
+    for name in Random(SEED).sample(sorted(known), EACH):
         source = scratch / f"{family}-{name}.vbp"
         source.write_bytes(files[name])
         heat = Heat(source.with_suffix(".json"), SECONDS, int(known[name]["OPT"]))

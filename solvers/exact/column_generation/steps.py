@@ -99,7 +99,7 @@ class PatternSteps:
         patterns, floor = self._diver(rank)
         patterns.enumerate_patterns(search.part(0.5))
         patterns.generate(search.part(0.5), floor)
-        self._seat(Assignment(patterns.relaxation, patterns.dive(search.part(0.7))), rank, search)
+        self._offer(Assignment(patterns.relaxation, patterns.dive(search.part(0.7))), rank, search)
 
     def recombine(self, rank: Rank, search: Search) -> None:
         incumbent = self._incumbent
@@ -109,16 +109,16 @@ class PatternSteps:
         patterns.learn(incumbent.best)
         patterns.widen(incumbent.score[rank], search.part(0.3))
         if chosen := recombine(patterns.master, incumbent.score[rank], search.part(0.9)):
-            self._seat(Assignment(patterns.relaxation, chosen), rank, search)
+            self._offer(Assignment(patterns.relaxation, chosen), rank, search)
 
-    def _seat(self, seating: Assignment, rank: Rank, search: Search) -> None:
-        candidate, caps = seating.packing, self._incumbent.score
+    def _offer(self, assignment: Assignment, rank: Rank, search: Search) -> None:
+        candidate, caps = assignment.packing, self._incumbent.score
         complete(candidate)
         score = self._incumbent.judge(candidate)
         if score[rank] < caps[rank] and score[:rank] > caps[:rank]:
             candidate = self._repair(candidate, rank, search)
         self._incumbent.offer(candidate)
-        if crowded := set(seating.crowded_out[: _MOST_APART - len(self._apart)]) - self._apart:
+        if crowded := set(assignment.crowded_out[: _MOST_APART - len(self._apart)]) - self._apart:
             self._apart |= crowded
             self._relaxed = None
             self._searches.clear()

@@ -41,6 +41,8 @@ class Descent:
         self._adopt_incumbent()
         self._attempt: Attempt | None = None
         self._unfinished: Seats | None = None
+        """Where the last attempt stood when it was given up."""
+        # The target is `_step` below the best value. Each failure in a row gives up twice as much.
         self._step, self._retreat = ANY, 0
         self._patience, self._failures = _FIRST_PATIENCE * min(4, 1 + layout.hosts / 600), 0
         self._started = self._next_offer = time.monotonic()
@@ -54,19 +56,17 @@ class Descent:
         while search.remaining and not incumbent.settled(rank):
             self._catch_up()
             attempt = self._attempt or self._aim(search)
-            found = (
-                attempt.run(search.part(most=_SECONDS_BETWEEN_LOOKS), self._patience)
-                if attempt
-                else None
-            )
-            if attempt and found:
-                self._succeed(attempt)
-            elif attempt and (found is False or self._too_slow(attempt, objective_ends)):
-                self._fail()
-            elif not attempt and search.remaining:
-                self._fail()
+            if not attempt:
+                if search.remaining:
+                    self._fail()
                 if self.stuck:
                     break
+                continue
+            found = attempt.run(search.part(most=_SECONDS_BETWEEN_LOOKS), self._patience)
+            if found:
+                self._succeed(attempt)
+            elif found is False or self._too_slow(attempt, objective_ends):
+                self._fail()
         self._offer()
 
     def _too_slow(self, attempt: Attempt, objective_ends: Search) -> bool:
@@ -93,6 +93,7 @@ class Descent:
             self._retarget()
 
     def _floor(self) -> int:
+        """The lowest target that is worth trying."""
         goal = self._incumbent.goal
         return max(self._incumbent.bound(self._rank), goal[self._rank] if goal else 0)
 

@@ -251,6 +251,7 @@ def _target(s: State, hosts: Ints, mover: int, row: int, slot: int) -> int:
     for _ in range(4 * _TOURNAMENT):
         host = int(hosts[pick(len(hosts))])
         if fit[s.bins[host].kind] != NONE:
+            # Room is compared on the overloaded row, or else on one that the mover would use.
             own = row
             if me.bin >= s.hosts or row == NONE:
                 way = s.ways[s.first_way[fit[s.bins[host].kind]]]

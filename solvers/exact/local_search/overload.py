@@ -23,8 +23,9 @@ Hosts = NDArray[np.bool_]
 _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dealt out again.
 _FIRST_WORK = 50_000
 _LEAST_HOSTS_A_THREAD = 32
-# Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings.
-_MEMORIES, _ROUNDS_A_MEMORY = (1.0, 0.2), 30
+# Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings,
+# and timelines, where one weight serves all of a row's slots. Without time, the two take turns.
+_LONG_MEMORY, _SHORT_MEMORY, _ROUNDS_A_MEMORY = 1.0, 0.2, 30
 _PROGRESS = 0.95  # Overload must fall to this share of its least so far to count as progress.
 
 
@@ -113,7 +114,8 @@ class Attempt:
                 self._state.bins["thread"][share] = thread
             rounds.share_out(self._state, threads, seed)
 
-        memory = _MEMORIES[self._rounds // _ROUNDS_A_MEMORY % len(_MEMORIES)]
+        lasting = self._rounds // _ROUNDS_A_MEMORY % 2 == 0 and self._state.slots.shape[2] == 1
+        memory = _LONG_MEMORY if lasting else _SHORT_MEMORY
 
         def work(thread: int) -> float:
             return rounds.search(

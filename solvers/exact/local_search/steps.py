@@ -76,8 +76,12 @@ class LocalSearch:
             self._descents[rank] = Descent(self._incumbent, rank, layout, self._fleets, self._rng)
         self._descents[rank].run(search, objective_ends)
 
+    def has_started(self, rank: Rank) -> bool:
+        return rank in self._descents
+
     def is_descending(self, rank: Rank) -> bool:
-        return rank in self._descents and not self._descents[rank].stuck
+        """Whether the overload search has started on the objective, and is not stuck."""
+        return self.has_started(rank) and not self._descents[rank].stuck
 
     def search_neighbourhoods(self, rank: Rank, search: Search) -> None:
         packing = self._incumbent.best.copy()
