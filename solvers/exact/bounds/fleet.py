@@ -37,6 +37,7 @@ class FleetModel:
             (capacity, need, need - int(s.capacity[self._always].sum()))
             for capacity, (s, need) in zip(capacities, needs, strict=True)
         ]
+        self._wanted = self._hosts_wanted()
 
     def least_cost(self, known: int, search: Search) -> int:
         """A proven bound, given one that is `known`."""
@@ -60,7 +61,7 @@ class FleetModel:
         model.add(cost <= budget)
         if most_new is not None:
             used = np.bincount(self._class_of, load[self._paid] > 0, len(opened)).astype(int)
-            new = [model.new_int_var(0, most_new, "") for _ in opened]
+            new = [model.new_int_var(0, size, "") for size in self._sizes.tolist()]
             for count, more, now in zip(opened, new, used.tolist(), strict=True):
                 model.add(count <= now + more)
             model.add(sum(new) <= most_new)
@@ -113,19 +114,23 @@ class FleetModel:
         self._spread_groups(model, opened)
         return model, opened, self._sum(totals, types[:, 0]), slack
 
-    def _spread_groups(self, model: cp_model.CpModel, opened: list[cp_model.IntVar]) -> None:
+    def _hosts_wanted(self) -> Counter[tuple[tuple[bool, ...], bool, int]]:
+        """How many groups have each set of kinds, softness, and number of hosts to open there."""
         groups, lost = self._groups, self._caps.lost
         kinds = len(self._problem.kinds)
         always = np.bincount(self._problem.kind_of[self._always], minlength=kinds)
-        # Like groups are counted together: (kinds, whether soft, hosts to open) to how many.
         wanted: Counter[tuple[tuple[bool, ...], bool, int]] = Counter()
         for spread in groups.spreads:
             gone = 0 if spread.soft else groups.members_lost(lost, spread.least_value)
             hosts = -(-(spread.members - gone + spread.taken) // spread.per_host)
             if (to_open := hosts - int(always @ spread.kinds)) > 0:
                 wanted[tuple(spread.kinds.tolist()), spread.soft, to_open] += 1
+        return wanted
+
+    def _spread_groups(self, model: cp_model.CpModel, opened: list[cp_model.IntVar]) -> None:
+        groups, lost = self._groups, self._caps.lost
         misses = []
-        for (allowed, soft, to_open), count in wanted.items():
+        for (allowed, soft, to_open), count in self._wanted.items():
             short = model.new_int_var(0, to_open if soft else 0, "")
             model.add(
                 self._sum(opened, np.array(allowed, dtype=int)[self._kind]) + short >= to_open

@@ -36,7 +36,7 @@ class GroupNeeds:
     """The spread of each anti-affinity group, hard or soft, and the bounds that follow."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        self._problem, self._unplaceable = problem, unplaceable_value(problem)
         self._hosts = np.array([len(kind.hosts) for kind in problem.kinds], dtype=np.int64)
         by_group: defaultdict[Group, list[int]] = defaultdict(list)
         for index, item in enumerate(problem.items):
@@ -63,7 +63,7 @@ class GroupNeeds:
     def least_lost(self) -> int:
         """A bound on the value left out, since a hard group's excess cannot be placed."""
         hard = (self._excess(s) * s.least_value for s in self.spreads if not s.soft)
-        return unplaceable_value(self._problem) + sum(hard)
+        return self._unplaceable + sum(hard)
 
     def least_misses(self, lost: int) -> int:
         """A bound on the misses. Leaving a member out saves at most one."""
@@ -72,7 +72,7 @@ class GroupNeeds:
 
     def members_lost(self, lost: int, least_value: int) -> int:
         """The most members of such a value that can be left out within `lost`."""
-        return max(0, lost - unplaceable_value(self._problem)) // least_value
+        return max(0, lost - self._unplaceable) // least_value
 
     def soft_members_lost(self, lost: int) -> int:
         values = [spread.least_value for spread in self.spreads if spread.soft]

@@ -107,7 +107,9 @@ class Descent:
         caps, layout = self._caps(), self._layout
         seats, most_new = self._seats, _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)]
         if self._unfinished and self._rank == Rank.COST:
-            seats, most_new = self._unfinished, None
+            # The fleet may grow by what the easier target pays for, but is not chosen afresh.
+            cost = self._incumbent.problem.cost
+            seats, most_new = self._unfinished, 2 + self._retreat // int(cost[cost > 0].min())
         self._unfinished = None
         hosts: Hosts | None = np.ones(layout.hosts, dtype=bool)
         if self._rank == Rank.COST:
