@@ -18,10 +18,10 @@ TEXTBOOK = "CP-SAT", "HiGHS"
 PEERS = *TEXTBOOK, "Rebalancer"
 LIVED_IN = "--running", 0.5, "--anti-affinity", 0.2
 GENERATED = (
-    ("Lived-in, 300 hosts", 15, PEERS, ("--hosts", 300, "--load", 0.95, *LIVED_IN)),
-    ("Lived-in, 300 hosts, full", 15, ["CP-SAT"], ("--hosts", 300, "--load", 1.0, *LIVED_IN)),
-    ("Lived-in, 3,000 hosts", 20, PEERS, ("--hosts", 3000, "--load", 0.95, *LIVED_IN)),
-    ("Empty, 100 hosts", 15, PEERS, ("--hosts", 100)),
+    ("Lived-in, 300 hosts", 40, PEERS, ("--hosts", 300, "--load", 0.95, *LIVED_IN)),
+    ("Lived-in, 300 hosts, full", 40, ["CP-SAT"], ("--hosts", 300, "--load", 1.0, *LIVED_IN)),
+    ("Lived-in, 3,000 hosts", 120, PEERS, ("--hosts", 3000, "--load", 0.95, *LIVED_IN)),
+    ("Empty, 100 hosts", 30, PEERS, ("--hosts", 100)),
 )
 
 
@@ -70,4 +70,4 @@ def rows(data, scratch):
     if data:
         instance = instances.alibaba_overloaded(data, scratch, "default")
         gpus = sum(len(host.hardware.children) for host in read_cloud(instance).hosts)
-        yield from compare("Alibaba GPU nodes, 130% load", Heat(instance, 20), PEERS, gpus)
+        yield from compare("Alibaba GPU nodes, 130% load", Heat(instance, 30), PEERS, gpus)
