@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from solvers.exact.column_generation.steps import PatternSteps
 
 # Column generation comes first within any of these limits on shapes and on guests to a host.
-_QUICK_PATTERNS = (15, inf), (100, 12), (inf, 4)
+_MANY_SHAPES = 100
+_QUICK_PATTERNS = (15, inf), (_MANY_SHAPES, 12), (inf, 4)
+_PATTERNS_SHARE = 0.5  # of the time, for column generation that comes first with many shapes
 _SECONDS_TO_BUILD = 3e-5  # the whole model, for each unit of its size
 _FIRST_SLICE = 0.3  # seconds, which double with each turn
 _WORTHWHILE = 0.05  # Local search keeps the cores while each slice closes this share of the gap.
@@ -144,7 +146,10 @@ class LexicographicSearch:
         if not patterns_first:
             self._search_locally(rank, seconds, search)
         started = time.monotonic()
-        self._side_by_side(self._column_generation(rank, turn, search), rank, search)
+        # A dive that runs out of time finds nothing, so local search must have some time left.
+        share = _PATTERNS_SHARE if patterns_first and self._has_many_shapes() else 1
+        for_patterns = search.part(share)
+        self._side_by_side(self._column_generation(rank, turn, search), rank, for_patterns)
         if patterns_first:
             self._run(fleet, rank, search)
         self._search_locally(rank, max(seconds, (time.monotonic() - started) / 2), search)
@@ -157,6 +162,9 @@ class LexicographicSearch:
         shapes, a_host = len(self.problem.shapes), placed / max(len(self.best.loads), 1)
         quick = any(shapes <= most and a_host <= guests for most, guests in _QUICK_PATTERNS)
         return quick and not self.problem.timed
+
+    def _has_many_shapes(self) -> bool:
+        return len(self.problem.shapes) > _MANY_SHAPES
 
     def _search_locally(self, rank: Rank, seconds: float, search: Search) -> None:
         """Give local search all of the cores, for as long as that is worthwhile."""
@@ -235,9 +243,12 @@ class LexicographicSearch:
             descend = partial(self._local.descend, objective_ends=objective_ends)
             yield _Step(Method.OVERLOAD, descend, 1, seconds)
         # CP-SAT is far slower, but needs no compiling and can reach the ways outside a sample.
-        sampled = not all(fit.complete for fit in self.problem.table.fits)
-        if not compiled or (sampled and not self._local.is_descending(rank)):
+        if not compiled or (self._has_sampled_ways and not self._local.is_descending(rank)):
             yield _Step(Method.NEIGHBOURHOODS, self._local.search_neighbourhoods, 1, seconds / 2)
+
+    @cached_property
+    def _has_sampled_ways(self) -> bool:
+        return not all(fit.complete for fit in self.problem.table.fits)
 
     @cached_property
     def _patterns(self) -> "PatternSteps":

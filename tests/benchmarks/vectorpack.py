@@ -24,7 +24,7 @@ COLUMNS = (
     "Beats planner on",
 )
 FAMILIES = "Panigrahy", "New", "Triplet"
-EACH, SECONDS, SEED = 15, 4, 1
+EACH, SECONDS, SEED = 15, 4, 2
 PUBLISHED = "Best published heuristic"
 MOST_NAMED = 5
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from solvers.exact.bounds.volume import distinct_lines
 from solvers.exact.packing import Packing
 from solvers.model.fits import Fit, Ints
 from solvers.model.problem import Kind
@@ -79,10 +80,10 @@ class Relaxation:
     def _classes(self, kind: Kind, free: Ints, cost: Ints) -> HostClasses:
         fits = {n: kind.fits[p.shape] for n, p in enumerate(self.products) if p.shape in kind.fits}
         states = np.column_stack([free[kind.hosts][:, kind.rows], cost[kind.hosts]])
-        alike: dict[bytes, list[int]] = {}
-        for host, state in zip(kind.hosts.tolist(), np.ascontiguousarray(states), strict=True):
-            alike.setdefault(state.tobytes(), []).append(host)
-        classes = list(alike.values())
+        distinct, class_of = distinct_lines(states)
+        classes: list[list[int]] = [[] for _ in distinct]
+        for host, number in zip(kind.hosts.tolist(), class_of.tolist(), strict=True):
+            classes[number].append(host)
         room = free[[hosts[0] for hosts in classes]]
         most = np.zeros((len(classes), len(self.products)), dtype=np.int64)
         by_fit = {fit: fit.most(room) for fit in set(fits.values())}
