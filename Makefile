@@ -20,12 +20,12 @@ parity: .venv/ready .venv-nova/ready headroom-parity round-trip
 	$(BIN)/python -m tests.nova.parity --seeds $(SEEDS) $(if $(RECORDINGS),--recordings "$(RECORDINGS)")
 
 headroom-parity: .venv/ready .venv-nova/ready
-	for case in tests/capacity/nova/*; do \
+	for case in tests/planner/commands/capacity/nova/*; do \
 		out=build/headroom/$$(basename $$case) && mkdir -p $$out && \
 		.venv-nova/bin/python -m tests.nova.oracle.live $$case/instance.json \
 			--conf $$case/nova.conf > $$out/expected.json || exit 1; \
 	done
-	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/capacity/test_headroom.py -k real_nova
+	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/planner/commands/capacity/test_headroom.py -k real_nova
 
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip

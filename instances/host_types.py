@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from instances import names
-from instances.cloud import Cloud, Host
 from instances.errors import InputError, located, unknown
-from instances.fields import Amount, Name, Record, Text, Worth, exact, validated
-from instances.files import FilePath, read_json
-from instances.gpus import gpu_models
-from instances.hardware import build_hardware
-from instances.schema import HostSpec
+from instances.formats.fields import Amount, Name, Record, Text, Worth, exact, validated
+from instances.formats.files import FilePath, read_json
+from instances.formats.schema import HostSpec
+from instances.model import names
+from instances.model.cloud import Cloud, Host
+from instances.model.gpus import gpu_models
+from instances.model.hardware import build_hardware
 
 MOST_TYPES = 200
 
@@ -50,7 +50,7 @@ class HostType:
 
 
 def read_host_types(path: FilePath, cloud: Cloud) -> list[HostType]:
-    from instances.yaml_file import read_yaml
+    from instances.formats.yaml_file import read_yaml
 
     with located(file=path):
         is_json = Path(path).suffix.lower() == ".json"
@@ -102,13 +102,13 @@ def _pattern(spec: HostTypeSpec, cloud: Cloud) -> Host:
         raise InputError("a host type has no count; `limit` is the most that can be had", "count")
     if not (spec.enabled and spec.up):
         raise InputError("a host type cannot be disabled or down; give it a `limit` of 0")
-    aggregates = _named("aggregate", spec.aggregates, cloud.instance.aggregates)
+    aggregates = _named("aggregate", spec.aggregates, cloud.aggregates)
     zones = sorted({z for a in aggregates if (z := a.metadata.get("availability_zone"))})
     if len(zones) > 1:
         raise InputError(f"a host cannot be in zones {zones[0]} and {zones[1]}", "aggregates")
     return Host(
         _stem(spec.name, cloud),
-        build_hardware(spec, gpu_models(cloud.instance.gpu_models)),
+        build_hardware(spec, gpu_models(cloud.gpu_models)),
         True,
         exact(spec.cost if spec.price is None else spec.price),
         spec.hypervisor_version,

@@ -4,14 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from instances.cloud import Cloud, Host
 from instances.errors import InputError
-from instances.gpus import gpu_models
-from instances.hardware import Hardware, card_pools, mdev_provider
-from instances.names import copy_names
+from instances.formats.result import Placement
+from instances.formats.schema import (
+    AllocationSpec,
+    GpuModelSpec,
+    GpuSpec,
+    HostSpec,
+    Instance,
+    ServerSpec,
+)
+from instances.model.cloud import Cloud, Host
+from instances.model.gpus import gpu_models
+from instances.model.hardware import Hardware, card_pools, mdev_provider
+from instances.model.names import copy_names
 from instances.resolve import host_sets, hosts_named
-from instances.result import Placement
-from instances.schema import AllocationSpec, GpuModelSpec, GpuSpec, HostSpec, Instance, ServerSpec
 
 Layout = Mapping[str, int]
 """A profile to a number of partitions. Empty passes the whole card through."""
@@ -50,7 +57,7 @@ def idle_cards(cloud: Cloud) -> dict[str, list[GpuSpec]]:
     for holder in holders:
         held[holder.host] |= {name for name, count in holder.pci.items() if count}
         held[holder.host] |= {name for name, of in holder.providers.items() if any(of.values())}
-    models = gpu_models(cloud.instance.gpu_models)
+    models = gpu_models(cloud.gpu_models)
     idle = {
         host.name: [
             card
@@ -69,7 +76,7 @@ def _parts(card: GpuSpec) -> list[str]:
 
 def relaid(cloud: Cloud, changes: Changes, whole_too: bool = False) -> Cloud:
     """With `whole_too`, a changed PCI card offers itself whole beside its partitions."""
-    models = gpu_models(cloud.instance.gpu_models)
+    models = gpu_models(cloud.gpu_models)
     built: dict[object, Hardware] = {}
 
     def changed(host: Host) -> Host:

@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances import limits, names
-from instances.cloud import DEFAULT_ZONE, Cloud, Group, Host, Request, Server
-from instances.demand import Demand, build_demand
-from instances.devices import group_aliases
 from instances.errors import InputError, located, unknown
-from instances.extra_specs import spelling_hint
-from instances.fields import exact
-from instances.files import FilePath
-from instances.gpus import gpu_models
-from instances.hardware import Hardware, Provider, build_hardware, build_provider
+from instances.formats import limits
+from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat
+from instances.formats.fields import exact
+from instances.formats.files import FilePath
+from instances.formats.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
+from instances.model import names
+from instances.model.cloud import DEFAULT_ZONE, Cloud, Group, Host, Request, Server
+from instances.model.demand import Demand, build_demand
+from instances.model.devices import group_aliases
+from instances.model.extra_specs import spelling_hint
+from instances.model.gpus import gpu_models
+from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
 from instances.running import Seating
-from instances.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
 
 _HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus"}
 _NAMED_LISTS = ("hosts", "flavors", "aggregates", "server_groups", "shared_providers", "gpu_models")
@@ -40,8 +42,6 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         names.refuse_duplicates("request name", (r.name for r in requests), "requests")
         names.refuse_duplicates("server name", (s.name for s in servers), "servers")
 
-    left_out = _not_modelled(requests)
-    warnings = [*instance.notes, *_warnings(instance, left_out, seating)]
     return Cloud(
         instance,
         source,
@@ -50,8 +50,13 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         catalogue.groups,
         servers,
         tuple(requests),
-        tuple(warnings),
-        tuple(left_out),
+        instance.allocations,
+        instance.migrations,
+        instance.aggregates,
+        instance.flavors,
+        instance.pci_aliases,
+        instance.gpu_models,
+        tuple(_caveats(instance, requests, seating)),
     )
 
 
@@ -87,12 +92,15 @@ class Catalogue:
             raise unknown("server group", spec.group, self.groups, place and f"{place}.group")
         return self.groups[spec.group] if spec.group else None
 
+    def zone(self, spec: GuestSpec) -> str | None:
+        return None if spec.availability_zone == self._any_zone else spec.availability_zone
+
     def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
         if spec.depart is not None and spec.depart <= spec.arrive:
             cause = f"must be later than arrive ({spec.arrive:g}); got {spec.depart:g}"
             raise InputError(cause, f"{place}.depart")
         demand, group, value = self.demand(spec, place), self.group(spec, place), exact(spec.value)
-        zone = None if spec.availability_zone == self._any_zone else spec.availability_zone
+        zone = self.zone(spec)
         return [
             Request(name, demand, group, zone, spec.project, value, spec.arrive, spec.depart)
             for name in names.copy_names(spec.name, spec.count)
@@ -214,7 +222,9 @@ def _servers(
         demand, group = catalogue.demand(spec, place), catalogue.group(spec, place)
         with located(place):
             for name in names.copy_names(spec.name, spec.count):
-                yield seating.seat(name, spec, demand, group, by_name[spec.host])
+                yield seating.seat(
+                    name, spec, demand, group, by_name[spec.host], catalogue.zone(spec)
+                )
 
 
 def _not_modelled(requests: Sequence[Request]) -> dict[str, list[str]]:
@@ -226,15 +236,17 @@ def _not_modelled(requests: Sequence[Request]) -> dict[str, list[str]]:
     return {what: list(users) for what, users in flavors.items()}
 
 
-def _warnings(
-    instance: Instance, left_out: Mapping[str, list[str]], seating: Seating
-) -> Iterator[str]:
-    for what, flavors in left_out.items():
-        yield f"{what} (flavor {names.some_of(flavors)}) is not modelled{spelling_hint(what)}"
+def _caveats(instance: Instance, requests: Sequence[Request], seating: Seating) -> Iterator[Caveat]:
+    yield from map(Caveat, instance.notes)
+    for what, flavors in _not_modelled(requests).items():
+        text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{spelling_hint(what)}"
+        yield Caveat(text, PACKINGS, what, tuple(flavors))
     if seating.assumed:
-        yield (
+        yield Caveat(
             f"the file does not give the cells, devices or providers of running server "
-            f"{names.some_of(seating.assumed)}; they are assumed, so state them to be sure"
+            f"{names.some_of(seating.assumed)}; they are assumed, so state them to be sure",
+            EVERY_FIGURE,
         )
     if leaving := [spec.name for spec in instance.servers if spec.depart is not None]:
-        yield f"running servers stay throughout: `depart` of {names.some_of(leaving)} is not used"
+        text = f"running servers stay throughout: `depart` of {names.some_of(leaving)} is not used"
+        yield Caveat(text, EVERY_FIGURE)

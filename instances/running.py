@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from instances.cloud import Group, Host, Server
-from instances.demand import Demand
 from instances.errors import InputError, unknown
-from instances.hardware import ROOT, Provider
-from instances.names import resource_class
-from instances.pages import SMALL_PAGE_KB
-from instances.result import Placement
-from instances.schema import AllocationSpec, ServerSpec
+from instances.formats.fields import exact
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec, ServerSpec
+from instances.model.cloud import Group, Host, Server
+from instances.model.demand import Demand
+from instances.model.hardware import ROOT, Provider
+from instances.model.names import resource_class
+from instances.model.pages import SMALL_PAGE_KB
 
 
 class Seating:
@@ -23,7 +24,13 @@ class Seating:
         self._open_choice = False
 
     def seat(
-        self, name: str, spec: ServerSpec, demand: Demand, group: Group | None, host: Host
+        self,
+        name: str,
+        spec: ServerSpec,
+        demand: Demand,
+        group: Group | None,
+        host: Host,
+        zone: str | None = None,
     ) -> Server:
         self._open_choice = False
         cells = self._cells(spec, demand, host)
@@ -38,7 +45,18 @@ class Seating:
         placement = Placement(name, host.name, cells, pci, providers, pages)
         if spec.resources is not None:
             own = Counter({resource_class(r, "resources"): n for r, n in spec.resources.items()})
-        return Server(name, demand, group, spec.project, placement, +own, spec.id, spec.status)
+        return Server(
+            name,
+            demand,
+            group,
+            spec.project,
+            placement,
+            +own,
+            spec.id,
+            spec.status,
+            zone,
+            exact(spec.value),
+        )
 
     def reserve(self, spec: AllocationSpec, host: Host) -> None:
         for resource in spec.resources:

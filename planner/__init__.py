@@ -54,73 +54,69 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from instances.cloud import Cloud, Request
     from instances.errors import InputError
-    from instances.result import Objective, Placement, Rejection, Result, Violation
+    from instances.formats.result import Objective, Placement, Rejection, Result, Violation
+    from instances.model.cloud import Cloud, Request
     from planner.api import audit, generate, load, regret, simulate, solve, verify
-    from planner.auditing.report import AuditReport
-    from planner.comparison.report import RegretReport
-    from planner.explanation.api import explain
-    from planner.explanation.report import Explanation
-    from planner.headroom.api import capacity
-    from planner.headroom.report import CapacityReport
-    from planner.outages.api import failures
-    from planner.outages.report import FailureReport
-    from planner.policies import find_policy, list_policies, nova_with
-    from planner.purchases.api import buy
-    from planner.purchases.report import PurchaseReport
-    from planner.rebalancing.api import rebalance
-    from planner.rebalancing.report import RebalanceReport
-    from planner.repartition.api import layouts
-    from planner.repartition.report import LayoutReport
-    from planner.shrinking.api import counterexample
-    from planner.shrinking.report import CounterexampleReport
-    from planner.studies.api import whatif
-    from planner.studies.report import StudyReport
-    from planner.tuning.api import tune
-    from planner.tuning.report import TuningReport
-    from planner.verdict import Verdict
-    from solvers.greedy.fitting.hosts import Hosts
-    from solvers.greedy.nova import HostView, Weigher
-    from solvers.greedy.policy import Policy, Scheduler
-    from solvers.greedy.scoring import ScoringPolicy
-    from solvers.search import Progress
+    from planner.commands.audit.report import AuditReport
+    from planner.commands.buy.analysis import buy
+    from planner.commands.buy.report import PurchaseReport
+    from planner.commands.capacity.analysis import capacity
+    from planner.commands.capacity.report import CapacityReport
+    from planner.commands.counterexample.analysis import counterexample
+    from planner.commands.counterexample.report import CounterexampleReport
+    from planner.commands.explain.analysis import explain
+    from planner.commands.explain.report import Explanation
+    from planner.commands.failures.analysis import failures
+    from planner.commands.failures.report import FailureReport
+    from planner.commands.layouts.analysis import layouts
+    from planner.commands.layouts.report import LayoutReport
+    from planner.commands.rebalance.analysis import rebalance
+    from planner.commands.rebalance.report import RebalanceReport
+    from planner.commands.regret.report import RegretReport
+    from planner.commands.tune.analysis import tune
+    from planner.commands.tune.report import TuningReport
+    from planner.commands.verify.report import Verdict
+    from planner.commands.whatif.analysis import whatif
+    from planner.commands.whatif.report import StudyReport
+    from planner.policies.lookup import find_policy, list_policies, nova_with
+    from solvers import Hosts, HostView, Policy, Progress, Scheduler, ScoringPolicy, Weigher
 
     __version__: str
 else:
     # Imported on first use: the command line passes through here, and must start quickly.
     _HOMES = {
-        "instances.cloud": ("Cloud", "Request"),
+        "instances.model.cloud": ("Cloud", "Request"),
         "instances.errors": ("InputError",),
-        "instances.result": ("Objective", "Placement", "Rejection", "Result", "Violation"),
+        "instances.formats.result": ("Objective", "Placement", "Rejection", "Result", "Violation"),
         "planner.api": ("audit", "generate", "load", "regret", "simulate", "solve", "verify"),
-        "planner.auditing.report": ("AuditReport",),
-        "planner.comparison.report": ("RegretReport",),
-        "planner.explanation.api": ("explain",),
-        "planner.explanation.report": ("Explanation",),
-        "planner.shrinking.api": ("counterexample",),
-        "planner.shrinking.report": ("CounterexampleReport",),
-        "planner.studies.api": ("whatif",),
-        "planner.studies.report": ("StudyReport",),
-        "planner.headroom.api": ("capacity",),
-        "planner.headroom.report": ("CapacityReport",),
-        "planner.outages.api": ("failures",),
-        "planner.outages.report": ("FailureReport",),
-        "planner.purchases.api": ("buy",),
-        "planner.purchases.report": ("PurchaseReport",),
-        "planner.rebalancing.api": ("rebalance",),
-        "planner.rebalancing.report": ("RebalanceReport",),
-        "planner.repartition.api": ("layouts",),
-        "planner.repartition.report": ("LayoutReport",),
-        "planner.tuning.api": ("tune",),
-        "planner.tuning.report": ("TuningReport",),
-        "planner.verdict": ("Verdict",),
-        "planner.policies": ("find_policy", "list_policies", "nova_with"),
+        "planner.commands.audit.report": ("AuditReport",),
+        "planner.commands.regret.report": ("RegretReport",),
+        "planner.commands.explain.analysis": ("explain",),
+        "planner.commands.explain.report": ("Explanation",),
+        "planner.commands.counterexample.analysis": ("counterexample",),
+        "planner.commands.counterexample.report": ("CounterexampleReport",),
+        "planner.commands.whatif.analysis": ("whatif",),
+        "planner.commands.whatif.report": ("StudyReport",),
+        "planner.commands.capacity.analysis": ("capacity",),
+        "planner.commands.capacity.report": ("CapacityReport",),
+        "planner.commands.failures.analysis": ("failures",),
+        "planner.commands.failures.report": ("FailureReport",),
+        "planner.commands.buy.analysis": ("buy",),
+        "planner.commands.buy.report": ("PurchaseReport",),
+        "planner.commands.rebalance.analysis": ("rebalance",),
+        "planner.commands.rebalance.report": ("RebalanceReport",),
+        "planner.commands.layouts.analysis": ("layouts",),
+        "planner.commands.layouts.report": ("LayoutReport",),
+        "planner.commands.tune.analysis": ("tune",),
+        "planner.commands.tune.report": ("TuningReport",),
+        "planner.commands.verify.report": ("Verdict",),
+        "planner.policies.lookup": ("find_policy", "list_policies", "nova_with"),
         "solvers.greedy.fitting.hosts": ("Hosts",),
         "solvers.greedy.nova": ("HostView", "Weigher"),
         "solvers.greedy.policy": ("Policy", "Scheduler"),
         "solvers.greedy.scoring": ("ScoringPolicy",),
-        "solvers.search": ("Progress",),
+        "solvers.budget": ("Progress",),
     }
 
     def __getattr__(name):

@@ -8,21 +8,21 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
-from instances.cloud import Cloud
 from instances.errors import InputError
-from instances.fields import plain
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Result
+from instances.formats.schema import parse_instance
+from instances.model.cloud import Cloud
+from instances.model.over_time import with_peak_hosts
 from instances.resolve import read_cloud, resolve
-from instances.result import Objective, Result
-from instances.schema import parse_instance
-from planner.comparison.over_time import with_peak_hosts
+from planner.commands.verify.report import Verdict
 from planner.sources import locate
-from planner.verdict import Verdict
-from solvers.greedy.policy import Policy
+from solvers import Policy
 
 if TYPE_CHECKING:
-    from planner.auditing.report import AuditReport
-    from planner.comparison.report import RegretReport
-    from solvers.search import Progress
+    from planner.commands.audit.report import AuditReport
+    from planner.commands.regret.report import RegretReport
+    from solvers import Progress
 
 Document = str | PathLike[str] | Mapping[str, Any]
 PolicySpec = str | PathLike[str] | Policy
@@ -56,23 +56,23 @@ def solve(
     The weights, 1 by default, apply to the objective `balance`. A `policy` adds its filters.
     """
     started = time.monotonic()
-    from planner.settings import load_weights, start_search
+    from planner.settings import load_weights, start_budget
 
-    search = start_search(time_limit, workers, seed, started, on_progress)
+    budget = start_budget(time_limit, workers, seed, started, on_progress)
     weights = load_weights(objective, cpu_weight, memory_weight)
     obeyed = None if policy is None else chosen_policy(policy)
     cloud = load(instance)
 
-    from planner.best import best_packing
+    from planner.commands.solve.analysis import best_packing
     from planner.solving import in_thread
 
-    return in_thread(search, lambda: best_packing(cloud, search, weights, obeyed))
+    return in_thread(budget, lambda: best_packing(cloud, budget, weights, obeyed))
 
 
 def simulate(instance: Document | Cloud, policy: PolicySpec = "nova", *, seed: int = 0) -> Result:
     """What a policy does with the requests, in order of arrival."""
     from planner.settings import checked_seed
-    from solvers.greedy.simulate import simulate as replay
+    from solvers import simulate as replay
 
     seed, chosen = checked_seed(seed), chosen_policy(policy)
     cloud = load(instance)
@@ -91,14 +91,14 @@ def regret(
 ) -> RegretReport:
     """How far each policy falls short of the optimum under its own filters."""
     started = time.monotonic()
-    from planner.comparison.measure import measure_regret
-    from planner.settings import shuffle_count, start_search
+    from planner.commands.regret.analysis import measure_regret
+    from planner.settings import shuffle_count, start_budget
     from planner.solving import in_thread
 
-    search = start_search(time_limit, workers, seed, started, on_progress)
+    budget = start_budget(time_limit, workers, seed, started, on_progress)
     shuffles, chosen = shuffle_count(shuffles), chosen_policies(policies)
     cloud = load(instance)
-    return in_thread(search, lambda: measure_regret(cloud, chosen, search, shuffles))
+    return in_thread(budget, lambda: measure_regret(cloud, chosen, budget, shuffles))
 
 
 def audit(
@@ -106,14 +106,14 @@ def audit(
 ) -> AuditReport:
     """What is wrong with a cloud as it stands. `policy` is its nova.conf."""
     from instances.nova.releases import find_release
-    from planner.auditing.run import run_audit
+    from planner.commands.audit.analysis import run_audit
 
     chosen, version = None if policy is None else chosen_policy(policy), find_release(release)
     return run_audit(load(instance), chosen, version)
 
 
 def chosen_policy(spec: PolicySpec) -> Policy:
-    from planner.policies import find_policy
+    from planner.policies.lookup import find_policy
 
     return find_policy(spec)
 
@@ -133,8 +133,8 @@ def verify(
     instance: Document | Cloud, result: Document | Result, *, policy: PolicySpec | None = None
 ) -> Verdict:
     """Check a packing, from any source, against every rule and against its own figures."""
-    from instances.result_file import parse_result, read_result
-    from solvers import verify as verifier
+    from instances.formats.result_file import parse_result, read_result
+    from solvers import standing_faults, verify_result
 
     cloud = load(instance)
     warnings, not_modelled = list(cloud.warnings), list(cloud.not_modelled)
@@ -151,7 +151,7 @@ def verify(
         claimed = read_result(locate(result))
     else:
         claimed = parse_result(result.to_dict() if isinstance(result, Result) else result)
-    found = verifier.verify(cloud, claimed)
+    found = verify_result(cloud, claimed)
     values = {"admitted": found.admitted, "soft_misses": found.soft_misses}
     if found.peak_load is None:
         values["host_cost"] = found.host_cost
@@ -160,7 +160,7 @@ def verify(
     return Verdict(
         found.violations,
         {name: Objective(plain(value)) for name, value in values.items()},
-        tuple(dict.fromkeys((*warnings, *verifier.standing_faults(cloud)))),
+        tuple(dict.fromkeys((*warnings, *standing_faults(cloud)))),
         tuple(dict.fromkeys(not_modelled)),
     )
 
@@ -175,7 +175,7 @@ def generate(
     anti_affinity: float = 0.0,
 ) -> dict[str, Any]:
     """A seeded cloud with NUMA, PCI and MIG, as a dict to edit, solve or save as JSON."""
-    from instances.generate import generate as build
+    from instances.generate.clouds import generate as build
 
     return build(
         hosts, seed, requests=requests, load=load, running=running, anti_affinity=anti_affinity

@@ -6,8 +6,8 @@ from math import lcm
 from numbers import Integral, Real
 
 from instances.errors import InputError
-from instances.result import LoadWeights
-from solvers.search import Progress, Search
+from instances.formats.result import LoadWeights
+from solvers import Budget, Progress
 
 MOST_SECONDS = 10**7
 MOST_WORKERS = 1024
@@ -16,19 +16,19 @@ LARGEST_WEIGHT = 100
 MOST_SHUFFLES = 1000
 
 
-def start_search(
+def start_budget(
     time_limit: float,
     workers: int | None,
     seed: int,
     started: float,
     on_progress: Callable[[Progress], None] | None = None,
-) -> Search:
+) -> Budget:
     if not isinstance(time_limit, Real) or not 0 < float(time_limit) <= MOST_SECONDS:
         expected = f"above 0 and at most {MOST_SECONDS:,} seconds"
         raise InputError(f"the time limit must be {expected}; got {time_limit!r}")
     if workers is not None:
         workers = _whole_number("the number of workers", workers, 1, MOST_WORKERS)
-    return Search(
+    return Budget(
         time_limit=float(time_limit),
         workers=workers,
         seed=checked_seed(seed),

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from solvers.search import Search
+from solvers.budget import Budget
 
 _FIRST_SECONDS = 2.0
 
 
 def largest(
-    found: int, bound: int, passes: Callable[[int, Search], bool | None], search: Search
+    found: int, bound: int, passes: Callable[[int, Budget], bool | None], budget: Budget
 ) -> tuple[int, int]:
     """Narrow (known to pass, nothing larger can). A number passes if a larger one does."""
     undecided: list[int] = []
     seconds = _FIRST_SECONDS
-    while found < bound and search.remaining:
+    while found < bound and budget.remaining:
         undecided = [number for number in undecided if found < number <= bound]
         below, above = min(undecided, default=bound + 1), max(undecided, default=bound)
         if below - found > 1:
@@ -23,7 +23,7 @@ def largest(
         else:
             undecided, seconds = [], seconds * 4
             continue
-        match passes(number, search.part(most=seconds)):
+        match passes(number, budget.part(most=seconds)):
             case True:
                 found = number
             case False:

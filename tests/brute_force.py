@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import combinations_with_replacement, permutations, product
 
-from instances.result import Placement
+from instances.formats.result import Placement
 from solvers.verify import check
 
 

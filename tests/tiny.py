@@ -2,8 +2,8 @@
 
 import random
 
+from instances.formats.schema import parse_instance
 from instances.resolve import resolve
-from instances.schema import parse_instance
 from tests.brute_force import valid_alone
 
 # Each seed has one theme in turn and up to two more, and its guests draw on those alone.

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from instances.errors import InputError, unknown
+from instances.formats.csv_file import has_columns
+from instances.formats.schema import Instance
 from instances.importers import alibaba_gpu, huawei_topology
 from instances.importers.huawei_east import read_huawei_east
-from instances.importers.table import has_columns
 from instances.importers.vbp import read_vbp
-from instances.schema import Instance
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 from random import Random
 from typing import Literal
 
-from instances import limits
 from instances.errors import InputError
-from instances.extra_specs import one_of
-from instances.files import FilePath, encodable
-from instances.importers.table import Row, named_once, read_table
-from instances.names import custom_name, some_of
-from instances.schema import FlavorSpec, HostSpec, Instance, RequestSpec
+from instances.formats import limits
+from instances.formats.csv_file import Row, named_once, read_table
+from instances.formats.files import FilePath, encodable
+from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
+from instances.model.extra_specs import one_of
+from instances.model.names import custom_name, some_of
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from instances import limits
 from instances.errors import InputError
-from instances.files import FilePath
-from instances.importers.table import named_once, read_table
-from instances.names import some_of
+from instances.formats import limits
+from instances.formats.csv_file import named_once, read_table
+from instances.formats.files import FilePath
+from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
+from instances.model.names import some_of
 from instances.resolve import read_cloud
-from instances.schema import FlavorSpec, HostSpec, Instance, RequestSpec
 
 COLUMNS = ("vmid", "cpu", "mem", "at", "lt")
 

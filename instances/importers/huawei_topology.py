@@ -3,12 +3,19 @@
 from collections import Counter
 from pathlib import Path
 
-from instances import limits
 from instances.errors import InputError
-from instances.extra_specs import one_of
-from instances.files import FilePath, encodable
-from instances.importers.table import Row, read_table
-from instances.schema import CellSpec, FlavorSpec, GroupSpec, HostSpec, Instance, RequestSpec
+from instances.formats import limits
+from instances.formats.csv_file import Row, read_table
+from instances.formats.files import FilePath, encodable
+from instances.formats.schema import (
+    CellSpec,
+    FlavorSpec,
+    GroupSpec,
+    HostSpec,
+    Instance,
+    RequestSpec,
+)
+from instances.model.extra_specs import one_of
 
 HOST_COLUMNS = ("CPU1", "RAM1", "CPU2", "RAM2")
 REQUEST_COLUMNS = ("flavor_vcpus", "flavor_ram", "numa", "strategy", "group")

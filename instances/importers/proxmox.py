@@ -6,12 +6,12 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from instances import limits
 from instances.errors import InputError
+from instances.formats import limits
+from instances.formats.schema import Instance, parse_instance
 from instances.importers.proxmox_files import Cluster, Guest, Node, read_cluster
 from instances.importers.proxmox_rules import HaRules
-from instances.names import custom_name, some_of
-from instances.schema import Instance, parse_instance
+from instances.model.names import custom_name, some_of
 
 SCOPE = "proxmox:"
 """Starts the `crs` keys in the metadata of the aggregate `crs`."""

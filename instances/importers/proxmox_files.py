@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from instances import limits
 from instances.errors import InputError, located, suggestion
-from instances.fields import Model, Name, Numeric, validated
-from instances.files import parse_json, read_text
-from instances.names import refuse_duplicates
+from instances.formats import limits
+from instances.formats.fields import Model, Name, Numeric, validated
+from instances.formats.files import parse_json, read_text
+from instances.model.names import refuse_duplicates
 
 RULE_TYPES = ("node-affinity", "resource-affinity")
 

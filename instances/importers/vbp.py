@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from instances import limits
 from instances.errors import InputError, located
-from instances.files import FilePath, encodable, read_text
-from instances.importers.table import parse_whole
-from instances.schema import FlavorSpec, HostSpec, Instance, RequestSpec
+from instances.formats import limits
+from instances.formats.csv_file import parse_whole
+from instances.formats.files import FilePath, encodable, read_text
+from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
 
 MOST_DIMENSIONS = 256
 _OPEN_BINS = 512  # first fit looks back this far, which keeps its time linear

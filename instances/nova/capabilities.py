@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from instances.cloud import Host
+    from instances.model.cloud import Host
 
 HOST_NAMES = ("host", "hypervisor_hostname", "nodename")
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from instances.cloud import Host
+    from instances.model.cloud import Host
 
 
 @dataclass(frozen=True)

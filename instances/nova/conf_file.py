@@ -6,7 +6,7 @@ from typing import NamedTuple
 from oslo_config import iniparser
 
 from instances.errors import InputError
-from instances.files import read_text
+from instances.formats.files import read_text
 
 MOST_CHARACTERS = 4 * 2**20
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, get_args
 
 from instances.errors import located, unknown
-from instances.files import FilePath
+from instances.formats.files import FilePath
+from instances.formats.schema import AliasSpec
 from instances.nova import catalogue, options
 from instances.nova.findings import Finding, findings_in
 from instances.nova.options import Option, boolean, number, text_of, whole
-from instances.schema import AliasSpec
 
 _FILTERING = "filter_scheduler"
 

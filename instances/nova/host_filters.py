@@ -7,15 +7,15 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from instances.errors import suggestion
-from instances.names import some_of
+from instances.model.names import some_of
 from instances.nova import capabilities, images, metadata
 from instances.nova.metadata import TENANT_KEY
 from instances.nova.operators import satisfies
 from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
 
 if TYPE_CHECKING:
-    from instances.cloud import Host, Request
-    from instances.demand import Demand
+    from instances.model.cloud import Host, Request
+    from instances.model.demand import Demand
     from instances.nova.config import NovaConfig
 
 __all__ = [

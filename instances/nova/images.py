@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from instances.cloud import Host
+    from instances.model.cloud import Host
 
 _OLD_NAMES = {
     "architecture": "hw_architecture",

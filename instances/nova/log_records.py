@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from instances.errors import InputError
-from instances.files import FilePath
+from instances.formats.files import FilePath
 
 MOST_CHARACTERS = 16 * 2**20
 """Of one line. A DEBUG line lists every host once for each filter."""

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from instances.errors import InputError
-from instances.files import FilePath
-from instances.names import some_of
+from instances.formats.files import FilePath
+from instances.model.names import some_of
 from instances.nova.log_messages import Message, hosts_after_filters, messages
 from instances.nova.log_records import Record, records
 

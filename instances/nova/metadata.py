@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from instances.cloud import Host
+    from instances.model.cloud import Host
 
 TENANT_KEY = "filter_tenant_id"
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from instances import names
 from instances.errors import InputError
+from instances.model import names
 
 Parser = Callable[[str], Any]
 

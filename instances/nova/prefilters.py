@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import os_traits
 
-from instances import names
+from instances.model import names
 from instances.nova import images
 from instances.nova.metadata import TENANT_KEY, entries
 
 if TYPE_CHECKING:
-    from instances.cloud import Host, Request
+    from instances.formats.schema import AggregateSpec
+    from instances.model.cloud import Host, Request
     from instances.nova.config import NovaConfig
-    from instances.schema import AggregateSpec
 
 IMAGE_TRAITS = {
     "hw_architecture": "HW_ARCH",

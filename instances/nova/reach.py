@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from instances.extra_specs import is_filter_property, is_filter_spec
+from instances.model.extra_specs import is_filter_property, is_filter_spec
 from instances.nova import capabilities, images
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs, platform_wishes
 from instances.nova.metadata import TENANT_KEY
 
 if TYPE_CHECKING:
-    from instances.cloud import Cloud
-    from instances.demand import Demand
+    from instances.model.cloud import Cloud
+    from instances.model.demand import Demand
 
 _OPTIONS_READ = {
     "AggregateImagePropertiesIsolation": (
@@ -113,4 +113,4 @@ def unread(cloud: Cloud, config: NovaConfig) -> Iterator[str]:
 
 
 def _metadata_keys(cloud: Cloud) -> Iterator[str]:
-    return (key for aggregate in cloud.instance.aggregates for key in aggregate.metadata)
+    return (key for aggregate in cloud.aggregates for key in aggregate.metadata)

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from instances.errors import InputError
-from instances.files import FilePath
+from instances.formats.files import FilePath
+from instances.formats.schema import AliasSpec
 from instances.nova.conf_file import Setting, read_settings
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.findings import Finding
-from instances.schema import AliasSpec
 
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _HOMES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}

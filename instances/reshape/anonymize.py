@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from instances import names
+from instances.formats.schema import Instance, parse_instance
+from instances.model import names
 from instances.reshape.labels import Labels
 from instances.reshape.pseudonyms import Pseudonyms
 from instances.resolve import host_sets
-from instances.schema import Instance, parse_instance
 
 Fields = dict[str, Any]
 Rule = Callable[[Any], Any]

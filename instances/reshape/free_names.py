@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from instances import limits
-from instances.names import copy_names
-from instances.schema import GuestSpec
+from instances.formats import limits
+from instances.formats.schema import GuestSpec
+from instances.model.names import copy_names
 
 _ROOM_FOR_SUFFIX = 10
 

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from instances.extra_specs import PLACEMENT_SPEC, Specs, is_filter_spec, not_modelled
+from instances.formats.schema import Instance
+from instances.model.extra_specs import PLACEMENT_SPEC, Specs, is_filter_spec, not_modelled
 from instances.nova import capabilities, images, metadata
 from instances.nova.operators import satisfies
 from instances.reshape.pseudonyms import Pseudonyms
-from instances.schema import Instance
 
 _SCOPE = "aggregate_instance_extra_specs:"
 _LISTS_OF_NAMES = {"availability_zone": "zone", "instance_type": "flavor"}

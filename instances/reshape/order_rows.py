@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from math import ceil
 
-from instances import limits
 from instances.errors import InputError
-from instances.files import FilePath
-from instances.importers.table import Row, has_columns, read_table
+from instances.formats import limits
+from instances.formats.csv_file import Row, has_columns, read_table
+from instances.formats.files import FilePath
 
 _MIB_IN = {"m": 1, "g": 2**10, "t": 2**20}
 _REQUIRED = {

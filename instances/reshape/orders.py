@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from instances import limits
-from instances.cloud import DEFAULT_ZONE
 from instances.errors import InputError, suggestion, unknown
-from instances.fields import Model, validated
-from instances.files import FilePath
-from instances.importers.table import Row
+from instances.formats import limits
+from instances.formats.csv_file import Row
+from instances.formats.fields import Model, validated
+from instances.formats.files import FilePath
+from instances.formats.schema import FlavorSpec, GroupSpec, Instance, RequestSpec
+from instances.model.cloud import DEFAULT_ZONE
 from instances.reshape.free_names import FreeNames
 from instances.reshape.order_rows import in_row, number, order_rows, size
-from instances.schema import FlavorSpec, GroupSpec, Instance, RequestSpec
 
 
 def with_orders(instance: Instance, path: FilePath) -> Instance:

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from uuid import UUID
 
-from instances import names
-from instances.cloud import DEFAULT_ZONE
-from instances.gpus import gpu_models, partition_class, whole_card_class
-from instances.schema import Instance
+from instances.formats.schema import Instance
+from instances.model import names
+from instances.model.cloud import DEFAULT_ZONE
+from instances.model.gpus import gpu_models, partition_class, whole_card_class
 
 _DEFAULTS = {("zone", DEFAULT_ZONE), ("project", "default")}
 _GPU_WORDS = ("GPU", "VGPU", "PGPU", "MIG")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from instances.names import copy_names, some_of
+from instances.formats.schema import Instance, RequestSpec, ServerSpec
+from instances.model.names import copy_names, some_of
 from instances.reshape.free_names import FreeNames
-from instances.schema import Instance, RequestSpec, ServerSpec
 
 
 def servers_as_requests(instance: Instance) -> Instance:

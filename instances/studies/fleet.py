@@ -4,13 +4,10 @@ from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import Any, TypeVar
 
-from instances import limits
 from instances.errors import InputError, unknown
-from instances.fields import exact
-from instances.names import copy_names, some_of
-from instances.reshape.free_names import FreeNames
-from instances.resolve import host_sets, hosts_named
-from instances.schema import (
+from instances.formats import limits
+from instances.formats.fields import exact
+from instances.formats.schema import (
     AggregateSpec,
     HostSpec,
     Instance,
@@ -19,6 +16,9 @@ from instances.schema import (
     ServerSpec,
     SharedProviderSpec,
 )
+from instances.model.names import copy_names, some_of
+from instances.reshape.free_names import FreeNames
+from instances.resolve import host_sets, hosts_named
 from instances.studies.schema import InventoryChange, NewHosts
 
 Owner = TypeVar("Owner", HostSpec, ProviderSpec, SharedProviderSpec)

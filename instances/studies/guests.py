@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from instances.errors import InputError, unknown
-from instances.fields import exact
+from instances.formats.fields import exact
+from instances.formats.schema import Instance, RequestSpec
 from instances.reshape.free_names import FreeNames
-from instances.schema import Instance, RequestSpec
 from instances.studies.schema import EVERY_FLAVOR, FlavorChange
 
 

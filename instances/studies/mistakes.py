@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from instances.errors import InputError
-from instances.fields import validated
+from instances.formats.fields import validated
 
 
 class StudyError(InputError):

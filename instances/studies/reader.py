@@ -6,8 +6,8 @@ from math import prod
 from typing import Any
 
 from instances.errors import InputError
-from instances.fields import validated
-from instances.names import refuse_duplicates
+from instances.formats.fields import validated
+from instances.model.names import refuse_duplicates
 from instances.studies.fleet import Fleet
 from instances.studies.guests import with_demand, with_flavor
 from instances.studies.mistakes import Mistakes

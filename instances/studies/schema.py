@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from instances import limits
-from instances.fields import Amount, AnyCase, Name, Numeric, Positive, Ratio, Record, Text
-from instances.schema import HostSpec
+from instances.formats import limits
+from instances.formats.fields import Amount, AnyCase, Name, Numeric, Positive, Ratio, Record, Text
+from instances.formats.schema import HostSpec
 
 MOST_RUNS = 2000
 EVERY_FLAVOR = "*"

@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Any
 
 from instances.errors import InputError, unknown
-from instances.names import refuse_duplicates
+from instances.model.names import refuse_duplicates
 from instances.studies.schema import SweptValue
 
 Point = Mapping[str, SweptValue]

@@ -13,30 +13,28 @@ import typer
 
 import planner
 from instances.errors import InputError
-from planner.cli import (
-    audit,
-    buy,
-    capacity,
-    counterexample,
-    examples,
-    explain,
-    failures,
-    generate,
-    imports,
-    layouts,
-    policies,
-    rebalance,
-    regret,
-    reshape,
-    schema,
-    simulate,
-    solve,
-    tune,
-    verify,
-    whatif,
-)
-from planner.cli.output import complain, print_text
 from planner.cli.sections import SectionedGroup
+from planner.commands.audit import options as audit
+from planner.commands.buy import options as buy
+from planner.commands.capacity import options as capacity
+from planner.commands.counterexample import options as counterexample
+from planner.commands.examples import options as examples
+from planner.commands.explain import options as explain
+from planner.commands.failures import options as failures
+from planner.commands.generate import options as generate
+from planner.commands.import_ import options as imports
+from planner.commands.layouts import options as layouts
+from planner.commands.policies import options as policies
+from planner.commands.rebalance import options as rebalance
+from planner.commands.regret import options as regret
+from planner.commands.reshape import options as reshape
+from planner.commands.schema import options as schema
+from planner.commands.simulate import options as simulate
+from planner.commands.solve import options as solve
+from planner.commands.tune import options as tune
+from planner.commands.verify import options as verify
+from planner.commands.whatif import options as whatif
+from planner.outputs import complain, print_text
 
 app = typer.Typer(
     cls=SectionedGroup,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from planner.cli.output import (
+from planner.outputs import (
     STANDARD_OUTPUT,
     deliver,
     deliver_document,
@@ -16,14 +16,14 @@ from planner.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from instances.cloud import Cloud
-    from instances.result import Result
+    from instances.formats.result import Result
+    from instances.model.cloud import Cloud
 
 
 def deliver_result(
     cloud: Cloud, result: Result, took: str, as_json: bool, output: Path | None, html: Path | None
 ) -> None:
-    from planner.terminal.summary import summary
+    from planner.commands.solve.view import summary
 
     free = deliver_document(result.to_dict, output, as_json)
     if html:

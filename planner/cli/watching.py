@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from planner.cli.interrupt import on_interrupt
-from planner.cli.output import complain
+from planner.outputs import complain
 
 if TYPE_CHECKING:
-    from solvers.search import Search
+    from solvers import Budget
 
 
 @contextmanager
-def watched(time_limit: float, workers: int | None, seed: int, started: float) -> Iterator[Search]:
-    from planner.settings import start_search
+def watched(time_limit: float, workers: int | None, seed: int, started: float) -> Iterator[Budget]:
+    from planner.settings import start_budget
     from planner.terminal.progress import ProgressLine
 
     progress = ProgressLine()
-    search = start_search(time_limit, workers, seed, started, progress.report)
-    with on_interrupt(search.stop), progress.shown(search):
-        yield search
-    if search.stopped:
+    budget = start_budget(time_limit, workers, seed, started, progress.report)
+    with on_interrupt(budget.stop), progress.shown(budget):
+        yield budget
+    if budget.stopped:
         complain("interrupted", "this is the best answer so far")

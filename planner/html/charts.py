@@ -13,10 +13,10 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from planner.comparison.finding import span
-from planner.comparison.report import Interval
+from planner.commands.regret.finding import span
+from planner.commands.regret.report import Interval
 from planner.html.frame import shortened
-from planner.terminal.words import number
+from planner.report.words import number
 
 WIDTH_INCHES = 10.5
 COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8a7a2e")

@@ -7,12 +7,12 @@ from functools import cache
 from math import ceil
 from statistics import fmean
 
-from instances.cloud import Cloud, Host, Request
-from instances.hardware import Hardware
-from instances.names import some_of
-from instances.result import Result
+from instances.formats.result import Result
+from instances.model.cloud import Cloud, Host, Request
+from instances.model.hardware import Hardware
+from instances.model.names import some_of
 from planner.html.cards import CPU_CLASSES, Bar, Seat, bars, fullness
-from planner.terminal.words import counted, number
+from planner.report.words import counted, number
 
 MOST_KINDS = 12
 MOST_SQUARES = 1200

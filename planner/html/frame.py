@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import planner
-from planner.terminal import words
+from planner.report import words
 
 MOST_LISTED = 100
 MOST_CHARACTERS = 600

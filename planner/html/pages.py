@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from instances.cloud import Cloud
-from instances.names import some_of
-from instances.result import Result
-from planner.comparison import finding as wording
-from planner.comparison.report import RegretReport
-from planner.comparison.tables import TextTable, beside_optima, details, ranking
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
+from planner.commands.regret import finding as wording
+from planner.commands.regret.report import RegretReport
+from planner.commands.regret.tables import TextTable, beside_optima, details, ranking
+from planner.commands.solve.rejections import group_rejections
+from planner.commands.solve.usage import measure_usage
 from planner.html.fleet import Fleet
 from planner.html.frame import render
 from planner.html.timeline import time_charts
-from planner.rejections import group_rejections
+from planner.report.words import counted, event_label, gap, objective_figure, objective_label
 from planner.terminal.usage import resource_label
-from planner.terminal.words import counted, event_label, gap, objective_figure, objective_label
-from planner.usage import measure_usage
 
 MOST_CARDS = 480
 MOST_COMPARED = 8

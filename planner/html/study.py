@@ -8,10 +8,10 @@ from statistics import median
 from markupsafe import Markup
 
 from instances.studies.sweeps import point_label
+from planner.commands.whatif.report import SIDES, Run, StudyReport
+from planner.commands.whatif.tables import READING, comparison, figure_label, figure_names, finding
 from planner.html.charts import Curve, line_chart
 from planner.html.frame import MOST_LISTED, render
-from planner.studies.report import SIDES, Run, StudyReport
-from planner.studies.tables import READING, comparison, figure_label, figure_names, finding
 
 MOST_SWEEPS = 12
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from instances.cloud import Cloud
-from instances.result import Result
-from planner.comparison.over_time import history, is_timed, thinned
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
+from instances.model.over_time import history, is_timed, thinned
 
 SLICES = 300
 

@@ -8,7 +8,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from planner.terminal.words import printable
+from planner.report.words import printable
 
 WIDTH = 80
 

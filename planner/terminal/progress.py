@@ -9,9 +9,9 @@ from math import isfinite
 from rich.live import Live
 from rich.text import Text
 
+from planner.report.words import objective_figure, objective_label
 from planner.terminal.layout import console_for
-from planner.terminal.words import objective_figure, objective_label
-from solvers.search import Progress, Search
+from solvers import Budget, Progress
 
 
 class ProgressLine:
@@ -24,23 +24,23 @@ class ProgressLine:
         self._latest = progress
 
     @contextmanager
-    def shown(self, search: Search) -> Iterator[None]:
+    def shown(self, budget: Budget) -> Iterator[None]:
         if not sys.stderr.isatty():
             yield
             return
         console = console_for(sys.stderr)
         with Live(
             console=console,
-            get_renderable=lambda: self._line(search),
+            get_renderable=lambda: self._line(budget),
             transient=True,
             redirect_stdout=False,
         ):
             console.show_cursor()  # an abort would leave it hidden
             yield
 
-    def _line(self, search: Search) -> Text:
+    def _line(self, budget: Budget) -> Text:
         line = Text(no_wrap=True, overflow="ellipsis")
-        line.append(f"{time.monotonic() - search.started:.0f}/{search.time_limit:g} s  ", "cyan")
+        line.append(f"{time.monotonic() - budget.started:.0f}/{budget.time_limit:g} s  ", "cyan")
         step = "starting"
         if latest := self._latest:
             value, bound = (
@@ -49,5 +49,5 @@ class ProgressLine:
             )
             line.append(f"{objective_label(latest.objective)} {value}, bound {bound}  ")
             step = latest.step
-        line.append("stopping; Ctrl-C again aborts" if search.stopped else step, "dim")
+        line.append("stopping; Ctrl-C again aborts" if budget.stopped else step, "dim")
         return line

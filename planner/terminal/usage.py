@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from planner.commands.solve.usage import ResourceUse, Usage
+from planner.report.words import counted
 from planner.terminal.layout import WIDTH, clipped, table
-from planner.terminal.words import counted
-from planner.usage import ResourceUse, Usage
 
 MOST_ROWS = 12
 BAR_CELLS = 20

@@ -6,8 +6,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from instances.result import LOAD_STEPS
+from instances.formats.result import LOAD_STEPS
 from solvers.bisection import largest
+from solvers.budget import Budget
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH, model_size
 from solvers.exact.first_fit import complete
 from solvers.exact.local_search.layout import Layout
@@ -18,42 +19,41 @@ from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import greedy_packing
 from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
-from solvers.search import Search
 
 _FIRST_SECONDS = 0.5  # for one trial
 
 
 def balance(
-    best: Packing, methods: Methods, search: Search, report: Callable[[int, int], None]
+    best: Packing, methods: Methods, budget: Budget, report: Callable[[int, int], None]
 ) -> tuple[Packing, int]:
     """A packing as good as `best` on value and misses, and a bound on its peak in LOAD_STEPS."""
     problem = best.problem
     high, seconds = peak_load(best), _FIRST_SECONDS
     floor = peak_load(Packing(problem))
 
-    def too_low(cap: int, trial: Search) -> bool:
-        empty = LexicographicSearch(Packing(problem.capped(cap)), search.seed, methods)
+    def too_low(cap: int, trial: Budget) -> bool:
+        empty = LexicographicSearch(Packing(problem.capped(cap)), budget.seed, methods)
         return empty.refutes(best.score().lost, trial)
 
-    bound = low = 1 + largest(floor - 1, high - 1, too_low, search.part(0.3))[0]
+    bound = low = 1 + largest(floor - 1, high - 1, too_low, budget.part(0.3))[0]
     size, started = model_size(problem), time.monotonic()
-    rng = np.random.default_rng(search.seed)
-    while bound < high and search.remaining:
+    rng = np.random.default_rng(budget.seed)
+    while bound < high and budget.remaining:
         report(high, bound)
         if low >= high:  # only trials that ran out of time are left: give them longer
             low, seconds = bound, seconds * 3
         cap = (low + high - 1) // 2
         capped, goal, found = problem.capped(cap), best.score()._replace(cost=ANY), None
-        compiled = Method.OVERLOAD in methods and is_available(problem, size, started, search)
+        compiled = Method.OVERLOAD in methods and is_available(problem, size, started, budget)
         if compiled:
             start = best.copy(capped)
             found = relieved(
-                start, goal, Layout(start, search.cores), rng, search.part(most=seconds)
+                start, goal, Layout(start, budget.cores), rng, budget.part(most=seconds)
             )
         # Only a full search can prove a cap too low, and it does so mostly on small problems.
         if not found and (not compiled or size <= LIKELY_TO_FINISH or cap == bound):
-            trial = LexicographicSearch(_start(best, capped, search), search.seed, methods)
-            match trial.reach(goal, search.part(most=seconds)):
+            trial = LexicographicSearch(_start(best, capped, budget), budget.seed, methods)
+            match trial.reach(goal, budget.part(most=seconds)):
                 case True:
                     found = trial.best
                 case False:
@@ -94,9 +94,9 @@ def _reading(problem: Problem, host: int, load: Load) -> int:
     return max(accumulate(amount for _, amount in sorted(changes)), default=0)
 
 
-def _start(best: Packing, capped: Problem, search: Search) -> Packing:
+def _start(best: Packing, capped: Problem, budget: Budget) -> Packing:
     """The better of a new greedy packing and the best one with its busiest hosts packed again."""
-    fresh = greedy_packing(capped, search)
+    fresh = greedy_packing(capped, budget)
     if capped.timed:
         return fresh
     kept = best.copy(capped)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from instances.cloud import Cloud
-from instances.names import some_of
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 
 
 def caveats(cloud: Cloud) -> Iterator[tuple[str, str]]:

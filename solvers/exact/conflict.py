@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from instances.cloud import Cloud, Group, Request
-from instances.names import some_of
+from instances.model.cloud import Cloud, Group, Request
+from instances.model.names import some_of
 from solvers.bisection import largest
+from solvers.budget import Budget
 from solvers.exact.questions import EVERYTHING, requiring
 from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import greedy_packing, problem_of
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
-from solvers.search import Search
 
 _UNLIMITED = 2**40
 
@@ -29,14 +29,14 @@ class Conflict:
     """Without any one request, or any one limit, the rest fit."""
 
 
-def minimal_conflict(cloud: Cloud, requests: Sequence[Request], search: Search) -> Conflict | None:
+def minimal_conflict(cloud: Cloud, requests: Sequence[Request], budget: Budget) -> Conflict | None:
     """None if the requests all fit."""
     trials = _Trials(cloud)
-    fit = trials.all_fit(requests, search.part(0.4))
+    fit = trials.all_fit(requests, budget.part(0.4))
     if fit is not False:
         return None if fit else Conflict(tuple(r.name for r in requests), (), False, False)
-    core = trials.fewest_requests(requests, search.part(0.7))
-    limits = tuple(trials.needed_limits(core, search))
+    core = trials.fewest_requests(requests, budget.part(0.7))
+    limits = tuple(trials.needed_limits(core, budget))
     return Conflict(tuple(request.name for request in core), limits, True, trials.all_decided)
 
 
@@ -46,19 +46,19 @@ class _Trials:
         self.all_decided = True
 
     def all_fit(
-        self, requests: Iterable[Request], search: Search, lifted: Sequence[str | Group] = ()
+        self, requests: Iterable[Request], budget: Budget, lifted: Sequence[str | Group] = ()
     ) -> bool | None:
         fit = None
-        if search.remaining:
+        if budget.remaining:
             free = (replace(r, group=None) if r.group in lifted else r for r in requests)
             problem = _without(problem_of(requiring(self._cloud, free)), lifted)
-            fit = LexicographicSearch(greedy_packing(problem, search), search.seed).reach(
-                EVERYTHING, search
+            fit = LexicographicSearch(greedy_packing(problem, budget), budget.seed).reach(
+                EVERYTHING, budget
             )
         self.all_decided &= fit is not None
         return fit
 
-    def fewest_requests(self, requests: Sequence[Request], search: Search) -> list[Request]:
+    def fewest_requests(self, requests: Sequence[Request], budget: Budget) -> list[Request]:
         """Drop whole items while the rest conflict, the smallest first, and then single copies."""
         problem = problem_of(requiring(self._cloud, requests))
         items = sorted(problem.items, key=lambda item: problem.sizes[item.shape])
@@ -66,29 +66,29 @@ class _Trials:
         start, run = 0, max(1, len(kept) // 2)
         while start < len(kept):
             rest = kept[:start] + kept[start + run :]
-            if self.all_fit(chain(*rest), search.part(0.2)) is False:
+            if self.all_fit(chain(*rest), budget.part(0.2)) is False:
                 kept, run = rest, run * 2
             else:
                 start, run = start + (run == 1), max(1, run // 2)
         for index, like in enumerate(kept):
             others = list(chain(*kept[:index], *kept[index + 1 :]))
-            kept[index] = like[self._spare(like, others, search.part(0.5)) :]
+            kept[index] = like[self._spare(like, others, budget.part(0.5)) :]
         names = {request.name for request in chain(*kept)}
         return [request for request in requests if request.name in names]
 
-    def _spare(self, like: list[Request], others: list[Request], search: Search) -> int:
-        def still_conflict(dropped: int, trial: Search) -> bool | None:
+    def _spare(self, like: list[Request], others: list[Request], budget: Budget) -> int:
+        def still_conflict(dropped: int, trial: Budget) -> bool | None:
             fit = self.all_fit(like[dropped:] + others, trial)
             return None if fit is None else not fit
 
-        spare, most = largest(0, len(like) - 1, still_conflict, search)
+        spare, most = largest(0, len(like) - 1, still_conflict, budget)
         self.all_decided &= spare == most
         return spare
 
-    def needed_limits(self, core: Sequence[Request], search: Search) -> Iterator[str]:
+    def needed_limits(self, core: Sequence[Request], budget: Budget) -> Iterator[str]:
         problem = problem_of(requiring(self._cloud, core))
         if len(core) == 1:
-            [alone] = RejectionCauses(problem, Search(1)).rejections(problem.cloud.requests)
+            [alone] = RejectionCauses(problem, Budget(1)).rejections(problem.cloud.requests)
             yield alone.reason
             return
         ledger = problem.compiler.ledger
@@ -97,7 +97,7 @@ class _Trials:
         limits: list[str | Group] = [*dict.fromkeys(map(str, rows)), *groups]
         lifted: list[str | Group] = []
         for limit in limits:
-            if self.all_fit(core, search.part(0.3), [*lifted, limit]) is False:
+            if self.all_fit(core, budget.part(0.3), [*lifted, limit]) is False:
                 lifted.append(limit)
             else:
                 yield _described(problem, limit)

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
-from instances.cloud import Cloud
-from instances.fields import plain
-from instances.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
+from instances.formats.fields import plain
+from instances.formats.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
+from instances.model.cloud import Cloud
+from solvers.budget import Budget, Progress
 from solvers.exact.balance import balance
 from solvers.exact.caveats import caveats
 from solvers.exact.methods import ALL_METHODS, Method, Methods
@@ -16,7 +17,6 @@ from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import first_packing, problem_of
 from solvers.model.problem import Problem
-from solvers.search import Progress, Search
 from solvers.verify import Verdict, check, standing_faults
 
 _NAMES = "admitted", "soft_misses", "host_cost"
@@ -26,7 +26,7 @@ _SECONDS_TO_FINISH_A_GUEST = 4e-5  # to spell out, verify and write its placemen
 
 def solve(
     cloud: Cloud,
-    search: Search,
+    budget: Budget,
     weights: LoadWeights | None = None,
     methods: Methods = ALL_METHODS,
     starts: Iterable[Iterable[Placement]] = (),
@@ -36,33 +36,33 @@ def solve(
     The result is no worse than the valid part of any of the `starts`.
     """
     kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
-    search = replace(search, time_limit=search.time_limit - kept_back)
+    budget = replace(budget, time_limit=budget.time_limit - kept_back)
     if Method.FIRST_FIT in methods:
-        start = first_packing(cloud, search, starts, weights)
+        start = first_packing(cloud, budget, starts, weights)
     else:
         start = Packing(problem_of(cloud, weights))
     problem = start.problem
 
     def report(rank: Rank, step: str) -> None:
-        if search.on_progress:
+        if budget.on_progress:
             value = plain(in_own_units(problem, rank, solver.score[rank]))
             bound = plain(in_own_units(problem, rank, solver.bound(rank)))
-            search.on_progress(Progress(_NAMES[rank], value, bound, step))
+            budget.on_progress(Progress(_NAMES[rank], value, bound, step))
 
     def report_peak(value: int, bound: int) -> None:
-        if search.on_progress:
-            search.on_progress(
+        if budget.on_progress:
+            budget.on_progress(
                 Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps")
             )
 
-    solver = LexicographicSearch(start, search.seed, methods, report)
+    solver = LexicographicSearch(start, budget.seed, methods, report)
     last_bound: dict[str, Fraction] = {}
     if weights:
-        solver.run([Rank.LOST, Rank.MISSES], search.part(0.5))
-        best, peak = balance(solver.best, methods, search, report_peak)
+        solver.run([Rank.LOST, Rank.MISSES], budget.part(0.5))
+        best, peak = balance(solver.best, methods, budget, report_peak)
         last_bound["peak_load"] = Fraction(peak, LOAD_STEPS)
     else:
-        solver.run(list(Rank), search)
+        solver.run(list(Rank), budget)
         best = solver.best
     ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
     bounds = {_NAMES[r]: in_own_units(problem, r, solver.bound(r)) for r in ranks} | last_bound
@@ -96,7 +96,7 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
             raise RuntimeError(f"the solver's bound on {name} is wrong: {bounds[name]}, {value}")
     admitted = {placement.request for placement in placed}
     left_out = [request for request in cloud.requests if request.name not in admitted]
-    causes = RejectionCauses(packing.problem, Search(_SECONDS_FOR_REASONS))
+    causes = RejectionCauses(packing.problem, Budget(_SECONDS_FOR_REASONS))
     unmodelled = dict(caveats(cloud))
     return Result(
         "optimal" if values == bounds else "feasible",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from instances.cloud import Group
+from instances.model.cloud import Group
 from solvers.exact.packing import Packing
 from solvers.model.fits import PLENTY, Ints, room
 from solvers.model.modes import Way

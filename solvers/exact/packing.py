@@ -7,7 +7,7 @@ from enum import IntEnum
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeVar
 
-from instances.cloud import Group
+from instances.model.cloud import Group
 from solvers.model.fits import Ints
 from solvers.model.modes import Way
 from solvers.model.problem import Problem

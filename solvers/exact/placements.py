@@ -3,8 +3,8 @@
 from collections import Counter
 from itertools import islice
 
-from instances.cloud import Host, Request
-from instances.result import Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Host, Request
 from solvers.exact.packing import Packing
 from solvers.model.modes import FromPool, OnCell, Way
 

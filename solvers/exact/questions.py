@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from instances.cloud import Cloud, Request
-from instances.fields import plain
-from instances.result import Objective, Placement
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Placement
+from instances.model.cloud import Cloud, Request
+from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import ANY, Rank, Score
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, problem_of
-from solvers.search import Search
 from solvers.verify import check
 
 EVERYTHING = Score(lost=0, misses=ANY, cost=ANY)
@@ -43,17 +43,17 @@ def requiring(cloud: Cloud, requests: Iterable[Request]) -> Cloud:
 def place_all(
     cloud: Cloud,
     requests: Iterable[Request],
-    search: Search,
+    budget: Budget,
     starts: Iterable[Iterable[Placement]] = (),
 ) -> Attempt:
     solver = LexicographicSearch(
-        first_packing(requiring(cloud, requests), search, starts), search.seed
+        first_packing(requiring(cloud, requests), budget, starts), budget.seed
     )
-    all_fit = solver.reach(EVERYTHING, search)
+    all_fit = solver.reach(EVERYTHING, budget)
     return Attempt(all_fit, verified(solver.best)[0])
 
 
-def repack(cloud: Cloud, valid: Sequence[Placement], search: Search) -> Repacking:
+def repack(cloud: Cloud, valid: Sequence[Placement], budget: Budget) -> Repacking:
     """How much better the guests of a valid packing could have been placed."""
     names = {placement.request for placement in valid}
     subset = requiring(cloud, (request for request in cloud.requests if request.name in names))
@@ -62,12 +62,12 @@ def repack(cloud: Cloud, valid: Sequence[Placement], search: Search) -> Repackin
     allowed = check(subset, valid).soft_misses
 
     solvers = {
-        Rank.MISSES: LexicographicSearch(start, search.seed),
-        Rank.COST: LexicographicSearch(start, search.seed, tolerated_misses=allowed),
+        Rank.MISSES: LexicographicSearch(start, budget.seed),
+        Rank.COST: LexicographicSearch(start, budget.seed, tolerated_misses=allowed),
     }
     # Each has a second turn, with the time that the other did not need.
     for rank, share in ((Rank.MISSES, 0.4), (Rank.COST, 0.7), (Rank.MISSES, 0.5), (Rank.COST, 1)):
-        solvers[rank].run(list(Rank)[: rank + 1], search.part(share))
+        solvers[rank].run(list(Rank)[: rank + 1], budget.part(share))
     found = []
     for rank, solver in solvers.items():
         placements, verdict = verified(solver.best)

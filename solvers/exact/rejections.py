@@ -8,15 +8,15 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.cloud import Request
 from instances.errors import suggestion
-from instances.result import Rejection
+from instances.formats.result import Rejection
+from instances.model.cloud import Request
+from solvers.budget import Budget
 from solvers.model.fits import Fit, Ints, room
 from solvers.model.modes import Misfit, Mode, Way
 from solvers.model.numa import NUMA_STAGE, PCI_STAGE
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
-from solvers.search import Search
 
 _CAPACITY = "capacity", "it would fit alone, but not beside the requests that are admitted"
 _UNKNOWN = "capacity", "no room was found, and time ran out before it was known if it fits alone"
@@ -26,8 +26,8 @@ _WORTHLESS = "capacity", "it would fit alone, but its value is 0"
 class RejectionCauses:
     """Asks where one request fits if no other request is placed."""
 
-    def __init__(self, problem: Problem, search: Search) -> None:
-        self._search = search
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self._budget = budget
         self._fits_exactly = cache(self._ask_cp_sat)
         self._problem, self._compiler = problem, problem.compiler
         self._fits_alone: dict[int, bool] = {}
@@ -98,7 +98,7 @@ class RejectionCauses:
         from solvers.exact.cpsat.engine import QUICK, Outcome, total
         from solvers.exact.cpsat.guests import Guests, limit_rows
 
-        if not self._search.remaining:
+        if not self._budget.remaining:
             raise TimeoutError
         model = cp_model.CpModel()
         guest = Guests(model, fit, free, 1)
@@ -107,7 +107,7 @@ class RejectionCauses:
         for row, left in enumerate(self._problem.shared_free):
             uses = ((n, dict(way.shared_usage).get(row, 0)) for way, n in guest.parts)
             model.add(total(uses) <= left)
-        outcome = Outcome(model, self._search, **QUICK)
+        outcome = Outcome(model, self._budget, **QUICK)
         if not outcome.finished:
             raise TimeoutError
         return outcome.found

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds.steps import SurrogateBounds
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH, SMALL, TINY, model_size
 from solvers.exact.incumbent import Incumbent
@@ -22,7 +23,6 @@ from solvers.exact.local_search.steps import LocalSearch, is_available, is_loade
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.sweep import Sweep
-from solvers.search import Search
 
 if TYPE_CHECKING:
     from solvers.exact.column_generation.steps import PatternSteps
@@ -40,7 +40,7 @@ _LEAST_MARGIN = 0.96  # A sweep cannot pack as tightly as the flow, so it plans 
 
 class _Step(NamedTuple):
     method: Method
-    run: Callable[[Rank, Search], None]
+    run: Callable[[Rank, Budget], None]
     share: float = 1
     """Of the time that is left."""
     seconds: float = inf
@@ -67,7 +67,7 @@ class LexicographicSearch:
         self._repairer = LocalSearch(self.incumbent, self._surrogates.fleet_model, self._rng)
         self._turns: Counter[tuple[int, ...]] = Counter()
         self._size = model_size(self.problem)
-        self._working: tuple[Rank, Search] | None = None
+        self._working: tuple[Rank, Budget] | None = None
         self._latest, self._started = "", time.monotonic()
 
     @property
@@ -81,80 +81,80 @@ class LexicographicSearch:
     def bound(self, rank: Rank) -> int:
         return self.incumbent.bound(rank)
 
-    def run(self, ranks: Sequence[Rank], search: Search) -> None:
+    def run(self, ranks: Sequence[Rank], budget: Budget) -> None:
         """Take the objectives in order, and come back to open ones while there is time."""
         settled = self.incumbent.settled
-        while search.remaining and not all(map(settled, ranks)):
+        while budget.remaining and not all(map(settled, ranks)):
             for rank in ranks:
                 later = any(not settled(r) for r in ranks if r > rank)
-                self._work_on(rank, search.part(0.7 if later and search.remaining > 0.5 else 1))
+                self._work_on(rank, budget.part(0.7 if later and budget.remaining > 0.5 else 1))
         for rank in ranks:
-            self._volume_bound(rank, search)
+            self._volume_bound(rank, budget)
 
-    def reach(self, goal: Score, search: Search) -> bool | None:
+    def reach(self, goal: Score, budget: Budget) -> bool | None:
         """Whether a packing is as good as `goal` on value and misses; None if that stays open."""
         self.incumbent.goal = goal
         for rank in (Rank.LOST, Rank.MISSES):
-            self._work_on(rank, search)
+            self._work_on(rank, budget)
             if self.score[: rank + 1] < goal[: rank + 1]:
                 return True
             if self.score[rank] > goal[rank]:
                 return False if self.bound(rank) > goal[rank] else None
         return True
 
-    def refutes(self, lost: int, search: Search) -> bool:
+    def refutes(self, lost: int, budget: Budget) -> bool:
         """Whether the quick bounds alone prove that more than this value must be left out."""
-        self._volume_bound(Rank.LOST, search)
+        self._volume_bound(Rank.LOST, budget)
         if self.bound(Rank.LOST) <= lost:
-            self._run(self._quick_bounds(Rank.LOST, 0, search), Rank.LOST, search)
+            self._run(self._quick_bounds(Rank.LOST, 0, budget), Rank.LOST, budget)
         return self.bound(Rank.LOST) > lost
 
     def _on_change(self) -> None:
         if self._working:
-            rank, search = self._working
+            rank, budget = self._working
             self._report(rank, self._latest)
             if self.incumbent.settled(rank):
-                search.stop()
+                budget.stop()
 
-    def _volume_bound(self, rank: Rank, search: Search) -> None:
+    def _volume_bound(self, rank: Rank, budget: Budget) -> None:
         if Method.VOLUME in self._methods and not self.incumbent.settled(rank):
             self._report(rank, Method.VOLUME)
-            self._surrogates.volume(rank, search)
+            self._surrogates.volume(rank, budget)
 
-    def _work_on(self, rank: Rank, whole_time: Search) -> None:
+    def _work_on(self, rank: Rank, whole_time: Budget) -> None:
         self._volume_bound(rank, whole_time)
-        with whole_time.child() as search:
-            self._working = rank, search
-            while search.remaining and not self.incumbent.settled(rank):
+        with whole_time.child() as budget:
+            self._working = rank, budget
+            while budget.remaining and not self.incumbent.settled(rank):
                 context = self.score[:rank]
                 self._turns[context] += 1
-                self._take_turn(rank, self._turns[context] - 1, search)
+                self._take_turn(rank, self._turns[context] - 1, budget)
             self._working = None
         self._report(rank, "done")
 
-    def _take_turn(self, rank: Rank, turn: int, search: Search) -> None:
+    def _take_turn(self, rank: Rank, turn: int, budget: Budget) -> None:
         """Each kind of step in turn. Each turn gives them twice the time of the one before."""
         seconds = _slice(turn)
         patterns_first = not turn and self._suits_patterns()
         fleet = [_Step(Method.FLEET, self._surrogates.fleet, 0.3, 1)] if rank == Rank.COST else []
         if turn == 0 and self._size <= TINY:
-            self._run([_Step(Method.WHOLE, self._solve_whole, 1, seconds)], rank, search)
+            self._run([_Step(Method.WHOLE, self._solve_whole, 1, seconds)], rank, budget)
         if not patterns_first:
-            self._run(fleet, rank, search)
-            self._run(self._local_search(rank, seconds, search), rank, search)
-        self._side_by_side(self._quick_bounds(rank, turn, search), rank, search)
+            self._run(fleet, rank, budget)
+            self._run(self._local_search(rank, seconds, budget), rank, budget)
+        self._side_by_side(self._quick_bounds(rank, turn, budget), rank, budget)
         if not patterns_first:
-            self._search_locally(rank, seconds, search)
+            self._search_locally(rank, seconds, budget)
         started = time.monotonic()
         # A dive that runs out of time finds nothing, so local search must have some time left.
         share = _PATTERNS_SHARE if patterns_first and self._has_many_shapes() else 1
-        for_patterns = search.part(share)
-        self._side_by_side(self._column_generation(rank, turn, search), rank, for_patterns)
+        for_patterns = budget.part(share)
+        self._side_by_side(self._column_generation(rank, turn, budget), rank, for_patterns)
         if patterns_first:
-            self._run(fleet, rank, search)
-        self._search_locally(rank, max(seconds, (time.monotonic() - started) / 2), search)
+            self._run(fleet, rank, budget)
+        self._search_locally(rank, max(seconds, (time.monotonic() - started) / 2), budget)
         if self._size <= SMALL:
-            self._run([_Step(Method.WHOLE, self._solve_whole, 1, 3 * seconds)], rank, search)
+            self._run([_Step(Method.WHOLE, self._solve_whole, 1, 3 * seconds)], rank, budget)
 
     def _suits_patterns(self) -> bool:
         """Column generation converges quickly with few shapes, or with few guests to a host."""
@@ -166,42 +166,42 @@ class LexicographicSearch:
     def _has_many_shapes(self) -> bool:
         return len(self.problem.shapes) > _MANY_SHAPES
 
-    def _search_locally(self, rank: Rank, seconds: float, search: Search) -> None:
+    def _search_locally(self, rank: Rank, seconds: float, budget: Budget) -> None:
         """Give local search all of the cores, for as long as that is worthwhile."""
         if self._size > SMALL and self._local.is_descending(rank):
-            seconds = max(seconds, _LEAST_SHARE * search.time_limit)
-        while search.remaining:
+            seconds = max(seconds, _LEAST_SHARE * budget.time_limit)
+        while budget.remaining:
             before, gap = self.score[rank], self.score[rank] - self.bound(rank)
-            self._run(self._local_search(rank, seconds, search), rank, search)
+            self._run(self._local_search(rank, seconds, budget), rank, budget)
             if before - self.score[rank] <= _WORTHWHILE * gap:
                 break
 
-    def _side_by_side(self, steps: Iterable[_Step], rank: Rank, search: Search) -> None:
+    def _side_by_side(self, steps: Iterable[_Step], rank: Rank, budget: Budget) -> None:
         """Run the steps on half of the cores, and local search on the others until they end."""
-        steps, half = [step for step in steps if step.method in self._methods], search.cores // 2
+        steps, half = [step for step in steps if step.method in self._methods], budget.cores // 2
         local = self._local.has_started if self.problem.timed else self._local.is_descending
         if not (steps and half and local(rank)):
-            self._run(steps, rank, search)
+            self._run(steps, rank, budget)
             return
 
-        def search_locally(beside: Search) -> None:
+        def search_locally(beside: Budget) -> None:
             while beside.remaining:
                 self._run(self._local_search(rank, 1, beside), rank, beside)
 
-        with ThreadPoolExecutor(1) as thread, search.child() as beside:
-            running = thread.submit(search_locally, replace(beside, workers=search.cores - half))
+        with ThreadPoolExecutor(1) as thread, budget.child() as beside:
+            running = thread.submit(search_locally, replace(beside, workers=budget.cores - half))
             try:
-                self._run(steps, rank, replace(search, workers=half))
+                self._run(steps, rank, replace(budget, workers=half))
             finally:
                 beside.stop()
             running.result()
 
-    def _run(self, steps: Iterable[_Step], rank: Rank, search: Search) -> None:
-        for step in steps if search.remaining else ():
-            if step.method in self._methods and search.remaining:
+    def _run(self, steps: Iterable[_Step], rank: Rank, budget: Budget) -> None:
+        for step in steps if budget.remaining else ():
+            if step.method in self._methods and budget.remaining:
                 self._latest = step.method
                 self._report(rank, step.method)
-                step.run(rank, search.part(step.share, step.seconds))
+                step.run(rank, budget.part(step.share, step.seconds))
 
     def _longest_step(self, rank: Rank, turn: int) -> float:
         """The seconds for which a relaxation may keep a more promising step waiting."""
@@ -211,31 +211,31 @@ class LexicographicSearch:
             return 20 * _slice(turn)
         return inf
 
-    def _quick_bounds(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
+    def _quick_bounds(self, rank: Rank, turn: int, budget: Budget) -> Iterator[_Step]:
         most = self._longest_step(rank, turn)
         if self.problem.timed and rank != Rank.MISSES:
             yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
         if rank == Rank.COST and self.problem.timed:
             yield _Step(Method.FLEET, self._surrogates.fleet, 0.1, 1)
-        if turn == 0 and self._patterns.affordable(search):
+        if turn == 0 and self._patterns.affordable(budget):
             yield _Step(Method.FLUID, self._patterns.fluid_bound, 0.4, most)
 
-    def _column_generation(self, rank: Rank, turn: int, search: Search) -> Iterator[_Step]:
+    def _column_generation(self, rank: Rank, turn: int, budget: Budget) -> Iterator[_Step]:
         patterns, most = self._patterns, self._longest_step(rank, turn)
         if self.problem.timed:
             # Once the overload search is at work, these seldom add to what their first turn gave.
             if turn % 4 and self._local.has_started(rank):
                 return
-            if rank != Rank.MISSES and patterns.affordable(search):
+            if rank != Rank.MISSES and patterns.affordable(budget):
                 yield _Step(Method.PATTERN_BOUND, patterns.price_a_peak, 0.2, most)
                 yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
             yield _Step(Method.SWEEP, self._sweep, 0.7)
-        elif patterns.affordable(search):
+        elif patterns.affordable(budget):
             yield _Step(Method.PATTERNS, patterns.dive, 0.3 if turn else 0.6, most)
             yield _Step(Method.PATTERN_BOUND, patterns.pattern_bound, 0.4, most)
             yield _Step(Method.INTEGER_MASTER, patterns.recombine, 0.3, 2 * _slice(turn))
 
-    def _local_search(self, rank: Rank, seconds: float, objective_ends: Search) -> Iterator[_Step]:
+    def _local_search(self, rank: Rank, seconds: float, objective_ends: Budget) -> Iterator[_Step]:
         compiled = Method.OVERLOAD in self._methods and is_available(
             self.problem, self._size, self._started, objective_ends
         )
@@ -256,28 +256,28 @@ class LexicographicSearch:
 
         return PatternSteps(self.incumbent, self._surrogates.learn, self._repair, self._rng)
 
-    def _solve_whole(self, rank: Rank, search: Search) -> None:
+    def _solve_whole(self, rank: Rank, budget: Budget) -> None:
         from solvers.exact.cpsat.whole import solve_whole
 
-        if search.remaining < self._size * _SECONDS_TO_BUILD:
+        if budget.remaining < self._size * _SECONDS_TO_BUILD:
             return
         score, proof = self.score, self._patterns.proof(rank)
-        packing, bound = solve_whole(self.problem, rank, score, self.bound(rank), proof, search)
+        packing, bound = solve_whole(self.problem, rank, score, self.bound(rank), proof, budget)
         self.incumbent.prove(rank, score, bound)
         if packing:
             self.incumbent.offer(packing)
 
-    def _sweep(self, rank: Rank, search: Search) -> None:
+    def _sweep(self, rank: Rank, budget: Budget) -> None:
         share = self._rng.uniform(_LEAST_MARGIN, 1)
         refused = self._surrogates.refused(share) if rank == Rank.LOST else ()
         sweep = Sweep(self.problem, aligned=self._rng.random() < 2 / 3)
-        self.incumbent.offer(sweep.run(search, refused))
+        self.incumbent.offer(sweep.run(budget, refused))
 
-    def _repair(self, packing: Packing, rank: Rank, search: Search) -> Packing:
+    def _repair(self, packing: Packing, rank: Rank, budget: Budget) -> Packing:
         if Method.OVERLOAD in self._methods and is_loaded():
-            return self._repairer.repair_by_overload(packing, rank, search)
+            return self._repairer.repair_by_overload(packing, rank, budget)
         if Method.NEIGHBOURHOODS in self._methods:
-            return self._repairer.repair_by_neighbourhoods(packing, rank, search)
+            return self._repairer.repair_by_neighbourhoods(packing, rank, budget)
         return packing
 
 

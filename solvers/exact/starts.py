@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from instances.cloud import Cloud, Host, Request
 from instances.errors import located
-from instances.pages import SMALL_PAGE_KB
-from instances.result import LoadWeights, Placement
+from instances.formats.result import LoadWeights, Placement
+from instances.model.cloud import Cloud, Host, Request
+from instances.model.pages import SMALL_PAGE_KB
+from solvers.budget import Budget
 from solvers.exact.first_fit import complete
 from solvers.exact.packing import Packing
 from solvers.exact.sweep import Sweep
@@ -16,19 +17,18 @@ from solvers.model.modes import FromPool, FromProvider, OnCell, Pick, Way
 from solvers.model.numa import cell_choices
 from solvers.model.problem import Problem, build_problem
 from solvers.model.rows import Limit, Row, inventory_row
-from solvers.search import Search
 from solvers.verify import check
 from solvers.verify.footprint import footprint
 
 
 def first_packing(
     cloud: Cloud,
-    search: Search,
+    budget: Budget,
     starts: Iterable[Iterable[Placement]] = (),
     weights: LoadWeights | None = None,
 ) -> Packing:
     problem = problem_of(cloud, weights)
-    best = greedy_packing(problem, search)
+    best = greedy_packing(problem, budget)
     for start in starts:
         packing = as_packing(problem, check(cloud, start).valid)
         if not problem.timed:
@@ -37,12 +37,12 @@ def first_packing(
     return best
 
 
-def greedy_packing(problem: Problem, search: Search) -> Packing:
+def greedy_packing(problem: Problem, budget: Budget) -> Packing:
     if problem.timed:
-        return Sweep(problem).run(search)
+        return Sweep(problem).run(budget)
     packing, rival = Packing(problem), Packing(problem)
     complete(packing)
-    if packing.score().lost and search.remaining:
+    if packing.score().lost and budget.remaining:
         complete(rival, dearest_first=True)
         return min(packing, rival, key=Packing.score)
     return packing

@@ -5,12 +5,12 @@ from heapq import heappop, heappush
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.first_fit import FirstFit
 from solvers.exact.packing import Packing
 from solvers.model.fits import room
 from solvers.model.modes import Way
 from solvers.model.problem import Problem
-from solvers.search import Search
 
 _ALWAYS_SEATED = 1_000  # items, however short the time
 
@@ -41,10 +41,10 @@ class Sweep(FirstFit):
         self._alive = np.zeros(guests, dtype=bool)
         self._serial = 0
 
-    def run(self, search: Search, refused: Collection[int] = ()) -> Packing:
+    def run(self, budget: Budget, refused: Collection[int] = ()) -> Packing:
         """If time runs out, the later requests are left out."""
         for index, item in enumerate(self.problem.items):
-            if index > _ALWAYS_SEATED and not search.remaining:
+            if index > _ALWAYS_SEATED and not budget.remaining:
                 break
             while self._leaving and self._leaving[0][0] < item.first:
                 self._unseat(heappop(self._leaving)[1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instances.cloud import Request
+from instances.model.cloud import Request
 from solvers.greedy.fitting.hosts import Hosts
 from solvers.greedy.scoring import ScoringPolicy
 from solvers.model.fits import Floats

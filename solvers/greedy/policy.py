@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from instances.cloud import Cloud, Request
-from instances.result import Placement, Rejection
-from instances.rules import Rules
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud, Request
+from instances.model.rules import Rules
 
 
 class Scheduler(ABC):

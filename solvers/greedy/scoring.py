@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from instances.cloud import Cloud, Request
 from instances.errors import InputError
+from instances.model.cloud import Cloud, Request
 from solvers.greedy.fitting.hosts import Hosts
 from solvers.greedy.fitting.scheduler import FittingScheduler
 from solvers.greedy.fitting.vacancies import Mask

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from instances.cloud import Cloud, Request
 from instances.errors import located
-from instances.fields import plain
-from instances.result import Objective, Placement, Rejection, Result
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Placement, Rejection, Result
+from instances.model.cloud import Cloud, Request
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.verify import check, standing_faults
 

@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
-from instances.cloud import Host, Request
-from instances.demand import Demand
-from instances.result import LoadWeights
-from instances.rules import Rules
+from instances.formats.result import LoadWeights
+from instances.model.cloud import Host, Request
+from instances.model.demand import Demand
+from instances.model.rules import Rules
 from solvers.model.fits import Fit, build_fit
 from solvers.model.load import LOAD_ROW, Gauge, gauge
 from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import gcd
 
 from instances.errors import InputError
-from instances.hardware import Hardware
-from instances.result import LoadWeights
+from instances.formats.result import LoadWeights
+from instances.model.hardware import Hardware
 from solvers.model.rows import Limit, Row
 
 LOAD_ROW = Row(Limit.LOAD)

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterator
 
-from instances.devices import DeviceRequest
-from instances.hardware import Cell, Hardware, Pool
-from instances.pages import SMALL_PAGE_KB, page_size_name
-from instances.topology import GuestCell, Topology
+from instances.model.devices import DeviceRequest
+from instances.model.hardware import Cell, Hardware, Pool
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from instances.model.topology import GuestCell, Topology
 from solvers.model.modes import Choice, FromPool, Ledger, Misfit, OnCell, Option
 from solvers.model.rows import Limit, Row
 

@@ -7,7 +7,7 @@ and the general compiler is some twenty times slower on each.
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from instances.cloud import Host, Request
+from instances.model.cloud import Host, Request
 from solvers.model.fits import Fit
 from solvers.model.load import LOAD_ROW, Gauge
 from solvers.model.modes import Choice, Ledger, Mode, Option, Way

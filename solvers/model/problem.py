@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.cloud import Cloud, Group, Request
 from instances.errors import InputError
-from instances.result import LOAD_STEPS
+from instances.formats.result import LOAD_STEPS
+from instances.model.cloud import Cloud, Group, Request
 from solvers.model.compiler import Compiler
 from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints

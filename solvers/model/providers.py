@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from instances.demand import Demand, RequestGroup
-from instances.hardware import Inventory, Provider
+from instances.model.demand import Demand, RequestGroup
+from instances.model.hardware import Inventory, Provider
 from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
 from solvers.model.rows import inventory_row
 

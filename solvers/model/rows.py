@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from instances.cloud import Cloud, Host, Server
-from instances.hardware import Hardware, Provider
-from instances.pages import page_size_name
-from instances.result import Placement
-from instances.schema import AllocationSpec
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud, Host, Server
+from instances.model.hardware import Hardware, Provider
+from instances.model.pages import page_size_name
 
 
 class Limit(Enum):

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from instances.cloud import Host
-from instances.demand import Demand
-from instances.hardware import Hardware
+from instances.model.cloud import Host
+from instances.model.demand import Demand
+from instances.model.hardware import Hardware
 
 
 class Twins:

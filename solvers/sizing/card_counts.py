@@ -6,14 +6,14 @@ from math import ceil
 
 from ortools.sat.python import cp_model
 
-from instances.cloud import Host
-from instances.demand import Demand
-from instances.gpus import partition_class
-from instances.names import device_class
+from instances.model.cloud import Host
+from instances.model.demand import Demand
+from instances.model.gpus import partition_class
+from instances.model.names import device_class
+from solvers.budget import Budget
 from solvers.exact.cpsat.engine import Outcome, Terms, total
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
-from solvers.search import Search
 from solvers.sizing.cards import WHOLE, Card
 
 Stock = tuple[Limit, str]
@@ -21,7 +21,7 @@ Stock = tuple[Limit, str]
 
 
 def least_changes(
-    problem: Problem, cards: Mapping[int, list[Card]], lost: int, search: Search
+    problem: Problem, cards: Mapping[int, list[Card]], lost: int, budget: Budget
 ) -> int:
     """To lose no more than `lost`. It forgets which host has what, and so is only a bound."""
     if problem.timed:
@@ -43,7 +43,7 @@ def least_changes(
         needs = ((n, _need(item.requests[0].demand, stock)) for n, item in admitted)
         model.add(total(needs) <= total(supply) + fixed[stock])
     model.minimize(total(changed))
-    outcome = Outcome(model, search)
+    outcome = Outcome(model, budget)
     return ceil(outcome.solver.best_objective_bound - 0.25) if outcome.found else 0
 
 

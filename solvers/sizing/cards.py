@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from instances.cloud import Cloud, Host, Request
-from instances.demand import Demand
-from instances.gpus import gpu_models, partition_class
-from instances.hardware import Hardware
+from instances.formats.schema import GpuModelSpec, GpuSpec
 from instances.mig_layouts import Layout, idle_cards, maximal_layouts, relaid
-from instances.schema import GpuModelSpec, GpuSpec
+from instances.model.cloud import Cloud, Host, Request
+from instances.model.demand import Demand
+from instances.model.gpus import gpu_models, partition_class
+from instances.model.hardware import Hardware
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Fit
 from solvers.model.modes import Choice, Mode, Option
@@ -35,7 +35,7 @@ class Card:
 
 def opened(cloud: Cloud) -> tuple[Cloud, dict[int, list[Card]]]:
     """The cloud with every profile on each idle card, and those cards by host position."""
-    models = gpu_models(cloud.instance.gpu_models)
+    models = gpu_models(cloud.gpu_models)
     idle = {
         h: c for h, c in idle_cards(cloud).items() if cloud.hosts[cloud.host_index[h]].in_service
     }

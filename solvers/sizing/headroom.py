@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from instances.cloud import Cloud, Request
-from instances.result import Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud, Request
 from solvers.bisection import largest
+from solvers.budget import Budget
 from solvers.exact.questions import place_all
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
 from solvers.greedy.scoring import ScoringPolicy
 from solvers.model.rows import standing_usage
-from solvers.search import Search
 from solvers.sizing.most import most_placed, without
 from solvers.sizing.nova_trials import NovaTrials
 from solvers.sizing.room import Room
@@ -75,11 +75,11 @@ class Filler:
         self.scheduler: Scheduler = self._nova or policy.start(cloud, seed)
         self._classes = self._like_hosts()
 
-    def count(self, mix: Mapping[Request, int], search: Search) -> Count:
+    def count(self, mix: Mapping[Request, int], budget: Budget) -> Count:
         [(request, size), *others] = mix.items()
         limit = None if others or size > 1 else self.room.shared_limit(request)
-        apart = None if limit is None else self._host_by_host(request, limit, search)
-        return apart or self._in_one_piece(mix, search)
+        apart = None if limit is None else self._host_by_host(request, limit, budget)
+        return apart or self._in_one_piece(mix, budget)
 
     def _like_hosts(self) -> list[list[int]]:
         used, compiler = standing_usage(self.cloud), self.room.problem.compiler
@@ -89,9 +89,9 @@ class Filler:
             classes.setdefault((compiler.host_key(host), held), []).append(index)
         return list(classes.values())
 
-    def _host_by_host(self, request: Request, limit: int, search: Search) -> Count | None:
+    def _host_by_host(self, request: Request, limit: int, budget: Budget) -> Count | None:
         """None if the order in which the policy takes the hosts might change its count."""
-        replay = _replay_time(search)
+        replay = _replay_time(budget)
         seats: list[tuple[Request, Placement]] = []
         for placement in islice(self._fill_first_hosts(request, replay), MOST_GUESTS):
             if placement is None or len(seats) + 1 >= limit:
@@ -108,29 +108,29 @@ class Filler:
             Share(hosts, len(own := taken.get(hosts[0], [])), own, most[hosts[0]])
             for hosts in self._classes
         ]
-        shares = list(self._improved(request, shares, search))
+        shares = list(self._improved(request, shares, budget))
         by_policy, found, bound = totals(((s, len(s.hosts)) for s in shares), limit)
         return Count(by_policy, found, bound, replayed, (), shares, limit)
 
-    def _fill_first_hosts(self, request: Request, search: Search) -> Iterator[Placement | None]:
+    def _fill_first_hosts(self, request: Request, budget: Budget) -> Iterator[Placement | None]:
         policy = self._policy
         if self._nova:
             open_hosts = self._nova.open_hosts(request)
             firsts = (hosts[0] for hosts in self._classes if hosts[0] in open_hosts)
             for placement in (p for host in firsts for p in self._nova.fill(request, host)):
-                if not search.remaining:
+                if not budget.remaining:
                     return
                 yield placement
         elif isinstance(policy, ScoringPolicy) or (
             isinstance(policy, ProxmoxPolicy) and not policy.unchecked
         ):
             firsts_only = without(self.cloud, (n for hosts in self._classes for n in hosts[1:]))
-            scheduler = policy.start(firsts_only, search.seed)
-            yield from (placement for _, placement in _booted(scheduler, [request], search))
+            scheduler = policy.start(firsts_only, budget.seed)
+            yield from (placement for _, placement in _booted(scheduler, [request], budget))
         else:
             yield None
 
-    def _improved(self, request: Request, shares: list[Share], search: Search) -> Iterator[Share]:
+    def _improved(self, request: Request, shares: list[Share], budget: Budget) -> Iterator[Share]:
         """Solves one host at a time, where the policy falls short of the quick bound."""
         problem, solved = self.room.problem, dict[Hashable, tuple[Seats, int]]()
         rows = {
@@ -142,20 +142,20 @@ class Filler:
                 continue
             index, host = share.hosts[0], self.cloud.hosts[share.hosts[0]]
             key = problem.compiler.host_key(host), problem.free[index, rows[index]].tobytes()
-            if key not in solved and search.remaining and share.bound <= MOST_GUESTS:
+            if key not in solved and budget.remaining and share.bound <= MOST_GUESTS:
                 guests = _copies([request], share.bound)
                 alone = _only(self.cloud, index, guests)
                 valid = _numbered(alone, share.seats)[1]
-                best, bound = most_placed(alone, valid, search.part(0.5))
+                best, bound = most_placed(alone, valid, budget.part(0.5))
                 solved[key] = [(request, placement) for placement in best], bound
             seats, bound = solved.get(key, (share.seats, share.bound))
             yield share._replace(seats=max(share.seats, seats, key=len), bound=bound)
 
-    def _in_one_piece(self, mix: Mapping[Request, int], search: Search) -> Count:
+    def _in_one_piece(self, mix: Mapping[Request, int], budget: Budget) -> Count:
         one_set, bound = _interleaved(mix), self.room.bound(mix)
-        size, replay = len(one_set), _replay_time(search)
+        size, replay = len(one_set), _replay_time(budget)
         reach = min(bound, MOST_GUESTS // size)
-        scheduler = self._policy.start(self.cloud, search.seed)
+        scheduler = self._policy.start(self.cloud, budget.seed)
         seats = list(islice(_booted(scheduler, one_set, replay), reach * size))
         replayed = bool(replay.remaining) and (reach == bound or len(seats) < reach * size)
         cloud, placements = _numbered(self.cloud, seats)
@@ -164,7 +164,7 @@ class Filler:
         by_policy = len(seats[:valid]) // size
         packings: dict[int, Seats] = {by_policy: seats[: by_policy * size]}
 
-        def passes(sets: int, part: Search) -> bool | None:
+        def passes(sets: int, part: Budget) -> bool | None:
             guests = {guest.name: guest for guest in _copies(one_set, sets * size)}
             start = placements[: by_policy * size]
             attempt = place_all(self.cloud, guests.values(), part, [start])
@@ -172,7 +172,7 @@ class Filler:
                 packings[sets] = [(guests[p.request], p) for p in attempt.placements]
             return attempt.all_fit
 
-        found, proven = largest(by_policy, reach, passes, search)
+        found, proven = largest(by_policy, reach, passes, budget)
         return Count(
             by_policy,
             found,
@@ -193,18 +193,18 @@ def totals(shares: Iterable[tuple[Share, int]], limit: int) -> tuple[int, int, i
     return min(by_policy, limit), min(found, limit), min(bound, limit)
 
 
-def _replay_time(search: Search) -> Search:
-    part = search.part(0.7)
+def _replay_time(budget: Budget) -> Budget:
+    part = budget.part(0.7)
     return replace(part, time_limit=max(part.time_limit, _LEAST_SECONDS))
 
 
 def _booted(
-    scheduler: Scheduler, one_set: Sequence[Request], search: Search
+    scheduler: Scheduler, one_set: Sequence[Request], budget: Budget
 ) -> Iterator[tuple[Request, Placement]]:
     """Set after set, up to the first refusal."""
     for number, request in enumerate(cycle(one_set)):
         outcome = scheduler.place(_copy(request, number))
-        if not isinstance(outcome, Placement) or not search.remaining:
+        if not isinstance(outcome, Placement) or not budget.remaining:
             return
         yield request, outcome
 
@@ -238,7 +238,7 @@ def _only(cloud: Cloud, index: int, requests: Iterable[Request]) -> Cloud:
     held = tuple(entry for entry in cloud.allocations if entry.host == host.name)
     return replace(
         cloud,
-        instance=cloud.instance.model_copy(update={"allocations": held}),
+        allocations=held,
         hosts=(host,),
         servers=tuple(server for server in cloud.servers if server.placement.host == host.name),
         requests=tuple(requests),

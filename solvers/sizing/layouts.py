@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
-from instances.cloud import Cloud
+from instances.formats.result import Placement
 from instances.mig_layouts import Changes, relaid
-from instances.result import Placement
+from instances.model.cloud import Cloud
+from solvers.budget import Budget, Progress
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, Outcome, Terms, total
 from solvers.exact.cpsat.size import model_size
@@ -19,7 +20,6 @@ from solvers.exact.placements import placements
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, greedy_packing, problem_of
 from solvers.model.problem import Problem
-from solvers.search import Progress, Search
 from solvers.sizing.card_counts import least_changes
 from solvers.sizing.cards import WHOLE, Card, opened, slot_problem
 from solvers.verify import check
@@ -49,36 +49,36 @@ class Advice:
 
 
 def best_layouts(
-    cloud: Cloud, search: Search, starts: Iterable[Iterable[Placement]] = ()
+    cloud: Cloud, budget: Budget, starts: Iterable[Iterable[Placement]] = ()
 ) -> Advice:
     roomy, cards = opened(cloud)
-    part = search.part(0.25 if cards else 1)
+    part = budget.part(0.25 if cards else 1)
     packing, lost_today = _most(first_packing(cloud, part, starts), part)
     today = _admission(packing.problem, verified(packing)[0], packing.score().lost, lost_today)
     if not cards or not packing.score().lost:
         return Advice(today, today, {}, 0)
-    if not search.remaining:
+    if not budget.remaining:
         unbounded = _admission(packing.problem, today.placements, packing.score().lost, 0)
         return Advice(today, unbounded, {}, 0)
 
-    _tell(search, packing, 0, "bounding the layouts")
-    part = search.part(0.35)
+    _tell(budget, packing, 0, "bounding the layouts")
+    part = budget.part(0.35)
     relaxed, least_lost = _most(greedy_packing(slot_problem(roomy, cards), part), part)
     problem = problem_of(roomy)
     plan = _Plan(as_packing(problem, today.placements), cards, {})
-    _tell(search, plan.packing, least_lost, "choosing layouts")
-    plan.improve(search.part(0.4), least_lost, lost_today)
+    _tell(budget, plan.packing, least_lost, "choosing layouts")
+    plan.improve(budget.part(0.4), least_lost, lost_today)
     if relaxed.score().lost < plan.lost:
         chosen = _nearest_layouts(relaxed, cards)
         valid = check(relaid(cloud, _changes(cloud, chosen)), placements(relaxed)).valid
         plan = min(plan, _Plan(as_packing(problem, valid), cards, chosen), key=_Plan.rank)
-    _tell(search, plan.packing, least_lost, "changing fewer cards")
+    _tell(budget, plan.packing, least_lost, "changing fewer cards")
     fewest = 0
-    if search.remaining and model_size(problem) <= _WHOLE_SIZE:
-        least_lost, fewest = plan.close(search.part(0.7), least_lost, lost_today)
-    if search.remaining:
-        fewest = max(fewest, least_changes(problem, cards, plan.lost, search.part(0.2)))
-    plan.improve(search.part(0.95), least_lost, lost_today, fewest)
+    if budget.remaining and model_size(problem) <= _WHOLE_SIZE:
+        least_lost, fewest = plan.close(budget.part(0.7), least_lost, lost_today)
+    if budget.remaining:
+        fewest = max(fewest, least_changes(problem, cards, plan.lost, budget.part(0.2)))
+    plan.improve(budget.part(0.95), least_lost, lost_today, fewest)
     plan.undo_needless_changes()
 
     changes, placed = _changes(cloud, plan.chosen), tuple(placements(plan.packing))
@@ -90,15 +90,15 @@ def best_layouts(
     return Advice(today, advised, changes, max(fewest, plan.changes_needed(lost_today)))
 
 
-def _tell(search: Search, packing: Packing, least_lost: int, step: str) -> None:
-    if search.on_progress:
+def _tell(budget: Budget, packing: Packing, least_lost: int, step: str) -> None:
+    if budget.on_progress:
         now = _admission(packing.problem, (), packing.score().lost, least_lost)
-        search.on_progress(Progress("admitted", float(now.value), float(now.bound), step))
+        budget.on_progress(Progress("admitted", float(now.value), float(now.bound), step))
 
 
-def _most(start: Packing, search: Search) -> tuple[Packing, int]:
-    solver = LexicographicSearch(start, search.seed)
-    solver.run([Rank.LOST], search)
+def _most(start: Packing, budget: Budget) -> tuple[Packing, int]:
+    solver = LexicographicSearch(start, budget.seed)
+    solver.run([Rank.LOST], budget)
     return solver.best, solver.bound(Rank.LOST)
 
 
@@ -192,21 +192,21 @@ class _Plan:
         partitions = max(sum(layout.values()) for card in kinds for layout in card.layouts)
         return ceil(Fraction(gain, partitions * max(item.value for item in problem.items)))
 
-    def improve(self, search: Search, least_lost: int, lost_today: int, fewest: int = 0) -> None:
+    def improve(self, budget: Budget, least_lost: int, lost_today: int, fewest: int = 0) -> None:
         """Repack a few hosts at a time, until several rounds over them all have gained nothing."""
-        dice, stale = random.Random(search.seed), 0
+        dice, stale = random.Random(budget.seed), 0
         everywhere = range(len(self.packing.problem.cost))
         while stale < 3:
             before, turns = self.rank(), dice.sample(list(self.cards), len(self.cards))
             for start in range(0, len(turns), 2 + stale):
                 few_enough = len(self.chosen) <= max(fewest, self.changes_needed(lost_today))
-                if not search.remaining or (self.lost <= least_lost and few_enough):
+                if not budget.remaining or (self.lost <= least_lost and few_enough):
                     return
                 hosts = sorted({*turns[start : start + 2 + stale], dice.choice(everywhere)})
-                self._repack(hosts, dice, search.part(most=0.3))
+                self._repack(hosts, dice, budget.part(most=0.3))
             stale = 0 if self.rank() < before else stale + 1
 
-    def _repack(self, hosts: list[int], dice: random.Random, search: Search) -> None:
+    def _repack(self, hosts: list[int], dice: random.Random, budget: Budget) -> None:
         packing, before = self.packing, self.rank()
         waiting = [item for item, left in enumerate(packing.left) if left]
         taken, chosen = packing.take(hosts), self.chosen
@@ -218,7 +218,7 @@ class _Plan:
         if packing.problem.total_value * weight >= 2**62:
             weight = 1
         part.model.minimize(part.objectives[Rank.LOST] * weight + part.changed)
-        outcome = Outcome(part.model, search, **QUICK)
+        outcome = Outcome(part.model, budget, **QUICK)
         if outcome.found:
             loads = self._adopt(part, outcome)
             if self.rank() <= before:
@@ -237,16 +237,16 @@ class _Plan:
         self.chosen = {card: n for card, n in (self.chosen | picked).items() if n}
         return loads
 
-    def close(self, search: Search, least_lost: int, lost_today: int) -> tuple[int, int]:
+    def close(self, budget: Budget, least_lost: int, lost_today: int) -> tuple[int, int]:
         """Solve the whole model for each objective in turn, and return the two bounds."""
         if self.lost > least_lost:
-            least_lost = self._beat(0, least_lost, search.part(0.6))
+            least_lost = self._beat(0, least_lost, budget.part(0.6))
         fewest = self.changes_needed(lost_today)
         if len(self.chosen) > fewest:
-            fewest = self._beat(1, fewest, search)
+            fewest = self._beat(1, fewest, budget)
         return least_lost, fewest
 
-    def _beat(self, rank: int, bound: int, search: Search) -> int:
+    def _beat(self, rank: int, bound: int, budget: Budget) -> int:
         empty, value = Packing(self.packing.problem), self.rank()[rank]
         hosts = range(len(empty.problem.cost))
         whole = _LayoutModel(empty, hosts, dict(enumerate(empty.left)), self.cards)
@@ -254,7 +254,7 @@ class _Plan:
         whole.model.add(whole.objectives[Rank.LOST] <= self.lost)
         whole.model.add_linear_constraint(objective, bound, value - 1)
         whole.model.minimize(objective)
-        outcome = Outcome(whole.model, search)
+        outcome = Outcome(whole.model, budget)
         if outcome.infeasible:
             return value
         if not outcome.found:

@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from instances.cloud import Cloud
-from instances.result import Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from solvers.budget import Budget
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import first_packing
-from solvers.search import Search
 
 
 def most_placed(
-    cloud: Cloud, valid: Sequence[Placement], search: Search
+    cloud: Cloud, valid: Sequence[Placement], budget: Budget
 ) -> tuple[tuple[Placement, ...], int]:
     """A verified packing no smaller than `valid`, and a bound. Every request has the value 1."""
-    solver = LexicographicSearch(first_packing(cloud, search, [valid]), search.seed)
-    solver.run([Rank.LOST], search)
+    solver = LexicographicSearch(first_packing(cloud, budget, [valid]), budget.seed)
+    solver.run([Rank.LOST], budget)
     best = max(verified(solver.best)[0], tuple(valid), key=len)
     return best, len(cloud.requests) - solver.bound(Rank.LOST)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from instances.cloud import Request, Server
-from instances.result import Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Request, Server
 from solvers.greedy.nova.fleet import Mask
 from solvers.greedy.nova.holdings import holding_of, placement_of
 from solvers.greedy.nova.nearness import Nearness

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from instances.cloud import DEFAULT_ZONE, Cloud, Request, Server
-from instances.names import copy_names
-from instances.result import Placement, Rejection
-from instances.schema import AllocationSpec
+from instances.formats.result import Placement, Rejection
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import DEFAULT_ZONE, Cloud, Request, Server
+from instances.model.names import copy_names
+from solvers.budget import Budget
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
-from solvers.search import Search
 from solvers.sizing.most import most_placed, without
 from solvers.sizing.nova_trials import NovaTrials
 from solvers.sizing.room import Room
@@ -82,7 +82,7 @@ class Evacuator:
         return Evacuation(placed, verdict.valid, refused | broken)
 
     def best(
-        self, lost: Sequence[int], valid: Sequence[Placement], search: Search
+        self, lost: Sequence[int], valid: Sequence[Placement], budget: Budget
     ) -> tuple[tuple[Placement, ...], int]:
         """The most guests found a home for, and a bound on their number."""
         self._room = room = self._room or Room(self.cloud)
@@ -92,9 +92,9 @@ class Evacuator:
             like[samples.setdefault(room.problem.compiler.guest_key(guest), guest)] += 1
         spare = {g: int(room.most(g).sum() - room.most(g)[list(lost)].sum()) for g in like}
         bound = sum(min(count, spare[guest]) for guest, count in like.items())
-        if len(valid) == bound or not search.remaining:
+        if len(valid) == bound or not budget.remaining:
             return tuple(valid), bound
-        placements, proven = most_placed(self.after(lost), valid, search)
+        placements, proven = most_placed(self.after(lost), valid, budget)
         return placements, min(bound, proven)
 
     def _servers(self, hosts: Iterable[int]) -> list[Server]:
@@ -116,10 +116,10 @@ class Evacuator:
                 self._shared - self._shared_use((*kept, *gone))
             ).items()
         )
-        instance = cloud.instance.model_copy(update={"allocations": (*cloud.allocations, *rest)})
+        held = *cloud.allocations, *rest
         hosts = without(cloud, lost).hosts
         return replace(
-            cloud, instance=instance, hosts=hosts, servers=kept, requests=self.guests(lost)
+            cloud, allocations=held, hosts=hosts, servers=kept, requests=self.guests(lost)
         )
 
     def _shared_use(self, servers: Iterable[Server]) -> Counter[tuple[str, str]]:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from heapq import heappop, heappush
 
-from instances.cloud import Cloud, Request
+from instances.formats.result import Placement, Rejection
 from instances.host_types import HostType
-from instances.result import Placement, Rejection
-from instances.rules import Rules
+from instances.model.cloud import Cloud, Request
+from instances.model.rules import Rules
+from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.questions import requiring
 from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, problem_of
-from solvers.search import Search
 
 Basket = tuple[int, ...]
 """How many of each host type."""
@@ -65,37 +65,37 @@ class Trial:
     homeless: tuple[Request, ...] = ()
 
 
-def beyond_help(shop: Shop, search: Search) -> list[Rejection]:
+def beyond_help(shop: Shop, budget: Budget) -> list[Rejection]:
     """The requests that fit nowhere even alone, whatever is bought."""
     problem = problem_of(shop.stocked(shop.up_to(1)))
-    rejections = RejectionCauses(problem, search).rejections(shop.cloud.requests)
+    rejections = RejectionCauses(problem, budget).rejections(shop.cloud.requests)
     return [rejection for rejection in rejections if rejection.stage != "capacity"]
 
 
-def cheapest(shop: Shop, search: Search) -> tuple[Purchase, int]:
+def cheapest(shop: Shop, budget: Budget) -> tuple[Purchase, int]:
     """Places as many requests as any purchase can. Also gives a bound on how many that is."""
     requests = shop.cloud.requests
-    first = _quick_purchase(shop, search)
+    first = _quick_purchase(shop, budget)
     assert first.basket is not None
     most = shop.up_to(len(requests))
     if len(first.placements) == len(requests):
-        if not (budget := shop.price(first.basket)) or not search.remaining:
+        if not (most_price := shop.price(first.basket)) or not budget.remaining:
             return first, len(requests)
-        affordable = (int(budget / t.price) if t.price else len(requests) for t in shop.types)
+        affordable = (int(most_price / t.price) if t.price else len(requests) for t in shop.types)
         most = tuple(map(min, most, affordable))
     start = as_packing(problem_of(shop.stocked(most)), first.placements)
     any_misses = sum(1 + sum(device.count for device in r.demand.devices) for r in requests)
-    solver = LexicographicSearch(start, search.seed, tolerated_misses=any_misses)
-    solver.run(list(Rank), search)
+    solver = LexicographicSearch(start, budget.seed, tolerated_misses=any_misses)
+    solver.run(list(Rank), budget)
     bound = in_own_units(start.problem, Rank.COST, solver.bound(Rank.COST))
     found = replace(_bought(shop, solver.best), bound=bound)
     return found, len(requests) - solver.bound(Rank.LOST)
 
 
-def _quick_purchase(shop: Shop, search: Search) -> Purchase:
+def _quick_purchase(shop: Shop, budget: Budget) -> Purchase:
     count, requests = 0, len(shop.cloud.requests)
     while True:
-        packing = first_packing(shop.stocked(shop.up_to(count)), search)
+        packing = first_packing(shop.stocked(shop.up_to(count)), budget)
         if not packing.score().lost or shop.up_to(count) == shop.up_to(requests):
             return _bought(shop, packing)
         count = min(requests, max(4, 4 * count))
@@ -118,10 +118,10 @@ def _bought(shop: Shop, packing: Packing) -> Purchase:
 
 def cheapest_passing(
     shop: Shop,
-    test: Callable[[Basket, Search], Trial],
+    test: Callable[[Basket, Budget], Trial],
     start: Basket,
     floor: Fraction,
-    search: Search,
+    budget: Budget,
 ) -> Purchase:
     """Grow `start` until it passes, trim it, and then try each cheaper basket from `floor` up.
 
@@ -133,20 +133,20 @@ def cheapest_passing(
 
     def tried(basket: Basket, share: float = 0.2) -> Trial:
         if basket not in trials or trials[basket].passed is None:
-            trials[basket] = test(basket, search.part(share))
+            trials[basket] = test(basket, budget.part(share))
         return trials[basket]
 
-    if not search.remaining:
+    if not budget.remaining:
         return Purchase(None, floor)
     basket, last, rounds = start, tried(start, 1), 0
-    while not last.passed and search.remaining:
-        if (larger := _grown(shop, basket, most, last.homeless, search)) == basket:
+    while not last.passed and budget.remaining:
+        if (larger := _grown(shop, basket, most, last.homeless, budget)) == basket:
             break
         # New hosts also draw guests that had a place, so the steps must widen to get ahead.
         steps = zip(basket, larger, most, strict=True)
         basket = tuple(min(old + (new - old) * 2 ** (rounds // 2), cap) for old, new, cap in steps)
         last, rounds = tried(basket, 1), rounds + 1
-    best = _trimmed(shop, basket, floor, tried, search) if last.passed else None
+    best = _trimmed(shop, basket, floor, tried, budget) if last.passed else None
     if best is not None and shop.price(best) <= floor:
         return Purchase(best, floor, trials[best].placements)
     bound: Fraction | None = None
@@ -154,7 +154,7 @@ def cheapest_passing(
         if best is not None and price >= shop.price(best):
             bound = shop.price(best) if bound is None else bound
             break
-        if not search.remaining or count > _MOST_BASKETS:
+        if not budget.remaining or count > _MOST_BASKETS:
             bound = max(price, floor) if bound is None else bound
             break
         passed = price >= floor and tried(cheaper).passed
@@ -169,25 +169,24 @@ def cheapest_passing(
 
 
 def _grown(
-    shop: Shop, basket: Basket, most: Basket, homeless: Sequence[Request], search: Search
+    shop: Shop, basket: Basket, most: Basket, homeless: Sequence[Request], budget: Budget
 ) -> Basket:
     """With new hosts for the homeless, as far as any can be had."""
     left = [replace(t, limit=m - n) for t, m, n in zip(shop.types, most, basket, strict=True)]
-    bare = shop.cloud.instance.model_copy(update={"allocations": ()})
-    empty = replace(shop.cloud, instance=bare, hosts=(), servers=())
+    empty = replace(shop.cloud.emptied(), hosts=())
     if not homeless or not any(kind.limit for kind in left):
         return basket
     seller = Shop(empty, left, shop.rules).serving(homeless)
-    more = _bought(seller, first_packing(seller.stocked(seller.up_to(len(homeless))), search))
+    more = _bought(seller, first_packing(seller.stocked(seller.up_to(len(homeless))), budget))
     return tuple(n + extra for n, extra in zip(basket, more.basket or (), strict=True))
 
 
 def _trimmed(
-    shop: Shop, basket: Basket, floor: Fraction, tried: Callable[[Basket], Trial], search: Search
+    shop: Shop, basket: Basket, floor: Fraction, tried: Callable[[Basket], Trial], budget: Budget
 ) -> Basket:
     for index in sorted(range(len(basket)), key=lambda index: -shop.types[index].price):
         step = (basket[index] + 1) // 2
-        while step and search.remaining:
+        while step and budget.remaining:
             smaller = (*basket[:index], basket[index] - step, *basket[index + 1 :])
             if shop.price(smaller) >= floor and tried(smaller).passed:
                 basket, step = smaller, min(step, smaller[index])

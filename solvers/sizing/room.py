@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from instances.cloud import Cloud, Request
+from instances.model.cloud import Cloud, Request
 from solvers.exact.starts import problem_of
 from solvers.model.fits import PLENTY, Fit, Ints
 from solvers.model.modes import Way

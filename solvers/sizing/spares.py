@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from instances.cloud import Cloud, Request, Server
-from instances.pages import SMALL_PAGE_KB
-from instances.result import Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud, Request, Server
+from instances.model.pages import SMALL_PAGE_KB
+from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, Outcome
 from solvers.exact.cpsat.size import model_size
@@ -17,7 +18,6 @@ from solvers.exact.questions import place_all
 from solvers.exact.starts import problem_of
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
-from solvers.search import Search
 from solvers.sizing.most import without
 from solvers.sizing.outages import Evacuator, as_requests, host_kinds, like_neighbours
 from solvers.sizing.purchases import Shop, Trial, cheapest
@@ -26,10 +26,10 @@ from solvers.verify import check
 _ENUMERABLE = 150  # the largest model whose packings are tried one by one
 
 
-def replayed(cloud: Cloud, policy: Policy, search: Search) -> Trial:
+def replayed(cloud: Cloud, policy: Policy, budget: Budget) -> Trial:
     placed = []
-    for outcome in decisions(cloud, policy.start(cloud, search.seed)):
-        if not search.remaining:
+    for outcome in decisions(cloud, policy.start(cloud, budget.seed)):
+        if not budget.remaining:
             return Trial(None)
         if isinstance(outcome, Placement):
             placed.append(outcome)
@@ -37,8 +37,8 @@ def replayed(cloud: Cloud, policy: Policy, search: Search) -> Trial:
     return _trial(cloud, len(valid) == len(cloud.requests), valid)
 
 
-def _packed(cloud: Cloud, search: Search) -> Trial:
-    attempt = place_all(cloud, cloud.requests, search)
+def _packed(cloud: Cloud, budget: Budget) -> Trial:
+    attempt = place_all(cloud, cloud.requests, budget)
     return _trial(cloud, attempt.all_fit, attempt.placements)
 
 
@@ -59,47 +59,47 @@ class Drill:
         self._weak: Counter[str] = Counter()
 
     def survives(
-        self, cloud: Cloud, placed: tuple[Placement, ...], search: Search, at_best: bool = False
+        self, cloud: Cloud, placed: tuple[Placement, ...], budget: Budget, at_best: bool = False
     ) -> Trial:
         """With the requests where `placed` has them. The policy rehouses, unless `at_best`."""
-        evacuator = _evacuator(cloud, placed, self._policy, search.seed)
+        evacuator = _evacuator(cloud, placed, self._policy, budget.seed)
         kinds = host_kinds(evacuator)
         hosts = [run[0] for run in like_neighbours(evacuator, kinds)]
         if at_best:
             hosts = list({kinds[host]: host for host in hosts}.values())
         for host in sorted(hosts, key=lambda host: -self._weak[cloud.hosts[host].name]):
             guests = evacuator.guests([host])
-            if guests and not search.remaining:
+            if guests and not budget.remaining:
                 return Trial(None)
             rehoused = evacuator.replay([host]).valid
             most = len(rehoused)
             if at_best and most < len(guests):
-                rehoused, most = evacuator.best([host], rehoused, search.part(0.1))
+                rehoused, most = evacuator.best([host], rehoused, budget.part(0.1))
             if homeless := _left_out(guests, rehoused):
                 self._weak[cloud.hosts[host].name] += 1
                 return Trial(False if most < len(guests) else None, homeless=homeless)
         return Trial(True, placed)
 
-    def can_survive(self, cloud: Cloud, start: tuple[Placement, ...], search: Search) -> Trial:
+    def can_survive(self, cloud: Cloud, start: tuple[Placement, ...], budget: Budget) -> Trial:
         """Whether some packing of the requests survives. `start` is tried first."""
         usable = len(check(cloud, start).valid) == len(cloud.requests)
-        first = Trial(True, start) if usable else _packed(cloud, search)
+        first = Trial(True, start) if usable else _packed(cloud, budget)
         if not first.passed:
             return first
-        trial = self.survives(cloud, first.placements, search, at_best=True)
-        if trial.passed or not cloud.requests or not search.remaining:
+        trial = self.survives(cloud, first.placements, budget, at_best=True)
+        if trial.passed or not cloud.requests or not budget.remaining:
             return trial if trial.passed or not cloud.requests else replace(trial, passed=None)
         failed, large = replace(trial, passed=False), model_size(problem_of(cloud)) > _ENUMERABLE
-        if _hopeless(cloud, search.part(0.02 if large else 0.5)):
+        if _hopeless(cloud, budget.part(0.02 if large else 0.5)):
             return failed
-        for packing in [None] if large else _every_packing(cloud, search):
-            trial = Trial(None) if packing is None else self.survives(cloud, packing, search, True)
+        for packing in [None] if large else _every_packing(cloud, budget):
+            trial = Trial(None) if packing is None else self.survives(cloud, packing, budget, True)
             if trial.passed is not False:
                 return trial if trial.passed else replace(failed, passed=None)
         return failed
 
 
-def least_to_survive(shop: Shop, bare: Fraction, search: Search) -> Fraction | None:
+def least_to_survive(shop: Shop, bare: Fraction, budget: Budget) -> Fraction | None:
     """A bound on the price, or None if nothing will do. `bare` bounds it without a failure.
 
     Whichever host is gone, everything must fit on the others, even if the order is placed anew.
@@ -109,19 +109,19 @@ def least_to_survive(shop: Shop, bare: Fraction, search: Search) -> Fraction | N
         bound += min(kind.price for kind in shop.types if kind.price)
     hosts = _largest(shop.cloud)
     for done, host in enumerate(hosts):
-        if not search.remaining:
+        if not budget.remaining:
             break
         smaller = replace(shop, cloud=_placed_anew(shop.cloud, host))
-        purchase, most = cheapest(smaller, search.part(1 / (len(hosts) - done)))
+        purchase, most = cheapest(smaller, budget.part(1 / (len(hosts) - done)))
         if most < len(smaller.cloud.requests):
             return None
         bound = max(bound, purchase.bound or bound)
     return bound
 
 
-def _hopeless(cloud: Cloud, search: Search) -> bool:
+def _hopeless(cloud: Cloud, budget: Budget) -> bool:
     return any(
-        search.remaining and _packed(_placed_anew(cloud, host), search).passed is False
+        budget.remaining and _packed(_placed_anew(cloud, host), budget).passed is False
         for host in _largest(cloud)
     )
 
@@ -156,14 +156,14 @@ def _placed_anew(cloud: Cloud, host: int) -> Cloud:
     )
 
 
-def _every_packing(cloud: Cloud, search: Search) -> Iterator[tuple[Placement, ...] | None]:
+def _every_packing(cloud: Cloud, budget: Budget) -> Iterator[tuple[Placement, ...] | None]:
     """Of all the requests. Ends with None if time runs out."""
     problem = problem_of(cloud)
     empty = Packing(problem)
     whole = CountModel(empty, range(len(cloud.hosts)), dict(enumerate(empty.left)))
     whole.model.add(whole.objectives[0] == 0)
     counts = [n for on in whole.guests.values() for guests in on.values() for _, n in guests.parts]
-    while (outcome := Outcome(whole.model, search, **QUICK)).found:
+    while (outcome := Outcome(whole.model, budget, **QUICK)).found:
         packing = Packing(problem)
         packing.put(whole.loads(outcome.solver))
         yield verified(packing)[0]

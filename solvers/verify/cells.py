@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from instances.hardware import Cell, Hardware
-from instances.pages import SMALL_PAGE_KB, page_size_name
-from instances.topology import GuestCell, Topology
+from instances.model.hardware import Cell, Hardware
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from instances.model.topology import GuestCell, Topology
 from solvers.verify.charges import Charges, Fault, Limit
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from instances.cloud import Cloud
-from instances.fields import plain
-from instances.result import LoadWeights, Objective, Violation
-from instances.result_file import ClaimedResult
+from instances.formats.fields import plain
+from instances.formats.result import LoadWeights, Objective, Violation
+from instances.formats.result_file import ClaimedResult
+from instances.model.cloud import Cloud
 from solvers.verify.walk import Verdict, check
 
 
-def verify(cloud: Cloud, claimed: ClaimedResult) -> Verdict:
+def verify_result(cloud: Cloud, claimed: ClaimedResult) -> Verdict:
     """`check`, and the result's own claims. A bound is tested against its value, not proven."""
     default = LoadWeights() if "peak_load" in claimed.objectives else None
     verdict = check(cloud, claimed.placements, claimed.load_weights or default)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from instances.devices import DeviceRequest
-from instances.hardware import Hardware, Pool
+from instances.model.devices import DeviceRequest
+from instances.model.hardware import Hardware, Pool
 from solvers.verify.charges import Charges, Fault, Limit
 
 _Misses = dict[tuple[int, Pool], int]

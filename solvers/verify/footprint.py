@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from instances.cloud import Host
-from instances.demand import Demand
-from instances.hardware import Hardware, Provider
-from instances.result import Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Host
+from instances.model.demand import Demand
+from instances.model.hardware import Hardware, Provider
 from solvers.verify.cells import Seat, seats
 from solvers.verify.charges import Charges, Fault
 from solvers.verify.devices import fewest_misses, pool_charges, pools_taken

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from instances.cloud import Request
+from instances.model.cloud import Request
 from solvers.verify.charges import Charges, Fault, Limit, Usage
 from solvers.verify.choice import Ceiling, Option, choose
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from instances.demand import Demand, RequestGroup
-from instances.hardware import ROOT, Inventory, Provider
-from instances.names import some_of
+from instances.model.demand import Demand, RequestGroup
+from instances.model.hardware import ROOT, Inventory, Provider
+from instances.model.names import some_of
 from solvers.verify.charges import Charges, Fault, Limit
 from solvers.verify.choice import Ceiling, Option, choose
 

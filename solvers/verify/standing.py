@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from instances.cloud import Cloud, Group, Host, Server
-from instances.hardware import Cell
-from instances.names import some_of
-from instances.result import Placement
-from instances.schema import AllocationSpec
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud, Group, Host, Server
+from instances.model.hardware import Cell
+from instances.model.names import some_of
 from solvers.verify.cells import core_limit, cpu_charges, memory_limit, page_limit
 from solvers.verify.charges import Usage, add
 from solvers.verify.devices import pool_charges, pools_taken

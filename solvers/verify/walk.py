@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from instances.cloud import Cloud, Group, Host, Request
-from instances.names import some_of
-from instances.result import LOAD_STEPS, LoadWeights, Placement, Violation
-from instances.rules import Rules
+from instances.formats.result import LOAD_STEPS, LoadWeights, Placement, Violation
+from instances.model.cloud import Cloud, Group, Host, Request
+from instances.model.names import some_of
+from instances.model.rules import Rules
 from solvers.verify.charges import Fault, Usage, add, remove, require_room
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.open_pages import OpenPages

@@ -9,7 +9,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from instances.files import write_text
+from instances.formats.files import write_text
 from solvers.exact.local_search.compilation import compile_now
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -4,10 +4,10 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from instances.resolve import read_cloud
+from solvers.budget import Budget
 from solvers.exact.driver import solve
 from solvers.exact.local_search.compilation import load_now
 from solvers.exact.methods import ALL_METHODS, Method
-from solvers.search import Search
 from tests.benchmarks import instances, vectorpack
 
 COLUMNS = "Instance", "Step off", "Gaps: admitted, misses, cost", "Time"
@@ -34,7 +34,7 @@ def cases(data, scratch):
 def run(job):
     name, instance, seconds, off = job
     cloud, started = read_cloud(instance), time.monotonic()
-    result = solve(cloud, Search(seconds, workers=1), methods=ALL_METHODS - {off})
+    result = solve(cloud, Budget(seconds, workers=1), methods=ALL_METHODS - {off})
     gaps = ", ".join(f"{abs(o.value - o.bound):,g}" for o in result.objectives.values())
     return (
         "" if off else f"{name}, {seconds} s",

@@ -2,7 +2,7 @@
 
 import json
 
-from instances.files import read_json, write_text
+from instances.formats.files import read_json, write_text
 from tests import fleets
 from tests.benchmarks.measure import planner
 

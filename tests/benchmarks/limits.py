@@ -5,10 +5,10 @@ import time
 from statistics import median
 
 import planner as api
-from instances.files import read_json
+from instances.formats.files import read_json
+from solvers.budget import Budget
 from solvers.exact.driver import solve
 from solvers.exact.local_search.compilation import load_now
-from solvers.search import Search
 from tests import fleets
 from tests.benchmarks import instances
 from tests.benchmarks.measure import gap, planner
@@ -53,11 +53,11 @@ def seconds_to_admit(cloud, share, workers, seed):
 
     def watch(progress):
         if progress.objective == "admitted" and progress.value >= progress.bound * (1 - share):
-            reached.append(time.monotonic() - search.started)
-            search.stop()
+            reached.append(time.monotonic() - budget.started)
+            budget.stop()
 
-    reached, search = [], Search(45, workers, seed, on_progress=watch)
-    solve(cloud, search)
+    reached, budget = [], Budget(45, workers, seed, on_progress=watch)
+    solve(cloud, budget)
     return min(reached, default=math.inf)
 
 

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 from statistics import mean
 
+from instances.formats.schema import parse_instance
 from instances.nova.config import NovaConfig
 from instances.resolve import resolve
-from instances.schema import parse_instance
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.presets import NOVA
 from solvers.greedy.simulate import decisions

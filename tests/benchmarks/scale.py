@@ -3,13 +3,12 @@
 import time
 from statistics import median
 
-from instances.files import read_json
+from instances.formats.files import read_json
+from instances.formats.result import Result
+from instances.formats.result_file import read_result
 from instances.resolve import read_cloud
-from instances.result import Result
-from instances.result_file import read_result
-from planner.cli.output import deliver_document
-from planner.json_text import collector_paused
-from solvers.verify import verify
+from planner.outputs import deliver_document
+from planner.report.json_text import collector_paused
 from tests.benchmarks.measure import gap, planner
 
 COLUMNS = (
@@ -38,7 +37,7 @@ def stages(instance, output):
     cloud, loading = timed(read_cloud, instance)
     with collector_paused():
         claimed = read_result(output)
-    verdict, verifying = timed(verify, cloud, claimed)
+    verdict, verifying = timed(verify_result, cloud, claimed)
     if verdict.violations:
         raise RuntimeError(f"the packing is invalid: {verdict.violations[0]}")
     result = Result(claimed.status, claimed.objectives, claimed.placements, ())

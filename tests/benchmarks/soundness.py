@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from solvers.exact.local_search.compilation import load_now
-from tests.exact.differential import (
+from tests.solvers.exact.differential import (
     BOUNDS,
     SEARCHES,
     assert_equals_brute_force,

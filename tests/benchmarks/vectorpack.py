@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from random import Random
 from typing import NamedTuple
 
-from instances.files import read_text, write_text
+from instances.formats.files import read_text, write_text
 from instances.importers.vbp import read_vbp
 from instances.resolve import read_cloud
 from tests.benchmarks.peers.race import CONTENDERS, CORES, NOT_RUN, Heat, race

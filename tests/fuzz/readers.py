@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from instances.examples import example_path
+from instances.formats.schema import parse_instance
 from instances.importers import import_trace
 from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.database import read_database
@@ -14,10 +15,9 @@ from instances.nova import reader
 from instances.nova.logs import read_log
 from instances.reshape.orders import with_orders
 from instances.resolve import read_cloud, resolve
-from instances.schema import parse_instance
-from tests.instances import test_importers as traces
+from tests.instances.importers import test_traces as traces
+from tests.paths import TESTS
 
-TESTS = Path(__file__).parents[1]
 CLOUD = TESTS / "openstack/recordings/pci-in-nova"
 LOGS = TESTS / "openstack/recordings/logs"
 

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from instances import limits
-from instances.files import write_text
+from instances.formats import limits
+from instances.formats.files import write_text
 from tests.fuzz.readers import FLEET
 
 MEMORY, CPU_SECONDS = 500 * 2**20, 20

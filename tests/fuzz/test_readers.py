@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from instances.errors import InputError
+from instances.formats.schema import parse_instance
 from instances.importers.openstack.saved_cells import Cells
 from instances.resolve import resolve
-from instances.schema import parse_instance
 from tests.fuzz.mutations import SCALE, WORDS, Hang, damaged, no_hang
 from tests.fuzz.readers import FLEET, READERS
 

@@ -1,7 +1,7 @@
 """A small valid instance that tests change one thing in."""
 
+from instances.formats.schema import parse_instance
 from instances.resolve import resolve
-from instances.schema import parse_instance
 
 VF = {"vendor_id": "8086", "product_id": "154c", "device_type": "type-VF"}
 PINNED = {"hw:cpu_policy": "dedicated"}

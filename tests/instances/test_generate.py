@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 import pytest
 
 from instances.errors import InputError
-from instances.generate import generate
+from instances.formats.schema import parse_instance
+from instances.generate.clouds import generate
 from instances.resolve import resolve
-from instances.schema import parse_instance
 from solvers.verify import standing_faults
 
 

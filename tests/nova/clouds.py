@@ -1,7 +1,7 @@
 """Small clouds and a scheduler on them, for the replay's tests."""
 
+from instances.formats.schema import parse_instance
 from instances.resolve import resolve
-from instances.schema import parse_instance
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.presets import NOVA
 from solvers.greedy.simulate import decisions

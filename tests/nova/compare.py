@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from instances.files import read_json
+from instances.formats.files import read_json
+from instances.formats.result import Placement
 from instances.nova.config import NovaConfig, read_nova_conf
 from instances.resolve import read_cloud
-from instances.result import Placement
 from solvers.greedy.nova import NovaPolicy
 
 

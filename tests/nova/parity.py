@@ -8,7 +8,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from instances.files import write_text
+from instances.formats.files import write_text
 from tests.nova.compare import differences
 from tests.nova.oracle.generator.families import FAMILIES, write_case
 

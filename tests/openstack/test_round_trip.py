@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from instances.resolve import read_cloud
-from tests.cli.conftest import run  # noqa: F401
 from tests.openstack import clouds, recording
 from tests.openstack.front import PASSWORD, TOKEN, reply, serving
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import InputError, located
+from instances.formats.schema import AliasSpec, Instance, parse_instance
 from instances.importers.openstack import hosts
 from instances.importers.openstack.books import Books, Holding
 from instances.importers.openstack.database import Database, Guest
@@ -14,9 +15,8 @@ from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.sites import Site, find_sites
 from instances.importers.openstack.snapshot import Server, Snapshot
-from instances.pages import SMALL_PAGE_KB
+from instances.model.pages import SMALL_PAGE_KB
 from instances.resolve import resolve
-from instances.schema import AliasSpec, Instance, parse_instance
 
 _GONE = "DELETED", "SHELVED_OFFLOADED"
 

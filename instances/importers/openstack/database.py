@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import pydantic
 
 from instances.errors import InputError
-from instances.files import FilePath
+from instances.formats.csv_file import Row
+from instances.formats.files import FilePath
+from instances.formats.schema import CellSpec, PoolSpec, PortSpec
 from instances.importers.openstack.queries import read_rows
-from instances.importers.table import Row
-from instances.pages import SMALL_PAGE_KB, page_size_name
-from instances.schema import CellSpec, PoolSpec, PortSpec
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
 
 Json = dict[str, Any]
 Parsed = TypeVar("Parsed")

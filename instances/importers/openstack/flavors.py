@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from instances.demand import Demand, build_demand
-from instances.devices import group_aliases
 from instances.errors import InputError
-from instances.fields import validated
+from instances.formats.fields import validated
+from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
 from instances.importers.openstack.database import Guest, GuestCell
 from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.snapshot import Amounts, Flavor, Server
-from instances.pages import SMALL_PAGE_KB
-from instances.schema import AliasSpec, FlavorSpec, PortSpec
-from instances.topology import Topology
+from instances.model.demand import Demand, build_demand
+from instances.model.devices import group_aliases
+from instances.model.pages import SMALL_PAGE_KB
+from instances.model.topology import Topology
 
 _ALIAS = "pci_passthrough:alias"
 _TOPOLOGY = (

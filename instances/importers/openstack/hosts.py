@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from instances import limits, names
-from instances.cloud import DEFAULT_ZONE
 from instances.errors import InputError
+from instances.formats import limits
 from instances.importers.openstack.database import Database
 from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.pools import Pools
 from instances.importers.openstack.sites import Site
 from instances.importers.openstack.snapshot import Inventory, Provider, Snapshot
+from instances.model import names
+from instances.model.cloud import DEFAULT_ZONE
 
 Json = dict[str, Any]
 

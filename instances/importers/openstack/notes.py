@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from instances import limits
-from instances.names import some_of
+from instances.formats import limits
+from instances.model.names import some_of
 
 
 class Notes:

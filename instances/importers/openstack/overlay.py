@@ -4,14 +4,21 @@ from collections import Counter
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from instances import gpus
 from instances.errors import InputError, located, unknown
-from instances.fields import Name, Record, Text, Worth, validated
-from instances.files import FilePath, read_json
-from instances.hardware import is_gpu_class
-from instances.names import device_class, some_of
+from instances.formats.fields import Name, Record, Text, Worth, validated
+from instances.formats.files import FilePath, read_json
+from instances.formats.schema import (
+    GpuModelSpec,
+    GpuSpec,
+    HostSpec,
+    Instance,
+    PoolSpec,
+    ProviderSpec,
+)
+from instances.model import gpus
+from instances.model.hardware import is_gpu_class
+from instances.model.names import device_class, some_of
 from instances.resolve import resolve
-from instances.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, PoolSpec, ProviderSpec
 
 
 class HostOverlay(Record):

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from instances import names
+from instances.formats.schema import AliasSpec, PoolSpec
 from instances.importers.openstack.database import Database, Device
 from instances.importers.openstack.notes import Notes
 from instances.importers.openstack.sites import Site
 from instances.importers.openstack.snapshot import Provider
-from instances.schema import AliasSpec, PoolSpec
+from instances.model import names
 
 _ADDRESS = re.compile(r"_([0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7])$", re.IGNORECASE)
 _DEFAULT_CLASS = re.compile(r"CUSTOM_PCI_([0-9A-F]{4})_([0-9A-F]{4})")

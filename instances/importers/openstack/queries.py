@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from instances.errors import InputError
-from instances.files import FilePath, read_text
-from instances.importers.table import Row
+from instances.formats.csv_file import Row
+from instances.formats.files import FilePath, read_text
 
 _TABLES = {
     "node": (

@@ -8,7 +8,7 @@ from math import isfinite
 from typing import Any
 
 from instances.errors import InputError
-from instances.importers.table import parse_whole
+from instances.formats.csv_file import parse_whole
 
 _PAIR = re.compile(r"([^=']+)=(?:'(.*?)')?(?:,(?=[^=']+=(?:'|,|$))|\s*$)", re.DOTALL)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from instances.errors import InputError, located
-from instances.files import FilePath, parse_json, read_text
+from instances.formats.files import FilePath, parse_json, read_text
 from instances.importers.openstack.saved_cells import Cells, column_key
 from instances.importers.openstack.saved_tables import BORDER, Line, Table
 

@@ -8,7 +8,7 @@ from instances.errors import InputError
 from instances.importers.openstack import snapshot
 from instances.importers.openstack.client import Json, Missing, Service, connected
 from instances.importers.openstack.snapshot import Provider, Snapshot
-from instances.names import some_of
+from instances.model.names import some_of
 
 Report = Callable[[str], None]
 

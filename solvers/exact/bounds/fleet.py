@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from ortools.sat.python import cp_model
 
+from solvers.budget import Budget
 from solvers.exact.bounds.groups import GroupNeeds
 from solvers.exact.bounds.volume import Surrogate, distinct_lines
 from solvers.exact.cpsat.engine import Outcome, total
 from solvers.exact.packing import Score
 from solvers.model.fits import Floats, Ints
 from solvers.model.problem import Problem
-from solvers.search import Search
 
 Needs = Sequence[tuple[Surrogate, int]]
 """Constraints, each with the capacity that the hosts in use must have."""
@@ -39,26 +39,26 @@ class FleetModel:
         ]
         self._wanted = self._hosts_wanted()
 
-    def least_cost(self, known: int, search: Search) -> int:
+    def least_cost(self, known: int, budget: Budget) -> int:
         """A proven bound, given one that is `known`."""
         model, _, cost, _ = self._model(with_slack=False)
         model.add(cost >= known)
         model.minimize(cost)
         if model.validate():  # sums too large for CP-SAT
             return known
-        bound = self._solve(model, search).solver.best_objective_bound
+        bound = self._solve(model, budget).solver.best_objective_bound
         return ceil(max(known, bound - 0.25))
 
     def roomiest(
-        self, budget: int, load: Floats, most_new: int | None, search: Search
+        self, most_cost: int, load: Floats, most_new: int | None, budget: Budget
     ) -> NDArray[np.bool_] | None:
-        """The hosts of the fleet within the budget whose tightest need has the most to spare.
+        """The hosts of the fleet within `most_cost` whose tightest need has the most to spare.
 
         `load` is what each host holds now. The fullest of a class stay open, and at most
         `most_new` empty hosts are opened.
         """
         model, opened, cost, slack = self._model(with_slack=True)
-        model.add(cost <= budget)
+        model.add(cost <= most_cost)
         if most_new is not None:
             used = np.bincount(self._class_of, load[self._paid] > 0, len(opened)).astype(int)
             new = [model.new_int_var(0, size, "") for size in self._sizes.tolist()]
@@ -66,7 +66,7 @@ class FleetModel:
                 model.add(count <= now + more)
             model.add(sum(new) <= most_new)
         model.maximize(slack)
-        if model.validate() or not (outcome := self._solve(model, search)).found:
+        if model.validate() or not (outcome := self._solve(model, budget)).found:
             return None
         counts = np.array([outcome.solver.value(count) for count in opened], dtype=np.int64)
         order = np.lexsort((-load[self._paid], self._class_of))
@@ -78,9 +78,9 @@ class FleetModel:
         return chosen
 
     @staticmethod
-    def _solve(model: cp_model.CpModel, search: Search) -> Outcome:
+    def _solve(model: cp_model.CpModel, budget: Budget) -> Outcome:
         """Presolve is off, because it would substitute the totals away."""
-        return Outcome(model, search, num_workers=1, cp_model_presolve=False, linearization_level=2)
+        return Outcome(model, budget, num_workers=1, cp_model_presolve=False, linearization_level=2)
 
     @staticmethod
     def _sum(opened: Sequence[cp_model.IntVar], by_class: Ints) -> cp_model.LinearExpr:

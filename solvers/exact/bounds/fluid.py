@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds.knapsack import best_filling
 from solvers.exact.bounds.linear_program import LinearProgram, Terms
 from solvers.exact.bounds.relaxation import HostClasses, Relaxation
 from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Fit, Floats, Ints
 from solvers.model.modes import Usage, Way
-from solvers.search import Search
 
 # Past this many classes, or pairs of a product and a class, the classes of a kind share one pool.
 _MOST_CLASSES = 40
@@ -53,16 +53,16 @@ class _Bins(NamedTuple):
     """For each size, the constraint that the fillings must hold all that is placed."""
 
 
-def fluid_bound(relaxation: Relaxation, rank: Rank, caps: Score, search: Search) -> int:
+def fluid_bound(relaxation: Relaxation, rank: Rank, caps: Score, budget: Budget) -> int:
     """A proven lower bound on one objective, where those before it are within `caps`."""
-    program = _Fluid(relaxation, rank == Rank.COST, search)
+    program = _Fluid(relaxation, rank == Rank.COST, budget)
     dearest = max((coefficient for _, coefficient in program.objectives[rank]), default=1)
     for earlier in range(rank):
         cap = program.at_most(program.objectives[earlier], caps[earlier])
         program.allow_excess(cap, _PENALTY * dearest)
     program.minimise(program.objectives[rank])
     bound = 0
-    while solved := program.solve(search):
+    while solved := program.solve(budget):
         value, prices = solved
         # The proof needs the best filling of each bin at these prices to be among the columns.
         improved = program.add_fillings(prices)
@@ -73,7 +73,7 @@ def fluid_bound(relaxation: Relaxation, rank: Rank, caps: Score, search: Search)
 
 
 class _Fluid(LinearProgram):
-    def __init__(self, relaxation: Relaxation, with_cost: bool, search: Search) -> None:
+    def __init__(self, relaxation: Relaxation, with_cost: bool, budget: Budget) -> None:
         super().__init__()
         self.objectives: tuple[Terms, Terms, Terms] = [], [], []
         self._products, self._with_cost = relaxation.products, with_cost
@@ -85,7 +85,7 @@ class _Fluid(LinearProgram):
         count = sum(len(classes.hosts) for classes in relaxation.kinds)
         detailed = pairs <= _MOST_PAIRS and count <= _MOST_CLASSES
         for classes in relaxation.kinds:
-            if not search.remaining:  # then it is never solved
+            if not budget.remaining:  # then it is never solved
                 return
             pool_of = _pooled_rows(classes, relaxation.problem.table.resource_of_row)
             modes = {fit: _pooled_modes(fit, pool_of) for fit in set(classes.fits.values())}

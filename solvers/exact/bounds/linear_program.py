@@ -6,8 +6,8 @@ from math import ceil, fsum
 import numpy as np
 from ortools.linear_solver import linear_solver_pb2, pywraplp
 
+from solvers.budget import Budget
 from solvers.model.fits import Floats
-from solvers.search import Search
 
 Terms = list[tuple[int, float]]
 """Pairs of a variable or a constraint, by number, and a coefficient."""
@@ -23,13 +23,13 @@ def new_solver() -> pywraplp.Solver:
 
 
 def optimise(
-    solver: pywraplp.Solver, search: Search
+    solver: pywraplp.Solver, budget: Budget
 ) -> linear_solver_pb2.MPSolutionResponse | None:
     """The optimum, if it is found in the time that is left."""
-    if not search.remaining:
+    if not budget.remaining:
         return None
-    solver.SetTimeLimit(int(min(search.remaining, 1e6) * 1000) + 1)
-    with search.stopping(solver.InterruptSolve):
+    solver.SetTimeLimit(int(min(budget.remaining, 1e6) * 1000) + 1)
+    with budget.stopping(solver.InterruptSolve):
         if solver.Solve() != pywraplp.Solver.OPTIMAL:
             return None
     solution = linear_solver_pb2.MPSolutionResponse()
@@ -86,9 +86,9 @@ class LinearProgram:
         for variable, coefficient in self._costs.items():
             self._solver.Objective().SetCoefficient(self._variables[variable], coefficient)
 
-    def solve(self, search: Search) -> tuple[float, Floats] | None:
+    def solve(self, budget: Budget) -> tuple[float, Floats] | None:
         """The LP's value, and the price of each constraint."""
-        if not (solution := optimise(self._solver, search)):
+        if not (solution := optimise(self._solver, budget)):
             return None
         return solution.objective_value, np.maximum(-np.array(solution.dual_value), 0)
 

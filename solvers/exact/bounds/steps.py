@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds import volume
 from solvers.exact.bounds.groups import GroupNeeds
 from solvers.exact.bounds.volume import Surrogate
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.packing import Rank, Score
-from solvers.search import Search
 
 if TYPE_CHECKING:
     from solvers.exact.bounds.fleet import FleetModel
@@ -48,7 +48,7 @@ class SurrogateBounds:
             needs.append((constraint, max(need, by_flow if lost <= within else 0)))
         return needs
 
-    def volume(self, rank: Rank, search: Search) -> None:
+    def volume(self, rank: Rank, budget: Budget) -> None:
         """This takes no notice of the time limit, so that no answer has a weaker bound."""
         problem, caps = self._problem, self._incumbent.score
         if rank == Rank.LOST:
@@ -65,12 +65,12 @@ class SurrogateBounds:
 
         return FleetModel(self._problem, self._needs(caps.lost), self._groups, caps)
 
-    def fleet(self, rank: Rank, search: Search) -> None:
+    def fleet(self, rank: Rank, budget: Budget) -> None:
         caps = self._incumbent.score
         known = self._incumbent.bound(rank, caps)
-        self._incumbent.prove(rank, caps, self.fleet_model(caps).least_cost(known, search))
+        self._incumbent.prove(rank, caps, self.fleet_model(caps).least_cost(known, budget))
 
-    def timeline(self, rank: Rank, search: Search) -> None:
+    def timeline(self, rank: Rank, budget: Budget) -> None:
         from solvers.exact.bounds.timeline import flow_bound, flow_need
 
         problem, caps = self._problem, self._incumbent.score
@@ -79,7 +79,7 @@ class SurrogateBounds:
         for index in np.argsort(tightness)[::-1][:_FLOWS].tolist():
             constraint, key = needs[index][0], (index, *caps[:rank][:1])
             capacity = int(constraint.capacity.sum())
-            if key in self._flows_done or not search.remaining:
+            if key in self._flows_done or not budget.remaining:
                 continue
             if rank == Rank.LOST:
                 bound, _ = flow_bound(problem, constraint.weight, capacity)
@@ -88,10 +88,10 @@ class SurrogateBounds:
                     self._tightest = bound, constraint
             else:
                 low, high = self._needs(caps.lost)[index][1], min(needs[index][1], capacity)
-                need = flow_need(problem, constraint.weight, caps.lost, low, high, search)
+                need = flow_need(problem, constraint.weight, caps.lost, low, high, budget)
                 self._flow_needs[index] = caps.lost, need
-                self.volume(rank, search)
-            if search.remaining:
+                self.volume(rank, budget)
+            if budget.remaining:
                 self._flows_done.add(key)
 
     def refused(self, share: float) -> set[int]:

@@ -11,10 +11,10 @@ import numpy as np
 from ortools.graph.python import min_cost_flow
 
 from solvers.bisection import largest
+from solvers.budget import Budget
 from solvers.exact.bounds.volume import unplaceable_value
 from solvers.model.fits import Ints
 from solvers.model.problem import Problem
-from solvers.search import Search
 
 _MOST_MOMENTS = 1_000
 _LARGEST_COST = 2**36
@@ -55,12 +55,12 @@ def flow_bound(problem: Problem, weight: Ints, capacity: int) -> tuple[int, set[
 
 
 def flow_need(
-    problem: Problem, weight: Ints, lost: int, low: int, high: int, search: Search
+    problem: Problem, weight: Ints, lost: int, low: int, high: int, budget: Budget
 ) -> int:
     """A bound on the capacity needed to lose no more than `lost`, known to be from low to high."""
     step = max(1, high // _NEED_STEPS)
 
-    def too_little(steps: int, _: Search) -> bool:
+    def too_little(steps: int, _: Budget) -> bool:
         return flow_bound(problem, weight, low - 1 + steps * step)[0] > lost
 
-    return low + largest(0, (high - low) // step, too_little, search)[0] * step
+    return low + largest(0, (high - low) // step, too_little, budget)[0] * step

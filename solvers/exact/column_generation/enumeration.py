@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds.relaxation import HostClasses
 from solvers.exact.column_generation.master import Pattern, Prices
 from solvers.model.fits import Floats, Ints
-from solvers.search import Search
 
 _MOST_TYPICAL_GUESTS = 3.6
 _MOST_GUESTS = 5
@@ -20,7 +20,7 @@ _BATCH = 500
 class Enumeration:
     """Patterns of one class of hosts, each a row of way numbers, padded with -1."""
 
-    def __init__(self, index: int, kind: HostClasses, host_class: int, search: Search) -> None:
+    def __init__(self, index: int, kind: HostClasses, host_class: int, budget: Budget) -> None:
         self._key, most = (index, host_class), kind.most[host_class]
         self._ways = [(p, way) for p, fit in kind.fits.items() if most[p] for way in fit.ways]
         self._product = np.array([product for product, _ in self._ways], dtype=np.int64)
@@ -31,9 +31,9 @@ class Enumeration:
         self._fill = np.append(shares.sum(axis=1), 0)
         self._members = np.zeros((0, _MOST_GUESTS), dtype=np.int64)
         if shares.size and shares.mean(axis=0).max() * _MOST_TYPICAL_GUESTS >= 1:
-            self._members = np.concatenate([self._members, *self._by_size(search)])
+            self._members = np.concatenate([self._members, *self._by_size(budget)])
 
-    def _by_size(self, search: Search) -> Iterator[Ints]:
+    def _by_size(self, budget: Budget) -> Iterator[Ints]:
         members = np.zeros((1, 0), dtype=np.int64)
         for size in range(1, _MOST_GUESTS + 1):
             room = self._free - self._usage[members].sum(axis=1)
@@ -42,7 +42,7 @@ class Enumeration:
                 return
             roomy = roomy[np.argsort(members[roomy].max(axis=1, initial=0), kind="stable")]
             batches = np.array_split(roomy, 1 + len(roomy) // _BATCH)
-            grown = [self._grown(members[some], room[some]) for some in batches if search.remaining]
+            grown = [self._grown(members[some], room[some]) for some in batches if budget.remaining]
             if not grown:
                 return
             members = np.concatenate(grown)

@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.column_generation.enumeration import Enumeration
 from solvers.exact.column_generation.heuristic_pricing import HeuristicPricer
@@ -13,7 +14,6 @@ from solvers.exact.column_generation.master import Master, Pattern, Prices, cont
 from solvers.exact.column_generation.pricing import price_all
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.modes import Way
-from solvers.search import Search
 
 _NEGLIGIBLE = 1e-6
 _MOST_CLASSES_TO_ENUMERATE = 2
@@ -70,15 +70,15 @@ class ColumnGeneration:
                     self.master.add(Pattern(kind_index, host_class, guests))
 
     def generate(
-        self, search: Search, floor: float, patience: int = 3, gain: float = 0.01
+        self, budget: Budget, floor: float, patience: int = 3, gain: float = 0.01
     ) -> Prices | None:
         """Add heuristic patterns until the LP reaches `floor` or stops gaining."""
         master, idle_rounds = self.master, 0.0
-        prices = master.solve(search)
+        prices = master.solve(budget)
         while prices and idle_rounds < patience and master.value > floor + _NEGLIGIBLE:
             before = master.value
-            if added := self._price_heuristically(prices, search):
-                prices = master.solve(search)
+            if added := self._price_heuristically(prices, budget):
+                prices = master.solve(budget)
             gained = before - master.value > gain * master.step + 1e-6 * before
             # A degenerate LP takes in many patterns before it moves: more, the more rows it has.
             stuck = added and before - master.value < _NEGLIGIBLE
@@ -86,7 +86,7 @@ class ColumnGeneration:
             idle_rounds = 0 if gained else idle_rounds + step
         return prices
 
-    def _price_heuristically(self, prices: Prices, search: Search) -> bool:
+    def _price_heuristically(self, prices: Prices, budget: Budget) -> bool:
         master = self.master
         seeds: list[list[Pattern]] = [[] for _ in self._pricers]
         for column in np.flatnonzero(master.levels > _NEGLIGIBLE):
@@ -98,7 +98,7 @@ class ColumnGeneration:
         self._guide += _DRIFT * (now - self._guide)
         added = False
         for pricer, idle, own in zip(self._pricers, self._idle, seeds, strict=True):
-            if not search.remaining or not idle.any():
+            if not budget.remaining or not idle.any():
                 continue
             share = max(idle.sum() / hosts, 0.05)
             for pattern in pricer.improving(
@@ -110,30 +110,30 @@ class ColumnGeneration:
                 added |= master.add(pattern)
         return added
 
-    def enumerate_patterns(self, search: Search) -> None:
+    def enumerate_patterns(self, budget: Budget) -> None:
         """With only a class or two of hosts, start from their fullest patterns."""
         kinds = enumerate(self.relaxation.kinds)
         classes = [(n, kind, c) for n, kind in kinds for c in range(len(kind.hosts))]
         if len(classes) <= _MOST_CLASSES_TO_ENUMERATE and not self._enumerations:
-            self._enumerations = [Enumeration(*entry, search) for entry in classes]
+            self._enumerations = [Enumeration(*entry, budget) for entry in classes]
             for listed in self._enumerations:
                 for pattern in listed.fullest(_FULLEST_A_PRODUCT * len(self._wanted)):
                     self.master.add(pattern)
 
-    def widen(self, to_beat: int, search: Search) -> None:
+    def widen(self, to_beat: int, budget: Budget) -> None:
         """Take in listed patterns that the LP has no use for, but a better packing might."""
-        if self._enumerations and (prices := self.master.solve(search)):
+        if self._enumerations and (prices := self.master.solve(budget)):
             slack = (to_beat - 1 - self.master.value + _NEGLIGIBLE) / float(prices.unit) + 100
             for listed in self._enumerations:
                 for pattern in listed.best(prices, self._wanted, _FOR_RECOMBINING, slack):
                     self.master.add(pattern)
 
-    def prove(self, search: Search, known: int) -> int:
+    def prove(self, budget: Budget, known: int) -> int:
         """Price exactly until the bound is as high as the LP allows. Returns the best bound."""
-        while prices := self.generate(search, known, patience=2):
+        while prices := self.generate(budget, known, patience=2):
             if self.promise <= known:
                 break
-            priced = price_all(self.relaxation, prices, search)
+            priced = price_all(self.relaxation, prices, budget)
             limits = [[limit for limit, _ in classes] for classes in priced]
             bound = self.master.bound(prices, limits)
             if not self.proof or bound >= self.proof.bound:
@@ -149,23 +149,23 @@ class ColumnGeneration:
                 break
         return known
 
-    def dive(self, search: Search) -> Counter[Pattern]:
+    def dive(self, budget: Budget) -> Counter[Pattern]:
         """Fix patterns a few at a time, repricing for the rest. Returns hosts for each pattern."""
         master = self.master
         fixed: Counter[int] = Counter()
         barred: set[int] = set()
         sizes: list[Counter[int]] = []
-        master.solve(search)
+        master.solve(budget)
         target = master.value
         while True:
             if (
-                not self._fix_some(fixed, barred, hurry=not search.remaining)
-                or not search.remaining
+                not self._fix_some(fixed, barred, hurry=not budget.remaining)
+                or not budget.remaining
             ):
                 break
             sizes += map(contents, master.patterns[len(sizes) :])
             self._bar_wasteful(sizes, fixed, barred)
-            if not self.generate(search, target, patience=2):
+            if not self.generate(budget, target, patience=2):
                 break
             target = max(target, master.value)
         for column in fixed.keys() | barred:

@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 import numpy as np
 from ortools.sat.python import cp_model
 
+from solvers.budget import Budget
 from solvers.exact.column_generation.master import Master, Pattern, contents
 from solvers.exact.cpsat.engine import Outcome, Terms, total
 from solvers.exact.packing import Rank
-from solvers.search import Search
 
 _MOST_PATTERNS = 2_000
 
 
-def recombine(master: Master, to_beat: int, search: Search) -> Counter[Pattern] | None:
+def recombine(master: Master, to_beat: int, budget: Budget) -> Counter[Pattern] | None:
     """Hosts for each pattern, with the master's objective below `to_beat`."""
-    if not master.solve(search):
+    if not master.solve(budget):
         return None
     # A pattern that costs more than the gap, at the LP's prices, is in no better solution.
     useful = np.flatnonzero(master.reduced_costs <= to_beat - 1 - master.value + 1e-6)
@@ -56,7 +56,7 @@ def recombine(master: Master, to_beat: int, search: Search) -> Counter[Pattern] 
     if model.validate():  # sums too large for CP-SAT; the dive has no such limit
         return None
     outcome = Outcome(
-        model, search, linearization_level=2, cp_model_probing_level=0, symmetry_level=0
+        model, budget, linearization_level=2, cp_model_probing_level=0, symmetry_level=0
     )
     if not outcome.found:
         return None

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from ortools.linear_solver import pywraplp
 
+from solvers.budget import Budget
 from solvers.exact.bounds.linear_program import new_solver, optimise
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
-from solvers.search import Search
 
 _PENALTY = 200  # for passing a cap by one, in units of the objective's largest step
 _PRICE_STEPS = 10**7
@@ -116,8 +116,8 @@ class Master:
     def restrict(self, column: int, least: int, most: float = float("inf")) -> None:
         self._columns[column].SetBounds(least, most)
 
-    def solve(self, search: Search) -> Prices | None:
-        if not (solution := optimise(self._lp, search)):
+    def solve(self, budget: Budget) -> Prices | None:
+        if not (solution := optimise(self._lp, budget)):
             return None
         self.value = solution.objective_value * self.step
         self.levels = np.array(solution.variable_value)[self._first_column :]

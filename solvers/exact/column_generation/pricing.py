@@ -5,37 +5,37 @@ from math import floor
 
 from ortools.sat.python import cp_model
 
+from solvers.budget import Budget
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.column_generation.master import Pattern, Prices
 from solvers.exact.cpsat.engine import QUICK, Outcome, total
 from solvers.exact.cpsat.guests import Guests, limit_rows
-from solvers.search import Search
 
 
 def price_all(
-    relaxation: Relaxation, prices: Prices, search: Search
+    relaxation: Relaxation, prices: Prices, budget: Budget
 ) -> list[list[tuple[int, Pattern | None]]]:
     """`best_pattern` by kind and class."""
     kinds = relaxation.kinds
     jobs = [(f, c) for f, kind in enumerate(kinds) for c in range(len(kind.hosts))]
-    each = max(0.1, search.remaining * search.cores / max(len(jobs), 1) / 2)
+    each = max(0.1, budget.remaining * budget.cores / max(len(jobs), 1) / 2)
 
     def price(job: tuple[int, int]) -> tuple[int, Pattern | None]:
-        return best_pattern(relaxation, *job, prices, search.part(most=each))
+        return best_pattern(relaxation, *job, prices, budget.part(most=each))
 
-    with ThreadPoolExecutor(search.cores) as pool:
+    with ThreadPoolExecutor(budget.cores) as pool:
         priced = pool.map(price, jobs)
         return [[next(priced) for _ in kind.hosts] for kind in kinds]
 
 
 def best_pattern(
-    relaxation: Relaxation, kind_index: int, host_class: int, prices: Prices, search: Search
+    relaxation: Relaxation, kind_index: int, host_class: int, prices: Prices, budget: Budget
 ) -> tuple[int, Pattern | None]:
     """A proven limit on the profit of a host of the class, and the best pattern found."""
     kind = relaxation.kinds[kind_index]
     most = kind.most[host_class].tolist()
     limit = sum(price * count for price, count in zip(prices.products, most, strict=True))
-    if not limit or not search.remaining:
+    if not limit or not budget.remaining:
         return limit, None
     model, free = cp_model.CpModel(), kind.free[host_class].tolist()
     present = {
@@ -45,7 +45,7 @@ def best_pattern(
     }
     limit_rows(model, present.values(), free)
     model.maximize(sum(profit(guests, product, prices) for product, guests in present.items()))
-    outcome = Outcome(model, search, **QUICK)
+    outcome = Outcome(model, budget, **QUICK)
     if not outcome.found:
         return limit, None
     ledger = relaxation.problem.compiler.ledger

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds.fluid import fluid_bound
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.bounds.volume import Surrogate
@@ -16,7 +17,6 @@ from solvers.exact.first_fit import complete
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.fits import Floats
-from solvers.search import Search
 
 _MOST_APART = 150
 # Past this many pairs of a shape and a kind, an LP with a row for each shape is too slow to help.
@@ -24,7 +24,7 @@ _MOST_PAIRS = 20_000
 _SECONDS_A_PAIR = 5e-5  # to build the relaxation, which cannot be interrupted
 _PRICE_STEPS = 10_000  # in the dearest shape's price, for a surrogate constraint
 
-Repair = Callable[[Packing, Rank, Search], Packing]
+Repair = Callable[[Packing, Rank, Budget], Packing]
 """Tries to make a packing as good as the best on the objectives before a rank."""
 
 
@@ -53,32 +53,32 @@ class PatternSteps:
         alive: list[int] = np.flatnonzero(arrays.alive_at_peak(sizes[arrays.shape])).tolist()
         return alive
 
-    def affordable(self, search: Search) -> bool:
+    def affordable(self, budget: Budget) -> bool:
         """Whether the relaxation is small enough for these steps, in the time that is left."""
         pairs = int(self._problem.table.eligible.sum())
-        return pairs <= _MOST_PAIRS and pairs * _SECONDS_A_PAIR < search.remaining
+        return pairs <= _MOST_PAIRS and pairs * _SECONDS_A_PAIR < budget.remaining
 
-    def fluid_bound(self, rank: Rank, search: Search) -> None:
+    def fluid_bound(self, rank: Rank, budget: Budget) -> None:
         caps = self._incumbent.score
-        self._incumbent.prove(rank, caps, fluid_bound(self._relaxation(), rank, caps, search))
+        self._incumbent.prove(rank, caps, fluid_bound(self._relaxation(), rank, caps, budget))
 
-    def pattern_bound(self, rank: Rank, search: Search) -> None:
+    def pattern_bound(self, rank: Rank, budget: Budget) -> None:
         incumbent, patterns = self._incumbent, self._search(rank)
         caps, would_settle = patterns.master.caps, patterns.promise >= incumbent.score[rank]
-        bound = patterns.prove(search.part(1 if would_settle else 0.5), incumbent.bound(rank, caps))
+        bound = patterns.prove(budget.part(1 if would_settle else 0.5), incumbent.bound(rank, caps))
         incumbent.prove(rank, caps, bound)
         proof = patterns.proof
         # Where misses or shared rows have a price, a host's limit is not one on its guests alone.
         if rank == Rank.COST and proof and not proof.prices.miss and not any(proof.prices.shared):
             self._learn(_surrogate(proof.relaxation, proof.prices.products, proof.limits))
 
-    def price_a_peak(self, rank: Rank, search: Search) -> None:
+    def price_a_peak(self, rank: Rank, budget: Budget) -> None:
         """Turn the LP prices at a busy moment, another each time, into a surrogate constraint."""
         problem = self._problem
         sizes = problem.sizes * self._rng.uniform(0.5, 1, len(problem.sizes))
         busy = Relaxation(Packing(problem), self._alive_at_peak(sizes))
         patterns = ColumnGeneration(busy, rank, self._incumbent.score._replace(lost=0), self._rng)
-        prices = patterns.generate(search.part(0.5), floor=-1)
+        prices = patterns.generate(budget.part(0.5), floor=-1)
         if not prices or not (dearest := max(prices.products, default=0)):
             return
         by_shape = {
@@ -88,35 +88,35 @@ class PatternSteps:
         everyone = Relaxation(Packing(problem), range(len(problem.items)))
         products = [by_shape.get(product.shape, 0) for product in everyone.products]
         plain = replace(prices, products=products, miss=0, shared=[0] * len(prices.shared))
-        limits = [[limit for limit, _ in kind] for kind in price_all(everyone, plain, search)]
+        limits = [[limit for limit, _ in kind] for kind in price_all(everyone, plain, budget)]
         self._learn(_surrogate(everyone, products, limits))
 
     def proof(self, rank: Rank) -> Proof | None:
         patterns = self._searches.get(self._incumbent.score[:rank])
         return patterns.proof if patterns else None
 
-    def dive(self, rank: Rank, search: Search) -> None:
+    def dive(self, rank: Rank, budget: Budget) -> None:
         patterns, floor = self._diver(rank)
-        patterns.enumerate_patterns(search.part(0.5))
-        patterns.generate(search.part(0.5), floor)
-        self._offer(Assignment(patterns.relaxation, patterns.dive(search.part(0.7))), rank, search)
+        patterns.enumerate_patterns(budget.part(0.5))
+        patterns.generate(budget.part(0.5), floor)
+        self._offer(Assignment(patterns.relaxation, patterns.dive(budget.part(0.7))), rank, budget)
 
-    def recombine(self, rank: Rank, search: Search) -> None:
+    def recombine(self, rank: Rank, budget: Budget) -> None:
         incumbent = self._incumbent
         if any(item.together for item in incumbent.problem.items):
             return
         patterns = self._search(rank)
         patterns.learn(incumbent.best)
-        patterns.widen(incumbent.score[rank], search.part(0.3))
-        if chosen := recombine(patterns.master, incumbent.score[rank], search.part(0.9)):
-            self._offer(Assignment(patterns.relaxation, chosen), rank, search)
+        patterns.widen(incumbent.score[rank], budget.part(0.3))
+        if chosen := recombine(patterns.master, incumbent.score[rank], budget.part(0.9)):
+            self._offer(Assignment(patterns.relaxation, chosen), rank, budget)
 
-    def _offer(self, assignment: Assignment, rank: Rank, search: Search) -> None:
+    def _offer(self, assignment: Assignment, rank: Rank, budget: Budget) -> None:
         candidate, caps = assignment.packing, self._incumbent.score
         complete(candidate)
         score = self._incumbent.judge(candidate)
         if score[rank] < caps[rank] and score[:rank] > caps[:rank]:
-            candidate = self._repair(candidate, rank, search)
+            candidate = self._repair(candidate, rank, budget)
         self._incumbent.offer(candidate)
         if crowded := set(assignment.crowded_out[: _MOST_APART - len(self._apart)]) - self._apart:
             self._apart |= crowded

@@ -5,7 +5,7 @@ from typing import Any
 
 from ortools.sat.python import cp_model
 
-from solvers.search import Search
+from solvers.budget import Budget
 
 Terms = list[tuple[cp_model.IntVar, int]]
 
@@ -26,12 +26,12 @@ def total(terms: Iterable[tuple[cp_model.IntVar, int]]) -> cp_model.LinearExpr:
 class Outcome:
     """What CP-SAT made of a model in the time that a search has left."""
 
-    def __init__(self, model: cp_model.CpModel, search: Search, **parameters: Any) -> None:
+    def __init__(self, model: cp_model.CpModel, budget: Budget, **parameters: Any) -> None:
         self.solver = solver = cp_model.CpSolver()
         defaults = {
-            "max_time_in_seconds": search.remaining,
-            "num_workers": search.cores,
-            "random_seed": search.seed % 2**31,
+            "max_time_in_seconds": budget.remaining,
+            "num_workers": budget.cores,
+            "random_seed": budget.seed % 2**31,
             "catch_sigint_signal": False,
         }
         for name, value in (defaults | parameters).items():
@@ -39,7 +39,7 @@ class Outcome:
                 getattr(solver.parameters, name).extend(value)
             else:
                 setattr(solver.parameters, name, value)
-        with search.stopping(solver.stop_search):
+        with budget.stopping(solver.stop_search):
             status = solver.solve(model)
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(f"CP-SAT refuses the model: {model.validate()}")

@@ -3,17 +3,17 @@
 from itertools import pairwise
 from math import ceil
 
+from solvers.budget import Budget
 from solvers.exact.column_generation.generation import Proof
 from solvers.exact.column_generation.pricing import profit
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import Outcome
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.problem import Problem
-from solvers.search import Search
 
 
 def solve_whole(
-    problem: Problem, rank: Rank, score: Score, bound: int, proof: Proof | None, search: Search
+    problem: Problem, rank: Rank, score: Score, bound: int, proof: Proof | None, budget: Budget
 ) -> tuple[Packing | None, int]:
     """A packing that beats `score` at this rank, if one is found, and a proven bound."""
     packing = Packing(problem)
@@ -26,7 +26,7 @@ def solve_whole(
         _open_like_hosts_in_order(whole)
     if proof:
         _add_pricing_cuts(whole, proof)
-    outcome = Outcome(whole.model, search)
+    outcome = Outcome(whole.model, budget)
     if outcome.infeasible:
         return None, score[rank]
     if outcome.found:

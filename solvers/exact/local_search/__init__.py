@@ -1,1 +1,1 @@
-"""Searches that improve a packing and prove nothing."""
+"""Budgetes that improve a packing and prove nothing."""

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.bounds.fleet import FleetModel
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.layout import Layout, Seats
 from solvers.exact.local_search.overload import Attempt, Hosts
 from solvers.exact.packing import ANY, Rank, Score
-from solvers.search import Search
 
 _FIRST_PATIENCE = 0.2  # seconds without progress, after which a target is given up
 # A target gets as long as all of the work before it, and this much more.
@@ -50,26 +50,26 @@ class Descent:
         self.stuck = False
         """Whether even the smallest step has failed, since the last success."""
 
-    def run(self, search: Search, objective_ends: Search) -> None:
-        """`objective_ends` is all of the time for this objective, of which `search` is a slice."""
+    def run(self, budget: Budget, objective_ends: Budget) -> None:
+        """`objective_ends` is all of the time for this objective, of which `budget` is a slice."""
         incumbent, rank = self._incumbent, self._rank
-        while search.remaining and not incumbent.settled(rank):
+        while budget.remaining and not incumbent.settled(rank):
             self._catch_up()
-            attempt = self._attempt or self._aim(search)
+            attempt = self._attempt or self._aim(budget)
             if not attempt:
-                if search.remaining:
+                if budget.remaining:
                     self._fail()
                 if self.stuck:
                     break
                 continue
-            found = attempt.run(search.part(most=_SECONDS_BETWEEN_LOOKS), self._patience)
+            found = attempt.run(budget.part(most=_SECONDS_BETWEEN_LOOKS), self._patience)
             if found:
                 self._succeed(attempt)
             elif found is False or self._too_slow(attempt, objective_ends):
                 self._fail()
         self._offer()
 
-    def _too_slow(self, attempt: Attempt, objective_ends: Search) -> bool:
+    def _too_slow(self, attempt: Attempt, objective_ends: Budget) -> bool:
         """A distant target gives way in time for a nearer one to be reached."""
         earlier = time.monotonic() - self._started - attempt.seconds
         allowed = self._first_seconds + earlier
@@ -102,7 +102,7 @@ class Descent:
         self._step = max(1, min(self._step, score[rank] - self._floor()))
         return score.aiming(rank, score[rank] - self._step)
 
-    def _aim(self, search: Search) -> Attempt | None:
+    def _aim(self, budget: Budget) -> Attempt | None:
         """Start an attempt from the best packing; None if no fleet is found for it."""
         caps, layout = self._caps(), self._layout
         seats, most_new = self._seats, _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)]
@@ -117,7 +117,7 @@ class Descent:
                 caps.cost,
                 layout.host_loads(seats),
                 most_new,
-                search.part(most=_SECONDS_TO_CHOOSE),
+                budget.part(most=_SECONDS_TO_CHOOSE),
             )
         if hosts is not None:
             self._attempt = Attempt(layout, seats, hosts, caps, self._rng)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from ortools.sat.python import cp_model
 
-from instances.cloud import Group
+from instances.model.cloud import Group
+from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, Outcome, total
 from solvers.exact.packing import Load, Packing, Rank, Score
 from solvers.model.fits import Floats
-from solvers.search import Search
 
 _SECONDS_EACH = 0.25
 _MOST_NEWCOMERS = 8
@@ -25,16 +25,16 @@ class Neighbourhoods:
         self._size = 5.0
 
     def improve(
-        self, packing: Packing, rank: Rank, search: Search, enough: Callable[[], bool]
+        self, packing: Packing, rank: Rank, budget: Budget, enough: Callable[[], bool]
     ) -> None:
         """Work on one objective, in place, and never make the score worse."""
         self._packing, self._problem = packing, packing.problem
         self._capacity = self._problem.free @ self._problem.row_prices + 1e-12
         self._fill = np.zeros(len(self._capacity))
         self._measure(packing.loads)
-        while search.remaining and not enough():
+        while budget.remaining and not enough():
             newcomers = self._newcomers() if rank == Rank.LOST else {}
-            self._repack(self._hosts(rank, newcomers), newcomers, rank, search)
+            self._repack(self._hosts(rank, newcomers), newcomers, rank, budget)
 
     def _measure(self, loads: Mapping[int, Load]) -> None:
         sizes, items = self._problem.sizes.tolist(), self._problem.items
@@ -107,7 +107,7 @@ class Neighbourhoods:
         return chosen
 
     def _repack(
-        self, hosts: list[int], newcomers: Mapping[int, int], rank: Rank, search: Search
+        self, hosts: list[int], newcomers: Mapping[int, int], rank: Rank, budget: Budget
     ) -> None:
         packing = self._packing
         before = self._judge(packing)
@@ -125,7 +125,7 @@ class Neighbourhoods:
         local.model.minimize(self._objective(local, rank, counts))
         local.hint(old)
         seed = int(self._rng.integers(2**31))
-        outcome = Outcome(local.model, search.part(most=_SECONDS_EACH), random_seed=seed, **QUICK)
+        outcome = Outcome(local.model, budget.part(most=_SECONDS_EACH), random_seed=seed, **QUICK)
         growth = 1.05 if outcome.finished else 0.9
         self._size = min(max(self._size * growth, 2), len(self._fill) + 2, 60)
 

@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
+from solvers.budget import Budget
 from solvers.exact.local_search import rounds
 from solvers.exact.local_search.layout import Layout, Seats
 from solvers.exact.local_search.state import MISSES_ROW, NONE, VALUE_ROW
 from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Ints
-from solvers.search import Search
 
 Hosts = NDArray[np.bool_]
 """By host, whether it is open."""
@@ -77,13 +77,13 @@ class Attempt:
         free: Ints = self._state.rows["free"][first::2, row]
         return free
 
-    def run(self, search: Search, patience: float) -> bool | None:
+    def run(self, budget: Budget, patience: float) -> bool | None:
         """True on success, False after `patience` seconds without progress, None if time is up."""
         if not len(self._hosts):
             return False
-        threads = min(search.cores, len(self._states), len(self._hosts) // _LEAST_HOSTS_A_THREAD)
+        threads = min(budget.cores, len(self._states), len(self._hosts) // _LEAST_HOSTS_A_THREAD)
         with ThreadPoolExecutor(max(threads - 1, 1)) as helpers:
-            while search.remaining:
+            while budget.remaining:
                 started = time.monotonic()
                 overload = self._round(max(threads, 1), helpers)
                 took = time.monotonic() - started
@@ -101,7 +101,7 @@ class Attempt:
         return None
 
     def _round(self, threads: int, helpers: ThreadPoolExecutor) -> float:
-        """Search for a short while. Returns a measure of the overload that is left."""
+        """Budget for a short while. Returns a measure of the overload that is left."""
         self._rounds += 1
         seed = int(self._rng.integers(2**31 - threads))
         # A group that spans two threads' hosts cannot move, so at times one thread has them all.

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.compilation import ready_or_start_compiling
 from solvers.exact.local_search.layout import Layout
 from solvers.exact.packing import ANY, Packing, Rank, Score
 from solvers.model.problem import Problem
-from solvers.search import Search
 
 if TYPE_CHECKING:
     from solvers.exact.bounds.fleet import FleetModel
@@ -32,7 +32,7 @@ def is_loaded() -> bool:
     return f"{__package__}.rounds" in sys.modules
 
 
-def is_available(problem: Problem, size: int, started: float, search: Search) -> bool:
+def is_available(problem: Problem, size: int, started: float, budget: Budget) -> bool:
     """Whether to use the compiled search on a problem, on which work has `started`.
 
     A problem whose whole model has a small `size` does not wait for it to load, until the problem
@@ -41,7 +41,7 @@ def is_available(problem: Problem, size: int, started: float, search: Search) ->
     if len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost) and problem.timed:
         return False
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
-    worthwhile = hard and search.remaining_overall > _SECONDS_TO_LOAD
+    worthwhile = hard and budget.remaining_overall > _SECONDS_TO_LOAD
     return is_loaded() or (worthwhile and ready_or_start_compiling())
 
 
@@ -64,17 +64,17 @@ class LocalSearch:
 
         return Neighbourhoods(self._rng, self._incumbent.judge)
 
-    def _laid_out(self, search: Search) -> Layout:
-        self._layout = self._layout or Layout(self._incumbent.best, search.cores)
+    def _laid_out(self, budget: Budget) -> Layout:
+        self._layout = self._layout or Layout(self._incumbent.best, budget.cores)
         return self._layout
 
-    def descend(self, rank: Rank, search: Search, objective_ends: Search) -> None:
+    def descend(self, rank: Rank, budget: Budget, objective_ends: Budget) -> None:
         from solvers.exact.local_search.descent import Descent
 
         if rank not in self._descents:
-            layout = self._laid_out(search)
+            layout = self._laid_out(budget)
             self._descents[rank] = Descent(self._incumbent, rank, layout, self._fleets, self._rng)
-        self._descents[rank].run(search, objective_ends)
+        self._descents[rank].run(budget, objective_ends)
 
     def has_started(self, rank: Rank) -> bool:
         return rank in self._descents
@@ -83,35 +83,35 @@ class LocalSearch:
         """Whether the overload search has started on the objective, and is not stuck."""
         return self.has_started(rank) and not self._descents[rank].stuck
 
-    def search_neighbourhoods(self, rank: Rank, search: Search) -> None:
+    def search_neighbourhoods(self, rank: Rank, budget: Budget) -> None:
         packing = self._incumbent.best.copy()
-        self._improve(packing, rank, self._incumbent.bound(rank), search)
+        self._improve(packing, rank, self._incumbent.bound(rank), budget)
         self._incumbent.offer(packing)
 
-    def _improve(self, packing: Packing, rank: Rank, cap: int, search: Search) -> None:
+    def _improve(self, packing: Packing, rank: Rank, cap: int, budget: Budget) -> None:
         def enough() -> bool:
             return self._incumbent.judge(packing)[rank] <= cap
 
         if not enough():
-            self._neighbourhoods.improve(packing, rank, search, enough)
+            self._neighbourhoods.improve(packing, rank, budget, enough)
 
-    def repair_by_neighbourhoods(self, packing: Packing, rank: Rank, search: Search) -> Packing:
+    def repair_by_neighbourhoods(self, packing: Packing, rank: Rank, budget: Budget) -> Packing:
         """Try to make a packing as good as the best on the objectives before `rank`."""
         for earlier in map(Rank, range(rank)):
-            self._improve(packing, earlier, self._incumbent.score[earlier], search)
+            self._improve(packing, earlier, self._incumbent.score[earlier], budget)
         return packing
 
-    def repair_by_overload(self, packing: Packing, rank: Rank, search: Search) -> Packing:
+    def repair_by_overload(self, packing: Packing, rank: Rank, budget: Budget) -> Packing:
         """Like `repair_by_neighbourhoods`, but it also keeps what the packing has at `rank`."""
         caps = self._incumbent.score.aiming(rank, self._incumbent.judge(packing)[rank])
         return (
-            relieved(packing, caps, self._laid_out(search), self._rng, search.part(most=1))
+            relieved(packing, caps, self._laid_out(budget), self._rng, budget.part(most=1))
             or packing
         )
 
 
 def relieved(
-    packing: Packing, caps: Score, layout: Layout, rng: np.random.Generator, search: Search
+    packing: Packing, caps: Score, layout: Layout, rng: np.random.Generator, budget: Budget
 ) -> Packing | None:
     """A packing within `caps`, found by overload search from one that may overflow or miss them.
 
@@ -122,4 +122,4 @@ def relieved(
     hosts = (packing.problem.cost == 0) | (caps.cost == ANY)
     hosts[list(packing.loads)] = True
     attempt = Attempt(layout, layout.seats(packing), hosts, caps, rng)
-    return layout.packing(attempt.seats) if attempt.run(search, search.remaining / 3) else None
+    return layout.packing(attempt.seats) if attempt.run(budget, budget.remaining / 3) else None

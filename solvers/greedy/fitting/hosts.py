@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.cloud import Request
-from instances.hardware import Hardware
+from instances.model.cloud import Request
+from instances.model.hardware import Hardware
 from solvers.greedy.fitting.scheduler import FittingScheduler
 from solvers.greedy.fitting.vacancies import Mask
 from solvers.model.fits import Floats, Ints

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from instances.cloud import Cloud, Group, Request
-from instances.result import Placement, Rejection
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud, Group, Request
 from solvers.exact.caveats import caveats
 from solvers.exact.placements import placement_of
 from solvers.greedy.fitting.sieve import Sieve

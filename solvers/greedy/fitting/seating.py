@@ -23,13 +23,13 @@ def best_way(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) 
     for mode in fit.modes:
         if best and not best.misses:
             break
-        search = _Search(mode, free, shared_free, best.misses if best else None)
+        budget = _Search(mode, free, shared_free, best.misses if best else None)
         try:
-            search.run()
+            budget.run()
         except _TooLong:
             return _solved(fit, free, shared_free, ledger)
-        if search.best is not None:
-            best = ledger.join(search.best)
+        if budget.best is not None:
+            best = ledger.join(budget.best)
     return best
 
 

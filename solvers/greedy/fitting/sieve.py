@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances.cloud import Host, Request
 from instances.errors import suggestion
+from instances.model.cloud import Host, Request
 from solvers.greedy.fitting.stock import Stock
 from solvers.greedy.fitting.vacancies import Vacancies
 from solvers.model.fits import Fit

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instances.cloud import Cloud
+from instances.model.cloud import Cloud
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Ints
 from solvers.model.modes import Way

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.demand import Demand
+from instances.model.demand import Demand
 from solvers.greedy.fitting.seating import best_way
 from solvers.greedy.fitting.stock import Stock
 from solvers.model.fits import Fit, Ints

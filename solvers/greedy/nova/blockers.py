@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from instances.demand import Demand
-from instances.hardware import Provider
-from instances.pages import SMALL_PAGE_KB, page_size_name
-from instances.topology import Topology
+from instances.model.demand import Demand
+from instances.model.hardware import Provider
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from instances.model.topology import Topology
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.fitting import NUMA_FILTER, PLACEMENT
 from solvers.greedy.nova.pci import matching_pools, usable_pools

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances.cloud import Request
-from instances.result import Placement, Rejection
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Request
 from solvers.greedy.nova.blockers import Blocker
 from solvers.greedy.nova.fleet import Indices
 from solvers.greedy.nova.weighing import Scale

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from instances.cloud import Request
-from instances.demand import Demand
+from instances.model.cloud import Request
+from instances.model.demand import Demand
 from solvers.greedy.nova import blockers
 from solvers.greedy.nova.blockers import Blocker
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, Fitter

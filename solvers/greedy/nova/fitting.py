@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
-from instances.demand import Demand
-from instances.devices import DeviceRequest
+from instances.model.demand import Demand
+from instances.model.devices import DeviceRequest
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices
-from solvers.greedy.nova.placement import Candidate, DeviceMap, Search
+from solvers.greedy.nova.placement import Budget, Candidate, DeviceMap
 from solvers.greedy.nova.query import queries, steps
 from solvers.greedy.nova.state import Holding, HostState, Layout, Seat
 
@@ -67,8 +67,8 @@ class Fitter:
         """`shared` is what is free in the host's shared slots; query 1 is the fallback."""
         for query in self.queries(demand)[which : which + 1]:
             layout, order = state.layout, self.options.provider_order
-            search = Search(query, self.steps(query, layout), layout, state.free + shared, order)
-            yield from search.candidates()
+            budget = Budget(query, self.steps(query, layout), layout, state.free + shared, order)
+            yield from budget.candidates()
 
     def passing(
         self, stage: str, demand: Demand, state: HostState, candidates: Iterable[Candidate]
@@ -110,7 +110,7 @@ class Fitter:
             plan = self.steps(query, layout)
             if any(len(step.offers) > 1 for step in plan):
                 return None
-            for candidate in Search(query, plan, layout, capacity, 0).candidates():
+            for candidate in Budget(query, plan, layout, capacity, 0).candidates():
                 found.append(Verdict(len(self.options.stages), int(number == 0), candidate))
         return tuple(found)
 

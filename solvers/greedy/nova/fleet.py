@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.cloud import Cloud, Group, Host, Request, Server
-from instances.demand import Demand
+from instances.model.cloud import Cloud, Group, Host, Request, Server
+from instances.model.demand import Demand
 from instances.nova.images import known_properties
 from solvers.greedy.nova.holdings import allocation_holding, holding_of
 from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from instances.cloud import Cloud
+from instances.model.cloud import Cloud
 from solvers.greedy.nova.fleet import Fleet
 from solvers.greedy.nova.state import HostState, Layout, PciTracking
 
@@ -28,7 +28,7 @@ def forked(fleet: Fleet, cloud: Cloud, tracking: PciTracking) -> Fleet:
         for index, host in enumerate(cloud.hosts)
         if index >= len(fleet.hosts) or host.hardware is not fleet.hosts[index].hardware
     ]
-    blank = Fleet(emptied(replace(cloud, hosts=tuple(cloud.hosts[n] for n in changed))), tracking)
+    blank = Fleet(replace(cloud.emptied(), hosts=tuple(cloud.hosts[n] for n in changed)), tracking)
     fork, added = copy(fleet), len(cloud.hosts) - len(fleet.hosts)
     edited = len(changed) - added
     fork.hosts, fork.states = cloud.hosts, fleet.states + blank.states[edited:]
@@ -46,12 +46,6 @@ def forked(fleet: Fleet, cloud: Cloud, tracking: PciTracking) -> Fleet:
         defaultdict(Counter, images),
     )
     return fork
-
-
-def emptied(cloud: Cloud) -> Cloud:
-    """With nothing running and nothing allocated."""
-    instance = cloud.instance.model_copy(update={"servers": (), "allocations": ()})
-    return replace(cloud, instance=instance, servers=())
 
 
 def _on_layout(state: HostState, layout: Layout) -> HostState:

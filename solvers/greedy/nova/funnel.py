@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from instances.cloud import Cloud, Request
-from instances.demand import Demand
+from instances.model.cloud import Cloud, Request
+from instances.model.demand import Demand
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
 from solvers.greedy.nova.fitting import PLACEMENT, Fitter, Verdict

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from instances.cloud import Cloud, Host, Request
+from instances.model.cloud import Cloud, Host, Request
 from instances.nova import metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import (
@@ -30,7 +30,7 @@ class Gates:
     def __init__(self, cloud: Cloud, config: NovaConfig) -> None:
         self._config, self._enabled = config, {*config.filters, *config.weighers}
         self._filters = {n: HOST_FILTERS[n] for n in config.filters if n in HOST_FILTERS}
-        self._tenants = listed_tenants(cloud.instance.aggregates)
+        self._tenants = listed_tenants(cloud.aggregates)
         self._projects = self._tenants.union(*map(metadata.split, self._tenants))
         self._zones = {host.zone for host in cloud.hosts if host.enabled}
         isolated = set(config.isolated_hosts)

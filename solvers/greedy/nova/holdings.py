@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances.cloud import Request, Server
-from instances.result import Placement
-from instances.schema import AllocationSpec
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Request, Server
 from solvers.greedy.nova.pinning import pin, pin_anyhow
 from solvers.greedy.nova.state import Amounts, Holding, HostState, Layout, Seat
 

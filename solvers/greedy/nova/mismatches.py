@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from instances.cloud import Cloud
-from instances.names import some_of
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.gates import GROUP_NEEDS
 
 
 def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[str]:
     for name in dict.fromkeys(alias.name for alias in config.aliases):
-        listed = {alias for alias in cloud.instance.pci_aliases if alias.name == name}
+        listed = {alias for alias in cloud.pci_aliases if alias.name == name}
         if listed and listed != {alias for alias in config.aliases if alias.name == name}:
             yield f"the nova.conf defines alias {name} differently; the instance's is used"
     groups = {request.group: None for request in cloud.requests if request.group}

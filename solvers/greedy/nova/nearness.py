@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from instances.cloud import Request
-from instances.demand import Demand
+from instances.model.cloud import Request
+from instances.model.demand import Demand
 from solvers.greedy.nova.blockers import Blocker
 from solvers.greedy.nova.diagnosis import fit_blockers
 from solvers.greedy.nova.fitting import Fitter

@@ -9,9 +9,9 @@ from functools import cache, lru_cache
 from itertools import permutations
 from typing import NamedTuple
 
-from instances.hardware import Cell
-from instances.pages import SMALL_PAGE_KB
-from instances.topology import GuestCell, PageSize, Topology
+from instances.model.hardware import Cell
+from instances.model.pages import SMALL_PAGE_KB
+from instances.model.topology import GuestCell, PageSize, Topology
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.state import Amounts, CellState, HostState, Layout, Seat
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from instances.cloud import Cloud
-from instances.devices import DeviceRequest
+from instances.formats.schema import AliasSpec
+from instances.model.cloud import Cloud
+from instances.model.devices import DeviceRequest
 from instances.nova.config import NovaConfig
-from instances.schema import AliasSpec
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, FitOptions
 from solvers.greedy.nova.query import device_part
 from solvers.greedy.nova.state import PciTracking
@@ -16,7 +16,7 @@ def needs_placement(alias: AliasSpec) -> bool:
 
 
 def pci_tracking(cloud: Cloud, config: NovaConfig) -> PciTracking:
-    if config.pci_in_placement is None and any(map(needs_placement, cloud.instance.pci_aliases)):
+    if config.pci_in_placement is None and any(map(needs_placement, cloud.pci_aliases)):
         return PciTracking.SOUND
     return PciTracking.ON if config.pci_in_placement else PciTracking.OFF
 

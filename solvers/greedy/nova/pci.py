@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from instances.demand import Demand
-from instances.devices import DeviceRequest
+from instances.model.demand import Demand
+from instances.model.devices import DeviceRequest
 from solvers.greedy.nova.placement import DeviceMap
 from solvers.greedy.nova.state import Amounts, HostState, Layout
 

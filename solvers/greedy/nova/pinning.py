@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from instances.hardware import Cell
+from instances.model.hardware import Cell
 from solvers.greedy.nova.state import Amounts
 
 

@@ -23,7 +23,7 @@ class Candidate(NamedTuple):
     """How many of Placement's candidates this one stands for."""
 
 
-class Search:
+class Budget:
     """A depth-first walk over the steps of a query."""
 
     def __init__(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from instances.cloud import Cloud
+from instances.model.cloud import Cloud
+from instances.model.rules import Rules
 from instances.nova.config import NovaConfig
-from instances.rules import Rules
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.nova.weighers import Weigher
 from solvers.greedy.policy import Policy

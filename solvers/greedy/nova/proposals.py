@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from instances.cloud import Request
-from instances.demand import Demand
-from instances.hardware import is_gpu_class
+from instances.model.cloud import Request
+from instances.model.demand import Demand
+from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.fleet import Fleet, Floats, Indices, stock
 from solvers.greedy.nova.state import HostState, Layout

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances.cloud import Cloud, Request
+from instances.formats.result import Placement, Rejection
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud, Request
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
-from instances.result import Placement, Rejection
-from instances.schema import AllocationSpec
 from solvers.greedy.nova.decision import Attempt, Decision, weighings
 from solvers.greedy.nova.diagnosis import CLAIM, host_blockers
 from solvers.greedy.nova.fitting import Fitter

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from instances.cloud import Host
-from instances.hardware import Cell, Inventory, Pool, Provider
-from instances.pages import SMALL_PAGE_KB
+from instances.model.cloud import Host
+from instances.model.hardware import Cell, Inventory, Pool, Provider
+from instances.model.pages import SMALL_PAGE_KB
 
 _ALWAYS_LISTED_KB = frozenset({SMALL_PAGE_KB, 2048, 1048576})
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from instances.cloud import Request
 from instances.errors import InputError
+from instances.model.cloud import Request
 from instances.nova.config import NovaConfig
 from instances.nova.images import known_properties
 from solvers.greedy.nova.fleet import Fleet, Floats, HostView, Indices

@@ -6,7 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from instances.cloud import Host, Request
+from instances.model.cloud import Host, Request
 from solvers.greedy.nova.fleet import Floats, Indices
 
 Values = Callable[[Request, Indices], Floats | None]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.greedy.proxmox.cluster import Cluster, Move
 from solvers.greedy.proxmox.move_bound import least_imbalance
 from solvers.greedy.proxmox.rebalancer import Moves
 from solvers.greedy.proxmox.scoring import Weights
-from solvers.search import Search
 
 _TOLERANCE = 1e-10
 _ROUNDS_TO_PRUNE, _ROUNDS_TO_REPORT = 4, 40
@@ -25,10 +25,10 @@ class Reach(NamedTuple):
 
 
 def best_moves(
-    cluster: Cluster, weights: Weights, most: int, search: Search, starts: Iterable[Sequence[Move]]
+    cluster: Cluster, weights: Weights, most: int, budget: Budget, starts: Iterable[Sequence[Move]]
 ) -> Reach:
     """No worse than any start. Every move obeys the rules as they stand when it is made."""
-    tree = _Tree(cluster, weights, search)
+    tree = _Tree(cluster, weights, budget)
     for start in starts:
         tree.extend_greedily(start[:most], most)
     loads = cluster.loads(weights)
@@ -38,8 +38,8 @@ def best_moves(
 
 
 class _Tree:
-    def __init__(self, cluster: Cluster, weights: Weights, search: Search) -> None:
-        self._cluster, self._weights, self._search = cluster, weights, search
+    def __init__(self, cluster: Cluster, weights: Weights, budget: Budget) -> None:
+        self._cluster, self._weights, self._budget = cluster, weights, budget
         self.unit_loads = cluster.unit_loads(weights)
         self.best: tuple[Move, ...] = ()
         self.least, self.bound = cluster.imbalance(weights), 0.0
@@ -55,7 +55,7 @@ class _Tree:
             self._step(path, move)
         while len(path) < most and (top := next(iter(self._next_moves()), None)):
             self._step(path, top)
-            if not self._search.remaining:
+            if not self._budget.remaining:
                 break
         self._cluster.undo(path)
 
@@ -64,7 +64,7 @@ class _Tree:
         if self._hopeless(path, left):
             return True
         for move in self._next_moves():
-            if left > 1 and not self._search.remaining:
+            if left > 1 and not self._budget.remaining:
                 return False
             self._step(path, move)
             complete = left == 1 or self.explore(path, left - 1)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances.cloud import Host
-from instances.demand import Demand
+from instances.model.cloud import Host
+from instances.model.demand import Demand
 from solvers.greedy.proxmox.scoring import (
     LOAD_WEIGHTS,
     TOPSIS_WEIGHTS,

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from instances.cloud import Cloud, Request
 from instances.errors import InputError
-from instances.names import some_of
-from instances.result import Placement, Rejection
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud, Request
+from instances.model.names import some_of
 from solvers.greedy.fitting.scheduler import FittingScheduler
 from solvers.greedy.fitting.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler

@@ -4,7 +4,7 @@ import re
 import subprocess
 from ast import literal_eval
 
-from instances.result import Placement
+from instances.formats.result import Placement
 from tests.benchmarks.peers.lap import Inexpressible, batch_problem
 
 

@@ -38,7 +38,7 @@ def cheapest_hosts(classes, units, least):
     return round(solver.objective_value), round(solver.best_objective_bound), hosts
 
 
-def solve(cloud, search):
+def solve(cloud, budget):
     zones = {a["name"]: i for i, a in enumerate(cloud.get("aggregates", []))}
     zone_of = {host: zones[a["name"]] for a in cloud.get("aggregates", []) for host in a["hosts"]}
     flavors = {f["name"]: f for f in cloud["flavors"]}
@@ -75,7 +75,7 @@ def solve(cloud, search):
             *((*u, z, g) for u, z, g in units),
         ]
         done = subprocess.run(
-            [search, "1"],
+            [budget, "1"],
             input="\n".join(" ".join(map(str, row)) for row in rows),
             capture_output=True,
             text=True,

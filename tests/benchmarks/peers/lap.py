@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from instances.files import write_text
+from instances.formats.files import write_text
 from solvers.model.compiler import Compiler
 from solvers.model.problem import build_problem
 

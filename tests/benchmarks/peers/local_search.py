@@ -119,11 +119,11 @@ class Model:
 
 def solve(cloud, lap):
     model = Model(batch_problem(cloud))
-    search = {
+    budget = {
         "moveTypeList": [{move: {}} for move in MOVES],
         "objectOrderingDimension": "size",
         "solveTime": max(1, round(lap.remaining * SHARE_FOR_SEARCH)),
         "timePerMove": lap.seconds / 20,
     }
-    model.solver.add_solver({"localSearchSolverSpec": search})
+    model.solver.add_solver({"localSearchSolverSpec": budget})
     lap.hand_in(model.placements(model.solver.solve()["assignment"]))

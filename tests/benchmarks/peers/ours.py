@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 import planner
-import planner.best  # or the API would import it on the clock
+import planner.commands.solve.analysis  # or the API would import it on the clock
 import solvers.exact.column_generation.steps
 import solvers.exact.local_search.descent  # noqa: F401
 from solvers.exact import driver

@@ -1,0 +1,117 @@
+"""What solvers and policies answer, and its JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from instances.formats.caveats import Caveat, caveat_fields, omissions, texts
+
+Status = Literal["optimal", "feasible", "heuristic"]
+
+LOAD_STEPS = 10_000  # a load is rounded up to a whole number of these parts
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    request: str
+    host: str
+    cells: tuple[int, ...] = ()
+    """The host cell of each guest cell, in guest order."""
+    pci: Mapping[str, int] = field(default_factory=dict)
+    providers: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """Child and shared providers only; the host itself supplies the rest."""
+    page_sizes_kb: tuple[int, ...] = ()
+    """Of each guest cell, where the flavor says `large` or `any`. Empty leaves it open."""
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {
+            "request": self.request,
+            "host": self.host,
+            "cells": list(self.cells),
+            "pci": dict(self.pci),
+            "providers": {name: dict(held) for name, held in self.providers.items()},
+        }
+        return (
+            fields | {"page_sizes_kb": list(self.page_sizes_kb)} if self.page_sizes_kb else fields
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    request: str
+    stage: str
+    """`prefilter`, `placement`, a filter's name, `claim`, or `capacity`."""
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    request: str | None
+    """The request that breaks the rule; None if the fault is in the result as a whole."""
+    rule: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Objective:
+    value: float | None
+    bound: float | None = None
+    """Proven, for packings that are at least as good on the objectives ranked above."""
+
+
+@dataclass(frozen=True, slots=True)
+class LoadWeights:
+    """A host's load is the weighted mean of its used shares of CPU and memory capacity.
+
+    CPU is VCPU plus PCPU, of the host's own inventories. A share of no capacity is 0.
+    """
+
+    cpu: int = 1
+    memory: int = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    objectives: Mapping[str, Objective]
+    """In rank order: `admitted`, `soft_misses`, and then `host_cost` or `peak_load`."""
+    placements: tuple[Placement, ...]
+    rejected: tuple[Rejection, ...]
+    violations: tuple[Violation, ...] = ()
+    warnings: tuple[str, ...] = ()
+    not_modelled: tuple[str, ...] = ()
+    load_weights: LoadWeights | None = None
+    """Present with `peak_load`."""
+    policy: str | None = None
+    """The policy that was replayed, or whose filters were obeyed."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Events in a replay, such as failed claims."""
+    peak_hosts: int | None = None
+    """The most hosts in use at once, where some request departs. It is not optimised."""
+    caveats: tuple[Caveat, ...] = ()
+    """Where these are given, `warnings` and `not_modelled` follow from them."""
+
+    def __post_init__(self) -> None:
+        if self.caveats:
+            object.__setattr__(self, "warnings", texts(self.caveats))
+            object.__setattr__(self, "not_modelled", omissions(self.caveats))
+
+    def to_dict(self) -> dict[str, Any]:
+        weights = {"load_weights": asdict(self.load_weights)} if self.load_weights else {}
+        return {
+            "status": self.status,
+            **({"policy": self.policy} if self.policy else {}),
+            "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
+            **weights,
+            **({"counts": dict(self.counts)} if self.counts else {}),
+            **({} if self.peak_hosts is None else {"peak_hosts": self.peak_hosts}),
+            "placements": [placement.to_dict() for placement in self.placements],
+            "rejected": [
+                {"request": entry.request, "stage": entry.stage, "reason": entry.reason}
+                for entry in self.rejected
+            ],
+            "violations": [asdict(violation) for violation in self.violations],
+            **caveat_fields(self.caveats),
+            "warnings": list(self.warnings),
+            "not_modelled": list(self.not_modelled),
+        }

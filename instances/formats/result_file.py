@@ -1,0 +1,97 @@
+"""A result file as the verifier reads it. Other tools write these too, so extra keys pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import ConfigDict
+
+from instances.errors import InputError, located
+from instances.formats.fields import Amount, AnyCase, Name, Positive, Record, validated
+from instances.formats.files import FilePath, read_json
+from instances.formats.result import LoadWeights, Objective, Placement
+
+
+@dataclass(frozen=True)
+class ClaimedResult:
+    """What a result says, none of it checked yet."""
+
+    placements: tuple[Placement, ...]
+    status: str | None = None
+    objectives: Mapping[str, Objective] = field(default_factory=dict)
+    rejected: tuple[str, ...] = ()
+    """The names of the requests."""
+    load_weights: LoadWeights | None = None
+
+
+class _Lenient(Record):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Placement(_Lenient):
+    request: Name
+    host: Name
+    cells: tuple[Amount, ...] | None = None
+    pci: dict[Name, Amount] | None = None
+    providers: dict[Name, dict[Name, Amount]] | None = None
+    page_sizes_kb: tuple[Positive, ...] | None = None
+
+
+class _Rejection(_Lenient):
+    request: Name
+
+
+class _Objective(_Lenient):
+    value: float | None = None
+    bound: float | None = None
+
+
+class _Objectives(_Lenient):
+    admitted: _Objective | None = None
+    soft_misses: _Objective | None = None
+    host_cost: _Objective | None = None
+    peak_load: _Objective | None = None
+
+
+class _Weights(_Lenient):
+    cpu: Amount = 1
+    memory: Amount = 1
+
+
+class _Result(_Lenient):
+    placements: tuple[_Placement, ...]
+    """Required, or any JSON object would pass as a valid empty packing."""
+    status: Annotated[Name, AnyCase] | None = None
+    objectives: _Objectives | None = None
+    rejected: tuple[_Rejection, ...] | None = None
+    load_weights: _Weights | None = None
+
+
+def parse_result(document: Any) -> ClaimedResult:
+    result = validated(_Result, document)
+    weights = result.load_weights
+    if weights and not weights.cpu + weights.memory:
+        raise InputError("cpu and memory cannot both be 0", "load_weights")
+    return ClaimedResult(
+        tuple(map(_placement, result.placements)),
+        result.status,
+        {name: Objective(o.value, o.bound) for name, o in result.objectives or () if o},
+        tuple(entry.request for entry in result.rejected or ()),
+        LoadWeights(weights.cpu, weights.memory) if weights else None,
+    )
+
+
+def read_result(path: FilePath) -> ClaimedResult:
+    with located(file=path):
+        return parse_result(read_json(path))
+
+
+def _placement(entry: _Placement) -> Placement:
+    return Placement(
+        entry.request,
+        entry.host,
+        entry.cells or (),
+        entry.pci or {},
+        entry.providers or {},
+        entry.page_sizes_kb or (),
+    )

@@ -1,0 +1,301 @@
+"""The instance file, field for field as it is written. `resolve` turns it into a Cloud."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from instances.errors import InputError, located
+from instances.formats import limits
+from instances.formats.fields import (
+    Amount,
+    AnyCase,
+    Name,
+    Numeric,
+    Positive,
+    Ratio,
+    Record,
+    Text,
+    Time,
+    Worth,
+    validated,
+)
+from instances.formats.files import FilePath, read_json
+
+FORMAT = 1
+
+NumaPolicy = Literal["required", "legacy", "socket", "preferred"]
+GroupPolicy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
+DeviceType = Literal["type-PCI", "type-PF", "type-VF", "vdpa"]
+
+
+def _split_at_commas(value: Any) -> Any:
+    """nova.conf writes a list of traits as one string."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _bare_total(value: Any) -> Any:
+    return value if isinstance(value, dict | Record) else {"total": value}
+
+
+Traits = Annotated[tuple[Name, ...], BeforeValidator(_split_at_commas)]
+HexId = Annotated[Name, AnyCase]
+
+
+class InventorySpec(Record):
+    total: Amount
+    reserved: Amount = 0
+    min_unit: Positive = 1
+    max_unit: Amount | None = None
+    """The most that one guest may take; `total` if absent."""
+    step_size: Positive = 1
+    allocation_ratio: Ratio = 1.0
+    power_stepping: bool = False
+    """Amounts must be powers of `step_size`, not multiples."""
+
+
+Inventories = dict[
+    Name,
+    Annotated[
+        InventorySpec, BeforeValidator(_bare_total, json_schema_input_type=int | InventorySpec)
+    ],
+]
+
+
+class CellSpec(Record):
+    id: Amount
+    socket: Amount | None = None
+    shared_cpus: Amount = 0
+    dedicated_cpus: Amount = 0
+    threads_per_core: Positive = 1
+    memory_mb: Amount
+    """Including the huge pages."""
+    hugepages: dict[Name, Amount] = {}
+    """A page size, such as 2MB or 1GB, to a number of pages."""
+
+
+class PoolSpec(Record):
+    name: Name
+    vendor_id: HexId | None = None
+    product_id: HexId | None = None
+    device_type: DeviceType = "type-PCI"
+    cell: Amount | None = None
+    count: Amount = 1
+    physical_network: Name | None = None
+    resource_class: Name | None = None
+    traits: Traits = ()
+
+
+class ProviderSpec(Record):
+    name: Name
+    inventories: Inventories = {}
+    traits: Traits = ()
+    parent: Name | None = None
+
+
+class SharedProviderSpec(Record):
+    name: Name
+    inventories: Inventories = {}
+    traits: Traits = ()
+    hosts: tuple[Name, ...]
+
+
+class GpuSpec(Record):
+    name: Name
+    model: Name
+    cell: Amount | None = None
+    attach: Annotated[Literal["mdev", "pci"], AnyCase]
+    partitions: dict[Name, Amount] = {}
+    """A MIG profile to a number of partitions. With none, `pci` passes the whole card through."""
+
+
+class ProfileSpec(Record):
+    slots: Annotated[int, Field(ge=1, le=16), Numeric]
+    starts: tuple[Annotated[int, Field(ge=0, le=15), Numeric], ...]
+    """The memory slots at which a partition may start."""
+
+
+class GpuModelSpec(Record):
+    name: Name
+    vendor_id: HexId = "10de"
+    product_id: HexId | None = None
+    profiles: Annotated[dict[Name, ProfileSpec], Field(max_length=16)] = {}
+
+
+class HostSpec(Record):
+    name: Name
+    count: Annotated[int, Field(ge=0, le=limits.HOSTS), Numeric] | None = None
+    """That many copies, named NAME-1 to NAME-n."""
+    id: Name | None = None
+    """The uuid of its resource provider."""
+    hypervisor_hostname: Name | None = None
+    """The name of its resource provider, where that is not the host's."""
+    enabled: bool = True
+    up: bool = True
+    """Whether its compute service is alive. A host that is down takes no guests."""
+    cost: Worth = 1
+    hypervisor_version: Amount = 0
+    failed_builds: Amount = 0
+    """Since the last build that succeeded there. Only Nova's weighers read it."""
+    inventories: Inventories = {}
+    traits: Traits = ()
+    cells: Annotated[tuple[CellSpec, ...], Field(max_length=limits.CELLS)] = ()
+    pci: Annotated[tuple[PoolSpec, ...], Field(max_length=limits.POOLS)] = ()
+    providers: Annotated[tuple[ProviderSpec, ...], Field(max_length=limits.PROVIDERS)] = ()
+    gpus: Annotated[tuple[GpuSpec, ...], Field(max_length=limits.PROVIDERS)] = ()
+
+
+class AggregateSpec(Record):
+    name: Name
+    hosts: tuple[Name, ...] = ()
+    metadata: dict[Name, Text] = {}
+
+
+class AliasSpec(Record):
+    name: Name
+    vendor_id: HexId | None = None
+    product_id: HexId | None = None
+    device_type: DeviceType | None = None
+    numa_policy: Annotated[NumaPolicy, AnyCase] = "legacy"
+    resource_class: Name | None = None
+    traits: Traits = ()
+
+
+class FlavorSpec(Record):
+    name: Name
+    vcpus: Annotated[int, Field(ge=1, le=limits.GUEST_CPUS), Numeric]
+    ram: Positive
+    """MiB."""
+    disk: Amount = 0
+    """GiB."""
+    ephemeral: Amount = 0
+    """GiB."""
+    swap: Amount = 0
+    """MiB."""
+    extra_specs: dict[Name, Text] = {}
+
+
+class GroupSpec(Record):
+    name: Name
+    policy: Annotated[GroupPolicy, AnyCase]
+    max_server_per_host: Positive | None = None
+
+
+class PortSpec(Record):
+    """SR-IOV ports: virtual functions on a physical network."""
+
+    physical_network: Name
+    count: Annotated[int, Field(ge=1, le=limits.DEVICES), Numeric] = 1
+    numa_policy: Annotated[NumaPolicy, AnyCase] | None = None
+    """The flavor's `hw:pci_numa_affinity_policy` if absent, or else `legacy`."""
+
+
+class GuestSpec(Record):
+    name: Name
+    flavor: Name
+    count: Annotated[int, Field(ge=0, le=limits.GUESTS), Numeric] | None = None
+    """That many copies, named NAME-1 to NAME-n."""
+    group: Name | None = None
+    availability_zone: Name | None = None
+    project: Name = "default"
+    image_properties: dict[Name, Text] = Field(default_factory=dict)
+    boot_from_volume: bool = False
+    ports: Annotated[tuple[PortSpec, ...], Field(max_length=limits.REQUEST_GROUPS)] = ()
+    value: Worth = 1
+    arrive: Time = 0
+    depart: Time | None = None
+
+
+class RequestSpec(GuestSpec):
+    """A guest to place."""
+
+
+class ServerSpec(GuestSpec):
+    """A running guest. It holds its resources throughout and never moves."""
+
+    host: Name
+    id: Name | None = None
+    status: Name | None = None
+    """Informative: a stopped server holds its resources too."""
+    resources: dict[Name, Amount] | None = None
+    """What it holds of the host's own inventories, in place of what the flavor implies."""
+    cells: tuple[Amount, ...] | None = None
+    """The host cell of each guest cell."""
+    page_sizes_kb: tuple[Positive, ...] | None = None
+    """The page size of each guest cell, where the flavor says `large` or `any`."""
+    pci: dict[Name, Amount] | None = None
+    providers: dict[Name, dict[Name, Amount]] | None = None
+
+
+class AllocationSpec(Record):
+    """Usage in Placement that is not a server's own on its host, such as a leak."""
+
+    consumer: Name
+    host: Name
+    resources: dict[Name, Amount] = {}
+    providers: dict[Name, dict[Name, Amount]] = {}
+    pci: dict[Name, Amount] = {}
+    """Of the pools that Placement tracks."""
+
+
+class MigrationSpec(Record):
+    """A move in flight. Its `id` is the consumer that holds the source's resources."""
+
+    id: Name
+    server: Name
+    source: Name | None = None
+    destination: Name | None = None
+
+
+class Instance(Record):
+    """A cloud and the guests to place on it."""
+
+    json_schema: Text | None = Field(None, alias="$schema")
+    format: Literal[1] = 1
+    name: Name | None = None
+    description: Text | None = None
+    notes: tuple[Text, ...] = ()
+    """What an importer could not carry over. Every result repeats them as warnings."""
+    hosts: tuple[HostSpec, ...]
+    shared_providers: tuple[SharedProviderSpec, ...] = ()
+    gpu_models: tuple[GpuModelSpec, ...] = ()
+    aggregates: tuple[AggregateSpec, ...] = ()
+    pci_aliases: tuple[AliasSpec, ...] = ()
+    flavors: tuple[FlavorSpec, ...] = ()
+    server_groups: tuple[GroupSpec, ...] = ()
+    servers: tuple[ServerSpec, ...] = ()
+    allocations: Annotated[tuple[AllocationSpec, ...], Field(max_length=limits.GUESTS)] = ()
+    migrations: tuple[MigrationSpec, ...] | None = None
+    """Null if unknown."""
+    requests: tuple[RequestSpec, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The file's content, without the fields that have their default."""
+        fields = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, warnings=False)
+        return {"format": self.format} | fields
+
+    def to_json(self) -> str:
+        """The file's text, with a line for each host, flavor and guest."""
+        lines = []
+        for key, value in self.to_dict().items():
+            text = json.dumps(value)
+            if isinstance(value, list) and value:
+                text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+            lines.append(f"  {json.dumps(key)}: {text}")
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def parse_instance(document: Any) -> Instance:
+    version = document.get("format") if isinstance(document, dict) else None
+    if isinstance(version, str) and version.isdecimal() and len(version) < 9:
+        version = int(version)  # as every other number may be quoted
+        document = document | {"format": version}
+    if isinstance(version, int) and version > FORMAT:
+        cause = f"format {version} is newer than this planner reads ({FORMAT}); upgrade planner"
+        raise InputError(cause, "format")
+    return validated(Instance, document)
+
+
+def read_instance(path: FilePath) -> Instance:
+    with located(file=path):
+        return parse_instance(read_json(path))

@@ -1,0 +1,130 @@
+"""What one guest asks of a host, worked out from its flavor, image and ports."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from instances.errors import InputError
+from instances.formats import limits
+from instances.formats.schema import FlavorSpec, PortSpec
+from instances.model import names
+from instances.model.devices import Aliases, DeviceRequest, device_requests
+from instances.model.extra_specs import PLACEMENT_SPEC, Specs, not_modelled, one_of, whole_number
+from instances.model.topology import Topology, guest_topology
+
+
+@dataclass(frozen=True, slots=True)
+class RequestGroup:
+    """Resources asked of Placement.
+
+    A named group takes everything from one provider, which must have its traits. The unnamed
+    group takes each class from any one provider; together, those must have its required traits,
+    and none may have a forbidden one.
+    """
+
+    suffix: str
+    resources: tuple[tuple[str, int], ...]
+    required: frozenset[str]
+    forbidden: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Demand:
+    """Like guests share one of these, so it compares by identity and makes a quick cache key."""
+
+    flavor: FlavorSpec
+    image_properties: Mapping[str, str]
+    boot_from_volume: bool
+    groups: tuple[RequestGroup, ...]
+    """The unnamed group, then the named ones in suffix order."""
+    isolate: bool
+    """No two named groups may use the same provider."""
+    topology: Topology | None
+    devices: tuple[DeviceRequest, ...]
+    resources: Mapping[str, int]
+    """The sum over all groups."""
+    not_modelled: tuple[str, ...]
+
+
+def build_demand(
+    flavor: FlavorSpec,
+    aliases: Aliases,
+    image_properties: Mapping[str, str],
+    boot_from_volume: bool,
+    ports: Sequence[PortSpec],
+) -> Demand:
+    """Raises InputError, with the extra spec as its place, where Nova would refuse the boot."""
+    specs = Specs(flavor.extra_specs, image_properties)
+    topology = guest_topology(flavor, specs)
+    groups = _request_groups(flavor, specs, topology, boot_from_volume)
+    policy = one_of(specs.flavor.get("group_policy"), ("none", "isolate"), "group_policy")
+    if len(groups) > 2 and not policy:
+        raise InputError("Placement needs one, none or isolate, for two groups", "group_policy")
+    totals: Counter[str] = Counter()
+    for group in groups:
+        totals.update(dict(group.resources))
+    return Demand(
+        flavor,
+        image_properties,
+        boot_from_volume,
+        groups,
+        policy == "isolate",
+        topology,
+        tuple(device_requests(specs, aliases, ports)),
+        dict(totals),
+        tuple(not_modelled(specs, len(topology.cells) if topology else 0)),
+    )
+
+
+def _request_groups(
+    flavor: FlavorSpec, specs: Specs, topology: Topology | None, boot_from_volume: bool
+) -> tuple[RequestGroup, ...]:
+    amounts: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    traits: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
+    image_traits = {key: value for key, value in specs.image.items() if key.startswith("trait:")}
+    for key, value in (*specs.flavor.items(), *image_traits.items()):
+        if match := PLACEMENT_SPEC.fullmatch(key):
+            kind, suffix, name = match.groups("")
+            if kind == "resources":
+                amounts[suffix][names.resource_class(name, key)] = whole_number(value, key)
+            elif traits[suffix].setdefault(names.trait(name, key), value) != value:
+                raise InputError("the flavor and the image disagree on this trait", key)
+            else:
+                one_of(value, ("required", "forbidden"), key)
+
+    overridden = {resource for group in amounts.values() for resource in group}
+    amounts[""] |= _implied_resources(flavor, topology, boot_from_volume, overridden)
+    if topology and topology.thread_policy in ("require", "isolate"):
+        wish = "required" if topology.thread_policy == "require" else "forbidden"
+        traits[""][names.HYPERTHREADING] = wish
+
+    groups = []
+    for suffix in sorted(amounts.keys() | traits.keys()):
+        resources = tuple(sorted(item for item in amounts[suffix].items() if item[1]))
+        required = frozenset(name for name, wish in traits[suffix].items() if wish == "required")
+        forbidden = frozenset(traits[suffix]) - required
+        if traits[suffix] and not resources:
+            cause = f"Placement refuses traits in a group with no resources{suffix}:"
+            raise InputError(cause, f"trait{suffix}:{min(traits[suffix])}")
+        if resources or not suffix:
+            groups.append(RequestGroup(suffix, resources, required, forbidden))
+    if len(groups) - 1 > limits.REQUEST_GROUPS:
+        raise InputError(f"more request groups than the limit of {limits.REQUEST_GROUPS}")
+    return tuple(groups)
+
+
+def _implied_resources(
+    flavor: FlavorSpec, topology: Topology | None, boot_from_volume: bool, overridden: set[str]
+) -> dict[str, int]:
+    """What the flavor's own sizes ask for, unless a `resources:` spec says otherwise."""
+    pinned = sum(cell.dedicated_cpus for cell in topology.cells) if topology else 0
+    swap_gb = -(-flavor.swap // 1024)
+    implied = {
+        "VCPU": flavor.vcpus - pinned,
+        "PCPU": pinned + bool(topology and topology.isolated_emulator),
+        "MEMORY_MB": flavor.ram,
+        "DISK_GB": flavor.ephemeral + swap_gb + (0 if boot_from_volume else flavor.disk),
+    }
+    if not pinned and "PCPU" in overridden:
+        del implied["VCPU"]
+    return {resource: amount for resource, amount in implied.items() if resource not in overridden}

@@ -1,0 +1,121 @@
+"""A flavor's extra specs read together with the image's properties."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from instances.errors import InputError, suggestion
+from instances.formats import limits
+
+PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+
+_MODELLED = (
+    "group_policy",
+    "hw:cpu_dedicated_mask",
+    "hw:cpu_policy",
+    "hw:cpu_realtime",
+    "hw:cpu_realtime_mask",
+    "hw:cpu_thread_policy",
+    "hw:emulator_threads_policy",
+    "hw:mem_page_size",
+    "hw:numa_nodes",
+    "hw:pci_numa_affinity_policy",
+    "pci_passthrough:alias",
+)
+_PER_CELL = re.compile(r"hw:numa_(?:cpus|mem)\.(0|[1-9][0-9]?)")
+# These shape the guest once it has a host, and have no say in which host that is.
+_NO_BEARING = re.compile(
+    r"(quota|hw_rng|hw_video|vmware|powervm):.*"
+    r"|hw:cpu_(max_)?(sockets|cores|threads)"
+    r"|hw:(boot_menu|hide_hypervisor_id|locked_memory|pmu|redirected_usb_ports|serial_port_count"
+    r"|sound_model|usb_model|vif_multiqueue_enabled|watchdog_action)"
+    r"|hide_hypervisor_id"
+)
+_NEAR = 0.85
+_IMAGE_MODELLED = tuple(key.replace(":", "_") for key in _MODELLED if key.startswith("hw:"))
+_IMAGE_NO_BEARING = re.compile(r"hw_(numa_(cpus|mem)\..*|cpu_(max_)?(sockets|cores|threads))")
+_IMAGE_NOT_MODELLED = re.compile(
+    r"hw_(mem_encryption.*|tpm_.*|maxphysaddr_.*|firmware_stateless|ephemeral_encryption.*"
+    r"|virtio_packed_ring|viommu_model|emulation_architecture)|os_secure_boot"
+)
+_IMAGE_FILTERED = re.compile(
+    r"(hw_|img_)?(architecture|hv_type|hypervisor_type|vm_mode|hv_requested_version"
+    r"|hypervisor_version_requires)"
+)
+
+
+@dataclass(frozen=True)
+class Specs:
+    flavor: Mapping[str, str]
+    image: Mapping[str, str]
+
+    def both(self, name: str) -> tuple[str | None, str | None]:
+        """The flavor's `hw:NAME` and the image's `hw_NAME`."""
+        return self.flavor.get(f"hw:{name}") or None, self.image.get(f"hw_{name}") or None
+
+    def either(self, name: str) -> str | None:
+        """A setting that the flavor or the image may give, but not in two ways."""
+        from_flavor, from_image = self.both(name)
+        if from_flavor and from_image and from_flavor != from_image:
+            raise conflict(name, from_flavor, from_image)
+        return from_flavor or from_image
+
+    def words(self, name: str, allowed: Sequence[str]) -> tuple[str | None, str | None]:
+        from_flavor, from_image = self.both(name)
+        return one_of(from_flavor, allowed, f"hw:{name}"), one_of(from_image, allowed, f"hw_{name}")
+
+
+def conflict(name: str, from_flavor: str | None, from_image: str) -> InputError:
+    cause = (
+        f"the image's hw_{name}={from_image} conflicts with the flavor's {from_flavor or 'none'}"
+    )
+    return InputError(cause, f"hw:{name}")
+
+
+def one_of(value: str | None, allowed: Sequence[str], place: str) -> str | None:
+    if value is None or value in allowed:
+        return value
+    cause = f"{value!r} is not one of {', '.join(allowed)}{suggestion(value, allowed)}"
+    raise InputError(cause, place)
+
+
+def whole_number(text: str, place: str, least: int = 0, most: int = limits.AMOUNT) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text.strip()) or int(text) < least:
+        raise InputError(f"{text[:60]!r} is not a whole number of at least {least}", place)
+    if int(text) > most:
+        raise InputError(f"{int(text):,} is past the limit of {most:,}", place)
+    return int(text)
+
+
+def is_filter_spec(key: str) -> bool:
+    """Whether only a scheduler filter gives this extra spec a meaning."""
+    scope, scoped, _ = key.partition(":")
+    if scoped:
+        return scope in ("aggregate_instance_extra_specs", "capabilities")
+    return key not in _MODELLED and not _NO_BEARING.fullmatch(key)
+
+
+def is_filter_property(key: str) -> bool:
+    """Whether this image property is one that ImagePropertiesFilter reads."""
+    return bool(_IMAGE_FILTERED.fullmatch(key))
+
+
+def not_modelled(specs: Specs, cells: int) -> Iterator[str]:
+    """Whatever may affect placement and is not modelled. A spec that is unknown counts."""
+    for key in specs.flavor:
+        cell = _PER_CELL.fullmatch(key)
+        known = key in _MODELLED or PLACEMENT_SPEC.fullmatch(key) or (cell and int(cell[1]) < cells)
+        if not (known or is_filter_spec(key) or _NO_BEARING.fullmatch(key)):
+            yield f"extra spec {key}"
+    for key in specs.image:
+        misspelt = key not in _IMAGE_MODELLED and suggestion(key, _IMAGE_MODELLED, _NEAR)
+        if _IMAGE_NOT_MODELLED.fullmatch(key) or (
+            misspelt and not _IMAGE_NO_BEARING.fullmatch(key)
+        ):
+            yield f"image property {key}"
+
+
+def spelling_hint(unmodelled: str) -> str:
+    """A suggestion for an unmodelled key that looks like a modelled one."""
+    kind, _, key = unmodelled.rpartition(" ")
+    return suggestion(key, _MODELLED if kind == "extra spec" else _IMAGE_MODELLED, _NEAR)

@@ -1,0 +1,132 @@
+"""Where Placement's allocations and Nova's servers disagree."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud, Host, Server
+from instances.model.hardware import ROOT
+from instances.nova import commands
+from planner.commands.audit.report import Finding, amounts_text
+from planner.report.words import counted
+
+_IN_TRANSIT = {"BUILD", "MIGRATING", "RESIZE", "REVERT_RESIZE", "VERIFY_RESIZE"}
+_HOLDS_NOTHING = {"DELETED", "SHELVED_OFFLOADED"}
+
+
+class Fault(NamedTuple):
+    finding: Finding
+    surplus: AllocationSpec | None = None
+    """What is held for no reason."""
+
+
+def allocation_faults(cloud: Cloud) -> Iterator[Fault]:
+    yield from stray_faults(cloud)
+    servers = _servers_by_name_and_id(cloud)
+    moving = {servers[m.server] for m in cloud.migrations or () if m.server in servers}
+    for server in cloud.servers:
+        if server.resources != server.demand.resources and server not in moving:
+            yield from _own(server, _host(cloud, server.placement.host))
+    yield from map(Fault, _stranded(cloud))
+
+
+def stray_faults(cloud: Cloud) -> Iterator[Fault]:
+    """Allocations that neither a server on that host nor a migration accounts for."""
+    servers, migrations = _servers_by_name_and_id(cloud), cloud.migrations
+    # An evacuation holds both ends in the server's name; other moves hold one in their own.
+    ends = {
+        (servers.get(m.server, m.server), host)
+        for m in migrations or ()
+        for host in (m.source, m.destination)
+    }
+    moves = {migration.id for migration in migrations or ()}
+    for held in cloud.allocations:
+        owner = servers.get(held.consumer)
+        if held.consumer not in moves and (owner or held.consumer, held.host) not in ends:
+            yield Fault(_stray(held, _host(cloud, held.host), owner, migrations is None), held)
+
+
+def _servers_by_name_and_id(cloud: Cloud) -> dict[str, Server]:
+    return {key: server for server in cloud.servers for key in (server.name, server.id) if key}
+
+
+def _host(cloud: Cloud, name: str) -> Host:
+    return cloud.hosts[cloud.host_index[name]]
+
+
+def _summed(own: Mapping[str, int], providers: Mapping[str, Mapping[str, int]]) -> Counter[str]:
+    return sum(map(Counter, providers.values()), Counter(own))
+
+
+def held_by(allocation: AllocationSpec, host: Host) -> Counter[str]:
+    amounts = _summed(allocation.resources, allocation.providers)
+    for pool in host.hardware.pools:
+        amounts[pool.resource_class] += allocation.pci.get(pool.name, 0)
+    return +amounts
+
+
+def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bool) -> Finding:
+    amounts = held_by(held, host)
+    holds = f"holds {amounts_text(amounts)} on {host.name}{'' if host.up else ', which is down'}"
+    if owner:
+        code, message = "doubled-allocation", f"{owner.name} runs on {owner.placement.host} and"
+        message += f" {'also ' if owner.resources else ''}{holds}"
+        remedy = commands.unset_allocation(owner.id or held.consumer, host)
+    else:
+        code, message = "leaked-allocation", f"{held.consumer} {holds}"
+        remedy = commands.delete_orphans(host)
+    look = commands.list_migrations() if suspected else commands.show_allocations(host)
+    code = code if host.up else "dead-host-allocation"
+    return Finding(code, held.consumer, message, host.name, amounts, (look, remedy), suspected)
+
+
+def _own(server: Server, host: Host) -> Iterator[Fault]:
+    status = (server.status or "").upper()
+    if status in _IN_TRANSIT or status in _HOLDS_NOTHING:
+        return
+    held, asked = _summed(server.resources, server.placement.providers), server.demand.resources
+    who = f"{server.name} on {host.name}"
+    if not held:
+        message = f"{who} holds nothing, and should hold {amounts_text(asked)}"
+        remedy = (commands.heal_allocations(server.id),)
+        yield Fault(Finding("missing-allocation", server.name, message, host.name, asked, remedy))
+    elif gaps := _gaps(held, asked):
+        has, needs = ({name: side.get(name, 0) for name in gaps} for side in (held, asked))
+        message = f"{who} holds {amounts_text(has)}, and should hold {amounts_text(needs)}"
+        if server.demand.boot_from_volume and gaps.get("DISK_GB", 0) > 0:
+            message += ": its root disk is a volume"
+        look = commands.show_consumer(server.id) if server.id else commands.show_allocations(host)
+        finding = Finding("wrong-allocation", server.name, message, host.name, gaps, (look,))
+        yield Fault(finding, _surplus(server, gaps))
+
+
+def _gaps(held: Counter[str], asked: Mapping[str, int]) -> dict[str, int]:
+    """Held less asked. A port or an accelerator may add classes that no flavor names."""
+    names = dict.fromkeys(("VCPU", "PCPU", "MEMORY_MB", "DISK_GB", *asked))
+    gaps = {name: held[name] - asked.get(name, 0) for name in names}
+    if gaps["VCPU"] + gaps["PCPU"] == 0:  # pinned by its image, or placed by the VCPU fallback
+        gaps["VCPU"] = gaps["PCPU"] = 0
+    return {name: gap for name, gap in gaps.items() if gap}
+
+
+def _surplus(server: Server, gaps: Mapping[str, int]) -> AllocationSpec | None:
+    left, parts = +Counter(gaps), {}
+    for provider, held in {ROOT: server.resources, **server.placement.providers}.items():
+        if part := Counter(held) & left:
+            parts[provider] = dict(part)
+            left -= part
+    if not parts:
+        return None
+    own, host = parts.pop(ROOT, {}), server.placement.host
+    return AllocationSpec(consumer=server.name, host=host, resources=own, providers=parts)
+
+
+def _stranded(cloud: Cloud) -> Iterator[Finding]:
+    guests = Counter(server.placement.host for server in cloud.servers)
+    for host in cloud.hosts:
+        if not host.up and (count := guests[host.name]):
+            message = f"{host.name} is down, and has {counted(count, 'server')}"
+            look = commands.show_service(host), commands.list_servers(host)
+            figures = {"servers": count}
+            yield Finding("servers-on-dead-host", host.name, message, host.name, figures, look)

@@ -1,0 +1,115 @@
+"""What an audit returns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from instances.errors import unknown
+from instances.nova.commands import Command, in_safe_order
+from instances.nova.releases import Release
+from planner.commands.audit.codes import KINDS, SEVERITIES, Severity
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    subject: str
+    """The consumer, server, host, group, flavor, aggregate or option."""
+    message: str
+    host: str | None = None
+    figures: Mapping[str, int | float] = field(default_factory=dict)
+    commands: tuple[Command, ...] = ()
+    suspected: bool = False
+    """Something that the audit was not given could explain it."""
+
+    @property
+    def severity(self) -> Severity:
+        kind = KINDS[self.code]
+        return kind.if_suspected if self.suspected and kind.if_suspected else kind.severity
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "suspected": self.suspected,
+            "subject": self.subject,
+            "host": self.host,
+            "message": self.message,
+            "figures": dict(self.figures),
+            "commands": [command.to_dict() for command in in_safe_order(self.commands)],
+        }
+
+
+class Room(NamedTuple):
+    """What is free with the bad allocations, and what would be without them."""
+
+    now: int
+    without: int
+
+
+@dataclass(frozen=True)
+class HiddenCapacity:
+    hosts: tuple[str, ...]
+    """The hosts in service that bad allocations take from. The figures are of these."""
+    resources: Mapping[str, Room]
+    flavors: Mapping[str, Room]
+    """Further guests, if only that flavor were booted."""
+    out_of_service: Mapping[str, int]
+    """What is held of hosts that are down or disabled, and would be no use yet."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "hosts": list(self.hosts),
+            "resources": {name: room._asdict() for name, room in self.resources.items()},
+            "flavors": {name: room._asdict() for name, room in self.flavors.items()},
+            "out_of_service": dict(self.out_of_service),
+        }
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    instance: str
+    policy: str | None
+    release: Release
+    audited: Mapping[str, int]
+    """How many hosts, servers and flavors."""
+    findings: tuple[Finding, ...]
+    """The gravest first, and like ones together."""
+    hidden: HiddenCapacity | None
+    not_checked: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(finding.severity for finding in self.findings)
+        return {severity: found[severity] for severity in SEVERITIES}
+
+    def fails(self, level: str = "error") -> bool:
+        """Whether a finding is this grave, or graver."""
+        if level == "never":
+            return False
+        for rank, severity in enumerate(SEVERITIES):
+            if severity == level:
+                return any(finding.severity in SEVERITIES[: rank + 1] for finding in self.findings)
+        raise unknown("severity", level, (*SEVERITIES, "never"))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "instance": self.instance,
+            "policy": self.policy,
+            "release": str(self.release),
+            "note": self.release.replay_note,
+            "audited": dict(self.audited),
+            "counts": self.counts,
+            "findings": [finding.to_dict() for finding in self.findings],
+            "hidden_capacity": self.hidden and self.hidden.to_dict(),
+            "not_checked": list(self.not_checked),
+            "not_modelled": list(self.not_modelled),
+            "warnings": list(self.warnings),
+        }
+
+
+def amounts_text(amounts: Mapping[str, int]) -> str:
+    return ", ".join(f"{amount:,} {name}" for name, amount in amounts.items()) or "nothing"

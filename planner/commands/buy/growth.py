@@ -1,0 +1,73 @@
+"""Compound growth as requests, and the month in which the present fleet runs out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from math import inf
+from numbers import Integral, Real
+
+from instances.errors import InputError
+from instances.formats import limits
+from instances.model.cloud import Cloud, Request
+from planner.commands.buy.report import RunOut
+from solvers import Budget, Policy, largest, place_all
+from solvers.sizing.outages import as_requests
+from solvers.sizing.spares import replayed
+
+MOST_MONTHS = 600
+
+
+def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
+    """The requests of each month. Month 0 has the instance's own."""
+    if not isinstance(percent, Real) or not 0 < float(percent) <= 1000:
+        raise InputError(f"the growth must be above 0 and at most 1,000 percent; got {percent!r}")
+    if not isinstance(months, Integral) or not 1 <= int(months) <= MOST_MONTHS:
+        raise InputError(
+            f"the months must be a whole number from 1 to {MOST_MONTHS}; got {months!r}"
+        )
+    mix = _interleaved([*as_requests(cloud), *(r for r in cloud.requests if r.depart is None)])
+    if not mix:
+        raise InputError("there are no servers or lasting requests to grow from", file=cloud.source)
+    rate = 1 + Fraction(str(float(percent))) / 100
+    totals = [int(len(mix) * (rate**month - 1)) for month in range(int(months) + 1)]
+    if totals[-1] + len(cloud.requests) > limits.GUESTS:
+        raise InputError(f"that growth is past the limit of {limits.GUESTS:,} requests")
+    prefix = "month-"
+    while any(request.name.startswith(prefix) for request in cloud.requests):
+        prefix = f"new-{prefix}"
+    now = max((time for r in cloud.requests for time in (r.arrive, r.depart or 0)), default=0)
+    return [list(cloud.requests)] + [
+        [
+            replace(mix[n % len(mix)], name=f"{prefix}{month}-{n + 1}", group=None, arrive=now)
+            for n in range(totals[month - 1], totals[month])
+        ]
+        for month in range(1, len(totals))
+    ]
+
+
+def _interleaved(guests: Sequence[Request]) -> list[Request]:
+    """In an order of which every stretch has nearly the proportions of the whole."""
+    kinds: dict[object, list[Request]] = {}
+    for guest in guests:
+        kinds.setdefault((guest.demand, guest.zone, guest.project), []).append(guest)
+    spaced = [((n + 0.5) / len(like), g) for like in kinds.values() for n, g in enumerate(like)]
+    return [guest for _, guest in sorted(spaced, key=lambda entry: entry[0])]
+
+
+def run_out(
+    cloud: Cloud, by_month: Sequence[Sequence[Request]], policy: Policy, budget: Budget
+) -> RunOut:
+    month_of = {r.name: month for month, requests in enumerate(by_month) for r in requests}
+    asked = replace(cloud, requests=tuple(r for requests in by_month for r in requests))
+    asked, beyond = asked.under(policy.rules), len(by_month)
+    homeless = replayed(asked, policy, Budget(inf, seed=budget.seed)).homeless  # never cut short
+    first = min((month_of[request.name] for request in homeless), default=beyond)
+
+    def fits(count: int, part: Budget) -> bool | None:
+        return place_all(asked, (r for month in by_month[:count] for r in month), part).all_fit
+
+    found, bound = largest(first, beyond, fits, budget)
+    scheduler, best, latest = (
+        None if month == beyond else month for month in (first, found, bound)
+    )
+    return RunOut(beyond - 1, scheduler, best, latest)

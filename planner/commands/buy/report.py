@@ -1,0 +1,73 @@
+"""The answer of `buy`, and its JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
+
+
+@dataclass(frozen=True)
+class Quote:
+    status: Literal["optimal", "feasible", "impossible", "unknown"]
+    hosts: Mapping[str, int]
+    """How many of each type to buy."""
+    price: float | None
+    bound: float | None
+    """Proven: no cheaper purchase will do."""
+    placements: tuple[Placement, ...]
+    homeless: tuple[str, ...]
+    """Where no purchase was found: the guests that were last left without a host."""
+    cloud: Cloud | None = field(repr=False, compare=False)
+    """After the purchase, with the requests that `placements` places."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "hosts": dict(self.hosts),
+            "price": self.price,
+            "bound": self.bound,
+            "homeless": list(self.homeless),
+            "placements": [placement.to_dict() for placement in self.placements],
+        }
+
+
+@dataclass(frozen=True)
+class RunOut:
+    """The first month whose guests do not all fit. None is after the last month studied."""
+
+    months: int
+    scheduler: int | None
+    best: int | None
+    bound: int | None
+    """Proven: no packing lasts longer."""
+
+
+@dataclass(frozen=True)
+class PurchaseReport:
+    policy: str
+    requests: int
+    survive_failure: bool
+    prices: Mapping[str, float]
+    scheduler: Quote
+    best: Quote
+    unplaced: tuple[Rejection, ...]
+    """Left out of both quotes."""
+    runs_out: RunOut | None
+    warnings: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "policy": self.policy,
+            "requests": self.requests,
+            "survive_failure": self.survive_failure,
+            "prices": dict(self.prices),
+            "scheduler": self.scheduler.to_dict(),
+            "best": self.best.to_dict(),
+            "unplaced": [asdict(rejection) for rejection in self.unplaced],
+            "runs_out": asdict(self.runs_out) if self.runs_out else None,
+            "warnings": list(self.warnings),
+            "not_modelled": list(self.not_modelled),
+        }

@@ -1,0 +1,141 @@
+"""`planner.capacity`."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from instances.errors import InputError
+from instances.model.cloud import Cloud, Request
+from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.commands.capacity.measure import measure_mixes, sample_guests
+from planner.commands.capacity.report import CapacityReport, Headroom, Part
+from planner.commands.capacity.scope import divisions, only, starting_point, within
+from planner.settings import start_budget
+from planner.solving import in_thread
+from solvers import Budget, Policy, Survey, standing_faults
+from solvers.sizing.headroom import MOST_GUESTS, totals
+
+LARGEST_SET = 10_000
+_TERM = re.compile(r"\s*(.+?)\s*(?:=\s*([0-9]{1,9})\s*)?")
+
+
+def capacity(
+    instance: Document | Cloud,
+    flavors: str | Sequence[str] = (),
+    *,
+    mix: str | Mapping[str, int] | None = None,
+    zone: str | None = None,
+    aggregate: str | None = None,
+    by: str | None = None,
+    with_pending: bool = False,
+    policy: PolicySpec = "nova",
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> CapacityReport:
+    """How many more of each flavor fit, or how many whole sets of a mix."""
+    budget = start_budget(time_limit, workers, seed, time.monotonic())
+    return capacity_within(
+        budget, instance, flavors, mix, zone, aggregate, by, with_pending, policy
+    )
+
+
+def capacity_within(
+    budget: Budget,
+    instance: Document | Cloud,
+    flavors: str | Sequence[str],
+    mix: str | Mapping[str, int] | None,
+    zone: str | None,
+    aggregate: str | None,
+    by: str | None,
+    with_pending: bool,
+    policy: PolicySpec,
+) -> CapacityReport:
+    if flavors and mix is not None:
+        raise InputError("give --flavor or --mix, not both")
+    chosen, cloud = chosen_policy(policy), load(instance)
+    usable, refused = _catalogue(cloud)
+    named = [flavors] if isinstance(flavors, str) else flavors
+    mixes = [{name: 1} for name in dict.fromkeys(named or usable)] if mix is None else [_mix(mix)]
+    parts = divisions(cloud, by) if by else {}
+    cloud, basis = starting_point(cloud, chosen, budget.seed, with_pending)
+    scope = {k: name for k, name in (("zone", zone), ("aggregate", aggregate)) if name is not None}
+    for kind, name in scope.items():
+        cloud = within(cloud, kind, name)
+
+    def measure() -> list[Headroom]:
+        answers = measure_mixes(cloud, mixes, chosen, budget.part(0.5 if parts else 1))
+        if len(answers) == 1:
+            answers = [_with_stranded(answers[0], list(usable.values()), chosen)]
+        return list(_with_parts(answers, parts, chosen, budget))
+
+    answers = in_thread(budget, measure)
+    own = (warning for answer in answers for warning in answer.warnings)
+    skipped = () if named or mix else refused
+    return CapacityReport(
+        cloud.name,
+        chosen.name,
+        " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
+        basis,
+        tuple(answers),
+        tuple(dict.fromkeys((*cloud.warnings, *skipped, *own, *standing_faults(cloud)))),
+        tuple(dict.fromkeys(what for answer in answers for what in answer.not_modelled)),
+    )
+
+
+def _catalogue(cloud: Cloud) -> tuple[dict[str, Request], list[str]]:
+    """A guest of each flavor that can be booted, and a warning for each other flavor."""
+    usable: dict[str, Request] = {}
+    refused = []
+    for flavor in cloud.flavors:
+        try:
+            usable |= sample_guests(cloud, [flavor.name])
+        except InputError as error:
+            refused.append(f"flavor {flavor.name} is left out: {error}")
+    return usable, refused
+
+
+def _mix(given: str | Mapping[str, int]) -> dict[str, int]:
+    if isinstance(given, str):
+        found = (_TERM.fullmatch(term) for term in re.split("[,;]", given) if term.strip())
+        terms = [(term[1], int(term[2] or 1)) for term in found if term]
+    else:
+        terms = list(given.items())
+    whole = all(isinstance(count, int) and count > 0 and "=" not in name for name, count in terms)
+    if (
+        not whole
+        or len(dict(terms)) < len(terms)
+        or not 0 < sum(n for _, n in terms) <= LARGEST_SET
+    ):
+        shape = f"each flavor once with a whole number, at most {LARGEST_SET:,} in all"
+        raise InputError(f"a mix names {shape}, as in a=2,b=1; got {given!r}")
+    return dict(terms)
+
+
+def _with_stranded(answer: Headroom, catalogue: Sequence[Request], policy: Policy) -> Headroom:
+    if answer.fits * sum(answer.mix.values()) > MOST_GUESTS:
+        return answer
+    cloud, placements = answer.packing()
+    samples = (replace(guest, name=f"any {guest.name}") for guest in catalogue)
+    survey = Survey(replace(cloud, requests=(*cloud.requests, *samples)).under(policy.rules))
+    return replace(answer, stranded=survey.stranded(placements))
+
+
+def _with_parts(
+    answers: Sequence[Headroom], parts: Mapping[str, list[int]], policy: Policy, budget: Budget
+) -> Iterator[Headroom]:
+    left = len(answers) * len(parts)
+    for answer in answers:
+        shares = {host: share for share in answer.count.shares or () for host in share.hosts}
+        found = []
+        for name, hosts in parts.items():
+            if shares:
+                own = totals(((shares[host], 1) for host in hosts), answer.count.shared_limit)
+                found.append(Part(name, *own, answer.policy_complete))
+            else:
+                cloud, turn = only(answer.cloud, set(hosts)), budget.part(1 / left)
+                [a] = measure_mixes(cloud, [answer.mix], policy, turn)
+                found.append(Part(name, a.policy_fits, a.fits, a.bound, a.policy_complete))
+            left -= 1
+        yield replace(answer, parts=tuple(found))

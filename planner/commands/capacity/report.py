@@ -1,0 +1,89 @@
+"""The answers of `planner capacity`, and their JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from solvers import Stranded
+from solvers.sizing.headroom import Count
+
+
+@dataclass(frozen=True)
+class Part:
+    """The headroom of one zone or aggregate, if it alone took the new guests."""
+
+    name: str
+    policy_fits: int
+    fits: int
+    bound: int
+    policy_complete: bool
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """Of one flavor, or of a mix, which is counted in whole sets."""
+
+    flavor: str
+    mix: Mapping[str, int]
+    policy_fits: int
+    fits: int
+    bound: int
+    policy_complete: bool
+    """False if the replay was cut short, so that the scheduler may place more."""
+    runs_out_first: str | None
+    """None if no host could take the guest even when empty."""
+    hosts_stopped_by: Mapping[str, int]
+    left: Mapping[str, int]
+    """Of each resource class asked for, what is still free after the best packing."""
+    warnings: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+    cloud: Cloud = field(repr=False)
+    count: Count = field(repr=False)
+    stranded: tuple[Stranded, ...] | None = None
+    parts: tuple[Part, ...] = ()
+
+    def packing(self) -> tuple[Cloud, tuple[Placement, ...]]:
+        """The cloud with `fits` new guests or sets as its requests, and where they go."""
+        return self.count.packing(self.cloud)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "flavor": self.flavor,
+            "mix": dict(self.mix),
+            "status": "optimal" if self.fits == self.bound else "feasible",
+            "fits": self.fits,
+            "bound": self.bound,
+            "policy_fits": self.policy_fits,
+            "policy_complete": self.policy_complete,
+            "runs_out_first": self.runs_out_first,
+            "hosts_stopped_by": dict(self.hosts_stopped_by),
+            "left": dict(self.left),
+            "stranded": None if self.stranded is None else list(map(asdict, self.stranded)),
+            "parts": list(map(asdict, self.parts)),
+        }
+
+
+@dataclass(frozen=True)
+class CapacityReport:
+    name: str
+    policy: str
+    scope: str
+    basis: str
+    """What the new guests come on top of."""
+    answers: tuple[Headroom, ...]
+    warnings: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        answers = [answer.to_dict() for answer in self.answers]
+        return {
+            **(answers[0] if len(answers) == 1 else {}),
+            "policy": self.policy,
+            "scope": self.scope,
+            "basis": self.basis,
+            "flavors": answers,
+            "warnings": list(self.warnings),
+            "not_modelled": list(self.not_modelled),
+        }

@@ -1,0 +1,75 @@
+"""What `planner.counterexample` answers, and its JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from instances.formats.result import Placement, Result
+from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The first decision after which the better packing's figure is out of reach."""
+
+    request: str
+    cause: str
+    summary: str
+    weigher: str | None = None
+    weights: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """What each weigher that tells them apart gives the chosen host and the better one."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    cloud: Cloud
+    objective: str
+    achieved: float
+    best: float
+    best_is_optimal: bool
+    outcome: Result
+    better: tuple[Placement, ...]
+    """Verified. It agrees with the policy before the turning point."""
+    turning_point: Turn | None
+    """None if time ran out."""
+    nova_conf: str | None
+    """None if the policy is not Nova."""
+
+    @property
+    def instance(self) -> Instance:
+        return self.cloud.instance
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "objective": self.objective,
+            "achieved": self.achieved,
+            "best": self.best,
+            "best_is_optimal": self.best_is_optimal,
+            "turning_point": self.turning_point and asdict(self.turning_point),
+            "outcome": self.outcome.to_dict(),
+            "better": {"placements": [placed.to_dict() for placed in self.better]},
+            "nova_conf": self.nova_conf,
+            "instance": self.instance.to_dict(),
+        }
+
+
+@dataclass(frozen=True)
+class CounterexampleReport:
+    status: Literal["minimal", "unfinished", "no_regret", "undecided"]
+    policy: str
+    original: Cloud
+    loss: Loss | None
+    warnings: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        sizes = {k: len(getattr(self.original, k)) for k in ("hosts", "requests", "servers")}
+        return {
+            "status": self.status,
+            "policy": self.policy,
+            "original": sizes,
+            "loss": self.loss and self.loss.to_dict(),
+            "warnings": list(self.warnings),
+            "not_modelled": list(self.not_modelled),
+        }

@@ -1,0 +1,65 @@
+"""Where shrinking starts: the hosts and guests around a rejection."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from instances.model.cloud import Request
+from planner.commands.counterexample.judge import Trial
+from planner.commands.regret.prefix import arrivals
+from planner.commands.regret.valid import valid_placements
+
+_MOST_SCENES = 6
+
+
+@dataclass(frozen=True)
+class Scene:
+    likely: Sequence[str]
+    """The hosts to take first."""
+    others: Sequence[str]
+    homes: Mapping[str, str]
+    """Where the policy had put each guest that was present."""
+    refused: tuple[str, ...] = ()
+
+    def neighbourhoods(self) -> Iterator[tuple[set[str], list[str]]]:
+        """Ever more hosts, each time with the guests that the policy had put on them."""
+        likely, others, size = self.likely, self.others, 1
+        while size < 2 * max(len(likely), len(others)):
+            for hosts in ({*likely[:size]}, {*likely[:size], *others[:size]}):
+                guests = [guest for guest, host in self.homes.items() if host in hosts]
+                yield hosts, [*guests, *self.refused]
+            size *= 2
+
+
+def scenes_of(whole: Trial, objective: str) -> list[Scene]:
+    """One for the first rejection of each kind of guest; for other losses, the hosts in use."""
+    homes = {placed.request: placed.host for placed in valid_placements(whole.outcome)}
+    if objective != "admitted":
+        used = dict.fromkeys(homes.values())
+        return [Scene(list(used), [h.name for h in whole.cloud.hosts if h.name not in used], homes)]
+    placeable = {whole.cloud.request_named[placed.request].demand for placed in whole.better or ()}
+    refused: dict[object, Request] = {}
+    for request in arrivals(whole.cloud):
+        if request.name not in homes and request.value and request.demand in placeable:
+            refused.setdefault(request.demand, request)
+    return [_around(whole, homes, request) for request in islice(refused.values(), _MOST_SCENES)]
+
+
+def _around(whole: Trial, homes: Mapping[str, str], refused: Request) -> Scene:
+    cloud, order = whole.cloud, arrivals(whole.cloud)
+    present = {
+        r.name: homes[r.name]
+        for r in order[: order.index(refused)]
+        if r.name in homes and (r.depart is None or r.depart > refused.arrive)
+    }
+    suited = {
+        cloud.hosts[cloud.host_index[placed.host]].hardware
+        for placed in whole.better or ()
+        if cloud.request_named[placed.request].demand is refused.demand
+    }
+    crowd = Counter(present.values())
+    hosts = sorted((h for h in cloud.hosts if h.in_service), key=lambda host: crowd[host.name])
+    likely = [host.name for host in hosts if host.hardware in suited]
+    others = [host.name for host in hosts if host.hardware not in suited]
+    return Scene(likely, others, present, (refused.name,))

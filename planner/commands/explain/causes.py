@@ -1,0 +1,99 @@
+"""From each host's blockers to the few causes behind them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from planner.commands.explain.report import Cause, LikeHosts
+from planner.report.words import counted
+from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.nova.nearness import distance, lacks_hardware
+
+Blocked = Mapping[str, tuple[Blocker, ...]]
+"""By host."""
+_Key = tuple[str, str, str]
+
+_SUMMARIES = {
+    "disabled": "the host is disabled",
+    "zone": "outside the availability zone",
+    "prefilter": "left out by a prefilter",
+    "inventory": "no {} at all",
+    "capacity": "too little free {}",
+    "min_unit": "less {} than min_unit",
+    "max_unit": "more {} than max_unit, the most for one guest",
+    "step_size": "{} is not a multiple of step_size",
+    "power_stepping": "{} is not a power of step_size",
+    "required_trait": "the required trait {} is missing",
+    "forbidden_trait": "the forbidden trait {} is present",
+    "groups": "too few providers with free {}",
+    "cells": "too few NUMA cells",
+    "pages": "too few free {} pages in a NUMA cell",
+    "page_multiple": "the memory is not a whole number of {} pages",
+    "cell_size": "the NUMA cells have too few shared CPUs",
+    "dedicated_cpus": "too few free dedicated CPUs in a NUMA cell",
+    "thread_policy": "too few cores suit the thread policy {}",
+    "shared_cpus": "too few free shared CPUs in a NUMA cell",
+    "memory": "too little free memory in a NUMA cell",
+    "device_affinity": "too few free {} devices near a NUMA cell",
+    "devices": "too few free {} devices",
+    "guests": "max_instances_per_host is reached",
+    "affinity": "the affinity group {} is on another host",
+    "anti-affinity": "the anti-affinity group {} is already there",
+}
+
+
+def nearest_first(blocked: Blocked) -> list[LikeHosts]:
+    hosts: defaultdict[tuple[Blocker, ...], list[str]] = defaultdict(list)
+    for host, blockers in blocked.items():
+        hosts[blockers].append(host)
+    return [LikeHosts(tuple(hosts[found]), found) for found in sorted(hosts, key=distance)]
+
+
+def causes_of(groups: Sequence[LikeHosts]) -> tuple[Cause, ...]:
+    """The main cause comes first: what stops the most hosts that were ever in the running."""
+    found: defaultdict[_Key, defaultdict[tuple[Blocker, ...], list[str]]]
+    found = defaultdict(lambda: defaultdict(list))
+    only: defaultdict[_Key, int] = defaultdict(int)
+    contenders: defaultdict[_Key, int] = defaultdict(int)
+    for group in groups:
+        keys = dict.fromkeys(map(_key, group.blockers))
+        for key in keys:
+            found[key][tuple(b for b in group.blockers if _key(b) == key)] += group.hosts
+            only[key] += len(group.hosts) * (len(keys) == 1)
+            contenders[key] += len(group.hosts) * (_contends(group) and not _is_vague(key, keys))
+    causes = {key: _cause(key, variants, only[key]) for key, variants in found.items()}
+    order = sorted(causes, key=lambda key: (-contenders[key], -only[key], -causes[key].hosts))
+    return tuple(causes[key] for key in order)
+
+
+def main_cause(causes: Sequence[Cause], groups: Sequence[LikeHosts]) -> str:
+    cause, total = causes[0], sum(len(group.hosts) for group in groups)
+    able = {host for group in groups if _contends(group) for host in group.hosts}
+    if 0 < len(able) < total:
+        stopped = sum(host in able for group in cause.groups for host in group.hosts)
+        zoned = any(other.kind == "zone" for other in causes)
+        which = f"{'in the zone ' * zoned}with the right hardware"
+        share = f"{stopped:,} of the {counted(len(able), 'host')} {which}"
+    else:
+        share = f"{cause.hosts:,} of {counted(total, 'host')}"
+    return f"{cause.summary} ({cause.stage}), on {share}"
+
+
+def _contends(group: LikeHosts) -> bool:
+    return not any(lacks_hardware(b) or b.kind == "zone" for b in group.blockers)
+
+
+def _is_vague(key: _Key, keys: Collection[_Key]) -> bool:
+    """A failed claim says less than the shortage behind it."""
+    return key[1] == "combination" and len(keys) > 1
+
+
+def _key(blocker: Blocker) -> _Key:
+    return blocker.stage, blocker.kind, blocker.subject
+
+
+def _cause(key: _Key, variants: Mapping[tuple[Blocker, ...], list[str]], only: int) -> Cause:
+    stage, kind, subject = key
+    groups = tuple(LikeHosts(tuple(hosts), blockers) for blockers, hosts in variants.items())
+    reason = groups[0].blockers[0].reason
+    summary = _SUMMARIES[kind].format(subject) if kind in _SUMMARIES else reason
+    return Cause(stage, kind, subject, summary, sum(map(len, variants.values())), only, groups)

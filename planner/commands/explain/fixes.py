@@ -1,0 +1,151 @@
+"""Tries changes by replay, and keeps those that place more guests."""
+
+import operator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, reduce
+from itertools import takewhile
+
+from instances.errors import InputError
+from instances.formats.result import Placement
+from instances.model.cloud import Host, Request
+from planner.commands.explain.changes import Change, ratio_edit
+from planner.commands.explain.report import Fix, LikeHosts
+from planner.commands.explain.scene import Outcomes, Scene, landed, likeness, play
+from planner.report.words import counted
+from solvers import Budget, NovaPolicy
+from solvers.greedy.nova.scheduler import NovaScheduler
+
+OVERCOMMITTED = ("VCPU", "MEMORY_MB", "DISK_GB")
+_HUGE_RATIO = 1000.0
+_HOST_KINDS_TRIED = 8
+
+
+@dataclass(frozen=True)
+class Trials:
+    scene: Scene
+    start: NovaScheduler
+    """As it stands before the scene's events. Only its forks place anything."""
+    outcomes: Outcomes
+    subject: Request
+    budget: Budget
+    untried: list[Change] = field(default_factory=list)
+    """Those for which time ran out."""
+
+    @cached_property
+    def wanted(self) -> list[Request]:
+        return [r for r in self.outcomes if likeness(r) == likeness(self.subject)]
+
+    @cached_property
+    def placed(self) -> int:
+        return sum(isinstance(self.outcomes[request], Placement) for request in self.wanted)
+
+    def fix(self, change: Change) -> Fix | None:
+        """None unless more of the wanted guests land, and more guests in all."""
+        if self._too_late(change):
+            return None
+        cloud = self.scene.cloud
+        try:
+            rewrite = change.rewriter(cloud, self.subject)
+        except InputError:
+            return None
+        groups = {**cloud.groups, **({change.group.name: change.group} if change.group else {})}
+        changed = replace(cloud, hosts=change.hosts(cloud), groups=groups)
+        scheduler = self.start.fork(changed, change.returned)
+        events = takewhile(lambda _: self.budget.remaining, self.scene.events)
+        outcomes = play(scheduler, ((arrives, rewrite(r)) for arrives, r in events))
+        if self._too_late(change):
+            return None
+        hosts = [o.host for r in self.wanted if isinstance(o := outcomes[rewrite(r)], Placement)]
+        gained = len(list(landed(outcomes))) > len(list(landed(self.outcomes)))
+        if len(hosts) <= self.placed or not gained:
+            return None
+        return Fix(
+            change.kind, change.summary, len(hosts), len(self.wanted), hosts[-1], change.commands
+        )
+
+    def _too_late(self, change: Change) -> bool:
+        if late := not self.budget.remaining:
+            self.untried.append(change)
+        return late
+
+
+def working_fixes(trials: Trials, ladders: Sequence[Sequence[Change]]) -> list[Fix]:
+    """Each ladder holds one kind of change, smallest first. Its first full fix is kept."""
+    fixes = [fix for ladder in ladders if (fix := _climb(trials, ladder))]
+    if len(ladders) > 1 and not any(map(_is_full, fixes)):
+        fixes += _together(trials, [ladder[-1] for ladder in ladders])
+    return fixes
+
+
+def more_hosts(trials: Trials, policy: NovaPolicy, groups: Sequence[LikeHosts]) -> Fix | None:
+    """The fewest empty copies of the nearest host that could take the guest."""
+    cloud = trials.scene.cloud
+    kinds: dict[object, Host] = {}
+    for host in (cloud.hosts[cloud.host_index[group.hosts[0]]] for group in groups):
+        kinds.setdefault((host.hardware, *map(id, host.aggregates)), host)
+    models = list(kinds.values())[:_HOST_KINDS_TRIED]
+    model = next((h for h in models if _lands_alone(trials, policy, _copies(h, 1))), None)
+    if model is None:
+        return None
+
+    @cache
+    def with_hosts(count: int) -> Fix | None:
+        summary = f"Add {counted(count, 'host')} like {model.name}"
+        return trials.fix(Change("hosts", summary, new_hosts=_copies(model, count)))
+
+    # Other guests of a batch take room on the new hosts too.
+    most, enough = len(trials.outcomes) - len(list(landed(trials.outcomes))), 1
+    while enough < most and not _is_full(with_hosts(enough)):
+        enough = min(2 * enough, most)
+    if not _is_full(with_hosts(enough)):
+        return None
+    counts = range(enough // 2 + 1, enough + 1)
+    return with_hosts(counts[bisect_left(counts, True, key=lambda n: _is_full(with_hosts(n)))])
+
+
+def cannot_help(trials: Trials, policy: NovaPolicy, nearest: Host) -> Iterator[str]:
+    hosts = trials.scene.cloud.hosts
+    if _lands_alone(trials, policy, (nearest,)) or _lands_alone(trials, policy, hosts):
+        return
+    yield "Deleting or moving guests: every host refuses it even when empty"
+    roomy = tuple(map(ratio_edit(dict.fromkeys(OVERCOMMITTED, _HUGE_RATIO)), hosts))
+    if not _lands_alone(trials, policy, roomy):
+        yield f"A higher allocation ratio: it is still refused at a ratio of {_HUGE_RATIO:,.0f}"
+
+
+def _lands_alone(trials: Trials, policy: NovaPolicy, hosts: tuple[Host, ...]) -> bool:
+    empty = replace(trials.scene.cloud.emptied(), hosts=hosts)
+    return isinstance(policy.start(empty).place(trials.subject), Placement)
+
+
+def _copies(model: Host, count: int) -> tuple[Host, ...]:
+    fresh = replace(model, enabled=True, up=True, failed_builds=0)
+    return tuple(replace(fresh, name=f"new host {n}") for n in range(1, count + 1))
+
+
+def _is_full(fix: Fix | None) -> bool:
+    return fix is not None and fix.placed == fix.wanted
+
+
+def _climb(trials: Trials, ladder: Sequence[Change]) -> Fix | None:
+    best = None
+    for fix in filter(None, map(trials.fix, ladder)):
+        if _is_full(fix):
+            return fix
+        if best is None or fix.placed > best.placed:
+            best = fix
+    return best
+
+
+def _together(trials: Trials, changes: list[Change]) -> list[Fix]:
+    """All changes at once, less each that turns out not to be needed."""
+    fix = trials.fix(reduce(operator.add, changes))
+    if fix is None or not _is_full(fix):
+        return []
+    for change in reversed(changes):
+        rest = [other for other in changes if other is not change]
+        if len(rest) > 1 and (less := trials.fix(reduce(operator.add, rest))) and _is_full(less):
+            changes, fix = rest, less
+    return [fix]

@@ -1,0 +1,219 @@
+"""The changes worth trying against the blockers that were found. Only a replay can confirm one."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import get_args
+
+from instances.formats.schema import AggregateSpec, NumaPolicy
+from instances.model.cloud import Cloud, Host, Request
+from instances.model.names import HYPERTHREADING, some_of
+from instances.nova.host_filters import aggregate_specs
+from planner.commands.audit.allocations import Fault, stray_faults
+from planner.commands.explain.changes import Change, on_hosts, ratio_edit, root_edit
+from planner.commands.explain.fixes import OVERCOMMITTED
+from planner.commands.explain.report import Cause, LikeHosts
+from planner.report.words import counted
+from solvers.greedy.nova.blockers import Blocker
+
+Ladder = list[Change]
+"""Changes of one kind, smallest first."""
+
+_HOSTS_TRIED = 2
+_MOST_CELLS_TRIED = 4
+_MOST_RATIO_GROWTH = 2
+_CELL_KINDS = ("cells", "pages", "cell_size", "dedicated_cpus", "shared_cpus", "memory")
+_SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
+
+
+@dataclass(frozen=True)
+class Ideas:
+    cloud: Cloud
+    request: Request
+    groups: Sequence[LikeHosts]
+    causes: Sequence[Cause]
+    missing: int
+    """How many such guests found no host."""
+
+    def ladders(self) -> list[Ladder]:
+        """Repairs come first, and then what gives something up."""
+        ladders = (
+            *self._leaks(),
+            *self._services(),
+            *self._aggregate_keys(),
+            *self._traits(),
+            *self._pci_policy(),
+            *self._cells(),
+            *self._pages_and_threads(),
+            *self._group(),
+            *self._zone(),
+            *self._ratios(),
+        )
+        return [ladder for ladder in ladders if ladder]
+
+    def _blocked(self, *kinds: str, stage: str = "") -> list[tuple[Host, tuple[Blocker, ...]]]:
+        """Each host that has such blockers, with them, nearest first."""
+        cloud = self.cloud
+        return [
+            (cloud.hosts[cloud.host_index[name]], found)
+            for group in self.groups
+            if (found := tuple(b for b in group.blockers if b.kind in kinds and stage in b.stage))
+            for name in group.hosts
+        ]
+
+    def _set(self, kind: str, key: str, value: str, note: str = "") -> Change:
+        summary = f"Set {key}={value} on the flavor" + f" ({note})" * bool(note)
+        return Change(kind, summary, {key: value})
+
+    def _leaks(self) -> Iterator[Ladder]:
+        faults = list(stray_faults(self.cloud)) if self.cloud.allocations else []
+        leaky = {fault.finding.host for fault in faults}
+        short = self._blocked("capacity", "groups", "devices", "combination") if faults else []
+        hosts = [host.name for host, _ in short if host.name in leaky]
+        choices = [[host] for host in hosts[:_HOSTS_TRIED]] + [hosts] * (len(hosts) > 1)
+        yield [_returning(faults, chosen) for chosen in choices]
+
+    def _services(self) -> Iterator[Ladder]:
+        nearest = (self.cloud.host_index[name] for group in self.groups for name in group.hosts)
+        idle = [host for n in nearest if not (host := self.cloud.hosts[n]).in_service]
+        yield [
+            Change(
+                "service",
+                f"Bring {some_of(names)} back into service",
+                edits=on_hosts(names, lambda host: replace(host, enabled=True, up=True)),
+            )
+            for names in self._growing(idle)
+        ]
+
+    def _growing(self, hosts: Sequence[Host]) -> list[list[str]]:
+        """The nearest host, and then one for each guest that is left over."""
+        sizes = sorted({min(size, len(hosts)) for size in (1, self.missing)} - {0})
+        return [[host.name for host in hosts[:size]] for size in sizes]
+
+    def _aggregate_keys(self) -> Iterator[Ladder]:
+        hosts = [host for host, _ in self._blocked("filter", stage=_SPECS_FILTER)]
+        if not hosts:
+            return
+        specs = self.request.demand.flavor.extra_specs
+        known = {key.casefold(): key for a in self.cloud.aggregates for key in a.metadata}
+        for spec, key in aggregate_specs(specs):
+            near = get_close_matches(key.casefold(), known, 1, 0.75)
+            if near and not any(key in a.metadata for a in self.cloud.aggregates):
+                meant = spec.removesuffix(key) + known[near[0]]
+                summary = f"Rename the flavor's {spec} to {meant}, as the aggregates spell it"
+                yield [Change("aggregate_key", summary, {spec: None, meant: specs[spec]})]
+        metadata = {key: specs[spec] for spec, key in aggregate_specs(specs)}
+        added = AggregateSpec(name="new aggregate", metadata=metadata)
+        pairs = ", ".join(f"{key}={value}" for key, value in metadata.items())
+        yield [
+            Change(
+                "aggregate_key",
+                f"Put {some_of(names)} in an aggregate with {pairs}",
+                edits=on_hosts(names, lambda h: replace(h, aggregates=(*h.aggregates, added))),
+            )
+            for names in self._growing(hosts)
+        ]
+
+    def _traits(self) -> Iterator[Ladder]:
+        specs = self.request.demand.flavor.extra_specs
+        for cause in self.causes:
+            trait = cause.subject
+            if cause.kind == "required_trait" and trait.startswith("CUSTOM_"):
+                yield self._adding(trait)  # Nova itself reports the standard traits
+            if cause.kind in ("required_trait", "forbidden_trait"):
+                keys = [k for k in specs if k.startswith("trait") and k.endswith(f":{trait}")]
+                summary = f"Drop {some_of(keys)} from the flavor"
+                yield [Change("trait", summary, dict.fromkeys(keys))] if keys else []
+
+    def _adding(self, trait: str) -> Ladder:
+        lacking = self._blocked("required_trait")
+        hosts = [host for host, found in lacking if any(b.subject == trait for b in found)]
+        edit = root_edit(lambda root: replace(root, traits=root.traits | {trait}))
+        return [
+            Change(
+                "trait",
+                f"Add the trait {trait} to {some_of(names)}, if it is true there",
+                edits=on_hosts(names, edit),
+            )
+            for names in self._growing(hosts)
+        ]
+
+    def _pci_policy(self) -> Iterator[Ladder]:
+        demand, policies = self.request.demand, get_args(NumaPolicy)
+        if demand.devices and demand.topology:
+            strictest = min(policies.index(device.numa_policy) for device in demand.devices)
+            ports = " and its ports" * any(not device.aliases for device in demand.devices)
+            key, note = "hw:pci_numa_affinity_policy", "devices may be on another cell"
+            yield [
+                Change("pci_policy", f"Set {key}={p} on the flavor{ports} ({note})", {key: p})
+                for p in policies[strictest + 1 :]
+            ]
+
+    def _cells(self) -> Iterator[Ladder]:
+        topology = self.request.demand.topology
+        if topology and any(c.kind in (*_CELL_KINDS, "device_affinity") for c in self.causes):
+            now = len(topology.cells)
+            most = min(max(len(h.hardware.cells) for h in self.cloud.hosts), _MOST_CELLS_TRIED)
+            counts = sorted(set(range(1, most + 1)) - {now}, key=lambda count: abs(count - now))
+            yield [self._set("cells", "hw:numa_nodes", str(count)) for count in counts]
+
+    def _pages_and_threads(self) -> Iterator[Ladder]:
+        kinds = {cause.kind for cause in self.causes}
+        if kinds & {"pages", "page_multiple"}:
+            key = "hw:mem_page_size"
+            yield [self._set("pages", key, "large"), self._set("pages", key, "any", "may be small")]
+        if "thread_policy" in kinds or any(c.subject == HYPERTHREADING for c in self.causes):
+            yield [self._set("threads", "hw:cpu_thread_policy", "prefer", "cores may be shared")]
+
+    def _group(self) -> Iterator[Ladder]:
+        group = self.request.group
+        if group is None or not (blocked := self._blocked("affinity", "anti-affinity")):
+            return
+        if group.policy == "anti-affinity":
+            least = group.max_per_host + math.ceil(self.missing / len(blocked))
+            yield [
+                Change(
+                    "max_server_per_host",
+                    f"Make {group.name} anew with max_server_per_host={most}",
+                    group=replace(group, max_per_host=most),
+                )
+                for most in range(least, min(least + 8, group.max_per_host + self.missing + 1))
+            ]
+        soft = replace(
+            group, policy="soft-affinity" if group.policy == "affinity" else "soft-anti-affinity"
+        )
+        yield [Change("soft_policy", f"Make {group.name} anew as {soft.policy}", group=soft)]
+
+    def _zone(self) -> Iterator[Ladder]:
+        if self.request.zone is not None:
+            yield [Change("zone", "Boot it without an availability zone", any_zone=True)]
+
+    def _ratios(self) -> Iterator[Ladder]:
+        for host, found in self._blocked("capacity")[:1]:
+            ratios = {}
+            for blocker in found:
+                held = host.hardware.root.inventories.get(blocker.subject)
+                if blocker.subject not in OVERCOMMITTED or not held or not held.capacity:
+                    return
+                need = held.capacity - (blocker.available or 0) + (blocker.needed or 0)
+                ratios[blocker.subject] = math.ceil(10 * need / (held.total - held.reserved)) / 10
+                if ratios[blocker.subject] > _MOST_RATIO_GROWTH * held.allocation_ratio:
+                    return
+            steps = " and ".join(
+                f"{name} from {host.hardware.ratio(name):g} to {ratio:g}"
+                for name, ratio in ratios.items()
+            )
+            summary = f"Overcommit {host.name}: raise the allocation ratio of {steps}"
+            yield [Change("ratio", summary, edits=on_hosts([host.name], ratio_edit(ratios)))]
+
+
+def _returning(faults: Sequence[Fault], hosts: Sequence[str]) -> Change:
+    """With the audit's commands for the first stray allocation on the nearest host."""
+    names = dict.fromkeys(hosts)
+    returned = tuple(held for _, held in faults if held and held.host in names)
+    first = next(finding for finding, _ in faults if finding.host == hosts[0])
+    what = counted(len(returned), f"{'suspected ' * first.suspected}leaked allocation")
+    consumers = some_of(dict.fromkeys(held.consumer for held in returned), 2)
+    summary = f"Return {what} on {some_of(names)} ({consumers})"
+    return Change("leak", summary, returned=returned, commands=first.commands)

@@ -1,0 +1,163 @@
+"""What a log says of a request, held against the replay where there is a snapshot."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from instances.errors import InputError
+from instances.formats.files import FilePath
+from instances.formats.schema import RequestSpec
+from instances.model.cloud import Cloud, Host
+from instances.model.demand import Demand
+from instances.model.names import some_of
+from instances.nova import commands, logs
+from instances.nova.commands import Command
+from instances.resolve import Catalogue
+from planner.commands.explain.next_steps import commands_after_log
+from planner.commands.explain.report import Explanation, LoggedRequest, Step
+from planner.commands.explain.scene import Question
+from planner.report.words import counted
+
+_SIZES = ("VCPU", "PCPU", "MEMORY_MB")
+_NO_VERDICT = (logs.UNKNOWN, logs.PLACEMENT_ERROR)
+
+
+def explain_logs(
+    paths: Sequence[FilePath],
+    request_id: str | None,
+    cloud: Cloud | None,
+    question: Question,
+    answer: Callable[[Cloud, Question], Explanation],
+) -> Explanation:
+    """Of several requests, the last that failed is the one explained."""
+    found = logs.read_log(paths, request_id)
+    logged = next((request for request in reversed(found) if request.failed), found[-1])
+    others = tuple(_entry(request) for request in found if request is not logged)
+    entry, notes = _entry(logged), []
+    if others:
+        notes.append(f"the log has {len(found):,} requests; --request-id picks another")
+    if cloud is not None and question.is_batch:
+        flavors = _flavors_like(logged, cloud)
+        question = Question(flavors[0]) if len(flavors) == 1 else question
+        notes.append(_flavor_note(logged, flavors))
+    if cloud is None or question.is_batch:
+        return Explanation(
+            entry.summary,
+            None,
+            "",
+            stage=logged.stage,
+            log=(*others, entry),
+            commands=tuple(commands_after_log(logged)),
+            warnings=tuple(notes),
+        )
+    report = answer(cloud, question)
+    differences = tuple(_disagreements(logged, report, cloud))
+    compared = bool(differences) or logged.stage not in _NO_VERDICT
+    entry = replace(entry, disagreements=differences, compared=compared)
+    lead = "The log and the snapshot disagree. In the snapshot: " if differences else ""
+    steps: list[Command] = list(report.commands)
+    if logged.stage in (logs.RETRIES, logs.PLACEMENT_ERROR):
+        steps = commands_after_log(logged)
+        lead = lead or f"The log ends at the stage {logged.stage}. In the snapshot: "
+    return replace(
+        report,
+        summary=lead + report.summary,
+        log=(*others, entry),
+        commands=commands.in_safe_order(steps),
+        warnings=(*notes, *report.warnings),
+    )
+
+
+def _entry(logged: logs.LoggedRequest) -> LoggedRequest:
+    counts = [step.left for step in logged.funnel]
+    funnel = tuple(map(Step, (step.stage for step in logged.funnel), counts[:1] + counts, counts))
+    at = "" if logged.stage in logged.meaning else f" at the stage {logged.stage}"
+    opening = f"The boot failed{at}" if logged.failed else "No failure is logged"
+    summary = f"{opening}: {logged.meaning}."
+    return LoggedRequest(
+        logged.request_id, logged.stage, summary, funnel, tuple(_details(logged, funnel))
+    )
+
+
+def _details(logged: logs.LoggedRequest, funnel: Sequence[Step]) -> Iterator[str]:
+    if logged.resources:
+        asked = [f"{amount:,} {name}" for name, amount in logged.resources.items()]
+        asked += [*logged.required_traits, *(f"not {t}" for t in logged.forbidden_traits)]
+        yield f"Placement was asked for {', '.join(asked)}"
+    worst = max(funnel, key=lambda step: step.before - step.left, default=None)
+    if worst and worst.before > worst.left > 0 == funnel[-1].left:
+        lost = f"{worst.before - worst.left:,} of {counted(worst.before, 'host')}"
+        yield f"{worst.stage} removed {lost}, so it may be the main cause"
+    if logged.selected_hosts:
+        yield f"The scheduler chose {some_of(logged.selected_hosts)}"
+    yield from logged.claim_failures
+
+
+def _demands(cloud: Cloud) -> Iterator[Demand]:
+    catalogue = Catalogue(cloud.instance, cloud.hosts)
+    for flavor in cloud.flavors:
+        with suppress(InputError):  # Nova would not have scheduled it
+            yield catalogue.demand(RequestSpec(name=flavor.name, flavor=flavor.name))
+
+
+def _is_like(logged: logs.LoggedRequest, demand: Demand) -> bool:
+    """Nova adds devices and traits of its own, and a volume takes no disk."""
+    asked, own = logged.resources, demand.resources
+    traits = {trait for group in demand.groups for trait in group.required}
+    return (
+        all(asked.get(name) == own.get(name) for name in {*_SIZES, *own} - {"DISK_GB"})
+        and asked.get("DISK_GB", 0)
+        in (own.get("DISK_GB", 0), own.get("DISK_GB", 0) - demand.flavor.disk)
+        and traits <= set(logged.required_traits)
+    )
+
+
+def _flavors_like(logged: logs.LoggedRequest, cloud: Cloud) -> list[str]:
+    return [demand.flavor.name for demand in _demands(cloud) if _is_like(logged, demand)]
+
+
+def _flavor_note(logged: logs.LoggedRequest, flavors: Sequence[str]) -> str:
+    if len(flavors) == 1:
+        return f"the flavor is taken to be {flavors[0]}, which alone has the logged sizes"
+    if not logged.resources:
+        why = "the log does not say what was asked for"
+    else:
+        why = f"the logged sizes are those of {some_of(flavors) or 'none of its flavors'}"
+    return f"the snapshot is not compared: {why}; name the flavor with --flavor"
+
+
+def _disagreements(logged: logs.LoggedRequest, report: Explanation, cloud: Cloud) -> Iterator[str]:
+    demand = next(d for d in _demands(cloud) if d.flavor.name == report.flavor)
+    memory = logged.resources.get("MEMORY_MB")
+    if memory and memory != demand.resources.get("MEMORY_MB"):
+        yield f"the log asks for {memory:,} MEMORY_MB, which is not the size of {report.flavor}"
+    if _ends_otherwise(logged.stage, report.stage):
+        then = f"fails at {logged.stage}" if logged.failed else "finds a host"
+        now = f"fails at {report.stage}" if report.stage else "finds a host"
+        yield (
+            f"it {then} in the log, and {now} in the snapshot. The cloud has changed, or the "
+            "boot had another nova.conf (--policy), group, zone, image or port"
+        )
+    replayed = {step.stage: step.left for step in report.funnel}
+    differing = (s for s in logged.funnel if replayed.get(s.stage, s.left) != s.left)
+    if step := next(differing, None):
+        left = counted(step.left, "host")
+        yield f"{step.stage} leaves {left} in the log, and {replayed[step.stage]:,} in the snapshot"
+    known = {name for host in cloud.hosts for name in _names(host)}
+    named = (*logged.selected_hosts, *(host for s in logged.funnel for host in s.hosts or ()))
+    if strangers := [host for host in dict.fromkeys(named) if host not in known]:
+        yield f"the snapshot has no host {some_of(strangers)}"
+
+
+def _ends_otherwise(logged: str, replayed: str | None) -> bool:
+    if logged in _NO_VERDICT:
+        return False
+    if logged == logs.FILTERS_OR_CLAIM:
+        return replayed in (None, logs.PREFILTER, logs.PLACEMENT)
+    if logged == logs.RETRIES:  # the replay's claim is the one on the compute node
+        return replayed != logs.CLAIM
+    return replayed is not None if logged == logs.SELECTED else replayed != logged
+
+
+def _names(host: Host) -> tuple[str, ...]:
+    return host.name, host.hypervisor_hostname or host.name

@@ -1,0 +1,102 @@
+"""The guests that a question is about, and the replay that leads up to them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from instances.errors import InputError, located, unknown
+from instances.formats import limits
+from instances.formats.fields import validated
+from instances.formats.result import Placement, Rejection
+from instances.formats.schema import RequestSpec
+from instances.model.cloud import Cloud, Request
+from instances.resolve import Catalogue
+from solvers import Scheduler
+
+Event = tuple[bool, Request]
+"""Whether the request arrives or departs, and the request."""
+Outcomes = dict[Request, Placement | Rejection]
+
+
+@dataclass(frozen=True)
+class Question:
+    flavor: str | None = None
+    request: str | None = None
+    count: int | None = None
+    group: str | None = None
+    zone: str | None = None
+    project: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.flavor is not None and self.request is not None:
+            raise InputError("give a flavor or a request, not both")
+        for name in ("count", "group", "zone", "project"):
+            if self.flavor is None and getattr(self, name) is not None:
+                raise InputError(f"a {name} describes a new guest, so it needs a flavor")
+        count = 1 if self.count is None else self.count
+        if not isinstance(count, int) or not 1 <= count <= limits.GUESTS:
+            raise InputError(f"the count must be from 1 to {limits.GUESTS:,}; got {count!r}")
+
+    @property
+    def is_batch(self) -> bool:
+        return self.flavor is None and self.request is None
+
+
+@dataclass(frozen=True)
+class Scene:
+    cloud: Cloud
+    """Its requests are those that are asked about."""
+    before: Sequence[Event]
+    events: Sequence[Event]
+
+
+def scene_of(cloud: Cloud, question: Question) -> Scene:
+    with located(file=cloud.source):
+        if question.request is not None:
+            return _at_its_turn(cloud, question.request)
+        if question.flavor is not None:
+            cloud = replace(cloud, requests=_new_guests(cloud, question))
+        elif not cloud.requests:
+            raise InputError("it has no requests to explain; name a flavor, with --flavor")
+    return Scene(cloud, (), tuple(cloud.timeline()))
+
+
+def _at_its_turn(cloud: Cloud, name: str) -> Scene:
+    if name not in cloud.request_named:
+        raise unknown("request", name, cloud.request_named)
+    request, timeline = cloud.request_named[name], tuple(cloud.timeline())
+    before = timeline[: timeline.index((True, request))]
+    return Scene(replace(cloud, requests=(request,)), before, ((True, request),))
+
+
+def _new_guests(cloud: Cloud, question: Question) -> tuple[Request, ...]:
+    fields = {
+        "name": question.flavor,
+        "flavor": question.flavor,
+        "count": None if question.count == 1 else question.count,
+        "group": question.group,
+        "availability_zone": question.zone,
+        "project": question.project,
+    }
+    spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})
+    catalogue = Catalogue(cloud.instance, cloud.hosts)
+    catalogue.groups = dict(cloud.groups)  # those that the running servers are members of
+    return tuple(catalogue.requests(spec))
+
+
+def play(scheduler: Scheduler, events: Iterable[Event]) -> Outcomes:
+    outcomes: Outcomes = {}
+    for arrives, request in events:
+        if arrives:
+            outcomes[request] = scheduler.place(request)
+        elif isinstance(outcomes[request], Placement):
+            scheduler.release(request)
+    return outcomes
+
+
+def landed(outcomes: Outcomes) -> Iterator[Placement]:
+    return (outcome for outcome in outcomes.values() if isinstance(outcome, Placement))
+
+
+def likeness(request: Request) -> object:
+    """Equal for requests that the scheduler cannot tell apart."""
+    return request.demand, request.group, request.zone, request.project

@@ -1,0 +1,71 @@
+"""`planner.failures`."""
+
+import time
+from collections.abc import Sequence
+
+from instances.errors import InputError
+from instances.model.cloud import Cloud
+from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.commands.failures.cases import Loss, domains, drained, named_aggregates
+from planner.commands.failures.measure import measure_failures
+from planner.commands.failures.report import FailureReport
+from planner.report.words import counted
+from planner.settings import start_budget
+from planner.solving import in_thread
+from solvers import Budget
+
+MOST_HOSTS_LOST = 1000
+
+
+def failures(
+    instance: Document | Cloud,
+    *,
+    hosts: int | None = None,
+    aggregates: str | Sequence[str] = (),
+    each: str | None = None,
+    drain: str | Sequence[str] = (),
+    policy: PolicySpec = "nova",
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> FailureReport:
+    """Whether the guests of lost hosts find new homes. By default, for any one host.
+
+    Give at most one of: a number of `hosts`; `aggregates`, each lost alone; a key of aggregate
+    metadata, `each` value of which is lost alone; hosts to `drain` together.
+    """
+    budget = start_budget(time_limit, workers, seed, time.monotonic())
+    return failures_within(budget, instance, hosts, aggregates, each, drain, policy)
+
+
+def failures_within(
+    budget: Budget,
+    instance: Document | Cloud,
+    hosts: int | None,
+    aggregates: str | Sequence[str],
+    each: str | None,
+    drain: str | Sequence[str],
+    policy: PolicySpec,
+) -> FailureReport:
+    if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
+        raise InputError("give only one of --hosts, --aggregate, --each and --drain")
+    chosen, cloud = chosen_policy(policy), load(instance)
+    if not cloud.hosts:
+        raise InputError("there are no hosts to lose", file=cloud.source)
+    losses: int | list[Loss]
+    if drain:
+        losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]
+        question = f"draining {losses[0].name}"
+    elif aggregates:
+        losses = named_aggregates(
+            cloud, [aggregates] if isinstance(aggregates, str) else aggregates
+        )
+        question = "losing " + " or ".join(loss.name for loss in losses)
+    elif each is not None:
+        losses, question = domains(cloud, each), f"losing any one {each}"
+    else:
+        losses, most = 1 if hosts is None else hosts, min(len(cloud.hosts), MOST_HOSTS_LOST)
+        if not isinstance(losses, int) or not 1 <= losses <= most:
+            raise InputError(f"the number of hosts lost must be from 1 to {most:,}; got {hosts!r}")
+        question = f"losing any {counted(losses, 'host')}"
+    return in_thread(budget, lambda: measure_failures(cloud, losses, chosen, budget, question))

@@ -1,0 +1,97 @@
+"""The answers of `planner failures`, and their JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from instances.formats.result import Placement
+
+
+class Peak(NamedTuple):
+    """A host's memory once the scheduler has moved the guests."""
+
+    host: str
+    used_mb: int
+    physical_mb: int
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    hosts: tuple[str, ...]
+    stands_for: int
+    """The number of like cases, this one included."""
+    guests: int
+    policy_homeless: Mapping[str, str]
+    """Each guest that the scheduler refuses or places against a rule, with the reason."""
+    policy_placements: tuple[Placement, ...]
+    homeless: tuple[str, ...]
+    """In the best packing found."""
+    bound: int
+    """No packing leaves fewer without a home."""
+    placements: tuple[Placement, ...] | None
+    """The best packing; None if it was solved for a like case."""
+
+    def to_dict(self) -> dict[str, Any]:
+        best = self.placements
+        return {
+            "name": self.name,
+            "hosts": list(self.hosts),
+            "stands_for": self.stands_for,
+            "guests": self.guests,
+            "policy_homeless": dict(self.policy_homeless),
+            "policy_placements": [placement.to_dict() for placement in self.policy_placements],
+            "homeless": list(self.homeless),
+            "bound": self.bound,
+            "placements": None if best is None else [placement.to_dict() for placement in best],
+        }
+
+
+@dataclass(frozen=True)
+class FailureReport:
+    name: str
+    policy: str
+    question: str
+    total: int
+    """The number of cases in the question."""
+    cases: tuple[Case, ...]
+    """Those tried, the worst first."""
+    peak_memory: tuple[Peak, ...]
+    """In the worst case, of the hosts that take guests, the fullest first."""
+    warnings: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+
+    @property
+    def untried(self) -> int:
+        return self.total - sum(case.stands_for for case in self.cases)
+
+    @property
+    def failing(self) -> list[Case]:
+        return [case for case in self.cases if case.policy_homeless]
+
+    @property
+    def policy_survives(self) -> bool | None:
+        """None if no case tried fails, but some were not tried."""
+        return False if self.failing else None if self.untried else True
+
+    @property
+    def survives(self) -> bool | None:
+        """With the best packing. None if that is neither proven nor disproven."""
+        if any(case.bound for case in self.cases):
+            return False
+        return None if self.untried or any(case.homeless for case in self.cases) else True
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "question": self.question,
+            "policy": self.policy,
+            "survives": self.survives,
+            "policy_survives": self.policy_survives,
+            "cases": self.total,
+            "untried": self.untried,
+            "worst": self.cases[0].to_dict() if self.cases else None,
+            "peak_memory": [peak._asdict() for peak in self.peak_memory],
+            "failing": [case.to_dict() for case in self.failing],
+            "warnings": list(self.warnings),
+            "not_modelled": list(self.not_modelled),
+        }

@@ -1,0 +1,41 @@
+"""`planner generate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from instances.errors import InputError
+from planner.options import OutputFile, Seed
+from planner.outputs import check_output, deliver_instance
+
+
+def generate(
+    hosts: Annotated[int, Option(metavar="N", help="The number of hosts.")] = 20,
+    requests: Annotated[
+        int | None, Option(metavar="N", help="The number of requests, in place of --load.")
+    ] = None,
+    load: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Of the CPUs, asked for by all guests.  [default: 0.85]"),
+    ] = None,
+    running: Annotated[
+        float, Option(metavar="SHARE", help="Of each host's CPUs, held by running servers.")
+    ] = 0,
+    anti_affinity: Annotated[
+        float, Option(metavar="SHARE", help="Of the requests, in small anti-affinity groups.")
+    ] = 0,
+    seed: Seed = 0,
+    output: OutputFile = None,
+) -> None:
+    """Make a seeded cloud with NUMA, PCI and MIG."""
+    from instances.generate.clouds import DEFAULT_LOAD
+    from instances.generate.clouds import generate as build
+
+    if requests is not None and load is not None:
+        raise InputError("give --requests or --load, not both")
+    check_output(output)
+    share = DEFAULT_LOAD if load is None else load
+    instance = build(
+        hosts, seed, requests=requests, load=share, running=running, anti_affinity=anti_affinity
+    )
+    deliver_instance(instance, output)

@@ -1,0 +1,85 @@
+"""`planner import openstack`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from instances.errors import InputError, located
+from planner.commands.reshape.options import reshaped
+from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
+from planner.outputs import check_output, check_outputs, deliver, deliver_instance
+
+if TYPE_CHECKING:
+    from instances.importers.openstack.snapshot import Snapshot
+
+
+def openstack(
+    more: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,
+    cloud: Annotated[
+        str | None, Option(metavar="NAME", help="From clouds.yaml.  [default: the OS_* variables]")
+    ] = None,
+    folder: Annotated[
+        Path | None, Option("--from", metavar="FOLDER", help="Read saved client output instead.")
+    ] = None,
+    database: Annotated[
+        list[Path] | None, Option(metavar="FILE...", help="The saved output of --print-query.")
+    ] = None,
+    nova_conf: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="A file or folder with the PCI aliases.")
+    ] = None,
+    overlay: Annotated[
+        Path | None, Option(metavar="FILE", help="GPU layouts and the costs of hosts.")
+    ] = None,
+    concurrency: Annotated[int, Option(metavar="N", min=1, max=64, help="GETs at a time.")] = 8,
+    print_script: Annotated[
+        bool, Option("--print-script", help="Print a read-only script that fills a --from folder.")
+    ] = False,
+    print_query: Annotated[
+        bool, Option("--print-query", help="Print the read-only SQL for --database.")
+    ] = False,
+    orders: Orders = None,
+    servers_as_requests: ServersAsRequests = False,
+    anonymize: Anonymize = False,
+    output: OutputFile = None,
+) -> None:
+    """An OpenStack cloud, read-only."""
+    from instances.importers.openstack.build import build_instance
+    from instances.importers.openstack.database import read_database
+    from instances.importers.openstack.overlay import apply_overlay, read_overlay
+    from instances.importers.openstack.queries import query_text
+    from instances.importers.openstack.saved import collection_script
+    from instances.nova import reader
+
+    if sum(map(bool, (cloud, folder, print_script, print_query))) > 1:
+        raise InputError("give only one of --cloud, --from, --print-script and --print-query")
+    if more and not database:
+        raise InputError("a path needs its option, such as --from or --database", file=more[0])
+    tables, confs = [*(database or ()), *(more or ())], nova_conf or []
+    check_output(output, *(folder.rglob("*") if folder else ()))
+    check_outputs([output], False, *(str(p) for p in (*tables, *confs, overlay, orders) if p))
+    if print_script or print_query:
+        deliver(collection_script() if print_script else query_text(), output)
+        return
+    # The files come first, so that a fault in one does not waste a long read.
+    hardware = read_database(tables)
+    aliases = [alias for path in confs for alias in reader.read(path).aliases]
+    additions = read_overlay(overlay) if overlay else None
+    instance = build_instance(_snapshot(cloud, folder, concurrency), hardware, aliases)
+    if additions:
+        with located(file=overlay or ""):
+            instance = apply_overlay(instance, additions)
+    deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)
+
+
+def _snapshot(cloud: str | None, folder: Path | None, concurrency: int) -> Snapshot:
+    from instances.importers.openstack.saved import read_saved
+    from instances.importers.openstack.sdk import read_api
+    from planner.terminal.activity import activity
+
+    if folder:
+        return read_saved(folder)
+    with activity("Reading the cloud") as report:
+        return read_api(cloud, report, concurrency)

@@ -1,0 +1,41 @@
+"""`planner import proxmox`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from planner.commands.reshape.options import reshaped
+from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
+from planner.outputs import check_output, deliver_instance
+
+
+def proxmox(
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="PATH...",
+            help="The JSON of /cluster/resources, HA files and datacenter.cfg, or their folder.",
+        ),
+    ],
+    cpu_ratio: Annotated[
+        float, Option(metavar="R", help="The vCPUs allowed for each CPU of a node.")
+    ] = 4,
+    memory_ratio: Annotated[
+        float, Option(metavar="R", help="The guests' memory allowed, as a share of the node's.")
+    ] = 1,
+    stopped_as_requests: Annotated[
+        bool, Option("--stopped-as-requests", help="Ask for the guests that are not running.")
+    ] = False,
+    orders: Orders = None,
+    servers_as_requests: ServersAsRequests = False,
+    anonymize: Anonymize = False,
+    output: OutputFile = None,
+) -> None:
+    """A Proxmox VE cluster, from saved files."""
+    from instances.importers.proxmox import read_proxmox
+    from instances.importers.proxmox_files import files_in
+
+    check_output(output, *files_in(paths), *filter(None, [orders]))
+    instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests)
+    deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)

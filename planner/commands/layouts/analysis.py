@@ -1,0 +1,104 @@
+"""`planner.layouts`."""
+
+import time
+from collections.abc import Mapping
+
+from instances.errors import InputError, located, unknown
+from instances.formats import limits
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Result
+from instances.formats.schema import RequestSpec
+from instances.mig_layouts import idle_cards, relaid, relaid_instance
+from instances.model.cloud import Cloud
+from instances.resolve import resolve
+from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
+from planner.settings import start_budget
+from planner.solving import in_thread
+from solvers import Budget, Policy, check, simulate
+from solvers.exact.caveats import caveats
+from solvers.sizing.layouts import Admission, best_layouts
+
+
+def layouts(
+    instance: Document | Cloud,
+    mix: Mapping[str, int] | None = None,
+    *,
+    policy: PolicySpec = "nova",
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> LayoutReport:
+    """The best MIG layout for each idle card. A `mix` of flavors replaces the requests."""
+    budget = start_budget(time_limit, workers, seed, time.monotonic())
+    return layouts_within(budget, instance, mix, policy)
+
+
+def layouts_within(
+    budget: Budget, instance: Document | Cloud, mix: Mapping[str, int] | None, policy: PolicySpec
+) -> LayoutReport:
+    chosen, cloud = chosen_policy(policy), load(instance)
+    if mix is not None:
+        cloud = _with_mix(cloud, mix)
+    with located(file=cloud.source):
+        if not any(host.hardware.cards for host in cloud.hosts):
+            raise InputError("no host lists a card under `gpus`, so there is nothing to lay out")
+        if not cloud.requests:
+            raise InputError("there are no requests; give a mix of flavors, such as small=4,big=1")
+        return in_thread(budget, lambda: _advise(cloud.under(chosen.rules), chosen, budget))
+
+
+def _with_mix(cloud: Cloud, mix: Mapping[str, int]) -> Cloud:
+    """The flavors arrive in turn, each spread evenly over the whole."""
+    flavors = [flavor.name for flavor in cloud.flavors]
+    for name, count in mix.items():
+        if name not in flavors:
+            raise unknown("flavor", name, flavors, "mix")
+        if not isinstance(count, int) or count < 0:
+            raise InputError(f"{name} needs a whole number from 0 up; got {count!r}", "mix")
+    if sum(mix.values()) > limits.GUESTS:
+        raise InputError(f"it is past the limit of {limits.GUESTS:,} requests", "mix")
+    turns = sorted(((n + 0.5) / mix[name], name, n + 1) for name in mix for n in range(mix[name]))
+    requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for _, name, n in turns)
+    return resolve(cloud.instance.model_copy(update={"requests": requests}), cloud.source)
+
+
+def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
+    started = time.monotonic()
+    before = simulate(cloud, policy, budget.seed)
+    for_the_end = 2 * (time.monotonic() - started)  # another replay, and the verifier
+    part = budget.part(0.9, most=max(0, budget.remaining - for_the_end))
+    advice = best_layouts(cloud, part, [before.placements])
+    changed = relaid(cloud, advice.changes)
+    after = simulate(changed, policy, budget.seed) if advice.changes else before
+    idle, unapplied = idle_cards(cloud), dict(caveats(cloud))
+    changes = tuple(
+        CardChange(host, card.name, card.model, card.partitions, layouts[card.name])
+        for host, layouts in advice.changes.items()
+        for card in idle[host]
+        if card.name in layouts
+    )
+    advised = _admitted(changed, after, advice.advised)
+    proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes
+    return LayoutReport(
+        "optimal" if proven else "feasible",
+        policy.name,
+        plain(sum(request.value for request in cloud.requests)),
+        sum(len(host.hardware.cards) for host in cloud.hosts),
+        sum(map(len, idle.values())),
+        _admitted(cloud, before, advice.today),
+        advised,
+        changes,
+        advice.fewest_changes,
+        tuple(dict.fromkeys((*before.warnings, *unapplied.values()))),
+        tuple(dict.fromkeys((*before.not_modelled, *unapplied))),
+        relaid_instance(cloud, advice.changes),
+    )
+
+
+def _admitted(cloud: Cloud, replay: Result, found: Admission) -> Admitted:
+    """A search that was cut short may have found less than the scheduler does."""
+    own = check(cloud, replay.placements)
+    placements = own.valid if own.admitted > found.value else found.placements
+    best = Objective(plain(max(found.value, own.admitted)), plain(found.bound))
+    return Admitted(plain(own.admitted), best, placements)

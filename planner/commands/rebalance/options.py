@@ -1,0 +1,56 @@
+"""`planner rebalance`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import planner
+from planner.options import AsJson, InstanceFile, OutputFile, TimeLimit
+from planner.outputs import check_outputs, deliver_document, show
+
+
+def rebalance(
+    instance: InstanceFile,
+    method: Annotated[
+        str | None, Option(metavar="M", help="bruteforce or topsis.  [default: both]")
+    ] = None,
+    moves: Annotated[int, Option(metavar="K", help="Follow at most so many moves.")] = 3,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="Move only above this imbalance.  [default: crs, or 30]"),
+    ] = None,
+    margin: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="The least gain of a move.  [default: crs, or 10]"),
+    ] = None,
+    cpu_weight: Annotated[
+        float | None, Option(metavar="W", help="Of CPU in the load and in TOPSIS.")
+    ] = None,
+    memory_weight: Annotated[
+        float | None, Option(metavar="W", help="Of memory in the load and in TOPSIS.")
+    ] = None,
+    top: Annotated[int, Option(metavar="N", help="List so many ranked candidates.")] = 5,
+    time_limit: TimeLimit = 5,
+    as_json: AsJson = False,
+    output: OutputFile = None,
+) -> None:
+    """Grade Proxmox's rebalancer against the best moves.
+
+    It moves nothing.
+    """
+    from planner.commands.rebalance.view import rebalance_report
+
+    check_outputs([output], as_json, instance)
+    report = planner.rebalance(
+        instance,
+        method=method,
+        moves=moves,
+        threshold=threshold,
+        margin=margin,
+        cpu_weight=cpu_weight,
+        memory_weight=memory_weight,
+        top=top,
+        time_limit=time_limit,
+    )
+    if deliver_document(report.to_dict, output, as_json):
+        show(rebalance_report(report))

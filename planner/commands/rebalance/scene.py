@@ -1,0 +1,142 @@
+"""Which nodes and guests of a cloud the rebalancer counts, and which it may move."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from instances.errors import InputError
+from instances.importers.proxmox import HA_STATE
+from instances.model.cloud import Cloud, Group, Server
+from instances.model.demand import Demand
+from instances.model.names import some_of
+from planner.commands.rebalance.report import Overfill
+from solvers.greedy.proxmox.cluster import Cluster, Unit
+from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
+
+MOST_NODES = 1_000
+MOST_CANDIDATES = 2_000_000
+
+_STARTED = "started", "enabled"
+_MOVING = "migrate", "relocate"
+_STOPPED = "stopped", "shutoff"
+
+
+class Scene:
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        online = (host for host in cloud.hosts if host.in_service and all(node_size(host)))
+        self.hosts = sorted(online, key=lambda host: host.name)
+        self._node_of = {host.name: node for node, host in enumerate(self.hosts)}
+        self._running = [s for s in cloud.servers if (s.status or "").lower() not in _STOPPED]
+        self.guests = [s for s in self._running if s.placement.host in self._node_of]
+        self._check_size()
+        self._marked = any(HA_STATE in s.demand.image_properties for s in cloud.servers)
+        self._stuck: list[str] = []
+        self.members = sorted(self._movable(), key=lambda members: _id(members[0]))
+        self.cluster = self._cluster()
+
+    def overfilled(self) -> tuple[Overfill, ...]:
+        """As the cluster stands now."""
+        nodes = self.cluster.nodes
+        return tuple(
+            Overfill(host.name, int(used), int(total))
+            for host, used, total in zip(self.hosts, nodes.used_mb, nodes.memory_mb, strict=True)
+            if used > total
+        )
+
+    def warnings(self) -> Iterator[str]:
+        cloud, guests = self._cloud, self.guests
+        if not self._marked:
+            yield "no guest is marked as HA-managed, so all guests count as movable"
+        found = {
+            "nodes that are out of service, or have no CPUs or no memory, are left out with their "
+            "guests": [host.name for host in cloud.hosts if host.name not in self._node_of],
+            "stopped guests do not count": sorted(
+                s.name for s in set(cloud.servers).difference(self._running)
+            ),
+            "requests are not running, and do not count": [r.name for r in cloud.requests],
+            "units that are moving, or split over nodes, stay where they are": self._stuck,
+            "Proxmox predicts that a guest with no CPU limit moves no CPU, though its charge of a "
+            "whole node follows it": [
+                _id(s) for unit in self.members for s in unit if not guest_size(s.demand).cpus
+            ],
+            "not modelled: soft groups, which Proxmox lacks": sorted(
+                {s.group.name for s in guests if s.group and s.group.policy.startswith("soft")}
+            ),
+            "not modelled: the zones of guests": [
+                spec.name for spec in cloud.instance.servers if spec.availability_zone
+            ],
+            "not modelled: the cells and devices of guests": [
+                s.name
+                for s in guests
+                if s.demand.topology or s.demand.devices or s.placement.providers
+            ],
+        }
+        yield from (f"{text}: {some_of(names)}" for text, names in found.items() if names)
+
+    def _check_size(self) -> None:
+        nodes, source = len(self.hosts), self._cloud.source
+        if not self.guests:
+            cause = "no server runs on a node that is in service, so there is nothing to rebalance"
+            raise InputError(cause, file=source)
+        if nodes > MOST_NODES or nodes * len(self.guests) > MOST_CANDIDATES:
+            most = f"{MOST_NODES:,} nodes, and {MOST_CANDIDATES:,} pairs of a guest and a node"
+            raise InputError(f"a cluster to rebalance has at most {most}", file=source)
+
+    def _movable(self) -> Iterator[list[Server]]:
+        """The members of each unit, its leader first."""
+        in_flight = {migration.server for migration in self._cloud.migrations or ()}
+        units: dict[Group | Server, list[Server]] = {}
+        for server in sorted(self._running, key=_id):
+            if not self._marked or _state(server) in (*_STARTED, *_MOVING):
+                together = server.group if _has(server, "affinity") else None
+                units.setdefault(together or server, []).append(server)
+        for members in units.values():
+            moving = any(_state(s) in _MOVING or in_flight & {s.name, s.id} for s in members)
+            if moving or len({server.placement.host for server in members}) > 1:
+                self._stuck.append(_id(members[0]))
+            elif members[0].placement.host in self._node_of:
+                yield members
+
+    def _cluster(self) -> Cluster:
+        nodes = Nodes([node_size(host) for host in self.hosts])
+        apart = dict.fromkeys(s.group for s in self.guests if s.group and _has(s, "anti-affinity"))
+        rows: dict[Group | None, int] = {group: row for row, group in enumerate(apart)}
+        limits = np.array([group.max_per_host for group in apart], dtype=np.int64)
+        room = np.repeat(limits[:, None], len(self.hosts), axis=1)
+        for server in self.guests:
+            node = self._node_of[server.placement.host]
+            nodes.add(node, guest_size(server.demand))
+            if server.group in rows:
+                room[rows[server.group], node] -= 1
+        allowed = cache(self._allowed)
+
+        def unit(members: Sequence[Server]) -> Unit:
+            leader, sizes = members[0], tuple(guest_size(server.demand) for server in members)
+            node = self._node_of[leader.placement.host]
+            return Unit(_id(leader), node, sizes, allowed(leader.demand), rows.get(leader.group))
+
+        return Cluster(nodes, [unit(members) for members in self.members], room)
+
+    def _allowed(self, demand: Demand) -> frozenset[int]:
+        """The importer turns a node-affinity rule into a trait."""
+        wishes = demand.groups[0]
+        return frozenset(
+            node
+            for node, host in enumerate(self.hosts)
+            if all(any(t in p.traits for p in host.providers) for t in wishes.required)
+            and not wishes.forbidden & host.hardware.root.traits
+        )
+
+
+def _id(server: Server) -> str:
+    return server.id or server.name
+
+
+def _state(server: Server) -> str | None:
+    return server.demand.image_properties.get(HA_STATE)
+
+
+def _has(server: Server, policy: str) -> bool:
+    return server.group is not None and server.group.policy == policy

@@ -1,0 +1,95 @@
+"""What a regret report shows, in words. No sentence claims more than its interval proves."""
+
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
+from planner.commands.regret.report import Interval, PolicyReport, RegretReport, Spread
+from planner.commands.regret.valid import valid_placements
+from planner.report.words import counted, number
+
+CAVEAT = (
+    "The optimum knows every request in advance, and may turn one large guest down for two small "
+    "ones; a scheduler cannot. The longest prefix that fits needs no such choice."
+)
+READING = (
+    "Regret is the distance to the optimum under the policy's own filters. Soft misses and host "
+    "cost are compared on the requests that the policy admitted. A range runs from the best "
+    "packing found to the proven bound."
+)
+
+
+def finding(report: RegretReport) -> str:
+    """About the first policy, which is taken to be the one in use."""
+    entry = report.policies[0]
+    sentences = [_verdict(report.cloud, entry)]
+    if broken := len(entry.outcome.violations):
+        sentences.append(f"It also makes {counted(broken, 'placement')} that the rules forbid.")
+    if unmodelled := entry.outcome.not_modelled:
+        sentences.append(f"This leaves out what is not modelled: {some_of(unmodelled)}.")
+    return " ".join(sentences)
+
+
+def _verdict(cloud: Cloud, entry: PolicyReport) -> str:
+    admitted = _admission(cloud, entry)
+    savings = ", or ".join(_savings(entry))
+    if savings:
+        return f"{admitted}. The guests that it admits could be placed {savings}."
+    if any(interval.high for interval in entry.regret.values()):
+        unproven = "" if entry.regret["admitted"].low else "; no regret is proven, nor ruled out"
+        return f"{admitted}{unproven}."
+    return f"{admitted}, and has no regret."
+
+
+def ranked(report: RegretReport) -> list[PolicyReport]:
+    return sorted(report.policies, key=lambda entry: entry.rank)
+
+
+def leaders(report: RegretReport) -> str | None:
+    if len(report.policies) < 2:
+        return None
+    first = [entry.policy for entry in report.policies if entry.rank == 1]
+    if len(first) == len(report.policies):
+        return f"All {len(first)} policies tie in this arrival order."
+    *others, last = first
+    who = f"{', '.join(others)} and {last} rank" if others else f"{last} ranks"
+    return f"In this arrival order, {who} first of {len(report.policies)}."
+
+
+def span(interval: Interval) -> str:
+    low, high = number(interval.low), number(interval.high)
+    return low if interval.low == interval.high else f"{low} to {high}"
+
+
+def spread(figures: Spread) -> str:
+    if figures.least == figures.most:
+        return number(figures.median)
+    return f"{number(figures.median)} ({number(figures.least)} to {number(figures.most)})"
+
+
+def admitted_count(result: Result) -> int:
+    return len(valid_placements(result))
+
+
+def _admission(cloud: Cloud, entry: PolicyReport) -> str:
+    regret, count = entry.regret["admitted"], admitted_count(entry.outcome)
+    said = f"{entry.policy} admits {count:,} of {counted(len(cloud.requests), 'request')}"
+    by_count = all(request.value == 1 for request in cloud.requests)
+    if not regret.high:
+        if count == len(cloud.requests):
+            return said
+        return f"{said}, as {'many' if by_count else 'much value'} as any packing can"
+    amount = span(regret) if regret.low else f"at most {number(regret.high)}"
+    if by_count:
+        return f"{said}, {amount} fewer than the optimum"
+    return f"{said}, worth {amount} less than the optimum's"
+
+
+def _savings(entry: PolicyReport) -> list[str]:
+    """Each is proven by a packing of its own, so they may not be had together."""
+    misses, cost = entry.regret["soft_misses"], entry.regret["host_cost"]
+    savings = []
+    if misses.low:
+        savings.append(f"with {span(misses)} fewer soft {'miss' if misses.high == 1 else 'misses'}")
+    if cost.low:
+        savings.append(f"on hosts that cost {span(cost)} less")
+    return savings

@@ -1,0 +1,1 @@
+"""Budgetes for the scheduler settings with the least regret."""

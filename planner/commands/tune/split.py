@@ -1,0 +1,69 @@
+"""Which arrivals the search may see, and which are kept back to judge it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from instances.model.cloud import Cloud, Request
+from planner.commands.regret.shuffles import shuffled
+
+Periods = tuple[frozenset[str], ...]
+
+_HELD_OUT_FOR_EACH_IN_A_TRIAL = 5
+_FINAL_FOR_EACH_IN_A_TRIAL = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    training: tuple[Cloud, ...]
+    in_a_trial: int
+    """A trial replays only so many. The best trials replay them all."""
+    held_out: tuple[Cloud, ...]
+    """They have the same requests at the same times, and so one optimum."""
+    periods: Periods = ()
+    """Where the split is by time: the later requests' names, to be compared period by period."""
+    warnings: tuple[str, ...] = ()
+
+
+def split(cloud: Cloud, count: int, seed: int) -> Split:
+    together: defaultdict[float, list[Request]] = defaultdict(list)
+    for request in cloud.requests:
+        together[request.arrive].append(request)
+    mixed = sum(len(batch) for batch in together.values() if len({r.demand for r in batch}) > 1)
+    if len(together) < 2 or 2 * mixed >= len(cloud.requests):
+        return _by_order(cloud, count, seed)
+    return _by_time(cloud, count)
+
+
+def _by_order(cloud: Cloud, count: int, seed: int) -> Split:
+    in_a_trial = max(1, count // _HELD_OUT_FOR_EACH_IN_A_TRIAL)
+    seen = in_a_trial * _FINAL_FOR_EACH_IN_A_TRIAL if in_a_trial > 1 else 1
+    orders = tuple(shuffled(cloud, seed, turn) for turn in range(1, count + seen + 1))
+    held_out, training = orders[:count], orders[count:]
+    known = set(map(_likeness, training))
+    repeats = sum(_likeness(order) in known for order in held_out)
+    warning = f"the requests have few distinct orders: {repeats} held-out ones were also tuned on"
+    return Split(training, in_a_trial, held_out, warnings=(warning,) if repeats else ())
+
+
+def _likeness(cloud: Cloud) -> tuple[object, ...]:
+    arrivals = sorted(cloud.requests, key=lambda request: request.arrive)
+    return tuple((r.demand, r.group, r.zone, r.project, r.value, r.depart) for r in arrivals)
+
+
+def _by_time(cloud: Cloud, count: int) -> Split:
+    arrivals = sorted(cloud.requests, key=lambda request: request.arrive)
+    half = len(arrivals) // 2
+    earlier, later = arrivals[:half], arrivals[half:]
+    staying = [r for r in earlier if r.depart is None or r.depart > later[0].arrive]
+    count = min(count, len(later))
+    periods = tuple(
+        frozenset(r.name for r in later[n * len(later) // count : (n + 1) * len(later) // count])
+        for n in range(count)
+    )
+    warning = (
+        "arrival times fix the order, so the search saw the earlier half of the requests. The "
+        f"figures are for the later half, with the {len(staying):,} earlier ones that had not "
+        "left. Its periods are not independent, so take the p-value as a guide"
+    )
+    training, held_out = (replace(cloud, requests=tuple(r)) for r in (earlier, staying + later))
+    return Split((training,), 1, (held_out,), periods, (warning,))

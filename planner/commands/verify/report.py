@@ -1,0 +1,33 @@
+"""What `planner.verify` answers."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from instances.formats.result import Objective, Violation
+
+
+@dataclass(frozen=True)
+class Verdict:
+    violations: tuple[Violation, ...]
+    objectives: Mapping[str, Objective]
+    """Recomputed from the placements that break no rule. They carry no bounds."""
+    warnings: tuple[str, ...]
+    not_modelled: tuple[str, ...]
+
+    @property
+    def valid(self) -> bool:
+        return not self.violations
+
+    def __bool__(self) -> bool:
+        """So that `assert planner.verify(...)` can fail."""
+        return self.valid
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "valid": self.valid,
+            "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
+            "violations": [asdict(violation) for violation in self.violations],
+            "warnings": list(self.warnings),
+            "not_modelled": list(self.not_modelled),
+        }

@@ -1,0 +1,80 @@
+"""Runs a study: what is saved is reused, and the rest goes to a pool."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from instances.errors import InputError
+from instances.formats.files import FilePath
+from planner.commands.whatif.job import measure
+from planner.commands.whatif.plan import Plan, plan_study
+from planner.commands.whatif.report import StudyReport
+from planner.commands.whatif.store import Store
+from planner.settings import start_budget
+from planner.workers.pool import Failure, open_pool
+
+OnProgress = Callable[[int, int], None]
+
+
+def whatif(
+    study: str | PathLike[str] | Mapping[str, Any],
+    *,
+    time_limit: float | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    cache: FilePath | None = None,
+    fresh: bool = False,
+    on_progress: OnProgress | None = None,
+) -> StudyReport:
+    """Compare scenarios with their baseline. `on_progress` gets the runs done and their total."""
+    plan = checked_plan(study, time_limit)
+    return run_plan(plan, Store(cache), workers, cluster, fresh, on_progress)
+
+
+def checked_plan(study: str | PathLike[str] | Mapping[str, Any], time_limit: float | None) -> Plan:
+    if time_limit is not None:
+        start_budget(time_limit, None, 0, time.monotonic())
+    return plan_study(study, time_limit)
+
+
+def run_plan(
+    plan: Plan,
+    store: Store,
+    workers: int | None,
+    cluster: str | None,
+    fresh: bool,
+    on_progress: OnProgress | None,
+) -> StudyReport:
+    jobs = {planned.key: planned.job for planned in plan.runs}
+    shared_by = Counter(planned.key for planned in plan.runs)
+    saved = {} if fresh else {key: found for key in jobs if (found := store.get(key)) is not None}
+    outcomes, unsaved = dict(saved), {}
+    missing = [key for key in jobs if key not in saved]
+
+    def tell() -> None:
+        if on_progress:
+            on_progress(sum(shared_by[key] for key in outcomes), len(plan.runs))
+
+    with open_pool(workers, cluster) as pool:
+        tell()
+        for index, outcome in pool.run(measure, [jobs[key] for key in missing]):
+            key = missing[index]
+            outcomes[key] = outcome
+            try:
+                if not isinstance(outcome, Failure):
+                    store.put(key, outcome)
+            except InputError as error:  # a full disk must not cost the results
+                unsaved[key] = (f"not saved in {store.folder}: {error.cause}",)
+            tell()
+    runs = []
+    for planned in plan.runs:
+        run, key, found = planned.run, planned.key, outcomes[planned.key]
+        if isinstance(found, Failure):
+            runs.append(replace(run, error=found.cause))
+        else:
+            notes = run.notes + unsaved.get(key, ())
+            runs.append(replace(run, result=found, reused=key in saved, notes=notes))
+    return StudyReport(plan.name, plan.description, tuple(runs))

@@ -1,0 +1,63 @@
+"""One run of a study, as a worker does it. It reads no file."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import planner
+from instances.errors import InputError
+from instances.formats.fields import plain
+from instances.formats.schema import Instance
+from instances.resolve import resolve
+from planner.commands.regret.shuffles import shuffled
+from planner.policies.lookup import find_policy
+from solvers import Budget, Policy
+
+_SHARE_BESIDE_HEADROOM = 0.6
+_OF_HEADROOM = "policy_fits", "policy_complete", "fits", "bound"
+
+
+@dataclass(frozen=True)
+class Job:
+    instance: Instance
+    policy: Policy | str
+    """A plug-in travels by name, since its functions may not pickle."""
+    seed: int
+    time_limit: float
+    headroom: tuple[str, ...]
+    version: str
+
+
+def measure(job: Job) -> dict[str, Any]:
+    from planner.commands.regret.analysis import measure_regret
+
+    if job.version != planner.__version__:
+        raise InputError(f"the worker has planner {planner.__version__}, not {job.version}")
+    cloud, policy = resolve(job.instance), find_policy(job.policy)
+    if job.seed:
+        cloud = shuffled(cloud, job.seed, 0)
+    budget = Budget(job.time_limit, workers=1, seed=job.seed)
+    share = _SHARE_BESIDE_HEADROOM if job.headroom else 1
+    report = measure_regret(cloud, [policy], budget.part(share))
+    [entry] = report.policies
+    headroom = {}
+    warnings = list(report.warnings)
+    omitted = {*entry.outcome.not_modelled, *entry.optimum.not_modelled}
+    if job.headroom:
+        from planner.commands.capacity.measure import measure_headroom
+
+        for answer in measure_headroom(cloud, job.headroom, policy, budget):
+            headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}
+            warnings += answer.warnings
+            omitted.update(answer.not_modelled)
+    if broken := entry.outcome.violations:
+        warnings.append(f"placements of the policy break a rule and do not count: {len(broken):,}")
+    return {
+        "demand": plain(sum(request.value for request in cloud.requests)),
+        "objectives": {name: found.value for name, found in entry.outcome.objectives.items()},
+        "status": entry.optimum.status,
+        "optimum": {name: asdict(found) for name, found in entry.optimum.objectives.items()},
+        "regret": {name: asdict(interval) for name, interval in entry.regret.items()},
+        "headroom": headroom,
+        "warnings": list(dict.fromkeys(warnings)),
+        "not_modelled": sorted(omitted),
+    }

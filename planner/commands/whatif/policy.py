@@ -1,0 +1,46 @@
+"""A study's policy: found beside the study, sent to workers, and known by its content."""
+
+import os
+import sys
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from instances.formats.files import read_bytes
+from planner.policies.lookup import find_policy
+from planner.policies.plugins import GROUP, plugin_names, renamed
+from solvers import ALIASES, NovaPolicy, Policy, built_in_policies
+
+
+@dataclass(frozen=True)
+class StudyPolicy:
+    policy: Policy
+    portable: Policy | str
+    content: object
+    """All that decides what it does, and no path."""
+    file: str | None = None
+
+
+def study_policy(spec: str, folder: Path) -> StudyPolicy:
+    name = spec.partition(":")[0]
+    if name in ALIASES or any(policy.name == name for policy in built_in_policies()):
+        return StudyPolicy(find_policy(spec), spec, spec)
+    if name in plugin_names():
+        return StudyPolicy(find_policy(spec), spec, [spec, *_plugin_content(name)])
+    is_path = os.sep in name or name.endswith(".conf") or (name and os.path.lexists(folder / name))
+    policy = renamed(find_policy(f"{folder / name}{spec[len(name) :]}" if is_path else spec), spec)
+    assert isinstance(policy, NovaPolicy)
+    config, file = policy.config, str(folder / name)
+    options = repr(replace(config, ignored=(), written=frozenset()))
+    warnings = [warning.replace(file, "") for warning in config.warnings]
+    return StudyPolicy(policy, policy, [options, sorted(config.written), warnings], file)
+
+
+def _plugin_content(name: str) -> tuple[str, str]:
+    """Its author edits it without a new version, so its module's text counts too."""
+    entry = entry_points(group=GROUP)[name]
+    entry.load()
+    file = getattr(sys.modules[entry.module], "__file__", None)
+    text = read_bytes(file) if file and Path(file).is_file() else b""
+    return entry.dist.version if entry.dist else "", sha256(text).hexdigest()

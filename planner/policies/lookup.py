@@ -1,0 +1,93 @@
+"""Finds a policy: a built-in name, a plug-in or a nova.conf, each with optional options."""
+
+import os
+from dataclasses import replace
+from os import PathLike
+
+from instances.errors import InputError, suggestion
+from instances.nova.config import read_nova_conf
+from planner.policies.options import with_options
+from planner.policies.plugins import load_plugin, plugin_names, renamed, with_weighers
+from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
+
+
+def find_policy(spec: str | PathLike[str] | Policy) -> Policy:
+    """The policy that `--policy` would take, named as it was written.
+
+    A name comes before a file of that name, which `./NAME` reaches.
+    """
+    if isinstance(spec, Policy):
+        return spec
+    if isinstance(spec, PathLike):
+        return _from_file(os.fspath(spec))
+    if not isinstance(spec, str):
+        raise InputError(f"a policy is a name, a path or a Policy, not a {type(spec).__name__}")
+    if policy := _plain(spec):
+        return policy
+    base, colon, options = spec.rpartition(":")
+    while colon:  # paths and values may hold colons too
+        if policy := _plain(base):
+            try:
+                return renamed(with_options(policy, options), spec)
+            except InputError as error:
+                raise InputError(str(error), f"policy {base}") from None
+        base, colon, more = base.rpartition(":")
+        options = f"{more}:{options}"
+    raise _not_found(spec.partition(":")[0])
+
+
+def nova_with(
+    name: str,
+    *weighers: Weigher,
+    base: str | PathLike[str] | Policy = "nova",
+    description: str = "",
+) -> Policy:
+    """A Nova policy, by default `nova`, with weighers of your own on top of it."""
+    policy = find_policy(base)
+    if not isinstance(policy, NovaPolicy):
+        raise InputError(f"weighers go on top of a Nova policy, and {policy.name} is not one")
+    description = description or f"As {policy.name}, with more weighers."
+    return with_weighers(replace(policy, name=name, description=description), weighers)
+
+
+def list_policies() -> list[Policy]:
+    """The built-in policies, then the plug-ins that load."""
+    return survey()[0]
+
+
+def survey() -> tuple[list[Policy], list[str]]:
+    """Every policy that works, and a warning for each plug-in that does not."""
+    policies, warnings = built_in_policies(), []
+    taken = {policy.name for policy in policies} | ALIASES.keys()
+    for name in plugin_names():
+        if name in taken:
+            warnings.append(f"plug-in {name} is not used: a built-in policy has that name")
+            continue
+        try:
+            policies.append(load_plugin(name))
+        except InputError as error:
+            warnings.append(str(error))
+    return policies, warnings
+
+
+def _plain(text: str) -> Policy | None:
+    """The policy of a name or a path with no options."""
+    for policy in built_in_policies():
+        if policy.name == ALIASES.get(text, text):
+            return renamed(policy, text)
+    if text in plugin_names():
+        return load_plugin(text)
+    # Unlike Path.exists, this bears with a list of options that is too long for a file name.
+    return _from_file(text) if os.path.lexists(text) else None
+
+
+def _from_file(path: str) -> Policy:
+    return NovaPolicy(path, read_nova_conf(path), f"Nova as {path} configures it.")
+
+
+def _not_found(name: str) -> InputError:
+    if os.sep in name or name.endswith(".conf"):
+        return InputError("no such file or folder", file=name)
+    known = [*(policy.name for policy in built_in_policies()), *ALIASES, *plugin_names()]
+    hint = suggestion(name, known) or "; `planner policies` lists the names"
+    return InputError(f"no policy or nova.conf is named {name!r}{hint}")

@@ -1,1 +1,0 @@
-"""Searches for the scheduler settings with the least regret."""

@@ -1,0 +1,93 @@
+"""A time budget, which also holds the cores, the seed, the progress callback and the stop flag."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """An objective's best value and bound, or a count of things done and their total."""
+
+    objective: str
+    value: float
+    bound: float
+    step: str
+
+
+@dataclass
+class _StopFlag:
+    raised: bool = False
+    interrupts: list[Callable[[], object]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a piece of work may spend. Its parts share the stop flag."""
+
+    time_limit: float = 60
+    workers: int | None = None
+    """Every core if None."""
+    seed: int = 0
+    started: float = field(default_factory=time.monotonic)
+    on_progress: Callable[[Progress], None] | None = None
+    _flag: _StopFlag = field(default_factory=_StopFlag, repr=False, compare=False)
+    _whole: "Budget | None" = field(default=None, repr=False, compare=False)
+
+    @property
+    def cores(self) -> int:
+        if self.workers:
+            return self.workers
+        usable = getattr(os, "sched_getaffinity", None)
+        return len(usable(0)) if usable else os.cpu_count() or 1
+
+    @property
+    def remaining(self) -> float:
+        return 0 if self.stopped else max(0, self.started + self.time_limit - time.monotonic())
+
+    @property
+    def remaining_overall(self) -> float:
+        """The time left in the budget of which this one is a part, however small."""
+        return (self._whole or self).remaining
+
+    @property
+    def stopped(self) -> bool:
+        return self._flag.raised
+
+    def count(self, things: str, done: int, total: int, step: str = "") -> None:
+        """Report progress through a list, such as of flavors or cases."""
+        if self.on_progress:
+            self.on_progress(Progress(things, done, total, step))
+
+    def stop(self) -> None:
+        """End this budget and all of its parts soon. Safe from a signal handler or a thread."""
+        self._flag.raised = True
+        for interrupt in list(self._flag.interrupts):
+            interrupt()
+
+    def part(self, share: float = 1, most: float = float("inf")) -> "Budget":
+        """A budget that has a share of the remaining time, and at most so many seconds."""
+        seconds = min(self.remaining * share, most)
+        return replace(
+            self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self
+        )
+
+    @contextmanager
+    def child(self) -> Iterator["Budget"]:
+        """A budget that stops with this one, and that can also be stopped alone."""
+        child = replace(self, _flag=_StopFlag())
+        with self.stopping(child.stop):
+            if self.stopped:
+                child.stop()
+            yield child
+
+    @contextmanager
+    def stopping(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        """Let `stop` reach a native solver that runs inside the block."""
+        self._flag.interrupts.append(interrupt)
+        try:
+            yield
+        finally:
+            self._flag.interrupts.remove(interrupt)

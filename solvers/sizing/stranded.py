@@ -1,0 +1,128 @@
+"""Stranded resources: free after the last arrival, but usable by no flavor in demand."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+
+import numpy as np
+from numpy.typing import NDArray
+
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.hardware import Hardware, is_gpu_class
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from solvers.exact.starts import as_packing
+from solvers.model.compiler import Compiler
+from solvers.model.fits import Ints, room
+from solvers.model.problem import build_problem
+from solvers.model.rows import Limit, Row
+
+_ORDER = "GPUs", "VFs", "pinned CPUs"
+_MOST_BLOCKERS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Stranded:
+    """Free at the end, but usable by no flavor in demand."""
+
+    kind: str
+    """`GPUs`, `VFs`, `pinned CPUs` or, for example, `1GB huge pages`."""
+    free: int
+    stranded: int
+    blockers: tuple[str, ...] = ()
+    """For devices: guests without any that fill the cells or hosts beside them, largest first."""
+
+
+class Survey:
+    """The cloud's requests say which flavors are in demand."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self._hosts: dict[Hardware, list[int]] = {}
+        for index, host in enumerate(cloud.hosts):
+            if host.in_service:
+                self._hosts.setdefault(host.hardware, []).append(index)
+        compiler = Compiler(rules=cloud.rules)
+        for hardware in self._hosts:  # also the rows that no request uses
+            compiler.ledger.way([], {row: 1 for row, _, _ in _watched(hardware)})
+        self._problem = build_problem(cloud, compiler)
+        self._end = max((request.arrive for request in cloud.requests), default=0)
+
+    def stranded(self, valid: Sequence[Placement]) -> tuple[Stranded, ...]:
+        problem = self._problem
+        departs = {request.name: request.depart for request in problem.cloud.requests}
+        alive = [p for p in valid if (time := departs[p.request]) is None or time > self._end]
+        packing = as_packing(problem, alive)
+        free = packing.free()
+        idle = free * ~self._usable(free, packing.shared_free())
+        totals: dict[str, Counter[str]] = {}
+        places: dict[str, set[tuple[str, int | None]]] = {}
+        for hardware, hosts in self._hosts.items():
+            for row, kind, unit in _watched(hardware):
+                column = problem.compiler.ledger.rows[row]
+                amounts = {"free": free[hosts, column], "stranded": idle[hosts, column]}
+                totals.setdefault(kind, Counter()).update(
+                    {name: int((amount // unit).sum()) for name, amount in amounts.items()}
+                )
+                if row.limit in (Limit.DEVICES, Limit.INVENTORY):
+                    cell = (
+                        hardware.pools[int(row.place)].cell if row.limit is Limit.DEVICES else None
+                    )
+                    names = (
+                        problem.cloud.hosts[hosts[n]].name for n in amounts["stranded"].nonzero()[0]
+                    )
+                    places.setdefault(kind, set()).update((name, cell) for name in names)
+        return tuple(
+            Stranded(kind, sums["free"], sums["stranded"], self._blockers(alive, places.get(kind)))
+            for kind, sums in sorted(totals.items(), key=lambda entry: _rank(entry[0]))
+        )
+
+    def _usable(self, free: Ints, shared_free: Sequence[int]) -> NDArray[np.bool_]:
+        """By host and row: whether one more guest of some shape could take from it."""
+        usable = np.zeros(free.shape, dtype=bool)
+        for kind in self._problem.kinds:
+            rooms = free[kind.hosts]
+            for fit in set(kind.fits.values()):
+                # Where ways are too many to list, this errs towards usable.
+                possible = fit.most(rooms) > 0
+                for way in (o.way for m in fit.modes for c in m.choices for o in c.options):
+                    if all(amount <= shared_free[row] for row, amount in way.shared_usage):
+                        hosts = kind.hosts[possible & (room(way, rooms) > 0)]
+                        for row, _ in way.usage:
+                            usable[hosts, row] = True
+        return usable
+
+    def _blockers(
+        self, alive: Sequence[Placement], places: set[tuple[str, int | None]] | None
+    ) -> tuple[str, ...]:
+        cloud = self._problem.cloud
+        guests = [(p, cloud.request_named[p.request].demand) for p in alive if places]
+        guests += [(server.placement, server.demand) for server in cloud.servers]
+        sizes = {
+            seat.request: (demand.flavor.ram, demand.flavor.vcpus)
+            for seat, demand in guests
+            if places and not demand.devices and not any(map(is_gpu_class, demand.resources))
+            if any((seat.host, cell) in places for cell in (None, *seat.cells))
+        }
+        return tuple(nlargest(_MOST_BLOCKERS, sizes, key=sizes.__getitem__))
+
+
+def _watched(hardware: Hardware) -> Iterator[tuple[Row, str, int]]:
+    """(row, what it holds, how much of the row makes one)"""
+    for position, provider in enumerate((hardware.root, *hardware.children)):
+        for resource in filter(is_gpu_class, provider.inventories):
+            yield Row(Limit.INVENTORY, position, resource), "GPUs", 1
+    for position, pool in enumerate(hardware.pools):
+        if pool.is_gpu or pool.device_type == "type-VF":
+            yield Row(Limit.DEVICES, position), "GPUs" if pool.is_gpu else "VFs", 1
+    for position, cell in enumerate(hardware.cells):
+        if cell.dedicated_cpus:
+            yield Row(Limit.PINNED_CPUS, position), "pinned CPUs", 1
+        for size_kb, memory_mb in cell.page_memory_mb.items():
+            if memory_mb and size_kb > SMALL_PAGE_KB:
+                pages = f"{page_size_name(size_kb)} huge pages"
+                yield Row(Limit.PAGES, position, size_kb), pages, size_kb // 1024
+
+
+def _rank(kind: str) -> tuple[int, str]:
+    return _ORDER.index(kind) if kind in _ORDER else len(_ORDER), kind

@@ -1,0 +1,147 @@
+import json
+
+import pytest
+
+import planner
+from instances.examples import example_path
+from instances.formats.schema import parse_instance, read_instance
+from instances.reshape.anonymize import anonymize
+from tests.paths import TESTS
+
+CASES = sorted(TESTS.glob("nova/cases/*-1/nova.conf"))
+SIZE = {"VCPU": 8, "MEMORY_MB": 8192}
+SCOPE = "aggregate_instance_extra_specs:"
+
+
+def private_cloud():
+    """Every name has `zz` in it."""
+    host = {
+        "name": "zzbig",
+        "id": "zz-uuid",
+        "hypervisor_hostname": "zzbig.zzcorp.org",
+        "inventories": SIZE | {"CUSTOM_ZZ_LICENCE": 2},
+        "traits": ["CUSTOM_ZZ_FAST"],
+        "pci": [{"name": "zznic", "physical_network": "zznet", "resource_class": "zz_nic"}],
+        "providers": [{"name": "zzbig_pci_0", "inventories": {"CUSTOM_VGPU_ZZ": 2}}],
+    }
+    specs = {
+        "zzplain": {SCOPE + "zzdisk": "zzssd"},
+        "zzpart": {"zzdisk": "<in> nvm", "zzcores": ">= 4", "zzscope:zzkey": "zzvalue"},
+        "zzhost": {"capabilities:host": "<in> node-1"},
+        "zzlicensed": {"resources_zz:CUSTOM_ZZ_LICENCE": 1, "trait_zz:CUSTOM_ZZ_FAST": "required"},
+        "zzwired": {"pci_passthrough:alias": "zzalias:1"},
+    }
+    metadata = {"availability_zone": "zzeast", "zzdisk": "zzssd, zznvme", "zzcores": "8"}
+    guest = {"project": "zzacme", "image_properties": {"owner_id": "zzacme", "zzos": "zzlinux"}}
+    return {
+        "name": "zzcloud",
+        "description": "zzcorp",
+        "notes": ["zzbig is offline, and 'zzshelved' at https://zz.example:5000 is left out"],
+        "hosts": [{"name": "zznode", "count": 11, "inventories": SIZE}, host],
+        "shared_providers": [
+            {"name": "zzceph", "hosts": ["zznode"], "inventories": {"DISK_GB": 9}}
+        ],
+        "aggregates": [
+            {"name": "zzrack", "hosts": ["zznode-2", "zznode-10"], "metadata": metadata},
+            {
+                "name": "zzown",
+                "hosts": ["zzbig"],
+                "metadata": {"filter_tenant_id_zz": "zza,zzacme"},
+            },
+            {"name": "zzkept", "hosts": ["zznode-3"], "metadata": {"instance_type": "zzhost"}},
+        ],
+        "pci_aliases": [{"name": "zzalias", "resource_class": "CUSTOM_ZZ_NIC"}],
+        "flavors": [
+            {"name": n, "vcpus": 1, "ram": 512, "extra_specs": s} for n, s in specs.items()
+        ],
+        "server_groups": [{"name": "zzapart", "policy": "anti-affinity"}],
+        "servers": [
+            {
+                "name": "zzdb",
+                "id": "zz-db",
+                "flavor": "zzplain",
+                "host": "zzbig",
+                "group": "zzapart",
+            }
+        ],
+        "allocations": [
+            {"consumer": "zz-db", "host": "zznode-1", "resources": {"VCPU": 1}},
+            {
+                "consumer": "zz-move",
+                "host": "zzbig",
+                "providers": {"zzbig_pci_0": {"CUSTOM_VGPU_ZZ": 1}},
+            },
+        ],
+        "migrations": [{"id": "zz-move", "server": "zzdb", "source": "zzbig"}],
+        "requests": [{"name": f"zz{n}", "flavor": n, "count": 3, **guest} for n in specs]
+        + [{"name": "zzz", "flavor": "zzplain", "availability_zone": "zzeast", "group": "zzapart"}],
+    }
+
+
+def answers(instance, policy):
+    """By position in the file, which renaming leaves alone."""
+    cloud = planner.load(instance.to_dict())
+    result = planner.simulate(cloud, policy)
+    at = {request.name: index for index, request in enumerate(cloud.requests)}
+    return (
+        {at[p.request]: (cloud.host_index[p.host], p.cells) for p in result.placements},
+        {at[rejection.request]: rejection.stage for rejection in result.rejected},
+        len(result.not_modelled),
+    )
+
+
+def test_no_name_survives():
+    assert "zz" not in anonymize(parse_instance(private_cloud())).to_json().lower()
+
+
+def test_links_survive():
+    hidden = anonymize(parse_instance(private_cloud()))
+    [server], [move] = hidden.servers, hidden.migrations
+    assert [held.consumer for held in hidden.allocations] == [server.id, move.id]
+    assert (move.server, move.source) == (server.name, server.host)
+
+
+def test_notes_are_dropped_even_where_a_name_is_an_everyday_word():
+    notes = ["servers on no known host are left out: database, Placement, 4711", "another"]
+    [note] = anonymize(parse_instance(private_cloud() | {"notes": notes})).notes
+    assert "notes (2) are dropped" in note
+    assert not any(name in note for name in ("database", "Placement", "4711"))
+    assert anonymize(parse_instance(private_cloud() | {"notes": []})).notes == ()
+
+
+@pytest.mark.parametrize("policy", ["nova", "proxmox-basic", "proxmox-static", "best-fit"])
+def test_policies_decide_alike(policy):
+    instance = parse_instance(private_cloud())
+    assert answers(anonymize(instance), policy) == answers(instance, policy)
+
+
+def test_filters_and_the_optimum_decide_alike(tmp_path):
+    conf = tmp_path / "nova.conf"
+    conf.write_text(
+        "[filter_scheduler]\nenabled_filters = ComputeCapabilitiesFilter,PciPassthroughFilter,"
+        "AggregateInstanceExtraSpecsFilter,AggregateMultiTenancyIsolation,"
+        "AggregateTypeAffinityFilter,ServerGroupAntiAffinityFilter\n"
+    )
+    instance = parse_instance(private_cloud())
+    both = instance, anonymize(instance)
+    assert answers(both[0], conf) == answers(both[1], conf)
+    before, after = (planner.solve(i.to_dict(), policy=conf, workers=1) for i in both)
+    assert before.status == after.status == "optimal"
+    assert before.objectives == after.objectives
+
+
+@pytest.mark.parametrize("conf", CASES, ids=lambda conf: conf.parent.name)
+def test_recorded_cases_replay_alike(conf, tmp_path):
+    instance = read_instance(conf.with_name("instance.json"))
+    hidden, text = anonymize(instance), conf.read_text()
+    for old, new in zip(instance.hosts, hidden.hosts, strict=False):
+        text = text.replace(f"isolated_hosts = {old.name}\n", f"isolated_hosts = {new.name}\n")
+    (tmp_path / "nova.conf").write_text(text)
+    assert answers(hidden, tmp_path / "nova.conf") == answers(instance, conf)
+
+
+@pytest.mark.parametrize("example", ["mig-partitions", "edge-site"])
+def test_command(run, example):
+    hidden = parse_instance(json.loads(run("reshape", f"example:{example}", "--anonymize").out))
+    assert hidden.name is None
+    assert answers(hidden, "nova") == answers(read_instance(example_path(example)), "nova")

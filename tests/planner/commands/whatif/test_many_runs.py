@@ -1,0 +1,137 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+import planner
+from planner.commands.whatif.analysis import run_plan
+from planner.commands.whatif.plan import plan_study
+from planner.commands.whatif.store import Store
+from planner.commands.whatif.tables import study_csv
+from planner.html.study import study_page
+from planner.workers.pool import Failure, open_pool
+
+GROWTH = {"name": "grow", "sweep": {"x": [0, 0.3, 0.6, 2, 3, 4, 5, 6]}, "demand": "$x"}
+ADMITTED = [7, 0, 2, 4, 9, 9, 9, 9, 9]  # the base has room for nine
+
+KILLED_AFTER_THREE = """
+import os, signal, sys, planner
+def die(done, total):
+    if done >= 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+planner.whatif(sys.argv[1], workers=1, on_progress=die)
+"""
+
+
+def results(report):
+    assert [run.error for run in report.failed] == []
+    assert {run.result["status"] for run in report.runs} == {"optimal"}
+    return [run.result for run in report.runs]
+
+
+def two_over(number):
+    if number < 0:
+        os._exit(1)
+    return 2 / number
+
+
+def test_a_failed_or_crashed_job_loses_no_other_and_the_pool_goes_on():
+    with open_pool(2) as pool:
+        one, crashed, failed, two = pool.map(two_over, [1, -1, 0, 2])
+        assert pool.map(two_over, [4]) == [0.5]
+    assert (one, two) == (2, 1)
+    assert "died twice" in crashed.cause
+    assert isinstance(failed, Failure) and "ZeroDivisionError" in failed.cause
+
+
+def test_a_killed_study_resumes_and_damaged_entries_are_recomputed(study, tmp_path):
+    path = study(GROWTH)
+    # Reading the pipes to their end also shows that no worker outlives the study.
+    command = [sys.executable, "-c", KILLED_AFTER_THREE, path]
+    assert subprocess.run(command, capture_output=True, timeout=120).returncode == -signal.SIGKILL
+    cut, edited, _ = (tmp_path / "cache").rglob("*.json")
+    cut.write_text(cut.read_text()[:50])
+    edited.write_text(edited.read_text().replace('"demand": ', '"demand": 1'))
+    report = planner.whatif(path, workers=1)
+    assert sum(run.reused for run in report.runs) == 1
+    assert [result["objectives"]["admitted"] for result in results(report)] == ADMITTED
+    assert all(run.reused for run in planner.whatif(path).runs)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 0}
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(**local, scheduler_kwargs=http) as scheduler,
+        distributed.Client(scheduler, set_as_default=False) as client,
+        ExitStack() as stack,
+    ):
+        (elsewhere := tmp_path / "elsewhere").mkdir()
+        command = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        command += ["--dashboard-address=127.0.0.1:0"]
+        for _ in range(2):
+            worker = stack.enter_context(subprocess.Popen(command, cwd=elsewhere))
+            stack.callback(worker.kill)
+        client.wait_for_workers(2, timeout=120)
+        yield client
+
+
+def test_a_cluster_agrees_with_local_runs_even_if_a_worker_is_killed(study, cluster):
+    path = study({**GROWTH, "policy": "nova.conf"}, seeds=[0, 1], time_limit=60)
+    path.with_name("nova.conf").write_text("[filter_scheduler]\nram_weight_multiplier=-1\n")
+    address, pids = cluster.scheduler.address, cluster.run(os.getpid)
+    expected = results(planner.whatif(path, workers=1))
+    assert [result["optimum"]["admitted"]["value"] for result in expected[::2]] == ADMITTED
+    assert results(planner.whatif(path, cluster=address, fresh=True)) == expected
+
+    # The victim is frozen first, so that it is sure to die holding unfinished runs.
+    victim, pid = pids.popitem()
+
+    def kill_midway(done, total):
+        if done == 0:
+            os.kill(pid, signal.SIGSTOP)
+        if done == 1:
+            assert cluster.processing()[victim]
+            os.kill(pid, signal.SIGKILL)
+
+    report = planner.whatif(path, cluster=address, fresh=True, on_progress=kill_midway)
+    assert results(report) == expected
+    assert list(cluster.nthreads()) == list(pids)
+
+
+def test_a_failed_run_is_reported_is_not_saved_and_loses_no_other(study):
+    plan = plan_study(study({"name": "twice", "demand": 2}))
+    first, second = plan.runs
+    stale = replace(first, job=replace(first.job, version="0"))
+    report = run_plan(replace(plan, runs=(stale, second)), Store(), 1, None, False, None)
+    failed, done = report.to_dict()["runs"]
+    assert failed["status"] == "failed" and "the worker has planner" in report.warnings[0]
+    assert done["objectives"]["admitted"] == 9
+    assert done["difference"]["policy"]["admitted"]["verdict"] == "unclear"
+    assert Store().get(first.key) is None
+    assert "failed" in study_csv(report) and "failed" in study_page(report)
+
+
+def test_another_time_limit_reuses_no_run(study):
+    path = study({"name": "twice", "demand": 2})
+    keys = [{run.key for run in plan_study(path, limit).runs} for limit in (5, 5.0, 6)]
+    assert keys[0] == keys[1]
+    assert keys[0].isdisjoint(keys[2])
+
+
+def test_an_unreachable_cluster_is_named(study, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("planner.workers.cluster._SECONDS_TO_CONNECT", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(planner.InputError, match=f"{address}: cannot reach a Dask scheduler"):
+            planner.whatif(study(GROWTH), cluster=address)
