@@ -9,6 +9,7 @@ from instances.formats.result_file import read_result
 from instances.resolve import read_cloud
 from planner.outputs import deliver_document
 from planner.report.json_text import collector_paused
+from solvers import verify_result
 from tests.benchmarks.measure import gap, planner
 
 COLUMNS = (
