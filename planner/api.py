@@ -9,6 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from instances.errors import InputError
+from instances.formats.caveats import texts
 from instances.formats.fields import plain
 from instances.formats.result import Objective, Result
 from instances.formats.schema import parse_instance
@@ -134,7 +135,7 @@ def verify(
 ) -> Verdict:
     """Check a packing, from any source, against every rule and against its own figures."""
     from instances.formats.result_file import parse_result, read_result
-    from solvers import standing_faults, verify_result
+    from solvers import existing_violations, verify_result
 
     cloud = load(instance)
     warnings, not_modelled = list(cloud.warnings), list(cloud.not_modelled)
@@ -160,7 +161,7 @@ def verify(
     return Verdict(
         found.violations,
         {name: Objective(plain(value)) for name, value in values.items()},
-        tuple(dict.fromkeys((*warnings, *standing_faults(cloud)))),
+        tuple(dict.fromkeys((*warnings, *texts(existing_violations(cloud))))),
         tuple(dict.fromkeys(not_modelled)),
     )
 

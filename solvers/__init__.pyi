@@ -17,8 +17,10 @@ from .greedy.presets import built_in_policies as built_in_policies
 from .greedy.proxmox.policy import ProxmoxPolicy as ProxmoxPolicy
 from .greedy.scoring import ScoringPolicy as ScoringPolicy
 from .greedy.simulate import simulate as simulate
+from .model.caveats import caveats as caveats
 from .sizing.stranded import Stranded as Stranded
 from .sizing.stranded import Survey as Survey
+from .verify import Evaluation as Evaluation
 from .verify import check as check
-from .verify import standing_faults as standing_faults
+from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result

@@ -13,11 +13,11 @@ from instances.formats.schema import (
     AllocationSpec,
     FlavorSpec,
     GpuModelSpec,
-    GroupPolicy,
     Instance,
     MigrationSpec,
 )
 from instances.model.demand import Demand
+from instances.model.groups import Group as Group
 from instances.model.hardware import Hardware, Provider
 from instances.model.rules import Rules
 
@@ -48,14 +48,6 @@ class Host:
     def providers(self) -> tuple[Provider, ...]:
         """All that can serve a guest here, in file order: the host, its children, the shared."""
         return (self.hardware.root, *self.hardware.children, *self.shared_providers)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Group:
-    name: str
-    policy: GroupPolicy
-    max_per_host: int
-    """Binds only under `anti-affinity`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

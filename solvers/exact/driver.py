@@ -4,20 +4,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
+from instances.formats.caveats import merged
 from instances.formats.fields import plain
 from instances.formats.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
 from instances.model.cloud import Cloud
 from solvers.budget import Budget, Progress
 from solvers.exact.balance import balance
-from solvers.exact.caveats import caveats
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank
 from solvers.exact.placements import placements
 from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import first_packing, problem_of
+from solvers.model.caveats import caveats
 from solvers.model.problem import Problem
-from solvers.verify import Verdict, check, standing_faults
+from solvers.verify import Evaluation, check, existing_violations
 
 _NAMES = "admitted", "soft_misses", "host_cost"
 _SECONDS_FOR_REASONS = 0.5
@@ -79,7 +80,7 @@ def in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
 
 def verified(
     packing: Packing, weights: LoadWeights | None = None
-) -> tuple[tuple[Placement, ...], Verdict]:
+) -> tuple[tuple[Placement, ...], Evaluation]:
     placed = tuple(placements(packing))
     verdict = check(packing.problem.cloud, placed, weights)
     if verdict.violations:
@@ -97,13 +98,11 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
     admitted = {placement.request for placement in placed}
     left_out = [request for request in cloud.requests if request.name not in admitted]
     causes = RejectionCauses(packing.problem, Budget(_SECONDS_FOR_REASONS))
-    unmodelled = dict(caveats(cloud))
     return Result(
         "optimal" if values == bounds else "feasible",
         {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
         placed,
         tuple(causes.rejections(left_out)),
-        warnings=(*cloud.warnings, *unmodelled.values(), *standing_faults(cloud)),
-        not_modelled=(*cloud.not_modelled, *unmodelled),
         load_weights=weights,
+        caveats=merged(cloud.caveats, caveats(cloud), existing_violations(cloud)),
     )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from instances.errors import located
+from instances.formats.caveats import texts
 from instances.formats.fields import plain
 from instances.formats.result import Objective, Placement, Rejection, Result
 from instances.model.cloud import Cloud, Request
 from solvers.greedy.policy import Policy, Scheduler
-from solvers.verify import check, standing_faults
+from solvers.verify import check, existing_violations
 
 _OBJECTIVES = "admitted", "soft_misses", "host_cost"
 
@@ -21,7 +22,12 @@ def simulate(cloud: Cloud, policy: Policy, seed: int = 0) -> Result:
     placements = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
     verdict = check(cloud, placements)
     unapplied = dict(cloud.rules.unapplied(cloud))
-    warnings = *cloud.warnings, *scheduler.warnings(), *unapplied.values(), *standing_faults(cloud)
+    warnings = (
+        *cloud.warnings,
+        *scheduler.warnings(),
+        *unapplied.values(),
+        *texts(existing_violations(cloud)),
+    )
     not_modelled = *cloud.not_modelled, *scheduler.not_modelled(), *unapplied
     return Result(
         "heuristic",

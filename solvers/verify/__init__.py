@@ -1,7 +1,7 @@
 """The verifier: judges a packing by docs/rules.md, sharing no fit arithmetic with a solver."""
 
 from solvers.verify.claims import verify_result
-from solvers.verify.standing import standing_faults
-from solvers.verify.walk import Verdict, check
+from solvers.verify.packing import Evaluation, check
+from solvers.verify.running import existing_violations
 
-__all__ = ["Verdict", "check", "standing_faults", "verify_result"]
+__all__ = ["Evaluation", "check", "existing_violations", "verify_result"]

@@ -9,10 +9,10 @@ from instances.formats.fields import plain
 from instances.formats.result import LoadWeights, Objective, Violation
 from instances.formats.result_file import ClaimedResult
 from instances.model.cloud import Cloud
-from solvers.verify.walk import Verdict, check
+from solvers.verify.packing import Evaluation, check
 
 
-def verify_result(cloud: Cloud, claimed: ClaimedResult) -> Verdict:
+def verify_result(cloud: Cloud, claimed: ClaimedResult) -> Evaluation:
     """`check`, and the result's own claims. A bound is tested against its value, not proven."""
     default = LoadWeights() if "peak_load" in claimed.objectives else None
     verdict = check(cloud, claimed.placements, claimed.load_weights or default)

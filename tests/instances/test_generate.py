@@ -7,7 +7,7 @@ from instances.errors import InputError
 from instances.formats.schema import parse_instance
 from instances.generate.clouds import generate
 from instances.resolve import resolve
-from solvers.verify import standing_faults
+from solvers.verify import existing_violations
 
 
 def cpus(host):
@@ -53,7 +53,7 @@ def test_load_counts_running_and_new_guests(load, running):
 
 @pytest.mark.parametrize("running", [0.5, 1.0])
 def test_running_servers_break_no_rule(running):
-    assert standing_faults(resolve(generate(60, 3, running=running))) == []
+    assert existing_violations(resolve(generate(60, 3, running=running))) == []
 
 
 def test_running_fills_every_host_differently():

@@ -7,7 +7,7 @@ from instances.model.names import some_of
 from instances.nova import commands
 from planner.commands.audit.report import Finding
 from solvers.verify.charges import Usage
-from solvers.verify.standing import Occupancy, running_occupancy
+from solvers.verify.running import Occupancy, running_occupancy
 
 
 def standing_findings(cloud: Cloud) -> Iterator[Finding]:

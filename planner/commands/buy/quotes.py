@@ -5,14 +5,15 @@ from dataclasses import replace
 from fractions import Fraction
 from math import inf
 
+from instances.formats.caveats import texts
 from instances.formats.fields import plain
 from instances.formats.result import Rejection
 from instances.host_types import HostType
 from instances.model.cloud import Cloud, Request
 from planner.commands.buy.growth import run_out
 from planner.commands.buy.report import PurchaseReport, Quote
-from solvers import Budget, Policy, Progress, check, standing_faults
-from solvers.exact.caveats import caveats
+from solvers import Budget, Policy, Progress, check, existing_violations
+from solvers.model.caveats import caveats
 from solvers.sizing.purchases import (
     Basket,
     Purchase,
@@ -66,7 +67,10 @@ def quote_purchases(
     ):
         best = replace(scheduler, bound=best.bound)
 
-    idle, unapplied = policy.start(replace(offered, servers=())), dict(caveats(offered))
+    idle, unapplied = (
+        policy.start(replace(offered, servers=())),
+        {c.not_modelled: c.text for c in caveats(offered)},
+    )
     warnings = *cloud.warnings, *notes, *idle.warnings(), *unapplied.values()
     return PurchaseReport(
         policy.name,
@@ -77,7 +81,7 @@ def quote_purchases(
         _quote(shop, best, settled),
         tuple(unplaced),
         runs_out,
-        tuple(dict.fromkeys((*warnings, *standing_faults(cloud)))),
+        tuple(dict.fromkeys((*warnings, *texts(existing_violations(cloud))))),
         tuple(dict.fromkeys((*cloud.not_modelled, *idle.not_modelled(), *unapplied))),
     )
 

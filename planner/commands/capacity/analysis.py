@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import InputError
+from instances.formats.caveats import texts
 from instances.model.cloud import Cloud, Request
 from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.capacity.measure import measure_mixes, sample_guests
@@ -13,7 +14,7 @@ from planner.commands.capacity.report import CapacityReport, Headroom, Part
 from planner.commands.capacity.scope import divisions, only, starting_point, within
 from planner.settings import start_budget
 from planner.solving import in_thread
-from solvers import Budget, Policy, Survey, standing_faults
+from solvers import Budget, Policy, Survey, existing_violations
 from solvers.sizing.headroom import MOST_GUESTS, totals
 
 LARGEST_SET = 10_000
@@ -79,7 +80,7 @@ def capacity_within(
         " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
         basis,
         tuple(answers),
-        tuple(dict.fromkeys((*cloud.warnings, *skipped, *own, *standing_faults(cloud)))),
+        tuple(dict.fromkeys((*cloud.warnings, *skipped, *own, *texts(existing_violations(cloud))))),
         tuple(dict.fromkeys(what for answer in answers for what in answer.not_modelled)),
     )
 

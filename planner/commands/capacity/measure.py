@@ -9,7 +9,7 @@ from instances.model.cloud import Cloud, Request
 from instances.resolve import Catalogue
 from planner.commands.capacity.report import Headroom
 from solvers import Budget, Policy
-from solvers.exact.caveats import caveats
+from solvers.model.caveats import caveats
 from solvers.sizing.headroom import Filler
 from solvers.sizing.room import asked_by
 
@@ -48,7 +48,7 @@ def _answer(filler: Filler, mix: Mapping[Request, int], budget: Budget) -> Headr
     named = {request.name: size for request, size in mix.items()}
     plain = list(named.values()) == [1]
     label = next(iter(named)) if plain else ",".join(f"{f}={n}" for f, n in named.items())
-    omitted = dict(caveats(filler.cloud)) | {
+    omitted = {c.not_modelled: c.text for c in caveats(filler.cloud)} | {
         what: f"{what} (flavor {request.name}) is not modelled"
         for request in mix
         for what in request.demand.not_modelled

@@ -13,7 +13,7 @@ from solvers.exact.packing import Rank
 from solvers.exact.questions import EVERYTHING
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import first_packing
-from solvers.verify import Verdict
+from solvers.verify import Evaluation
 
 OBJECTIVES = "admitted", "soft_misses", "host_cost"
 ALL_FIT = "all_fit"
@@ -32,7 +32,7 @@ class Trial:
     """False if time ran out with neither a better packing nor a proof that there is none."""
 
 
-def badness(verdict: Verdict, objective: str) -> int | Fraction:
+def badness(verdict: Evaluation, objective: str) -> int | Fraction:
     figure: int | Fraction = getattr(verdict, objective)
     return -figure if objective == "admitted" else figure
 
@@ -77,7 +77,7 @@ def _better(
     return None, proven
 
 
-def _more_value(cloud: Cloud, achieved: Verdict, budget: Budget) -> tuple[Packed | None, bool]:
+def _more_value(cloud: Cloud, achieved: Evaluation, budget: Budget) -> tuple[Packed | None, bool]:
     solver = LexicographicSearch(first_packing(cloud, budget, [achieved.valid]), budget.seed)
     problem = solver.problem
     lost = problem.total_value - int(achieved.admitted / problem.value_unit)

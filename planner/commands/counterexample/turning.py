@@ -11,7 +11,7 @@ from planner.commands.counterexample.judge import Packed, Trial, badness, best
 from planner.commands.counterexample.seats import seats
 from planner.commands.regret.valid import valid_placements
 from solvers import Budget, check
-from solvers.verify import Verdict
+from solvers.verify import Evaluation
 
 _MOST_TO_EXHAUST = 500  # arrivals, each of which is a level of recursion
 
@@ -123,7 +123,7 @@ class Hindsight:
                     return found
         return self._exhaust(fixed, rest[1:]) if self._objective == "admitted" else None
 
-    def _may_reach(self, verdict: Verdict, rest: Sequence[Request]) -> bool:
+    def _may_reach(self, verdict: Evaluation, rest: Sequence[Request]) -> bool:
         figure = badness(verdict, self._objective)
         if self._objective == "admitted":
             return float(figure - sum(request.value for request in rest)) <= self._goal

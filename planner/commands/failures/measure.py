@@ -6,12 +6,13 @@ from itertools import islice
 from math import comb
 
 from instances.errors import located
+from instances.formats.caveats import texts
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from planner.commands.failures.cases import Loss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, Peak
-from solvers import Budget, NovaPolicy, Policy, standing_faults
-from solvers.exact.caveats import caveats
+from solvers import Budget, NovaPolicy, Policy, existing_violations
+from solvers.model.caveats import caveats
 from solvers.sizing.outages import Evacuation, Evacuator, guest_kind, host_kinds
 
 MOST_CASES = 100_000
@@ -39,7 +40,7 @@ def measure_failures(
         key=lambda case: (-len(case.homeless), -len(case.policy_homeless), -case.guests),
     )
     omitted = dict(_omitted(evacuator.cloud, policy))
-    scheduler, faults = evacuator.scheduler, standing_faults(evacuator.cloud)
+    scheduler, faults = evacuator.scheduler, texts(existing_violations(evacuator.cloud))
     warnings = *cloud.warnings, *scheduler.warnings(), *omitted.values(), *faults
     if cloud.requests:
         pending = f"pending requests are left out ({len(cloud.requests):,})"
@@ -113,7 +114,7 @@ def _peaks(evacuator: Evacuator, case: Case) -> tuple[Peak, ...]:
 
 
 def _omitted(cloud: Cloud, policy: Policy) -> Iterator[tuple[str, str]]:
-    yield from caveats(cloud)
+    yield from ((c.not_modelled, c.text) for c in caveats(cloud))
     for demand in dict.fromkeys(server.demand for server in cloud.servers):
         for what in demand.not_modelled:
             yield what, f"{what} (flavor {demand.flavor.name}) is not modelled"

@@ -16,7 +16,7 @@ from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
 from planner.settings import start_budget
 from planner.solving import in_thread
 from solvers import Budget, Policy, check, simulate
-from solvers.exact.caveats import caveats
+from solvers.model.caveats import caveats
 from solvers.sizing.layouts import Admission, best_layouts
 
 
@@ -71,7 +71,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
     advice = best_layouts(cloud, part, [before.placements])
     changed = relaid(cloud, advice.changes)
     after = simulate(changed, policy, budget.seed) if advice.changes else before
-    idle, unapplied = idle_cards(cloud), dict(caveats(cloud))
+    idle, unapplied = idle_cards(cloud), {c.not_modelled: c.text for c in caveats(cloud)}
     changes = tuple(
         CardChange(host, card.name, card.model, card.partitions, layouts[card.name])
         for host, layouts in advice.changes.items()

@@ -10,6 +10,7 @@ from typing import Any
 import planner
 from instances.errors import InputError
 from instances.examples import study_path
+from instances.formats.caveats import texts
 from instances.formats.fields import plain
 from instances.formats.schema import RequestSpec
 from instances.formats.yaml_file import read_yaml
@@ -25,7 +26,7 @@ from planner.commands.whatif.policy import StudyPolicy, study_policy
 from planner.commands.whatif.report import Run
 from planner.commands.whatif.store import digest
 from planner.sources import EXAMPLE_PREFIX, locate
-from solvers import standing_faults
+from solvers import existing_violations
 
 
 @dataclass(frozen=True)
@@ -130,8 +131,8 @@ def _runs(
 
 
 def _new_faults(base: Cloud, changed: Cloud) -> Iterator[str]:
-    if faults := standing_faults(changed):
-        known = standing_faults(base)
+    if faults := texts(existing_violations(changed)):
+        known = texts(existing_violations(base))
         for fault in faults:
             if fault not in known:
                 yield f"after this change, {fault.replace(' already ', ' ', 1)}"

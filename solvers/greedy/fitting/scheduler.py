@@ -8,13 +8,13 @@ import numpy as np
 
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Group, Request
-from solvers.exact.caveats import caveats
-from solvers.exact.placements import placement_of
 from solvers.greedy.fitting.sieve import Sieve
 from solvers.greedy.fitting.stock import Stock
 from solvers.greedy.fitting.vacancies import Mask
 from solvers.greedy.policy import Scheduler
+from solvers.model.caveats import caveats
 from solvers.model.modes import Way
+from solvers.model.placements import placement_of
 
 
 class FittingScheduler(Scheduler):
@@ -57,10 +57,10 @@ class FittingScheduler(Scheduler):
         self.account(request, *self._seats.pop(request), -1)
 
     def warnings(self) -> Sequence[str]:
-        return [warning for _, warning in caveats(self.cloud)]
+        return [c.text for c in caveats(self.cloud)]
 
     def not_modelled(self) -> Sequence[str]:
-        return [what for what, _ in caveats(self.cloud)]
+        return [c.not_modelled for c in caveats(self.cloud)]
 
     def fitting(self, request: Request) -> Mask:
         """For each host, whether the request could be placed there now."""

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from rebalancer import ProblemSolver
 
-from solvers.exact.placements import placement_of
+from solvers.model.placements import placement_of
 from tests.benchmarks.peers.lap import batch_problem
 
 ABSOLUTE = 1  # the binding takes the number of a type of limit, not its name

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.exact.placements import placement_of
 from solvers.model.fits import room
+from solvers.model.placements import placement_of
 from tests.benchmarks.peers.lap import batch_problem
 
 

@@ -4,13 +4,14 @@ import json
 
 import pytest
 
+from instances.formats.caveats import texts
 from instances.formats.result_file import read_result
 from instances.model.rules import Rules
 from instances.nova.config import NovaConfig, read_nova_conf
 from instances.nova.host_filters import HOST_FILTERS
 from instances.nova.operators import satisfies
 from instances.resolve import read_cloud
-from solvers.verify import check, standing_faults
+from solvers.verify import check, existing_violations
 from tests.paths import TESTS
 from tests.solvers.verify.clouds import broken, cloud_of, guest, on
 
@@ -116,7 +117,9 @@ def test_the_guest_limit_counts_servers_and_frees_departures():
 
 def test_servers_past_the_guest_limit_give_a_warning():
     guests = [guest(host="h-1"), guest(host="h-1"), guest()]
-    [warning] = standing_faults(ruled(guests, ["NumInstancesFilter"], max_instances_per_host=1))
+    [warning] = texts(
+        existing_violations(ruled(guests, ["NumInstancesFilter"], max_instances_per_host=1))
+    )
     assert "h-1 (2, of at most 1)" in warning
 
 

@@ -6,10 +6,11 @@ from math import prod
 
 import pytest
 
+from instances.formats.caveats import texts
 from instances.formats.result import LoadWeights
 from instances.formats.schema import parse_instance
 from instances.resolve import resolve
-from solvers.verify import check, standing_faults
+from solvers.verify import check, existing_violations
 from tests.brute_force import brute_force, candidates
 from tests.tiny import GROUP_POLICIES, PCI_POLICIES, tiny_instance
 
@@ -88,7 +89,7 @@ def test_the_seeds_reach_every_limit_and_standing_fault():
         for end in (0, -1):
             verdict = check(cloud, [found[end] for found in options if found])
             rules |= {violation.rule for violation in verdict.violations}
-        warnings |= {line.partition(":")[0] for line in standing_faults(cloud)}
+        warnings |= {line.partition(":")[0] for line in texts(existing_violations(cloud))}
     assert rules >= {
         *("capacity", "dedicated-cpus", "shared-cpus", "pages", "page-size", "cell-memory"),
         *("whole-cores", "thread-policy", "pool-capacity", "device-match", "device-affinity"),

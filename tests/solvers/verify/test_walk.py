@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from instances.formats.result import LoadWeights, Placement
-from solvers.verify import check, standing_faults
+from solvers.verify import check, existing_violations
 from tests.solvers.verify.clouds import broken, cloud_of, guest, judge, on
 
 HERE, THERE = on(), on(host="h-2")
@@ -61,20 +61,20 @@ def test_scores_are_exact_and_count_running_servers_and_past_moments():
 def test_an_exceeded_limit_binds_only_those_who_add_to_it():
     cloud = cloud_of([guest(disk=11, host="h-1"), guest(), guest(disk=1)], {"DISK_GB": 10})
     assert [v.request for v in judge(cloud, HERE, HERE).violations] == ["g2"]
-    [warning] = standing_faults(cloud)
-    assert "h-1 (11 DISK_GB of the host, which has 10)" in warning
-    assert standing_faults(cloud_of([guest(disk=10, host="h-1")], {"DISK_GB": 10})) == []
+    [warning] = existing_violations(cloud)
+    assert "h-1 (11 DISK_GB of the host, which has 10)" in warning.text
+    assert existing_violations(cloud_of([guest(disk=10, host="h-1")], {"DISK_GB": 10})) == []
 
 
 @pytest.mark.parametrize(("policy", "bad"), [("affinity", "h-2"), ("anti-affinity", "h-1")])
 def test_a_group_that_is_already_broken_is_a_warning(policy, bad):
     for second in "h-1", "h-2":
         cloud = grouped(policy, [{"host": "h-1"}, {"host": second}, {}])
-        assert len(standing_faults(cloud)) == (second == bad)
+        assert len(existing_violations(cloud)) == (second == bad)
         assert broken(cloud, THERE) == ([] if second == bad else [policy])
 
 
 def test_many_overfull_hosts_make_one_line():
     cloud = cloud_of([guest(vcpus=65, host=f"h-{i + 1}") for i in range(200)], count=200)
-    [warning] = standing_faults(cloud)
-    assert warning.endswith("and 197 more")
+    [warning] = existing_violations(cloud)
+    assert warning.text.endswith("and 197 more")

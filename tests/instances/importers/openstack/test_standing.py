@@ -13,7 +13,7 @@ from instances.resolve import resolve
 from planner.commands.solve.usage import measure_usage
 from solvers.budget import Budget
 from solvers.exact.driver import solve
-from solvers.verify.walk import check
+from solvers.verify.packing import check
 from tests.brute_force import brute_force
 from tests.solvers.exact.differential import weights_for
 from tests.tiny import tiny_cloud

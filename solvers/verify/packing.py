@@ -13,11 +13,11 @@ from solvers.verify.charges import Fault, Usage, add, remove, require_room
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.open_pages import OpenPages
 from solvers.verify.providers import inventory_limit
-from solvers.verify.standing import running_occupancy
+from solvers.verify.running import running_occupancy
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Evaluation:
     violations: tuple[Violation, ...]
     valid: tuple[Placement, ...]
     """In order of arrival. They are a valid packing, and the objectives count only them."""
@@ -30,7 +30,7 @@ class Verdict:
 
 def check(
     cloud: Cloud, placements: Iterable[Placement], weights: LoadWeights | None = None
-) -> Verdict:
+) -> Evaluation:
     """Judge and score a packing. A placement that breaks a rule is listed, and holds nothing."""
     chosen, violations = _by_request(cloud, placements)
     state, valid = _State(cloud, weights), []
@@ -50,7 +50,7 @@ def check(
                 admitted += request.value
     cost = sum(host.cost for host in state.held.guests)
     peak = Fraction(state.peak_steps, LOAD_STEPS) if weights else None
-    return Verdict(tuple(violations), tuple(valid), admitted, cost, state.soft_misses, peak)
+    return Evaluation(tuple(violations), tuple(valid), admitted, cost, state.soft_misses, peak)
 
 
 def _by_request(

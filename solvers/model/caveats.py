@@ -1,15 +1,15 @@
-"""What a result must own up to: rules that the instance hints at and the solver does not apply."""
+"""The caveats of the model: rules that the instance hints at, and that it does not apply."""
 
 from collections.abc import Iterator
 
+from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 
 
-def caveats(cloud: Cloud) -> Iterator[tuple[str, str]]:
-    """(what is not modelled, the warning that says so)"""
+def caveats(cloud: Cloud) -> Iterator[Caveat]:
     demands = list(dict.fromkeys(request.demand for request in cloud.requests))
-    yield from cloud.rules.unapplied(cloud)
+    yield from (Caveat(text, PACKINGS, what) for what, text in cloud.rules.unapplied(cloud))
     topologies = [demand.topology for demand in demands if demand.topology]
     if any(topology.thread_policy == "require" for topology in topologies):
         wide = [
@@ -17,7 +17,8 @@ def caveats(cloud: Cloud) -> Iterator[tuple[str, str]]:
         ]
         if wide:
             what = "hw:cpu_thread_policy=require on cores of more than two threads"
-            yield what, f"{what} ({some_of(wide)}) is not modelled beyond the count of CPUs"
+            text = f"{what} ({some_of(wide)}) is not modelled beyond the count of CPUs"
+            yield Caveat(text, PACKINGS, what)
     if any(t.cpu_policy == "shared" and t.page_size is None for t in topologies):
         tight = [
             host.name
@@ -27,4 +28,5 @@ def caveats(cloud: Cloud) -> Iterator[tuple[str, str]]:
         ]
         if tight:
             what = "oversubscribing small pages at a MEMORY_MB ratio below 1"
-            yield what, f"{what} ({some_of(tight)}) is not modelled, though Nova may allow it"
+            text = f"{what} ({some_of(tight)}) is not modelled, though Nova may allow it"
+            yield Caveat(text, EVERY_FIGURE, what)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud, Group, Host, Server
@@ -95,8 +96,8 @@ def _pin(whole: int, lone: int, vcpus: int, emulator: bool) -> tuple[int, int]:
     return whole, lone
 
 
-def standing_faults(cloud: Cloud) -> list[str]:
-    """Warnings for the limits and hard groups that the running servers break: a line a kind."""
+def existing_violations(cloud: Cloud) -> list[Caveat]:
+    """One remark for each kind of limit or hard group that the running servers already break."""
     occupancy = running_occupancy(cloud)
     cases: defaultdict[str, list[str]] = defaultdict(list)
     for kind, case in (
@@ -106,7 +107,7 @@ def standing_faults(cloud: Cloud) -> list[str]:
     ):
         cases[kind].append(case)
     holders = "running servers and allocations" if cloud.allocations else "running servers"
-    return [f"{holders} already {kind}: {some_of(found)}" for kind, found in cases.items()]
+    return [Caveat(f"{holders} already {kind}: {some_of(found)}") for kind, found in cases.items()]
 
 
 def _overfull(occupancy: Occupancy) -> Iterator[tuple[str, str]]:
