@@ -15,9 +15,9 @@ from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
 from solvers.greedy.scoring import ScoringPolicy
 from solvers.model.rows import standing_usage
-from solvers.sizing.most import most_placed, without
+from solvers.sizing.free_capacity import Room
+from solvers.sizing.largest_packing import most_placed, without
 from solvers.sizing.nova_trials import NovaTrials
-from solvers.sizing.room import Room
 from solvers.verify import check
 
 MOST_GUESTS = 200_000

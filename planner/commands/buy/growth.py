@@ -11,8 +11,8 @@ from instances.formats import limits
 from instances.model.cloud import Cloud, Request
 from planner.commands.buy.report import RunOut
 from solvers import Budget, Policy, largest, place_all
-from solvers.sizing.outages import as_requests
-from solvers.sizing.spares import replayed
+from solvers.sizing.evacuation import as_requests
+from solvers.sizing.redundancy import replayed
 
 MOST_MONTHS = 600
 

@@ -23,7 +23,7 @@ from solvers.sizing.purchases import (
     cheapest,
     cheapest_passing,
 )
-from solvers.sizing.spares import Drill, least_to_survive, replayed
+from solvers.sizing.redundancy import Drill, least_to_survive, replayed
 
 
 def quote_purchases(

@@ -1,6 +1,5 @@
 """`planner.capacity`."""
 
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,13 +11,13 @@ from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.capacity.measure import measure_mixes, sample_guests
 from planner.commands.capacity.report import CapacityReport, Headroom, Part
 from planner.commands.capacity.scope import divisions, only, starting_point, within
+from planner.mix import parse_mix
 from planner.settings import start_budget
 from planner.solving import in_thread
 from solvers import Budget, Policy, Survey, existing_violations
 from solvers.sizing.headroom import MOST_GUESTS, totals
 
 LARGEST_SET = 10_000
-_TERM = re.compile(r"\s*(.+?)\s*(?:=\s*([0-9]{1,9})\s*)?")
 
 
 def capacity(
@@ -58,7 +57,9 @@ def capacity_within(
     chosen, cloud = chosen_policy(policy), load(instance)
     usable, refused = _catalogue(cloud)
     named = [flavors] if isinstance(flavors, str) else flavors
-    mixes = [{name: 1} for name in dict.fromkeys(named or usable)] if mix is None else [_mix(mix)]
+    mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
+    if mix is not None:
+        mixes = [parse_mix(mix, [flavor.name for flavor in cloud.flavors], LARGEST_SET)]
     parts = divisions(cloud, by) if by else {}
     cloud, basis = starting_point(cloud, chosen, budget.seed, with_pending)
     scope = {k: name for k, name in (("zone", zone), ("aggregate", aggregate)) if name is not None}
@@ -95,23 +96,6 @@ def _catalogue(cloud: Cloud) -> tuple[dict[str, Request], list[str]]:
         except InputError as error:
             refused.append(f"flavor {flavor.name} is left out: {error}")
     return usable, refused
-
-
-def _mix(given: str | Mapping[str, int]) -> dict[str, int]:
-    if isinstance(given, str):
-        found = (_TERM.fullmatch(term) for term in re.split("[,;]", given) if term.strip())
-        terms = [(term[1], int(term[2] or 1)) for term in found if term]
-    else:
-        terms = list(given.items())
-    whole = all(isinstance(count, int) and count > 0 and "=" not in name for name, count in terms)
-    if (
-        not whole
-        or len(dict(terms)) < len(terms)
-        or not 0 < sum(n for _, n in terms) <= LARGEST_SET
-    ):
-        shape = f"each flavor once with a whole number, at most {LARGEST_SET:,} in all"
-        raise InputError(f"a mix names {shape}, as in a=2,b=1; got {given!r}")
-    return dict(terms)
 
 
 def _with_stranded(answer: Headroom, catalogue: Sequence[Request], policy: Policy) -> Headroom:

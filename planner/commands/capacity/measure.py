@@ -10,8 +10,8 @@ from instances.resolve import Catalogue
 from planner.commands.capacity.report import Headroom
 from solvers import Budget, Policy
 from solvers.model.caveats import caveats
+from solvers.sizing.free_capacity import asked_by
 from solvers.sizing.headroom import Filler
-from solvers.sizing.room import asked_by
 
 
 def measure_headroom(

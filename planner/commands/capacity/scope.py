@@ -10,7 +10,7 @@ from instances.running import Seating
 from planner.commands.failures.cases import aggregate_members
 from planner.report.words import counted
 from solvers import Policy, check, simulate
-from solvers.sizing.most import without
+from solvers.sizing.largest_packing import without
 
 
 def divisions(cloud: Cloud, kind: str) -> dict[str, list[int]]:

@@ -9,7 +9,7 @@ from instances.errors import InputError, unknown
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.resolve import host_sets, hosts_named
-from solvers.sizing.outages import Evacuator, like_neighbours
+from solvers.sizing.evacuation import Evacuator, like_neighbours
 
 
 class Loss(NamedTuple):

@@ -13,7 +13,7 @@ from planner.commands.failures.cases import Loss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, Peak
 from solvers import Budget, NovaPolicy, Policy, existing_violations
 from solvers.model.caveats import caveats
-from solvers.sizing.outages import Evacuation, Evacuator, guest_kind, host_kinds
+from solvers.sizing.evacuation import Evacuation, Evacuator, guest_kind, host_kinds
 
 MOST_CASES = 100_000
 _SHARE_FOR_REPLAYS = 0.75

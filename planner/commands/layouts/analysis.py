@@ -1,9 +1,8 @@
 """`planner.layouts`."""
 
 import time
-from collections.abc import Mapping
 
-from instances.errors import InputError, located, unknown
+from instances.errors import InputError, located
 from instances.formats import limits
 from instances.formats.fields import plain
 from instances.formats.result import Objective, Result
@@ -13,16 +12,17 @@ from instances.model.cloud import Cloud
 from instances.resolve import resolve
 from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
+from planner.mix import Mix, parse_mix
 from planner.settings import start_budget
 from planner.solving import in_thread
 from solvers import Budget, Policy, check, simulate
 from solvers.model.caveats import caveats
-from solvers.sizing.layouts import Admission, best_layouts
+from solvers.sizing.mig.advice import Admission, best_layouts
 
 
 def layouts(
     instance: Document | Cloud,
-    mix: Mapping[str, int] | None = None,
+    mix: Mix | None = None,
     *,
     policy: PolicySpec = "nova",
     time_limit: float = 60,
@@ -35,7 +35,7 @@ def layouts(
 
 
 def layouts_within(
-    budget: Budget, instance: Document | Cloud, mix: Mapping[str, int] | None, policy: PolicySpec
+    budget: Budget, instance: Document | Cloud, mix: Mix | None, policy: PolicySpec
 ) -> LayoutReport:
     chosen, cloud = chosen_policy(policy), load(instance)
     if mix is not None:
@@ -48,16 +48,9 @@ def layouts_within(
         return in_thread(budget, lambda: _advise(cloud.under(chosen.rules), chosen, budget))
 
 
-def _with_mix(cloud: Cloud, mix: Mapping[str, int]) -> Cloud:
+def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:
     """The flavors arrive in turn, each spread evenly over the whole."""
-    flavors = [flavor.name for flavor in cloud.flavors]
-    for name, count in mix.items():
-        if name not in flavors:
-            raise unknown("flavor", name, flavors, "mix")
-        if not isinstance(count, int) or count < 0:
-            raise InputError(f"{name} needs a whole number from 0 up; got {count!r}", "mix")
-    if sum(mix.values()) > limits.GUESTS:
-        raise InputError(f"it is past the limit of {limits.GUESTS:,} requests", "mix")
+    mix = parse_mix(mix, [flavor.name for flavor in cloud.flavors], limits.GUESTS)
     turns = sorted(((n + 0.5) / mix[name], name, n + 1) for name in mix for n in range(mix[name]))
     requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for _, name, n in turns)
     return resolve(cloud.instance.model_copy(update={"requests": requests}), cloud.source)

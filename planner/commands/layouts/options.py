@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Option
 
-from instances.errors import InputError
 from planner.cli.watching import watched
 from planner.options import AsJson, InstanceFile, PolicyName, Seed, TimeLimit, Workers
 from planner.outputs import STANDARD_OUTPUT, check_outputs, deliver, deliver_document, show
@@ -38,22 +37,9 @@ def layouts(
     from planner.commands.layouts.view import layout_report
 
     check_outputs([None, output], as_json, instance, policy)
-    wanted = None if mix is None else _counts(mix)
     with watched(time_limit, workers, seed, started) as budget:
-        report = layouts_within(budget, instance, wanted, policy)
+        report = layouts_within(budget, instance, mix, policy)
     if output is not None:
         deliver(report.instance.to_json(), output)
     if output != STANDARD_OUTPUT and deliver_document(report.to_dict, None, as_json):
         show(layout_report(report))
-
-
-def _counts(mix: str) -> dict[str, int]:
-    counts = {}
-    for entry in filter(str.strip, mix.split(",")):
-        name, _, count = (part.strip() for part in entry.rpartition("="))
-        if not (name and count.isdecimal() and len(count) < 10):
-            raise InputError(f"{entry.strip()!r} should be FLAVOR=N, such as small=4", "--mix")
-        if name in counts:
-            raise InputError(f"{name} is given twice", "--mix")
-        counts[name] = int(count)
-    return counts

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from planner.terminal.progress import ProgressLine
+from solvers.sizing.evacuation import Evacuator
 from solvers.sizing.headroom import Filler
-from solvers.sizing.outages import Evacuator
 
 TYPE = {"name": "t", "price": 7, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}
 YAML = "hosts:\n- {name: t, price: 7, inventories: {VCPU: 8, MEMORY_MB: 8192}}\n"
@@ -56,7 +56,7 @@ def test_the_advised_instance_admits_what_the_report_says(run, saved):
     assert replay["objectives"]["admitted"]["value"] == 14
 
 
-@pytest.mark.parametrize("mix", ["notebook", "notebook=1,notebook=2", "notebok=1"])
+@pytest.mark.parametrize("mix", ["notebook=x", "notebook=1,notebook=2", "notebok=1"])
 def test_a_bad_mix_is_named(run, mix):
     done = run("layouts", "example:mig-partitions", "--mix", mix)
     assert done.code == 2 and "notebook" in done.err

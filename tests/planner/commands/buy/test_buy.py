@@ -10,7 +10,7 @@ from instances.errors import InputError
 from instances.host_types import parse_host_types
 from solvers.budget import Budget
 from solvers.sizing.purchases import Shop
-from solvers.sizing.spares import least_to_survive
+from solvers.sizing.redundancy import least_to_survive
 from tests.brute_force import brute_force
 from tests.tiny import tiny_instance
 

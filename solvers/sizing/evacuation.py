@@ -13,9 +13,9 @@ from solvers.budget import Budget
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
-from solvers.sizing.most import most_placed, without
+from solvers.sizing.free_capacity import Room
+from solvers.sizing.largest_packing import most_placed, without
 from solvers.sizing.nova_trials import NovaTrials
-from solvers.sizing.room import Room
 from solvers.verify import check
 
 

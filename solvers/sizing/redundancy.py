@@ -18,8 +18,8 @@ from solvers.exact.questions import place_all
 from solvers.exact.starts import problem_of
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
-from solvers.sizing.most import without
-from solvers.sizing.outages import Evacuator, as_requests, host_kinds, like_neighbours
+from solvers.sizing.evacuation import Evacuator, as_requests, host_kinds, like_neighbours
+from solvers.sizing.largest_packing import without
 from solvers.sizing.purchases import Shop, Trial, cheapest
 from solvers.verify import check
 

@@ -14,7 +14,7 @@ from solvers.budget import Budget
 from solvers.exact.cpsat.engine import Outcome, Terms, total
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
-from solvers.sizing.cards import WHOLE, Card
+from solvers.sizing.mig.cards import WHOLE, Card
 
 Stock = tuple[Limit, str]
 """Partitions of one resource class, as inventories or as PCI devices."""

@@ -20,8 +20,8 @@ from solvers.exact.placements import placements
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.starts import as_packing, first_packing, greedy_packing, problem_of
 from solvers.model.problem import Problem
-from solvers.sizing.card_counts import least_changes
-from solvers.sizing.cards import WHOLE, Card, opened, slot_problem
+from solvers.sizing.mig.cards import WHOLE, Card, opened, slot_problem
+from solvers.sizing.mig.change_bound import least_changes
 from solvers.verify import check
 
 _WHOLE_SIZE = 5_000

@@ -1,0 +1,1 @@
+"""The best MIG layouts for idle cards."""
