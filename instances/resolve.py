@@ -10,13 +10,12 @@ from instances.formats.fields import exact
 from instances.formats.files import FilePath
 from instances.formats.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
 from instances.model import names
-from instances.model.cloud import DEFAULT_ZONE, Cloud, Group, Host, Request, Server
-from instances.model.demand import Demand, build_demand
-from instances.model.devices import group_aliases
+from instances.model.cloud import Cloud, Group, Host, Request, Server
 from instances.model.extra_specs import spelling_hint
 from instances.model.gpus import gpu_models
+from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
-from instances.running import Seating
+from instances.model.running import ServerFactory
 
 _HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus"}
 _NAMED_LISTS = ("hosts", "flavors", "aggregates", "server_groups", "shared_providers", "gpu_models")
@@ -33,7 +32,7 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         shared = tuple(_shared_providers(instance))
         hosts = tuple(_hosts(instance, shared))
         catalogue = Catalogue(instance, hosts)
-        seating = Seating()
+        seating = ServerFactory()
         _reserve_allocations(instance, seating, hosts)
         servers = tuple(_servers(instance, catalogue, seating, hosts))
         requests: list[Request] = []
@@ -57,54 +56,20 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         instance.pci_aliases,
         instance.gpu_models,
         tuple(_caveats(instance, requests, seating)),
+        {h.name: names.copy_names(h.name, h.count) for h in instance.hosts if h.count is not None},
     )
 
 
-class Catalogue:
-    """An instance's flavors, aliases, groups and zones, from which guests are made."""
+class Catalogue(GuestFactory):
+    """To be removed: use `Cloud.guest`."""
 
     def __init__(self, instance: Instance, hosts: Sequence[Host]) -> None:
         self.groups = {
             spec.name: Group(spec.name, spec.policy, spec.max_server_per_host or 1)
             for spec in instance.server_groups
         }
-        self._flavors = {spec.name: (index, spec) for index, spec in enumerate(instance.flavors)}
-        self._aliases = group_aliases(instance.pci_aliases)
-        named_default = any(host.zone == DEFAULT_ZONE for host in hosts)
-        self._any_zone = None if named_default else DEFAULT_ZONE
-        self._demands: dict[tuple[object, ...], Demand] = {}
-
-    def demand(self, spec: GuestSpec, place: str = "") -> Demand:
-        image = spec.image_properties
-        key = spec.flavor, tuple(sorted(image.items())), spec.boot_from_volume, spec.ports
-        if key not in self._demands:
-            if spec.flavor not in self._flavors:
-                raise unknown("flavor", spec.flavor, self._flavors, place and f"{place}.flavor")
-            index, flavor = self._flavors[spec.flavor]
-            with located(f"flavors[{index}] ({flavor.name}).extra_specs"):
-                self._demands[key] = build_demand(
-                    flavor, self._aliases, image, spec.boot_from_volume, spec.ports
-                )
-        return self._demands[key]
-
-    def group(self, spec: GuestSpec, place: str = "") -> Group | None:
-        if spec.group is not None and spec.group not in self.groups:
-            raise unknown("server group", spec.group, self.groups, place and f"{place}.group")
-        return self.groups[spec.group] if spec.group else None
-
-    def zone(self, spec: GuestSpec) -> str | None:
-        return None if spec.availability_zone == self._any_zone else spec.availability_zone
-
-    def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
-        if spec.depart is not None and spec.depart <= spec.arrive:
-            cause = f"must be later than arrive ({spec.arrive:g}); got {spec.depart:g}"
-            raise InputError(cause, f"{place}.depart")
-        demand, group, value = self.demand(spec, place), self.group(spec, place), exact(spec.value)
-        zone = self.zone(spec)
-        return [
-            Request(name, demand, group, zone, spec.project, value, spec.arrive, spec.depart)
-            for name in names.copy_names(spec.name, spec.count)
-        ]
+        zones = {host.zone for host in hosts if host.zone}
+        super().__init__(instance.flavors, instance.pci_aliases, self.groups, zones)
 
 
 def _check_names_and_sizes(instance: Instance) -> None:
@@ -202,7 +167,7 @@ def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:
             )
 
 
-def _reserve_allocations(instance: Instance, seating: Seating, hosts: Sequence[Host]) -> None:
+def _reserve_allocations(instance: Instance, seating: ServerFactory, hosts: Sequence[Host]) -> None:
     by_name = {host.name: host for host in hosts}
     for index, spec in enumerate(instance.allocations):
         with located(f"allocations[{index}]"):
@@ -212,7 +177,7 @@ def _reserve_allocations(instance: Instance, seating: Seating, hosts: Sequence[H
 
 
 def _servers(
-    instance: Instance, catalogue: Catalogue, seating: Seating, hosts: Sequence[Host]
+    instance: Instance, catalogue: Catalogue, seating: ServerFactory, hosts: Sequence[Host]
 ) -> Iterator[Server]:
     by_name = {host.name: host for host in hosts}
     for index, spec in enumerate(instance.servers):
@@ -220,11 +185,11 @@ def _servers(
         if spec.host not in by_name:
             raise unknown("host", spec.host, by_name, f"{place}.host")
         demand, group = catalogue.demand(spec, place), catalogue.group(spec, place)
+        zone = catalogue.zone(spec)
         with located(place):
             for name in names.copy_names(spec.name, spec.count):
-                yield seating.seat(
-                    name, spec, demand, group, by_name[spec.host], catalogue.zone(spec)
-                )
+                guest = Request(name, demand, group, zone, spec.project, exact(spec.value))
+                yield seating.server(guest, spec, by_name[spec.host])
 
 
 def _not_modelled(requests: Sequence[Request]) -> dict[str, list[str]]:
@@ -236,7 +201,9 @@ def _not_modelled(requests: Sequence[Request]) -> dict[str, list[str]]:
     return {what: list(users) for what, users in flavors.items()}
 
 
-def _caveats(instance: Instance, requests: Sequence[Request], seating: Seating) -> Iterator[Caveat]:
+def _caveats(
+    instance: Instance, requests: Sequence[Request], seating: ServerFactory
+) -> Iterator[Caveat]:
     yield from map(Caveat, instance.notes)
     for what, flavors in _not_modelled(requests).items():
         text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{spelling_hint(what)}"

@@ -1,10 +1,11 @@
 """The cloud that solvers work on: every copy spelt out and every name looked up."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
+from instances.errors import unknown
 from instances.formats.caveats import Caveat, WithCaveats
 from instances.formats.result import Placement
 from instances.formats.schema import (
@@ -15,77 +16,17 @@ from instances.formats.schema import (
     GpuModelSpec,
     Instance,
     MigrationSpec,
+    RequestSpec,
 )
-from instances.model.demand import Demand
-from instances.model.groups import Group as Group
-from instances.model.hardware import Hardware, Provider
+from instances.model.free_names import FreeNames
+from instances.model.groups import Group
+from instances.model.guests import GuestFactory, Request, Server
+from instances.model.hardware import Provider
+from instances.model.host import DEFAULT_ZONE, Host
 from instances.model.rules import Rules
+from instances.model.running import ServerFactory
 
-DEFAULT_ZONE = "nova"
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Host:
-    name: str
-    hardware: Hardware
-    enabled: bool
-    cost: int | Fraction
-    hypervisor_version: int
-    aggregates: tuple[AggregateSpec, ...]
-    zone: str | None
-    shared_providers: tuple[Provider, ...]
-    failed_builds: int = 0
-    up: bool = True
-    hypervisor_hostname: str | None = None
-    id: str | None = None
-
-    @property
-    def in_service(self) -> bool:
-        """Whether it takes new guests."""
-        return self.enabled and self.up
-
-    @property
-    def providers(self) -> tuple[Provider, ...]:
-        """All that can serve a guest here, in file order: the host, its children, the shared."""
-        return (self.hardware.root, *self.hardware.children, *self.shared_providers)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Request:
-    name: str
-    demand: Demand
-    group: Group | None = None
-    zone: str | None = None
-    """None where any zone will do."""
-    project: str = "default"
-    value: int | Fraction = 1
-    arrive: float = 0
-    depart: float | None = None
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Server:
-    """A running guest. It holds its resources throughout and never moves."""
-
-    name: str
-    demand: Demand
-    group: Group | None
-    project: str
-    placement: Placement
-    """With a page size for each cell. Cells and devices are absent if the host lists none."""
-    resources: Mapping[str, int]
-    """What it holds of the host's own inventories."""
-    id: str | None = None
-    status: str | None = None
-    zone: str | None = None
-    """The zone that it asked for, and must stay in."""
-    value: int | Fraction = 1
-
-    def as_request(self, arrive: float = 0) -> Request:
-        """What it asks for when it needs a new host."""
-        return Request(
-            self.name, self.demand, self.group, self.zone, self.project, self.value, arrive
-        )
+__all__ = ["DEFAULT_ZONE", "Cloud", "Group", "Host", "Request", "Server"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +50,8 @@ class Cloud(WithCaveats):
     pci_aliases: tuple[AliasSpec, ...]
     gpu_models: tuple[GpuModelSpec, ...]
     caveats: tuple[Caveat, ...]
+    host_sets: Mapping[str, Sequence[str]]
+    """The names of the copies of each host that the file gives a `count`."""
     rules: Rules = field(default_factory=Rules)
     """What a policy's filters add to the instance's own rules."""
 
@@ -136,17 +79,68 @@ class Cloud(WithCaveats):
             allocations=tuple(held for held in self.allocations if held.host not in names),
         )
 
+    def only_hosts(self, names: Collection[str]) -> "Cloud":
+        """All other hosts are removed."""
+        return self.remove_hosts(self.host_index.keys() - names)
+
     def evict(self, servers: Iterable[Server]) -> "Cloud":
-        """These servers become requests, which arrive in file order before all the others."""
+        """These servers become the first requests, in file order, and arrive before the others.
+
+        Their allocations and migrations go too. One that has a request's name becomes NAME.2.
+        """
         leaving = set(servers)
-        first = min((request.arrive for request in self.requests), default=1) - 1
-        evicted = (server.as_request(first) for server in self.servers if server in leaving)
-        staying = tuple(server for server in self.servers if server not in leaving)
-        return replace(self, servers=staying, requests=(*evicted, *self.requests))
+        arrival = min((request.arrive for request in self.requests), default=1) - 1
+        evicted = [server.as_request(arrival) for server in self.servers if server in leaving]
+        consumers = {key for server in leaving for key in (server.name, server.id)}
+        moves = self.migrations or ()
+        consumers |= {move.id for move in moves if move.server in consumers}
+        return replace(
+            self,
+            servers=tuple(server for server in self.servers if server not in leaving),
+            requests=(*_named_apart(evicted, self.request_named), *self.requests),
+            allocations=tuple(held for held in self.allocations if held.consumer not in consumers),
+            migrations=self.migrations and tuple(m for m in moves if m.id not in consumers),
+        )
+
+    def commit(self, placements: Iterable[Placement]) -> "Cloud":
+        """The requests of these valid placements become the last servers, and so never depart.
+
+        One that has a server's name becomes NAME.2.
+        """
+        placed = {placement.request: placement for placement in placements}
+        requests = [self.request_named[name] for name in placed]
+        factory = ServerFactory()
+        for server in self.servers:
+            factory.hold(server, self.host_named[server.placement.host])
+        renamed = _named_apart(requests, {server.name for server in self.servers})
+        new = (
+            factory.placed(request, placement, self.host_named[placement.host])
+            for request, placement in zip(renamed, placed.values(), strict=True)
+        )
+        waiting = tuple(request for request in self.requests if request.name not in placed)
+        return replace(self, servers=(*self.servers, *new), requests=waiting)
 
     def emptied(self) -> "Cloud":
         """The same hosts, with nothing running and nothing allocated."""
         return replace(self, servers=(), allocations=())
+
+    def guest(self, flavor: str, **fields: Any) -> Request:
+        """A new request, named after its flavor. `fields` are those of a request in a file."""
+        spec = RequestSpec.model_construct(**{"name": flavor, "flavor": flavor} | fields)
+        return self.guests(spec)[0]
+
+    def guests(self, spec: RequestSpec) -> list[Request]:
+        """The new requests that an entry of a file stands for. They are not added to the cloud."""
+        return self._guest_factory.requests(spec)
+
+    def hosts_named(self, names: Iterable[str]) -> list[str]:
+        """The hosts that a user means: a host with `count` stands for all of its copies."""
+        found: list[str] = []
+        for name in names:
+            if name not in self.host_sets and name not in self.host_index:
+                raise unknown("host", name, (*self.host_sets, *self.host_index))
+            found += self.host_sets.get(name, [name])
+        return [name for name in dict.fromkeys(found) if name in self.host_index]
 
     @property
     def name(self) -> str:
@@ -155,6 +149,28 @@ class Cloud(WithCaveats):
     @cached_property
     def host_index(self) -> dict[str, int]:
         return {host.name: index for index, host in enumerate(self.hosts)}
+
+    @cached_property
+    def host_named(self) -> dict[str, Host]:
+        return {host.name: host for host in self.hosts}
+
+    @cached_property
+    def aggregate_members(self) -> dict[str, list[int]]:
+        """The indices of each aggregate's hosts. `AggregateSpec.hosts` does not follow edits."""
+        members: dict[str, list[int]] = {aggregate.name: [] for aggregate in self.aggregates}
+        for index, host in enumerate(self.hosts):
+            for aggregate in host.aggregates:
+                members[aggregate.name].append(index)
+        return members
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """Whether some request departs."""
+        return any(request.depart is not None for request in self.requests)
+
+    @cached_property
+    def _guest_factory(self) -> GuestFactory:
+        return GuestFactory(self.flavors, self.pci_aliases, self.groups, self.zones)
 
     @cached_property
     def request_named(self) -> dict[str, Request]:
@@ -170,3 +186,9 @@ class Cloud(WithCaveats):
         events = [(request.arrive, True, index) for index, request in enumerate(requests)]
         events += [(r.depart, False, i) for i, r in enumerate(requests) if r.depart is not None]
         return ((arrives, requests[index]) for _, arrives, index in sorted(events))
+
+
+def _named_apart(requests: Sequence[Request], taken: Collection[str]) -> Iterator[Request]:
+    """Only a request whose name is taken gets another."""
+    free = FreeNames((*taken, *(request.name for request in requests)))
+    return (replace(r, name=free.take(r.name)) if r.name in taken else r for r in requests)

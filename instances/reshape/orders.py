@@ -11,7 +11,8 @@ from instances.formats.fields import Model, validated
 from instances.formats.files import FilePath
 from instances.formats.schema import FlavorSpec, GroupSpec, Instance, RequestSpec
 from instances.model.cloud import DEFAULT_ZONE
-from instances.reshape.free_names import FreeNames
+from instances.model.free_names import FreeNames
+from instances.model.names import copy_names
 from instances.reshape.order_rows import in_row, number, order_rows, size
 
 
@@ -52,7 +53,7 @@ class _OrderBook:
         self.groups = _Spellings((group.name, group) for group in instance.server_groups)
         zones = (aggregate.metadata.get("availability_zone") for aggregate in instance.aggregates)
         self._zones = _Spellings((zone, None) for zone in (DEFAULT_ZONE, *zones) if zone)
-        self._names = FreeNames(instance.requests)
+        self._names = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
         self._total = 0
 
     def request(self, row: Row) -> RequestSpec:

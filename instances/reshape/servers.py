@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from instances.formats.schema import Instance, RequestSpec, ServerSpec
+from instances.model.free_names import FreeNames
 from instances.model.names import copy_names, some_of
-from instances.reshape.free_names import FreeNames
 
 
 def servers_as_requests(instance: Instance) -> Instance:
     """The servers come before the other requests, in file order, and never leave."""
     if not instance.servers:
         return instance
-    free = FreeNames(instance.requests)
+    free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
     start = min((request.arrive for request in instance.requests), default=0)
     requests = [_request(s, free.take(s.name, s.count), min(start, 0)) for s in instance.servers]
     theirs = set(_consumers(instance))

@@ -16,8 +16,8 @@ from instances.formats.schema import (
     ServerSpec,
     SharedProviderSpec,
 )
+from instances.model.free_names import FreeNames
 from instances.model.names import copy_names, some_of
-from instances.reshape.free_names import FreeNames
 from instances.resolve import host_sets, hosts_named
 from instances.studies.schema import InventoryChange, NewHosts
 
@@ -114,7 +114,7 @@ class Fleet:
 
     def _reschedule(self, servers: Sequence[ServerSpec]) -> None:
         waiting = self.instance.requests
-        free = FreeNames(waiting)
+        free = FreeNames(n for r in waiting for n in copy_names(r.name, r.count))
         start = min((request.arrive for request in waiting), default=0)
         requests = []
         for server in servers:

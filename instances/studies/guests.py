@@ -7,7 +7,8 @@ from fractions import Fraction
 from instances.errors import InputError, unknown
 from instances.formats.fields import exact
 from instances.formats.schema import Instance, RequestSpec
-from instances.reshape.free_names import FreeNames
+from instances.model.free_names import FreeNames
+from instances.model.names import copy_names
 from instances.studies.schema import EVERY_FLAVOR, FlavorChange
 
 
@@ -47,7 +48,7 @@ def with_demand(instance: Instance, factors: Mapping[str, float]) -> Instance:
         if name not in requested and (name != EVERY_FLAVOR or not requested):
             which = "" if name == EVERY_FLAVOR else f" of flavor {name!r}"
             raise InputError(f"the base has no requests{which} to scale")
-    free = FreeNames(instance.requests)
+    free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
     owed: defaultdict[str, Fraction] = defaultdict(lambda: Fraction(1, 2))
     requests: list[RequestSpec] = []
     for spec in instance.requests:

@@ -1,12 +1,9 @@
 """The cloud that a question of headroom is about: which hosts, and which guests come first."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from instances.errors import InputError, unknown
-from instances.formats.schema import ServerSpec
 from instances.model.cloud import DEFAULT_ZONE, Cloud
-from instances.running import Seating
 from planner.commands.failures.cases import aggregate_members
 from planner.report.words import counted
 from solvers import Policy, check, simulate
@@ -45,21 +42,8 @@ def starting_point(cloud: Cloud, policy: Policy, seed: int, pending: bool) -> tu
     if not pending:
         return cloud, f"{basis}. Not counted: {asked}, which --with-pending places first."
     cloud, end = cloud.under(policy.rules), max(request.arrive for request in cloud.requests)
-    seating, servers = Seating(), []
-    for placement in check(cloud, simulate(cloud, policy, seed).placements).valid:
-        request = cloud.request_named[placement.request]
-        if request.depart is None or request.depart > end:
-            spec = ServerSpec.model_construct(
-                name=request.name,
-                flavor=request.demand.flavor.name,
-                project=request.project,
-                host=placement.host,
-                cells=placement.cells,
-                page_sizes_kb=placement.page_sizes_kb,
-                pci=dict(placement.pci),
-                providers={name: dict(held) for name, held in placement.providers.items()},
-            )
-            host = cloud.hosts[cloud.host_index[placement.host]]
-            servers.append(seating.seat(request.name, spec, request.demand, request.group, host))
+    valid = check(cloud, simulate(cloud, policy, seed).placements).valid
+    gone = {r.name for r in cloud.requests if r.depart is not None and r.depart <= end}
+    servers = [placement for placement in valid if placement.request not in gone]
     placed = f"{len(servers):,} of {asked}, as {policy.name} has them after the last arrival"
-    return replace(cloud, servers=(*cloud.servers, *servers)), f"{basis} and {placed}."
+    return cloud.commit(servers).with_requests(cloud.requests), f"{basis} and {placed}."

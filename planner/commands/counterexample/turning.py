@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from instances.formats.result import Placement
-from instances.formats.schema import ServerSpec
-from instances.model.cloud import Cloud, Request, Server
-from instances.running import Seating
+from instances.model.cloud import Cloud, Request
 from planner.commands.counterexample.judge import Packed, Trial, badness, best
 from planner.commands.counterexample.seats import seats
 from planner.commands.regret.valid import valid_placements
@@ -101,12 +99,12 @@ class Hindsight:
         cloud, used = self._cloud, {placed.host for placed in fixed}
         guests = ((cloud.request_named[placed.request], placed) for placed in fixed)
         running = [
-            _running(cloud, guest, placed)
+            placed
             for guest, placed in guests
             if guest.depart is None or guest.depart > rest[0].arrive
         ]
         hosts = tuple(replace(h, cost=0) if h.name in used else h for h in cloud.hosts)
-        return replace(cloud, hosts=hosts, servers=(*cloud.servers, *running), requests=tuple(rest))
+        return replace(cloud.commit(running), hosts=hosts).with_requests(rest)
 
     def _exhaust(self, fixed: Packed, rest: Sequence[Request]) -> Packed | None:
         """Try every seat for each arrival in turn, with only the verifier as the judge."""
@@ -128,11 +126,3 @@ class Hindsight:
         if self._objective == "admitted":
             return float(figure - sum(request.value for request in rest)) <= self._goal
         return float(figure) <= self._goal and verdict.soft_misses <= self._own.soft_misses
-
-
-def _running(cloud: Cloud, guest: Request, placed: Placement) -> Server:
-    seat = {k: v for k, v in placed.to_dict().items() if k != "request"}
-    names = {"name": guest.name, "flavor": guest.demand.flavor.name, "project": guest.project}
-    host = cloud.hosts[cloud.host_index[placed.host]]
-    spec = ServerSpec.model_validate(names | seat)
-    return Seating().seat(guest.name, spec, guest.demand, guest.group, host)

@@ -9,7 +9,6 @@ from instances.formats.fields import validated
 from instances.formats.result import Placement, Rejection
 from instances.formats.schema import RequestSpec
 from instances.model.cloud import Cloud, Request
-from instances.resolve import Catalogue
 from solvers import Scheduler
 
 Event = tuple[bool, Request]
@@ -78,9 +77,7 @@ def _new_guests(cloud: Cloud, question: Question) -> tuple[Request, ...]:
         "project": question.project,
     }
     spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})
-    catalogue = Catalogue(cloud.instance, cloud.hosts)
-    catalogue.groups = dict(cloud.groups)  # those that the running servers are members of
-    return tuple(catalogue.requests(spec))
+    return tuple(cloud.guests(spec))
 
 
 def play(scheduler: Scheduler, events: Iterable[Event]) -> Outcomes:

@@ -1,21 +1,21 @@
-"""Where running servers sit: what the file states, and an assumption for what it leaves out."""
+"""What running servers hold: what the file states, and an assumption for what it leaves out."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from instances.errors import InputError, unknown
-from instances.formats.fields import exact
 from instances.formats.result import Placement
 from instances.formats.schema import AllocationSpec, ServerSpec
-from instances.model.cloud import Group, Host, Server
 from instances.model.demand import Demand
+from instances.model.guests import Request, Server
 from instances.model.hardware import ROOT, Provider
+from instances.model.host import Host
 from instances.model.names import resource_class
 from instances.model.pages import SMALL_PAGE_KB
 
 
-class Seating:
-    """Seats servers in file order, remembering what is taken so that assumptions find room."""
+class ServerFactory:
+    """Makes servers one by one, and remembers what they take so that assumptions find room."""
 
     def __init__(self) -> None:
         self.assumed: list[str] = []
@@ -23,15 +23,9 @@ class Seating:
         self._taken: Counter[tuple[object, ...]] = Counter()
         self._open_choice = False
 
-    def seat(
-        self,
-        name: str,
-        spec: ServerSpec,
-        demand: Demand,
-        group: Group | None,
-        host: Host,
-        zone: str | None = None,
-    ) -> Server:
+    def server(self, guest: Request, spec: ServerSpec, host: Host) -> Server:
+        """The guest as it runs on this host, holding what the file's entry states."""
+        name, demand = guest.name, guest.demand
         self._open_choice = False
         cells = self._cells(spec, demand, host)
         pages = self._page_sizes(spec, demand, host, cells)
@@ -48,15 +42,28 @@ class Seating:
         return Server(
             name,
             demand,
-            group,
-            spec.project,
+            guest.group,
+            guest.project,
             placement,
             +own,
             spec.id,
             spec.status,
-            zone,
-            exact(spec.value),
+            guest.zone,
+            guest.value,
         )
+
+    def placed(self, guest: Request, placement: Placement, host: Host) -> Server:
+        """The guest as it runs where a solver or a policy has placed it."""
+        held = {key: value for key, value in placement.to_dict().items() if key != "request"}
+        spec = ServerSpec.model_validate({"name": "-", "flavor": guest.demand.flavor.name} | held)
+        return self.server(guest, spec, host)
+
+    def hold(self, server: Server, host: Host) -> None:
+        """Remember the pages of a server made earlier: a placement leaves nothing else open."""
+        held, topology = server.placement, server.demand.topology
+        guests = topology.cells if topology else ()
+        for guest, cell, size in zip(guests, held.cells, held.page_sizes_kb, strict=False):
+            self._taken[host, "pages", cell, size] += guest.memory_mb
 
     def reserve(self, spec: AllocationSpec, host: Host) -> None:
         for resource in spec.resources:

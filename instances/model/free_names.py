@@ -1,21 +1,22 @@
-"""Names for new requests that clash with no other, copies included."""
+"""Names for new guests that clash with no other, copies included."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 from instances.formats import limits
-from instances.formats.schema import GuestSpec
 from instances.model.names import copy_names
 
 _ROOM_FOR_SUFFIX = 10
 
 
 class FreeNames:
-    def __init__(self, guests: Iterable[GuestSpec]) -> None:
-        self._taken = {name for guest in guests for name in copy_names(guest.name, guest.count)}
+    """Hands out names, and remembers them."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
         self._repeats: Counter[str] = Counter()
 
-    def take(self, wish: str, count: int | None) -> str:
+    def take(self, wish: str, count: int | None = None) -> str:
         """The name itself if it is free, and otherwise NAME.2, NAME.3 and so on."""
         name = wish
         while not self._taken.isdisjoint(copy_names(name, count)):

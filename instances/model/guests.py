@@ -1,0 +1,104 @@
+"""Guests: requests, which need a host, and servers, which have one."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from instances.errors import InputError, located, unknown
+from instances.formats.fields import exact
+from instances.formats.result import Placement
+from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec
+from instances.model.demand import Demand, build_demand
+from instances.model.devices import group_aliases
+from instances.model.groups import Group
+from instances.model.host import DEFAULT_ZONE
+from instances.model.names import copy_names
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    """A guest to place."""
+
+    name: str
+    demand: Demand
+    group: Group | None = None
+    zone: str | None = None
+    """None where any zone will do."""
+    project: str = "default"
+    value: int | Fraction = 1
+    arrive: float = 0
+    depart: float | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Server:
+    """A running guest. It holds its resources throughout and never moves."""
+
+    name: str
+    demand: Demand
+    group: Group | None
+    project: str
+    placement: Placement
+    """With a page size for each cell. Cells and devices are absent if the host lists none."""
+    resources: Mapping[str, int]
+    """What it holds of the host's own inventories."""
+    id: str | None = None
+    status: str | None = None
+    zone: str | None = None
+    """The zone that it asked for, and must stay in."""
+    value: int | Fraction = 1
+
+    def as_request(self, arrive: float = 0) -> Request:
+        """What it asks for when it needs a new host."""
+        return Request(
+            self.name, self.demand, self.group, self.zone, self.project, self.value, arrive
+        )
+
+
+class GuestFactory:
+    """Makes guests from a file's entries. Like guests share one `Demand`."""
+
+    def __init__(
+        self,
+        flavors: Sequence[FlavorSpec],
+        aliases: Sequence[AliasSpec],
+        groups: Mapping[str, Group],
+        zones: Collection[str],
+    ) -> None:
+        self._groups = groups
+        self._flavors = {spec.name: (index, spec) for index, spec in enumerate(flavors)}
+        self._aliases = group_aliases(aliases)
+        self._any_zone = None if DEFAULT_ZONE in zones else DEFAULT_ZONE
+        self._demands: dict[tuple[object, ...], Demand] = {}
+
+    def demand(self, spec: GuestSpec, place: str = "") -> Demand:
+        image = spec.image_properties
+        key = spec.flavor, tuple(sorted(image.items())), spec.boot_from_volume, spec.ports
+        if key not in self._demands:
+            if spec.flavor not in self._flavors:
+                raise unknown("flavor", spec.flavor, self._flavors, place and f"{place}.flavor")
+            index, flavor = self._flavors[spec.flavor]
+            with located(f"flavors[{index}] ({flavor.name}).extra_specs"):
+                self._demands[key] = build_demand(
+                    flavor, self._aliases, image, spec.boot_from_volume, spec.ports
+                )
+        return self._demands[key]
+
+    def group(self, spec: GuestSpec, place: str = "") -> Group | None:
+        if spec.group is not None and spec.group not in self._groups:
+            raise unknown("server group", spec.group, self._groups, place and f"{place}.group")
+        return self._groups[spec.group] if spec.group else None
+
+    def zone(self, spec: GuestSpec) -> str | None:
+        return None if spec.availability_zone == self._any_zone else spec.availability_zone
+
+    def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
+        if spec.depart is not None and spec.depart <= spec.arrive:
+            cause = f"must be later than arrive ({spec.arrive:g}); got {spec.depart:g}"
+            raise InputError(cause, f"{place}.depart")
+        demand, group, value = self.demand(spec, place), self.group(spec, place), exact(spec.value)
+        zone = self.zone(spec)
+        return [
+            Request(name, demand, group, zone, spec.project, value, spec.arrive, spec.depart)
+            for name in copy_names(spec.name, spec.count)
+        ]
