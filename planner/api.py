@@ -145,9 +145,9 @@ def verify(
         scheduler = obeyed.start(replace(cloud, servers=()))
         warnings += scheduler.warnings()
         not_modelled += scheduler.not_modelled()
-    for what, warning in cloud.rules.unapplied(cloud):
-        warnings.append(warning)
-        not_modelled.append(what)
+    for caveat in cloud.rules.unapplied(cloud):
+        warnings.append(caveat.text)
+        not_modelled.append(caveat.not_modelled)
     if isinstance(result, str | PathLike):
         claimed = read_result(locate(result))
     else:

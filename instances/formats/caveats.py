@@ -50,7 +50,8 @@ def merged(*sources: Iterable[Caveat]) -> tuple[Caveat, ...]:
     for caveat in (caveat for source in sources for caveat in source):
         first = found.setdefault(key := (caveat.text, caveat.not_modelled), caveat)
         figures = tuple(f for f in Figure if f in (*first.bears_on, *caveat.bears_on))
-        found[key] = replace(first, bears_on=figures)
+        flavors = (*first.flavors, *caveat.flavors) if first.flavors and caveat.flavors else ()
+        found[key] = replace(first, bears_on=figures, flavors=tuple(dict.fromkeys(flavors)))
     return tuple(found.values())
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
-from planner.commands.regret.valid import valid_placements
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,8 @@ def is_timed(cloud: Cloud) -> bool:
 
 def history(cloud: Cloud, result: Result) -> History:
     """A placement that breaks a rule is not admitted, and brings no host into use."""
-    host_of = {p.request: p.host for p in valid_placements(result)}
+    broken = {violation.request for violation in result.violations}
+    host_of = {p.request: p.host for p in result.placements if p.request not in broken}
     guests = Counter(server.placement.host for server in cloud.servers)
     states: dict[float, tuple[int, int]] = {}
     lost = 0

@@ -1,12 +1,8 @@
 """What ComputeCapabilitiesFilter can ask of a host, and how much of it an instance holds."""
 
-from __future__ import annotations
+from collections.abc import Callable, Iterable, Iterator
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from instances.model.cloud import Host
+from instances.model.cloud import Host
 
 HOST_NAMES = ("host", "hypervisor_hostname", "nodename")
 
@@ -29,7 +25,7 @@ FACTS: dict[str, Callable[[Host], object]] = {
     "disk_allocation_ratio": lambda host: float(host.hardware.ratio("DISK_GB")),
 }
 # Nova has these too, but they change with every guest or an instance does not hold them.
-_UNHELD = (
+_UNKNOWN = (
     "aggregates",
     "allocation_candidates",
     "cell_uuid",
@@ -55,14 +51,14 @@ _UNHELD = (
 _COUNTERS = ("num_os_type_", "num_proj_", "num_task_", "num_vm_")
 
 
-def asked(extra_specs: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def asked(extra_specs: Iterable[str]) -> Iterator[tuple[str, str]]:
     """(extra spec, capability) for each that the filter reads."""
     for key in extra_specs:
         if key.startswith("capabilities:"):
             yield key, key.removeprefix("capabilities:")
-        elif ":" not in key and (key in FACTS or is_unheld(key)):
+        elif ":" not in key and (key in FACTS or is_unknown(key)):
             yield key, key
 
 
-def is_unheld(capability: str) -> bool:
-    return capability.partition(":")[0] in _UNHELD or capability.startswith(_COUNTERS)
+def is_unknown(capability: str) -> bool:
+    return capability.partition(":")[0] in _UNKNOWN or capability.startswith(_COUNTERS)

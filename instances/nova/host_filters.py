@@ -1,33 +1,19 @@
 """Nova's filters that read only fixed facts. Each gives a reason, or None if the host passes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from instances.errors import suggestion
+from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat, merged
+from instances.model.cloud import Host, Request
+from instances.model.demand import Demand
 from instances.model.names import some_of
 from instances.nova import capabilities, images, metadata
+from instances.nova.config import NovaConfig
 from instances.nova.metadata import TENANT_KEY
 from instances.nova.operators import satisfies
-from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
 
-if TYPE_CHECKING:
-    from instances.model.cloud import Host, Request
-    from instances.model.demand import Demand
-    from instances.nova.config import NovaConfig
-
-__all__ = [
-    "HOST_FILTERS",
-    "INSTANCE_LIMITS",
-    "listed_tenants",
-    "prefilter_refusal",
-    "prefilter_rejection",
-    "unmodelled",
-]
-
-HostFilter = Callable[["Request", "Host", "NovaConfig"], str | None]
+HostFilter = Callable[[Request, Host, NovaConfig], str | None]
 
 _near_miss = lru_cache(maxsize=4096)(suggestion)
 
@@ -49,7 +35,7 @@ def compute_capabilities(request: Request, host: Host, config: NovaConfig) -> st
             value = str(capabilities.FACTS[capability](host))
             if not satisfies(value, specs[key]):
                 return f"{key} asks for {specs[key]!r}, and the host has {value!r}"
-        elif not capabilities.is_unheld(capability):
+        elif not capabilities.is_unknown(capability):
             hint = _near_miss(capability, tuple(capabilities.FACTS))
             return f"{key} asks for a capability that hosts do not report{hint}"
     return None
@@ -57,7 +43,7 @@ def compute_capabilities(request: Request, host: Host, config: NovaConfig) -> st
 
 def image_properties(request: Request, host: Host, config: NovaConfig) -> str | None:
     image = images.known_properties(request.demand.image_properties)
-    wishes = platform_wishes(image, config)
+    wishes = required_platform(image, config)
     if not wishes:
         return None  # Nova then does not look at the version either
     offered = images.architectures(host) | {"kvm", "qemu", "hvm"}
@@ -71,13 +57,13 @@ def image_properties(request: Request, host: Host, config: NovaConfig) -> str | 
     return None
 
 
-def platform_wishes(image: Mapping[str, str], config: NovaConfig) -> dict[str, str]:
+def required_platform(image: Mapping[str, str], config: NovaConfig) -> dict[str, str]:
     default = images.canonical("hw_architecture", config.image_properties_default_architecture)
     given = {"hw_architecture": default, **image}
     return {k: given[k] for k in ("hw_architecture", "img_hv_type", "hw_vm_mode") if given.get(k)}
 
 
-def aggregate_specs(extra_specs: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def aggregate_specs(extra_specs: Iterable[str]) -> Iterator[tuple[str, str]]:
     """(extra spec, metadata key). Every spec without a scope counts, even `group_policy`."""
     for spec in extra_specs:
         if ":" not in spec or spec.startswith("aggregate_instance_extra_specs:"):
@@ -164,19 +150,22 @@ INSTANCE_LIMITS: dict[str, Callable[[Host, NovaConfig], int]] = {
 """A host passes while it has fewer guests than this, running servers included."""
 
 
-def unmodelled(demands: Iterable[Demand], config: NovaConfig) -> Iterator[tuple[str, str]]:
-    """(what, warning) for what these guests ask of an enabled filter and no instance holds."""
-    filters, found = config.filters, {}
+def unmodelled(demands: Iterable[Demand], config: NovaConfig) -> tuple[Caveat, ...]:
+    """Caveats for what these guests ask of an enabled filter and no instance holds."""
+    filters, found = config.filters, []
     for demand in demands:
+        assumed = []
         if "ComputeCapabilitiesFilter" in filters:
             for key, capability in capabilities.asked(demand.flavor.extra_specs):
                 if capability == "hypervisor_type":
-                    found[f"extra spec {key}"] = "every host is taken for QEMU"
-                elif capabilities.is_unheld(capability):
-                    found[f"extra spec {key}"] = "every host passes it"
+                    assumed += [(f"extra spec {key}", "every host is taken for QEMU", EVERY_FIGURE)]
+                elif capabilities.is_unknown(capability):
+                    assumed += [(f"extra spec {key}", "every host passes it", PACKINGS)]
         image = images.known_properties(demand.image_properties)
-        if "ImagePropertiesFilter" in filters and platform_wishes(image, config):
-            found["the guest types that a host supports"] = (
-                "every host is taken for KVM, and for x86 unless a HW_ARCH_ trait says otherwise"
-            )
-    return ((what, f"not modelled: {what}; {instead}") for what, instead in found.items())
+        if "ImagePropertiesFilter" in filters and required_platform(image, config):
+            kvm = "every host is taken for KVM, and for x86 unless a HW_ARCH_ trait says otherwise"
+            assumed += [("the guest types that a host supports", kvm, EVERY_FIGURE)]
+        for what, instead, figures in assumed:
+            text = f"not modelled: {what}; {instead}"
+            found.append(Caveat(text, figures, what, (demand.flavor.name,)))
+    return merged(found)

@@ -1,14 +1,10 @@
 """Image properties as Nova understands them, and the guests that a host can run."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from instances.model.cloud import Host
+from instances.model.cloud import Host
 
 _OLD_NAMES = {
     "architecture": "hw_architecture",

@@ -1,12 +1,8 @@
 """A host's aggregate metadata, as Nova's filters read it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from instances.model.cloud import Host
+from instances.model.cloud import Host
 
 TENANT_KEY = "filter_tenant_id"
 

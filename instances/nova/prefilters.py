@@ -1,20 +1,15 @@
 """The optional prefilters, which narrow the question that Nova puts to Placement."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import os_traits
 
+from instances.formats.schema import AggregateSpec
 from instances.model import names
+from instances.model.cloud import Host, Request
 from instances.nova import images
+from instances.nova.config import NovaConfig
 from instances.nova.metadata import TENANT_KEY, entries
-
-if TYPE_CHECKING:
-    from instances.formats.schema import AggregateSpec
-    from instances.model.cloud import Host, Request
-    from instances.nova.config import NovaConfig
 
 IMAGE_TRAITS = {
     "hw_architecture": "HW_ARCH",

@@ -21,7 +21,7 @@ def simulate(cloud: Cloud, policy: Policy, seed: int = 0) -> Result:
         outcomes = list(decisions(cloud, scheduler))
     placements = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
     verdict = check(cloud, placements)
-    unapplied = dict(cloud.rules.unapplied(cloud))
+    unapplied = {c.not_modelled: c.text for c in cloud.rules.unapplied(cloud)}
     warnings = (
         *cloud.warnings,
         *scheduler.warnings(),

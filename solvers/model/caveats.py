@@ -9,7 +9,7 @@ from instances.model.names import some_of
 
 def caveats(cloud: Cloud) -> Iterator[Caveat]:
     demands = list(dict.fromkeys(request.demand for request in cloud.requests))
-    yield from (Caveat(text, PACKINGS, what) for what, text in cloud.rules.unapplied(cloud))
+    yield from cloud.rules.unapplied(cloud)
     topologies = [demand.topology for demand in demands if demand.topology]
     if any(topology.thread_policy == "require" for topology in topologies):
         wide = [

@@ -41,7 +41,7 @@ def run_audit(cloud: Cloud, policy: Policy | None, release: Release) -> AuditRep
     surplus = [fault.surplus for fault in faults if fault.surplus]
     left_out = [
         *config.not_modelled,
-        *(what for what, _ in unmodelled(demands, config)),
+        *(caveat.not_modelled for caveat in unmodelled(demands, config)),
         *(what for demand in demands for what in demand.not_modelled),
     ]
     return AuditReport(

@@ -101,7 +101,7 @@ def _outline(
     rejected = tuple(o for o in outcomes.values() if isinstance(o, Rejection))
     own = dict.fromkeys(what for request in outcomes for what in request.demand.not_modelled)
     left_out = tuple(dict.fromkeys((*own, *scheduler.not_modelled())))
-    unapplied = dict(policy.rules.on(cloud).unapplied(cloud))
+    unapplied = {c.not_modelled: c.text for c in policy.rules.on(cloud).unapplied(cloud)}
     broken = _broken_rules(cloud, placements)
     warnings = (
         *notes,

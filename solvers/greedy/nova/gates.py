@@ -7,12 +7,8 @@ import numpy as np
 from instances.model.cloud import Cloud, Host, Request
 from instances.nova import metadata
 from instances.nova.config import NovaConfig
-from instances.nova.host_filters import (
-    HOST_FILTERS,
-    listed_tenants,
-    prefilter_refusal,
-    prefilter_rejection,
-)
+from instances.nova.host_filters import HOST_FILTERS
+from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
 from solvers.greedy.nova.fitting import PLACEMENT
 from solvers.greedy.nova.fleet import Mask
 

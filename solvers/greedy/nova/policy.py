@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from instances.model.cloud import Cloud
 from instances.model.rules import Rules
 from instances.nova.config import NovaConfig
+from instances.nova.rules import nova_rules
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.nova.weighers import Weigher
 from solvers.greedy.policy import Policy
@@ -24,7 +25,7 @@ class NovaPolicy(Policy):
 
     @property
     def rules(self) -> Rules:
-        return Rules.of(self.config)
+        return nova_rules(self.config)
 
     def start(self, cloud: Cloud, seed: int = 0) -> NovaScheduler:
         return NovaScheduler(cloud, self.config, self.extra_weighers, seed)

@@ -202,7 +202,8 @@ class NovaScheduler(Scheduler):
         return Rejection(request.name, stage, f"{summary} ({example})")
 
     def _left_out(self) -> dict[str, str]:
-        config, found = self._config, dict(unmodelled(self._demands, self._config))
+        config = self._config
+        found = {c.not_modelled: c.text for c in unmodelled(self._demands, config)}
         for device in (device for demand in self._demands for device in demand.devices):
             if config.pci_in_placement is False and any(map(needs_placement, device.aliases)):
                 lack = "it has a resource class or traits, which need pci_in_placement"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 import planner
+from instances.formats.caveats import PACKINGS, Caveat
 from instances.formats.result import Placement
 from instances.model.rules import Rules
 from planner.policies.lookup import find_policy
@@ -146,7 +147,7 @@ class Fussy(Rules):
         return "Counter", 2
 
     def unapplied(self, cloud):
-        yield "dress code", "the dress code is not applied"
+        yield Caveat("the dress code is not applied", PACKINGS, "dress code")
 
 
 class FussyFirstFit(ScoringPolicy):

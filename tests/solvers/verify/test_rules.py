@@ -10,6 +10,7 @@ from instances.model.rules import Rules
 from instances.nova.config import NovaConfig, read_nova_conf
 from instances.nova.host_filters import HOST_FILTERS
 from instances.nova.operators import satisfies
+from instances.nova.rules import nova_rules
 from instances.resolve import read_cloud
 from solvers.verify import check, existing_violations
 from tests.paths import TESTS
@@ -24,7 +25,7 @@ def ruled(guests, filters=(), metadata=None, **options):
     aggregate = {"name": "a", "hosts": ["h-1"], "metadata": metadata or {}}
     cloud = cloud_of(guests, top={"aggregates": [aggregate]})
     config = NovaConfig().with_options({"enabled_filters": filters, **options})
-    return cloud.under(Rules.of(config).on(cloud))
+    return cloud.under(nova_rules(config).on(cloud))
 
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: case.name)
@@ -37,7 +38,7 @@ def recorded(request):
 def test_nova_breaks_none_of_its_own_filter_rules(recorded):
     cloud, config, expected = recorded
     placements = read_result(expected).placements
-    under_rules = check(cloud.under(Rules.of(config).on(cloud)), placements)
+    under_rules = check(cloud.under(nova_rules(config).on(cloud)), placements)
     assert under_rules == check(cloud, placements)
 
 
@@ -56,7 +57,7 @@ def test_each_filter_leaves_the_hosts_that_novas_did(recorded):
 def test_the_prefilters_leave_the_hosts_that_placement_returned():
     [case] = [case for case in CASES if case.name == "prefilters-1"]  # every host has room there
     cloud = read_cloud(case / "instance.json")
-    rules = Rules.of(read_nova_conf(case / "nova.conf")).on(cloud)
+    rules = nova_rules(read_nova_conf(case / "nova.conf")).on(cloud)
     for step in json.loads((case / "expected.json").read_text())["steps"]:
         request = cloud.request_named[step["request"]]
         traits = request.demand.groups[0].required
@@ -66,7 +67,7 @@ def test_the_prefilters_leave_the_hosts_that_placement_returned():
 
 def test_equal_keys_get_equal_answers(recorded):
     cloud, config, _ = recorded
-    for rules in (Rules.of(config), Rules.of(config).on(cloud)):
+    for rules in (nova_rules(config), nova_rules(config).on(cloud)):
         seen = {}
         for request in cloud.requests:
             for host in cloud.hosts:
@@ -126,15 +127,15 @@ def test_servers_past_the_guest_limit_give_a_warning():
 def test_policies_that_add_the_same_rules_are_equal():
     stock, cloud = NovaConfig(), cloud_of([guest()])
     tuned = stock.with_options({"ram_weight_multiplier": -1, "max_instances_per_host": 3})
-    assert Rules.of(stock) == Rules.of(tuned)
-    assert Rules.of(stock).on(cloud) == Rules()
+    assert nova_rules(stock) == nova_rules(tuned)
+    assert nova_rules(stock).on(cloud) == Rules()
 
 
 def test_what_no_filter_applies_is_named():
     def named(filters):
         specs = SSD | {"capabilities:cpu_info:vendor": "AMD"}
         cloud = ruled([guest(specs)], filters, {"filter_tenant_id": "red"})
-        return [what.split()[-1] for what, _ in cloud.rules.unapplied(cloud)]
+        return [caveat.not_modelled.split()[-1] for caveat in cloud.rules.unapplied(cloud)]
 
     assert named([]) == [*SSD, "capabilities:cpu_info:vendor", "filter_tenant_id"]
     assert named(list(HOST_FILTERS)) == ["capabilities:cpu_info:vendor"]
