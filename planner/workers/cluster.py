@@ -1,57 +1,79 @@
 """A pool on a Dask cluster. Dask runs a lost worker's jobs again elsewhere."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import Any
 
-from distributed import Client, as_completed
+from distributed import Client
 
 from instances.errors import InputError
-from planner.workers.pool import Answer, Failure, Job, Pool, attempt
+from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, Pool, attempt
+from solvers import Budget
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_WORKER = 60
-_MOST_SUBMITTED = 512  # each holds its inputs in the scheduler's memory
+_MOST_SUBMITTED = 512  # Each job holds its inputs in the scheduler's memory.
 
 
 class ClusterPool(Pool):
-    def __init__(self, address: str) -> None:
-        place = f"cluster {address}"
-        if not address.strip():  # Dask would start a cluster of its own
+    """The workers of the Dask scheduler at an address."""
+
+    def __init__(self, budget: Budget, address: str) -> None:
+        if not address.strip():  # Dask would start a cluster of its own.
             raise InputError("give the address of a Dask scheduler, as tcp://HOST:PORT")
-        try:
-            self._client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"cannot reach a Dask scheduler: {error}", place) from None
-        try:
-            self._client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-        except TimeoutError:
-            self.close()
-            raise InputError(f"no worker joined in {_SECONDS_FOR_A_WORKER} s", place) from None
+        self._budget = budget
+        self._client: Future[Any] = Future()
+        # Dask cannot be interrupted while it connects, so a stop leaves this thread behind.
+        threading.Thread(target=self._connect, args=[address], daemon=True).start()
+        while not budget.stopped and not self._client.done():
+            wait([self._client], WAKE_SECONDS)
+        if not budget.stopped:
+            self._client.result()
 
     def run(
         self, work: Callable[[Job], Answer], jobs: Iterable[Job]
     ) -> Iterator[tuple[int, Answer | Failure]]:
-        waiting, indices = enumerate(jobs), {}
-        finishing = as_completed(loop=self._client.loop)
-
-        def submit(count: int) -> None:
-            for index, job in islice(waiting, count):
-                # Bound beforehand, or Dask would search the job for tasks of its own.
-                future = self._client.submit(partial(attempt, work, job), pure=False)
+        waiting, indices, finished = enumerate(jobs), dict[str, int](), SimpleQueue[Any]()
+        while not self._budget.stopped:
+            client = self._client.result()
+            room = _MOST_SUBMITTED - len(indices) if client.status == "running" else 0
+            for index, job in islice(waiting, room):
+                # It is bound beforehand, or Dask would search the job for tasks of its own.
+                future = client.submit(partial(attempt, work, job), pure=False)
                 indices[future.key] = index
-                finishing.add(future)
-
-        submit(_MOST_SUBMITTED)
-        for future in finishing:
-            try:
-                outcome = future.result()
-            except Exception as error:
-                outcome = Failure.of(error)
-            yield indices.pop(future.key), outcome
-            if self._client.status == "running":
-                submit(1)
-        yield from ((index, Failure("the scheduler was lost")) for index, _ in waiting)
+                future.add_done_callback(finished.put)
+            if not indices:
+                yield from ((index, Failure("the scheduler was lost")) for index, _ in waiting)
+                return
+            with suppress(Empty):
+                future = finished.get(timeout=WAKE_SECONDS)
+                yield indices.pop(future.key), attempt(type(future).result, future)
 
     def close(self) -> None:
-        self._client.close()
+        self._client.add_done_callback(lambda made: made.exception() or made.result().close())
+
+    def _connect(self, address: str) -> None:
+        try:
+            self._client.set_result(_connected(address))
+        except Exception as error:
+            self._client.set_exception(error)
+
+
+def _connected(address: str) -> Any:
+    """A client of a scheduler that has a worker."""
+    place = f"cluster {address}"
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"cannot reach a Dask scheduler: {error}", place) from None
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+    except TimeoutError:
+        client.close()
+        raise InputError(f"no worker joined in {_SECONDS_FOR_A_WORKER} s", place) from None
+    return client

@@ -11,7 +11,7 @@ from planner.commands.tune.report import TuningReport
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
 from planner.settings import MOST_SHUFFLES, start_budget
-from planner.workers.pool import open_pool
+from planner.workers import open_pool
 
 MOST_TRIALS = 10_000
 FEWEST_ORDERS = 5  # with fewer, no sign test reaches 5%
@@ -45,7 +45,7 @@ def tune(
     from planner.commands.tune.measure import measure_tuning
 
     arrivals, tell = split(cloud, orders, budget.seed), on_progress or (lambda _: None)
-    with open_pool(workers, cluster) as pool:
+    with open_pool(budget, cluster) as pool:
         return measure_tuning(space, arrivals, trials, pool, budget, tell)
 
 

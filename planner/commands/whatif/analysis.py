@@ -14,7 +14,8 @@ from planner.commands.whatif.plan import Plan, plan_study
 from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.store import Store
 from planner.settings import start_budget
-from planner.workers.pool import Failure, open_pool
+from planner.workers import open_pool
+from planner.workers.pool import Failure
 
 OnProgress = Callable[[int, int], None]
 
@@ -58,7 +59,7 @@ def run_plan(
         if on_progress:
             on_progress(sum(shared_by[key] for key in outcomes), len(plan.runs))
 
-    with open_pool(workers, cluster) as pool:
+    with open_pool(start_budget(1, workers, 0, 0), cluster) as pool:
         tell()
         for index, outcome in pool.run(measure, [jobs[key] for key in missing]):
             key = missing[index]

@@ -3,7 +3,6 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -14,7 +13,9 @@ from planner.commands.whatif.plan import plan_study
 from planner.commands.whatif.store import Store
 from planner.commands.whatif.tables import study_csv
 from planner.html.study import study_page
-from planner.workers.pool import Failure, open_pool
+from tests.planner.workers import dask_cluster
+
+cluster = dask_cluster.cluster
 
 GROWTH = {"name": "grow", "sweep": {"x": [0, 0.3, 0.6, 2, 3, 4, 5, 6]}, "demand": "$x"}
 ADMITTED = [7, 0, 2, 4, 9, 9, 9, 9, 9]  # the base has room for nine
@@ -34,21 +35,6 @@ def results(report):
     return [run.result for run in report.runs]
 
 
-def two_over(number):
-    if number < 0:
-        os._exit(1)
-    return 2 / number
-
-
-def test_a_failed_or_crashed_job_loses_no_other_and_the_pool_goes_on():
-    with open_pool(2) as pool:
-        one, crashed, failed, two = pool.map(two_over, [1, -1, 0, 2])
-        assert pool.map(two_over, [4]) == [0.5]
-    assert (one, two) == (2, 1)
-    assert "died twice" in crashed.cause
-    assert isinstance(failed, Failure) and "ZeroDivisionError" in failed.cause
-
-
 def test_a_killed_study_resumes_and_damaged_entries_are_recomputed(study, tmp_path):
     path = study(GROWTH)
     # Reading the pipes to their end also shows that no worker outlives the study.
@@ -61,27 +47,6 @@ def test_a_killed_study_resumes_and_damaged_entries_are_recomputed(study, tmp_pa
     assert sum(run.reused for run in report.runs) == 1
     assert [result["objectives"]["admitted"] for result in results(report)] == ADMITTED
     assert all(run.reused for run in planner.whatif(path).runs)
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 0}
-    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(**local, scheduler_kwargs=http) as scheduler,
-        distributed.Client(scheduler, set_as_default=False) as client,
-        ExitStack() as stack,
-    ):
-        (elsewhere := tmp_path / "elsewhere").mkdir()
-        command = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address]
-        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
-        command += ["--dashboard-address=127.0.0.1:0"]
-        for _ in range(2):
-            worker = stack.enter_context(subprocess.Popen(command, cwd=elsewhere))
-            stack.callback(worker.kill)
-        client.wait_for_workers(2, timeout=120)
-        yield client
 
 
 def test_a_cluster_agrees_with_local_runs_even_if_a_worker_is_killed(study, cluster):
