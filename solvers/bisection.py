@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from solvers.budget import Budget
 
-_FIRST_SECONDS = 2.0
+_FIRST_SECONDS = 2.0  # A test gets only this at first, so that one hard number cannot take all.
 
 
 def largest(

@@ -49,6 +49,13 @@ class Group:
     def prefers_apart(self) -> bool:
         return self.policy == "soft-anti-affinity"
 
+    @property
+    def refusal(self) -> tuple[str, str]:
+        """The stage and the reason for a member that a hard policy keeps off all that it fits."""
+        if self.must_be_together:
+            return "ServerGroupAffinityFilter", f"it fits no host on which {self.name} runs"
+        return "ServerGroupAntiAffinityFilter", f"{self.name} runs on every host that it fits"
+
     def required_hosts(self, members: Mapping[H, int]) -> Collection[H] | None:
         """The only hosts that a new member may join, or None if it is not tied to any."""
         return members.keys() if self.must_be_together and members else None

@@ -11,16 +11,16 @@ from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH, model_size
 from solvers.exact.first_fit import complete
-from solvers.exact.local_search.layout import Layout
+from solvers.exact.local_search.encoding import Encoding
 from solvers.exact.local_search.steps import is_available, relieved
 from solvers.exact.methods import Method, Methods
 from solvers.exact.packing import ANY, Load, Packing
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import greedy_packing
+from solvers.exact.warm_start import greedy_packing
 from solvers.model.load import LOAD_ROW
 from solvers.model.problem import Problem
 
-_FIRST_SECONDS = 0.5  # for one trial
+_FIRST_SECONDS = 0.5  # A trial starts with so little, since most caps are settled at once.
 
 
 def balance(
@@ -48,7 +48,7 @@ def balance(
         if compiled:
             start = best.copy(capped)
             found = relieved(
-                start, goal, Layout(start, budget.cores), rng, budget.part(most=seconds)
+                start, goal, Encoding(start, budget.cores), rng, budget.part(most=seconds)
             )
         # Only a full search can prove a cap too low, and it does so mostly on small problems.
         if not found and (not compiled or size <= LIKELY_TO_FINISH or cap == bound):
@@ -70,22 +70,15 @@ def balance(
 
 def peak_load(packing: Packing) -> int:
     problem = packing.problem
-    return max(
-        (
-            -(
-                -LOAD_STEPS
-                * (running + _reading(problem, host, packing.loads.get(host, {})))
-                // full
-            )
-            for host, (meter, running) in enumerate(problem.gauges)
-            if (full := meter.full)
-        ),
-        default=0,
+    loads = (
+        (running + _new_load(problem, packing.loads.get(host, {})), formula.full)
+        for host, (formula, running) in enumerate(problem.formulas)
     )
+    return max((-(-LOAD_STEPS * load // full) for load, full in loads if full), default=0)
 
 
-def _reading(problem: Problem, host: int, load: Load) -> int:
-    """The highest reading of the host's gauge from new guests."""
+def _new_load(problem: Problem, load: Load) -> int:
+    """The highest load that a host's new guests ever add."""
     row = problem.compiler.ledger.rows.get(LOAD_ROW, -1)
     changes = []
     for (item, way), count in load.items():

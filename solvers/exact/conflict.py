@@ -8,10 +8,10 @@ from instances.model.cloud import Cloud, Group, Request
 from instances.model.names import some_of
 from solvers.bisection import largest
 from solvers.budget import Budget
-from solvers.exact.questions import EVERYTHING, requiring
 from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import greedy_packing, problem_of
+from solvers.exact.subproblems import EVERYTHING, requiring
+from solvers.exact.warm_start import greedy_packing, problem_of
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
 
@@ -20,6 +20,8 @@ _UNLIMITED = 2**40
 
 @dataclass(frozen=True)
 class Conflict:
+    """Requests that cannot all be placed, and the limits that they run into."""
+
     requests: tuple[str, ...]
     limits: tuple[str, ...]
     """The requests conflict under these alone, on the hosts that they are allowed."""
@@ -31,16 +33,16 @@ class Conflict:
 
 def minimal_conflict(cloud: Cloud, requests: Sequence[Request], budget: Budget) -> Conflict | None:
     """None if the requests all fit."""
-    trials = _Trials(cloud)
-    fit = trials.all_fit(requests, budget.part(0.4))
+    deletion = _DeletionFilter(cloud)
+    fit = deletion.all_fit(requests, budget.part(0.4))
     if fit is not False:
         return None if fit else Conflict(tuple(r.name for r in requests), (), False, False)
-    core = trials.fewest_requests(requests, budget.part(0.7))
-    limits = tuple(trials.needed_limits(core, budget))
-    return Conflict(tuple(request.name for request in core), limits, True, trials.all_decided)
+    core = deletion.fewest_requests(requests, budget.part(0.7))
+    limits = tuple(deletion.needed_limits(core, budget))
+    return Conflict(tuple(request.name for request in core), limits, True, deletion.all_decided)
 
 
-class _Trials:
+class _DeletionFilter:
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
         self.all_decided = True
@@ -52,9 +54,8 @@ class _Trials:
         if budget.remaining:
             free = (replace(r, group=None) if r.group in lifted else r for r in requests)
             problem = _without(problem_of(requiring(self._cloud, free)), lifted)
-            fit = LexicographicSearch(greedy_packing(problem, budget), budget.seed).reach(
-                EVERYTHING, budget
-            )
+            search = LexicographicSearch(greedy_packing(problem, budget), budget.seed)
+            fit = search.reach(EVERYTHING, budget)
         self.all_decided &= fit is not None
         return fit
 
@@ -120,7 +121,7 @@ def _without(problem: Problem, lifted: Sequence[str | Group]) -> Problem:
 
 def _described(problem: Problem, limit: str | Group) -> str:
     if isinstance(limit, Group):
-        apart = f", at most {limit.max_per_host} a host" if limit.policy == "anti-affinity" else ""
+        apart = f", at most {limit.max_per_host} a host" if limit.must_be_apart else ""
         return f"group {limit.name} ({limit.policy}{apart})"
     ledger = problem.compiler.ledger
     if shared := [problem.shared_free[n] for r, n in ledger.shared_rows.items() if str(r) == limit]:

@@ -12,17 +12,16 @@ from solvers.budget import Budget, Progress
 from solvers.exact.balance import balance
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank
-from solvers.exact.placements import placements
 from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import first_packing, problem_of
+from solvers.exact.warm_start import first_packing, problem_of
 from solvers.model.caveats import caveats
 from solvers.model.problem import Problem
 from solvers.verify import Evaluation, check, existing_violations
 
 _NAMES = "admitted", "soft_misses", "host_cost"
-_SECONDS_FOR_REASONS = 0.5
-_SECONDS_TO_FINISH_A_GUEST = 4e-5  # to spell out, verify and write its placement
+_SECONDS_FOR_REASONS = 0.5  # Saying why requests are left out may pass the time limit by this.
+_SECONDS_TO_FINISH_A_GUEST = 4e-5  # This is kept back to name, verify and write a placement.
 
 
 def solve(
@@ -34,7 +33,7 @@ def solve(
 ) -> Result:
     """With `weights`, the least peak load takes the place of the least host cost.
 
-    The result is no worse than the valid part of any of the `starts`.
+    The `starts` are warm starts: the result is no worse than the valid part of any of them.
     """
     kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
     budget = replace(budget, time_limit=budget.time_limit - kept_back)
@@ -51,26 +50,22 @@ def solve(
             budget.on_progress(Progress(_NAMES[rank], value, bound, step))
 
     def report_peak(value: int, bound: int) -> None:
-        if budget.on_progress:
-            budget.on_progress(
-                Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps")
-            )
+        if tell := budget.on_progress:
+            tell(Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps"))
 
     solver = LexicographicSearch(start, budget.seed, methods, report)
-    last_bound: dict[str, Fraction] = {}
-    if weights:
-        solver.run([Rank.LOST, Rank.MISSES], budget.part(0.5))
-        best, peak = balance(solver.best, methods, budget, report_peak)
-        last_bound["peak_load"] = Fraction(peak, LOAD_STEPS)
-    else:
-        solver.run(list(Rank), budget)
-        best = solver.best
     ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
-    bounds = {_NAMES[r]: in_own_units(problem, r, solver.bound(r)) for r in ranks} | last_bound
+    solver.run(ranks, budget.part(0.5) if weights else budget)
+    best = solver.best
+    bounds = {_NAMES[r]: in_own_units(problem, r, solver.bound(r)) for r in ranks}
+    if weights:
+        best, peak = balance(best, methods, budget, report_peak)
+        bounds["peak_load"] = Fraction(peak, LOAD_STEPS)
     return _result(best, bounds, weights)
 
 
 def in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
+    """The admitted value, soft misses or host cost for which a part of a Score stands."""
     if rank == Rank.LOST:
         return (problem.total_value - amount) * problem.value_unit
     if rank == Rank.COST:
@@ -81,17 +76,17 @@ def in_own_units(problem: Problem, rank: Rank, amount: int) -> Fraction:
 def verified(
     packing: Packing, weights: LoadWeights | None = None
 ) -> tuple[tuple[Placement, ...], Evaluation]:
-    placed = tuple(placements(packing))
-    verdict = check(packing.problem.cloud, placed, weights)
-    if verdict.violations:
-        raise RuntimeError(f"the solver's packing is invalid: {verdict.violations[0]}")
-    return placed, verdict
+    placed = tuple(packing.placements())
+    evaluation = check(packing.problem.cloud, placed, weights)
+    if evaluation.violations:
+        raise RuntimeError(f"the solver's packing is invalid: {evaluation.violations[0]}")
+    return placed, evaluation
 
 
 def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights | None) -> Result:
     cloud = packing.problem.cloud
-    placed, verdict = verified(packing, weights)
-    values = {name: getattr(verdict, name) for name in bounds}
+    placed, evaluation = verified(packing, weights)
+    values = {name: getattr(evaluation, name) for name in bounds}
     for name, value in values.items():
         if value > bounds[name] if name == "admitted" else value < bounds[name]:
             raise RuntimeError(f"the solver's bound on {name} is wrong: {bounds[name]}, {value}")

@@ -1,4 +1,4 @@
-"""First fit, item by item: the packing that every search starts from, and its gap pricer."""
+"""First fit, item by item: the packing that every search starts from, and what fills its gaps."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ Takes = list[tuple[Way, Ints]]
 
 
 def complete(packing: Packing, dearest_first: bool = False) -> None:
-    """Seat what is left out wherever it fits: the largest first, or the most value for its size."""
+    """Place what is left out where it fits: the largest first, or the most value for its size."""
     problem, sizes = packing.problem, packing.problem.sizes.tolist()
 
     def urgency(index: int) -> tuple[float, ...]:
@@ -28,10 +28,12 @@ def complete(packing: Packing, dearest_first: bool = False) -> None:
         return (-item.value / size,) if dearest_first else (-size, not item.group, -item.value)
 
     if waiting := [i for i, left in enumerate(packing.left) if left and problem.items[i].value]:
-        FirstFit(packing).seat_all(sorted(waiting, key=urgency))
+        FirstFit(packing).place_items(sorted(waiting, key=urgency))
 
 
 class FirstFit:
+    """Adds guests to a packing, on the hosts that are cheapest for their room first."""
+
     def __init__(self, packing: Packing) -> None:
         self.packing, self.problem = packing, packing.problem
         self.free, self.shared_free = packing.free(), packing.shared_free()
@@ -45,7 +47,7 @@ class FirstFit:
         self.full_up_to: dict[tuple[int, bool], int] = {}
         self._ways: dict[int, list[tuple[Way, Ints]]] = {}
 
-    def seat_all(self, items: Sequence[int]) -> None:
+    def place_items(self, items: Sequence[int]) -> None:
         together: dict[Group, list[int]] = {}
         apart = []
         for item in items:
@@ -55,15 +57,15 @@ class FirstFit:
             else:
                 apart.append(item)
         for group, members in together.items():
-            self._seat_together(group, members)
+            self._place_together(group, members)
         if len(apart) > _MANY_ITEMS:
-            apart = self._seat_from_shortlists(apart)
+            apart = self._place_from_shortlists(apart)
         for item in apart:
-            self._seat(item, with_misses=False)
-            self._seat(item, with_misses=True)
+            self._place(item, with_misses=False)
+            self._place(item, with_misses=True)
 
-    def _seat_from_shortlists(self, items: Sequence[int]) -> list[int]:
-        """Seat the items that have one way and no group. Returns the others.
+    def _place_from_shortlists(self, items: Sequence[int]) -> list[int]:
+        """Place the items that have one way and no group. Returns the others.
 
         Neighbours in the order are of like size, so the hosts that had room for one are tried for
         the next, and the whole fleet is scanned only when they run out.
@@ -97,7 +99,7 @@ class FirstFit:
                     shortlist.pop()
         return others
 
-    def _seat(self, item: int, with_misses: bool) -> None:
+    def _place(self, item: int, with_misses: bool) -> None:
         spec = self.problem.items[item]
         if not self.packing.left[item]:
             return
@@ -109,22 +111,22 @@ class FirstFit:
                 if self.full_up_to.get(key, 0) == start:
                     full = int(np.argmax(fitting > 0)) if fitting.any() else len(hosts)
                     self.full_up_to[key] = start + full
-                seated = self._commit(item, hosts, takes, np.flatnonzero(fitting), with_misses)
-                if not (seated and self.shared_free):  # a shared row ran out: try other ways
+                placed = self._commit(item, hosts, takes, np.flatnonzero(fitting), with_misses)
+                if not (placed and self.shared_free):  # a shared row ran out: try other ways
                     break
             if not self.packing.left[item]:
                 return
 
-    def _seat_together(self, group: Group, items: Sequence[int]) -> None:
+    def _place_together(self, group: Group, items: Sequence[int]) -> None:
         """Beside the live members, or else on the first host that takes the most value."""
         alive = self.alive[group]
-        self._seat_on_best(items, [np.array(list(alive), dtype=np.int64)] if alive else [])
-        while (not alive or group.policy == "soft-affinity") and self._seat_on_best(
+        self._place_on_best(items, [np.array(list(alive), dtype=np.int64)] if alive else [])
+        while (not alive or group.is_soft) and self._place_on_best(
             items, (hosts for _, hosts in self._stretches(0))
         ):
             pass
 
-    def _seat_on_best(self, items: Sequence[int], stretches: Iterable[Ints]) -> bool:
+    def _place_on_best(self, items: Sequence[int], stretches: Iterable[Ints]) -> bool:
         specs, left = self.problem.items, self.packing.left
         wanted = sum(specs[item].value * left[item] for item in items)
         best, best_value = None, 0
@@ -139,11 +141,11 @@ class FirstFit:
                 break
         if best is None:
             return False
-        seated = [
+        placed = [
             self._commit(item, best, self._takes(item, best, self.free[best], True), [0], True)
             for item in items
         ]
-        return any(seated)
+        return any(placed)
 
     def _stretches(self, start: int) -> Iterator[tuple[int, Ints]]:
         """The hosts in order, in growing stretches, so that a near host is found cheaply."""
@@ -198,9 +200,9 @@ class FirstFit:
                 del self.alive[group][host]
 
     def _group_room(self, group: Group | None, host: int, with_misses: bool) -> int:
-        if group and group.policy == "anti-affinity":
+        if group and group.must_be_apart:
             return group.max_per_host - self.alive[group][host]
-        if group and group.policy == "soft-anti-affinity" and not with_misses:
+        if group and group.prefers_apart and not with_misses:
             return 1 - self.alive[group][host]
         return PLENTY
 

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Method(StrEnum):
+    """One step that the search can take. docs/solver.md describes each."""
+
     FIRST_FIT = "first fit"
     VOLUME = "volume bound"
     FLEET = "fleet bound"

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from enum import IntEnum
 from heapq import heappop, heappush
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from instances.model.cloud import Group
+from instances.formats.result import Placement
+from instances.model.cloud import Group, Request
 from solvers.model.fits import Ints
 from solvers.model.modes import Way
+from solvers.model.placements import PlacementCache
 from solvers.model.problem import Problem
 
 _Key = TypeVar("_Key")
 
 Load = dict[tuple[int, Way], int]
-"""The guests on one host: (item, way) to how many."""
+"""The guests on one host: how many there are of each item in each way."""
 
 
 class Rank(IntEnum):
@@ -27,7 +30,7 @@ class Rank(IntEnum):
 
 
 class Score(NamedTuple):
-    """Less is better, in this order. None is ever negative."""
+    """The three objectives in rank order. Less is better, and none is ever negative."""
 
     lost: int
     """The value of the requests that are left out."""
@@ -47,21 +50,23 @@ ANY = 2**62
 
 
 class Packing:
+    """Guests on hosts, with the score kept up to date. It does not check that they fit."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.loads: dict[int, Load] = {}
         self.left = [len(item.requests) for item in problem.items]
         self.members: dict[Group, dict[tuple[int, int], int]] = {}
-        """Of each group: (item, host) to how many."""
+        """For each group, how many of each item are on each host."""
         self.shared_use: Counter[tuple[int, int]] = Counter()
-        """(item, shared row) to an amount."""
+        """How much each item uses of each shared row."""
         self._lost = problem.total_value
         self._device_misses = self._cost = 0
         self._group_misses: dict[Group, int] = {}
         self._changed: set[Group] = set()
 
     def add(self, host: int, item: int, way: Way, count: int) -> None:
-        """Seat guests, or with a negative count take them away."""
+        """Place guests, or with a negative count take them away."""
         if host not in self.loads:
             self.loads[host] = {}
             self._cost += int(self.problem.cost[host])
@@ -77,7 +82,7 @@ class Packing:
             self.shared_use[item, row] += amount * count
         if spec.group:
             _bump(self.members.setdefault(spec.group, {}), (item, host), count)
-            if spec.group.policy.startswith("soft"):
+            if spec.group.is_soft:
                 self._changed.add(spec.group)
 
     def put(self, loads: Mapping[int, Load], sign: int = 1) -> None:
@@ -93,29 +98,40 @@ class Packing:
 
     def copy(self, problem: Problem | None = None) -> "Packing":
         """The same guests on the same hosts. Another `problem` may differ only in its room."""
-        twin = copy(self)
-        twin.problem = problem or self.problem
-        twin.loads = {host: dict(load) for host, load in self.loads.items()}
-        twin.members = {group: dict(members) for group, members in self.members.items()}
-        twin.left, twin.shared_use = list(self.left), self.shared_use.copy()
-        twin._group_misses, twin._changed = dict(self._group_misses), set(self._changed)
-        return twin
+        other = copy(self)
+        other.problem = problem or self.problem
+        other.loads = {host: dict(load) for host, load in self.loads.items()}
+        other.members = {group: dict(members) for group, members in self.members.items()}
+        other.left, other.shared_use = list(self.left), self.shared_use.copy()
+        other._group_misses, other._changed = dict(self._group_misses), set(self._changed)
+        return other
 
     def __iter__(self) -> Iterator[tuple[int, int, Way, int]]:
-        """(host, item, way, count)"""
+        """Each host, item, way and count."""
         for host, load in self.loads.items():
             for (item, way), count in load.items():
                 yield host, item, way, count
 
-    def free(self, only: list[int] | None = None) -> Ints:
+    def placements(self) -> list[Placement]:
+        """Its guests by name, in file order. Of like requests, the earliest are admitted."""
+        cloud, cache = self.problem.cloud, PlacementCache()
+        waiting = [iter(item.requests) for item in self.problem.items]
+        found: dict[Request, Placement] = {}
+        for host in sorted(self.loads):
+            for (item, way), count in self.loads[host].items():
+                for request in islice(waiting[item], count):
+                    found[request] = cache.placement_of(request, cloud.hosts[host], way)
+        return [found[request] for request in cloud.requests if request in found]
+
+    def free(self) -> Ints:
         """By host and row, what is left if all of the guests are alive together."""
-        free = self.problem.free.copy() if only is None else self.problem.free[only]
-        for position, host in enumerate(only) if only is not None else ((h, h) for h in self.loads):
+        free = self.problem.free.copy()
+        for host, load in self.loads.items():
             used = [0] * free.shape[1]
-            for (_, way), count in self.loads.get(host, {}).items():
+            for (_, way), count in load.items():
                 for row, amount in way.usage:
                     used[row] += amount * count
-            free[position] -= used
+            free[host] -= used
         return free
 
     def shared_free(self) -> list[int]:
@@ -146,10 +162,8 @@ class Packing:
             while leaving and leaving[0][0] < items[item].first:
                 _, home, gone = heappop(leaving)
                 _bump(alive, home, -gone)
-            if group.policy == "soft-affinity":
-                misses += bool(alive) and host not in alive
-            else:
-                misses += count - (host not in alive)
+            # Those after the first join a member, which is a miss only if they prefer to be apart.
+            misses += group.is_miss(alive, host) + (count - 1) * group.prefers_apart
             alive[host] += count
             heappush(leaving, (items[item].last, host, count))
         return misses

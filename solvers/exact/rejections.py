@@ -60,18 +60,10 @@ class RejectionCauses:
             self._fits_alone[shape] = self._fits_one_of(shape, allowed)
         if not self._fits_alone[shape]:
             return self._furthest_misfit(request)
-        running = self._problem.running[group] if group else Counter()
-        if group and running and group.policy == "affinity":
-            allowed[list(running)] = False
-            if not self._fits_one_of(shape, ~allowed):
-                return "ServerGroupAffinityFilter", f"it fits no host on which {group.name} runs"
-        if group and running and group.policy == "anti-affinity":
-            allowed[[host for host, n in running.items() if n >= group.max_per_host]] = False
-            if not self._fits_one_of(shape, allowed):
-                return (
-                    "ServerGroupAntiAffinityFilter",
-                    f"{group.name} runs on every host that it fits",
-                )
+        if group and not group.is_soft and (running := self._problem.running[group]):
+            allowed[list(running) if group.must_be_together else group.full_hosts(running)] = False
+            if not self._fits_one_of(shape, ~allowed if group.must_be_together else allowed):
+                return group.refusal
         return _CAPACITY
 
     def _fits_one_of(self, shape: int, allowed: NDArray[np.bool_]) -> bool:
@@ -132,14 +124,10 @@ class RejectionCauses:
         return list(alike.values())
 
     def _misfits(self, request: Request, hosts: list[int]) -> Iterator[tuple[int, str, str, int]]:
-        """(how far they get, stage, reason, how many) for like hosts."""
+        """For like hosts: how far the request gets, the stage, the reason, and on how many."""
         host, free = self._problem.cloud.hosts[hosts[0]], self._problem.free[hosts]
         with_devices = NUMA_STAGE if request.demand.topology else PCI_STAGE
-        stages = [
-            ("placement", False, False),
-            (NUMA_STAGE, True, False),
-            (with_devices, True, True),
-        ]
+        stages = ("placement", False, False), (NUMA_STAGE, True, False), (with_devices, True, True)
         depth = 0
         try:
             self._compiler.check_eligible(request, host)

@@ -30,19 +30,21 @@ if TYPE_CHECKING:
 # Column generation comes first within any of these limits on shapes and on guests to a host.
 _MANY_SHAPES = 100
 _QUICK_PATTERNS = (15, inf), (_MANY_SHAPES, 12), (inf, 4)
-_PATTERNS_SHARE = 0.5  # of the time, for column generation that comes first with many shapes
-_SECONDS_TO_BUILD = 3e-5  # the whole model, for each unit of its size
-_FIRST_SLICE = 0.3  # seconds, which double with each turn
+_PATTERNS_SHARE = 0.5  # Column generation with many shapes leaves the rest for local search.
+_SECONDS_TO_BUILD = 3e-5  # Building the whole model takes this for each unit of its size.
+_FIRST_SLICE = 0.3  # A step gets so many seconds at first, so that easy problems end soon.
 _WORTHWHILE = 0.05  # Local search keeps the cores while each slice closes this share of the gap.
-_LEAST_SHARE = 0.1  # of the time for an objective, in a slice of local search on a large problem
+_LEAST_SHARE = 0.1  # Local search on a large problem needs this share of the time to get far.
 _LEAST_MARGIN = 0.96  # A sweep cannot pack as tightly as the flow, so it plans for a smaller cloud.
 
 
 class _Step(NamedTuple):
+    """A method, and the time that it may take."""
+
     method: Method
     run: Callable[[Rank, Budget], None]
     share: float = 1
-    """Of the time that is left."""
+    """The share of the time that is left."""
     seconds: float = inf
 
 

@@ -12,11 +12,11 @@ from solvers.model.fits import room
 from solvers.model.modes import Way
 from solvers.model.problem import Problem
 
-_ALWAYS_SEATED = 1_000  # items, however short the time
+_ALWAYS_PLACED = 1_000  # So many items take no time to speak of, and small answers stay whole.
 
 
 class Sweep(FirstFit):
-    """Seats items in order of arrival.
+    """Places items in order of arrival.
 
     A guest that finds no room takes the place of one that would be a greater burden from here on,
     which then was never admitted. With `aligned`, a guest goes first to the host whose guests
@@ -31,7 +31,7 @@ class Sweep(FirstFit):
         self._position = np.argsort(self.order)
         self._horizon = np.zeros(len(self.order))
         self._leaving: list[tuple[int, int]] = []
-        self._seats: dict[int, tuple[int, int, Way]] = {}
+        self._placed: dict[int, tuple[int, int, Way]] = {}
         guests = sum(self.packing.left)
         self._host = np.zeros(guests, dtype=np.int64)
         self._last, self._weight = np.zeros(guests), np.zeros(guests)
@@ -44,17 +44,17 @@ class Sweep(FirstFit):
     def run(self, budget: Budget, refused: Collection[int] = ()) -> Packing:
         """If time runs out, the later requests are left out."""
         for index, item in enumerate(self.problem.items):
-            if index > _ALWAYS_SEATED and not budget.remaining:
+            if index > _ALWAYS_PLACED and not budget.remaining:
                 break
             while self._leaving and self._leaving[0][0] < item.first:
-                self._unseat(heappop(self._leaving)[1])
+                self._release(heappop(self._leaving)[1])
             if not item.value or index in refused:
                 continue
             if self._aligned:
                 self._align(item.first, item.last)
-            self.seat_all([index])
+            self.place_items([index])
             while self.packing.left[index] and self._evict_for(index):
-                self.seat_all([index])
+                self.place_items([index])
         return self.packing
 
     def _align(self, now: int, last: int) -> None:
@@ -75,36 +75,36 @@ class Sweep(FirstFit):
         if way not in self._way_numbers:
             self._way_numbers[way] = len(self._usage)
             self._usage = np.vstack([self._usage, way.vector(self.free.shape[1])])
-        for seat in range(self._serial, self._serial + count):
-            self._seats[seat] = host, item, way
-            self._host[seat], self._last[seat] = host, spec.last
-            self._way[seat], self._alive[seat] = self._way_numbers[way], spec.movable
-            self._weight[seat] = self.problem.sizes[spec.shape] / spec.value
-            heappush(self._leaving, (spec.last, seat))
+        for guest in range(self._serial, self._serial + count):
+            self._placed[guest] = host, item, way
+            self._host[guest], self._last[guest] = host, spec.last
+            self._way[guest], self._alive[guest] = self._way_numbers[way], spec.movable
+            self._weight[guest] = self.problem.sizes[spec.shape] / spec.value
+            heappush(self._leaving, (spec.last, guest))
         self._serial += count
 
-    def _unseat(self, seat: int) -> None:
-        if seat in self._seats:
-            self.charge(*self._seats.pop(seat), -1)
-            self._alive[seat] = False
+    def _release(self, guest: int) -> None:
+        if guest in self._placed:
+            self.charge(*self._placed.pop(guest), -1)
+            self._alive[guest] = False
             self.full_up_to.clear()
 
     def _evict_for(self, item: int) -> bool:
         spec = self.problem.items[item]
         if spec.group or self.shared_free:  # then room on the host might not be enough
             return False
-        seats = np.flatnonzero(self._alive[: self._serial])
-        burden = self._weight[seats] * (self._last[seats] - spec.first + 1)
+        guests = np.flatnonzero(self._alive[: self._serial])
+        burden = self._weight[guests] * (self._last[guests] - spec.first + 1)
         own = self.problem.sizes[spec.shape] / spec.value * (spec.last - spec.first + 1)
-        seats, burden = seats[burden > own], burden[burden > own]
-        hosts = self._host[seats]
-        freed = self.free[hosts] + self._usage[self._way[seats]]
-        helps = np.zeros(len(seats), dtype=bool)
+        guests, burden = guests[burden > own], burden[burden > own]
+        hosts = self._host[guests]
+        freed = self.free[hosts] + self._usage[self._way[guests]]
+        helps = np.zeros(len(guests), dtype=bool)
         for way, on_kind in self.ways_of(spec.shape):
             helps |= room(way, freed) * on_kind[self.problem.kind_of[hosts]] > 0
         if not helps.any():
             return False
-        seat = int(seats[helps][burden[helps].argmax()])
-        self.packing.add(*self._seats[seat], -1)
-        self._unseat(seat)
+        guest = int(guests[helps][burden[helps].argmax()])
+        self.packing.add(*self._placed[guest], -1)
+        self._release(guest)
         return True

@@ -1,6 +1,7 @@
 """Tightens each capacity to what the guests' sizes can really fill, which loses no packing."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +27,8 @@ def _amounts_by_row(table: WayTable, fits: NDArray[np.int32]) -> Iterator[tuple[
     present[fits] = True
     entries = present[owners(table.first_way)[table.uses.way]]
     # Where the ways are only a sample, any guest's usage is still a sum of options.
-    sampled = (
-        fit for fit, here in zip(table.fits, present, strict=False) if here and not fit.complete
-    )
-    choices = (choice for fit in sampled for mode in fit.modes for choice in mode.choices)
-    parts = {use for choice in choices for option in choice.options for use in option.way.usage}
+    fits_here = compress(table.fits, present)
+    parts = {use for fit in fits_here if not fit.complete for use in fit.uses}
     more_rows, more_amounts = np.array(list(parts), dtype=np.int64).reshape(-1, 2).T
     rows = np.concatenate([table.uses.row[entries], more_rows])
     amounts = np.concatenate([table.uses.amount[entries], more_amounts])

@@ -14,20 +14,27 @@ from solvers.model.modes import Choice, Ledger, Mode, OnCell, Option, Way
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-PLENTY = 2**31
-_MOST_WAYS = 32
-_MOST_STEPS = 2_000
-_SAMPLES = 48
+PLENTY = 2**31  # No host takes this many guests.
+_MOST_WAYS = 32  # With more ways than this, a variable for each costs more than the choices do.
+_MOST_STEPS = 2_000  # Listing a mode's ways is given up here, since they can number millions.
+_SAMPLES = 48  # This is enough for each of a large host's cells or cards to come first once.
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """All that one shape of guest can do on one kind of host."""
+
     modes: tuple[Mode, ...]
-    """Exact, for the models. Where the ways are few, it is one choice among them."""
+    """They are exact, for CP-SAT. Where the ways are few, there is one choice among them."""
     ways: tuple[Way, ...]
-    """For the heuristics, fewest misses first. Only a sample where there are many."""
+    """They serve the heuristics, fewest misses first. They are a sample unless `complete`."""
     complete: bool
     rows: frozenset[int]
+
+    @property
+    def uses(self) -> set[tuple[int, int]]:
+        """Each row and amount that some option takes."""
+        return _uses(self.modes)
 
     def most(self, free: Ints) -> Ints:
         """For each host's free rows, a number of these guests that it cannot exceed."""
@@ -39,6 +46,10 @@ class Fit:
             for row in set.intersection(*map(set, usages)):
                 total = np.minimum(total, free[:, row] // min(usage[row] for usage in usages))
         return total
+
+
+def _uses(modes: Sequence[Mode]) -> set[tuple[int, int]]:
+    return {use for m in modes for c in m.choices for o in c.options for use in o.way.usage}
 
 
 def _most_in_mode(mode: Mode, free: Ints) -> Ints:
@@ -69,17 +80,20 @@ def room(way: Way, free: Ints) -> Ints:
 
 
 def build_fit(modes: Sequence[Mode], ledger: Ledger) -> Fit:
-    options = (option for mode in modes for choice in mode.choices for option in choice.options)
-    rows = frozenset(row for option in options for row, _ in option.way.usage)
-    walks = [_Walk(mode) for mode in modes]
-    found = list(islice(chain.from_iterable(walks), 4 * _MOST_WAYS))
+    rows = frozenset(row for row, _ in _uses(modes))
+    enumerators = [_WayEnumerator(mode) for mode in modes]
+    found = list(islice(chain.from_iterable(enumerators), 4 * _MOST_WAYS))
     ways = _distinct(found, ledger)
-    exhausted = len(found) < 4 * _MOST_WAYS and all(walk.steps < _MOST_STEPS for walk in walks)
+    exhausted = len(found) < 4 * _MOST_WAYS and all(
+        enumerator.steps < _MOST_STEPS for enumerator in enumerators
+    )
     if exhausted and len(ways) <= _MOST_WAYS:
         flat = Mode((Choice(1, tuple(map(Option, ways))),))
         return Fit((flat,) if ways else (), ways, True, rows)
     samples = [
-        next(iter(_Walk(_reordered(modes[turn % len(modes)], turn), _MOST_STEPS // 4)), None)
+        next(
+            iter(_WayEnumerator(_reordered(modes[turn % len(modes)], turn), _MOST_STEPS // 4)), None
+        )
         for turn in range(_SAMPLES)
     ]
     return Fit(tuple(modes), _distinct([*found[:1], *filter(None, samples)], ledger), False, rows)
@@ -105,7 +119,7 @@ def _reordered(mode: Mode, turn: int) -> Mode:
     return mode._replace(choices=tuple(choices))
 
 
-class _Walk:
+class _WayEnumerator:
     """A mode's ways, depth first, for a limited number of steps."""
 
     def __init__(self, mode: Mode, most_steps: int = _MOST_STEPS) -> None:

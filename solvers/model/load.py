@@ -13,19 +13,19 @@ LOAD_ROW = Row(Limit.LOAD)
 
 
 @dataclass(frozen=True, slots=True)
-class Gauge:
-    """load = (per_cpu * CPUs + per_mb * MiB) / full"""
+class LoadFormula:
+    """One host's load in whole units, of which it has `full` when CPU and memory are used up."""
 
     per_cpu: int
     per_mb: int
     full: int
 
-    def reading(self, resources: Mapping[str, int]) -> int:
+    def load(self, resources: Mapping[str, int]) -> int:
         cpus = resources.get("VCPU", 0) + resources.get("PCPU", 0)
         return self.per_cpu * cpus + self.per_mb * resources.get("MEMORY_MB", 0)
 
 
-def gauge(hardware: Hardware, weights: LoadWeights) -> Gauge:
+def load_formula(hardware: Hardware, weights: LoadWeights) -> LoadFormula:
     cpus = hardware.capacity("VCPU") + hardware.capacity("PCPU")
     memory = hardware.capacity("MEMORY_MB")
     terms = (
@@ -33,7 +33,7 @@ def gauge(hardware: Hardware, weights: LoadWeights) -> Gauge:
         weights.memory * (cpus or 1) if memory else 0,
         (weights.cpu + weights.memory or 1) * (cpus or 1) * (memory or 1),
     )
-    found = Gauge(*(term // gcd(*terms) for term in terms))
+    found = LoadFormula(*(term // gcd(*terms) for term in terms))
     if found.full > 2**50:
         raise InputError(f"{cpus} CPUs and {memory} MiB are too large to balance exactly", "hosts")
     return found

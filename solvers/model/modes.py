@@ -8,10 +8,12 @@ from typing import NamedTuple
 from solvers.model.rows import Limit, Row
 
 Usage = tuple[tuple[int, int], ...]
-"""(row number, amount) pairs."""
+"""Pairs of a row's number and an amount."""
 
 
 class OnCell(NamedTuple):
+    """A pick that puts a guest cell on a host cell, which is given by its position."""
+
     guest_cells: tuple[int, ...]
     """Like guest cells, any one of which this places."""
     cell: int
@@ -19,11 +21,15 @@ class OnCell(NamedTuple):
 
 
 class FromProvider(NamedTuple):
+    """A pick that takes resources from a provider, which is given by its position."""
+
     provider: int
     resources: tuple[tuple[str, int], ...]
 
 
 class FromPool(NamedTuple):
+    """A pick that takes one device from a PCI pool, which is given by its position."""
+
     pool: int
 
 
@@ -32,12 +38,12 @@ Pick = OnCell | FromProvider | FromPool
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Way:
-    """Picks that seat a guest, or a part of one, and what they use."""
+    """Picks that place a guest, or a part of one, and what they use."""
 
     picks: tuple[Pick, ...]
     usage: Usage
     shared_usage: Usage
-    """Of cloud-wide rows."""
+    """What it uses of the cloud-wide rows."""
     misses: int
 
     def vector(self, rows: int) -> list[int]:
@@ -46,6 +52,8 @@ class Way:
 
 
 class Option(NamedTuple):
+    """One alternative of a choice."""
+
     way: Way
     most: int = 1
     """How often one guest can take it, as far as the host's size tells."""
@@ -56,12 +64,14 @@ class Option(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """A guest takes so many `picks` from among the options."""
+
     picks: int
     options: tuple[Option, ...]
 
 
 class Mode(NamedTuple):
-    """A guest makes every choice."""
+    """One manner of placing a guest, in which it makes every one of these choices."""
 
     choices: tuple[Choice, ...]
     site_limits: tuple[tuple[Hashable, int], ...] = ()
@@ -69,7 +79,7 @@ class Mode(NamedTuple):
 
     @property
     def countable(self) -> bool:
-        """Whether counting each option over many guests is enough to seat every one of them."""
+        """Whether counting each option over many guests is enough to place every one of them."""
         chooser: dict[Hashable, int] = {}
         return not self.site_limits and all(
             not option.near
@@ -123,11 +133,7 @@ class Ledger:
         return self._intern(picks, local, shared, misses)
 
     def _intern(
-        self,
-        picks: Iterable[Pick],
-        local: Mapping[int, int],
-        shared: Mapping[int, int],
-        misses: int,
+        self, picks: Iterable[Pick], local: dict[int, int], shared: dict[int, int], misses: int
     ) -> Way:
         fields = tuple(picks), tuple(sorted(local.items())), tuple(sorted(shared.items())), misses
         return self._ways.get(fields) or self._ways.setdefault(fields, Way(*fields))

@@ -9,7 +9,7 @@ from functools import cache
 
 from instances.model.cloud import Host, Request
 from solvers.model.fits import Fit
-from solvers.model.load import LOAD_ROW, Gauge
+from solvers.model.load import LOAD_ROW, LoadFormula
 from solvers.model.modes import Choice, Ledger, Mode, Option, Way
 from solvers.model.providers import amount_fault
 from solvers.model.rows import Limit, Row
@@ -24,19 +24,19 @@ class PlainFits:
         self._requests, self._ledger = requests, ledger
         self._asked = [_plain_resources(request) for request in requests]
         self._amounts = {amount for resources in self._asked if resources for amount in resources}
-        self._fits: dict[tuple[Gauge | None, bool], dict[Resources, Fit]] = {}
+        self._fits: dict[tuple[LoadFormula | None, bool], dict[Resources, Fit]] = {}
         self._row = cache(lambda resource: ledger.number(Row(Limit.INVENTORY, 0, resource)))
 
     def on(
         self,
         host: Host,
-        meter: Gauge | None,
+        formula: LoadFormula | None,
         counted: bool,
         general: Callable[[Request], Fit | None],
     ) -> list[Fit | None]:
         """Each request's fit on the hardware. `general` compiles those that are not plain there.
 
-        `meter` adds the load row, and `counted` the row of a limit on instances.
+        `formula` adds the load row, and `counted` the row of a limit on instances.
         """
         own = host.hardware.root.inventories
         elsewhere = {name for provider in host.providers[1:] for name in provider.inventories}
@@ -45,12 +45,12 @@ class PlainFits:
             for name, amount in self._amounts
             if name in elsewhere or name not in own or amount_fault(amount, own[name])
         }
-        known = self._fits.setdefault((meter, counted), {})
+        known = self._fits.setdefault((formula, counted), {})
         fits: list[Fit | None] = []
         for request, resources in zip(self._requests, self._asked, strict=True):
             if resources and unusual.isdisjoint(resources):
                 if not (fit := known.get(resources)):
-                    fit = known[resources] = self._fit(resources, meter, counted)
+                    fit = known[resources] = self._fit(resources, formula, counted)
                 fits.append(fit)
             elif resources and not elsewhere:
                 fits.append(None)
@@ -58,10 +58,10 @@ class PlainFits:
                 fits.append(general(request))
         return fits
 
-    def _fit(self, resources: Resources, meter: Gauge | None, counted: bool) -> Fit:
+    def _fit(self, resources: Resources, formula: LoadFormula | None, counted: bool) -> Fit:
         usage = {self._row(name): amount for name, amount in resources}
-        if meter and (reading := meter.reading(dict(resources))):
-            usage[self._ledger.number(LOAD_ROW)] = reading
+        if formula and (load := formula.load(dict(resources))):
+            usage[self._ledger.number(LOAD_ROW)] = load
         if counted:
             usage[self._ledger.number(Row(Limit.GUESTS))] = 1
         way = Way((), tuple(sorted(usage.items())), (), 0)

@@ -18,7 +18,7 @@ from instances.model.cloud import Cloud, Group, Request
 from solvers.model.compiler import Compiler
 from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints
-from solvers.model.load import LOAD_ROW, Gauge, gauge
+from solvers.model.load import LOAD_ROW, LoadFormula, load_formula
 from solvers.model.rows import Limit, Row, capacities, standing_usage
 from solvers.model.table import WayTable
 
@@ -38,19 +38,23 @@ class Item:
     requests: list[Request]
 
     @property
+    def span(self) -> tuple[int, int]:
+        return self.first, self.last
+
+    @property
     def together(self) -> bool:
         """Whether its group wants to share a host."""
-        return bool(self.group and self.group.policy in ("affinity", "soft-affinity"))
+        return bool(self.group and self.group.wants_together)
 
     @property
     def movable(self) -> bool:
         """Whether moving it concerns only the hosts that it leaves and joins."""
-        return not self.group or self.group.policy == "anti-affinity"
+        return not self.group or self.group.must_be_apart
 
     @property
     def per_host(self) -> int:
         """The most that one host may have."""
-        if self.group and self.group.policy == "anti-affinity":
+        if self.group and self.group.must_be_apart:
             return min(self.group.max_per_host, len(self.requests))
         return len(self.requests)
 
@@ -77,7 +81,7 @@ class ItemArrays(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class HostKind:
     """Hosts that take the same shapes in the same ways, however much room each has left."""
 
     fits: dict[int, Fit]
@@ -87,27 +91,29 @@ class Kind:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """All that the solver reads of a cloud. Hosts, items, shapes and rows go by position."""
+
     cloud: Cloud
     compiler: Compiler
     items: list[Item]
-    """In order of arrival."""
+    """They are in order of arrival."""
     shapes: list[Request]
     """One request of each shape."""
-    kinds: list[Kind]
+    kinds: list[HostKind]
     kind_of: Ints
     table: WayTable
     free: Ints
     """By host and row: what the running servers leave."""
     shared_free: list[int]
     cost: Ints
-    """Of bringing each host into use, in `cost_unit`s: 0 if servers run there."""
+    """What it costs to bring each host into use, in `cost_unit`s. It is 0 if servers run there."""
     fixed_cost: Fraction
     cost_unit: Fraction
     value_unit: Fraction
     running: dict[Group, Counter[int]]
     """The hosts of each group's running members."""
-    gauges: list[tuple[Gauge, int]]
-    """Each host's gauge and its reading with only the running servers, if load counts."""
+    formulas: list[tuple[LoadFormula, int]]
+    """Each host's load formula and its load with only the running servers, if load counts."""
 
     @cached_property
     def timed(self) -> bool:
@@ -152,7 +158,7 @@ class Problem:
 
     @cached_property
     def placeable(self) -> NDArray[np.bool_]:
-        """By shape; false only if no host has room for one."""
+        """For each shape, false only if no host has room for one such guest."""
         table = self.table
         found = np.zeros(len(self.shapes), dtype=bool)
         for kind, fits in zip(self.kinds, table.fit_of.T, strict=True):
@@ -167,16 +173,16 @@ class Problem:
     def capped(self, peak: int) -> "Problem":
         """The same problem with no host's load above so many LOAD_STEPS."""
         free, rows = self.free.copy(), self.compiler.ledger.rows
-        for host, (meter, reading) in enumerate(self.gauges):
+        for host, (formula, load) in enumerate(self.formulas):
             if LOAD_ROW in rows:
-                free[host, rows[LOAD_ROW]] = max(0, peak * meter.full // LOAD_STEPS - reading)
+                free[host, rows[LOAD_ROW]] = max(0, peak * formula.full // LOAD_STEPS - load)
         return replace(self, free=free)
 
 
 def moments(spans: Iterable[tuple[float, float]]) -> list[float]:
-    """The times at which a set of spans is alive that no other time's set contains.
+    """The times at which to check capacity, for spans that include both of their ends.
 
-    Spans include both ends. Checking capacity at these times checks it at all times.
+    Usage peaks just before a departure that follows an arrival. We call those times moments.
     """
     events = sorted((time, is_end) for span in spans for is_end, time in enumerate(span))
     return [now[0] for now, then in pairwise(events) if then[1] > now[1]]
@@ -197,10 +203,10 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
     cost_unit = _unit(costs, "hosts", "costs")
     in_units = {cost: int(cost / cost_unit) for cost in set(costs)}
     free, shared_free = _free(cloud, compiler)
-    gauges = _gauges(cloud, compiler)
-    for host, (meter, _) in enumerate(gauges):
+    formulas = _formulas(cloud, compiler)
+    for host, (formula, _) in enumerate(formulas):
         if LOAD_ROW in compiler.ledger.rows:
-            free[host, compiler.ledger.rows[LOAD_ROW]] = meter.full
+            free[host, compiler.ledger.rows[LOAD_ROW]] = formula.full
     return Problem(
         cloud,
         compiler,
@@ -216,7 +222,7 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
         cost_unit,
         value_unit,
         running,
-        gauges,
+        formulas,
     )
 
 
@@ -254,8 +260,8 @@ def _items(cloud: Cloud, compiler: Compiler, unit: Fraction) -> tuple[list[Item]
         if shape == len(shapes):
             shapes.append(request)
         group, span = request.group, (first[request], last.get(request, moment))
-        # With departures, these policies depend on who came before, so members are not alike.
-        ordered = moment and group and group.policy != "anti-affinity"
+        # With departures, the other policies depend on who came before, so members are not alike.
+        ordered = moment and group and not group.must_be_apart
         key = request if ordered else (shape, request.value, group, span)
         if key not in items:
             items[key] = Item(shape, in_units[request.value], group, *span, [])
@@ -263,7 +269,9 @@ def _items(cloud: Cloud, compiler: Compiler, unit: Fraction) -> tuple[list[Item]
     return list(items.values()), shapes
 
 
-def _kinds(cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]) -> tuple[list[Kind], Ints]:
+def _kinds(
+    cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]
+) -> tuple[list[HostKind], Ints]:
     by_fits: dict[tuple[Fit | None, ...], int] = {}
     # Hashing a tuple of all the shapes' fits is slow, so each one is looked up only once.
     seen: dict[int, tuple[object, int]] = {}
@@ -277,7 +285,7 @@ def _kinds(cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]) -> tuple
     for fits, kind in by_fits.items():
         fitting = {shape: fit for shape, fit in enumerate(fits) if fit}
         rows = sorted(set[int]().union(*{fit.rows for fit in fitting.values()}))
-        kinds.append(Kind(fitting, np.array(members[kind], dtype=np.int64), rows))
+        kinds.append(HostKind(fitting, np.array(members[kind], dtype=np.int64), rows))
     return kinds, np.array(kind_of, dtype=np.int64)
 
 
@@ -303,14 +311,14 @@ def _free(cloud: Cloud, compiler: Compiler) -> tuple[Ints, list[int]]:
     return np.maximum(free, 0), [max(amount, 0) for amount in shared]
 
 
-def _gauges(cloud: Cloud, compiler: Compiler) -> list[tuple[Gauge, int]]:
+def _formulas(cloud: Cloud, compiler: Compiler) -> list[tuple[LoadFormula, int]]:
     if not compiler.weights:
         return []
-    meters = [gauge(host.hardware, compiler.weights) for host in cloud.hosts]
+    formulas = [load_formula(host.hardware, compiler.weights) for host in cloud.hosts]
     held = [(server.placement.host, server.resources) for server in cloud.servers]
     held += [(allocation.host, allocation.resources) for allocation in cloud.allocations]
-    readings = [0] * len(meters)
+    loads = [0] * len(formulas)
     for name, resources in held:
         host = cloud.host_index[name]
-        readings[host] += meters[host].reading(resources)
-    return list(zip(meters, readings, strict=True))
+        loads[host] += formulas[host].load(resources)
+    return list(zip(formulas, loads, strict=True))

@@ -13,6 +13,8 @@ from instances.model.pages import page_size_name
 
 
 class Limit(Enum):
+    """What a row limits. The value describes it to the user."""
+
     INVENTORY = "{0}"
     SHARED = "{0} in a shared provider"
     PINNED_CPUS = "dedicated CPUs in one cell"

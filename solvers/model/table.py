@@ -25,7 +25,7 @@ class Uses(NamedTuple):
     @classmethod
     def of(cls, usages: Sequence[Usage]) -> "Uses":
         pairs = np.fromiter(chain.from_iterable(chain.from_iterable(usages)), np.int64)
-        return cls(starts(map(len, usages)), pairs[0::2], pairs[1::2])
+        return cls(offsets(map(len, usages)), pairs[0::2], pairs[1::2])
 
     @property
     def way(self) -> Ints:
@@ -46,7 +46,7 @@ class WayTable:
         for kind, fits in enumerate(fits_by_kind):
             self.fit_of[list(fits), kind] = [number[fit] for fit in fits.values()]
         self.ways: list[Way] = [way for fit in self.fits for way in fit.ways]
-        self.first_way = starts(len(fit.ways) for fit in self.fits)
+        self.first_way = offsets(len(fit.ways) for fit in self.fits)
         self.uses = Uses.of([way.usage for way in self.ways])
         resources: dict[Hashable, int] = {}
         numbers = [resources.setdefault((row.limit, row.detail), len(resources)) for row in rows]
@@ -116,11 +116,11 @@ class WayTable:
         return np.bincount(shape, by_fit[fit], len(self.fit_of)) * share
 
 
-def starts(lengths: Iterable[int]) -> Ints:
+def offsets(lengths: Iterable[int]) -> Ints:
     """Where each of some consecutive runs begins, and then where the last one ends."""
     return np.fromiter(chain([0], lengths), np.int64).cumsum()
 
 
 def owners(start: Ints) -> Ints:
-    """For each position in the runs that `starts` describes, the number of its run."""
+    """For each position in the runs that `offsets` describes, the number of its run."""
     return np.repeat(np.arange(len(start) - 1), np.diff(start))

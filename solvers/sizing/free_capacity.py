@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from instances.model.cloud import Cloud, Request
-from solvers.exact.starts import problem_of
+from solvers.exact.warm_start import problem_of
 from solvers.model.fits import PLENTY, Fit, Ints
 from solvers.model.modes import Way
 from solvers.model.rows import Limit

@@ -9,7 +9,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud, Request
 from solvers.bisection import largest
 from solvers.budget import Budget
-from solvers.exact.questions import place_all
+from solvers.exact.subproblems import place_all
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy

@@ -9,7 +9,7 @@ from solvers.budget import Budget
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import first_packing
+from solvers.exact.warm_start import first_packing
 
 
 def most_placed(

@@ -13,10 +13,10 @@ from instances.model.rules import Rules
 from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Packing, Rank
-from solvers.exact.questions import requiring
 from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import as_packing, first_packing, problem_of
+from solvers.exact.subproblems import requiring
+from solvers.exact.warm_start import as_packing, first_packing, problem_of
 
 Basket = tuple[int, ...]
 """How many of each host type."""

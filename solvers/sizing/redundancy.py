@@ -14,8 +14,8 @@ from solvers.exact.cpsat.engine import QUICK, Outcome
 from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing
-from solvers.exact.questions import place_all
-from solvers.exact.starts import problem_of
+from solvers.exact.subproblems import place_all
+from solvers.exact.warm_start import problem_of
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
 from solvers.sizing.evacuation import Evacuator, as_requests, host_kinds, like_neighbours

@@ -12,7 +12,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.hardware import Hardware, is_gpu_class
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
-from solvers.exact.starts import as_packing
+from solvers.exact.warm_start import as_packing
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Ints, room
 from solvers.model.problem import build_problem

@@ -6,64 +6,64 @@ from typing import NamedTuple
 from instances.model.hardware import Cell, Hardware
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.topology import GuestCell, Topology
-from solvers.verify.charges import Charges, Fault, Limit
+from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
 
-class Seat(NamedTuple):
+class CellUse(NamedTuple):
     """A guest cell on a host cell."""
 
     cell: int
-    cpus: Charges
-    memory: tuple[Charges, ...]
+    cpus: Amounts
+    memory: tuple[Amounts, ...]
     """What it would take on each page size that it may use, largest first."""
 
 
-def seats(
+def cell_uses(
     topology: Topology | None, hardware: Hardware, ids: Sequence[int], page_sizes: Sequence[int]
-) -> Iterator[Seat]:
+) -> Iterator[CellUse]:
     known = {cell.id: cell for cell in hardware.cells}
     count = len(topology.cells) if topology else 0
     if absent := set(ids) - known.keys():
-        raise Fault("unknown-cell", f"the host has no cell {min(absent)}")
+        raise BrokenRule("unknown-cell", f"the host has no cell {min(absent)}")
     if not count == len(ids) == len(set(ids)):
         reason = f"has {count} guest cells, each needing a host cell of its own; got {list(ids)}"
-        raise Fault("cells", reason)
+        raise BrokenRule("cells", reason)
     if page_sizes and len(page_sizes) != count:
-        raise Fault("page-size", f"has {count} guest cells, but {len(page_sizes)} page sizes")
+        raise BrokenRule("page-size", f"has {count} guest cells, but {len(page_sizes)} page sizes")
     if topology is None:
         return
     for index, guest in enumerate(topology.cells):
         cell = known[ids[index]]
         _require_shape(topology, guest, cell)
         sizes = _page_sizes(topology, guest, cell, page_sizes[index] if page_sizes else None)
-        cpus = cpu_charges(topology, index, hardware, cell) + _core_charges(topology, guest, cell)
-        memory = (_memory_charges(topology, guest, hardware, cell, size) for size in sizes)
-        yield Seat(cell.id, cpus, tuple(memory))
+        cpus = cpu_amounts(topology, index, hardware, cell) + _core_amounts(topology, guest, cell)
+        memory = (_memory_amounts(topology, guest, hardware, cell, size) for size in sizes)
+        yield CellUse(cell.id, cpus, tuple(memory))
 
 
-def cpu_charges(topology: Topology, index: int, hardware: Hardware, cell: Cell) -> Charges:
+def cpu_amounts(topology: Topology, index: int, hardware: Hardware, cell: Cell) -> Amounts:
     guest, where = topology.cells[index], f"of cell {cell.id}"
     pinned = guest.dedicated_cpus + (topology.isolated_emulator and index == 0)
     shared = int(cell.shared_cpus * hardware.ratio("VCPU"))
-    charges = (
-        (Limit("dedicated-cpus", f"dedicated CPUs {where}", cell.dedicated_cpus), pinned),
-        (Limit("shared-cpus", f"shared vCPUs {where}", shared), guest.shared_cpus),
+    amounts = (
+        (HostLimit("dedicated-cpus", f"dedicated CPUs {where}", cell.dedicated_cpus), pinned),
+        (HostLimit("shared-cpus", f"shared vCPUs {where}", shared), guest.shared_cpus),
     )
-    return tuple((limit, amount) for limit, amount in charges if amount)
+    return tuple((limit, amount) for limit, amount in amounts if amount)
 
 
-def core_limit(cell: Cell) -> Limit:
-    return Limit("whole-cores", f"whole cores of cell {cell.id}", cell.dedicated_cpus // 2)
+def core_limit(cell: Cell) -> HostLimit:
+    return HostLimit("whole-cores", f"whole cores of cell {cell.id}", cell.dedicated_cpus // 2)
 
 
-def page_limit(cell: Cell, size_kb: int) -> Limit:
+def page_limit(cell: Cell, size_kb: int) -> HostLimit:
     what = f"MiB in {page_size_name(size_kb)} pages of cell {cell.id}"
-    return Limit("pages", what, cell.page_memory_mb.get(size_kb, 0))
+    return HostLimit("pages", what, cell.page_memory_mb.get(size_kb, 0))
 
 
-def memory_limit(hardware: Hardware, cell: Cell) -> Limit:
+def memory_limit(hardware: Hardware, cell: Cell) -> HostLimit:
     capacity = int(cell.memory_mb * hardware.ratio("MEMORY_MB"))
-    return Limit("cell-memory", f"MiB of cell {cell.id}", capacity)
+    return HostLimit("cell-memory", f"MiB of cell {cell.id}", capacity)
 
 
 def _floats(topology: Topology) -> bool:
@@ -74,16 +74,16 @@ def _require_shape(topology: Topology, guest: GuestCell, cell: Cell) -> None:
     """The rules that hold however empty the cell is."""
     if guest.shared_cpus > cell.shared_cpus:
         reason = f"has {guest.shared_cpus} shared vCPUs on the {cell.shared_cpus} shared CPUs"
-        raise Fault("shared-cpus", f"{reason} of cell {cell.id}")
+        raise BrokenRule("shared-cpus", f"{reason} of cell {cell.id}")
     if topology.thread_policy == "require" and guest.dedicated_cpus and cell.threads_per_core == 1:
-        raise Fault("thread-policy", f"requires sibling threads, and cell {cell.id} has none")
+        raise BrokenRule("thread-policy", f"requires sibling threads, and cell {cell.id} has none")
     small = cell.page_memory_mb[SMALL_PAGE_KB]
     if _floats(topology) and guest.memory_mb > small:
         reason = f"has {guest.memory_mb} MiB on the {small} MiB of small pages of cell {cell.id}"
-        raise Fault("pages", reason)
+        raise BrokenRule("pages", reason)
 
 
-def _core_charges(topology: Topology, guest: GuestCell, cell: Cell) -> Charges:
+def _core_amounts(topology: Topology, guest: GuestCell, cell: Cell) -> Amounts:
     if topology.thread_policy == "require" and guest.dedicated_cpus and cell.threads_per_core == 2:
         return ((core_limit(cell), (guest.dedicated_cpus + 1) // 2),)
     return ()
@@ -98,18 +98,18 @@ def _page_sizes(topology: Topology, guest: GuestCell, cell: Cell, stated: int | 
         allowed, asked = [kb for kb in offered if wish == "any" or kb > SMALL_PAGE_KB], wish
     if stated is not None and stated not in allowed:
         reason = f"asks for {asked} pages, which on cell {cell.id} cannot be of {stated} KiB"
-        raise Fault("page-size", reason)
+        raise BrokenRule("page-size", reason)
     sizes = [kb for kb in allowed if stated in (None, kb) and guest.memory_mb * 1024 % kb == 0]
     if not sizes:
         pages = page_size_name(stated) if stated else asked
         reason = f"cell {cell.id} cannot give {guest.memory_mb} MiB in whole {pages} pages"
-        raise Fault("page-size", reason)
+        raise BrokenRule("page-size", reason)
     return sorted(sizes, reverse=True)
 
 
-def _memory_charges(
+def _memory_amounts(
     topology: Topology, guest: GuestCell, hardware: Hardware, cell: Cell, size_kb: int
-) -> Charges:
+) -> Amounts:
     undersubscribed = hardware.ratio("MEMORY_MB") < 1
     limits = []
     if undersubscribed or not _floats(topology):

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-Option = Mapping[Any, int]
-"""The amount that it adds to each key."""
+Alternative = Mapping[Any, int]
+"""What one option adds to each key."""
 
 
 class Ceiling(NamedTuple):
@@ -15,7 +15,9 @@ class Ceiling(NamedTuple):
     most: int
 
 
-def choose(items: Sequence[Sequence[Option]], ceilings: Sequence[Ceiling]) -> list[Option] | None:
+def choose(
+    items: Sequence[Sequence[Alternative]], ceilings: Sequence[Ceiling]
+) -> list[Alternative] | None:
     """An option for each item, or None if there is provably no way."""
     lightest = (
         sum(min(option.get(key, 0) for option in items[item]) for item in members) <= most
@@ -30,8 +32,8 @@ def choose(items: Sequence[Sequence[Option]], ceilings: Sequence[Ceiling]) -> li
 
 
 def _first_fit(
-    items: Sequence[Sequence[Option]], ceilings: Sequence[Ceiling]
-) -> list[Option] | None:
+    items: Sequence[Sequence[Alternative]], ceilings: Sequence[Ceiling]
+) -> list[Alternative] | None:
     room = [ceiling.most for ceiling in ceilings]
     binding: list[list[tuple[int, Hashable]]] = [[] for _ in items]
     for index, (members, key, _) in enumerate(ceilings):
@@ -46,7 +48,9 @@ def _first_fit(
     return chosen if min(room, default=0) >= 0 else None
 
 
-def _search(items: Sequence[Sequence[Option]], ceilings: Sequence[Ceiling]) -> list[Option] | None:
+def _search(
+    items: Sequence[Sequence[Alternative]], ceilings: Sequence[Ceiling]
+) -> list[Alternative] | None:
     """This is bin packing, so it is left to CP-SAT, which is slow to import and seldom needed."""
     from ortools.sat.python import cp_model
 

@@ -15,18 +15,18 @@ from solvers.verify.packing import Evaluation, check
 def verify_result(cloud: Cloud, claimed: ClaimedResult) -> Evaluation:
     """`check`, and the result's own claims. A bound is tested against its value, not proven."""
     default = LoadWeights() if "peak_load" in claimed.objectives else None
-    verdict = check(cloud, claimed.placements, claimed.load_weights or default)
+    found = check(cloud, claimed.placements, claimed.load_weights or default)
     false = list(_rejection_faults(cloud, claimed))
     actual = {
-        "admitted": verdict.admitted,
-        "soft_misses": verdict.soft_misses,
-        "host_cost": verdict.host_cost,
-        "peak_load": verdict.peak_load,
+        "admitted": found.admitted,
+        "soft_misses": found.soft_misses,
+        "host_cost": found.host_cost,
+        "peak_load": found.peak_load,
     }
     for name, value in actual.items():
         if value is not None and name in claimed.objectives:
             false += _objective_faults(name, claimed.objectives[name], value, claimed.status)
-    return replace(verdict, violations=(*verdict.violations, *false))
+    return replace(found, violations=(*found.violations, *false))
 
 
 def _rejection_faults(cloud: Cloud, claimed: ClaimedResult) -> Iterator[Violation]:

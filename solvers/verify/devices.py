@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from instances.model.devices import DeviceRequest
 from instances.model.hardware import Hardware, Pool
-from solvers.verify.charges import Charges, Fault, Limit
+from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
 _Misses = dict[tuple[int, Pool], int]
 """For each request, by position, and pool that may serve it: the soft misses of one device."""
@@ -14,15 +14,15 @@ def pools_taken(hardware: Hardware, listed: Mapping[str, int]) -> dict[Pool, int
     pools = {pool.name: pool for pool in hardware.pools}
     for name, count in listed.items():
         if name not in pools:
-            raise Fault("unknown-pool", f"the host has no PCI pool {name!r}")
+            raise BrokenRule("unknown-pool", f"the host has no PCI pool {name!r}")
         if count < 0:
-            raise Fault("device-count", f"takes {count} devices of pool {name}")
+            raise BrokenRule("device-count", f"takes {count} devices of pool {name}")
     return {pools[name]: count for name, count in listed.items() if count}
 
 
-def pool_charges(taken: Mapping[Pool, int]) -> Charges:
+def pool_amounts(taken: Mapping[Pool, int]) -> Amounts:
     return tuple(
-        (Limit("pool-capacity", f"devices of pool {pool.name}", pool.count), count)
+        (HostLimit("pool-capacity", f"devices of pool {pool.name}", pool.count), count)
         for pool, count in taken.items()
     )
 
@@ -36,20 +36,22 @@ def fewest_misses(
     """The soft misses of the best way to deal the devices out to the requests."""
     asked, given = sum(request.count for request in requests), sum(taken.values())
     if asked != given:
-        raise Fault("device-count", f"takes {given} PCI devices, but asks for {asked}")
+        raise BrokenRule("device-count", f"takes {given} PCI devices, but asks for {asked}")
     matching = [(i, pool) for i, r in enumerate(requests) for pool in taken if r.matches(pool)]
     near = {
         (index, pool): int(_is_miss(requests[index], pool, cells))
         for index, pool in matching
         if _in_reach(requests[index], pool, hardware, cells)
     }
-    if (misses := _deal(requests, taken, near)) is not None:
+    if (misses := _assign(requests, taken, near)) is not None:
         return misses
     wanted = ", ".join(f"{r.count} x {r} ({r.numa_policy})" for r in requests)
     held = ", ".join(f"{n} of {pool.name} ({_home(pool)})" for pool, n in taken.items())
-    if _deal(requests, taken, dict.fromkeys(matching, 0)) is None:
-        raise Fault("device-match", f"asks for {wanted}, but takes {held}")
-    raise Fault("device-affinity", f"asks for {wanted} near cells {list(cells)}, but takes {held}")
+    if _assign(requests, taken, dict.fromkeys(matching, 0)) is None:
+        raise BrokenRule("device-match", f"asks for {wanted}, but takes {held}")
+    raise BrokenRule(
+        "device-affinity", f"asks for {wanted} near cells {list(cells)}, but takes {held}"
+    )
 
 
 def _home(pool: Pool) -> str:
@@ -73,7 +75,7 @@ def _in_reach(request: DeviceRequest, pool: Pool, hardware: Hardware, cells: Seq
     )
 
 
-def _deal(
+def _assign(
     requests: Sequence[DeviceRequest], taken: Mapping[Pool, int], misses: _Misses
 ) -> int | None:
     """A transportation problem; None if it has no solution."""

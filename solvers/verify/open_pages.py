@@ -3,33 +3,33 @@
 from dataclasses import dataclass, replace
 
 from instances.model.cloud import Request
-from solvers.verify.charges import Charges, Fault, Limit, Usage
-from solvers.verify.choice import Ceiling, Option, choose
+from solvers.verify.choice import Alternative, Ceiling, choose
+from solvers.verify.limits import Amounts, BrokenRule, HostLimit, Used
 
 
 @dataclass(frozen=True, slots=True)
 class OpenPages:
-    """One cell, since it last had no such guest. Immutable, so a refused guest leaves no trace."""
+    """The guests of one cell whose page size is open. A refused guest leaves it unchanged."""
 
-    guests: tuple[tuple[Option, ...], ...] = ()
+    guests: tuple[tuple[Alternative, ...], ...] = ()
     """Each guest's options."""
-    chosen: tuple[Option, ...] = ()
+    chosen: tuple[Alternative, ...] = ()
     """A choice that works so far. It lacks a guest that has joined and is yet to be fitted."""
     alive: tuple[tuple[Request, int], ...] = ()
     past: tuple[Ceiling, ...] = ()
     """The ceilings of the moments just before departures."""
     present: tuple[Ceiling, ...] = ()
 
-    def joined(self, request: Request, memory: tuple[Charges, ...]) -> "OpenPages":
-        guests = (*self.guests, tuple(dict(charges) for charges in memory))
+    def joined(self, request: Request, memory: tuple[Amounts, ...]) -> "OpenPages":
+        guests = (*self.guests, tuple(dict(amounts) for amounts in memory))
         return replace(self, guests=guests, alive=(*self.alive, (request, len(self.guests))))
 
     def left(self, request: Request) -> "OpenPages":
         alive = tuple(entry for entry in self.alive if entry[0] is not request)
         return replace(self, alive=alive, past=self.past + self.present, present=())
 
-    def fitted(self, usage: Usage) -> "OpenPages":
-        """Raises Fault unless some sizes fit beside `usage`, and did at each earlier moment."""
+    def fitted(self, usage: Used) -> "OpenPages":
+        """Raises BrokenRule unless some sizes fit beside `usage`, now and at earlier moments."""
         members = [index for _, index in self.alive]
         limits = (limit for i in members for option in self.guests[i] for limit in option)
         room = {limit: max(limit.capacity - usage.get(limit, 0), 0) for limit in limits}
@@ -39,10 +39,10 @@ class OpenPages:
             need = sum(max(self.guests[index][0].values()) for index in members)
             free = ", ".join(f"{most} {limit.what}" for limit, most in room.items())
             reason = f"no choice of page sizes, now and earlier, fits {need} MiB of guests"
-            raise Fault("pages", f"{reason} in the remaining {free}")
+            raise BrokenRule("pages", f"{reason} in the remaining {free}")
         return replace(self, chosen=tuple(chosen), present=present)
 
-    def _extended(self, room: dict[Limit, int]) -> tuple[Option, ...] | None:
+    def _extended(self, room: dict[HostLimit, int]) -> tuple[Alternative, ...] | None:
         """A choice that changes no earlier guest's size, and so need not revisit the past."""
         kept = [self.chosen[index] for _, index in self.alive if index < len(self.chosen)]
         rest = [

@@ -1,4 +1,4 @@
-"""Walks the timeline, admitting each placement that keeps every rule."""
+"""Checks a packing along the timeline, admitting each placement that keeps every rule."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,8 +9,8 @@ from instances.formats.result import LOAD_STEPS, LoadWeights, Placement, Violati
 from instances.model.cloud import Cloud, Group, Host, Request
 from instances.model.names import some_of
 from instances.model.rules import Rules
-from solvers.verify.charges import Fault, Usage, add, remove, require_room
 from solvers.verify.footprint import Footprint, footprint
+from solvers.verify.limits import BrokenRule, Used, add, remove, require_room
 from solvers.verify.open_pages import OpenPages
 from solvers.verify.providers import inventory_limit
 from solvers.verify.running import running_occupancy
@@ -18,14 +18,16 @@ from solvers.verify.running import running_occupancy
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What the verifier makes of a packing: the rules that it breaks, and its objectives."""
+
     violations: tuple[Violation, ...]
     valid: tuple[Placement, ...]
-    """In order of arrival. They are a valid packing, and the objectives count only them."""
+    """The placements that break no rule, in order of arrival. The objectives count only them."""
     admitted: int | Fraction
     host_cost: int | Fraction
     soft_misses: int
     peak_load: Fraction | None = None
-    """Present if there were weights."""
+    """It is present if there were weights."""
 
 
 def check(
@@ -33,7 +35,7 @@ def check(
 ) -> Evaluation:
     """Judge and score a packing. A placement that breaks a rule is listed, and holds nothing."""
     chosen, violations = _by_request(cloud, placements)
-    state, valid = _State(cloud, weights), []
+    state, valid = _CloudState(cloud, weights), []
     admitted: int | Fraction = 0
     for arrives, request in cloud.timeline():
         if not arrives:
@@ -41,7 +43,7 @@ def check(
         elif placement := chosen.get(request.name):
             try:
                 state.admit(request, cloud.hosts[cloud.host_index[placement.host]], placement)
-            except Fault as fault:
+            except BrokenRule as fault:
                 when = f" at time {request.arrive:.15g}" if request.arrive else ""
                 reason = f"on {placement.host}{when}: {fault.reason}"
                 violations.append(Violation(request.name, fault.rule, reason))
@@ -70,7 +72,7 @@ def _by_request(
     return chosen, violations
 
 
-class _State:
+class _CloudState:
     """The cloud at one moment, and the scores so far."""
 
     def __init__(self, cloud: Cloud, weights: LoadWeights | None) -> None:
@@ -84,7 +86,7 @@ class _State:
             self._note_load(host, usage)
 
     def admit(self, request: Request, host: Host, placement: Placement) -> None:
-        """Raises Fault, and changes nothing, if the placement breaks a rule."""
+        """Raises BrokenRule, and changes nothing, if the placement breaks a rule."""
         _require_eligible(request, host)
         _require_filters(self._rules, request, host, self.held.guests[host])
         taken = footprint(request.demand, host, placement)
@@ -92,7 +94,7 @@ class _State:
         require_room(usage, taken.on_host)
         require_room(self.held.shared, taken.on_shared)
         missed = _group_miss(group, self.held.members[group], host) if group else False
-        if taken.open_seats or self._open.get(host):
+        if taken.open_cells or self._open.get(host):
             self._open[host] = self._fit_open_pages(request, host, usage, taken)
 
         self.held.hosts[host] = usage
@@ -123,53 +125,55 @@ class _State:
             self._open[host] = {cell: pages for cell, pages in after.items() if pages.alive}
 
     def _fit_open_pages(
-        self, request: Request, host: Host, usage: Usage, taken: Footprint
+        self, request: Request, host: Host, usage: Used, taken: Footprint
     ) -> dict[int, OpenPages]:
         cells, settled = dict(self._open.get(host, {})), dict(usage)
         add(settled, taken.on_host)
-        for seat in taken.open_seats:
-            cells[seat.cell] = cells.get(seat.cell, OpenPages()).joined(request, seat.memory)
+        for use in taken.open_cells:
+            cells[use.cell] = cells.get(use.cell, OpenPages()).joined(request, use.memory)
         return {cell: pages.fitted(settled) for cell, pages in cells.items()}
 
-    def _note_load(self, host: Host, usage: Usage) -> None:
+    def _note_load(self, host: Host, usage: Used) -> None:
         if self._weights:
             self.peak_steps = max(self.peak_steps, _load_steps(host, usage, self._weights))
 
 
 def _require_eligible(request: Request, host: Host) -> None:
     if not host.enabled:
-        raise Fault("disabled", "the host is disabled")
+        raise BrokenRule("disabled", "the host is disabled")
     if not host.up:
-        raise Fault("down", "the host is down")
+        raise BrokenRule("down", "the host is down")
     if request.zone is not None and request.zone != host.zone:
         actual = f"zone {host.zone}" if host.zone else "no zone"
-        raise Fault("zone", f"asks for zone {request.zone}, but the host is in {actual}")
+        raise BrokenRule("zone", f"asks for zone {request.zone}, but the host is in {actual}")
 
 
 def _require_filters(rules: Rules, request: Request, host: Host, guests: int) -> None:
     if refusal := rules.refusal(request, host):
         stage, reason = refusal
-        raise Fault("prefilter" if stage == "placement" else stage, reason)
+        raise BrokenRule("prefilter" if stage == "placement" else stage, reason)
     if (limit := rules.guest_limit(host)) and guests >= limit[1]:
-        raise Fault(limit[0], f"max_instances_per_host is {limit[1]}, and the host has {guests}")
+        raise BrokenRule(
+            limit[0], f"max_instances_per_host is {limit[1]}, and the host has {guests}"
+        )
 
 
 def _group_miss(group: Group, members: Counter[Host], host: Host) -> bool:
-    """Whether a new member misses a soft policy. Raises Fault if it breaks a hard one."""
+    """Whether a new member misses a soft policy. Raises BrokenRule if it breaks a hard one."""
     here = members.get(host, 0)
     apart = bool(members) and not here
     if group.policy == "affinity" and apart:
         homes = some_of(home.name for home in members)
-        raise Fault("affinity", f"the live members of group {group.name} are on {homes}")
+        raise BrokenRule("affinity", f"the live members of group {group.name} are on {homes}")
     if group.policy == "anti-affinity" and here >= group.max_per_host:
         reason = f"the host already has {here} of group {group.name}"
-        raise Fault("anti-affinity", f"{reason}, which allows {group.max_per_host}")
+        raise BrokenRule("anti-affinity", f"{reason}, which allows {group.max_per_host}")
     if group.policy == "soft-affinity":
         return apart
     return group.policy == "soft-anti-affinity" and here > 0
 
 
-def _load_steps(host: Host, usage: Usage, weights: LoadWeights) -> int:
+def _load_steps(host: Host, usage: Used, weights: LoadWeights) -> int:
     """The host's load in LOAD_STEPS, rounded up."""
     cpus, all_cpus = _share(host, usage, "VCPU", "PCPU")
     memory, all_memory = _share(host, usage, "MEMORY_MB")
@@ -177,7 +181,7 @@ def _load_steps(host: Host, usage: Usage, weights: LoadWeights) -> int:
     return -(-weighted * LOAD_STEPS // ((weights.cpu + weights.memory) * all_cpus * all_memory))
 
 
-def _share(host: Host, usage: Usage, *resources: str) -> tuple[int, int]:
+def _share(host: Host, usage: Used, *resources: str) -> tuple[int, int]:
     """As a numerator and a denominator, which is much quicker than a Fraction."""
     used = capacity = 0
     for resource in resources:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from instances.model.demand import Demand, RequestGroup
 from instances.model.hardware import ROOT, Inventory, Provider
 from instances.model.names import some_of
-from solvers.verify.charges import Charges, Fault, Limit
-from solvers.verify.choice import Ceiling, Option, choose
+from solvers.verify.choice import Alternative, Ceiling, choose
+from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
 Holdings = Mapping[Provider, Mapping[str, int]]
 
@@ -29,26 +29,26 @@ def holdings(
     held, rest = {}, Counter(demand.resources)
     for name, amounts in listed.items():
         if name not in named:
-            raise Fault("unknown-provider", f"the host has no provider {name!r}")
+            raise BrokenRule("unknown-provider", f"the host has no provider {name!r}")
         held[named[name]] = {resource: n for resource, n in amounts.items() if n}
         rest.subtract(amounts)
         if min(amounts.values(), default=0) < 0:
-            raise Fault("resources", f"takes a negative amount from provider {name}")
+            raise BrokenRule("resources", f"takes a negative amount from provider {name}")
     for resource, left in rest.items():
         if left < 0:
             asked = demand.resources.get(resource, 0)
-            raise Fault("resources", f"takes {asked - left} {resource}, but asks for {asked}")
+            raise BrokenRule("resources", f"takes {asked - left} {resource}, but asks for {asked}")
     return {providers[0]: +rest} | held
 
 
 @lru_cache(maxsize=2**15)
-def inventory_limit(provider: Provider, resource: str) -> Limit:
+def inventory_limit(provider: Provider, resource: str) -> HostLimit:
     inventory = provider.inventories.get(resource)
     capacity = inventory.capacity if inventory else 0
-    return Limit("capacity", f"{resource} of {_label(provider)}", capacity)
+    return HostLimit("capacity", f"{resource} of {_label(provider)}", capacity)
 
 
-def inventory_charges(held: Holdings, shared: bool) -> Charges:
+def inventory_amounts(held: Holdings, shared: bool) -> Amounts:
     return tuple(
         (inventory_limit(provider, resource), amount)
         for provider, amounts in held.items()
@@ -75,12 +75,14 @@ def require_served(demand: Demand, held: Holdings) -> None:
     if choose(items, amounts + apart + traits) is not None:
         return
     if choose(items, amounts) is None:
-        raise Fault("resources", "its request groups cannot add up to the providers' amounts")
+        raise BrokenRule("resources", "its request groups cannot add up to the providers' amounts")
     if choose(items, amounts + apart) is None:
-        raise Fault("isolate", "two request groups share a provider under group_policy=isolate")
+        raise BrokenRule(
+            "isolate", "two request groups share a provider under group_policy=isolate"
+        )
     absent = required.difference(*(provider.traits for provider in held if held[provider]))
     lacking = some_of(sorted(absent or required))
-    raise Fault("trait", f"the providers of its unnamed request group lack {lacking}")
+    raise BrokenRule("trait", f"the providers of its unnamed request group lack {lacking}")
 
 
 def _require_stocked(held: Holdings) -> None:
@@ -88,13 +90,15 @@ def _require_stocked(held: Holdings) -> None:
         for resource, amount in amounts.items():
             inventory, label = provider.inventories.get(resource), _label(provider)
             if inventory is None:
-                raise Fault("resources", f"needs {amount} {resource} of {label}, which has none")
+                raise BrokenRule(
+                    "resources", f"needs {amount} {resource} of {label}, which has none"
+                )
             if amount > inventory.max_unit:
                 reason = f"takes {amount} {resource} of {label}; max_unit is {inventory.max_unit}"
-                raise Fault("max-unit", reason)
+                raise BrokenRule("max-unit", reason)
 
 
-def _options(bundle: _Bundle, held: Holdings) -> list[Option]:
+def _options(bundle: _Bundle, held: Holdings) -> list[Alternative]:
     faults = {
         provider: _refusal(bundle, provider)
         for provider, amounts in held.items()
@@ -103,11 +107,11 @@ def _options(bundle: _Bundle, held: Holdings) -> list[Option]:
     if options := [_option(bundle, provider) for provider, fault in faults.items() if not fault]:
         return options
     asked = " and ".join(f"{amount} {resource}" for resource, amount in bundle.resources)
-    split = Fault("resources", f"{asked} must come whole from one provider")
+    split = BrokenRule("resources", f"{asked} must come whole from one provider")
     raise next(filter(None, faults.values()), split)
 
 
-def _option(bundle: _Bundle, provider: Provider) -> Option:
+def _option(bundle: _Bundle, provider: Provider) -> Alternative:
     """A named group occupies its provider; the unnamed one pays off its required traits."""
     amounts = {(provider, resource): amount for resource, amount in bundle.resources}
     if bundle.group.suffix:
@@ -115,19 +119,23 @@ def _option(bundle: _Bundle, provider: Provider) -> Option:
     return {**amounts, **dict.fromkeys(bundle.group.required & provider.traits, -1)}
 
 
-def _refusal(bundle: _Bundle, provider: Provider) -> Fault | None:
+def _refusal(bundle: _Bundle, provider: Provider) -> BrokenRule | None:
     group, label = bundle.group, _label(provider)
     if unwanted := group.forbidden & provider.traits:
-        return Fault("trait", f"{label} has the forbidden trait {some_of(sorted(unwanted))}")
+        return BrokenRule("trait", f"{label} has the forbidden trait {some_of(sorted(unwanted))}")
     if group.suffix and (absent := group.required - provider.traits):
-        return Fault("trait", f"{label} lacks {some_of(sorted(absent))} for group {group.suffix}")
+        return BrokenRule(
+            "trait", f"{label} lacks {some_of(sorted(absent))} for group {group.suffix}"
+        )
     for resource, amount in bundle.resources:
         inventory, asks = provider.inventories[resource], f"asks {amount} {resource} of {label}"
         if amount < inventory.min_unit:
-            return Fault("min-unit", f"{asks}; min_unit is {inventory.min_unit}")
+            return BrokenRule("min-unit", f"{asks}; min_unit is {inventory.min_unit}")
         if not _on_a_step(amount, inventory):
             kind = "power" if inventory.power_stepping else "multiple"
-            return Fault("step-size", f"{asks}, which is not a {kind} of {inventory.step_size}")
+            return BrokenRule(
+                "step-size", f"{asks}, which is not a {kind} of {inventory.step_size}"
+            )
     return None
 
 

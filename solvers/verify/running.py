@@ -10,10 +10,10 @@ from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud, Group, Host, Server
 from instances.model.hardware import Cell
 from instances.model.names import some_of
-from solvers.verify.cells import core_limit, cpu_charges, memory_limit, page_limit
-from solvers.verify.charges import Usage, add
-from solvers.verify.devices import pool_charges, pools_taken
-from solvers.verify.providers import inventory_charges
+from solvers.verify.cells import core_limit, cpu_amounts, memory_limit, page_limit
+from solvers.verify.devices import pool_amounts, pools_taken
+from solvers.verify.limits import Used, add
+from solvers.verify.providers import inventory_amounts
 
 _OVERFULL = {
     "capacity": "an inventory",
@@ -29,8 +29,8 @@ _OVERFULL = {
 class Occupancy:
     """What the live guests and the allocations hold."""
 
-    hosts: dict[Host, Usage] = field(default_factory=dict)
-    shared: Usage = field(default_factory=dict)
+    hosts: dict[Host, Used] = field(default_factory=dict)
+    shared: Used = field(default_factory=dict)
     guests: Counter[Host] = field(default_factory=Counter)
     """A host is listed once it has been in use."""
     members: defaultdict[Group, Counter[Host]] = field(default_factory=lambda: defaultdict(Counter))
@@ -43,7 +43,7 @@ def running_occupancy(cloud: Cloud) -> Occupancy:
         host = cloud.hosts[cloud.host_index[server.placement.host]]
         occupancy.guests[host] += 1
         _hold(occupancy, host, server.resources, server.placement)
-        _seat(server, host, occupancy.hosts[host], lone_threads)
+        _hold_cells(server, host, occupancy.hosts[host], lone_threads)
         if server.group:
             occupancy.members[server.group][host] += 1
     for allocation in cloud.allocations:
@@ -57,14 +57,16 @@ def _hold(
 ) -> None:
     usage = occupancy.hosts.setdefault(host, {})
     held = {p: rest.providers[p.name] for p in host.providers if p.name in rest.providers}
-    charged = held | {host.hardware.root: own}
-    add(usage, inventory_charges(charged, shared=False))
-    add(occupancy.shared, inventory_charges(charged, shared=True))
+    taken = held | {host.hardware.root: own}
+    add(usage, inventory_amounts(taken, shared=False))
+    add(occupancy.shared, inventory_amounts(taken, shared=True))
     if rest.pci:
-        add(usage, pool_charges(pools_taken(host.hardware, rest.pci)))
+        add(usage, pool_amounts(pools_taken(host.hardware, rest.pci)))
 
 
-def _seat(server: Server, host: Host, usage: Usage, lone: dict[tuple[Host, Cell], int]) -> None:
+def _hold_cells(
+    server: Server, host: Host, usage: Used, lone: dict[tuple[Host, Cell], int]
+) -> None:
     topology, hardware, placement = server.demand.topology, host.hardware, server.placement
     if topology is None:
         return
@@ -73,7 +75,7 @@ def _seat(server: Server, host: Host, usage: Usage, lone: dict[tuple[Host, Cell]
         guest, cell = topology.cells[index], cells[placement.cells[index]]
         limits = page_limit(cell, size_kb), memory_limit(hardware, cell)
         add(usage, tuple((limit, guest.memory_mb) for limit in limits))
-        add(usage, cpu_charges(topology, index, hardware, cell))
+        add(usage, cpu_amounts(topology, index, hardware, cell))
         if cell.threads_per_core == 2:
             cores = core_limit(cell)
             whole, lone[host, cell] = _pin(

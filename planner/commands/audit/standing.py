@@ -6,7 +6,7 @@ from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.nova import commands
 from planner.commands.audit.report import Finding
-from solvers.verify.charges import Usage
+from solvers.verify.limits import Used
 from solvers.verify.running import Occupancy, running_occupancy
 
 
@@ -21,7 +21,7 @@ def standing_findings(cloud: Cloud) -> Iterator[Finding]:
     yield from _broken_groups(occupancy)
 
 
-def _excesses(usage: Usage) -> Iterator[tuple[str, str, dict[str, int]]]:
+def _excesses(usage: Used) -> Iterator[tuple[str, str, dict[str, int]]]:
     for limit, used in usage.items():
         if used > limit.capacity:
             what = limit.what.removesuffix(" of the host")

@@ -10,9 +10,9 @@ from planner.commands.regret.valid import valid_placements
 from solvers import Budget, Policy, check, place_all, repack, simulate
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank
-from solvers.exact.questions import EVERYTHING
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import first_packing
+from solvers.exact.subproblems import EVERYTHING
+from solvers.exact.warm_start import first_packing
 from solvers.verify import Evaluation
 
 OBJECTIVES = "admitted", "soft_misses", "host_cost"

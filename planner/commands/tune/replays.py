@@ -10,7 +10,7 @@ from instances.model.cloud import Cloud
 from planner.commands.regret.valid import valid_placements
 from planner.workers.pool import Failure, Pool
 from solvers import Policy, simulate
-from solvers.model.load import gauge
+from solvers.model.load import load_formula
 
 Job = tuple[Cloud, Policy, int]
 
@@ -43,18 +43,23 @@ def replay(job: Job) -> Replay:
 
 def balance(cloud: Cloud, placements: Sequence[Placement]) -> dict[str, float]:
     """Of the hosts in service: the highest load ever, and the deviation at the last arrival."""
-    gauges = {h.name: gauge(h.hardware, LoadWeights()) for h in cloud.hosts if h.in_service}
-    used = dict.fromkeys(gauges, 0)
+    formulas = {
+        h.name: load_formula(h.hardware, LoadWeights()) for h in cloud.hosts if h.in_service
+    }
+    used = dict.fromkeys(formulas, 0)
     for server in cloud.servers:
         if (name := server.placement.host) in used:
-            used[name] += gauges[name].reading(server.resources)
-    peak = max((used[name] / gauges[name].full for name in used), default=0.0)
+            used[name] += formulas[name].load(server.resources)
+    peak = max((used[name] / formulas[name].full for name in used), default=0.0)
     homes, waiting = {p.request: p.host for p in placements}, len(cloud.requests)
     for arrives, request in cloud.timeline():
         if (host := homes.get(request.name)) in used:
-            used[host] += (1 if arrives else -1) * gauges[host].reading(request.demand.resources)
-            peak = max(peak, used[host] / gauges[host].full)
+            used[host] += (1 if arrives else -1) * formulas[host].load(request.demand.resources)
+            peak = max(peak, used[host] / formulas[host].full)
         waiting -= arrives
         if not waiting:
             break
-    return {"peak_load": peak, "imbalance": pstdev([used[n] / gauges[n].full for n in used] or [0])}
+    return {
+        "peak_load": peak,
+        "imbalance": pstdev([used[n] / formulas[n].full for n in used] or [0]),
+    }

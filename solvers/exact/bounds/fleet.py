@@ -19,7 +19,7 @@ from solvers.model.problem import Problem
 Needs = Sequence[tuple[Surrogate, int]]
 """Constraints, each with the capacity that the hosts in use must have."""
 
-_SLACK_STEPS = 2**20  # in which spare capacity is measured, as a share of the need
+_SLACK_STEPS = 2**20  # Spare capacity is measured in so many parts of the need.
 
 
 class FleetModel:
@@ -70,9 +70,8 @@ class FleetModel:
             return None
         counts = np.array([outcome.solver.value(count) for count in opened], dtype=np.int64)
         order = np.lexsort((-load[self._paid], self._class_of))
-        rank_in_class = np.arange(len(order)) - (self._sizes.cumsum() - self._sizes).repeat(
-            self._sizes
-        )
+        firsts = self._sizes.cumsum() - self._sizes
+        rank_in_class = np.arange(len(order)) - firsts.repeat(self._sizes)
         chosen: NDArray[np.bool_] = self._always.copy()
         chosen[self._paid[order]] = rank_in_class < counts.repeat(self._sizes)
         return chosen

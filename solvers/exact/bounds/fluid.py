@@ -5,7 +5,7 @@ guests, its fillings are generated as columns, so that the room that none of the
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from functools import lru_cache
 from math import ceil, gcd
 from typing import NamedTuple
@@ -23,12 +23,13 @@ from solvers.model.modes import Usage, Way
 # Past this many classes, or pairs of a product and a class, the classes of a kind share one pool.
 _MOST_CLASSES = 40
 _MOST_PAIRS = 8_000
-# Fillings are generated only for a row that is this small, in the ways that follow.
+# Fillings are generated only for a row within all of these limits. Past them, the knapsacks are
+# slow and the room that fillings leave unused is slight.
 _MOST_GUESTS_A_ROW = 6
 _MOST_SIZES = 64
 _MOST_STEPS = 4_096
 _MOST_CAPACITIES = 8
-_PENALTY = 1_000  # for passing a cap by one, in units of the dearest step of the objective
+_PENALTY = 1_000  # Passing a cap by one costs so many of the objective's dearest steps.
 
 
 class _Option(NamedTuple):
@@ -208,18 +209,13 @@ def _pooled_rows(classes: HostClasses, resource_of_row: Ints) -> dict[int, int]:
     """For each row, the first row on which the same products use the same amounts."""
     users: defaultdict[int, set[tuple[int, int]]] = defaultdict(set)
     for product, fit in classes.fits.items():
-        for row, amount in set(_uses(fit)):
+        for row, amount in fit.uses:
             users[row].add((product, amount))
     first: dict[Hashable, int] = {}
     return {
         row: first.setdefault((resource_of_row[row], frozenset(own)), row)
         for row, own in sorted(users.items())
     }
-
-
-def _uses(fit: Fit) -> Iterator[tuple[int, int]]:
-    options = (option for mode in fit.modes for choice in mode.choices for option in choice.options)
-    return (use for option in options for use in option.way.usage)
 
 
 def _pooled_modes(fit: Fit, pool_of: dict[int, int]) -> list[_Mode]:

@@ -12,7 +12,7 @@ from solvers.exact.bounds.volume import unplaceable_value
 from solvers.model.problem import Problem
 
 
-class Spread(NamedTuple):
+class GroupSpread(NamedTuple):
     """The most members of one group that are alive together, and the kinds that they fit."""
 
     group: Group
@@ -24,7 +24,7 @@ class Spread(NamedTuple):
 
     @property
     def soft(self) -> bool:
-        return self.group.policy == "soft-anti-affinity"
+        return self.group.is_soft
 
     @property
     def per_host(self) -> int:
@@ -44,18 +44,18 @@ class GroupNeeds:
                 by_group[item.group].append(index)
         self.spreads = [self._spread(group, members) for group, members in by_group.items()]
 
-    def _spread(self, group: Group, members: list[int]) -> Spread:
+    def _spread(self, group: Group, members: list[int]) -> GroupSpread:
         problem = self._problem
         items = [problem.items[index] for index in members]
         changes = [(item.first, len(item.requests)) for item in items]
         changes += [(item.last + 1, -len(item.requests)) for item in items]
         alive = max(accumulate(change for _, change in sorted(changes)))
         kinds = np.logical_or.reduce(problem.table.eligible[[item.shape for item in items]])
-        spread = Spread(group, alive, min(item.value for item in items), kinds, 0)
+        spread = GroupSpread(group, alive, min(item.value for item in items), kinds, 0)
         running = (n for host, n in problem.running[group].items() if kinds[problem.kind_of[host]])
         return spread._replace(taken=sum(min(n, spread.per_host) for n in running))
 
-    def _excess(self, spread: Spread) -> int:
+    def _excess(self, spread: GroupSpread) -> int:
         """The members for whom no host is left, even with all of their hosts open."""
         places = int(self._hosts @ spread.kinds) * spread.per_host - spread.taken
         return max(0, spread.members - places)

@@ -12,7 +12,7 @@ from solvers.model.fits import Floats
 Terms = list[tuple[int, float]]
 """Pairs of a variable or a constraint, by number, and a coefficient."""
 
-_ROUNDING = 1e-12  # well above the relative error of the sums in a proof
+_ROUNDING = 1e-12  # This is well above the relative error of the sums in a proof
 
 
 def new_solver() -> pywraplp.Solver:

@@ -8,7 +8,7 @@ import numpy as np
 from solvers.exact.bounds.volume import distinct_lines
 from solvers.exact.packing import Packing
 from solvers.model.fits import Fit, Ints
-from solvers.model.problem import Kind
+from solvers.model.problem import HostKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class Product:
     shape: int
     items: list[int]
     supply: dict[int, int]
-    """A value to the number of requests that have it."""
+    """How many requests have each value."""
     per_host: int
 
     @property
@@ -61,6 +61,11 @@ class Relaxation:
         kinds = (self._classes(kind, free, cost) for kind in self.problem.kinds)
         self.kinds = [kind for kind in kinds if kind.most.any()]
 
+    @property
+    def product_of(self) -> dict[int, int]:
+        """The number of each item's product."""
+        return {item: n for n, product in enumerate(self.products) for item in product.items}
+
     def _products(self, items: list[int], apart: Collection[int]) -> list[Product]:
         specs, left = self.problem.items, self.base.left
         merged: dict[Hashable, list[int]] = {}
@@ -77,7 +82,7 @@ class Relaxation:
             products.append(Product(specs[members[0]].shape, members, supply, per_host))
         return products
 
-    def _classes(self, kind: Kind, free: Ints, cost: Ints) -> HostClasses:
+    def _classes(self, kind: HostKind, free: Ints, cost: Ints) -> HostClasses:
         fits = {n: kind.fits[p.shape] for n, p in enumerate(self.products) if p.shape in kind.fits}
         states = np.column_stack([free[kind.hosts][:, kind.rows], cost[kind.hosts]])
         distinct, class_of = distinct_lines(states)

@@ -16,9 +16,9 @@ from solvers.exact.bounds.volume import unplaceable_value
 from solvers.model.fits import Ints
 from solvers.model.problem import Problem
 
-_MOST_MOMENTS = 1_000
-_LARGEST_COST = 2**36
-_NEED_STEPS = 4_096  # to which the least need is bisected
+_MOST_MOMENTS = 1_000  # The flow cannot be interrupted, so it is kept this small.
+_LARGEST_COST = 2**36  # Scaled costs stay below this, so that the flow solver cannot overflow.
+_NEED_STEPS = 4_096  # The least need is bisected to one part in so many, which is twelve flows.
 
 
 def flow_bound(problem: Problem, weight: Ints, capacity: int) -> tuple[int, set[int]]:

@@ -15,7 +15,7 @@ from solvers.model.problem import Problem
 
 # Past this many sets of kinds that some shape is confined to, only the most asked for are used.
 _MOST_SETS = 40
-_ROUNDING = Fraction(1, 10**15)  # above the relative error of sorting by a ratio of floats
+_ROUNDING = Fraction(1, 10**15)  # This is above the error of sorting by a ratio of floats.
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 

@@ -10,11 +10,11 @@ from solvers.exact.bounds.relaxation import HostClasses
 from solvers.exact.column_generation.master import Pattern, Prices
 from solvers.model.fits import Floats, Ints
 
-_MOST_TYPICAL_GUESTS = 3.6
-_MOST_GUESTS = 5
-_MOST_WORK = 7e8  # comparisons, for the patterns of one size
-_KEPT = 40_000  # patterns of one size
-_BATCH = 500
+# Where a host holds more guests than these, typically and at most, there are too many patterns.
+_MOST_TYPICAL_GUESTS, _MOST_GUESTS = 3.6, 5
+_MOST_WORK = 7e8  # Patterns of one size are not listed if that takes more comparisons.
+_KEPT = 40_000  # Only so many of the fullest of each size are kept, so that pricing stays quick.
+_BATCH = 500  # So many patterns grow at once, between two looks at the clock.
 
 
 class Enumeration:

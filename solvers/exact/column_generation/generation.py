@@ -16,16 +16,16 @@ from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.modes import Way
 
 _NEGLIGIBLE = 1e-6
-_MOST_CLASSES_TO_ENUMERATE = 2
-_FULLEST_A_PRODUCT = 2  # patterns to start from
-_ENUMERATED_A_ROUND = 30  # in one round
-_FOR_RECOMBINING = 1_000
-_DRIFT = 0.1  # of the guide prices towards the LP's, each round
+_MOST_CLASSES_TO_ENUMERATE = 2  # Each class has a list of its own, which is slow to make.
+# Few listed patterns enter the LP, to keep it small: at the start for each product, in each round,
+# and for the integer master.
+_FULLEST_A_PRODUCT, _ENUMERATED_A_ROUND, _FOR_RECOMBINING = 2, 30, 1_000
+_DRIFT = 0.1  # Each round moves the guide prices this far towards the LP's, which damps swings.
 
 
 @dataclass(frozen=True)
 class Proof:
-    """At these prices, no host of each class can earn more than its limit."""
+    """The proof of a bound: at these prices, no host of each class can earn more than its limit."""
 
     bound: int
     relaxation: Relaxation
@@ -34,6 +34,8 @@ class Proof:
 
 
 class ColumnGeneration:
+    """The master LP for one objective, and the pricers that add patterns to it."""
+
     def __init__(
         self, relaxation: Relaxation, rank: Rank, caps: Score, rng: np.random.Generator
     ) -> None:
@@ -57,8 +59,7 @@ class ColumnGeneration:
 
     def learn(self, packing: Packing) -> None:
         """Take in a packing's patterns."""
-        products = enumerate(self.relaxation.products)
-        product_of = {item: index for index, product in products for item in product.items}
+        product_of = self.relaxation.product_of
         for kind_index, kind in enumerate(self.relaxation.kinds):
             for host_class, hosts in enumerate(kind.hosts):
                 for load in {tuple(packing.loads.get(host, {}).items()): 0 for host in hosts}:
@@ -157,12 +158,7 @@ class ColumnGeneration:
         sizes: list[Counter[int]] = []
         master.solve(budget)
         target = master.value
-        while True:
-            if (
-                not self._fix_some(fixed, barred, hurry=not budget.remaining)
-                or not budget.remaining
-            ):
-                break
+        while self._fix_some(fixed, barred, hurry=not budget.remaining) and budget.remaining:
             sizes += map(contents, master.patterns[len(sizes) :])
             self._bar_wasteful(sizes, fixed, barred)
             if not self.generate(budget, target, patience=2):

@@ -6,17 +6,19 @@ import numpy as np
 
 from solvers.exact.bounds.relaxation import HostClasses
 from solvers.exact.column_generation.master import Pattern, Prices
-from solvers.model.fits import Floats, Ints
+from solvers.model.fits import PLENTY, Floats, Ints
 from solvers.model.modes import Way
 
-_WORK = 400_000  # array cells in one step of one kind
-_MOST_TRIALS = 64  # for one class
-_KEPT = 200  # new patterns in one round, unless there are more classes
+_WORK = 400_000  # One step works on about so many array cells, which the kinds share.
+_MOST_TRIALS = 64  # More trials than this on one class mostly find the same patterns again.
+_KEPT = 200  # A round adds so many patterns, or one for each class, so that the LP stays small.
 
 
 class HeuristicPricer:
+    """Finds good patterns for one kind of host quickly, and proves nothing."""
+
     def __init__(self, index: int, kind: HostClasses, rng: np.random.Generator) -> None:
-        self._index, self._fleet, self._rng = index, kind, rng
+        self._index, self._kind, self._rng = index, kind, rng
         usable = kind.most.max(axis=0)
         self._ways = [(p, way) for p, fit in kind.fits.items() if usable[p] for way in fit.ways]
         self._column = {entry: column for column, entry in enumerate(self._ways)}
@@ -24,7 +26,7 @@ class HeuristicPricer:
         self._usage = self._usage_of(self._ways)
 
     def _usage_of(self, ways: Sequence[tuple[int, Way]]) -> Ints:
-        position = {row: n for n, row in enumerate(self._fleet.rows)}
+        position = {row: n for n, row in enumerate(self._kind.rows)}
         usage = np.zeros((len(ways), len(position)), dtype=np.int64)
         for column, (_, way) in enumerate(ways):
             for row, amount in way.usage:
@@ -55,17 +57,15 @@ class HeuristicPricer:
         self._learn(seeds)
         product_of = np.array([product for product, _ in self._ways], dtype=np.int64)
         charges = np.array([prices.charge(way) for _, way in self._ways], dtype=float)
-        profit, steady = (
-            np.array(prices.products)[product_of] - charges,
-            guide[product_of] - charges,
-        )
+        profit = np.array(prices.products)[product_of] - charges
+        steady = guide[product_of] - charges
         columns = np.flatnonzero((np.maximum(profit, steady) > 0) & (wanted[product_of] > 0))
         if not len(columns) or not len(classes):
             return
         cells = len(classes) * len(columns) * max(1, self._usage.shape[1])
         trials = np.repeat(classes, np.clip(int(_WORK * share) // cells, 2, _MOST_TRIALS))
         counts = self._ruined(trials, seeds, columns)
-        left = np.minimum(self._fleet.most[trials], wanted)
+        left = np.minimum(self._kind.most[trials], wanted)
         for column in np.flatnonzero(counts.any(axis=0)):
             product = product_of[columns[column]]
             np.minimum(counts[:, column], left[:, product], out=counts[:, column])
@@ -73,9 +73,9 @@ class HeuristicPricer:
         usage = self._usage[columns]
         free = self._free[trials] - counts @ usage
         mix = np.clip(self._rng.uniform(-0.3, 1.1, (len(trials), 1)), 0.001, 1)
-        lure = np.maximum(mix * steady[columns] + (1 - mix) * profit[columns], 0)
-        lure *= profit[columns] >= 0
-        self._refill(counts, free, left, usage, product_of[columns], lure)
+        price = np.maximum(mix * steady[columns] + (1 - mix) * profit[columns], 0)
+        price *= profit[columns] >= 0
+        self._refill(counts, free, left, usage, product_of[columns], price)
 
         ways: list[tuple[int, Way]] = [self._ways[column] for column in columns]
         threshold = prices.thresholds[self._index][trials]
@@ -108,12 +108,12 @@ class HeuristicPricer:
         return counts
 
     def _refill(
-        self, counts: Ints, free: Ints, left: Ints, usage: Ints, product_of: Ints, lure: Floats
+        self, counts: Ints, free: Ints, left: Ints, usage: Ints, product_of: Ints, price: Floats
     ) -> None:
         """Add the way with the most profit for its share of the room left, until none fits."""
         rng, trials = self._rng, len(counts)
         noise = rng.random((trials, 1), np.float32) * rng.random(counts.shape, np.float32)
-        appeal = lure.astype(np.float32) * (1 + 0.6 * noise) * (left[:, product_of] > 0)
+        score = price.astype(np.float32) * (1 + 0.6 * noise) * (left[:, product_of] > 0)
         emphasis = rng.random(free.shape) ** 2 + 0.02
         bulk = rng.uniform(0.6, 1, (trials, 1)).astype(np.float32)  # below 1 favours large guests
         by_row = [(np.flatnonzero(amounts), amounts) for amounts in usage.T]
@@ -123,18 +123,16 @@ class HeuristicPricer:
             room = free[active]
             for row, (users, amounts) in enumerate(by_row):
                 if len(users) and room[:, row].min() < amounts.max():
-                    appeal *= amounts <= room[:, row, None]
+                    score *= amounts <= room[:, row, None]
             pressure = (emphasis[active] / np.maximum(room, 0.5)).astype(np.float32)
-            best = (appeal / (pressure @ weights + 1e-20) ** bulk[active]).argmax(axis=1)
-            fits = appeal[np.arange(len(active)), best] > 0
-            active, best, appeal, room = active[fits], best[fits], appeal[fits], room[fits]
+            best = (score / (pressure @ weights + 1e-20) ** bulk[active]).argmax(axis=1)
+            fits = score[np.arange(len(active)), best] > 0
+            active, best, score, room = active[fits], best[fits], score[fits], room[fits]
             taken, product = usage[best], product_of[best]
-            most = np.where(taken > 0, room // np.maximum(taken, 1), 2**31).min(
-                axis=1, initial=2**31
-            )
+            most = (room // np.maximum(taken, 1)).min(axis=1, where=taken > 0, initial=PLENTY)
             copies = np.minimum(np.maximum(most // 4, 1), left[active, product])
             counts[active, best] += copies
             free[active] -= taken * copies[:, None]
             left[active, product] -= copies
             spent = np.flatnonzero(left[active, product] == 0)
-            appeal[spent] *= product_of != product[spent, None]
+            score[spent] *= product_of != product[spent, None]

@@ -10,7 +10,7 @@ from solvers.exact.column_generation.master import Master, Pattern, contents
 from solvers.exact.cpsat.engine import Outcome, Terms, total
 from solvers.exact.packing import Rank
 
-_MOST_PATTERNS = 2_000
+_MOST_PATTERNS = 2_000  # With more, CP-SAT seldom finds a solution in the time that it gets.
 
 
 def recombine(master: Master, to_beat: int, budget: Budget) -> Counter[Pattern] | None:

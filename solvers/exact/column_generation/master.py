@@ -17,15 +17,17 @@ from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
 
-_PENALTY = 200  # for passing a cap by one, in units of the objective's largest step
-_PRICE_STEPS = 10**7
+_PENALTY = 200  # Passing a cap by one costs so many of the objective's largest steps.
+_PRICE_STEPS = 10**7  # Prices become integers up to this, which CP-SAT can add up safely.
 
 
 class Pattern(NamedTuple):
+    """What one host of a class holds."""
+
     kind: int
     host_class: int
     guests: frozenset[tuple[int, Way, int]]
-    """(product, way, count)"""
+    """Each entry is a product, a way and a count."""
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from solvers.exact.incumbent import Incumbent
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.fits import Floats
 
-_MOST_APART = 150
+_MOST_APART = 150  # Each item that is kept apart adds a row to the LP, so only so many are.
 # Past this many pairs of a shape and a kind, an LP with a row for each shape is too slow to help.
 _MOST_PAIRS = 20_000
-_SECONDS_A_PAIR = 5e-5  # to build the relaxation, which cannot be interrupted
-_PRICE_STEPS = 10_000  # in the dearest shape's price, for a surrogate constraint
+_SECONDS_A_PAIR = 5e-5  # Building the relaxation takes this, and cannot be interrupted.
+_PRICE_STEPS = 10_000  # A surrogate's weights are whole numbers up to this.
 
 Repair = Callable[[Packing, Rank, Budget], Packing]
 """Tries to make a packing as good as the best on the objectives before a rank."""
@@ -96,7 +96,7 @@ class PatternSteps:
         return patterns.proof if patterns else None
 
     def dive(self, rank: Rank, budget: Budget) -> None:
-        patterns, floor = self._diver(rank)
+        patterns, floor = self._search_for_dive(rank)
         patterns.enumerate_patterns(budget.part(0.5))
         patterns.generate(budget.part(0.5), floor)
         self._offer(Assignment(patterns.relaxation, patterns.dive(budget.part(0.7))), rank, budget)
@@ -140,7 +140,7 @@ class PatternSteps:
         patterns.learn(self._incumbent.best)
         return patterns
 
-    def _diver(self, rank: Rank) -> tuple[ColumnGeneration, int]:
+    def _search_for_dive(self, rank: Rank) -> tuple[ColumnGeneration, int]:
         """The search to dive in, and a value below which its LP need not go.
 
         Patterns can't keep a group together, so such groups stay where they are.

@@ -18,7 +18,7 @@ from solvers.model.problem import moments
 
 
 class CountModel:
-    """Seats up to `counts` of each item on `hosts`, around the `rest` of a packing.
+    """Places up to `counts` of each item on `hosts`, around the `rest` of a packing.
 
     Only if the problem is timed may the rest have guests on these hosts.
     """
@@ -34,7 +34,7 @@ class CountModel:
             self._limit_host(host)
         self._limit_shared_rows()
         self.objectives = self._lost(counts), self._misses(), self._cost()
-        """By Rank, over these hosts and items alone."""
+        """The objectives by Rank, over these hosts and items alone."""
 
     def loads(self, solver: cp_model.CpSolver) -> dict[int, Load]:
         ledger = self.problem.compiler.ledger
@@ -76,24 +76,21 @@ class CountModel:
 
     def _limit_host(self, host: int) -> None:
         items, present = self.problem.items, self.guests[host]
-        spans = {item: (items[item].first, items[item].last) for item in present}
-        for alive, free in self._crowds(host, spans).items():
+        spans = {item: items[item].span for item in present}
+        for alive, free in self._live_sets(host, spans).items():
             limit_rows(self.model, map(present.__getitem__, alive), free, self.in_use.get(host, 1))
         if host in self.in_use:
             for guests in present.values():
                 self.model.add(guests.count <= guests.most * self.in_use[host])
 
-    def _crowds(
+    def _live_sets(
         self, host: int, spans: Mapping[int, tuple[int, int]]
     ) -> dict[tuple[int, ...], list[int]]:
         """Each set of items that is alive at some moment, and the least room that it then has."""
         if not spans:
             return {}
-        items, start, end = (
-            self.problem.items,
-            min(spans.values())[0],
-            max(b for _, b in spans.values()),
-        )
+        items = self.problem.items
+        start, end = min(spans.values())[0], max(last for _, last in spans.values())
         settled = [
             (max(items[item].first, start), items[item].last, way, count)
             for (item, way), count in self._rest.loads.get(host, {}).items()
@@ -104,11 +101,11 @@ class CountModel:
         for first, last, way, count in settled:
             for row, amount in way.usage:
                 free[bisect_left(times, first) : bisect_right(times, last), row] -= amount * count
-        crowds: dict[tuple[int, ...], Ints] = {}
+        live_sets: dict[tuple[int, ...], Ints] = {}
         for moment, room in zip(times, free, strict=True):
             alive = tuple(item for item, (first, last) in spans.items() if first <= moment <= last)
-            crowds[alive] = np.minimum(room, crowds.get(alive, room))
-        return {alive: room.tolist() for alive, room in crowds.items()}
+            live_sets[alive] = np.minimum(room, live_sets.get(alive, room))
+        return {alive: room.tolist() for alive, room in live_sets.items()}
 
     def _limit_shared_rows(self) -> None:
         items = self.problem.items
@@ -120,20 +117,20 @@ class CountModel:
                         users[row][item].append((times, amount))
         for row, terms in users.items():
             settled = {item: n for (item, r), n in self._rest.shared_use.items() if r == row and n}
-            spans = {item: (items[item].first, items[item].last) for item in (*terms, *settled)}
+            spans = {item: items[item].span for item in (*terms, *settled)}
             for moment in moments(spans.values()):
                 alive = [item for item, (first, last) in spans.items() if first <= moment <= last]
                 free = self.problem.shared_free[row] - sum(settled.get(item, 0) for item in alive)
                 self.model.add(total(t for item in alive for t in terms.get(item, ())) <= free)
 
     def _lost(self, counts: Mapping[int, int]) -> cp_model.LinearExpr:
-        seated: defaultdict[int, Terms] = defaultdict(list)
+        placed: defaultdict[int, Terms] = defaultdict(list)
         for present in self.guests.values():
             for item, guests in present.items():
-                seated[item].append((guests.count, 1))
+                placed[item].append((guests.count, 1))
         self.left_out = {item: self.model.new_int_var(0, n, "") for item, n in counts.items()}
         for item, left_out in self.left_out.items():
-            self.model.add(total(seated[item]) + left_out == counts[item])
+            self.model.add(total(placed[item]) + left_out == counts[item])
         return total((n, self.problem.items[item].value) for item, n in self.left_out.items())
 
     def _misses(self) -> cp_model.LinearExpr:

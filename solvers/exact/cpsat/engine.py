@@ -1,4 +1,4 @@
-"""Running CP-SAT within a search."""
+"""Runs CP-SAT within a time budget."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -24,7 +24,7 @@ def total(terms: Iterable[tuple[cp_model.IntVar, int]]) -> cp_model.LinearExpr:
 
 
 class Outcome:
-    """What CP-SAT made of a model in the time that a search has left."""
+    """What CP-SAT made of a model in the time that a budget has left."""
 
     def __init__(self, model: cp_model.CpModel, budget: Budget, **parameters: Any) -> None:
         self.solver = solver = cp_model.CpSolver()

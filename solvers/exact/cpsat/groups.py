@@ -11,7 +11,7 @@ from solvers.exact.cpsat.guests import Guests
 from solvers.model.problem import Problem, moments
 
 Members = Mapping[tuple[int, int], Guests]
-"""(item, host) to the variables of a group's members."""
+"""The variables of a group's members, by item and host."""
 
 _sum = cp_model.LinearExpr.sum
 
@@ -36,12 +36,12 @@ class GroupRule:
 
     def misses(self) -> list[cp_model.LinearExprT]:
         """Add the rule to the model, and return the terms of its soft misses."""
-        if self._group.policy == "anti-affinity":
+        if self._group.must_be_apart:
             self._keep_apart()
             return []
         if self._problem.timed:
             return list(self._in_order_of_arrival())
-        if self._group.policy == "soft-anti-affinity":
+        if self._group.prefers_apart:
             return list(self._crowding())
         return self._keep_together()
 
@@ -49,11 +49,10 @@ class GroupRule:
         items = self._problem.items
         for host, present in self._by_host.items():
             limit = max(0, self._group.max_per_host - self._running[host])
-            counts: list[tuple[int, cp_model.LinearExprT]] = [
-                (i, g.count) for i, g in present.items()
-            ]
+            counts: list[tuple[int, cp_model.LinearExprT]]
+            counts = [(item, guests.count) for item, guests in present.items()]
             counts += [(item, n) for (item, home), n in self._settled.items() if home == host]
-            for moment in moments((items[item].first, items[item].last) for item, _ in counts):
+            for moment in moments(items[item].span for item, _ in counts):
                 alive = [n for item, n in counts if items[item].first <= moment <= items[item].last]
                 self._model.add(_sum(alive) <= limit)
 
@@ -72,9 +71,9 @@ class GroupRule:
                 for guests in present.values():
                     model.add(guests.count <= guests.most * new_homes[-1])
         first_is_free = 0 if self._running or self._settled else 1
-        misses = model.new_int_var(0, len(new_homes) if self._is_soft else 0, "")
+        misses = model.new_int_var(0, len(new_homes) if self._group.is_soft else 0, "")
         model.add(misses >= _sum(new_homes) - first_is_free)
-        return [misses] if self._is_soft else []
+        return [misses] if self._group.is_soft else []
 
     def _in_order_of_arrival(self) -> Iterator[cp_model.LinearExprT]:
         """Each member is an item of its own, judged against those who came earlier and remain."""
@@ -105,8 +104,8 @@ class GroupRule:
         settled: Counter[int],
     ) -> cp_model.IntVar:
         model = self._model
-        miss = model.new_int_var(0, int(self._is_soft), "")
-        if self._group.policy == "soft-anti-affinity":
+        miss = model.new_int_var(0, int(self._group.is_soft), "")
+        if self._group.prefers_apart:
             for host, here in homes.items():
                 for neighbour in [1] if settled[host] else (o[host] for o in earlier if host in o):
                     model.add(miss >= here + neighbour - 1)
@@ -119,7 +118,3 @@ class GroupRule:
                 company = _sum([other[host] for other in earlier if host in other])
                 model.add(miss + company >= here + anyone - 1)
         return miss
-
-    @property
-    def _is_soft(self) -> bool:
-        return self._group.policy.startswith("soft")

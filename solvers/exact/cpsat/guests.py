@@ -88,16 +88,16 @@ class Guests:
             return +Counter({way: solver.value(times) for way, times in self.parts})
         found: Counter[Way] = Counter()
         for guests, taken in self._batches:
-            # Dealt round like cards: a site's picks lie together and number no more than the
-            # guests, so no guest gets a site twice.
-            deck = [
+            # The picks go to the guests round robin. A site's picks lie together and number no
+            # more than the guests, so no guest gets a site twice.
+            picks = [
                 option.way
                 for choice in taken
                 for option, times in sorted(choice, key=lambda entry: str(entry[0].holds))
                 for _ in range(solver.value(times))
             ]
-            hands = solver.value(guests)
-            found.update(ledger.join(deck[hand::hands]) for hand in range(hands))
+            count = solver.value(guests)
+            found.update(ledger.join(picks[guest::count]) for guest in range(count))
         return found
 
 

@@ -22,8 +22,6 @@ def model_size(problem: Problem) -> int:
         for kind, fits in zip(problem.kinds, table.fit_of.T, strict=True)
     )
     moments = int(problem.arrays.last.max(initial=0))
-    ordered = Counter(
-        i.group for i in problem.items if i.group and i.group.policy != "anti-affinity"
-    )
+    ordered = Counter(item.group for item in problem.items if not item.movable)
     pairs = sum(members**2 for members in ordered.values()) if problem.timed else 0
     return ways * (1 + moments // 20) + pairs * len(problem.cost) // 4

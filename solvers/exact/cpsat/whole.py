@@ -49,8 +49,7 @@ def _open_like_hosts_in_order(whole: CountModel) -> None:
 
 def _add_pricing_cuts(whole: CountModel, proof: Proof) -> None:
     """Give CP-SAT's own LP the strength of the pattern bound."""
-    products = enumerate(proof.relaxation.products)
-    product_of = {item: index for index, product in products for item in product.items}
+    product_of = proof.relaxation.product_of
     for kind, limits in zip(proof.relaxation.kinds, proof.limits, strict=True):
         for hosts, limit in zip(kind.hosts, limits, strict=True):
             for host in hosts:

@@ -1,1 +1,1 @@
-"""Budgetes that improve a packing and prove nothing."""
+"""Searches that improve a packing and prove nothing."""

@@ -9,16 +9,17 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.exact.bounds.fleet import FleetModel
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.layout import Layout, Seats
-from solvers.exact.local_search.overload import Attempt, Hosts
+from solvers.exact.local_search.encoding import EncodedPacking, Encoding
+from solvers.exact.local_search.overload import OpenHosts, OverloadSearch
 from solvers.exact.packing import ANY, Rank, Score
 
-_FIRST_PATIENCE = 0.2  # seconds without progress, after which a target is given up
+_FIRST_PATIENCE = 0.2  # A target is given up after so many seconds without progress.
 # A target gets as long as all of the work before it, and this much more.
 _FIRST_SECONDS, _SECONDS_A_GUEST = 2.0, 5e-5
-_SECONDS_BETWEEN_LOOKS = 0.2  # at what other threads have found
-_SECONDS_TO_CHOOSE = 0.3  # a fleet
-_MOST_NEW_HOSTS = None, 0, 2, None, 1  # that a fleet may open, in turn after each failure
+_SECONDS_BETWEEN_LOOKS = 0.2  # The search looks this often at what other threads have found.
+_SECONDS_TO_CHOOSE = 0.3  # Choosing a fleet may take this long, since any roomy one will do.
+# After each failure the next of these limits on new hosts applies, so that the fleets differ.
+_MOST_NEW_HOSTS = None, 0, 2, None, 1
 
 
 class Descent:
@@ -32,21 +33,21 @@ class Descent:
         self,
         incumbent: Incumbent,
         rank: Rank,
-        layout: Layout,
+        encoding: Encoding,
         fleets: Callable[[Score], FleetModel],
         rng: np.random.Generator,
     ) -> None:
-        self._incumbent, self._rank, self._layout, self._rng = incumbent, rank, layout, rng
+        self._incumbent, self._rank, self._encoding, self._rng = incumbent, rank, encoding, rng
         self._fleets = lru_cache(1)(fleets)
         self._adopt_incumbent()
-        self._attempt: Attempt | None = None
-        self._unfinished: Seats | None = None
+        self._attempt: OverloadSearch | None = None
+        self._unfinished: EncodedPacking | None = None
         """Where the last attempt stood when it was given up."""
         # The target is `_step` below the best value. Each failure in a row gives up twice as much.
         self._step, self._retreat = ANY, 0
-        self._patience, self._failures = _FIRST_PATIENCE * min(4, 1 + layout.hosts / 600), 0
+        self._patience, self._failures = _FIRST_PATIENCE * min(4, 1 + encoding.hosts / 600), 0
         self._started = self._next_offer = time.monotonic()
-        self._first_seconds = _FIRST_SECONDS + _SECONDS_A_GUEST * len(self._seats.bins)
+        self._first_seconds = _FIRST_SECONDS + _SECONDS_A_GUEST * len(self._packed.bins)
         self.stuck = False
         """Whether even the smallest step has failed, since the last success."""
 
@@ -69,7 +70,7 @@ class Descent:
                 self._fail()
         self._offer()
 
-    def _too_slow(self, attempt: Attempt, objective_ends: Budget) -> bool:
+    def _too_slow(self, attempt: OverloadSearch, objective_ends: Budget) -> bool:
         """A distant target gives way in time for a nearer one to be reached."""
         earlier = time.monotonic() - self._started - attempt.seconds
         allowed = self._first_seconds + earlier
@@ -78,7 +79,7 @@ class Descent:
 
     def _adopt_incumbent(self) -> None:
         best = self._incumbent.best
-        self._score, self._seats = self._incumbent.judge(best), self._layout.seats(best)
+        self._score, self._packed = self._incumbent.judge(best), self._encoding.encode(best)
 
     def _catch_up(self) -> None:
         """Take in what other steps have found and proven."""
@@ -102,25 +103,22 @@ class Descent:
         self._step = max(1, min(self._step, score[rank] - self._floor()))
         return score.aiming(rank, score[rank] - self._step)
 
-    def _aim(self, budget: Budget) -> Attempt | None:
+    def _aim(self, budget: Budget) -> OverloadSearch | None:
         """Start an attempt from the best packing; None if no fleet is found for it."""
-        caps, layout = self._caps(), self._layout
-        seats, most_new = self._seats, _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)]
+        caps, encoding = self._caps(), self._encoding
+        packed, most_new = self._packed, _MOST_NEW_HOSTS[self._failures % len(_MOST_NEW_HOSTS)]
         if self._unfinished and self._rank == Rank.COST:
             # The fleet may grow by what the easier target pays for, but is not chosen afresh.
             cost = self._incumbent.problem.cost
-            seats, most_new = self._unfinished, 2 + self._retreat // int(cost[cost > 0].min())
+            packed, most_new = self._unfinished, 2 + self._retreat // int(cost[cost > 0].min())
         self._unfinished = None
-        hosts: Hosts | None = np.ones(layout.hosts, dtype=bool)
+        hosts: OpenHosts | None = np.ones(encoding.hosts, dtype=bool)
         if self._rank == Rank.COST:
-            hosts = self._fleets(caps._replace(cost=0)).roomiest(
-                caps.cost,
-                layout.host_loads(seats),
-                most_new,
-                budget.part(most=_SECONDS_TO_CHOOSE),
-            )
+            fleets, loads = self._fleets(caps._replace(cost=0)), encoding.host_loads(packed)
+            choosing = budget.part(most=_SECONDS_TO_CHOOSE)
+            hosts = fleets.roomiest(caps.cost, loads, most_new, choosing)
         if hosts is not None:
-            self._attempt = Attempt(layout, seats, hosts, caps, self._rng)
+            self._attempt = OverloadSearch(encoding, packed, hosts, caps, self._rng)
         return self._attempt
 
     def _retarget(self) -> None:
@@ -129,10 +127,10 @@ class Descent:
         else:
             self._attempt = None
 
-    def _succeed(self, attempt: Attempt) -> None:
-        self._seats, self.stuck = attempt.seats, False
+    def _succeed(self, attempt: OverloadSearch) -> None:
+        self._packed, self.stuck = attempt.packed, False
         if self._rank == Rank.COST:
-            used = self._layout.host_loads(self._seats) > 0
+            used = self._encoding.host_loads(self._packed) > 0
             value = int(self._incumbent.problem.cost[used].sum())
         else:
             value = attempt.value(self._rank)
@@ -151,12 +149,12 @@ class Descent:
         else:
             self._retreat = min(max(2 * self._retreat, self._step // 8, 1), self._step - 1)
             self._step -= self._retreat
-            self._unfinished = self._attempt.seats if self._attempt else None
+            self._unfinished = self._attempt.packed if self._attempt else None
         self._retarget()
 
     def _offer(self) -> None:
-        """Spelling a packing out is slow on a large cloud, so it is done only now and then."""
+        """Decoding a packing is slow on a large cloud, so it is done only now and then."""
         started = time.monotonic()
         if self._score[: self._rank + 1] < self._incumbent.score[: self._rank + 1]:
-            self._incumbent.offer(self._layout.packing(self._seats))
+            self._incumbent.offer(self._encoding.decode(self._packed))
             self._next_offer = time.monotonic() + 10 * (time.monotonic() - started)

@@ -13,13 +13,15 @@ from solvers.exact.cpsat.engine import QUICK, Outcome, total
 from solvers.exact.packing import Load, Packing, Rank, Score
 from solvers.model.fits import Floats
 
-_SECONDS_EACH = 0.25
-_MOST_NEWCOMERS = 8
-_GUESTS_A_HOST = 8  # in a window of time
-_TIE_STEPS = 200
+_SECONDS_EACH = 0.25  # Many quick neighbourhoods gain more than a few thorough ones.
+_MOST_NEWCOMERS = 8  # So many items that are left out are offered at once, to keep models small.
+_GUESTS_A_HOST = 8  # For the same reason, a window of time holds so many guests for each host.
+_TIE_STEPS = 200  # Sizes are rounded to so many steps where they break ties.
 
 
 class Neighbourhoods:
+    """The search. Its neighbourhoods grow while CP-SAT finishes them, and shrink otherwise."""
+
     def __init__(self, rng: np.random.Generator, judge: Callable[[Packing], Score]) -> None:
         self._rng, self._judge = rng, judge
         self._size = 5.0
@@ -51,7 +53,7 @@ class Neighbourhoods:
         bargain = [items[i].value / self._problem.sizes[items[i].shape] for i in waiting]
         chosen = [waiting[n] for n in self._sample(np.sqrt(bargain), _MOST_NEWCOMERS)]
         group = items[chosen[0]].group
-        if group and group.policy == "affinity":
+        if group and group.must_be_together:
             chosen += [item for item in waiting if items[item].group is group]
         return {item: left[item] for item in chosen}
 
@@ -90,7 +92,7 @@ class Neighbourhoods:
 
     def _hosts_of(self, group: Group | None, most: int, always: bool = False) -> list[int]:
         """Hosts of a group's members, where moving those may help."""
-        if not group or not (always or group.policy in ("affinity", "soft-affinity")):
+        if not group or not (always or group.wants_together):
             return []
         present = Counter(self._problem.running[group])
         for (_, host), count in self._packing.members.get(group, {}).items():
@@ -138,13 +140,13 @@ class Neighbourhoods:
             packing.put(old)
 
     def _loosened(self, hosts: list[int], newcomers: Mapping[int, int]) -> dict[int, Load]:
-        """The guests to seat again: all, or over a long time only those of one window."""
+        """The guests to place again: all, or over a long time only those of one window."""
         loads, items = self._packing.loads, self._problem.items
         guests = [(host, entry) for host in hosts for entry in loads.get(host, {})]
         most = round(self._size * _GUESTS_A_HOST)
         if self._problem.timed and len(guests) > most:
             anchor = items[next(iter(newcomers), guests[self._rng.integers(len(guests))][1][0])]
-            spans = np.array([(items[item].first, items[item].last) for _, (item, _) in guests])
+            spans = np.array([items[item].span for _, (item, _) in guests])
             distance = np.maximum(
                 np.maximum(spans[:, 0] - anchor.first, anchor.first - spans[:, 1]), 0
             )

@@ -12,39 +12,39 @@ from numpy.typing import NDArray
 
 from solvers.budget import Budget
 from solvers.exact.local_search import rounds
-from solvers.exact.local_search.layout import Layout, Seats
+from solvers.exact.local_search.encoding import EncodedPacking, Encoding
 from solvers.exact.local_search.state import MISSES_ROW, NONE, VALUE_ROW
 from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Ints
 
-Hosts = NDArray[np.bool_]
+OpenHosts = NDArray[np.bool_]
 """By host, whether it is open."""
 
 _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dealt out again.
-_FIRST_WORK = 50_000
-_LEAST_HOSTS_A_THREAD = 32
+_FIRST_WORK = 50_000  # The first round does this much work. Later ones adapt to the clock.
+_LEAST_HOSTS_A_THREAD = 32  # With fewer hosts, a thread has too few moves to choose from.
 # Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings,
 # and timelines, where one weight serves all of a row's slots. Without time, the two take turns.
 _LONG_MEMORY, _SHORT_MEMORY, _ROUNDS_A_MEMORY = 1.0, 0.2, 30
 _PROGRESS = 0.95  # Overload must fall to this share of its least so far to count as progress.
 
 
-class Attempt:
+class OverloadSearch:
     """One search for a packing within `caps` on the `open_hosts`, which can be resumed."""
 
     def __init__(
         self,
-        layout: Layout,
-        seats: Seats,
-        open_hosts: Hosts,
+        encoding: Encoding,
+        packed: EncodedPacking,
+        open_hosts: OpenHosts,
         caps: Score,
         rng: np.random.Generator,
     ) -> None:
         self.caps, self._rng = caps, rng
         self._hosts = np.flatnonzero(open_hosts)
-        self._states = layout.empty_states(seats.ways, caps)
+        self._states = encoding.empty_states(packed.ways, caps)
         self._state = state = self._states[0]
-        bins = np.where(np.append(open_hosts, False)[seats.bins], seats.bins, layout.hosts)
+        bins = np.where(np.append(open_hosts, False)[packed.bins], packed.bins, encoding.hosts)
         rounds.load(state, rng.permutation(np.flatnonzero(~state.guests["fixed"])), bins)
         self._work, self._rounds = _FIRST_WORK, 0
         self._shares: list[Ints] = []
@@ -61,10 +61,10 @@ class Attempt:
         self._begin()
 
     @property
-    def seats(self) -> Seats:
+    def packed(self) -> EncodedPacking:
         guests = self._state.guests
         bins = np.minimum(guests["bin"], self._state.hosts).astype(np.int64)
-        return Seats(bins, np.where(bins < self._state.hosts, guests["way"], NONE))
+        return EncodedPacking(bins, np.where(bins < self._state.hosts, guests["way"], NONE))
 
     def value(self, rank: Rank) -> int:
         """The value lost or the misses, as they stand."""
@@ -89,9 +89,8 @@ class Attempt:
                 took = time.monotonic() - started
                 if not overload:
                     return True
-                self._work = (
-                    int(self._work * min(2, _ROUND_SECONDS / max(took, 1e-6))) + _FIRST_WORK // 4
-                )
+                growth = min(2, _ROUND_SECONDS / max(took, 1e-6))
+                self._work = int(self._work * growth) + _FIRST_WORK // 4
                 self.seconds += took
                 self.stalled_seconds += took
                 if overload < self._least * _PROGRESS:
@@ -101,7 +100,7 @@ class Attempt:
         return None
 
     def _round(self, threads: int, helpers: ThreadPoolExecutor) -> float:
-        """Budget for a short while. Returns a measure of the overload that is left."""
+        """Search for a short while. Returns a measure of the overload that is left."""
         self._rounds += 1
         seed = int(self._rng.integers(2**31 - threads))
         # A group that spans two threads' hosts cannot move, so at times one thread has them all.

@@ -12,7 +12,7 @@ from solvers.budget import Budget
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.compilation import ready_or_start_compiling
-from solvers.exact.local_search.layout import Layout
+from solvers.exact.local_search.encoding import Encoding
 from solvers.exact.packing import ANY, Packing, Rank, Score
 from solvers.model.problem import Problem
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Over a timeline this long, most guests are briefer than a slot, and the sweep does better.
 _MOST_GUESTS_A_HOST = 2_000
-_HARD_AFTER = 1.0  # seconds
+_HARD_AFTER = 1.0  # A problem that is still open after so many seconds is worth the loading.
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
 
 
@@ -56,7 +56,7 @@ class LocalSearch:
     ) -> None:
         self._incumbent, self._fleets, self._rng = incumbent, fleets, rng
         self._descents: dict[Rank, Descent] = {}
-        self._layout: Layout | None = None
+        self._encoding: Encoding | None = None
 
     @cached_property
     def _neighbourhoods(self) -> "Neighbourhoods":
@@ -64,16 +64,16 @@ class LocalSearch:
 
         return Neighbourhoods(self._rng, self._incumbent.judge)
 
-    def _laid_out(self, budget: Budget) -> Layout:
-        self._layout = self._layout or Layout(self._incumbent.best, budget.cores)
-        return self._layout
+    def _encoded(self, budget: Budget) -> Encoding:
+        self._encoding = self._encoding or Encoding(self._incumbent.best, budget.cores)
+        return self._encoding
 
     def descend(self, rank: Rank, budget: Budget, objective_ends: Budget) -> None:
         from solvers.exact.local_search.descent import Descent
 
         if rank not in self._descents:
-            layout = self._laid_out(budget)
-            self._descents[rank] = Descent(self._incumbent, rank, layout, self._fleets, self._rng)
+            encoding = self._encoded(budget)
+            self._descents[rank] = Descent(self._incumbent, rank, encoding, self._fleets, self._rng)
         self._descents[rank].run(budget, objective_ends)
 
     def has_started(self, rank: Rank) -> bool:
@@ -105,21 +105,21 @@ class LocalSearch:
         """Like `repair_by_neighbourhoods`, but it also keeps what the packing has at `rank`."""
         caps = self._incumbent.score.aiming(rank, self._incumbent.judge(packing)[rank])
         return (
-            relieved(packing, caps, self._laid_out(budget), self._rng, budget.part(most=1))
+            relieved(packing, caps, self._encoded(budget), self._rng, budget.part(most=1))
             or packing
         )
 
 
 def relieved(
-    packing: Packing, caps: Score, layout: Layout, rng: np.random.Generator, budget: Budget
+    packing: Packing, caps: Score, encoding: Encoding, rng: np.random.Generator, budget: Budget
 ) -> Packing | None:
     """A packing within `caps`, found by overload search from one that may overflow or miss them.
 
     Under a cap on the cost, no more hosts are opened.
     """
-    from solvers.exact.local_search.overload import Attempt
+    from solvers.exact.local_search.overload import OverloadSearch
 
     hosts = (packing.problem.cost == 0) | (caps.cost == ANY)
     hosts[list(packing.loads)] = True
-    attempt = Attempt(layout, layout.seats(packing), hosts, caps, rng)
-    return layout.packing(attempt.seats) if attempt.run(budget, budget.remaining / 3) else None
+    attempt = OverloadSearch(encoding, encoding.encode(packing), hosts, caps, rng)
+    return encoding.decode(attempt.packed) if attempt.run(budget, budget.remaining / 3) else None

@@ -16,9 +16,8 @@ from solvers.exact.cpsat.engine import QUICK, Outcome, Terms, total
 from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
-from solvers.exact.placements import placements
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import as_packing, first_packing, greedy_packing, problem_of
+from solvers.exact.warm_start import as_packing, first_packing, greedy_packing, problem_of
 from solvers.model.problem import Problem
 from solvers.sizing.mig.cards import WHOLE, Card, opened, slot_problem
 from solvers.sizing.mig.change_bound import least_changes
@@ -70,7 +69,7 @@ def best_layouts(
     plan.improve(budget.part(0.4), least_lost, lost_today)
     if relaxed.score().lost < plan.lost:
         chosen = _nearest_layouts(relaxed, cards)
-        valid = check(relaid(cloud, _changes(cloud, chosen)), placements(relaxed)).valid
+        valid = check(relaid(cloud, _changes(cloud, chosen)), relaxed.placements()).valid
         plan = min(plan, _Plan(as_packing(problem, valid), cards, chosen), key=_Plan.rank)
     _tell(budget, plan.packing, least_lost, "changing fewer cards")
     fewest = 0
@@ -81,7 +80,7 @@ def best_layouts(
     plan.improve(budget.part(0.95), least_lost, lost_today, fewest)
     plan.undo_needless_changes()
 
-    changes, placed = _changes(cloud, plan.chosen), tuple(placements(plan.packing))
+    changes, placed = _changes(cloud, plan.chosen), tuple(plan.packing.placements())
     if violations := check(relaid(cloud, changes), placed).violations:
         raise RuntimeError(f"the packing behind the layouts is invalid: {violations[0]}")
     advised = _admission(problem, placed, plan.lost, least_lost)
@@ -153,7 +152,7 @@ class _LayoutModel(CountModel):
     def _limit_cards(self, host: int, cards: Iterable[Card]) -> None:
         items, present = self.problem.items, self.guests[host]
         rows = self.problem.compiler.ledger.rows
-        for alive in self._crowds(host, {i: (items[i].first, items[i].last) for i in present}):
+        for alive in self._live_sets(host, {i: (items[i].first, items[i].last) for i in present}):
             users: dict[int, Terms] = {}
             for way, times in (part for item in alive for part in present[item].parts):
                 for number, amount in way.usage:

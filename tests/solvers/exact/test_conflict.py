@@ -3,7 +3,7 @@ import pytest
 import planner
 from solvers.budget import Budget
 from solvers.exact.conflict import minimal_conflict
-from solvers.exact.questions import requiring
+from solvers.exact.subproblems import requiring
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud
 

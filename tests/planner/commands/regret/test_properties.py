@@ -7,7 +7,7 @@ from planner.commands.regret.report import Interval
 from planner.commands.regret.valid import valid_placements
 from planner.policies.lookup import find_policy
 from solvers.budget import Budget
-from solvers.exact.questions import requiring
+from solvers.exact.subproblems import requiring
 from solvers.greedy.simulate import simulate
 from solvers.verify import check
 from tests.brute_force import brute_force

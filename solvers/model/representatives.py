@@ -6,9 +6,12 @@ from collections.abc import Hashable, Iterable
 from instances.model.cloud import Host
 from instances.model.demand import Demand
 from instances.model.hardware import Hardware
+from instances.model.likeness import inventory_key
 
 
-class Twins:
+class Representatives:
+    """For each host, the first one seen on which these demands compile alike."""
+
     def __init__(self, demands: Iterable[Demand]) -> None:
         self._largest: defaultdict[str, int] = defaultdict(int)
         self._first: dict[Hashable, Host] = {}
@@ -19,8 +22,8 @@ class Twins:
                 if amount > self._largest[name]:
                     self._largest[name] = amount
 
-    def first_like(self, host: Host) -> Host:
-        key = host.shared_providers, host.hardware
+    def of(self, host: Host) -> Host:
+        key = inventory_key(host)
         if key not in self._known:
             outline = host.shared_providers, self._outline(host.hardware)
             self._known[key] = self._first.setdefault(outline, host)

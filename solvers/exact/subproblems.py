@@ -1,4 +1,4 @@
-"""Narrower questions than `solve`, about requests that must all be placed."""
+"""Narrower problems than `solve`'s, in which the requests must all be placed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import ANY, Rank, Score
 from solvers.exact.search import LexicographicSearch
-from solvers.exact.starts import as_packing, first_packing, problem_of
+from solvers.exact.warm_start import as_packing, first_packing, problem_of
 from solvers.verify import check
 
 EVERYTHING = Score(lost=0, misses=ANY, cost=ANY)
@@ -18,26 +18,28 @@ EVERYTHING = Score(lost=0, misses=ANY, cost=ANY)
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Feasibility:
+    """Whether some requests can all be placed."""
+
     all_fit: bool | None
     """None if time ran out with neither a packing nor a proof."""
     placements: tuple[Placement, ...]
-    """Verified; of as many as were found room for."""
+    """They are verified, and hold as many requests as room was found for."""
 
 
 @dataclass(frozen=True)
 class Repacking:
+    """The least soft misses and host cost at which the guests of a packing can be placed."""
+
     soft_misses: Objective
     host_cost: Objective
-    """With no more soft misses than the packing that it started from."""
+    """It allows no more soft misses than the packing that it started from has."""
     packings: tuple[tuple[Placement, ...], ...]
 
 
 def requiring(cloud: Cloud, requests: Iterable[Request]) -> Cloud:
     """The cloud with just these requests, all of equal value."""
-    return replace(
-        cloud, requests=tuple(r if r.value == 1 else replace(r, value=1) for r in requests)
-    )
+    return cloud.with_requests(r if r.value == 1 else replace(r, value=1) for r in requests)
 
 
 def place_all(
@@ -45,12 +47,11 @@ def place_all(
     requests: Iterable[Request],
     budget: Budget,
     starts: Iterable[Iterable[Placement]] = (),
-) -> Attempt:
-    solver = LexicographicSearch(
-        first_packing(requiring(cloud, requests), budget, starts), budget.seed
-    )
+) -> Feasibility:
+    start = first_packing(requiring(cloud, requests), budget, starts)
+    solver = LexicographicSearch(start, budget.seed)
     all_fit = solver.reach(EVERYTHING, budget)
-    return Attempt(all_fit, verified(solver.best)[0])
+    return Feasibility(all_fit, verified(solver.best)[0])
 
 
 def repack(cloud: Cloud, valid: Sequence[Placement], budget: Budget) -> Repacking:
@@ -70,10 +71,10 @@ def repack(cloud: Cloud, valid: Sequence[Placement], budget: Budget) -> Repackin
         solvers[rank].run(list(Rank)[: rank + 1], budget.part(share))
     found = []
     for rank, solver in solvers.items():
-        placements, verdict = verified(solver.best)
-        if solver.score.lost or verdict.soft_misses > allowed:
-            placements, verdict = tuple(valid), check(subset, valid)
-        value = verdict.soft_misses if rank == Rank.MISSES else verdict.host_cost
+        placements, scored = verified(solver.best)
+        if solver.score.lost or scored.soft_misses > allowed:
+            placements, scored = tuple(valid), check(subset, valid)
+        value = scored.soft_misses if rank == Rank.MISSES else scored.host_cost
         bound = in_own_units(problem, rank, solver.bound(rank))
         found.append((Objective(plain(value), plain(bound)), placements))
     (misses, fewest), (cost, cheapest) = found

@@ -1,4 +1,4 @@
-"""Lays a problem out as the compiled search's arrays, and reads packings into and out of them."""
+"""Encodes a problem and its packings as the compiled search's arrays, and decodes packings."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -20,22 +20,22 @@ _POLICIES = {
     "affinity": state.AFFINITY,
     "soft-affinity": state.SOFT_AFFINITY,
 }
-_PER_SLOT = 0.2  # the penalty for any overload at all, in typical guests
-_MOST_SLOTS = 4_096
-_MOST_CELLS = 2**25  # of bins by rows by slots
+_PER_SLOT = 0.2  # Any overload at all costs this many typical guests, so that none lingers.
+_MOST_SLOTS = 4_096  # A move takes time for each slot that its guest spans.
+_MOST_CELLS = 2**25  # This keeps the array of bins by rows by slots within 256 MiB.
 # Moments share a slot while all of their guests together stay under this share of the peak.
 _MERGE_BELOW = 0.92
 
 
-class Seats(NamedTuple):
+class EncodedPacking(NamedTuple):
     """Each guest's bin and way. Those that are left out are in the first pool."""
 
     bins: Ints
     ways: Ints
 
 
-class Layout:
-    """Requests that are worth nothing, or that fit nowhere, are left out of the arrays."""
+class Encoding:
+    """A problem as arrays, without the requests that are worth nothing or that fit nowhere."""
 
     def __init__(self, start: Packing, threads: int) -> None:
         self._problem = problem = start.problem
@@ -49,13 +49,13 @@ class Layout:
         self._never = int((arrays.value * arrays.guests)[~self._wanted].sum())
         most_slots = min(_MOST_SLOTS, _MOST_CELLS // ((self.hosts + 2 * threads) * self._rows))
         self._slot_of = _slots(start, max(most_slots, 1))
-        self._item, self._guests = self._lay_out_guests()
+        self._item, self._guests = self._encode_guests()
         self._first_guest = np.zeros(len(problem.items), dtype=np.int64)
         items, firsts = np.unique(self._item, return_index=True)
         self._first_guest[items[items >= 0]] = firsts[items >= 0]
-        self._template = self._lay_out_rows()
+        self._template = self._encode_rows()
 
-    def _lay_out_guests(self) -> tuple[Ints, Records]:
+    def _encode_guests(self) -> tuple[Ints, Records]:
         """Each guest's item, which is NONE for a running member of a group, and its record."""
         problem, arrays = self._problem, self._problem.arrays
         groups: list[Group] = list(dict.fromkeys(i.group for i in problem.items if i.group))
@@ -84,16 +84,13 @@ class Layout:
         guests["end_member"] = np.where(group == NONE, NONE, np.searchsorted(group, group, "right"))
         return item, guests
 
-    def _lay_out_rows(self) -> Records:
+    def _encode_rows(self) -> Records:
         """Overload is measured in typical guests, so that unlike rows weigh alike."""
         problem, hosts = self._problem, self.hosts
         rows = np.zeros((hosts + 2 * self._threads, self._rows), state.ROW)
         rows["weight"], rows["per_unit"], rows["per_slot"] = 1, 1, _PER_SLOT
-        local, pools, clouds = (
-            rows[:hosts, : problem.free.shape[1]],
-            rows[hosts::2],
-            rows[hosts + 1 :: 2],
-        )
+        local = rows[:hosts, : problem.free.shape[1]]
+        pools, clouds = rows[hosts::2], rows[hosts + 1 :: 2]
         local["free"] = problem.fillable
         local["per_unit"] = 1 / _typical_amounts(problem)[problem.kind_of]
         pools["per_unit"] = 1 / _mean(self._guests["value"])
@@ -111,7 +108,7 @@ class Layout:
                 rows[field][rows["timed"]] /= typical_stay
         return rows
 
-    def seats(self, packing: Packing) -> Seats:
+    def encode(self, packing: Packing) -> EncodedPacking:
         known = len(self._ways)
         entries = [(item, host, self._number(way), count) for host, item, way, count in packing]
         if len(self._ways) > known:
@@ -124,7 +121,7 @@ class Layout:
         guest = self._first_guest[item] + np.arange(len(item)) - np.searchsorted(item, item)
         bins, ways = np.full(len(self._item), self.hosts), np.full(len(self._item), NONE)
         bins[guest], ways[guest] = host, way
-        return Seats(bins, ways)
+        return EncodedPacking(bins, ways)
 
     def _number(self, way: Way) -> int:
         """A way that is not among a fit's sample can be left, but not taken again."""
@@ -133,8 +130,8 @@ class Layout:
             self._ways.append(way)
         return self._way_number[way]
 
-    def packing(self, seats: Seats) -> Packing:
-        bins, ways = seats
+    def decode(self, packed: EncodedPacking) -> Packing:
+        bins, ways = packed
         placed = (bins < self.hosts) & (self._item != NONE)
         guests = zip(*(column[placed].tolist() for column in (bins, self._item, ways)), strict=True)
         packing = Packing(self._problem)
@@ -142,10 +139,10 @@ class Layout:
             packing.add(host, item, self._ways[way], count)
         return packing
 
-    def host_loads(self, seats: Seats) -> Floats:
+    def host_loads(self, packed: EncodedPacking) -> Floats:
         """By host, the total size of its guests."""
         sizes = self._problem.sizes[self._guests["shape"]] * (self._item != NONE)
-        return np.bincount(seats.bins, sizes, self.hosts)[: self.hosts].astype(float)
+        return np.bincount(packed.bins, sizes, self.hosts)[: self.hosts].astype(float)
 
     def empty_states(self, ways: Ints, caps: Score) -> list[State]:
         """One state for each thread, with every bin empty. The first has all of the allowances."""

@@ -1,9 +1,9 @@
-"""What the rules speak in: limits, charges against them, and faults."""
+"""The verifier's own terms: limits, the amounts taken of them, and broken rules."""
 
 from typing import NamedTuple
 
 
-class Limit(NamedTuple):
+class HostLimit(NamedTuple):
     """Something of which a host, or a shared provider, has only so much."""
 
     rule: str
@@ -11,11 +11,11 @@ class Limit(NamedTuple):
     capacity: int
 
 
-Charges = tuple[tuple[Limit, int], ...]
-Usage = dict[Limit, int]
+Amounts = tuple[tuple[HostLimit, int], ...]
+Used = dict[HostLimit, int]
 
 
-class Fault(Exception):
+class BrokenRule(Exception):
     """A placement breaks a rule."""
 
     def __init__(self, rule: str, reason: str) -> None:
@@ -23,18 +23,18 @@ class Fault(Exception):
         self.rule, self.reason = rule, reason
 
 
-def require_room(usage: Usage, charges: Charges) -> None:
-    for limit, amount in charges:
+def require_room(usage: Used, amounts: Amounts) -> None:
+    for limit, amount in amounts:
         if usage.get(limit, 0) + amount > limit.capacity:
             taken = f"{usage.get(limit, 0)} of {limit.capacity} are taken"
-            raise Fault(limit.rule, f"needs {amount} {limit.what}, but {taken}")
+            raise BrokenRule(limit.rule, f"needs {amount} {limit.what}, but {taken}")
 
 
-def add(usage: Usage, charges: Charges) -> None:
-    for limit, amount in charges:
+def add(usage: Used, amounts: Amounts) -> None:
+    for limit, amount in amounts:
         usage[limit] = usage.get(limit, 0) + amount
 
 
-def remove(usage: Usage, charges: Charges) -> None:
-    for limit, amount in charges:
+def remove(usage: Used, amounts: Amounts) -> None:
+    for limit, amount in amounts:
         usage[limit] -= amount

@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterable
 from instances.errors import located
 from instances.formats.result import LoadWeights, Placement
 from instances.model.cloud import Cloud, Host, Request
+from instances.model.likeness import inventory_key
 from instances.model.pages import SMALL_PAGE_KB
 from solvers.budget import Budget
 from solvers.exact.first_fit import complete
 from solvers.exact.packing import Packing
 from solvers.exact.sweep import Sweep
 from solvers.model.compiler import Compiler
-from solvers.model.load import LOAD_ROW, gauge
+from solvers.model.load import LOAD_ROW, load_formula
 from solvers.model.modes import FromPool, FromProvider, OnCell, Pick, Way
 from solvers.model.numa import cell_choices
 from solvers.model.problem import Problem, build_problem
@@ -66,7 +67,7 @@ def as_packing(problem: Problem, valid: Iterable[Placement]) -> Packing:
         item = item_of[request.name]
         fit = problem.kinds[problem.kind_of[index]].fits[problem.items[item].shape]
         choice = placement.cells, placement.page_sizes_kb, str((placement.pci, placement.providers))
-        key = fit, host.hardware, host.shared_providers, choice
+        key = fit, inventory_key(host), choice
         if key not in ways:
             way = _way(problem.compiler, request, host, placement)
             same = (
@@ -89,8 +90,7 @@ def _way(compiler: Compiler, request: Request, host: Host, placement: Placement)
             own.subtract(held)
     usage.update({inventory_row(0, hardware.root, r): amount for r, amount in own.items()})
     if compiler.weights:
-        meter = gauge(hardware, compiler.weights)
-        usage[LOAD_ROW] = meter.reading(own)
+        usage[LOAD_ROW] = load_formula(hardware, compiler.weights).load(own)
     for position, pool in enumerate(hardware.pools):
         picks += [FromPool(position)] * placement.pci.get(pool.name, 0)
         usage[Row(Limit.DEVICES, position)] = placement.pci.get(pool.name, 0)
