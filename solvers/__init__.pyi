@@ -24,3 +24,5 @@ from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
+from .greedy.decision import Decision as Decision
+from .greedy.policy import ForkableScheduler as ForkableScheduler

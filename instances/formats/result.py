@@ -96,6 +96,11 @@ class Result:
             object.__setattr__(self, "warnings", texts(self.caveats))
             object.__setattr__(self, "not_modelled", omissions(self.caveats))
 
+    @property
+    def undecided(self) -> int:
+        """How many requests a replay did not reach, because it was stopped early."""
+        return self.counts.get("undecided", 0)
+
     def to_dict(self) -> dict[str, Any]:
         weights = {"load_weights": asdict(self.load_weights)} if self.load_weights else {}
         return {

@@ -1,13 +1,12 @@
 """Finds a policy: a built-in name, a plug-in or a nova.conf, each with optional options."""
 
 import os
-from dataclasses import replace
 from os import PathLike
 
 from instances.errors import InputError, suggestion
 from instances.nova.config import read_nova_conf
 from planner.policies.options import with_options
-from planner.policies.plugins import load_plugin, plugin_names, renamed, with_weighers
+from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
 
 
@@ -44,10 +43,9 @@ def nova_with(
 ) -> Policy:
     """A Nova policy, by default `nova`, with weighers of your own on top of it."""
     policy = find_policy(base)
-    if not isinstance(policy, NovaPolicy):
-        raise InputError(f"weighers go on top of a Nova policy, and {policy.name} is not one")
-    description = description or f"As {policy.name}, with more weighers."
-    return with_weighers(replace(policy, name=name, description=description), weighers)
+    weighed = (renamed(policy, name) if policy.nova_config else policy).with_weighers(weighers)
+    weighed.description = description or f"As {policy.name}, with more weighers."
+    return weighed
 
 
 def list_policies() -> list[Policy]:

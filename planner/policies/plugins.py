@@ -1,15 +1,12 @@
 """Policies that other distributions offer through entry points, and weighers from outside."""
 
 import sys
-from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from copy import copy
-from dataclasses import dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
 
 from instances.errors import InputError
-from instances.model.cloud import Request
-from solvers import HostView, NovaPolicy, Policy, Weigher
+from solvers import Policy
 
 GROUP = "planner.policies"
 
@@ -36,34 +33,9 @@ def load_plugin(name: str) -> Policy:
 
 
 def renamed(policy: Policy, name: str) -> Policy:
-    twin = copy(policy)
-    object.__setattr__(twin, "name", name)  # policies are usually frozen
-    return twin
-
-
-def with_weighers(policy: NovaPolicy, weighers: Iterable[Weigher]) -> NovaPolicy:
-    added = []
-    for weigher in weighers:
-        if not isinstance(weigher, Weigher):
-            raise InputError("wrap each function in planner.Weigher", f"policy {policy.name}")
-        name = weigher.name or getattr(weigher.weigh, "__name__", policy.name)
-        added.append(replace(weigher, weigh=_Guarded(weigher.weigh, name), name=name))
-    return replace(policy, extra_weighers=(*policy.extra_weighers, *added))
-
-
-@dataclass(frozen=True)
-class _Guarded:
-    """A weigher's function, whose failure is reported as its own and not as the planner's."""
-
-    weigh: Callable[[HostView, Request], float]
-    name: str
-
-    def __call__(self, host: HostView, request: Request) -> float:
-        try:
-            return float(self.weigh(host, request))
-        except Exception as error:
-            cause = f"it failed on {request.name}: {type(error).__name__}: {error}"
-            raise InputError(cause, f"weigher {self.name}") from error
+    other = copy(policy)
+    object.__setattr__(other, "name", name)  # policies are usually frozen
+    return other
 
 
 def _origin(entry: EntryPoint) -> str:

@@ -1,6 +1,6 @@
 """A policy made of one function that scores the hosts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from solvers.greedy.fitting.hosts import Hosts
 from solvers.greedy.fitting.scheduler import FittingScheduler
 from solvers.greedy.fitting.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler
+from solvers.model.compiler import Compiler
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
 
@@ -33,9 +34,21 @@ class ScoringPolicy(Policy):
 
 class _ScoringScheduler(FittingScheduler):
     def __init__(self, cloud: Cloud, policy: ScoringPolicy, seed: int) -> None:
+        self._policy, self._random = policy, np.random.default_rng(seed)
         super().__init__(cloud)
-        self._policy = policy
-        self._hosts = Hosts(self, seed)
+
+    def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
+        super()._set_up(cloud, compiler)
+        self._hosts = Hosts(self, self._random)
+
+    def _unshare(self) -> None:
+        super()._unshare()
+        self._hosts = self._hosts.copy_for(self)
+        self._random = self._hosts.random
+
+    def exclude(self, hosts: Collection[str]) -> None:
+        super().exclude(hosts)
+        self._hosts.clear([self.cloud.host_index[name] for name in hosts])
 
     def choose(self, request: Request, fitting: Mask) -> int:
         self._hosts.fitting = fitting.copy()

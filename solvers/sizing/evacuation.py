@@ -15,7 +15,6 @@ from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
 from solvers.sizing.free_capacity import Room
 from solvers.sizing.largest_packing import most_placed, without
-from solvers.sizing.nova_trials import NovaTrials
 from solvers.verify import check
 
 
@@ -47,7 +46,7 @@ class Evacuator:
         self._shared = self._shared_use(cloud.servers)
         self._nova = None
         if isinstance(policy, NovaPolicy):
-            self._nova = NovaTrials(cloud, policy.config, policy.extra_weighers, seed)
+            self._nova = policy.start(cloud, seed)
         self.scheduler: Scheduler = self._nova or policy.start(cloud, seed)
         self._room: Room | None = None
 
@@ -68,8 +67,9 @@ class Evacuator:
         if len(lost) == len(self.cloud.hosts):
             return Evacuation((), (), {guest.name: "no host is left" for guest in guests})
         if self._nova:
-            with self._nova.losing(lost, self._servers(lost)):
-                outcomes = [self._nova.place(guest) for guest in guests]
+            fork = self._nova.fork()
+            fork.exclude([self.cloud.hosts[host].name for host in lost])
+            outcomes = [fork.place(guest) for guest in guests]
         else:
             scheduler = self.policy.start(self.after(lost), self._seed)
             outcomes = [scheduler.place(guest) for guest in guests]

@@ -17,7 +17,6 @@ from solvers.greedy.scoring import ScoringPolicy
 from solvers.model.rows import standing_usage
 from solvers.sizing.free_capacity import Room
 from solvers.sizing.largest_packing import most_placed, without
-from solvers.sizing.nova_trials import NovaTrials
 from solvers.verify import check
 
 MOST_GUESTS = 200_000
@@ -71,7 +70,7 @@ class Filler:
         self.cloud, self.room, self._policy = cloud, Room(cloud), policy
         self._nova = None
         if isinstance(policy, NovaPolicy):
-            self._nova = NovaTrials(cloud, policy.config, policy.extra_weighers, seed)
+            self._nova = policy.start(cloud, seed)
         self.scheduler: Scheduler = self._nova or policy.start(cloud, seed)
         self._classes = self._like_hosts()
 
@@ -85,7 +84,10 @@ class Filler:
         used, compiler = standing_usage(self.cloud), self.room.problem.compiler
         classes: dict[Hashable, list[int]] = {}
         for index, host in enumerate(self.cloud.hosts):
-            held = frozenset(used.get(index, {}).items()), self._nova and self._nova.state(index)
+            held = (
+                frozenset(used.get(index, {}).items()),
+                self._nova and self._nova.host_state(index),
+            )
             classes.setdefault((compiler.host_key(host), held), []).append(index)
         return list(classes.values())
 
@@ -115,9 +117,7 @@ class Filler:
     def _fill_first_hosts(self, request: Request, budget: Budget) -> Iterator[Placement | None]:
         policy = self._policy
         if self._nova:
-            open_hosts = self._nova.open_hosts(request)
-            firsts = (hosts[0] for hosts in self._classes if hosts[0] in open_hosts)
-            for placement in (p for host in firsts for p in self._nova.fill(request, host)):
+            for placement in self._nova.fill_hosts(request, [hosts[0] for hosts in self._classes]):
                 if not budget.remaining:
                     return
                 yield placement

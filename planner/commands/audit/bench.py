@@ -5,7 +5,7 @@ from dataclasses import replace
 from instances.model.cloud import Cloud, Request
 from instances.model.demand import Demand
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.diagnosis import host_blockers
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.fleet import Fleet

@@ -17,7 +17,7 @@ from instances.resolve import Catalogue
 from planner.commands.audit.bench import Bench
 from planner.commands.audit.lacking import lacking_hardware
 from planner.commands.audit.report import Finding
-from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.decision import Blocker
 
 _AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
 _HOSTS_DESCRIBED = 50

@@ -79,7 +79,7 @@ def _boot(bench: Bench, demand: Demand, scales: Sequence[Scale]) -> Counter[str]
         hosts = funnel.survivors(guest, funnel.fits(demand))
         if not len(hosts):
             break
-        weights = total_weights(scales, guest, hosts)
+        weights = total_weights(scales, fleet, guest, hosts)
         best = hosts[np.argsort(-weights, kind="stable")[: bench.config.host_subset_size]]
         index = int(best[turn % len(best)])
         if holding := bench.holding(demand, index):

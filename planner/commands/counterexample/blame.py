@@ -5,7 +5,7 @@ from instances.model.cloud import Request
 from planner.commands.counterexample.judge import Packed, Trial
 from planner.commands.counterexample.report import Turn
 from solvers import NovaPolicy, Policy
-from solvers.greedy.nova.decision import Decision
+from solvers.greedy.decision import Decision
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.simulate import decisions
 

@@ -2,7 +2,7 @@
 
 from planner.commands.explain.report import Choice, Ranked
 from planner.report.words import counted
-from solvers.greedy.nova.decision import Decision
+from solvers.greedy.decision import Decision
 
 _TOP_HOSTS = 4
 _PENALTY = "BuildFailureWeigher"

@@ -51,8 +51,10 @@ class Trials:
         except InputError:
             return None
         groups = {**cloud.groups, **({change.group.name: change.group} if change.group else {})}
-        changed = replace(cloud, hosts=change.hosts(cloud), groups=groups)
-        scheduler = self.start.fork(changed, change.returned)
+        returned = set(map(id, change.returned))
+        held = tuple(entry for entry in cloud.allocations if id(entry) not in returned)
+        changed = replace(cloud, hosts=change.hosts(cloud), groups=groups, allocations=held)
+        scheduler = self.start.fork(changed)
         events = takewhile(lambda _: self.budget.remaining, self.scene.events)
         outcomes = play(scheduler, ((arrives, rewrite(r)) for arrives, r in events))
         if self._too_late(change):

@@ -15,7 +15,7 @@ from planner.commands.explain.changes import Change, on_hosts, ratio_edit, root_
 from planner.commands.explain.fixes import OVERCOMMITTED
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
-from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.decision import Blocker
 
 Ladder = list[Change]
 """Changes of one kind, smallest first."""

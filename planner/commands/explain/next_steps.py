@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from instances.model.cloud import Host, Request
 from instances.nova import commands, logs
 from instances.nova.commands import Command
-from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.fitting import PLACEMENT
 
 _MOST = 2

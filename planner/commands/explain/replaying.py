@@ -19,7 +19,7 @@ from planner.commands.explain.report import Explanation, Step
 from planner.commands.explain.scene import Outcomes, Scene, landed, play
 from planner.report.words import counted
 from solvers import Budget, NovaPolicy, Policy, Scheduler, check
-from solvers.greedy.nova.decision import Decision
+from solvers.greedy.decision import Decision
 
 
 def explain_scene(scene: Scene, policy: Policy, release: Release, budget: Budget) -> Explanation:

@@ -8,8 +8,7 @@ from typing import Any
 
 from instances.formats.result import Placement, Rejection
 from instances.nova.commands import Command
-from solvers.greedy.nova.blockers import Blocker
-from solvers.greedy.nova.decision import Attempt, Weighing
+from solvers.greedy.decision import Attempt, Blocker, Weighing
 
 
 @dataclass(frozen=True)

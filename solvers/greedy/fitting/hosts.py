@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import copy, deepcopy
 from typing import TypeVar
 
 import numpy as np
@@ -24,19 +25,19 @@ class Hosts:
     A resource class is summed over the host, its child providers and its PCI pools.
     """
 
-    def __init__(self, scheduler: FittingScheduler, seed: int) -> None:
+    def __init__(self, scheduler: FittingScheduler, random: np.random.Generator) -> None:
         self.all = scheduler.cloud.hosts
         self.cost: Floats = _read_only(np.array([float(host.cost) for host in self.all]))
         self.guests: Ints = _read_only(scheduler.guests)
         self.fitting: Mask = np.zeros(len(self.all), dtype=bool)
         """Where the request in hand fits. No other host can win."""
-        self.random = np.random.default_rng(seed)
+        self.random = random
         self._scheduler = scheduler
         self._capacity: defaultdict[str, Floats] = defaultdict(self._zeros)
         self._used: defaultdict[str, Floats] = defaultdict(self._zeros)
         self._divisors: dict[str, Floats] = {}
         self._amounts: dict[tuple[Way, Hardware], dict[str, int]] = {}
-        stock = scheduler.stock
+        stock = scheduler.stock.baseline
         offered = {kind: _by_class(rows, kind) for kind, rows in stock.offered.items()}
         for index, host in enumerate(self.all):
             for resource, amount in offered[host.hardware].items():
@@ -68,14 +69,27 @@ class Hosts:
         """The live members of the request's server group."""
         counts = self._zeros()
         if request.group:
-            members = self._scheduler.members[request.group]
+            members = self._scheduler.members[request.group.name]
             counts[list(members)] = list(members.values())
         return counts
+
+    def copy_for(self, scheduler: FittingScheduler) -> "Hosts":
+        """The same view, for a fork of its scheduler."""
+        other = copy(self)
+        other._scheduler, other.guests = scheduler, _read_only(scheduler.guests)
+        other._used = defaultdict(self._zeros, {name: n.copy() for name, n in self._used.items()})
+        other.random = deepcopy(self.random)
+        return other
+
+    def clear(self, hosts: list[int]) -> None:
+        """These hosts are gone, so nothing runs on them."""
+        for used in self._used.values():
+            used[hosts] = 0
 
     def account(self, host: int, way: Way, times: int) -> None:
         key = way, self.all[host].hardware
         if key not in self._amounts:
-            rows = list(self._scheduler.stock.compiler.ledger.rows)
+            rows = list(self._scheduler.stock.ledger.rows)
             self._amounts[key] = _by_class({rows[row]: n for row, n in way.usage}, key[1])
         for resource, amount in self._amounts[key].items():
             self._used[resource][host] += amount * times

@@ -1,35 +1,46 @@
 """A scheduler that keeps every rule, and leaves only the choice among fitting hosts open."""
 
 from abc import abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
+from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
-from instances.model.cloud import Cloud, Group, Request
+from instances.model.cloud import Cloud, Request, Server
 from solvers.greedy.fitting.sieve import Sieve
-from solvers.greedy.fitting.stock import Stock
+from solvers.greedy.fitting.stock import Baseline, Stock
 from solvers.greedy.fitting.vacancies import Mask
-from solvers.greedy.policy import Scheduler
+from solvers.greedy.host_counts import HostCounts
+from solvers.greedy.policy import ForkableScheduler
 from solvers.model.caveats import caveats
+from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
 from solvers.model.placements import placement_of
 
 
-class FittingScheduler(Scheduler):
+class FittingScheduler(ForkableScheduler):
+    """It finds the hosts that a guest fits. A subclass chooses among them."""
+
     def __init__(self, cloud: Cloud) -> None:
+        self._set_up(cloud, Compiler())
+
+    def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
+        """Start with the cloud's running servers. Subclasses add their own counts."""
         self.cloud = cloud
-        self.stock = Stock(cloud)
+        self.stock = Stock(Baseline(cloud, compiler))
         self.sieve = Sieve(self.stock)
         self.guests = np.zeros(len(cloud.hosts), dtype=np.int64)
-        self.members: defaultdict[Group, Counter[int]] = defaultdict(Counter)
-        """The hosts of each group's live members."""
+        self.members = HostCounts()
+        """The hosts of each server group's live members, by the group's name."""
+        self._servers: dict[int, list[Server]] = {}
         for server in cloud.servers:
             host = cloud.host_index[server.placement.host]
-            self.guests[host] += 1
-            if server.group:
-                self.members[server.group][host] += 1
+            self._servers.setdefault(host, []).append(server)
+            self._count(server, host, 1)
+        self._caveats = tuple(caveats(cloud))
         self._limits = {
             index: limit
             for index, host in enumerate(cloud.hosts)
@@ -49,36 +60,62 @@ class FittingScheduler(Scheduler):
         if not fitting.any():
             return Rejection(request.name, *self._cause(request))
         host = self.choose(request, fitting)
-        way = self.sieve.vacancies(request).way(host)
+        way = self.sieve.vacancies(request).way(self.stock, host)
         assert way
         return self.seat(request, host, way)
 
     def release(self, request: Request) -> None:
-        self.account(request, *self._seats.pop(request), -1)
+        if request in self._seats:  # unless it went with an excluded host
+            self.account(request, *self._seats.pop(request), -1)
 
-    def warnings(self) -> Sequence[str]:
-        return [c.text for c in caveats(self.cloud)]
+    def caveats(self) -> Sequence[Caveat]:
+        return self._caveats
 
-    def not_modelled(self) -> Sequence[str]:
-        return [c.not_modelled for c in caveats(self.cloud)]
+    def fork(self, cloud: Cloud | None = None) -> Self:
+        fork = copy(self)
+        fork._unshare()
+        if cloud is not None:
+            fork._set_up(cloud, self.stock.baseline.compiler)
+            fork.stock.add_new_rows()
+            fork.exclude([self.cloud.hosts[n].name for n in np.flatnonzero(~self.stock.present)])
+            for request, (host, way) in self._seats.items():
+                fork.seat(request, host, way)
+        return fork
+
+    def exclude(self, hosts: Collection[str]) -> None:
+        gone = {n for name in hosts if self.stock.present[n := self.cloud.host_index[name]]}
+        for request in [request for request, (host, _) in self._seats.items() if host in gone]:
+            self.release(request)
+        for host in gone:
+            for server in self._servers.get(host, ()):
+                self._count(server, host, -1)
+                self.stock.return_shared(server)
+        self._close(list(gone))
+
+    def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
+        fork = self.fork()
+        fork._close(np.delete(np.arange(len(self.guests)), list(hosts)).tolist())
+        while isinstance(outcome := fork.place(request), Placement):
+            yield outcome
 
     def fitting(self, request: Request) -> Mask:
         """For each host, whether the request could be placed there now."""
-        return self.within_group(request, self._under_limit(self.sieve.vacancies(request).now()))
+        return self.within_group(
+            request, self._under_limit(self.sieve.vacancies(request).now(self.stock))
+        )
 
     def within_group(self, request: Request, hosts: Mask) -> Mask:
         """Those of the hosts that the request's hard server group allows."""
         group = request.group
-        if not group or not (members := self.members[group]):
+        if not group or group.is_soft or not (members := self.members[group.name]):
             return hosts
-        if group.policy == "affinity":
-            homes = np.zeros_like(hosts)
-            homes[list(members)] = True
-            return hosts & homes
-        if group.policy == "anti-affinity":
-            hosts = hosts.copy()
-            hosts[[host for host, count in members.items() if count >= group.max_per_host]] = False
-        return hosts
+        if (required := group.required_hosts(members)) is None:
+            allowed = np.ones_like(hosts)
+            allowed[group.full_hosts(members)] = False
+        else:
+            allowed = np.zeros_like(hosts)
+            allowed[list(required)] = True
+        return hosts & allowed
 
     def seat(self, request: Request, index: int, way: Way) -> Placement:
         self._seats[request] = index, way
@@ -91,22 +128,31 @@ class FittingScheduler(Scheduler):
         )
 
     def account(self, request: Request, host: int, way: Way, times: int) -> None:
-        """Book an arrival (1) or a departure (-1). Subclasses add their own books."""
+        """Book an arrival (1) or a departure (-1). Subclasses add their own counts."""
         self.stock.take(host, way, times)
+        self._count(request, host, times)
+
+    def _count(self, guest: Request | Server, host: int, times: int) -> None:
         self.guests[host] += times
-        if request.group:
-            members = self.members[request.group]
-            members[host] += times
-            if not members[host]:
-                del members[host]
+        if guest.group:
+            self.members.add(guest.group.name, host, times)
+
+    def _unshare(self) -> None:
+        """Make a shallow copy independent, by copying all that placing a guest changes."""
+        self.stock, self.guests = self.stock.copy(), self.guests.copy()
+        self.members, self._seats = self.members.copy(), self._seats.copy()
+
+    def _close(self, hosts: list[int]) -> None:
+        """These hosts take no more guests."""
+        self.stock.exclude(hosts)
 
     def _under_limit(self, hosts: Mask) -> Mask:
         return hosts & (self.guests < self._most_guests) if self._limits else hosts
 
     def _cause(self, request: Request) -> tuple[str, str]:
-        roomy = self.sieve.vacancies(request).now()
+        roomy = self.sieve.vacancies(request).now(self.stock)
         if not roomy.any():
-            return self.sieve.cause(request)
+            return self.sieve.cause(self.stock, request)
         if not self._under_limit(roomy).any():
             stage, _ = self._limits[int(roomy.argmax())]
             return stage, "every host that it fits is at its limit of instances"
@@ -117,6 +163,6 @@ def group_cause(request: Request) -> tuple[str, str]:
     """For a request that its server group keeps off the last hosts."""
     group = request.group
     assert group
-    if group.policy == "affinity":
+    if group.must_be_together:
         return "ServerGroupAffinityFilter", f"it fits no host on which {group.name} runs"
     return "ServerGroupAntiAffinityFilter", f"{group.name} runs on every host that it fits"

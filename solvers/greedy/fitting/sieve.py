@@ -40,10 +40,11 @@ _SHORTAGES = {
 
 class Sieve:
     def __init__(self, stock: Stock) -> None:
-        self._stock, self._cloud = stock, stock.cloud
+        self._cloud, self._compiler = stock.baseline.cloud, stock.baseline.compiler
+        self._stock = stock
         kinds: dict[Hashable, int] = {}
         keys = [
-            (stock.compiler.host_key(h), self._cloud.rules.host_key(h)) for h in self._cloud.hosts
+            (self._compiler.host_key(h), self._cloud.rules.host_key(h)) for h in self._cloud.hosts
         ]
         self._kind_of = np.array([kinds.setdefault(k, len(kinds)) for k in keys], dtype=np.int64)
         firsts = np.unique(self._kind_of, return_index=True)[1]
@@ -54,19 +55,19 @@ class Sieve:
     def vacancies(self, request: Request) -> Vacancies:
         return self._layer(request, Depth.FILTERS).vacancies
 
-    def cause(self, request: Request) -> tuple[str, str]:
+    def cause(self, stock: Stock, request: Request) -> tuple[str, str]:
         """The stage and the reason, for a request that has no vacancy."""
         if request.zone and request.zone not in self._cloud.zones:
             hint = suggestion(request.zone, self._cloud.zones)
             return "prefilter", f"no host is in zone {request.zone!r}{hint}"
-        if not self._cloud.hosts:
+        if not stock.present.any():
             return "placement", "the cloud has no hosts"
-        survivors = np.ones(len(self._kind_of), dtype=bool)
+        survivors = stock.present
         for depth in Depth:
             layer = self._layer(request, depth)
-            if not layer.vacancies.now().any():
+            if not layer.vacancies.now(stock).any():
                 break
-            survivors = layer.vacancies.now()
+            survivors = layer.vacancies.now(stock)
         with_devices = NUMA_STAGE if request.demand.topology else PCI_STAGE
         misfits: Counter[tuple[str, str]] = Counter()
         for kind, count in enumerate(np.bincount(self._kind_of[survivors]).tolist()):
@@ -76,7 +77,7 @@ class Sieve:
                 return ("placement", NUMA_STAGE, with_devices)[depth], _SHORTAGES[depth]
         [((stage, reason), count)] = misfits.most_common(1)
         stage = with_devices if stage == PCI_STAGE else stage
-        return stage, f"{reason} (on {count:,} of {len(survivors):,} hosts)"
+        return stage, f"{reason} (on {count:,} of {stock.present.sum():,} hosts)"
 
     def _layer(self, request: Request, depth: Depth) -> _Layer:
         key = request.demand, request.zone, self._cloud.rules.guest_key(request), depth
@@ -95,7 +96,7 @@ class Sieve:
         return self._layers[key]
 
     def _fit(self, request: Request, host: Host, depth: Depth) -> Fit | None:
-        compiler = self._stock.compiler
+        compiler = self._compiler
         compiler.check_eligible(request, host)
         if depth == Depth.FILTERS and (refusal := self._cloud.rules.refusal(request, host)):
             raise Misfit(*refusal)

@@ -1,43 +1,82 @@
 """What every host has left, in the rows of the shared model."""
 
+from collections import Counter
+from copy import copy
+from itertools import count
+
 import numpy as np
 
-from instances.model.cloud import Cloud
+from instances.model.cloud import Cloud, Server
 from solvers.model.compiler import Compiler
-from solvers.model.fits import Ints
 from solvers.model.modes import Way
-from solvers.model.rows import Row, capacities, standing_usage
+from solvers.model.rows import Limit, Row, capacities, standing_usage
 
 
-class Stock:
-    def __init__(self, cloud: Cloud) -> None:
-        self.cloud = cloud
-        self.compiler = Compiler()
-        self.free = np.zeros((len(cloud.hosts), 0), dtype=np.int64)
-        """By host and row. Negative where the host is already over a limit."""
-        self.shared_free: list[int] = []
-        self.changes: list[int] = []
-        """The host of each arrival and departure so far."""
-        kinds = {host.hardware for host in cloud.hosts}
-        self.offered = {hardware: capacities(hardware) for hardware in kinds}
+class Baseline:
+    """What the running servers and allocations leave. All forks of a scheduler share it."""
+
+    def __init__(self, cloud: Cloud, compiler: Compiler) -> None:
+        self.cloud, self.compiler = cloud, compiler
+        self.offered = {kind: capacities(kind) for kind in {host.hardware for host in cloud.hosts}}
         self.running = standing_usage(cloud)
+        self.free = np.zeros((len(cloud.hosts), 0), dtype=np.int64)
+        self.shared_free: list[int] = []
 
     def add_new_rows(self) -> None:
-        """Catch up with the compiler, which numbers a row when a guest first needs it."""
         ledger = self.compiler.ledger
         if rows := list(ledger.rows)[self.free.shape[1] :]:
-            self.free = np.hstack([self.free, self._left_by_servers(rows)])
+            empty = {kind: [has.get(row, 0) for row in rows] for kind, has in self.offered.items()}
+            left = np.array([empty[host.hardware] for host in self.cloud.hosts], dtype=np.int64)
+            for host, used in self.running.items():
+                left[host] -= [used[row] for row in rows]
+            self.free = np.hstack([self.free, left])
         providers = {provider.name: provider for provider in self.cloud.shared_providers}
         for row in list(ledger.shared_rows)[len(self.shared_free) :]:
             capacity = providers[str(row.place)].inventories[str(row.detail)].capacity
             self.shared_free.append(capacity - sum(used[row] for used in self.running.values()))
 
-    def _left_by_servers(self, rows: list[Row]) -> Ints:
-        empty = {kind: [has.get(row, 0) for row in rows] for kind, has in self.offered.items()}
-        left = np.array([empty[host.hardware] for host in self.cloud.hosts], dtype=np.int64)
-        for host, used in self.running.items():
-            left[host] -= [used[row] for row in rows]
-        return left
+
+class Stock:
+    """What is free now on each host and in each shared provider."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self.baseline, self.ledger = baseline, baseline.compiler.ledger
+        self.free = baseline.free.copy()
+        """By host and row. Negative where the host is already over a limit."""
+        self.shared_free: list[int] = []
+        self.present = np.ones(len(self.free), dtype=bool)
+        """False for a host that has been excluded."""
+        self.versions = np.zeros(len(self.free), dtype=np.uint32)
+        """Each change to a host gives it a number that no copy has used, so copies share caches."""
+        self._next_version = count(1)
+        self._returned: Counter[Row] = Counter()
+
+    def copy(self) -> "Stock":
+        other = copy(self)
+        for name in "free", "shared_free", "present", "versions", "_returned":
+            setattr(other, name, getattr(self, name).copy())
+        return other
+
+    def add_new_rows(self) -> None:
+        """Catch up with the compiler, which numbers a row when a guest first needs it."""
+        baseline, ledger, known = self.baseline, self.ledger, self.free.shape[1]
+        if (known, len(self.shared_free)) != (len(ledger.rows), len(ledger.shared_rows)):
+            baseline.add_new_rows()
+            self.free = np.hstack([self.free, baseline.free[:, known:]])
+            for row, number in list(ledger.shared_rows.items())[len(self.shared_free) :]:
+                self.shared_free.append(baseline.shared_free[number] + self._returned[row])
+
+    def exclude(self, hosts: list[int]) -> None:
+        self.present[hosts], self.versions[hosts] = False, next(self._next_version)
+
+    def return_shared(self, server: Server) -> None:
+        """Give back what a running server holds of shared providers."""
+        self.add_new_rows()
+        for provider, held in server.placement.providers.items():
+            for resource, amount in held.items():
+                self._returned[row := Row(Limit.SHARED, provider, resource)] += amount
+                if row in self.ledger.shared_rows:
+                    self.shared_free[self.ledger.shared_rows[row]] += amount
 
     def take(self, host: int, way: Way, times: int) -> None:
         """Hold what a guest uses, or with -1 give it back."""
@@ -46,4 +85,4 @@ class Stock:
             free[row] -= amount * times
         for row, amount in way.shared_usage:
             self.shared_free[row] -= amount * times
-        self.changes.append(host)
+        self.versions[host] = next(self._next_version)

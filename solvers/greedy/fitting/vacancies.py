@@ -17,12 +17,12 @@ _ALWAYS = np.iinfo(np.int64).min
 
 
 class Vacancies:
+    """The hosts with room for one kind of guest. It serves a stock and all of its copies."""
+
     def __init__(
         self, stock: Stock, demand: Demand, fits: Sequence[Fit | None], kind_of: Ints
     ) -> None:
         """`fits` has an entry for each kind of host, and `kind_of` each host's kind."""
-        stock.add_new_rows()
-        self._stock = stock
         numbers = {fit: number for number, fit in enumerate(dict.fromkeys(fits))}
         self._fits = list(numbers)
         self._fit_of = np.array([numbers[fit] for fit in fits], dtype=np.int32)[kind_of]
@@ -32,58 +32,56 @@ class Vacancies:
         self._usable = np.zeros(self._rows.shape[:2], dtype=bool)
         self._shared_wants = [
             (number, demand.resources[str(row.detail)])
-            for row, number in stock.compiler.ledger.shared_rows.items()
+            for row, number in stock.ledger.shared_rows.items()
             if row.detail in demand.resources
         ]
         self._shared_seen: list[int] | None = None
-        self._changes_seen = 0
+        self._versions_seen = stock.versions.copy()
         self._open = np.zeros(len(kind_of), dtype=bool)
 
     def fit(self, host: int) -> Fit | None:
         return self._fits[int(self._fit_of[host])]
 
-    def way(self, host: int) -> Way | None:
-        stock, fit = self._stock, self.fit(host)
-        free = stock.free[host].tolist()
-        return best_way(fit, free, stock.shared_free, stock.compiler.ledger) if fit else None
+    def way(self, stock: Stock, host: int) -> Way | None:
+        fit, free = self.fit(host), stock.free[host].tolist()
+        return best_way(fit, free, stock.shared_free, stock.ledger) if fit else None
 
-    def now(self) -> Mask:
+    def now(self, stock: Stock) -> Mask:
         """For each host, whether the guest fits. The caller must not change it."""
-        stock = self._stock
+        stock.add_new_rows()
         # More of a shared provider than one guest could take makes no difference to it.
         shared = [min(stock.shared_free[row], wanted) for row, wanted in self._shared_wants]
         if shared != self._shared_seen:
             self._shared_seen = shared
-            self._mark_usable_ways()
-            self._recheck(np.arange(len(self._open)))
-        elif changed := set(stock.changes[self._changes_seen :]):
-            self._recheck(np.fromiter(changed, np.int64, len(changed)))
-        self._changes_seen = len(stock.changes)
+            self._mark_usable_ways(stock.shared_free)
+            self._recheck(stock, np.arange(len(self._open)))
+        elif len(changed := (stock.versions != self._versions_seen).nonzero()[0]):
+            self._recheck(stock, changed)
+        self._versions_seen[:] = stock.versions
         return self._open
 
-    def _mark_usable_ways(self) -> None:
-        left = self._stock.shared_free
+    def _mark_usable_ways(self, left: Sequence[int]) -> None:
         for number, ways in enumerate(self._ways):
             usable = [all(n <= left[row] for row, n in way.shared_usage) for way in ways]
             self._usable[number, : len(ways)] = usable
 
-    def _recheck(self, hosts: Ints) -> None:
-        fits, free = self._fit_of[hosts], self._stock.free
+    def _recheck(self, stock: Stock, hosts: Ints) -> None:
+        fits, free, present = self._fit_of[hosts], stock.free, stock.present[hosts]
         enough = free[hosts[:, None, None], self._rows[fits]] >= self._amounts[fits]
         found = (enough.all(axis=2) & self._usable[fits]).any(axis=1)
-        self._open[hosts] = found
+        self._open[hosts] = found & present
         for number, fit in self._sampled:
-            doubtful = hosts[~found & (fits == number)]
+            doubtful = hosts[~found & present & (fits == number)]
             if len(doubtful):
-                self._search(doubtful[fit.most(np.maximum(free[doubtful], 0)) > 0])
+                self._search(stock, doubtful[fit.most(np.maximum(free[doubtful], 0)) > 0])
 
-    def _search(self, hosts: Ints) -> None:
+    def _search(self, stock: Stock, hosts: Ints) -> None:
         """A way outside the sample may fit these hosts, which share one fit."""
         verdicts: dict[bytes, bool] = {}
         for host in hosts.tolist():
-            state = self._stock.free[host].tobytes()
+            state = stock.free[host].tobytes()
             if state not in verdicts:
-                verdicts[state] = self.way(host) is not None
+                verdicts[state] = self.way(stock, host) is not None
             self._open[host] = verdicts[state]
 
 

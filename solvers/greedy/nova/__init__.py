@@ -1,7 +1,6 @@
 """Nova's scheduler, decision for decision."""
 
-from solvers.greedy.nova.blockers import Blocker
-from solvers.greedy.nova.decision import Attempt, Decision, Weighing
+from solvers.greedy.decision import Attempt, Blocker, Decision, Weighing
 from solvers.greedy.nova.fleet import HostView
 from solvers.greedy.nova.policy import NovaPolicy
 from solvers.greedy.nova.scheduler import NovaScheduler

@@ -1,38 +1,18 @@
 """Why one guest does not fit one host, with the numbers. No decision depends on this."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from instances.model.demand import Demand
 from instances.model.hardware import Provider
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.topology import Topology
+from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.fitting import NUMA_FILTER, PLACEMENT
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.query import Part, Query, steps, unit_fault
 from solvers.greedy.nova.state import HostState
-
-
-@dataclass(frozen=True, slots=True)
-class Blocker:
-    """It names no host, so like hosts have equal blockers. docs/nova.md lists the kinds."""
-
-    stage: str
-    kind: str
-    reason: str
-    subject: str = ""
-    """The resource class, trait, page size, alias or group."""
-    needed: float | None = None
-    available: float | None = None
-    """What is free, or the limit."""
-    provider: str | None = None
-    """A child or shared provider."""
-    cell: int | None = None
-    guest_cell: int | None = None
-    pools: tuple[tuple[str, int], ...] = ()
-    """What is free in each matching pool."""
 
 
 def placement_blockers(query: Query, state: HostState, shared: Sequence[int]) -> Iterator[Blocker]:

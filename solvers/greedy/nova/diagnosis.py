@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from instances.model.cloud import Request
 from instances.model.demand import Demand
+from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import blockers
-from solvers.greedy.nova.blockers import Blocker
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, Fitter
 from solvers.greedy.nova.fleet import Fleet
 from solvers.greedy.nova.funnel import Funnel
@@ -34,6 +34,8 @@ def host_blockers(
         ),
         *_count_blockers(request, index, fleet, funnel),
     ]
+    if not fleet.present[index]:
+        found.append(Blocker(PLACEMENT, "disabled", "the host is gone"))
     order = (*funnel.stages, CLAIM)
     return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
 
@@ -71,7 +73,7 @@ def _count_blockers(
             yield Blocker(stage, "guests", reason, "", guests + 1, limit)
     if group is None or GROUP_FILTERS.get(group.policy) not in funnel.stages:
         return
-    stage, members = GROUP_FILTERS[group.policy], fleet.members[group]
+    stage, members = GROUP_FILTERS[group.policy], fleet.members[group.name]
     if group.policy == "affinity" and members and not members[index]:
         yield Blocker(stage, "affinity", f"has no member of {group.name}", group.name)
     if group.policy == "anti-affinity" and members[index] >= group.max_per_host:

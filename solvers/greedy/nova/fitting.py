@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
     candidate: Candidate | None
 
 
-_NO_CANDIDATE = Verdict(0, 0, None)
+NO_CANDIDATE = Verdict(0, 0, None)
 
 
 class Claim(NamedTuple):
@@ -99,7 +99,7 @@ class Fitter:
                 ):
                     return Verdict(stages.index(NUMA_FILTER), verdict.listed, None)
                 return verdict
-        return _NO_CANDIDATE
+        return NO_CANDIDATE
 
     def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[Verdict, ...] | None:
         """The verdict by each query if there is room; None if the guest leaves a choice."""

@@ -1,9 +1,10 @@
 """All hosts as they stand now: a state for each, and the weighers' inputs as columns."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from instances.model.cloud import Cloud, Group, Host, Request, Server
 from instances.model.demand import Demand
 from instances.nova.images import known_properties
+from solvers.greedy.host_counts import HostCounts
 from solvers.greedy.nova.holdings import allocation_holding, holding_of
 from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
 
@@ -19,7 +21,15 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 
+_COLUMNS = (
+    *("free_ram_mb", "free_disk_mb", "vcpu_limit", "vcpus_used", "free_devices"),
+    *("failed_builds", "guests", "reports", "present", "versions"),
+)
+
+
 class Fleet:
+    """The state of every host, and a column for each figure that the weighers read."""
+
     def __init__(self, cloud: Cloud, tracking: PciTracking) -> None:
         self.hosts = hosts = cloud.hosts
         layouts: dict[object, Layout] = {}
@@ -35,8 +45,11 @@ class Fleet:
             for provider in cloud.shared_providers
             for resource, inventory in provider.inventories.items()
         }
-        self.clock = 0
-        self.changed_at = np.zeros(len(hosts), np.int64)
+        self.present = np.ones(len(hosts), np.bool_)
+        """False for a host that has been excluded."""
+        self.versions = np.zeros(len(hosts), np.uint32)
+        """Each change to a host gives it a number that no copy has used, so copies share caches."""
+        self._next_version = count(1)
         self.free_ram_mb = _column(_unreserved(host, "MEMORY_MB") for host in hosts)
         self.free_disk_mb = _column(_unreserved(host, "DISK_GB") * 1024 for host in hosts)
         self.vcpu_limit = _column(_vcpus(host)[0] for host in hosts)
@@ -45,19 +58,21 @@ class Fleet:
         self.failed_builds = _column(host.failed_builds for host in hosts)
         self.guests = np.zeros(len(hosts))
         self.reports = np.zeros(len(hosts))
-        self.members: defaultdict[Group, Counter[int]] = defaultdict(Counter)
-        self.image_properties: defaultdict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+        self.members, self.image_properties = HostCounts(), HostCounts()
+        """They count by the name of a server group, and by an image's property and value."""
+        self._servers: dict[int, list[tuple[Server, Holding]]] = {}
         for server in cloud.servers:
             index = cloud.host_index[server.placement.host]
-            self.change(index, server, holding_of(server, self.states[index]), +1)
+            holding = holding_of(server, self.states[index])
+            self._servers.setdefault(index, []).append((server, holding))
+            self.change(index, server, holding, +1)
         for allocation in cloud.allocations:
             index = cloud.host_index[allocation.host]
             self.hold(index, allocation_holding(allocation, self.states[index].layout), +1)
 
     def hold(self, index: int, holding: Holding, sign: int) -> HostState:
         state = self.states[index] = self.states[index].after(holding, sign)
-        self.clock += 1
-        self.changed_at[index] = self.clock
+        self.versions[index] = next(self._next_version)
         for slot, amount in holding.slots:
             if slot >= state.layout.own_slots:
                 self.shared_free[state.layout.slots[slot][:2]] -= sign * amount
@@ -76,28 +91,65 @@ class Fleet:
         if holding.devices:
             self.free_devices[index] = sum(max(free, 0) for free in state.devices)
         if guest.group:
-            _count(self.members[guest.group], index, sign)
+            self.members.add(guest.group.name, index, sign)
         if demand.image_properties:
             for entry in known_properties(demand.image_properties).items():
-                _count(self.image_properties[entry], index, sign)
+                self.image_properties.add(entry, index, sign)
 
-    def haunt(self, index: int, group: Group) -> bool:
+    def leave_stale_member(self, index: int, group: Group) -> bool:
         """A member was sent to this host and did not stay. Whether Nova still counts it there.
 
         The scheduler notes it in its cache of the host's guests, which it trusts from the host's
         second report on. Only the affinity filter asks the database instead.
         """
         if stays := bool(self.reports[index] >= 2) and group.policy != "affinity":
-            self.members[group][index] += 1
+            self.members.add(group.name, index, 1)
         return stays
 
-    def snapshot(self) -> "Fleet":
-        """A copy in which what the filters read stays as it is now."""
-        then = copy(self)
-        then.states, then.guests = self.states.copy(), self.guests.copy()
-        then.shared_free = self.shared_free.copy()
-        then.members = defaultdict(Counter, {g: n.copy() for g, n in self.members.items() if n})
-        return then
+    def exclude(self, index: int) -> None:
+        """The host is gone, and its running servers with it."""
+        if self.present[index]:
+            self.present[index], self.versions[index] = False, next(self._next_version)
+            for server, holding in self._servers.get(index, ()):
+                self.change(index, server, Holding(holding.slots, (), ()), -1)
+
+    def copy(self) -> "Fleet":
+        other = copy(self)
+        for name in (*_COLUMNS, "states", "shared_free", "members", "image_properties"):
+            setattr(other, name, getattr(self, name).copy())
+        return other
+
+    def moved_to(self, cloud: Cloud, tracking: PciTracking) -> "Fleet":
+        """A copy on a cloud's edited and added hosts, without placing every server again."""
+        changed = [
+            index
+            for index, host in enumerate(cloud.hosts)
+            if index >= len(self.hosts) or host.hardware is not self.hosts[index].hardware
+        ]
+        hosts = tuple(cloud.hosts[index] for index in changed)
+        blank, other = Fleet(replace(cloud.emptied(), hosts=hosts), tracking), self.copy()
+        edited = len(changed) - (len(cloud.hosts) - len(self.hosts))
+        other.hosts, other.states = cloud.hosts, self.states + blank.states[edited:]
+        for index, empty in zip(changed[:edited], blank.states, strict=False):
+            state = self.states[index]
+            slots = zip(state.free, state.layout.empty.free, empty.free, strict=True)
+            free = tuple(free - was + now for free, was, now in slots)
+            other.states[index] = state._replace(layout=empty.layout, free=free)
+        for name in _COLUMNS:
+            setattr(other, name, np.append(getattr(self, name), getattr(blank, name)[edited:]))
+        other.vcpu_limit[changed] = blank.vcpu_limit
+        other.layouts = tuple(dict.fromkeys(state.layout for state in other.states))
+        return other
+
+    def changed_since(self, seen: NDArray[np.uint32]) -> list[int]:
+        """The hosts whose versions differ from those in `seen`, which is brought up to date."""
+        changed: list[int] = (self.versions != seen).nonzero()[0].tolist()
+        seen[:] = self.versions
+        return changed
+
+    def unseen(self) -> NDArray[np.uint32]:
+        """The versions with which a cache starts: to `changed_since`, every host is new."""
+        return np.full(len(self.hosts), 2**32 - 1, np.uint32)
 
     def shared_room(self, layout: Layout, demand: Demand) -> tuple[int, ...]:
         """What is free in a layout's shared slots, up to what the demand could notice."""
@@ -151,7 +203,7 @@ class HostView:
         return {p.name: n for p, n in zip(state.layout.pools, state.devices, strict=True)}
 
     def members(self, group: Group) -> int:
-        return self._fleet.members[group][self._index]
+        return self._fleet.members[group.name][self._index]
 
 
 def stock(state: HostState) -> Counter[str]:
@@ -164,12 +216,6 @@ def stock(state: HostState) -> Counter[str]:
     for pool, amount in zip(layout.pools, state.devices, strict=True):
         free[pool.resource_class] += amount
     return free
-
-
-def _count(counts: Counter[int], index: int, sign: int) -> None:
-    counts[index] += sign
-    if not counts[index]:
-        del counts[index]
 
 
 def _column(values: Iterable[float]) -> Floats:

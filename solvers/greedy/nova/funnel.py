@@ -1,6 +1,7 @@
 """Which hosts are left after Placement and after each filter."""
 
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from instances.model.cloud import Cloud, Request
 from instances.model.demand import Demand
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
-from solvers.greedy.nova.fitting import PLACEMENT, Fitter, Verdict
+from solvers.greedy.nova.fitting import NO_CANDIDATE, PLACEMENT, Fitter, Verdict
 from solvers.greedy.nova.fleet import Fleet, Indices, Mask, most_asked
 from solvers.greedy.nova.gates import GROUP_FILTERS, Gates
 
@@ -17,32 +18,33 @@ class Fits:
     """How far one demand gets on each host. Only hosts that changed are looked at again."""
 
     def __init__(self, demand: Demand, fleet: Fleet, fitter: Fitter) -> None:
-        self._demand, self._fleet, self._fitter = demand, fleet, fitter
+        self._demand, self._fitter = demand, fitter
         self.passed = np.zeros(len(fleet.hosts), np.int8)
         self.listed = np.zeros(len(fleet.hosts), np.uint32)
-        self._seen = -1
+        self._seen = fleet.unseen()
         asked = {key: most_asked(demand, key[1]) for key in fleet.shared_free}
         self._shared_asked = {key: amount for key, amount in asked.items() if amount}
         self._shared_room: list[int] = []
 
-    def verdict(self, index: int) -> Verdict:
-        fleet, demand = self._fleet, self._demand
+    def verdict(self, fleet: Fleet, index: int) -> Verdict:
         state = fleet.states[index]
-        shared = fleet.shared_room(state.layout, demand) if fleet.shared_free else ()
-        return self._fitter.verdict(demand, state, shared)
+        shared = fleet.shared_room(state.layout, self._demand) if fleet.shared_free else ()
+        return self._fitter.verdict(self._demand, state, shared)
 
-    def refresh(self) -> None:
-        fleet = self._fleet
+    def refresh(self, fleet: Fleet) -> None:
         room = [min(fleet.shared_free[key], most) for key, most in self._shared_asked.items()]
         if room != self._shared_room:
-            self._shared_room, self._seen = room, -1
-        passed, listed = self.passed.data, self.listed.data  # quicker than numpy for one item
-        for index in (fleet.changed_at > self._seen).nonzero()[0].tolist():
-            passed[index], listed[index], _ = self.verdict(index)
-        self._seen = fleet.clock
+            self._shared_room, self._seen = room, fleet.unseen()
+        # Memory views are quicker than numpy for one item.
+        passed, listed, present = self.passed.data, self.listed.data, fleet.present.data
+        for index in fleet.changed_since(self._seen):
+            verdict = self.verdict(fleet, index) if present[index] else NO_CANDIDATE
+            passed[index], listed[index], _ = verdict
 
 
 class Funnel:
+    """Placement and the filters, in their order, at work on one fleet."""
+
     def __init__(self, cloud: Cloud, config: NovaConfig, fleet: Fleet, fitter: Fitter) -> None:
         self._fleet, self._fitter = fleet, fitter
         self.gates = Gates(cloud, config)
@@ -54,11 +56,17 @@ class Funnel:
         }
         self._fits: dict[Demand, Fits] = {}
 
+    def on(self, fleet: Fleet) -> "Funnel":
+        """The same funnel on a copy of its fleet. The two share their caches."""
+        other = copy(self)
+        other._fleet = fleet
+        return other
+
     def fits(self, demand: Demand) -> Fits:
         if demand not in self._fits:
             self._fits[demand] = Fits(demand, self._fleet, self._fitter)
         fits = self._fits[demand]
-        fits.refresh()
+        fits.refresh(self._fleet)
         return fits
 
     def survivors(self, request: Request, fits: Fits) -> Indices:
@@ -90,7 +98,7 @@ class Funnel:
         yield from self.gates.masks(request)
         for name, limits in self.guest_limits.items():
             yield name, fleet.guests < limits
-        if group and group.policy in GROUP_FILTERS and (members := fleet.members[group]):
+        if group and group.policy in GROUP_FILTERS and (members := fleet.members[group.name]):
             together = group.policy == "affinity"
             least = 1 if together else group.max_per_host
             mask = np.full(len(fleet.hosts), not together)

@@ -7,7 +7,7 @@ import numpy as np
 
 from instances.model.cloud import Request
 from instances.model.demand import Demand
-from solvers.greedy.nova.blockers import Blocker
+from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.diagnosis import fit_blockers
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.fleet import Fleet, Floats, Mask
@@ -53,12 +53,13 @@ class Nearness:
     """Quick enough for every rejection of a replay: only a shortlist is looked at closely."""
 
     def __init__(self, fleet: Fleet, gates: Gates, fitter: Fitter) -> None:
-        self._fleet, self._gates, self._fitter = fleet, gates, fitter
+        self._gates, self._fitter = gates, fitter
+        self._layouts = [state.layout for state in fleet.states]
         self._when_empty = lru_cache(maxsize=1024)(self._rank_when_empty)
         self._distance = lru_cache(maxsize=2**16)(self._measure)
 
-    def closest(self, request: Request, among: Mask) -> int:
-        fleet, demand = self._fleet, request.demand
+    def closest(self, fleet: Fleet, request: Request, among: Mask) -> int:
+        demand = request.demand
         shut = sum((~mask for _, mask in self._gates.masks(request)), np.zeros(len(among)))
         tier = np.where(among, self._when_empty(demand) + shut, np.inf)
         hosts = (tier == tier.min()).nonzero()[0]
@@ -77,8 +78,8 @@ class Nearness:
 
     def _rank_when_empty(self, demand: Demand) -> Floats:
         ranks = {}
-        for layout in {state.layout for state in self._fleet.states}:
+        for layout in set(self._layouts):
             shared = tuple(slot.inventory.capacity for slot in layout.slots[layout.own_slots :])
             missing, _, blockers, _ = self._measure(demand, layout.empty, shared)
             ranks[layout] = 1000 * missing + blockers
-        return np.array([ranks[state.layout] for state in self._fleet.states], float)
+        return np.array([ranks[layout] for layout in self._layouts], float)

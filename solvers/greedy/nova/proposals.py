@@ -18,14 +18,11 @@ class _Column:
     """A figure for each host, worked out again only for those that changed."""
 
     def __init__(self, fleet: Fleet, figure: Callable[[HostState], float]) -> None:
-        self._fleet, self._figure = fleet, figure
-        self._values, self._seen = np.zeros(len(fleet.hosts)), -1
+        self._figure, self._values, self._seen = figure, np.zeros(len(fleet.hosts)), fleet.unseen()
 
-    def __call__(self, request: Request, hosts: Indices) -> Floats:
-        fleet = self._fleet
-        for index in np.flatnonzero(fleet.changed_at > self._seen).tolist():
+    def __call__(self, fleet: Fleet, request: Request, hosts: Indices) -> Floats:
+        for index in fleet.changed_since(self._seen):
             self._values[index] = self._figure(fleet.states[index])
-        self._seen = fleet.clock
         return self._values[hosts]
 
 
@@ -53,12 +50,12 @@ def _class_scales(fleet: Fleet, resource: str, multiplier: float) -> Iterator[Sc
 
     yield Scale(
         f"ResourceClassWeigher[{resource}]",
-        lambda request, hosts: share(request, hosts) if uses(request.demand) else None,
+        lambda fleet, guest, hosts: share(fleet, guest, hosts) if uses(guest.demand) else None,
         float(multiplier),
     )
     yield Scale(
         f"ResourceClassWeigher[{resource}, unused]",
-        lambda request, hosts: None if uses(request.demand) else spare(request, hosts),
+        lambda fleet, guest, hosts: None if uses(guest.demand) else spare(fleet, guest, hosts),
         float(abs(multiplier)),
     )
 

@@ -1,32 +1,32 @@
 """Nova's way from a request to a host: filter, weigh, and claim with alternates."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from instances.formats.caveats import PACKINGS, REPLAY, Caveat
 from instances.formats.result import Placement, Rejection
-from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud, Request
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
-from solvers.greedy.nova.decision import Attempt, Decision, weighings
+from solvers.greedy.decision import Attempt, Decision
 from solvers.greedy.nova.diagnosis import CLAIM, host_blockers
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.fleet import Fleet, Floats, Indices
-from solvers.greedy.nova.forking import forked
 from solvers.greedy.nova.funnel import Fits, Funnel
 from solvers.greedy.nova.holdings import allocation_holding, placement_of
 from solvers.greedy.nova.mismatches import mismatches
 from solvers.greedy.nova.nearness import Nearness
 from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
 from solvers.greedy.nova.proposals import proposed_scales
-from solvers.greedy.nova.state import Holding
+from solvers.greedy.nova.state import Holding, HostState
 from solvers.greedy.nova.weighers import Weigher, stock_scales
 from solvers.greedy.nova.weighing import total_weights
-from solvers.greedy.policy import Scheduler
+from solvers.greedy.policy import ForkableScheduler
 
 
 class _Course(NamedTuple):
@@ -35,35 +35,32 @@ class _Course(NamedTuple):
     landing: tuple[int, Holding] | None = None
 
 
-class NovaScheduler(Scheduler):
+class NovaScheduler(ForkableScheduler):
+    """Nova's scheduler, conductor and compute claims on one cloud."""
+
     def __init__(
-        self,
-        cloud: Cloud,
-        config: NovaConfig,
-        extra_weighers: Sequence[Weigher],
-        seed: int,
-        inherited: tuple[Fleet, Fitter] | None = None,
+        self, cloud: Cloud, config: NovaConfig, extra_weighers: Sequence[Weigher], seed: int
     ) -> None:
-        self._cloud, self._config, self._seed = cloud, config, seed
-        fleet, self._fitter = inherited or (
-            Fleet(cloud, pci_tracking(cloud, config)),
-            Fitter(fit_options(cloud, config)),
-        )
-        self._fleet, self._extra_weighers = fleet, extra_weighers
+        self._config, self._extra_weighers, self._seed = config, extra_weighers, seed
+        self._fitter = Fitter(fit_options(cloud, config))
+        self._held: dict[Request, tuple[int, Holding]] = {}
+        self._counts: Counter[str] = Counter()
+        self._decided = 0
+        self._cut_short: str | None = None
+        self._set_up(cloud, Fleet(cloud, pci_tracking(cloud, config)))
+
+    def _set_up(self, cloud: Cloud, fleet: Fleet) -> None:
+        config, self._cloud, self._fleet = self._config, cloud, fleet
         self._funnel = Funnel(cloud, config, fleet, self._fitter)
         self._nearness = Nearness(fleet, self._funnel.gates, self._fitter)
         self._scales = (
             *stock_scales(fleet, config),
             *proposed_scales(fleet, config),
-            *(weigher.scale(fleet) for weigher in extra_weighers),
+            *(weigher.scale() for weigher in self._extra_weighers),
         )
         self._weighty = [scale for scale in self._scales if np.any(scale.multiplier)]
-        self._held: dict[Request, tuple[int, Holding]] = {}
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
-        self._counts: Counter[str] = Counter()
-        self._decided = 0
         self._mismatches = tuple(mismatches(cloud, config))
-        self._cut_short: str | None = None
 
     def place(self, request: Request) -> Placement | Rejection:
         fleet, course = self._fleet, self._course(request)
@@ -73,7 +70,8 @@ class NovaScheduler(Scheduler):
             if self._config.consecutive_build_service_disable_threshold:
                 fleet.failed_builds[index] += 1
         if course.failures and request.group and self._config.track_instance_changes:
-            self._counts["stale_members"] += fleet.haunt(next(iter(course.failures)), request.group)
+            first = next(iter(course.failures))
+            self._counts["stale_members"] += fleet.leave_stale_member(first, request.group)
         if course.landing:
             index, holding = self._held[request] = course.landing
             fleet.change(index, request, holding, +1)
@@ -81,29 +79,62 @@ class NovaScheduler(Scheduler):
         return course.outcome
 
     def release(self, request: Request) -> None:
-        index, holding = self._held.pop(request)
-        self._fleet.change(index, request, holding, -1)
+        if held := self._held.pop(request, None):  # unless it went with an excluded host
+            self._fleet.change(held[0], request, held[1], -1)
 
-    def fork(self, cloud: Cloud, returned: Sequence[AllocationSpec] = ()) -> "NovaScheduler":
-        """A copy that goes on from here in a changed cloud. What is placed so far stays."""
-        fleet = forked(self._fleet, cloud, pci_tracking(cloud, self._config))
-        for allocation in returned:
+    def fork(self, cloud: Cloud | None = None) -> Self:
+        fork = copy(self)
+        fork._held, fork._demands = self._held.copy(), self._demands.copy()
+        fork._counts, fork._cut_short = Counter(), None
+        if cloud is None:
+            fork._fleet = self._fleet.copy()
+            fork._funnel = self._funnel.on(fork._fleet)
+            return fork
+        fleet = self._fleet.moved_to(cloud, pci_tracking(cloud, self._config))
+        kept = set(map(id, cloud.allocations))
+        for allocation in (held for held in self._cloud.allocations if id(held) not in kept):
             index = cloud.host_index[allocation.host]
             fleet.hold(index, allocation_holding(allocation, fleet.states[index].layout), -1)
-        inherited = fleet, self._fitter
-        fork = NovaScheduler(cloud, self._config, self._extra_weighers, self._seed, inherited)
-        fork._decided = self._decided
+        fork._set_up(cloud, fleet)
         return fork
 
-    def decide(self, request: Request) -> Decision:
-        """What `place` would do now, and why. Nothing is held."""
-        course, funnel, then = self._course(request), self._funnel, self._fleet.snapshot()
+    def exclude(self, hosts: Collection[str]) -> None:
+        gone = {self._cloud.host_index[name] for name in hosts}
+        for request in [request for request, (index, _) in self._held.items() if index in gone]:
+            self.release(request)
+        for index in gone:
+            self._fleet.exclude(index)
+
+    def host_state(self, host: int) -> HostState:
+        return self._fleet.states[host]
+
+    def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
+        if self._prefilter(request):
+            return
+        fleet, fitter, demand = self._fleet, self._fitter, request.demand
+        passing = set(self._funnel.survivors(request, self._fits(request)).tolist())
+        for host in filter(passing.__contains__, hosts):
+            state, guests = fleet.states[host], fleet.guests[host]
+            shared = fleet.shared_room(state.layout, demand)
+            most = min(
+                (limit[host] for limit in self._funnel.guest_limits.values()), default=np.inf
+            )
+            while guests < most and (candidate := fitter.verdict(demand, state, shared).candidate):
+                holding = fitter.claim(demand, state, candidate).holding
+                if not holding:  # a failed claim uses up attempts, so the order of hosts matters
+                    yield None
+                    return
+                yield placement_of(request, fleet.hosts[host].name, state.layout, holding)
+                state, guests = state.after(holding, +1), guests + 1
+
+    def explain(self, request: Request) -> Decision:
+        course, funnel, then = self._course(request), self._funnel, self._fleet.copy()
         left: dict[str, Indices] = {}
         hosts: Indices = np.zeros(0, np.intp)
         if not funnel.gates.rejection(request):
             for stage, mask in funnel.narrowing(request, funnel.fits(request.demand)):
                 left[stage] = hosts = mask.nonzero()[0]
-        names, weights = self._names(hosts), total_weights(self._weighty, request, hosts)
+        names, weights = self._names(hosts), total_weights(self._weighty, then, request, hosts)
         attempts = [Attempt(then.hosts[n].name, reason) for n, reason in course.failures.items()]
         if isinstance(course.outcome, Placement):
             attempts.append(Attempt(course.outcome.host, None))
@@ -112,7 +143,7 @@ class NovaScheduler(Scheduler):
             course.outcome,
             {stage: self._names(indices) for stage, indices in left.items()},
             {
-                scale.name: dict(zip(names, weighings(scale, request, hosts), strict=True))
+                scale.name: dict(zip(names, scale.weighings(then, request, hosts), strict=True))
                 for scale in self._scales
             },
             {names[n]: float(weights[n]) for n in np.argsort(-weights, kind="stable")},
@@ -120,35 +151,49 @@ class NovaScheduler(Scheduler):
             lambda host: host_blockers(request, index_of[host], then, funnel, fitter),
         )
 
-    def warnings(self) -> Sequence[str]:
-        found = [*self._config.warnings, *self._left_out().values(), *self._mismatches]
+    decide = explain
+
+    def caveats(self) -> Sequence[Caveat]:
+        found = [
+            Caveat(str(finding), PACKINGS, finding.subject)
+            if finding.not_modelled
+            else Caveat(str(finding))
+            for finding in self._config.findings
+        ]
+        found += [*unmodelled(self._demands, self._config), *self._unmatched_devices()]
+        found += map(Caveat, self._mismatches)
         if self._cut_short:
-            found.append(
+            text = (
                 f"max_placement_results = {self._config.max_placement_results} would cut "
                 f"Placement's answer short, first for {self._cut_short}; the real Nova then "
                 "sees only some of the hosts, and the replay sees all"
             )
+            found.append(Caveat(text, REPLAY))
         return found
-
-    def not_modelled(self) -> Sequence[str]:
-        return (*self._config.not_modelled, *self._left_out())
 
     def counts(self) -> Mapping[str, int]:
         return dict(+self._counts)
 
-    def _course(self, request: Request) -> _Course:
+    def _prefilter(self, request: Request) -> str | None:
+        """Why Placement is never asked. The demand is noted for the caveats."""
         self._demands[request.demand] = None
-        if reason := self._funnel.gates.rejection(request):
-            return _Course(Rejection(request.name, "prefilter", reason), {})
-        fits = self._funnel.fits(request.demand)
+        return self._funnel.gates.rejection(request)
+
+    def _fits(self, request: Request) -> Fits:
+        fits, limit = self._funnel.fits(request.demand), self._config.max_placement_results
         # Nova lifts the limit for a member of a server group.
-        limit = self._config.max_placement_results
         if not (self._cut_short or request.group) and self._funnel.listed(request, fits) > limit:
             self._cut_short = request.name
+        return fits
+
+    def _course(self, request: Request) -> _Course:
+        if reason := self._prefilter(request):
+            return _Course(Rejection(request.name, "prefilter", reason), {})
+        fits = self._fits(request)
         hosts = self._funnel.survivors(request, fits)
         if not len(hosts):
             return _Course(self._no_valid_host(request, fits), {})
-        ranked = self._ranked(hosts, total_weights(self._weighty, request, hosts))
+        ranked = self._ranked(hosts, total_weights(self._weighty, self._fleet, request, hosts))
         return self._claim(request, fits, islice(ranked, self._config.max_attempts))
 
     def _ranked(self, hosts: Indices, weights: Floats) -> Iterator[int]:
@@ -161,7 +206,7 @@ class NovaScheduler(Scheduler):
             yield int(hosts[weights.argmax()])
             yield from hosts[np.argsort(-weights, kind="stable")[1:]].tolist()
             return
-        # A stream for each decision, so that `decide` draws what `place` will.
+        # A stream for each decision, so that `explain` draws what `place` will.
         random = np.random.default_rng((self._seed % 2**64, self._decided))
         wanted = min(max(subset, self._config.max_attempts), len(hosts))
         top = (weights >= np.partition(weights, -wanted)[-wanted]).nonzero()[0]
@@ -176,7 +221,7 @@ class NovaScheduler(Scheduler):
         fleet, demand = self._fleet, request.demand
         failures: dict[int, str] = {}
         for index in ranked:
-            state, candidate = fleet.states[index], fits.verdict(index).candidate
+            state, candidate = fleet.states[index], fits.verdict(fleet, index).candidate
             assert candidate
             holding, failure = self._fitter.claim(demand, state, candidate)
             if holding:
@@ -190,10 +235,10 @@ class NovaScheduler(Scheduler):
         """The stage, and as an example the host that came closest."""
         fleet = self._fleet
         *earlier, (stage, _) = self._funnel.narrowing(request, fits)
-        before = earlier[-1][1] if earlier else np.ones(len(fleet.hosts), np.bool_)
+        before = earlier[-1][1] if earlier else fleet.present
         if not before.any():
             return Rejection(request.name, stage, "the cloud has no hosts")
-        index = self._nearness.closest(request, before)
+        index = self._nearness.closest(fleet, request, before)
         found = host_blockers(request, index, fleet, self._funnel, self._fitter)
         reasons = list(dict.fromkeys(b.reason for b in found if b.stage == stage))
         count = np.count_nonzero(before)
@@ -201,18 +246,17 @@ class NovaScheduler(Scheduler):
         example = f"{fleet.hosts[index].name}: {'; '.join(reasons[:3])}"
         return Rejection(request.name, stage, f"{summary} ({example})")
 
-    def _left_out(self) -> dict[str, str]:
-        config = self._config
-        found = {c.not_modelled: c.text for c in unmodelled(self._demands, config)}
-        for device in (device for demand in self._demands for device in demand.devices):
+    def _unmatched_devices(self) -> Iterator[Caveat]:
+        config, devices = self._config, (d for demand in self._demands for d in demand.devices)
+        for device in dict.fromkeys(devices):
             if config.pci_in_placement is False and any(map(needs_placement, device.aliases)):
                 lack = "it has a resource class or traits, which need pci_in_placement"
             elif config.pci_in_placement and len(device.aliases) > 1:
                 lack = "it has several entries, which pci_in_placement does not allow"
             else:
                 continue
-            found[str(device)] = f"not modelled: {device}; {lack}, so it is matched to pools only"
-        return found
+            text = f"not modelled: {device}; {lack}, so it is matched to pools only"
+            yield Caveat(text, REPLAY, str(device))
 
     def _names(self, hosts: Indices) -> tuple[str, ...]:
         return tuple(self._fleet.hosts[index].name for index in hosts.tolist())

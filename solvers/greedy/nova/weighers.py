@@ -1,6 +1,5 @@
 """Nova's own weighers, and those that a user adds."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -25,12 +24,16 @@ class Weigher:
     multiplier: float = 1.0
     name: str = ""
 
-    def scale(self, fleet: Fleet) -> Scale:
+    def scale(self) -> Scale:
         name = self.name or getattr(self.weigh, "__name__", type(self.weigh).__name__)
 
-        def values(request: Request, hosts: Indices) -> Floats:
+        def values(fleet: Fleet, request: Request, hosts: Indices) -> Floats:
             views = (HostView(fleet, index) for index in hosts.tolist())
-            raw = np.array([self.weigh(view, request) for view in views], np.float64)
+            try:
+                raw = np.array([float(self.weigh(view, request)) for view in views])
+            except Exception as error:  # the failure is the weigher's own, and not the planner's
+                cause = f"it failed on {request.name}: {type(error).__name__}: {error}"
+                raise InputError(cause, f"weigher {name}") from error
             if not np.isfinite(raw).all():
                 raise InputError(f"the weigher {name} gave no finite number for {request.name}")
             return raw
@@ -53,64 +56,60 @@ def _inputs(fleet: Fleet, config: NovaConfig) -> dict[str, tuple[str, Values]]:
     """By weigher: how its multiplier's name begins, and its values."""
     versions = np.array([host.hypervisor_version for host in fleet.hosts], np.float64)
 
-    def failures(_: Request, hosts: Indices) -> Floats | None:
+    def failures(fleet: Fleet, _: Request, hosts: Indices) -> Floats | None:
         return fleet.failed_builds[hosts] if fleet.failed_builds.any() else None
 
-    def free_vcpus(_: Request, hosts: Indices) -> Floats:
+    def free_vcpus(fleet: Fleet, _: Request, hosts: Indices) -> Floats:
         return fleet.vcpu_limit[hosts] - fleet.vcpus_used[hosts]
 
-    def few_devices(_: Request, hosts: Indices) -> Floats:
+    def few_devices(fleet: Fleet, _: Request, hosts: Indices) -> Floats:
         return _MOST_DEVICES - np.minimum(fleet.free_devices[hosts], _MOST_DEVICES - 1)
 
     return {
-        "ServerGroupSoftAffinityWeigher": ("soft_affinity", _members(fleet, "soft-affinity", 1)),
+        "ServerGroupSoftAffinityWeigher": ("soft_affinity", _members("soft-affinity", 1)),
         "ServerGroupSoftAntiAffinityWeigher": (
             "soft_anti_affinity",
-            _members(fleet, "soft-anti-affinity", -1),
+            _members("soft-anti-affinity", -1),
         ),
         "BuildFailureWeigher": ("build_failure", failures),
         "CPUWeigher": ("cpu", free_vcpus),
         "CrossCellWeigher": ("cross_cell_move", _nothing),
-        "DiskWeigher": ("disk", _column(fleet.free_disk_mb)),
+        "DiskWeigher": ("disk", lambda fleet, _, hosts: fleet.free_disk_mb[hosts]),
         "HypervisorVersionWeigher": (
             "hypervisor_version",
-            _column(versions) if versions.any() else _nothing,
+            (lambda fleet, _, hosts: versions[hosts]) if versions.any() else _nothing,
         ),
-        "ImagePropertiesWeigher": ("image_props", _like_images(fleet, config)),
+        "ImagePropertiesWeigher": ("image_props", _like_images(config)),
         "IoOpsWeigher": ("io_ops", _nothing),
         "MetricsWeigher": ("metrics", _nothing),
-        "NumInstancesWeigher": ("num_instances", _column(fleet.guests)),
+        "NumInstancesWeigher": ("num_instances", lambda fleet, _, hosts: fleet.guests[hosts]),
         "PCIWeigher": ("pci", few_devices),
-        "RAMWeigher": ("ram", _column(fleet.free_ram_mb)),
+        "RAMWeigher": ("ram", lambda fleet, _, hosts: fleet.free_ram_mb[hosts]),
     }
 
 
-def _nothing(request: Request, hosts: Indices) -> None:
+def _nothing(fleet: Fleet, request: Request, hosts: Indices) -> None:
     return None
 
 
-def _column(column: Floats) -> Values:
-    return lambda _, hosts: column[hosts]
-
-
-def _members(fleet: Fleet, policy: str, sign: int) -> Values:
-    def values(request: Request, hosts: Indices) -> Floats | None:
+def _members(policy: str, sign: int) -> Values:
+    def values(fleet: Fleet, request: Request, hosts: Indices) -> Floats | None:
         if request.group is None or request.group.policy != policy:
             return None
-        return sign * fleet.per_host(fleet.members[request.group])[hosts]
+        return sign * fleet.per_host(fleet.members[request.group.name])[hosts]
 
     return values
 
 
-def _like_images(fleet: Fleet, config: NovaConfig) -> Values:
+def _like_images(config: NovaConfig) -> Values:
     setting = dict(config.image_props_weight_setting)
 
-    def values(request: Request, hosts: Indices) -> Floats | None:
+    def values(fleet: Fleet, request: Request, hosts: Indices) -> Floats | None:
         if not config.image_props_weight_multiplier:  # Nova then ignores the aggregates' too
             return None
         total = np.zeros(len(hosts))
         for key, value in known_properties(request.demand.image_properties).items():
-            sharing = fleet.per_host(fleet.image_properties.get((key, value), Counter()))
+            sharing = fleet.per_host(fleet.image_properties[key, value])
             total += (setting.get(key, 0.0) if setting else 1.0) * sharing[hosts]
         return total
 

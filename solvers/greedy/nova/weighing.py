@@ -7,9 +7,10 @@ from math import isfinite
 import numpy as np
 
 from instances.model.cloud import Host, Request
-from solvers.greedy.nova.fleet import Floats, Indices
+from solvers.greedy.decision import Weighing
+from solvers.greedy.nova.fleet import Fleet, Floats, Indices
 
-Values = Callable[[Request, Indices], Floats | None]
+Values = Callable[[Fleet, Request, Indices], Floats | None]
 """A raw value for each of these hosts, or None where all would be 0."""
 
 
@@ -37,12 +38,23 @@ class Scale:
             self.multiplier[hosts] if isinstance(self.multiplier, np.ndarray) else self.multiplier
         )
 
+    def weighings(self, fleet: Fleet, request: Request, hosts: Indices) -> list[Weighing]:
+        zeros = np.zeros(len(hosts))
+        raw = self.values(fleet, request, hosts) if len(hosts) else None
+        scaled = self.normalised(raw) if raw is not None and len(hosts) > 1 else None
+        raw, scaled = (zeros if column is None else column for column in (raw, scaled))
+        multipliers = zeros + self.multipliers(hosts)
+        rows = np.column_stack((raw, scaled, multipliers, multipliers * scaled)) + 0.0  # no -0.0
+        return [Weighing(*row) for row in rows.tolist()]
 
-def total_weights(scales: Iterable[Scale], request: Request, hosts: Indices) -> Floats:
+
+def total_weights(
+    scales: Iterable[Scale], fleet: Fleet, request: Request, hosts: Indices
+) -> Floats:
     total = np.zeros(len(hosts))
     if len(hosts) > 1:  # Nova does not weigh a lone host
         for scale in scales:
-            raw = scale.values(request, hosts)
+            raw = scale.values(fleet, request, hosts)
             if raw is not None and (scaled := scale.normalised(raw)) is not None:
                 scaled *= scale.multipliers(hosts)
                 total += scaled

@@ -1,6 +1,7 @@
 """The cluster as Proxmox sees it: physical sizes, with no reservations and no ratios."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from solvers.greedy.proxmox.scoring import (
     node_loads,
     spread_after_adding,
 )
-from solvers.model.fits import Floats
+from solvers.model.fits import Floats, Ints
 
 
 class Size(NamedTuple):
@@ -46,6 +47,12 @@ class Nodes:
         self._per_cpus = np.where(self.cpus > 0, self.cpus, np.inf)
         self._per_mb = np.where(self.memory_mb > 0, self.memory_mb, np.inf)
         self.cpu_fraction, self.memory_fraction = np.zeros(len(sizes)), np.zeros(len(sizes))
+
+    def only(self, nodes: Ints) -> "Nodes":
+        """A copy with only these nodes."""
+        other = copy(self)
+        vars(other).update({name: column[nodes] for name, column in vars(self).items()})
+        return other
 
     def add(self, node: int, guest: Size, times: int = 1) -> None:
         self.used_cpus[node] += cpu_charge(guest.cpus, self.cpus[node]) * times

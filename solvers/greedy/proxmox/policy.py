@@ -1,13 +1,15 @@
 """Replays Proxmox's choice of node, as if every guest were HA-managed and scored at its start."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import isfinite
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
-from instances.errors import InputError
+from instances.errors import InputError, unknown
+from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request
 from instances.model.names import some_of
@@ -17,7 +19,8 @@ from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights
 from solvers.greedy.scoring import best_of
-from solvers.model.fits import Floats
+from solvers.model.compiler import Compiler
+from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row
 
@@ -26,6 +29,8 @@ _EMPTY_NODES = "Proxmox's failure to score a node with no CPUs or no memory"
 
 @dataclass(frozen=True)
 class ProxmoxPolicy(Policy):
+    """Proxmox's cluster resource scheduler, in its basic or its static mode."""
+
     name: str
     mode: Literal["basic", "static"] = "static"
     description: str = ""
@@ -39,6 +44,25 @@ class ProxmoxPolicy(Policy):
         if min(weights) < 0 or not isfinite(sum(weights)) or not any(weights):
             raise InputError("cpu_weight and memory_weight must be finite, 0 or more, not both 0")
 
+    def option_values(self) -> Mapping[str, object]:
+        weights = ("cpu_weight", "memory_weight") if self.mode == "static" else ()
+        return {name: getattr(self, name) for name in (*weights, "unchecked")}
+
+    def with_options(self, values: Mapping[str, object]) -> Self:
+        typed: dict[str, Any] = {}
+        for name, value in values.items():
+            if name not in self.option_values():
+                raise unknown("option", name, self.option_values())
+            kind, wanted = (bool, "true or false") if name == "unchecked" else (float, "a number")
+            try:
+                typed[name] = TypeAdapter(kind).validate_python(value)
+            except ValidationError:
+                raise InputError(f"{name} must be {wanted}, not {value!r}") from None
+        return replace(self, **typed)
+
+    def tie_order(self, cloud: Cloud) -> Sequence[int]:
+        return [index for _, index in sorted(cloud.host_index.items())]
+
     def start(self, cloud: Cloud, seed: int = 0) -> Scheduler:
         return ProxmoxScheduler(cloud, self)
 
@@ -47,22 +71,43 @@ class ProxmoxScheduler(FittingScheduler):
     """Nodes are the enabled hosts in string order of their names, which settles ties."""
 
     def __init__(self, cloud: Cloud, policy: ProxmoxPolicy) -> None:
-        super().__init__(cloud)
         self._policy = policy
-        online = sorted((host for host in cloud.hosts if host.in_service), key=lambda h: h.name)
-        self._online = online
-        self._host_of = np.array([cloud.host_index[host.name] for host in online], dtype=np.int64)
-        self._node_of = {host: node for node, host in enumerate(self._host_of.tolist())}
-        self.nodes = Nodes([node_size(host) for host in online])
-        for server in cloud.servers:
-            if (host := cloud.host_index[server.placement.host]) in self._node_of:
-                self.nodes.add(self._node_of[host], guest_size(server.demand))
-        self._zones: dict[str | None, Mask] = {}
         self._scores: Floats = np.zeros(0)
         self._decisions = self._overfills = self._memory_overfills = 0
+        super().__init__(cloud)
+
+    def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
+        super()._set_up(cloud, compiler)
+        online = [n for n in self._policy.tie_order(cloud) if cloud.hosts[n].in_service]
+        sizes = {cloud.hosts[n].name: node_size(cloud.hosts[n]) for n in online}
+        self.nodes = Nodes(list(sizes.values()))
+        self._number_nodes(np.array(online, dtype=np.int64))
+        for server in cloud.servers:
+            if (node := self._node_of[cloud.host_index[server.placement.host]]) >= 0:
+                self.nodes.add(node, guest_size(server.demand))
+        self._empty_nodes = [name for name, size in sizes.items() if not all(size)]
+        self._zones: dict[str | None, Mask] = {}
+
+    def _number_nodes(self, hosts: Ints) -> None:
+        self._host_of, self._node_of = hosts, np.full(len(self.cloud.hosts), -1)
+        self._node_of[hosts] = np.arange(len(hosts))
+
+    def _unshare(self) -> None:
+        super()._unshare()
+        self.nodes = self.nodes.only(np.arange(len(self._host_of)))
+        self._decisions = self._overfills = self._memory_overfills = 0
+
+    def _close(self, hosts: list[int]) -> None:
+        super()._close(hosts)
+        staying = np.flatnonzero(self.stock.present[self._host_of])
+        self.nodes = self.nodes.only(staying)
+        self._number_nodes(self._host_of[staying])
+
+    def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
+        return iter([None]) if self._policy.unchecked else super().fill_hosts(request, hosts)
 
     def place(self, request: Request) -> Placement | Rejection:
-        allowed = self.within_group(request, self._in_zone(request.zone))
+        allowed = self.within_group(request, self._in_zone(request.zone) & self.stock.present)
         if not allowed.any():
             return super().place(request)
         self._scores = self._score(request)
@@ -73,13 +118,15 @@ class ProxmoxScheduler(FittingScheduler):
         self._overfills += not fits
         self._memory_overfills += bool(guest_size(request.demand).memory_mb > memory_left)
         if fits or self._policy.unchecked:
-            way = self.sieve.vacancies(request).way(host) or self._forced_way(request, host)
+            way = self.sieve.vacancies(request).way(self.stock, host) or self._forced_way(
+                request, host
+            )
             return self.seat(request, host, way)
         return super().place(request)
 
     def choose(self, request: Request, fitting: Mask) -> int:
-        if request.group and request.group.policy == "affinity" and self.members[request.group]:
-            members = self.members[request.group]
+        group = request.group
+        if group and group.must_be_together and (members := self.members[group.name]):
             homes = [host for host in members if fitting[host]]
             return min(homes, key=lambda host: (-members[host], self._node_of[host]))
         return int(self._host_of[best_of(self._scores, fitting[self._host_of])])
@@ -91,27 +138,22 @@ class ProxmoxScheduler(FittingScheduler):
     def counts(self) -> Mapping[str, int]:
         return {"overfills": self._overfills, "memory_overfills": self._memory_overfills}
 
-    def warnings(self) -> Sequence[str]:
-        found = list(super().warnings())
+    def caveats(self) -> Sequence[Caveat]:
+        found = list(super().caveats())
         if self._overfills or self._memory_overfills:
             unchecked = self._policy.unchecked
-            found.append(
+            text = (
                 f"Proxmox checks no capacity: in {self._overfills:,} of {self._decisions:,} "
                 f"decisions it {'overfilled' if unchecked else 'would have overfilled'} a node or "
                 f"ignored another of its limits, and in {self._memory_overfills:,} exceeded the "
                 "node's physical memory"
                 + ("" if unchecked else "; this replay takes the best node that fits, if any")
             )
-        if empty := self._empty_nodes():
-            found.append(f"{_EMPTY_NODES} ({some_of(empty)}) is not modelled: its share is 0")
+            found.append(Caveat(text, () if unchecked else REPLAY))
+        if self._empty_nodes and self._policy.mode == "static":
+            text = f"{_EMPTY_NODES} ({some_of(self._empty_nodes)}) is not modelled: its share is 0"
+            found.append(Caveat(text, REPLAY, _EMPTY_NODES))
         return found
-
-    def not_modelled(self) -> Sequence[str]:
-        return [*super().not_modelled(), *([_EMPTY_NODES] if self._empty_nodes() else [])]
-
-    def _empty_nodes(self) -> list[str]:
-        scored = self._online if self._policy.mode == "static" else []
-        return [host.name for host in scored if not all(node_size(host))]
 
     def _score(self, request: Request) -> Floats:
         """Of all online nodes: those that may not win still shape the others' scores."""
@@ -133,6 +175,6 @@ class ProxmoxScheduler(FittingScheduler):
         if fit and fit.ways:
             return fit.ways[0]
         usage = {Row(Limit.INVENTORY, 0, name): n for name, n in request.demand.resources.items()}
-        way = self.stock.compiler.ledger.way([], usage)
+        way = self.stock.ledger.way([], usage)
         self.stock.add_new_rows()
         return way
