@@ -60,6 +60,14 @@ class Objective:
 
 
 @dataclass(frozen=True, slots=True)
+class Interval:
+    """A range in which the true figure lies. The ends are equal when it is proven."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
 class LoadWeights:
     """A host's load is the weighted mean of its used shares of CPU and memory capacity.
 
@@ -100,6 +108,12 @@ class Result:
     def undecided(self) -> int:
         """How many requests a replay did not reach, because it was stopped early."""
         return self.counts.get("undecided", 0)
+
+    @property
+    def valid_placements(self) -> tuple[Placement, ...]:
+        """Those that count. A real scheduler may place a guest against a rule."""
+        broken = {violation.request for violation in self.violations}
+        return tuple(placed for placed in self.placements if placed.request not in broken)
 
     def to_dict(self) -> dict[str, Any]:
         weights = {"load_weights": asdict(self.load_weights)} if self.load_weights else {}

@@ -13,8 +13,8 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from instances.formats.result import Interval
 from planner.commands.regret.finding import span
-from planner.commands.regret.report import Interval
 from planner.html.frame import shortened
 from planner.report.words import number
 

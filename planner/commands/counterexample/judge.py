@@ -6,7 +6,6 @@ from fractions import Fraction
 
 from instances.formats.result import Placement, Result
 from instances.model.cloud import Cloud
-from planner.commands.regret.valid import valid_placements
 from solvers import Budget, Policy, check, place_all, repack, simulate
 from solvers.exact.driver import verified
 from solvers.exact.packing import Rank
@@ -40,7 +39,7 @@ def badness(verdict: Evaluation, objective: str) -> int | Fraction:
 def judge(cloud: Cloud, policy: Policy, objective: str, budget: Budget) -> Trial:
     cloud = cloud.under(policy.rules)
     outcome = simulate(cloud, policy, budget.seed)
-    return Trial(cloud, outcome, *_better(cloud, valid_placements(outcome), objective, budget))
+    return Trial(cloud, outcome, *_better(cloud, outcome.valid_placements, objective, budget))
 
 
 def best(

@@ -8,7 +8,6 @@ from itertools import islice
 from instances.model.cloud import Request
 from planner.commands.counterexample.judge import Trial
 from planner.commands.regret.prefix import arrivals
-from planner.commands.regret.valid import valid_placements
 
 _MOST_SCENES = 6
 
@@ -34,7 +33,7 @@ class Scene:
 
 def scenes_of(whole: Trial, objective: str) -> list[Scene]:
     """One for the first rejection of each kind of guest; for other losses, the hosts in use."""
-    homes = {placed.request: placed.host for placed in valid_placements(whole.outcome)}
+    homes = {placed.request: placed.host for placed in whole.outcome.valid_placements}
     if objective != "admitted":
         used = dict.fromkeys(homes.values())
         return [Scene(list(used), [h.name for h in whole.cloud.hosts if h.name not in used], homes)]

@@ -7,7 +7,6 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud, Request
 from planner.commands.counterexample.judge import Packed, Trial, badness, best
 from planner.commands.counterexample.seats import seats
-from planner.commands.regret.valid import valid_placements
 from solvers import Budget, check
 from solvers.verify import Evaluation
 
@@ -24,7 +23,7 @@ class Hindsight:
     def __init__(self, trial: Trial, objective: str, budget: Budget) -> None:
         assert trial.better is not None
         self._cloud, self._objective, self._budget = trial.cloud, objective, budget
-        self._own = check(trial.cloud, valid_placements(trial.outcome))
+        self._own = check(trial.cloud, trial.outcome.valid_placements)
         self._made = {placed.request: placed for placed in self._own.valid}
         self._order = [
             request

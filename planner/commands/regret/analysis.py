@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from instances.formats.fields import exact, plain
-from instances.formats.result import Objective, Placement, Result
+from instances.formats.result import Interval, Objective, Placement, Result
 from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
 from instances.model.rules import Rules
 from planner.commands.regret.prefix import arrivals, longest_prefix, placed_prefix
-from planner.commands.regret.report import Interval, PolicyReport, RegretReport, Shuffles, Spread
+from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
 from planner.commands.regret.shuffles import shuffled, spread
-from planner.commands.regret.valid import valid_placements
 from solvers import Budget, Policy, Progress, Repacking, Survey, repack, simulate, solve
 
 _SHARE_FOR_REPACKING = 0.45
@@ -68,7 +67,7 @@ def _replay(cloud: Cloud, policy: Policy, shuffles: int, budget: Budget) -> _Ent
         reshuffled.append(simulate(order, policy, budget.seed + turn).objectives)
     if shuffles and len({request.arrive for request in cloud.requests}) == len(cloud.requests):
         outcome = replace(outcome, warnings=(*outcome.warnings, _ONE_ORDER))
-    return _Entry(policy, outcome, valid_placements(outcome), reshuffled)
+    return _Entry(policy, outcome, outcome.valid_placements, reshuffled)
 
 
 def _standing(outcome: Result) -> tuple[float, ...]:

@@ -1,10 +1,9 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
-from instances.formats.result import Result
+from instances.formats.result import Interval, Result
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
-from planner.commands.regret.report import Interval, PolicyReport, RegretReport, Spread
-from planner.commands.regret.valid import valid_placements
+from planner.commands.regret.report import PolicyReport, RegretReport, Spread
 from planner.report.words import counted, number
 
 CAVEAT = (
@@ -67,7 +66,7 @@ def spread(figures: Spread) -> str:
 
 
 def admitted_count(result: Result) -> int:
-    return len(valid_placements(result))
+    return len(result.valid_placements)
 
 
 def _admission(cloud: Cloud, entry: PolicyReport) -> str:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from instances.formats.result import Placement
+from instances.formats.result import Interval, Placement
 from instances.model.cloud import Cloud, Request
-from planner.commands.regret.report import Interval
 from solvers import Budget, largest, place_all
 
 

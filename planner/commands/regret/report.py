@@ -4,17 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from instances.formats.result import Result
+from instances.formats.result import Interval, Result
 from instances.model.cloud import Cloud
 from solvers import Stranded
-
-
-@dataclass(frozen=True, slots=True)
-class Interval:
-    """The true figure lies in here. The ends are equal when it is proven."""
-
-    low: float
-    high: float
 
 
 @dataclass(frozen=True, slots=True)

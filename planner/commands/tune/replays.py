@@ -7,7 +7,6 @@ from statistics import pstdev
 from instances.errors import InputError
 from instances.formats.result import LoadWeights, Placement, Result
 from instances.model.cloud import Cloud
-from planner.commands.regret.valid import valid_placements
 from planner.workers.pool import Failure, Pool
 from solvers import Policy, simulate
 from solvers.model.load import load_formula
@@ -35,7 +34,7 @@ def replay_all(pool: Pool, jobs: Sequence[Job]) -> list[Replay]:
 
 def replay(job: Job) -> Replay:
     outcome: Result = simulate(*job)
-    valid = valid_placements(outcome)
+    valid = outcome.valid_placements
     figures = {name: objective.value or 0 for name, objective in outcome.objectives.items()}
     figures |= {"violations": len(outcome.violations), **balance(job[0], outcome.placements)}
     return Replay(figures, valid, outcome.warnings, outcome.not_modelled)

@@ -6,8 +6,7 @@ from math import comb
 from statistics import fmean
 from typing import Any, Self
 
-from instances.formats.result import Objective
-from planner.commands.regret.report import Interval
+from instances.formats.result import Interval, Objective
 from solvers import Policy
 
 SIGNIFICANCE = 0.05

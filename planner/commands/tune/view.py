@@ -4,9 +4,9 @@ from rich.console import Group, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from instances.formats.result import Interval
 from instances.nova.options import text_of
 from planner.commands.regret.finding import span
-from planner.commands.regret.report import Interval
 from planner.commands.tune.report import Score, TuningReport
 from planner.report.words import counted, number, objective_label, printable
 from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table, warning_list

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from instances.formats.fields import exact, plain
+from instances.formats.result import Interval
 from instances.model.names import some_of
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
-from planner.commands.regret.report import Interval
 
 SIDES = ("policy", "optimum")
 HEADROOM = "headroom:"

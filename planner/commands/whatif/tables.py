@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from instances.formats.result import Interval
 from instances.studies.reader import BASELINE
 from planner.commands.regret.finding import span
-from planner.commands.regret.report import Interval
 from planner.commands.regret.tables import TextTable
 from planner.commands.whatif.report import HEADROOM, SIDES, Difference, Run, StudyReport
 from planner.report.csv_text import Field, csv_text

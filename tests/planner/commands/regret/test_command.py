@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 import planner
+from instances.formats.result import Interval
 from planner.commands.regret.finding import finding
-from planner.commands.regret.report import Interval
 from planner.report.csv_text import csv_text
 from tests.paths import ROOT
 

@@ -3,8 +3,8 @@
 import pytest
 
 import planner
+from instances.formats.result import Interval
 from planner.commands.regret.analysis import measure_regret
-from planner.commands.regret.report import Interval
 from planner.policies.lookup import find_policy
 from solvers.budget import Budget
 

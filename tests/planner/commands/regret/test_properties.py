@@ -1,10 +1,9 @@
 import pytest
 
 from instances.formats.fields import plain
+from instances.formats.result import Interval
 from planner.commands.regret.analysis import measure_regret
 from planner.commands.regret.prefix import arrivals
-from planner.commands.regret.report import Interval
-from planner.commands.regret.valid import valid_placements
 from planner.policies.lookup import find_policy
 from solvers.budget import Budget
 from solvers.exact.subproblems import requiring
@@ -47,7 +46,7 @@ def test_the_longest_prefix_and_the_regret_on_misses_equal_brute_force(seed):
     for entry in report.policies:
         assert entry.placed_prefix <= longest
         assert entry.longest_prefix == Interval(longest, longest)
-        names = {placement.request for placement in valid_placements(entry.outcome)}
+        names = {placement.request for placement in entry.outcome.valid_placements}
         _, misses, cost = brute_force(requiring(cloud, (r for r in order if r.name in names)))
         achieved = entry.outcome.objectives
         assert entry.regret["soft_misses"].low == achieved["soft_misses"].value - misses
@@ -62,6 +61,6 @@ def test_some_outcomes_break_the_rules_and_those_guests_do_not_count():
     assert broken
     for seed, outcome in broken:
         named = tiny_cloud(seed).request_named
-        values = [named[placement.request].value for placement in valid_placements(outcome)]
+        values = [named[placement.request].value for placement in outcome.valid_placements]
         assert len(values) < len(outcome.placements)
         assert outcome.objectives["admitted"].value == plain(sum(values))
