@@ -10,7 +10,8 @@ from pydantic import Field
 
 from instances.errors import InputError, located, unknown
 from instances.formats.fields import Amount, Name, Record, Text, Worth, exact, validated
-from instances.formats.files import FilePath, read_json
+from instances.formats.files import FilePath
+from instances.formats.json_file import read_json
 from instances.formats.schema import HostSpec
 from instances.model import names
 from instances.model.cloud import Cloud, Host

@@ -176,7 +176,7 @@ def generate(
     anti_affinity: float = 0.0,
 ) -> dict[str, Any]:
     """A seeded cloud with NUMA, PCI and MIG, as a dict to edit, solve or save as JSON."""
-    from instances.generate.clouds import generate as build
+    from instances.generate.random_cloud import generate as build
 
     return build(
         hosts, seed, requests=requests, load=load, running=running, anti_affinity=anti_affinity

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from instances.errors import InputError
 from instances.formats.files import write_text
-from planner.report.json_text import collector_paused, json_text
+from instances.formats.json_file import collector_paused, json_text
 from planner.report.words import counted, printable
 from planner.sources import locate
 

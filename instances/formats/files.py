@@ -1,66 +1,51 @@
 """Reading and writing files, with errors that name the file."""
 
 import io
-import json
 import os
 import secrets
 import shutil
-from collections import Counter
 from pathlib import Path
-from typing import Any, BinaryIO
 
 from instances.errors import InputError
 from instances.formats import limits
 
 FilePath = str | os.PathLike[str]
 
+# Tried in this order, after a byte order mark. Latin-1 takes the five bytes that cp1252 lacks.
+_ENCODINGS = ("utf-8", "cp1252", "latin-1")
+
+
+def decode(content: bytes) -> tuple[str, str]:
+    """The text and its encoding. Statistical detectors are no use here: they misread UTF-8."""
+    from bs4 import UnicodeDammit  # slow to load, and --help reads no file
+
+    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+
 
 def read_bytes(path: FilePath) -> bytes:
+    content = io.BytesIO()
     try:
         with Path(path).open("rb") as file:
-            # A pipe has no size, so the read is capped as well.
-            too_large = os.fstat(file.fileno()).st_size > limits.FILE_BYTES
-            content = b"" if too_large else _read_past(file, limits.FILE_BYTES)
+            size = os.fstat(file.fileno()).st_size
+            # In blocks, since a pipe has no size, and `read(limit)` would reserve that much memory.
+            while size <= limits.FILE_BYTES and (block := file.read(2**20)):
+                content.write(block)
+                size = content.tell()
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=path) from None
-    if too_large or len(content) > limits.FILE_BYTES:
+    if size > limits.FILE_BYTES:
         raise InputError(f"it is larger than the limit of {limits.FILE_BYTES >> 20} MiB", file=path)
-    return content
-
-
-def _read_past(file: BinaryIO, most: int) -> bytes:
-    """In blocks, since `file.read(most)` reserves that much memory for the smallest file."""
-    content = io.BytesIO()
-    while content.tell() <= most and (block := file.read(2**20)):
-        content.write(block)
     return content.getvalue()
 
 
 def read_text(path: FilePath) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise _not_utf8(error, path) from None
-
-
-def read_json(path: FilePath) -> Any:
-    return parse_json(read_bytes(path), path)
-
-
-def parse_json(content: str | bytes, path: FilePath = "") -> Any:
-    try:
-        return json.loads(content, object_pairs_hook=_without_repeated_keys)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"not valid JSON: {error.msg}", place, path) from None
-    except UnicodeDecodeError as error:
-        raise _not_utf8(error, path) from None
-    except RecursionError:
-        raise InputError("the JSON is nested too deeply", file=path) from None
-    except InputError as error:
-        raise InputError(error.cause, error.place, path) from None
-    except ValueError:
-        raise InputError("a number has too many digits", file=path) from None
+    text, _ = decode(read_bytes(path))
+    if (at := text.find("\0")) >= 0:
+        cause = "it holds a NUL, so it is not text, or is UTF-16 with no byte order mark"
+        line = text.count("\n", 0, at) + 1
+        raise InputError(f"{cause}; save it as UTF-8", f"line {line}", path)
+    return text
 
 
 def encodable(text: str) -> str:
@@ -92,17 +77,3 @@ def _replace(target: Path, content: bytes) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        place = f"the object named {found['name']!r}" if "name" in found else ""
-        raise InputError(f"the key {key!r} appears twice in one object", place)
-    return found
-
-
-def _not_utf8(error: UnicodeDecodeError, path: FilePath) -> InputError:
-    line = error.object.count(b"\n", 0, error.start) + 1
-    return InputError("this is not UTF-8 text; save the file as UTF-8", f"line {line}", path)

@@ -8,7 +8,8 @@ from pydantic import ConfigDict
 
 from instances.errors import InputError, located
 from instances.formats.fields import Amount, AnyCase, Name, Positive, Record, validated
-from instances.formats.files import FilePath, read_json
+from instances.formats.files import FilePath
+from instances.formats.json_file import read_json
 from instances.formats.result import LoadWeights, Objective, Placement
 
 

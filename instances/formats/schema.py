@@ -1,6 +1,5 @@
 """The instance file, field for field as it is written. `resolve` turns it into a Cloud."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -20,7 +19,8 @@ from instances.formats.fields import (
     Worth,
     validated,
 )
-from instances.formats.files import FilePath, read_json
+from instances.formats.files import FilePath
+from instances.formats.json_file import json_text, read_json
 
 FORMAT = 1
 
@@ -276,13 +276,7 @@ class Instance(Record):
 
     def to_json(self) -> str:
         """The file's text, with a line for each host, flavor and guest."""
-        lines = []
-        for key, value in self.to_dict().items():
-            text = json.dumps(value)
-            if isinstance(value, list) and value:
-                text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
-            lines.append(f"  {json.dumps(key)}: {text}")
-        return "{\n" + ",\n".join(lines) + "\n}\n"
+        return json_text(self.to_dict())
 
 
 def parse_instance(document: Any) -> Instance:

@@ -1,4 +1,9 @@
-"""Reads the files that people write by hand: YAML, or JSON by its suffix."""
+"""Reads the files that people write by hand: YAML, or JSON by its suffix.
+
+PyYAML parses, and the values are built here, since no library has these guards. PyYAML and
+ruamel.yaml set no limit on what aliases expand to and read the PCI id `0710` as a number, and
+StrictYAML refuses anchors and `[a, b]`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +13,10 @@ from typing import Any
 import yaml
 
 from instances.errors import InputError, located
-from instances.formats.files import FilePath, parse_json, read_text
+from instances.formats.files import FilePath, read_text
+from instances.formats.json_file import parse_json
 
+# Far more than a person writes, and little enough for a parser in pure Python.
 MOST_CHARACTERS = 2**20
 MOST_VALUES = 200_000
 MOST_NESTING = 32
@@ -26,9 +33,9 @@ def read_yaml(path: FilePath) -> Any:
         if len(text) > MOST_CHARACTERS:
             raise InputError(f"it is longer than the limit of {MOST_CHARACTERS:,} characters")
         if Path(path).suffix.lower() == ".json":
-            return parse_json(text, path)
+            return parse_json(text)
         try:
-            return _Builder(yaml.parse(text, yaml.SafeLoader)).document()
+            return _YamlReader(text).document()
         except yaml.MarkedYAMLError as error:
             cause = ", ".join(filter(None, (error.context, error.problem)))
             hint = "; indent with spaces, not tabs" if r"'\t'" in cause else ""
@@ -38,11 +45,11 @@ def read_yaml(path: FilePath) -> Any:
             raise InputError(f"not valid YAML: {error.reason}", f"line {line}") from None
 
 
-class _Builder:
+class _YamlReader:
     """Builds from the parser's events, so that the limits hold before anything is expanded."""
 
-    def __init__(self, events: Iterator[Any]) -> None:
-        self._events = events
+    def __init__(self, text: str) -> None:
+        self._events = _events(text)
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._values = 0
         self._deepest = 0
@@ -108,6 +115,15 @@ class _Builder:
         if self._values > MOST_VALUES:
             cause = f"with aliases spelt out, it is past the limit of {MOST_VALUES:,} values"
             raise _fault(cause, event)
+
+
+def _events(text: str) -> Iterator[Any]:
+    parser: Any = yaml.BaseLoader(text)
+    try:
+        yield from iter(parser.get_event, None)
+    except (ValueError, OverflowError):  # PyYAML does not check these two itself
+        cause = "not valid YAML: an escape or a version number is out of range"
+        raise InputError(cause, _place(parser.get_mark())) from None
 
 
 def _scalar(text: str) -> Any:

@@ -1,1 +1,1 @@
-"""The parts from which `instances.generate` makes a cloud."""
+"""The generator of random clouds."""

@@ -1,6 +1,7 @@
 """Cuts a log into records, however it was wrapped, coloured, prefixed or packed into JSON."""
 
 import gzip
+import io
 import json
 import re
 import zlib
@@ -10,11 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from instances.errors import InputError
-from instances.formats.files import FilePath
+from instances.formats.files import FilePath, decode
 
 MOST_CHARACTERS = 16 * 2**20
 """Of one line. A DEBUG line lists every host once for each filter."""
 
+_SAMPLE_BYTES = 2**20  # so much of the start decides the encoding
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\\e|#033|\^\[|ESC)\[[0-9;]{0,20}[mK]")
 _HEADER = re.compile(
     r"(?<![^\s:|\[-])(?:\d{4}-\d\d-\d\d[ T]|[A-Z][a-z]{2} [ \d]?\d )\d\d:\d\d:\d\d"
@@ -45,7 +47,7 @@ def records(path: FilePath) -> Iterator[Record]:
             cause = f"it is longer than the limit of {MOST_CHARACTERS >> 20} MiB"
             raise InputError(cause, f"line {number}", path)
         unpacked = _unpacked(raw)
-        line = _COLOUR.sub("", unpacked or raw).lstrip("> \t")
+        line = _COLOUR.sub("", unpacked or raw).lstrip("> \t\ufeff")
         if unpacked or size > MOST_CHARACTERS or _HEADER.search(line, 0, _HEADER_REACH):
             if parts:
                 yield _record(start, parts)
@@ -57,11 +59,13 @@ def records(path: FilePath) -> Iterator[Record]:
 
 
 def _lines(path: FilePath) -> Iterator[str]:
-    """A stray byte in one line is no reason to refuse a log."""
-    opener = gzip.open if Path(path).suffix == ".gz" else open
+    """A log may be larger than memory, and a stray byte in one line is no reason to refuse it."""
     try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            yield from iter(partial(file.readline, MOST_CHARACTERS + 1), "")
+        raw = gzip.GzipFile(path) if Path(path).suffix == ".gz" else io.FileIO(path)
+        with io.BufferedReader(raw, _SAMPLE_BYTES) as file:
+            _, encoding = decode(file.peek())
+            text = io.TextIOWrapper(file, encoding, errors="replace")
+            yield from iter(partial(text.readline, MOST_CHARACTERS + 1), "")
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or "it is not a whole gzip file"
         raise InputError(f"cannot read it: {cause}", file=path) from None

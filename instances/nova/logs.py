@@ -99,7 +99,7 @@ def read_log(
     found = [trail.finished() for trail in trails.values() if trail.tells_something]
     where = ", ".join(map(str, files))
     if not found:
-        cause = "no line is about scheduling; give scheduler, conductor or Placement logs in UTF-8"
+        cause = "no line is about scheduling; give scheduler, conductor or Placement logs"
         raise InputError(cause, file=where)
     if not wanted:
         return found

@@ -1,6 +1,6 @@
 """`planner capacity` and `planner failures` on 1,000 half-full hosts."""
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from tests.benchmarks.measure import planner
 
 COLUMNS = "Question", "Answer", "Time", "Memory"

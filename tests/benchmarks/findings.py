@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 
 PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
 INSTANCES = {

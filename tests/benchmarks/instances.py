@@ -2,7 +2,8 @@
 
 import json
 
-from instances.formats.files import read_json, write_text
+from instances.formats.files import write_text
+from instances.formats.json_file import read_json
 from tests import fleets
 from tests.benchmarks.measure import planner
 

@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 import planner as api
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from solvers.budget import Budget
 from solvers.exact.driver import solve
 from solvers.exact.local_search.compilation import load_now

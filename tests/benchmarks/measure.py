@@ -6,7 +6,7 @@ import sys
 import time
 from typing import NamedTuple
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 
 
 class Run(NamedTuple):

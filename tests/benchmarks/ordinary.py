@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import product
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from tests import fleets
 from tests.benchmarks import instances
 from tests.benchmarks.measure import planner

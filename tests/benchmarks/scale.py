@@ -3,12 +3,11 @@
 import time
 from statistics import median
 
-from instances.formats.files import read_json
+from instances.formats.json_file import collector_paused, read_json
 from instances.formats.result import Result
 from instances.formats.result_file import read_result
 from instances.resolve import read_cloud
 from planner.outputs import deliver_document
-from planner.report.json_text import collector_paused
 from solvers import verify_result
 from tests.benchmarks.measure import gap, planner
 

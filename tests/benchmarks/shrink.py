@@ -1,6 +1,6 @@
 """`planner counterexample` on 200 generated hosts."""
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from tests.benchmarks.measure import planner
 
 COLUMNS = "Seed", "Requests", "Hosts left", "Requests left", "Time", "Memory"

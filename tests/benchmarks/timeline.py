@@ -1,6 +1,6 @@
 """A month of arrivals and departures: Huawei-East-1 on a fleet where Nova rejects some."""
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from tests.benchmarks import instances
 from tests.benchmarks.measure import gap, planner
 

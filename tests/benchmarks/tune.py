@@ -1,6 +1,6 @@
 """`planner tune` on generated clouds with MIG and SR-IOV."""
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from tests.benchmarks.measure import planner
 
 COLUMNS = "Seed", "Regret before", "Regret after", "Removed", "Better / worse", "Deviation of loads"

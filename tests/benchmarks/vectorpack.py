@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from instances.formats.files import read_text, write_text
-from instances.importers.vbp import read_vbp
+from instances.importers.traces.vbp import read_vbp
 from instances.resolve import read_cloud
 from tests.benchmarks.peers.race import CONTENDERS, CORES, NOT_RUN, Heat, race
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from instances.examples import example_path
 from instances.formats.schema import parse_instance
-from instances.importers import import_trace
 from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.database import read_database
-from instances.importers.openstack.saved import read_saved
-from instances.importers.proxmox import read_proxmox
+from instances.importers.openstack.saved.reader import read_saved
+from instances.importers.proxmox.build import read_proxmox
+from instances.importers.traces.kinds import import_trace
 from instances.nova import reader
 from instances.nova.logs import read_log
 from instances.reshape.orders import with_orders
 from instances.resolve import read_cloud, resolve
-from tests.instances.importers import test_traces as traces
+from tests.instances.importers.traces import test_traces as traces
 from tests.paths import TESTS
 
 CLOUD = TESTS / "openstack/recordings/pci-in-nova"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from instances.errors import InputError
 from instances.formats.schema import parse_instance
-from instances.importers.openstack.saved_cells import Cells
+from instances.importers.openstack.saved.rows import Cells
 from instances.resolve import resolve
 from tests.fuzz.mutations import SCALE, WORDS, Hang, damaged, no_hang
 from tests.fuzz.readers import FLEET, READERS

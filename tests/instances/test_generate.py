@@ -5,7 +5,7 @@ import pytest
 
 from instances.errors import InputError
 from instances.formats.schema import parse_instance
-from instances.generate.clouds import generate
+from instances.generate.random_cloud import generate
 from instances.resolve import resolve
 from solvers.verify import existing_violations
 

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from instances.formats.result import Placement
 from instances.nova.config import NovaConfig, read_nova_conf
 from instances.resolve import read_cloud

@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from tests.openstack import clouds
 from tests.openstack.front import reply
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from instances.errors import InputError, located
 from instances.formats.schema import AliasSpec, Instance, parse_instance
+from instances.importers.notes import Names, Notes
 from instances.importers.openstack import hosts
-from instances.importers.openstack.books import Books, Holding
+from instances.importers.openstack.allocations import Books, Holding
+from instances.importers.openstack.compute_nodes import Site, find_sites
 from instances.importers.openstack.database import Database, Guest
 from instances.importers.openstack.flavors import Flavors, Shape
 from instances.importers.openstack.hosts import Json
-from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.pools import find_pools
-from instances.importers.openstack.sites import Site, find_sites
 from instances.importers.openstack.snapshot import Server, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
 from instances.resolve import resolve

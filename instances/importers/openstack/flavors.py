@@ -7,8 +7,8 @@ from typing import NamedTuple
 from instances.errors import InputError
 from instances.formats.fields import validated
 from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
+from instances.importers.notes import Names, Notes
 from instances.importers.openstack.database import Guest, GuestCell
-from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.snapshot import Amounts, Flavor, Server
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases

@@ -7,10 +7,10 @@ from typing import Any
 
 from instances.errors import InputError
 from instances.formats import limits
+from instances.importers.notes import Names, Notes
+from instances.importers.openstack.compute_nodes import Site
 from instances.importers.openstack.database import Database
-from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.pools import Pools
-from instances.importers.openstack.sites import Site
 from instances.importers.openstack.snapshot import Inventory, Provider, Snapshot
 from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE

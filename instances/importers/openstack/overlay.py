@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 
 from instances.errors import InputError, located, unknown
 from instances.formats.fields import Name, Record, Text, Worth, validated
-from instances.formats.files import FilePath, read_json
+from instances.formats.files import FilePath
+from instances.formats.json_file import read_json
 from instances.formats.schema import (
     GpuModelSpec,
     GpuSpec,

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from instances.formats.schema import AliasSpec, PoolSpec
+from instances.importers.notes import Notes
+from instances.importers.openstack.compute_nodes import Site
 from instances.importers.openstack.database import Database, Device
-from instances.importers.openstack.notes import Notes
-from instances.importers.openstack.sites import Site
 from instances.importers.openstack.snapshot import Provider
 from instances.model import names
 

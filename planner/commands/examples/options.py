@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from instances.formats.files import read_json, read_text
+from instances.formats.files import read_text
+from instances.formats.json_file import read_json
 from planner.options import AsJson, OutputFile
 from planner.outputs import check_output, deliver, deliver_document, show
 from planner.sources import EXAMPLE_PREFIX

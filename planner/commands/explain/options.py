@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import planner
+from instances.formats.json_file import collector_paused
 from planner.options import AsJson, OutputFile, PolicyName, Seed
 from planner.outputs import check_outputs, deliver_document, show
-from planner.report.json_text import collector_paused
 
 
 def explain(

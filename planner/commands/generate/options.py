@@ -28,8 +28,8 @@ def generate(
     output: OutputFile = None,
 ) -> None:
     """Make a seeded cloud with NUMA, PCI and MIG."""
-    from instances.generate.clouds import DEFAULT_LOAD
-    from instances.generate.clouds import generate as build
+    from instances.generate.random_cloud import DEFAULT_LOAD
+    from instances.generate.random_cloud import generate as build
 
     if requests is not None and load is not None:
         raise InputError("give --requests or --load, not both")

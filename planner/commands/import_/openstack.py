@@ -50,7 +50,7 @@ def openstack(
     from instances.importers.openstack.database import read_database
     from instances.importers.openstack.overlay import apply_overlay, read_overlay
     from instances.importers.openstack.queries import query_text
-    from instances.importers.openstack.saved import collection_script
+    from instances.importers.openstack.saved.reader import collection_script
     from instances.nova import reader
 
     if sum(map(bool, (cloud, folder, print_script, print_query))) > 1:
@@ -75,7 +75,7 @@ def openstack(
 
 
 def _snapshot(cloud: str | None, folder: Path | None, concurrency: int) -> Snapshot:
-    from instances.importers.openstack.saved import read_saved
+    from instances.importers.openstack.saved.reader import read_saved
     from instances.importers.openstack.sdk import read_api
     from planner.terminal.activity import activity
 

@@ -84,7 +84,7 @@ def vbp(
 
 
 def _import_trace(kind: str, paths: list[Path], output: Path | None, **options: object) -> None:
-    from instances.importers import import_trace
+    from instances.importers.traces.kinds import import_trace
 
     in_folders = [file for path in paths for file in path.glob("*.csv")]
     check_output(output, *paths, *in_folders)

@@ -33,8 +33,8 @@ def proxmox(
     output: OutputFile = None,
 ) -> None:
     """A Proxmox VE cluster, from saved files."""
-    from instances.importers.proxmox import read_proxmox
-    from instances.importers.proxmox_files import files_in
+    from instances.importers.proxmox.build import read_proxmox
+    from instances.importers.proxmox.files import files_in
 
     check_output(output, *files_in(paths), *filter(None, [orders]))
     instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests)

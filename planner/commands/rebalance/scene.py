@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from instances.errors import InputError
-from instances.importers.proxmox import HA_STATE
+from instances.importers.proxmox.build import HA_STATE
 from instances.model.cloud import Cloud, Group, Server
 from instances.model.demand import Demand
 from instances.model.names import some_of

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import nan
 
 from instances.errors import InputError
-from instances.importers.proxmox import SCOPE
+from instances.importers.proxmox.build import SCOPE
 from instances.model.cloud import Cloud
 from solvers.greedy.proxmox.rebalancer import Method, Settings
 from solvers.greedy.proxmox.scoring import Weights

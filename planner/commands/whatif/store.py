@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from instances.errors import InputError
-from instances.formats.files import FilePath, read_json, write_text
+from instances.formats.files import FilePath, write_text
+from instances.formats.json_file import read_json
 
 
 def digest(content: Any) -> str:

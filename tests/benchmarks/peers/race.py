@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import psutil
 
-from instances.formats.files import read_json, write_text
+from instances.formats.files import write_text
+from instances.formats.json_file import read_json
 from instances.formats.result_file import parse_result
 from solvers.verify import check
 from tests.benchmarks.peers.lap import RECORD

@@ -30,7 +30,7 @@ def refusal(tmp_path, content):
         ("", "line 1, column 1", "not valid JSON"),
         ("[]", "top level", "should be an object"),
         ("{}", "hosts", "required"),
-        (b'{\n"name": "caf\xe9"}', "line 2", "not UTF-8"),
+        (b'{\n"name": "\x00\xe9"}', "line 2", "not text"),
         ('{"name": "a", "hosts": [], "hosts": []}', "the object named 'a'", "appears twice"),
         ('{"hosts": [{"name": "a", "cost": NaN}]}', "hosts[0].cost", "finite"),
         pytest.param("[" * 200_000, "", "nested too deeply", id="nesting"),

@@ -25,6 +25,8 @@ def test_values_are_those_of_json_and_ids_stay_text(tmp_path):
         ("a: &a [*a]", "line 1.*anchor"),
         ("a: 1\n---\nb: 1", "line 2.*second document"),
         ("a: \0", "line 1"),
+        ('a: 1\nb: "\\UFFFFFFFF"', "line 2.*escape"),
+        ('a: "\\U00110000"', "line 1.*escape"),
         ("# nothing", "empty"),
         pytest.param("[" * 100, "nested", id="deep"),
         pytest.param(CHAIN, "nested", id="chain"),

@@ -13,7 +13,7 @@ import pytest
 
 from instances.errors import InputError
 from instances.importers.openstack import snapshot
-from instances.importers.openstack.saved import collection_script, read_saved
+from instances.importers.openstack.saved.reader import collection_script, read_saved
 
 HOST, WEB, DB, GROUP = (f"{digit * 8}-abcd-4bcd-8bcd-{digit * 12}" for digit in "1234")
 NODE, TRAIT = "cmp1.region-one.example.org", "COMPUTE_SOCKET_PCI_NUMA_AFFINITY"

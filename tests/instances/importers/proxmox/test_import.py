@@ -4,7 +4,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from instances.importers.proxmox import HA_STATE, read_proxmox
+from instances.importers.proxmox.build import HA_STATE, read_proxmox
 from instances.reshape.servers import servers_as_requests
 
 GIB = 2**30

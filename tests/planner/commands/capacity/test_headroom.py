@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import planner
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from planner.commands.capacity.measure import sample_guests
 from solvers.verify import check
 from tests.brute_force import brute_force

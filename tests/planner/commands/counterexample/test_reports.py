@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import planner
-from instances.formats.files import read_json
+from instances.formats.json_file import read_json
 from planner.commands.counterexample.judge import judge
 from planner.commands.counterexample.turning import Hindsight
 from solvers.budget import Budget

@@ -2,10 +2,10 @@ import io
 import json
 
 import planner
+from instances.formats.json_file import json_text
 from planner import Objective, Placement, Rejection, Result
 from planner.commands.solve.usage import measure_usage
 from planner.commands.solve.view import summary
-from planner.report.json_text import json_text
 from planner.report.words import gap
 from planner.terminal.layout import console_for
 

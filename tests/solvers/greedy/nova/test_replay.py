@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from instances.errors import InputError
-from instances.generate.clouds import generate
+from instances.generate.random_cloud import generate
 from instances.resolve import resolve
 from solvers.greedy.nova import NovaPolicy, Weigher
 from solvers.greedy.presets import NOVA

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from instances.errors import InputError
 from instances.formats import limits
 from instances.formats.schema import GroupSpec, HostSpec, Instance, RequestSpec, ServerSpec
-from instances.generate.catalogue import (
+from instances.generate.hosts_and_flavors import (
     GPU_FLAVORS,
     HOST_CYCLE,
     NETWORK_FLAVORS,
@@ -22,7 +22,7 @@ from instances.generate.catalogue import (
     RETIRED_FLAVORS,
     catalogue,
 )
-from instances.generate.filling import HostKind, Room, Seat
+from instances.generate.random_packing import HostKind, Room, Seat
 from instances.model.names import copy_names
 from instances.resolve import Catalogue, resolve
 

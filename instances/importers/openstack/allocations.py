@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from instances.importers.notes import Notes
+from instances.importers.openstack.compute_nodes import Site
 from instances.importers.openstack.hosts import Sharing
-from instances.importers.openstack.notes import Notes
 from instances.importers.openstack.pools import Pools
-from instances.importers.openstack.sites import Site
 from instances.importers.openstack.snapshot import Amounts, Provider
 
 UNEXPLAINED = "unexplained"

@@ -7,9 +7,9 @@ from pathlib import Path
 from instances.errors import InputError
 from instances.formats.files import FilePath, encodable
 from instances.importers.openstack import snapshot
-from instances.importers.openstack.saved_cells import Cells
-from instances.importers.openstack.saved_folder import Folder
-from instances.importers.openstack.saved_script import collection_script
+from instances.importers.openstack.saved.folder import Folder
+from instances.importers.openstack.saved.rows import Cells
+from instances.importers.openstack.saved.script import collection_script
 from instances.model.names import some_of
 
 __all__ = ["collection_script", "read_saved"]

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from instances.errors import InputError, located, suggestion
 from instances.formats import limits
 from instances.formats.fields import Model, Name, Numeric, validated
-from instances.formats.files import parse_json, read_text
+from instances.formats.files import read_text
+from instances.formats.json_file import parse_json
 from instances.model.names import refuse_duplicates
 
 RULE_TYPES = ("node-affinity", "resource-affinity")
@@ -99,7 +100,7 @@ def read_cluster(paths: Sequence[Path]) -> Cluster:
         text = read_text(file)
         with located(file=file):
             if text.lstrip().startswith(("[", "{")):
-                _add_reply(cluster, parse_json(text, file))
+                _add_reply(cluster, parse_json(text))
             else:
                 _add_cfg(cluster, text)
             refuse_duplicates("node", (node.node for node in cluster.nodes), "")

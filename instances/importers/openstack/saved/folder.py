@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from instances.errors import InputError
-from instances.importers.openstack.saved_cells import Cells
-from instances.importers.openstack.saved_outputs import Output, read_outputs
+from instances.importers.openstack.saved.outputs import Output, read_outputs
+from instances.importers.openstack.saved.rows import Cells
 
 MOST_FILES = 500_000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from instances.errors import InputError
 from instances.formats.schema import GroupSpec
-from instances.importers.proxmox_files import RULE_TYPES, Cluster, HaRule
+from instances.importers.proxmox.files import RULE_TYPES, Cluster, HaRule
 from instances.model.names import some_of
 
 _UNLISTED = -1  # the priority of the nodes that a rule leaves out, unless it is strict

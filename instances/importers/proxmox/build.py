@@ -9,8 +9,8 @@ from typing import Any
 from instances.errors import InputError
 from instances.formats import limits
 from instances.formats.schema import Instance, parse_instance
-from instances.importers.proxmox_files import Cluster, Guest, Node, read_cluster
-from instances.importers.proxmox_rules import HaRules
+from instances.importers.proxmox.files import Cluster, Guest, Node, read_cluster
+from instances.importers.proxmox.ha_rules import HaRules
 from instances.model.names import custom_name, some_of
 
 SCOPE = "proxmox:"

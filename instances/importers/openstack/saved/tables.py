@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from instances.errors import InputError
-from instances.importers.openstack.saved_cells import column_key
+from instances.importers.openstack.saved.rows import column_key
 
 BORDER = re.compile(r"\+(-+\+)+")
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from instances.errors import InputError
-from instances.importers import import_trace
+from instances.importers.traces.kinds import import_trace
 from instances.resolve import resolve
 
 HUAWEI, ALIBABA = "huawei-topology", "alibaba-gpu-2023"

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from instances.importers.notes import Names, Notes
 from instances.importers.openstack.database import Database
-from instances.importers.openstack.notes import Names, Notes
 from instances.importers.openstack.snapshot import Hypervisor, Provider, Service, Snapshot
 
 _COMPUTE_CLASSES = {"VCPU", "PCPU", "MEMORY_MB"}

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from instances.errors import InputError, located
-from instances.formats.files import FilePath, parse_json, read_text
-from instances.importers.openstack.saved_cells import Cells, column_key
-from instances.importers.openstack.saved_tables import BORDER, Line, Table
+from instances.formats.files import FilePath, read_text
+from instances.formats.json_file import parse_json
+from instances.importers.openstack.saved.rows import Cells, column_key
+from instances.importers.openstack.saved.tables import BORDER, Line, Table
 
 IsHeader = Callable[[Collection[str]], bool]
 
@@ -63,7 +64,7 @@ def _output(file: str, command: str, lines: list[Line], is_header: IsHeader) -> 
 
 def _json_rows(file: str, lines: Sequence[Line]) -> list[Cells] | None:
     texts = dict(lines)  # blank lines come back, so that a message has the right line number
-    found = parse_json("\n".join(texts.get(n, "") for n in range(1, lines[-1][0] + 1)), file)
+    found = parse_json("\n".join(texts.get(n, "") for n in range(1, lines[-1][0] + 1)))
     entries: list[Any] = found if isinstance(found, list) else [found]
     if not all(isinstance(entry, dict) for entry in entries):
         return None

@@ -6,7 +6,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from instances.importers import import_trace
+from instances.importers.traces.kinds import import_trace
 
 TRACE = "vmid,cpu,mem,at,lt\n7,6,8,50.0,25.0\n8,2,4,0.0,50.0\n9,1,1,3.0,0.0\n10,2,12,60.0,5.0\n"
 HOSTS = {"hosts": 1, "cpus": 8, "memory_gb": 16}

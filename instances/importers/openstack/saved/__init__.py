@@ -1,0 +1,1 @@
+"""Reads the saved output of the `openstack` client into a Snapshot."""

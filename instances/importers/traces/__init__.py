@@ -1,0 +1,1 @@
+"""Importers for public traces and benchmark sets."""
