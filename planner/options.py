@@ -5,9 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+# These mark the options that name a command's input files, and its own output files.
+READS, WRITES = object(), object()
+
 InstanceFile = Annotated[
     str,
     Argument(metavar="INSTANCE", help="An instance file, example:NAME, or - for standard input."),
+    READS,
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
 OutputFile = Annotated[
@@ -22,15 +26,22 @@ Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds the random choices.
 HtmlFile = Annotated[
     Path | None, Option(metavar="FILE", readable=False, help="Write a self-contained HTML page.")
 ]
+CsvFile = Annotated[
+    Path | None, Option(metavar="FILE", readable=False, help="Write the main table as CSV.")
+]
 POLICY_HELP = "A name from `planner policies`, or a nova.conf or a folder of them."
-PolicyName = Annotated[str, Option(metavar="P", help=POLICY_HELP)]
+PolicyName = Annotated[str, Option(metavar="P", help=POLICY_HELP), READS]
 Filters = Annotated[
-    str | None, Option("--policy", metavar="P", help=f"Obey this policy's filters. {POLICY_HELP}")
+    str | None,
+    Option("--policy", metavar="P", help=f"Obey this policy's filters. {POLICY_HELP}"),
+    READS,
 ]
 Anonymize = Annotated[bool, Option("--anonymize", help="Replace every name and id.")]
 ServersAsRequests = Annotated[
     bool, Option("--servers-as-requests", help="Empty the hosts, and ask for their guests again.")
 ]
 Orders = Annotated[
-    Path | None, Option(metavar="FILE", help="Add requests from a CSV file of flavors and counts.")
+    Path | None,
+    Option(metavar="FILE", help="Add requests from a CSV file of flavors and counts."),
+    READS,
 ]

@@ -1,14 +1,22 @@
-"""The short names that may stand for a file."""
+"""The ways to name an instance: a path, `example:NAME`, `-`, a dict or a `Cloud`."""
 
+from collections.abc import Mapping
 from os import PathLike
+from typing import Any
 
-EXAMPLE_PREFIX = "example:"
+from instances.examples import locate
+from instances.formats.schema import parse_instance
+from instances.model.cloud import Cloud
+from instances.resolve import read_cloud, resolve
+
+Document = str | PathLike[str] | Mapping[str, Any]
+InstanceSource = Document | Cloud
 
 
-def locate(source: str | PathLike[str]) -> str | PathLike[str]:
-    """The file behind `example:NAME`, or behind `-` for standard input. A Path is only a path."""
-    if isinstance(source, str) and source.startswith(EXAMPLE_PREFIX):
-        from instances.examples import example_path
-
-        return example_path(source.removeprefix(EXAMPLE_PREFIX))
-    return "/dev/stdin" if source == "-" else source
+def load(instance: InstanceSource) -> Cloud:
+    """Read and check an instance: a path, `"example:NAME"`, or a dict in the file's format."""
+    if isinstance(instance, Cloud):
+        return instance
+    if isinstance(instance, str | PathLike):
+        return read_cloud(locate(instance))
+    return resolve(parse_instance(instance))

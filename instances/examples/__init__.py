@@ -1,10 +1,19 @@
 """Small instances that ship with the package. Each one's `description` says what it shows."""
 
+from os import PathLike
 from pathlib import Path
 
 from instances.errors import InputError, unknown
 
 _FOLDER = Path(__file__).parent
+EXAMPLE_PREFIX = "example:"
+
+
+def locate(source: str | PathLike[str]) -> str | PathLike[str]:
+    """The file behind `example:NAME`, or behind `-` for standard input. A Path is only a path."""
+    if isinstance(source, str) and source.startswith(EXAMPLE_PREFIX):
+        return example_path(source.removeprefix(EXAMPLE_PREFIX))
+    return "/dev/stdin" if source == "-" else source
 
 
 def example_names() -> list[str]:

@@ -1,0 +1,1 @@
+"""One folder for each command: its options, its analysis, its report and the view of that."""

@@ -9,8 +9,10 @@ from planner.policies.options import with_options
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
 
+PolicySpec = str | PathLike[str] | Policy
 
-def find_policy(spec: str | PathLike[str] | Policy) -> Policy:
+
+def find_policy(spec: PolicySpec) -> Policy:
     """The policy that `--policy` would take, named as it was written.
 
     A name comes before a file of that name, which `./NAME` reaches.
@@ -38,7 +40,7 @@ def find_policy(spec: str | PathLike[str] | Policy) -> Policy:
 def nova_with(
     name: str,
     *weighers: Weigher,
-    base: str | PathLike[str] | Policy = "nova",
+    base: PolicySpec = "nova",
     description: str = "",
 ) -> Policy:
     """A Nova policy, by default `nova`, with weighers of your own on top of it."""

@@ -1,5 +1,7 @@
 """Names and numbers as people read them."""
 
+from instances.formats.result import Interval
+
 OBJECTIVE_LABELS = {
     "admitted": "Admitted value",
     "soft_misses": "Soft misses",
@@ -17,6 +19,17 @@ def printable(text: str) -> str:
 
 def number(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.6f}".rstrip("0").rstrip(".")
+
+
+def span(figure: Interval) -> str:
+    low, high = number(figure.low), number(figure.high)
+    return low if figure.low == figure.high else f"{low} to {high}"
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut in the middle, since paths and numbered names differ at their ends."""
+    text, kept = printable(text), (most - 1) // 2
+    return text if len(text) <= most else f"{text[:kept]}…{text[-kept:]}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from instances.errors import InputError
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.nova.host_filters import unmodelled
-from instances.nova.releases import Release
+from instances.nova.releases import Release, find_release
 from planner.commands.audit import settings
 from planner.commands.audit.allocations import allocation_faults
 from planner.commands.audit.bench import Bench
@@ -16,7 +16,18 @@ from planner.commands.audit.hidden import hidden_capacity
 from planner.commands.audit.report import AuditReport, Finding
 from planner.commands.audit.standing import standing_findings
 from planner.commands.audit.weighers import weigher_findings
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.sources import InstanceSource, load
 from solvers import NOVA, NovaPolicy, Policy
+
+
+def audit(
+    instance: InstanceSource, *, policy: PolicySpec | None = None, release: str | None = None
+) -> AuditReport:
+    """What is wrong with a cloud as it stands. `policy` is its nova.conf."""
+
+    chosen, version = None if policy is None else find_policy(policy), find_release(release)
+    return run_audit(load(instance), chosen, version)
 
 
 def run_audit(cloud: Cloud, policy: Policy | None, release: Release) -> AuditReport:

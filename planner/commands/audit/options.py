@@ -1,28 +1,31 @@
-"""`planner audit`."""
+"""The options of `planner audit`."""
 
-import gc
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 import planner
-from instances.formats.json_file import collector_paused
-from planner.options import AsJson, InstanceFile, OutputFile
-from planner.outputs import check_outputs, deliver_document, show
+from planner.command import Reply, command
+from planner.options import READS, InstanceFile
 
 
 class FailOn(StrEnum):
+    """The least severity that makes the exit code 1."""
+
     ERROR = "error"
     WARNING = "warning"
     NOTICE = "notice"
     NEVER = "never"
 
 
+@command
 def audit(
     instance: InstanceFile,
     policy: Annotated[
-        str | None, Option(metavar="P", help="The scheduler's nova.conf, or a folder of them.")
+        str | None,
+        Option(metavar="P", help="The scheduler's nova.conf, or a folder of them."),
+        READS,
     ] = None,
     release: Annotated[
         str | None,
@@ -34,17 +37,7 @@ def audit(
     everything: Annotated[
         bool, Option("--all", help="List every finding, not five of each kind.")
     ] = False,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-) -> None:
+) -> Reply:
     """Find leaks, impossible flavors and dead settings."""
-    check_outputs([output], as_json, instance, policy)
-    with collector_paused():
-        from planner.commands.audit.view import audit_report
-
-        report = planner.audit(instance, policy=policy, release=release)
-        gc.freeze()  # or every later collection would walk the whole cloud
-    if deliver_document(report.to_dict, output, as_json):
-        show(audit_report(report, everything), crop=False)
-    if report.fails(fail_on):
-        raise Exit(1)
+    report = planner.audit(instance, policy=policy, release=release)
+    return Reply(report, int(report.fails(fail_on)), view_options={"everything": everything})

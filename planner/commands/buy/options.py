@@ -1,29 +1,29 @@
-"""`planner buy`."""
+"""The options of `planner buy`."""
 
-import time
 from typing import Annotated
 
 from typer import Option
 
-from planner.cli.watching import watched
+import planner
+from planner.command import Reply, command
 from planner.options import (
-    AsJson,
+    READS,
     InstanceFile,
     Orders,
-    OutputFile,
     PolicyName,
     Seed,
     TimeLimit,
     Workers,
 )
-from planner.outputs import check_outputs, deliver_document, show
 
 
+@command
 def buy(
     instance: InstanceFile,
     catalogue: Annotated[
         str | None,
         Option(metavar="FILE", help="Priced host types, in JSON or YAML.  [default: those owned]"),
+        READS,
     ] = None,
     orders: Orders = None,
     growth: Annotated[
@@ -37,21 +37,21 @@ def buy(
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-) -> None:
+) -> Reply:
     """Find the cheapest hosts to buy for an order or for growth.
 
     Ctrl-C returns the best answer so far.
     """
-    started = time.monotonic()
-    from planner.commands.buy.analysis import buy_within
-    from planner.commands.buy.view import purchase_report
-
-    check_outputs([output], as_json, instance, policy, catalogue, str(orders or ""))
-    with watched(time_limit, workers, seed, started) as budget:
-        report = buy_within(
-            budget, instance, catalogue, orders, growth, months, survive_failure, policy
-        )
-    if deliver_document(report.to_dict, output, as_json):
-        show(purchase_report(report))
+    report = planner.buy(
+        instance,
+        catalogue,
+        orders=orders,
+        growth=growth,
+        months=months,
+        survive_failure=survive_failure,
+        policy=policy,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    return Reply(report)

@@ -1,43 +1,43 @@
-"""The report of `planner buy`."""
+"""The page of `planner buy`."""
 
-from collections.abc import Iterator
-
-from rich.console import Group, RenderableType
+from collections.abc import Sequence
 
 from instances.model.names import some_of
 from planner.commands.buy.report import PurchaseReport, Quote, RunOut
+from planner.report.blocks import Bullets, Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
-from planner.terminal.layout import clipped, paragraph, spaced, table
 
 _MOST_REASONS = 5
 
 
-def purchase_report(report: PurchaseReport) -> RenderableType:
+def page(report: PurchaseReport) -> Page:
     spare = ", with room to lose any one host" if report.survive_failure else ""
     placed = counted(report.requests - len(report.unplaced), "request")
-    verdicts = [_verdict(report.policy, report.scheduler), _verdict("At best", report.best)]
-    if report.runs_out:
-        verdicts.append(_run_out(report.policy, report.runs_out))
-    sections = verdicts, list(_unplaced(report)), [f"warning: {w}" for w in report.warnings]
-    return spaced(
-        paragraph(f"What to buy for {placed}{spare}", 2),
-        _baskets(report),
-        *(Group(*(paragraph(t, 4, rest="  ") for t in lines)) for lines in sections if lines),
+    by_reason: dict[str, list[str]] = {}
+    for rejection in report.unplaced:
+        by_reason.setdefault(rejection.reason, []).append(rejection.request)
+    left_out = [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
+    return Page(
+        f"What to buy for {placed}{spare}",
+        Text(f"{_verdict(report.policy, report.scheduler)} {_verdict('At best', report.best)}"),
+        [
+            _purchases(report),
+            _run_out(report.policy, report.runs_out) if report.runs_out else None,
+            Section("Left out", [Bullets(left_out, _MOST_REASONS)]),
+        ],
     )
 
 
-def _baskets(report: PurchaseReport) -> RenderableType | None:
+def _purchases(report: PurchaseReport) -> Table:
     quotes = report.scheduler, report.best
-    grid = table("Host type", "Price", "Scheduler", "Best", figures=("Price", "Scheduler", "Best"))
-    for name, price in report.prices.items():
-        if any(name in quote.hosts for quote in quotes):
-            counts = ("-" if q.price is None else number(q.hosts.get(name, 0)) for q in quotes)
-            grid.add_row(clipped(name, 36), number(price), *counts)
-    if not grid.rows:
-        return None
-    totals = ("-" if quote.price is None else number(quote.price) for quote in quotes)
-    grid.add_row("Total price", "", *totals, style="bold")
-    return grid
+    rows: list[Sequence[Cell]] = [
+        (name, price, *(None if q.price is None else q.hosts.get(name, 0) for q in quotes))
+        for name, price in report.prices.items()
+        if any(name in quote.hosts for quote in quotes)
+    ]
+    if rows:
+        rows.append((Text("Total price", "strong"), "", *(quote.price for quote in quotes)))
+    return Table(["Host type"], ["Price", "Scheduler", "Best"], rows)
 
 
 def _verdict(who: str, quote: Quote) -> str:
@@ -50,31 +50,18 @@ def _verdict(who: str, quote: Quote) -> str:
     if not quote.hosts:
         return f"{who}: nothing to buy."
     proof = "proven cheapest" if quote.status == "optimal" else f"not proven cheapest{bound}"
-    return (
-        f"{who}: {counted(sum(quote.hosts.values()), 'host')} for {number(quote.price)}, {proof}."
-    )
+    hosts = counted(sum(quote.hosts.values()), "host")
+    return f"{who}: {hosts} for {number(quote.price)}, {proof}."
 
 
-def _run_out(policy: str, months: RunOut) -> str:
+def _run_out(policy: str, months: RunOut) -> Text:
     def when(month: int | None) -> str:
         if month is None:
             return f"after month {months.months}"
         return f"in month {month}" if month else "at once"
 
-    best = when(months.best)
+    own, best = when(months.scheduler), when(months.best)
     if months.best != months.bound:
         latest = "" if months.bound is None else f" and no later than month {months.bound}"
         best = f"no sooner than month {months.best}{latest}"
-    return (
-        f"The present fleet runs out {when(months.scheduler)} under {policy}, and {best} at best."
-    )
-
-
-def _unplaced(report: PurchaseReport) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
-    for rejection in report.unplaced:
-        by_reason.setdefault(rejection.reason, []).append(rejection.request)
-    for reason, names in list(by_reason.items())[:_MOST_REASONS]:
-        yield f"Left out: {some_of(names)}: {reason}"
-    if len(by_reason) > _MOST_REASONS:
-        yield f"--json lists all {len(report.unplaced):,} that are left out."
+    return Text(f"The present fleet runs out {own} under {policy}, and {best} at best.")

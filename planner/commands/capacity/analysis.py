@@ -1,19 +1,18 @@
 """`planner.capacity`."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import InputError
 from instances.formats.caveats import texts
 from instances.model.cloud import Cloud, Request
-from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.capacity.measure import measure_mixes, sample_guests
 from planner.commands.capacity.report import CapacityReport, Headroom, Part
 from planner.commands.capacity.scope import divisions, only, starting_point, within
 from planner.mix import parse_mix
-from planner.settings import start_budget
-from planner.solving import in_thread
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import run, start_budget
+from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, Survey, existing_violations
 from solvers.sizing.headroom import MOST_GUESTS, totals
 
@@ -21,7 +20,7 @@ LARGEST_SET = 10_000
 
 
 def capacity(
-    instance: Document | Cloud,
+    instance: InstanceSource,
     flavors: str | Sequence[str] = (),
     *,
     mix: str | Mapping[str, int] | None = None,
@@ -35,26 +34,10 @@ def capacity(
     seed: int = 0,
 ) -> CapacityReport:
     """How many more of each flavor fit, or how many whole sets of a mix."""
-    budget = start_budget(time_limit, workers, seed, time.monotonic())
-    return capacity_within(
-        budget, instance, flavors, mix, zone, aggregate, by, with_pending, policy
-    )
-
-
-def capacity_within(
-    budget: Budget,
-    instance: Document | Cloud,
-    flavors: str | Sequence[str],
-    mix: str | Mapping[str, int] | None,
-    zone: str | None,
-    aggregate: str | None,
-    by: str | None,
-    with_pending: bool,
-    policy: PolicySpec,
-) -> CapacityReport:
+    budget = start_budget(time_limit, workers, seed)
     if flavors and mix is not None:
         raise InputError("give --flavor or --mix, not both")
-    chosen, cloud = chosen_policy(policy), load(instance)
+    chosen, cloud = find_policy(policy), load(instance)
     usable, refused = _catalogue(cloud)
     named = [flavors] if isinstance(flavors, str) else flavors
     mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
@@ -72,7 +55,7 @@ def capacity_within(
             answers = [_with_stranded(answers[0], list(usable.values()), chosen)]
         return list(_with_parts(answers, parts, chosen, budget))
 
-    answers = in_thread(budget, measure)
+    answers = run(budget, measure)
     own = (warning for answer in answers for warning in answer.warnings)
     skipped = () if named or mix else refused
     return CapacityReport(

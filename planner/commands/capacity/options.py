@@ -1,23 +1,21 @@
-"""`planner capacity`."""
+"""The options of `planner capacity`."""
 
-import time
 from typing import Annotated
 
 from typer import Option
 
-from planner.cli.watching import watched
+import planner
+from planner.command import Reply, command
 from planner.options import (
-    AsJson,
     InstanceFile,
-    OutputFile,
     PolicyName,
     Seed,
     TimeLimit,
     Workers,
 )
-from planner.outputs import check_outputs, deliver_document, show
 
 
+@command
 def capacity(
     instance: InstanceFile,
     flavor: Annotated[
@@ -40,21 +38,22 @@ def capacity(
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-) -> None:
+) -> Reply:
     """Count how many more guests fit, by policy and at best.
 
     Ctrl-C returns the counts so far.
     """
-    started = time.monotonic()
-    check_outputs([output], as_json, instance, policy)
-    from planner.commands.capacity.analysis import capacity_within
-    from planner.commands.capacity.view import capacity_summary
-
-    with watched(time_limit, workers, seed, started) as budget:
-        report = capacity_within(
-            budget, instance, flavor or (), mix, zone, aggregate, by, with_pending, policy
-        )
-    if deliver_document(report.to_dict, output, as_json):
-        show(capacity_summary(report))
+    report = planner.capacity(
+        instance,
+        flavor or (),
+        mix=mix,
+        zone=zone,
+        aggregate=aggregate,
+        by=by,
+        with_pending=with_pending,
+        policy=policy,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    return Reply(report)

@@ -1,12 +1,10 @@
 """`planner.counterexample`."""
 
-import time
 from dataclasses import replace
 
 from instances.formats.fields import plain
 from instances.model.cloud import Cloud
 from instances.resolve import resolve
-from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.counterexample.blame import blame
 from planner.commands.counterexample.booting import as_booted
 from planner.commands.counterexample.conf import conf_text, explicit
@@ -14,16 +12,17 @@ from planner.commands.counterexample.judge import OBJECTIVES, Trial, judge
 from planner.commands.counterexample.report import CounterexampleReport, Loss
 from planner.commands.counterexample.shrinker import Shrinker
 from planner.commands.counterexample.turning import Hindsight, OutOfTimeError
+from planner.policies.lookup import PolicySpec, find_policy
 from planner.report.words import objective_label
-from planner.settings import start_budget
-from planner.solving import in_thread
+from planner.run import run, start_budget
+from planner.sources import InstanceSource, load
 from solvers import Budget, NovaPolicy, Policy, check
 
 _SHARE_FOR_SHRINKING = 0.8
 
 
 def counterexample(
-    instance: Document | Cloud,
+    instance: InstanceSource,
     policy: PolicySpec = "nova",
     *,
     time_limit: float = 60,
@@ -31,9 +30,9 @@ def counterexample(
     seed: int = 0,
 ) -> CounterexampleReport:
     """Shrink an instance to a few hosts and requests on which the policy still provably loses."""
-    budget = start_budget(time_limit, workers, seed, time.monotonic())
-    chosen, cloud = chosen_policy(policy), load(instance)
-    return in_thread(budget, lambda: find_counterexample(cloud, chosen, budget))
+    budget = start_budget(time_limit, workers, seed)
+    chosen, cloud = find_policy(policy), load(instance)
+    return run(budget, lambda: find_counterexample(cloud, chosen, budget))
 
 
 def find_counterexample(cloud: Cloud, policy: Policy, budget: Budget) -> CounterexampleReport:

@@ -1,6 +1,5 @@
 """`planner.explain`."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
@@ -8,18 +7,19 @@ from os import PathLike
 from instances.errors import InputError, located
 from instances.model.cloud import Cloud
 from instances.nova.releases import find_release
-from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.explain.batch import conflict_in
 from planner.commands.explain.replaying import explain_scene
 from planner.commands.explain.report import Explanation
 from planner.commands.explain.scene import Question, scene_of
-from planner.settings import start_budget
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import start_budget
+from planner.sources import InstanceSource, load
 
 LogFile = str | PathLike[str]
 
 
 def explain(
-    instance: Document | Cloud | None = None,
+    instance: InstanceSource | None = None,
     *,
     flavor: str | None = None,
     request: str | None = None,
@@ -38,14 +38,14 @@ def explain(
 
     `time_limit` bounds the search for fixes and a batch's conflict. A `log` needs no instance.
     """
-    budget = start_budget(time_limit, None, seed, time.monotonic())
+    budget = start_budget(time_limit, None, seed)
     question, known = Question(flavor, request, count, group, zone, project), find_release(release)
     logs = [log] if isinstance(log, str | PathLike) else list(log)
     if request_id is not None and not logs:
         raise InputError("a request id picks lines of a log, so it needs a log")
     if instance is None and not (logs and question.is_batch):
         raise InputError("give an instance, or a log alone")
-    chosen, cloud = chosen_policy(policy), None if instance is None else load(instance)
+    chosen, cloud = find_policy(policy), None if instance is None else load(instance)
 
     def answer(cloud: Cloud, question: Question) -> Explanation:
         for_fixes = budget.part(0.5 if question.is_batch else 1)  # the rest is for the conflict

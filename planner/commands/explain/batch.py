@@ -3,14 +3,14 @@
 from instances.model.cloud import Cloud
 from planner.commands.explain.report import BatchConflict
 from planner.report.words import counted
-from planner.solving import in_thread
+from planner.run import run
 from solvers import Budget
 
 
 def conflict_in(cloud: Cloud, budget: Budget) -> BatchConflict:
     from solvers.exact.conflict import minimal_conflict  # OR-Tools is slow to load
 
-    found = in_thread(budget, lambda: minimal_conflict(cloud, cloud.requests, budget))
+    found = run(budget, lambda: minimal_conflict(cloud, cloud.requests, budget))
     if found is None:
         return BatchConflict(
             "Another packing takes them all, as far as the rules are modelled: the policy's "

@@ -1,21 +1,21 @@
-"""`planner explain`."""
+"""The options of `planner explain`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import planner
-from instances.formats.json_file import collector_paused
-from planner.options import AsJson, OutputFile, PolicyName, Seed
-from planner.outputs import check_outputs, deliver_document, show
+from planner.command import Reply, command
+from planner.options import READS, PolicyName, Seed
 
 
+@command
 def explain(
     instance: Annotated[
         str | None,
         Argument(metavar="[INSTANCE]", help="An instance file, or example:NAME. --log needs none."),
+        READS,
     ] = None,
     flavor: Annotated[
         str | None, Option(metavar="F", help="Boot this flavor on the running cloud.")
@@ -34,6 +34,7 @@ def explain(
     log: Annotated[
         list[Path] | None,
         Option(metavar="FILE", readable=False, help="A Nova or Placement log; may be repeated."),
+        READS,
     ] = None,
     request_id: Annotated[
         str | None, Option(metavar="ID", help="Read only this request of the log.")
@@ -42,21 +43,13 @@ def explain(
         float, Option(metavar="SECONDS", help="For fixes and a batch's conflict.")
     ] = 20,
     seed: Seed = 0,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-) -> None:
+) -> Reply:
     """Say why a guest finds no host, or lands where it does.
 
     With no --flavor, --request or --log, explain the file's whole batch.
     """
-    from planner.commands.explain.view import explanation_view
-
-    check_outputs([output], as_json, instance, policy, *map(str, log or ()))
-    with collector_paused():
-        cloud = None if instance is None else planner.load(instance)
-        gc.freeze()  # or every later collection would walk the whole cloud
     report = planner.explain(
-        cloud,
+        instance,
         flavor=flavor,
         request=request,
         count=count,
@@ -70,5 +63,4 @@ def explain(
         time_limit=time_limit,
         seed=seed,
     )
-    if deliver_document(report.to_dict, output, as_json):
-        show(explanation_view(report), crop=False)
+    return Reply(report)

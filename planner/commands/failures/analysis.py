@@ -1,24 +1,21 @@
 """`planner.failures`."""
 
-import time
 from collections.abc import Sequence
 
 from instances.errors import InputError
-from instances.model.cloud import Cloud
-from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.failures.cases import Loss, domains, drained, named_aggregates
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
+from planner.policies.lookup import PolicySpec, find_policy
 from planner.report.words import counted
-from planner.settings import start_budget
-from planner.solving import in_thread
-from solvers import Budget
+from planner.run import run, start_budget
+from planner.sources import InstanceSource, load
 
 MOST_HOSTS_LOST = 1000
 
 
 def failures(
-    instance: Document | Cloud,
+    instance: InstanceSource,
     *,
     hosts: int | None = None,
     aggregates: str | Sequence[str] = (),
@@ -34,22 +31,10 @@ def failures(
     Give at most one of: a number of `hosts`; `aggregates`, each lost alone; a key of aggregate
     metadata, `each` value of which is lost alone; hosts to `drain` together.
     """
-    budget = start_budget(time_limit, workers, seed, time.monotonic())
-    return failures_within(budget, instance, hosts, aggregates, each, drain, policy)
-
-
-def failures_within(
-    budget: Budget,
-    instance: Document | Cloud,
-    hosts: int | None,
-    aggregates: str | Sequence[str],
-    each: str | None,
-    drain: str | Sequence[str],
-    policy: PolicySpec,
-) -> FailureReport:
+    budget = start_budget(time_limit, workers, seed)
     if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
         raise InputError("give only one of --hosts, --aggregate, --each and --drain")
-    chosen, cloud = chosen_policy(policy), load(instance)
+    chosen, cloud = find_policy(policy), load(instance)
     if not cloud.hosts:
         raise InputError("there are no hosts to lose", file=cloud.source)
     losses: int | list[Loss]
@@ -68,4 +53,4 @@ def failures_within(
         if not isinstance(losses, int) or not 1 <= losses <= most:
             raise InputError(f"the number of hosts lost must be from 1 to {most:,}; got {hosts!r}")
         question = f"losing any {counted(losses, 'host')}"
-    return in_thread(budget, lambda: measure_failures(cloud, losses, chosen, budget, question))
+    return run(budget, lambda: measure_failures(cloud, losses, chosen, budget, question))

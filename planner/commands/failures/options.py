@@ -1,26 +1,24 @@
-"""`planner failures`."""
+"""The options of `planner failures`."""
 
-import time
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
+import planner
 from instances.errors import InputError
-from planner.cli.watching import watched
+from planner.command import Reply, command
 from planner.options import (
-    AsJson,
     InstanceFile,
-    OutputFile,
     PolicyName,
     Seed,
     TimeLimit,
     Workers,
 )
-from planner.outputs import check_outputs, deliver_document, show
 
 _EXIT_CODES = {True: 0, False: 1, None: 3}
 
 
+@command
 def failures(
     instance: InstanceFile,
     more_hosts: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
@@ -41,24 +39,23 @@ def failures(
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-) -> None:
+) -> Reply:
     """Check that guests of lost or drained hosts find new homes.
 
     Exits 1 if the scheduler fails in some case, and 3 if none failed but some were not tried.
     Ctrl-C returns the cases tried so far.
     """
-    started = time.monotonic()
     if more_hosts and not drain:
         raise InputError(f"unexpected argument {more_hosts[0]!r}; hosts to empty follow --drain")
-    check_outputs([output], as_json, instance, policy)
-    from planner.commands.failures.analysis import failures_within
-    from planner.commands.failures.view import failure_summary
-
-    drained = [*(drain or ()), *(more_hosts or ())]
-    with watched(time_limit, workers, seed, started) as budget:
-        report = failures_within(budget, instance, hosts, aggregate or (), each, drained, policy)
-    if deliver_document(report.to_dict, output, as_json):
-        show(failure_summary(report))
-    raise Exit(_EXIT_CODES[report.policy_survives])
+    report = planner.failures(
+        instance,
+        hosts=hosts,
+        aggregates=aggregate or (),
+        each=each,
+        drain=[*(drain or ()), *(more_hosts or ())],
+        policy=policy,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    return Reply(report, _EXIT_CODES[report.policy_survives])

@@ -1,14 +1,12 @@
-"""A failure report at 80 columns."""
+"""The page of `planner failures`."""
 
 from decimal import Decimal
 
-from rich.console import Group, RenderableType
-from rich.text import Text
-
 from instances.model.names import some_of
+from instances.model.units import size
 from planner.commands.failures.report import Case, FailureReport
+from planner.report.blocks import Bullets, Page, Section, Table, Text
 from planner.report.words import counted
-from planner.terminal.layout import clipped, folded, paragraph, spaced, warning_list
 
 MOST_ROWS = 10
 _VERDICTS = {
@@ -18,25 +16,31 @@ _VERDICTS = {
 }
 
 
-def failure_summary(report: FailureReport) -> RenderableType:
+def page(report: FailureReport) -> Page:
     failing = report.failing
     lost = sum(case.stands_for for case in failing)
     tally = f"Cases: {_many(report.total)}. The scheduler fails in {_many(lost)}."
     if report.untried:
-        tally += (
-            f" Not tried: {_many(report.untried)}, for want of time or past the limit on cases."
-        )
-    return spaced(
-        Group(clipped(report.name, 80, "bold"), paragraph(f"On {report.question}:", 3)),
-        Group(
-            paragraph(f"With {report.policy}: {_VERDICTS[report.policy_survives]}.", 3),
-            Text(f"At best: {_VERDICTS[report.survives]}."),
-            paragraph(tally, 4),
+        tally += f" Not tried: {_many(report.untried)}, for want of time or past the case limit."
+    rows = [
+        (c.name, _many(c.stands_for), c.guests, len(c.policy_homeless), len(c.homeless), c.bound)
+        for c in failing
+    ]
+    cases = Table(
+        ["Lost"], ["Like cases", "Guests", "Scheduler", "Best", "Bound"], rows, (), MOST_ROWS
+    )
+    return Page(
+        f"{report.name}: on {report.question}",
+        Text(
+            f"With {report.policy}: {_VERDICTS[report.policy_survives]}. "
+            f"At best: {_VERDICTS[report.survives]}."
         ),
-        _cases(failing) if failing else None,
-        _worst(failing[0]) if failing else None,
-        _memory(report) if report.peak_memory and (failing or report.total == 1) else None,
-        warning_list(report.warnings),
+        [
+            Text(tally),
+            Section("Guests without a home", [cases]),
+            _worst(failing[0]) if failing else None,
+            _memory(report) if failing or report.total == 1 else None,
+        ],
     )
 
 
@@ -44,39 +48,19 @@ def _many(count: int) -> str:
     return f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}"
 
 
-def _cases(failing: list[Case]) -> RenderableType:
-    figures = "Like cases", "Guests", "Scheduler", "Best", "Bound"
-    rows = (
-        (
-            c.name,
-            *map(_many, (c.stands_for, c.guests, len(c.policy_homeless), len(c.homeless), c.bound)),
-        )
-        for c in failing[:MOST_ROWS]
-    )
-    title = Text("Guests without a home", "bold cyan")
-    return Group(title, folded(("Lost", *figures), figures, rows), *_more(len(failing)))
-
-
-def _worst(case: Case) -> RenderableType:
-    reasons = list(case.policy_homeless.items())
+def _worst(case: Case) -> Section:
     best = some_of(case.homeless, MOST_ROWS) or "none"
-    return Group(
-        clipped(f"Worst case: {case.name}, with {counted(case.guests, 'guest')}", 80, "bold cyan"),
-        *(paragraph(f"{guest}: {why}", 4, "- ", "  ") for guest, why in reasons[:MOST_ROWS]),
-        *_more(len(reasons)),
-        paragraph(f"Without a home in the best packing found: {best}.", 4),
+    blocks = (
+        Bullets([f"{guest}: {why}" for guest, why in case.policy_homeless.items()], MOST_ROWS),
+        Text(f"Without a home in the best packing found: {best}."),
     )
+    return Section(f"Worst case: {case.name}, with {counted(case.guests, 'guest')}", blocks)
 
 
-def _memory(report: FailureReport) -> RenderableType:
-    figures = "Peak MiB", "Physical MiB", "Share"
-    rows = (
-        (host, f"{used:,}", f"{physical:,}", f"{used / physical:.0%}" if physical else "-")
-        for host, used, physical in report.peak_memory[:MOST_ROWS]
-    )
-    title = Text("Memory of the hosts that the scheduler moves guests to", "bold cyan")
-    return Group(title, folded(("Host", *figures), figures, rows), *_more(len(report.peak_memory)))
-
-
-def _more(count: int) -> list[Text]:
-    return [Text(f"{count - MOST_ROWS:,} more; --json lists them all")] if count > MOST_ROWS else []
+def _memory(report: FailureReport) -> Section:
+    rows = [
+        (host, size(used), size(physical), f"{used / physical:.0%}" if physical else None)
+        for host, used, physical in report.peak_memory
+    ]
+    table = Table(["Host"], ["Peak", "Physical", "Share"], rows, most=MOST_ROWS)
+    return Section("Memory of the hosts that the scheduler moves guests to", [table])

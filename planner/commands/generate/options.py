@@ -6,7 +6,7 @@ from typer import Option
 
 from instances.errors import InputError
 from planner.options import OutputFile, Seed
-from planner.outputs import check_output, deliver_instance
+from planner.outputs import check_outputs, deliver_instance
 
 
 def generate(
@@ -33,7 +33,7 @@ def generate(
 
     if requests is not None and load is not None:
         raise InputError("give --requests or --load, not both")
-    check_output(output)
+    check_outputs([output])
     share = DEFAULT_LOAD if load is None else load
     instance = build(
         hosts, seed, requests=requests, load=share, running=running, anti_affinity=anti_affinity

@@ -10,7 +10,8 @@ from typer import Argument, Option
 from instances.errors import InputError, located
 from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
-from planner.outputs import check_output, check_outputs, deliver, deliver_instance
+from planner.outputs import check_outputs, deliver, deliver_instance
+from planner.run import announce, attended
 
 if TYPE_CHECKING:
     from instances.importers.openstack.snapshot import Snapshot
@@ -58,8 +59,9 @@ def openstack(
     if more and not database:
         raise InputError("a path needs its option, such as --from or --database", file=more[0])
     tables, confs = [*(database or ()), *(more or ())], nova_conf or []
-    check_output(output, *(folder.rglob("*") if folder else ()))
-    check_outputs([output], False, *(str(p) for p in (*tables, *confs, overlay, orders) if p))
+    check_outputs(
+        [output], *(folder.rglob("*") if folder else ()), *tables, *confs, overlay, orders
+    )
     if print_script or print_query:
         deliver(collection_script() if print_script else query_text(), output)
         return
@@ -77,9 +79,8 @@ def openstack(
 def _snapshot(cloud: str | None, folder: Path | None, concurrency: int) -> Snapshot:
     from instances.importers.openstack.saved.reader import read_saved
     from instances.importers.openstack.sdk import read_api
-    from planner.terminal.activity import activity
 
     if folder:
         return read_saved(folder)
-    with activity("Reading the cloud") as report:
-        return read_api(cloud, report, concurrency)
+    with attended():
+        return read_api(cloud, announce, concurrency)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from instances.examples import locate
 from planner.commands.import_.openstack import openstack
 from planner.commands.import_.proxmox import proxmox
 from planner.options import OutputFile, Seed
-from planner.outputs import check_output, deliver_instance
-from planner.sources import locate
+from planner.outputs import check_outputs, deliver_instance
 
 app = Typer(help="Make an instance from a cloud or a public trace.", no_args_is_help=True)
 app.command()(openstack)
@@ -22,6 +22,8 @@ Tables = Annotated[
 
 
 class PodValue(StrEnum):
+    """What admitting a pod is worth."""
+
     pod = "pod"
     gpu = "gpu"
 
@@ -69,7 +71,7 @@ def huawei_east(
 ) -> None:
     """A month of Huawei's arrivals and departures, on your fleet."""
     if fleet is not None:
-        check_output(output, fleet)
+        check_outputs([output], fleet)
     shape = {"hosts": hosts, "cpus": cpus, "memory_gb": memory_gb, "cells": cells}
     own = None if fleet is None else locate(fleet)
     _import_trace("huawei-east-1", [path], output, fleet=own, first=first, **shape)
@@ -87,5 +89,5 @@ def _import_trace(kind: str, paths: list[Path], output: Path | None, **options: 
     from instances.importers.traces.kinds import import_trace
 
     in_folders = [file for path in paths for file in path.glob("*.csv")]
-    check_output(output, *paths, *in_folders)
+    check_outputs([output], *paths, *in_folders)
     deliver_instance(import_trace(kind, paths, **options), output)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
-from planner.outputs import check_output, deliver_instance
+from planner.outputs import check_outputs, deliver_instance
 
 
 def proxmox(
@@ -36,6 +36,6 @@ def proxmox(
     from instances.importers.proxmox.build import read_proxmox
     from instances.importers.proxmox.files import files_in
 
-    check_output(output, *files_in(paths), *filter(None, [orders]))
+    check_outputs([output], *files_in(paths), orders)
     instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests)
     deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)

@@ -10,18 +10,18 @@ from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid, relaid_instance
 from instances.model.cloud import Cloud
 from instances.resolve import resolve
-from planner.api import Document, PolicySpec, chosen_policy, load
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
 from planner.mix import Mix, parse_mix
-from planner.settings import start_budget
-from planner.solving import in_thread
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import run, start_budget
+from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, check, simulate
 from solvers.model.caveats import caveats
 from solvers.sizing.mig.advice import Admission, best_layouts
 
 
 def layouts(
-    instance: Document | Cloud,
+    instance: InstanceSource,
     mix: Mix | None = None,
     *,
     policy: PolicySpec = "nova",
@@ -30,14 +30,8 @@ def layouts(
     seed: int = 0,
 ) -> LayoutReport:
     """The best MIG layout for each idle card. A `mix` of flavors replaces the requests."""
-    budget = start_budget(time_limit, workers, seed, time.monotonic())
-    return layouts_within(budget, instance, mix, policy)
-
-
-def layouts_within(
-    budget: Budget, instance: Document | Cloud, mix: Mix | None, policy: PolicySpec
-) -> LayoutReport:
-    chosen, cloud = chosen_policy(policy), load(instance)
+    budget = start_budget(time_limit, workers, seed)
+    chosen, cloud = find_policy(policy), load(instance)
     if mix is not None:
         cloud = _with_mix(cloud, mix)
     with located(file=cloud.source):
@@ -45,7 +39,7 @@ def layouts_within(
             raise InputError("no host lists a card under `gpus`, so there is nothing to lay out")
         if not cloud.requests:
             raise InputError("there are no requests; give a mix of flavors, such as small=4,big=1")
-        return in_thread(budget, lambda: _advise(cloud.under(chosen.rules), chosen, budget))
+        return run(budget, lambda: _advise(cloud.under(chosen.rules), chosen, budget))
 
 
 def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:

@@ -1,16 +1,23 @@
-"""`planner layouts`."""
+"""The options of `planner layouts`."""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from planner.cli.watching import watched
-from planner.options import AsJson, InstanceFile, PolicyName, Seed, TimeLimit, Workers
-from planner.outputs import STANDARD_OUTPUT, check_outputs, deliver, deliver_document, show
+import planner
+from planner.command import Reply, command
+from planner.options import (
+    WRITES,
+    InstanceFile,
+    PolicyName,
+    Seed,
+    TimeLimit,
+    Workers,
+)
 
 
+@command
 def layouts(
     instance: InstanceFile,
     mix: Annotated[
@@ -20,26 +27,24 @@ def layouts(
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
-    as_json: AsJson = False,
     output: Annotated[
         Path | None,
         Option(
             "--output", "-o", metavar="FILE", readable=False, help="Write the changed instance."
         ),
+        WRITES,
     ] = None,
-) -> None:
+) -> Reply:
     """Advise on the MIG layouts of idle GPUs.
 
     Ctrl-C returns the best advice so far.
     """
-    started = time.monotonic()
-    from planner.commands.layouts.analysis import layouts_within
-    from planner.commands.layouts.view import layout_report
-
-    check_outputs([None, output], as_json, instance, policy)
-    with watched(time_limit, workers, seed, started) as budget:
-        report = layouts_within(budget, instance, mix, policy)
-    if output is not None:
-        deliver(report.instance.to_json(), output)
-    if output != STANDARD_OUTPUT and deliver_document(report.to_dict, None, as_json):
-        show(layout_report(report))
+    report = planner.layouts(
+        instance,
+        mix,
+        policy=policy,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    return Reply(report, files={output: report.instance.to_json()} if output else {})

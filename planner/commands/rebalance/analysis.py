@@ -1,12 +1,9 @@
 """`planner.rebalance`."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import InputError
-from instances.model.cloud import Cloud
-from planner.api import Document, load
 from planner.commands.rebalance.report import MethodReport, Migration, Reachable, RebalanceReport
 from planner.commands.rebalance.scene import Scene
 from planner.commands.rebalance.settings import (
@@ -15,7 +12,8 @@ from planner.commands.rebalance.settings import (
     configured_method,
     crs_of,
 )
-from planner.settings import start_budget
+from planner.run import start_budget
+from planner.sources import InstanceSource, load
 from solvers import Budget
 from solvers.greedy.proxmox.best_moves import best_moves
 from solvers.greedy.proxmox.cluster import Move
@@ -26,7 +24,7 @@ MOST_LISTED = 10_000
 
 
 def rebalance(
-    instance: Document | Cloud,
+    instance: InstanceSource,
     *,
     method: str | None = None,
     moves: int = 3,
@@ -42,7 +40,7 @@ def rebalance(
     `threshold` and `margin` are in percent. What is None comes from the cluster's `crs` setting,
     or else is Proxmox's default; with no `method`, both are graded.
     """
-    budget = start_budget(time_limit, 1, 0, time.monotonic())
+    budget = start_budget(time_limit, 1, 0)
     for what, count, most in ("moves", moves, MOST_MOVES), ("top candidates", top, MOST_LISTED):
         if not isinstance(count, int) or not 1 <= count <= most:
             raise InputError(f"the number of {what} must be from 1 to {most:,}; got {count!r}")

@@ -1,14 +1,15 @@
-"""`planner rebalance`."""
+"""The options of `planner rebalance`."""
 
 from typing import Annotated
 
 from typer import Option
 
 import planner
-from planner.options import AsJson, InstanceFile, OutputFile, TimeLimit
-from planner.outputs import check_outputs, deliver_document, show
+from planner.command import Reply, command
+from planner.options import InstanceFile, TimeLimit
 
 
+@command
 def rebalance(
     instance: InstanceFile,
     method: Annotated[
@@ -31,16 +32,11 @@ def rebalance(
     ] = None,
     top: Annotated[int, Option(metavar="N", help="List so many ranked candidates.")] = 5,
     time_limit: TimeLimit = 5,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-) -> None:
+) -> Reply:
     """Grade Proxmox's rebalancer against the best moves.
 
     It moves nothing.
     """
-    from planner.commands.rebalance.view import rebalance_report
-
-    check_outputs([output], as_json, instance)
     report = planner.rebalance(
         instance,
         method=method,
@@ -52,5 +48,4 @@ def rebalance(
         top=top,
         time_limit=time_limit,
     )
-    if deliver_document(report.to_dict, output, as_json):
-        show(rebalance_report(report))
+    return Reply(report)

@@ -1,53 +1,45 @@
-"""A rebalancing report at 80 columns."""
+"""The page of `planner rebalance`."""
 
 from collections.abc import Mapping, Sequence
 from math import floor
 
-from rich.console import Group, RenderableType
-from rich.table import Table
-from rich.text import Text
-
 from instances.model.names import some_of
+from instances.model.units import size
 from planner.commands.rebalance.report import MethodReport, Migration, Overfill, RebalanceReport
+from planner.report.blocks import Page, Section, Table, Text
 from planner.report.words import counted, number
-from planner.terminal.layout import clipped, paragraph, spaced, table, warning_list
 
 
-def rebalance_report(report: RebalanceReport) -> RenderableType:
-    return spaced(
-        _headline(report),
-        _comparison(report),
-        *(_method(report, entry) for entry in report.methods),
-        _best(report),
-        warning_list(report.warnings),
-        Text("This grades a heuristic. No move here is checked for capacity or storage.", "dim"),
-    )
-
-
-def _headline(report: RebalanceReport) -> RenderableType:
+def page(report: RebalanceReport) -> Page:
     def ratio(weights: Mapping[str, float]) -> str:
         return " : ".join(map(number, weights.values()))
 
-    sizes = (
+    setting = (
         f"{counted(report.guests, 'guest')} on {counted(report.nodes, 'node')}; "
-        f"{counted(report.units, 'movable unit')}, {counted(report.candidate_count, 'candidate')}"
-    )
-    settings = (
+        f"{counted(report.units, 'movable unit')}, {counted(report.candidate_count, 'candidate')}. "
         f"Threshold {number(report.threshold_percent)}%, margin {number(report.margin_percent)}%; "
         f"CPU : memory is {ratio(report.load_weights)} in the load, "
-        f"{ratio(report.topsis_weights)} in TOPSIS"
+        f"{ratio(report.topsis_weights)} in TOPSIS."
     )
-    return Group(
-        Text.assemble(clipped(report.name, 50, "bold"), f": imbalance {report.imbalance:.2%}"),
-        paragraph(sizes, 2),
-        paragraph(settings, 2),
-        *_overfilled("Already overfilled", report.overfilled),
+    best = report.reachable[-1]
+    title = f"{'Proven best' if best.proven else 'Best found'} within {counted(best.k, 'move')}"
+    ending = _migrations("Move", best.moves), _overfilled("Left overfilled", best.overfilled)
+    return Page(
+        report.name,
+        Text(f"The imbalance is {report.imbalance:.2%}."),
+        [
+            Text(setting),
+            _overfilled("Already overfilled", report.overfilled),
+            Section("Imbalance after at most so many moves", [_comparison(report)]),
+            *(_method(report, entry) for entry in report.methods),
+            Section(title, ending) if best.moves else None,
+        ],
+        Text("This grades a heuristic. No move here is checked for capacity or storage.", "quiet"),
     )
 
 
-def _comparison(report: RebalanceReport) -> RenderableType:
-    figures = ("Moves", *(entry.method for entry in report.methods), "Least found")
-    grid = table(*figures, "", figures=figures)
+def _comparison(report: RebalanceReport) -> Table:
+    rows = []
     for best in report.reachable:
         cells = [
             f"{entry.moves[best.k - 1].imbalance:.2%}"
@@ -55,26 +47,27 @@ def _comparison(report: RebalanceReport) -> RenderableType:
             else f"stays at {entry.imbalance:.2%}"
             for entry in report.methods
         ]
-        bound = Text(f"lower bound {floor(best.bound * 10_000) / 10_000:.2%}", "yellow")
-        proof = Text("proven best", "green") if best.proven else bound
-        grid.add_row(str(best.k), *cells, f"{best.imbalance:.2%}", proof)
-    return Group(Text("Imbalance after at most so many moves", "bold cyan"), grid)
+        bound = Text(f"lower bound {floor(best.bound * 10_000) / 10_000:.2%}", "warning")
+        proof = Text("proven best", "good") if best.proven else bound
+        rows.append((best.k, *cells, f"{best.imbalance:.2%}", proof))
+    methods = (entry.method for entry in report.methods)
+    return Table(["Moves"], [*methods, "Least found"], rows, ["Proof"])
 
 
-def _method(report: RebalanceReport, entry: MethodReport) -> RenderableType:
+def _method(report: RebalanceReport, entry: MethodReport) -> Section:
     configured = " (selected by crs)" if entry.method == report.configured_method else ""
-    lines: list[RenderableType] = [Text(f"{entry.method}{configured}", "bold cyan")]
-    for heading, moves in ("Rank", entry.candidates), ("Move", entry.moves):
-        if moves:
-            lines.append(_migrations(heading, moves))
     ending = f"stops after {counted(len(entry.moves), 'move')}" if entry.moves else "moves nothing"
-    lines.append(paragraph(f"It {ending}: {_why(report, entry)}.", 4))
-    return Group(*lines, *_overfilled("Left overfilled", entry.overfilled))
+    blocks = (
+        _migrations("Rank", entry.candidates),
+        _migrations("Move", entry.moves),
+        Text(f"It {ending}: {_why(report, entry)}."),
+        _overfilled("Left overfilled", entry.overfilled),
+    )
+    return Section(f"{entry.method}{configured}", blocks)
 
 
 def _why(report: RebalanceReport, entry: MethodReport) -> str:
-    if entry.refused:
-        move = entry.refused
+    if move := entry.refused:
         return (
             f"the top move, {move.unit} to {move.target}, is predicted to take the imbalance from "
             f"{entry.imbalance:.2%} to {move.predicted:.2%}, which misses the margin"
@@ -86,30 +79,20 @@ def _why(report: RebalanceReport, entry: MethodReport) -> str:
     return "the rules allow no move" if report.units else "no guest is movable"
 
 
-def _best(report: RebalanceReport) -> RenderableType | None:
-    best = report.reachable[-1]
-    if not best.moves:
-        return None
-    title = f"{'Proven best' if best.proven else 'Best found'} within {counted(best.k, 'move')}"
-    overfilled = _overfilled("Left overfilled", best.overfilled)
-    return Group(Text(title, "bold cyan"), _migrations("Move", best.moves), *overfilled)
-
-
-def _migrations(heading: str, moves: Sequence[Migration]) -> Table:
+def _migrations(title: str, moves: Sequence[Migration]) -> Table:
     figures = {"Imbalance": [f"{move.imbalance:.2%}" for move in moves]}
     predicted = [f"{move.predicted:.2%}" for move in moves if move.predicted is not None]
     if predicted and predicted != figures["Imbalance"]:
         figures["Predicted"] = predicted
     if scores := [f"{move.score:.4f}" for move in moves if move.score is not None]:
         figures["Score"] = scores
-    grid = table(heading, "Unit", "From", "To", *figures, figures=(heading, *figures))
+    rows = []
     for rank, (move, *cells) in enumerate(zip(moves, *figures.values(), strict=True), 1):
         others = f" +{len(move.guests) - 1}" if len(move.guests) > 1 else ""
-        unit = clipped(move.unit, 16 - len(others)) + others
-        grid.add_row(str(rank), unit, clipped(move.source, 12), clipped(move.target, 12), *cells)
-    return grid
+        rows.append((rank, move.unit + others, move.source, move.target, *cells))
+    return Table([title, "Unit", "From", "To"], list(figures), rows)
 
 
-def _overfilled(label: str, nodes: Sequence[Overfill]) -> list[Text]:
-    listed = [f"{node.node} ({node.used_mb:,} of {node.memory_mb:,} MiB)" for node in nodes]
-    return [paragraph(f"{label}: {some_of(listed)}", 3)] if nodes else []
+def _overfilled(label: str, nodes: Sequence[Overfill]) -> Text | None:
+    listed = [f"{node.node} ({size(node.used_mb)} of {size(node.memory_mb)})" for node in nodes]
+    return Text(f"{label}: {some_of(listed)}") if nodes else None

@@ -1,8 +1,10 @@
 """Replays each policy, solves for the optimum under its filters, and takes the distance."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 
+from instances.errors import InputError
 from instances.formats.fields import exact, plain
 from instances.formats.result import Interval, Objective, Placement, Result
 from instances.model.cloud import Cloud
@@ -11,8 +13,13 @@ from instances.model.rules import Rules
 from planner.commands.regret.prefix import arrivals, longest_prefix, placed_prefix
 from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
 from planner.commands.regret.shuffles import shuffled, spread
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import run, start_budget, whole_number
+from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, Progress, Repacking, Survey, repack, simulate, solve
 
+DEFAULT_POLICIES = ("nova", "first-fit", "best-fit", "worst-fit", "dot-product")
+MOST_SHUFFLES = 1000
 _SHARE_FOR_REPACKING = 0.45
 _ONE_ORDER = (
     "no two requests arrive together, so the shuffles vary only random choices, not the order"
@@ -25,6 +32,38 @@ class _Entry:
     outcome: Result
     valid: tuple[Placement, ...]
     reshuffled: list[Mapping[str, Objective]]
+
+
+def regret(
+    instance: InstanceSource,
+    policies: PolicySpec | Iterable[PolicySpec] | None = None,
+    *,
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+    shuffles: int = 0,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> RegretReport:
+    """How far each policy falls short of the optimum under its own filters."""
+
+    budget = start_budget(time_limit, workers, seed, on_progress)
+    shuffles, chosen = (
+        whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES),
+        _find_policies(policies),
+    )
+    cloud = load(instance)
+    return run(budget, lambda: measure_regret(cloud, chosen, budget, shuffles))
+
+
+def _find_policies(specs: PolicySpec | Iterable[PolicySpec] | None) -> list[Policy]:
+    if specs is None:
+        specs = DEFAULT_POLICIES
+    elif isinstance(specs, str | PathLike) or not isinstance(specs, Iterable):
+        specs = [specs]
+    listed = list(specs)
+    if not listed:
+        raise InputError("give at least one policy")
+    return [find_policy(spec) for i, spec in enumerate(listed) if spec not in listed[:i]]
 
 
 def measure_regret(

@@ -1,10 +1,10 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
-from instances.formats.result import Interval, Result
+from instances.formats.result import Result
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from planner.commands.regret.report import PolicyReport, RegretReport, Spread
-from planner.report.words import counted, number
+from planner.report.words import counted, number, span
 
 CAVEAT = (
     "The optimum knows every request in advance, and may turn one large guest down for two small "
@@ -52,11 +52,6 @@ def leaders(report: RegretReport) -> str | None:
     *others, last = first
     who = f"{', '.join(others)} and {last} rank" if others else f"{last} ranks"
     return f"In this arrival order, {who} first of {len(report.policies)}."
-
-
-def span(interval: Interval) -> str:
-    low, high = number(interval.low), number(interval.high)
-    return low if interval.low == interval.high else f"{low} to {high}"
 
 
 def spread(figures: Spread) -> str:

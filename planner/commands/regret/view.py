@@ -1,41 +1,191 @@
-"""A regret report at 80 columns."""
+"""The page of `planner regret`."""
 
-from rich.console import Group, RenderableType
-from rich.text import Text
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import accumulate
 
-from planner.commands.regret.finding import CAVEAT, READING, finding, leaders
-from planner.commands.regret.report import RegretReport
-from planner.commands.regret.tables import TextTable, details, ranking
-from planner.report.words import counted, printable
-from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table, warning_list
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
+from planner.commands.regret.finding import CAVEAT, READING, finding, leaders, ranked, spread
+from planner.commands.regret.report import PolicyReport, RegretReport
+from planner.commands.solve.blocks import (
+    MOST_CARDS,
+    MOST_POINTS,
+    VIOLATIONS,
+    over_time,
+    rejections,
+    subject,
+)
+from planner.report.blocks import (
+    Cell,
+    Curve,
+    HostMap,
+    HtmlOnly,
+    IntervalChart,
+    LineChart,
+    Page,
+    Section,
+    Table,
+    Text,
+)
+from planner.report.words import counted, event_label, objective_figure, span
 
-MOST_WARNINGS = 10
+# More policies than these would crowd the host maps and the charts over time.
+MOST_COMPARED = 8
+MOST_OVER_TIME = 5
+_TITLES = {
+    "admitted": ("Admitted", "Lost"),
+    "soft_misses": ("Soft misses", "Extra misses"),
+    "host_cost": ("Host cost", "Extra cost"),
+}
 
 
-def regret_summary(report: RegretReport, footer: str) -> RenderableType:
-    cloud = report.cloud
-    sizes = f": {counted(len(cloud.requests), 'request')} on {counted(len(cloud.hosts), 'host')}"
-    sentence = paragraph(finding(report), 6)
-    sentence.stylize("bold")
-    first = leaders(report)
-    notes = paragraph(f"{READING} {CAVEAT}", 8)
-    notes.stylize("dim")
-    omitted = (what for entry in report.policies for what in entry.outcome.not_modelled)
-    return spaced(
-        Text.assemble(clipped(cloud.name, 40, "bold"), sizes),
-        Group(sentence, paragraph(first, 3)) if first else sentence,
-        *map(_section, (ranking(report), *details(report))),
-        warning_list(report.warnings, MOST_WARNINGS, omitted),
-        notes,
-        clipped(footer, WIDTH, "dim"),
+def page(report: RegretReport) -> Page:
+    entries = ranked(report)
+    panels = {lost: [e.regret[name] for e in entries] for name, (_, lost) in _TITLES.items()}
+    caption = "Shorter is better. The solid part of a bar is proven, and a pale part is still open."
+    rows = [(entry.rank, entry.policy, *_scores(entry)) for entry in entries]
+    return Page(
+        subject(report.cloud),
+        Text(finding(report)),
+        [
+            Text(leaders(report) or ""),
+            HtmlOnly(lambda: [IntervalChart([e.policy for e in entries], panels, caption)]),
+            Table(["#", "Policy"], [title for pair in _TITLES.values() for title in pair], rows),
+            HtmlOnly(lambda: _pictures(report)),
+            *(Section(title, [table]) for title, table in _details(entries)),
+        ],
+        Text(f"{READING} {CAVEAT}", "quiet"),
+        records=lambda: [dict(_fields(entry)) for entry in entries],
     )
 
 
-def _section(content: TextTable) -> RenderableType:
-    grid = table(*content.headings, figures=[content.headings[i] for i in content.figures])
-    for column in grid.columns:
-        # What does not fit folds onto another line: a cut figure would mislead.
-        column.no_wrap, column.overflow = False, "fold"
-    for row in content.rows:
-        grid.add_row(*map(printable, row))
-    return Group(Text(content.title, "bold cyan"), grid) if content.title else grid
+def _scores(entry: PolicyReport) -> Iterator[str]:
+    for name in _TITLES:
+        yield objective_figure(name, entry.outcome.objectives[name].value)
+        yield span(entry.regret[name])
+
+
+def _details(entries: Sequence[PolicyReport]) -> Iterator[tuple[str, Table]]:
+    rows: list[Sequence[Cell]] = [
+        (label, len(result.rejected), result.peak_hosts)
+        for label, result in _beside_optima(entries)
+        if result.peak_hosts is not None
+    ]
+    yield "Rejections and peak hosts", Table(["Policy"], ["Rejected", "Peak hosts"], rows)
+    rows = [
+        (e.policy, e.first_rejection, e.placed_prefix, span(e.longest_prefix))
+        for e in entries
+        if e.first_rejection is not None
+    ]
+    figures = ["Placed before it", "Longest prefix that fits"]
+    yield "First rejection", Table(["Policy", "Request"], figures, rows)
+    rows = [
+        (entry.policy, s.kind, f"{s.stranded:,} of {s.free:,}", ", ".join(s.blockers[:2]))
+        for entry in entries
+        for s in entry.stranded
+        if s.stranded
+    ]
+    notes = ["Largest blockers" if any(row[3] for row in rows) else ""]
+    title = "Stranded: free at the end, but usable by no flavor in demand"
+    yield title, Table(["Policy", "Resource"], ["Stranded"], rows, notes)
+    yield _shuffles(entries)
+    rows = [
+        (entry.policy, event_label(name), count)
+        for entry in entries
+        for name, count in entry.outcome.counts.items()
+        if count
+    ]
+    yield "During the replay", Table(["Policy", "Event"], ["Times"], rows)
+    rows = [
+        (entry.policy, len(found), f"{found[0].request or 'the result'}: {found[0].reason}")
+        for entry in entries
+        if (found := entry.outcome.violations)
+    ]
+    yield VIOLATIONS, Table(["Policy"], ["Count"], rows, ["The first"])
+
+
+def _shuffles(entries: Sequence[PolicyReport]) -> tuple[str, Table]:
+    rows, count = [], 0
+    for entry in entries:
+        if shuffles := entry.shuffles:
+            count = shuffles.count
+            low, high = (spread(shuffles.admitted_regret[end]) for end in ("low", "high"))
+            admitted, cost = (spread(shuffles.objectives[n]) for n in ("admitted", "host_cost"))
+            lost = low if low == high else f"at least {low}, at most {high}"
+            rows.append((entry.policy, admitted, lost, cost))
+    title = f"In {counted(count, 'other arrival order')}: median (least to most)"
+    return title, Table(["Policy"], ["Admitted", "Lost", "Host cost"], rows)
+
+
+def _beside_optima(entries: Sequence[PolicyReport]) -> list[tuple[str, Result]]:
+    """Each outcome and then each optimum, labelled. Policies with like filters share one."""
+    firsts: dict[int, PolicyReport] = {}
+    for entry in entries:
+        firsts.setdefault(id(entry.optimum), entry)
+    results = [(entry.policy, entry.outcome) for entry in entries]
+    for entry in firsts.values():
+        best = "optimum" if entry.optimum.status == "optimal" else "best found"
+        results.append((f"{best} for {entry.policy}" if len(firsts) > 1 else best, entry.optimum))
+    return results
+
+
+def _pictures(report: RegretReport) -> Iterator[Section]:
+    def cut(most: int) -> Text:
+        said = f"Only the first {most} policies are drawn."
+        return Text(said if len(report.policies) > most else "", "quiet")
+
+    cloud, compared = report.cloud, report.policies[:MOST_COMPARED]
+    if charts := list(over_time(cloud, _beside_optima(report.policies[:MOST_OVER_TIME]))):
+        yield Section("Over time", [*charts, cut(MOST_OVER_TIME)])
+    maps = []
+    for entry in compared:
+        best = "optimum" if entry.optimum.status == "optimal" else "best packing found"
+        packings = (entry.policy, entry.outcome), (best, entry.optimum)
+        rejected = [rejections(cloud, entry.outcome)]
+        blocks = (
+            HostMap(cloud, packings, MOST_CARDS // len(compared)),
+            Section(f"What {entry.policy} rejected", rejected, folded=True),
+        )
+        maps.append(Section(f"{entry.policy} beside the {best}", blocks, folded=bool(maps)))
+    yield Section("Hosts and cells", [*maps, cut(MOST_COMPARED)])
+    if not charts and any(entry.first_rejection is not None for entry in compared):
+        curves = [Curve(entry.policy, *_losses(cloud, entry.outcome)) for entry in compared]
+        caption = "The requests that each policy has not admitted. Equal curves hide each other."
+        chart = LineChart(curves, "Arrivals", "Not admitted", caption, steps=True)
+        yield Section("As requests arrive", [chart])
+
+
+def _losses(cloud: Cloud, outcome: Result) -> tuple[list[int], list[int]]:
+    """How many of the first so many arrivals were not admitted."""
+    lost = {entry.request for entry in outcome.rejected} | {v.request for v in outcome.violations}
+    arrivals = (request for arrives, request in cloud.timeline() if arrives)
+    totals = [0, *accumulate(int(request.name in lost) for request in arrivals)]
+    points = [*range(0, len(totals) - 1, 1 + len(totals) // MOST_POINTS), len(totals) - 1]
+    return points, [totals[point] for point in points]
+
+
+def _fields(entry: PolicyReport) -> Iterator[tuple[str, str | float | None]]:
+    outcome = entry.outcome
+    yield "rank", entry.rank
+    yield "policy", entry.policy
+    for name, regret in entry.regret.items():
+        yield name, outcome.objectives[name].value
+        yield f"{name}_regret_low", regret.low
+        yield f"{name}_regret_high", regret.high
+    yield "rejected", len(outcome.rejected)
+    yield "violations", len(outcome.violations)
+    yield "first_rejection", entry.first_rejection
+    yield "placed_prefix", entry.placed_prefix
+    yield "longest_prefix_low", entry.longest_prefix.low
+    yield "longest_prefix_high", entry.longest_prefix.high
+    yield "not_modelled", "; ".join(outcome.not_modelled)
+    for stranded in entry.stranded:
+        yield f"stranded_{stranded.kind.lower().replace(' ', '_')}", stranded.stranded
+    yield from outcome.counts.items()
+    if shuffles := entry.shuffles:
+        yield "shuffles", shuffles.count
+        regrets = {f"admitted_regret_{end}": s for end, s in shuffles.admitted_regret.items()}
+        for name, figures in {**shuffles.objectives, **regrets}.items():
+            for statistic, figure in asdict(figures).items():
+                yield f"shuffled_{name}_{statistic}", figure

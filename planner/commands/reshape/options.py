@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planner.options import Anonymize, InstanceFile, Orders, OutputFile, ServersAsRequests
-from planner.outputs import check_output, deliver_instance
+from planner.outputs import check_outputs, deliver_instance
 
 if TYPE_CHECKING:
     from instances.formats.schema import Instance
@@ -20,9 +20,9 @@ def reshape(
     output: OutputFile = None,
 ) -> None:
     """Add orders, repack servers, or hide names."""
-    from planner.api import load
+    from planner.sources import load
 
-    check_output(output, instance, *filter(None, [orders]))
+    check_outputs([output], instance, orders)
     changed = reshaped(load(instance).instance, anonymize, servers_as_requests, orders)
     deliver_instance(changed, output)
 

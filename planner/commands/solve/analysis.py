@@ -1,14 +1,48 @@
 """The best packing, under a policy's filters and never worse than the policy itself."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
+from instances.formats.caveats import merged
 from instances.formats.result import LoadWeights, Result
 from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
-from solvers import Budget, Policy, simulate, solve
+from planner.commands.solve.weights import load_weights
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import run, start_budget
+from planner.sources import InstanceSource, load
+from solvers import Budget, Policy, Progress, simulate
+from solvers import solve as solve_exactly
 
+# The policy is replayed only if that is expected to take no more than this share of the time.
 _REPLAY_SECONDS_A_REQUEST = 1e-3
 _SHARE_FOR_REPLAY = 0.25
+
+
+def solve(
+    instance: InstanceSource,
+    *,
+    policy: PolicySpec | None = None,
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+    objective: Literal["cost", "balance"] = "cost",
+    cpu_weight: float | None = None,
+    memory_weight: float | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """The best packing found within `time_limit` seconds, verified, with proven bounds.
+
+    The weights, 1 by default, apply to the objective `balance`. A `policy` adds its filters.
+    """
+
+    budget = start_budget(time_limit, workers, seed, on_progress)
+    weights = load_weights(objective, cpu_weight, memory_weight)
+    obeyed = None if policy is None else find_policy(policy)
+    cloud = load(instance)
+
+    return run(budget, lambda: best_packing(cloud, budget, weights, obeyed))
 
 
 def best_packing(
@@ -16,16 +50,11 @@ def best_packing(
 ) -> Result:
     """The policy's own outcome is a starting point, if there is time to replay it."""
     if policy is None:
-        return with_peak_hosts(cloud, solve(cloud, budget, weights))
+        return with_peak_hosts(cloud, solve_exactly(cloud, budget, weights))
     affordable = (
         len(cloud.requests) * _REPLAY_SECONDS_A_REQUEST < budget.remaining * _SHARE_FOR_REPLAY
     )
     starts = [simulate(cloud, policy, budget.seed).placements] if affordable else []
-    result = solve(cloud.under(policy.rules), budget, weights, starts=starts)
-    scheduler = policy.start(replace(cloud, servers=()))
-    return replace(
-        with_peak_hosts(cloud, result),
-        policy=policy.name,
-        warnings=tuple(dict.fromkeys((*result.warnings, *scheduler.warnings()))),
-        not_modelled=tuple(dict.fromkeys((*result.not_modelled, *scheduler.not_modelled()))),
-    )
+    result = solve_exactly(cloud.under(policy.rules), budget, weights, starts=starts)
+    caveats = merged(result.caveats, policy.start(cloud.emptied()).caveats())
+    return replace(with_peak_hosts(cloud, result), policy=policy.name, caveats=caveats)

@@ -1,31 +1,29 @@
-"""`planner solve`."""
+"""The options of `planner solve`."""
 
-import time
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
-from planner.cli.interrupt import on_interrupt
-from planner.cli.result import deliver_result
+import planner
+from planner.command import Reply, command
 from planner.options import (
-    AsJson,
     Filters,
-    HtmlFile,
     InstanceFile,
-    OutputFile,
     Seed,
     TimeLimit,
     Workers,
 )
-from planner.outputs import check_outputs
 
 
 class Goal(StrEnum):
+    """The last of the ranked objectives."""
+
     cost = "cost"
     balance = "balance"
 
 
+@command
 def solve(
     instance: InstanceFile,
     policy: Filters = None,
@@ -41,30 +39,22 @@ def solve(
     memory_weight: Annotated[
         float | None, Option(metavar="W", help="Of memory in the load, for balance.  [default: 1]")
     ] = None,
-    as_json: AsJson = False,
-    output: OutputFile = None,
-    html: HtmlFile = None,
-) -> None:
+) -> Reply:
     """Find the best packing, with proven bounds.
 
     Ctrl-C returns the best packing so far.
     """
-    started = time.monotonic()
-    from planner.api import chosen_policy, load
-    from planner.settings import load_weights, start_budget
-    from planner.terminal.progress import ProgressLine
+    from planner.commands.solve.report import PackingReport
 
-    progress = ProgressLine()
-    budget = start_budget(time_limit, workers, seed, started, progress.report)
-    weights = load_weights(objective, cpu_weight, memory_weight)
-    check_outputs([output, html], as_json, instance, policy)
-    obeyed = None if policy is None else chosen_policy(policy)
-    cloud = load(instance)
-    with on_interrupt(budget.stop), progress.shown(budget):
-        from planner.commands.solve.analysis import best_packing
-        from planner.solving import in_thread
-
-        result = in_thread(budget, lambda: best_packing(cloud, budget, weights, obeyed))
-    ending = "Interrupted after" if budget.stopped else "Took"
-    took = f"{ending} {time.monotonic() - started:.1f} s; verified."
-    deliver_result(cloud, result, took, as_json, output, html)
+    cloud = planner.load(instance)
+    result = planner.solve(
+        cloud,
+        policy=policy,
+        objective=objective.value,
+        cpu_weight=cpu_weight,
+        memory_weight=memory_weight,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    return Reply(PackingReport(cloud, result))

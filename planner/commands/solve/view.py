@@ -1,148 +1,144 @@
-"""A result on one screen, whatever the size of the cloud."""
+"""The page of one packing. In a terminal it fits one screen, whatever the size of the cloud."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
-from rich.console import Console, Group, RenderableType
-from rich.table import Table
-from rich.text import Text
-
-from instances.formats.result import Objective, Placement, Result
+from instances.formats.result import Objective, Result
 from instances.model.cloud import Cloud
-from instances.model.names import some_of
-from planner.commands.solve.rejections import group_rejections
+from instances.model.units import amount, resource_label
+from planner.commands.solve.blocks import MOST_CARDS, VIOLATIONS, over_time, rejections, subject
+from planner.commands.solve.report import PackingReport
 from planner.commands.solve.usage import Usage, measure_usage
+from planner.report.blocks import (
+    Bar,
+    Block,
+    Bullets,
+    HostMap,
+    HtmlOnly,
+    Page,
+    Record,
+    Section,
+    Table,
+    Text,
+)
+from planner.report.terminal import terminal_text
 from planner.report.words import counted, event_label, gap, objective_figure, objective_label
-from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table
-from planner.terminal.usage import usage_section
 
 SCREEN_LINES = 40
-MOST_REJECTION_GROUPS = 3
-MOST_WARNINGS = 3
-
-_STATUS = {
-    "optimal": ("proven optimal", "bold green"),
-    "feasible": ("valid, not proven optimal", "bold yellow"),
-    "heuristic": ("heuristic", "bold"),
-}
+MOST_RESOURCES = 10
+_FOOTER_LINES = 2
+_LABELS = {"inventory": "{}", "pages": "{} huge pages", "pci": "PCI {}"}
 
 
-def summary(console: Console, cloud: Cloud, result: Result, footer: str) -> RenderableType:
+def page(report: PackingReport) -> Page:
+    cloud, result = report.cloud, report.result
     usage = measure_usage(cloud, result.placements)
-    top = [
-        _headline(cloud, result, usage),
-        _objectives(result),
-        _replay(result),
-        usage_section(usage, console.options.ascii_only),
-    ]
-    rejections, ending = _rejections(cloud, result), clipped(footer, WIDTH, "dim")
-    few = 0 < len(result.placements) < SCREEN_LINES
-    warnings = _warnings(result, most=SCREEN_LINES, lines_each=SCREEN_LINES)
-    # When room runs out, the placements go first, and then the warnings are shortened.
-    for placements in (_placements(result.placements) if few else None, None):
-        report = spaced(*top, placements, rejections, warnings, ending)
-        if len(console.render_lines(report)) <= SCREEN_LINES:
-            return report
-    return spaced(*top, rejections, _warnings(result, MOST_WARNINGS, lines_each=2), ending)
-
-
-def _headline(cloud: Cloud, result: Result, usage: Usage) -> RenderableType:
-    status, style = _STATUS[result.status]
-    if result.policy:
-        policy = clipped(result.policy, 24)
-        replayed = result.status == "heuristic"
-        status = f"replay of {policy}" if replayed else f"{status} under {policy}"
-    title = Text.assemble(
-        clipped(cloud.name, min(50, WIDTH - 2 - len(status)), "bold"), ": ", (status, style)
-    )
-    counts = [
-        f"{len(result.placements):,} of {counted(len(cloud.requests), 'request')} placed",
-        f"{usage.hosts_used:,} of {counted(len(cloud.hosts), 'host')} used",
-    ]
-    if cloud.servers:
-        counts.append(counted(len(cloud.servers), "running server"))
-    lines = [title, Text(", ".join(counts))]
-    if result.peak_hosts is not None:
-        peak = f"peak of {counted(result.peak_hosts, 'host')} in use at once"
-        lines.append(Text(f"Over time: {counted(len(result.rejected), 'rejection')}, {peak}"))
-    return Group(*lines)
-
-
-def _replay(result: Result) -> RenderableType | None:
     events = ", ".join(f"{event_label(name)}: {n:,}" for name, n in result.counts.items() if n)
-    lines = [paragraph(f"During the replay, {events}", 2)] if events else []
-    if result.violations:
-        count, first = len(result.violations), result.violations[0]
-        lines.append(Text(f"Violations, not counted as admitted: {count:,}", "bold red"))
-        lines.append(paragraph(f"{first.request} ({first.rule}): {first.reason}", 2, "- ", "  "))
-    return Group(*lines) if lines else None
+    broken = [f"{v.request} ({v.rule}): {v.reason}" for v in result.violations]
+    label = result.policy if result.policy and result.status == "heuristic" else "this packing"
+
+    def pictures() -> Iterator[Block]:
+        yield Section("Over time", list(over_time(cloud, [(label, result)])))
+        yield Section("Hosts and cells", [HostMap(cloud, [("", result)], MOST_CARDS)])
+
+    def with_placements(placements: Table | None) -> Page:
+        blocks = (
+            _objectives(result),
+            Text(events and f"During the replay, {events}", lines=2),
+            Section(f"{VIOLATIONS}: {len(broken):,}", [Bullets(broken, 1, lines=2)], "bad"),
+            *_resources(usage),
+            placements,
+            Section(f"Rejected: {len(result.rejected):,}", [rejections(cloud, result)], "bad"),
+            HtmlOnly(pictures),
+        )
+        finding = _finding(cloud, result, usage)
+        return Page(subject(cloud), finding, blocks, None, lambda: _records(result), report.caveats)
+
+    # When room runs out, the placements go first, and then the warnings are shortened.
+    few = len(result.placements) < SCREEN_LINES
+    for candidate in (with_placements(_placements(result) if few else None), with_placements(None)):
+        if terminal_text(candidate).count("\n") + _FOOTER_LINES <= SCREEN_LINES:
+            return candidate
+    return replace(candidate, most_caveats=2)
+
+
+def _finding(cloud: Cloud, result: Result, usage: Usage) -> Text:
+    admitted = len(result.valid_placements)
+    admits = (
+        f"admits {admitted:,} of {counted(len(cloud.requests), 'request')} "
+        f"and uses {usage.hosts_used:,} of {counted(len(cloud.hosts), 'host')}"
+    )
+    if result.peak_hosts is not None:
+        admits += f", at most {result.peak_hosts:,} at once"
+    if result.status == "heuristic":
+        return Text(f"{result.policy} {admits}.", lines=3)
+    under = f" under the filters of {result.policy}" if result.policy else ""
+    if result.status == "optimal":
+        return Text(f"This packing {admits}. It is verified, and proven optimal{under}.", "good", 3)
+    return Text(f"This packing {admits}. It is verified, not proven optimal{under}.", "warning", 3)
 
 
 def _objectives(result: Result) -> Table:
+    rows = [
+        (objective_label(name), *(objective_figure(name, n) for n in (o.value, o.bound)), _proof(o))
+        for name, o in result.objectives.items()
+    ]
     if result.status == "heuristic":
-        grid = table("Objective", "Value", figures=("Value",))
-        for name, entry in result.objectives.items():
-            grid.add_row(objective_label(name), objective_figure(name, entry.value))
-        return grid
-    grid = table("Objective", "Value", "Bound", "", figures=("Value", "Bound"))
-    for name, entry in result.objectives.items():
-        figures = (objective_figure(name, figure) for figure in (entry.value, entry.bound))
-        grid.add_row(objective_label(name), *figures, _proof(entry))
-    return grid
+        return Table(["Objective"], ["Value"], [row[:2] for row in rows])
+    return Table(["Objective"], ["Value", "Bound"], rows, ["Proof"])
 
 
 def _proof(entry: Objective) -> Text:
     if entry.value is None or entry.bound is None:
-        return Text()
+        return Text("")
     if entry.value == entry.bound:
-        return Text("proven", "green")
-    return Text(gap(entry.value, entry.bound), "yellow")
+        return Text("proven", "good")
+    return Text(gap(entry.value, entry.bound), "warning")
 
 
-def _placements(placements: Sequence[Placement]) -> Table:
-    columns = {
-        "Request": [clipped(placement.request, 20) for placement in placements],
-        "Host": [clipped(placement.host, 20) for placement in placements],
-        "Cells": [clipped(",".join(map(str, placement.cells)), 9) for placement in placements],
-    }
-    room = WIDTH - sum(max(5, *(c.cell_len for c in cells)) + 4 for cells in columns.values())
-    columns["Devices, providers"] = [clipped(_devices(p), room) for p in placements]
-    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
-    grid = table(*filled)
-    for row in zip(*filled.values(), strict=True):
-        grid.add_row(*row)
-    return grid
+def _resources(usage: Usage) -> Iterator[Table]:
+    """Of a long list, the fullest come first, since a terminal shows only those."""
+    uses = list(usage.resources)
+    if len(uses) > MOST_RESOURCES:
+        uses.sort(key=lambda use: -(1 if use.share is None else use.share))
+    skipped = not any(use.running for use in uses)
+    titles = ["Running", "New at peak" if usage.timed else "New", "Capacity", "Used"]
+    rows = [
+        (
+            _LABELS[use.resource.kind].format(resource_label(use.resource.name)),
+            *[amount(use.resource.name, n) for n in (use.running, use.new, use.capacity)][skipped:],
+            _percent(use.share),
+            Bar(use.running / use.capacity, use.new / use.capacity) if use.capacity else "",
+        )
+        for use in uses
+    ]
+    yield Table(["Resource"], titles[skipped:], rows, [""], MOST_RESOURCES)
 
 
-def _devices(placement: Placement) -> str:
-    pools = [name if count == 1 else f"{name} x{count}" for name, count in placement.pci.items()]
-    return ", ".join([*pools, *placement.providers])
+def _percent(share: float | None) -> str | None:
+    """Only an empty resource reads 0%, and only a full one 100%."""
+    if share is not None and 0 < share < 1:
+        return "<1%" if share < 0.01 else f"{min(share, 0.99):.0%}"
+    return None if share is None else f"{share:.0%}"
 
 
-def _rejections(cloud: Cloud, result: Result) -> RenderableType | None:
-    groups = group_rejections(cloud, result.rejected)
-    if not groups:
-        return None
-    lines = [Text(f"Rejected: {len(result.rejected):,}", "bold red")]
-    for group in groups[:MOST_REJECTION_GROUPS]:
-        who = f"{len(group.requests):,} x {group.flavor} ({some_of(group.requests, 1)})"
-        why = f"{clipped(who, 60)}, {group.stage}: {group.reason}"
-        lines.append(paragraph(why, 2, "- ", "  "))
-    if rest := groups[MOST_REJECTION_GROUPS:]:
-        flavors = some_of(dict.fromkeys(group.flavor for group in rest))
-        more = f"- {sum(len(group.requests) for group in rest):,} more, of flavor {flavors}"
-        lines.append(clipped(more, WIDTH))
-    return Group(*lines)
+def _placements(result: Result) -> Table:
+    records = _records(result)
+    titles = {"cells": "Cells", "devices": "Devices, providers"}
+    filled = [key for key in titles if any(record[key] for record in records)]
+    rows = [[record[key] for key in ("request", "host", *filled)] for record in records]
+    return Table(["Request", "Host"], [], rows, [titles[key] for key in filled])
 
 
-def _warnings(result: Result, most: int, lines_each: int) -> RenderableType | None:
-    if not result.warnings:
-        return None
-    shown = result.warnings
-    if len(shown) > most:
-        shown = shown[: most - 1]
-    lines = [paragraph(warning, lines_each, "- ", "  ") for warning in shown]
-    if hidden := len(result.warnings) - len(shown):
-        lines.append(Text(f"- {hidden:,} more; --json lists them all"))
-        if result.not_modelled:
-            lines.append(clipped(f"- not modelled: {some_of(result.not_modelled)}", WIDTH))
-    return Group(Text(f"Warnings: {len(result.warnings):,}", "bold yellow"), *lines)
+def _records(result: Result) -> list[Record]:
+    return [
+        {
+            "request": p.request,
+            "host": p.host,
+            "cells": ",".join(map(str, p.cells)),
+            "devices": ", ".join(
+                [*(name if n == 1 else f"{name} x{n}" for name, n in p.pci.items()), *p.providers]
+            ),
+        }
+        for p in result.placements
+    ]

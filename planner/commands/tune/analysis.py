@@ -1,16 +1,16 @@
 """`planner.tune`."""
 
-import time
 from collections.abc import Callable
 from importlib.util import find_spec
 
 from instances.errors import InputError
-from instances.model.cloud import Cloud
-from planner.api import Document, PolicySpec, chosen_policy, load
+from planner.commands.regret.analysis import MOST_SHUFFLES
 from planner.commands.tune.report import TuningReport
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
-from planner.settings import MOST_SHUFFLES, start_budget
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import start_budget
+from planner.sources import InstanceSource, load
 from planner.workers import open_pool
 
 MOST_TRIALS = 10_000
@@ -18,7 +18,7 @@ FEWEST_ORDERS = 5  # with fewer, no sign test reaches 5%
 
 
 def tune(
-    instance: Document | Cloud,
+    instance: InstanceSource,
     policy: PolicySpec = "nova",
     *,
     trials: int = 60,
@@ -31,12 +31,12 @@ def tune(
     on_progress: Callable[[str], None] | None = None,
 ) -> TuningReport:
     """The settings with the least regret, judged on `orders` arrival orders that were held out."""
-    budget = start_budget(time_limit, workers, seed, time.monotonic())
+    budget = start_budget(time_limit, workers, seed)
     _check_count("trials", trials, 1, MOST_TRIALS)
     _check_count("orders", orders, FEWEST_ORDERS, MOST_SHUFFLES)
     if find_spec("optuna") is None:
         raise InputError("tuning needs Optuna; install planner's extra `tune`")
-    present, cloud = chosen_policy(policy), load(instance)
+    present, cloud = find_policy(policy), load(instance)
     space = space_of(cloud, present, proposals)
     if not cloud.requests:
         cause = "it has no requests to tune on; `planner reshape` can make some"

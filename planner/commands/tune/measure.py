@@ -11,7 +11,7 @@ from planner.commands.tune.report import PairedTest, Score, TuningReport
 from planner.commands.tune.search import Tuner, loss_of
 from planner.commands.tune.space import Space
 from planner.commands.tune.split import Split
-from planner.solving import in_thread
+from planner.run import run
 from planner.workers.pool import Pool
 from solvers import Budget, Policy, solve
 
@@ -75,7 +75,7 @@ def _total_loss(replays: Sequence[Replay], ranks: Sequence[str]) -> tuple[float,
 
 def _optimum(cloud: Cloud, replays: Sequence[Replay], budget: Budget) -> Result:
     start = min(replays, key=lambda replay: loss_of(replay.figures, _OBJECTIVES))
-    return in_thread(budget, lambda: solve(cloud, budget, starts=[start.valid]))
+    return run(budget, lambda: solve(cloud, budget, starts=[start.valid]))
 
 
 def _ranks(cloud: Cloud, before: Sequence[Replay], optimum: Result) -> tuple[str, ...]:

@@ -1,31 +1,28 @@
-"""What tuning found, at 80 columns but for the lines to paste."""
+"""The page of `planner tune`."""
 
-from rich.console import Group, RenderableType
-from rich.segment import Segment, Segments
-from rich.text import Text
-
-from instances.formats.result import Interval
 from instances.nova.options import text_of
-from planner.commands.regret.finding import span
 from planner.commands.tune.report import Score, TuningReport
-from planner.report.words import counted, number, objective_label, printable
-from planner.terminal.layout import WIDTH, clipped, paragraph, spaced, table, warning_list
-from solvers import NovaPolicy
+from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
+from planner.report.words import counted, number, objective_label
 
 _SHARES = {"peak_load": "Peak host load", "imbalance": "Deviation of host loads"}
 
 
-def tuning_summary(report: TuningReport, footer: str) -> RenderableType:
-    sentence = paragraph(finding(report), 6)
-    sentence.stylize("bold")
-    return spaced(
-        clipped(f"{report.name}: {report.policy}, {counted(report.trials, 'trial')}", WIDTH),
-        sentence,
-        _figures(report),
-        _changes(report) if report.improved else None,
-        _lines(report) if report.improved else None,
-        warning_list(report.warnings),
-        clipped(footer, WIDTH, "dim") if footer else None,
+def page(report: TuningReport) -> Page:
+    changes = [
+        f"{name}: {text_of(change['before']) or 'none'} to {text_of(change['after']) or 'none'}"
+        for name, change in report.changes.items()
+    ]
+    nova = report.tuned.nova_config
+    title = "For nova.conf, on the controllers and the compute nodes" if nova else "Weights"
+    advice = (
+        Section("Changes", [Bullets(changes)]),
+        Section(title, [Code([Text(line) for line in report.lines])]),
+    )
+    return Page(
+        f"{report.name}: {report.policy}, {counted(report.trials, 'trial')}",
+        Text(finding(report)),
+        [_figures(report), *(advice if report.improved else ())],
     )
 
 
@@ -48,41 +45,27 @@ def finding(report: TuningReport) -> str:
     return f"Tuning removes {' to '.join(ends)} of the regret in {what}. It is {evidence}."
 
 
-def _figures(report: TuningReport) -> RenderableType:
+def _figures(report: TuningReport) -> Table:
     sides = {"Present": _column(report.before, report.split)}
     if report.changes:
         sides["Tuned" if report.improved else "Candidate"] = _column(report.after, report.split)
     by_order = report.split == "order"
     title = "Mean of the held-out orders" if by_order else "The later half, and who stayed"
-    grid = table(title, *sides, figures=list(sides))
-    for label in sides["Present"]:
-        grid.add_row(label, *(column[label] for column in sides.values()))
-    return grid
+    rows = [(label, *(column[label] for column in sides.values())) for label in sides["Present"]]
+    return Table([title], list(sides), rows)
 
 
-def _column(score: Score, split: str) -> dict[str, str]:
+def _column(score: Score, split: str) -> dict[str, Cell]:
     regrets = {"Regret": score.regret}
     if split == "order":
-        regrets |= {"  at its least": score.least_regret, "  at its most": score.most_regret}
-    cells = {k: span(Interval(round(r.low, 2), round(r.high, 2))) for k, r in regrets.items()}
+        regrets |= {"Least regret": score.least_regret, "Most regret": score.most_regret}
+    cells: dict[str, Cell] = {
+        label: " to ".join(dict.fromkeys(number(round(end, 2)) for end in (r.low, r.high)))
+        for label, r in regrets.items()
+    }
     for name, mean in score.means.items():
         if name in _SHARES:
             cells[_SHARES[name]] = f"{mean:.1%}"
         else:
-            cells[objective_label(name).capitalize()] = number(round(mean, 2))
+            cells[objective_label(name).capitalize()] = round(mean, 2)
     return cells
-
-
-def _changes(report: TuningReport) -> RenderableType:
-    said = (
-        f"{name}: {text_of(change['before']) or 'none'} to {text_of(change['after']) or 'none'}"
-        for name, change in report.changes.items()
-    )
-    return Group(Text("Changes", "bold cyan"), *(paragraph(s, 6, "- ", "  ") for s in said))
-
-
-def _lines(report: TuningReport) -> RenderableType:
-    nova = isinstance(report.tuned, NovaPolicy)
-    title = "For nova.conf, on the controllers and the compute nodes" if nova else "Weights"
-    unwrapped = Segments(Segment(f"{printable(line)}\n") for line in report.lines)
-    return Group(Text(title, "bold cyan"), unwrapped)

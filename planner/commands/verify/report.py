@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Objective, Violation
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(WithCaveats):
+    """Whether a result keeps every rule, and its true objective values."""
+
     violations: tuple[Violation, ...]
     objectives: Mapping[str, Objective]
     """Recomputed from the placements that break no rule. They carry no bounds."""
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
     @property
     def valid(self) -> bool:
@@ -28,6 +30,5 @@ class Verdict:
             "valid": self.valid,
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             "violations": [asdict(violation) for violation in self.violations],
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+            **caveat_fields(self.caveats),
         }

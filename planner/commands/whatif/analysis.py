@@ -1,6 +1,5 @@
 """Runs a study: what is saved is reused, and the rest goes to a pool."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,7 +12,7 @@ from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import Plan, plan_study
 from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.store import Store
-from planner.settings import start_budget
+from planner.run import start_budget
 from planner.workers import open_pool
 from planner.workers.pool import Failure
 
@@ -37,7 +36,7 @@ def whatif(
 
 def checked_plan(study: str | PathLike[str] | Mapping[str, Any], time_limit: float | None) -> Plan:
     if time_limit is not None:
-        start_budget(time_limit, None, 0, time.monotonic())
+        start_budget(time_limit, None, 0)
     return plan_study(study, time_limit)
 
 
@@ -59,7 +58,7 @@ def run_plan(
         if on_progress:
             on_progress(sum(shared_by[key] for key in outcomes), len(plan.runs))
 
-    with open_pool(start_budget(1, workers, 0, 0), cluster) as pool:
+    with open_pool(start_budget(workers=workers), cluster) as pool:
         tell()
         for index, outcome in pool.run(measure, [jobs[key] for key in missing]):
             key = missing[index]

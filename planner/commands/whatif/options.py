@@ -1,28 +1,19 @@
-"""`planner whatif`."""
+"""The options of `planner whatif`."""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from planner.options import AsJson, HtmlFile, OutputFile
-from planner.outputs import (
-    STANDARD_OUTPUT,
-    check_outputs,
-    complain,
-    deliver,
-    deliver_document,
-    print_text,
-    saved_in,
-    show,
-    warn,
-)
+from planner.command import Reply, command
+from planner.options import CsvFile, HtmlFile, OutputFile
+from planner.outputs import check_outputs, complain
 from planner.report.words import counted
 
 MOST_MISTAKES = 50
 
 
+@command
 def whatif(
     study: Annotated[str, Argument(metavar="STUDY", help="A YAML or JSON study, or example:NAME.")],
     time_limit: Annotated[
@@ -40,24 +31,19 @@ def whatif(
     ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Reuse no saved run.")] = False,
     check: Annotated[bool, Option("--check", help="Check the study, and run nothing.")] = False,
-    as_json: AsJson = False,
     output: OutputFile = None,
-    csv: Annotated[
-        Path | None, Option(metavar="FILE", readable=False, help="Write a row for each run.")
-    ] = None,
+    csv: CsvFile = None,
     html: HtmlFile = None,
-) -> None:
+) -> Reply:
     """Compare scenarios with a baseline, by policy and at best.
 
     Finished runs are saved, so the same command resumes an interrupted study.
     """
-    started = time.monotonic()
     from instances.studies.mistakes import StudyError
     from planner.commands.whatif.analysis import checked_plan, run_plan
     from planner.commands.whatif.report import StudyReport
     from planner.commands.whatif.store import Store
-    from planner.commands.whatif.tables import study_csv
-    from planner.commands.whatif.view import progress_bar, study_summary
+    from planner.commands.whatif.view import CheckedStudy
 
     try:
         plan = checked_plan(study, time_limit)
@@ -67,33 +53,16 @@ def whatif(
         if hidden := len(error.mistakes[MOST_MISTAKES:]):
             complain("error", f"and {counted(hidden, 'more mistake')}")
         raise Exit(2) from None
-    check_outputs([output, csv, html], as_json, *plan.inputs)
-    runs = counted(len(plan.runs), "run")
+    check_outputs([output, csv, html], *plan.inputs)
     if check:
-        notes = list(StudyReport(plan.name, "", tuple(p.run for p in plan.runs)).warnings)
-        if deliver_document(lambda: {"runs": len(plan.runs), "warnings": notes}, output, as_json):
-            print_text(f"The study is valid: {runs}.\n")
-            warn(notes)
-        return
-    try:
-        with progress_bar("Runs") as on_progress:
-            report = run_plan(plan, Store(cache), workers, cluster, fresh, on_progress)
-    except KeyboardInterrupt:
-        complain("interrupted", "the finished runs are saved; run it again, without --fresh")
-        raise Exit(130) from None
-    free = deliver_document(report.to_dict, output, as_json)
-    if csv:
-        deliver(study_csv(report), csv)
-    if html:
-        from planner.html.study import study_page
-
-        deliver(study_page(report), html)
-    if STANDARD_OUTPUT in (csv, html):
-        warn(report.warnings)
-    elif free:
-        reused = sum(run.reused for run in report.runs)
-        took = f"{runs}, {reused:,} reused, took {time.monotonic() - started:.1f} s."
-        show(study_summary(report, f"{took} {saved_in(output, csv, html)}"))
+        return Reply(CheckedStudy(StudyReport(plan.name, "", tuple(p.run for p in plan.runs))))
+    report = run_plan(plan, Store(cache), workers, cluster, fresh, None)
+    if getattr(report, "interrupted", False):
+        advice = "the finished runs are saved; run it again, without --fresh"
+        return Reply(report, 130, messages=[("interrupted", advice)])
     if report.failed:
-        complain("failed", f"{len(report.failed):,} of {runs}; the same command tries them again")
-        raise Exit(1)
+        tally = f"{len(report.failed):,} of {counted(len(plan.runs), 'run')}"
+        return Reply(
+            report, 1, messages=[("failed", f"{tally}; the same command tries them again")]
+        )
+    return Reply(report)

@@ -9,7 +9,7 @@ from typing import Any
 
 import planner
 from instances.errors import InputError
-from instances.examples import study_path
+from instances.examples import EXAMPLE_PREFIX, locate, study_path
 from instances.formats.caveats import texts
 from instances.formats.fields import plain
 from instances.formats.schema import RequestSpec
@@ -25,7 +25,6 @@ from planner.commands.whatif.job import Job
 from planner.commands.whatif.policy import StudyPolicy, study_policy
 from planner.commands.whatif.report import Run
 from planner.commands.whatif.store import digest
-from planner.sources import EXAMPLE_PREFIX, locate
 from solvers import existing_violations
 
 

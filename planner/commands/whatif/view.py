@@ -1,60 +1,176 @@
-"""A study at 80 columns, and its progress bar."""
+"""The page of `planner whatif`: a table of the runs, and curves for each sweep over numbers."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import Any
 
-from rich.console import RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from instances.formats.caveats import Caveat, WithCaveats
+from instances.formats.result import Interval
+from instances.studies.reader import BASELINE
+from instances.studies.sweeps import point_label
+from planner.commands.whatif.report import HEADROOM, SIDES, Difference, Run, StudyReport
+from planner.report.blocks import Block, Curve, HtmlOnly, LineChart, Page, Section, Table, Text
+from planner.report.words import counted, number, objective_label, span
 
-from planner.commands.regret.tables import TextTable
-from planner.commands.whatif.report import StudyReport
-from planner.commands.whatif.tables import READING, comparison, finding
-from planner.report.words import printable
-from planner.terminal.layout import clipped, console_for, paragraph, spaced, table, warning_list
-
+MOST_SWEEPS = 12
 MOST_WARNINGS = 20
-_NAMING_COLUMNS = 2
-_FIGURES_ABREAST = 5
+READING = (
+    "Each run has a line for its policy and one for the best packing. In brackets is the proven "
+    "difference from the baseline: none if they are equal, and ? where bounds overlap. Admitted "
+    "is out of the value asked for; regret is the value that the policy loses to the best packing."
+)
 
 
-@contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """On standard error, if that is a terminal. Call it with the jobs done and their total."""
-    if not sys.stderr.isatty():
-        yield lambda _done, _total: None
-        return
-    columns = title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    console = console_for(sys.stderr)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+class CheckedStudy(WithCaveats):
+    """The answer of `--check`: a valid study, none of whose runs was started."""
+
+    def __init__(self, planned: StudyReport) -> None:
+        self.runs, self.caveats = len(planned.runs), tuple(map(Caveat, planned.warnings))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"runs": self.runs, "warnings": list(self.warnings)}
 
 
-def study_summary(report: StudyReport, footer: str) -> RenderableType:
-    sentence, notes = paragraph(finding(report), 4), paragraph(f"{READING} {footer}", 12)
-    sentence.stylize("bold")
-    notes.stylize("dim")
-    grids = _grids(comparison(report))
-    return spaced(
-        clipped(report.name, 80, "bold"),
-        sentence,
-        *grids,
-        warning_list(report.warnings, MOST_WARNINGS),
-        notes,
+def page(report: StudyReport | CheckedStudy) -> Page:
+    if isinstance(report, CheckedStudy):
+        return Page("", Text(f"The study is valid: {counted(report.runs, 'run')}."))
+    names = _figure_names(report) or ["admitted"]
+    first, *rest = map(_label, names)
+    rows = [row for run in report.runs for row in _rows(report, run, names)]
+    variables = list(dict.fromkeys(name for run in report.runs for name in run.point))
+    reused = sum(run.reused for run in report.runs)
+    return Page(
+        f"{report.name}: {counted(len(report.runs), 'run')}, {reused:,} reused",
+        Text(_finding(report)),
+        [
+            HtmlOnly(lambda: [Text(report.description)]),
+            Table(["Scenario", "By"], [first, "Regret", *rest], rows),
+            HtmlOnly(lambda: _sweeps(report)),
+        ],
+        Text(READING, "quiet"),
+        records=lambda: [dict(_fields(report, run, variables)) for run in report.runs],
+        most_caveats=MOST_WARNINGS,
     )
 
 
-def _grids(content: TextTable) -> Iterator[RenderableType]:
-    """Columns that do not fit continue in a table below."""
-    for start in range(0, len(content.figures), _FIGURES_ABREAST):
-        shown = [*range(_NAMING_COLUMNS), *content.figures[start : start + _FIGURES_ABREAST]]
-        headings = [printable(content.headings[i]).replace(" ", "\n", 1) for i in shown]
-        grid = table(*headings, figures=headings[_NAMING_COLUMNS:])
-        grid.padding = 0, 1, 0, 0
-        for column, index in zip(grid.columns, shown, strict=True):
-            widest = max(len(content.headings[index]), *(len(row[index]) for row in content.rows))
-            column.no_wrap, column.overflow = index > 0 and widest <= 12, "fold"
-        for row in content.rows:
-            grid.add_row(*(printable(row[i]) for i in shown), style="" if row[0] else "cyan")
-        yield grid
+def _sweeps(report: StudyReport) -> Iterator[Block]:
+    """The runs along a scenario's first numeric variable, for each setting of its others."""
+    worded = {
+        (r.scenario, n) for r in report.runs for n, v in r.point.items() if isinstance(v, str)
+    }
+    sweeps = defaultdict(list)
+    for run in report.runs:
+        variable = next((name for name in run.point if (run.scenario, name) not in worded), None)
+        if variable and run.result:
+            rest = point_label({name: v for name, v in run.point.items() if name != variable})
+            sweeps[f"{run.scenario} ({rest})" if rest else run.scenario, variable].append(run)
+    reading = "A line is the median over the seeds, and its band spans the seeds and the bounds."
+    for (title, variable), runs in list(sweeps.items())[:MOST_SWEEPS]:
+        charts = _charts(report, runs, variable)
+        yield Section(title, [*charts, Text(f"{reading} Equal curves hide each other.", "quiet")])
+    if len(sweeps) > MOST_SWEEPS:
+        yield Text(f"Not drawn: {counted(len(sweeps) - MOST_SWEEPS, 'more sweep')}.", "quiet")
+
+
+def _charts(report: StudyReport, runs: Sequence[Run], variable: str) -> Iterator[LineChart]:
+    """Admitted value is always drawn; another figure only if it varies."""
+    for name in _figure_names(report):
+        curves = [curve for side in SIDES if (curve := _curve(runs, variable, side, name))]
+        if name == "admitted" or len({y for curve in curves for y in curve.y}) > 1:
+            yield LineChart(curves, variable, _label(name))
+
+
+def _curve(runs: Sequence[Run], variable: str, side: str, name: str) -> Curve | None:
+    at = defaultdict(list)
+    for run in runs:
+        if run.settled(side, name):
+            at[float(run.point[variable])].append(run.figures(side)[name])
+    if not (x := sorted(at)):
+        return None
+    found = "high" if name in ("soft_misses", "host_cost") else "low"
+    y = [median(getattr(figure, found) for figure in at[value]) for value in x]
+    band = [min(f.low for f in at[v]) for v in x], [max(f.high for f in at[v]) for v in x]
+    return Curve("policy" if side == "policy" else "best packing", x, y, band)
+
+
+def _finding(report: StudyReport) -> str:
+    others = [run for run in report.runs if run.scenario != BASELINE]
+
+    def tally(side: str) -> str:
+        found = (report.differences(run, side).get("admitted", Difference()) for run in others)
+        verdicts = Counter(difference.verdict for difference in found)
+        words = {"more": "more", "less": "less", "same": "the same", "unclear": "an open amount"}
+        return ", ".join(f"{words[v]} in {verdicts[v]:,}" for v in words if verdicts[v])
+
+    return (
+        f"In {counted(len(others), 'run')} against the baseline, the policy admits "
+        f"{tally('policy')}; the best packing admits {tally('optimum')}."
+    )
+
+
+def _label(name: str) -> str:
+    if name.startswith(HEADROOM):
+        return f"Room for {name.removeprefix(HEADROOM)}"
+    return "Admitted" if name == "admitted" else objective_label(name)
+
+
+def _figure_names(report: StudyReport) -> list[str]:
+    return list(dict.fromkeys(name for run in report.runs for name in run.figures("policy")))
+
+
+def _rows(report: StudyReport, run: Run, names: list[str]) -> Iterator[tuple[str, ...]]:
+    label = f"{run.label}, seed {run.seed}" if len(report.baselines) > 1 else run.label
+    if run.result is None:
+        yield label, "failed", *["-"] * (len(names) + 1)
+        return
+    for side in SIDES:
+        figures, differences = run.figures(side), report.differences(run, side)
+        texts = []
+        for name in names:
+            figure = figures[name]
+            text = span(figure)
+            if not run.settled(side, name) and not name.startswith(HEADROOM):
+                text = f"{number(figure.high)} found"
+            if name == "admitted":
+                text += f"/{number(run.result['demand'])}"
+            texts.append(text + _bracket(differences.get(name)))
+        if side == "policy":
+            regret = span(Interval(**run.result["regret"]["admitted"]))
+            yield label, "policy", texts[0], regret, *texts[1:]
+        else:
+            yield "", "best", texts[0], "", *texts[1:]
+
+
+def _bracket(difference: Difference | None) -> str:
+    if difference is None or difference.verdict == "same":
+        return ""
+    if difference.verdict == "unclear":
+        return " (?)"
+    ends = dict.fromkeys(end or 0 for end in (difference.low, difference.high))
+    return f" ({' to '.join('+' * (end > 0) + number(end) for end in ends)})"
+
+
+def _fields(
+    report: StudyReport, run: Run, variables: list[str]
+) -> Iterator[tuple[str, str | float | None]]:
+    yield "scenario", run.scenario
+    yield from ((f"sweep_{name}", run.point.get(name)) for name in variables)
+    yield from (("seed", run.seed), ("policy", run.policy), ("displaced", run.displaced))
+    yield "status", run.result["status"] if run.result else "failed"
+    yield "error", run.error
+    yield "warnings", "; ".join(run.warnings)
+    if run.result is None:
+        return
+    yield "demand", run.result["demand"]
+    for name, value in run.result["objectives"].items():
+        yield f"policy_{name}", value
+        yield f"optimum_{name}", run.result["optimum"][name]["value"]
+        yield f"optimum_{name}_bound", run.result["optimum"][name]["bound"]
+        yield from ((f"{name}_regret_{end}", n) for end, n in run.result["regret"][name].items())
+    for flavor, counts in run.result["headroom"].items():
+        yield from ((f"{HEADROOM}{flavor}_{key}", +n) for key, n in counts.items())
+    for side in SIDES:
+        for name, difference in report.differences(run, side).items():
+            for part in ("low", "high", "verdict"):
+                yield f"{side}_{name}_difference_{part}", getattr(difference, part)

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import planner
-from planner.html.charts import Curve, line_chart
+from planner.report.charts import Curve, line_chart
 from planner.html.pages import regret_page, result_page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -1,5 +1,5 @@
 import planner
-from planner.html.fleet import Fleet
+from planner.report.host_map import Fleet
 from planner.html.pages import result_page
 
 

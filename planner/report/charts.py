@@ -2,9 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import cycle
 from typing import Literal
 
@@ -13,10 +12,8 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from instances.formats.result import Interval
-from planner.commands.regret.finding import span
-from planner.html.frame import shortened
-from planner.report.words import number
+from planner.report.blocks import IntervalChart, LineChart
+from planner.report.words import number, shortened, span
 
 WIDTH_INCHES = 10.5
 COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8a7a2e")
@@ -44,17 +41,8 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
-class Curve:
-    label: str
-    x: Sequence[float]
-    y: Sequence[float]
-    band: tuple[Sequence[float], Sequence[float]] | None = None
-    """The low and the high edge at each x: bounds, or a spread."""
-
-
-def line_chart(curves: Sequence[Curve], x_label: str, y_label: str, steps: bool = False) -> Markup:
-    """With `steps`, each value holds until the next x."""
+def line_chart(chart: LineChart) -> Markup:
+    curves, x_label, y_label, steps = chart.curves, chart.x_label, chart.y_label, chart.steps
     with _figure(3.4) as figure:
         axes = figure.subplots()
         lines = []
@@ -81,8 +69,8 @@ def line_chart(curves: Sequence[Curve], x_label: str, y_label: str, steps: bool 
         return _svg(figure, f"{y_label} by {x_label}")
 
 
-def interval_chart(labels: Sequence[str], panels: Mapping[str, Sequence[Interval]]) -> Markup:
-    """A bar for each label in each panel: solid up to `low`, and pale from there to `high`."""
+def interval_chart(chart: IntervalChart) -> Markup:
+    labels, panels = chart.labels, chart.panels
     with _figure(0.5 + 0.34 * len(labels)) as figure:
         grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
         rows = range(len(labels))
@@ -118,4 +106,6 @@ def _svg(figure: Figure, description: str) -> Markup:
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(drawn, format="svg", transparent=True, metadata=metadata)
     _, _, rest = drawn.getvalue().partition("<svg")
-    return Markup('<svg role="img" aria-label="{}"').format(shortened(description)) + Markup(rest)
+    return Markup('<svg role="img" aria-label="{}"').format(shortened(description, 200)) + Markup(
+        rest
+    )

@@ -11,7 +11,8 @@ from instances.formats.result import Result
 from instances.model.cloud import Cloud, Host, Request
 from instances.model.hardware import Hardware
 from instances.model.names import some_of
-from planner.html.cards import CPU_CLASSES, Bar, Seat, bars, fullness
+from instances.model.units import size
+from planner.report.host_cards import CPU_CLASSES, Bar, Seat, bars, fullness
 from planner.report.words import counted, number
 
 MOST_KINDS = 12
@@ -146,7 +147,7 @@ def _kinds(hosts: Sequence[Host]) -> dict[str, list[Host]]:
 def _description(hardware: Hardware) -> str:
     parts = [f"{hardware.capacity(c):,} {c}" for c in CPU_CLASSES if hardware.capacity(c)]
     if memory_mb := hardware.capacity("MEMORY_MB"):
-        parts.append(f"{number(round(memory_mb / 1024, 1))} GiB")
+        parts.append(size(memory_mb))
     counts = {
         "cell": len(hardware.cells),
         "PCI device": sum(pool.count for pool in hardware.pools),

@@ -1,0 +1,39 @@
+"""The check of a result from any source."""
+
+from os import PathLike
+
+from instances.examples import locate
+from instances.formats.caveats import merged
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Result
+from instances.formats.result_file import parse_result, read_result
+from planner.commands.verify.report import Verdict
+from planner.policies.lookup import PolicySpec, find_policy
+from planner.sources import Document, InstanceSource, load
+from solvers import existing_violations, verify_result
+
+
+def verify(
+    instance: InstanceSource, result: Document | Result, *, policy: PolicySpec | None = None
+) -> Verdict:
+    """Check a packing, from any source, against every rule and against its own figures."""
+
+    cloud = load(instance)
+    caveats = cloud.caveats
+    if policy is not None:
+        obeyed = find_policy(policy)
+        cloud = cloud.under(obeyed.rules)
+        caveats += tuple(obeyed.start(cloud.emptied()).caveats())
+    if isinstance(result, str | PathLike):
+        claimed = read_result(locate(result))
+    else:
+        claimed = parse_result(result.to_dict() if isinstance(result, Result) else result)
+    found = verify_result(cloud, claimed)
+    values = {"admitted": found.admitted, "soft_misses": found.soft_misses}
+    if found.peak_load is None:
+        values["host_cost"] = found.host_cost
+    else:
+        values["peak_load"] = found.peak_load
+    objectives = {name: Objective(plain(value)) for name, value in values.items()}
+    caveats = merged(caveats, cloud.rules.unapplied(cloud), existing_violations(cloud))
+    return Verdict(found.violations, objectives, caveats)

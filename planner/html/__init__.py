@@ -1,1 +1,0 @@
-"""Self-contained pages. A template extends `frame.html`, and `frame.render` fills it."""

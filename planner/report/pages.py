@@ -1,0 +1,28 @@
+"""Finds the page that shows an answer."""
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any, Protocol
+
+from instances.formats.caveats import Caveat
+from planner.report.blocks import Page
+
+
+class Report(Protocol):
+    """A command's answer. It lives in the command's folder, beside the `view.py` that draws it."""
+
+    @property
+    def caveats(self) -> tuple[Caveat, ...]: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def page_of(report: Report, **options: object) -> Page:
+    """The caveats are added here, so that no view can leave them out."""
+    view = import_module(f"{type(report).__module__.rpartition('.')[0]}.view")
+    page: Page = view.page(report, **options)
+    caveats = getattr(report, "caveats", None) or tuple(map(Caveat, report.warnings))
+    return replace(page, caveats=caveats)

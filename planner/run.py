@@ -1,0 +1,140 @@
+"""The runner behind both the API and the command line: time limit, Ctrl-C and progress.
+
+An analysis calls `start_budget`, reads its input, and hands its work to `run`. The command line
+makes the same call inside `attended`, which adds a progress line and a gentler Ctrl-C.
+"""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from math import isfinite
+from numbers import Integral, Real
+from typing import TypeVar
+
+from instances.errors import InputError
+from planner.report.words import OBJECTIVE_LABELS, objective_figure, printable
+from solvers import Budget, Progress
+
+MOST_SECONDS = 10**7
+MOST_WORKERS = 1024
+LARGEST_SEED = 2**31 - 1  # CP-SAT takes no larger one.
+_WAKE_SECONDS = 0.1  # A signal that reaches another thread does not end a wait.
+
+Answer = TypeVar("Answer")
+
+
+@dataclass
+class Invocation:
+    """One call of a command by a person, who watches its progress and may interrupt it."""
+
+    started: float = field(default_factory=time.monotonic)
+    budget: Budget | None = None
+    latest: Progress = field(default=Progress("", 0, 0, "reading"))
+
+    @property
+    def interrupted(self) -> bool:
+        return bool(self.budget and self.budget.stopped)
+
+    def progress_line(self) -> str:
+        name, step = self.latest.objective, self.latest.step
+        figures = self.latest.value, self.latest.bound
+        parts = [f"{time.monotonic() - self.started:.0f} s"]
+        if self.budget and self.budget.time_limit < MOST_SECONDS:
+            parts[0] += f" of {self.budget.time_limit:g}"
+        if name in OBJECTIVE_LABELS:
+            value, bound = (objective_figure(name, f if isfinite(f) else None) for f in figures)
+            parts.append(f"{OBJECTIVE_LABELS[name]} {value}, bound {bound}")
+        elif name:
+            parts.append("{:,} of {:,} {}".format(*figures, name))
+        parts.append("stopping; Ctrl-C again aborts" if self.interrupted else step)
+        return printable("  ".join(parts))
+
+
+_invocation: ContextVar[Invocation | None] = ContextVar("invocation", default=None)
+
+
+def start_budget(
+    time_limit: float = MOST_SECONDS,
+    workers: int | None = None,
+    seed: int = 0,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Budget:
+    """Check the settings. The clock starts now, or when the command did."""
+    if not isinstance(time_limit, Real) or not 0 < float(time_limit) <= MOST_SECONDS:
+        expected = f"above 0 and at most {MOST_SECONDS:,} seconds"
+        raise InputError(f"the time limit must be {expected}; got {time_limit!r}")
+    if workers is not None:
+        workers = whole_number("the number of workers", workers, 1, MOST_WORKERS)
+    seed = whole_number("the seed", seed, 0, LARGEST_SEED)
+    invocation = _invocation.get()
+    if not invocation:
+        return Budget(float(time_limit), workers, seed, on_progress=on_progress)
+
+    def show(progress: Progress) -> None:
+        invocation.latest = progress
+
+    invocation.budget = Budget(float(time_limit), workers, seed, invocation.started, show)
+    return invocation.budget
+
+
+def whole_number(what: str, given: object, least: int, most: int) -> int:
+    if not isinstance(given, Integral) or not least <= int(given) <= most:
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}; got {given!r}")
+    return int(given)
+
+
+def run(budget: Budget, work: Callable[[], Answer]) -> Answer:
+    """Ctrl-C stops the budget. A command then gets the answer so far, and a program the exception.
+
+    The work has a thread of its own, since Python handles signals only in the main thread, and
+    not while that is inside CP-SAT.
+    """
+    with _stopping_on_interrupt(budget), ThreadPoolExecutor(max_workers=1) as thread:
+        working = thread.submit(work)
+        try:
+            while not wait([working], _WAKE_SECONDS).done:
+                if budget.stopped:  # A native solver may have been only about to start.
+                    budget.stop()
+        except BaseException:
+            budget.stop()
+            raise
+        return working.result()
+
+
+@contextmanager
+def _stopping_on_interrupt(budget: Budget) -> Iterator[None]:
+    """The second Ctrl-C kills the process, even inside native code."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        budget.stop()
+
+    with ExitStack() as afterwards:
+        if _invocation.get():
+            announce("working")
+            afterwards.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, stop))
+        yield
+
+
+def announce(step: str) -> None:
+    """Name the step in hand on the progress line, if there is one."""
+    if invocation := _invocation.get():
+        invocation.latest = Progress("", 0, 0, step)
+
+
+@contextmanager
+def attended() -> Iterator[Invocation]:
+    """Show progress on standard error, if that is a terminal."""
+    invocation = Invocation()
+    with ExitStack() as stack:
+        stack.callback(_invocation.reset, _invocation.set(invocation))
+        if sys.stderr.isatty():
+            from planner.report.terminal import live_line
+
+            stack.enter_context(live_line(invocation.progress_line))
+        yield invocation

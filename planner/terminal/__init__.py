@@ -1,1 +1,0 @@
-"""Reports for a terminal. Users' text is passed through `printable`, and never read as markup."""
