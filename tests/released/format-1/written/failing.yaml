@@ -1,0 +1,3 @@
+base: cloud.json
+scenarios:
+  - {name: broken, policy: broken}
