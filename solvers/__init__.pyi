@@ -2,9 +2,6 @@ from .bisection import largest as largest
 from .budget import Budget as Budget
 from .budget import Progress as Progress
 from .exact.driver import solve as solve
-from .exact.questions import Repacking as Repacking
-from .exact.questions import place_all as place_all
-from .exact.questions import repack as repack
 from .greedy.fitting.hosts import Hosts as Hosts
 from .greedy.nova import HostView as HostView
 from .greedy.nova import NovaPolicy as NovaPolicy
