@@ -1,7 +1,7 @@
 """The built-in policies."""
 
 from instances.nova.config import NovaConfig
-from solvers.greedy.classics import CLASSICS
+from solvers.greedy.classic.heuristics import CLASSICS
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy
 from solvers.greedy.proxmox.policy import ProxmoxPolicy

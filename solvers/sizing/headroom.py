@@ -13,7 +13,7 @@ from solvers.exact.subproblems import place_all
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
-from solvers.greedy.scoring import ScoringPolicy
+from solvers.greedy.classic.policy import ScoringPolicy
 from solvers.model.rows import standing_usage
 from solvers.sizing.free_capacity import Room
 from solvers.sizing.largest_packing import most_placed, without

@@ -15,23 +15,23 @@ _IN_TRANSIT = {"BUILD", "MIGRATING", "RESIZE", "REVERT_RESIZE", "VERIFY_RESIZE"}
 _HOLDS_NOTHING = {"DELETED", "SHELVED_OFFLOADED"}
 
 
-class Fault(NamedTuple):
+class AllocationFault(NamedTuple):
     finding: Finding
     surplus: AllocationSpec | None = None
     """What is held for no reason."""
 
 
-def allocation_faults(cloud: Cloud) -> Iterator[Fault]:
+def allocation_faults(cloud: Cloud) -> Iterator[AllocationFault]:
     yield from stray_faults(cloud)
     servers = _servers_by_name_and_id(cloud)
     moving = {servers[m.server] for m in cloud.migrations or () if m.server in servers}
     for server in cloud.servers:
         if server.resources != server.demand.resources and server not in moving:
             yield from _own(server, _host(cloud, server.placement.host))
-    yield from map(Fault, _stranded(cloud))
+    yield from map(AllocationFault, _stranded(cloud))
 
 
-def stray_faults(cloud: Cloud) -> Iterator[Fault]:
+def stray_faults(cloud: Cloud) -> Iterator[AllocationFault]:
     """Allocations that neither a server on that host nor a migration accounts for."""
     servers, migrations = _servers_by_name_and_id(cloud), cloud.migrations
     # An evacuation holds both ends in the server's name; other moves hold one in their own.
@@ -44,7 +44,9 @@ def stray_faults(cloud: Cloud) -> Iterator[Fault]:
     for held in cloud.allocations:
         owner = servers.get(held.consumer)
         if held.consumer not in moves and (owner or held.consumer, held.host) not in ends:
-            yield Fault(_stray(held, _host(cloud, held.host), owner, migrations is None), held)
+            yield AllocationFault(
+                _stray(held, _host(cloud, held.host), owner, migrations is None), held
+            )
 
 
 def _servers_by_name_and_id(cloud: Cloud) -> dict[str, Server]:
@@ -81,7 +83,7 @@ def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bo
     return Finding(code, held.consumer, message, host.name, amounts, (look, remedy), suspected)
 
 
-def _own(server: Server, host: Host) -> Iterator[Fault]:
+def _own(server: Server, host: Host) -> Iterator[AllocationFault]:
     status = (server.status or "").upper()
     if status in _IN_TRANSIT or status in _HOLDS_NOTHING:
         return
@@ -90,7 +92,9 @@ def _own(server: Server, host: Host) -> Iterator[Fault]:
     if not held:
         message = f"{who} holds nothing, and should hold {amounts_text(asked)}"
         remedy = (commands.heal_allocations(server.id),)
-        yield Fault(Finding("missing-allocation", server.name, message, host.name, asked, remedy))
+        yield AllocationFault(
+            Finding("missing-allocation", server.name, message, host.name, asked, remedy)
+        )
     elif gaps := _gaps(held, asked):
         has, needs = ({name: side.get(name, 0) for name in gaps} for side in (held, asked))
         message = f"{who} holds {amounts_text(has)}, and should hold {amounts_text(needs)}"
@@ -98,7 +102,7 @@ def _own(server: Server, host: Host) -> Iterator[Fault]:
             message += ": its root disk is a volume"
         look = commands.show_consumer(server.id) if server.id else commands.show_allocations(host)
         finding = Finding("wrong-allocation", server.name, message, host.name, gaps, (look,))
-        yield Fault(finding, _surplus(server, gaps))
+        yield AllocationFault(finding, _surplus(server, gaps))
 
 
 def _gaps(held: Counter[str], asked: Mapping[str, int]) -> dict[str, int]:

@@ -10,11 +10,11 @@ from instances.nova.releases import Release, find_release
 from planner.commands.audit import settings
 from planner.commands.audit.allocations import allocation_faults
 from planner.commands.audit.bench import Bench
+from planner.commands.audit.broken_limits import broken_limits
 from planner.commands.audit.codes import KINDS, SEVERITIES
 from planner.commands.audit.flavors import FlavorAudit
 from planner.commands.audit.hidden import hidden_capacity
 from planner.commands.audit.report import AuditReport, Finding
-from planner.commands.audit.standing import standing_findings
 from planner.commands.audit.weighers import weigher_findings
 from planner.policies.lookup import PolicySpec, find_policy
 from planner.sources import InstanceSource, load
@@ -39,7 +39,7 @@ def run_audit(cloud: Cloud, policy: Policy | None, release: Release) -> AuditRep
     bench, demands = Bench(cloud, config), flavors.demands
     findings = [
         *(fault.finding for fault in faults),
-        *standing_findings(cloud),
+        *broken_limits(cloud),
         *flavors.findings,
         *settings.dead_ratios(cloud, release),
         *settings.scale_findings(cloud, config),

@@ -7,9 +7,9 @@ from instances.model.demand import Demand
 from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.diagnosis import host_blockers
+from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.fitting import Fitter
-from solvers.greedy.nova.fleet import Fleet
-from solvers.greedy.nova.funnel import Funnel
+from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.options import fit_options, pci_tracking
 from solvers.greedy.nova.state import Holding, HostState
 
@@ -28,9 +28,9 @@ class Bench:
             image_properties_default_architecture="",
         )
         self.cloud, self.config = cloud, config
-        self.fleet = Fleet(cloud, pci_tracking(cloud, config))
+        self.manager = HostManager(cloud, pci_tracking(cloud, config))
         self.fitter = Fitter(fit_options(cloud, config))
-        self.funnel = Funnel(cloud, config, self.fleet, self.fitter)
+        self.filters = FilterChain(cloud, config, self.manager, self.fitter)
 
     @classmethod
     def emptied(cls, cloud: Cloud, config: NovaConfig) -> "Bench":
@@ -40,19 +40,21 @@ class Bench:
 
     def admits(self, demand: Demand, index: int) -> bool:
         """Whether the host would take the guest if it had room."""
-        return not any(self.funnel.gates.refusals(guest_of(demand), self.cloud.hosts[index]))
+        return not any(
+            self.filters.static_filters.refusals(guest_of(demand), self.cloud.hosts[index])
+        )
 
     def claim(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Holding | None:
-        if candidate := self.fitter.verdict(demand, state, shared).candidate:
+        if candidate := self.fitter.host_fit(demand, state, shared).candidate:
             return self.fitter.claim(demand, state, candidate).holding
         return None
 
     def holding(self, demand: Demand, index: int) -> Holding | None:
-        state = self.fleet.states[index]
-        return self.claim(demand, state, self.fleet.shared_room(state.layout, demand))
+        state = self.manager.states[index]
+        return self.claim(demand, state, self.manager.shared_room(state.layout, demand))
 
     def blockers(self, demand: Demand, index: int) -> tuple[Blocker, ...]:
-        return host_blockers(guest_of(demand), index, self.fleet, self.funnel, self.fitter)
+        return host_blockers(guest_of(demand), index, self.manager, self.filters, self.fitter)
 
 
 def guest_of(demand: Demand) -> Request:

@@ -6,7 +6,7 @@ Severity = Literal["error", "warning", "notice"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "notice")
 
 
-class Kind(NamedTuple):
+class FindingKind(NamedTuple):
     severity: Severity
     title: str
     advice: str = ""
@@ -14,62 +14,66 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "leaked-allocation": Kind("error", "Allocations that belong to no server"),
-    "doubled-allocation": Kind(
+    "leaked-allocation": FindingKind("error", "Allocations that belong to no server"),
+    "doubled-allocation": FindingKind(
         "error",
         "Servers charged on a host where they do not run",
         "Do not delete the whole allocation: that drops the server's own too.",
     ),
-    "dead-host-allocation": Kind(
+    "dead-host-allocation": FindingKind(
         "error",
         "Allocations left on hosts that are down",
         "After an evacuation, the source host clears them when its nova-compute starts again.",
     ),
-    "missing-allocation": Kind(
+    "missing-allocation": FindingKind(
         "error",
         "Servers with no allocation",
         "Placement counts their resources as free, and will hand them out again.",
     ),
-    "wrong-allocation": Kind("warning", "Allocations that differ from the server's flavor"),
-    "servers-on-dead-host": Kind("warning", "Servers on hosts that are down"),
-    "over-capacity": Kind(
+    "wrong-allocation": FindingKind("warning", "Allocations that differ from the server's flavor"),
+    "servers-on-dead-host": FindingKind("warning", "Servers on hosts that are down"),
+    "over-capacity": FindingKind(
         "warning",
         "Hosts over capacity",
         "Their guests keep running, but they take no more of that resource.",
     ),
-    "broken-group": Kind("error", "Server groups whose policy is broken"),
-    "impossible-flavor": Kind(
+    "broken-group": FindingKind("error", "Server groups whose policy is broken"),
+    "impossible-flavor": FindingKind(
         "error",
         "Flavors that no host can take, even when empty",
         "Deleting guests cannot help. `planner explain --flavor NAME` looks for fixes.",
     ),
-    "invalid-flavor": Kind("error", "Flavors that Nova refuses"),
-    "volume-only-flavor": Kind("notice", "Flavors that fit only when booted from a volume"),
-    "unmatched-extra-spec": Kind(
+    "invalid-flavor": FindingKind("error", "Flavors that Nova refuses"),
+    "volume-only-flavor": FindingKind("notice", "Flavors that fit only when booted from a volume"),
+    "unmatched-extra-spec": FindingKind(
         "error", "Extra specs that match no aggregate", if_suspected="warning"
     ),
-    "missing-filter": Kind("warning", "Filters that this cloud needs and does not enable"),
-    "removed-filter": Kind("error", "Filters that stop the scheduler from starting"),
-    "unavailable-filter": Kind("error", "Filters that available_filters hides"),
-    "ignored-option": Kind("warning", "Options that Nova ignores"),
-    "dead-metadata": Kind("warning", "Aggregate metadata and extra specs that nothing reads"),
-    "not-modelled": Kind(
+    "missing-filter": FindingKind("warning", "Filters that this cloud needs and does not enable"),
+    "removed-filter": FindingKind("error", "Filters that stop the scheduler from starting"),
+    "unavailable-filter": FindingKind("error", "Filters that available_filters hides"),
+    "ignored-option": FindingKind("warning", "Options that Nova ignores"),
+    "dead-metadata": FindingKind(
+        "warning", "Aggregate metadata and extra specs that nothing reads"
+    ),
+    "not-modelled": FindingKind(
         "notice",
         "Configuration that the replay does not follow",
         "A flavor that fits here may still be refused by it.",
     ),
-    "stacking-weigher": Kind("warning", "Weighers that stack new guests on few hosts"),
-    "packing-weighers": Kind("notice", "Weighers that are set to fill one host after another"),
-    "failed-builds": Kind(
+    "stacking-weigher": FindingKind("warning", "Weighers that stack new guests on few hosts"),
+    "packing-weighers": FindingKind(
+        "notice", "Weighers that are set to fill one host after another"
+    ),
+    "failed-builds": FindingKind(
         "warning",
         "Hosts held back by failed builds",
         "The count stays until a build succeeds there or its nova-compute restarts.",
     ),
-    "placement-limit": Kind(
+    "placement-limit": FindingKind(
         "warning",
         "max_placement_results hides hosts from the filters",
         "A boot can fail although a host that was left out would take it.",
     ),
-    "candidate-explosion": Kind("warning", "Flavors for which Placement is slow to answer"),
-    "slow-setting": Kind("notice", "Settings that slow scheduling"),
+    "candidate-explosion": FindingKind("warning", "Flavors for which Placement is slow to answer"),
+    "slow-setting": FindingKind("notice", "Settings that slow scheduling"),
 }

@@ -116,10 +116,10 @@ class FlavorAudit:
             )
 
     def _explosion(self, demand: Demand, index: int) -> Iterator[Finding]:
-        fleet, host = self._bench.fleet, self._cloud.hosts[index].name
-        state = fleet.states[index]
+        manager, host = self._bench.manager, self._cloud.hosts[index].name
+        state = manager.states[index]
         found = self._bench.fitter.candidates(
-            demand, state, fleet.shared_room(state.layout, demand)
+            demand, state, manager.shared_room(state.layout, demand)
         )
         walked = [candidate.listed for candidate in islice(found, _CANDIDATES_WALKED)]
         if (count := sum(walked)) >= _MANY_CANDIDATES:

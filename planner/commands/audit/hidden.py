@@ -11,7 +11,7 @@ from instances.model.demand import Demand
 from instances.model.hardware import Provider
 from planner.commands.audit.allocations import held_by
 from planner.commands.audit.bench import Bench
-from planner.commands.audit.report import HiddenCapacity, Room
+from planner.commands.audit.report import FreeAmount, HiddenCapacity
 from solvers.greedy.nova.holdings import allocation_holding
 from solvers.greedy.nova.state import HostState
 
@@ -27,8 +27,8 @@ def hidden_capacity(
     bench: Bench, surplus: Sequence[AllocationSpec], demands: Sequence[Demand]
 ) -> HiddenCapacity:
     """`demands` has the commonest first."""
-    cloud, fleet = bench.cloud, bench.fleet
-    states, shared = list(fleet.states), dict(fleet.shared_free)
+    cloud, manager = bench.cloud, bench.manager
+    states, shared = list(manager.states), dict(manager.shared_free)
     classes: dict[str, None] = {}
     idle: Counter[str] = Counter()
     for allocation in surplus:
@@ -42,19 +42,19 @@ def hidden_capacity(
         classes |= dict.fromkeys(held_by(allocation, host))
         if not host.in_service:
             idle += held_by(allocation, host)
-    eased = {key[0] for key, free in shared.items() if free != fleet.shared_free[key]}
+    eased = {key[0] for key, free in shared.items() if free != manager.shared_free[key]}
     touched = [
         index
         for index, host in enumerate(cloud.hosts)
         if host.in_service
-        and (states[index] != fleet.states[index] or eased.intersection(host.shared_providers))
+        and (states[index] != manager.states[index] or eased.intersection(host.shared_providers))
     ]
-    now = _Stock({index: fleet.states[index] for index in touched}, fleet.shared_free)
+    now = _Stock({index: manager.states[index] for index in touched}, manager.shared_free)
     without = _Stock({index: states[index] for index in touched}, shared)
     before, after = _free(now), _free(without)
-    resources = {r: Room(before[r], after[r]) for r in classes if before[r] != after[r]}
+    resources = {r: FreeAmount(before[r], after[r]) for r in classes if before[r] != after[r]}
     flavors = {
-        demand.flavor.name: Room(_guests(bench, demand, now), _guests(bench, demand, without))
+        demand.flavor.name: FreeAmount(_guests(bench, demand, now), _guests(bench, demand, without))
         for demand in dict.fromkeys(_telling(bench, demands, list(resources), without))
     }
     return HiddenCapacity(tuple(cloud.hosts[i].name for i in touched), resources, flavors, idle)
@@ -115,16 +115,18 @@ def _batches(bench: Bench, demand: Demand, stock: _Stock) -> Iterator[int]:
             continue
         layout = state.layout
         keys = [slot[:2] for slot in layout.slots[layout.own_slots :]]
-        most = min((limits[index] for limits in bench.funnel.guest_limits.values()), default=AMOUNT)
-        seats = int(most - bench.fleet.guests[index])
-        while seats > 0 and (
+        most = min(
+            (limits[index] for limits in bench.filters.guest_limits.values()), default=AMOUNT
+        )
+        room = int(most - bench.manager.guests[index])
+        while room > 0 and (
             holding := bench.claim(demand, state, tuple(map(shared.__getitem__, keys)))
         ):
             free = (*state.free, *(shared[key] for key in keys))
-            count = min(seats, *(free[slot] // amount for slot, amount in holding.slots))
-            count = 1 if holding.seats or holding.devices else count
+            count = min(room, *(free[slot] // amount for slot, amount in holding.slots))
+            count = 1 if holding.cells or holding.devices else count
             for slot, amount in holding.slots:
                 if slot >= layout.own_slots:
                     shared[layout.slots[slot][:2]] -= count * amount
-            state, seats = state.after(holding, count), seats - count
+            state, room = state.after(holding, count), room - count
             yield count

@@ -41,7 +41,7 @@ class Finding:
         }
 
 
-class Room(NamedTuple):
+class FreeAmount(NamedTuple):
     """What is free with the bad allocations, and what would be without them."""
 
     now: int
@@ -52,8 +52,8 @@ class Room(NamedTuple):
 class HiddenCapacity:
     hosts: tuple[str, ...]
     """The hosts in service that bad allocations take from. The figures are of these."""
-    resources: Mapping[str, Room]
-    flavors: Mapping[str, Room]
+    resources: Mapping[str, FreeAmount]
+    flavors: Mapping[str, FreeAmount]
     """Further guests, if only that flavor were booted."""
     out_of_service: Mapping[str, int]
     """What is held of hosts that are down or disabled, and would be no use yet."""

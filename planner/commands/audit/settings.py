@@ -13,7 +13,7 @@ from instances.resolve import host_sets
 from planner.commands.audit.bench import guest_of
 from planner.commands.audit.report import Finding
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER
-from solvers.greedy.nova.gates import GROUP_FILTERS
+from solvers.greedy.nova.static_filters import GROUP_FILTERS
 
 _RATIO_KEYS = {
     "cpu_allocation_ratio": "VCPU",

@@ -13,8 +13,8 @@ from instances.nova.config import NovaConfig
 from planner.commands.audit.bench import Bench, guest_of
 from planner.commands.audit.report import Finding
 from planner.report.words import counted
-from solvers.greedy.nova.weighers import stock_scales
-from solvers.greedy.nova.weighing import Scale, total_weights
+from solvers.greedy.nova.weighers import stock_weighers
+from solvers.greedy.nova.weighing import BoundWeigher, total_weights
 
 _GUESTS = 12
 _FLAVORS_TRIED = 3
@@ -23,22 +23,24 @@ _SPREADING_SIGN = {"CPUWeigher": 1, "DiskWeigher": 1, "RAMWeigher": 1, "NumInsta
 
 
 def weigher_findings(bench: Bench, demands: Sequence[Demand]) -> Iterator[Finding]:
-    scales = [
-        scale for scale in stock_scales(bench.fleet, bench.config) if np.any(scale.multiplier)
+    weighers = [
+        weigher
+        for weigher in stock_weighers(bench.manager, bench.config)
+        if np.any(weigher.multiplier)
     ]
-    yield from _failed_builds(bench, scales)
+    yield from _failed_builds(bench, weighers)
     plain_first = sorted(demands, key=lambda demand: bool(demand.topology or demand.devices))
     for demand in islice(plain_first, _FLAVORS_TRIED):
-        if finding := _stacking(bench, demand, scales):
+        if finding := _stacking(bench, demand, weighers):
             yield finding
             return
 
 
-def _failed_builds(bench: Bench, scales: Sequence[Scale]) -> Iterator[Finding]:
+def _failed_builds(bench: Bench, weighers: Sequence[BoundWeigher]) -> Iterator[Finding]:
     hosts = bench.cloud.hosts
     fewest = min((host.failed_builds for host in hosts if host.in_service), default=0)
-    for scale in (scale for scale in scales if scale.name == _PENALTY):
-        for host, weight in zip(hosts, np.zeros(len(hosts)) + scale.multiplier, strict=True):
+    for weigher in (weigher for weigher in weighers if weigher.name == _PENALTY):
+        for host, weight in zip(hosts, np.zeros(len(hosts)) + weigher.multiplier, strict=True):
             if host.in_service and host.failed_builds > fewest and weight < 0:
                 builds = counted(host.failed_builds, "failed build")
                 message = f"{host.name} has {builds}, which {_PENALTY} weighs at {weight:,.10g}"
@@ -47,18 +49,20 @@ def _failed_builds(bench: Bench, scales: Sequence[Scale]) -> Iterator[Finding]:
                 yield Finding("failed-builds", host.name, message, host.name, figures, look)
 
 
-def _stacking(bench: Bench, demand: Demand, scales: Sequence[Scale]) -> Finding | None:
+def _stacking(bench: Bench, demand: Demand, weighers: Sequence[BoundWeigher]) -> Finding | None:
     """Against the weighers of free room alone, so that filling a new host is no finding."""
-    room = [s for s in stock_scales(bench.fleet, NovaConfig()) if s.from_zero]
-    even = room + [s for s in scales if s.name == "PCIWeigher"]
-    landed, spread = _boot(bench, demand, scales), _boot(bench, demand, even)
+    room = [s for s in stock_weighers(bench.manager, NovaConfig()) if s.from_zero]
+    even = room + [s for s in weighers if s.name == "PCIWeigher"]
+    landed, spread = _boot(bench, demand, weighers), _boot(bench, demand, even)
     if not landed or 2 * len(landed) > len(spread):
         return None
-    packers = [s.name for s in scales if np.any(_SPREADING_SIGN.get(s.name, 0) * s.multiplier < 0)]
+    packers = [
+        s.name for s in weighers if np.any(_SPREADING_SIGN.get(s.name, 0) * s.multiplier < 0)
+    ]
     culprits = packers or [
-        scale.name
-        for scale in scales
-        if len(_boot(bench, demand, [s for s in scales if s is not scale])) > len(landed)
+        weigher.name
+        for weigher in weighers
+        if len(_boot(bench, demand, [s for s in weighers if s is not weigher])) > len(landed)
     ]
     subject = ", ".join(culprits) or "weight_classes"
     cause = f"because of {subject}" if culprits else "with these weighers"
@@ -72,19 +76,19 @@ def _stacking(bench: Bench, demand: Demand, scales: Sequence[Scale]) -> Finding 
     return Finding(code, subject, message, landed.most_common(1)[0][0], dict(landed))
 
 
-def _boot(bench: Bench, demand: Demand, scales: Sequence[Scale]) -> Counter[str]:
+def _boot(bench: Bench, demand: Demand, weighers: Sequence[BoundWeigher]) -> Counter[str]:
     """The guests on each host. They leave again. The best hosts of a subset take turns."""
-    fleet, funnel, guest, held = bench.fleet, bench.funnel, guest_of(demand), []
+    manager, filters, guest, held = bench.manager, bench.filters, guest_of(demand), []
     for turn in range(_GUESTS):
-        hosts = funnel.survivors(guest, funnel.fits(demand))
+        hosts = filters.survivors(guest, filters.fits(demand))
         if not len(hosts):
             break
-        weights = total_weights(scales, fleet, guest, hosts)
+        weights = total_weights(weighers, manager, guest, hosts)
         best = hosts[np.argsort(-weights, kind="stable")[: bench.config.host_subset_size]]
         index = int(best[turn % len(best)])
         if holding := bench.holding(demand, index):
-            fleet.change(index, guest, holding, +1)
+            manager.change(index, guest, holding, +1)
             held.append((index, holding))
     for index, holding in held:
-        fleet.change(index, guest, holding, -1)
-    return Counter(fleet.hosts[index].name for index, _ in held)
+        manager.change(index, guest, holding, -1)
+    return Counter(manager.hosts[index].name for index, _ in held)

@@ -8,9 +8,9 @@ from instances.errors import InputError, located
 from instances.model.cloud import Cloud
 from instances.nova.releases import find_release
 from planner.commands.explain.batch import conflict_in
-from planner.commands.explain.replaying import explain_scene
+from planner.commands.explain.question import Question, replay_of
+from planner.commands.explain.replaying import explain_replay
 from planner.commands.explain.report import Explanation
-from planner.commands.explain.scene import Question, scene_of
 from planner.policies.lookup import PolicySpec, find_policy
 from planner.run import start_budget
 from planner.sources import InstanceSource, load
@@ -50,7 +50,7 @@ def explain(
     def answer(cloud: Cloud, question: Question) -> Explanation:
         for_fixes = budget.part(0.5 if question.is_batch else 1)  # the rest is for the conflict
         with located(file=cloud.source):
-            return explain_scene(scene_of(cloud, question), chosen, known, for_fixes)
+            return explain_replay(replay_of(cloud, question), chosen, known, for_fixes)
 
     if logs or cloud is None:
         from planner.commands.explain.logged import explain_logs

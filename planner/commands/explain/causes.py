@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
 from solvers.greedy.decision import Blocker
-from solvers.greedy.nova.nearness import distance, lacks_hardware
+from solvers.greedy.nova.closest_host import distance, lacks_hardware
 
 Blocked = Mapping[str, tuple[Blocker, ...]]
 """By host."""

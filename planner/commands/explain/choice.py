@@ -1,6 +1,6 @@
 """Which weigher decided where a guest lands."""
 
-from planner.commands.explain.report import Choice, Ranked
+from planner.commands.explain.report import HostChoice, RankedHost
 from planner.report.words import counted
 from solvers.greedy.decision import Decision
 
@@ -8,7 +8,7 @@ _TOP_HOSTS = 4
 _PENALTY = "BuildFailureWeigher"
 
 
-def choice_of(decision: Decision, chosen: str) -> Choice:
+def choice_of(decision: Decision, chosen: str) -> HostChoice:
     order = list(decision.ranking)
     # A host with a failed build ranks last, and is the one that people wonder about.
     penalised = [h for h, w in decision.weighings.get(_PENALTY, {}).items() if w.contribution]
@@ -24,10 +24,12 @@ def choice_of(decision: Decision, chosen: str) -> Choice:
             f" {_PENALTY} holds back {counted(len(penalised), 'host')} with failed builds, "
             f"such as {penalised[0]}, until a build succeeds there or nova-compute restarts."
         )
-    return Choice(summary, decided_by, hosts)
+    return HostChoice(summary, decided_by, hosts)
 
 
-def _decider(decision: Decision, hosts: tuple[Ranked, ...], chosen: str) -> tuple[str, str | None]:
+def _decider(
+    decision: Decision, hosts: tuple[RankedHost, ...], chosen: str
+) -> tuple[str, str | None]:
     if len(hosts) == 1:
         return f"Only {chosen} passes the filters, so no weigher has a say.", None
     best, second = hosts[:2]
@@ -47,7 +49,7 @@ def _decider(decision: Decision, hosts: tuple[Ranked, ...], chosen: str) -> tupl
     )
 
 
-def _ranked(decision: Decision, host: str, rank: int, best: str) -> Ranked:
+def _ranked(decision: Decision, host: str, rank: int, best: str) -> RankedHost:
     weighers = {name: by_host[host] for name, by_host in decision.weighings.items()}
 
     def loss(name: str) -> float:
@@ -55,4 +57,4 @@ def _ranked(decision: Decision, host: str, rank: int, best: str) -> Ranked:
 
     behind = decision.ranking[host] < decision.ranking[best]
     lost_by = max(weighers, key=loss) if behind else None
-    return Ranked(host, rank, decision.ranking[host], weighers, lost_by)
+    return RankedHost(host, rank, decision.ranking[host], weighers, lost_by)

@@ -11,8 +11,8 @@ from instances.errors import InputError
 from instances.formats.result import Placement
 from instances.model.cloud import Host, Request
 from planner.commands.explain.changes import Change, ratio_edit
+from planner.commands.explain.question import Outcomes, Replay, landed, likeness, play
 from planner.commands.explain.report import Fix, LikeHosts
-from planner.commands.explain.scene import Outcomes, Scene, landed, likeness, play
 from planner.report.words import counted
 from solvers import Budget, NovaPolicy
 from solvers.greedy.nova.scheduler import NovaScheduler
@@ -23,8 +23,8 @@ _HOST_KINDS_TRIED = 8
 
 
 @dataclass(frozen=True)
-class Trials:
-    scene: Scene
+class FixSearch:
+    replay: Replay
     start: NovaScheduler
     """As it stands before the scene's events. Only its forks place anything."""
     outcomes: Outcomes
@@ -45,7 +45,7 @@ class Trials:
         """None unless more of the wanted guests land, and more guests in all."""
         if self._too_late(change):
             return None
-        cloud = self.scene.cloud
+        cloud = self.replay.cloud
         try:
             rewrite = change.rewriter(cloud, self.subject)
         except InputError:
@@ -55,7 +55,7 @@ class Trials:
         held = tuple(entry for entry in cloud.allocations if id(entry) not in returned)
         changed = replace(cloud, hosts=change.hosts(cloud), groups=groups, allocations=held)
         scheduler = self.start.fork(changed)
-        events = takewhile(lambda _: self.budget.remaining, self.scene.events)
+        events = takewhile(lambda _: self.budget.remaining, self.replay.events)
         outcomes = play(scheduler, ((arrives, rewrite(r)) for arrives, r in events))
         if self._too_late(change):
             return None
@@ -73,32 +73,32 @@ class Trials:
         return late
 
 
-def working_fixes(trials: Trials, ladders: Sequence[Sequence[Change]]) -> list[Fix]:
+def working_fixes(search: FixSearch, alternatives: Sequence[Sequence[Change]]) -> list[Fix]:
     """Each ladder holds one kind of change, smallest first. Its first full fix is kept."""
-    fixes = [fix for ladder in ladders if (fix := _climb(trials, ladder))]
-    if len(ladders) > 1 and not any(map(_is_full, fixes)):
-        fixes += _together(trials, [ladder[-1] for ladder in ladders])
+    fixes = [fix for changes in alternatives if (fix := _smallest_fix(search, changes))]
+    if len(alternatives) > 1 and not any(map(_is_full, fixes)):
+        fixes += _together(search, [changes[-1] for changes in alternatives])
     return fixes
 
 
-def more_hosts(trials: Trials, policy: NovaPolicy, groups: Sequence[LikeHosts]) -> Fix | None:
+def more_hosts(search: FixSearch, policy: NovaPolicy, groups: Sequence[LikeHosts]) -> Fix | None:
     """The fewest empty copies of the nearest host that could take the guest."""
-    cloud = trials.scene.cloud
+    cloud = search.replay.cloud
     kinds: dict[object, Host] = {}
     for host in (cloud.hosts[cloud.host_index[group.hosts[0]]] for group in groups):
         kinds.setdefault((host.hardware, *map(id, host.aggregates)), host)
     models = list(kinds.values())[:_HOST_KINDS_TRIED]
-    model = next((h for h in models if _lands_alone(trials, policy, _copies(h, 1))), None)
+    model = next((h for h in models if _lands_alone(search, policy, _copies(h, 1))), None)
     if model is None:
         return None
 
     @cache
     def with_hosts(count: int) -> Fix | None:
         summary = f"Add {counted(count, 'host')} like {model.name}"
-        return trials.fix(Change("hosts", summary, new_hosts=_copies(model, count)))
+        return search.fix(Change("hosts", summary, new_hosts=_copies(model, count)))
 
     # Other guests of a batch take room on the new hosts too.
-    most, enough = len(trials.outcomes) - len(list(landed(trials.outcomes))), 1
+    most, enough = len(search.outcomes) - len(list(landed(search.outcomes))), 1
     while enough < most and not _is_full(with_hosts(enough)):
         enough = min(2 * enough, most)
     if not _is_full(with_hosts(enough)):
@@ -107,19 +107,19 @@ def more_hosts(trials: Trials, policy: NovaPolicy, groups: Sequence[LikeHosts]) 
     return with_hosts(counts[bisect_left(counts, True, key=lambda n: _is_full(with_hosts(n)))])
 
 
-def cannot_help(trials: Trials, policy: NovaPolicy, nearest: Host) -> Iterator[str]:
-    hosts = trials.scene.cloud.hosts
-    if _lands_alone(trials, policy, (nearest,)) or _lands_alone(trials, policy, hosts):
+def cannot_help(search: FixSearch, policy: NovaPolicy, nearest: Host) -> Iterator[str]:
+    hosts = search.replay.cloud.hosts
+    if _lands_alone(search, policy, (nearest,)) or _lands_alone(search, policy, hosts):
         return
     yield "Deleting or moving guests: every host refuses it even when empty"
     roomy = tuple(map(ratio_edit(dict.fromkeys(OVERCOMMITTED, _HUGE_RATIO)), hosts))
-    if not _lands_alone(trials, policy, roomy):
+    if not _lands_alone(search, policy, roomy):
         yield f"A higher allocation ratio: it is still refused at a ratio of {_HUGE_RATIO:,.0f}"
 
 
-def _lands_alone(trials: Trials, policy: NovaPolicy, hosts: tuple[Host, ...]) -> bool:
-    empty = replace(trials.scene.cloud.emptied(), hosts=hosts)
-    return isinstance(policy.start(empty).place(trials.subject), Placement)
+def _lands_alone(search: FixSearch, policy: NovaPolicy, hosts: tuple[Host, ...]) -> bool:
+    empty = replace(search.replay.cloud.emptied(), hosts=hosts)
+    return isinstance(policy.start(empty).place(search.subject), Placement)
 
 
 def _copies(model: Host, count: int) -> tuple[Host, ...]:
@@ -131,9 +131,9 @@ def _is_full(fix: Fix | None) -> bool:
     return fix is not None and fix.placed == fix.wanted
 
 
-def _climb(trials: Trials, ladder: Sequence[Change]) -> Fix | None:
+def _smallest_fix(search: FixSearch, changes: Sequence[Change]) -> Fix | None:
     best = None
-    for fix in filter(None, map(trials.fix, ladder)):
+    for fix in filter(None, map(search.fix, changes)):
         if _is_full(fix):
             return fix
         if best is None or fix.placed > best.placed:
@@ -141,13 +141,13 @@ def _climb(trials: Trials, ladder: Sequence[Change]) -> Fix | None:
     return best
 
 
-def _together(trials: Trials, changes: list[Change]) -> list[Fix]:
+def _together(search: FixSearch, changes: list[Change]) -> list[Fix]:
     """All changes at once, less each that turns out not to be needed."""
-    fix = trials.fix(reduce(operator.add, changes))
+    fix = search.fix(reduce(operator.add, changes))
     if fix is None or not _is_full(fix):
         return []
     for change in reversed(changes):
         rest = [other for other in changes if other is not change]
-        if len(rest) > 1 and (less := trials.fix(reduce(operator.add, rest))) and _is_full(less):
+        if len(rest) > 1 and (less := search.fix(reduce(operator.add, rest))) and _is_full(less):
             changes, fix = rest, less
     return [fix]

@@ -14,8 +14,8 @@ from instances.nova import commands, logs
 from instances.nova.commands import Command
 from instances.resolve import Catalogue
 from planner.commands.explain.next_steps import commands_after_log
-from planner.commands.explain.report import Explanation, LoggedRequest, Step
-from planner.commands.explain.scene import Question
+from planner.commands.explain.question import Question
+from planner.commands.explain.report import Explanation, FunnelStage, LogEntry
 from planner.report.words import counted
 
 _SIZES = ("VCPU", "PCPU", "MEMORY_MB")
@@ -68,18 +68,20 @@ def explain_logs(
     )
 
 
-def _entry(logged: logs.LoggedRequest) -> LoggedRequest:
+def _entry(logged: logs.LoggedRequest) -> LogEntry:
     counts = [step.left for step in logged.funnel]
-    funnel = tuple(map(Step, (step.stage for step in logged.funnel), counts[:1] + counts, counts))
+    funnel = tuple(
+        map(FunnelStage, (step.stage for step in logged.funnel), counts[:1] + counts, counts)
+    )
     at = "" if logged.stage in logged.meaning else f" at the stage {logged.stage}"
     opening = f"The boot failed{at}" if logged.failed else "No failure is logged"
     summary = f"{opening}: {logged.meaning}."
-    return LoggedRequest(
+    return LogEntry(
         logged.request_id, logged.stage, summary, funnel, tuple(_details(logged, funnel))
     )
 
 
-def _details(logged: logs.LoggedRequest, funnel: Sequence[Step]) -> Iterator[str]:
+def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Iterator[str]:
     if logged.resources:
         asked = [f"{amount:,} {name}" for name, amount in logged.resources.items()]
         asked += [*logged.required_traits, *(f"not {t}" for t in logged.forbidden_traits)]

@@ -10,56 +10,58 @@ from instances.model.pages import page_size_name
 from instances.nova import commands
 from instances.nova.releases import Release
 from planner.commands.audit.lacking import lacking_hardware
+from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, main_cause, nearest_first
 from planner.commands.explain.choice import choice_of
-from planner.commands.explain.fixes import Trials, cannot_help, more_hosts, working_fixes
-from planner.commands.explain.ideas import Ideas
+from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, working_fixes
 from planner.commands.explain.next_steps import commands_for
-from planner.commands.explain.report import Explanation, Step
-from planner.commands.explain.scene import Outcomes, Scene, landed, play
+from planner.commands.explain.question import Outcomes, Replay, landed, play
+from planner.commands.explain.report import Explanation, FunnelStage
 from planner.report.words import counted
 from solvers import Budget, NovaPolicy, Policy, Scheduler, check
 from solvers.greedy.decision import Decision
 
 
-def explain_scene(scene: Scene, policy: Policy, release: Release, budget: Budget) -> Explanation:
+def explain_replay(replay: Replay, policy: Policy, release: Release, budget: Budget) -> Explanation:
     seed = budget.seed
     if not isinstance(policy, NovaPolicy):
-        other = policy.start(scene.cloud, seed)
-        outcomes = play(other, (*scene.before, *scene.events))
-        asked = {request: outcomes[request] for arrives, request in scene.events if arrives}
+        other = policy.start(replay.cloud, seed)
+        outcomes = play(other, (*replay.before, *replay.events))
+        asked = {request: outcomes[request] for arrives, request in replay.events if arrives}
         note = f"{policy.name} is not a Nova policy, so there is no funnel, weighing or fix to show"
-        return _outline(scene, asked, other, policy, release, note)
+        return _outline(replay, asked, other, policy, release, note)
 
     policy = replace(policy, config=release.configure(policy.config))
-    start = policy.start(scene.cloud, seed)
-    play(start, scene.before)
-    whole = start.fork(scene.cloud)
-    outcomes = play(whole, scene.events)
-    report, subject = _outline(scene, outcomes, whole, policy, release), _subject(outcomes)
-    then = start.fork(scene.cloud)
-    play(then, scene.events[: scene.events.index((True, subject))])
+    start = policy.start(replay.cloud, seed)
+    play(start, replay.before)
+    whole = start.fork(replay.cloud)
+    outcomes = play(whole, replay.events)
+    report, subject = _outline(replay, outcomes, whole, policy, release), _subject(outcomes)
+    then = start.fork(replay.cloud)
+    play(then, replay.events[: replay.events.index((True, subject))])
     decision = then.decide(subject)
-    funnel = _funnel(decision, len(scene.cloud.hosts))
+    funnel = _funnel(decision, len(replay.cloud.hosts))
     report = replace(report, funnel=funnel, attempts=decision.attempts)
     if isinstance(decision.outcome, Rejection):
-        return _refusal(report, decision, Trials(scene, start, outcomes, subject, budget), policy)
-    host = scene.cloud.hosts[scene.cloud.host_index[decision.outcome.host]]
+        return _refusal(
+            report, decision, FixSearch(replay, start, outcomes, subject, budget), policy
+        )
+    host = replay.cloud.hosts[replay.cloud.host_index[decision.outcome.host]]
     choice = choice_of(decision, host.name)
     return replace(report, choice=choice, commands=(commands.show_inventory(host),))
 
 
 def _refusal(
-    report: Explanation, decision: Decision, trials: Trials, policy: NovaPolicy
+    report: Explanation, decision: Decision, search: FixSearch, policy: NovaPolicy
 ) -> Explanation:
-    cloud, request = trials.scene.cloud, trials.subject
+    cloud, request = search.replay.cloud, search.subject
     groups = nearest_first({host.name: decision.blockers(host.name) for host in cloud.hosts})
     if not groups:
         return report
     causes, nearest = causes_of(groups), cloud.hosts[cloud.host_index[groups[0].hosts[0]]]
-    ideas = Ideas(cloud, request, groups, causes, len(trials.wanted) - trials.placed)
-    fixes = working_fixes(trials, ideas.ladders())
-    fixes += filter(None, [more_hosts(trials, policy, groups)])
+    candidates = CandidateFixes(cloud, request, groups, causes, len(search.wanted) - search.placed)
+    fixes = working_fixes(search, candidates.alternatives())
+    fixes += filter(None, [more_hosts(search, policy, groups)])
     fixes.sort(key=lambda fix: -fix.placed)
     steps = commands_for(request, nearest, groups[0].blockers)
     early = report.stage == "prefilter" or not causes
@@ -72,8 +74,8 @@ def _refusal(
         closest=None if early else groups[0],
         causes=causes,
         fixes=tuple(fixes),
-        fixes_cut_short=bool(trials.untried),
-        cannot_help=() if lacking else tuple(cannot_help(trials, policy, nearest)),
+        fixes_cut_short=bool(search.untried),
+        cannot_help=() if lacking else tuple(cannot_help(search, policy, nearest)),
         commands=commands.in_safe_order([*steps, *(c for fix in fixes for c in fix.commands)]),
     )
 
@@ -83,13 +85,13 @@ def _subject(outcomes: Outcomes) -> Request:
     return next(refused, next(iter(outcomes)))
 
 
-def _funnel(decision: Decision, hosts: int) -> tuple[Step, ...]:
+def _funnel(decision: Decision, hosts: int) -> tuple[FunnelStage, ...]:
     counts = [hosts, *map(len, decision.funnel.values())]
-    return tuple(map(Step, decision.funnel, counts, counts[1:]))
+    return tuple(map(FunnelStage, decision.funnel, counts, counts[1:]))
 
 
 def _outline(
-    scene: Scene,
+    replay: Replay,
     outcomes: Outcomes,
     scheduler: Scheduler,
     policy: Policy,
@@ -97,7 +99,7 @@ def _outline(
     *notes: str,
 ) -> Explanation:
     """What can be said of any policy."""
-    cloud, subject, placements = scene.cloud, _subject(outcomes), tuple(landed(outcomes))
+    cloud, subject, placements = replay.cloud, _subject(outcomes), tuple(landed(outcomes))
     rejected = tuple(o for o in outcomes.values() if isinstance(o, Rejection))
     own = dict.fromkeys(what for request in outcomes for what in request.demand.not_modelled)
     left_out = tuple(dict.fromkeys((*own, *scheduler.not_modelled())))
@@ -112,7 +114,7 @@ def _outline(
         *cloud.warnings,
     )
     return Explanation(
-        _verdict(outcomes, subject, left_out, bool(broken)),
+        _summary(outcomes, subject, left_out, bool(broken)),
         not rejected,
         release.replay_note if isinstance(policy, NovaPolicy) else "",
         policy.name,
@@ -138,7 +140,7 @@ def _broken_rules(cloud: Cloud, placements: Sequence[Placement]) -> list[str]:
     return [f"{v.request} breaks the rule {v.rule}: {v.reason}" for v in violations]
 
 
-def _verdict(outcomes: Outcomes, subject: Request, left_out: Sequence[str], broken: bool) -> str:
+def _summary(outcomes: Outcomes, subject: Request, left_out: Sequence[str], broken: bool) -> str:
     outcome, asked, placed = outcomes[subject], len(outcomes), len(list(landed(outcomes)))
     if isinstance(outcome, Rejection):
         if asked == 1:

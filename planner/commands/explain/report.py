@@ -12,7 +12,7 @@ from solvers.greedy.decision import Attempt, Blocker, Weighing
 
 
 @dataclass(frozen=True)
-class Step:
+class FunnelStage:
     stage: str
     before: int
     left: int
@@ -50,7 +50,7 @@ class Fix:
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedHost:
     host: str
     rank: int
     weight: float
@@ -60,11 +60,11 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Choice:
+class HostChoice:
     summary: str
     decided_by: str | None
     """None where no weigher did: one host was left, or the best are tied."""
-    hosts: tuple[Ranked, ...]
+    hosts: tuple[RankedHost, ...]
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class BatchConflict:
 
 
 @dataclass(frozen=True)
-class LoggedRequest:
+class LogEntry:
     request_id: str | None
     stage: str | None
     summary: str
-    funnel: tuple[Step, ...] = ()
+    funnel: tuple[FunnelStage, ...] = ()
     details: tuple[str, ...] = ()
     disagreements: tuple[str, ...] = ()
     compared: bool = False
@@ -103,7 +103,7 @@ class Explanation:
     needs: str = ""
     stage: str | None = None
     reason: str | None = None
-    funnel: tuple[Step, ...] = ()
+    funnel: tuple[FunnelStage, ...] = ()
     main_cause: str | None = None
     closest: LikeHosts | None = None
     causes: tuple[Cause, ...] = ()
@@ -112,11 +112,11 @@ class Explanation:
     fixes_cut_short: bool = False
     """Time ran out, so there may be other fixes, or smaller ones."""
     cannot_help: tuple[str, ...] = ()
-    choice: Choice | None = None
+    choice: HostChoice | None = None
     conflict: BatchConflict | None = None
     placements: tuple[Placement, ...] = ()
     rejected: tuple[Rejection, ...] = ()
-    log: tuple[LoggedRequest, ...] = ()
+    log: tuple[LogEntry, ...] = ()
     commands: tuple[Command, ...] = ()
     warnings: tuple[str, ...] = ()
     not_modelled: tuple[str, ...] = ()

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from instances.model.names import some_of
 from planner.commands.explain.report import (
     Cause,
-    Choice,
     Explanation,
+    FunnelStage,
+    HostChoice,
     LikeHosts,
-    LoggedRequest,
-    Step,
+    LogEntry,
 )
 from planner.report.blocks import Bar, Block, Bullets, Code, Facts, Page, Section, Table, Text, Tone
 from planner.report.words import counted
@@ -77,9 +77,10 @@ def _fixes(report: Explanation) -> Iterator[Block]:
         yield Text("None of the small changes that were tried helps.")
 
 
-def _funnel(steps: Sequence[Step], opening: bool = True) -> Table:
+def _funnel(steps: Sequence[FunnelStage], opening: bool = True) -> Table:
     """A log does not say how many hosts there were before Placement, so it has no `opening` row."""
     total = steps[0].before if steps else 0
+    first = [FunnelStage("all hosts", total, total)] if opening and steps else []
     rows = [
         (
             Text(step.stage, "" if step.left else "bad"),
@@ -87,7 +88,7 @@ def _funnel(steps: Sequence[Step], opening: bool = True) -> Table:
             step.before - step.left or "",
             Bar(0, step.left / max(total, 1)),
         )
-        for step in [Step("all hosts", total, total)] * (opening and bool(steps)) + list(steps)
+        for step in [*first, *steps]
     ]
     return Table(["Stage"], ["Left", "Removed"], rows, ["Share left"])
 
@@ -102,7 +103,7 @@ def _cause(cause: Cause) -> str:
     return ". ".join(sentences) + "."
 
 
-def _weights(choice: Choice | None) -> Iterator[Block]:
+def _weights(choice: HostChoice | None) -> Iterator[Block]:
     if choice is None or len(choice.hosts) < 2:
         return
     hosts = choice.hosts[:3] + choice.hosts[3:][-1:]
@@ -141,7 +142,7 @@ def _batch(report: Explanation) -> Iterator[tuple[str, str]]:
             yield "", f"and {len(rest):,} more; --json lists them all"
 
 
-def _logged(entry: LoggedRequest, headed: bool) -> Section:
+def _logged(entry: LogEntry, headed: bool) -> Section:
     agrees = entry.compared and not entry.disagreements
     blocks = (
         Text(entry.summary) if headed else None,

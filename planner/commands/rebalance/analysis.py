@@ -17,7 +17,14 @@ from planner.sources import InstanceSource, load
 from solvers import Budget
 from solvers.greedy.proxmox.best_moves import best_moves
 from solvers.greedy.proxmox.cluster import Move
-from solvers.greedy.proxmox.rebalancer import Candidate, Method, Run, Settings, follow, ranked
+from solvers.greedy.proxmox.rebalancer import (
+    Method,
+    RankedMove,
+    Rebalancing,
+    Settings,
+    follow,
+    ranked,
+)
 
 MOST_MOVES = 100
 MOST_LISTED = 10_000
@@ -84,7 +91,7 @@ class _Grader:
     def __init__(self, scene: Scene, settings: Settings) -> None:
         self._scene, self._cluster, self._settings = scene, scene.cluster, settings
 
-    def method(self, method: Method, run: Run, top: int) -> MethodReport:
+    def method(self, method: Method, run: Rebalancing, top: int) -> MethodReport:
         cluster = self._cluster
         candidates = tuple(map(self._tried, ranked(cluster, method, self._settings, top)))
         made = tuple(self._made(candidate) for candidate, _ in run.steps)
@@ -116,11 +123,11 @@ class _Grader:
             cluster.imbalance(self._settings.load_weights),
         )
 
-    def _made(self, candidate: Candidate) -> Migration:
+    def _made(self, candidate: RankedMove) -> Migration:
         move, predicted, score = candidate
         return replace(self._played(move), predicted=predicted, score=score)
 
-    def _tried(self, candidate: Candidate) -> Migration:
+    def _tried(self, candidate: RankedMove) -> Migration:
         migration = self._made(candidate)
         self._cluster.undo([candidate.move])
         return migration

@@ -1,7 +1,7 @@
 """Nova's scheduler, decision for decision."""
 
 from solvers.greedy.decision import Attempt, Blocker, Decision, Weighing
-from solvers.greedy.nova.fleet import HostView
+from solvers.greedy.nova.host_manager import HostView
 from solvers.greedy.nova.policy import NovaPolicy
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.nova.weighers import Weigher

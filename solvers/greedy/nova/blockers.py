@@ -11,7 +11,7 @@ from solvers.greedy.nova import numa
 from solvers.greedy.nova.fitting import NUMA_FILTER, PLACEMENT
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
-from solvers.greedy.nova.query import Part, Query, steps, unit_fault
+from solvers.greedy.nova.query import Query, QueryPart, steps, unit_fault
 from solvers.greedy.nova.state import HostState
 
 
@@ -33,7 +33,7 @@ def placement_blockers(query: Query, state: HostState, shared: Sequence[int]) ->
         yield Blocker(PLACEMENT, "required_trait", f"lacks the trait {trait}", trait)
 
 
-def _part_blockers(part: Part, state: HostState, free: Sequence[int]) -> Iterator[Blocker]:
+def _part_blockers(part: QueryPart, state: HostState, free: Sequence[int]) -> Iterator[Blocker]:
     layout = state.layout
     able = [p for p in layout.providers if all(r in p.inventories for r, _ in part.resources)]
     if not able:
@@ -57,7 +57,7 @@ def _part_blockers(part: Part, state: HostState, free: Sequence[int]) -> Iterato
                 )
 
 
-def _trait_blockers(part: Part, provider: Provider, who: str) -> Iterator[Blocker]:
+def _trait_blockers(part: QueryPart, provider: Provider, who: str) -> Iterator[Blocker]:
     for kind, traits, verb in (
         ("required_trait", part.required - provider.traits, "lacks the"),
         ("forbidden_trait", part.forbidden & provider.traits, "has the forbidden"),

@@ -6,12 +6,12 @@ from instances.model.cloud import Request
 from instances.model.demand import Demand
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import blockers
+from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, Fitter
-from solvers.greedy.nova.fleet import Fleet
-from solvers.greedy.nova.funnel import Funnel
-from solvers.greedy.nova.gates import GROUP_FILTERS
+from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.placement import Candidate
 from solvers.greedy.nova.state import HostState
+from solvers.greedy.nova.static_filters import GROUP_FILTERS
 
 CLAIM = "claim"
 
@@ -24,19 +24,22 @@ _TOGETHER = {
 
 
 def host_blockers(
-    request: Request, index: int, fleet: Fleet, funnel: Funnel, fitter: Fitter
+    request: Request, index: int, manager: HostManager, filters: FilterChain, fitter: Fitter
 ) -> tuple[Blocker, ...]:
-    state = fleet.states[index]
+    state = manager.states[index]
     found = [
-        *(Blocker(*refusal) for refusal in funnel.gates.refusals(request, fleet.hosts[index])),
-        *fit_blockers(
-            request.demand, state, fleet.shared_room(state.layout, request.demand), fitter
+        *(
+            Blocker(*refusal)
+            for refusal in filters.static_filters.refusals(request, manager.hosts[index])
         ),
-        *_count_blockers(request, index, fleet, funnel),
+        *fit_blockers(
+            request.demand, state, manager.shared_room(state.layout, request.demand), fitter
+        ),
+        *_count_blockers(request, index, manager, filters),
     ]
-    if not fleet.present[index]:
+    if not manager.present[index]:
         found.append(Blocker(PLACEMENT, "disabled", "the host is gone"))
-    order = (*funnel.stages, CLAIM)
+    order = (*filters.stages, CLAIM)
     return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
 
 
@@ -44,9 +47,9 @@ def fit_blockers(
     demand: Demand, state: HostState, shared: tuple[int, ...], fitter: Fitter
 ) -> Iterator[Blocker]:
     stages = fitter.options.stages
-    verdict = fitter.verdict(demand, state, shared)
-    if verdict.candidate:
-        claim = fitter.claim(demand, state, verdict.candidate)
+    host_fit = fitter.host_fit(demand, state, shared)
+    if host_fit.candidate:
+        claim = fitter.claim(demand, state, host_fit.candidate)
         if not claim.holding:
             yield Blocker(CLAIM, "combination", claim.failure)
             yield from blockers.cell_blockers(demand, state, CLAIM)
@@ -58,22 +61,22 @@ def fit_blockers(
         NUMA_FILTER: blockers.cell_blockers(demand, state, NUMA_FILTER),
         PCI_FILTER: blockers.device_blockers(demand, state, PCI_FILTER),
     }
-    for number, stage in enumerate(stages[verdict.passed :]):
+    for number, stage in enumerate(stages[host_fit.passed :]):
         if number == 0 or not any(fitter.passing(stage, demand, state, [_UNALLOCATED])):
             yield from list(details[stage]) or [Blocker(stage, "combination", _TOGETHER[stage])]
 
 
 def _count_blockers(
-    request: Request, index: int, fleet: Fleet, funnel: Funnel
+    request: Request, index: int, manager: HostManager, filters: FilterChain
 ) -> Iterator[Blocker]:
-    guests, group = int(fleet.guests[index]), request.group
-    for stage, limits in funnel.guest_limits.items():
+    guests, group = int(manager.guests[index]), request.group
+    for stage, limits in filters.guest_limits.items():
         if guests >= (limit := int(limits[index])):
             reason = f"has {guests} guests, and max_instances_per_host is {limit}"
             yield Blocker(stage, "guests", reason, "", guests + 1, limit)
-    if group is None or GROUP_FILTERS.get(group.policy) not in funnel.stages:
+    if group is None or GROUP_FILTERS.get(group.policy) not in filters.stages:
         return
-    stage, members = GROUP_FILTERS[group.policy], fleet.members[group.name]
+    stage, members = GROUP_FILTERS[group.policy], manager.members[group.name]
     if group.policy == "affinity" and members and not members[index]:
         yield Blocker(stage, "affinity", f"has no member of {group.name}", group.name)
     if group.policy == "anti-affinity" and members[index] >= group.max_per_host:

@@ -10,9 +10,9 @@ from instances.model.demand import Demand
 from instances.model.devices import DeviceRequest
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices
-from solvers.greedy.nova.placement import Budget, Candidate, DeviceMap
+from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
-from solvers.greedy.nova.state import Holding, HostState, Layout, Seat
+from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
 
 PLACEMENT, NUMA_FILTER, PCI_FILTER = "placement", "NUMATopologyFilter", "PciPassthroughFilter"
 
@@ -32,7 +32,7 @@ class FitOptions:
     """Whether Placement is asked for these devices."""
 
 
-class Verdict(NamedTuple):
+class HostFit(NamedTuple):
     passed: int
     """How many of the stages the host passes."""
     listed: int
@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
     candidate: Candidate | None
 
 
-NO_CANDIDATE = Verdict(0, 0, None)
+NO_CANDIDATE = HostFit(0, 0, None)
 
 
 class Claim(NamedTuple):
@@ -67,27 +67,29 @@ class Fitter:
         """`shared` is what is free in the host's shared slots; query 1 is the fallback."""
         for query in self.queries(demand)[which : which + 1]:
             layout, order = state.layout, self.options.provider_order
-            budget = Budget(query, self.steps(query, layout), layout, state.free + shared, order)
-            yield from budget.candidates()
+            search = CandidateSearch(
+                query, self.steps(query, layout), layout, state.free + shared, order
+            )
+            yield from search.candidates()
 
     def passing(
         self, stage: str, demand: Demand, state: HostState, candidates: Iterable[Candidate]
     ) -> Iterator[Candidate]:
         if stage == NUMA_FILTER and demand.topology:
-            return self._seated(demand, state, candidates)
+            return self._with_fitting_cells(demand, state, candidates)
         if stage == PCI_FILTER and demand.devices:
             return (c for c in candidates if take_devices(demand, state, c.devices) is not None)
         return iter(candidates)
 
-    def verdict(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Verdict:
+    def host_fit(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
         """Most guests leave nothing to search for, and are checked directly."""
         forced = self._forced(demand, state.layout)
         if forced is None:
             return self._searched(demand, state, shared)
         free, stages = state.free + shared, self.options.stages
-        for verdict in forced:
-            assert verdict.candidate
-            for slot, amount in verdict.candidate.slots:
+        for host_fit in forced:
+            assert host_fit.candidate
+            for slot, amount in host_fit.candidate.slots:
                 if free[slot] < amount:
                     break
             else:
@@ -97,11 +99,11 @@ class Fitter:
                     and NUMA_FILTER in stages
                     and not numa.has_enough_cells(topology, state)
                 ):
-                    return Verdict(stages.index(NUMA_FILTER), verdict.listed, None)
-                return verdict
+                    return HostFit(stages.index(NUMA_FILTER), host_fit.listed, None)
+                return host_fit
         return NO_CANDIDATE
 
-    def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[Verdict, ...] | None:
+    def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[HostFit, ...] | None:
         """The verdict by each query if there is room; None if the guest leaves a choice."""
         if demand.devices or (demand.topology and not numa.is_order_free(demand.topology)):
             return None
@@ -110,11 +112,11 @@ class Fitter:
             plan = self.steps(query, layout)
             if any(len(step.offers) > 1 for step in plan):
                 return None
-            for candidate in Budget(query, plan, layout, capacity, 0).candidates():
-                found.append(Verdict(len(self.options.stages), int(number == 0), candidate))
+            for candidate in CandidateSearch(query, plan, layout, capacity, 0).candidates():
+                found.append(HostFit(len(self.options.stages), int(number == 0), candidate))
         return tuple(found)
 
-    def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Verdict:
+    def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
         answer = self.candidates(demand, state, shared)
         counted = list(islice(answer, _COUNTED_CANDIDATES))
         listed = min(sum(candidate.listed for candidate in counted), 2**31)
@@ -125,11 +127,11 @@ class Fitter:
         for passed, stage in enumerate(self.options.stages):
             left = self.passing(stage, demand, state, left)
             if (first := next(left, None)) is None:
-                return Verdict(passed, listed, None)
+                return HostFit(passed, listed, None)
             left = chain((first,), left)
-        return Verdict(len(self.options.stages), listed, first)
+        return HostFit(len(self.options.stages), listed, first)
 
-    def _seated(
+    def _with_fitting_cells(
         self, demand: Demand, state: HostState, candidates: Iterable[Candidate]
     ) -> Iterator[Candidate]:
         marks = numa.fresh_marks(demand.topology)
@@ -148,7 +150,7 @@ class Fitter:
 
     def _fit(
         self, demand: Demand, state: HostState, chosen: DeviceMap, marks: numa.Marks, limited: bool
-    ) -> numa.Fit:
+    ) -> numa.CellFit:
         def has_devices(cells: Sequence[int]) -> bool:
             return take_devices(demand, state, chosen, cells) is not None
 
@@ -161,7 +163,7 @@ class Fitter:
     def _claim(self, demand: Demand, state: HostState, candidate: Candidate) -> Claim:
         """The host fits the guest again. It has limits for its cells only from the NUMA filter."""
         layout = state.layout
-        seats: tuple[Seat, ...] = ()
+        usages: tuple[CellUsage, ...] = ()
         if demand.topology and layout.cells:
             limited = NUMA_FILTER in self.options.stages
             fresh = numa.fresh_marks(demand.topology)  # each host works on a copy of the guest
@@ -172,9 +174,9 @@ class Fitter:
             for index, mark in zip(cells, marks, strict=True):
                 if mark.threads and mark.pinned_on is not layout.cells[index]:
                     return Claim(None, "Nova pins the guest to CPUs of another NUMA cell")
-            seats = numa.seats(demand.topology, cells, marks)
-        homes = [layout.cells[seat.cell].id for seat in seats]
+            usages = numa.cell_usages(demand.topology, cells, marks)
+        homes = [layout.cells[usage.cell].id for usage in usages]
         devices = take_devices(demand, state, candidate.devices, homes)
         if devices is None or take_devices(demand, state, candidate.devices) is None:
             return Claim(None, "too few matching PCI devices are free")
-        return Claim(Holding(candidate.slots, seats, devices))
+        return Claim(Holding(candidate.slots, usages, devices))

@@ -6,7 +6,7 @@ from instances.formats.result import Placement
 from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Request, Server
 from solvers.greedy.nova.pinning import pin, pin_anyhow
-from solvers.greedy.nova.state import Amounts, Holding, HostState, Layout, Seat
+from solvers.greedy.nova.state import Amounts, CellUsage, Holding, HostState, Layout
 
 
 def placement_of(request: Request, host: str, layout: Layout, holding: Holding) -> Placement:
@@ -20,17 +20,17 @@ def placement_of(request: Request, host: str, layout: Layout, holding: Holding) 
     return Placement(
         request.name,
         host,
-        tuple(layout.cells[seat.cell].id for seat in holding.seats),
+        tuple(layout.cells[usage.cell].id for usage in holding.cells),
         {layout.pools[pool].name: count for pool, count in holding.devices},
         providers,
-        tuple(seat.page_kb for seat in holding.seats) if open_size else (),
+        tuple(usage.page_kb for usage in holding.cells) if open_size else (),
     )
 
 
 def holding_of(server: Server, state: HostState) -> Holding:
     layout, placed = state.layout, server.placement
     slots = _slots(layout, server.resources, placed)
-    return Holding(slots, tuple(_seats(server, state)), _devices(layout, placed.pci))
+    return Holding(slots, tuple(_cell_usages(server, state)), _devices(layout, placed.pci))
 
 
 def allocation_holding(allocation: AllocationSpec, layout: Layout) -> Holding:
@@ -58,7 +58,7 @@ def _devices(layout: Layout, held: Mapping[str, int]) -> Amounts:
     return tuple((n, held[pool.name]) for n, pool in enumerate(layout.pools) if pool.name in held)
 
 
-def _seats(server: Server, state: HostState) -> Iterator[Seat]:
+def _cell_usages(server: Server, state: HostState) -> Iterator[CellUsage]:
     """A snapshot does not say which threads a server has, so it is pinned as Nova would now."""
     topology, placed, cells = server.demand.topology, server.placement, state.layout.cells
     if not topology or not placed.cells:
@@ -71,4 +71,6 @@ def _seats(server: Server, state: HostState) -> Iterator[Seat]:
         threads = pin(cells[index], cores, count, topology.thread_policy, emulator)
         if threads is None:
             threads = pin_anyhow(cores, count + emulator)
-        yield Seat(index, guest.shared_cpus, guest.memory_mb, placed.page_sizes_kb[number], threads)
+        yield CellUsage(
+            index, guest.shared_cpus, guest.memory_mb, placed.page_sizes_kb[number], threads
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.gates import GROUP_NEEDS
+from solvers.greedy.nova.static_filters import GROUP_NEEDS
 
 
 def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[str]:

@@ -13,7 +13,7 @@ from instances.model.hardware import Cell
 from instances.model.pages import SMALL_PAGE_KB
 from instances.model.topology import GuestCell, PageSize, Topology
 from solvers.greedy.nova.pinning import pin
-from solvers.greedy.nova.state import Amounts, CellState, HostState, Layout, Seat
+from solvers.greedy.nova.state import Amounts, CellState, CellUsage, HostState, Layout
 
 _MOST_PERMUTATIONS = 2_000
 
@@ -30,7 +30,7 @@ class Mark(NamedTuple):
 Marks = tuple[Mark, ...]
 
 
-class Fit(NamedTuple):
+class CellFit(NamedTuple):
     cells: tuple[int, ...] | None
     """The index of each guest cell's host cell."""
     marks: Marks
@@ -73,7 +73,7 @@ def fit(
     start: Marks,
     limited: bool,
     has_devices: Callable[[Sequence[int]], bool] | None,
-) -> Fit:
+) -> CellFit:
     """The first permutation that fits. Allocation ratios bind only if `limited`."""
     layout, marks, tried_devices = state.layout, list(start), False
     # Keyed by the id in the mark, which changes: so Nova can miss a fit, or see a false one.
@@ -96,8 +96,8 @@ def fit(
         else:
             tried_devices = has_devices is not None
             if not has_devices or has_devices([layout.cells[index].id for index in chosen]):
-                return Fit(chosen, tuple(marks), tried_devices)
-    return Fit(None, tuple(marks), tried_devices)
+                return CellFit(chosen, tuple(marks), tried_devices)
+    return CellFit(None, tuple(marks), tried_devices)
 
 
 def _first_true_fit(
@@ -107,7 +107,7 @@ def _first_true_fit(
     start: Marks,
     limited: bool,
     has_devices: Callable[[Sequence[int]], bool] | None,
-) -> Fit:
+) -> CellFit:
     """Nova may try millions of orders. This finds the same one, but for the faults of its cache."""
     layout = state.layout
     tries = [
@@ -135,7 +135,7 @@ def _first_true_fit(
         if chosen
         else start
     )
-    return Fit(chosen, marks, has_devices is not None)
+    return CellFit(chosen, marks, has_devices is not None)
 
 
 def is_order_free(topology: Topology) -> bool:
@@ -154,9 +154,9 @@ def has_enough_cells(topology: Topology, state: HostState) -> bool:
     return False
 
 
-def seats(topology: Topology, cells: Sequence[int], marks: Marks) -> tuple[Seat, ...]:
+def cell_usages(topology: Topology, cells: Sequence[int], marks: Marks) -> tuple[CellUsage, ...]:
     return tuple(
-        Seat(index, guest.shared_cpus, guest.memory_mb, page_kb(mark.page_size), mark.threads)
+        CellUsage(index, guest.shared_cpus, guest.memory_mb, page_kb(mark.page_size), mark.threads)
         for guest, index, mark in zip(topology.cells, cells, marks, strict=True)
     )
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from math import factorial, perm
 from typing import NamedTuple
 
-from solvers.greedy.nova.query import Offer, Query, Step
+from solvers.greedy.nova.query import Offer, Query, QueryStep
 from solvers.greedy.nova.state import Amounts, Layout
 
 DeviceMap = tuple[tuple[int, int | None], ...]
@@ -23,11 +23,16 @@ class Candidate(NamedTuple):
     """How many of Placement's candidates this one stands for."""
 
 
-class Budget:
+class CandidateSearch:
     """A depth-first walk over the steps of a query."""
 
     def __init__(
-        self, query: Query, steps: Sequence[Step], layout: Layout, free: Sequence[int], order: int
+        self,
+        query: Query,
+        steps: Sequence[QueryStep],
+        layout: Layout,
+        free: Sequence[int],
+        order: int,
     ) -> None:
         """`order` is 1 to try the fullest provider first, -1 the emptiest, 0 for file order."""
         self._query, self._steps, self._layout = query, steps, layout
@@ -57,7 +62,7 @@ class Budget:
             else:
                 stack.append((self._once if step.part.named else self._choices)(step, step.offers))
 
-    def _once(self, step: Step, offers: Sequence[Offer]) -> Iterator[Sequence[Offer]]:
+    def _once(self, step: QueryStep, offers: Sequence[Offer]) -> Iterator[Sequence[Offer]]:
         """Unlike groups reach one dead end in many orders; walk into it only once."""
         apart = frozenset(self._named_providers()) if self._query.isolate else None
         place, found = (len(self._chosen), apart, *self._taken), self._found
@@ -66,7 +71,7 @@ class Budget:
             if found == self._found:
                 self._dead_ends.add(place)
 
-    def _choices(self, step: Step, offers: Sequence[Offer]) -> Iterator[Sequence[Offer]]:
+    def _choices(self, step: QueryStep, offers: Sequence[Offer]) -> Iterator[Sequence[Offer]]:
         """Hold each offer in turn, yielding those that a like step after it may still take."""
         if self._order:
             offers = sorted(offers, key=self._free_share)
@@ -86,7 +91,7 @@ class Budget:
                     self._taken[slot] -= amount
                 self._chosen.pop()
 
-    def _copies(self, step: Step, offer: Offer) -> int:
+    def _copies(self, step: QueryStep, offer: Offer) -> int:
         """How many more like parts the provider can serve."""
         copies = step.left
         if step.part.named and self._query.isolate and not offer.one_by_one:

@@ -9,53 +9,59 @@ from instances.model.cloud import Request
 from instances.model.demand import Demand
 from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.fleet import Fleet, Floats, Indices, stock
+from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, free_by_class
 from solvers.greedy.nova.state import HostState, Layout
-from solvers.greedy.nova.weighing import Scale, multiplier_by_host
+from solvers.greedy.nova.weighing import BoundWeigher, multiplier_by_host
 
 
 class _Column:
     """A figure for each host, worked out again only for those that changed."""
 
-    def __init__(self, fleet: Fleet, figure: Callable[[HostState], float]) -> None:
-        self._figure, self._values, self._seen = figure, np.zeros(len(fleet.hosts)), fleet.unseen()
+    def __init__(self, manager: HostManager, figure: Callable[[HostState], float]) -> None:
+        self._figure, self._values, self._seen = (
+            figure,
+            np.zeros(len(manager.hosts)),
+            manager.unseen(),
+        )
 
-    def __call__(self, fleet: Fleet, request: Request, hosts: Indices) -> Floats:
-        for index in fleet.changed_since(self._seen):
-            self._values[index] = self._figure(fleet.states[index])
+    def __call__(self, manager: HostManager, request: Request, hosts: Indices) -> Floats:
+        for index in manager.changed_since(self._seen):
+            self._values[index] = self._figure(manager.states[index])
         return self._values[hosts]
 
 
-def proposed_scales(fleet: Fleet, config: NovaConfig) -> Iterator[Scale]:
+def proposed_weighers(manager: HostManager, config: NovaConfig) -> Iterator[BoundWeigher]:
     if config.gpu_pci_weight_multiplier:
         option = "gpu_pci_weight_multiplier"
-        multiplier = multiplier_by_host(fleet.hosts, option, config.gpu_pci_weight_multiplier)
-        classes = {layout: _gpu_classes(layout) for layout in fleet.layouts}
-        density = _Column(fleet, lambda state: _allocated_share(state, classes[state.layout]))
-        yield Scale("GpuDensityWeigher", density, multiplier)
+        multiplier = multiplier_by_host(manager.hosts, option, config.gpu_pci_weight_multiplier)
+        classes = {layout: _gpu_classes(layout) for layout in manager.layouts}
+        density = _Column(manager, lambda state: _allocated_share(state, classes[state.layout]))
+        yield BoundWeigher("GpuDensityWeigher", density, multiplier)
     for resource, weight in config.resource_class_weight_multipliers:
-        yield from _class_scales(fleet, resource, weight)
+        yield from _class_weighers(manager, resource, weight)
 
 
-def _class_scales(fleet: Fleet, resource: str, multiplier: float) -> Iterator[Scale]:
+def _class_weighers(
+    manager: HostManager, resource: str, multiplier: float
+) -> Iterator[BoundWeigher]:
     """Guests that use the class are packed or spread; the others keep off, whatever the sign."""
-    share = _Column(fleet, lambda state: _allocated_share(state, {resource}))
-    spare = _Column(fleet, lambda state: -max(stock(state)[resource], 0))
-    pools = {p for layout in fleet.layouts for p in layout.pools if p.resource_class == resource}
+    share = _Column(manager, lambda state: _allocated_share(state, {resource}))
+    spare = _Column(manager, lambda state: -max(free_by_class(state)[resource], 0))
+    pools = {p for layout in manager.layouts for p in layout.pools if p.resource_class == resource}
 
     @cache
     def uses(demand: Demand) -> bool:
         devices = (request.matches(pool) for request in demand.devices for pool in pools)
         return resource in demand.resources or any(devices)
 
-    yield Scale(
+    yield BoundWeigher(
         f"ResourceClassWeigher[{resource}]",
-        lambda fleet, guest, hosts: share(fleet, guest, hosts) if uses(guest.demand) else None,
+        lambda manager, guest, hosts: share(manager, guest, hosts) if uses(guest.demand) else None,
         float(multiplier),
     )
-    yield Scale(
+    yield BoundWeigher(
         f"ResourceClassWeigher[{resource}, unused]",
-        lambda fleet, guest, hosts: None if uses(guest.demand) else spare(fleet, guest, hosts),
+        lambda manager, guest, hosts: None if uses(guest.demand) else spare(manager, guest, hosts),
         float(abs(multiplier)),
     )
 
@@ -63,12 +69,12 @@ def _class_scales(fleet: Fleet, resource: str, multiplier: float) -> Iterator[Sc
 def _allocated_share(state: HostState, classes: set[str]) -> float:
     if not classes:
         return 0.0
-    whole, free = stock(state.layout.empty), stock(state)
+    whole, free = free_by_class(state.layout.empty), free_by_class(state)
     capacity = sum(whole[name] for name in classes)
     return (capacity - sum(free[name] for name in classes)) / capacity if capacity else 0.0
 
 
 def _gpu_classes(layout: Layout) -> set[str]:
-    named = {name for name in stock(layout.empty) if is_gpu_class(name)}
+    named = {name for name in free_by_class(layout.empty) if is_gpu_class(name)}
     by_vendor = {pool.resource_class for pool in layout.pools if pool.is_gpu}
     return named | by_vendor

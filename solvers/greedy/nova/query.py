@@ -12,7 +12,7 @@ from instances.model.hardware import Inventory, Provider
 from solvers.greedy.nova.state import Amounts, Layout
 
 
-class Part(NamedTuple):
+class QueryPart(NamedTuple):
     """What one provider must supply whole: a named group, a device, or one unnamed class."""
 
     resources: tuple[tuple[str, int], ...]
@@ -25,7 +25,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    parts: tuple[Part, ...]
+    parts: tuple[QueryPart, ...]
     required: frozenset[str]
     """Of the providers of the unnamed parts, between them."""
     isolate: bool
@@ -39,8 +39,8 @@ class Offer(NamedTuple):
     one_by_one: bool
 
 
-class Step(NamedTuple):
-    part: Part
+class QueryStep(NamedTuple):
+    part: QueryPart
     offers: tuple[Offer, ...]
     repeats: bool
     """The step before is for a like part."""
@@ -59,18 +59,18 @@ def queries(
         for _ in range(request.count)
     )
     unnamed, *named = demand.groups
-    rest = (*(Part(g.resources, g.required, g.forbidden, True) for g in named), *devices)
+    rest = (*(QueryPart(g.resources, g.required, g.forbidden, True) for g in named), *devices)
     variants = [unnamed]
     if fallback and _is_translated(demand):
         variants.append(_unpinned(unnamed, demand))
     return tuple(Query((*_classes(g), *rest), g.required, demand.isolate) for g in variants)
 
 
-def steps(query: Query, layout: Layout) -> tuple[Step, ...]:
-    found: list[Step] = []
+def steps(query: Query, layout: Layout) -> tuple[QueryStep, ...]:
+    found: list[QueryStep] = []
     for part, run in groupby(query.parts):
         offers, count = tuple(_offers(part, layout)), len(list(run))
-        found += [Step(part, offers, done > 0, count - done) for done in range(count)]
+        found += [QueryStep(part, offers, done > 0, count - done) for done in range(count)]
     return tuple(found)
 
 
@@ -87,13 +87,13 @@ def unit_fault(inventory: Inventory, amount: int) -> tuple[str, int] | None:
     return None if amount == 1 else ("power_stepping", inventory.step_size)
 
 
-def _offers(part: Part, layout: Layout) -> Iterator[Offer]:
+def _offers(part: QueryPart, layout: Layout) -> Iterator[Offer]:
     for provider in layout.providers:
         if layout.sound_pci and part.device is None and provider in layout.pool_of:
             continue  # the guest would hold the allocation and get no device
-        stock = provider.inventories
+        held = provider.inventories
         if (
-            all(name in stock and not unit_fault(stock[name], n) for name, n in part.resources)
+            all(name in held and not unit_fault(held[name], n) for name, n in part.resources)
             and part.required <= provider.traits
             and not part.forbidden & provider.traits
         ):
@@ -101,14 +101,14 @@ def _offers(part: Part, layout: Layout) -> Iterator[Offer]:
             yield Offer(provider, amounts, layout.is_one_by_one(provider))
 
 
-def _classes(group: RequestGroup) -> Iterator[Part]:
-    return (Part((entry,), frozenset(), group.forbidden, False) for entry in group.resources)
+def _classes(group: RequestGroup) -> Iterator[QueryPart]:
+    return (QueryPart((entry,), frozenset(), group.forbidden, False) for entry in group.resources)
 
 
-def device_part(request: DeviceRequest, index: int) -> Part:
+def device_part(request: DeviceRequest, index: int) -> QueryPart:
     alias = request.aliases[0]
     resource = names.device_class(alias.resource_class, alias.vendor_id, alias.product_id)
-    return Part(((resource, 1),), names.device_traits(alias.traits), frozenset(), True, index)
+    return QueryPart(((resource, 1),), names.device_traits(alias.traits), frozenset(), True, index)
 
 
 def _is_translated(demand: Demand) -> bool:

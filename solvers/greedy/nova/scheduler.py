@@ -14,22 +14,22 @@ from instances.model.cloud import Cloud, Request
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from solvers.greedy.decision import Attempt, Decision
+from solvers.greedy.nova.closest_host import ClosestHost
 from solvers.greedy.nova.diagnosis import CLAIM, host_blockers
+from solvers.greedy.nova.filter_chain import DemandFits, FilterChain
 from solvers.greedy.nova.fitting import Fitter
-from solvers.greedy.nova.fleet import Fleet, Floats, Indices
-from solvers.greedy.nova.funnel import Fits, Funnel
 from solvers.greedy.nova.holdings import allocation_holding, placement_of
+from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
 from solvers.greedy.nova.mismatches import mismatches
-from solvers.greedy.nova.nearness import Nearness
 from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
-from solvers.greedy.nova.proposals import proposed_scales
+from solvers.greedy.nova.proposals import proposed_weighers
 from solvers.greedy.nova.state import Holding, HostState
-from solvers.greedy.nova.weighers import Weigher, stock_scales
+from solvers.greedy.nova.weighers import Weigher, stock_weighers
 from solvers.greedy.nova.weighing import total_weights
 from solvers.greedy.policy import ForkableScheduler
 
 
-class _Course(NamedTuple):
+class _Plan(NamedTuple):
     outcome: Placement | Rejection
     failures: Mapping[int, str]
     landing: tuple[int, Holding] | None = None
@@ -47,55 +47,57 @@ class NovaScheduler(ForkableScheduler):
         self._counts: Counter[str] = Counter()
         self._decided = 0
         self._cut_short: str | None = None
-        self._set_up(cloud, Fleet(cloud, pci_tracking(cloud, config)))
+        self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config)))
 
-    def _set_up(self, cloud: Cloud, fleet: Fleet) -> None:
-        config, self._cloud, self._fleet = self._config, cloud, fleet
-        self._funnel = Funnel(cloud, config, fleet, self._fitter)
-        self._nearness = Nearness(fleet, self._funnel.gates, self._fitter)
-        self._scales = (
-            *stock_scales(fleet, config),
-            *proposed_scales(fleet, config),
-            *(weigher.scale() for weigher in self._extra_weighers),
+    def _set_up(self, cloud: Cloud, manager: HostManager) -> None:
+        config, self._cloud, self._manager = self._config, cloud, manager
+        self._filters = FilterChain(cloud, config, manager, self._fitter)
+        self._closest_host = ClosestHost(manager, self._filters.static_filters, self._fitter)
+        self._weighers = (
+            *stock_weighers(manager, config),
+            *proposed_weighers(manager, config),
+            *(weigher.bound() for weigher in self._extra_weighers),
         )
-        self._weighty = [scale for scale in self._scales if np.any(scale.multiplier)]
+        self._active_weighers = [
+            weigher for weigher in self._weighers if np.any(weigher.multiplier)
+        ]
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
         self._mismatches = tuple(mismatches(cloud, config))
 
     def place(self, request: Request) -> Placement | Rejection:
-        fleet, course = self._fleet, self._course(request)
+        manager, plan = self._manager, self._plan(request)
         self._decided += 1
-        for index in course.failures:
+        for index in plan.failures:
             self._counts["failed_claims"] += 1
             if self._config.consecutive_build_service_disable_threshold:
-                fleet.failed_builds[index] += 1
-        if course.failures and request.group and self._config.track_instance_changes:
-            first = next(iter(course.failures))
-            self._counts["stale_members"] += fleet.leave_stale_member(first, request.group)
-        if course.landing:
-            index, holding = self._held[request] = course.landing
-            fleet.change(index, request, holding, +1)
-            fleet.failed_builds[index] = 0
-        return course.outcome
+                manager.failed_builds[index] += 1
+        if plan.failures and request.group and self._config.track_instance_changes:
+            first = next(iter(plan.failures))
+            self._counts["stale_members"] += manager.leave_stale_member(first, request.group)
+        if plan.landing:
+            index, holding = self._held[request] = plan.landing
+            manager.change(index, request, holding, +1)
+            manager.failed_builds[index] = 0
+        return plan.outcome
 
     def release(self, request: Request) -> None:
         if held := self._held.pop(request, None):  # unless it went with an excluded host
-            self._fleet.change(held[0], request, held[1], -1)
+            self._manager.change(held[0], request, held[1], -1)
 
     def fork(self, cloud: Cloud | None = None) -> Self:
         fork = copy(self)
         fork._held, fork._demands = self._held.copy(), self._demands.copy()
         fork._counts, fork._cut_short = Counter(), None
         if cloud is None:
-            fork._fleet = self._fleet.copy()
-            fork._funnel = self._funnel.on(fork._fleet)
+            fork._manager = self._manager.copy()
+            fork._filters = self._filters.on(fork._manager)
             return fork
-        fleet = self._fleet.moved_to(cloud, pci_tracking(cloud, self._config))
+        manager = self._manager.moved_to(cloud, pci_tracking(cloud, self._config))
         kept = set(map(id, cloud.allocations))
         for allocation in (held for held in self._cloud.allocations if id(held) not in kept):
             index = cloud.host_index[allocation.host]
-            fleet.hold(index, allocation_holding(allocation, fleet.states[index].layout), -1)
-        fork._set_up(cloud, fleet)
+            manager.hold(index, allocation_holding(allocation, manager.states[index].layout), -1)
+        fork._set_up(cloud, manager)
         return fork
 
     def exclude(self, hosts: Collection[str]) -> None:
@@ -103,52 +105,55 @@ class NovaScheduler(ForkableScheduler):
         for request in [request for request, (index, _) in self._held.items() if index in gone]:
             self.release(request)
         for index in gone:
-            self._fleet.exclude(index)
+            self._manager.exclude(index)
 
     def host_state(self, host: int) -> HostState:
-        return self._fleet.states[host]
+        return self._manager.states[host]
 
     def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
         if self._prefilter(request):
             return
-        fleet, fitter, demand = self._fleet, self._fitter, request.demand
-        passing = set(self._funnel.survivors(request, self._fits(request)).tolist())
+        manager, fitter, demand = self._manager, self._fitter, request.demand
+        passing = set(self._filters.survivors(request, self._fits(request)).tolist())
         for host in filter(passing.__contains__, hosts):
-            state, guests = fleet.states[host], fleet.guests[host]
-            shared = fleet.shared_room(state.layout, demand)
+            state, guests = manager.states[host], manager.guests[host]
+            shared = manager.shared_room(state.layout, demand)
             most = min(
-                (limit[host] for limit in self._funnel.guest_limits.values()), default=np.inf
+                (limit[host] for limit in self._filters.guest_limits.values()), default=np.inf
             )
-            while guests < most and (candidate := fitter.verdict(demand, state, shared).candidate):
+            while guests < most and (candidate := fitter.host_fit(demand, state, shared).candidate):
                 holding = fitter.claim(demand, state, candidate).holding
                 if not holding:  # a failed claim uses up attempts, so the order of hosts matters
                     yield None
                     return
-                yield placement_of(request, fleet.hosts[host].name, state.layout, holding)
+                yield placement_of(request, manager.hosts[host].name, state.layout, holding)
                 state, guests = state.after(holding, +1), guests + 1
 
     def explain(self, request: Request) -> Decision:
-        course, funnel, then = self._course(request), self._funnel, self._fleet.copy()
+        plan, filters, then = self._plan(request), self._filters, self._manager.copy()
         left: dict[str, Indices] = {}
         hosts: Indices = np.zeros(0, np.intp)
-        if not funnel.gates.rejection(request):
-            for stage, mask in funnel.narrowing(request, funnel.fits(request.demand)):
+        if not filters.static_filters.rejection(request):
+            for stage, mask in filters.narrowing(request, filters.fits(request.demand)):
                 left[stage] = hosts = mask.nonzero()[0]
-        names, weights = self._names(hosts), total_weights(self._weighty, then, request, hosts)
-        attempts = [Attempt(then.hosts[n].name, reason) for n, reason in course.failures.items()]
-        if isinstance(course.outcome, Placement):
-            attempts.append(Attempt(course.outcome.host, None))
+        names, weights = (
+            self._names(hosts),
+            total_weights(self._active_weighers, then, request, hosts),
+        )
+        attempts = [Attempt(then.hosts[n].name, reason) for n, reason in plan.failures.items()]
+        if isinstance(plan.outcome, Placement):
+            attempts.append(Attempt(plan.outcome.host, None))
         index_of, fitter = self._cloud.host_index, self._fitter
         return Decision(
-            course.outcome,
+            plan.outcome,
             {stage: self._names(indices) for stage, indices in left.items()},
             {
-                scale.name: dict(zip(names, scale.weighings(then, request, hosts), strict=True))
-                for scale in self._scales
+                weigher.name: dict(zip(names, weigher.weighings(then, request, hosts), strict=True))
+                for weigher in self._weighers
             },
             {names[n]: float(weights[n]) for n in np.argsort(-weights, kind="stable")},
             tuple(attempts),
-            lambda host: host_blockers(request, index_of[host], then, funnel, fitter),
+            lambda host: host_blockers(request, index_of[host], then, filters, fitter),
         )
 
     decide = explain
@@ -177,23 +182,25 @@ class NovaScheduler(ForkableScheduler):
     def _prefilter(self, request: Request) -> str | None:
         """Why Placement is never asked. The demand is noted for the caveats."""
         self._demands[request.demand] = None
-        return self._funnel.gates.rejection(request)
+        return self._filters.static_filters.rejection(request)
 
-    def _fits(self, request: Request) -> Fits:
-        fits, limit = self._funnel.fits(request.demand), self._config.max_placement_results
+    def _fits(self, request: Request) -> DemandFits:
+        fits, limit = self._filters.fits(request.demand), self._config.max_placement_results
         # Nova lifts the limit for a member of a server group.
-        if not (self._cut_short or request.group) and self._funnel.listed(request, fits) > limit:
+        if not (self._cut_short or request.group) and self._filters.listed(request, fits) > limit:
             self._cut_short = request.name
         return fits
 
-    def _course(self, request: Request) -> _Course:
+    def _plan(self, request: Request) -> _Plan:
         if reason := self._prefilter(request):
-            return _Course(Rejection(request.name, "prefilter", reason), {})
+            return _Plan(Rejection(request.name, "prefilter", reason), {})
         fits = self._fits(request)
-        hosts = self._funnel.survivors(request, fits)
+        hosts = self._filters.survivors(request, fits)
         if not len(hosts):
-            return _Course(self._no_valid_host(request, fits), {})
-        ranked = self._ranked(hosts, total_weights(self._weighty, self._fleet, request, hosts))
+            return _Plan(self._no_valid_host(request, fits), {})
+        ranked = self._ranked(
+            hosts, total_weights(self._active_weighers, self._manager, request, hosts)
+        )
         return self._claim(request, fits, islice(ranked, self._config.max_attempts))
 
     def _ranked(self, hosts: Indices, weights: Floats) -> Iterator[int]:
@@ -217,33 +224,33 @@ class NovaScheduler(ForkableScheduler):
         yield int(order[chosen])
         yield from np.delete(order, chosen).tolist()
 
-    def _claim(self, request: Request, fits: Fits, ranked: Iterator[int]) -> _Course:
-        fleet, demand = self._fleet, request.demand
+    def _claim(self, request: Request, fits: DemandFits, ranked: Iterator[int]) -> _Plan:
+        manager, demand = self._manager, request.demand
         failures: dict[int, str] = {}
         for index in ranked:
-            state, candidate = fleet.states[index], fits.verdict(fleet, index).candidate
+            state, candidate = manager.states[index], fits.host_fit(manager, index).candidate
             assert candidate
             holding, failure = self._fitter.claim(demand, state, candidate)
             if holding:
-                placement = placement_of(request, fleet.hosts[index].name, state.layout, holding)
-                return _Course(placement, failures, (index, holding))
+                placement = placement_of(request, manager.hosts[index].name, state.layout, holding)
+                return _Plan(placement, failures, (index, holding))
             failures[index] = failure
-        tried = "; ".join(f"on {fleet.hosts[n].name}, {why}" for n, why in failures.items())
-        return _Course(Rejection(request.name, CLAIM, f"every claim failed: {tried}"), failures)
+        tried = "; ".join(f"on {manager.hosts[n].name}, {why}" for n, why in failures.items())
+        return _Plan(Rejection(request.name, CLAIM, f"every claim failed: {tried}"), failures)
 
-    def _no_valid_host(self, request: Request, fits: Fits) -> Rejection:
+    def _no_valid_host(self, request: Request, fits: DemandFits) -> Rejection:
         """The stage, and as an example the host that came closest."""
-        fleet = self._fleet
-        *earlier, (stage, _) = self._funnel.narrowing(request, fits)
-        before = earlier[-1][1] if earlier else fleet.present
+        manager = self._manager
+        *earlier, (stage, _) = self._filters.narrowing(request, fits)
+        before = earlier[-1][1] if earlier else manager.present
         if not before.any():
             return Rejection(request.name, stage, "the cloud has no hosts")
-        index = self._nearness.closest(fleet, request, before)
-        found = host_blockers(request, index, fleet, self._funnel, self._fitter)
+        index = self._closest_host.closest(manager, request, before)
+        found = host_blockers(request, index, manager, self._filters, self._fitter)
         reasons = list(dict.fromkeys(b.reason for b in found if b.stage == stage))
         count = np.count_nonzero(before)
         summary = f"none of {count:,} hosts passes" if count > 1 else "the only host left fails"
-        example = f"{fleet.hosts[index].name}: {'; '.join(reasons[:3])}"
+        example = f"{manager.hosts[index].name}: {'; '.join(reasons[:3])}"
         return Rejection(request.name, stage, f"{summary} ({example})")
 
     def _unmatched_devices(self) -> Iterator[Caveat]:
@@ -259,4 +266,4 @@ class NovaScheduler(ForkableScheduler):
             yield Caveat(text, REPLAY, str(device))
 
     def _names(self, hosts: Indices) -> tuple[str, ...]:
-        return tuple(self._fleet.hosts[index].name for index in hosts.tolist())
+        return tuple(self._manager.hosts[index].name for index in hosts.tolist())

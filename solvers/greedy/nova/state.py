@@ -31,7 +31,7 @@ class CellState(NamedTuple):
     """The free dedicated threads of each core."""
 
 
-class Seat(NamedTuple):
+class CellUsage(NamedTuple):
     """What a guest cell holds of a host cell."""
 
     cell: int
@@ -43,7 +43,7 @@ class Seat(NamedTuple):
 
 class Holding(NamedTuple):
     slots: Amounts
-    seats: tuple[Seat, ...]
+    cells: tuple[CellUsage, ...]
     devices: Amounts
 
 
@@ -103,14 +103,16 @@ class HostState(NamedTuple):
     def after(self, holding: Holding, sign: int) -> "HostState":
         """The state once the holding is taken (+1) or given back (-1)."""
         cells = list(self.cells)
-        for seat in holding.seats:
-            cell, sizes = cells[seat.cell], self.layout.page_sizes
-            pages = [(sizes.index(seat.page_kb), seat.memory_mb)] if seat.page_kb in sizes else []
-            cells[seat.cell] = CellState(
-                cell.shared_used + sign * seat.shared_cpus,
-                cell.memory_free - sign * seat.memory_mb,
+        for usage in holding.cells:
+            cell, sizes = cells[usage.cell], self.layout.page_sizes
+            pages = (
+                [(sizes.index(usage.page_kb), usage.memory_mb)] if usage.page_kb in sizes else []
+            )
+            cells[usage.cell] = CellState(
+                cell.shared_used + sign * usage.shared_cpus,
+                cell.memory_free - sign * usage.memory_mb,
                 _less(cell.pages_free, pages, sign),
-                _less(cell.cores, seat.threads, sign),
+                _less(cell.cores, usage.threads, sign),
             )
         own = [entry for entry in holding.slots if entry[0] < len(self.free)]
         free, devices = _less(self.free, own, sign), _less(self.devices, holding.devices, sign)

@@ -9,8 +9,8 @@ from instances.errors import InputError
 from instances.model.cloud import Request
 from instances.nova.config import NovaConfig
 from instances.nova.images import known_properties
-from solvers.greedy.nova.fleet import Fleet, Floats, HostView, Indices
-from solvers.greedy.nova.weighing import Scale, Values, multiplier_by_host
+from solvers.greedy.nova.host_manager import Floats, HostManager, HostView, Indices
+from solvers.greedy.nova.weighing import BoundWeigher, Values, multiplier_by_host
 
 _MOST_DEVICES = 100  # PCIWeigher stops counting one short of this
 _FROM_ZERO = {"CPUWeigher", "DiskWeigher", "IoOpsWeigher", "RAMWeigher"}
@@ -24,11 +24,11 @@ class Weigher:
     multiplier: float = 1.0
     name: str = ""
 
-    def scale(self) -> Scale:
+    def bound(self) -> BoundWeigher:
         name = self.name or getattr(self.weigh, "__name__", type(self.weigh).__name__)
 
-        def values(fleet: Fleet, request: Request, hosts: Indices) -> Floats:
-            views = (HostView(fleet, index) for index in hosts.tolist())
+        def values(manager: HostManager, request: Request, hosts: Indices) -> Floats:
+            views = (HostView(manager, index) for index in hosts.tolist())
             try:
                 raw = np.array([float(self.weigh(view, request)) for view in views])
             except Exception as error:  # the failure is the weigher's own, and not the planner's
@@ -38,32 +38,32 @@ class Weigher:
                 raise InputError(f"the weigher {name} gave no finite number for {request.name}")
             return raw
 
-        return Scale(name, values, float(self.multiplier))
+        return BoundWeigher(name, values, float(self.multiplier))
 
 
-def stock_scales(fleet: Fleet, config: NovaConfig) -> Iterator[Scale]:
-    inputs = _inputs(fleet, config)
+def stock_weighers(manager: HostManager, config: NovaConfig) -> Iterator[BoundWeigher]:
+    inputs = _inputs(manager, config)
     for name in config.weighers:
         prefix, values = inputs[name]
         option = f"{prefix}_weight_multiplier"
-        multiplier = multiplier_by_host(fleet.hosts, option, getattr(config, option))
+        multiplier = multiplier_by_host(manager.hosts, option, getattr(config, option))
         if name == "BuildFailureWeigher":
             multiplier = -multiplier
-        yield Scale(name, values, multiplier, name in _FROM_ZERO)
+        yield BoundWeigher(name, values, multiplier, name in _FROM_ZERO)
 
 
-def _inputs(fleet: Fleet, config: NovaConfig) -> dict[str, tuple[str, Values]]:
+def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Values]]:
     """By weigher: how its multiplier's name begins, and its values."""
-    versions = np.array([host.hypervisor_version for host in fleet.hosts], np.float64)
+    versions = np.array([host.hypervisor_version for host in manager.hosts], np.float64)
 
-    def failures(fleet: Fleet, _: Request, hosts: Indices) -> Floats | None:
-        return fleet.failed_builds[hosts] if fleet.failed_builds.any() else None
+    def failures(manager: HostManager, _: Request, hosts: Indices) -> Floats | None:
+        return manager.failed_builds[hosts] if manager.failed_builds.any() else None
 
-    def free_vcpus(fleet: Fleet, _: Request, hosts: Indices) -> Floats:
-        return fleet.vcpu_limit[hosts] - fleet.vcpus_used[hosts]
+    def free_vcpus(manager: HostManager, _: Request, hosts: Indices) -> Floats:
+        return manager.vcpu_limit[hosts] - manager.vcpus_used[hosts]
 
-    def few_devices(fleet: Fleet, _: Request, hosts: Indices) -> Floats:
-        return _MOST_DEVICES - np.minimum(fleet.free_devices[hosts], _MOST_DEVICES - 1)
+    def few_devices(manager: HostManager, _: Request, hosts: Indices) -> Floats:
+        return _MOST_DEVICES - np.minimum(manager.free_devices[hosts], _MOST_DEVICES - 1)
 
     return {
         "ServerGroupSoftAffinityWeigher": ("soft_affinity", _members("soft-affinity", 1)),
@@ -74,29 +74,29 @@ def _inputs(fleet: Fleet, config: NovaConfig) -> dict[str, tuple[str, Values]]:
         "BuildFailureWeigher": ("build_failure", failures),
         "CPUWeigher": ("cpu", free_vcpus),
         "CrossCellWeigher": ("cross_cell_move", _nothing),
-        "DiskWeigher": ("disk", lambda fleet, _, hosts: fleet.free_disk_mb[hosts]),
+        "DiskWeigher": ("disk", lambda manager, _, hosts: manager.free_disk_mb[hosts]),
         "HypervisorVersionWeigher": (
             "hypervisor_version",
-            (lambda fleet, _, hosts: versions[hosts]) if versions.any() else _nothing,
+            (lambda manager, _, hosts: versions[hosts]) if versions.any() else _nothing,
         ),
         "ImagePropertiesWeigher": ("image_props", _like_images(config)),
         "IoOpsWeigher": ("io_ops", _nothing),
         "MetricsWeigher": ("metrics", _nothing),
-        "NumInstancesWeigher": ("num_instances", lambda fleet, _, hosts: fleet.guests[hosts]),
+        "NumInstancesWeigher": ("num_instances", lambda manager, _, hosts: manager.guests[hosts]),
         "PCIWeigher": ("pci", few_devices),
-        "RAMWeigher": ("ram", lambda fleet, _, hosts: fleet.free_ram_mb[hosts]),
+        "RAMWeigher": ("ram", lambda manager, _, hosts: manager.free_ram_mb[hosts]),
     }
 
 
-def _nothing(fleet: Fleet, request: Request, hosts: Indices) -> None:
+def _nothing(manager: HostManager, request: Request, hosts: Indices) -> None:
     return None
 
 
 def _members(policy: str, sign: int) -> Values:
-    def values(fleet: Fleet, request: Request, hosts: Indices) -> Floats | None:
+    def values(manager: HostManager, request: Request, hosts: Indices) -> Floats | None:
         if request.group is None or request.group.policy != policy:
             return None
-        return sign * fleet.per_host(fleet.members[request.group.name])[hosts]
+        return sign * manager.per_host(manager.members[request.group.name])[hosts]
 
     return values
 
@@ -104,12 +104,12 @@ def _members(policy: str, sign: int) -> Values:
 def _like_images(config: NovaConfig) -> Values:
     setting = dict(config.image_props_weight_setting)
 
-    def values(fleet: Fleet, request: Request, hosts: Indices) -> Floats | None:
+    def values(manager: HostManager, request: Request, hosts: Indices) -> Floats | None:
         if not config.image_props_weight_multiplier:  # Nova then ignores the aggregates' too
             return None
         total = np.zeros(len(hosts))
         for key, value in known_properties(request.demand.image_properties).items():
-            sharing = fleet.per_host(fleet.image_properties[key, value])
+            sharing = manager.per_host(manager.image_properties[key, value])
             total += (setting.get(key, 0.0) if setting else 1.0) * sharing[hosts]
         return total
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from instances.model.cloud import Host, Request
 from solvers.greedy.decision import Weighing
-from solvers.greedy.nova.fleet import Fleet, Floats, Indices
+from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
 
-Values = Callable[[Fleet, Request, Indices], Floats | None]
+Values = Callable[[HostManager, Request, Indices], Floats | None]
 """A raw value for each of these hosts, or None where all would be 0."""
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class BoundWeigher:
     """A weigher at work on one cloud."""
 
     name: str
@@ -38,9 +38,9 @@ class Scale:
             self.multiplier[hosts] if isinstance(self.multiplier, np.ndarray) else self.multiplier
         )
 
-    def weighings(self, fleet: Fleet, request: Request, hosts: Indices) -> list[Weighing]:
+    def weighings(self, manager: HostManager, request: Request, hosts: Indices) -> list[Weighing]:
         zeros = np.zeros(len(hosts))
-        raw = self.values(fleet, request, hosts) if len(hosts) else None
+        raw = self.values(manager, request, hosts) if len(hosts) else None
         scaled = self.normalised(raw) if raw is not None and len(hosts) > 1 else None
         raw, scaled = (zeros if column is None else column for column in (raw, scaled))
         multipliers = zeros + self.multipliers(hosts)
@@ -49,14 +49,14 @@ class Scale:
 
 
 def total_weights(
-    scales: Iterable[Scale], fleet: Fleet, request: Request, hosts: Indices
+    weighers: Iterable[BoundWeigher], manager: HostManager, request: Request, hosts: Indices
 ) -> Floats:
     total = np.zeros(len(hosts))
     if len(hosts) > 1:  # Nova does not weigh a lone host
-        for scale in scales:
-            raw = scale.values(fleet, request, hosts)
-            if raw is not None and (scaled := scale.normalised(raw)) is not None:
-                scaled *= scale.multipliers(hosts)
+        for weigher in weighers:
+            raw = weigher.values(manager, request, hosts)
+            if raw is not None and (scaled := weigher.normalised(raw)) is not None:
+                scaled *= weigher.multipliers(hosts)
                 total += scaled
     return total
 

@@ -17,7 +17,7 @@ _ROUNDS_TO_PRUNE, _ROUNDS_TO_REPORT = 4, 40
 _MOST_REMEMBERED = 200_000
 
 
-class Reach(NamedTuple):
+class BestMoves(NamedTuple):
     moves: tuple[Move, ...]
     imbalance: float
     bound: float
@@ -26,18 +26,18 @@ class Reach(NamedTuple):
 
 def best_moves(
     cluster: Cluster, weights: Weights, most: int, budget: Budget, starts: Iterable[Sequence[Move]]
-) -> Reach:
+) -> BestMoves:
     """No worse than any start. Every move obeys the rules as they stand when it is made."""
-    tree = _Tree(cluster, weights, budget)
+    search = _MoveSearch(cluster, weights, budget)
     for start in starts:
-        tree.extend_greedily(start[:most], most)
+        search.extend_greedily(start[:most], most)
     loads = cluster.loads(weights)
-    tree.bound = least_imbalance(cluster, loads, tree.unit_loads, most, _ROUNDS_TO_REPORT)
-    proven = tree.explore([], most)
-    return Reach(tree.best, tree.least, tree.least if proven else tree.bound, proven)
+    search.bound = least_imbalance(cluster, loads, search.unit_loads, most, _ROUNDS_TO_REPORT)
+    proven = search.explore([], most)
+    return BestMoves(search.best, search.least, search.least if proven else search.bound, proven)
 
 
-class _Tree:
+class _MoveSearch:
     def __init__(self, cluster: Cluster, weights: Weights, budget: Budget) -> None:
         self._cluster, self._weights, self._budget = cluster, weights, budget
         self.unit_loads = cluster.unit_loads(weights)

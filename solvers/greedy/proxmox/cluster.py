@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.greedy.fitting.vacancies import Mask
+from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.proxmox.nodes import Nodes, Size
 from solvers.greedy.proxmox.scoring import Weights, imbalance, node_loads
 from solvers.model.fits import Floats, Ints

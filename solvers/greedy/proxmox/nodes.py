@@ -16,7 +16,7 @@ from solvers.greedy.proxmox.scoring import (
     cpu_charge,
     imbalance,
     node_loads,
-    spread_after_adding,
+    use_after_adding,
 )
 from solvers.model.fits import Floats, Ints
 
@@ -66,7 +66,7 @@ class Nodes:
         cpu_after = (self.used_cpus + cpu_charge(guest.cpus, self.cpus)) / self._per_cpus
         memory_after = (self.used_mb + guest.memory_mb) / self._per_mb
         return cluster_scores(
-            spread_after_adding(cpu, cpu_after), spread_after_adding(memory, memory_after), weights
+            use_after_adding(cpu, cpu_after), use_after_adding(memory, memory_after), weights
         )
 
     def imbalance(self, weights: Weights = LOAD_WEIGHTS) -> float:

@@ -13,12 +13,12 @@ from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request
 from instances.model.names import some_of
-from solvers.greedy.fitting.scheduler import FittingScheduler
-from solvers.greedy.fitting.vacancies import Mask
+from solvers.greedy.classic.policy import best_of
+from solvers.greedy.classic.scheduler import ClassicScheduler
+from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights
-from solvers.greedy.scoring import best_of
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
@@ -67,7 +67,7 @@ class ProxmoxPolicy(Policy):
         return ProxmoxScheduler(cloud, self)
 
 
-class ProxmoxScheduler(FittingScheduler):
+class ProxmoxScheduler(ClassicScheduler):
     """Nodes are the enabled hosts in string order of their names, which settles ties."""
 
     def __init__(self, cloud: Cloud, policy: ProxmoxPolicy) -> None:
@@ -99,7 +99,7 @@ class ProxmoxScheduler(FittingScheduler):
 
     def _close(self, hosts: list[int]) -> None:
         super()._close(hosts)
-        staying = np.flatnonzero(self.stock.present[self._host_of])
+        staying = np.flatnonzero(self.left.present[self._host_of])
         self.nodes = self.nodes.only(staying)
         self._number_nodes(self._host_of[staying])
 
@@ -107,7 +107,7 @@ class ProxmoxScheduler(FittingScheduler):
         return iter([None]) if self._policy.unchecked else super().fill_hosts(request, hosts)
 
     def place(self, request: Request) -> Placement | Rejection:
-        allowed = self.within_group(request, self._in_zone(request.zone) & self.stock.present)
+        allowed = self.within_group(request, self._in_zone(request.zone) & self.left.present)
         if not allowed.any():
             return super().place(request)
         self._scores = self._score(request)
@@ -118,10 +118,10 @@ class ProxmoxScheduler(FittingScheduler):
         self._overfills += not fits
         self._memory_overfills += bool(guest_size(request.demand).memory_mb > memory_left)
         if fits or self._policy.unchecked:
-            way = self.sieve.vacancies(request).way(self.stock, host) or self._forced_way(
+            way = self.finder.vacancies(request).way(self.left, host) or self._forced_way(
                 request, host
             )
-            return self.seat(request, host, way)
+            return self.hold(request, host, way)
         return super().place(request)
 
     def choose(self, request: Request, fitting: Mask) -> int:
@@ -171,10 +171,10 @@ class ProxmoxScheduler(FittingScheduler):
 
     def _forced_way(self, request: Request, host: int) -> Way:
         """How a guest sits on a node that has no room for it."""
-        fit = self.sieve.vacancies(request).fit(host)
+        fit = self.finder.vacancies(request).fit(host)
         if fit and fit.ways:
             return fit.ways[0]
         usage = {Row(Limit.INVENTORY, 0, name): n for name, n in request.demand.resources.items()}
-        way = self.stock.ledger.way([], usage)
-        self.stock.add_new_rows()
+        way = self.left.ledger.way([], usage)
+        self.left.add_new_rows()
         return way

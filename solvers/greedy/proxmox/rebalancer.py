@@ -10,7 +10,7 @@ from solvers.greedy.proxmox.cluster import Cluster, Move
 from solvers.greedy.proxmox.scoring import (
     LOAD_WEIGHTS,
     TOPSIS_WEIGHTS,
-    Spread,
+    ClusterUse,
     Weights,
     cluster_scores,
     imbalance,
@@ -31,7 +31,7 @@ class Settings:
     topsis_weights: Weights = TOPSIS_WEIGHTS
 
 
-class Candidate(NamedTuple):
+class RankedMove(NamedTuple):
     move: Move
     predicted: float
     """The imbalance that Proxmox expects it to leave."""
@@ -71,16 +71,18 @@ class Moves(NamedTuple):
         found: Floats = deviation / np.maximum(mean + drift, 1e-300) / sqrt(count - 1)
         return found
 
-    def spread(self, used: Floats, shares: Floats) -> Spread:
+    def use(self, used: Floats, shares: Floats) -> ClusterUse:
         source, target = self.ends(used, shares)
         old = used[self.sources] ** 2 + used[self.targets] ** 2
         squares = np.maximum(used @ used - old + source**2 + target**2, 0)
         second, first = np.sort(used)[-2:]
         others = np.where(self.sources == used.argmax(), second, first)
-        return Spread(np.sqrt(squares / len(used)), np.maximum(others, np.maximum(source, target)))
+        return ClusterUse(
+            np.sqrt(squares / len(used)), np.maximum(others, np.maximum(source, target))
+        )
 
 
-def ranked(cluster: Cluster, method: Method, settings: Settings, most: int) -> list[Candidate]:
+def ranked(cluster: Cluster, method: Method, settings: Settings, most: int) -> list[RankedMove]:
     """The best first. Staying put is no alternative, so even the first may make things worse."""
     moves, nodes = Moves.of(cluster), cluster.nodes
     if not len(moves.units):
@@ -89,8 +91,8 @@ def ranked(cluster: Cluster, method: Method, settings: Settings, most: int) -> l
     unit_loads = cluster.unit_loads(settings.load_weights, predicted=True)
     scores = None
     if method == "topsis":
-        cpu = moves.spread(nodes.cpu_fraction, cluster.cpu_share)
-        memory = moves.spread(nodes.memory_fraction, cluster.memory_share)
+        cpu = moves.use(nodes.cpu_fraction, cluster.cpu_share)
+        memory = moves.use(nodes.memory_fraction, cluster.memory_share)
         scores = cluster_scores(cpu, memory, settings.topsis_weights)
     costs = moves.imbalances(loads, unit_loads) if scores is None else -scores
     found = []
@@ -99,31 +101,31 @@ def ranked(cluster: Cluster, method: Method, settings: Settings, most: int) -> l
         after[move.source] -= unit_loads[move.unit, move.source]
         after[move.target] += unit_loads[move.unit, move.target]
         score = None if scores is None else float(scores[row])
-        found.append(Candidate(move, imbalance(after), score))
+        found.append(RankedMove(move, imbalance(after), score))
     return found
 
 
-class Run(NamedTuple):
-    steps: list[tuple[Candidate, float]]
+class Rebalancing(NamedTuple):
+    steps: list[tuple[RankedMove, float]]
     """Each move that is made, and the imbalance that it really leaves."""
     stop: Stop
-    refused: Candidate | None
+    refused: RankedMove | None
     """The top move, if it missed the margin."""
 
 
-def follow(cluster: Cluster, method: Method, settings: Settings, most_moves: int) -> Run:
+def follow(cluster: Cluster, method: Method, settings: Settings, most_moves: int) -> Rebalancing:
     """What the HA manager would do, round after round. The cluster is left as it was."""
-    steps: list[tuple[Candidate, float]] = []
+    steps: list[tuple[RankedMove, float]] = []
     try:
         while (before := cluster.imbalance(settings.load_weights)) > settings.threshold:
             if len(steps) == most_moves:
-                return Run(steps, "moves", None)
+                return Rebalancing(steps, "moves", None)
             if not (top := next(iter(ranked(cluster, method, settings, 1)), None)):
-                return Run(steps, "no_candidates", None)
+                return Rebalancing(steps, "no_candidates", None)
             if round((before - top.predicted) / before - settings.margin, _TIE_DECIMALS) < 0:
-                return Run(steps, "margin", top)
+                return Rebalancing(steps, "margin", top)
             cluster.play([top.move])
             steps.append((top, cluster.imbalance(settings.load_weights)))
-        return Run(steps, "threshold", None)
+        return Rebalancing(steps, "threshold", None)
     finally:
         cluster.undo([candidate.move for candidate, _ in steps])

@@ -25,7 +25,7 @@ TOPSIS_WEIGHTS = Weights(1, 5)
 LOAD_WEIGHTS = Weights(1, 1)
 
 
-class Spread(NamedTuple):
+class ClusterUse(NamedTuple):
     """One resource over the whole cluster, with an entry for each alternative."""
 
     root_mean_square: Floats
@@ -37,11 +37,11 @@ def cpu_charge(guest_cpus: float, node_cpus: Floats) -> Floats | float:
     return guest_cpus or node_cpus
 
 
-def spread_after_adding(before: Floats, after: Floats) -> Spread:
+def use_after_adding(before: Floats, after: Floats) -> ClusterUse:
     """Alternative k raises node k from `before[k]` to `after[k]`, and leaves the others."""
     old_squares = before * before
     squares = after * after - old_squares + old_squares.sum()
-    return Spread(np.sqrt(squares / len(before)), np.maximum(after, before.max()))
+    return ClusterUse(np.sqrt(squares / len(before)), np.maximum(after, before.max()))
 
 
 def topsis(costs: Sequence[Floats], weights: Sequence[float]) -> Floats:
@@ -61,7 +61,9 @@ def topsis(costs: Sequence[Floats], weights: Sequence[float]) -> Floats:
     return to_worst / whole if whole.all() else np.zeros(len(whole))
 
 
-def cluster_scores(cpu: Spread, memory: Spread, weights: Weights = TOPSIS_WEIGHTS) -> Floats:
+def cluster_scores(
+    cpu: ClusterUse, memory: ClusterUse, weights: Weights = TOPSIS_WEIGHTS
+) -> Floats:
     """Scores alternative states of the cluster, be they placements or migrations."""
     # Without the 1, small gaps on an idle cluster would look large once normalised.
     costs = [1 + criterion for criterion in (*cpu, *memory)]

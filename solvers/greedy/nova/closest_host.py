@@ -10,9 +10,9 @@ from instances.model.demand import Demand
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.diagnosis import fit_blockers
 from solvers.greedy.nova.fitting import Fitter
-from solvers.greedy.nova.fleet import Fleet, Floats, Mask
-from solvers.greedy.nova.gates import Gates
+from solvers.greedy.nova.host_manager import Floats, HostManager, Mask
 from solvers.greedy.nova.state import HostState
+from solvers.greedy.nova.static_filters import StaticFilters
 
 Distance = tuple[int, int, int, float]
 
@@ -49,27 +49,29 @@ def distance(blockers: Iterable[Blocker]) -> Distance:
     )
 
 
-class Nearness:
+class ClosestHost:
     """Quick enough for every rejection of a replay: only a shortlist is looked at closely."""
 
-    def __init__(self, fleet: Fleet, gates: Gates, fitter: Fitter) -> None:
-        self._gates, self._fitter = gates, fitter
-        self._layouts = [state.layout for state in fleet.states]
+    def __init__(self, manager: HostManager, static_filters: StaticFilters, fitter: Fitter) -> None:
+        self._static_filters, self._fitter = static_filters, fitter
+        self._layouts = [state.layout for state in manager.states]
         self._when_empty = lru_cache(maxsize=1024)(self._rank_when_empty)
         self._distance = lru_cache(maxsize=2**16)(self._measure)
 
-    def closest(self, fleet: Fleet, request: Request, among: Mask) -> int:
+    def closest(self, manager: HostManager, request: Request, among: Mask) -> int:
         demand = request.demand
-        shut = sum((~mask for _, mask in self._gates.masks(request)), np.zeros(len(among)))
-        tier = np.where(among, self._when_empty(demand) + shut, np.inf)
+        refused = sum(
+            (~mask for _, mask in self._static_filters.masks(request)), np.zeros(len(among))
+        )
+        tier = np.where(among, self._when_empty(demand) + refused, np.inf)
         hosts = (tier == tier.min()).nonzero()[0]
         if len(hosts) > _SHORTLIST:
-            roomiest = np.argpartition(-fleet.free_ram_mb[hosts], _SHORTLIST)[:_SHORTLIST]
+            roomiest = np.argpartition(-manager.free_ram_mb[hosts], _SHORTLIST)[:_SHORTLIST]
             hosts = np.sort(hosts[roomiest])
 
         def away(index: int) -> Distance:
-            state = fleet.states[index]
-            return self._distance(demand, state, fleet.shared_room(state.layout, demand))
+            state = manager.states[index]
+            return self._distance(demand, state, manager.shared_room(state.layout, demand))
 
         return min(map(int, hosts), key=away)
 

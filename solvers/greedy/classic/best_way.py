@@ -23,13 +23,13 @@ def best_way(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) 
     for mode in fit.modes:
         if best and not best.misses:
             break
-        budget = _Search(mode, free, shared_free, best.misses if best else None)
+        search = _WaySearch(mode, free, shared_free, best.misses if best else None)
         try:
-            budget.run()
+            search.run()
         except _TooLong:
             return _solved(fit, free, shared_free, ledger)
-        if budget.best is not None:
-            best = ledger.join(budget.best)
+        if search.best is not None:
+            best = ledger.join(search.best)
     return best
 
 
@@ -37,7 +37,7 @@ class _TooLong(Exception):
     pass
 
 
-class _Search:
+class _WaySearch:
     """Depth-first branch and bound, which settles the usual case far sooner than CP-SAT starts."""
 
     def __init__(self, mode: Mode, free: list[int], shared: list[int], to_beat: int | None) -> None:

@@ -12,7 +12,7 @@ from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row, capacities, standing_usage
 
 
-class Baseline:
+class InitialRows:
     """What the running servers and allocations leave. All forks of a scheduler share it."""
 
     def __init__(self, cloud: Cloud, compiler: Compiler) -> None:
@@ -36,12 +36,12 @@ class Baseline:
             self.shared_free.append(capacity - sum(used[row] for used in self.running.values()))
 
 
-class Stock:
+class FreeRows:
     """What is free now on each host and in each shared provider."""
 
-    def __init__(self, baseline: Baseline) -> None:
-        self.baseline, self.ledger = baseline, baseline.compiler.ledger
-        self.free = baseline.free.copy()
+    def __init__(self, initial: InitialRows) -> None:
+        self.initial, self.ledger = initial, initial.compiler.ledger
+        self.free = initial.free.copy()
         """By host and row. Negative where the host is already over a limit."""
         self.shared_free: list[int] = []
         self.present = np.ones(len(self.free), dtype=bool)
@@ -51,7 +51,7 @@ class Stock:
         self._next_version = count(1)
         self._returned: Counter[Row] = Counter()
 
-    def copy(self) -> "Stock":
+    def copy(self) -> "FreeRows":
         other = copy(self)
         for name in "free", "shared_free", "present", "versions", "_returned":
             setattr(other, name, getattr(self, name).copy())
@@ -59,12 +59,12 @@ class Stock:
 
     def add_new_rows(self) -> None:
         """Catch up with the compiler, which numbers a row when a guest first needs it."""
-        baseline, ledger, known = self.baseline, self.ledger, self.free.shape[1]
+        initial, ledger, known = self.initial, self.ledger, self.free.shape[1]
         if (known, len(self.shared_free)) != (len(ledger.rows), len(ledger.shared_rows)):
-            baseline.add_new_rows()
-            self.free = np.hstack([self.free, baseline.free[:, known:]])
+            initial.add_new_rows()
+            self.free = np.hstack([self.free, initial.free[:, known:]])
             for row, number in list(ledger.shared_rows.items())[len(self.shared_free) :]:
-                self.shared_free.append(baseline.shared_free[number] + self._returned[row])
+                self.shared_free.append(initial.shared_free[number] + self._returned[row])
 
     def exclude(self, hosts: list[int]) -> None:
         self.present[hosts], self.versions[hosts] = False, next(self._next_version)

@@ -9,9 +9,9 @@ from instances.formats.caveats import PACKINGS, Caveat
 from instances.formats.result import Placement
 from instances.model.rules import Rules
 from planner.policies.lookup import find_policy
-from solvers.greedy.classics import first_fit
-from solvers.greedy.fitting import seating
-from solvers.greedy.scoring import ScoringPolicy
+from solvers.greedy.classic import best_way
+from solvers.greedy.classic.heuristics import first_fit
+from solvers.greedy.classic.policy import ScoringPolicy
 from solvers.greedy.simulate import decisions, simulate
 from solvers.model import fits
 from solvers.verify import check
@@ -57,7 +57,7 @@ def test_a_guest_is_rejected_only_if_it_fits_nowhere_and_misses_least(search, mo
         monkeypatch.setattr(fits, "_MOST_WAYS", 0)
         monkeypatch.setattr(fits, "_SAMPLES", 1)
     if search == "cp-sat":
-        monkeypatch.setattr(seating, "_MOST_STEPS", 0)
+        monkeypatch.setattr(best_way, "_MOST_STEPS", 0)
     for seed in range(70):
         assert_exact(tiny_cloud(seed), find_policy(NAMES[seed % len(NAMES)]))
 

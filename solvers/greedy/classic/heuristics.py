@@ -3,8 +3,8 @@
 import numpy as np
 
 from instances.model.cloud import Request
-from solvers.greedy.fitting.hosts import Hosts
-from solvers.greedy.scoring import ScoringPolicy
+from solvers.greedy.classic.hosts import Hosts
+from solvers.greedy.classic.policy import ScoringPolicy
 from solvers.model.fits import Floats
 
 

@@ -10,14 +10,14 @@ from instances.formats.schema import AggregateSpec, NumaPolicy
 from instances.model.cloud import Cloud, Host, Request
 from instances.model.names import HYPERTHREADING, some_of
 from instances.nova.host_filters import aggregate_specs
-from planner.commands.audit.allocations import Fault, stray_faults
+from planner.commands.audit.allocations import AllocationFault, stray_faults
 from planner.commands.explain.changes import Change, on_hosts, ratio_edit, root_edit
 from planner.commands.explain.fixes import OVERCOMMITTED
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
 from solvers.greedy.decision import Blocker
 
-Ladder = list[Change]
+Alternatives = list[Change]
 """Changes of one kind, smallest first."""
 
 _HOSTS_TRIED = 2
@@ -28,7 +28,7 @@ _SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
 
 
 @dataclass(frozen=True)
-class Ideas:
+class CandidateFixes:
     cloud: Cloud
     request: Request
     groups: Sequence[LikeHosts]
@@ -36,9 +36,9 @@ class Ideas:
     missing: int
     """How many such guests found no host."""
 
-    def ladders(self) -> list[Ladder]:
+    def alternatives(self) -> list[Alternatives]:
         """Repairs come first, and then what gives something up."""
-        ladders = (
+        alternatives = (
             *self._leaks(),
             *self._services(),
             *self._aggregate_keys(),
@@ -50,7 +50,7 @@ class Ideas:
             *self._zone(),
             *self._ratios(),
         )
-        return [ladder for ladder in ladders if ladder]
+        return [changes for changes in alternatives if changes]
 
     def _blocked(self, *kinds: str, stage: str = "") -> list[tuple[Host, tuple[Blocker, ...]]]:
         """Each host that has such blockers, with them, nearest first."""
@@ -66,7 +66,7 @@ class Ideas:
         summary = f"Set {key}={value} on the flavor" + f" ({note})" * bool(note)
         return Change(kind, summary, {key: value})
 
-    def _leaks(self) -> Iterator[Ladder]:
+    def _leaks(self) -> Iterator[Alternatives]:
         faults = list(stray_faults(self.cloud)) if self.cloud.allocations else []
         leaky = {fault.finding.host for fault in faults}
         short = self._blocked("capacity", "groups", "devices", "combination") if faults else []
@@ -74,7 +74,7 @@ class Ideas:
         choices = [[host] for host in hosts[:_HOSTS_TRIED]] + [hosts] * (len(hosts) > 1)
         yield [_returning(faults, chosen) for chosen in choices]
 
-    def _services(self) -> Iterator[Ladder]:
+    def _services(self) -> Iterator[Alternatives]:
         nearest = (self.cloud.host_index[name] for group in self.groups for name in group.hosts)
         idle = [host for n in nearest if not (host := self.cloud.hosts[n]).in_service]
         yield [
@@ -91,7 +91,7 @@ class Ideas:
         sizes = sorted({min(size, len(hosts)) for size in (1, self.missing)} - {0})
         return [[host.name for host in hosts[:size]] for size in sizes]
 
-    def _aggregate_keys(self) -> Iterator[Ladder]:
+    def _aggregate_keys(self) -> Iterator[Alternatives]:
         hosts = [host for host, _ in self._blocked("filter", stage=_SPECS_FILTER)]
         if not hosts:
             return
@@ -115,7 +115,7 @@ class Ideas:
             for names in self._growing(hosts)
         ]
 
-    def _traits(self) -> Iterator[Ladder]:
+    def _traits(self) -> Iterator[Alternatives]:
         specs = self.request.demand.flavor.extra_specs
         for cause in self.causes:
             trait = cause.subject
@@ -126,7 +126,7 @@ class Ideas:
                 summary = f"Drop {some_of(keys)} from the flavor"
                 yield [Change("trait", summary, dict.fromkeys(keys))] if keys else []
 
-    def _adding(self, trait: str) -> Ladder:
+    def _adding(self, trait: str) -> Alternatives:
         lacking = self._blocked("required_trait")
         hosts = [host for host, found in lacking if any(b.subject == trait for b in found)]
         edit = root_edit(lambda root: replace(root, traits=root.traits | {trait}))
@@ -139,7 +139,7 @@ class Ideas:
             for names in self._growing(hosts)
         ]
 
-    def _pci_policy(self) -> Iterator[Ladder]:
+    def _pci_policy(self) -> Iterator[Alternatives]:
         demand, policies = self.request.demand, get_args(NumaPolicy)
         if demand.devices and demand.topology:
             strictest = min(policies.index(device.numa_policy) for device in demand.devices)
@@ -150,7 +150,7 @@ class Ideas:
                 for p in policies[strictest + 1 :]
             ]
 
-    def _cells(self) -> Iterator[Ladder]:
+    def _cells(self) -> Iterator[Alternatives]:
         topology = self.request.demand.topology
         if topology and any(c.kind in (*_CELL_KINDS, "device_affinity") for c in self.causes):
             now = len(topology.cells)
@@ -158,7 +158,7 @@ class Ideas:
             counts = sorted(set(range(1, most + 1)) - {now}, key=lambda count: abs(count - now))
             yield [self._set("cells", "hw:numa_nodes", str(count)) for count in counts]
 
-    def _pages_and_threads(self) -> Iterator[Ladder]:
+    def _pages_and_threads(self) -> Iterator[Alternatives]:
         kinds = {cause.kind for cause in self.causes}
         if kinds & {"pages", "page_multiple"}:
             key = "hw:mem_page_size"
@@ -166,7 +166,7 @@ class Ideas:
         if "thread_policy" in kinds or any(c.subject == HYPERTHREADING for c in self.causes):
             yield [self._set("threads", "hw:cpu_thread_policy", "prefer", "cores may be shared")]
 
-    def _group(self) -> Iterator[Ladder]:
+    def _group(self) -> Iterator[Alternatives]:
         group = self.request.group
         if group is None or not (blocked := self._blocked("affinity", "anti-affinity")):
             return
@@ -185,11 +185,11 @@ class Ideas:
         )
         yield [Change("soft_policy", f"Make {group.name} anew as {soft.policy}", group=soft)]
 
-    def _zone(self) -> Iterator[Ladder]:
+    def _zone(self) -> Iterator[Alternatives]:
         if self.request.zone is not None:
             yield [Change("zone", "Boot it without an availability zone", any_zone=True)]
 
-    def _ratios(self) -> Iterator[Ladder]:
+    def _ratios(self) -> Iterator[Alternatives]:
         for host, found in self._blocked("capacity")[:1]:
             ratios = {}
             for blocker in found:
@@ -208,7 +208,7 @@ class Ideas:
             yield [Change("ratio", summary, edits=on_hosts([host.name], ratio_edit(ratios)))]
 
 
-def _returning(faults: Sequence[Fault], hosts: Sequence[str]) -> Change:
+def _returning(faults: Sequence[AllocationFault], hosts: Sequence[str]) -> Change:
     """With the audit's commands for the first stray allocation on the nearest host."""
     names = dict.fromkeys(hosts)
     returned = tuple(held for _, held in faults if held and held.host in names)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from instances.model.cloud import Request
 from instances.model.hardware import Hardware
-from solvers.greedy.fitting.scheduler import FittingScheduler
-from solvers.greedy.fitting.vacancies import Mask
+from solvers.greedy.classic.scheduler import ClassicScheduler
+from solvers.greedy.classic.vacancies import Mask
 from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row
@@ -25,7 +25,7 @@ class Hosts:
     A resource class is summed over the host, its child providers and its PCI pools.
     """
 
-    def __init__(self, scheduler: FittingScheduler, random: np.random.Generator) -> None:
+    def __init__(self, scheduler: ClassicScheduler, random: np.random.Generator) -> None:
         self.all = scheduler.cloud.hosts
         self.cost: Floats = _read_only(np.array([float(host.cost) for host in self.all]))
         self.guests: Ints = _read_only(scheduler.guests)
@@ -37,12 +37,12 @@ class Hosts:
         self._used: defaultdict[str, Floats] = defaultdict(self._zeros)
         self._divisors: dict[str, Floats] = {}
         self._amounts: dict[tuple[Way, Hardware], dict[str, int]] = {}
-        stock = scheduler.stock.baseline
-        offered = {kind: _by_class(rows, kind) for kind, rows in stock.offered.items()}
+        left = scheduler.left.initial
+        offered = {kind: _by_class(rows, kind) for kind, rows in left.offered.items()}
         for index, host in enumerate(self.all):
             for resource, amount in offered[host.hardware].items():
                 self._capacity[resource][index] = amount
-            for resource, amount in _by_class(stock.running.get(index, {}), host.hardware).items():
+            for resource, amount in _by_class(left.running.get(index, {}), host.hardware).items():
                 self._used[resource][index] = amount
 
     def __len__(self) -> int:
@@ -73,7 +73,7 @@ class Hosts:
             counts[list(members)] = list(members.values())
         return counts
 
-    def copy_for(self, scheduler: FittingScheduler) -> "Hosts":
+    def copy_for(self, scheduler: ClassicScheduler) -> "Hosts":
         """The same view, for a fork of its scheduler."""
         other = copy(self)
         other._scheduler, other.guests = scheduler, _read_only(scheduler.guests)
@@ -89,7 +89,7 @@ class Hosts:
     def account(self, host: int, way: Way, times: int) -> None:
         key = way, self.all[host].hardware
         if key not in self._amounts:
-            rows = list(self._scheduler.stock.ledger.rows)
+            rows = list(self._scheduler.left.ledger.rows)
             self._amounts[key] = _by_class({rows[row]: n for row, n in way.usage}, key[1])
         for resource, amount in self._amounts[key].items():
             self._used[resource][host] += amount * times

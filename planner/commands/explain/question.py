@@ -41,14 +41,14 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Replay:
     cloud: Cloud
     """Its requests are those that are asked about."""
     before: Sequence[Event]
     events: Sequence[Event]
 
 
-def scene_of(cloud: Cloud, question: Question) -> Scene:
+def replay_of(cloud: Cloud, question: Question) -> Replay:
     with located(file=cloud.source):
         if question.request is not None:
             return _at_its_turn(cloud, question.request)
@@ -56,15 +56,15 @@ def scene_of(cloud: Cloud, question: Question) -> Scene:
             cloud = replace(cloud, requests=_new_guests(cloud, question))
         elif not cloud.requests:
             raise InputError("it has no requests to explain; name a flavor, with --flavor")
-    return Scene(cloud, (), tuple(cloud.timeline()))
+    return Replay(cloud, (), tuple(cloud.timeline()))
 
 
-def _at_its_turn(cloud: Cloud, name: str) -> Scene:
+def _at_its_turn(cloud: Cloud, name: str) -> Replay:
     if name not in cloud.request_named:
         raise unknown("request", name, cloud.request_named)
     request, timeline = cloud.request_named[name], tuple(cloud.timeline())
     before = timeline[: timeline.index((True, request))]
-    return Scene(replace(cloud, requests=(request,)), before, ((True, request),))
+    return Replay(replace(cloud, requests=(request,)), before, ((True, request),))
 
 
 def _new_guests(cloud: Cloud, question: Question) -> tuple[Request, ...]:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from instances.errors import InputError
 from instances.model.cloud import Cloud, Request
-from solvers.greedy.fitting.hosts import Hosts
-from solvers.greedy.fitting.scheduler import FittingScheduler
-from solvers.greedy.fitting.vacancies import Mask
+from solvers.greedy.classic.hosts import Hosts
+from solvers.greedy.classic.scheduler import ClassicScheduler
+from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Floats
@@ -32,7 +32,7 @@ class ScoringPolicy(Policy):
         return _ScoringScheduler(cloud, self, seed)
 
 
-class _ScoringScheduler(FittingScheduler):
+class _ScoringScheduler(ClassicScheduler):
     def __init__(self, cloud: Cloud, policy: ScoringPolicy, seed: int) -> None:
         self._policy, self._random = policy, np.random.default_rng(seed)
         super().__init__(cloud)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instances.model.demand import Demand
-from solvers.greedy.fitting.seating import best_way
-from solvers.greedy.fitting.stock import Stock
+from solvers.greedy.classic.best_way import best_way
+from solvers.greedy.classic.free_rows import FreeRows
 from solvers.model.fits import Fit, Ints
 from solvers.model.modes import Way
 
@@ -20,7 +20,7 @@ class Vacancies:
     """The hosts with room for one kind of guest. It serves a stock and all of its copies."""
 
     def __init__(
-        self, stock: Stock, demand: Demand, fits: Sequence[Fit | None], kind_of: Ints
+        self, left: FreeRows, demand: Demand, fits: Sequence[Fit | None], kind_of: Ints
     ) -> None:
         """`fits` has an entry for each kind of host, and `kind_of` each host's kind."""
         numbers = {fit: number for number, fit in enumerate(dict.fromkeys(fits))}
@@ -32,57 +32,57 @@ class Vacancies:
         self._usable = np.zeros(self._rows.shape[:2], dtype=bool)
         self._shared_wants = [
             (number, demand.resources[str(row.detail)])
-            for row, number in stock.ledger.shared_rows.items()
+            for row, number in left.ledger.shared_rows.items()
             if row.detail in demand.resources
         ]
         self._shared_seen: list[int] | None = None
-        self._versions_seen = stock.versions.copy()
+        self._versions_seen = left.versions.copy()
         self._open = np.zeros(len(kind_of), dtype=bool)
 
     def fit(self, host: int) -> Fit | None:
         return self._fits[int(self._fit_of[host])]
 
-    def way(self, stock: Stock, host: int) -> Way | None:
-        fit, free = self.fit(host), stock.free[host].tolist()
-        return best_way(fit, free, stock.shared_free, stock.ledger) if fit else None
+    def way(self, left: FreeRows, host: int) -> Way | None:
+        fit, free = self.fit(host), left.free[host].tolist()
+        return best_way(fit, free, left.shared_free, left.ledger) if fit else None
 
-    def now(self, stock: Stock) -> Mask:
+    def now(self, left: FreeRows) -> Mask:
         """For each host, whether the guest fits. The caller must not change it."""
-        stock.add_new_rows()
+        left.add_new_rows()
         # More of a shared provider than one guest could take makes no difference to it.
-        shared = [min(stock.shared_free[row], wanted) for row, wanted in self._shared_wants]
+        shared = [min(left.shared_free[row], wanted) for row, wanted in self._shared_wants]
         if shared != self._shared_seen:
             self._shared_seen = shared
-            self._mark_usable_ways(stock.shared_free)
-            self._recheck(stock, np.arange(len(self._open)))
-        elif len(changed := (stock.versions != self._versions_seen).nonzero()[0]):
-            self._recheck(stock, changed)
-        self._versions_seen[:] = stock.versions
+            self._mark_usable_ways(left.shared_free)
+            self._recheck(left, np.arange(len(self._open)))
+        elif len(changed := (left.versions != self._versions_seen).nonzero()[0]):
+            self._recheck(left, changed)
+        self._versions_seen[:] = left.versions
         return self._open
 
-    def _mark_usable_ways(self, left: Sequence[int]) -> None:
+    def _mark_usable_ways(self, shared_free: Sequence[int]) -> None:
         for number, ways in enumerate(self._ways):
-            usable = [all(n <= left[row] for row, n in way.shared_usage) for way in ways]
+            usable = [all(n <= shared_free[row] for row, n in way.shared_usage) for way in ways]
             self._usable[number, : len(ways)] = usable
 
-    def _recheck(self, stock: Stock, hosts: Ints) -> None:
-        fits, free, present = self._fit_of[hosts], stock.free, stock.present[hosts]
+    def _recheck(self, left: FreeRows, hosts: Ints) -> None:
+        fits, free, present = self._fit_of[hosts], left.free, left.present[hosts]
         enough = free[hosts[:, None, None], self._rows[fits]] >= self._amounts[fits]
         found = (enough.all(axis=2) & self._usable[fits]).any(axis=1)
         self._open[hosts] = found & present
         for number, fit in self._sampled:
             doubtful = hosts[~found & present & (fits == number)]
             if len(doubtful):
-                self._search(stock, doubtful[fit.most(np.maximum(free[doubtful], 0)) > 0])
+                self._search(left, doubtful[fit.most(np.maximum(free[doubtful], 0)) > 0])
 
-    def _search(self, stock: Stock, hosts: Ints) -> None:
+    def _search(self, left: FreeRows, hosts: Ints) -> None:
         """A way outside the sample may fit these hosts, which share one fit."""
-        verdicts: dict[bytes, bool] = {}
+        fitting: dict[bytes, bool] = {}
         for host in hosts.tolist():
-            state = stock.free[host].tobytes()
-            if state not in verdicts:
-                verdicts[state] = self.way(stock, host) is not None
-            self._open[host] = verdicts[state]
+            state = left.free[host].tobytes()
+            if state not in fitting:
+                fitting[state] = self.way(left, host) is not None
+            self._open[host] = fitting[state]
 
 
 def _padded(by_fit: Sequence[Sequence[Way]]) -> tuple[Ints, Ints]:

@@ -10,7 +10,7 @@ from solvers.verify.limits import Used
 from solvers.verify.running import Occupancy, running_occupancy
 
 
-def standing_findings(cloud: Cloud) -> Iterator[Finding]:
+def broken_limits(cloud: Cloud) -> Iterator[Finding]:
     occupancy = running_occupancy(cloud)
     for host, usage in occupancy.hosts.items():
         for what, text, figures in _excesses(usage):

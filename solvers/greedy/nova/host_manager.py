@@ -27,7 +27,7 @@ _COLUMNS = (
 )
 
 
-class Fleet:
+class HostManager:
     """The state of every host, and a column for each figure that the weighers read."""
 
     def __init__(self, cloud: Cloud, tracking: PciTracking) -> None:
@@ -113,13 +113,13 @@ class Fleet:
             for server, holding in self._servers.get(index, ()):
                 self.change(index, server, Holding(holding.slots, (), ()), -1)
 
-    def copy(self) -> "Fleet":
+    def copy(self) -> "HostManager":
         other = copy(self)
         for name in (*_COLUMNS, "states", "shared_free", "members", "image_properties"):
             setattr(other, name, getattr(self, name).copy())
         return other
 
-    def moved_to(self, cloud: Cloud, tracking: PciTracking) -> "Fleet":
+    def moved_to(self, cloud: Cloud, tracking: PciTracking) -> "HostManager":
         """A copy on a cloud's edited and added hosts, without placing every server again."""
         changed = [
             index
@@ -127,7 +127,7 @@ class Fleet:
             if index >= len(self.hosts) or host.hardware is not self.hosts[index].hardware
         ]
         hosts = tuple(cloud.hosts[index] for index in changed)
-        blank, other = Fleet(replace(cloud.emptied(), hosts=hosts), tracking), self.copy()
+        blank, other = HostManager(replace(cloud.emptied(), hosts=hosts), tracking), self.copy()
         edited = len(changed) - (len(cloud.hosts) - len(self.hosts))
         other.hosts, other.states = cloud.hosts, self.states + blank.states[edited:]
         for index, empty in zip(changed[:edited], blank.states, strict=False):
@@ -171,42 +171,42 @@ def most_asked(demand: Demand, resource: str) -> int:
 class HostView:
     """What a custom weigher may read of a host. It is current only during the call."""
 
-    _fleet: Fleet
+    _manager: HostManager
     _index: int
 
     @property
     def host(self) -> Host:
-        return self._fleet.hosts[self._index]
+        return self._manager.hosts[self._index]
 
     @property
     def guests(self) -> int:
-        return int(self._fleet.guests[self._index])
+        return int(self._manager.guests[self._index])
 
     def capacity(self, resource: str) -> int:
         """Over the host, its child providers and its PCI pools; shared providers are left out."""
-        return stock(self._fleet.states[self._index].layout.empty)[resource]
+        return free_by_class(self._manager.states[self._index].layout.empty)[resource]
 
     def free(self, resource: str) -> int:
-        return stock(self._fleet.states[self._index])[resource]
+        return free_by_class(self._manager.states[self._index])[resource]
 
     @property
     def free_pinned_cpus(self) -> Mapping[int, int]:
         """By cell id."""
-        state = self._fleet.states[self._index]
+        state = self._manager.states[self._index]
         cells = zip(state.layout.cells, state.cells, strict=True)
         return {cell.id: sum(now.cores) for cell, now in cells}
 
     @property
     def free_devices(self) -> Mapping[str, int]:
         """By pool name."""
-        state = self._fleet.states[self._index]
+        state = self._manager.states[self._index]
         return {p.name: n for p, n in zip(state.layout.pools, state.devices, strict=True)}
 
     def members(self, group: Group) -> int:
-        return self._fleet.members[group.name][self._index]
+        return self._manager.members[group.name][self._index]
 
 
-def stock(state: HostState) -> Counter[str]:
+def free_by_class(state: HostState) -> Counter[str]:
     """What is free of each resource class, PCI devices included."""
     layout = state.layout
     free: Counter[str] = Counter()

@@ -9,8 +9,8 @@ import numpy as np
 
 from instances.errors import suggestion
 from instances.model.cloud import Host, Request
-from solvers.greedy.fitting.stock import Stock
-from solvers.greedy.fitting.vacancies import Vacancies
+from solvers.greedy.classic.free_rows import FreeRows
+from solvers.greedy.classic.vacancies import Vacancies
 from solvers.model.fits import Fit
 from solvers.model.modes import Misfit
 from solvers.model.numa import NUMA_STAGE, PCI_STAGE
@@ -38,10 +38,10 @@ _SHORTAGES = {
 }
 
 
-class Sieve:
-    def __init__(self, stock: Stock) -> None:
-        self._cloud, self._compiler = stock.baseline.cloud, stock.baseline.compiler
-        self._stock = stock
+class HostFinder:
+    def __init__(self, left: FreeRows) -> None:
+        self._cloud, self._compiler = left.initial.cloud, left.initial.compiler
+        self._left = left
         kinds: dict[Hashable, int] = {}
         keys = [
             (self._compiler.host_key(h), self._cloud.rules.host_key(h)) for h in self._cloud.hosts
@@ -55,19 +55,19 @@ class Sieve:
     def vacancies(self, request: Request) -> Vacancies:
         return self._layer(request, Depth.FILTERS).vacancies
 
-    def cause(self, stock: Stock, request: Request) -> tuple[str, str]:
+    def cause(self, left: FreeRows, request: Request) -> tuple[str, str]:
         """The stage and the reason, for a request that has no vacancy."""
         if request.zone and request.zone not in self._cloud.zones:
             hint = suggestion(request.zone, self._cloud.zones)
             return "prefilter", f"no host is in zone {request.zone!r}{hint}"
-        if not stock.present.any():
+        if not left.present.any():
             return "placement", "the cloud has no hosts"
-        survivors = stock.present
+        survivors = left.present
         for depth in Depth:
             layer = self._layer(request, depth)
-            if not layer.vacancies.now(stock).any():
+            if not layer.vacancies.now(left).any():
                 break
-            survivors = layer.vacancies.now(stock)
+            survivors = layer.vacancies.now(left)
         with_devices = NUMA_STAGE if request.demand.topology else PCI_STAGE
         misfits: Counter[tuple[str, str]] = Counter()
         for kind, count in enumerate(np.bincount(self._kind_of[survivors]).tolist()):
@@ -77,7 +77,7 @@ class Sieve:
                 return ("placement", NUMA_STAGE, with_devices)[depth], _SHORTAGES[depth]
         [((stage, reason), count)] = misfits.most_common(1)
         stage = with_devices if stage == PCI_STAGE else stage
-        return stage, f"{reason} (on {count:,} of {stock.present.sum():,} hosts)"
+        return stage, f"{reason} (on {count:,} of {left.present.sum():,} hosts)"
 
     def _layer(self, request: Request, depth: Depth) -> _Layer:
         key = request.demand, request.zone, self._cloud.rules.guest_key(request), depth
@@ -91,7 +91,7 @@ class Sieve:
                 except Misfit as misfit:
                     fits.append(None)
                     misfits.append((misfit.stage, misfit.reason))
-            vacancies = Vacancies(self._stock, request.demand, fits, self._kind_of)
+            vacancies = Vacancies(self._left, request.demand, fits, self._kind_of)
             self._layers[key] = _Layer(vacancies, misfits)
         return self._layers[key]
 

@@ -10,9 +10,9 @@ import numpy as np
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request, Server
-from solvers.greedy.fitting.sieve import Sieve
-from solvers.greedy.fitting.stock import Baseline, Stock
-from solvers.greedy.fitting.vacancies import Mask
+from solvers.greedy.classic.free_rows import FreeRows, InitialRows
+from solvers.greedy.classic.host_finder import HostFinder
+from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.host_counts import HostCounts
 from solvers.greedy.policy import ForkableScheduler
 from solvers.model.caveats import caveats
@@ -21,7 +21,7 @@ from solvers.model.modes import Way
 from solvers.model.placements import placement_of
 
 
-class FittingScheduler(ForkableScheduler):
+class ClassicScheduler(ForkableScheduler):
     """It finds the hosts that a guest fits. A subclass chooses among them."""
 
     def __init__(self, cloud: Cloud) -> None:
@@ -30,8 +30,8 @@ class FittingScheduler(ForkableScheduler):
     def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
         """Start with the cloud's running servers. Subclasses add their own counts."""
         self.cloud = cloud
-        self.stock = Stock(Baseline(cloud, compiler))
-        self.sieve = Sieve(self.stock)
+        self.left = FreeRows(InitialRows(cloud, compiler))
+        self.finder = HostFinder(self.left)
         self.guests = np.zeros(len(cloud.hosts), dtype=np.int64)
         self.members = HostCounts()
         """The hosts of each server group's live members, by the group's name."""
@@ -48,8 +48,8 @@ class FittingScheduler(ForkableScheduler):
         }
         self._most_guests = np.full(len(cloud.hosts), np.inf)
         self._most_guests[list(self._limits)] = [most for _, most in self._limits.values()]
-        self._seats: dict[Request, tuple[int, Way]] = {}
-        self._spelt: dict[Hashable, Placement] = {}
+        self._held: dict[Request, tuple[int, Way]] = {}
+        self._placements: dict[Hashable, Placement] = {}
 
     @abstractmethod
     def choose(self, request: Request, fitting: Mask) -> int:
@@ -60,13 +60,13 @@ class FittingScheduler(ForkableScheduler):
         if not fitting.any():
             return Rejection(request.name, *self._cause(request))
         host = self.choose(request, fitting)
-        way = self.sieve.vacancies(request).way(self.stock, host)
+        way = self.finder.vacancies(request).way(self.left, host)
         assert way
-        return self.seat(request, host, way)
+        return self.hold(request, host, way)
 
     def release(self, request: Request) -> None:
-        if request in self._seats:  # unless it went with an excluded host
-            self.account(request, *self._seats.pop(request), -1)
+        if request in self._held:  # unless it went with an excluded host
+            self.account(request, *self._held.pop(request), -1)
 
     def caveats(self) -> Sequence[Caveat]:
         return self._caveats
@@ -75,21 +75,21 @@ class FittingScheduler(ForkableScheduler):
         fork = copy(self)
         fork._unshare()
         if cloud is not None:
-            fork._set_up(cloud, self.stock.baseline.compiler)
-            fork.stock.add_new_rows()
-            fork.exclude([self.cloud.hosts[n].name for n in np.flatnonzero(~self.stock.present)])
-            for request, (host, way) in self._seats.items():
-                fork.seat(request, host, way)
+            fork._set_up(cloud, self.left.initial.compiler)
+            fork.left.add_new_rows()
+            fork.exclude([self.cloud.hosts[n].name for n in np.flatnonzero(~self.left.present)])
+            for request, (host, way) in self._held.items():
+                fork.hold(request, host, way)
         return fork
 
     def exclude(self, hosts: Collection[str]) -> None:
-        gone = {n for name in hosts if self.stock.present[n := self.cloud.host_index[name]]}
-        for request in [request for request, (host, _) in self._seats.items() if host in gone]:
+        gone = {n for name in hosts if self.left.present[n := self.cloud.host_index[name]]}
+        for request in [request for request, (host, _) in self._held.items() if host in gone]:
             self.release(request)
         for host in gone:
             for server in self._servers.get(host, ()):
                 self._count(server, host, -1)
-                self.stock.return_shared(server)
+                self.left.return_shared(server)
         self._close(list(gone))
 
     def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
@@ -101,7 +101,7 @@ class FittingScheduler(ForkableScheduler):
     def fitting(self, request: Request) -> Mask:
         """For each host, whether the request could be placed there now."""
         return self.within_group(
-            request, self._under_limit(self.sieve.vacancies(request).now(self.stock))
+            request, self._under_limit(self.finder.vacancies(request).now(self.left))
         )
 
     def within_group(self, request: Request, hosts: Mask) -> Mask:
@@ -117,19 +117,21 @@ class FittingScheduler(ForkableScheduler):
             allowed[list(required)] = True
         return hosts & allowed
 
-    def seat(self, request: Request, index: int, way: Way) -> Placement:
-        self._seats[request] = index, way
+    def hold(self, request: Request, index: int, way: Way) -> Placement:
+        self._held[request] = index, way
         self.account(request, index, way, 1)
         host = self.cloud.hosts[index]
         key = way, request.demand, host.hardware, host.shared_providers
-        like = self._spelt.get(key) or self._spelt.setdefault(key, placement_of(request, host, way))
+        like = self._placements.get(key) or self._placements.setdefault(
+            key, placement_of(request, host, way)
+        )
         return Placement(
             request.name, host.name, like.cells, like.pci, like.providers, like.page_sizes_kb
         )
 
     def account(self, request: Request, host: int, way: Way, times: int) -> None:
         """Book an arrival (1) or a departure (-1). Subclasses add their own counts."""
-        self.stock.take(host, way, times)
+        self.left.take(host, way, times)
         self._count(request, host, times)
 
     def _count(self, guest: Request | Server, host: int, times: int) -> None:
@@ -139,20 +141,20 @@ class FittingScheduler(ForkableScheduler):
 
     def _unshare(self) -> None:
         """Make a shallow copy independent, by copying all that placing a guest changes."""
-        self.stock, self.guests = self.stock.copy(), self.guests.copy()
-        self.members, self._seats = self.members.copy(), self._seats.copy()
+        self.left, self.guests = self.left.copy(), self.guests.copy()
+        self.members, self._held = self.members.copy(), self._held.copy()
 
     def _close(self, hosts: list[int]) -> None:
         """These hosts take no more guests."""
-        self.stock.exclude(hosts)
+        self.left.exclude(hosts)
 
     def _under_limit(self, hosts: Mask) -> Mask:
         return hosts & (self.guests < self._most_guests) if self._limits else hosts
 
     def _cause(self, request: Request) -> tuple[str, str]:
-        roomy = self.sieve.vacancies(request).now(self.stock)
+        roomy = self.finder.vacancies(request).now(self.left)
         if not roomy.any():
-            return self.sieve.cause(self.stock, request)
+            return self.finder.cause(self.left, request)
         if not self._under_limit(roomy).any():
             stage, _ = self._limits[int(roomy.argmax())]
             return stage, "every host that it fits is at its limit of instances"

@@ -10,7 +10,7 @@ from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS
 from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
 from solvers.greedy.nova.fitting import PLACEMENT
-from solvers.greedy.nova.fleet import Mask
+from solvers.greedy.nova.host_manager import Mask
 
 GROUP_FILTERS = {
     "affinity": "ServerGroupAffinityFilter",
@@ -22,7 +22,7 @@ GROUP_NEEDS = GROUP_FILTERS | {
 }
 
 
-class Gates:
+class StaticFilters:
     def __init__(self, cloud: Cloud, config: NovaConfig) -> None:
         self._config, self._enabled = config, {*config.filters, *config.weighers}
         self._filters = {n: HOST_FILTERS[n] for n in config.filters if n in HOST_FILTERS}
@@ -40,7 +40,7 @@ class Gates:
             if len(classes) > len(self._samples):
                 self._samples.append(host)
         self._class_of = np.array(numbers, np.intp)
-        self._shut: dict[object, dict[str, Mask]] = {}
+        self._masks: dict[object, dict[str, Mask]] = {}
 
     def rejection(self, request: Request) -> str | None:
         """Why Placement is never asked."""
@@ -66,12 +66,12 @@ class Gates:
         """The hosts that pass, for each stage that refuses any."""
         # Projects that no aggregate names are all alike.
         key = request.demand, request.zone, request.project in self._projects and request.project
-        if key not in self._shut:
+        if key not in self._masks:
             by_stage: dict[str, Mask] = {}
             for number, host in enumerate(self._samples):
                 for stage, _, _ in self.refusals(request, host):
                     if stage not in by_stage:
                         by_stage[stage] = np.ones(len(self._samples), np.bool_)
                     by_stage[stage][number] = False
-            self._shut[key] = by_stage
-        return ((stage, mask[self._class_of]) for stage, mask in self._shut[key].items())
+            self._masks[key] = by_stage
+        return ((stage, mask[self._class_of]) for stage, mask in self._masks[key].items())
