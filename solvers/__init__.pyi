@@ -3,6 +3,10 @@ from .budget import Budget as Budget
 from .budget import Progress as Progress
 from .exact.driver import solve as solve
 from .greedy.fitting.hosts import Hosts as Hosts
+from .exact.questions import Repacking as Repacking
+from .exact.questions import place_all as place_all
+from .exact.questions import repack as repack
+from .greedy.classic.hosts import Hosts as Hosts
 from .greedy.nova import HostView as HostView
 from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
@@ -12,7 +16,7 @@ from .greedy.presets import ALIASES as ALIASES
 from .greedy.presets import NOVA as NOVA
 from .greedy.presets import built_in_policies as built_in_policies
 from .greedy.proxmox.policy import ProxmoxPolicy as ProxmoxPolicy
-from .greedy.scoring import ScoringPolicy as ScoringPolicy
+from .greedy.classic.policy import ScoringPolicy as ScoringPolicy
 from .greedy.simulate import simulate as simulate
 from .model.caveats import caveats as caveats
 from .sizing.stranded import Stranded as Stranded

@@ -1,15 +1,15 @@
 """Configuration that is dead, missing or slow."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.names import some_of
-from instances.nova import commands, reach
+from instances.model.rules import Rules
+from instances.nova import commands
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release
-from instances.resolve import host_sets
+from instances.nova.rules import nova_rules
 from planner.commands.audit.bench import guest_of
 from planner.commands.audit.report import Finding
 from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER
@@ -33,11 +33,10 @@ def conf_findings(config: NovaConfig) -> Iterator[Finding]:
 
 def dead_ratios(cloud: Cloud, release: Release) -> Iterator[Finding]:
     """The filters that read these went in Victoria. Only an extra spec can still match one."""
-    sets = host_sets(cloud.instance)
     for aggregate in cloud.aggregates:
         for key in filter(_RATIO_KEYS.__contains__, aggregate.metadata):
             resource = _RATIO_KEYS[key]
-            members = (cloud.hosts[cloud.host_index[n]] for h in aggregate.hosts for n in sets[h])
+            members = (cloud.hosts[index] for index in cloud.aggregate_members[aggregate.name])
             ratios = sorted({host.hardware.ratio(resource) for host in members})
             message = f"{aggregate.name} has {key}={aggregate.metadata[key]}, which sets no ratio"
             if ratios:
@@ -49,10 +48,9 @@ def dead_ratios(cloud: Cloud, release: Release) -> Iterator[Finding]:
 
 
 def unread(cloud: Cloud, config: NovaConfig, demands: Sequence[Demand]) -> Iterator[Finding]:
-    every_flavor = replace(cloud, requests=tuple(map(guest_of, demands)))
-    for what in dict.fromkeys(reach.unread(every_flavor, config)):
-        key = what.removeprefix("extra spec ")
-        users = some_of(d.flavor.name for d in demands if key in d.flavor.extra_specs)
+    every_flavor = cloud.with_requests(map(guest_of, demands))
+    for caveat in Rules.unapplied(nova_rules(config), every_flavor):  # not the filters' own gaps
+        what, users = caveat.not_modelled, some_of(caveat.flavors)
         message = f"no enabled filter of Nova's reads the {what}{users and f' of {users}'}"
         yield Finding("dead-metadata", what, message, suspected=bool(config.not_modelled))
 
