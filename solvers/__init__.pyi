@@ -2,7 +2,7 @@ from .bisection import largest as largest
 from .budget import Budget as Budget
 from .budget import Progress as Progress
 from .exact.driver import solve as solve
-from .greedy.fitting.hosts import Hosts as Hosts
+from .greedy.classic.hosts import Hosts as Hosts
 from .exact.questions import Repacking as Repacking
 from .exact.questions import place_all as place_all
 from .exact.questions import repack as repack
