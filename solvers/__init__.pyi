@@ -3,10 +3,6 @@ from .budget import Budget as Budget
 from .budget import Progress as Progress
 from .exact.driver import solve as solve
 from .greedy.classic.hosts import Hosts as Hosts
-from .exact.questions import Repacking as Repacking
-from .exact.questions import place_all as place_all
-from .exact.questions import repack as repack
-from .greedy.classic.hosts import Hosts as Hosts
 from .greedy.nova import HostView as HostView
 from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
@@ -27,3 +23,6 @@ from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
 from .greedy.decision import Decision as Decision
 from .greedy.policy import ForkableScheduler as ForkableScheduler
+from .exact.subproblems import Repacking as Repacking
+from .exact.subproblems import place_all as place_all
+from .exact.subproblems import repack as repack
