@@ -59,7 +59,7 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
     @wraps(function)
     def invoke(**given: Any) -> None:
         document = None if "output" in marked(WRITES) else given["output"]
-        json_to = {document, STANDARD_OUTPUT if given["as_json"] else None} - {None}
+        json_to = {path for path in (document, given["as_json"] and STANDARD_OUTPUT) if path}
         written = (*json_to, *(given[name] for name in ("csv", "html", *marked(WRITES))))
         read = (given[name] for name in marked(READS))
         check_outputs(written, *(s for v in read for s in (v if isinstance(v, list) else [v])))

@@ -29,4 +29,4 @@ def render(
     renderers = {"text": terminal_text, "html": html_text, "csv": csv_text}
     if format not in renderers:
         raise InputError(f"the format must be text, html, csv or json; got {format!r}")
-    return renderers[format](page_of(answer))  # type: ignore[operator, no-any-return]
+    return renderers[format](page_of(answer))

@@ -3,9 +3,15 @@ from .budget import Budget as Budget
 from .budget import Progress as Progress
 from .exact.driver import solve as solve
 from .greedy.classic.hosts import Hosts as Hosts
+from .exact.subproblems import Repacking as Repacking
+from .exact.subproblems import place_all as place_all
+from .exact.subproblems import repack as repack
+from .greedy.decision import Decision as Decision
+from .greedy.fitting.hosts import Hosts as Hosts
 from .greedy.nova import HostView as HostView
 from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
+from .greedy.policy import ForkableScheduler as ForkableScheduler
 from .greedy.policy import Policy as Policy
 from .greedy.policy import Scheduler as Scheduler
 from .greedy.presets import ALIASES as ALIASES

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from instances.model.units import amount, resource_label
 from planner.report import words
-from planner.report.blocks import IntervalChart, LineChart, Page, Section
+from planner.report.blocks import Block, IntervalChart, LineChart, Page, Section
 from planner.report.host_map import Fleet
 from planner.version import __version__
 
@@ -29,7 +29,7 @@ def html_text(page: Page) -> str:
     environment.filters.update(printable=words.printable, kind=lambda block: type(block).__name__)
     environment.globals.update(Fleet=Fleet, amount=amount, resource_label=resource_label)
     environment.globals.update(most_listed=MOST_LISTED)
-    sections = []
+    sections: list[Block] = []
     for titled, group in groupby(page.content(html=True), lambda b: isinstance(b, Section)):
         blocks = list(group)
         sections += blocks if titled else [Section("", blocks)]

@@ -39,7 +39,9 @@ def terminal_text(page: Page, screen: Console | None = None) -> str:
     # The lines are already wrapped, so this console is too wide to wrap them again.
     console = Console(file=(text := io.StringIO()), width=10**6, force_terminal=live)
     head = (Text(page.subject, "strong", 2), page.finding)
-    parts = [[line for block in head for line in layout.paragraph(block, bold=True)]]
+    parts: list[list[RenderableType]] = [
+        [line for block in head for line in layout.paragraph(block, bold=True)]
+    ]
     parts += [list(layout.block(block)) for block in page.content()]
     for index, part in enumerate(filter(None, parts)):
         console.print(*[""] * bool(index), *part, sep="\n")

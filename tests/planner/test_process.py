@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 import planner
 
 PLANNER = [sys.executable, "-m", "planner"]
@@ -42,11 +44,20 @@ def test_ctrl_c_returns_a_valid_packing_and_progress_stays_on_the_terminal(saved
 
 def test_a_second_ctrl_c_aborts():
     script = """
-from signal import SIGINT, raise_signal
-from planner.cli.interrupt import on_interrupt
-with on_interrupt(lambda: print("stopping", flush=True)):
-    raise_signal(SIGINT)
-    raise_signal(SIGINT)
+import os, signal, time
+from planner.run import attended, run, start_budget
+
+def work():
+    os.kill(os.getpid(), signal.SIGINT)
+    while not budget.stopped:
+        time.sleep(0.01)
+    print("stopping", flush=True)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(60)
+
+with attended():
+    budget = start_budget()
+    run(budget, work)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (-signal.SIGINT, "stopping\n", "")
@@ -60,6 +71,30 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("examples >/dev/full", "No space left"),
+        ("--help >/dev/full", "No space left"),
+        ("examples >&-", "it is closed"),
+        ("schema >&-", "it is closed"),
+    ],
+)
+def test_a_full_or_closed_output_gives_one_line(arguments, cause):
+    command = f'"$0" -m planner {arguments}'
+    done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, cause in line) == (2, True)
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_a_full_or_closed_error_stream_costs_no_answer(redirection):
+    command = f'"$0" -m planner simulate example:edge-site --policy proxmox --json {redirection}'
+    done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert json.loads(done.stdout)["placements"]
+
+
 def test_an_instance_from_a_pipe_is_summarised_in_ascii(small):
     done = subprocess.run(
         [*PLANNER, "solve", "-"],
@@ -67,5 +102,5 @@ def test_an_instance_from_a_pipe_is_summarised_in_ascii(small):
         capture_output=True,
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
-    assert done.stdout.decode("ascii").startswith("Z?rich: proven optimal")
-    assert b"##########.........." in done.stdout
+    assert done.stdout.decode("ascii").startswith("Z?rich: 5 requests on 4 hosts")
+    assert b"########........" in done.stdout

@@ -6,7 +6,7 @@ from math import floor
 from instances.model.names import some_of
 from instances.model.units import size
 from planner.commands.rebalance.report import MethodReport, Migration, Overfill, RebalanceReport
-from planner.report.blocks import Page, Section, Table, Text
+from planner.report.blocks import Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
 
 
@@ -39,7 +39,7 @@ def page(report: RebalanceReport) -> Page:
 
 
 def _comparison(report: RebalanceReport) -> Table:
-    rows = []
+    rows: list[Sequence[Cell]] = []
     for best in report.reachable:
         cells = [
             f"{entry.moves[best.k - 1].imbalance:.2%}"

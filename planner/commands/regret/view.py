@@ -44,7 +44,7 @@ def page(report: RegretReport) -> Page:
     entries = ranked(report)
     panels = {lost: [e.regret[name] for e in entries] for name, (_, lost) in _TITLES.items()}
     caption = "Shorter is better. The solid part of a bar is proven, and a pale part is still open."
-    rows = [(entry.rank, entry.policy, *_scores(entry)) for entry in entries]
+    rows: list[Sequence[Cell]] = [(entry.rank, entry.policy, *_scores(entry)) for entry in entries]
     return Page(
         subject(report.cloud),
         Text(finding(report)),
@@ -138,7 +138,7 @@ def _pictures(report: RegretReport) -> Iterator[Section]:
     cloud, compared = report.cloud, report.policies[:MOST_COMPARED]
     if charts := list(over_time(cloud, _beside_optima(report.policies[:MOST_OVER_TIME]))):
         yield Section("Over time", [*charts, cut(MOST_OVER_TIME)])
-    maps = []
+    maps: list[Section] = []
     for entry in compared:
         best = "optimum" if entry.optimum.status == "optimal" else "best packing found"
         packings = (entry.policy, entry.outcome), (best, entry.optimum)

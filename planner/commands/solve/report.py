@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from instances.formats.caveats import Caveat, WithCaveats
+from instances.formats.caveats import PACKINGS, Caveat, WithCaveats
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
 
@@ -17,7 +17,10 @@ class PackingReport(WithCaveats):
 
     @property
     def caveats(self) -> tuple[Caveat, ...]:  # type: ignore[override]
-        return self.result.caveats or tuple(map(Caveat, self.result.warnings))
+        """A result that a program made itself may have only warnings and names."""
+        result = self.result
+        omitted = (Caveat(f"{n} is not modelled", PACKINGS, n) for n in result.not_modelled)
+        return result.caveats or (*omitted, *map(Caveat, result.warnings))
 
     def to_dict(self) -> dict[str, Any]:
         return self.result.to_dict()

@@ -1,6 +1,6 @@
 """The page of one packing. In a terminal it fits one screen, whatever the size of the cloud."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from instances.formats.result import Objective, Result
@@ -13,6 +13,7 @@ from planner.report.blocks import (
     Bar,
     Block,
     Bullets,
+    Cell,
     HostMap,
     HtmlOnly,
     Page,
@@ -79,7 +80,7 @@ def _finding(cloud: Cloud, result: Result, usage: Usage) -> Text:
 
 
 def _objectives(result: Result) -> Table:
-    rows = [
+    rows: list[Sequence[Cell]] = [
         (objective_label(name), *(objective_figure(name, n) for n in (o.value, o.bound)), _proof(o))
         for name, o in result.objectives.items()
     ]

@@ -4,8 +4,8 @@ import json
 import signal
 
 import pytest
-
 from planner.terminal.progress import ProgressLine
+
 from solvers.sizing.evacuation import Evacuator
 from solvers.sizing.headroom import Filler
 

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import planner
-from planner.report.charts import Curve, line_chart
-from planner.html.pages import regret_page, result_page
+from planner.report.blocks import Curve, LineChart
+from planner.report.charts import line_chart
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH to open the HTML pages")
@@ -50,11 +50,11 @@ def opened(browser, tmp_path):
 
 
 def test_a_regret_page_opens_on_the_finding_and_names_stay_text(opened):
-    page = opened(regret_page(planner.regret(HOSTILE, ["worst-fit", "first-fit"])))
+    page = opened(planner.render(planner.regret(HOSTILE, ["worst-fit", "first-fit"]), "html"))
     assert page.inner_text("h1").startswith("worst-fit admits 2 of 3 requests, 1 fewer")
     assert HOSTILE["name"] in page.title()
-    assert page.locator("#regret svg").is_visible()
-    policy, optimum = page.locator(".policy[open] .side").all()
+    assert page.locator("svg").first.is_visible()
+    policy, optimum = page.locator("details[open] .side").all()
     assert policy.locator("h5").all_inner_texts() == ["<script>, b"]
     assert f"1 x {HALF}" in policy.inner_text()
     assert "4 / 8" in policy.inner_text()
@@ -63,18 +63,18 @@ def test_a_regret_page_opens_on_the_finding_and_names_stay_text(opened):
 
 
 def test_a_packing_page_states_its_proof(opened):
-    page = opened(result_page(planner.load(HOSTILE), planner.solve(HOSTILE)))
-    assert page.inner_text("h1").endswith("2 of 2 hosts. It is proven optimal.")
+    page = opened(planner.render(planner.solve(HOSTILE), "html", instance=HOSTILE))
+    assert page.inner_text("h1").endswith("2 of 2 hosts. It is verified, and proven optimal.")
     assert "<script>" in page.locator("h5").all_inner_texts()
 
 
 def test_a_thousand_hosts_take_a_few_screens_and_open_on_demand(opened):
     cloud = planner.load(planner.generate(1000, load=0.5, running=0.3))
-    page = opened(result_page(cloud, planner.simulate(cloud, "first-fit")))
+    page = opened(planner.render(planner.simulate(cloud, "first-fit"), "html", instance=cloud))
     assert page.locator(".heat i").count() == 1000
     assert page.evaluate("document.body.scrollHeight") < 4 * 900
     assert not page.locator(".card").first.is_visible()
-    page.locator("#hosts summary").first.click()
+    page.locator(".side summary").first.click()
     assert "cell 1" in page.locator(".card").first.inner_text()
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -83,5 +83,5 @@ def test_a_thousand_hosts_take_a_few_screens_and_open_on_demand(opened):
 def test_chart_labels_stay_text(opened):
     labels = ["<script>", r"$\nonsense$", "_hidden", "東京"]
     curves = [Curve(label, [0, 1], [1, 2], ([0, 1], [2, 3])) for label in labels]
-    page = opened('<meta charset="utf-8">' + line_chart(curves, '"><img>', "y"))
+    page = opened('<meta charset="utf-8">' + line_chart(LineChart(curves, '"><img>', "y")))
     assert set(labels) <= set(page.locator("svg text").all_text_contents())

@@ -4,7 +4,6 @@ import random
 
 import planner
 from instances.model.over_time import history, thinned
-from planner.html.pages import regret_page, result_page
 
 STAYS = {"a": (0, 10), "b": (5, 10), "c": (6, 8), "d": (10, 12)}
 INSTANCE = {
@@ -28,7 +27,7 @@ def test_every_report_has_the_peak_and_every_page_the_charts():
     cloud, report = planner.load(INSTANCE), planner.regret(INSTANCE, "nova", time_limit=10)
     results = planner.simulate(cloud), planner.solve(cloud, time_limit=10), report.optimum
     assert [entry.to_dict()["peak_hosts"] for entry in (*results, *report.policies)] == [2] * 4
-    for page in result_page(cloud, results[0]), regret_page(report):
+    for page in result_page(cloud, results[0]), planner.render(report, "html"):
         assert "Hosts in use" in page and "Rejections so far" in page
 
 

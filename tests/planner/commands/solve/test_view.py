@@ -1,13 +1,10 @@
-import io
 import json
 
 import planner
 from instances.formats.json_file import json_text
 from planner import Objective, Placement, Rejection, Result
 from planner.commands.solve.usage import measure_usage
-from planner.commands.solve.view import summary
 from planner.report.words import gap
-from planner.terminal.layout import console_for
 
 
 def figures(document, placements):
@@ -79,12 +76,10 @@ def test_a_crowded_result_fits_one_screen():
         {name: Objective(5, 6) for name in ("admitted", "soft_misses", "host_cost")},
         tuple(Placement(f"{long}{n}", f"{long}-1") for n in range(5)),
         tuple(Rejection(f"{long}{n}", "placement", "no room " * 99) for n in range(5, 50)),
-        warnings=("take care " * 99,) * 30,
+        warnings=tuple(f"take care of {n} " * 99 for n in range(30)),
         not_modelled=("hw:something",),
     )
-    console = console_for(io.StringIO())
-    console.print(summary(console, planner.load(document), result, long))
-    text = console.file.getvalue()
-    assert len(text.splitlines()) <= 40
-    for fact in ("Rejected: 45", "42 more", "Warnings: 30", "hw:something", "2,145,336,163,353"):
+    text = planner.render(result, instance=document)
+    assert len(text.splitlines()) <= 38  # The command adds two.
+    for fact in ("Rejected: 45", "42 more", "Warnings: 31", "hw:something", "2,145,336,163,353"):
         assert fact in text

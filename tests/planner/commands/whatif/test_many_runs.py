@@ -11,8 +11,6 @@ import planner
 from planner.commands.whatif.analysis import run_plan
 from planner.commands.whatif.plan import plan_study
 from planner.commands.whatif.store import Store
-from planner.commands.whatif.tables import study_csv
-from planner.html.study import study_page
 from tests.planner.workers import dask_cluster
 
 cluster = dask_cluster.cluster
@@ -82,7 +80,7 @@ def test_a_failed_run_is_reported_is_not_saved_and_loses_no_other(study):
     assert done["objectives"]["admitted"] == 9
     assert done["difference"]["policy"]["admitted"]["verdict"] == "unclear"
     assert Store().get(first.key) is None
-    assert "failed" in study_csv(report) and "failed" in study_page(report)
+    assert "failed" in planner.render(report, "csv") and "failed" in planner.render(report, "html")
 
 
 def test_another_time_limit_reuses_no_run(study):

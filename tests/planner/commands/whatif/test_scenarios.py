@@ -14,8 +14,6 @@ from instances.resolve import resolve
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import plan_study
 from planner.commands.whatif.report import Run, StudyReport, difference
-from planner.commands.whatif.tables import study_csv
-from planner.html.study import study_page
 from tests.paths import ROOT
 
 
@@ -124,9 +122,9 @@ def test_overlapping_bounds_claim_no_difference(ours, theirs, verdicts):
 
 def test_names_stay_text_in_the_page_and_the_csv(study):
     report = run_here(study({"name": "=<b>", "sweep": {"x": [1, 2]}, "demand": "$x"}))
-    page = study_page(report)
+    page = planner.render(report, "html")
     assert "=&lt;b&gt;" in page and "=<b>" not in page and "<svg" in page
-    rows = list(csv.DictReader(study_csv(report).splitlines()))
+    rows = list(csv.DictReader(planner.render(report, "csv").splitlines()))
     assert [(row["scenario"], row["policy_admitted"]) for row in rows[1:]] == [
         ("'=<b>", "7"),
         ("'=<b>", "9"),

@@ -1,6 +1,5 @@
 import planner
 from planner.report.host_map import Fleet
-from planner.html.pages import result_page
 
 
 def test_a_card_counts_cells_and_devices():
@@ -44,6 +43,6 @@ def test_ten_thousand_unlike_hosts_make_a_small_page():
         }
     )
     seats = tuple(planner.Placement(f"r{i}", f"h{i}") for i in names)
-    page = result_page(cloud, planner.Result("feasible", {}, seats, ()))
+    page = planner.render(planner.Result("feasible", {}, seats, ()), "html", instance=cloud)
     assert len(page.encode()) < 500_000
     assert "more hosts in use" in page
