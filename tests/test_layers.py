@@ -1,44 +1,9 @@
-"""Imports point one way, and the slow ones wait until they are needed."""
+"""Slow imports wait until they are needed. The contracts in pyproject.toml hold the layers."""
 
-import ast
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
-
-ROOT = Path(__file__).parent.parent
 SLOW = {"ortools", "numpy", "pydantic", "networkx", "numba"}
-
-
-def imported_by(folder):
-    """Every module that the files in a folder import, with one file that does."""
-    found = {}
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                found |= {alias.name: path for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                package = path.relative_to(ROOT).parts[: -node.level]
-                module = ".".join(filter(None, (*package, node.module)))
-                found |= {f"{module}.{alias.name}": path for alias in node.names}
-    assert found
-    return found
-
-
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("instances", ("solvers", "planner", "tests")),
-        ("solvers", ("planner", "tests")),
-        ("planner", ("tests",)),
-        ("solvers/verify", ("solvers.exact",)),
-    ],
-)
-def test_imports_point_down(folder, forbidden):
-    prefixes = tuple(f"{name}." for name in forbidden)
-    imports = imported_by(folder)
-    assert {name: file for name, file in imports.items() if f"{name}.".startswith(prefixes)} == {}
 
 
 def packages_loaded_by(*arguments):

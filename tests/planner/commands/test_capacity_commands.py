@@ -4,8 +4,8 @@ import json
 import signal
 
 import pytest
-from planner.terminal.progress import ProgressLine
 
+from solvers import Budget
 from solvers.sizing.evacuation import Evacuator
 from solvers.sizing.headroom import Filler
 
@@ -78,7 +78,7 @@ def press_ctrl_c_at(monkeypatch, owner, method):
 
 @pytest.fixture
 def ctrl_c(monkeypatch):
-    press_ctrl_c_at(monkeypatch, ProgressLine, "report")
+    press_ctrl_c_at(monkeypatch, Budget, "part")
 
 
 def test_ctrl_c_keeps_the_bound_on_capacity(run, saved, small, monkeypatch):

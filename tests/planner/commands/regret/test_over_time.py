@@ -27,7 +27,7 @@ def test_every_report_has_the_peak_and_every_page_the_charts():
     cloud, report = planner.load(INSTANCE), planner.regret(INSTANCE, "nova", time_limit=10)
     results = planner.simulate(cloud), planner.solve(cloud, time_limit=10), report.optimum
     assert [entry.to_dict()["peak_hosts"] for entry in (*results, *report.policies)] == [2] * 4
-    for page in result_page(cloud, results[0]), planner.render(report, "html"):
+    for page in planner.render(results[0], "html", instance=cloud), planner.render(report, "html"):
         assert "Hosts in use" in page and "Rejections so far" in page
 
 
