@@ -7,7 +7,6 @@ from .exact.subproblems import Repacking as Repacking
 from .exact.subproblems import place_all as place_all
 from .exact.subproblems import repack as repack
 from .greedy.decision import Decision as Decision
-from .greedy.fitting.hosts import Hosts as Hosts
 from .greedy.nova import HostView as HostView
 from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
@@ -27,8 +26,3 @@ from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
-from .greedy.decision import Decision as Decision
-from .greedy.policy import ForkableScheduler as ForkableScheduler
-from .exact.subproblems import Repacking as Repacking
-from .exact.subproblems import place_all as place_all
-from .exact.subproblems import repack as repack
