@@ -106,5 +106,6 @@ def _deliver(
     from planner.report.terminal import terminal_text
 
     saved = f"Saved in {', '.join(map(str, files))}" if files else "--json and --html give more."
-    closing = Section("", (page().closing, Text(f"{took} {saved}", "quiet", 2)))
+    footer = Text(f"{took} {saved}" if files or page().subject else "", "quiet", 2)
+    closing = Section("", (page().closing, footer))
     deliver(terminal_text(replace(page(), closing=closing), Console(file=sys.stdout)))

@@ -21,6 +21,9 @@ OutputFile = Annotated[
 TimeLimit = Annotated[
     float, Option(metavar="SECONDS", help="For the whole command, reading and writing included.")
 ]
+OptionalTimeLimit = Annotated[
+    float | None, Option(metavar="SECONDS", help="Stop after this long.  [default: none]")
+]
 Workers = Annotated[int | None, Option(metavar="N", help="Threads.  [default: one for each core]")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds the random choices.")]
 HtmlFile = Annotated[

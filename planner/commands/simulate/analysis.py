@@ -3,12 +3,19 @@
 from instances.formats.result import Result
 from instances.model.over_time import with_peak_hosts
 from planner.policies.lookup import PolicySpec, find_policy
-from planner.run import run, start_budget
+from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import simulate as replay
 
 
-def simulate(instance: InstanceSource, policy: PolicySpec = "nova", *, seed: int = 0) -> Result:
+def simulate(
+    instance: InstanceSource,
+    policy: PolicySpec = "nova",
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Result:
     """What a policy does with the requests, in order of arrival."""
-    budget, chosen, cloud = start_budget(seed=seed), find_policy(policy), load(instance)
-    return run(budget, lambda: with_peak_hosts(cloud, replay(cloud, chosen, budget.seed)))
+    budget = start_budget(MOST_SECONDS if time_limit is None else time_limit, seed=seed)
+    chosen, cloud = find_policy(policy), load(instance)
+    return run(budget, lambda: with_peak_hosts(cloud, replay(cloud, chosen, budget.seed, budget)))

@@ -4,6 +4,7 @@ import planner
 from planner.command import Reply, command
 from planner.options import (
     InstanceFile,
+    OptionalTimeLimit,
     PolicyName,
     Seed,
 )
@@ -14,9 +15,12 @@ def simulate(
     instance: InstanceFile,
     policy: PolicyName = "nova",
     seed: Seed = 0,
+    time_limit: OptionalTimeLimit = None,
 ) -> Reply:
     """Replay a policy on the requests, in order of arrival."""
     from planner.commands.solve.report import PackingReport
 
     cloud = planner.load(instance)
-    return Reply(PackingReport(cloud, planner.simulate(cloud, policy, seed=seed)))
+    return Reply(
+        PackingReport(cloud, planner.simulate(cloud, policy, seed=seed, time_limit=time_limit))
+    )

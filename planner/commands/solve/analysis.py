@@ -8,6 +8,7 @@ from instances.formats.caveats import merged
 from instances.formats.result import LoadWeights, Result
 from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
+from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
 from planner.policies.lookup import PolicySpec, find_policy
 from planner.run import run, start_budget
@@ -36,13 +37,16 @@ def solve(
 
     The weights, 1 by default, apply to the objective `balance`. A `policy` adds its filters.
     """
-
     budget = start_budget(time_limit, workers, seed, on_progress)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    obeyed = None if policy is None else find_policy(policy)
-    cloud = load(instance)
+    return packing_report(instance, policy, budget, weights).result
 
-    return run(budget, lambda: best_packing(cloud, budget, weights, obeyed))
+
+def packing_report(
+    instance: InstanceSource, policy: PolicySpec | None, budget: Budget, weights: LoadWeights | None
+) -> PackingReport:
+    obeyed, cloud = None if policy is None else find_policy(policy), load(instance)
+    return PackingReport(cloud, run(budget, lambda: best_packing(cloud, budget, weights, obeyed)))
 
 
 def best_packing(
@@ -54,7 +58,7 @@ def best_packing(
     affordable = (
         len(cloud.requests) * _REPLAY_SECONDS_A_REQUEST < budget.remaining * _SHARE_FOR_REPLAY
     )
-    starts = [simulate(cloud, policy, budget.seed).placements] if affordable else []
+    starts = [simulate(cloud, policy, budget.seed, budget).placements] if affordable else []
     result = solve_exactly(cloud.under(policy.rules), budget, weights, starts=starts)
     caveats = merged(result.caveats, policy.start(cloud.emptied()).caveats())
     return replace(with_peak_hosts(cloud, result), policy=policy.name, caveats=caveats)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-import planner
 from planner.command import Reply, command
 from planner.options import (
     Filters,
@@ -14,6 +13,7 @@ from planner.options import (
     TimeLimit,
     Workers,
 )
+from planner.run import start_budget
 
 
 class Goal(StrEnum):
@@ -44,17 +44,9 @@ def solve(
 
     Ctrl-C returns the best packing so far.
     """
-    from planner.commands.solve.report import PackingReport
+    from planner.commands.solve.analysis import packing_report
+    from planner.commands.solve.weights import load_weights
 
-    cloud = planner.load(instance)
-    result = planner.solve(
-        cloud,
-        policy=policy,
-        objective=objective.value,
-        cpu_weight=cpu_weight,
-        memory_weight=memory_weight,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
-    )
-    return Reply(PackingReport(cloud, result))
+    budget = start_budget(time_limit, workers, seed)
+    weights = load_weights(objective, cpu_weight, memory_weight)
+    return Reply(packing_report(instance, policy, budget, weights))

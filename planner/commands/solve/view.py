@@ -42,12 +42,12 @@ def page(report: PackingReport) -> Page:
         yield Section("Over time", list(over_time(cloud, [(label, result)])))
         yield Section("Hosts and cells", [HostMap(cloud, [("", result)], MOST_CARDS)])
 
-    def with_placements(placements: Table | None) -> Page:
+    def with_rows(placements: Table | None, most_resources: int = MOST_RESOURCES) -> Page:
         blocks = (
             _objectives(result),
             Text(events and f"During the replay, {events}", lines=2),
             Section(f"{VIOLATIONS}: {len(broken):,}", [Bullets(broken, 1, lines=2)], "bad"),
-            *_resources(usage),
+            _resources(usage, most_resources),
             placements,
             Section(f"Rejected: {len(result.rejected):,}", [rejections(cloud, result)], "bad"),
             HtmlOnly(pictures),
@@ -55,12 +55,12 @@ def page(report: PackingReport) -> Page:
         finding = _finding(cloud, result, usage)
         return Page(subject(cloud), finding, blocks, None, lambda: _records(result), report.caveats)
 
-    # When room runs out, the placements go first, and then the warnings are shortened.
+    # When room runs out, the placements go first, and then most resources and warnings.
     few = len(result.placements) < SCREEN_LINES
-    for candidate in (with_placements(_placements(result) if few else None), with_placements(None)):
+    for candidate in (with_rows(_placements(result) if few else None), with_rows(None)):
         if terminal_text(candidate).count("\n") + _FOOTER_LINES <= SCREEN_LINES:
             return candidate
-    return replace(candidate, most_caveats=2)
+    return replace(with_rows(None, 3), most_caveats=2)
 
 
 def _finding(cloud: Cloud, result: Result, usage: Usage) -> Text:
@@ -75,8 +75,8 @@ def _finding(cloud: Cloud, result: Result, usage: Usage) -> Text:
         return Text(f"{result.policy} {admits}.", lines=3)
     under = f" under the filters of {result.policy}" if result.policy else ""
     if result.status == "optimal":
-        return Text(f"This packing {admits}. It is verified, and proven optimal{under}.", "good", 3)
-    return Text(f"This packing {admits}. It is verified, not proven optimal{under}.", "warning", 3)
+        return Text(f"This packing is proven optimal{under}. It {admits}.", "good", 3)
+    return Text(f"This packing is valid, not proven optimal{under}. It {admits}.", "warning", 3)
 
 
 def _objectives(result: Result) -> Table:
@@ -97,10 +97,10 @@ def _proof(entry: Objective) -> Text:
     return Text(gap(entry.value, entry.bound), "warning")
 
 
-def _resources(usage: Usage) -> Iterator[Table]:
+def _resources(usage: Usage, most: int) -> Table:
     """Of a long list, the fullest come first, since a terminal shows only those."""
     uses = list(usage.resources)
-    if len(uses) > MOST_RESOURCES:
+    if len(uses) > most:
         uses.sort(key=lambda use: -(1 if use.share is None else use.share))
     skipped = not any(use.running for use in uses)
     titles = ["Running", "New at peak" if usage.timed else "New", "Capacity", "Used"]
@@ -113,7 +113,7 @@ def _resources(usage: Usage) -> Iterator[Table]:
         )
         for use in uses
     ]
-    yield Table(["Resource"], titles[skipped:], rows, [""], MOST_RESOURCES)
+    return Table(["Resource"], titles[skipped:], rows, [""], most)
 
 
 def _percent(share: float | None) -> str | None:

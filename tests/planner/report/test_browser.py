@@ -64,7 +64,7 @@ def test_a_regret_page_opens_on_the_finding_and_names_stay_text(opened):
 
 def test_a_packing_page_states_its_proof(opened):
     page = opened(planner.render(planner.solve(HOSTILE), "html", instance=HOSTILE))
-    assert page.inner_text("h1").endswith("2 of 2 hosts. It is verified, and proven optimal.")
+    assert page.inner_text("h1").startswith("This packing is proven optimal. It admits 3 of 3")
     assert "<script>" in page.locator("h5").all_inner_texts()
 
 

@@ -8,6 +8,7 @@ import pytest
 import planner
 from instances.formats.result import Interval
 from planner.commands.regret.finding import finding
+from planner.report.blocks import Page, Text
 from planner.report.csv_text import csv_text
 from tests.paths import ROOT
 
@@ -117,13 +118,14 @@ def test_bad_options_are_refused_before_reading(run, saved, tmp_path, options, c
 
 
 def test_csv_disarms_formulas_but_not_numbers():
-    text = csv_text([{"a": "=1+1", "b": " @SUM(A1)", "c": "\t=1", "d": "x;=1", "-e": -1}])
+    record = {"a": "=1+1", "b": " @SUM(A1)", "c": "\t=1", "d": "x;=1", "-e": -1}
+    text = csv_text(Page("", Text(""), records=lambda: [record]))
     assert text == '"a","b","c","d","\'-e"\n"\'=1+1","\' @SUM(A1)","\\t=1","x;=1",-1\n'
 
 
 def test_a_replay_is_summarised_and_verifies(run, saved):
     done = run("simulate", saved(SPLIT), "--policy", "worst-fit", "-o", "out.json")
-    assert done.out.startswith("split: replay of worst-fit\n2 of 3 requests placed")
+    assert "worst-fit admits 2 of 3 requests" in done.out
     assert run("verify", "cloud.json", "out.json", "--policy", "worst-fit").code == 0
 
 

@@ -6,7 +6,7 @@ import pytest
 def test_summary_gives_proof_counts_and_rejections(run, small, saved):
     done = run("solve", saved(small))
     assert done.code == 0
-    assert done.out.startswith("small: proven optimal\n4 of 5 requests placed, 2 of 4 hosts used\n")
+    assert "is proven optimal. It admits 4 of 5 requests and uses 2 of 4 hosts" in done.out
     assert "1 x double (giant)" in done.out
     assert "web-4" in done.out
     assert done.err == ""
