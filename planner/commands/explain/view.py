@@ -35,7 +35,6 @@ def page(report: Explanation) -> Page:
             Section("Claims", [Bullets(failed_claims, _MOST_ITEMS)]),
             Section(f"Weights for {report.request}", list(_weights(report.choice))),
             Section("The whole batch", [Facts(list(_batch(report)))]),
-            Text(f"Policy {report.policy}. {report.release}", "quiet") if report.policy else None,
         ],
         Section("Next", [Code(list(_commands(report)))]),
     )
@@ -50,6 +49,8 @@ def _answer(report: Explanation) -> Iterator[tuple[str, str]]:
         yield "Closest", _with_reasons(report.closest, 1)
     if report.choice and report.asked == 1:
         yield "Why there", report.choice.summary
+    if report.policy:
+        yield "Policy", f"{report.policy}. {report.release}"
 
 
 def _with_reasons(group: LikeHosts, names: int) -> str:
