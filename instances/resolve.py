@@ -11,7 +11,6 @@ from instances.formats.files import FilePath
 from instances.formats.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
 from instances.model import names
 from instances.model.cloud import Cloud, Group, Host, Request, Server
-from instances.model.extra_specs import spelling_hint
 from instances.model.gpus import gpu_models
 from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
@@ -192,11 +191,11 @@ def _servers(
                 yield seating.server(guest, spec, by_name[spec.host])
 
 
-def _not_modelled(requests: Sequence[Request]) -> dict[str, list[str]]:
-    """Each thing that is left out, with the flavors of the requests that ask for it."""
-    flavors: defaultdict[str, dict[str, None]] = defaultdict(dict)
+def _not_modelled(requests: Sequence[Request]) -> dict[tuple[str, str], list[str]]:
+    """Each thing that is left out and its hint, with the flavors that ask for it."""
+    flavors: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for demand in dict.fromkeys(request.demand for request in requests):
-        for what in demand.not_modelled:
+        for what in demand.spelling_hints.items():
             flavors[what][demand.flavor.name] = None
     return {what: list(users) for what, users in flavors.items()}
 
@@ -205,8 +204,8 @@ def _caveats(
     instance: Instance, requests: Sequence[Request], seating: ServerFactory
 ) -> Iterator[Caveat]:
     yield from map(Caveat, instance.notes)
-    for what, flavors in _not_modelled(requests).items():
-        text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{spelling_hint(what)}"
+    for (what, hint), flavors in _not_modelled(requests).items():
+        text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{hint}"
         yield Caveat(text, PACKINGS, what, tuple(flavors))
     if seating.assumed:
         yield Caveat(

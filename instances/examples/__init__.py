@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from instances.errors import InputError, unknown
+from instances.errors import spelt_as_known
 
 _FOLDER = Path(__file__).parent
 EXAMPLE_PREFIX = "example:"
@@ -39,7 +39,5 @@ def _names(suffix: str) -> list[str]:
 
 
 def _path(kind: str, name: str, suffix: str) -> Path:
-    stem, known = name.lower().removesuffix(suffix), _names(suffix)
-    if stem not in known:
-        raise InputError(f"{unknown(kind, name, known).cause} (known: {', '.join(known)})")
+    stem = spelt_as_known(kind, name.lower().removesuffix(suffix), _names(suffix))
     return _FOLDER / f"{stem}{suffix}"

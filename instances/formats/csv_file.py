@@ -1,22 +1,24 @@
-"""CSV files as people and spreadsheets save them."""
+"""The one CSV reader. It takes tables as people and spreadsheets save them."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
 
-from instances.errors import InputError, suggestion
+from instances.errors import InputError, nearest
 from instances.formats import limits
 from instances.formats.files import FilePath, read_text
 
-_SEPARATORS = ",;\t"
-_HEADER_WITHIN_LINES = 50
+SEPARATORS = ",;\t"
+HEADER_WITHIN_LINES = 50  # titles and remarks may stand above it
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,30}([.,][0-9]{0,30})?([eE][+-]?[0-9]{1,2})?")
 _GROUPED_DIGITS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a database cell holds much JSON
 
 
 def parse_whole(text: str, least: int = 0, most: int = limits.AMOUNT) -> int:
@@ -35,7 +37,9 @@ def parse_whole(text: str, least: int = 0, most: int = limits.AMOUNT) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class CsvRow:
+    """One row of a table. Its errors name the file, the line and the column."""
+
     file: FilePath
     line: int
     cells: Mapping[str, str]
@@ -55,6 +59,13 @@ class Row:
         except InputError as error:
             raise self.error(column, error.cause) from None
 
+    def one_of(self, column: str, allowed: Collection[str]) -> str:
+        """The allowed word that the cell holds, in any letter case."""
+        for word in allowed:
+            if word.lower() == self.text(column).lower():
+                return word
+        raise self.error(column, f"should be one of {', '.join(allowed)}")
+
     def error(self, column: str, cause: str) -> InputError:
         return InputError(cause, f"line {self.line}, column {column}", self.file)
 
@@ -66,7 +77,7 @@ class _Header:
     titles: Sequence[str]
 
     def lacks(self, columns: Collection[str]) -> list[str]:
-        return [column for column in columns if _key(column) not in self.titles]
+        return [column for column in columns if title_key(column) not in self.titles]
 
 
 def has_columns(path: FilePath, columns: Collection[str]) -> bool:
@@ -79,7 +90,7 @@ def read_table(
     required: Collection[str],
     optional: Collection[str] = (),
     most_rows: int = limits.GUESTS,
-) -> Iterator[Row]:
+) -> Iterator[CsvRow]:
     """The rows below the header, which is the first line that has the required columns.
 
     Column names match in any letter case, and other columns are ignored. Cells are trimmed.
@@ -88,25 +99,22 @@ def read_table(
     header = _likeliest_header(text, required)
     positions = _positions(header, required, optional, path)
     rows = 0
-    for line, cells in _records(text, header, path):
+    body = islice(enumerate(io.StringIO(text, newline=""), 1), header.line, None)
+    for line, cells in split_records(body, header.separator, len(header.titles), path):
         if cells[0].casefold().rstrip(":") in _TOTALS:
             raise InputError("this looks like a row of totals; remove it", f"line {line}", path)
-        if any(cells[len(header.titles) :]):
-            cause = f"{len(cells)} cells, but the header has {len(header.titles)}"
-            raise InputError(cause, f"line {line}", path)
         if len(cells) < len(header.titles) and max(positions[c] for c in required) >= len(cells):
             cause = f"only {len(cells)} of the header's {len(header.titles)} cells"
             raise InputError(cause, f"line {line}", path)
         if (rows := rows + 1) > most_rows:
             raise InputError(f"more rows than the limit of {most_rows:,}", f"line {line}", path)
-        yield Row(
-            path, line, {name: cells[at] for name, at in positions.items() if at < len(cells)}
-        )
+        named = {name: cells[at] for name, at in positions.items() if at < len(cells)}
+        yield CsvRow(path, line, named)
     if not rows:
         raise InputError("there are no rows below the header", f"line {header.line}", path)
 
 
-def named_once(rows: Iterator[Row], column: str) -> Iterator[Row]:
+def named_once(rows: Iterator[CsvRow], column: str) -> Iterator[CsvRow]:
     lines: dict[str, int] = {}
     for row in rows:
         name = row.name(column)
@@ -115,25 +123,19 @@ def named_once(rows: Iterator[Row], column: str) -> Iterator[Row]:
         yield row
 
 
-def _key(title: str) -> str:
+def title_key(title: str) -> str:
     return re.sub(r"[\s_-]+", "_", title.strip().casefold())
 
 
 def _likeliest_header(text: str, columns: Collection[str]) -> _Header:
-    lines = islice(io.StringIO(text, newline=""), _HEADER_WITHIN_LINES)
+    top = islice(io.StringIO(text, newline=""), HEADER_WITHIN_LINES)
+    lines = (line[: limits.TEXT_LENGTH] for line in top)
     candidates = (
-        _Header(number, separator, _titles(line, separator))
+        _Header(number, separator, [title_key(cell) for cell in split_line(line, separator)])
         for number, line in enumerate(lines, 1)
-        for separator in _SEPARATORS
+        for separator in SEPARATORS
     )
     return min(candidates, key=lambda h: len(h.lacks(columns)), default=_Header(1, ",", ()))
-
-
-def _titles(line: str, separator: str) -> list[str]:
-    cells = next(
-        csv.reader([line[: limits.TEXT_LENGTH]], delimiter=separator, skipinitialspace=True)
-    )
-    return [_key(cell) for cell in cells]
 
 
 def _positions(
@@ -143,31 +145,48 @@ def _positions(
     if len(missing) == len(required):
         cause = f"found no header with the columns {', '.join(required)}"
         raise InputError(f"{cause}, separated by commas, semicolons or tabs", file=path)
-    others = sorted(set(header.titles) - {_key(column) for column in (*required, *optional)})
-    if missing:
-        hint = suggestion(missing[0], others).replace("did you mean", "is it misspelt as")
-        raise InputError(f"the header has no column {missing[0]}{hint}", place, path)
-    for column in header.lacks(optional):
-        # Reading on without a misspelt column would drop its rule silently.
-        if hint := suggestion(column, others, 0.85).replace("did you mean", "is it misspelt as"):
+    others = sorted(set(header.titles) - {title_key(column) for column in (*required, *optional)})
+    for column in (*missing, *header.lacks(optional)):
+        # Reading on without a misspelt optional column would drop its rule silently.
+        near = nearest(column, others, 0.6 if missing else 0.85)
+        if missing or near:
+            hint = f"; is it misspelt as {near!r}?" if near else ""
             raise InputError(f"the header has no column {column}{hint}", place, path)
-    present = [column for column in (*required, *optional) if _key(column) in header.titles]
+    present = [column for column in (*required, *optional) if title_key(column) in header.titles]
     for column in present:
-        if header.titles.count(_key(column)) > 1:
+        if header.titles.count(title_key(column)) > 1:
             raise InputError(f"the column {column} appears twice", place, path)
-    return {column: header.titles.index(_key(column)) for column in present}
+    return {column: header.titles.index(title_key(column)) for column in present}
 
 
-def _records(text: str, header: _Header, path: FilePath) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with the line on which it starts."""
-    body = islice(io.StringIO(text, newline=""), header.line, None)
-    reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
-    line = header.line + 1
+def split_line(line: str, separator: str) -> list[str]:
+    """The trimmed cells of one line. A line that is not CSV has one empty cell."""
     try:
-        for record in reader:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [""]
+    return [cell.strip() for cell in cells]
+
+
+def split_records(
+    lines: Iterable[tuple[int, str]], separator: str, columns: int, path: FilePath
+) -> Iterator[tuple[int, list[str]]]:
+    """The trimmed cells of each record that is not empty, with the number of its first line."""
+    numbers: list[int] = []
+
+    def texts() -> Iterator[str]:
+        for number, text in lines:
+            numbers.append(number)
+            yield text
+
+    try:
+        for record in csv.reader(texts(), delimiter=separator, skipinitialspace=True, strict=True):
             cells = [cell.strip() for cell in record]
+            if any(cells[columns:]):
+                cause = f"{len(cells)} cells, but the header has {columns}"
+                raise InputError(cause, f"line {numbers[0]}", path)
             if any(cells):
-                yield line, cells
-            line = header.line + reader.line_num + 1
+                yield numbers[0], cells
+            numbers.clear()
     except csv.Error as error:
-        raise InputError(f"not valid CSV: {error}", f"line {line}", path) from None
+        raise InputError(f"not valid CSV: {error}", f"line {numbers[0]}", path) from None

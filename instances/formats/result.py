@@ -13,6 +13,8 @@ LOAD_STEPS = 10_000  # a load is rounded up to a whole number of these parts
 
 @dataclass(frozen=True, slots=True)
 class Placement:
+    """Where one guest is: its host, and its cells, devices and providers there."""
+
     request: str
     host: str
     cells: tuple[int, ...] = ()
@@ -21,7 +23,7 @@ class Placement:
     providers: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """Child and shared providers only; the host itself supplies the rest."""
     page_sizes_kb: tuple[int, ...] = ()
-    """Of each guest cell, where the flavor says `large` or `any`. Empty leaves it open."""
+    """Each guest cell's page size, where the flavor says `large` or `any`. It may be empty."""
 
     def to_dict(self) -> dict[str, Any]:
         fields = {
@@ -38,6 +40,8 @@ class Placement:
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
+    """A request that is not placed, and why."""
+
     request: str
     stage: str
     """`prefilter`, `placement`, a filter's name, `claim`, or `capacity`."""
@@ -46,6 +50,8 @@ class Rejection:
 
 @dataclass(frozen=True, slots=True)
 class Violation:
+    """A rule that a packing breaks."""
+
     request: str | None
     """The request that breaks the rule; None if the fault is in the result as a whole."""
     rule: str
@@ -54,6 +60,8 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Objective:
+    """The value that a packing reaches on one objective, and the bound on it."""
+
     value: float | None
     bound: float | None = None
     """Proven, for packings that are at least as good on the objectives ranked above."""
@@ -80,6 +88,8 @@ class LoadWeights:
 
 @dataclass(frozen=True)
 class Result:
+    """The answer of a solver or of a replay."""
+
     status: Status
     objectives: Mapping[str, Objective]
     """In rank order: `admitted`, `soft_misses`, and then `host_cost` or `peak_load`."""

@@ -88,11 +88,4 @@ def read_result(path: FilePath) -> ClaimedResult:
 
 
 def _placement(entry: _Placement) -> Placement:
-    return Placement(
-        entry.request,
-        entry.host,
-        entry.cells or (),
-        entry.pci or {},
-        entry.providers or {},
-        entry.page_sizes_kb or (),
-    )
+    return Placement(**{name: value for name, value in vars(entry).items() if value is not None})

@@ -43,6 +43,8 @@ HexId = Annotated[Name, AnyCase]
 
 
 class InventorySpec(Record):
+    """A provider's inventory of one resource class, as in Placement."""
+
     total: Amount
     reserved: Amount = 0
     min_unit: Positive = 1
@@ -63,6 +65,8 @@ Inventories = dict[
 
 
 class CellSpec(Record):
+    """A NUMA cell of a host."""
+
     id: Amount
     socket: Amount | None = None
     shared_cpus: Amount = 0
@@ -75,6 +79,8 @@ class CellSpec(Record):
 
 
 class PoolSpec(Record):
+    """Like PCI devices on one cell, or on none."""
+
     name: Name
     vendor_id: HexId | None = None
     product_id: HexId | None = None
@@ -87,6 +93,8 @@ class PoolSpec(Record):
 
 
 class ProviderSpec(Record):
+    """A child resource provider of a host."""
+
     name: Name
     inventories: Inventories = {}
     traits: Traits = ()
@@ -94,6 +102,8 @@ class ProviderSpec(Record):
 
 
 class SharedProviderSpec(Record):
+    """A resource provider that serves several hosts, such as shared storage."""
+
     name: Name
     inventories: Inventories = {}
     traits: Traits = ()
@@ -101,6 +111,8 @@ class SharedProviderSpec(Record):
 
 
 class GpuSpec(Record):
+    """A GPU card, whole or cut into MIG partitions."""
+
     name: Name
     model: Name
     cell: Amount | None = None
@@ -110,12 +122,16 @@ class GpuSpec(Record):
 
 
 class ProfileSpec(Record):
+    """A MIG profile: the memory slots that one partition takes."""
+
     slots: Annotated[int, Field(ge=1, le=16), Numeric]
     starts: tuple[Annotated[int, Field(ge=0, le=15), Numeric], ...]
     """The memory slots at which a partition may start."""
 
 
 class GpuModelSpec(Record):
+    """A GPU model and its MIG profiles."""
+
     name: Name
     vendor_id: HexId = "10de"
     product_id: HexId | None = None
@@ -123,6 +139,8 @@ class GpuModelSpec(Record):
 
 
 class HostSpec(Record):
+    """A compute node, or several that are alike."""
+
     name: Name
     count: Annotated[int, Field(ge=0, le=limits.HOSTS), Numeric] | None = None
     """That many copies, named NAME-1 to NAME-n."""
@@ -146,12 +164,16 @@ class HostSpec(Record):
 
 
 class AggregateSpec(Record):
+    """A host aggregate. The key `availability_zone` makes it a zone."""
+
     name: Name
     hosts: tuple[Name, ...] = ()
     metadata: dict[Name, Text] = {}
 
 
 class AliasSpec(Record):
+    """A PCI alias of nova.conf, by which flavors ask for devices."""
+
     name: Name
     vendor_id: HexId | None = None
     product_id: HexId | None = None
@@ -162,20 +184,20 @@ class AliasSpec(Record):
 
 
 class FlavorSpec(Record):
+    """A flavor. `ram` and `swap` are in MiB, and `disk` and `ephemeral` in GiB."""
+
     name: Name
     vcpus: Annotated[int, Field(ge=1, le=limits.GUEST_CPUS), Numeric]
     ram: Positive
-    """MiB."""
     disk: Amount = 0
-    """GiB."""
     ephemeral: Amount = 0
-    """GiB."""
     swap: Amount = 0
-    """MiB."""
     extra_specs: dict[Name, Text] = {}
 
 
 class GroupSpec(Record):
+    """A server group."""
+
     name: Name
     policy: Annotated[GroupPolicy, AnyCase]
     max_server_per_host: Positive | None = None
@@ -191,6 +213,8 @@ class PortSpec(Record):
 
 
 class GuestSpec(Record):
+    """What requests and running servers have in common."""
+
     name: Name
     flavor: Name
     count: Annotated[int, Field(ge=0, le=limits.GUESTS), Numeric] | None = None

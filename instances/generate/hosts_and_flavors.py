@@ -10,7 +10,7 @@ HOST_CYCLE = (
     *("nfv", "general", "infer", "train", "general"),
     *("nfv", "general", "general", "nfv", "general"),
 )
-"""Hosts take these kinds in turn, so that four hosts already have one of each."""
+"""Hosts take these kinds in rank, so that four hosts already have one of each."""
 
 GPU_FLAVORS = {"infer.small": 2, "infer.medium": 2, "train.medium": 2, "train.large": 2}
 NETWORK_FLAVORS = {"vnf.small": 2, "vnf.large": 3, "proxy": 2}
@@ -27,7 +27,7 @@ _TWO_CELLS = {"hw:numa_nodes": "2"}
 _PREFERRED = {"hw:pci_numa_affinity_policy": "preferred"}
 
 
-def catalogue(with_retired: bool) -> Instance:
+def hosts_and_flavors(with_retired: bool) -> Instance:
     """One host of each kind, with the aliases and flavors."""
     # With PCI in Placement, Nova would take a class that mdevs and PCI pools share from either,
     # so the two attachments have different profiles.

@@ -10,7 +10,7 @@ from itertools import chain, cycle, islice
 from random import Random
 from typing import NamedTuple
 
-from instances.errors import InputError
+from instances.errors import InputError, check_range
 from instances.formats import limits
 from instances.formats.schema import GroupSpec, HostSpec, Instance, RequestSpec, ServerSpec
 from instances.generate.hosts_and_flavors import (
@@ -20,20 +20,20 @@ from instances.generate.hosts_and_flavors import (
     PLAIN_FLAVORS,
     POPULARITY,
     RETIRED_FLAVORS,
-    catalogue,
+    hosts_and_flavors,
 )
-from instances.generate.random_packing import HostKind, Room, Seat
+from instances.generate.random_packing import FlavorFit, HostKind, RandomFiller
 from instances.model.names import copy_names
 from instances.resolve import Catalogue, resolve
 
-DEFAULT_LOAD = 0.85
+DEFAULT_LOAD = 0.85  # of the CPUs: full enough for a greedy policy to reject guests
 MOST_LOAD = 10
-_GROUP_SIZES = (2, 5)
+_GROUP_SIZES = (2, 5)  # the least and the most members
 _DEVICE_HEAD_START = 0.85  # the sample favours guests with devices, so that devices run out first
 
 
 class _Guest(NamedTuple):
-    seat: Seat
+    fit: FlavorFit
     host: str | None
     """Its host in the hidden packing, if it is part of it."""
 
@@ -53,12 +53,12 @@ def generate(
     share `load` of the CPUs. Running servers take about the share `running` of each host's CPUs.
     The share `anti_affinity` of the requests is in groups of two to five.
     """
-    _check_range("hosts", hosts, 1, limits.HOSTS)
-    _check_range("requests", requests or 0, 0, limits.GUESTS)
-    _check_range("load", load, 0, MOST_LOAD)
-    _check_range("running", running, 0, 1)
-    _check_range("anti-affinity", anti_affinity, 0, 1)
-    random, parts = Random(seed), catalogue(with_retired=running > 0)
+    check_range("hosts", hosts, 1, limits.HOSTS)
+    check_range("requests", requests, 0, limits.GUESTS)
+    check_range("load", load, 0, MOST_LOAD)
+    check_range("running", running, 0, 1)
+    check_range("anti-affinity", anti_affinity, 0, 1)
+    random, parts = Random(seed), hosts_and_flavors(with_retired=running > 0)
     counts = Counter(islice(cycle(HOST_CYCLE), hosts))
     specs = [h.model_copy(update={"count": counts[h.name]}) for h in parts.hosts if counts[h.name]]
     kinds = _host_kinds(parts, specs)
@@ -67,7 +67,7 @@ def generate(
     stream = chain(_devices_first(packed, random), _overflow(kinds, random))
     if requests is None:
         capacity = sum(kind.cpus * counts[name] for name, kind in kinds.items())
-        guests = _up_to(load * capacity - sum(server.seat.vcpus for server in servers), stream)
+        guests = _up_to(load * capacity - sum(server.fit.vcpus for server in servers), stream)
     else:
         guests = list(islice(stream, requests))
     random.shuffle(guests)
@@ -82,15 +82,10 @@ def generate(
         ),
         servers=tuple(_server(f"old-{n + 1}", server) for n, server in enumerate(servers)),
         requests=tuple(
-            RequestSpec(name=f"vm-{n + 1}", flavor=guest.seat.flavor, group=groups.get(n))
+            RequestSpec(name=f"vm-{n + 1}", flavor=guest.fit.flavor, group=groups.get(n))
             for n, guest in enumerate(guests)
         ),
     )
-
-
-def _check_range(option: str, value: float, least: int, most: int) -> None:
-    if not least <= value <= most:
-        raise InputError(f"should be from {least} to {most:,}; got {value:,}", option)
 
 
 def _host_kinds(parts: Instance, used: Sequence[HostSpec]) -> dict[str, HostKind]:
@@ -111,36 +106,38 @@ def _pack(
     for spec in specs:
         kind = kinds[spec.name]
         for host in copy_names(spec.name, spec.count):
-            room = Room(kind, random)
+            filler = RandomFiller(kind, random)
             if running:
                 cpus = kind.cpus * (running + random.uniform(-spread, spread))
-                servers += (_Guest(s, host) for s in room.fill(POPULARITY | RETIRED_FLAVORS, cpus))
+                servers += (
+                    _Guest(s, host) for s in filler.fill(POPULARITY | RETIRED_FLAVORS, cpus)
+                )
             for flavors in (GPU_FLAVORS, NETWORK_FLAVORS, PLAIN_FLAVORS):
-                packed += (_Guest(seat, host) for seat in room.fill(flavors))
+                packed += (_Guest(fit, host) for fit in filler.fill(flavors))
     return servers, packed
 
 
 def _devices_first(packed: Sequence[_Guest], random: Random) -> list[_Guest]:
-    def turn(guest: _Guest) -> float:
-        return random.random() * (1 if guest.seat.flavor in PLAIN_FLAVORS else _DEVICE_HEAD_START)
+    def rank(guest: _Guest) -> float:
+        return random.random() * (1 if guest.fit.flavor in PLAIN_FLAVORS else _DEVICE_HEAD_START)
 
-    return sorted(packed, key=turn)
+    return sorted(packed, key=rank)
 
 
 def _overflow(kinds: Mapping[str, HostKind], random: Random) -> Iterator[_Guest]:
     """Endless guests beyond the hidden packing, each of which would fit some empty host."""
-    seats = {flavor: found[0] for kind in kinds.values() for flavor, found in kind.seats.items()}
-    urn = [
-        _Guest(seat, None) for name, seat in seats.items() for _ in range(POPULARITY.get(name, 0))
+    fits = {flavor: found[0] for kind in kinds.values() for flavor, found in kind.fits.items()}
+    weighted = [
+        _Guest(fit, None) for name, fit in fits.items() for _ in range(POPULARITY.get(name, 0))
     ]
     while True:
-        yield random.choice(urn)
+        yield random.choice(weighted)
 
 
 def _up_to(cpus: float, stream: Iterator[_Guest]) -> list[_Guest]:
     guests = []
     for guest in stream:
-        cpus -= guest.seat.vcpus
+        cpus -= guest.fit.vcpus
         if cpus < 0:
             break
         guests.append(guest)
@@ -163,18 +160,18 @@ def _possible_groups(guests: Sequence[_Guest], random: Random) -> Iterator[list[
     """Guests of one flavor that the hidden packing keeps apart, so that it stays valid."""
     forming: defaultdict[str, list[int]] = defaultdict(list)
     sizes = defaultdict[str, int](lambda: random.randint(*_GROUP_SIZES))
-    for index, (seat, host) in enumerate(guests):
-        members = forming[seat.flavor]
+    for index, (fit, host) in enumerate(guests):
+        members = forming[fit.flavor]
         if host is None or all(guests[member].host != host for member in members):
             members.append(index)
-        if len(members) == sizes[seat.flavor]:
-            del sizes[seat.flavor]
-            yield forming.pop(seat.flavor)
+        if len(members) == sizes[fit.flavor]:
+            del sizes[fit.flavor]
+            yield forming.pop(fit.flavor)
     yield from (members for members in forming.values() if len(members) >= min(_GROUP_SIZES))
 
 
 def _server(name: str, guest: _Guest) -> ServerSpec:
-    seat = guest.seat
-    held = {"cells": seat.cells, "pci": seat.pci, "providers": seat.providers}
-    fields = {"name": name, "flavor": seat.flavor, "host": guest.host}
+    fit = guest.fit
+    held = {"cells": fit.cells, "pci": fit.pci, "providers": fit.providers}
+    fields = {"name": name, "flavor": fit.flavor, "host": guest.host}
     return ServerSpec.model_validate(fields | {key: value for key, value in held.items() if value})

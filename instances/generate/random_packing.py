@@ -1,6 +1,6 @@
 """Fills one host at random with guests that fit.
 
-This knows only the rules that the catalogue uses, and puts every device on a cell of its guest.
+It knows only the rules that generated flavors use, and puts each device on a cell of its guest.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,7 +17,7 @@ _Limit = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class FlavorFit:
     """One way in which a flavor can sit on a kind of host."""
 
     flavor: str
@@ -30,38 +30,40 @@ class Seat:
 
 
 class HostKind:
+    """A kind of host: its limits, and every way in which each flavor fits it."""
+
     def __init__(self, hardware: Hardware, demands: Iterable[Demand]) -> None:
         limits = dict(_limits(hardware))
         index = {limit: number for number, limit in enumerate(limits)}
-        seats = {d.flavor.name: list(_seats(hardware, d, index)) for d in demands}
+        fits = {d.flavor.name: list(_flavor_fits(hardware, d, index)) for d in demands}
         self.cpus = hardware.capacity("VCPU") + hardware.capacity("PCPU")
         self.capacities = tuple(limits.values())
-        self.seats = {flavor: found for flavor, found in seats.items() if found}
+        self.fits = {flavor: found for flavor, found in fits.items() if found}
 
 
-class Room:
-    """What is left of one host."""
+class RandomFiller:
+    """Adds random guests to one host, and keeps what is left of it."""
 
     def __init__(self, kind: HostKind, random: Random) -> None:
         self._kind, self._random, self._free = kind, random, list(kind.capacities)
 
-    def fill(self, popularity: Mapping[str, int], cpus: float = inf) -> Iterator[Seat]:
-        """Seat guests until none fits, or until about `cpus` more are taken."""
-        weights = {name: n for name, n in popularity.items() if name in self._kind.seats}
+    def fill(self, popularity: Mapping[str, int], cpus: float = inf) -> Iterator[FlavorFit]:
+        """Add guests until none fits, or until about `cpus` more are taken."""
+        weights = {name: n for name, n in popularity.items() if name in self._kind.fits}
         while weights:
             [flavor] = self._random.choices(list(weights), list(weights.values()))
-            seats = [s for s in self._kind.seats[flavor] if s.vcpus < 2 * cpus and self._fits(s)]
-            if not seats:
+            fits = [f for f in self._kind.fits[flavor] if f.vcpus < 2 * cpus and self._has_room(f)]
+            if not fits:
                 del weights[flavor]
                 continue
-            seat = self._random.choice(seats)
-            for limit, amount in seat.usage:
+            fit = self._random.choice(fits)
+            for limit, amount in fit.usage:
                 self._free[limit] -= amount
-            cpus -= seat.vcpus
-            yield seat
+            cpus -= fit.vcpus
+            yield fit
 
-    def _fits(self, seat: Seat) -> bool:
-        return all(self._free[limit] >= amount for limit, amount in seat.usage)
+    def _has_room(self, fit: FlavorFit) -> bool:
+        return all(self._free[limit] >= amount for limit, amount in fit.usage)
 
 
 def _limits(hardware: Hardware) -> Iterator[tuple[_Limit, int]]:
@@ -76,7 +78,9 @@ def _limits(hardware: Hardware) -> Iterator[tuple[_Limit, int]]:
         yield ("pool", pool.name), pool.count
 
 
-def _seats(hardware: Hardware, demand: Demand, index: Mapping[_Limit, int]) -> Iterator[Seat]:
+def _flavor_fits(
+    hardware: Hardware, demand: Demand, index: Mapping[_Limit, int]
+) -> Iterator[FlavorFit]:
     guests = demand.topology.cells if demand.topology else ()
     size_kb = (demand.topology and demand.topology.page_size) or SMALL_PAGE_KB
     suppliers = [
@@ -101,4 +105,6 @@ def _seats(hardware: Hardware, demand: Demand, index: Mapping[_Limit, int]) -> I
                 usage["pages", cell, size_kb] = guest.memory_mb
             if usage.keys() <= index.keys():
                 amounts = tuple((index[limit], amount) for limit, amount in usage.items())
-                yield Seat(demand.flavor.name, demand.flavor.vcpus, cells, pci, providers, amounts)
+                yield FlavorFit(
+                    demand.flavor.name, demand.flavor.vcpus, cells, pci, providers, amounts
+                )

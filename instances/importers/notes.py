@@ -1,4 +1,4 @@
-"""Notes that name what they are about, one line for each kind."""
+"""An importer's notes on what it could not carry over, and the names that it hands out."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,22 +7,27 @@ from instances.formats import limits
 from instances.model.names import some_of
 
 
-class Notes:
-    def __init__(self) -> None:
-        self._subjects: defaultdict[str, dict[str, None]] = defaultdict(dict)
+def note_on(text: str, subjects: Iterable[str]) -> list[str]:
+    """A note that names a few of its subjects, or no note if there is no subject."""
+    found = dict.fromkeys(subjects)
+    return [f"{text}: {some_of(found)}"] if found else []
 
-    def add(self, text: str, subject: str = "") -> None:
-        self._subjects[text].update({subject: None} if subject else {})
+
+class Notes:
+    """Gathers notes, and gives one line for all that have the same text."""
+
+    def __init__(self) -> None:
+        self._subjects: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, text: str, subject: str) -> None:
+        self._subjects[text].append(subject)
 
     def lines(self) -> list[str]:
-        return [
-            f"{text}: {some_of(subjects)}" if subjects else text
-            for text, subjects in self._subjects.items()
-        ]
+        return [line for text, named in self._subjects.items() for line in note_on(text, named)]
 
 
-class Names:
-    """Nova lets names repeat, and an instance does not."""
+class UniqueNames:
+    """Hands out distinct names, since Nova lets names repeat and an instance does not."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = set(taken)

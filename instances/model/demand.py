@@ -30,7 +30,7 @@ class RequestGroup:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Demand:
-    """Like guests share one of these, so it compares by identity and makes a quick cache key."""
+    """What a guest asks for. Like guests share one, so its identity is a quick cache key."""
 
     flavor: FlavorSpec
     image_properties: Mapping[str, str]
@@ -44,6 +44,8 @@ class Demand:
     resources: Mapping[str, int]
     """The sum over all groups."""
     not_modelled: tuple[str, ...]
+    spelling_hints: Mapping[str, str]
+    """For each thing that is not modelled, a suggestion to end a message with, or nothing."""
 
 
 def build_demand(
@@ -63,6 +65,7 @@ def build_demand(
     totals: Counter[str] = Counter()
     for group in groups:
         totals.update(dict(group.resources))
+    hints = dict(not_modelled(specs, len(topology.cells) if topology else 0))
     return Demand(
         flavor,
         image_properties,
@@ -72,7 +75,8 @@ def build_demand(
         topology,
         tuple(device_requests(specs, aliases, ports)),
         dict(totals),
-        tuple(not_modelled(specs, len(topology.cells) if topology else 0)),
+        tuple(hints),
+        hints,
     )
 
 

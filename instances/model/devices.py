@@ -15,10 +15,14 @@ Aliases = Mapping[str, tuple[AliasSpec, ...]]
 """An alias that is listed several times matches any of its entries, as in Nova."""
 
 _ALIAS_KEY = "pci_passthrough:alias"
+# Physical functions and vDPA devices go only to those who ask for them by type.
+_ORDINARY_TYPES = "type-PCI", "type-VF"
 
 
 @dataclass(frozen=True, slots=True)
 class DeviceRequest:
+    """A number of PCI devices that a guest asks for through one alias or port."""
+
     name: str
     """The alias, or the port's physical network."""
     count: int
@@ -28,10 +32,7 @@ class DeviceRequest:
 
     def matches(self, pool: Pool) -> bool:
         if not self.aliases:
-            return pool.physical_network == self.name and pool.device_type in (
-                "type-VF",
-                "type-PCI",
-            )
+            return pool.physical_network == self.name and pool.device_type in _ORDINARY_TYPES
         return any(_alias_matches(alias, pool) for alias in self.aliases)
 
     def __str__(self) -> str:
@@ -39,8 +40,7 @@ class DeviceRequest:
 
 
 def _alias_matches(alias: AliasSpec, pool: Pool) -> bool:
-    # Physical functions and vDPA devices go only to those who ask for them by type.
-    types = (alias.device_type,) if alias.device_type else ("type-PCI", "type-VF")
+    types = (alias.device_type,) if alias.device_type else _ORDINARY_TYPES
     resource = alias.resource_class and names.device_class(alias.resource_class, None, None)
     return (
         pool.device_type in types

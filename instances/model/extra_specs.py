@@ -31,7 +31,7 @@ _NO_BEARING = re.compile(
     r"|sound_model|usb_model|vif_multiqueue_enabled|watchdog_action)"
     r"|hide_hypervisor_id"
 )
-_NEAR = 0.85
+_NEAR = 0.85  # a key so similar to a modelled one is taken for a misspelling
 _IMAGE_MODELLED = tuple(key.replace(":", "_") for key in _MODELLED if key.startswith("hw:"))
 _IMAGE_NO_BEARING = re.compile(r"hw_(numa_(cpus|mem)\..*|cpu_(max_)?(sockets|cores|threads))")
 _IMAGE_NOT_MODELLED = re.compile(
@@ -46,6 +46,8 @@ _IMAGE_FILTERED = re.compile(
 
 @dataclass(frozen=True)
 class Specs:
+    """A flavor's extra specs beside the properties of an image."""
+
     flavor: Mapping[str, str]
     image: Mapping[str, str]
 
@@ -100,22 +102,14 @@ def is_filter_property(key: str) -> bool:
     return bool(_IMAGE_FILTERED.fullmatch(key))
 
 
-def not_modelled(specs: Specs, cells: int) -> Iterator[str]:
-    """Whatever may affect placement and is not modelled. A spec that is unknown counts."""
+def not_modelled(specs: Specs, cells: int) -> Iterator[tuple[str, str]]:
+    """Whatever may affect placement and is not modelled, with a hint if it looks misspelt."""
     for key in specs.flavor:
         cell = _PER_CELL.fullmatch(key)
         known = key in _MODELLED or PLACEMENT_SPEC.fullmatch(key) or (cell and int(cell[1]) < cells)
         if not (known or is_filter_spec(key) or _NO_BEARING.fullmatch(key)):
-            yield f"extra spec {key}"
+            yield f"extra spec {key}", suggestion(key, _MODELLED, _NEAR)
     for key in specs.image:
-        misspelt = key not in _IMAGE_MODELLED and suggestion(key, _IMAGE_MODELLED, _NEAR)
-        if _IMAGE_NOT_MODELLED.fullmatch(key) or (
-            misspelt and not _IMAGE_NO_BEARING.fullmatch(key)
-        ):
-            yield f"image property {key}"
-
-
-def spelling_hint(unmodelled: str) -> str:
-    """A suggestion for an unmodelled key that looks like a modelled one."""
-    kind, _, key = unmodelled.rpartition(" ")
-    return suggestion(key, _MODELLED if kind == "extra spec" else _IMAGE_MODELLED, _NEAR)
+        hint = "" if key in _IMAGE_MODELLED else suggestion(key, _IMAGE_MODELLED, _NEAR)
+        if _IMAGE_NOT_MODELLED.fullmatch(key) or (hint and not _IMAGE_NO_BEARING.fullmatch(key)):
+            yield f"image property {key}", hint

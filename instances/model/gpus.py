@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 
-from instances.errors import InputError, unknown
+from instances.errors import InputError, spelt_as_known
 from instances.formats.schema import GpuModelSpec, GpuSpec
 from instances.model.names import custom_name
 
@@ -46,11 +46,11 @@ def is_legal(model: GpuModelSpec, partitions: Mapping[str, int]) -> bool:
 
 def checked_card(card: GpuSpec, models: Mapping[str, GpuModelSpec]) -> GpuSpec:
     """The card with its model and profiles spelt as the catalogue spells them."""
-    model = _spelling("GPU model", card.model, models, "model")
+    model = spelt_as_known("GPU model", card.model, models, "model")
     profiles = models[model].profiles
     partitions: dict[str, int] = {}
     for written, count in card.partitions.items():
-        profile = _spelling(f"{model} profile", written, profiles, "partitions")
+        profile = spelt_as_known(f"{model} profile", written, profiles, "partitions")
         if count:
             partitions[profile] = partitions.get(profile, 0) + count
     if not is_legal(models[model], partitions):
@@ -61,11 +61,3 @@ def checked_card(card: GpuSpec, models: Mapping[str, GpuModelSpec]) -> GpuSpec:
         cause = "an mdev card needs partitions; list a plain vGPU type under `providers`"
         raise InputError(cause, "partitions")
     return card.model_copy(update={"model": model, "partitions": partitions})
-
-
-def _spelling(kind: str, written: str, known: Iterable[str], place: str) -> str:
-    for name in known:
-        if name.casefold() == written.casefold():
-            return name
-    error = unknown(kind, written, known, place)
-    raise InputError(f"{error.cause} (known: {', '.join(known)})", place)

@@ -24,6 +24,8 @@ _GPU_VENDORS = ("10de", "1002")  # NVIDIA, and AMD's graphics
 
 @dataclass(frozen=True, slots=True)
 class Inventory:
+    """How much of one resource class a provider has, and in what units it gives it."""
+
     total: int
     reserved: int
     min_unit: int
@@ -39,6 +41,8 @@ class Inventory:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Provider:
+    """A resource provider: the host itself, a child such as a GPU, or a shared one."""
+
     name: str
     inventories: Mapping[str, Inventory]
     traits: frozenset[str]
@@ -47,6 +51,8 @@ class Provider:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cell:
+    """A NUMA cell of a host."""
+
     id: int
     socket: int | None
     shared_cpus: int
@@ -78,7 +84,7 @@ class Pool:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Hardware:
-    """Like hosts share one of these, so it compares by identity and makes a quick cache key."""
+    """What a host offers. Like hosts share one, so its identity is a quick cache key."""
 
     root: Provider
     children: tuple[Provider, ...]
@@ -142,9 +148,7 @@ def build_hardware(spec: HostSpec, models: Mapping[str, GpuModelSpec]) -> Hardwa
     names.refuse_duplicates("pool name", (pool.name for pool in pools), "pci")
 
     threaded = any(cell.threads_per_core > 1 for cell in cells)
-    implied = (
-        (names.SOCKET_AFFINITY, names.HYPERTHREADING) if threaded else (names.SOCKET_AFFINITY,)
-    )
+    implied = (names.SOCKET_AFFINITY,) + ((names.HYPERTHREADING,) if threaded else ())
     root = build_provider(ROOT, spec.inventories, spec.traits + implied)
     return Hardware(root, tuple(children), tuple(cells), tuple(pools), tuple(cards))
 

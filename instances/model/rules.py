@@ -1,26 +1,35 @@
 """The hard rules that a scheduler adds to those of an instance."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Literal, Protocol
 
 from instances.formats.caveats import PACKINGS, Caveat, merged
+from instances.formats.schema import AggregateSpec
 from instances.model.extra_specs import is_filter_property, is_filter_spec
+from instances.model.guests import Request
+from instances.model.host import Host
 
-if TYPE_CHECKING:
-    from instances.model.cloud import Cloud, Host, Request
+KeyKind = Literal["extra spec", "image property", "aggregate metadata"]
 
 # Aggregate metadata with such a key restricts who may use the hosts, if a filter reads it.
 _RESTRICTING_KEYS = ("filter_tenant_id", "instance_type", "max_instances_per_host", "trait:")
+
+
+class RuledCloud(Protocol):
+    """The part of a Cloud that rules read as a whole."""
+
+    @property
+    def requests(self) -> Sequence[Request]: ...
+    @property
+    def aggregates(self) -> Sequence[AggregateSpec]: ...
 
 
 @dataclass(frozen=True)
 class Rules:
     """No added rule. A subclass adds some, and policies whose rules are equal share an optimum."""
 
-    def on(self, cloud: Cloud) -> Rules:
+    def on(self, cloud: RuledCloud) -> "Rules":
         """These rules, completed with what depends on the whole cloud."""
         return self
 
@@ -40,11 +49,11 @@ class Rules:
         """All that `refusal` reads of a request besides its demand."""
         return None
 
-    def reads(self, kind: str, key: str) -> bool:
-        """Whether they apply this "extra spec", "image property" or "aggregate metadata"."""
+    def reads(self, kind: KeyKind, key: str) -> bool:
+        """Whether these rules apply a key that means something only to a filter."""
         return False
 
-    def unapplied(self, cloud: Cloud) -> Iterator[Caveat]:
+    def unapplied(self, cloud: RuledCloud) -> Iterator[Caveat]:
         """A caveat for each thing in the cloud that only a filter that is off would apply."""
         yield from merged(
             Caveat(
@@ -58,7 +67,7 @@ class Rules:
         )
 
 
-def _filter_inputs(cloud: Cloud) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+def _filter_inputs(cloud: RuledCloud) -> Iterator[tuple[KeyKind, str, tuple[str, ...]]]:
     """The kind, key and flavor of everything that means something only to a filter."""
     demands = dict.fromkeys(request.demand for request in cloud.requests)
     for flavor in (demand.flavor for demand in demands):

@@ -18,6 +18,8 @@ _CPU_RANGE = re.compile(r"(\^?)\s*([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?")
 
 @dataclass(frozen=True, slots=True)
 class GuestCell:
+    """A NUMA cell of a guest, all of which must fit one cell of the host."""
+
     shared_cpus: int
     dedicated_cpus: int
     memory_mb: int
@@ -25,6 +27,8 @@ class GuestCell:
 
 @dataclass(frozen=True, slots=True)
 class Topology:
+    """A guest's NUMA cells, with its policies for CPUs and pages."""
+
     cells: tuple[GuestCell, ...]
     cpu_policy: str
     """`shared`, `dedicated` or `mixed`."""
@@ -37,7 +41,7 @@ class Topology:
 
 
 def guest_topology(flavor: FlavorSpec, specs: Specs) -> Topology | None:
-    """None for a guest that floats over the whole host."""
+    """The topology, or None for a guest that floats over the whole host."""
     emulator, _ = specs.words("emulator_threads_policy", ("share", "isolate"))
     cpu_policy = _cpu_policy(flavor, specs, emulator == "isolate")
     thread_policy = _thread_policy(specs)

@@ -1,1 +1,1 @@
-"""Nova's scheduling options, and the filters that read only fixed facts."""
+"""Nova's options, releases and logs, and the filters that read only fixed facts."""

@@ -24,29 +24,12 @@ FACTS: dict[str, Callable[[Host], object]] = {
     "ram_allocation_ratio": lambda host: float(host.hardware.ratio("MEMORY_MB")),
     "disk_allocation_ratio": lambda host: float(host.hardware.ratio("DISK_GB")),
 }
-# Nova has these too, but they change with every guest or an instance does not hold them.
+# Nova has these too, but the first lines change with every guest, and no instance holds the rest.
 _UNKNOWN = (
-    "aggregates",
-    "allocation_candidates",
-    "cell_uuid",
-    "cpu_info",
-    "disk_mb_used",
-    "failed_builds",
-    "free_disk_mb",
-    "free_ram_mb",
-    "host_ip",
-    "instances",
-    "io_workload",
-    "limits",
-    "metrics",
-    "num_instances",
-    "numa_topology",
-    "pci_stats",
-    "stats",
-    "supported_instances",
-    "updated",
-    "uuid",
-    "vcpus_used",
+    *("disk_mb_used", "free_disk_mb", "free_ram_mb", "vcpus_used", "instances", "num_instances"),
+    *("allocation_candidates", "io_workload", "limits", "numa_topology", "pci_stats", "updated"),
+    *("aggregates", "cell_uuid", "cpu_info", "failed_builds", "host_ip", "metrics", "stats"),
+    *("supported_instances", "uuid"),
 )
 _COUNTERS = ("num_os_type_", "num_proj_", "num_task_", "num_vm_")
 

@@ -16,6 +16,8 @@ from instances.model.cloud import Host
 
 @dataclass(frozen=True)
 class Command:
+    """A shell command, and what the operator learns or changes by it."""
+
     text: str
     """For a POSIX shell. A word in capitals, such as PROVIDER_UUID, is to be filled in."""
     purpose: str

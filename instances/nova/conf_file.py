@@ -8,15 +8,21 @@ from oslo_config import iniparser
 from instances.errors import InputError
 from instances.formats.files import read_text
 
-MOST_CHARACTERS = 4 * 2**20
+MOST_CHARACTERS = 4 * 2**20  # many times the commented sample file
 
 
 class Setting(NamedTuple):
+    """One `key = value` of a file, and where it stands."""
+
     section: str
     key: str
     value: str
     file: Path
     line: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}: line {self.line}"
 
 
 def read_settings(path: Path) -> list[Setting]:

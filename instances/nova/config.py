@@ -1,14 +1,13 @@
 """Nova's scheduling options, with the defaults of Nova 34."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, get_args
 
 from instances.errors import located, unknown
-from instances.formats.files import FilePath
 from instances.formats.schema import AliasSpec
 from instances.nova import catalogue, options
-from instances.nova.findings import Finding, findings_in
+from instances.nova.findings import Finding, filter_findings, weigher_findings
 from instances.nova.options import Option, boolean, number, text_of, whole
 
 _FILTERING = "filter_scheduler"
@@ -26,7 +25,7 @@ _Workaround = Annotated[bool, Option("workarounds", boolean)]
 
 @dataclass(frozen=True)
 class NovaConfig:
-    """Each option has Nova's own name. Those of `[metrics]` have `metrics_` before it."""
+    """A scheduler's options, under Nova's own names. Those of `[metrics]` start `metrics_`."""
 
     enabled_filters: _Classes = catalogue.DEFAULT_FILTERS
     """As written. `filters` has those that Nova 34 knows."""
@@ -122,7 +121,12 @@ class NovaConfig:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return (*self.ignored, *findings_in(self))
+        found = [*self.ignored, *filter_findings(self.enabled_filters, self.available_filters)]
+        found += weigher_findings(self.weight_classes)
+        for subject, lacking in _missing_facts(self):
+            message = f"{subject} is not modelled: an instance does not hold {lacking}"
+            found.append(Finding("not-in-snapshot", subject, message))
+        return tuple(found)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -166,11 +170,21 @@ OPTIONS: dict[str, Option] = {
     for note in get_args(entry.type)
     if isinstance(note, Option)
 }
-"""By the name of the field. Nothing else of a nova.conf is kept, but for its PCI aliases."""
+"""The options by field name. Nothing else of a nova.conf is kept, but for its PCI aliases."""
 
 
-def read_nova_conf(path: FilePath) -> NovaConfig:
-    """The scheduling options of a nova.conf, or of a folder of them."""
-    from instances.nova.reader import read  # oslo.config is loaded only by those who need it
-
-    return read(path)
+def _missing_facts(config: NovaConfig) -> Iterator[tuple[str, str]]:
+    """Each setting that reads something that an instance does not hold, with that thing."""
+    for name in config.filters:
+        if name in catalogue.HINT_FILTERS:
+            yield name, "scheduler hints, so the filter passes every host"
+    if config.metrics_weight_setting:
+        for name in ("MetricsFilter", "MetricsWeigher"):
+            if name in config.filters + config.weighers:
+                yield name, "host metrics"
+    if config.isolated_images and "IsolatedHostsFilter" in config.filters:
+        yield "isolated_images", "image ids, so no image counts as isolated"
+    if config.query_placement_for_image_type_support:
+        yield "query_placement_for_image_type_support", "the disk formats of images"
+    if config.query_placement_for_routed_network_aggregates:
+        yield "query_placement_for_routed_network_aggregates", "network segments"

@@ -139,7 +139,7 @@ HOST_FILTERS: dict[str, HostFilter] = {
     "IoOpsFilter": io_ops,
     "IsolatedHostsFilter": isolated_hosts,
 }
-"""Of a request, they read only the demand and the project."""
+"""Of a request, these filters read only the demand and the project."""
 
 INSTANCE_LIMITS: dict[str, Callable[[Host, NovaConfig], int]] = {
     "AggregateNumInstancesFilter": lambda host, config: max(

@@ -1,8 +1,9 @@
 """Image properties as Nova understands them, and the guests that a host can run."""
 
-import operator
 import re
 from collections.abc import Mapping
+
+from packaging.specifiers import SpecifierSet
 
 from instances.model.cloud import Host
 
@@ -41,15 +42,7 @@ _SYNONYMS = {
     "img_hv_type": {"xapi": "xen"},
     "os_type": {},
 }
-_COMPARISON = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*([0-9]{1,9}(?:\.[0-9]{1,9})*)\s*")
-_SIGNS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    ">": operator.gt,
-}
+_COMPARISON = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*[0-9]{1,9}(\.[0-9]{1,9})*\s*")
 
 
 def canonical(key: str, value: str) -> str:
@@ -59,7 +52,7 @@ def canonical(key: str, value: str) -> str:
 
 
 def known_properties(written: Mapping[str, str]) -> dict[str, str]:
-    """Under their present names. Nova drops the rest before it schedules."""
+    """The properties that Nova knows, under their present names. It drops the rest."""
     renamed = {_OLD_NAMES[key]: value for key, value in written.items() if key in _OLD_NAMES}
     return {
         key: canonical(key, value)
@@ -69,7 +62,7 @@ def known_properties(written: Mapping[str, str]) -> dict[str, str]:
 
 
 def architectures(host: Host) -> set[str]:
-    """From its traits. A host that has none of these is taken for x86."""
+    """The architectures that a host's traits name. A host with none is taken for x86."""
     found = {
         trait.partition("_ARCH_")[2].lower()
         for trait in host.hardware.root.traits
@@ -79,19 +72,11 @@ def architectures(host: Host) -> set[str]:
 
 
 def version_text(version: int) -> str:
-    """8002000 is 8.2.0."""
+    """A hypervisor's version with dots: 8002000 is 8.2.0."""
     return ".".join(str(int(part)) for part in f"{version:,}".split(","))
 
 
 def version_satisfies(version: int, wish: str) -> bool:
-    """`wish` is like `>=6.0, <9`."""
-    own = _release(version_text(version))
-    clauses = map(_COMPARISON.fullmatch, wish.split(","))
-    return all(clause and _SIGNS[clause[1]](own, _release(clause[2])) for clause in clauses)
-
-
-def _release(text: str) -> list[int]:
-    parts = [int(part) for part in text.split(".")]
-    while parts and not parts[-1]:
-        parts.pop()
-    return parts
+    """Whether a hypervisor's version meets a wish such as `>=6.0, <9`."""
+    well_formed = all(map(_COMPARISON.fullmatch, wish.split(",")))
+    return well_formed and version_text(version) in SpecifierSet("".join(wish.split()))

@@ -80,6 +80,8 @@ _HOST_LISTS = re.compile(
 
 
 class Message(NamedTuple):
+    """A known message in a record, with the names and numbers that it holds."""
+
     position: int
     kind: str
     fields: dict[str, str]
@@ -110,7 +112,7 @@ def messages(squeezed: str) -> list[Message]:
 
 
 def hosts_after_filters(squeezed: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """From the DEBUG form of the summary. A list that is cut off is left out."""
+    """Each filter with the hosts that it left, from a DEBUG summary. Cut lists are skipped."""
     name, hosts = "", list[str]()
     for match in _HOST_LISTS.finditer(squeezed):
         if match[1]:

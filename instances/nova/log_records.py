@@ -14,7 +14,7 @@ from instances.errors import InputError
 from instances.formats.files import FilePath, decode
 
 MOST_CHARACTERS = 16 * 2**20
-"""Of one line. A DEBUG line lists every host once for each filter."""
+"""The longest line that is read. A DEBUG line lists every host once for each filter."""
 
 _SAMPLE_BYTES = 2**20  # so much of the start decides the encoding
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\\e|#033|\^\[|ESC)\[[0-9;]{0,20}[mK]")
@@ -23,7 +23,7 @@ _HEADER = re.compile(
     r"|\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL|TRACE)\s{1,8}(?:nova|placement|oslo)"
     r"|^\[(?:None )?req-"
 )
-_HEADER_REACH, _ID_REACH = 160, 500
+_HEADER_REACH, _ID_REACH = 160, 500  # how far into a line its header and its ids may stand
 _UUID_ID = re.compile(r"req-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EDITED_ID = re.compile(r"(?<=[\[ ])req-[\w-]{1,36}(?=[ \]])")
 # A mail program curls quotes; a table adds bars, and a quoted fault backslashes.
@@ -32,15 +32,17 @@ _MESSAGE_KEYS = ("message", "MESSAGE", "log", "Payload", "msg")
 _ID_KEYS = ("global_request_id", "GLOBAL_REQUEST_ID", "request_id", "REQUEST_ID")
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
+    """One entry of a log, which may have taken several lines."""
+
     line: int
     request_ids: tuple[str, ...]
     """The caller's first, as oslo.log writes them."""
     squeezed: str
-    """Without white space, since a wrap may fall between words or inside one."""
+    """The text without white space, since a wrap may fall between words or inside one."""
 
 
-def records(path: FilePath) -> Iterator[Record]:
+def records(path: FilePath) -> Iterator[LogRecord]:
     start, size, parts = 1, 0, list[str]()
     for number, raw in enumerate(_lines(path), 1):
         if len(raw) > MOST_CHARACTERS:
@@ -89,8 +91,8 @@ def _unpacked(line: str) -> str | None:
     return f"[{' '.join(map(str, ids))}] {message} {trace}"
 
 
-def _record(line: int, parts: list[str]) -> Record:
+def _record(line: int, parts: list[str]) -> LogRecord:
     text = " ".join(parts)
     squeezed = _COLOUR.sub("", "".join(text.split())).translate(_PLAIN)
     ids = _UUID_ID.findall(squeezed, 0, _ID_REACH) or _EDITED_ID.findall(text, 0, _ID_REACH)
-    return Record(line, tuple(dict.fromkeys(ids[:2])), squeezed)
+    return LogRecord(line, tuple(dict.fromkeys(ids[:2])), squeezed)

@@ -12,7 +12,7 @@ from instances.errors import InputError
 from instances.formats.files import FilePath
 from instances.model.names import some_of
 from instances.nova.log_messages import Message, hosts_after_filters, messages
-from instances.nova.log_records import Record, records
+from instances.nova.log_records import LogRecord, records
 
 PREFILTER, PLACEMENT, CLAIM, RETRIES = "prefilter", "placement", "claim", "retries"
 PLACEMENT_ERROR, FILTERS_OR_CLAIM = "placement-error", "filters-or-claim"
@@ -34,7 +34,9 @@ _UNQUOTED = ("instance", "asked", "trait", "step")
 _MOST_LINES_OF_A_KIND = 30
 
 
-class Step(NamedTuple):
+class HostsLeft(NamedTuple):
+    """How many hosts were left after one stage."""
+
     stage: str
     """`placement` or a filter."""
     left: int
@@ -42,7 +44,9 @@ class Step(NamedTuple):
     """Only a DEBUG log of a failed request names them."""
 
 
-class Line(NamedTuple):
+class QuotedLine(NamedTuple):
+    """A message that is quoted, and where it stands."""
+
     file: str
     number: int
     text: str
@@ -51,21 +55,23 @@ class Line(NamedTuple):
 
 @dataclass
 class LoggedRequest:
+    """All that the logs say of one request."""
+
     request_ids: list[str] = field(default_factory=list)
     """Nova's first, then Placement's own. Empty if the lines were pasted without them."""
     instance_ids: list[str] = field(default_factory=list)
     stage: str = UNKNOWN
     """The filter that left no host, or one of this module's constants."""
-    funnel: list[Step] = field(default_factory=list)
-    """Of the last guest, if several were booted at once."""
+    funnel: list[HostsLeft] = field(default_factory=list)
+    """The stages of the last guest, if several were booted at once."""
     resources: dict[str, int] = field(default_factory=dict)
-    """Of the first query to Placement, over all its groups."""
+    """The amounts in the first query to Placement, over all its groups."""
     required_traits: list[str] = field(default_factory=list)
     forbidden_traits: list[str] = field(default_factory=list)
     selected_hosts: list[str] = field(default_factory=list)
-    """In the order in which they were tried."""
+    """The hosts in the order in which they were tried."""
     claim_failures: list[str] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)
+    lines: list[QuotedLine] = field(default_factory=list)
 
     @property
     def request_id(self) -> str | None:
@@ -93,10 +99,10 @@ def read_log(
     """The requests in order of first mention, or those with this request's or instance's id."""
     files = [paths] if isinstance(paths, str | PathLike) else list(paths)
     wanted = (request_id or "").strip("[] ").lower()
-    trails: dict[object, _Trail] = {}
+    requests: dict[object, _RequestMessages] = {}
     for path in files:
-        _follow(path, trails)
-    found = [trail.finished() for trail in trails.values() if trail.tells_something]
+        _read_file(path, requests)
+    found = [request.finished() for request in requests.values() if request.tells_something]
     where = ", ".join(map(str, files))
     if not found:
         cause = "no line is about scheduling; give scheduler, conductor or Placement logs"
@@ -111,22 +117,22 @@ def read_log(
     raise InputError(f"no scheduling line has the id {request_id!r}; {hint}", file=where)
 
 
-def _follow(path: FilePath, trails: dict[object, "_Trail"]) -> None:
+def _read_file(path: FilePath, requests: dict[object, "_RequestMessages"]) -> None:
     """A line with no id, as in a traceback, goes with the last line that had one."""
     key: object = None
     for record in records(path):
         key = record.request_ids[0] if record.request_ids else key
         for message in messages(record.squeezed):
-            if not record.request_ids and message.kind == "summary" and key in trails:
-                known = trails[key].instances
+            if not record.request_ids and message.kind == "summary" and key in requests:
+                known = requests[key].instances
                 if known and message.fields["instance"] not in known:
                     key = message.fields["instance"]
-            if key not in trails:
-                trails[key] = _Trail()
-            trails[key].take(message, record, str(path))
+            if key not in requests:
+                requests[key] = _RequestMessages()
+            requests[key].take(message, record, str(path))
 
 
-class _Trail:
+class _RequestMessages:
     """One request's messages. Its stage does not depend on the order of the files."""
 
     def __init__(self) -> None:
@@ -140,14 +146,14 @@ class _Trail:
         self._traits: dict[tuple[bool, str], None] = {}
         self._selected: dict[str, None] = {}
         self._failures: dict[str, None] = {}
-        self._quoted: dict[str, dict[str, Line]] = {}
+        self._quoted: dict[str, dict[str, QuotedLine]] = {}
         self._candidates = 0
 
     @property
     def tells_something(self) -> bool:
         return bool(self._seen.keys() - {"instance", "leak"})
 
-    def take(self, message: Message, record: Record, file: str) -> None:
+    def take(self, message: Message, record: LogRecord, file: str) -> None:
         kind, fields = message.kind, message.fields
         self._ids.update(dict.fromkeys(record.request_ids))
         self._seen[kind] += 1
@@ -169,13 +175,13 @@ class _Trail:
         elif kind == "claim-failure":
             self._failures[text] = None
         else:
-            self._narrow(message, record)
+            self._count_hosts(message, record)
         quoted = self._quoted.setdefault(kind, {})
         if kind not in _UNQUOTED and text not in quoted and len(quoted) < _MOST_LINES_OF_A_KIND:
-            quoted[text] = Line(file, record.line, text)
+            quoted[text] = QuotedLine(file, record.line, text)
             self._request.lines.append(quoted[text])
 
-    def _narrow(self, message: Message, record: Record) -> None:
+    def _count_hosts(self, message: Message, record: LogRecord) -> None:
         kind, fields = message.kind, message.fields
         if kind == "start":
             self._counts = {PLACEMENT: int(fields["count"])}
@@ -212,17 +218,19 @@ class _Trail:
         request.request_ids, request.instance_ids = list(self._ids), list(self.instances)
         request.stage, request.funnel = self._stage(), list(self._funnel())
         if request.stage == PLACEMENT:
-            request.funnel = [Step(PLACEMENT, 0, ())]
+            request.funnel = [HostsLeft(PLACEMENT, 0, ())]
         request.resources = request.resources or self._asked
         request.required_traits = [name for forbidden, name in self._traits if not forbidden]
         request.forbidden_traits = [name for forbidden, name in self._traits if forbidden]
         request.selected_hosts, request.claim_failures = list(self._selected), list(self._failures)
         return request
 
-    def _funnel(self) -> Iterator[Step]:
+    def _funnel(self) -> Iterator[HostsLeft]:
         for stage in sorted(self._counts, key=lambda s: (s != PLACEMENT, not self._counts[s])):
             left, hosts = self._counts[stage], self._hosts.get(stage)
-            yield Step(stage, left, () if not left else hosts if len(hosts or ()) == left else None)
+            yield HostsLeft(
+                stage, left, () if not left else hosts if len(hosts or ()) == left else None
+            )
 
     def _stage(self) -> str:
         seen = self._seen

@@ -17,12 +17,12 @@ def split(text: str) -> list[str]:
 
 
 def values(host: Host, key: str) -> set[str]:
-    """Over all of the host's aggregates, split at commas."""
+    """The key's values in all of the host's aggregates, split at commas."""
     return {item for a in host.aggregates if key in a.metadata for item in split(a.metadata[key])}
 
 
 def lowest(host: Host, key: str, default: int) -> int:
-    """One value that is not a whole number voids them all."""
+    """The key's lowest value. One that is not a whole number voids them all."""
     try:
         found = [int(a.metadata[key]) for a in host.aggregates if key in a.metadata]
     except ValueError:

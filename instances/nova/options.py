@@ -14,6 +14,8 @@ Parser = Callable[[str], Any]
 
 @dataclass(frozen=True)
 class Option:
+    """Where an option stands in nova.conf, and how its value is read."""
+
     section: str
     parse: Parser
     """Its errors never quote the value, into which an indented secret may have run."""

@@ -1,15 +1,14 @@
 """Reads the scheduling options of a nova.conf, or of a folder of them, and drops the rest."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from instances.errors import InputError
+from instances.errors import InputError, nearest
 from instances.formats.files import FilePath
 from instances.formats.schema import AliasSpec
 from instances.nova.conf_file import Setting, read_settings
@@ -17,7 +16,7 @@ from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.findings import Finding
 
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
-_HOMES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
+_PLACES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
 _ZONE_DEFAULTS = {
     "default_schedule_zone": ("", "<None>"),
     "default_availability_zone": ("", "nova"),
@@ -55,10 +54,9 @@ _GONE = {
     "scheduler_driver",
     "use_baremetal_filters",
 }
-_ALIAS_FIELDS = "name vendor_id product_id device_type numa_policy resource_class traits"
 
 
-def read(path: FilePath) -> NovaConfig:
+def read_nova_conf(path: FilePath) -> NovaConfig:
     """No value of any other option reaches the result, a warning or an error."""
     settings = [setting for file in _files(Path(path)) for setting in read_settings(file)]
     given: dict[str, list[Setting]] = {}
@@ -82,7 +80,7 @@ def read(path: FilePath) -> NovaConfig:
 
 
 def _files(path: Path) -> list[Path]:
-    """In Nova's order: nova.conf, the other files by name, then those of nova.conf.d."""
+    """The files in Nova's order: nova.conf, the others by name, then those of nova.conf.d."""
     if not path.is_dir():
         return [path]
     beside = sorted(path.glob("*.conf"), key=lambda file: (file.name != "nova.conf", file.name))
@@ -119,25 +117,20 @@ def _alias(setting: Setting) -> AliasSpec:
         written = None
     if not isinstance(written, dict):
         raise _fault(setting, "it must be one JSON object, with double quotes")
-    kept = {key: written[key] for key in _ALIAS_FIELDS.split() if key in written}
-    if isinstance(kept.get("traits"), str):
+    kept = {key: written[key] for key in AliasSpec.model_fields if key in written}
+    if isinstance(kept.get("traits"), str):  # a name may hold spaces here
         kept["traits"] = [trait.strip() for trait in kept["traits"].split(",") if trait.strip()]
     try:
         return AliasSpec.model_validate(kept)
     except ValidationError as error:
-        wrong = _joined(problem["loc"][0] for problem in error.errors() if problem["loc"])
-    raise _fault(setting, f"the alias has no valid {wrong or 'fields'}")
-
-
-def _joined(items: Iterable[object]) -> str:
-    return ", ".join(dict.fromkeys(map(str, items)))
+        wrong = dict.fromkeys(str(fault["loc"][0]) for fault in error.errors() if fault["loc"])
+    raise _fault(setting, f"the alias has no valid {', '.join(wrong) or 'fields'}")
 
 
 def _zone_default(setting: Setting) -> Iterator[Finding]:
     if setting.value not in _ZONE_DEFAULTS[setting.key]:
         message = f"{setting.key} is not modelled: name the zone in each request and aggregate"
-        place = f"{setting.file}: line {setting.line}"
-        yield Finding("not-in-snapshot", setting.key, message, place=place)
+        yield Finding("not-in-snapshot", setting.key, message, place=setting.place)
 
 
 def _ignored(setting: Setting) -> Iterator[Finding]:
@@ -146,21 +139,21 @@ def _ignored(setting: Setting) -> Iterator[Finding]:
     scheduling = section in _SCHEDULER_SECTIONS
     release = ""
     if key in _RENAMED:
-        release, why = "Xena", f"since Xena it is {_HOMES[_RENAMED[key]]}"
-    elif key in _HOMES and (scheduling or key != "max_attempts" or section == "DEFAULT"):
+        release, why = "Xena", f"since Xena it is {_PLACES[_RENAMED[key]]}"
+    elif key in _PLACES and (scheduling or key != "max_attempts" or section == "DEFAULT"):
         release = "Xena" if section == "DEFAULT" and key in _ONCE_IN_DEFAULT else ""
-        why = f"it is read only as {_HOMES[key]}"
+        why = f"it is read only as {_PLACES[key]}"
     elif key in _RATIOS and scheduling:
         why = "ratios belong in [DEFAULT] on each compute node"
     elif key in _GONE and (scheduling or key == "scheduler_driver"):
         why = "the option was removed"
     elif scheduling and key not in _NO_BEARING:
-        near = get_close_matches(key[:100], _HOMES, n=1, cutoff=0.8)
+        near = nearest(key[:100], _PLACES, cutoff=0.8)
         key = "an unknown option"
-        why = f"did you mean {_HOMES[near[0]]}?" if near else "Nova 34 has none of that name"
+        why = f"did you mean {_PLACES[near]}?" if near else "Nova 34 has none of that name"
     else:
         return
     known = scheduling or section == "DEFAULT" or any(section == s for s, _ in _FIELDS)
     subject = f"{key} in [{section}]" if known else f"{key} in this section"
-    place = f"{setting.file}: line {setting.line}"
-    yield Finding("ignored-option", subject, f"Nova ignores {subject}: {why}", release, place)
+    message = f"Nova ignores {subject}: {why}"
+    yield Finding("ignored-option", subject, message, release, setting.place, (section, key))

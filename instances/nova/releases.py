@@ -6,11 +6,8 @@ from typing import Any
 
 from instances.errors import InputError, suggestion
 from instances.nova import catalogue
-from instances.nova.commands import Command, in_safe_order
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.findings import Finding
-
-__all__ = ["LATEST", "RELEASES", "Command", "Release", "find_release", "in_safe_order"]
 
 _PACKING = "packing_host_numa_cells_allocation_strategy"
 _ZONE_FILTER, _ZONE_OPTION = "AvailabilityZoneFilter", "query_placement_for_availability_zone"
@@ -32,6 +29,8 @@ _WEIGHERS_SINCE = {
 
 @dataclass(frozen=True, order=True)
 class Release:
+    """An OpenStack release, which decides Nova's defaults, options and weighers."""
+
     nova: int
     """Nova's major version."""
     name: str
@@ -71,7 +70,7 @@ class Release:
         if self.nova <= _LAST_WITH_ZONE_FILTER:  # the replay keeps to zones in any case
             filters = (name for name in config.enabled_filters if name != _ZONE_FILTER)
             values["enabled_filters"] = tuple(filters)
-            ignored = [f for f in ignored if f.subject != f"{_ZONE_OPTION} in [scheduler]"]
+            ignored = [f for f in ignored if f.setting != ("scheduler", _ZONE_OPTION)]
         if not all(map(self.has_weigher, catalogue.WEIGHERS)):
             values["weight_classes"] = tuple(
                 path
@@ -105,7 +104,7 @@ _FILLERS = {"", "nova", "openstack", "stable", "unmaintained"}
 
 
 def find_release(written: str | int | Release | None) -> Release:
-    """By name, year or Nova's version: `Caracal`, `2024.1`, `29`, `29.2.0`. None is the latest."""
+    """The release written as `Caracal`, `2024.1`, `29` or `29.2.0`. None is the latest."""
     if written is None or isinstance(written, Release):
         return written or LATEST
     words = [w for w in re.split(r"[\s/()_-]+", str(written).lower()) if w not in _FILLERS]

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from instances.formats.caveats import EVERY_FIGURE, Caveat
-from instances.model.cloud import Cloud, Host, Request
+from instances.model.cloud import Host, Request
 from instances.model.demand import Demand
 from instances.model.extra_specs import is_filter_property
-from instances.model.rules import Rules
+from instances.model.rules import KeyKind, RuledCloud, Rules
 from instances.nova import capabilities, host_filters, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS, INSTANCE_LIMITS, aggregate_specs
@@ -53,7 +53,7 @@ class NovaRules(Rules):
     by_host_name: bool = False
     """Whether a flavor picks hosts by name, so that no two are alike. `on` sets it."""
 
-    def on(self, cloud: Cloud) -> Rules:
+    def on(self, cloud: RuledCloud) -> Rules:
         """Also drops the filters to which this cloud gives nothing to read."""
         config, demands = self.config, _demands(cloud)
         active = tuple(name for name in config.enabled_filters if self._binds(name, cloud, demands))
@@ -100,7 +100,7 @@ class NovaRules(Rules):
     def guest_key(self, request: Request) -> Hashable:
         return request.project if self._reads_projects else None
 
-    def reads(self, kind: str, key: str) -> bool:
+    def reads(self, kind: KeyKind, key: str) -> bool:
         filters = self.config.enabled_filters
         if kind == "extra spec":
             return (_CAPABILITIES in filters and any(capabilities.asked([key]))) or (
@@ -116,7 +116,7 @@ class NovaRules(Rules):
         }
         return any(on and key.startswith(prefix) for prefix, on in applied.items())
 
-    def unapplied(self, cloud: Cloud) -> Iterator[Caveat]:
+    def unapplied(self, cloud: RuledCloud) -> Iterator[Caveat]:
         yield from super().unapplied(cloud)
         yield from host_filters.unmodelled(_demands(cloud), self.config)
         complete = self.on(cloud)
@@ -129,7 +129,7 @@ class NovaRules(Rules):
         filtered = "AggregateMultiTenancyIsolation" in self.config.enabled_filters
         return filtered or self.config.limit_tenants_to_placement_aggregate
 
-    def _binds(self, name: str, cloud: Cloud, demands: list[Demand]) -> bool:
+    def _binds(self, name: str, cloud: RuledCloud, demands: list[Demand]) -> bool:
         """Whether the cloud gives this filter anything to read."""
         if name == _CAPABILITIES:
             return any(any(capabilities.asked(d.flavor.extra_specs)) for d in demands)
@@ -161,7 +161,7 @@ def nova_rules(config: NovaConfig) -> Rules:
     return Rules() if binding == NovaConfig(enabled_filters=()) else NovaRules(binding)
 
 
-def _demands(cloud: Cloud) -> list[Demand]:
+def _demands(cloud: RuledCloud) -> list[Demand]:
     return list(dict.fromkeys(request.demand for request in cloud.requests))
 
 

@@ -36,7 +36,7 @@ class Labels:
         return {self._key(key): self._values(key, text) for key, text in entries.items()}
 
     def image(self, properties: Mapping[str, str]) -> dict[str, str]:
-        named = {what.rpartition(" ")[2] for what in not_modelled(Specs({}, properties), 0)}
+        named = {k for k, v in properties.items() if any(not_modelled(Specs({}, {k: v}), 0))}
         return {
             key if key in named else self._key(key): self._values(key, text)
             for key, text in properties.items()

@@ -7,7 +7,7 @@ from math import ceil
 
 from instances.errors import InputError
 from instances.formats import limits
-from instances.formats.csv_file import Row, has_columns, read_table
+from instances.formats.csv_file import CsvRow, has_columns, read_table
 from instances.formats.files import FilePath
 
 _MIB_IN = {"m": 1, "g": 2**10, "t": 2**20}
@@ -44,7 +44,7 @@ _SIZE = re.compile(r"(.*?)\s*(?:([mgt])(?:i?b)?)?", re.IGNORECASE | re.DOTALL)
 _LEAST_BARE_RAM = 512
 
 
-def order_rows(path: FilePath) -> Iterator[Row]:
+def order_rows(path: FilePath) -> Iterator[CsvRow]:
     """Rows under the plain column names. A unit in a title has moved into its cells."""
     required = [
         next((title for title in titles if has_columns(path, [title])), column)
@@ -59,10 +59,10 @@ def order_rows(path: FilePath) -> Iterator[Row]:
                 raise row.error(title, f"another column gives the {column} too; remove one")
             if text:
                 cells[column] = f"{text} {unit}" if unit and text[-1].isdigit() else text
-        yield Row(row.file, row.line, cells)
+        yield CsvRow(row.file, row.line, cells)
 
 
-def number(row: Row, column: str, text: str | None = None) -> Decimal:
+def number(row: CsvRow, column: str, text: str | None = None) -> Decimal:
     text = row.text(column) if text is None else text
     if _GROUPED_DIGITS.fullmatch(text):
         raise row.error(column, f"{text!r} is ambiguous; write no thousands mark, or 4 decimals")
@@ -71,7 +71,7 @@ def number(row: Row, column: str, text: str | None = None) -> Decimal:
     return Decimal(text.replace(",", "."))
 
 
-def size(row: Row, column: str, unit: str) -> int:
+def size(row: CsvRow, column: str, unit: str) -> int:
     """In MiB (`m`) or GiB (`g`), rounded up. As in OpenStack, a GB is 1,024 MB."""
     found = _SIZE.fullmatch(row.text(column)[: limits.NAME_LENGTH])
     assert found  # every part of the pattern is optional
@@ -83,6 +83,6 @@ def size(row: Row, column: str, unit: str) -> int:
     return ceil(amount * _MIB_IN[written or unit] / _MIB_IN[unit])
 
 
-def in_row(row: Row, error: InputError) -> InputError:
+def in_row(row: CsvRow, error: InputError) -> InputError:
     column = "zone" if error.place == "availability_zone" else error.place
     return row.error(column, error.cause)

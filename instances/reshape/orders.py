@@ -6,7 +6,7 @@ from typing import Any
 
 from instances.errors import InputError, suggestion, unknown
 from instances.formats import limits
-from instances.formats.csv_file import Row
+from instances.formats.csv_file import CsvRow
 from instances.formats.fields import Model, validated
 from instances.formats.files import FilePath
 from instances.formats.schema import FlavorSpec, GroupSpec, Instance, RequestSpec
@@ -56,7 +56,7 @@ class _OrderBook:
         self._names = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
         self._total = 0
 
-    def request(self, row: Row) -> RequestSpec:
+    def request(self, row: CsvRow) -> RequestSpec:
         flavor, count = self._flavor(row), row.whole("count", most=limits.GUESTS)
         self._total += count
         if self._total > limits.GUESTS:
@@ -76,7 +76,7 @@ class _OrderBook:
             raise row.error("depart", f"must be later than arrive ({request.arrive:g})")
         return request
 
-    def _flavor(self, row: Row) -> str:
+    def _flavor(self, row: CsvRow) -> str:
         name, sizes = self.flavors.spelt(row.name("flavor")), _sizes(row)
         if known := self.flavors.specs.get(name):
             for column, amount in sizes.items():
@@ -90,7 +90,7 @@ class _OrderBook:
             raise row.error("flavor", f"no flavor is named {name!r}{hint}")
         return name
 
-    def _group(self, row: Row) -> str | None:
+    def _group(self, row: CsvRow) -> str | None:
         name = self.groups.spelt(row.text("group"))
         policy = re.sub(r"[\s_-]+", "-", row.text("policy").lower())
         if known := self.groups.specs.get(name):
@@ -105,20 +105,20 @@ class _OrderBook:
             raise row.error("group", "a policy needs the name of a group")
         return name or None
 
-    def _zone(self, row: Row) -> str | None:
+    def _zone(self, row: CsvRow) -> str | None:
         zone = self._zones.spelt(row.text("zone"))
         if zone and zone not in self._zones.specs:
             raise row.error("zone", unknown("zone", zone, self._zones.specs).cause)
         return zone or None
 
 
-def _sizes(row: Row) -> dict[str, int]:
+def _sizes(row: CsvRow) -> dict[str, int]:
     sizes = {"vcpus": row.whole("vcpus", least=1)} if row.text("vcpus") else {}
     units = {"ram": "m", "disk": "g"}
     return sizes | {column: size(row, column, u) for column, u in units.items() if row.text(column)}
 
 
-def _checked(row: Row, model: type[Model], fields: dict[str, Any]) -> Model:
+def _checked(row: CsvRow, model: type[Model], fields: dict[str, Any]) -> Model:
     try:
         return validated(model, fields)
     except InputError as error:

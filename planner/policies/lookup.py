@@ -4,7 +4,7 @@ import os
 from os import PathLike
 
 from instances.errors import InputError, suggestion
-from instances.nova.config import read_nova_conf
+from instances.nova.reader import read_nova_conf
 from planner.policies.options import with_options
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies

@@ -76,7 +76,7 @@ def _snapshot(beside):
 
 @cache
 def _aliases():
-    return reader.read(CLOUD / "nova.conf").aliases
+    return reader.read_nova_conf(CLOUD / "nova.conf").aliases
 
 
 def _loaded(instance):
@@ -128,7 +128,11 @@ READERS = {
     "database": (_database, {"cell1.tsv": (CLOUD / "cell1.tsv").read_text()}, 80),
     "proxmox": (lambda folder: _loaded(read_proxmox([folder])), PROXMOX, 200),
     "orders": (_orders, {"orders.csv": ORDERS}, 60),
-    "nova.conf": (lambda folder: reader.read(folder / "nova.conf"), {"nova.conf": NOVA_CONF}, 200),
+    "nova.conf": (
+        lambda folder: reader.read_nova_conf(folder / "nova.conf"),
+        {"nova.conf": NOVA_CONF},
+        200,
+    ),
     "huawei": (_trace(traces.HUAWEI), {"a.csv": traces.HOSTS, "b.csv": traces.VMS}, 80),
     "alibaba": (_trace(traces.ALIBABA), {"a.csv": traces.NODES, "b.csv": traces.PODS}, 80),
     "vbp": (_trace("vbp"), {"a.vbp": "2\n10 10\n2\n3 4 2\n5 1 1"}, 80),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from instances.errors import InputError
 from instances.formats.schema import parse_instance
-from instances.importers.openstack.saved.rows import Cells
+from instances.importers.openstack.saved.rows import OutputRow
 from instances.resolve import resolve
 from tests.fuzz.mutations import SCALE, WORDS, Hang, damaged, no_hang
 from tests.fuzz.readers import FLEET, READERS
@@ -125,7 +125,7 @@ def test_file_names_that_are_not_utf8(name, tmp_path):
 
 @pytest.mark.parametrize("text", ["[0x{}]", "{{'a': 0x{}}}", "{{0x{}: 1}}"])
 def test_a_cell_with_a_number_too_long_to_print(text):
-    cells = Cells("file", "line 1", {"a": text.format("f" * 5000)})
+    cells = OutputRow("file", "line 1", {"a": text.format("f" * 5000)})
     with pytest.raises(InputError, match="garbled"):
         cells.items("a") if text[0] == "[" else cells.texts("a")
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from instances.formats.json_file import read_json
 from instances.formats.result import Placement
-from instances.nova.config import NovaConfig, read_nova_conf
+from instances.nova.config import NovaConfig
+from instances.nova.reader import read_nova_conf
 from instances.resolve import read_cloud
 from solvers.greedy.nova import NovaPolicy
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from instances.errors import InputError, located
 from instances.formats.schema import AliasSpec, Instance, parse_instance
-from instances.importers.notes import Names, Notes
+from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack import hosts
-from instances.importers.openstack.allocations import Books, Holding
-from instances.importers.openstack.compute_nodes import Site, find_sites
-from instances.importers.openstack.database import Database, Guest
-from instances.importers.openstack.flavors import Flavors, Shape
+from instances.importers.openstack.allocations import Allocations, HeldResources
+from instances.importers.openstack.compute_nodes import ComputeNode, find_compute_nodes
+from instances.importers.openstack.database import Database, GuestRecord
+from instances.importers.openstack.flavors import Flavors, ServerFlavor
 from instances.importers.openstack.hosts import Json
 from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.snapshot import Server, Snapshot
@@ -25,13 +25,13 @@ def build_instance(
     snapshot: Snapshot, database: Database | None = None, aliases: Sequence[AliasSpec] = ()
 ) -> Instance:
     with located("the imported cloud"):
-        builder = _Builder(snapshot, database or Database(), tuple(dict.fromkeys(aliases)))
+        builder = _InstanceBuilder(snapshot, database or Database(), tuple(dict.fromkeys(aliases)))
         instance = parse_instance(builder.document())
         resolve(instance)
     return instance
 
 
-class _Builder:
+class _InstanceBuilder:
     def __init__(
         self, snapshot: Snapshot, database: Database, aliases: Sequence[AliasSpec]
     ) -> None:
@@ -39,69 +39,73 @@ class _Builder:
         providers = [hosts.in_known_terms(provider, notes) for provider in snapshot.providers]
         self._snapshot = snapshot = replace(snapshot, providers=providers)
         self._database, self._aliases = database, aliases
-        self._sites, others = find_sites(snapshot, database, notes)
-        if not self._sites:
+        self._nodes, others = find_compute_nodes(snapshot, database, notes)
+        if not self._nodes:
             raise InputError("it has no compute node")
         self._note_missing_topology()
-        self._shared = hosts.find_sharing(others, self._sites, notes)
-        self._pools = {site: find_pools(site, database, aliases, notes) for site in self._sites}
+        self._shared = hosts.find_sharing(others, self._nodes, notes)
+        self._pools = {node: find_pools(node, database, aliases, notes) for node in self._nodes}
         self._children = {
-            s: hosts.child_names(s, self._pools[s], self._shared) for s in self._sites
+            s: hosts.child_names(s, self._pools[s], self._shared) for s in self._nodes
         }
-        self._site_named = {site.name: site for site in self._sites}
-        self._site_named |= {site.node: site for site in reversed(self._sites)}
+        self._node_named = {node.name: node for node in self._nodes}
+        self._node_named |= {node.hostname: node for node in reversed(self._nodes)}
         self._servers = {server.id: server for server in snapshot.servers}
-        self._homes = {s.id: site for s in self._servers.values() if (site := self._home(s))}
-        self._books = Books(self._children, self._pools, self._shared, self._homes, notes)
+        self._node_of = {s.id: node for s in self._servers.values() if (node := self._find_node(s))}
+        self._allocations = Allocations(
+            self._children, self._pools, self._shared, self._node_of, notes
+        )
         self._flavors = Flavors(snapshot.flavors, aliases, notes)
 
     def document(self) -> Json:
         snapshot, notes = self._snapshot, self._notes
-        shapes = {uuid: self._shape(uuid, site) for uuid, site in self._homes.items()}
-        self._books.share_out({uuid: shape.demand.resources for uuid, shape in shapes.items()})
-        self._books.add_devices()
+        flavors = {uuid: self._flavor(uuid, node) for uuid, node in self._node_of.items()}
+        self._allocations.apportion_usage(
+            {uuid: flavor.demand.resources for uuid, flavor in flavors.items()}
+        )
+        self._allocations.add_devices()
         groups, group_of = self._groups()
         names = self._server_names()
         servers = [
-            {"name": names[uuid], "group": group_of.get(uuid)} | self._server(uuid, shape)
-            for uuid, shape in shapes.items()
+            {"name": names[uuid], "group": group_of.get(uuid)} | self._server(uuid, flavor)
+            for uuid, flavor in flavors.items()
         ]
         document = {
             "name": snapshot.name,
             "hosts": [
                 hosts.host_entry(s, self._children[s], self._pools[s], self._database, notes)
-                for s in self._sites
+                for s in self._nodes
             ],
             "shared_providers": list(map(hosts.shared_entry, self._shared)),
-            "aggregates": list(hosts.aggregate_entries(snapshot, self._sites, notes)),
+            "aggregates": list(hosts.aggregate_entries(snapshot, self._nodes, notes)),
             "pci_aliases": self._aliases,
             "flavors": self._flavors.specs,
             "server_groups": groups,
             "servers": servers,
-            "allocations": list(self._allocations()),
+            "allocations": list(self._other_allocations()),
             "migrations": self._migrations(names),
         }
         return document | {"notes": [*snapshot.notes, *notes.lines()]}
 
     def _note_missing_topology(self) -> None:
-        for site in self._sites:
-            if site.node not in self._database.nodes:
+        for node in self._nodes:
+            if node.hostname not in self._database.nodes:
                 self._notes.add(
                     "NUMA cells, huge pages, PCI devices outside Placement and failed builds are "
                     "only in Nova's database (see --print-query). Without them, no guest that "
                     "needs any of the first three fits, and the order of hosts may differ from "
                     "Nova's, on",
-                    site.name,
+                    node.name,
                 )
-        for node in sorted(self._database.nodes.keys() - {site.node for site in self._sites}):
-            self._notes.add("the database output has nodes that the cloud does not list", node)
+        for name in sorted(self._database.nodes.keys() - {node.hostname for node in self._nodes}):
+            self._notes.add("the database output has nodes that the cloud does not list", name)
 
-    def _home(self, server: Server) -> Site | None:
+    def _find_node(self, server: Server) -> ComputeNode | None:
         if server.status.upper() in _GONE:
             return None
         stated = server.hypervisor_hostname or server.service_host
-        found = self._site_named.get(server.hypervisor_hostname or "")
-        found = found or self._site_named.get(server.service_host or "")
+        found = self._node_named.get(server.hypervisor_hostname or "")
+        found = found or self._node_named.get(server.service_host or "")
         if not found and (stated or server.status.upper() != "ERROR"):
             self._notes.add(
                 "servers on no known host are left out, so what they hold looks leaked",
@@ -109,26 +113,26 @@ class _Builder:
             )
         return found
 
-    def _cell_ids(self, site: Site) -> set[int]:
-        node = self._database.nodes.get(site.node)
-        return {cell.id for cell in node.cells} if node else set()
+    def _cell_ids(self, node: ComputeNode) -> set[int]:
+        record = self._database.nodes.get(node.hostname)
+        return {cell.id for cell in record.cells} if record else set()
 
-    def _shape(self, uuid: str, site: Site) -> Shape:
-        held, guest = self._books.held[site][uuid].totals(), self._database.guests.get(uuid)
-        return self._flavors.shape(self._servers[uuid], held, guest, len(self._cell_ids(site)))
+    def _flavor(self, uuid: str, node: ComputeNode) -> ServerFlavor:
+        held, guest = self._allocations.held[node][uuid].totals(), self._database.guests.get(uuid)
+        return self._flavors.of_server(self._servers[uuid], held, guest, len(self._cell_ids(node)))
 
     def _server_names(self) -> dict[str, str]:
-        servers = [self._servers[uuid] for uuid in self._homes]
-        uses, names = Counter(server.name for server in servers), Names()
+        servers = [self._servers[uuid] for uuid in self._node_of]
+        uses, names = Counter(server.name for server in servers), UniqueNames()
         found = {s.id: names.unique(s.name, s.id) for s in servers if uses[s.name] == 1}
         for server in (server for server in servers if server.id not in found):
             self._notes.add("servers that share a name have their ids appended", server.name)
             found[server.id] = names.unique(f"{server.name[:200]}-{server.id[:8]}", server.id)
         return found
 
-    def _server(self, uuid: str, shape: Shape) -> Json:
-        server, site, demand = self._servers[uuid], self._homes[uuid], shape.demand
-        held = self._books.held[site].pop(uuid, Holding())
+    def _server(self, uuid: str, flavor: ServerFlavor) -> Json:
+        server, node, demand = self._servers[uuid], self._node_of[uuid], flavor.demand
+        held = self._allocations.held[node].pop(uuid, HeldResources())
         implied = Counter(demand.resources)
         for amounts in held.providers.values():
             implied.subtract(amounts)
@@ -138,25 +142,27 @@ class _Builder:
             devices = None
         return {
             "id": uuid,
-            "flavor": shape.flavor,
-            "host": site.name,
+            "flavor": flavor.name,
+            "host": node.name,
             "status": server.status,
             "project": server.project or "default",
             "image_properties": demand.image_properties,
             "boot_from_volume": server.boot_from_volume,
-            "ports": shape.ports,
+            "ports": flavor.ports,
             "resources": None if +implied == Counter(held.resources) else held.resources,
-            "providers": held.providers if self._children[site] or self._shared else None,
+            "providers": held.providers if self._children[node] or self._shared else None,
             "pci": devices,
-            **self._seat(site, shape, self._database.guests.get(uuid)),
+            **self._numa_placement(node, flavor, self._database.guests.get(uuid)),
         }
 
-    def _seat(self, site: Site, shape: Shape, guest: Guest | None) -> Json:
-        topology = shape.demand.topology
+    def _numa_placement(
+        self, node: ComputeNode, flavor: ServerFlavor, guest: GuestRecord | None
+    ) -> Json:
+        topology = flavor.demand.topology
         if not (topology and guest):
             return {}
         cells = [cell.host_cell for cell in guest.cells]
-        if not len(self._cell_ids(site).intersection(cells)) == len(cells) == len(topology.cells):
+        if not len(self._cell_ids(node).intersection(cells)) == len(cells) == len(topology.cells):
             return {}
         sizes = [cell.page_kb or SMALL_PAGE_KB for cell in guest.cells]
         return {
@@ -164,15 +170,15 @@ class _Builder:
             "page_sizes_kb": sizes if isinstance(topology.page_size, str) else None,
         }
 
-    def _allocations(self) -> Iterator[Json]:
-        """What is left in the books once the servers have taken their own."""
-        for site, consumers in self._books.held.items():
+    def _other_allocations(self) -> Iterator[Json]:
+        """The allocations that are left once the servers have taken their own."""
+        for node, consumers in self._allocations.held.items():
             for consumer, held in sorted(consumers.items()):
                 if held.resources or held.providers or held.pci:
-                    yield {"consumer": consumer, "host": site.name} | vars(held)
+                    yield {"consumer": consumer, "host": node.name} | vars(held)
 
     def _groups(self) -> tuple[list[Json], dict[str, str]]:
-        names, entries, group_of = Names(), [], dict[str, str]()
+        names, entries, group_of = UniqueNames(), [], dict[str, str]()
         for group in self._snapshot.groups:
             name = names.unique(group.name, group.id[:8])
             most = group.max_server_per_host if group.policy == "anti-affinity" else None
@@ -182,7 +188,7 @@ class _Builder:
 
     def _migrations(self, names: Mapping[str, str]) -> list[Json] | None:
         def host(written: str | None) -> str | None:
-            return self._site_named[written].name if written in self._site_named else written
+            return self._node_named[written].name if written in self._node_named else written
 
         if self._snapshot.migrations is None:
             return None

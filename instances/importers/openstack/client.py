@@ -16,8 +16,8 @@ from instances.errors import InputError, unknown
 Json = dict[str, Any]
 Version = tuple[int, int]
 
-TIMEOUT_SECONDS = 120
-_PAGE = 1000
+TIMEOUT_SECONDS = 120  # a page of servers is slow on a large cloud
+_PAGE = 1000  # Nova's default limit
 _STATUSES = {
     401: "the credentials were refused, or the token has expired; sign in again",
     403: "access is forbidden; reading hosts and providers needs the admin role",
@@ -27,12 +27,12 @@ _STATUSES = {
 }
 
 
-class Missing(InputError):
-    """HTTP 404."""
+class NotFoundError(InputError):
+    """The service answered HTTP 404."""
 
 
-class Service:
-    """Nova or Placement. It can send nothing but GETs."""
+class ServiceClient:
+    """A client of Nova or Placement. It can send nothing but GETs."""
 
     def __init__(self, connection: Any, kind: str, title: str, least: Version) -> None:
         self._title = title
@@ -56,7 +56,7 @@ class Service:
         return self._reply(path, version, key, query)[key]
 
     def pages(self, path: str, version: Version, key: str, **query: object) -> Iterator[Json]:
-        """Takes only the marker from a link, whose host is often wrong behind a proxy."""
+        """Follows only the marker of a `next` link, whose host is often wrong behind a proxy."""
         markers: set[str] = set()
         while True:
             reply = self._reply(path, version, key, query)
@@ -73,7 +73,7 @@ class Service:
             query["marker"] = marker
 
     def slices(self, path: str, version: Version, key: str, **query: object) -> Iterator[Json]:
-        """For a list with no links, which is cut at a limit that the server does not tell."""
+        """Pages by offset through a list that has no links, and a limit that is not told."""
         seen: set[str] = set()
         offset = 0
         while True:
@@ -203,7 +203,7 @@ def _failure(error: BaseException, place: str) -> InputError:
 
 def _refusal(meaning: int, place: str, status: int | None = None) -> InputError:
     other = "the service is unavailable; try again" if meaning >= 500 else "the request failed"
-    kind = Missing if meaning == 404 else InputError
+    kind = NotFoundError if meaning == 404 else InputError
     return kind(f"HTTP {status or meaning}: {_STATUSES.get(meaning, other)}", place)
 
 

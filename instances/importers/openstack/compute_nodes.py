@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from instances.importers.notes import Names, Notes
+from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack.database import Database
 from instances.importers.openstack.snapshot import Hypervisor, Provider, Service, Snapshot
 
@@ -13,12 +13,13 @@ _DISABLED = "COMPUTE_STATUS_DISABLED"
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class ComputeNode:
     """A compute node, which becomes one host."""
 
     name: str
     """The service host, unless that has several nodes."""
-    node: str
+    hostname: str
+    """The hypervisor hostname."""
     service_host: str | None
     zone: str | None
     enabled: bool
@@ -28,58 +29,58 @@ class Site:
     children: Sequence[Provider]
 
 
-def find_sites(
+def find_compute_nodes(
     snapshot: Snapshot, database: Database, notes: Notes
-) -> tuple[list[Site], list[Provider]]:
+) -> tuple[list[ComputeNode], list[Provider]]:
     """The compute nodes, and every provider outside their trees."""
     below: defaultdict[str | None, list[Provider]] = defaultdict(list)
     uuids = {provider.uuid for provider in snapshot.providers}
     for provider in sorted(snapshot.providers, key=lambda provider: provider.name):
         below[provider.parent if provider.parent in uuids else None].append(provider)
     pairs = list(_nodes(snapshot, below[None], notes))
-    links = _service_hosts([node.hostname for node, _ in pairs], snapshot, database)
+    links = _service_hosts([hv.hostname for hv, _ in pairs], snapshot, database)
     services = {service.host: service for service in snapshot.services}
-    nodes_of, names, sites = Counter(links.values()), Names(), []
-    for node, root in pairs:
-        host = links.get(node.hostname)
+    nodes_of, names, nodes = Counter(links.values()), UniqueNames(), []
+    for hv, root in pairs:
+        host = links.get(hv.hostname)
         if host is None and (services or snapshot.aggregates):
             notes.add("no compute service is known, so aggregates may be missing, for", root.name)
-        if node.type and node.type.lower() not in ("qemu", "kvm"):
-            notes.add("these are planned as KVM hosts, which they are not", node.hostname)
+        if hv.type and hv.type.lower() not in ("qemu", "kvm"):
+            notes.add("these are planned as KVM hosts, which they are not", hv.hostname)
         service = services.get(host or "", Service(""))
-        sites.append(
-            Site(
-                names.unique(host if host and nodes_of[host] == 1 else node.hostname),
-                node.hostname,
+        nodes.append(
+            ComputeNode(
+                names.unique(host if host and nodes_of[host] == 1 else hv.hostname),
+                hv.hostname,
                 host,
                 service.zone,
-                service.enabled and node.enabled is not False and _DISABLED not in root.traits,
-                service.up and node.up is not False,
-                node.version or 0,
+                service.enabled and hv.enabled is not False and _DISABLED not in root.traits,
+                service.up and hv.up is not False,
+                hv.version or 0,
                 root,
                 list(_descendants(root, below)),
             )
         )
-    inside = {provider.uuid for site in sites for provider in (site.root, *site.children)}
-    return sites, [provider for provider in snapshot.providers if provider.uuid not in inside]
+    inside = {provider.uuid for node in nodes for provider in (node.root, *node.children)}
+    return nodes, [provider for provider in snapshot.providers if provider.uuid not in inside]
 
 
 def _nodes(
     snapshot: Snapshot, roots: Sequence[Provider], notes: Notes
 ) -> Iterator[tuple[Hypervisor, Provider]]:
-    """In Nova's order, which settles ties between hosts."""
+    """Each hypervisor with its provider, in Nova's order, which settles ties between hosts."""
     left = {root.uuid: root for root in roots}
     named = {root.name: root.uuid for root in roots}
-    owned = {node.id for node in snapshot.hypervisors} & left.keys()
-    for node in snapshot.hypervisors:
-        by_name = named.get(node.hostname)
-        uuid = node.id if node.id in owned else None if by_name in owned else by_name
-        if uuid and node.id and len(node.id) == len(uuid) and node.id != uuid:
-            notes.add("the provider's uuid is not the hypervisor's, so Nova skips", node.hostname)
+    owned = {hv.id for hv in snapshot.hypervisors} & left.keys()
+    for hv in snapshot.hypervisors:
+        by_name = named.get(hv.hostname)
+        uuid = hv.id if hv.id in owned else None if by_name in owned else by_name
+        if uuid and hv.id and len(hv.id) == len(uuid) and hv.id != uuid:
+            notes.add("the provider's uuid is not the hypervisor's, so Nova skips", hv.hostname)
         root = left.pop(uuid or "", None)
         if root is None:
-            notes.add("Placement has no provider, and so no capacity, for", node.hostname)
-        yield node, root or Provider("", node.hostname, allocations={})
+            notes.add("Placement has no provider, and so no capacity, for", hv.hostname)
+        yield hv, root or Provider("", hv.hostname, allocations={})
     for root in left.values():
         if _COMPUTE_CLASSES & root.inventories.keys():
             if snapshot.hypervisors:

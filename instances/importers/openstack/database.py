@@ -3,19 +3,21 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import pydantic
 
-from instances.errors import InputError
-from instances.formats.csv_file import Row
+from instances.formats.csv_file import CsvRow
 from instances.formats.files import FilePath
-from instances.formats.schema import CellSpec, PoolSpec, PortSpec
+from instances.formats.schema import CellSpec, DeviceType, PoolSpec, PortSpec
 from instances.importers.openstack.queries import read_rows
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 
 Json = dict[str, Any]
 Parsed = TypeVar("Parsed")
+
+HELD = "claimed", "allocated"  # the statuses of a PCI device that a guest has
+USABLE = "available", *HELD
 
 # Values that pass from a JSON column straight into a field are checked by pydantic.
 _INTERFACE: pydantic.TypeAdapter[str | None] = pydantic.TypeAdapter(str | None)
@@ -23,7 +25,7 @@ _INTERFACE: pydantic.TypeAdapter[str | None] = pydantic.TypeAdapter(str | None)
 
 @pydantic.dataclasses.dataclass(frozen=True)
 class FreePool:
-    """Of `pci_stats`, the only record of a free device's physical network."""
+    """A pool of `pci_stats`, the only record of a free device's physical network."""
 
     like: tuple[str | None, str | None, str, int | None]
     count: int
@@ -33,17 +35,21 @@ class FreePool:
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeRecord:
+    """A row of `compute_nodes`."""
+
     service_host: str
     cells: tuple[CellSpec, ...]
-    caveats: frozenset[str]
+    not_modelled: frozenset[str]
     """What the cells have and the format cannot hold."""
     free_pools: tuple[FreePool, ...]
     failed_builds: int
 
 
 @dataclass(frozen=True)
-class Device:
+class DeviceRecord:
+    """A row of `pci_devices`."""
+
     address: str
     parent: str | None
     kind: PoolSpec
@@ -54,7 +60,9 @@ class Device:
 
 
 @pydantic.dataclasses.dataclass(frozen=True)
-class GuestCell:
+class PlacedCell:
+    """A NUMA cell of a running guest, with the host cell that it is on."""
+
     host_cell: int
     shared: frozenset[int]
     pinned: frozenset[int]
@@ -65,18 +73,22 @@ class GuestCell:
 
 
 @dataclass(frozen=True)
-class Guest:
-    cells: tuple[GuestCell, ...]
+class GuestRecord:
+    """A row of `instance_extra`."""
+
+    cells: tuple[PlacedCell, ...]
     ports: dict[str, PortSpec]
-    """By the id of the PCI request."""
+    """Its SR-IOV ports, by the id of the PCI request."""
 
 
 @dataclass
 class Database:
-    nodes: dict[str, Node] = field(default_factory=dict)
-    """By hypervisor hostname, as are the devices."""
-    devices: dict[str, dict[str, Device]] = field(default_factory=dict)
-    guests: dict[str, Guest] = field(default_factory=dict)
+    """The saved rows of all of Nova's cell databases."""
+
+    nodes: dict[str, NodeRecord] = field(default_factory=dict)
+    """The nodes and their devices are keyed by hypervisor hostname."""
+    devices: dict[str, dict[str, DeviceRecord]] = field(default_factory=dict)
+    guests: dict[str, GuestRecord] = field(default_factory=dict)
 
 
 def read_database(paths: Iterable[FilePath]) -> Database:
@@ -87,18 +99,16 @@ def read_database(paths: Iterable[FilePath]) -> Database:
             case "node":
                 found.nodes[row.name("hypervisor_hostname")] = _node(row)
             case "device":
-                device = _device(row)
-                found.devices.setdefault(row.name("hypervisor_hostname"), {})[device.address] = (
-                    device
-                )
+                device, host = _device(row), row.name("hypervisor_hostname")
+                found.devices.setdefault(host, {})[device.address] = device
             case _:
                 cells = _column(row, "numa_topology", _guest_cells)
-                guest = Guest(cells, _column(row, "pci_requests", _ports))
+                guest = GuestRecord(cells, _column(row, "pci_requests", _ports))
                 found.guests[row.name("instance_uuid").lower()] = guest
     return found
 
 
-def _column(row: Row, column: str, parse: Callable[[Any], Parsed]) -> Parsed:
+def _column(row: CsvRow, column: str, parse: Callable[[Any], Parsed]) -> Parsed:
     try:
         value = json.loads(row.text(column) or "null", object_hook=_unwrapped)
     except (ValueError, RecursionError):
@@ -113,11 +123,11 @@ def _unwrapped(entry: Json) -> Any:
     return entry.get("nova_object.data", entry)
 
 
-def _node(row: Row) -> Node:
-    return Node(
+def _node(row: CsvRow) -> NodeRecord:
+    return NodeRecord(
         row.text("host"),
         _column(row, "numa_topology", lambda t: tuple(map(_cell, t["cells"] if t else ()))),
-        _column(row, "numa_topology", _caveats),
+        _column(row, "numa_topology", _not_modelled),
         _column(row, "pci_stats", lambda p: tuple(map(_free_pool, p["objects"] if p else ()))),
         _column(row, "stats", lambda stats: int((stats or {}).get("failed_builds", 0))),
     )
@@ -139,7 +149,7 @@ def _cell(cell: Json) -> CellSpec:
     )
 
 
-def _caveats(topology: Json | None) -> frozenset[str]:
+def _not_modelled(topology: Json | None) -> frozenset[str]:
     found = set()
     for cell in topology["cells"] if topology else ():
         dedicated = set(cell.get("pcpuset") or ())
@@ -170,33 +180,19 @@ def _free_pool(pool: Json) -> FreePool:
     )
 
 
-def _device(row: Row) -> Device:
-    types = {kind.lower(): kind for kind in ("type-PCI", "type-PF", "type-VF", "vdpa")}
-    if row.text("dev_type").lower() not in types:
-        raise row.error("dev_type", f"should be one of {', '.join(types.values())}")
-    statuses = (
-        "available",
-        "claimed",
-        "allocated",
-        "unavailable",
-        "unclaimable",
-        "removed",
-        "deleted",
-    )
-    if row.text("status").lower() not in statuses:
-        raise row.error("status", f"should be one of {', '.join(statuses)}")
+def _device(row: CsvRow) -> DeviceRecord:
     kind = {
         "name": row.name("address").lower(),
+        "device_type": row.one_of("dev_type", get_args(DeviceType)),
         "vendor_id": _hex_id(row, "vendor_id"),
         "product_id": _hex_id(row, "product_id"),
-        "device_type": types[row.text("dev_type").lower()],
         "cell": None if row.text("numa_node") in ("", "-1") else row.whole("numa_node"),
     }
-    return Device(
+    return DeviceRecord(
         row.name("address").lower(),
         row.text("parent_addr").lower() or None,
         PoolSpec.model_validate(kind),
-        row.text("status").lower(),
+        row.one_of("status", (*USABLE, "unavailable", "unclaimable", "removed", "deleted")),
         row.text("instance_uuid").lower(),
         row.text("request_id"),
         _column(row, "extra_info", _interface),
@@ -207,22 +203,22 @@ def _interface(extra: Json | None) -> str | None:
     return _INTERFACE.validate_python((extra or {}).get("parent_ifname"))
 
 
-def _hex_id(row: Row, column: str) -> str:
+def _hex_id(row: CsvRow, column: str) -> str:
     written = row.text(column).lower()
     if len(written) != 4 or written.strip("0123456789abcdef"):
         cause = "should be four hex digits; a spreadsheet may have taken it for a number"
-        raise InputError(cause, f"line {row.line}, column {column}", row.file)
+        raise row.error(column, cause)
     return written
 
 
-def _guest_cells(topology: Json | None) -> tuple[GuestCell, ...]:
+def _guest_cells(topology: Json | None) -> tuple[PlacedCell, ...]:
     cells = []
     for cell in topology["cells"] if topology else ():
         shared, pinned = frozenset(cell.get("cpuset") or ()), frozenset(cell.get("pcpuset") or ())
         if cell.get("cpu_policy") == "dedicated":  # older releases kept them all in `cpuset`
             shared, pinned = frozenset(), shared | pinned
         cells.append(
-            GuestCell(
+            PlacedCell(
                 int(cell["id"]),
                 shared,
                 pinned,

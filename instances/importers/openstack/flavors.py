@@ -1,4 +1,4 @@
-"""Today's flavors, and one more for each shape that a running server has and none of them gives."""
+"""The listed flavors, and one more for each running server that none of them describes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -7,8 +7,8 @@ from typing import NamedTuple
 from instances.errors import InputError
 from instances.formats.fields import validated
 from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
-from instances.importers.notes import Names, Notes
-from instances.importers.openstack.database import Guest, GuestCell
+from instances.importers.notes import Notes, UniqueNames
+from instances.importers.openstack.database import GuestRecord, PlacedCell
 from instances.importers.openstack.snapshot import Amounts, Flavor, Server
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
@@ -25,23 +25,25 @@ _IMAGE_TOPOLOGY = tuple(key.replace("hw:", "hw_") for key in _TOPOLOGY)
 _IMAGE_KEPT = "hw_", "img_", "os_", "trait:"
 
 
-class Shape(NamedTuple):
-    """What a running server is, in terms that load."""
+class ServerFlavor(NamedTuple):
+    """The flavor that describes a running server, with what that asks for."""
 
-    flavor: str
+    name: str
     demand: Demand
     ports: tuple[PortSpec, ...]
 
 
 class Flavors:
+    """Collects the instance's flavors, and finds one that describes each running server."""
+
     def __init__(
         self, listed: Sequence[Flavor], aliases: Sequence[AliasSpec], notes: Notes
     ) -> None:
         self.specs: list[FlavorSpec] = []
-        self._aliases, self._notes, self._names = group_aliases(aliases), notes, Names()
-        self._today = {flavor.name: flavor for flavor in reversed(listed)}
+        self._aliases, self._notes, self._names = group_aliases(aliases), notes, UniqueNames()
+        self._listed = {flavor.name: flavor for flavor in reversed(listed)}
         self._named: dict[object, str] = {}
-        self._shapes: dict[object, Shape] = {}
+        self._described: dict[object, ServerFlavor] = {}
         for flavor in listed:
             self._name(flavor, "")
             if lacking := self._lacks_aliases(flavor):
@@ -49,24 +51,19 @@ class Flavors:
             elif isinstance(self._demand(flavor, {}, False, ()), InputError):
                 notes.add("Nova would refuse to boot flavor", flavor.name)
 
-    def shape(self, server: Server, held: Amounts, guest: Guest | None, cells: int) -> Shape:
+    def of_server(
+        self, server: Server, held: Amounts, guest: GuestRecord | None, cells: int
+    ) -> ServerFlavor:
         """`held` is what Placement gives it on its host, and `cells` how many that host has."""
         flavor = server.flavor or self._by_name(server, held)
         image = {k: v for k, v in server.image_properties.items() if k.startswith(_IMAGE_KEPT)}
         ports = tuple(guest.ports.values()) if guest else ()
-        seats = tuple(replace(cell, host_cell=0) for cell in guest.cells) if guest else None
-        key = (
-            _key(flavor),
-            tuple(sorted(image.items())),
-            server.boot_from_volume,
-            ports,
-            seats,
-            cells,
-        )
-        if key not in self._shapes:
-            for attempt, properties in self._attempts(flavor, image, seats):
+        placed = tuple(replace(cell, host_cell=0) for cell in guest.cells) if guest else None
+        key = _key(flavor), frozenset(image.items()), server.boot_from_volume, ports, placed, cells
+        if key not in self._described:
+            for attempt, properties in self._attempts(flavor, image, placed):
                 demand = self._demand(attempt, properties, server.boot_from_volume, ports)
-                if isinstance(demand, Demand) and _agrees(demand.topology, seats, cells):
+                if isinstance(demand, Demand) and _agrees(demand.topology, placed, cells):
                     break
             if isinstance(demand, InputError):
                 raise InputError(demand.cause, f"server {server.name}")
@@ -76,12 +73,12 @@ class Flavors:
                     "changed, cannot be used as it is, or is not how they sit",
                     flavor.name,
                 )
-            self._shapes[key] = Shape(self._name(attempt, "-running"), demand, ports)
-        return self._shapes[key]
+            self._described[key] = ServerFlavor(self._name(attempt, "-running"), demand, ports)
+        return self._described[key]
 
     def _by_name(self, server: Server, held: Amounts) -> Flavor:
         """The name may since have been deleted, or given to other sizes."""
-        listed = self._today.get(server.flavor_name or "")
+        listed = self._listed.get(server.flavor_name or "")
         cpus, ram = held.get("VCPU", 0) + held.get("PCPU", 0), held.get("MEMORY_MB", 0)
         if listed:
             demand = self._demand(listed, {}, server.boot_from_volume, ())
@@ -104,9 +101,9 @@ class Flavors:
         )
 
     def _attempts(
-        self, flavor: Flavor, image: Mapping[str, str], seats: Sequence[GuestCell] | None
+        self, flavor: Flavor, image: Mapping[str, str], placed: Sequence[PlacedCell] | None
     ) -> Iterator[tuple[Flavor, Mapping[str, str]]]:
-        """From the server as Nova lists it, down to its bare sizes."""
+        """Ever simpler flavors and images: first as Nova lists them, last the bare sizes."""
         yield flavor, image
         specs = dict(flavor.extra_specs)
         if self._lacks_aliases(flavor):
@@ -114,9 +111,9 @@ class Flavors:
             yield replace(flavor, extra_specs=specs), image
         specs = {key: value for key, value in specs.items() if not key.startswith(_TOPOLOGY)}
         image = {key: value for key, value in image.items() if not key.startswith(_IMAGE_TOPOLOGY)}
-        seated = _topology_specs(seats) if seats else {}
-        yield replace(flavor, extra_specs=specs | seated), image
-        yield replace(flavor, extra_specs=seated), {}
+        stated = _topology_specs(placed) if placed else {}
+        yield replace(flavor, extra_specs=specs | stated), image
+        yield replace(flavor, extra_specs=stated), {}
         yield replace(flavor, extra_specs={}), {}
 
     def _lacks_aliases(self, flavor: Flavor) -> str:
@@ -149,36 +146,36 @@ def _spec(flavor: Flavor, name: str) -> FlavorSpec:
     return validated(FlavorSpec, asdict(flavor) | sizes)
 
 
-def _agrees(topology: Topology | None, seats: Sequence[GuestCell] | None, cells: int) -> bool:
+def _agrees(topology: Topology | None, placed: Sequence[PlacedCell] | None, cells: int) -> bool:
     guests = topology.cells if topology else ()
     if cells and len(guests) > cells:
         return False
-    if seats is None:
+    if placed is None:
         return True
-    sizes = [(len(seat.shared), len(seat.pinned), seat.memory_mb) for seat in seats]
+    sizes = [(len(cell.shared), len(cell.pinned), cell.memory_mb) for cell in placed]
     if sizes != [(guest.shared_cpus, guest.dedicated_cpus, guest.memory_mb) for guest in guests]:
         return False
     if topology is None:
         return True
-    pages = {seat.page_kb or SMALL_PAGE_KB for seat in seats}
+    pages = {cell.page_kb or SMALL_PAGE_KB for cell in placed}
     paged = isinstance(topology.page_size, str) or pages == {topology.page_size or SMALL_PAGE_KB}
-    return paged and topology.isolated_emulator == any(seat.emulator for seat in seats)
+    return paged and topology.isolated_emulator == any(cell.emulator for cell in placed)
 
 
-def _topology_specs(seats: Sequence[GuestCell]) -> dict[str, str]:
-    specs = {"hw:numa_nodes": str(len(seats))}
-    for number, seat in enumerate(seats if len(seats) > 1 else ()):
-        specs[f"hw:numa_cpus.{number}"] = ",".join(map(str, sorted(seat.shared | seat.pinned)))
-        specs[f"hw:numa_mem.{number}"] = str(seat.memory_mb)
-    if pinned := sorted(cpu for seat in seats for cpu in seat.pinned):
-        mixed = any(seat.shared for seat in seats)
+def _topology_specs(placed: Sequence[PlacedCell]) -> dict[str, str]:
+    specs = {"hw:numa_nodes": str(len(placed))}
+    for number, cell in enumerate(placed if len(placed) > 1 else ()):
+        specs[f"hw:numa_cpus.{number}"] = ",".join(map(str, sorted(cell.shared | cell.pinned)))
+        specs[f"hw:numa_mem.{number}"] = str(cell.memory_mb)
+    if pinned := sorted(cpu for cell in placed for cpu in cell.pinned):
+        mixed = any(cell.shared for cell in placed)
         specs["hw:cpu_policy"] = "mixed" if mixed else "dedicated"
         if mixed:
             specs["hw:cpu_dedicated_mask"] = ",".join(map(str, pinned))
-        if seats[0].thread_policy:
-            specs["hw:cpu_thread_policy"] = seats[0].thread_policy
-        if any(seat.emulator for seat in seats):
+        if placed[0].thread_policy:
+            specs["hw:cpu_thread_policy"] = placed[0].thread_policy
+        if any(cell.emulator for cell in placed):
             specs["hw:emulator_threads_policy"] = "isolate"
-    if pages := {seat.page_kb for seat in seats if seat.page_kb}:
+    if pages := {cell.page_kb for cell in placed if cell.page_kb}:
         specs["hw:mem_page_size"] = str(min(pages)) if len(pages) == 1 else "any"
     return specs

@@ -16,6 +16,7 @@ from instances.formats.schema import (
     PoolSpec,
     ProviderSpec,
 )
+from instances.importers.notes import note_on
 from instances.model import gpus
 from instances.model.hardware import is_gpu_class
 from instances.model.names import device_class, some_of
@@ -23,6 +24,8 @@ from instances.resolve import resolve
 
 
 class HostOverlay(Record):
+    """What the operator says of the hosts that a pattern names."""
+
     name: Name
     """A host or its hypervisor hostname, with * and ? as in a shell."""
     cost: Worth | None = None
@@ -30,6 +33,8 @@ class HostOverlay(Record):
 
 
 class Overlay(Record):
+    """The file that `--overlay` names."""
+
     description: Text | None = None
     gpu_models: tuple[GpuModelSpec, ...] = ()
     hosts: tuple[HostOverlay, ...]
@@ -55,14 +60,14 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
                 layouts[host.name] = index, entry.gpus
     models, added = gpus.gpu_models(overlay.gpu_models), []
     for name, (index, cards) in layouts.items():
-        layout = _Layout(hosts[name], models)
+        layout = _HostCards(hosts[name], models)
         for number, card in enumerate(cards):
             with located(f"hosts[{index}].gpus[{number}]"):
                 layout.add(gpus.checked_card(card, models))
         hosts[name] = layout.host()
         added += [name] * layout.has_new_cards
     note = "the overlay adds GPUs that the cloud does not report, all of them free, to"
-    notes = (*instance.notes, *[f"{note}: {some_of(added)}"] * bool(added))
+    notes = (*instance.notes, *note_on(note, added))
     fields = {"hosts": tuple(hosts.values()), "gpu_models": overlay.gpu_models, "notes": notes}
     merged = instance.model_copy(update=fields)
     resolve(merged)
@@ -74,7 +79,7 @@ def _is_named(host: HostSpec, pattern: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern.strip().lower()) for name in names)
 
 
-class _Layout:
+class _HostCards:
     """A card that the cloud reports is described by the overlay, and never added again."""
 
     def __init__(self, host: HostSpec, models: Mapping[str, GpuModelSpec]) -> None:
@@ -94,7 +99,7 @@ class _Layout:
         model = self._models[card.model]
         wanted = {gpus.partition_class(profile): n for profile, n in card.partitions.items()}
         wanted = wanted or {gpus.whole_card_class(model.name): 1}
-        if card.attach == "mdev" and self._becomes(card, wanted):
+        if card.attach == "mdev" and self._replaces_provider(card, wanted):
             return
         found = {r: self._describe(card, model, r, count) for r, count in wanted.items()}
         if found == wanted:
@@ -106,7 +111,7 @@ class _Layout:
         self._cards.append(card)
         self.has_new_cards = True
 
-    def _becomes(self, card: GpuSpec, wanted: Mapping[str, int]) -> bool:
+    def _replaces_provider(self, card: GpuSpec, wanted: Mapping[str, int]) -> bool:
         """A plain provider with just these partitions turns into the card, under its own name."""
         plain = ProviderSpec.model_validate({"name": card.name, "inventories": wanted})
         parents = {provider.parent for provider in self._providers.values()}
@@ -121,7 +126,7 @@ class _Layout:
     def _describe(self, card: GpuSpec, model: GpuModelSpec, resource: str, count: int) -> int:
         """How many of these the host reports. A pool that has no cell gets the card's."""
         left = count
-        for name, offered, total in sorted(self._stock(card), key=lambda s: s[0] != card.name):
+        for name, offered, total in sorted(self._reported(card), key=lambda s: s[0] != card.name):
             pool = self._pools.get(name) if card.attach == "pci" else None
             whole = pool and not card.partitions and _is_card(pool, model)
             near = not pool or card.cell is None or pool.cell in (None, card.cell)
@@ -133,7 +138,7 @@ class _Layout:
                     self._pools[name] = pool.model_copy(update={"cell": card.cell})
         return count - left
 
-    def _stock(self, card: GpuSpec) -> list[tuple[str, str, int]]:
+    def _reported(self, card: GpuSpec) -> list[tuple[str, str, int]]:
         if card.attach == "pci":
             return [
                 (name, device_class(p.resource_class, p.vendor_id, p.product_id), p.count)
@@ -146,7 +151,7 @@ class _Layout:
         vendor = f"CUSTOM_PCI_{self._models[card.model].vendor_id.upper()}_"
         return [
             f"{left} {resource} on {name}"
-            for name, resource, total in self._stock(card)
+            for name, resource, total in self._reported(card)
             if (left := total - self._described[name, resource])
             and (is_gpu_class(resource) or resource.startswith(vendor))
         ]

@@ -2,40 +2,43 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from instances.formats.schema import AliasSpec, PoolSpec
 from instances.importers.notes import Notes
-from instances.importers.openstack.compute_nodes import Site
-from instances.importers.openstack.database import Database, Device
+from instances.importers.openstack.compute_nodes import ComputeNode
+from instances.importers.openstack.database import HELD, USABLE, Database, DeviceRecord
 from instances.importers.openstack.snapshot import Provider
 from instances.model import names
 
 _ADDRESS = re.compile(r"_([0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7])$", re.IGNORECASE)
 _DEFAULT_CLASS = re.compile(r"CUSTOM_PCI_([0-9A-F]{4})_([0-9A-F]{4})")
 _MANAGED = "COMPUTE_MANAGED_PCI_DEVICE"
-_HELD = "claimed", "allocated"
 
 
 @dataclass
 class Pools:
+    """The PCI pools of one compute node, and who holds their devices."""
+
     specs: dict[str, PoolSpec] = field(default_factory=dict)
     of_provider: dict[str, str] = field(default_factory=dict)
     """The uuid of a provider to the pool that stands for it."""
     held: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """By server uuid, as the database has it."""
+    """The devices of each pool that a server has, by its uuid, as the database has it."""
 
 
-def find_pools(site: Site, database: Database, aliases: Sequence[AliasSpec], notes: Notes) -> Pools:
+def find_pools(
+    node: ComputeNode, database: Database, aliases: Sequence[AliasSpec], notes: Notes
+) -> Pools:
     tracked = {
         match[1].lower(): child
-        for child in site.children
+        for child in node.children
         if (match := _ADDRESS.search(child.name)) and len(child.inventories) == 1
     }
     pools, first_like = Pools(), dict[object, str]()
-    devices = _usable(site, database, notes)
-    networks = _networks(site, database, devices, notes)
+    devices = _usable(node, database, notes)
+    networks = _networks(node, database, devices, notes)
     for device in devices:
         virtual = device.kind.device_type in ("type-VF", "vdpa")
         provider = tracked.get((device.parent or "") if virtual else device.address)
@@ -47,7 +50,7 @@ def find_pools(site: Site, database: Database, aliases: Sequence[AliasSpec], not
         pools.specs[name] = spec.model_copy(update={"name": name, "count": count})
         if provider:
             pools.of_provider[provider.uuid] = name
-        if device.status in _HELD:
+        if device.status in HELD:
             pools.held[device.holder or "unexplained"][name] += 1
     for address, provider in tracked.items():
         [inventory] = provider.inventories.values()
@@ -58,7 +61,7 @@ def find_pools(site: Site, database: Database, aliases: Sequence[AliasSpec], not
             notes.add(
                 "PCI devices known only from Placement have no cell, and their type follows their "
                 "count and aliases; that weakens answers for NUMA guests with devices on",
-                site.name,
+                node.name,
             )
         if inventory.reserved:
             spec = pools.specs[pools.of_provider[provider.uuid]]
@@ -68,49 +71,49 @@ def find_pools(site: Site, database: Database, aliases: Sequence[AliasSpec], not
     return pools
 
 
-def _usable(site: Site, database: Database, notes: Notes) -> list[Device]:
-    listed = [device for _, device in sorted(database.devices.get(site.node, {}).items())]
-    usable = [device for device in listed if device.status in ("available", *_HELD)]
+def _usable(node: ComputeNode, database: Database, notes: Notes) -> list[DeviceRecord]:
+    listed = [device for _, device in sorted(database.devices.get(node.hostname, {}).items())]
+    usable = [device for device in listed if device.status in USABLE]
     addresses = {device.address for device in listed}
     if any(device.parent in addresses for device in listed):
         notes.add(
             "not modelled: a physical function and its virtual ones exclude each other; those "
             "that are free now count as independent on",
-            site.name,
+            node.name,
         )
-    node = database.nodes.get(site.node)
-    if node and not listed and any(pool.count for pool in node.free_pools):
-        notes.add("the database output lacks the device rows, and so the PCI pools, of", site.name)
+    record = database.nodes.get(node.hostname)
+    if record and not listed and any(pool.count for pool in record.free_pools):
+        notes.add("the database output lacks the device rows, and so the PCI pools, of", node.name)
     return usable
 
 
 def _networks(
-    site: Site, database: Database, devices: Sequence[Device], notes: Notes
+    node: ComputeNode, database: Database, devices: Sequence[DeviceRecord], notes: Notes
 ) -> dict[str, str | None]:
     """A free device has the network of its pool, and a held one that of its holder's port."""
-    node = database.nodes.get(site.node)
-    free = node.free_pools if node else ()
+    record = database.nodes.get(node.hostname)
+    free = record.free_pools if record else ()
     left = [pool.count for pool in free]
     found: dict[str, str | None] = {}
-    for device in sorted(devices, key=lambda device: device.status in _HELD):
+    for device in sorted(devices, key=lambda device: device.status in HELD):
         guest = database.guests.get(device.holder)
         if guest and device.request in guest.ports:
             found[device.address] = guest.ports[device.request].physical_network
             continue
         kind = device.kind
-        homes = [
+        matching = [
             number
             for number, pool in enumerate(free)
             if pool.like == (kind.vendor_id, kind.product_id, kind.device_type, kind.cell)
             and pool.address in (None, device.parent, device.address)
             and pool.interface in (None, device.interface)
         ]
-        if homes:
-            home = next((number for number in homes if left[number] > 0), homes[0])
-            left[home] -= 1
-            found[device.address] = free[home].physical_network
-        elif device.status not in _HELD:
-            notes.add("no physical network is known for some free PCI devices on", site.name)
+        if matching:
+            chosen = next((number for number in matching if left[number] > 0), matching[0])
+            left[chosen] -= 1
+            found[device.address] = free[chosen].physical_network
+        elif device.status not in HELD:
+            notes.add("no physical network is known for some free PCI devices on", node.name)
     return found
 
 
@@ -124,19 +127,16 @@ def _labels(provider: Provider) -> dict[str, object]:
 def _from_placement(name: str, provider: Provider, aliases: Iterable[AliasSpec]) -> PoolSpec:
     [(resource, inventory)] = provider.inventories.items()
     ids = _DEFAULT_CLASS.fullmatch(resource)
-    asking = list(_asking(resource, aliases))
-    vendor, product = (
-        ids.groups() if ids else next(((a.vendor_id, a.product_id) for a in asking), (None, None))
-    )
+    asking = [
+        alias
+        for alias in aliases
+        if names.device_class(alias.resource_class, alias.vendor_id, alias.product_id) == resource
+    ]
+    aliased = next(((alias.vendor_id, alias.product_id) for alias in asking), (None, None))
+    vendor, product = ids.groups() if ids else aliased
     asked = next((alias.device_type for alias in asking if alias.device_type), None)
     kind = asked or ("type-VF" if inventory.total > 1 else "type-PCI")
     fields = {"vendor_id": vendor, "product_id": product, "device_type": kind}
     return PoolSpec.model_validate(
         {"name": name, "count": inventory.total} | fields | _labels(provider)
     )
-
-
-def _asking(resource: str, aliases: Iterable[AliasSpec]) -> Iterator[AliasSpec]:
-    for alias in aliases:
-        if names.device_class(alias.resource_class, alias.vendor_id, alias.product_id) == resource:
-            yield alias

@@ -1,11 +1,10 @@
 """The read-only queries of Nova's cell database, and the rows of their saved output."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 
 from instances.errors import InputError
-from instances.formats.csv_file import Row
+from instances.formats.csv_file import CsvRow, split_line, title_key
 from instances.formats.files import FilePath, read_text
 
 _TABLES = {
@@ -36,7 +35,6 @@ QUERIES = tuple(
 _SEPARATORS = "|", ",", ";"
 _NULLS = {"null", "\\n", "none"}
 _NO_ROW = re.compile(r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#|```).*")
-_LONGEST_CELL = 2**24
 
 
 def query_text() -> str:
@@ -44,16 +42,15 @@ def query_text() -> str:
     return "\n\n".join([usage, *QUERIES]) + "\n"
 
 
-def read_rows(path: FilePath) -> Iterator[Row]:
+def read_rows(path: FilePath) -> Iterator[CsvRow]:
     """Rows as `mysql` prints them in batch or as a table, or as a CSV export has them."""
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     headers, begun = dict(COLUMNS), False
     header: Sequence[str] = ()
     for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
         if _NO_ROW.fullmatch(line):
             continue
         cells = _cells(line)
-        titles = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+        titles = list(map(title_key, cells))
         if "kind" in titles:
             header, begun = titles, True
             headers[_kind_of(header, path, number)] = header
@@ -89,17 +86,13 @@ def _cells(line: str) -> list[str]:
         return [cell.strip() for cell in line.strip().strip("|").split("|")]
     if separator == "\t":
         line = line.replace("\\\\", "\\")  # batch mode doubles them
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return [""]
-    return [cell.strip() for cell in cells]
+    return split_line(line, separator)
 
 
-def _row(path: FilePath, line: int, header: Sequence[str], cells: Sequence[str]) -> Row:
+def _row(path: FilePath, line: int, header: Sequence[str], cells: Sequence[str]) -> CsvRow:
     named = len(header) - next(n for n, title in enumerate(reversed(header)) if title)
     if len(cells) < named or any(cells[len(header) :]):
         cause = f"{len(cells)} cells, but the query has {named}; the line may be cut or wrapped"
         raise InputError(cause, f"line {line}", path)
     values = ("" if cell.lower() in _NULLS else cell for cell in cells)
-    return Row(path, line, dict(zip(header, values, strict=False)))
+    return CsvRow(path, line, dict(zip(header, values, strict=False)))

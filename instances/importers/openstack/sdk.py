@@ -6,17 +6,18 @@ from dataclasses import fields, replace
 
 from instances.errors import InputError
 from instances.importers.openstack import snapshot
-from instances.importers.openstack.client import Json, Missing, Service, connected
+from instances.importers.openstack.client import Json, NotFoundError, ServiceClient, connected
 from instances.importers.openstack.snapshot import Provider, Snapshot
 from instances.model.names import some_of
 
 Report = Callable[[str], None]
 
-CONCURRENCY = 8
-_REREADS = 2
+CONCURRENCY = 8  # requests to Placement at a time
+_REREADS = 2  # of providers that change during the import
 _PLACEMENT = 1, 28
 _NOVA = 2, 87  # with groups' rules and flavors' extra specs, and before hypervisors lost fields
 _WITH_IMAGE_PROPERTIES = 2, 98
+_NO_IMAGE_PROPERTIES = "this Nova does not list the image properties of servers (microversion 2.98)"
 
 
 def read_api(
@@ -24,8 +25,8 @@ def read_api(
 ) -> Snapshot:
     report("signing in")
     with connected(cloud) as connection:
-        nova = Service(connection, "compute", "Nova", (2, 64))
-        placement = Service(connection, "placement", "Placement", _PLACEMENT)
+        nova = ServiceClient(connection, "compute", "Nova", (2, 64))
+        placement = ServiceClient(connection, "placement", "Placement", _PLACEMENT)
         try:
             return replace(_Reader(nova, placement, report, concurrency).read(), name=cloud)
         except InputError:
@@ -36,7 +37,9 @@ def read_api(
 
 
 class _Reader:
-    def __init__(self, nova: Service, placement: Service, report: Report, workers: int) -> None:
+    def __init__(
+        self, nova: ServiceClient, placement: ServiceClient, report: Report, workers: int
+    ) -> None:
         self._nova, self._placement, self._report, self._workers = nova, placement, report, workers
 
     def read(self) -> Snapshot:
@@ -83,14 +86,14 @@ class _Reader:
             pool.shutdown(cancel_futures=True)
         return found
 
-    def _provider(self, entry: Json) -> Provider | Missing:
+    def _provider(self, entry: Json) -> Provider | NotFoundError:
         path = f"/resource_providers/{entry['uuid']}"
         try:
             inventories, traits, aggregates, allocations = (
                 self._placement.get(f"{path}/{part}", _PLACEMENT, part)
                 for part in ("inventories", "traits", "aggregates", "allocations")
             )
-        except Missing as error:
+        except NotFoundError as error:
             return error
         return Provider(
             entry["uuid"],
@@ -122,9 +125,7 @@ class _Reader:
                 for entry in migrations
                 if entry["status"] not in snapshot.ENDED_MIGRATIONS
             ],
-            notes=()
-            if nova.serves(_WITH_IMAGE_PROPERTIES)
-            else ("this Nova does not list the image properties of servers (microversion 2.98)",),
+            notes=() if nova.serves(_WITH_IMAGE_PROPERTIES) else (_NO_IMAGE_PROPERTIES,),
         )
 
     def _servers(self) -> Iterator[snapshot.Server]:
@@ -156,7 +157,7 @@ def _hypervisor(entry: Json) -> snapshot.Hypervisor:
 
 
 def _service(entry: Json) -> snapshot.Service:
-    """That of an unreachable cell has only a host and the status UNKNOWN."""
+    """The service of an unreachable cell has only a host and the status UNKNOWN."""
     up = entry.get("state") == "up" and not entry.get("forced_down")
     return snapshot.Service(entry["host"], entry.get("zone"), entry["status"] != "disabled", up)
 
@@ -170,9 +171,8 @@ def _flavor(name: str, entry: Json) -> snapshot.Flavor:
     ephemeral = entry.get("ephemeral", entry.get("OS-FLV-EXT-DATA:ephemeral"))
     sizes = entry["vcpus"], entry["ram"], entry["disk"], ephemeral, entry.get("swap")
     vcpus, ram, disk, ephemeral, swap = (int(size or 0) for size in sizes)
-    return snapshot.Flavor(
-        name, vcpus, ram, disk, ephemeral, swap, _texts(entry.get("extra_specs"))
-    )
+    specs = _texts(entry.get("extra_specs"))
+    return snapshot.Flavor(name, vcpus, ram, disk, ephemeral, swap, specs)
 
 
 def _server(entry: Json) -> snapshot.Server:

@@ -1,6 +1,7 @@
 """What Nova and Placement say of a cloud, whichever way it was read.
 
 A source copies what it sees and links nothing. None means that the source does not tell.
+Parents, aggregates, consumers and servers are referred to by uuid.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,8 @@ Amounts = Mapping[str, int]
 
 @dataclass(frozen=True)
 class Inventory:
+    """A provider's inventory of one resource class."""
+
     total: int
     reserved: int = 0
     min_unit: int = 1
@@ -22,22 +25,24 @@ class Inventory:
 
 @dataclass(frozen=True)
 class Provider:
+    """A resource provider of Placement."""
+
     uuid: str
     name: str
     parent: str | None = None
-    """A uuid."""
     inventories: Mapping[str, Inventory] = field(default_factory=dict)
     traits: Sequence[str] = ()
     aggregates: Sequence[str] = ()
-    """Uuids."""
     allocations: Mapping[str, Amounts] | None = None
-    """By consumer uuid."""
+    """What each consumer holds."""
     usages: Amounts | None = None
     """Read only where `allocations` is None."""
 
 
 @dataclass(frozen=True)
 class Hypervisor:
+    """A compute node, as Nova lists it."""
+
     hostname: str
     id: str | None = None
     service_host: str | None = None
@@ -49,7 +54,7 @@ class Hypervisor:
 
 @dataclass(frozen=True)
 class Service:
-    """Of the binary nova-compute."""
+    """A nova-compute service."""
 
     host: str
     zone: str | None = None
@@ -59,6 +64,8 @@ class Service:
 
 @dataclass(frozen=True)
 class Aggregate:
+    """A host aggregate of Nova."""
+
     name: str
     uuid: str | None = None
     hosts: Sequence[str] = ()
@@ -69,6 +76,8 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Flavor:
+    """A flavor, with sizes that are not yet checked."""
+
     name: str
     vcpus: int
     ram: int
@@ -80,6 +89,8 @@ class Flavor:
 
 @dataclass(frozen=True)
 class Server:
+    """A server, in any status."""
+
     id: str
     name: str
     status: str = "ACTIVE"
@@ -96,21 +107,21 @@ class Server:
 
 @dataclass(frozen=True)
 class Group:
+    """A server group."""
+
     id: str
     name: str
     policy: str
     members: Sequence[str] = ()
-    """Server uuids."""
     max_server_per_host: int | None = None
 
 
 @dataclass(frozen=True)
 class Migration:
-    """One that has not ended. Its uuid is the consumer that holds the source's resources."""
+    """A migration in flight. Its uuid is the consumer that holds the source's resources."""
 
     id: str
     server: str
-    """A uuid."""
     source: str | None = None
     """A hypervisor hostname or a service host, as is the destination."""
     destination: str | None = None
@@ -118,6 +129,8 @@ class Migration:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """All that one source says of a cloud."""
+
     providers: Sequence[Provider] = ()
     hypervisors: Sequence[Hypervisor] = ()
     services: Sequence[Service] = ()

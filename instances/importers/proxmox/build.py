@@ -9,17 +9,18 @@ from typing import Any
 from instances.errors import InputError
 from instances.formats import limits
 from instances.formats.schema import Instance, parse_instance
-from instances.importers.proxmox.files import Cluster, Guest, Node, read_cluster
+from instances.importers.notes import note_on
+from instances.importers.proxmox.files import Guest, Node, SavedCluster, read_cluster
 from instances.importers.proxmox.ha_rules import HaRules
-from instances.model.names import custom_name, some_of
+from instances.model.names import custom_name
 
 SCOPE = "proxmox:"
-"""Starts the `crs` keys in the metadata of the aggregate `crs`."""
+"""The prefix of the `crs` keys in the metadata of the aggregate `crs`."""
 HA_STATE = "proxmox:ha-state"
 """The image property of a guest that HA manages."""
 
 _MIB = 2**20
-_HOLDING = ("running", "paused", "prelaunch")
+_RUNNING = ("running", "paused", "prelaunch")
 _PERCENTAGES = ("ha-auto-rebalance-threshold", "ha-auto-rebalance-margin")
 
 Fields = dict[str, Any]
@@ -38,9 +39,9 @@ def read_proxmox(
     nodes = sorted(cluster.nodes, key=lambda node: node.node)
     rules = HaRules(cluster, frozenset(node.node for node in nodes if _takes_guests(node)))
     running, stopped = _running_and_stopped(cluster)
-    catalogue = _Catalogue(cluster, rules)
-    servers = [catalogue.guest(g) | {"host": g.node, "id": g.sid} for g in running]
-    requests = [catalogue.guest(guest) for guest in stopped if stopped_as_requests]
+    entries = _GuestEntries(cluster, rules)
+    servers = [entries.guest(g) | {"host": g.node, "id": g.sid} for g in running]
+    requests = [entries.guest(guest) for guest in stopped if stopped_as_requests]
     used = {guest["group"] for guest in servers + requests}
     crs = {SCOPE + key: value for key, value in (cluster.crs or {}).items()}
     notes = [
@@ -54,9 +55,9 @@ def read_proxmox(
     ]
     document = {
         "notes": notes,
-        "hosts": [_host(node, cpu_ratio, memory_ratio, catalogue.traits) for node in nodes],
+        "hosts": [_host(node, cpu_ratio, memory_ratio, entries.traits) for node in nodes],
         "aggregates": [] if cluster.crs is None else [{"name": "crs", "metadata": crs}],
-        "flavors": list(catalogue.flavors.values()),
+        "flavors": list(entries.flavors.values()),
         "server_groups": [group for name, group in rules.groups.items() if name in used],
         "servers": servers,
         "requests": requests,
@@ -72,17 +73,17 @@ def _takes_guests(node: Node) -> bool:
     return _is_up(node) and node.hastate != "maintenance"
 
 
-def _running_and_stopped(cluster: Cluster) -> tuple[list[Guest], list[Guest]]:
-    """In string order of their ids, as HA takes them."""
+def _running_and_stopped(cluster: SavedCluster) -> tuple[list[Guest], list[Guest]]:
+    """The guests in string order of their ids, as HA takes them."""
     known = {node.node for node in cluster.nodes}
     guests = sorted((g for g in cluster.guests if not g.template), key=lambda guest: guest.sid)
     for guest in guests:
         if guest.node not in known:
             raise InputError(f"its node {guest.node!r} is not in the list", guest.sid)
-        if guest.status in _HOLDING and not guest.maxmem:
+        if guest.status in _RUNNING and not guest.maxmem:
             raise InputError("it is running and has no `maxmem`", guest.sid)
-    running = [guest for guest in guests if guest.status in _HOLDING]
-    return running, [guest for guest in guests if guest.status not in _HOLDING and guest.maxmem]
+    running = [guest for guest in guests if guest.status in _RUNNING]
+    return running, [guest for guest in guests if guest.status not in _RUNNING and guest.maxmem]
 
 
 def _host(
@@ -101,17 +102,17 @@ def _host(
     }
 
 
-class _Catalogue:
-    """A flavor for each size and node-affinity rule, and a trait for each such rule."""
+class _GuestEntries:
+    """Writes guests. Each size and node-affinity rule gets a flavor, and each rule a trait."""
 
-    def __init__(self, cluster: Cluster, rules: HaRules) -> None:
+    def __init__(self, cluster: SavedCluster, rules: HaRules) -> None:
         self.flavors: dict[str, Fields] = {}
         self.traits: dict[str, frozenset[str]] = {}
         self._rules = rules
-        self._namesakes = Counter(guest.name for guest in cluster.guests if not guest.template)
+        self._name_uses = Counter(guest.name for guest in cluster.guests if not guest.template)
 
     def guest(self, guest: Guest) -> Fields:
-        state, unique = self._rules.state(guest.sid), self._namesakes[guest.name] == 1
+        state, unique = self._rules.state(guest.sid), self._name_uses[guest.name] == 1
         return {
             "name": guest.name if guest.name and unique else f"{guest.name}@{guest.sid}".strip("@"),
             "flavor": self._flavor(guest),
@@ -154,16 +155,11 @@ def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
             )
 
 
-def _listed(text: str, names: Sequence[str]) -> Iterator[str]:
-    if names:
-        yield f"{text}: {some_of(names)}"
-
-
 def _node_notes(
     nodes: Sequence[Node], running: Sequence[Guest], cpu_ratio: float, memory_ratio: float
 ) -> Iterator[str]:
     closed = [node.node for node in nodes if not _takes_guests(node)]
-    yield from _listed("nodes that are offline or in maintenance take no guests", closed)
+    yield from note_on("nodes that are offline or in maintenance take no guests", closed)
     cpus: Counter[str] = Counter()
     memory: Counter[str] = Counter()
     for guest in running:
@@ -171,13 +167,13 @@ def _node_notes(
         memory[guest.node] += ceil(guest.maxmem / _MIB)
     up = [node for node in nodes if _is_up(node)]
     full = [node.node for node in up if cpus[node.node] > int(node.maxcpu) * cpu_ratio]
-    yield from _listed("nodes are already past --cpu-ratio", full)
+    yield from note_on("nodes are already past --cpu-ratio", full)
     full = [node.node for node in up if memory[node.node] > node.maxmem // _MIB * memory_ratio]
-    yield from _listed("nodes are already past --memory-ratio", full)
+    yield from note_on("nodes are already past --memory-ratio", full)
 
 
 def _guest_notes(
-    cluster: Cluster, running: Sequence[Guest], stopped: Sequence[Guest], asked_for: bool
+    cluster: SavedCluster, running: Sequence[Guest], stopped: Sequence[Guest], asked_for: bool
 ) -> Iterator[str]:
     kept = [*running, *stopped] if asked_for else running
     sized = {guest.sid for guest in (*running, *stopped)}
@@ -195,7 +191,7 @@ def _guest_notes(
         ],
     }
     for text, guests in found.items():
-        yield from _listed(text, [guest.sid for guest in guests])
+        yield from note_on(text, [guest.sid for guest in guests])
     managed = cluster.resources or any(guest.hastate for guest in cluster.guests)
     if managed and not (cluster.rules or cluster.groups):
         yield "HA manages guests here, and no HA rule or group was given"

@@ -26,11 +26,13 @@ Cpus = Annotated[float, Field(ge=0, le=limits.GUEST_CPUS), Numeric]
 Bytes = Annotated[float, Field(ge=0, le=limits.AMOUNT * 2**20), Numeric]
 
 
-class _Entry(BaseModel):
+class _ApiEntry(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Node(_Entry):
+class Node(_ApiEntry):
+    """A node, as `/cluster/resources` lists it."""
+
     node: Name
     status: str = "unknown"
     hastate: str = ""
@@ -39,6 +41,8 @@ class Node(_Entry):
 
 
 class Guest(Node):
+    """A VM or container, as `/cluster/resources` lists it."""
+
     type: str
     vmid: int
     name: str = ""
@@ -47,23 +51,29 @@ class Guest(Node):
 
     @property
     def sid(self) -> str:
-        """As HA names it."""
+        """Its service id, by which HA names it."""
         return f"{'ct' if self.type == 'lxc' else 'vm'}:{self.vmid}"
 
 
-class HaResource(_Entry):
+class HaResource(_ApiEntry):
+    """A guest that HA manages."""
+
     sid: Name
     state: str = "started"
     group: str = ""
 
 
-class HaGroup(_Entry):
+class HaGroup(_ApiEntry):
+    """An HA group, the older form of a node-affinity rule."""
+
     group: Name
     nodes: str
     restricted: bool = False
 
 
-class HaRule(_Entry):
+class HaRule(_ApiEntry):
+    """A node-affinity or resource-affinity rule."""
+
     rule: Name
     type: str
     resources: str
@@ -75,7 +85,9 @@ class HaRule(_Entry):
 
 
 @dataclass
-class Cluster:
+class SavedCluster:
+    """All that the saved files say of a cluster."""
+
     nodes: list[Node] = field(default_factory=list)
     guests: list[Guest] = field(default_factory=list)
     resources: list[HaResource] = field(default_factory=list)
@@ -94,8 +106,8 @@ def files_in(paths: Sequence[Path]) -> Iterator[Path]:
             yield path
 
 
-def read_cluster(paths: Sequence[Path]) -> Cluster:
-    cluster = Cluster()
+def read_cluster(paths: Sequence[Path]) -> SavedCluster:
+    cluster = SavedCluster()
     for file in dict.fromkeys(files_in(paths)):
         text = read_text(file)
         with located(file=file):
@@ -110,7 +122,7 @@ def read_cluster(paths: Sequence[Path]) -> Cluster:
     return cluster
 
 
-def _add_reply(cluster: Cluster, reply: Any) -> None:
+def _add_reply(cluster: SavedCluster, reply: Any) -> None:
     if isinstance(reply, dict) and "data" in reply:
         reply = reply["data"]
     if isinstance(reply, dict):
@@ -125,7 +137,7 @@ def _add_reply(cluster: Cluster, reply: Any) -> None:
         raise InputError("the reply holds no data, as when Proxmox refuses a request")
 
 
-def _add_entry(cluster: Cluster, entry: Any) -> None:
+def _add_entry(cluster: SavedCluster, entry: Any) -> None:
     if not isinstance(entry, dict):
         raise InputError("should be an object")
     kind = entry.get("type")
@@ -160,7 +172,7 @@ def _rule(entry: dict[str, Any]) -> HaRule:
     return rule
 
 
-def _add_cfg(cluster: Cluster, text: str) -> None:
+def _add_cfg(cluster: SavedCluster, text: str) -> None:
     for line, kind, name, properties in _sections(text):
         with located(f"line {line}"):
             if kind in RULE_TYPES:

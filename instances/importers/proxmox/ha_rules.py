@@ -6,21 +6,25 @@ from dataclasses import dataclass
 
 from instances.errors import InputError
 from instances.formats.schema import GroupSpec
-from instances.importers.proxmox.files import RULE_TYPES, Cluster, HaRule
-from instances.model.names import some_of
+from instances.importers.notes import note_on
+from instances.importers.proxmox.files import RULE_TYPES, HaRule, SavedCluster
 
 _UNLISTED = -1  # the priority of the nodes that a rule leaves out, unless it is strict
 
 
 @dataclass(frozen=True)
 class NodeChoice:
+    """The nodes to which a node-affinity rule confines its guests."""
+
     rule: str
     nodes: frozenset[str]
-    """Online, and of the highest priority: Proxmox checks no capacity, so it looks no further."""
+    """The online nodes of the highest priority. Proxmox checks no capacity, so it stops there."""
 
 
 class HaRules:
-    def __init__(self, cluster: Cluster, online: frozenset[str]) -> None:
+    """A cluster's HA rules and HA groups, turned into node choices and server groups."""
+
+    def __init__(self, cluster: SavedCluster, online: frozenset[str]) -> None:
         self.notes: list[str] = []
         self.groups: dict[str, GroupSpec] = {}
         self.group_of: dict[str, str] = {}
@@ -43,15 +47,14 @@ class HaRules:
         )
 
     def state(self, sid: str) -> str | None:
-        """None for a guest that HA does not manage."""
+        """The state that HA is asked to keep. None for a guest that HA does not manage."""
         state = self._states.get(sid)
         return None if state == "ignored" else state
 
     def _note(self, text: str, names: list[str]) -> None:
-        if names:
-            self.notes.append(f"{text}: {some_of(names)}")
+        self.notes += note_on(text, names)
 
-    def _in_force(self, cluster: Cluster) -> Iterator[HaRule]:
+    def _in_force(self, cluster: SavedCluster) -> Iterator[HaRule]:
         rules = {rule.rule: rule for rule in cluster.rules}.values()
         enabled = [rule for rule in rules if not rule.disable]
         self._note("disabled HA rules are left out", [r.rule for r in rules if r.disable])
@@ -103,7 +106,7 @@ class HaRules:
         )
 
     def _priorities(self, rule: HaRule) -> dict[str, int]:
-        """Of the online nodes that the rule allows."""
+        """The priority of each online node that the rule allows."""
         listed = {}
         for item in rule.nodes.replace(",", " ").split():
             node, _, priority = item.partition(":")

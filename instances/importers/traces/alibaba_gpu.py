@@ -9,16 +9,17 @@ from typing import Literal
 
 from instances.errors import InputError
 from instances.formats import limits
-from instances.formats.csv_file import Row, named_once, read_table
+from instances.formats.csv_file import CsvRow, named_once, read_table
 from instances.formats.files import FilePath, encodable
 from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
+from instances.importers.notes import note_on
 from instances.model.extra_specs import one_of
-from instances.model.names import custom_name, some_of
+from instances.model.names import custom_name
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 GPU_CLASS = "CUSTOM_GPU_MILLI"
-WHOLE_GPU = 1000
+WHOLE_GPU = 1000  # the trace counts thousandths
 
 _TIME_COLUMNS = ("creation_time", "deletion_time")
 _MOST_MODEL_LENGTH = 64
@@ -101,8 +102,8 @@ def read_alibaba_gpu(
 def _notes(pods: Sequence[_Pod], value: str, timed: bool) -> Iterator[str]:
     times = "scheduling times" if timed else "times (the pods are one batch)"
     yield f"QoS classes, pod phases and {times} are dropped; VCPU counts millicores"
-    if instant := [pod.name for pod in pods if pod.depart == pod.arrive]:
-        yield f"pods that are deleted as they are created are dropped: {some_of(instant)}"
+    instant = (pod.name for pod in pods if pod.depart == pod.arrive)
+    yield from note_on("pods that are deleted as they are created are dropped", instant)
     if value == "gpu" and any(not pod.shape.gpus for pod in pods):
         yield "pods without a GPU are worth 0, so the optimum may leave them out"
 
@@ -111,7 +112,7 @@ def _model_trait(model: str) -> str:
     return custom_name(f"GPU_{model.strip()[:_MOST_MODEL_LENGTH] or 'UNKNOWN'}")
 
 
-def _host(row: Row) -> HostSpec:
+def _host(row: CsvRow) -> HostSpec:
     card = {"inventories": {GPU_CLASS: WHOLE_GPU}, "traits": [_model_trait(row.text("model"))]}
     gpus = row.whole("gpu", most=limits.PROVIDERS)
     return HostSpec.model_validate(
@@ -123,21 +124,19 @@ def _host(row: Row) -> HostSpec:
     )
 
 
-def _pod(row: Row, timed: bool) -> _Pod:
+def _pod(row: CsvRow, timed: bool) -> _Pod:
     gpus = row.whole("num_gpu", most=limits.REQUEST_GROUPS)
     share = row.whole("gpu_milli", 1 if gpus else 0, WHOLE_GPU)
     if share and not gpus:
         raise row.error("gpu_milli", f"should be 0 where num_gpu is 0; got {share}")
     models = [model for model in row.text("gpu_spec").split("|") if gpus and model.strip()]
     cpu, memory = row.whole("cpu_milli", most=limits.GUEST_CPUS), row.whole("memory_mib")
-    pod = _Pod(
-        row.name("name"), _Shape(cpu, memory, gpus, share, frozenset(map(_model_trait, models)))
-    )
+    shape = _Shape(cpu, memory, gpus, share, frozenset(map(_model_trait, models)))
     if not timed:
-        return pod
+        return _Pod(row.name("name"), shape)
     arrive = row.whole("creation_time", most=limits.TIME)
     depart = row.whole("deletion_time", arrive, limits.TIME) if row.text("deletion_time") else None
-    return replace(pod, arrive=arrive, depart=depart)
+    return _Pod(row.name("name"), shape, arrive, depart)
 
 
 def _resampled(pods: Sequence[_Pod], load: float, gpus: int, random: Random) -> list[_Pod]:

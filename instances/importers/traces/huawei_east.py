@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from instances.errors import InputError
+from instances.errors import InputError, check_range
 from instances.formats import limits
 from instances.formats.csv_file import named_once, read_table
 from instances.formats.files import FilePath
@@ -16,6 +16,13 @@ COLUMNS = ("vmid", "cpu", "mem", "at", "lt")
 
 _GIB = 1024
 _MOST_GIB = limits.AMOUNT // _GIB
+_MOST = {
+    "--hosts": limits.HOSTS,
+    "--cpus": limits.GUEST_CPUS,
+    "--memory-gb": _MOST_GIB,
+    "--cells": limits.CELLS,
+    "--first": limits.GUESTS,
+}
 
 
 class _Size(NamedTuple):
@@ -44,9 +51,10 @@ def read_huawei_east(
     first: int | None = None,
     fleet: FilePath | None = None,
 ) -> Instance:
-    """On `hosts` alike, or on the hosts of the instance `fleet`. `first` counts by arrival."""
+    """The `first` VMs to arrive, on `hosts` equal hosts or on those of the instance `fleet`."""
     shape = {"--hosts": hosts, "--cpus": cpus, "--memory-gb": memory_gb, "--cells": cells}
-    _check_ranges(shape | {"--first": first})
+    for option, value in (shape | {"--first": first}).items():
+        check_range(option, value, 1, _MOST[option])
     if fleet is not None:
         if given := [option for option, value in shape.items() if value is not None]:
             raise InputError("it cannot go with --fleet, which gives the hosts", given[0])
@@ -69,21 +77,13 @@ def read_huawei_east(
     return empty.model_copy(update=labels | {"flavors": flavors, "requests": requests})
 
 
-def _check_ranges(options: dict[str, int | None]) -> None:
-    mosts = limits.HOSTS, limits.GUEST_CPUS, _MOST_GIB, limits.CELLS, limits.GUESTS
-    for (option, value), most in zip(options.items(), mosts, strict=True):
-        if value is not None and not 1 <= value <= most:
-            raise InputError(f"should be from 1 to {most:,}; got {value}", option)
-
-
 def _vms(path: FilePath) -> Iterator[_Vm]:
     for row in named_once(read_table(path, COLUMNS), "vmid"):
         size = _Size(row.whole("cpu", 1, limits.GUEST_CPUS), row.whole("mem", 1, _MOST_GIB))
         arrive, lifetime = (row.whole(column, most=limits.TIME // 2) for column in ("at", "lt"))
         if len(name := f"vm-{row.text('vmid')}") > limits.NAME_LENGTH:
-            raise row.error(
-                "vmid", f"with vm- before it, it passes {limits.NAME_LENGTH} characters"
-            )
+            cause = f"with vm- before it, it passes {limits.NAME_LENGTH} characters"
+            raise row.error("vmid", cause)
         yield _Vm(name, size, arrive, lifetime)
 
 
@@ -125,12 +125,10 @@ def _own_fleet(path: FilePath) -> Instance:
 
 
 def _fewest_cells(size: _Size, host: _Size, cells: int) -> int | None:
-    """Over which the VM splits evenly, with each part fitting an empty cell."""
+    """The fewest cells over which the VM splits evenly, with each part fitting an empty cell."""
     for count in range(1, cells + 1):
         even = size.cpus % count == 0 and size.gib * _GIB % count == 0
-        if even and all(
-            part * cells <= whole * count for part, whole in zip(size, host, strict=True)
-        ):
+        if even and size.cpus * cells <= host.cpus * count and size.gib * cells <= host.gib * count:
             return count
     return None
 

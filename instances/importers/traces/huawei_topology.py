@@ -5,7 +5,7 @@ from pathlib import Path
 
 from instances.errors import InputError
 from instances.formats import limits
-from instances.formats.csv_file import Row, read_table
+from instances.formats.csv_file import CsvRow, read_table
 from instances.formats.files import FilePath, encodable
 from instances.formats.schema import (
     CellSpec,
@@ -55,7 +55,7 @@ def read_huawei_topology(hosts_csv: FilePath, requests_csv: FilePath) -> Instanc
     )
 
 
-def _host(name: str, row: Row) -> HostSpec:
+def _host(name: str, row: CsvRow) -> HostSpec:
     cells = [
         CellSpec(
             id=cell,
@@ -71,7 +71,7 @@ def _host(name: str, row: Row) -> HostSpec:
     return HostSpec.model_validate({"name": name, "inventories": inventories, "cells": cells})
 
 
-def _flavor(row: Row) -> FlavorSpec:
+def _flavor(row: CsvRow) -> FlavorSpec:
     vcpus = row.whole("flavor_vcpus", 1, limits.GUEST_CPUS)
     gib, cells = row.whole("flavor_ram", 1, _MOST_GIB), row.whole("numa", 1, 2)
     if vcpus % cells:
@@ -84,7 +84,7 @@ def _flavor(row: Row) -> FlavorSpec:
     )
 
 
-def _strategy(row: Row) -> str:
+def _strategy(row: CsvRow) -> str:
     written = row.text("strategy").lower()
     try:
         return one_of(written or None, ("anti-affinity", *_RACK_STRATEGIES), "") or ""

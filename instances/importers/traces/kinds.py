@@ -1,11 +1,11 @@
-"""Instances from public traces."""
+"""The kinds of trace that can be imported, and the files that each one takes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from instances.errors import InputError, unknown
+from instances.errors import InputError, spelt_as_known
 from instances.formats.csv_file import has_columns
 from instances.formats.schema import Instance
 from instances.importers.traces import alibaba_gpu, huawei_topology
@@ -49,7 +49,6 @@ _TRACES = {
     ),
     "vbp": _Trace(read_vbp),
 }
-KINDS = tuple(_TRACES)
 
 
 def import_trace(kind: str, paths: Sequence[Path], **options: Any) -> Instance:
@@ -57,10 +56,7 @@ def import_trace(kind: str, paths: Sequence[Path], **options: Any) -> Instance:
 
     An option that is None counts as not given.
     """
-    trace = _TRACES.get(kind.lower())
-    if trace is None:
-        error = unknown("kind of trace", kind, KINDS)
-        raise InputError(f"{error.cause} (known: {', '.join(KINDS)})")
+    trace = _TRACES[spelt_as_known("kind of trace", kind, _TRACES)]
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := given.keys() - set(trace.options):
         raise InputError(f"{kind} has no such option", min(foreign))

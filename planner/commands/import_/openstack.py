@@ -67,7 +67,7 @@ def openstack(
         return
     # The files come first, so that a fault in one does not waste a long read.
     hardware = read_database(tables)
-    aliases = [alias for path in confs for alias in reader.read(path).aliases]
+    aliases = [alias for path in confs for alias in reader.read_nova_conf(path).aliases]
     additions = read_overlay(overlay) if overlay else None
     instance = build_instance(_snapshot(cloud, folder, concurrency), hardware, aliases)
     if additions:

@@ -6,7 +6,8 @@ import traceback
 import pytest
 
 from instances.errors import InputError
-from instances.nova.config import NovaConfig, read_nova_conf
+from instances.nova.config import NovaConfig
+from instances.nova.reader import read_nova_conf
 
 SECRET = "hunter2"
 HABITS = f"""\

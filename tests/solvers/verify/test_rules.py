@@ -7,9 +7,10 @@ import pytest
 from instances.formats.caveats import texts
 from instances.formats.result_file import read_result
 from instances.model.rules import Rules
-from instances.nova.config import NovaConfig, read_nova_conf
+from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS
 from instances.nova.operators import satisfies
+from instances.nova.reader import read_nova_conf
 from instances.nova.rules import nova_rules
 from instances.resolve import read_cloud
 from solvers.verify import check, existing_violations

@@ -2,32 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from instances.errors import InputError
-from instances.importers.openstack.saved.outputs import Output, read_outputs
-from instances.importers.openstack.saved.rows import Cells
+from instances.importers.openstack.saved.outputs import Output, kind_of, read_outputs
+from instances.importers.openstack.saved.rows import OutputRow
 
-MOST_FILES = 500_000
+MOST_FILES = 500_000  # stops the walk of a folder that was given by mistake
 
 _SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".table", ".out", "")
-# The first entry whose columns an output has tells its kind.
-_SIGNATURES = (
-    ("migration", {"sourcenode", "serveruuid"}),
-    ("hypervisor", {"hypervisorhostname"}),
-    ("service", {"binary", "host"}),
-    ("flavor", {"ram", "vcpus"}),
-    ("inventory", {"resourceclass", "total"}),
-    ("usage", {"resourceclass", "usage"}),
-    ("provider", {"uuid", "generation"}),
-    ("group", {"id", "policy"}),
-    ("group", {"id", "policies"}),
-    ("server", {"id", "name", "status", "host"}),
-    ("server", {"id", "name", "status", "networks"}),
-    ("aggregate", {"name", "availabilityzone"}),
-)
-_SINGLE_COLUMNS = {"name": "trait", "uuid": "membership"}
 _OF_ONE_PROVIDER = ("inventory", "usage", "trait", "membership")
 # What a file's name or command says, for an output with no rows to go by.
 _WORDS = {
@@ -48,16 +32,18 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Folder:
+    """Every row in a folder of saved output, or in one saved terminal session."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.rows: defaultdict[str, list[Cells]] = defaultdict(list)
+        self.rows: defaultdict[str, list[OutputRow]] = defaultdict(list)
         self.kinds: set[str] = set()
-        """Those that were saved, even if with no rows."""
-        self.of_provider: defaultdict[str, dict[str, list[Cells]]] = defaultdict(dict)
-        """By kind, and then by the provider's uuid."""
+        """The kinds of output that were saved, even if with no rows."""
+        self.of_provider: defaultdict[str, dict[str, list[OutputRow]]] = defaultdict(dict)
+        """The rows that concern one provider, by kind and then by its uuid."""
         self.skipped: list[str] = []
         self.wrapped: list[str] = []
-        outputs = [o for file in self._files() for o in read_outputs(file, _is_header)]
+        outputs = [o for file in self._files() for o in read_outputs(file)]
         kinds = [self._kind(output) for output in outputs]
         for output, kind in zip(outputs, kinds, strict=True):
             if kind and kind not in _OF_ONE_PROVIDER:
@@ -102,7 +88,7 @@ class Folder:
         if output.rows is None and meant:
             cause = "no JSON, CSV or table with the client's columns; its command may have failed"
             raise InputError(cause, output.command[:200], output.file)
-        kind = _kind_of(output.rows[0].values) if output.rows else meant
+        kind = kind_of(output.rows[0].values) if output.rows else meant
         if kind is None:
             self.skipped.append(name)
         elif output.wrapped:
@@ -125,14 +111,3 @@ class Folder:
             return None
         cause = "this output does not name its provider; put the uuid in the file's name"
         raise InputError(cause, file=output.file)
-
-
-def _kind_of(keys: Collection[str]) -> str | None:
-    present = set(filter(None, keys))
-    if len(present) == 1:
-        return _SINGLE_COLUMNS.get(present.pop())
-    return next((kind for kind, columns in _SIGNATURES if columns <= present), None)
-
-
-def _is_header(keys: Collection[str]) -> bool:
-    return _kind_of(keys) is not None

@@ -6,14 +6,12 @@ from pathlib import Path
 
 from instances.errors import InputError
 from instances.formats.files import FilePath, encodable
+from instances.importers.notes import note_on
 from instances.importers.openstack import snapshot
 from instances.importers.openstack.saved.folder import Folder
-from instances.importers.openstack.saved.rows import Cells
-from instances.importers.openstack.saved.script import collection_script
-from instances.model.names import some_of
+from instances.importers.openstack.saved.rows import OutputRow
 
-__all__ = ["collection_script", "read_saved"]
-
+# The columns that identify a thing of each kind.
 _KEYS = {
     "provider": ("uuid",),
     "hypervisor": ("Hypervisor Hostname",),
@@ -36,12 +34,18 @@ _NOT_SAVED_OF_PROVIDER = {
     "inventory": "no inventory was saved, so there is no capacity, for",
     "trait": "no traits were saved, so a flavor that needs one cannot use",
 }
+# A column that only the right command gives, and that command.
 _LONG_COLUMNS = {
     "server": ("Host", "server list --all-projects --long"),
     "flavor": ("Properties", "flavor list --all --long"),
     "aggregate": ("Hosts", "aggregate list --long"),
     "group": ("Members", "server group list --all-projects --long"),
 }
+
+
+def collection_script() -> str:
+    """The shell script that saves what `read_saved` reads."""
+    return Path(__file__).with_name("collect.sh").read_text()
 
 
 def read_saved(folder: FilePath) -> snapshot.Snapshot:
@@ -63,23 +67,23 @@ def read_saved(folder: FilePath) -> snapshot.Snapshot:
         servers=[_server(row) for row in rows["server"]],
         groups=[_group(row) for row in rows["group"]],
         migrations=_migrations(saved.rows["migration"]) if "migration" in saved.kinds else None,
-        notes=[*_gaps(saved, providers), *_blind_spots(rows)],
+        notes=[*_missing_files(saved, providers), *_missing_columns(rows)],
     )
 
 
-def _merged(rows: Iterable[Cells], *key: str) -> list[Cells]:
+def _merged(rows: Iterable[OutputRow], *key: str) -> list[OutputRow]:
     """A `list` and a `show` each tell a part of one thing. The longest list gives the order."""
     listed = list(rows)
     sizes = Counter(row.file for row in listed)
-    things: dict[tuple[str, ...], Cells] = {}
+    things: dict[tuple[str, ...], OutputRow] = {}
     for row in sorted(listed, key=lambda row: -sizes[row.file]):
         identity = tuple(map(row.name, key))
         known = things.get(identity, row)
-        things[identity] = Cells(row.file, row.place, {**known.values, **row.values})
+        things[identity] = OutputRow(row.file, row.place, {**known.values, **row.values})
     return list(things.values())
 
 
-def _provider(row: Cells, saved: Folder) -> snapshot.Provider:
+def _provider(row: OutputRow, saved: Folder) -> snapshot.Provider:
     uuid = row.name("uuid")
     inventories, usages, traits, aggregates = (
         saved.of_provider[kind].get(uuid, [])
@@ -99,18 +103,13 @@ def _provider(row: Cells, saved: Folder) -> snapshot.Provider:
     )
 
 
-def _inventory(row: Cells) -> snapshot.Inventory:
-    return snapshot.Inventory(
-        total=row.whole("total"),
-        reserved=row.whole("reserved"),
-        min_unit=row.whole("min_unit"),
-        max_unit=row.whole("max_unit"),
-        step_size=row.whole("step_size"),
-        allocation_ratio=row.ratio("allocation_ratio"),
-    )
+def _inventory(row: OutputRow) -> snapshot.Inventory:
+    amounts = map(row.whole, ("total", "reserved", "min_unit", "max_unit", "step_size"))
+    total, reserved, least, most, step = amounts
+    return snapshot.Inventory(total, reserved, least, most, step, row.ratio("allocation_ratio"))
 
 
-def _allocations(row: Cells) -> dict[str, snapshot.Amounts]:
+def _allocations(row: OutputRow) -> dict[str, snapshot.Amounts]:
     found: dict[str, snapshot.Amounts] = {}
     for consumer, held in row.mapping("allocations").items():
         amounts = row.within("allocations", held).mapping("resources")
@@ -121,7 +120,7 @@ def _allocations(row: Cells) -> dict[str, snapshot.Amounts]:
     return found
 
 
-def _hypervisor(row: Cells) -> snapshot.Hypervisor:
+def _hypervisor(row: OutputRow) -> snapshot.Hypervisor:
     return snapshot.Hypervisor(
         hostname=row.name("Hypervisor Hostname"),
         id=row.text("ID"),
@@ -133,21 +132,21 @@ def _hypervisor(row: Cells) -> snapshot.Hypervisor:
     )
 
 
-def _service(row: Cells) -> snapshot.Service:
+def _service(row: OutputRow) -> snapshot.Service:
     enabled = row.choice("Status", "enabled", "disabled") is not False
     up = row.choice("State", "up", "down") is not False
     forced_down = row.choice("Forced Down", "true", "false")
     return snapshot.Service(row.name("Host"), row.text("Zone"), enabled, up and not forced_down)
 
 
-def _aggregate(row: Cells) -> snapshot.Aggregate:
+def _aggregate(row: OutputRow) -> snapshot.Aggregate:
     metadata = row.texts("Properties")
     if zone := row.text("Availability Zone"):
         metadata["availability_zone"] = zone
     return snapshot.Aggregate(row.name("Name"), row.text("UUID"), row.items("Hosts"), metadata)
 
 
-def _flavor(row: Cells) -> snapshot.Flavor:
+def _flavor(row: OutputRow) -> snapshot.Flavor:
     ephemeral = "Ephemeral" if row.has("Ephemeral") else "OS-FLV-EXT-DATA:ephemeral"
     return snapshot.Flavor(
         name=row.name("Name"),
@@ -160,7 +159,7 @@ def _flavor(row: Cells) -> snapshot.Flavor:
     )
 
 
-def _server(row: Cells) -> snapshot.Server:
+def _server(row: OutputRow) -> snapshot.Server:
     image = row.text("Image ID", "Image Name", "Image") or ""
     return snapshot.Server(
         id=row.name("ID"),
@@ -173,14 +172,14 @@ def _server(row: Cells) -> snapshot.Server:
     )
 
 
-def _group(row: Cells) -> snapshot.Group:
+def _group(row: OutputRow) -> snapshot.Group:
     policy = row.text("Policy") or "".join(row.items("Policies")[:1]) or row.name("Policy")
     most = row.within("rules", row.mapping("rules")).whole("max_server_per_host", 0)
     name = row.text("Name") or row.name("ID")
     return snapshot.Group(row.name("ID"), name, policy, row.items("Members"), most or None)
 
 
-def _migrations(rows: Iterable[Cells]) -> list[snapshot.Migration]:
+def _migrations(rows: Iterable[OutputRow]) -> list[snapshot.Migration]:
     moves = (
         snapshot.Migration(
             row.text("UUID") or row.name("Id"),
@@ -194,45 +193,40 @@ def _migrations(rows: Iterable[Cells]) -> list[snapshot.Migration]:
     return list(dict.fromkeys(moves))
 
 
-def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
-    if found := list(dict.fromkeys(names)):
-        yield f"{text}: {some_of(found)}"
-
-
-def _gaps(saved: Folder, providers: list[snapshot.Provider]) -> Iterator[str]:
+def _missing_files(saved: Folder, providers: list[snapshot.Provider]) -> Iterator[str]:
     """What a fuller folder would have told."""
     yield from (note for kind, note in _NOT_SAVED.items() if kind not in saved.kinds)
     for kind, text in _NOT_SAVED_OF_PROVIDER.items():
-        yield from _listed(
+        yield from note_on(
             text, (p.name for p in providers if p.uuid not in saved.of_provider[kind])
         )
-    yield from _listed(
+    yield from note_on(
         "`resource provider show --allocations` was not saved, so usage has no consumer on",
         (provider.name for provider in providers if provider.allocations is None),
     )
     generations: defaultdict[str, set[int]] = defaultdict(set)
     for row in saved.rows["provider"]:
         generations[row.name("name")].add(row.whole("generation"))
-    yield from _listed(
+    yield from note_on(
         "providers changed while the files were saved, so their usage may be out of step",
         (name for name, seen in generations.items() if len(seen) > 1),
     )
-    yield from _listed(
+    yield from note_on(
         "files that were not read as the client's output", map(encodable, saved.skipped)
     )
-    yield from _listed(
+    yield from note_on(
         "a space at the end of a line may be lost in wrapped tables", map(encodable, saved.wrapped)
     )
 
 
-def _blind_spots(rows: dict[str, list[Cells]]) -> Iterator[str]:
+def _missing_columns(rows: dict[str, list[OutputRow]]) -> Iterator[str]:
     """What the client's lists leave out."""
-    yield from _listed(
+    yield from note_on(
         "`hypervisor show` was not saved, so the service host goes by name, and the version, "
         "which Nova weighs, is unknown for",
         (r.name("Hypervisor Hostname") for r in rows["hypervisor"] if not r.has("service_host")),
     )
-    yield from _listed(
+    yield from note_on(
         "`server group show` was not saved, so max_server_per_host is taken for 1 in",
         (
             group.name
@@ -249,7 +243,7 @@ def _blind_spots(rows: dict[str, list[Cells]]) -> Iterator[str]:
         yield "the server list has no column Project ID, so the servers' projects are unknown"
     named = {row.name("Name") for row in rows["flavor"]}
     used = (row.text("Flavor Name", "Flavor") for row in rows["server"])
-    yield from _listed(
+    yield from note_on(
         "flavors in use are not listed; they are deleted, or private and need `--all`",
         (name for name in used if named and name and name not in named),
     )

@@ -19,11 +19,13 @@ def column_key(title: str) -> str:
 
 
 @dataclass(frozen=True)
-class Cells:
+class OutputRow:
+    """One row, or one `show`. Its errors name the file, the place and the column."""
+
     file: str
     place: str
     values: Mapping[str, Any]
-    """By `column_key`."""
+    """The cells, by `column_key`."""
 
     def has(self, *columns: str) -> bool:
         return all(column_key(column) in self.values for column in columns)
@@ -36,7 +38,7 @@ class Cells:
         return None if value in ("", "None") else value
 
     def text(self, *columns: str) -> str | None:
-        """Of the first of these columns that has a value."""
+        """The text of the first of these columns that has a value."""
         for column in columns:
             if isinstance(value := self._value(column), dict | list):
                 raise self.error(column, "should be a text or a number")
@@ -93,12 +95,12 @@ class Cells:
     def texts(self, column: str) -> dict[str, str]:
         return {key: "" if v is None else str(v) for key, v in self.mapping(column).items()}
 
-    def within(self, column: str, value: Any) -> "Cells":
+    def within(self, column: str, value: Any) -> "OutputRow":
         """A map inside a cell, to be read as a row is."""
         if not isinstance(value, dict):
             raise self.error(column, "should hold maps")
         values = {column_key(str(key)): item for key, item in value.items()}
-        return Cells(self.file, f"{self.place}, in {column}", values)
+        return OutputRow(self.file, f"{self.place}, in {column}", values)
 
     def _literal(self, column: str, text: str) -> Any:
         try:

@@ -14,25 +14,12 @@ Pieces = list[list[str]]
 """The lines of one row, each with a piece of every cell."""
 
 # A line in which one of these is blank carries on the row above.
-_NEVER_BLANK = frozenset(
-    [
-        "id",
-        "uuid",
-        "field",
-        "status",
-        "state",
-        "generation",
-        "resourceclass",
-        "total",
-        "usage",
-        "minunit",
-        "stepsize",
-        "vcpus",
-        "policy",
-        "binary",
-    ]
-)
+_NEVER_BLANK = {
+    *("id", "uuid", "field", "status", "state", "generation", "vcpus", "policy", "binary"),
+    *("resourceclass", "total", "usage", "minunit", "stepsize"),
+}
 _UUID = "00000000-0000-0000-0000-000000000000"
+# The fields of a `show` whose own names may be wrapped.
 _LONG_FIELDS = [
     "OS-FLV-EXT-DATA:ephemeral",
     "availability_zone",
@@ -45,11 +32,14 @@ _LONG_FIELDS = [
     "service_host",
     "allocations",
 ]
+# A line that ends so was broken at a space, even if it fills the column.
 _WORD_ENDS = ("',", "':", "},", " -", "<or>", "<in>", "<all-in>")
 _TRAIT_START = re.compile(r"(COMPUTE|CUSTOM|HW|MISC|OWNER|STORAGE)_")
 
 
-class Table:
+class BoxedTable:
+    """A table drawn with `+`, `-` and `|`."""
+
     def __init__(self, lines: Sequence[Line]) -> None:
         borders = [index for index, (_, text) in enumerate(lines) if BORDER.fullmatch(text)]
         if len(borders) < 3:
@@ -67,7 +57,7 @@ class Table:
         rows: list[tuple[int, Pieces]] = []
         for line in self._body:
             cells = self._split(line)
-            if rows and self._carries_on(rows[-1][1], cells):
+            if rows and self._continues(rows[-1][1], cells):
                 rows[-1][1].append(cells)
                 self.wrapped = True
             else:
@@ -85,7 +75,7 @@ class Table:
             cells = [text[left + 1 : right] for left, right in pairwise(self._edges)]
         return [cell.strip() for cell in cells]
 
-    def _carries_on(self, row: Pieces, cells: list[str]) -> bool:
+    def _continues(self, row: Pieces, cells: list[str]) -> bool:
         if self.keys == ["name"]:
             return not _TRAIT_START.match(cells[0])
         if any(not c and key in _NEVER_BLANK for key, c in zip(self.keys, cells, strict=False)):

@@ -4,7 +4,8 @@ import pytest
 
 import planner
 from instances.formats.result import Placement
-from instances.nova.config import OPTIONS, read_nova_conf
+from instances.nova.config import OPTIONS
+from instances.nova.reader import read_nova_conf
 from planner.commands.tune.replays import balance
 from planner.commands.tune.report import PairedTest
 from planner.commands.tune.space import space_of

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from instances.formats.result import Placement
-from instances.nova.config import read_nova_conf
+from instances.nova.reader import read_nova_conf
 from instances.resolve import read_cloud
 from solvers.greedy.nova import NovaPolicy
 from tests.nova.compare import differences

@@ -1,6 +1,3 @@
-"""The script that saves what `read_saved` reads."""
-
-_SCRIPT = """\
 #!/bin/sh
 # Saves what `planner import openstack` needs in a new folder: sh collect.sh [FOLDER]
 # It only lists and shows. It needs an admin's OS_CLOUD or OS_* variables, and osc-placement.
@@ -22,7 +19,7 @@ save flavors flavor list --all --long
 save groups server group list --all-projects --long
 save migrations server migration list
 # Named columns only: a server's properties may hold secrets.
-save servers server list --all-projects --long --no-name-lookup \\
+save servers server list --all-projects --long --no-name-lookup \
     -c ID -c Name -c Status -c Flavor -c Host -c "Image Name" -c "Project ID"
 
 ids=$(os resource provider list -f value -c uuid)
@@ -40,8 +37,3 @@ save providers-after resource provider list
 
 mv "$folder.partial" "$folder"
 echo "Saved in $folder" >&2
-"""
-
-
-def collection_script() -> str:
-    return _SCRIPT
