@@ -10,7 +10,7 @@ HOST_CYCLE = (
     *("nfv", "general", "infer", "train", "general"),
     *("nfv", "general", "general", "nfv", "general"),
 )
-"""Hosts take these kinds in rank, so that four hosts already have one of each."""
+"""Hosts take these kinds in turn, so that four hosts already have one of each."""
 
 GPU_FLAVORS = {"infer.small": 2, "infer.medium": 2, "train.medium": 2, "train.large": 2}
 NETWORK_FLAVORS = {"vnf.small": 2, "vnf.large": 3, "proxy": 2}

@@ -24,9 +24,9 @@ from instances.generate.hosts_and_flavors import (
 )
 from instances.generate.random_packing import FlavorFit, HostKind, RandomFiller
 from instances.model.names import copy_names
-from instances.resolve import Catalogue, resolve
+from instances.resolve import resolve
 
-DEFAULT_LOAD = 0.85  # of the CPUs: full enough for a greedy policy to reject guests
+DEFAULT_LOAD = 0.85  # of the CPUs, for running and new guests together
 MOST_LOAD = 10
 _GROUP_SIZES = (2, 5)  # the least and the most members
 _DEVICE_HEAD_START = 0.85  # the sample favours guests with devices, so that devices run out first
@@ -89,10 +89,9 @@ def generate(
 
 
 def _host_kinds(parts: Instance, used: Sequence[HostSpec]) -> dict[str, HostKind]:
-    hosts = resolve(parts).hosts
-    lookup = Catalogue(parts, hosts)
-    demands = [lookup.demand(RequestSpec(name=f.name, flavor=f.name)) for f in parts.flavors]
-    hardware = {host.name: host.hardware for host in hosts}
+    cloud = resolve(parts)
+    demands = [cloud.guest(flavor.name).demand for flavor in parts.flavors]
+    hardware = {host.name: host.hardware for host in cloud.hosts}
     return {spec.name: HostKind(hardware[spec.name], demands) for spec in used}
 
 
@@ -102,16 +101,14 @@ def _pack(
     """The running servers, and the guests that fill the rest of each host."""
     servers: list[_Guest] = []
     packed: list[_Guest] = []
-    spread = min(running, 1 - running) / 4
+    old_flavors, spread = POPULARITY | RETIRED_FLAVORS, min(running, 1 - running) / 4
     for spec in specs:
         kind = kinds[spec.name]
         for host in copy_names(spec.name, spec.count):
             filler = RandomFiller(kind, random)
             if running:
                 cpus = kind.cpus * (running + random.uniform(-spread, spread))
-                servers += (
-                    _Guest(s, host) for s in filler.fill(POPULARITY | RETIRED_FLAVORS, cpus)
-                )
+                servers += (_Guest(fit, host) for fit in filler.fill(old_flavors, cpus))
             for flavors in (GPU_FLAVORS, NETWORK_FLAVORS, PLAIN_FLAVORS):
                 packed += (_Guest(fit, host) for fit in filler.fill(flavors))
     return servers, packed

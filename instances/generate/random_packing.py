@@ -81,7 +81,7 @@ def _limits(hardware: Hardware) -> Iterator[tuple[_Limit, int]]:
 def _flavor_fits(
     hardware: Hardware, demand: Demand, index: Mapping[_Limit, int]
 ) -> Iterator[FlavorFit]:
-    guests = demand.topology.cells if demand.topology else ()
+    flavor, guests = demand.flavor, demand.topology.cells if demand.topology else ()
     size_kb = (demand.topology and demand.topology.page_size) or SMALL_PAGE_KB
     suppliers = [
         [p.name for p in (hardware.root, *hardware.children) if resource in p.inventories]
@@ -105,6 +105,4 @@ def _flavor_fits(
                 usage["pages", cell, size_kb] = guest.memory_mb
             if usage.keys() <= index.keys():
                 amounts = tuple((index[limit], amount) for limit, amount in usage.items())
-                yield FlavorFit(
-                    demand.flavor.name, demand.flavor.vcpus, cells, pci, providers, amounts
-                )
+                yield FlavorFit(flavor.name, flavor.vcpus, cells, pci, providers, amounts)

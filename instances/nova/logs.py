@@ -228,9 +228,8 @@ class _RequestMessages:
     def _funnel(self) -> Iterator[HostsLeft]:
         for stage in sorted(self._counts, key=lambda s: (s != PLACEMENT, not self._counts[s])):
             left, hosts = self._counts[stage], self._hosts.get(stage)
-            yield HostsLeft(
-                stage, left, () if not left else hosts if len(hosts or ()) == left else None
-            )
+            complete = len(hosts or ()) == left
+            yield HostsLeft(stage, left, (hosts if complete else None) if left else ())
 
     def _stage(self) -> str:
         seen = self._seen

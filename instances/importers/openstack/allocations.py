@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from instances.importers.notes import Notes
 from instances.importers.openstack.compute_nodes import ComputeNode
 from instances.importers.openstack.hosts import SharingProvider
-from instances.importers.openstack.pools import Pools
+from instances.importers.openstack.pools import UNEXPLAINED, Pools
 from instances.importers.openstack.snapshot import Amounts, Provider
-
-UNEXPLAINED = "unexplained"
 
 
 @dataclass
@@ -36,9 +34,7 @@ class Allocations:
         node_of: Mapping[str, ComputeNode],
         notes: Notes,
     ) -> None:
-        self.held: dict[ComputeNode, defaultdict[str, HeldResources]] = {
-            s: defaultdict(HeldResources) for s in pools
-        }
+        self.held = {node: defaultdict[str, HeldResources](HeldResources) for node in pools}
         self._children, self._pools, self._shared = children, pools, shared
         self._node_of, self._notes = node_of, notes
         self._shared_names = {sharing.provider.uuid: sharing.name for sharing in shared}
@@ -65,9 +61,9 @@ class Allocations:
         """The database also knows devices that Placement does not. None counts twice."""
         for node, pools in self._pools.items():
             unclaimed: Counter[str] = Counter()
-            for consumer, holding in self.held[node].items():
+            for consumer, held in self.held[node].items():
                 if self._node_of.get(consumer) is not node:
-                    unclaimed += holding.pci
+                    unclaimed += held.pci
             for server, devices in pools.held.items():
                 if self._node_of.get(server) is node:
                     self.held[node][server].pci |= devices
@@ -92,15 +88,15 @@ class Allocations:
             if not amounts:
                 continue
             near = self._node_of.get(consumer), self._seen_on.get(consumer)
-            node = self._seen_on[consumer] = next((s for s in near if s and s in served), nodes[0])
-            holding = self.held[node][consumer]
+            node = self._seen_on[consumer] = next((n for n in near if n and n in served), nodes[0])
+            held = self.held[node][consumer]
             if provider is node.root:
-                holding.resources = amounts
+                held.resources = amounts
             elif pool := self._pools[node].of_provider.get(provider.uuid):
-                holding.pci[pool] += sum(amounts.values())
+                held.pci[pool] += sum(amounts.values())
             else:
                 name = self._shared_names.get(provider.uuid) or self._children[node][provider.uuid]
-                holding.providers[name] = amounts
+                held.providers[name] = amounts
 
 
 def _apportioned(provider: Provider, wanted: Mapping[str, Counter[str]]) -> dict[str, Amounts]:

@@ -46,7 +46,7 @@ class _InstanceBuilder:
         self._shared = hosts.find_sharing(others, self._nodes, notes)
         self._pools = {node: find_pools(node, database, aliases, notes) for node in self._nodes}
         self._children = {
-            s: hosts.child_names(s, self._pools[s], self._shared) for s in self._nodes
+            n: hosts.child_names(n, self._pools[n], self._shared) for n in self._nodes
         }
         self._node_named = {node.name: node for node in self._nodes}
         self._node_named |= {node.hostname: node for node in reversed(self._nodes)}
@@ -73,8 +73,7 @@ class _InstanceBuilder:
         document = {
             "name": snapshot.name,
             "hosts": [
-                hosts.host_entry(s, self._children[s], self._pools[s], self._database, notes)
-                for s in self._nodes
+                hosts.host_entry(n, self._children[n], self._pools[n], notes) for n in self._nodes
             ],
             "shared_providers": list(map(hosts.shared_entry, self._shared)),
             "aggregates": list(hosts.aggregate_entries(snapshot, self._nodes, notes)),
@@ -89,7 +88,7 @@ class _InstanceBuilder:
 
     def _note_missing_topology(self) -> None:
         for node in self._nodes:
-            if node.hostname not in self._database.nodes:
+            if node.record is None:
                 self._notes.add(
                     "NUMA cells, huge pages, PCI devices outside Placement and failed builds are "
                     "only in Nova's database (see --print-query). Without them, no guest that "
@@ -113,13 +112,9 @@ class _InstanceBuilder:
             )
         return found
 
-    def _cell_ids(self, node: ComputeNode) -> set[int]:
-        record = self._database.nodes.get(node.hostname)
-        return {cell.id for cell in record.cells} if record else set()
-
     def _flavor(self, uuid: str, node: ComputeNode) -> ServerFlavor:
         held, guest = self._allocations.held[node][uuid].totals(), self._database.guests.get(uuid)
-        return self._flavors.of_server(self._servers[uuid], held, guest, len(self._cell_ids(node)))
+        return self._flavors.of_server(self._servers[uuid], held, guest, len(node.cell_ids))
 
     def _server_names(self) -> dict[str, str]:
         servers = [self._servers[uuid] for uuid in self._node_of]
@@ -162,7 +157,7 @@ class _InstanceBuilder:
         if not (topology and guest):
             return {}
         cells = [cell.host_cell for cell in guest.cells]
-        if not len(self._cell_ids(node).intersection(cells)) == len(cells) == len(topology.cells):
+        if not len(node.cell_ids.intersection(cells)) == len(cells) == len(topology.cells):
             return {}
         sizes = [cell.page_kb or SMALL_PAGE_KB for cell in guest.cells]
         return {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from instances.importers.notes import Notes, UniqueNames
-from instances.importers.openstack.database import Database
+from instances.importers.openstack.database import Database, NodeRecord
 from instances.importers.openstack.snapshot import Hypervisor, Provider, Service, Snapshot
 
 _COMPUTE_CLASSES = {"VCPU", "PCPU", "MEMORY_MB"}
@@ -27,6 +27,12 @@ class ComputeNode:
     version: int
     root: Provider
     children: Sequence[Provider]
+    record: NodeRecord | None
+    """Its row of the database, if that was given."""
+
+    @property
+    def cell_ids(self) -> set[int]:
+        return {cell.id for cell in self.record.cells} if self.record else set()
 
 
 def find_compute_nodes(
@@ -58,7 +64,8 @@ def find_compute_nodes(
                 service.up and hv.up is not False,
                 hv.version or 0,
                 root,
-                list(_descendants(root, below)),
+                _descendants(root, below),
+                database.nodes.get(hv.hostname),
             )
         )
     inside = {provider.uuid for node in nodes for provider in (node.root, *node.children)}
@@ -115,8 +122,8 @@ def _label(hostname: str) -> str:
     return hostname.partition(".")[0].lower()
 
 
-def _descendants(root: Provider, below: Mapping[str | None, list[Provider]]) -> Iterator[Provider]:
+def _descendants(root: Provider, below: Mapping[str | None, list[Provider]]) -> list[Provider]:
     waiting = [root]
     for provider in waiting:
         waiting += below.get(provider.uuid, ())
-    yield from waiting[1:]
+    return waiting[1:]

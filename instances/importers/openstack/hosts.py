@@ -9,7 +9,6 @@ from instances.errors import InputError
 from instances.formats import limits
 from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack.compute_nodes import ComputeNode
-from instances.importers.openstack.database import Database
 from instances.importers.openstack.pools import Pools
 from instances.importers.openstack.snapshot import Inventory, Provider, Snapshot
 from instances.model import names
@@ -54,15 +53,11 @@ def child_names(
     }
 
 
-def host_entry(
-    node: ComputeNode, children: dict[str, str], pools: Pools, database: Database, notes: Notes
-) -> Json:
-    record = database.nodes.get(node.hostname)
+def host_entry(node: ComputeNode, children: dict[str, str], pools: Pools, notes: Notes) -> Json:
+    record = node.record
     for fact in sorted(record.not_modelled) if record else ():
         notes.add(f"not modelled: {fact}, on", node.name)
-    cells = record.cells if record else ()
-    ids = {cell.id for cell in cells}
-    pci = list(pools.specs.values())
+    ids, pci = node.cell_ids, list(pools.specs.values())
     if ids and any(pool.cell not in (None, *ids) for pool in pci):
         notes.add("PCI devices on a cell that Nova does not use have no cell here, on", node.name)
         pci = [p if p.cell in ids else p.model_copy(update={"cell": None}) for p in pci]
@@ -76,14 +71,14 @@ def host_entry(
         "up": node.up,
         "hypervisor_version": node.version,
         "failed_builds": record.failed_builds if record else 0,
-        **_provider_fields(node.root),
-        "cells": cells,
+        **_offer(node.root),
+        "cells": record.cells if record else (),
         "pci": pci,
         "providers": [
             {
                 "name": children[c.uuid],
                 "parent": children.get(c.parent or ""),
-                **_provider_fields(c),
+                **_offer(c),
             }
             for c in node.children
             if c.uuid in children
@@ -91,7 +86,7 @@ def host_entry(
     }
 
 
-def _provider_fields(provider: Provider) -> Json:
+def _offer(provider: Provider) -> Json:
     """Fields of the format stand for the two traits that are left out."""
     return {
         "inventories": {r: _inventory(held) for r, held in sorted(provider.inventories.items())},
@@ -115,7 +110,7 @@ def _inventory(held: Inventory) -> Json:
 def find_sharing(
     others: Sequence[Provider], nodes: Sequence[ComputeNode], notes: Notes
 ) -> list[SharingProvider]:
-    joined = {s: {a for p in (s.root, *s.children) for a in p.aggregates} for s in nodes}
+    joined = {n: {a for p in (n.root, *n.children) for a in p.aggregates} for n in nodes}
     taken, found = UniqueNames(), []
     for provider in others:
         served = [node for node in nodes if not joined[node].isdisjoint(provider.aggregates)]
@@ -128,7 +123,7 @@ def find_sharing(
 
 def shared_entry(sharing: SharingProvider) -> Json:
     hosts = [node.name for node in sharing.nodes]
-    return {"name": sharing.name, "hosts": hosts, **_provider_fields(sharing.provider)}
+    return {"name": sharing.name, "hosts": hosts, **_offer(sharing.provider)}
 
 
 def aggregate_entries(

@@ -12,6 +12,8 @@ from instances.importers.openstack.database import HELD, USABLE, Database, Devic
 from instances.importers.openstack.snapshot import Provider
 from instances.model import names
 
+UNEXPLAINED = "unexplained"  # the consumer of usage that no source explains
+
 _ADDRESS = re.compile(r"_([0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7])$", re.IGNORECASE)
 _DEFAULT_CLASS = re.compile(r"CUSTOM_PCI_([0-9A-F]{4})_([0-9A-F]{4})")
 _MANAGED = "COMPUTE_MANAGED_PCI_DEVICE"
@@ -51,7 +53,7 @@ def find_pools(
         if provider:
             pools.of_provider[provider.uuid] = name
         if device.status in HELD:
-            pools.held[device.holder or "unexplained"][name] += 1
+            pools.held[device.holder or UNEXPLAINED][name] += 1
     for address, provider in tracked.items():
         [inventory] = provider.inventories.values()
         if provider.uuid not in pools.of_provider:
@@ -81,8 +83,7 @@ def _usable(node: ComputeNode, database: Database, notes: Notes) -> list[DeviceR
             "that are free now count as independent on",
             node.name,
         )
-    record = database.nodes.get(node.hostname)
-    if record and not listed and any(pool.count for pool in record.free_pools):
+    if node.record and not listed and any(pool.count for pool in node.record.free_pools):
         notes.add("the database output lacks the device rows, and so the PCI pools, of", node.name)
     return usable
 
@@ -91,8 +92,7 @@ def _networks(
     node: ComputeNode, database: Database, devices: Sequence[DeviceRecord], notes: Notes
 ) -> dict[str, str | None]:
     """A free device has the network of its pool, and a held one that of its holder's port."""
-    record = database.nodes.get(node.hostname)
-    free = record.free_pools if record else ()
+    free = node.record.free_pools if node.record else ()
     left = [pool.count for pool in free]
     found: dict[str, str | None] = {}
     for device in sorted(devices, key=lambda device: device.status in HELD):
