@@ -17,10 +17,6 @@ class History:
     not_admitted: list[int]
 
 
-def is_timed(cloud: Cloud) -> bool:
-    return any(request.depart is not None for request in cloud.requests)
-
-
 def history(cloud: Cloud, result: Result) -> History:
     """A placement that breaks a rule is not admitted, and brings no host into use."""
     broken = {violation.request for violation in result.violations}
@@ -41,7 +37,7 @@ def history(cloud: Cloud, result: Result) -> History:
 
 
 def with_peak_hosts(cloud: Cloud, result: Result) -> Result:
-    if not is_timed(cloud):
+    if not cloud.is_timed:
         return result
     return replace(result, peak_hosts=max(history(cloud, result).hosts_in_use))
 

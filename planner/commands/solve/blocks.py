@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
-from instances.model.over_time import history, is_timed, thinned
+from instances.model.over_time import history, thinned
 from planner.report.blocks import Bullets, Curve, LineChart
 from planner.report.words import counted
 
@@ -36,7 +36,7 @@ def rejections(cloud: Cloud, result: Result, most: int = 3) -> Bullets:
 
 def over_time(cloud: Cloud, results: Sequence[tuple[str, Result]]) -> Iterator[LineChart]:
     """The charts of labelled results. There are none unless some request departs."""
-    if not is_timed(cloud):
+    if not cloud.is_timed:
         return
     hosts, losses = [], []
     for label, result in results:

@@ -9,7 +9,6 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud, Host, Request
 from instances.model.demand import Demand
 from instances.model.hardware import Hardware, Pool, Provider
-from instances.model.over_time import is_timed
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 
 _LEADING = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
@@ -50,7 +49,7 @@ def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
     used.update(server.placement.host for server in cloud.servers)
     holding = used | {allocation.host for allocation in cloud.allocations}
     capacity = _capacity([host for host in cloud.hosts if host.in_service or host.name in holding])
-    timed = is_timed(cloud)
+    timed = cloud.is_timed
     footprints = _Footprints(cloud)
     running = footprints.total(footprints.index(s.demand, s.placement) for s in cloud.servers)
     running = _sum([*(e for e in running.items() if e[0].kind != "inventory"), *_allocated(cloud)])
