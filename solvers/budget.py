@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from math import inf
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class Budget:
 
     time_limit: float = 60
     workers: int | None = None
-    """Every core if None."""
+    """None stands for every core."""
     seed: int = 0
     started: float = field(default_factory=time.monotonic)
     on_progress: Callable[[Progress], None] | None = None
@@ -61,15 +62,19 @@ class Budget:
         if self.on_progress:
             self.on_progress(Progress(things, done, total, step))
 
+    def announce(self, step: str) -> None:
+        """Report a step that has no figures."""
+        self.count("", 0, 0, step)
+
     def stop(self) -> None:
         """End this budget and all of its parts soon. Safe from a signal handler or a thread."""
         self._flag.raised = True
         for interrupt in list(self._flag.interrupts):
             interrupt()
 
-    def part(self, share: float = 1, most: float = float("inf")) -> "Budget":
-        """A budget that has a share of the remaining time, and at most so many seconds."""
-        seconds = min(self.remaining * share, most)
+    def part(self, share: float = 1, most: float = inf, least: float = 0) -> "Budget":
+        """A budget that has a share of the remaining time, kept from `least` to `most` seconds."""
+        seconds = max(least, min(self.remaining * share, most))
         return replace(
             self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self
         )

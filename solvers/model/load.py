@@ -1,11 +1,13 @@
 """A host's weighted CPU and memory load as a row, so that a peak load is one more capacity."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import gcd
+from statistics import pstdev
 
 from instances.errors import InputError
-from instances.formats.result import LoadWeights
+from instances.formats.result import LoadWeights, Placement
+from instances.model.cloud import Cloud
 from instances.model.hardware import Hardware
 from solvers.model.rows import Limit, Row
 
@@ -37,3 +39,27 @@ def load_formula(hardware: Hardware, weights: LoadWeights) -> LoadFormula:
     if found.full > 2**50:
         raise InputError(f"{cpus} CPUs and {memory} MiB are too large to balance exactly", "hosts")
     return found
+
+
+def load_figures(cloud: Cloud, placements: Sequence[Placement]) -> dict[str, float]:
+    """Of the hosts in service: the highest load ever, and the deviation at the last arrival."""
+    formulas = {
+        h.name: load_formula(h.hardware, LoadWeights()) for h in cloud.hosts if h.in_service
+    }
+    used = dict.fromkeys(formulas, 0)
+    for server in cloud.servers:
+        if (name := server.placement.host) in used:
+            used[name] += formulas[name].load(server.resources)
+    peak = max((used[name] / formulas[name].full for name in used), default=0.0)
+    homes, waiting = {p.request: p.host for p in placements}, len(cloud.requests)
+    for arrives, request in cloud.timeline():
+        if (host := homes.get(request.name)) in used:
+            used[host] += (1 if arrives else -1) * formulas[host].load(request.demand.resources)
+            peak = max(peak, used[host] / formulas[host].full)
+        waiting -= arrives
+        if not waiting:
+            break
+    return {
+        "peak_load": peak,
+        "imbalance": pstdev([used[n] / formulas[n].full for n in used] or [0]),
+    }

@@ -1,33 +1,25 @@
-"""`planner.rebalance`."""
+"""`planner.rebalance`: Proxmox's rebalancer, beside the best moves."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from instances.errors import InputError
-from planner.commands.rebalance.report import MethodReport, Migration, Reachable, RebalanceReport
-from planner.commands.rebalance.scene import Scene
+from instances.formats.caveats import Caveat, merged
+from instances.model.cloud import Cloud
+from planner.commands.rebalance.report import RebalanceReport
 from planner.commands.rebalance.settings import (
     chosen_methods,
     chosen_settings,
     configured_method,
     crs_of,
 )
-from planner.run import start_budget
+from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import Budget
-from solvers.greedy.proxmox.best_moves import best_moves
-from solvers.greedy.proxmox.cluster import Move
-from solvers.greedy.proxmox.rebalancer import (
-    Method,
-    RankedMove,
-    Rebalancing,
-    Settings,
-    follow,
-    ranked,
-)
+from solvers import Budget, RebalanceGrader, RebalanceMethod, RebalanceSettings
 
 MOST_MOVES = 100
 MOST_LISTED = 10_000
+_SHARE_FOR_A_METHOD = 0.3  # Both methods together leave half of the time for the best moves.
+_GRACE_SECONDS = 1  # However short the limit, a small cluster is graded in full.
 
 
 def rebalance(
@@ -52,27 +44,50 @@ def rebalance(
         if not isinstance(count, int) or not 1 <= count <= most:
             raise InputError(f"the number of {what} must be from 1 to {most:,}; got {count!r}")
     methods, cloud = chosen_methods(method), load(instance)
-    crs, scene = crs_of(cloud), Scene(cloud)
-    settings = chosen_settings(crs, threshold, margin, cpu_weight, memory_weight)
-    cluster, grader = scene.cluster, _Grader(scene, settings)
-    runs = {name: follow(cluster, name, settings, moves) for name in methods}
-    paths = [[candidate.move for candidate, _ in run.steps] for run in runs.values()]
+    settings = chosen_settings(crs_of(cloud), threshold, margin, cpu_weight, memory_weight)
+    return run(budget, lambda: _grade(cloud, settings, methods, moves, top, budget))
+
+
+def _grade(
+    cloud: Cloud,
+    settings: RebalanceSettings,
+    methods: Sequence[RebalanceMethod],
+    moves: int,
+    top: int,
+    budget: Budget,
+) -> RebalanceReport:
+    grader, crs = RebalanceGrader(cloud, settings), crs_of(cloud)
+    followed, reachable = [], []
+    for method in methods:
+        budget.announce(f"following {method}")
+        part = budget.part(_SHARE_FOR_A_METHOD, least=_GRACE_SECONDS)
+        followed.append(grader.follow(method, moves, top, part))
+    comparable = min((len(m.moves) for m in followed if m.stop == "time"), default=moves)
+    with_grace = budget.part(least=budget.remaining + _GRACE_SECONDS)
+    for best in grader.reachable(comparable, budget):
+        reachable.append(best)
+        if not with_grace.remaining:
+            break
+    remarks = list(_crs_warnings(crs))
+    if len(reachable) < moves:
+        remarks.insert(0, f"there was time to compare only {len(reachable)} of {moves} moves")
+    running = grader.running
     return RebalanceReport(
         name=cloud.name,
-        nodes=len(scene.hosts),
-        guests=len(scene.guests),
-        units=len(cluster.units),
-        candidate_count=int(cluster.candidates().sum()),
+        nodes=len(running.hosts),
+        guests=len(running.guests),
+        units=len(running.members),
+        candidate_count=int(running.cluster.candidates().sum()),
         threshold_percent=round(100 * settings.threshold, 10),
         margin_percent=round(100 * settings.margin, 10),
         load_weights=settings.load_weights._asdict(),
         topsis_weights=settings.topsis_weights._asdict(),
         configured_method=configured_method(crs),
-        imbalance=cluster.imbalance(settings.load_weights),
-        overfilled=scene.overfilled(),
-        methods=tuple(grader.method(name, run, top) for name, run in runs.items()),
-        reachable=tuple(grader.reachable(moves, paths, budget)),
-        warnings=(*scene.warnings(), *_crs_warnings(crs), *cloud.warnings),
+        imbalance=grader.imbalance,
+        overfilled=running.overfilled(),
+        methods=tuple(followed),
+        reachable=tuple(reachable),
+        caveats=merged(running.caveats(), map(Caveat, remarks), cloud.caveats),
     )
 
 
@@ -83,51 +98,3 @@ def _crs_warnings(crs: Mapping[str, str]) -> Iterator[str]:
         yield "crs mode basic never rebalances; this shows what static mode would do"
     elif crs.get("ha-auto-rebalance", "0") in ("0", "no", "off", "false"):
         yield "ha-auto-rebalance is off; this shows what it would do if it were on"
-
-
-class _Grader:
-    """Each method leaves the cluster as it found it."""
-
-    def __init__(self, scene: Scene, settings: Settings) -> None:
-        self._scene, self._cluster, self._settings = scene, scene.cluster, settings
-
-    def method(self, method: Method, run: Rebalancing, top: int) -> MethodReport:
-        cluster = self._cluster
-        candidates = tuple(map(self._tried, ranked(cluster, method, self._settings, top)))
-        made = tuple(self._made(candidate) for candidate, _ in run.steps)
-        refused = self._tried(run.refused) if run.refused else None
-        left, overfilled = cluster.imbalance(self._settings.load_weights), self._scene.overfilled()
-        cluster.undo([candidate.move for candidate, _ in run.steps])
-        return MethodReport(method, candidates, made, left, run.stop, refused, overfilled)
-
-    def reachable(
-        self, most: int, paths: Sequence[Sequence[Move]], budget: Budget
-    ) -> Iterator[Reachable]:
-        previous: Sequence[Move] = ()
-        for k in range(1, most + 1):
-            part = budget.part(1 / (most - k + 1))
-            weights = self._settings.load_weights
-            best = best_moves(self._cluster, weights, k, part, [previous, *paths])
-            made, overfilled = tuple(map(self._played, best.moves)), self._scene.overfilled()
-            self._cluster.undo(previous := best.moves)
-            yield Reachable(k, best.imbalance, best.bound, best.proven, made, overfilled)
-
-    def _played(self, move: Move) -> Migration:
-        cluster, hosts = self._cluster, self._scene.hosts
-        cluster.play([move])
-        return Migration(
-            cluster.units[move.unit].name,
-            tuple(server.name for server in self._scene.members[move.unit]),
-            hosts[move.source].name,
-            hosts[move.target].name,
-            cluster.imbalance(self._settings.load_weights),
-        )
-
-    def _made(self, candidate: RankedMove) -> Migration:
-        move, predicted, score = candidate
-        return replace(self._played(move), predicted=predicted, score=score)
-
-    def _tried(self, candidate: RankedMove) -> Migration:
-        migration = self._made(candidate)
-        self._cluster.undo([candidate.move])
-        return migration

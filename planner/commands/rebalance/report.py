@@ -4,57 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-
-@dataclass(frozen=True)
-class Overfill:
-    node: str
-    used_mb: int
-    memory_mb: int
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from solvers import MethodReport, Overfill, Reachable
 
 
 @dataclass(frozen=True)
-class Migration:
-    unit: str
-    guests: tuple[str, ...]
-    source: str
-    target: str
-    imbalance: float
-    """What it really leaves."""
-    predicted: float | None = None
-    """What Proxmox expects it to leave."""
-    score: float | None = None
-    """Under TOPSIS."""
-
-
-@dataclass(frozen=True)
-class MethodReport:
-    method: str
-    candidates: tuple[Migration, ...]
-    """For the first move, the best first."""
-    moves: tuple[Migration, ...]
-    imbalance: float
-    stop: str
-    """`threshold`, `margin`, `no_candidates` or `moves`."""
-    refused: Migration | None
-    """The top move, if it missed the margin."""
-    overfilled: tuple[Overfill, ...]
-
-
-@dataclass(frozen=True)
-class Reachable:
-    """With at most `k` moves."""
-
-    k: int
-    imbalance: float
-    bound: float
-    proven: bool
-    moves: tuple[Migration, ...]
-    overfilled: tuple[Overfill, ...]
-
-
-@dataclass(frozen=True)
-class RebalanceReport:
-    """Imbalances are fractions of 1."""
+class RebalanceReport(WithCaveats):
+    """Proxmox's moves beside the best ones. Imbalances are fractions of 1."""
 
     name: str
     nodes: int
@@ -71,10 +27,11 @@ class RebalanceReport:
     overfilled: tuple[Overfill, ...]
     methods: tuple[MethodReport, ...]
     reachable: tuple[Reachable, ...]
-    warnings: tuple[str, ...]
+    """It ends before the number of moves that was asked for if time ran out."""
+    caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(_as_json(asdict(self)))
+        return {**_as_json(asdict(self)), **caveat_fields(self.caveats)}
 
 
 def _as_json(value: Any) -> Any:

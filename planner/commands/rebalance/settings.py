@@ -6,10 +6,9 @@ from math import nan
 from instances.errors import InputError
 from instances.importers.proxmox.build import SCOPE
 from instances.model.cloud import Cloud
-from solvers.greedy.proxmox.rebalancer import Method, Settings
-from solvers.greedy.proxmox.scoring import Weights
+from solvers import RebalanceMethod, RebalanceSettings, Weights
 
-METHODS: tuple[Method, ...] = "bruteforce", "topsis"
+METHODS: tuple[RebalanceMethod, ...] = "bruteforce", "topsis"
 _PREFIX = "ha-auto-rebalance-"
 _LARGEST_WEIGHT = 10**6
 
@@ -19,7 +18,7 @@ def crs_of(cloud: Cloud) -> dict[str, str]:
     return {key.removeprefix(SCOPE): text for a in found for key, text in a.metadata.items()}
 
 
-def chosen_methods(method: str | None) -> tuple[Method, ...]:
+def chosen_methods(method: str | None) -> tuple[RebalanceMethod, ...]:
     chosen = tuple(name for name in METHODS if method is None or name == str(method).lower())
     if not chosen:
         raise InputError(f"the method must be 'bruteforce' or 'topsis'; got {method!r}")
@@ -36,7 +35,7 @@ def chosen_settings(
     margin: float | None,
     cpu_weight: float | None,
     memory_weight: float | None,
-) -> Settings:
+) -> RebalanceSettings:
     def setting(what: str, key: str, given: float | None, most: int) -> float | None:
         written = crs.get(_PREFIX + key) if given is None else given
         if written is None:
@@ -55,12 +54,12 @@ def chosen_settings(
     cpu = setting("CPU weight", "cpu-weight", cpu_weight, _LARGEST_WEIGHT)
     memory = setting("memory weight", "mem-weight", memory_weight, _LARGEST_WEIGHT)
     limits = (
-        Settings.threshold if threshold is None else threshold / 100,
-        Settings.margin if margin is None else margin / 100,
+        RebalanceSettings.threshold if threshold is None else threshold / 100,
+        RebalanceSettings.margin if margin is None else margin / 100,
     )
     if cpu is None and memory is None:
-        return Settings(*limits)
+        return RebalanceSettings(*limits)
     weights = Weights(1 if cpu is None else cpu, 1 if memory is None else memory)
     if not any(weights):
         raise InputError("the CPU and memory weights cannot both be 0")
-    return Settings(*limits, weights, weights)
+    return RebalanceSettings(*limits, weights, weights)

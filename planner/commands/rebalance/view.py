@@ -5,9 +5,10 @@ from math import floor
 
 from instances.model.names import some_of
 from instances.model.units import size
-from planner.commands.rebalance.report import MethodReport, Migration, Overfill, RebalanceReport
+from planner.commands.rebalance.report import RebalanceReport
 from planner.report.blocks import Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
+from solvers import MethodReport, Migration, Overfill
 
 
 def page(report: RebalanceReport) -> Page:
@@ -74,6 +75,8 @@ def _why(report: RebalanceReport, entry: MethodReport) -> str:
         )
     if entry.stop == "threshold":
         return f"{entry.imbalance:.2%} is not above the threshold"
+    if entry.stop == "time":
+        return "the replay ran out of time, and Proxmox would go on"
     if entry.stop == "moves":
         return f"that is all of --moves, with {entry.imbalance:.2%} still above the threshold"
     return "the rules allow no move" if report.units else "no guest is movable"

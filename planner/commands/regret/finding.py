@@ -20,7 +20,12 @@ READING = (
 def finding(report: RegretReport) -> str:
     """About the first policy, which is taken to be the one in use."""
     entry = report.policies[0]
-    sentences = [_verdict(report.cloud, entry)]
+    if report.unreplayed:
+        reached, admitted = len(report.cloud.requests), _admission(report.cloud, entry)
+        cut = f"The replays reached only {reached:,} of {reached + report.unreplayed:,} arrivals"
+        sentences = [f"{cut}, so the regret is unknown. Of those, {admitted}."]
+    else:
+        sentences = [_verdict(report.cloud, entry)]
     if broken := len(entry.outcome.violations):
         sentences.append(f"It also makes {counted(broken, 'placement')} that the rules forbid.")
     if unmodelled := entry.outcome.not_modelled:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Interval, Result
 from instances.model.cloud import Cloud
 from solvers import Stranded
@@ -11,6 +12,8 @@ from solvers import Stranded
 
 @dataclass(frozen=True, slots=True)
 class Spread:
+    """The range of a figure over the shuffles."""
+
     least: float
     median: float
     most: float
@@ -23,17 +26,18 @@ class Shuffles:
     count: int
     objectives: Mapping[str, Spread]
     admitted_regret: Mapping[str, Spread]
-    """Of its `low` end and of its `high` end."""
+    """The spread of its `low` end and of its `high` end."""
 
 
 @dataclass(frozen=True)
 class PolicyReport:
+    """One policy, beside the optimum under its filters."""
+
     policy: str
     rank: int
     """1 is the best. Policies with equal outcomes share a rank."""
     outcome: Result
     optimum: Result
-    """Under this policy's filters."""
     regret: Mapping[str, Interval]
     """Soft misses and host cost are compared on the requests that the policy admitted."""
     first_rejection: str | None
@@ -64,30 +68,38 @@ class PolicyReport:
             "shuffles": asdict(self.shuffles) if self.shuffles else None,
             "counts": dict(outcome.counts),
             "violations": [asdict(violation) for violation in outcome.violations],
-            "warnings": list(outcome.warnings),
-            "not_modelled": list(outcome.not_modelled),
+            **caveat_fields(outcome.caveats),
         }
 
 
 @dataclass(frozen=True)
-class RegretReport:
+class RegretReport(WithCaveats):
+    """The policies, each beside its optimum. Unless it is `complete`, time ran out first."""
+
     cloud: Cloud
+    """It has only the requests that were replayed, which every figure is about."""
     policies: tuple[PolicyReport, ...]
-    """In the order in which they were given."""
+    """They are in the order in which they were given."""
+    caveats: tuple[Caveat, ...] = ()
+    unreplayed: int = 0
+    """How many of the last arrivals the replays did not reach."""
+    skipped_policies: tuple[str, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        return not self.unreplayed and not self.skipped_policies
 
     @property
     def optimum(self) -> Result:
-        """Under the first policy's filters."""
+        """The optimum under the first policy's filters."""
         return self.policies[0].optimum
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        results = [result for entry in self.policies for result in (entry.outcome, entry.optimum)]
-        return tuple(dict.fromkeys(warning for result in results for warning in result.warnings))
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "optimum": self.optimum.to_dict(),
             "policies": [entry.to_dict() for entry in self.policies],
-            "warnings": list(self.warnings),
+            "complete": self.complete,
+            "unreplayed": self.unreplayed,
+            "skipped_policies": list(self.skipped_policies),
+            **caveat_fields(self.caveats),
         }

@@ -31,7 +31,10 @@ class Threshold:
     def judge(self, report: RegretReport) -> Iterator[tuple[str, str]]:
         """The severity and a sentence for each policy that fails, or that may."""
         limit = f"above --max-regret {self.written}"
-        for entry in report.policies:
+        if not report.complete:
+            yield "warning", "--max-regret is not checked in full; it needs a longer --time-limit"
+        # Regret on the first arrivals proves nothing about all of them, either way.
+        for entry in () if report.unreplayed else report.policies:
             lost = entry.regret["admitted"]
             said = f"{entry.policy} loses {span(lost)} of admitted value"
             if self.exceeded(entry, lost.low):

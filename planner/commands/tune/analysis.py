@@ -1,20 +1,22 @@
-"""`planner.tune`."""
+"""`planner.tune`: the scheduler settings with the least regret."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from threading import Timer
 
 from instances.errors import InputError
 from planner.commands.regret.analysis import MOST_SHUFFLES
-from planner.commands.tune.report import TuningReport
+from planner.commands.regret.replays import grace_seconds
+from planner.commands.tune.replays import Replayer
+from planner.commands.tune.report import FEWEST_PAIRS, TuningReport
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
 from planner.policies.lookup import PolicySpec, find_policy
-from planner.run import start_budget
+from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from planner.workers import open_pool
 
 MOST_TRIALS = 10_000
-FEWEST_ORDERS = 5  # with fewer, no sign test reaches 5%
 
 
 def tune(
@@ -31,9 +33,10 @@ def tune(
     on_progress: Callable[[str], None] | None = None,
 ) -> TuningReport:
     """The settings with the least regret, judged on `orders` arrival orders that were held out."""
-    budget = start_budget(time_limit, workers, seed)
-    _check_count("trials", trials, 1, MOST_TRIALS)
-    _check_count("orders", orders, FEWEST_ORDERS, MOST_SHUFFLES)
+    tell = on_progress or (lambda _: None)
+    budget = start_budget(time_limit, workers, seed, lambda progress: tell(progress.step))
+    whole_number("the number of trials", trials, 1, MOST_TRIALS)
+    whole_number("the number of orders", orders, FEWEST_PAIRS, MOST_SHUFFLES)
     if find_spec("optuna") is None:
         raise InputError("tuning needs Optuna; install planner's extra `tune`")
     present, cloud = find_policy(policy), load(instance)
@@ -42,14 +45,17 @@ def tune(
         cause = "it has no requests to tune on; `planner reshape` can make some"
         raise InputError(cause, file=cloud.source)
 
-    from planner.commands.tune.measure import measure_tuning
+    from planner.commands.tune.measure import measure_tuning  # It needs Optuna.
 
-    arrivals, tell = split(cloud, orders, budget.seed), on_progress or (lambda _: None)
-    with open_pool(budget, cluster) as pool:
-        return measure_tuning(space, arrivals, trials, pool, budget, tell)
+    def work() -> TuningReport:
+        arrivals = split(cloud, orders, budget.seed)
+        with budget.child() as limited, open_pool(limited, cluster) as pool:
+            # A worker does not watch the clock, so replays that outlast the grace are abandoned.
+            deadline = Timer(budget.remaining + grace_seconds(cloud), limited.stop)
+            deadline.start()
+            try:
+                return measure_tuning(space, arrivals, trials, Replayer(pool), limited)
+            finally:
+                deadline.cancel()
 
-
-def _check_count(what: str, given: int, least: int, most: int) -> None:
-    if not isinstance(given, int) or not least <= given <= most:
-        expected = f"a whole number from {least} to {most:,}"
-        raise InputError(f"the number of {what} must be {expected}; got {given!r}")
+    return run(budget, work)

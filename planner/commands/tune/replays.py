@@ -1,64 +1,57 @@
-"""One replay, as a worker does it, and what it says about balance."""
+"""The replays of a tuning, on a pool of workers."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import pstdev
 
 from instances.errors import InputError
-from instances.formats.result import LoadWeights, Placement, Result
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement
 from instances.model.cloud import Cloud
-from planner.workers.pool import Failure, Pool
-from solvers import Policy, simulate
-from solvers.model.load import load_formula
+from planner.workers.pool import NOT_RUN, Failure, Pool
+from solvers import Policy, load_figures, simulate
 
-Job = tuple[Cloud, Policy, int]
+ReplayJob = tuple[Cloud, Policy, int]
+"""The arrivals, the policy and the seed."""
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplaySummary:
+    """What a worker sends back of one replay."""
+
     figures: Mapping[str, float]
     """The objectives in rank order, then `violations`, `peak_load` and `imbalance`."""
     valid: tuple[Placement, ...]
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
 
-def replay_all(pool: Pool, jobs: Sequence[Job]) -> list[Replay]:
-    replays = []
-    for outcome in pool.map(replay, jobs):
-        if isinstance(outcome, Failure):
-            raise InputError(f"a replay failed: {outcome.cause}")
-        replays.append(outcome)
-    return replays
+class Replayer:
+    """Runs batches of replays, and learns how long they take."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._seconds_each = 0.0
+
+    def seconds_for(self, replays: int) -> float:
+        """An estimate, from the last batch."""
+        return replays * self._seconds_each
+
+    def finished(self, jobs: Sequence[ReplayJob]) -> list[ReplaySummary]:
+        """The summaries in order, up to the first job that was interrupted."""
+        started, summaries = time.monotonic(), []
+        for outcome in self._pool.map(_replay, jobs):
+            if outcome is NOT_RUN:
+                break
+            if isinstance(outcome, Failure):
+                raise InputError(f"a replay failed: {outcome.cause}")
+            summaries.append(outcome)
+        if summaries:
+            self._seconds_each = (time.monotonic() - started) / len(summaries)
+        return summaries
 
 
-def replay(job: Job) -> Replay:
-    outcome: Result = simulate(*job)
-    valid = outcome.valid_placements
+def _replay(job: ReplayJob) -> ReplaySummary:
+    outcome = simulate(*job)
     figures = {name: objective.value or 0 for name, objective in outcome.objectives.items()}
-    figures |= {"violations": len(outcome.violations), **balance(job[0], outcome.placements)}
-    return Replay(figures, valid, outcome.warnings, outcome.not_modelled)
-
-
-def balance(cloud: Cloud, placements: Sequence[Placement]) -> dict[str, float]:
-    """Of the hosts in service: the highest load ever, and the deviation at the last arrival."""
-    formulas = {
-        h.name: load_formula(h.hardware, LoadWeights()) for h in cloud.hosts if h.in_service
-    }
-    used = dict.fromkeys(formulas, 0)
-    for server in cloud.servers:
-        if (name := server.placement.host) in used:
-            used[name] += formulas[name].load(server.resources)
-    peak = max((used[name] / formulas[name].full for name in used), default=0.0)
-    homes, waiting = {p.request: p.host for p in placements}, len(cloud.requests)
-    for arrives, request in cloud.timeline():
-        if (host := homes.get(request.name)) in used:
-            used[host] += (1 if arrives else -1) * formulas[host].load(request.demand.resources)
-            peak = max(peak, used[host] / formulas[host].full)
-        waiting -= arrives
-        if not waiting:
-            break
-    return {
-        "peak_load": peak,
-        "imbalance": pstdev([used[n] / formulas[n].full for n in used] or [0]),
-    }
+    figures |= {"violations": len(outcome.violations), **load_figures(job[0], outcome.placements)}
+    return ReplaySummary(figures, outcome.valid_placements, outcome.caveats)

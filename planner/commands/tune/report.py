@@ -6,10 +6,12 @@ from math import comb
 from statistics import fmean
 from typing import Any, Self
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Interval, Objective
 from solvers import Policy
 
 SIGNIFICANCE = 0.05
+FEWEST_PAIRS = 5  # With fewer, no sign test reaches that level.
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class PairedTest:
         better, worse = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
         as_lucky = sum(comb(better + worse, losses) for losses in range(worse + 1))
         same = len(gains) - better - worse
-        return cls(better, worse, same, fmean(gains), as_lucky / 2 ** (better + worse))
+        return cls(better, worse, same, fmean(gains or [0]), as_lucky / 2 ** (better + worse))
 
     @property
     def passed(self) -> bool:
@@ -35,17 +37,20 @@ class PairedTest:
 
 
 @dataclass(frozen=True)
-class Score:
+class HeldOutFigures:
     """One set of settings on the held-out arrivals."""
 
     regret: Interval
-    """The mean."""
+    """The mean over the held-out orders."""
     least_regret: Interval
     most_regret: Interval
     means: Mapping[str, float]
 
     @classmethod
     def of(cls, runs: Sequence[Mapping[str, float]], objective: str, optimum: Objective) -> Self:
+        if not runs:
+            unknown = Interval(0, optimum.bound or 0)
+            return cls(unknown, unknown, unknown, {})
         sign = 1 if objective == "admitted" else -1
         low, high = (
             [max(0, sign * ((end or 0) - run[objective])) for run in runs]
@@ -57,7 +62,9 @@ class Score:
 
 
 @dataclass(frozen=True)
-class TuningReport:
+class TuningReport(WithCaveats):
+    """The settings to use, and the evidence for them."""
+
     name: str
     policy: str
     objective: str
@@ -65,24 +72,25 @@ class TuningReport:
     changes: Mapping[str, Mapping[str, Any]]
     """The best candidate's options, each with `before` and `after`. Advice only if `improved`."""
     lines: tuple[str, ...]
-    """Of the settings to use: the present ones unless `improved`."""
+    """They give the settings to use, which are the present ones unless `improved`."""
     tuned: Policy
     """The policy that the lines describe."""
     optimum: Objective
-    before: Score
-    after: Score
-    """Of the best candidate."""
+    before: HeldOutFigures
+    after: HeldOutFigures
+    """The figures of the best candidate."""
     test: PairedTest
     split: str
-    """By `order` or by `time`."""
+    """It is `order` or `time`."""
     trials: int
     training_orders: int
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    complete: bool
+    """It is false if a stop or the time limit ended replays before they were done."""
+    caveats: tuple[Caveat, ...]
 
     @property
     def share_removed(self) -> Interval | None:
-        """Of the mean regret, wherever in its interval the optimum lies."""
+        """The share of the mean regret, wherever in its interval the optimum lies."""
         before, after = self.before.regret, self.after.regret
         if not self.improved or not before.low:
             return None
@@ -92,10 +100,11 @@ class TuningReport:
         share = self.share_removed
         plain = "name", "policy", "objective", "improved", "changes", "split", "trials"
         return {
-            **{name: getattr(self, name) for name in (*plain, "training_orders")},
+            **{name: getattr(self, name) for name in (*plain, "training_orders", "complete")},
             **{
                 name: asdict(getattr(self, name)) for name in ("optimum", "before", "after", "test")
             },
             "share_removed": asdict(share) if share else None,
-            **{name: list(getattr(self, name)) for name in ("lines", "warnings", "not_modelled")},
+            "lines": list(self.lines),
+            **caveat_fields(self.caveats),
         }

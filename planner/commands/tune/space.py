@@ -6,15 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from instances.errors import InputError
+from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
 from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
-from solvers import NovaPolicy, Policy, ProxmoxPolicy
-from solvers.greedy.nova.options import needs_placement
+from solvers import Policy, needs_placement
 
 Settings = Mapping[str, Any]
-Ladder = tuple[Any, ...]
+Values = tuple[Any, ...]
 
+# Only the multipliers' ratios matter, so a few steps over one order of magnitude are enough.
 _NOT_NEGATIVE = 0.0, 1.0, 2.0, 5.0, 10.0
 _SIGNED = -10.0, -5.0, -2.0, -1.0, *_NOT_NEGATIVE
 _RAM, _CPU, _DISK, _PCI = (f"{name}_weight_multiplier" for name in ("ram", "cpu", "disk", "pci"))
@@ -23,13 +24,15 @@ _CLASSES = "resource_class_weight_multipliers"
 
 
 class Space(ABC):
-    hunches: tuple[Settings, ...]
+    """The options of one policy that are searched."""
+
+    first_guesses: tuple[Settings, ...]
     """What an operator would try first."""
 
-    def __init__(self, policy: Policy, holder: object, ladders: Mapping[str, Ladder]) -> None:
+    def __init__(self, policy: Policy, values: Mapping[str, Values]) -> None:
         self.policy = policy
-        self.present: Settings = {name: getattr(holder, name) for name in ladders}
-        self.ladders = {n: sorted({*steps, self.present[n]}) for n, steps in ladders.items()}
+        self.present: Settings = {name: policy.option_values()[name] for name in values}
+        self.values = {n: sorted({*steps, self.present[n]}) for n, steps in values.items()}
         """Each option's values in order, the present one among them."""
 
     def changes(self, settings: Settings) -> dict[str, Any]:
@@ -38,18 +41,20 @@ class Space(ABC):
     def allows(self, settings: Settings) -> bool:
         return True
 
-    @abstractmethod
-    def policy_with(self, settings: Settings) -> Policy: ...
+    def policy_with(self, settings: Settings) -> Policy:
+        return self.policy.with_options(self.changes(settings))
 
     @abstractmethod
     def lines(self, settings: Settings) -> list[str]: ...
 
     @abstractmethod
-    def warnings(self) -> Iterator[str]: ...
+    def caveats(self) -> Iterator[Caveat]: ...
 
 
 class NovaSpace(Space):
-    hunches = (
+    """Nova's multipliers and NUMA cell strategy, and with `proposals` our own options."""
+
+    first_guesses = (
         {_RAM: -1.0, _CPU: -1.0, _DISK: -1.0, _CELLS: True},
         {_RAM: -1.0, _CPU: 0.0, _DISK: 0.0, _PCI: 5.0, _CELLS: True},
         {_RAM: 0.0, _CPU: -1.0, _DISK: 0.0, _PCI: 5.0, _CELLS: True},
@@ -58,62 +63,56 @@ class NovaSpace(Space):
         {_RAM: 1.0, _CPU: 1.0, _DISK: 1.0, _PCI: 1.0, _CELLS: False},
     )
 
-    def __init__(self, cloud: Cloud, policy: NovaPolicy, proposals: bool) -> None:
-        self._cloud, self._given = cloud, policy.config
-        self._nova = replace(policy, config=_explicit(cloud, policy.config))
-        ladders = dict(_stock_ladders(cloud, policy.config))
-        if proposals:
-            ladders |= _proposed_ladders(cloud)
-        super().__init__(self._nova, self._nova.config, ladders)
-
-    def policy_with(self, settings: Settings) -> NovaPolicy:
-        return replace(self._nova, config=self._nova.config.with_options(self.changes(settings)))
+    def __init__(self, cloud: Cloud, policy: Policy, config: NovaConfig, proposals: bool) -> None:
+        self._cloud, self._given, self._config = cloud, config, _explicit(cloud, config)
+        values = dict(_stock_values(cloud, config)) | (_proposed_values(cloud) if proposals else {})
+        super().__init__(policy.with_nova_config(self._config), values)
 
     def lines(self, settings: Settings) -> list[str]:
         """All that differs from Nova's defaults, and each change back to a default."""
-        replaced = {name: self.present[name] for name in self.changes(settings)}
-        return self.policy_with(settings).config.to_conf_lines(replace(NovaConfig(), **replaced))
+        changes = self.changes(settings)
+        baseline = replace(NovaConfig(), **{name: self.present[name] for name in changes})
+        return self._config.with_options(changes).to_conf_lines(baseline)
 
-    def warnings(self) -> Iterator[str]:
-        if self._given.pci_in_placement is None and self._nova.config.pci_in_placement:
-            yield (
+    def caveats(self) -> Iterator[Caveat]:
+        if self._given.pci_in_placement is None and self._config.pci_in_placement:
+            yield Caveat(
                 "Nova has no pci_in_placement = auto, so both sides are replayed with true, "
                 "Nova's PCI faults included"
             )
         keys = {key for host in self._cloud.hosts for a in host.aggregates for key in a.metadata}
-        for name in sorted(keys & self.ladders.keys()):
-            yield f"aggregates set {name} for their hosts, and that is not tuned"
-        if self._nova.extra_weighers:
-            yield "the policy's own weighers are replayed, but neither tuned nor in the lines"
+        for name in sorted(keys & self.values.keys()):
+            yield Caveat(f"aggregates set {name} for their hosts, and that is not tuned")
+        if getattr(self.policy, "extra_weighers", ()):
+            text = "the policy's own weighers are replayed, but neither tuned nor in the lines"
+            yield Caveat(text)
 
 
 class ProxmoxSpace(Space):
-    hunches = tuple(
+    """The CPU and memory weights of Proxmox's static mode."""
+
+    first_guesses = tuple(
         {"cpu_weight": cpu, "memory_weight": memory}
         for cpu, memory in ((1.0, 1.0), (5.0, 1.0), (1.0, 0.0), (0.0, 1.0))
     )
 
-    def __init__(self, policy: ProxmoxPolicy) -> None:
-        self._proxmox = policy
-        super().__init__(policy, policy, dict.fromkeys(self.hunches[0], _NOT_NEGATIVE))
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy, dict.fromkeys(self.first_guesses[0], _NOT_NEGATIVE))
 
     def allows(self, settings: Settings) -> bool:
         return any(settings.values())
 
-    def policy_with(self, settings: Settings) -> ProxmoxPolicy:
-        return replace(self._proxmox, **settings)
-
     def lines(self, settings: Settings) -> list[str]:
         return [f"{name} = {value:g}" for name, value in settings.items()]
 
-    def warnings(self) -> Iterator[str]:
-        yield "Proxmox itself fixes the weights at 1 : 5; other values score a proposal"
+    def caveats(self) -> Iterator[Caveat]:
+        yield Caveat("Proxmox itself fixes the weights at 1 : 5; other values score a proposal")
 
 
 def space_of(cloud: Cloud, policy: Policy, proposals: bool) -> Space:
-    if isinstance(policy, NovaPolicy):
-        return NovaSpace(cloud, policy, proposals)
-    if not isinstance(policy, ProxmoxPolicy) or policy.mode != "static":
+    if config := policy.nova_config:
+        return NovaSpace(cloud, policy, config, proposals)
+    if not policy.option_values().keys() >= ProxmoxSpace.first_guesses[0].keys():
         raise InputError(f"{policy.name} has nothing to tune; give nova, a nova.conf or proxmox")
     if proposals:
         raise InputError("the proposed weighers are for Nova, not for Proxmox")
@@ -129,44 +128,40 @@ def _explicit(cloud: Cloud, config: NovaConfig) -> NovaConfig:
     return config.with_options({"pci_in_placement": False})
 
 
-def _stock_ladders(cloud: Cloud, config: NovaConfig) -> Iterator[tuple[str, Ladder]]:
+def _stock_values(cloud: Cloud, config: NovaConfig) -> Iterator[tuple[str, Values]]:
     """Those that can matter here. Nova refuses a negative PCI or soft-group multiplier."""
     kinds = {host.hardware for host in cloud.hosts}
-    groups = {request.group.policy for request in cloud.requests if request.group}
+    groups = {request.group for request in cloud.requests if request.group}
+    together, apart = any(g.prefers_together for g in groups), any(g.prefers_apart for g in groups)
     versions = {host.hypervisor_version for host in cloud.hosts}
-    for weigher, prefix, ladder, matters in (
+    for weigher, prefix, values, matters in (
         ("RAM", "ram", _SIGNED, True),
         ("CPU", "cpu", _SIGNED, True),
         ("Disk", "disk", _SIGNED, cloud.shared_providers or _any_has(cloud, "DISK_GB")),
         ("NumInstances", "num_instances", _SIGNED, True),
         ("HypervisorVersion", "hypervisor_version", _SIGNED, len(versions) > 1),
         ("PCI", "pci", _NOT_NEGATIVE, any(kind.pools for kind in kinds)),
-        ("ServerGroupSoftAffinity", "soft_affinity", _NOT_NEGATIVE[1:], "soft-affinity" in groups),
-        (
-            "ServerGroupSoftAntiAffinity",
-            "soft_anti_affinity",
-            _NOT_NEGATIVE[1:],
-            "soft-anti-affinity" in groups,
-        ),
+        ("ServerGroupSoftAffinity", "soft_affinity", _NOT_NEGATIVE[1:], together),
+        ("ServerGroupSoftAntiAffinity", "soft_anti_affinity", _NOT_NEGATIVE[1:], apart),
     ):
         if matters and f"{weigher}Weigher" in config.weighers:
-            yield f"{prefix}_weight_multiplier", ladder
+            yield f"{prefix}_weight_multiplier", values
     if any(len(kind.cells) > 1 for kind in kinds):
         yield _CELLS, (False, True)
 
 
-def _proposed_ladders(cloud: Cloud) -> dict[str, Ladder]:
+def _proposed_values(cloud: Cloud) -> dict[str, Values]:
     kinds = {host.hardware for host in cloud.hosts}
     asked = {name for request in cloud.requests for name in request.demand.resources}
     scarce = sorted(name for name in asked if name == "PCPU" or is_gpu_class(name))
-    ladders: dict[str, Ladder] = {"gpu_pci_weight_multiplier": _SIGNED}
+    values: dict[str, Values] = {"gpu_pci_weight_multiplier": _SIGNED}
     if scarce:
-        ladders[_CLASSES] = tuple(tuple((name, m) for name in scarce if m) for m in _SIGNED)
+        values[_CLASSES] = tuple(tuple((name, m) for name in scarce if m) for m in _SIGNED)
     if any(kind.children or kind.pools for kind in kinds):
-        ladders["allocation_candidate_order"] = "first", "pack", "spread"
+        values["allocation_candidate_order"] = "first", "pack", "spread"
     if any(kind.pools for kind in kinds):
-        ladders["keep_device_cells_free"] = False, True
-    return ladders
+        values["keep_device_cells_free"] = False, True
+    return values
 
 
 def _any_has(cloud: Cloud, resource: str) -> bool:

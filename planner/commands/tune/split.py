@@ -1,19 +1,22 @@
 """Which arrivals the search may see, and which are kept back to judge it."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud, Request
-from planner.commands.regret.shuffles import shuffled
+from planner.commands.regret.replays import shuffled
 
 Periods = tuple[frozenset[str], ...]
 
-_HELD_OUT_FOR_EACH_IN_A_TRIAL = 5
-_FINAL_FOR_EACH_IN_A_TRIAL = 3
+# Trials are many, so each replays few orders. The finalists and the winner are judged on more.
+_HELD_OUT_FOR_EACH_IN_A_TRIAL, _FINAL_FOR_EACH_IN_A_TRIAL = 5, 3
 
 
 @dataclass(frozen=True)
 class Split:
+    """The arrivals to train on and those that are held out, each as a cloud."""
+
     training: tuple[Cloud, ...]
     in_a_trial: int
     """A trial replays only so many. The best trials replay them all."""
@@ -21,7 +24,7 @@ class Split:
     """They have the same requests at the same times, and so one optimum."""
     periods: Periods = ()
     """Where the split is by time: the later requests' names, to be compared period by period."""
-    warnings: tuple[str, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
 
 
 def split(cloud: Cloud, count: int, seed: int) -> Split:
@@ -39,13 +42,13 @@ def _by_order(cloud: Cloud, count: int, seed: int) -> Split:
     seen = in_a_trial * _FINAL_FOR_EACH_IN_A_TRIAL if in_a_trial > 1 else 1
     orders = tuple(shuffled(cloud, seed, turn) for turn in range(1, count + seen + 1))
     held_out, training = orders[:count], orders[count:]
-    known = set(map(_likeness, training))
-    repeats = sum(_likeness(order) in known for order in held_out)
+    known = set(map(_order_key, training))
+    repeats = sum(_order_key(order) in known for order in held_out)
     warning = f"the requests have few distinct orders: {repeats} held-out ones were also tuned on"
-    return Split(training, in_a_trial, held_out, warnings=(warning,) if repeats else ())
+    return Split(training, in_a_trial, held_out, caveats=(Caveat(warning),) if repeats else ())
 
 
-def _likeness(cloud: Cloud) -> tuple[object, ...]:
+def _order_key(cloud: Cloud) -> tuple[object, ...]:
     arrivals = sorted(cloud.requests, key=lambda request: request.arrive)
     return tuple((r.demand, r.group, r.zone, r.project, r.value, r.depart) for r in arrivals)
 
@@ -65,5 +68,5 @@ def _by_time(cloud: Cloud, count: int) -> Split:
         f"figures are for the later half, with the {len(staying):,} earlier ones that had not "
         "left. Its periods are not independent, so take the p-value as a guide"
     )
-    training, held_out = (replace(cloud, requests=tuple(r)) for r in (earlier, staying + later))
-    return Split((training,), 1, (held_out,), periods, (warning,))
+    training, held_out = (cloud.with_requests(r) for r in (earlier, staying + later))
+    return Split((training,), 1, (held_out,), periods, (Caveat(warning),))

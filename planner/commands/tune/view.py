@@ -1,7 +1,7 @@
 """The page of `planner tune`."""
 
 from instances.nova.options import text_of
-from planner.commands.tune.report import Score, TuningReport
+from planner.commands.tune.report import HeldOutFigures, TuningReport
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
@@ -35,6 +35,8 @@ def finding(report: TuningReport) -> str:
     )
     if not report.improved:
         keep = "Nothing beats the present settings beyond noise; keep them."
+        if not report.complete:
+            return "Tuning was cut short before any change proved better than the present settings."
         if not report.before.regret.high:
             return f"{keep} They have no regret in {what} on the held-out arrivals."
         if not report.trials:
@@ -55,7 +57,7 @@ def _figures(report: TuningReport) -> Table:
     return Table([title], list(sides), rows)
 
 
-def _column(score: Score, split: str) -> dict[str, Cell]:
+def _column(score: HeldOutFigures, split: str) -> dict[str, Cell]:
     regrets = {"Regret": score.regret}
     if split == "order":
         regrets |= {"Least regret": score.least_regret, "Most regret": score.most_regret}

@@ -8,7 +8,7 @@ from instances.errors import InputError
 from instances.formats.fields import plain
 from instances.formats.schema import Instance
 from instances.resolve import resolve
-from planner.commands.regret.shuffles import shuffled
+from planner.commands.regret.replays import shuffled
 from planner.policies.lookup import find_policy
 from solvers import Budget, Policy
 
@@ -28,7 +28,7 @@ class Job:
 
 
 def measure(job: Job) -> dict[str, Any]:
-    from planner.commands.regret.analysis import measure_regret
+    from planner.commands.regret.measure import measure_regret
 
     if job.version != planner.__version__:
         raise InputError(f"the worker has planner {planner.__version__}, not {job.version}")
@@ -37,7 +37,7 @@ def measure(job: Job) -> dict[str, Any]:
         cloud = shuffled(cloud, job.seed, 0)
     budget = Budget(job.time_limit, workers=1, seed=job.seed)
     share = _SHARE_BESIDE_HEADROOM if job.headroom else 1
-    report = measure_regret(cloud, [policy], budget.part(share))
+    report = measure_regret(cloud, [policy], budget.part(share), whole=True)
     [entry] = report.policies
     headroom = {}
     warnings = list(report.warnings)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.greedy.proxmox.cluster import Cluster, Move
 from solvers.greedy.proxmox.scoring import (
     LOAD_WEIGHTS,
@@ -17,14 +18,14 @@ from solvers.greedy.proxmox.scoring import (
 )
 from solvers.model.fits import Floats, Ints
 
-Method = Literal["bruteforce", "topsis"]
-Stop = Literal["threshold", "margin", "no_candidates", "moves"]
+RebalanceMethod = Literal["bruteforce", "topsis"]
+Stop = Literal["threshold", "margin", "no_candidates", "moves", "time"]
 
 _TIE_DECIMALS = 12  # past these, the order of summation decides
 
 
 @dataclass(frozen=True)
-class Settings:
+class RebalanceSettings:
     threshold: float = 0.3
     margin: float = 0.1
     load_weights: Weights = LOAD_WEIGHTS
@@ -82,7 +83,9 @@ class Moves(NamedTuple):
         )
 
 
-def ranked(cluster: Cluster, method: Method, settings: Settings, most: int) -> list[RankedMove]:
+def ranked(
+    cluster: Cluster, method: RebalanceMethod, settings: RebalanceSettings, most: int
+) -> list[RankedMove]:
     """The best first. Staying put is no alternative, so even the first may make things worse."""
     moves, nodes = Moves.of(cluster), cluster.nodes
     if not len(moves.units):
@@ -113,13 +116,21 @@ class Rebalancing(NamedTuple):
     """The top move, if it missed the margin."""
 
 
-def follow(cluster: Cluster, method: Method, settings: Settings, most_moves: int) -> Rebalancing:
+def follow(
+    cluster: Cluster,
+    method: RebalanceMethod,
+    settings: RebalanceSettings,
+    most_moves: int,
+    budget: Budget | None = None,
+) -> Rebalancing:
     """What the HA manager would do, round after round. The cluster is left as it was."""
     steps: list[tuple[RankedMove, float]] = []
     try:
         while (before := cluster.imbalance(settings.load_weights)) > settings.threshold:
             if len(steps) == most_moves:
                 return Rebalancing(steps, "moves", None)
+            if steps and budget and not budget.remaining:
+                return Rebalancing(steps, "time", None)
             if not (top := next(iter(ranked(cluster, method, settings, 1)), None)):
                 return Rebalancing(steps, "no_candidates", None)
             if round((before - top.predicted) / before - settings.margin, _TIE_DECIMALS) < 0:

@@ -4,7 +4,7 @@ import pytest
 
 import planner
 from instances.formats.result import Interval
-from planner.commands.regret.analysis import measure_regret
+from planner.commands.regret.measure import measure_regret
 from planner.policies.lookup import find_policy
 from solvers.budget import Budget
 

@@ -6,10 +6,10 @@ import planner
 from instances.formats.result import Placement
 from instances.nova.config import OPTIONS
 from instances.nova.reader import read_nova_conf
-from planner.commands.tune.replays import balance
 from planner.commands.tune.report import PairedTest
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
+from solvers import load_figures
 from tests.nova.compare import differences
 
 RECORDED = Path(__file__).parent / "nova"
@@ -36,7 +36,7 @@ def test_the_real_nova_makes_the_predicted_placements():
 def test_the_recorded_lines_are_those_printed_for_their_settings():
     space = space_of(planner.load(RECORDED / "instance.json"), planner.find_policy("nova"), False)
     config = read_nova_conf(RECORDED / "nova.conf")
-    settings = {name: getattr(config, name) for name in space.ladders}
+    settings = {name: getattr(config, name) for name in space.values}
     assert space.changes(settings)
     assert space.lines(settings) == (RECORDED / "nova.conf").read_text().splitlines()
     assert space.policy_with(settings).config == config
@@ -88,12 +88,12 @@ def test_a_cloud_that_fills_up_late_is_tuned_on_the_hosts_that_its_first_half_us
 
 def test_only_stock_options_and_values_unless_asked():
     generated, nova = planner.load(planner.generate(10)), planner.find_policy("nova")
-    stock, wider = (space_of(generated, nova, asked).ladders for asked in (False, True))
+    stock, wider = (space_of(generated, nova, asked).values for asked in (False, True))
     assert not any(OPTIONS[name].proposed for name in stock)
     assert min(stock["pci_weight_multiplier"]) == 0
     assert wider.keys() - stock.keys() == {n for n, option in OPTIONS.items() if option.proposed}
-    for name, ladder in wider.items():
-        assert [getattr(nova.config.with_options({name: v}), name) for v in ladder] == ladder
+    for name, values in wider.items():
+        assert [getattr(nova.config.with_options({name: v}), name) for v in values] == values
 
 
 def test_a_change_back_to_the_default_is_printed():
@@ -111,7 +111,7 @@ def test_the_sign_test():
 def test_balance():
     two = planner.load(cloud([{"flavor": "half"}], hosts=2))
     placed = [Placement("r0", two.hosts[0].name)]
-    assert balance(two, placed) == {"peak_load": 0.5, "imbalance": 0.25}
+    assert load_figures(two, placed) == {"peak_load": 0.5, "imbalance": 0.25}
 
 
 @pytest.mark.parametrize(

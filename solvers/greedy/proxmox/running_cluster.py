@@ -1,19 +1,22 @@
 """Which nodes and guests of a cloud the rebalancer counts, and which it may move."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from instances.errors import InputError
+from instances.formats.caveats import PACKINGS, Caveat
 from instances.importers.proxmox.build import HA_STATE
-from instances.model.cloud import Cloud, Group, Server
+from instances.model.cloud import Cloud, Server
 from instances.model.demand import Demand
+from instances.model.groups import Group
 from instances.model.names import some_of
-from planner.commands.rebalance.report import Overfill
 from solvers.greedy.proxmox.cluster import Cluster, Unit
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 
+# Every step ranks all pairs of a guest and a node. Real clusters are far below these limits.
 MOST_NODES = 1_000
 MOST_CANDIDATES = 2_000_000
 
@@ -22,7 +25,18 @@ _MOVING = "migrate", "relocate"
 _STOPPED = "stopped", "shutoff"
 
 
-class Scene:
+@dataclass(frozen=True)
+class Overfill:
+    """A node whose guests have more memory than it has."""
+
+    node: str
+    used_mb: int
+    memory_mb: int
+
+
+class RunningCluster:
+    """A cloud's hosts and servers, and the `cluster` of nodes and units that stands for them."""
+
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
         online = (host for host in cloud.hosts if host.in_service and all(node_size(host)))
@@ -45,10 +59,10 @@ class Scene:
             if used > total
         )
 
-    def warnings(self) -> Iterator[str]:
+    def caveats(self) -> Iterator[Caveat]:
         cloud, guests = self._cloud, self.guests
         if not self._marked:
-            yield "no guest is marked as HA-managed, so all guests count as movable"
+            yield Caveat("no guest is marked as HA-managed, so all guests count as movable")
         found = {
             "nodes that are out of service, or have no CPUs or no memory, are left out with their "
             "guests": [host.name for host in cloud.hosts if host.name not in self._node_of],
@@ -61,19 +75,22 @@ class Scene:
             "whole node follows it": [
                 _id(s) for unit in self.members for s in unit if not guest_size(s.demand).cpus
             ],
-            "not modelled: soft groups, which Proxmox lacks": sorted(
-                {s.group.name for s in guests if s.group and s.group.policy.startswith("soft")}
+        }
+        yield from (Caveat(f"{text}: {some_of(names)}") for text, names in found.items() if names)
+        omitted = {
+            "soft groups, which Proxmox lacks": sorted(
+                {s.group.name for s in guests if s.group and s.group.is_soft}
             ),
-            "not modelled: the zones of guests": [
-                spec.name for spec in cloud.instance.servers if spec.availability_zone
-            ],
-            "not modelled: the cells and devices of guests": [
+            "the zones of guests": [server.name for server in cloud.servers if server.zone],
+            "the cells and devices of guests": [
                 s.name
                 for s in guests
                 if s.demand.topology or s.demand.devices or s.placement.providers
             ],
         }
-        yield from (f"{text}: {some_of(names)}" for text, names in found.items() if names)
+        for what, names in omitted.items():
+            if names:
+                yield Caveat(f"not modelled: {what}: {some_of(names)}", PACKINGS, what)
 
     def _check_size(self) -> None:
         nodes, source = len(self.hosts), self._cloud.source
@@ -90,7 +107,7 @@ class Scene:
         units: dict[Group | Server, list[Server]] = {}
         for server in sorted(self._running, key=_id):
             if not self._marked or _state(server) in (*_STARTED, *_MOVING):
-                together = server.group if _has(server, "affinity") else None
+                together = server.group if server.group and server.group.must_be_together else None
                 units.setdefault(together or server, []).append(server)
         for members in units.values():
             moving = any(_state(s) in _MOVING or in_flight & {s.name, s.id} for s in members)
@@ -101,7 +118,7 @@ class Scene:
 
     def _cluster(self) -> Cluster:
         nodes = Nodes([node_size(host) for host in self.hosts])
-        apart = dict.fromkeys(s.group for s in self.guests if s.group and _has(s, "anti-affinity"))
+        apart = dict.fromkeys(s.group for s in self.guests if s.group and s.group.must_be_apart)
         rows: dict[Group | None, int] = {group: row for row, group in enumerate(apart)}
         limits = np.array([group.max_per_host for group in apart], dtype=np.int64)
         room = np.repeat(limits[:, None], len(self.hosts), axis=1)
@@ -136,7 +153,3 @@ def _id(server: Server) -> str:
 
 def _state(server: Server) -> str | None:
     return server.demand.image_properties.get(HA_STATE)
-
-
-def _has(server: Server, policy: str) -> bool:
-    return server.group is not None and server.group.policy == policy

@@ -1,0 +1,192 @@
+"""Replays each policy, solves for the optimum under its filters, and takes the distance."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import inf
+from statistics import median
+
+from instances.formats.caveats import EVERY_FIGURE, Caveat, Figure, merged
+from instances.formats.fields import exact, plain
+from instances.formats.result import Interval, Objective, Placement, Rejection, Result
+from instances.model.cloud import Cloud
+from instances.model.over_time import with_peak_hosts
+from instances.model.rules import Rules
+from planner.commands.regret.prefix import arrivals, longest_prefix, placed_prefix
+from planner.commands.regret.replays import PolicyRun, grace_seconds, is_small, replay_policies
+from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
+from solvers import Budget, Policy, Repacking, Survey, repack, solve
+
+# Each is a share of the time that is left when its step starts. The longest prefix gets the rest.
+_SHARE_FOR_REPLAYS, _SHARE_FOR_REPACKING, _SHARE_FOR_THE_OPTIMUM = 0.75, 0.45, 0.7
+_UNSOLVED = Caveat(
+    "no time was left to search for the optimum, so the best replay stands in for it",
+    (Figure.BEST, Figure.BOUND),
+)
+_NOT_SURVEYED = Caveat("no time was left to count stranded resources")
+
+
+def measure_regret(
+    cloud: Cloud, policies: Sequence[Policy], budget: Budget, shuffles: int = 0, whole: bool = False
+) -> RegretReport:
+    """If time runs out in the replays, the report is about the arrivals that they reached.
+
+    With `whole`, the replays ignore the time limit, so that reports can be compared.
+    """
+    for_replays = budget.part(_SHARE_FOR_REPLAYS, least=inf if whole else grace_seconds(cloud))
+    replayed, runs = replay_policies(cloud, policies, shuffles, for_replays)
+    by_rules: dict[Rules, list[int]] = {}
+    for index, run in enumerate(runs):
+        by_rules.setdefault(run.policy.rules.on(replayed), []).append(index)
+    scores = [_score(run.outcome) for run in runs]
+    reports: dict[int, PolicyReport] = {}
+    for rules, indices in by_rules.items():
+        share = len(indices) / (len(runs) - len(reports))
+        comparison = _Comparison(replayed.under(rules), whole or is_small(cloud))
+        measured = comparison.reports([runs[index] for index in indices], budget.part(share))
+        for index, report in zip(indices, measured, strict=True):
+            reports[index] = replace(report, rank=1 + sum(s < scores[index] for s in scores))
+    entries = tuple(reports[index] for index in sorted(reports))
+    skipped = tuple(policy.name for policy in policies[len(runs) :])
+    cuts = _cuts(len(replayed.requests), len(cloud.requests), skipped, runs[0], shuffles)
+    results = (result for entry in entries for result in (entry.outcome, entry.optimum))
+    caveats = merged(cuts, *(result.caveats for result in results))
+    return RegretReport(
+        replayed, entries, caveats, len(cloud.requests) - len(replayed.requests), skipped
+    )
+
+
+def unsolved(cloud: Cloud, achieved: Mapping[str, float]) -> dict[str, Objective]:
+    """The objectives of a replay, with the bounds that need no search."""
+    total = plain(sum(request.value for request in cloud.requests))
+    return {n: Objective(value, total if n == "admitted" else 0) for n, value in achieved.items()}
+
+
+def _cuts(
+    replayed: int, total: int, skipped: Sequence[str], run: PolicyRun, shuffles: int
+) -> Iterator[Caveat]:
+    if replayed < total:
+        text = f"every figure is about the first {replayed:,} of {total:,} arrivals"
+        yield Caveat(f"the replays were cut short, so {text}", EVERY_FIGURE)
+    if skipped:
+        yield Caveat(f"no time was left to replay {', '.join(skipped)}", EVERY_FIGURE)
+    if len(run.shuffled) < shuffles:
+        yield Caveat(f"there was time for only {len(run.shuffled):,} of {shuffles:,} shuffles")
+
+
+def _score(result: Result) -> tuple[float, ...]:
+    """Less is better."""
+    admitted, *rest = (objective.value or 0 for objective in result.objectives.values())
+    return -admitted, *rest
+
+
+class _Comparison:
+    """Compares policies that have the same rules with their optimum.
+
+    Each step first compiles the cloud, which cannot be stopped. So a step whose time is up is
+    left out, unless `every_step` is set.
+    """
+
+    def __init__(self, cloud: Cloud, every_step: bool) -> None:
+        self._cloud, self._every_step = cloud, every_step
+
+    def reports(self, runs: list[PolicyRun], budget: Budget) -> Iterator[PolicyReport]:
+        cloud = self._cloud
+        survey = Survey(cloud) if self._may_start(budget) else None
+        stranded = [
+            survey.stranded(run.valid) if survey and self._may_start(budget) else None
+            for run in runs
+        ]
+        repackings = self._repackings(runs, budget.part(_SHARE_FOR_REPACKING))
+        leader = min(range(len(runs)), key=lambda index: _score(runs[index].outcome))
+        starts = repackings[leader].packings
+        optimum = self._optimum(runs[leader], starts, budget.part(_SHARE_FOR_THE_OPTIMUM))
+        order, best = arrivals(cloud), optimum.objectives["admitted"]
+        prefixes = [placed_prefix(order, run.valid) for run in runs]
+        known = max(*prefixes, placed_prefix(order, optimum.placements))
+        longest = longest_prefix(cloud, known, budget)
+        for run, repacking, prefix, idle in zip(runs, repackings, prefixes, stranded, strict=True):
+            outcome, repacking = run.outcome, _tightened(repacking, run, optimum)
+            if idle is None:
+                outcome = replace(outcome, caveats=(*outcome.caveats, _NOT_SURVEYED))
+            achieved = outcome.objectives
+            regret = {
+                "admitted": _distance(achieved["admitted"], best, more_is_better=True),
+                "soft_misses": _distance(achieved["soft_misses"], repacking.soft_misses),
+                "host_cost": _distance(achieved["host_cost"], repacking.host_cost),
+            }
+            yield PolicyReport(
+                policy=run.policy.name,
+                rank=0,
+                outcome=outcome,
+                optimum=optimum,
+                regret=regret,
+                first_rejection=order[prefix].name if prefix < len(order) else None,
+                placed_prefix=prefix,
+                longest_prefix=longest,
+                stranded=idle or (),
+                shuffles=_shuffles(run.shuffled, best) if run.shuffled else None,
+            )
+
+    def _may_start(self, budget: Budget) -> bool:
+        return self._every_step or budget.remaining > 0
+
+    def _unsolved(self, run: PolicyRun) -> dict[str, Objective]:
+        return unsolved(self._cloud, {n: o.value or 0 for n, o in run.outcome.objectives.items()})
+
+    def _optimum(
+        self, leader: PolicyRun, starts: Sequence[Sequence[Placement]], budget: Budget
+    ) -> Result:
+        cloud = self._cloud
+        if self._may_start(budget):
+            return with_peak_hosts(cloud, solve(cloud, budget, starts=[leader.valid, *starts]))
+        placed = {placement.request for placement in leader.valid}
+        left_out = (request.name for request in cloud.requests if request.name not in placed)
+        rejected = tuple(Rejection(name, "capacity", _UNSOLVED.text) for name in left_out)
+        objectives = self._unsolved(leader)
+        found = Result("feasible", objectives, leader.valid, rejected, caveats=(_UNSOLVED,))
+        return with_peak_hosts(cloud, found)
+
+    def _repackings(self, runs: list[PolicyRun], budget: Budget) -> list[Repacking]:
+        """Policies that admit the same requests with as many misses share the cheapest one's."""
+        keys = [(frozenset(p.request for p in run.valid), _score(run.outcome)[1]) for run in runs]
+        best_first = sorted(zip(keys, runs, strict=True), key=lambda pair: _score(pair[1].outcome))
+        cheapest, found = dict(reversed(best_first)), {}
+        for done, (key, run) in enumerate(cheapest.items()):
+            if self._may_start(budget):
+                found[key] = repack(self._cloud, run.valid, budget.part(1 / (len(cheapest) - done)))
+            else:
+                _, misses, cost = self._unsolved(run).values()
+                found[key] = Repacking(misses, cost, ())
+        return [found[key] for key in keys]
+
+
+def _distance(achieved: Objective, best: Objective, more_is_better: bool = False) -> Interval:
+    """From what was achieved to the best found, and to the bound."""
+    assert achieved.value is not None and best.value is not None and best.bound is not None
+    sign = -1 if more_is_better else 1
+    gaps = (sign * (exact(achieved.value) - exact(end)) for end in (best.value, best.bound))
+    return Interval(*(plain(max(0, gap)) for gap in gaps))
+
+
+def _tightened(repacking: Repacking, run: PolicyRun, optimum: Result) -> Repacking:
+    """An optimum that holds the policy's very requests may have packed them better."""
+    same = {p.request for p in optimum.placements} == {p.request for p in run.valid}
+    if not same or _score(optimum)[1] > _score(run.outcome)[1]:
+        return repacking
+
+    def better(name: str) -> Objective:
+        own: Objective = getattr(repacking, name)
+        return replace(own, value=min(own.value or 0, optimum.objectives[name].value or 0))
+
+    return replace(repacking, soft_misses=better("soft_misses"), host_cost=better("host_cost"))
+
+
+def _shuffles(runs: Sequence[Mapping[str, Objective]], best: Objective) -> Shuffles:
+    regrets = [_distance(run["admitted"], best, more_is_better=True) for run in runs]
+    objectives = {name: _spread([run[name].value or 0 for run in runs]) for name in runs[0]}
+    ends = {"low": _spread([r.low for r in regrets]), "high": _spread([r.high for r in regrets])}
+    return Shuffles(len(runs), objectives, ends)
+
+
+def _spread(values: Sequence[float]) -> Spread:
+    return Spread(min(values), median(values), max(values))
