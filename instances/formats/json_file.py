@@ -1,10 +1,8 @@
 """Reading JSON strictly, and writing it with a line for each entry of a list."""
 
-import gc
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from instances.errors import InputError, located
@@ -58,13 +56,3 @@ def _lines(entries: list[Any]) -> str:
     # One call to the encoder for all. No string can hold this opening: its quotes would be escaped.
     opening = '{"request": '
     return _encode(entries)[1:-1].replace(", " + opening, _NEXT_LINE + opening)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A document has no cycles, and looking for them takes longer than building it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

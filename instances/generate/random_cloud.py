@@ -22,7 +22,7 @@ from instances.generate.hosts_and_flavors import (
     RETIRED_FLAVORS,
     hosts_and_flavors,
 )
-from instances.generate.random_packing import FlavorFit, HostKind, RandomFiller
+from instances.generate.random_packing import FlavorFit, HostTemplate, RandomFiller
 from instances.model.names import copy_names
 from instances.resolve import resolve
 
@@ -88,15 +88,15 @@ def generate(
     )
 
 
-def _host_kinds(parts: Instance, used: Sequence[HostSpec]) -> dict[str, HostKind]:
+def _host_kinds(parts: Instance, used: Sequence[HostSpec]) -> dict[str, HostTemplate]:
     cloud = resolve(parts)
     demands = [cloud.guest(flavor.name).demand for flavor in parts.flavors]
     hardware = {host.name: host.hardware for host in cloud.hosts}
-    return {spec.name: HostKind(hardware[spec.name], demands) for spec in used}
+    return {spec.name: HostTemplate(hardware[spec.name], demands) for spec in used}
 
 
 def _pack(
-    specs: Sequence[HostSpec], kinds: Mapping[str, HostKind], running: float, random: Random
+    specs: Sequence[HostSpec], kinds: Mapping[str, HostTemplate], running: float, random: Random
 ) -> tuple[list[_Guest], list[_Guest]]:
     """The running servers, and the guests that fill the rest of each host."""
     servers: list[_Guest] = []
@@ -121,7 +121,7 @@ def _devices_first(packed: Sequence[_Guest], random: Random) -> list[_Guest]:
     return sorted(packed, key=rank)
 
 
-def _overflow(kinds: Mapping[str, HostKind], random: Random) -> Iterator[_Guest]:
+def _overflow(kinds: Mapping[str, HostTemplate], random: Random) -> Iterator[_Guest]:
     """Endless guests beyond the hidden packing, each of which would fit some empty host."""
     fits = {flavor: found[0] for kind in kinds.values() for flavor, found in kind.fits.items()}
     weighted = [

@@ -29,7 +29,7 @@ class FlavorFit:
     """Amounts, each with the index of its limit."""
 
 
-class HostKind:
+class HostTemplate:
     """A kind of host: its limits, and every way in which each flavor fits it."""
 
     def __init__(self, hardware: Hardware, demands: Iterable[Demand]) -> None:
@@ -44,7 +44,7 @@ class HostKind:
 class RandomFiller:
     """Adds random guests to one host, and keeps what is left of it."""
 
-    def __init__(self, kind: HostKind, random: Random) -> None:
+    def __init__(self, kind: HostTemplate, random: Random) -> None:
         self._kind, self._random, self._free = kind, random, list(kind.capacities)
 
     def fill(self, popularity: Mapping[str, int], cpus: float = inf) -> Iterator[FlavorFit]:

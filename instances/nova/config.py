@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 from instances.errors import located, unknown
 from instances.formats.schema import AliasSpec
 from instances.nova import catalogue, options
-from instances.nova.findings import Finding, filter_findings, weigher_findings
+from instances.nova.findings import ConfigFinding, filter_findings, weigher_findings
 from instances.nova.options import Option, boolean, number, text_of, whole
 
 _FILTERING = "filter_scheduler"
@@ -99,7 +99,7 @@ class NovaConfig:
 
     aliases: tuple[AliasSpec, ...] = ()
     """The `[pci] alias` entries of the files."""
-    ignored: tuple[Finding, ...] = ()
+    ignored: tuple[ConfigFinding, ...] = ()
     """What the files set to no effect."""
     written: frozenset[str] = field(default=frozenset(), compare=False)
     """The options that were set, if only to their default, which an older release may not share."""
@@ -120,12 +120,12 @@ class NovaConfig:
         )
 
     @property
-    def findings(self) -> tuple[Finding, ...]:
+    def findings(self) -> tuple[ConfigFinding, ...]:
         found = [*self.ignored, *filter_findings(self.enabled_filters, self.available_filters)]
         found += weigher_findings(self.weight_classes)
         for subject, lacking in _missing_facts(self):
             message = f"{subject} is not modelled: an instance does not hold {lacking}"
-            found.append(Finding("not-in-snapshot", subject, message))
+            found.append(ConfigFinding("not-in-snapshot", subject, message))
         return tuple(found)
 
     @property

@@ -19,7 +19,7 @@ Kind = Literal[
 
 
 @dataclass(frozen=True)
-class Finding:
+class ConfigFinding:
     """One setting that Nova ignores or refuses, or that is not modelled."""
 
     kind: Kind
@@ -41,31 +41,31 @@ class Finding:
         return f"{self.place}: {self.message}" if self.place else self.message
 
 
-def weigher_findings(weight_classes: Sequence[str]) -> Iterator[Finding]:
+def weigher_findings(weight_classes: Sequence[str]) -> Iterator[ConfigFinding]:
     for path in weight_classes:
         if path != catalogue.ALL_WEIGHERS and path not in catalogue.WEIGHERS:
             paths = {catalogue.class_name(known): known for known in catalogue.WEIGHERS}
             meant = paths.get(catalogue.class_name(path))
             hint = f"; did you mean {meant!r}?" if meant else ""
             message = f"{path} is not one of Nova's weighers, and is not modelled{hint}"
-            yield Finding("out-of-tree-weigher", path, message)
+            yield ConfigFinding("out-of-tree-weigher", path, message)
 
 
-def filter_findings(enabled: Sequence[str], classes: Sequence[str]) -> Iterator[Finding]:
+def filter_findings(enabled: Sequence[str], classes: Sequence[str]) -> Iterator[ConfigFinding]:
     available = {catalogue.class_name(path) for path in classes}
     everything = catalogue.ALL_FILTERS in classes
     for name in dict.fromkeys(enabled):
         if name in catalogue.REMOVED_FILTERS and name not in available:
             release = catalogue.REMOVED_FILTERS[name]
             message = f"{name} was removed in {release} and stops the scheduler; it is left out"
-            yield Finding("removed-filter", name, message, release)
+            yield ConfigFinding("removed-filter", name, message, release)
         elif name not in catalogue.FILTERS:
             hint = suggestion(name, catalogue.FILTERS, cutoff=0.85)
             message = f"{name} is not one of Nova's filters, and is not modelled{hint}"
-            yield Finding("out-of-tree-filter", name, message)
+            yield ConfigFinding("out-of-tree-filter", name, message)
         elif not everything and name not in available:
             message = (
                 f"{name} is not among available_filters, which stops the scheduler; "
                 f"it is applied as if {catalogue.ALL_FILTERS} were listed"
             )
-            yield Finding("unavailable-filter", name, message)
+            yield ConfigFinding("unavailable-filter", name, message)

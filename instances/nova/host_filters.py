@@ -15,7 +15,9 @@ from instances.nova.operators import satisfies
 
 HostFilter = Callable[[Request, Host, NovaConfig], str | None]
 
-_near_miss = lru_cache(maxsize=4096)(suggestion)
+
+class NearMiss(str):
+    """A reason whose cause is most likely a misspelt name."""
 
 
 def all_hosts(request: Request, host: Host, config: NovaConfig) -> str | None:
@@ -36,8 +38,8 @@ def compute_capabilities(request: Request, host: Host, config: NovaConfig) -> st
             if not satisfies(value, specs[key]):
                 return f"{key} asks for {specs[key]!r}, and the host has {value!r}"
         elif not capabilities.is_unknown(capability):
-            hint = _near_miss(capability, tuple(capabilities.FACTS))
-            return f"{key} asks for a capability that hosts do not report{hint}"
+            reason = f"{key} asks for a capability that hosts do not report"
+            return _hinted(reason, capability, tuple(capabilities.FACTS), 0.6)
     return None
 
 
@@ -75,8 +77,8 @@ def aggregate_extra_specs(request: Request, host: Host, config: NovaConfig) -> s
     for spec, key in aggregate_specs(specs):
         found = metadata.values(host, key)
         if not found:
-            hint = _near_miss(key, tuple(known for known, _ in metadata.entries(host)), 0.75)
-            return f"{spec} needs the key {key!r}, which no aggregate of the host has{hint}"
+            reason = f"{spec} needs the key {key!r}, which no aggregate of the host has"
+            return _hinted(reason, key, tuple(known for known, _ in metadata.entries(host)), 0.75)
         if not any(satisfies(value, specs[spec]) for value in found):
             return f"{spec} asks for {specs[spec]!r}, and the host has {_quoted(found)}"
     return None
@@ -120,6 +122,11 @@ def io_ops(request: Request, host: Host, config: NovaConfig) -> str | None:
 def aggregate_io_ops(request: Request, host: Host, config: NovaConfig) -> str | None:
     limit = metadata.lowest(host, "max_io_ops_per_host", config.max_io_ops_per_host)
     return None if limit > 0 else "max_io_ops_per_host allows no build"
+
+
+@lru_cache(maxsize=4096)
+def _hinted(reason: str, word: str, known: tuple[str, ...], cutoff: float) -> str:
+    return NearMiss(reason + hint) if (hint := suggestion(word, known, cutoff)) else reason
 
 
 def _quoted(values: Iterable[str]) -> str:

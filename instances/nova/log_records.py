@@ -35,7 +35,6 @@ _ID_KEYS = ("global_request_id", "GLOBAL_REQUEST_ID", "request_id", "REQUEST_ID"
 class LogRecord(NamedTuple):
     """One entry of a log, which may have taken several lines."""
 
-    line: int
     request_ids: tuple[str, ...]
     """The caller's first, as oslo.log writes them."""
     squeezed: str
@@ -43,7 +42,7 @@ class LogRecord(NamedTuple):
 
 
 def records(path: FilePath) -> Iterator[LogRecord]:
-    start, size, parts = 1, 0, list[str]()
+    size, parts = 0, list[str]()
     for number, raw in enumerate(_lines(path), 1):
         if len(raw) > MOST_CHARACTERS:
             cause = f"it is longer than the limit of {MOST_CHARACTERS >> 20} MiB"
@@ -52,12 +51,12 @@ def records(path: FilePath) -> Iterator[LogRecord]:
         line = _COLOUR.sub("", unpacked or raw).lstrip("> \t\ufeff")
         if unpacked or size > MOST_CHARACTERS or _HEADER.search(line, 0, _HEADER_REACH):
             if parts:
-                yield _record(start, parts)
-            start, size, parts = number, 0, []
+                yield _record(parts)
+            size, parts = 0, []
         parts.append(line)
         size += len(line) + 1
     if parts:
-        yield _record(start, parts)
+        yield _record(parts)
 
 
 def _lines(path: FilePath) -> Iterator[str]:
@@ -91,8 +90,8 @@ def _unpacked(line: str) -> str | None:
     return f"[{' '.join(map(str, ids))}] {message} {trace}"
 
 
-def _record(line: int, parts: list[str]) -> LogRecord:
+def _record(parts: list[str]) -> LogRecord:
     text = " ".join(parts)
     squeezed = _COLOUR.sub("", "".join(text.split())).translate(_PLAIN)
     ids = _UUID_ID.findall(squeezed, 0, _ID_REACH) or _EDITED_ID.findall(text, 0, _ID_REACH)
-    return LogRecord(line, tuple(dict.fromkeys(ids[:2])), squeezed)
+    return LogRecord(tuple(dict.fromkeys(ids[:2])), squeezed)

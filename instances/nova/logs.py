@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 from instances.errors import InputError
@@ -30,8 +30,6 @@ _MEANINGS = {
 }
 _AMOUNT = re.compile(r"([A-Z0-9_]{1,255}):([0-9]{1,18})")
 _TRAIT = re.compile(r"(!?)([A-Z][A-Z0-9_]{0,254})")
-_UNQUOTED = ("instance", "asked", "trait", "step")
-_MOST_LINES_OF_A_KIND = 30
 
 
 class HostsLeft(NamedTuple):
@@ -42,15 +40,6 @@ class HostsLeft(NamedTuple):
     left: int
     hosts: tuple[str, ...] | None = None
     """Only a DEBUG log of a failed request names them."""
-
-
-class QuotedLine(NamedTuple):
-    """A message that is quoted, and where it stands."""
-
-    file: str
-    number: int
-    text: str
-    """The message alone."""
 
 
 @dataclass
@@ -71,7 +60,6 @@ class LoggedRequest:
     selected_hosts: list[str] = field(default_factory=list)
     """The hosts in the order in which they were tried."""
     claim_failures: list[str] = field(default_factory=list)
-    lines: list[QuotedLine] = field(default_factory=list)
 
     @property
     def request_id(self) -> str | None:
@@ -84,13 +72,6 @@ class LoggedRequest:
     @property
     def meaning(self) -> str:
         return _MEANINGS.get(self.stage, f"{self.stage} removed the last hosts")
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {
-            "meaning": self.meaning,
-            "funnel": [step._asdict() for step in self.funnel],
-            "lines": [line._asdict() for line in self.lines],
-        }
 
 
 def read_log(
@@ -129,7 +110,7 @@ def _read_file(path: FilePath, requests: dict[object, "_RequestMessages"]) -> No
                     key = message.fields["instance"]
             if key not in requests:
                 requests[key] = _RequestMessages()
-            requests[key].take(message, record, str(path))
+            requests[key].take(message, record)
 
 
 class _RequestMessages:
@@ -146,24 +127,20 @@ class _RequestMessages:
         self._traits: dict[tuple[bool, str], None] = {}
         self._selected: dict[str, None] = {}
         self._failures: dict[str, None] = {}
-        self._quoted: dict[str, dict[str, QuotedLine]] = {}
         self._candidates = 0
 
     @property
     def tells_something(self) -> bool:
         return bool(self._seen.keys() - {"instance", "leak"})
 
-    def take(self, message: Message, record: LogRecord, file: str) -> None:
+    def take(self, message: Message, record: LogRecord) -> None:
         kind, fields = message.kind, message.fields
         self._ids.update(dict.fromkeys(record.request_ids))
         self._seen[kind] += 1
-        text = message.wording.format_map(fields)
         if kind in ("instance", "summary"):
             self.instances[fields["instance"]] = None
-        if kind == "filter":
-            text += "s" if fields["count"] == "0" else "(s)"
         if kind == "query":
-            text = self._query(fields["query"])
+            self._query(fields["query"])
         elif kind == "asked":
             self._asked.setdefault(fields["resource"], int(fields["amount"]))
         elif kind == "trait":
@@ -173,13 +150,9 @@ class _RequestMessages:
         elif kind in ("selected", "failed-on"):
             self._selected[fields["host"]] = None
         elif kind == "claim-failure":
-            self._failures[text] = None
+            self._failures[message.wording.format_map(fields)] = None
         else:
             self._count_hosts(message, record)
-        quoted = self._quoted.setdefault(kind, {})
-        if kind not in _UNQUOTED and text not in quoted and len(quoted) < _MOST_LINES_OF_A_KIND:
-            quoted[text] = QuotedLine(file, record.line, text)
-            self._request.lines.append(quoted[text])
 
     def _count_hosts(self, message: Message, record: LogRecord) -> None:
         kind, fields = message.kind, message.fields
@@ -202,7 +175,7 @@ class _RequestMessages:
         self._counts.pop(name, None)
         self._counts[name] = left
 
-    def _query(self, query: str) -> str:
+    def _query(self, query: str) -> None:
         amounts: Counter[str] = Counter()
         for key, value in parse_qsl(query.removesuffix("HTTP")):
             if key.startswith("resources"):
@@ -211,7 +184,6 @@ class _RequestMessages:
             elif key.startswith(("required", "root_required")) and not value.startswith("in:"):
                 self._traits.update({(bool(no), name): None for no, name in _TRAIT.findall(value)})
         self._request.resources = self._request.resources or dict(amounts)
-        return f"GET /allocation_candidates for {', '.join(f'{n} {r}' for r, n in amounts.items())}"
 
     def finished(self) -> LoggedRequest:
         request = self._request

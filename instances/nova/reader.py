@@ -13,7 +13,7 @@ from instances.formats.files import FilePath
 from instances.formats.schema import AliasSpec
 from instances.nova.conf_file import Setting, read_settings
 from instances.nova.config import OPTIONS, NovaConfig
-from instances.nova.findings import Finding
+from instances.nova.findings import ConfigFinding
 
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _PLACES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
@@ -61,7 +61,7 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
     settings = [setting for file in _files(Path(path)) for setting in read_settings(file)]
     given: dict[str, list[Setting]] = {}
     aliases: list[AliasSpec] = []
-    ignored: list[Finding] = []
+    ignored: list[ConfigFinding] = []
     for setting in settings:
         if name := _FIELDS.get(setting[:2]):
             given.setdefault(name, []).append(setting)
@@ -73,7 +73,7 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
             ignored += _ignored(setting)
     if not (given or aliases or ignored):
         message = "no scheduling option is set, so Nova's defaults apply"
-        ignored.append(Finding("nothing-set", str(path), message, place=str(path)))
+        ignored.append(ConfigFinding("nothing-set", str(path), message, place=str(path)))
     values = {name: _value(name, found) for name, found in given.items()}
     config = NovaConfig(aliases=tuple(aliases), ignored=tuple(ignored), written=frozenset(values))
     return replace(config, **values)
@@ -127,13 +127,13 @@ def _alias(setting: Setting) -> AliasSpec:
     raise _fault(setting, f"the alias has no valid {', '.join(wrong) or 'fields'}")
 
 
-def _zone_default(setting: Setting) -> Iterator[Finding]:
+def _zone_default(setting: Setting) -> Iterator[ConfigFinding]:
     if setting.value not in _ZONE_DEFAULTS[setting.key]:
         message = f"{setting.key} is not modelled: name the zone in each request and aggregate"
-        yield Finding("not-in-snapshot", setting.key, message, place=setting.place)
+        yield ConfigFinding("not-in-snapshot", setting.key, message, place=setting.place)
 
 
-def _ignored(setting: Setting) -> Iterator[Finding]:
+def _ignored(setting: Setting) -> Iterator[ConfigFinding]:
     """Only names known here are repeated: a stray line of a secret parses as a key too."""
     section, key = setting.section, setting.key.lower().replace("-", "_")
     scheduling = section in _SCHEDULER_SECTIONS
@@ -156,4 +156,4 @@ def _ignored(setting: Setting) -> Iterator[Finding]:
     known = scheduling or section == "DEFAULT" or any(section == s for s, _ in _FIELDS)
     subject = f"{key} in [{section}]" if known else f"{key} in this section"
     message = f"Nova ignores {subject}: {why}"
-    yield Finding("ignored-option", subject, message, release, setting.place, (section, key))
+    yield ConfigFinding("ignored-option", subject, message, release, setting.place, (section, key))

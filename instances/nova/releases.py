@@ -7,7 +7,7 @@ from typing import Any
 from instances.errors import InputError, suggestion
 from instances.nova import catalogue
 from instances.nova.config import OPTIONS, NovaConfig
-from instances.nova.findings import Finding
+from instances.nova.findings import ConfigFinding
 
 _PACKING = "packing_host_numa_cells_allocation_strategy"
 _ZONE_FILTER, _ZONE_OPTION = "AvailabilityZoneFilter", "query_placement_for_availability_zone"
@@ -80,10 +80,12 @@ class Release:
             )
         return replace(config, **values, ignored=tuple(ignored))
 
-    def _too_early(self, name: str) -> Finding:
+    def _too_early(self, name: str) -> ConfigFinding:
         first = next(release for release in RELEASES if release.has_option(name))
         subject = f"{name} in [{OPTIONS[name].section}]"
-        return Finding("ignored-option", subject, f"{self} ignores {subject}: it came in {first}")
+        return ConfigFinding(
+            "ignored-option", subject, f"{self} ignores {subject}: it came in {first}"
+        )
 
 
 RELEASES = (

@@ -1,9 +1,12 @@
 """The largest clouds, and how each stage grows from a tenth of that size."""
 
+import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import median
 
-from instances.formats.json_file import collector_paused, read_json
+from instances.formats.json_file import read_json
 from instances.formats.result import Result
 from instances.formats.result_file import read_result
 from instances.resolve import read_cloud
@@ -24,6 +27,16 @@ COLUMNS = (
 )
 SIZES = (10_000, 65_000), (100_000, 650_000)
 SECONDS = 120
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A document has no cycles, and looking for them takes longer than building it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def timed(work, *arguments):

@@ -7,6 +7,7 @@ import numpy as np
 
 from instances.model.cloud import Request
 from instances.model.demand import Demand
+from instances.nova.host_filters import NearMiss
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.diagnosis import fit_blockers
 from solvers.greedy.nova.fitting import Fitter
@@ -17,7 +18,6 @@ from solvers.greedy.nova.static_filters import StaticFilters
 Distance = tuple[int, int, int, float]
 
 _SHORTLIST = 6
-_NEAR_MISS = "did you mean"
 _PASSING = frozenset(
     {"capacity", "groups", "pages", "dedicated_cpus", "thread_policy", "shared_cpus", "memory"}
     | {"device_affinity", "devices", "guests", "anti-affinity", "combination"}
@@ -36,7 +36,7 @@ def distance(blockers: Iterable[Blocker]) -> Distance:
     for blocker in blockers:
         key, needed = (blocker.kind, blocker.subject), blocker.needed
         share = abs(1 - (blocker.available or 0) / needed) if needed else 1
-        if _NEAR_MISS in blocker.reason:
+        if isinstance(blocker.reason, NearMiss):
             share = 0
         short[key] = min(share, short.get(key, share))  # the best cell or provider counts
         if lacks_hardware(blocker):

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import textwrap
+from dataclasses import asdict
 from itertools import zip_longest
 
 import pytest
@@ -36,7 +37,7 @@ def truth(case):
 
 
 def facts(request):
-    return request.to_dict() | {"lines": [line.text for line in request.lines]}
+    return asdict(request) | {"meaning": request.meaning}
 
 
 @pytest.fixture
@@ -134,7 +135,7 @@ def test_the_rest_of_a_line_is_never_kept(read):
         f"{GUEST}. Last exception: mysql://nova:secret@db"
     )
     assert (request.resources, request.instance_ids) == ({"VCPU": 3}, [GUEST])
-    assert "secret" not in json.dumps(request.to_dict())
+    assert "secret" not in json.dumps(facts(request))
 
 
 def test_a_rotated_log_is_read(tmp_path):
