@@ -45,7 +45,7 @@ class CsvRow:
     cells: Mapping[str, str]
 
     def text(self, column: str) -> str:
-        """Empty if the cell is, or if the file lacks this optional column."""
+        """The cell's text, which is empty if the file lacks this optional column."""
         return self.cells.get(column, "")
 
     def name(self, column: str) -> str:

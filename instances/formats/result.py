@@ -64,7 +64,7 @@ class Objective:
 
     value: float | None
     bound: float | None = None
-    """Proven, for packings that are at least as good on the objectives ranked above."""
+    """The proven limit for packings that are at least as good on the objectives ranked above."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,14 +92,14 @@ class Result:
 
     status: Status
     objectives: Mapping[str, Objective]
-    """In rank order: `admitted`, `soft_misses`, and then `host_cost` or `peak_load`."""
+    """The objectives by rank: `admitted`, `soft_misses`, and then `host_cost` or `peak_load`."""
     placements: tuple[Placement, ...]
     rejected: tuple[Rejection, ...]
     violations: tuple[Violation, ...] = ()
     warnings: tuple[str, ...] = ()
     not_modelled: tuple[str, ...] = ()
     load_weights: LoadWeights | None = None
-    """Present with `peak_load`."""
+    """The weights of `peak_load`, where that is an objective."""
     policy: str | None = None
     """The policy that was replayed, or whose filters were obeyed."""
     counts: Mapping[str, int] = field(default_factory=dict)

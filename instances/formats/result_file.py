@@ -61,7 +61,7 @@ class _Weights(_Lenient):
 
 class _Result(_Lenient):
     placements: tuple[_Placement, ...]
-    """Required, or any JSON object would pass as a valid empty packing."""
+    """It is required, or any JSON object would pass as a valid empty packing."""
     status: Annotated[Name, AnyCase] | None = None
     objectives: _Objectives | None = None
     rejected: tuple[_Rejection, ...] | None = None

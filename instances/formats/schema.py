@@ -73,7 +73,7 @@ class CellSpec(Record):
     dedicated_cpus: Amount = 0
     threads_per_core: Positive = 1
     memory_mb: Amount
-    """Including the huge pages."""
+    """All of its memory, including the huge pages."""
     hugepages: dict[Name, Amount] = {}
     """A page size, such as 2MB or 1GB, to a number of pages."""
 
@@ -143,7 +143,7 @@ class HostSpec(Record):
 
     name: Name
     count: Annotated[int, Field(ge=0, le=limits.HOSTS), Numeric] | None = None
-    """That many copies, named NAME-1 to NAME-n."""
+    """A number of copies, named NAME-1 to NAME-n."""
     id: Name | None = None
     """The uuid of its resource provider."""
     hypervisor_hostname: Name | None = None
@@ -154,7 +154,7 @@ class HostSpec(Record):
     cost: Worth = 1
     hypervisor_version: Amount = 0
     failed_builds: Amount = 0
-    """Since the last build that succeeded there. Only Nova's weighers read it."""
+    """The builds that failed since the last good one. Only Nova's weighers read it."""
     inventories: Inventories = {}
     traits: Traits = ()
     cells: Annotated[tuple[CellSpec, ...], Field(max_length=limits.CELLS)] = ()
@@ -218,7 +218,7 @@ class GuestSpec(Record):
     name: Name
     flavor: Name
     count: Annotated[int, Field(ge=0, le=limits.GUESTS), Numeric] | None = None
-    """That many copies, named NAME-1 to NAME-n."""
+    """A number of copies, named NAME-1 to NAME-n."""
     group: Name | None = None
     availability_zone: Name | None = None
     project: Name = "default"
@@ -240,7 +240,7 @@ class ServerSpec(GuestSpec):
     host: Name
     id: Name | None = None
     status: Name | None = None
-    """Informative: a stopped server holds its resources too."""
+    """It is only informative: a stopped server holds its resources too."""
     resources: dict[Name, Amount] | None = None
     """What it holds of the host's own inventories, in place of what the flavor implies."""
     cells: tuple[Amount, ...] | None = None
@@ -259,7 +259,7 @@ class AllocationSpec(Record):
     resources: dict[Name, Amount] = {}
     providers: dict[Name, dict[Name, Amount]] = {}
     pci: dict[Name, Amount] = {}
-    """Of the pools that Placement tracks."""
+    """The devices that it holds of the pools that Placement tracks."""
 
 
 class MigrationSpec(Record):
@@ -290,7 +290,7 @@ class Instance(Record):
     servers: tuple[ServerSpec, ...] = ()
     allocations: Annotated[tuple[AllocationSpec, ...], Field(max_length=limits.GUESTS)] = ()
     migrations: tuple[MigrationSpec, ...] | None = None
-    """Null if unknown."""
+    """The migrations in flight, or null if they are unknown."""
     requests: tuple[RequestSpec, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:

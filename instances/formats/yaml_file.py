@@ -27,7 +27,7 @@ _DECIMAL = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})?\.[0-9]+")
 
 
 def read_yaml(path: FilePath) -> Any:
-    """Only what JSON could hold. Keys, and words like `no`, `0710` or `1e30`, stay text."""
+    """Values that JSON could hold. Keys, and words like `no`, `0710` or `1e30`, stay text."""
     text = read_text(path)
     with located(file=path):
         if len(text) > MOST_CHARACTERS:

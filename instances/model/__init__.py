@@ -1,0 +1,1 @@
+"""The cloud as solvers see it: hosts, guests, and the rules between them."""

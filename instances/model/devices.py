@@ -28,7 +28,7 @@ class DeviceRequest:
     count: int
     numa_policy: NumaPolicy
     aliases: tuple[AliasSpec, ...]
-    """Empty for a port."""
+    """The alias's entries. A port has none."""
 
     def matches(self, pool: Pool) -> bool:
         if not self.aliases:

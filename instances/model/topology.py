@@ -33,7 +33,7 @@ class Topology:
     cpu_policy: str
     """`shared`, `dedicated` or `mixed`."""
     page_size: PageSize
-    """KiB, with `small` as 4."""
+    """The page size in KiB, with `small` as 4."""
     thread_policy: str | None
     """`prefer`, `require` or `isolate`."""
     isolated_emulator: bool

@@ -19,7 +19,7 @@ class Command:
     """A shell command, and what the operator learns or changes by it."""
 
     text: str
-    """For a POSIX shell. A word in capitals, such as PROVIDER_UUID, is to be filled in."""
+    """A line for a POSIX shell. A word in capitals, such as PROVIDER_UUID, is to be filled in."""
     purpose: str
     after: Command | None = None
     """The read-only form of a command that changes something."""

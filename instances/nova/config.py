@@ -28,7 +28,7 @@ class NovaConfig:
     """A scheduler's options, under Nova's own names. Those of `[metrics]` start `metrics_`."""
 
     enabled_filters: _Classes = catalogue.DEFAULT_FILTERS
-    """As written. `filters` has those that Nova 34 knows."""
+    """The filters as written. `filters` has those that Nova 34 knows."""
     available_filters: Annotated[
         tuple[str, ...], Option(_FILTERING, options.class_names, repeats=True)
     ] = (catalogue.ALL_FILTERS,)
@@ -41,10 +41,10 @@ class NovaConfig:
     aggregate_image_properties_isolation_namespace: _Word = ""
     aggregate_image_properties_isolation_separator: _Word = "."
     pci_in_placement: Annotated[bool | None, Option(_FILTERING, options.boolean_or_auto)] = False
-    """None, written `auto`, is not Nova's: wherever an alias needs it."""
+    """Nova lacks the value `auto` (None), which turns it on wherever an alias needs it."""
 
     weight_classes: _Classes = (catalogue.ALL_WEIGHERS,)
-    """As written. `weighers` has those that Nova 34 knows."""
+    """The weighers as written. `weighers` has those that Nova 34 knows."""
     ram_weight_multiplier: _Multiplier = 1.0
     cpu_weight_multiplier: _Multiplier = 1.0
     disk_weight_multiplier: _Multiplier = 1.0

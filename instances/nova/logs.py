@@ -47,7 +47,7 @@ class LoggedRequest:
     """All that the logs say of one request."""
 
     request_ids: list[str] = field(default_factory=list)
-    """Nova's first, then Placement's own. Empty if the lines were pasted without them."""
+    """Nova's id, then Placement's own. Pasted lines may have neither."""
     instance_ids: list[str] = field(default_factory=list)
     stage: str = UNKNOWN
     """The filter that left no host, or one of this module's constants."""

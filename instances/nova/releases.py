@@ -35,7 +35,7 @@ class Release:
     """Nova's major version."""
     name: str
     year: str = ""
-    """Such as 2024.1. Yoga and Zed have none."""
+    """Its number, such as 2024.1. Yoga and Zed have none."""
 
     def __str__(self) -> str:
         return f"{' '.join(filter(None, (self.year, self.name)))} (Nova {self.nova})"

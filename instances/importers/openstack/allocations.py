@@ -100,7 +100,7 @@ class Allocations:
 
 
 def _apportioned(provider: Provider, wanted: Mapping[str, Counter[str]]) -> dict[str, Amounts]:
-    """With no usage to go by either, every server gets all that it asks."""
+    """Each server's share of the usage. If that is unknown too, each gets all that it asks."""
     left = None if provider.usages is None else Counter(provider.usages)
     shares: dict[str, Amounts] = {}
     for server, rest in wanted.items():

@@ -1,4 +1,4 @@
-"""From a snapshot, and what the database and nova.conf add to it, to an instance that loads."""
+"""Builds an instance from a snapshot, and from what the database and nova.conf add to it."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

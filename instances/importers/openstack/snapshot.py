@@ -36,7 +36,7 @@ class Provider:
     allocations: Mapping[str, Amounts] | None = None
     """What each consumer holds."""
     usages: Amounts | None = None
-    """Read only where `allocations` is None."""
+    """The total in use, which is read only where `allocations` is None."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,9 @@ class Aggregate:
     name: str
     uuid: str | None = None
     hosts: Sequence[str] = ()
-    """Service hosts."""
+    """The service hosts of its members."""
     metadata: Mapping[str, str] = field(default_factory=dict)
-    """With `availability_zone`, if it has one."""
+    """Its metadata, with `availability_zone` if it has one."""
 
 
 @dataclass(frozen=True)

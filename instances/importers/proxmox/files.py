@@ -94,7 +94,7 @@ class SavedCluster:
     groups: list[HaGroup] = field(default_factory=list)
     rules: list[HaRule] = field(default_factory=list)
     crs: dict[str, str] | None = None
-    """None if the datacenter's options were not given."""
+    """The scheduler's settings, or None if the datacenter's options were not given."""
 
 
 def files_in(paths: Sequence[Path]) -> Iterator[Path]:

@@ -39,9 +39,9 @@ class Output:
 
     file: str
     command: str
-    """Empty unless the file echoes it."""
+    """The command, if the file echoes it."""
     rows: Sequence[OutputRow] | None
-    """None for a text that is none of the client's formats."""
+    """The rows, or None for a text in none of the client's formats."""
     wrapped: bool = False
 
 
