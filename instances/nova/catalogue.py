@@ -1,5 +1,10 @@
 """The filters and weighers that Nova 34 has, and those that it once had."""
 
+NUMA_FILTER, PCI_FILTER = "NUMATopologyFilter", "PciPassthroughFilter"
+GROUP_FILTERS = {
+    "affinity": "ServerGroupAffinityFilter",
+    "anti-affinity": "ServerGroupAntiAffinityFilter",
+}
 REMOVED_FILTERS = {
     "TrustedFilter": "Queens",
     "ExactCoreFilter": "Rocky",

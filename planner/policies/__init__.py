@@ -1,0 +1,1 @@
+"""From what `--policy` says to a policy: built-in names, options and plug-ins."""

@@ -5,7 +5,7 @@ from os import PathLike
 
 from instances.errors import InputError, suggestion
 from instances.nova.reader import read_nova_conf
-from planner.policies.options import with_options
+from planner.policies.options import split_options
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
 
@@ -29,7 +29,9 @@ def find_policy(spec: PolicySpec) -> Policy:
     while colon:  # paths and values may hold colons too
         if policy := _plain(base):
             try:
-                return renamed(with_options(policy, options), spec)
+                known = policy.option_values()
+                values = split_options(options, known) if known else {}
+                return renamed(policy.with_options(values), spec)
             except InputError as error:
                 raise InputError(str(error), f"policy {base}") from None
         base, colon, more = base.rpartition(":")

@@ -3,15 +3,9 @@
 from collections.abc import Collection
 
 from instances.errors import InputError, suggestion
-from solvers import Policy
 
 
-def with_options(policy: Policy, text: str) -> Policy:
-    known = policy.option_values()
-    return policy.with_options(_split(text, known) if known else {})
-
-
-def _split(text: str, known: Collection[str]) -> dict[str, str]:
+def split_options(text: str, known: Collection[str]) -> dict[str, str]:
     """A value may be a list, so a comma ends it only where the next option begins."""
     values: dict[str, str] = {}
     current = ""

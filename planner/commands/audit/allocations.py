@@ -16,6 +16,8 @@ _HOLDS_NOTHING = {"DELETED", "SHELVED_OFFLOADED"}
 
 
 class AllocationFault(NamedTuple):
+    """A finding about an allocation."""
+
     finding: Finding
     surplus: AllocationSpec | None = None
     """What is held for no reason."""
@@ -27,8 +29,8 @@ def allocation_faults(cloud: Cloud) -> Iterator[AllocationFault]:
     moving = {servers[m.server] for m in cloud.migrations or () if m.server in servers}
     for server in cloud.servers:
         if server.resources != server.demand.resources and server not in moving:
-            yield from _own(server, _host(cloud, server.placement.host))
-    yield from map(AllocationFault, _stranded(cloud))
+            yield from _own_allocation_faults(server, cloud.host_named[server.placement.host])
+    yield from map(AllocationFault, _servers_on_dead_hosts(cloud))
 
 
 def stray_faults(cloud: Cloud) -> Iterator[AllocationFault]:
@@ -45,16 +47,12 @@ def stray_faults(cloud: Cloud) -> Iterator[AllocationFault]:
         owner = servers.get(held.consumer)
         if held.consumer not in moves and (owner or held.consumer, held.host) not in ends:
             yield AllocationFault(
-                _stray(held, _host(cloud, held.host), owner, migrations is None), held
+                _stray(held, cloud.host_named[held.host], owner, migrations is None), held
             )
 
 
 def _servers_by_name_and_id(cloud: Cloud) -> dict[str, Server]:
     return {key: server for server in cloud.servers for key in (server.name, server.id) if key}
-
-
-def _host(cloud: Cloud, name: str) -> Host:
-    return cloud.hosts[cloud.host_index[name]]
 
 
 def _summed(own: Mapping[str, int], providers: Mapping[str, Mapping[str, int]]) -> Counter[str]:
@@ -83,7 +81,7 @@ def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bo
     return Finding(code, held.consumer, message, host.name, amounts, (look, remedy), suspected)
 
 
-def _own(server: Server, host: Host) -> Iterator[AllocationFault]:
+def _own_allocation_faults(server: Server, host: Host) -> Iterator[AllocationFault]:
     status = (server.status or "").upper()
     if status in _IN_TRANSIT or status in _HOLDS_NOTHING:
         return
@@ -126,7 +124,7 @@ def _surplus(server: Server, gaps: Mapping[str, int]) -> AllocationSpec | None:
     return AllocationSpec(consumer=server.name, host=host, resources=own, providers=parts)
 
 
-def _stranded(cloud: Cloud) -> Iterator[Finding]:
+def _servers_on_dead_hosts(cloud: Cloud) -> Iterator[Finding]:
     guests = Counter(server.placement.host for server in cloud.servers)
     for host in cloud.hosts:
         if not host.up and (count := guests[host.name]):

@@ -1,74 +1,94 @@
-"""Runs every check."""
+"""`planner.audit`, which runs every check for as long as there is time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from instances.errors import InputError
+from instances.formats.caveats import REPLAY, Caveat, merged
 from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from instances.model.names import some_of
+from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from instances.nova.releases import Release, find_release
 from planner.commands.audit import settings
 from planner.commands.audit.allocations import allocation_faults
-from planner.commands.audit.bench import Bench
 from planner.commands.audit.broken_limits import broken_limits
 from planner.commands.audit.codes import KINDS, SEVERITIES
 from planner.commands.audit.flavors import FlavorAudit
 from planner.commands.audit.hidden import hidden_capacity
+from planner.commands.audit.probing import probe_of
 from planner.commands.audit.report import AuditReport, Finding
 from planner.commands.audit.weighers import weigher_findings
 from planner.policies.lookup import PolicySpec, find_policy
+from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import NOVA, NovaPolicy, Policy
+from solvers import NOVA, Budget, Policy
 
 
 def audit(
-    instance: InstanceSource, *, policy: PolicySpec | None = None, release: str | None = None
+    instance: InstanceSource,
+    *,
+    policy: PolicySpec | None = None,
+    release: str | None = None,
+    time_limit: float | None = None,
 ) -> AuditReport:
-    """What is wrong with a cloud as it stands. `policy` is its nova.conf."""
+    """What is wrong with a cloud as it stands. `policy` is its nova.conf.
 
+    What there is no time for is listed in `not_checked`.
+    """
+    budget = start_budget(MOST_SECONDS if time_limit is None else time_limit)
     chosen, version = None if policy is None else find_policy(policy), find_release(release)
-    return run_audit(load(instance), chosen, version)
+    cloud = load(instance)
+    return run(budget, lambda: _audit(cloud, chosen, version, budget))
 
 
-def run_audit(cloud: Cloud, policy: Policy | None, release: Release) -> AuditReport:
-    if policy is not None and not isinstance(policy, NovaPolicy):
+def _audit(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget) -> AuditReport:
+    if policy and not policy.nova_config:
         raise InputError(f"an audit needs a nova.conf or a Nova policy; {policy.name} is neither")
-    config = release.configure(policy.config if policy else NOVA)
+    config = release.configure((policy and policy.nova_config) or NOVA)
     faults = list(allocation_faults(cloud))
     flavors = FlavorAudit(cloud, config, config_known=policy is not None)
-    bench, demands = Bench(cloud, config), flavors.demands
+    demands, surplus = flavors.demands, [fault.surplus for fault in faults if fault.surplus]
     findings = [
         *(fault.finding for fault in faults),
-        *broken_limits(cloud),
-        *flavors.findings,
         *settings.dead_ratios(cloud, release),
         *settings.scale_findings(cloud, config),
-        *weigher_findings(bench, demands),
     ]
-    if policy is not None:
+    if policy:
         findings += settings.conf_findings(config)
         findings += settings.unread(cloud, config, demands)
         findings += settings.missing_filters(cloud, config, demands)
-    surplus = [fault.surplus for fault in faults if fault.surplus]
-    left_out = [
-        *config.not_modelled,
-        *(caveat.not_modelled for caveat in unmodelled(demands, config)),
-        *(what for demand in demands for what in demand.not_modelled),
-    ]
+    skipped = []
+
+    def in_time(what: str) -> bool:
+        budget.count("", 0, 0, f"checking {what}")
+        if late := not budget.remaining:
+            skipped.append(what)
+        return not late
+
+    if in_time("hosts over capacity and broken server groups"):
+        findings += broken_limits(cloud)
+    findings += flavors.findings(budget)
+    if flavors.untried:
+        skipped.append(f"whether {some_of(flavors.untried)} can boot")
+    probe = probe_of(cloud, config) if in_time("the weighers") else None
+    if probe:
+        findings += weigher_findings(cloud, config, probe, demands, budget)
+        in_time("the last of the weighers")
+    hidden = None
+    if surplus and in_time("the capacity that bad allocations hide") and probe:
+        hidden = hidden_capacity(cloud, probe, surplus, demands, budget)
+        in_time("how many guests of each flavor that capacity would take")
     return AuditReport(
         cloud.name,
         policy.name if policy else None,
         release,
-        {
-            "hosts": len(cloud.hosts),
-            "servers": len(cloud.servers),
-            "flavors": len(cloud.flavors),
-        },
+        {"hosts": len(cloud.hosts), "servers": len(cloud.servers), "flavors": len(cloud.flavors)},
         tuple(sorted(findings, key=_gravity)),
-        hidden_capacity(bench, surplus, demands) if surplus else None,
-        tuple(_not_checked(cloud, policy, flavors)),
-        tuple(dict.fromkeys(left_out)),
-        (*cloud.warnings, *(str(f) for f in config.findings if f.kind == "nothing-set")),
+        hidden,
+        tuple(_not_checked(cloud, policy, flavors, skipped)),
+        bool(skipped),
+        merged(_caveats(cloud, config, demands)),
     )
 
 
@@ -76,10 +96,26 @@ def _gravity(finding: Finding) -> tuple[int, int, bool]:
     return SEVERITIES.index(finding.severity), list(KINDS).index(finding.code), finding.suspected
 
 
-def _not_checked(cloud: Cloud, policy: Policy | None, flavors: FlavorAudit) -> Iterator[str]:
+def _not_checked(
+    cloud: Cloud, policy: Policy | None, flavors: FlavorAudit, skipped: Iterable[str]
+) -> Iterator[str]:
+    yield from (f"{what}: time ran out" for what in skipped)
     if policy is None:
         yield "your nova.conf: give it with --policy. Nova's defaults are assumed"
     if cloud.allocations and cloud.migrations is None:
         yield "migrations, which the instance does not list: one in flight looks like a leak"
     for lacking, names in flavors.unchecked.items():
         yield f"whether {some_of(names)} can boot: the instance has no {lacking}"
+
+
+def _caveats(cloud: Cloud, config: NovaConfig, demands: Sequence[Demand]) -> Iterator[Caveat]:
+    for finding in config.findings:
+        if finding.not_modelled:
+            yield Caveat(str(finding), REPLAY, finding.subject)
+        elif finding.kind == "nothing-set":
+            yield Caveat(str(finding))
+    yield from unmodelled(demands, config)
+    for demand in demands:
+        for what in (what for what in demand.not_modelled if what not in cloud.not_modelled):
+            yield Caveat(f"{what} is not modelled", REPLAY, what, (demand.flavor.name,))
+    yield from cloud.caveats

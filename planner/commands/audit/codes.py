@@ -7,6 +7,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "notice")
 
 
 class FindingKind(NamedTuple):
+    """How grave the findings with one code are, and how they are headed."""
+
     severity: Severity
     title: str
     advice: str = ""

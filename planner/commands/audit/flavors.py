@@ -2,90 +2,99 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from functools import cached_property
 
 from instances.errors import InputError, suggestion
-from instances.formats.schema import FlavorSpec, GuestSpec
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
+from instances.formats.schema import FlavorSpec
+from instances.model.cloud import Cloud, Request
+from instances.model.demand import Demand, build_demand
+from instances.model.devices import group_aliases
+from instances.model.likeness import configuration_key
 from instances.model.names import some_of
 from instances.nova import commands, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs
 from instances.nova.operators import satisfies
-from instances.resolve import Catalogue
-from planner.commands.audit.bench import Bench
-from planner.commands.audit.lacking import lacking_hardware
+from planner.commands.audit.probing import guest_of, lacking_hardware, probe_of
 from planner.commands.audit.report import Finding
-from solvers.greedy.decision import Blocker
+from solvers import Blocker, Budget, NovaProbe
 
 _AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
-_HOSTS_DESCRIBED = 50
-_MANY_CANDIDATES = 1000
-_CANDIDATES_WALKED = 500
+_HOSTS_DESCRIBED = 50  # kinds of host among which the closest one is sought
+_MANY_CANDIDATES = 1000  # Nova's default max_placement_results, here reached by one host alone
+_CANDIDATES_WALKED = 500  # beyond these the count is only a lower bound, to save time
 
 
 class FlavorAudit:
+    """Tries every flavor on the hosts, as if each were empty and in service."""
+
     def __init__(self, cloud: Cloud, config: NovaConfig, config_known: bool) -> None:
-        self.findings: list[Finding] = []
+        self._cloud, self._config, self._config_known = cloud, config, config_known
+        self._aliases, self._invalid = group_aliases(cloud.pci_aliases), list[Finding]()
         self.demands: list[Demand] = []
-        """Of the flavors that Nova accepts, those with the most servers first."""
+        """The demands of the flavors that Nova accepts, those with the most servers first."""
         self.unchecked: dict[str, list[str]] = {}
         """The flavors that cannot be judged, by what the instance lacks."""
-        self._cloud, self._config, self._config_known = cloud, config, config_known
-        self._catalogue = Catalogue(cloud.instance, cloud.hosts)
-        self._bench = Bench.emptied(cloud, config)
-        kinds = {
-            (host.hardware, host.hypervisor_version, *map(id, host.aggregates)): index
-            for index, host in reversed(list(enumerate(cloud.hosts)))
-        }
-        self._samples = sorted(kinds.values())
+        self.untried: list[str] = []
+        """The flavors for which there was no time."""
         self._offered: dict[str, set[str]] = {}
         for aggregate in cloud.aggregates:
             for key, text in aggregate.metadata.items() if aggregate.hosts else ():
                 self._offered.setdefault(key, set()).update(metadata.split(text))
         servers = Counter(server.demand.flavor.name for server in cloud.servers)
         for flavor in sorted(cloud.flavors, key=lambda flavor: -servers[flavor.name]):
-            self.findings += self._judge(flavor)
+            if "pci_passthrough:alias" in flavor.extra_specs and not cloud.pci_aliases:
+                self.unchecked.setdefault("PCI aliases", []).append(flavor.name)
+                continue
+            try:
+                self.demands.append(build_demand(flavor, self._aliases, {}, False, ()))
+            except InputError as error:
+                self._invalid.append(_finding("invalid-flavor", flavor, str(error)))
 
-    def _demand(self, flavor: FlavorSpec, from_volume: bool = False) -> Demand:
-        guest = GuestSpec(name=flavor.name, flavor=flavor.name, boot_from_volume=from_volume)
-        return self._catalogue.demand(guest)
+    def findings(self, budget: Budget) -> Iterator[Finding]:
+        yield from self._invalid
+        for done, demand in enumerate(self.demands):
+            budget.count("flavors", done, len(self.demands), demand.flavor.name)
+            if budget.remaining:
+                yield from self._judge(guest_of(demand))
+            else:
+                self.untried.append(demand.flavor.name)
 
-    def _judge(self, flavor: FlavorSpec) -> Iterator[Finding]:
-        if "pci_passthrough:alias" in flavor.extra_specs and not self._cloud.pci_aliases:
-            self.unchecked.setdefault("PCI aliases", []).append(flavor.name)
-            return
-        try:
-            demand = self._demand(flavor)
-        except InputError as error:
-            spec = error.place.rpartition(".extra_specs")[2].lstrip(".")
-            yield _finding("invalid-flavor", flavor, ": ".join(filter(None, (spec, error.cause))))
-            return
-        self.demands.append(demand)
+    @cached_property
+    def _probe(self) -> NovaProbe:
+        hosts = tuple(replace(host, enabled=True, up=True) for host in self._cloud.hosts)
+        return probe_of(replace(self._cloud.emptied(), hosts=hosts), self._config)
+
+    @cached_property
+    def _samples(self) -> list[int]:
+        """The first host of each kind."""
+        hosts = reversed(list(enumerate(self._cloud.hosts)))
+        return sorted({configuration_key(host): index for index, host in hosts}.values())
+
+    def _judge(self, guest: Request) -> Iterator[Finding]:
+        flavor, cloud = guest.demand.flavor, self._cloud
         unmatched = list(self._unmatched(flavor))
         yield from unmatched
-        if lacking := lacking_hardware(self._cloud, demand) if self._cloud.hosts else "hosts":
+        if lacking := lacking_hardware(cloud, guest.demand) if cloud.hosts else "hosts":
             self.unchecked.setdefault(lacking, []).append(flavor.name)
-        elif (home := self._home(demand)) is not None:
-            yield from self._explosion(demand, home)
-        elif flavor.disk and self._home(self._demand(flavor, from_volume=True)) is not None:
-            yield _finding("volume-only-flavor", flavor, self._nearest(demand))
+        elif (home := self._home(guest)) is not None:
+            yield from self._explosion(guest, home)
+        elif flavor.disk and self._home(self._from_volume(flavor)) is not None:
+            yield _finding("volume-only-flavor", flavor, self._nearest(guest))
         elif not (unmatched and self._config_known):
-            yield _finding("impossible-flavor", flavor, self._nearest(demand))
+            yield _finding("impossible-flavor", flavor, self._nearest(guest))
 
-    def _home(self, demand: Demand) -> int | None:
-        """All hosts are tried, since a capability may name one."""
-        bench = self._bench
-        hosts = range(len(bench.cloud.hosts))
-        return next(
-            (i for i in hosts if bench.holding(demand, i) and bench.admits(demand, i)), None
-        )
+    def _from_volume(self, flavor: FlavorSpec) -> Request:
+        return guest_of(build_demand(flavor, self._aliases, {}, True, ()))
 
-    def _nearest(self, demand: Demand) -> str:
-        bench = self._bench
-        likely = sorted(self._samples, key=lambda index: not bench.admits(demand, index))
-        tried = {index: bench.blockers(demand, index) for index in likely[:_HOSTS_DESCRIBED]}
+    def _home(self, guest: Request) -> int | None:
+        """The first host that takes it. All are tried, since a capability may name one."""
+        return next((n for n in range(len(self._cloud.hosts)) if self._probe.takes(guest, n)), None)
+
+    def _nearest(self, guest: Request) -> str:
+        likely = sorted(self._samples, key=lambda index: not self._probe.admits(guest, index))
+        tried = {index: self._probe.blockers(guest, index) for index in likely[:_HOSTS_DESCRIBED]}
         index = min(tried, key=lambda index: sum(map(_distance, tried[index])))
         limited = {b.subject for b in tried[index] if b.kind == "max_unit"}
         reasons = (
@@ -115,16 +124,11 @@ class FlavorAudit:
                 "unmatched-extra-spec", flavor.name, message, commands=look, suspected=not enabled
             )
 
-    def _explosion(self, demand: Demand, index: int) -> Iterator[Finding]:
-        manager, host = self._bench.manager, self._cloud.hosts[index].name
-        state = manager.states[index]
-        found = self._bench.fitter.candidates(
-            demand, state, manager.shared_room(state.layout, demand)
-        )
-        walked = [candidate.listed for candidate in islice(found, _CANDIDATES_WALKED)]
+    def _explosion(self, guest: Request, index: int) -> Iterator[Finding]:
+        name, host = guest.name, self._cloud.hosts[index].name
+        walked = self._probe.candidates(guest, index, _CANDIDATES_WALKED)
         if (count := sum(walked)) >= _MANY_CANDIDATES:
             figure = f"{'at least ' * (len(walked) == _CANDIDATES_WALKED)}{count:,}"
-            name = demand.flavor.name
             message = f"{name}: {host} alone, when empty, gives {figure} allocation candidates"
             yield Finding("candidate-explosion", name, message, host, {"candidates": count})
 

@@ -37,7 +37,10 @@ def audit(
     everything: Annotated[
         bool, Option("--all", help="List every finding, not five of each kind.")
     ] = False,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Skip the checks that are left by then.")
+    ] = None,
 ) -> Reply:
     """Find leaks, impossible flavors and dead settings."""
-    report = planner.audit(instance, policy=policy, release=release)
+    report = planner.audit(instance, policy=policy, release=release, time_limit=time_limit)
     return Reply(report, int(report.fails(fail_on)), view_options={"everything": everything})

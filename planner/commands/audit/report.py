@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from instances.errors import unknown
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.nova.commands import Command, in_safe_order
 from instances.nova.releases import Release
 from planner.commands.audit.codes import KINDS, SEVERITIES, Severity
@@ -13,6 +14,8 @@ from planner.commands.audit.codes import KINDS, SEVERITIES, Severity
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that is wrong, with the commands that show or mend it."""
+
     code: str
     subject: str
     """The consumer, server, host, group, flavor, aggregate or option."""
@@ -50,6 +53,8 @@ class FreeAmount(NamedTuple):
 
 @dataclass(frozen=True)
 class HiddenCapacity:
+    """What would be free without the bad allocations."""
+
     hosts: tuple[str, ...]
     """The hosts in service that bad allocations take from. The figures are of these."""
     resources: Mapping[str, FreeAmount]
@@ -68,7 +73,9 @@ class HiddenCapacity:
 
 
 @dataclass(frozen=True)
-class AuditReport:
+class AuditReport(WithCaveats):
+    """All that an audit found, and what it could not check."""
+
     instance: str
     policy: str | None
     release: Release
@@ -78,8 +85,9 @@ class AuditReport:
     """The gravest first, and like ones together."""
     hidden: HiddenCapacity | None
     not_checked: tuple[str, ...]
-    not_modelled: tuple[str, ...]
-    warnings: tuple[str, ...]
+    cut_short: bool
+    """Time ran out, so `not_checked` lists checks that were not run."""
+    caveats: tuple[Caveat, ...]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -106,8 +114,8 @@ class AuditReport:
             "findings": [finding.to_dict() for finding in self.findings],
             "hidden_capacity": self.hidden and self.hidden.to_dict(),
             "not_checked": list(self.not_checked),
-            "not_modelled": list(self.not_modelled),
-            "warnings": list(self.warnings),
+            "cut_short": self.cut_short,
+            **caveat_fields(self.caveats),
         }
 
 

@@ -7,21 +7,20 @@ from instances.model.demand import Demand
 from instances.model.names import some_of
 from instances.model.rules import Rules
 from instances.nova import commands
+from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release
 from instances.nova.rules import nova_rules
-from planner.commands.audit.bench import guest_of
+from planner.commands.audit.probing import guest_of
 from planner.commands.audit.report import Finding
-from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER
-from solvers.greedy.nova.static_filters import GROUP_FILTERS
 
 _RATIO_KEYS = {
     "cpu_allocation_ratio": "VCPU",
     "ram_allocation_ratio": "MEMORY_MB",
     "disk_allocation_ratio": "DISK_GB",
 }
-_LARGE_CLOUD = 100
-_MANY_ATTEMPTS = 10
+_LARGE_CLOUD = 100  # hosts; in a smaller cloud no setting costs enough time to matter
+_MANY_ATTEMPTS = 10  # Nova's default is 3
 
 
 def conf_findings(config: NovaConfig) -> Iterator[Finding]:

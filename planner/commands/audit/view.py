@@ -20,7 +20,7 @@ def page(report: AuditReport, everything: bool = False) -> Page:
     sizes = ", ".join(counted(n, noun.removesuffix("s")) for noun, n in report.audited.items())
     groups = groupby(report.findings, key=lambda finding: (finding.code, finding.suspected))
     return Page(
-        f"{report.instance}: {found or 'no findings'}",
+        f"{report.instance}: {found or 'no findings'}{' so far' * report.cut_short}",
         Text(f"Audited {sizes}."),
         [
             *(_findings(list(findings), everything) for _, findings in groups),

@@ -1,4 +1,4 @@
-"""`planner.explain`."""
+"""`planner.explain`, which answers from a replay, from a log, or from both."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,13 +7,14 @@ from os import PathLike
 from instances.errors import InputError, located
 from instances.model.cloud import Cloud
 from instances.nova.releases import find_release
-from planner.commands.explain.batch import conflict_in
 from planner.commands.explain.question import Question, replay_of
 from planner.commands.explain.replaying import explain_replay
-from planner.commands.explain.report import Explanation
+from planner.commands.explain.report import BatchConflict, Explanation
 from planner.policies.lookup import PolicySpec, find_policy
-from planner.run import start_budget
+from planner.report.words import counted
+from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
+from solvers import Budget
 
 LogFile = str | PathLike[str]
 
@@ -36,7 +37,7 @@ def explain(
 ) -> Explanation:
     """Why new guests of a flavor, one request, or the whole batch land or find no host.
 
-    `time_limit` bounds the search for fixes and a batch's conflict. A `log` needs no instance.
+    A `log` needs no instance. If time runs out, the answer says what is missing.
     """
     budget = start_budget(time_limit, None, seed)
     question, known = Question(flavor, request, count, group, zone, project), find_release(release)
@@ -48,15 +49,35 @@ def explain(
     chosen, cloud = find_policy(policy), None if instance is None else load(instance)
 
     def answer(cloud: Cloud, question: Question) -> Explanation:
-        for_fixes = budget.part(0.5 if question.is_batch else 1)  # the rest is for the conflict
+        share_for_fixes = 0.5 if question.is_batch else 1  # the rest is for the conflict
         with located(file=cloud.source):
-            return explain_replay(replay_of(cloud, question), chosen, known, for_fixes)
+            replay = replay_of(cloud, question)
+            report = explain_replay(replay, chosen, known, budget, share_for_fixes)
+        if question.is_batch and report.rejected:
+            return replace(report, conflict=_conflict(cloud.under(chosen.rules), budget))
+        return report
 
     if logs or cloud is None:
         from planner.commands.explain.logged import explain_logs
 
-        return explain_logs(logs, request_id, cloud, question, answer)
-    report = answer(cloud, question)
-    if question.is_batch and report.rejected:
-        return replace(report, conflict=conflict_in(cloud.under(chosen.rules), budget))
-    return report
+        return run(budget, lambda: explain_logs(logs, request_id, cloud, question, answer))
+    return run(budget, lambda: answer(cloud, question))
+
+
+def _conflict(cloud: Cloud, budget: Budget) -> BatchConflict:
+    """Whether any packing would take the whole batch, and if none would, what conflicts."""
+    from solvers import minimal_conflict  # OR-Tools is slow to load
+
+    found = minimal_conflict(cloud, cloud.requests, budget)
+    if found is None:
+        return BatchConflict(
+            "Another packing takes them all, as far as the rules are modelled: the policy's "
+            "choices are the cause. `planner solve` shows that packing."
+        )
+    if not found.proven:
+        return BatchConflict("Time ran out before the batch was placed or shown not to fit.")
+    count = len(found.requests)
+    what = f"these {counted(count, 'request')} together" if count > 1 else "this request"
+    least = "Nothing here can be left out." if found.minimal else "A smaller set may exist."
+    summary = f"Proven: no packing takes {what}. {least}"
+    return BatchConflict(summary, found.requests, found.limits, True, found.minimal)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import get_args
 
-from instances.formats.schema import AggregateSpec, NumaPolicy
+from instances.formats.schema import AggregateSpec, GroupPolicy, NumaPolicy
 from instances.model.cloud import Cloud, Host, Request
 from instances.model.names import HYPERTHREADING, some_of
 from instances.nova.host_filters import aggregate_specs
@@ -15,20 +15,22 @@ from planner.commands.explain.changes import Change, on_hosts, ratio_edit, root_
 from planner.commands.explain.fixes import OVERCOMMITTED
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
-from solvers.greedy.decision import Blocker
+from solvers import Blocker
 
 Alternatives = list[Change]
 """Changes of one kind, smallest first."""
 
-_HOSTS_TRIED = 2
-_MOST_CELLS_TRIED = 4
-_MOST_RATIO_GROWTH = 2
+_HOSTS_TRIED = 2  # leaks are returned on so many single hosts, and then on all at once
+_MOST_CELLS_TRIED = 4  # Nova's fit slows down steeply with more guest cells
+_MOST_RATIO_GROWTH = 2  # to more than double an allocation ratio is no small change
 _CELL_KINDS = ("cells", "pages", "cell_size", "dedicated_cpus", "shared_cpus", "memory")
 _SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
 
 
 @dataclass(frozen=True)
 class CandidateFixes:
+    """Proposes changes for one refused guest, from the blockers on each host."""
+
     cloud: Cloud
     request: Request
     groups: Sequence[LikeHosts]
@@ -52,13 +54,12 @@ class CandidateFixes:
         )
         return [changes for changes in alternatives if changes]
 
-    def _blocked(self, *kinds: str, stage: str = "") -> list[tuple[Host, tuple[Blocker, ...]]]:
+    def _blocked(self, *kinds: str) -> list[tuple[Host, tuple[Blocker, ...]]]:
         """Each host that has such blockers, with them, nearest first."""
-        cloud = self.cloud
         return [
-            (cloud.hosts[cloud.host_index[name]], found)
+            (self.cloud.host_named[name], found)
             for group in self.groups
-            if (found := tuple(b for b in group.blockers if b.kind in kinds and stage in b.stage))
+            if (found := tuple(b for b in group.blockers if b.kind in kinds))
             for name in group.hosts
         ]
 
@@ -75,8 +76,8 @@ class CandidateFixes:
         yield [_returning(faults, chosen) for chosen in choices]
 
     def _services(self) -> Iterator[Alternatives]:
-        nearest = (self.cloud.host_index[name] for group in self.groups for name in group.hosts)
-        idle = [host for n in nearest if not (host := self.cloud.hosts[n]).in_service]
+        nearest = (self.cloud.host_named[name] for group in self.groups for name in group.hosts)
+        idle = [host for host in nearest if not host.in_service]
         yield [
             Change(
                 "service",
@@ -92,7 +93,8 @@ class CandidateFixes:
         return [[host.name for host in hosts[:size]] for size in sizes]
 
     def _aggregate_keys(self) -> Iterator[Alternatives]:
-        hosts = [host for host, _ in self._blocked("filter", stage=_SPECS_FILTER)]
+        refused = self._blocked("filter")
+        hosts = [host for host, found in refused if any(b.stage == _SPECS_FILTER for b in found)]
         if not hosts:
             return
         specs = self.request.demand.flavor.extra_specs
@@ -170,7 +172,7 @@ class CandidateFixes:
         group = self.request.group
         if group is None or not (blocked := self._blocked("affinity", "anti-affinity")):
             return
-        if group.policy == "anti-affinity":
+        if group.must_be_apart:
             least = group.max_per_host + math.ceil(self.missing / len(blocked))
             yield [
                 Change(
@@ -180,9 +182,8 @@ class CandidateFixes:
                 )
                 for most in range(least, min(least + 8, group.max_per_host + self.missing + 1))
             ]
-        soft = replace(
-            group, policy="soft-affinity" if group.policy == "affinity" else "soft-anti-affinity"
-        )
+        policy: GroupPolicy = "soft-affinity" if group.wants_together else "soft-anti-affinity"
+        soft = replace(group, policy=policy)
         yield [Change("soft_policy", f"Make {group.name} anew as {soft.policy}", group=soft)]
 
     def _zone(self) -> Iterator[Alternatives]:

@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
-from solvers.greedy.decision import Blocker
-from solvers.greedy.nova.closest_host import distance, lacks_hardware
+from solvers import Blocker, blocker_distance, lacks_hardware
 
 Blocked = Mapping[str, tuple[Blocker, ...]]
 """By host."""
@@ -45,7 +44,7 @@ def nearest_first(blocked: Blocked) -> list[LikeHosts]:
     hosts: defaultdict[tuple[Blocker, ...], list[str]] = defaultdict(list)
     for host, blockers in blocked.items():
         hosts[blockers].append(host)
-    return [LikeHosts(tuple(hosts[found]), found) for found in sorted(hosts, key=distance)]
+    return [LikeHosts(tuple(hosts[found]), found) for found in sorted(hosts, key=blocker_distance)]
 
 
 def causes_of(groups: Sequence[LikeHosts]) -> tuple[Cause, ...]:

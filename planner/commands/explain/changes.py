@@ -16,6 +16,8 @@ HostEdit = Callable[[Host], Host]
 
 @dataclass(frozen=True)
 class Change:
+    """An edit of the refused guests or of the hosts. Changes can be added together."""
+
     kind: str
     summary: str
     specs: Mapping[str, str | None] = field(default_factory=dict)
@@ -40,11 +42,12 @@ class Change:
             self.commands + other.commands,
         )
 
-    def hosts(self, cloud: Cloud) -> tuple[Host, ...]:
-        hosts = cloud.hosts
+    def applied(self, cloud: Cloud) -> Cloud:
+        hosts, returned = cloud.hosts, set(map(id, self.returned))
         for edit in self.edits:
             hosts = tuple(map(edit, hosts))
-        return hosts + self.new_hosts
+        held = tuple(entry for entry in cloud.allocations if id(entry) not in returned)
+        return replace(cloud, hosts=hosts, allocations=held).add_hosts(self.new_hosts)
 
     def rewriter(self, cloud: Cloud, subject: Request) -> Callable[[Request], Request]:
         """Raises InputError if Nova would refuse the changed flavor."""

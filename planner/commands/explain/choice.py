@@ -2,9 +2,9 @@
 
 from planner.commands.explain.report import HostChoice, RankedHost
 from planner.report.words import counted
-from solvers.greedy.decision import Decision
+from solvers import Decision
 
-_TOP_HOSTS = 4
+_TOP_HOSTS = 4  # as many as fit side by side in a terminal
 _PENALTY = "BuildFailureWeigher"
 
 

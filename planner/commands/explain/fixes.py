@@ -2,40 +2,43 @@
 
 import operator
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
-from itertools import takewhile
 
 from instances.errors import InputError
 from instances.formats.result import Placement
 from instances.model.cloud import Host, Request
+from instances.model.likeness import configuration_key
 from planner.commands.explain.changes import Change, ratio_edit
-from planner.commands.explain.question import Outcomes, Replay, landed, likeness, play
+from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Fix, LikeHosts
 from planner.report.words import counted
-from solvers import Budget, NovaPolicy
-from solvers.greedy.nova.scheduler import NovaScheduler
+from solvers import Budget, ForkableScheduler, Policy
 
 OVERCOMMITTED = ("VCPU", "MEMORY_MB", "DISK_GB")
-_HUGE_RATIO = 1000.0
-_HOST_KINDS_TRIED = 8
+_HUGE_RATIO = 1000.0  # if this allocation ratio does not help, none will
+_HOST_KINDS_TRIED = 8  # the nearest kinds of host, as models for new ones
+_what_is_asked = operator.attrgetter("demand", "group", "zone", "project")
 
 
 @dataclass(frozen=True)
 class FixSearch:
+    """Replays the question again under each change, to see whether more guests land."""
+
     replay: Replay
-    start: NovaScheduler
-    """As it stands before the scene's events. Only its forks place anything."""
+    policy: Policy
+    start: ForkableScheduler
+    """The scheduler before the replay's own events. Only its forks place anything."""
     outcomes: Outcomes
     subject: Request
     budget: Budget
     untried: list[Change] = field(default_factory=list)
-    """Those for which time ran out."""
+    """The changes for which time ran out."""
 
     @cached_property
     def wanted(self) -> list[Request]:
-        return [r for r in self.outcomes if likeness(r) == likeness(self.subject)]
+        return [r for r in self.outcomes if _what_is_asked(r) == _what_is_asked(self.subject)]
 
     @cached_property
     def placed(self) -> int:
@@ -50,13 +53,8 @@ class FixSearch:
             rewrite = change.rewriter(cloud, self.subject)
         except InputError:
             return None
-        groups = {**cloud.groups, **({change.group.name: change.group} if change.group else {})}
-        returned = set(map(id, change.returned))
-        held = tuple(entry for entry in cloud.allocations if id(entry) not in returned)
-        changed = replace(cloud, hosts=change.hosts(cloud), groups=groups, allocations=held)
-        scheduler = self.start.fork(changed)
-        events = takewhile(lambda _: self.budget.remaining, self.replay.events)
-        outcomes = play(scheduler, ((arrives, rewrite(r)) for arrives, r in events))
+        events = [(arrives, rewrite(request)) for arrives, request in self.replay.events]
+        outcomes = play(self.start.fork(change.applied(cloud)), events, self.budget, "trying fixes")
         if self._too_late(change):
             return None
         hosts = [o.host for r in self.wanted if isinstance(o := outcomes[rewrite(r)], Placement)]
@@ -74,21 +72,21 @@ class FixSearch:
 
 
 def working_fixes(search: FixSearch, alternatives: Sequence[Sequence[Change]]) -> list[Fix]:
-    """Each ladder holds one kind of change, smallest first. Its first full fix is kept."""
+    """Each list holds one kind of change, smallest first. Its first full fix is kept."""
     fixes = [fix for changes in alternatives if (fix := _smallest_fix(search, changes))]
     if len(alternatives) > 1 and not any(map(_is_full, fixes)):
         fixes += _together(search, [changes[-1] for changes in alternatives])
     return fixes
 
 
-def more_hosts(search: FixSearch, policy: NovaPolicy, groups: Sequence[LikeHosts]) -> Fix | None:
+def more_hosts(search: FixSearch, groups: Sequence[LikeHosts]) -> Fix | None:
     """The fewest empty copies of the nearest host that could take the guest."""
     cloud = search.replay.cloud
-    kinds: dict[object, Host] = {}
-    for host in (cloud.hosts[cloud.host_index[group.hosts[0]]] for group in groups):
-        kinds.setdefault((host.hardware, *map(id, host.aggregates)), host)
+    kinds: dict[Hashable, Host] = {}
+    for host in (cloud.host_named[group.hosts[0]] for group in groups):
+        kinds.setdefault(configuration_key(host), host)
     models = list(kinds.values())[:_HOST_KINDS_TRIED]
-    model = next((h for h in models if _lands_alone(search, policy, _copies(h, 1))), None)
+    model = next((h for h in models if _lands_alone(search, _copies(h, 1))), None)
     if model is None:
         return None
 
@@ -107,19 +105,19 @@ def more_hosts(search: FixSearch, policy: NovaPolicy, groups: Sequence[LikeHosts
     return with_hosts(counts[bisect_left(counts, True, key=lambda n: _is_full(with_hosts(n)))])
 
 
-def cannot_help(search: FixSearch, policy: NovaPolicy, nearest: Host) -> Iterator[str]:
+def cannot_help(search: FixSearch, nearest: Host) -> Iterator[str]:
     hosts = search.replay.cloud.hosts
-    if _lands_alone(search, policy, (nearest,)) or _lands_alone(search, policy, hosts):
+    if _lands_alone(search, (nearest,)) or _lands_alone(search, hosts):
         return
     yield "Deleting or moving guests: every host refuses it even when empty"
     roomy = tuple(map(ratio_edit(dict.fromkeys(OVERCOMMITTED, _HUGE_RATIO)), hosts))
-    if not _lands_alone(search, policy, roomy):
+    if not _lands_alone(search, roomy):
         yield f"A higher allocation ratio: it is still refused at a ratio of {_HUGE_RATIO:,.0f}"
 
 
-def _lands_alone(search: FixSearch, policy: NovaPolicy, hosts: tuple[Host, ...]) -> bool:
+def _lands_alone(search: FixSearch, hosts: tuple[Host, ...]) -> bool:
     empty = replace(search.replay.cloud.emptied(), hosts=hosts)
-    return isinstance(policy.start(empty).place(search.subject), Placement)
+    return isinstance(search.policy.start(empty).place(search.subject), Placement)
 
 
 def _copies(model: Host, count: int) -> tuple[Host, ...]:

@@ -1,4 +1,4 @@
-"""What a log says of a request, held against the replay where there is a snapshot."""
+"""What a log says of a request, compared with the replay where there is a snapshot."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -20,6 +20,8 @@ from planner.report.words import counted
 
 _SIZES = ("VCPU", "PCPU", "MEMORY_MB")
 _NO_VERDICT = (logs.UNKNOWN, logs.PLACEMENT_ERROR)
+# The meaning of any other failure names its stage itself.
+_NAMED_STAGES = (*_NO_VERDICT, logs.PREFILTER, logs.PLACEMENT, logs.RETRIES, logs.FILTERS_OR_CLAIM)
 
 
 def explain_logs(
@@ -48,9 +50,10 @@ def explain_logs(
             stage=logged.stage,
             log=(*others, entry),
             commands=tuple(commands_after_log(logged)),
-            warnings=tuple(notes),
-        )
+        ).noting(*notes)
     report = answer(cloud, question)
+    if report.undecided:
+        return replace(report, log=(*others, entry)).noting(*notes)
     differences = tuple(_disagreements(logged, report, cloud))
     compared = bool(differences) or logged.stage not in _NO_VERDICT
     entry = replace(entry, disagreements=differences, compared=compared)
@@ -64,8 +67,7 @@ def explain_logs(
         summary=lead + report.summary,
         log=(*others, entry),
         commands=commands.in_safe_order(steps),
-        warnings=(*notes, *report.warnings),
-    )
+    ).noting(*notes)
 
 
 def _entry(logged: logs.LoggedRequest) -> LogEntry:
@@ -73,7 +75,7 @@ def _entry(logged: logs.LoggedRequest) -> LogEntry:
     funnel = tuple(
         map(FunnelStage, (step.stage for step in logged.funnel), counts[:1] + counts, counts)
     )
-    at = "" if logged.stage in logged.meaning else f" at the stage {logged.stage}"
+    at = f" at the stage {logged.stage}" if logged.stage in _NAMED_STAGES else ""
     opening = f"The boot failed{at}" if logged.failed else "No failure is logged"
     summary = f"{opening}: {logged.meaning}."
     return LogEntry(

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from instances.model.cloud import Host, Request
 from instances.nova import commands, logs
 from instances.nova.commands import Command
-from solvers.greedy.decision import Blocker
-from solvers.greedy.nova.fitting import PLACEMENT
+from solvers import Blocker
 
-_MOST = 2
+_MOST = 2  # commands; an operator starts with the first, so more would be noise
 
 
 def commands_for(request: Request, host: Host, blockers: Sequence[Blocker]) -> list[Command]:
@@ -27,7 +26,7 @@ def _showing(request: Request, host: Host, blocker: Blocker) -> Iterator[Command
         yield from (commands.list_aggregates(), commands.list_servers(host))
     elif blocker.kind == "capacity":
         yield from (commands.show_inventory(host), commands.show_allocations(host))
-    elif blocker.stage == PLACEMENT:
+    elif blocker.stage == logs.PLACEMENT:
         yield commands.show_inventory(host)
     else:
         yield from (commands.list_servers(host), flavor)

@@ -1,7 +1,7 @@
 """The guests that a question is about, and the replay that leads up to them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from instances.errors import InputError, located, unknown
 from instances.formats import limits
@@ -9,7 +9,7 @@ from instances.formats.fields import validated
 from instances.formats.result import Placement, Rejection
 from instances.formats.schema import RequestSpec
 from instances.model.cloud import Cloud, Request
-from solvers import Scheduler
+from solvers import Budget, Scheduler
 
 Event = tuple[bool, Request]
 """Whether the request arrives or departs, and the request."""
@@ -18,6 +18,8 @@ Outcomes = dict[Request, Placement | Rejection]
 
 @dataclass(frozen=True)
 class Question:
+    """What is asked about: new guests of a flavor, one request, or else the whole batch."""
+
     flavor: str | None = None
     request: str | None = None
     count: int | None = None
@@ -42,6 +44,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Replay:
+    """The events that a question is about, and those that come before them."""
+
     cloud: Cloud
     """Its requests are those that are asked about."""
     before: Sequence[Event]
@@ -53,7 +57,7 @@ def replay_of(cloud: Cloud, question: Question) -> Replay:
         if question.request is not None:
             return _at_its_turn(cloud, question.request)
         if question.flavor is not None:
-            cloud = replace(cloud, requests=_new_guests(cloud, question))
+            cloud = cloud.with_requests(_new_guests(cloud, question))
         elif not cloud.requests:
             raise InputError("it has no requests to explain; name a flavor, with --flavor")
     return Replay(cloud, (), tuple(cloud.timeline()))
@@ -64,10 +68,10 @@ def _at_its_turn(cloud: Cloud, name: str) -> Replay:
         raise unknown("request", name, cloud.request_named)
     request, timeline = cloud.request_named[name], tuple(cloud.timeline())
     before = timeline[: timeline.index((True, request))]
-    return Replay(replace(cloud, requests=(request,)), before, ((True, request),))
+    return Replay(cloud.with_requests([request]), before, ((True, request),))
 
 
-def _new_guests(cloud: Cloud, question: Question) -> tuple[Request, ...]:
+def _new_guests(cloud: Cloud, question: Question) -> list[Request]:
     fields = {
         "name": question.flavor,
         "flavor": question.flavor,
@@ -77,12 +81,16 @@ def _new_guests(cloud: Cloud, question: Question) -> tuple[Request, ...]:
         "project": question.project,
     }
     spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})
-    return tuple(cloud.guests(spec))
+    return cloud.guests(spec)
 
 
-def play(scheduler: Scheduler, events: Iterable[Event]) -> Outcomes:
+def play(scheduler: Scheduler, events: Sequence[Event], budget: Budget, step: str) -> Outcomes:
+    """The outcome of each arrival, for as long as the budget lasts."""
     outcomes: Outcomes = {}
-    for arrives, request in events:
+    for done, (arrives, request) in enumerate(events):
+        if not budget.remaining:
+            break
+        budget.count("events", done, len(events), step)
         if arrives:
             outcomes[request] = scheduler.place(request)
         elif isinstance(outcomes[request], Placement):
@@ -92,8 +100,3 @@ def play(scheduler: Scheduler, events: Iterable[Event]) -> Outcomes:
 
 def landed(outcomes: Outcomes) -> Iterator[Placement]:
     return (outcome for outcome in outcomes.values() if isinstance(outcome, Placement))
-
-
-def likeness(request: Request) -> object:
-    """Equal for requests that the scheduler cannot tell apart."""
-    return request.demand, request.group, request.zone, request.project

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
+from instances.formats.caveats import REPLAY, Caveat, merged, omissions
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request
 from instances.model.names import some_of
 from instances.model.pages import page_size_name
 from instances.nova import commands
 from instances.nova.releases import Release
-from planner.commands.audit.lacking import lacking_hardware
+from planner.commands.audit.probing import lacking_hardware
 from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, main_cause, nearest_first
 from planner.commands.explain.choice import choice_of
@@ -18,50 +20,62 @@ from planner.commands.explain.next_steps import commands_for
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.report.words import counted
-from solvers import Budget, NovaPolicy, Policy, Scheduler, check
-from solvers.greedy.decision import Decision
+from solvers import Budget, Decision, Policy, Scheduler, check
+
+_LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took all of the time
 
 
-def explain_replay(replay: Replay, policy: Policy, release: Release, budget: Budget) -> Explanation:
-    seed = budget.seed
-    if not isinstance(policy, NovaPolicy):
-        other = policy.start(replay.cloud, seed)
-        outcomes = play(other, (*replay.before, *replay.events))
-        asked = {request: outcomes[request] for arrives, request in replay.events if arrives}
+def explain_replay(
+    replay: Replay, policy: Policy, release: Release, budget: Budget, share_for_fixes: float
+) -> Explanation:
+    cloud, config = replay.cloud, policy.nova_config
+    policy = policy.with_nova_config(release.configure(config)) if config else policy
+    start = policy.start_forkable(cloud, budget.seed)
+    in_time = replace(budget.part(), time_limit=max(budget.remaining, _LEAST_SECONDS))
+    play(start, replay.before, in_time, "replaying earlier requests")
+    if not config:
         note = f"{policy.name} is not a Nova policy, so there is no funnel, weighing or fix to show"
-        return _outline(replay, asked, other, policy, release, note)
-
-    policy = replace(policy, config=release.configure(policy.config))
-    start = policy.start(replay.cloud, seed)
-    play(start, replay.before)
-    whole = start.fork(replay.cloud)
-    outcomes = play(whole, replay.events)
-    report, subject = _outline(replay, outcomes, whole, policy, release), _subject(outcomes)
-    then = start.fork(replay.cloud)
-    play(then, replay.events[: replay.events.index((True, subject))])
-    decision = then.decide(subject)
-    funnel = _funnel(decision, len(replay.cloud.hosts))
+        outcomes = play(start, replay.events, in_time, "replaying")
+        return _outline(replay, outcomes, start, policy, "").noting(note)
+    whole, then = start.fork(cloud), start.fork()
+    outcomes = play(whole, replay.events, in_time, "replaying")
+    report = _outline(replay, outcomes, whole, policy, release.replay_note)
+    subject = _subject(cloud, outcomes)
+    play(then, replay.events[: replay.events.index((True, subject))], in_time, "explaining")
+    if not in_time.remaining:
+        return _unexplained(report)
+    decision = then.explain(subject)
+    counts = [len(cloud.hosts), *map(len, decision.funnel.values())]
+    funnel = tuple(map(FunnelStage, decision.funnel, counts, counts[1:]))
     report = replace(report, funnel=funnel, attempts=decision.attempts)
     if isinstance(decision.outcome, Rejection):
-        return _refusal(
-            report, decision, FixSearch(replay, start, outcomes, subject, budget), policy
-        )
-    host = replay.cloud.hosts[replay.cloud.host_index[decision.outcome.host]]
+        search = FixSearch(replay, policy, start, outcomes, subject, budget.part(share_for_fixes))
+        return _refusal(report, decision, search, in_time)
+    host = cloud.host_named[decision.outcome.host]
     choice = choice_of(decision, host.name)
     return replace(report, choice=choice, commands=(commands.show_inventory(host),))
 
 
+def _unexplained(report: Explanation) -> Explanation:
+    note = "time ran out before the causes and fixes were worked out; raise --time-limit"
+    return replace(report, fixes_cut_short=True).noting(note)
+
+
 def _refusal(
-    report: Explanation, decision: Decision, search: FixSearch, policy: NovaPolicy
+    report: Explanation, decision: Decision, search: FixSearch, in_time: Budget
 ) -> Explanation:
     cloud, request = search.replay.cloud, search.subject
-    groups = nearest_first({host.name: decision.blockers(host.name) for host in cloud.hosts})
+    hosts = takewhile(lambda _: in_time.remaining, cloud.host_named)
+    blocked = {host: decision.blockers(host) for host in hosts}
+    if len(blocked) < len(cloud.hosts):
+        return _unexplained(report)
+    groups = nearest_first(blocked)
     if not groups:
         return report
-    causes, nearest = causes_of(groups), cloud.hosts[cloud.host_index[groups[0].hosts[0]]]
+    causes, nearest = causes_of(groups), cloud.host_named[groups[0].hosts[0]]
     candidates = CandidateFixes(cloud, request, groups, causes, len(search.wanted) - search.placed)
     fixes = working_fixes(search, candidates.alternatives())
-    fixes += filter(None, [more_hosts(search, policy, groups)])
+    fixes += filter(None, [more_hosts(search, groups)])
     fixes.sort(key=lambda fix: -fix.placed)
     steps = commands_for(request, nearest, groups[0].blockers)
     early = report.stage == "prefilter" or not causes
@@ -75,50 +89,48 @@ def _refusal(
         causes=causes,
         fixes=tuple(fixes),
         fixes_cut_short=bool(search.untried),
-        cannot_help=() if lacking else tuple(cannot_help(search, policy, nearest)),
+        cannot_help=() if lacking or in_time.stopped else tuple(cannot_help(search, nearest)),
         commands=commands.in_safe_order([*steps, *(c for fix in fixes for c in fix.commands)]),
     )
 
 
-def _subject(outcomes: Outcomes) -> Request:
+def _subject(cloud: Cloud, outcomes: Outcomes) -> Request:
+    """The first guest to be refused, or else the first."""
     refused = (request for request, outcome in outcomes.items() if isinstance(outcome, Rejection))
-    return next(refused, next(iter(outcomes)))
-
-
-def _funnel(decision: Decision, hosts: int) -> tuple[FunnelStage, ...]:
-    counts = [hosts, *map(len, decision.funnel.values())]
-    return tuple(map(FunnelStage, decision.funnel, counts, counts[1:]))
+    return next(refused, next(iter(outcomes), cloud.requests[0]))
 
 
 def _outline(
-    replay: Replay,
-    outcomes: Outcomes,
-    scheduler: Scheduler,
-    policy: Policy,
-    release: Release,
-    *notes: str,
+    replay: Replay, outcomes: Outcomes, scheduler: Scheduler, policy: Policy, release: str
 ) -> Explanation:
     """What can be said of any policy."""
-    cloud, subject, placements = replay.cloud, _subject(outcomes), tuple(landed(outcomes))
+    cloud, placements = replay.cloud, tuple(landed(outcomes))
+    subject, undecided = _subject(cloud, outcomes), len(cloud.requests) - len(outcomes)
     rejected = tuple(o for o in outcomes.values() if isinstance(o, Rejection))
     own = dict.fromkeys(what for request in outcomes for what in request.demand.not_modelled)
-    left_out = tuple(dict.fromkeys((*own, *scheduler.not_modelled())))
-    unapplied = {c.not_modelled: c.text for c in policy.rules.on(cloud).unapplied(cloud)}
-    broken = _broken_rules(cloud, placements)
-    warnings = (
-        *notes,
-        *broken,
-        *scheduler.warnings(),
-        *(f"{what} is not modelled" for what in own if what not in cloud.not_modelled),
-        *unapplied.values(),
-        *cloud.warnings,
+    left_out = tuple(dict.fromkeys((*own, *omissions(scheduler.caveats()))))
+    broken, flavors = _broken_rules(cloud, placements), {r.demand.flavor.name for r in outcomes}
+    caveats = merged(
+        broken,
+        scheduler.caveats(),
+        (Caveat(f"{x} is not modelled", REPLAY, x) for x in own if x not in cloud.not_modelled),
+        policy.rules.on(cloud).unapplied(cloud),
+        (c for c in cloud.caveats if c.not_modelled in own or flavors & set(c.flavors or flavors)),
+    )
+    summary = (
+        _summary(outcomes, subject, left_out, bool(broken))
+        if not undecided
+        else (
+            f"Time ran out with {counted(undecided, 'guest')} undecided. "
+            f"Of the others, {len(placements):,} land and {len(rejected):,} find no host."
+        )
     )
     return Explanation(
-        _summary(outcomes, subject, left_out, bool(broken)),
-        not rejected,
-        release.replay_note if isinstance(policy, NovaPolicy) else "",
+        summary,
+        None if undecided and not rejected else not rejected,
+        release,
         policy.name,
-        len(outcomes),
+        len(cloud.requests),
         len(placements),
         subject.name,
         subject.demand.flavor.name,
@@ -127,17 +139,17 @@ def _outline(
         rejected[0].reason if rejected else None,
         placements=placements,
         rejected=rejected,
-        warnings=tuple(dict.fromkeys(warnings)),
-        not_modelled=tuple(dict.fromkeys((*left_out, *unapplied))),
+        undecided=undecided,
+        caveats=caveats,
     )
 
 
-def _broken_rules(cloud: Cloud, placements: Sequence[Placement]) -> list[str]:
-    """By the verifier, on the hosts that took a guest."""
+def _broken_rules(cloud: Cloud, placements: Sequence[Placement]) -> list[Caveat]:
+    """What the verifier finds on the hosts that took a guest."""
     hosts = {placement.host for placement in placements}
     servers = tuple(server for server in cloud.servers if server.placement.host in hosts)
     violations = check(replace(cloud, servers=servers), placements).violations if hosts else ()
-    return [f"{v.request} breaks the rule {v.rule}: {v.reason}" for v in violations]
+    return [Caveat(f"{v.request} breaks the rule {v.rule}: {v.reason}") for v in violations]
 
 
 def _summary(outcomes: Outcomes, subject: Request, left_out: Sequence[str], broken: bool) -> str:

@@ -1,18 +1,19 @@
 """What `explain` answers. docs/explain.md describes the fields."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement, Rejection
 from instances.nova.commands import Command
-from solvers.greedy.decision import Attempt, Blocker, Weighing
+from solvers import Attempt, Blocker, Weighing
 
 
 @dataclass(frozen=True)
 class FunnelStage:
+    """How many hosts there were before one stage, and how many it left."""
+
     stage: str
     before: int
     left: int
@@ -20,12 +21,16 @@ class FunnelStage:
 
 @dataclass(frozen=True)
 class LikeHosts:
+    """Hosts that have the same blockers."""
+
     hosts: tuple[str, ...]
     blockers: tuple[Blocker, ...]
 
 
 @dataclass(frozen=True)
 class Cause:
+    """One kind of blocker, with the hosts on which it stops the guest."""
+
     stage: str
     kind: str
     subject: str
@@ -39,10 +44,12 @@ class Cause:
 
 @dataclass(frozen=True)
 class Fix:
+    """A change after which more guests land in a replay."""
+
     kind: str
     summary: str
     placed: int
-    """In the replay with the fix, of the `wanted` guests."""
+    """How many of the `wanted` guests land in the replay with the fix."""
     wanted: int
     host: str
     """Where the last of them lands."""
@@ -51,6 +58,8 @@ class Fix:
 
 @dataclass(frozen=True)
 class RankedHost:
+    """One host's weight, weigher by weigher."""
+
     host: str
     rank: int
     weight: float
@@ -61,6 +70,8 @@ class RankedHost:
 
 @dataclass(frozen=True)
 class HostChoice:
+    """Why a guest lands where it does."""
+
     summary: str
     decided_by: str | None
     """None where no weigher did: one host was left, or the best are tied."""
@@ -69,6 +80,8 @@ class HostChoice:
 
 @dataclass(frozen=True)
 class BatchConflict:
+    """Whether any packing takes the whole batch, and if none does, the requests that conflict."""
+
     summary: str
     requests: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
@@ -78,6 +91,8 @@ class BatchConflict:
 
 @dataclass(frozen=True)
 class LogEntry:
+    """What a log says of one request."""
+
     request_id: str | None
     stage: str | None
     summary: str
@@ -85,14 +100,16 @@ class LogEntry:
     details: tuple[str, ...] = ()
     disagreements: tuple[str, ...] = ()
     compared: bool = False
-    """Whether it was held against a snapshot."""
+    """Whether it was compared with a snapshot."""
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(WithCaveats):
+    """Why guests land where they do, or find no host."""
+
     summary: str
     fits: bool | None
-    """None if only a log was read."""
+    """None if only a log was read, or if time ran out before any guest was refused."""
     release: str
     policy: str | None = None
     asked: int = 0
@@ -118,12 +135,16 @@ class Explanation:
     rejected: tuple[Rejection, ...] = ()
     log: tuple[LogEntry, ...] = ()
     commands: tuple[Command, ...] = ()
-    warnings: tuple[str, ...] = ()
-    not_modelled: tuple[str, ...] = ()
+    undecided: int = 0
+    """How many of the guests the replay did not reach in time."""
+    caveats: tuple[Caveat, ...] = ()
+
+    def noting(self, *notes: str) -> "Explanation":
+        """The same answer, with these remarks before its caveats."""
+        return replace(self, caveats=(*map(Caveat, notes), *self.caveats))
 
     def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = _plain(self)
-        return document
+        return {**_plain(self), **caveat_fields(self.caveats)}
 
 
 def _plain(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from solvers.model.fits import Fit
 from solvers.model.modes import Choice, Ledger, Mode, Option, Way
 
-_MOST_STEPS = 400
+_MOST_STEPS = 400  # past these, starting CP-SAT is quicker than searching on
 
 
 def has_room(way: Way, free: Sequence[int], shared_free: Sequence[int]) -> bool:
@@ -16,7 +16,7 @@ def has_room(way: Way, free: Sequence[int], shared_free: Sequence[int]) -> bool:
 
 
 def best_way(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) -> Way | None:
-    """Exact, also where the fit lists only a sample of its ways."""
+    """The answer is exact, also where the fit lists only a sample of its ways."""
     best = next((way for way in fit.ways if has_room(way, free, shared_free)), None)
     if fit.complete:
         return best
@@ -34,7 +34,7 @@ def best_way(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) 
 
 
 class _TooLong(Exception):
-    pass
+    """The depth-first search gives up, and CP-SAT takes over."""
 
 
 class _WaySearch:

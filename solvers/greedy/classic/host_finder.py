@@ -9,6 +9,7 @@ import numpy as np
 
 from instances.errors import suggestion
 from instances.model.cloud import Host, Request
+from instances.model.likeness import fit_key, inventory_key
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.vacancies import Vacancies
 from solvers.model.fits import Fit
@@ -39,13 +40,13 @@ _SHORTAGES = {
 
 
 class HostFinder:
+    """Keeps the vacancies of each kind of guest. All forks of a scheduler share one."""
+
     def __init__(self, left: FreeRows) -> None:
         self._cloud, self._compiler = left.initial.cloud, left.initial.compiler
         self._left = left
         kinds: dict[Hashable, int] = {}
-        keys = [
-            (self._compiler.host_key(h), self._cloud.rules.host_key(h)) for h in self._cloud.hosts
-        ]
+        keys = (fit_key(host, self._cloud.rules) for host in self._cloud.hosts)
         self._kind_of = np.array([kinds.setdefault(k, len(kinds)) for k in keys], dtype=np.int64)
         firsts = np.unique(self._kind_of, return_index=True)[1]
         self._examples = [self._cloud.hosts[host] for host in firsts.tolist()]
@@ -101,7 +102,7 @@ class HostFinder:
         if depth == Depth.FILTERS and (refusal := self._cloud.rules.refusal(request, host)):
             raise Misfit(*refusal)
         cells, devices = depth >= Depth.CELLS, depth >= Depth.DEVICES
-        key = request.demand, host.hardware, host.shared_providers, cells, devices
+        key = request.demand, inventory_key(host), cells, devices
         if key not in self._fits:
             self._fits[key] = compiler.fit_of(compiler.modes(request.demand, host, cells, devices))
         return self._fits[key]

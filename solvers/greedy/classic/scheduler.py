@@ -10,6 +10,7 @@ import numpy as np
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request, Server
+from instances.model.likeness import inventory_key
 from solvers.greedy.classic.free_rows import FreeRows, InitialRows
 from solvers.greedy.classic.host_finder import HostFinder
 from solvers.greedy.classic.vacancies import Mask
@@ -121,7 +122,7 @@ class ClassicScheduler(ForkableScheduler):
         self._held[request] = index, way
         self.account(request, index, way, 1)
         host = self.cloud.hosts[index]
-        key = way, request.demand, host.hardware, host.shared_providers
+        key = way, request.demand, inventory_key(host)
         like = self._placements.get(key) or self._placements.setdefault(
             key, placement_of(request, host, way)
         )
@@ -158,13 +159,5 @@ class ClassicScheduler(ForkableScheduler):
         if not self._under_limit(roomy).any():
             stage, _ = self._limits[int(roomy.argmax())]
             return stage, "every host that it fits is at its limit of instances"
-        return group_cause(request)
-
-
-def group_cause(request: Request) -> tuple[str, str]:
-    """For a request that its server group keeps off the last hosts."""
-    group = request.group
-    assert group
-    if group.must_be_together:
-        return "ServerGroupAffinityFilter", f"it fits no host on which {group.name} runs"
-    return "ServerGroupAntiAffinityFilter", f"{group.name} runs on every host that it fits"
+        assert request.group
+        return request.group.refusal

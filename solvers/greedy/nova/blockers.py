@@ -6,9 +6,10 @@ from instances.model.demand import Demand
 from instances.model.hardware import Provider
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.topology import Topology
+from instances.nova.catalogue import NUMA_FILTER
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.fitting import NUMA_FILTER, PLACEMENT
+from solvers.greedy.nova.fitting import PLACEMENT
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.query import Query, QueryPart, steps, unit_fault
@@ -125,7 +126,7 @@ def _lacks(
 def device_blockers(
     demand: Demand, state: HostState, stage: str, cell: int | None = None
 ) -> Iterator[Blocker]:
-    """On the whole host, or within the reach of a guest on one cell."""
+    """The devices that are short on the whole host, or within the reach of one cell."""
     layout = state.layout
     cells = [] if cell is None else [cell]
     for request, matching in zip(demand.devices, matching_pools(demand, layout), strict=True):

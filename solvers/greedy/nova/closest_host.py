@@ -10,15 +10,14 @@ from instances.model.demand import Demand
 from instances.nova.host_filters import NearMiss
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.diagnosis import fit_blockers
-from solvers.greedy.nova.fitting import Fitter
+from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.host_manager import Floats, HostManager, Mask
 from solvers.greedy.nova.state import HostState
-from solvers.greedy.nova.static_filters import StaticFilters
 
 Distance = tuple[int, int, int, float]
 
-_SHORTLIST = 6
-_PASSING = frozenset(
+_SHORTLIST = 6  # hosts looked at closely; more would slow down every rejection of a replay
+_TEMPORARY = frozenset(
     {"capacity", "groups", "pages", "dedicated_cpus", "thread_policy", "shared_cpus", "memory"}
     | {"device_affinity", "devices", "guests", "anti-affinity", "combination"}
 )
@@ -29,7 +28,7 @@ def lacks_hardware(blocker: Blocker) -> bool:
     return blocker.kind == "inventory" or (blocker.kind == "devices" and not blocker.pools)
 
 
-def distance(blockers: Iterable[Blocker]) -> Distance:
+def blocker_distance(blockers: Iterable[Blocker]) -> Distance:
     """Missing hardware, lasting blockers, all blockers, and the shares that are short."""
     short: dict[tuple[str, str], float] = {}
     missing = set()
@@ -43,40 +42,33 @@ def distance(blockers: Iterable[Blocker]) -> Distance:
             missing.add(key)
     return (
         len(missing),
-        sum(kind not in _PASSING for kind, _ in short),
+        sum(kind not in _TEMPORARY for kind, _ in short),
         len(short),
         sum(short.values()),
     )
 
 
 class ClosestHost:
-    """Quick enough for every rejection of a replay: only a shortlist is looked at closely."""
+    """Finds the host that a rejection quotes, from a shortlist. All forks share its caches."""
 
-    def __init__(self, manager: HostManager, static_filters: StaticFilters, fitter: Fitter) -> None:
-        self._static_filters, self._fitter = static_filters, fitter
-        self._layouts = [state.layout for state in manager.states]
+    def __init__(self, filters: FilterChain) -> None:
+        self._static, self._fitter = filters.static, filters.fitter
+        self._layouts = [state.layout for state in filters.manager.states]
         self._when_empty = lru_cache(maxsize=1024)(self._rank_when_empty)
         self._distance = lru_cache(maxsize=2**16)(self._measure)
 
     def closest(self, manager: HostManager, request: Request, among: Mask) -> int:
         demand = request.demand
-        refused = sum(
-            (~mask for _, mask in self._static_filters.masks(request)), np.zeros(len(among))
-        )
+        refused = sum((~mask for _, mask in self._static.masks(request)), np.zeros(len(among)))
         tier = np.where(among, self._when_empty(demand) + refused, np.inf)
         hosts = (tier == tier.min()).nonzero()[0]
         if len(hosts) > _SHORTLIST:
             roomiest = np.argpartition(-manager.free_ram_mb[hosts], _SHORTLIST)[:_SHORTLIST]
             hosts = np.sort(hosts[roomiest])
-
-        def away(index: int) -> Distance:
-            state = manager.states[index]
-            return self._distance(demand, state, manager.shared_room(state.layout, demand))
-
-        return min(map(int, hosts), key=away)
+        return min(map(int, hosts), key=lambda n: self._distance(demand, *manager.room(n, demand)))
 
     def _measure(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Distance:
-        return distance(fit_blockers(demand, state, shared, self._fitter))
+        return blocker_distance(fit_blockers(demand, state, shared, self._fitter))
 
     def _rank_when_empty(self, demand: Demand) -> Floats:
         ranks = {}

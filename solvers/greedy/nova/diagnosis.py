@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from instances.model.cloud import Request
 from instances.model.demand import Demand
+from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import blockers
 from solvers.greedy.nova.filter_chain import FilterChain
-from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, Fitter
-from solvers.greedy.nova.host_manager import HostManager
+from solvers.greedy.nova.fitting import PLACEMENT, Fitter
 from solvers.greedy.nova.placement import Candidate
 from solvers.greedy.nova.state import HostState
-from solvers.greedy.nova.static_filters import GROUP_FILTERS
 
 CLAIM = "claim"
 
@@ -23,19 +22,12 @@ _TOGETHER = {
 }
 
 
-def host_blockers(
-    request: Request, index: int, manager: HostManager, filters: FilterChain, fitter: Fitter
-) -> tuple[Blocker, ...]:
-    state = manager.states[index]
+def host_blockers(request: Request, index: int, filters: FilterChain) -> tuple[Blocker, ...]:
+    manager, demand = filters.manager, request.demand
     found = [
-        *(
-            Blocker(*refusal)
-            for refusal in filters.static_filters.refusals(request, manager.hosts[index])
-        ),
-        *fit_blockers(
-            request.demand, state, manager.shared_room(state.layout, request.demand), fitter
-        ),
-        *_count_blockers(request, index, manager, filters),
+        *filters.static.refusals(request, manager.hosts[index]),
+        *fit_blockers(demand, *manager.room(index, demand), filters.fitter),
+        *_count_blockers(request, index, filters),
     ]
     if not manager.present[index]:
         found.append(Blocker(PLACEMENT, "disabled", "the host is gone"))
@@ -66,9 +58,8 @@ def fit_blockers(
             yield from list(details[stage]) or [Blocker(stage, "combination", _TOGETHER[stage])]
 
 
-def _count_blockers(
-    request: Request, index: int, manager: HostManager, filters: FilterChain
-) -> Iterator[Blocker]:
+def _count_blockers(request: Request, index: int, filters: FilterChain) -> Iterator[Blocker]:
+    manager = filters.manager
     guests, group = int(manager.guests[index]), request.group
     for stage, limits in filters.guest_limits.items():
         if guests >= (limit := int(limits[index])):

@@ -7,11 +7,12 @@ import numpy as np
 
 from instances.model.cloud import Cloud, Request
 from instances.model.demand import Demand
+from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
-from solvers.greedy.nova.fitting import NO_CANDIDATE, PLACEMENT, Fitter, HostFit
+from solvers.greedy.nova.fitting import NO_CANDIDATE, PLACEMENT, Fitter
 from solvers.greedy.nova.host_manager import HostManager, Indices, Mask, most_asked
-from solvers.greedy.nova.static_filters import GROUP_FILTERS, StaticFilters
+from solvers.greedy.nova.static_filters import StaticFilters
 
 
 class DemandFits:
@@ -26,30 +27,27 @@ class DemandFits:
         self._shared_asked = {key: amount for key, amount in asked.items() if amount}
         self._shared_room: list[int] = []
 
-    def host_fit(self, manager: HostManager, index: int) -> HostFit:
-        state = manager.states[index]
-        shared = manager.shared_room(state.layout, self._demand) if manager.shared_free else ()
-        return self._fitter.host_fit(self._demand, state, shared)
-
     def refresh(self, manager: HostManager) -> None:
         room = [min(manager.shared_free[key], most) for key, most in self._shared_asked.items()]
         if room != self._shared_room:
             self._shared_room, self._seen = room, manager.unseen()
         # Memory views are quicker than numpy for one item.
         passed, listed, present = self.passed.data, self.listed.data, manager.present.data
+        demand, host_fit = self._demand, self._fitter.host_fit
         for index in manager.changed_since(self._seen):
-            host_fit = self.host_fit(manager, index) if present[index] else NO_CANDIDATE
-            passed[index], listed[index], _ = host_fit
+            state, shared = manager.room(index, demand)
+            fit = host_fit(demand, state, shared) if present[index] else NO_CANDIDATE
+            passed[index], listed[index], _ = fit
 
 
 class FilterChain:
-    """Placement and the filters, in their order, at work on one fleet."""
+    """Placement and the filters, in their order, at work on the hosts of one manager."""
 
     def __init__(
         self, cloud: Cloud, config: NovaConfig, manager: HostManager, fitter: Fitter
     ) -> None:
-        self._manager, self._fitter = manager, fitter
-        self.static_filters = StaticFilters(cloud, config)
+        self.manager, self.fitter = manager, fitter
+        self.static = StaticFilters(cloud, config)
         self.stages = (PLACEMENT, *dict.fromkeys(config.filters))
         self.guest_limits = {
             name: np.array([INSTANCE_LIMITS[name](host, config) for host in cloud.hosts], float)
@@ -58,30 +56,35 @@ class FilterChain:
         }
         self._fits: dict[Demand, DemandFits] = {}
 
-    def on(self, manager: HostManager) -> "FilterChain":
-        """The same funnel on a copy of its fleet. The two share their caches."""
+    def fork(self) -> "FilterChain":
+        """The same filters on a copy of the host manager. The two share their caches."""
         other = copy(self)
-        other._manager = manager
+        other.manager = self.manager.copy()
         return other
+
+    def guests_left(self, host: int) -> float:
+        """How many more guests the limits on instances allow."""
+        most = min((limits[host] for limits in self.guest_limits.values()), default=np.inf)
+        return float(most - self.manager.guests[host])
 
     def fits(self, demand: Demand) -> DemandFits:
         if demand not in self._fits:
-            self._fits[demand] = DemandFits(demand, self._manager, self._fitter)
+            self._fits[demand] = DemandFits(demand, self.manager, self.fitter)
         fits = self._fits[demand]
-        fits.refresh(self._manager)
+        fits.refresh(self.manager)
         return fits
 
     def survivors(self, request: Request, fits: DemandFits) -> Indices:
-        left: Mask = fits.passed == len(self._fitter.options.stages)
+        left: Mask = fits.passed == len(self.fitter.options.stages)
         for _, mask in self._other_masks(request):
             left &= mask
         return left.nonzero()[0]
 
     def narrowing(self, request: Request, fits: DemandFits) -> Iterator[tuple[str, Mask]]:
         """The hosts left after each stage, up to the first that leaves none."""
-        masks = [(s, fits.passed > n) for n, s in enumerate(self._fitter.options.stages)]
+        masks = [(s, fits.passed > n) for n, s in enumerate(self.fitter.options.stages)]
         masks += self._other_masks(request)
-        left = np.ones(len(self._manager.hosts), np.bool_)
+        left = np.ones(len(self.manager.hosts), np.bool_)
         for stage in self.stages:
             for owner, mask in masks:
                 if owner == stage:
@@ -92,12 +95,12 @@ class FilterChain:
 
     def listed(self, request: Request, fits: DemandFits) -> int:
         """At least this many candidates are in Placement's answer."""
-        mask = dict(self.static_filters.masks(request)).get(PLACEMENT)
+        mask = dict(self.static.masks(request)).get(PLACEMENT)
         return int((fits.listed if mask is None else fits.listed[mask]).sum())
 
     def _other_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
-        manager, group = self._manager, request.group
-        yield from self.static_filters.masks(request)
+        manager, group = self.manager, request.group
+        yield from self.static.masks(request)
         for name, limits in self.guest_limits.items():
             yield name, manager.guests < limits
         if group and group.policy in GROUP_FILTERS and (members := manager.members[group.name]):

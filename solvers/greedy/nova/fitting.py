@@ -8,20 +8,23 @@ from typing import NamedTuple
 
 from instances.model.demand import Demand
 from instances.model.devices import DeviceRequest
+from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
 from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
 
-PLACEMENT, NUMA_FILTER, PCI_FILTER = "placement", "NUMATopologyFilter", "PciPassthroughFilter"
+PLACEMENT = "placement"
 
 _COUNTED_CANDIDATES = 16  # on one host, towards the warning about max_placement_results
-_REMEMBERED = 2**17
+_REMEMBERED = 2**17  # cached answers, which bounds the memory of a long replay
 
 
 @dataclass(frozen=True)
 class FitOptions:
+    """The options of a nova.conf that decide how a guest fits one host."""
+
     stages: tuple[str, ...]
     """Placement, then whichever of the NUMA and PCI filters are on, in their order."""
     pack_cells: bool
@@ -33,6 +36,8 @@ class FitOptions:
 
 
 class HostFit(NamedTuple):
+    """How far a guest gets on one host, and the candidate with which it would be claimed."""
+
     passed: int
     """How many of the stages the host passes."""
     listed: int
@@ -44,12 +49,14 @@ NO_CANDIDATE = HostFit(0, 0, None)
 
 
 class Claim(NamedTuple):
+    """What a guest would hold on a host, or why the claim fails."""
+
     holding: Holding | None
     failure: str = ""
 
 
 class Fitter:
-    """Its answers depend only on their arguments, and are remembered."""
+    """Fits one guest to one host. Its answers depend only on their arguments, and are cached."""
 
     def __init__(self, options: FitOptions) -> None:
         self.options = options

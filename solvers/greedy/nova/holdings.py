@@ -1,4 +1,4 @@
-"""Between placements, which use names, and holdings, which use a layout's numbers."""
+"""Converts between placements, which use names, and holdings, which use a layout's numbers."""
 
 from collections.abc import Iterator, Mapping
 

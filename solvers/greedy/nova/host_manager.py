@@ -9,8 +9,10 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
+from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud, Group, Host, Request, Server
 from instances.model.demand import Demand
+from instances.model.likeness import inventory_key
 from instances.nova.images import known_properties
 from solvers.greedy.host_counts import HostCounts
 from solvers.greedy.nova.holdings import allocation_holding, holding_of
@@ -32,11 +34,11 @@ class HostManager:
 
     def __init__(self, cloud: Cloud, tracking: PciTracking) -> None:
         self.hosts = hosts = cloud.hosts
+        self.host_index = cloud.host_index
         layouts: dict[object, Layout] = {}
         self.states: list[HostState] = []
         for host in hosts:
-            key = host.hardware, host.shared_providers
-            if key not in layouts:
+            if (key := inventory_key(host)) not in layouts:
                 layouts[key] = Layout(host, tracking)
             self.states.append(layouts[key].empty)
         self.layouts = tuple(layouts.values())
@@ -66,9 +68,12 @@ class HostManager:
             holding = holding_of(server, self.states[index])
             self._servers.setdefault(index, []).append((server, holding))
             self.change(index, server, holding, +1)
-        for allocation in cloud.allocations:
-            index = cloud.host_index[allocation.host]
-            self.hold(index, allocation_holding(allocation, self.states[index].layout), +1)
+        self.allocate(cloud.allocations, +1)
+
+    def allocate(self, allocations: Iterable[AllocationSpec], sign: int) -> None:
+        for allocation in allocations:
+            index = self.host_index[allocation.host]
+            self.hold(index, allocation_holding(allocation, self.states[index].layout), sign)
 
     def hold(self, index: int, holding: Holding, sign: int) -> HostState:
         state = self.states[index] = self.states[index].after(holding, sign)
@@ -137,7 +142,7 @@ class HostManager:
             other.states[index] = state._replace(layout=empty.layout, free=free)
         for name in _COLUMNS:
             setattr(other, name, np.append(getattr(self, name), getattr(blank, name)[edited:]))
-        other.vcpu_limit[changed] = blank.vcpu_limit
+        other.host_index, other.vcpu_limit[changed] = cloud.host_index, blank.vcpu_limit
         other.layouts = tuple(dict.fromkeys(state.layout for state in other.states))
         return other
 
@@ -151,10 +156,13 @@ class HostManager:
         """The versions with which a cache starts: to `changed_since`, every host is new."""
         return np.full(len(self.hosts), 2**32 - 1, np.uint32)
 
-    def shared_room(self, layout: Layout, demand: Demand) -> tuple[int, ...]:
-        """What is free in a layout's shared slots, up to what the demand could notice."""
-        slots = layout.slots[layout.own_slots :]
-        return tuple(min(self.shared_free[s[:2]], most_asked(demand, s.resource)) for s in slots)
+    def room(self, index: int, demand: Demand) -> tuple[HostState, tuple[int, ...]]:
+        """A host's state, and what is free in its shared slots, up to what the demand notices."""
+        state, free = self.states[index], self.shared_free
+        if not free:
+            return state, ()
+        slots = state.layout.slots[state.layout.own_slots :]
+        return state, tuple(min(free[s[:2]], most_asked(demand, s.resource)) for s in slots)
 
     def per_host(self, counts: Mapping[int, int]) -> Floats:
         column = np.zeros(len(self.hosts))
@@ -163,7 +171,7 @@ class HostManager:
 
 
 def most_asked(demand: Demand, resource: str) -> int:
-    """By either query: the fallback asks for every vCPU as VCPU."""
+    """The most that either query asks for. The fallback takes every vCPU as VCPU."""
     return max(demand.resources.get(resource, 0), demand.flavor.vcpus * (resource == "VCPU"))
 
 
@@ -191,14 +199,14 @@ class HostView:
 
     @property
     def free_pinned_cpus(self) -> Mapping[int, int]:
-        """By cell id."""
+        """The free dedicated CPUs, by cell id."""
         state = self._manager.states[self._index]
         cells = zip(state.layout.cells, state.cells, strict=True)
         return {cell.id: sum(now.cores) for cell, now in cells}
 
     @property
     def free_devices(self) -> Mapping[str, int]:
-        """By pool name."""
+        """The free PCI devices, by pool name."""
         state = self._manager.states[self._index]
         return {p.name: n for p, n in zip(state.layout.pools, state.devices, strict=True)}
 

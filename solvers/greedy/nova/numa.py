@@ -15,10 +15,12 @@ from instances.model.topology import GuestCell, PageSize, Topology
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.state import Amounts, CellState, CellUsage, HostState, Layout
 
-_MOST_PERMUTATIONS = 2_000
+_MOST_PERMUTATIONS = 2_000  # orders of cells tried as Nova does, before a quicker search
 
 
 class Mark(NamedTuple):
+    """What Nova has written into one guest cell so far."""
+
     id: int
     """At first the guest cell's number; then the id of the last host cell that it fitted."""
     page_size: PageSize
@@ -31,6 +33,8 @@ Marks = tuple[Mark, ...]
 
 
 class CellFit(NamedTuple):
+    """The outcome of fitting a guest's cells to a host's."""
+
     cells: tuple[int, ...] | None
     """The index of each guest cell's host cell."""
     marks: Marks
@@ -38,6 +42,8 @@ class CellFit(NamedTuple):
 
 
 class Shortage(NamedTuple):
+    """A limit of a cell that a guest cell would exceed."""
+
     what: str
     needed: float
     free: float
@@ -145,7 +151,7 @@ def is_order_free(topology: Topology) -> bool:
 
 
 def has_enough_cells(topology: Topology, state: HostState) -> bool:
-    """For a topology that is free of order, under the NUMA filter's limits."""
+    """Whether an order-free topology fits, under the NUMA filter's limits."""
     missing, mark = len(topology.cells), Mark(0, topology.page_size)
     for index, cell in enumerate(state.cells):
         missing -= _try_cell(topology, 0, mark, state.layout, index, cell, True)[0]
@@ -166,14 +172,14 @@ def page_kb(size: PageSize) -> int:
 
 
 def allowed_page_sizes(wish: PageSize, layout: Layout) -> Sequence[int]:
-    """Largest first."""
+    """The page sizes that would do, largest first."""
     if isinstance(wish, str):
         return layout.page_sizes[:0:-1] if wish == "large" else layout.page_sizes[::-1]
     return (page_kb(wish),)
 
 
 def page_room(topology: Topology, layout: Layout, index: int, cell: CellState, size: int) -> int:
-    """MiB. A guest that floats only has to be no larger than all the small pages."""
+    """The MiB on offer. An unpinned guest only has to be no larger than all the small pages."""
     if topology.page_size is None and topology.cpu_policy == "shared":
         return layout.cells[index].page_memory_mb[SMALL_PAGE_KB]
     return cell.pages_free[layout.page_sizes.index(size)] if size in layout.page_sizes else 0

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from instances.formats.schema import AliasSpec
 from instances.model.cloud import Cloud
 from instances.model.devices import DeviceRequest
+from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.fitting import NUMA_FILTER, PCI_FILTER, PLACEMENT, FitOptions
+from solvers.greedy.nova.fitting import PLACEMENT, FitOptions
 from solvers.greedy.nova.query import device_part
 from solvers.greedy.nova.state import PciTracking
 

@@ -45,7 +45,7 @@ def take_devices(
 
 @lru_cache(maxsize=4096)
 def matching_pools(demand: Demand, layout: Layout) -> tuple[tuple[int, ...], ...]:
-    """For each of the guest's device requests."""
+    """The pools that match each of the guest's device requests."""
     return tuple(
         tuple(index for index, pool in enumerate(layout.pools) if request.matches(pool))
         for request in demand.devices

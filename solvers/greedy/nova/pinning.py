@@ -22,7 +22,7 @@ def pin(
 
 
 def pin_anyhow(cores: Sequence[int], count: int) -> Amounts:
-    """For a running server that Nova would not pin here today: whatever is left."""
+    """Give whatever is left to a running server that Nova would not pin here today."""
     return _take(cores, cores, count, False)
 
 

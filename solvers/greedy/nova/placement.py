@@ -17,6 +17,8 @@ DeviceMap = tuple[tuple[int, int | None], ...]
 
 
 class Candidate(NamedTuple):
+    """An allocation candidate: the amounts that a guest would take of each inventory."""
+
     slots: Amounts
     devices: DeviceMap
     listed: int
@@ -108,7 +110,7 @@ class CandidateSearch:
         return [offer.provider for step, offer in pairs if step.part.named]
 
     def _traits_can_be_met(self) -> bool:
-        """Judged when the last class of the unnamed group has its provider."""
+        """This is judged when the last class of the unnamed group has its provider."""
         depth, steps = len(self._chosen), self._steps
         if steps[depth - 1].part.named or (depth < len(steps) and not steps[depth].part.named):
             return True

@@ -11,7 +11,7 @@ from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, free_by_class
 from solvers.greedy.nova.state import HostState, Layout
-from solvers.greedy.nova.weighing import BoundWeigher, multiplier_by_host
+from solvers.greedy.nova.weighers import BoundWeigher, multiplier_by_host
 
 
 class _Column:

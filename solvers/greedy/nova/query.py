@@ -25,9 +25,11 @@ class QueryPart(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Query:
+    """One request for allocation candidates."""
+
     parts: tuple[QueryPart, ...]
     required: frozenset[str]
-    """Of the providers of the unnamed parts, between them."""
+    """The traits that the providers of the unnamed parts must have between them."""
     isolate: bool
 
 
@@ -40,6 +42,8 @@ class Offer(NamedTuple):
 
 
 class QueryStep(NamedTuple):
+    """One part of a query, with the providers of a host that could serve it."""
+
     part: QueryPart
     offers: tuple[Offer, ...]
     repeats: bool

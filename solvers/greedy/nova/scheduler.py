@@ -8,28 +8,29 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from instances.formats.caveats import PACKINGS, REPLAY, Caveat
+from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request
 from instances.nova.config import NovaConfig
-from instances.nova.host_filters import unmodelled
 from solvers.greedy.decision import Attempt, Decision
+from solvers.greedy.nova.caveats import mismatches, omitted
 from solvers.greedy.nova.closest_host import ClosestHost
 from solvers.greedy.nova.diagnosis import CLAIM, host_blockers
 from solvers.greedy.nova.filter_chain import DemandFits, FilterChain
 from solvers.greedy.nova.fitting import Fitter
-from solvers.greedy.nova.holdings import allocation_holding, placement_of
+from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
-from solvers.greedy.nova.mismatches import mismatches
-from solvers.greedy.nova.options import fit_options, needs_placement, pci_tracking
+from solvers.greedy.nova.options import fit_options, pci_tracking
+from solvers.greedy.nova.probe import NovaProbe
 from solvers.greedy.nova.proposals import proposed_weighers
 from solvers.greedy.nova.state import Holding, HostState
-from solvers.greedy.nova.weighers import Weigher, stock_weighers
-from solvers.greedy.nova.weighing import total_weights
+from solvers.greedy.nova.weighers import Weigher, stock_weighers, total_weights
 from solvers.greedy.policy import ForkableScheduler
 
 
 class _Plan(NamedTuple):
+    """What `place` would do: the outcome, the claims that fail by host, and the one that holds."""
+
     outcome: Placement | Rejection
     failures: Mapping[int, str]
     landing: tuple[int, Holding] | None = None
@@ -52,15 +53,13 @@ class NovaScheduler(ForkableScheduler):
     def _set_up(self, cloud: Cloud, manager: HostManager) -> None:
         config, self._cloud, self._manager = self._config, cloud, manager
         self._filters = FilterChain(cloud, config, manager, self._fitter)
-        self._closest_host = ClosestHost(manager, self._filters.static_filters, self._fitter)
+        self._closest_host = ClosestHost(self._filters)
         self._weighers = (
             *stock_weighers(manager, config),
             *proposed_weighers(manager, config),
             *(weigher.bound() for weigher in self._extra_weighers),
         )
-        self._active_weighers = [
-            weigher for weigher in self._weighers if np.any(weigher.multiplier)
-        ]
+        self._active = [weigher for weigher in self._weighers if np.any(weigher.multiplier)]
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
         self._mismatches = tuple(mismatches(cloud, config))
 
@@ -89,15 +88,12 @@ class NovaScheduler(ForkableScheduler):
         fork._held, fork._demands = self._held.copy(), self._demands.copy()
         fork._counts, fork._cut_short = Counter(), None
         if cloud is None:
-            fork._manager = self._manager.copy()
-            fork._filters = self._filters.on(fork._manager)
-            return fork
-        manager = self._manager.moved_to(cloud, pci_tracking(cloud, self._config))
-        kept = set(map(id, cloud.allocations))
-        for allocation in (held for held in self._cloud.allocations if id(held) not in kept):
-            index = cloud.host_index[allocation.host]
-            manager.hold(index, allocation_holding(allocation, manager.states[index].layout), -1)
-        fork._set_up(cloud, manager)
+            fork._filters = self._filters.fork()
+            fork._manager = fork._filters.manager
+        else:
+            fork._set_up(cloud, self._manager.moved_to(cloud, pci_tracking(cloud, self._config)))
+            kept = set(map(id, cloud.allocations))
+            fork._manager.allocate((a for a in self._cloud.allocations if id(a) not in kept), -1)
         return fork
 
     def exclude(self, hosts: Collection[str]) -> None:
@@ -106,6 +102,10 @@ class NovaScheduler(ForkableScheduler):
             self.release(request)
         for index in gone:
             self._manager.exclude(index)
+
+    def probe(self) -> NovaProbe:
+        """The hosts as they are now, for questions about single hosts and weighers."""
+        return NovaProbe(self._filters.fork())
 
     def host_state(self, host: int) -> HostState:
         return self._manager.states[host]
@@ -116,34 +116,27 @@ class NovaScheduler(ForkableScheduler):
         manager, fitter, demand = self._manager, self._fitter, request.demand
         passing = set(self._filters.survivors(request, self._fits(request)).tolist())
         for host in filter(passing.__contains__, hosts):
-            state, guests = manager.states[host], manager.guests[host]
-            shared = manager.shared_room(state.layout, demand)
-            most = min(
-                (limit[host] for limit in self._filters.guest_limits.values()), default=np.inf
-            )
-            while guests < most and (candidate := fitter.host_fit(demand, state, shared).candidate):
+            (state, shared), left = manager.room(host, demand), self._filters.guests_left(host)
+            while left > 0 and (candidate := fitter.host_fit(demand, state, shared).candidate):
                 holding = fitter.claim(demand, state, candidate).holding
                 if not holding:  # a failed claim uses up attempts, so the order of hosts matters
                     yield None
                     return
                 yield placement_of(request, manager.hosts[host].name, state.layout, holding)
-                state, guests = state.after(holding, +1), guests + 1
+                state, left = state.after(holding, +1), left - 1
 
     def explain(self, request: Request) -> Decision:
-        plan, filters, then = self._plan(request), self._filters, self._manager.copy()
+        plan, filters = self._plan(request), self._filters.fork()
+        then = filters.manager
         left: dict[str, Indices] = {}
         hosts: Indices = np.zeros(0, np.intp)
-        if not filters.static_filters.rejection(request):
+        if not filters.static.rejection(request):
             for stage, mask in filters.narrowing(request, filters.fits(request.demand)):
                 left[stage] = hosts = mask.nonzero()[0]
-        names, weights = (
-            self._names(hosts),
-            total_weights(self._active_weighers, then, request, hosts),
-        )
+        names, weights = self._names(hosts), total_weights(self._active, then, request, hosts)
         attempts = [Attempt(then.hosts[n].name, reason) for n, reason in plan.failures.items()]
         if isinstance(plan.outcome, Placement):
             attempts.append(Attempt(plan.outcome.host, None))
-        index_of, fitter = self._cloud.host_index, self._fitter
         return Decision(
             plan.outcome,
             {stage: self._names(indices) for stage, indices in left.items()},
@@ -153,20 +146,13 @@ class NovaScheduler(ForkableScheduler):
             },
             {names[n]: float(weights[n]) for n in np.argsort(-weights, kind="stable")},
             tuple(attempts),
-            lambda host: host_blockers(request, index_of[host], then, filters, fitter),
+            lambda host: host_blockers(request, then.host_index[host], filters),
         )
 
-    decide = explain
+    decide = explain  # the name in docs/nova.md
 
     def caveats(self) -> Sequence[Caveat]:
-        found = [
-            Caveat(str(finding), PACKINGS, finding.subject)
-            if finding.not_modelled
-            else Caveat(str(finding))
-            for finding in self._config.findings
-        ]
-        found += [*unmodelled(self._demands, self._config), *self._unmatched_devices()]
-        found += map(Caveat, self._mismatches)
+        found = [*omitted(self._config, self._demands), *self._mismatches]
         if self._cut_short:
             text = (
                 f"max_placement_results = {self._config.max_placement_results} would cut "
@@ -182,7 +168,7 @@ class NovaScheduler(ForkableScheduler):
     def _prefilter(self, request: Request) -> str | None:
         """Why Placement is never asked. The demand is noted for the caveats."""
         self._demands[request.demand] = None
-        return self._filters.static_filters.rejection(request)
+        return self._filters.static.rejection(request)
 
     def _fits(self, request: Request) -> DemandFits:
         fits, limit = self._filters.fits(request.demand), self._config.max_placement_results
@@ -198,24 +184,20 @@ class NovaScheduler(ForkableScheduler):
         hosts = self._filters.survivors(request, fits)
         if not len(hosts):
             return _Plan(self._no_valid_host(request, fits), {})
-        ranked = self._ranked(
-            hosts, total_weights(self._active_weighers, self._manager, request, hosts)
-        )
-        return self._claim(request, fits, islice(ranked, self._config.max_attempts))
+        ranked = self._ranked(hosts, total_weights(self._active, self._manager, request, hosts))
+        return self._claim(request, islice(ranked, self._config.max_attempts))
 
     def _ranked(self, hosts: Indices, weights: Floats) -> Iterator[int]:
         """The chosen host, then the alternates. The first claim mostly holds, so sort late."""
-        subset, shuffle = (
-            self._config.host_subset_size,
-            self._config.shuffle_best_same_weighed_hosts,
-        )
+        config = self._config
+        subset, shuffle = config.host_subset_size, config.shuffle_best_same_weighed_hosts
         if subset == 1 and not shuffle:
             yield int(hosts[weights.argmax()])
             yield from hosts[np.argsort(-weights, kind="stable")[1:]].tolist()
             return
         # A stream for each decision, so that `explain` draws what `place` will.
         random = np.random.default_rng((self._seed % 2**64, self._decided))
-        wanted = min(max(subset, self._config.max_attempts), len(hosts))
+        wanted = min(max(subset, config.max_attempts), len(hosts))
         top = (weights >= np.partition(weights, -wanted)[-wanted]).nonzero()[0]
         order = hosts[top[np.argsort(-weights[top], kind="stable")]]
         if shuffle:
@@ -224,11 +206,12 @@ class NovaScheduler(ForkableScheduler):
         yield int(order[chosen])
         yield from np.delete(order, chosen).tolist()
 
-    def _claim(self, request: Request, fits: DemandFits, ranked: Iterator[int]) -> _Plan:
+    def _claim(self, request: Request, ranked: Iterator[int]) -> _Plan:
         manager, demand = self._manager, request.demand
         failures: dict[int, str] = {}
         for index in ranked:
-            state, candidate = manager.states[index], fits.host_fit(manager, index).candidate
+            state, shared = manager.room(index, demand)
+            candidate = self._fitter.host_fit(demand, state, shared).candidate
             assert candidate
             holding, failure = self._fitter.claim(demand, state, candidate)
             if holding:
@@ -246,24 +229,12 @@ class NovaScheduler(ForkableScheduler):
         if not before.any():
             return Rejection(request.name, stage, "the cloud has no hosts")
         index = self._closest_host.closest(manager, request, before)
-        found = host_blockers(request, index, manager, self._filters, self._fitter)
+        found = host_blockers(request, index, self._filters)
         reasons = list(dict.fromkeys(b.reason for b in found if b.stage == stage))
         count = np.count_nonzero(before)
         summary = f"none of {count:,} hosts passes" if count > 1 else "the only host left fails"
         example = f"{manager.hosts[index].name}: {'; '.join(reasons[:3])}"
         return Rejection(request.name, stage, f"{summary} ({example})")
-
-    def _unmatched_devices(self) -> Iterator[Caveat]:
-        config, devices = self._config, (d for demand in self._demands for d in demand.devices)
-        for device in dict.fromkeys(devices):
-            if config.pci_in_placement is False and any(map(needs_placement, device.aliases)):
-                lack = "it has a resource class or traits, which need pci_in_placement"
-            elif config.pci_in_placement and len(device.aliases) > 1:
-                lack = "it has several entries, which pci_in_placement does not allow"
-            else:
-                continue
-            text = f"not modelled: {device}; {lack}, so it is matched to pools only"
-            yield Caveat(text, REPLAY, str(device))
 
     def _names(self, hosts: Indices) -> tuple[str, ...]:
         return tuple(self._manager.hosts[index].name for index in hosts.tolist())

@@ -23,6 +23,8 @@ class Slot(NamedTuple):
 
 
 class CellState(NamedTuple):
+    """What is used or free in one NUMA cell."""
+
     shared_used: int
     memory_free: int
     pages_free: tuple[int, ...]
@@ -42,6 +44,8 @@ class CellUsage(NamedTuple):
 
 
 class Holding(NamedTuple):
+    """All that one guest holds on a host."""
+
     slots: Amounts
     cells: tuple[CellUsage, ...]
     devices: Amounts

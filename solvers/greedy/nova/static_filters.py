@@ -6,16 +6,14 @@ import numpy as np
 
 from instances.model.cloud import Cloud, Host, Request
 from instances.nova import metadata
+from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS
 from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
+from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.fitting import PLACEMENT
 from solvers.greedy.nova.host_manager import Mask
 
-GROUP_FILTERS = {
-    "affinity": "ServerGroupAffinityFilter",
-    "anti-affinity": "ServerGroupAntiAffinityFilter",
-}
 GROUP_NEEDS = GROUP_FILTERS | {
     "soft-affinity": "ServerGroupSoftAffinityWeigher",
     "soft-anti-affinity": "ServerGroupSoftAntiAffinityWeigher",
@@ -23,6 +21,8 @@ GROUP_NEEDS = GROUP_FILTERS | {
 
 
 class StaticFilters:
+    """The checks whose answers never change. Each runs once for a class of like hosts."""
+
     def __init__(self, cloud: Cloud, config: NovaConfig) -> None:
         self._config, self._enabled = config, {*config.filters, *config.weighers}
         self._filters = {n: HOST_FILTERS[n] for n in config.filters if n in HOST_FILTERS}
@@ -50,17 +50,17 @@ class StaticFilters:
             return f"the {request.group.policy} group {request.group.name} needs {needed}"
         return prefilter_rejection(request, self._config, self._tenants)
 
-    def refusals(self, request: Request, host: Host) -> Iterator[tuple[str, str, str]]:
-        """(stage, kind, reason), for every stage that refuses the host."""
+    def refusals(self, request: Request, host: Host) -> Iterator[Blocker]:
+        """A blocker for every stage that refuses the host."""
         if not host.enabled:
-            yield PLACEMENT, "disabled", "the host is disabled"
+            yield Blocker(PLACEMENT, "disabled", "the host is disabled")
         if request.zone not in (None, host.zone):
-            yield PLACEMENT, "zone", f"the host is not in the zone {request.zone!r}"
+            yield Blocker(PLACEMENT, "zone", f"the host is not in the zone {request.zone!r}")
         if reason := prefilter_refusal(request, host, self._config, self._tenants):
-            yield PLACEMENT, "prefilter", reason
+            yield Blocker(PLACEMENT, "prefilter", reason)
         for name, host_filter in self._filters.items():
             if reason := host_filter(request, host, self._config):
-                yield name, "filter", reason
+                yield Blocker(name, "filter", reason)
 
     def masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
         """The hosts that pass, for each stage that refuses any."""
@@ -69,7 +69,7 @@ class StaticFilters:
         if key not in self._masks:
             by_stage: dict[str, Mask] = {}
             for number, host in enumerate(self._samples):
-                for stage, _, _ in self.refusals(request, host):
+                for stage in (blocker.stage for blocker in self.refusals(request, host)):
                     if stage not in by_stage:
                         by_stage[stage] = np.ones(len(self._samples), np.bool_)
                     by_stage[stage][number] = False

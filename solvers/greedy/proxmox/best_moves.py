@@ -12,12 +12,14 @@ from solvers.greedy.proxmox.move_bound import least_imbalance
 from solvers.greedy.proxmox.rebalancer import Moves
 from solvers.greedy.proxmox.scoring import Weights
 
-_TOLERANCE = 1e-10
-_ROUNDS_TO_PRUNE, _ROUNDS_TO_REPORT = 4, 40
-_MOST_REMEMBERED = 200_000
+_TOLERANCE = 1e-10  # a smaller gain is rounding
+_ROUNDS_TO_PRUNE, _ROUNDS_TO_REPORT = 4, 40  # a quick bound in the search, a tight one for it all
+_MOST_REMEMBERED = 200_000  # visited states, which bounds the memory
 
 
 class BestMoves(NamedTuple):
+    """The best moves found, and a lower bound on the imbalance that any could reach."""
+
     moves: tuple[Move, ...]
     imbalance: float
     bound: float

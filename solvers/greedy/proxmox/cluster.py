@@ -14,16 +14,20 @@ from solvers.model.fits import Floats, Ints
 
 @dataclass(frozen=True)
 class Unit:
+    """Guests that move as one: a single guest, or an affinity group."""
+
     name: str
     node: int
     sizes: tuple[Size, ...]
-    """Of its members."""
+    """The size of each member."""
     allowed: frozenset[int]
     apart: int | None = None
     """Its anti-affinity group, as a row of `Cluster.room`."""
 
 
 class Move(NamedTuple):
+    """The migration of one unit from one node to another."""
+
     unit: int
     source: int
     target: int

@@ -13,9 +13,8 @@ import numpy as np
 from solvers.greedy.proxmox.cluster import Cluster
 from solvers.model.fits import Floats
 
-_PARTS = 8
-_SPLIT_AT_ONCE = 4
-_ROUNDING = 1e-15
+_PARTS, _SPLIT_AT_ONCE = 8, 4  # a round splits the 4 likeliest ranges of m into 8 parts each
+_ROUNDING = 1e-15  # taken off, so that rounding cannot lift the bound above the truth
 
 
 def least_imbalance(

@@ -22,6 +22,8 @@ from solvers.model.fits import Floats, Ints
 
 
 class Size(NamedTuple):
+    """The CPUs and memory of a node or a guest."""
+
     cpus: float
     """For a guest, 0 means no limit."""
     memory_mb: float
@@ -61,7 +63,7 @@ class Nodes:
         self.memory_fraction[node] = self.used_mb[node] / self._per_mb[node]
 
     def scores(self, guest: Size, weights: Weights = TOPSIS_WEIGHTS) -> Floats:
-        """Of each node as the home of a new guest."""
+        """The score of each node as the home of a new guest."""
         cpu, memory = self.cpu_fraction, self.memory_fraction
         cpu_after = (self.used_cpus + cpu_charge(guest.cpus, self.cpus)) / self._per_cpus
         memory_after = (self.used_mb + guest.memory_mb) / self._per_mb

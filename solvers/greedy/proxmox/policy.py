@@ -156,7 +156,7 @@ class ProxmoxScheduler(ClassicScheduler):
         return found
 
     def _score(self, request: Request) -> Floats:
-        """Of all online nodes: those that may not win still shape the others' scores."""
+        """Score all online nodes, since those that may not win still shape the others' scores."""
         policy = self._policy
         if policy.mode == "basic":
             return -self.guests[self._host_of].astype(float)

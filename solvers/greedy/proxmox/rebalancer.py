@@ -26,6 +26,8 @@ _TIE_DECIMALS = 12  # past these, the order of summation decides
 
 @dataclass(frozen=True)
 class RebalanceSettings:
+    """The imbalance at which Proxmox acts, the gain that it asks of a move, and its weights."""
+
     threshold: float = 0.3
     margin: float = 0.1
     load_weights: Weights = LOAD_WEIGHTS
@@ -33,11 +35,13 @@ class RebalanceSettings:
 
 
 class RankedMove(NamedTuple):
+    """A migration as Proxmox ranks it."""
+
     move: Move
     predicted: float
     """The imbalance that Proxmox expects it to leave."""
     score: float | None
-    """Under TOPSIS."""
+    """Its TOPSIS score, if that is the method."""
 
 
 class Moves(NamedTuple):
@@ -109,6 +113,8 @@ def ranked(
 
 
 class Rebalancing(NamedTuple):
+    """The moves that Proxmox makes, and why it stops."""
+
     steps: list[tuple[RankedMove, float]]
     """Each move that is made, and the imbalance that it really leaves."""
     stop: Stop

@@ -1,0 +1,47 @@
+"""Where a nova.conf and an instance are at odds, so that a result would otherwise mislead."""
+
+from collections.abc import Collection, Iterator
+
+from instances.formats.caveats import PACKINGS, REPLAY, Caveat
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.names import some_of
+from instances.nova.config import NovaConfig
+from instances.nova.host_filters import unmodelled
+from solvers.greedy.nova.options import needs_placement
+from solvers.greedy.nova.static_filters import GROUP_NEEDS
+
+
+def omitted(config: NovaConfig, demands: Collection[Demand]) -> Iterator[Caveat]:
+    """What the replay leaves out of the configuration, and of what these guests ask for."""
+    for finding in config.findings:
+        if finding.not_modelled:
+            figures = REPLAY if finding.kind == "out-of-tree-weigher" else PACKINGS
+            yield Caveat(str(finding), figures, finding.subject)
+        else:
+            yield Caveat(str(finding))
+    yield from unmodelled(demands, config)
+    for device in dict.fromkeys(device for demand in demands for device in demand.devices):
+        if config.pci_in_placement is False and any(map(needs_placement, device.aliases)):
+            lack = "it has a resource class or traits, which need pci_in_placement"
+        elif config.pci_in_placement and len(device.aliases) > 1:
+            lack = "it has several entries, which pci_in_placement does not allow"
+        else:
+            continue
+        text = f"not modelled: {device}; {lack}, so it is matched to pools only"
+        yield Caveat(text, REPLAY, str(device))
+
+
+def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
+    for name in dict.fromkeys(alias.name for alias in config.aliases):
+        listed = {alias for alias in cloud.pci_aliases if alias.name == name}
+        if listed and listed != {alias for alias in config.aliases if alias.name == name}:
+            yield Caveat(f"the nova.conf defines alias {name} differently; the instance's is used")
+    groups = {request.group: None for request in cloud.requests if request.group}
+    for policy, needed in GROUP_NEEDS.items():
+        names = [group.name for group in groups if group.policy == policy]
+        if names and needed not in (*config.filters, *config.weighers):
+            yield Caveat(
+                f"{needed} is off, so Nova refuses every member of {some_of(names)}; "
+                "the optimum still places them, under their group's rule"
+            )
