@@ -40,7 +40,7 @@ def explain(
         str | None, Option(metavar="ID", help="Read only this request of the log.")
     ] = None,
     time_limit: Annotated[
-        float, Option(metavar="SECONDS", help="For fixes and a batch's conflict.")
+        float, Option(metavar="SECONDS", help="For the replay, fixes and a batch's conflict.")
     ] = 20,
     seed: Seed = 0,
 ) -> Reply:

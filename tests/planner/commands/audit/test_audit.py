@@ -286,3 +286,14 @@ def test_the_manual_lists_every_code_with_its_severity():
     page = (ROOT / "docs/audit.md").read_text()
     listed = dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning|notice) \|", page, re.MULTILINE))
     assert listed == {code: kind.severity for code, kind in KINDS.items()}
+
+
+def test_what_there_is_no_time_for_is_listed_as_not_checked():
+    document = {
+        "hosts": [{"name": "h", "inventories": {"VCPU": 4, "MEMORY_MB": 4096}}],
+        "flavors": [{"name": "huge", "vcpus": 1, "ram": 65536}],
+    }
+    whole, hasty = planner.audit(document), planner.audit(document, time_limit=1e-9)
+    assert ([f.code for f in whole.findings], whole.cut_short) == (["impossible-flavor"], False)
+    assert (hasty.findings, hasty.cut_short) == ((), True)
+    assert "whether huge can boot: time ran out" in hasty.not_checked

@@ -4,11 +4,12 @@ import subprocess
 import sys
 
 import pytest
-import rich
 
 import planner
 from instances.formats.result import Placement
-from planner.commands.explain.view import explanation_view
+from planner.commands.explain import replaying
+from planner.report.pages import page_of
+from planner.report.terminal import terminal_text
 from tests.planner.commands.explain.clouds import ask, cloud, fixes, host, two_cells
 
 LEAK = {"consumer": "ghost", "host": "h", "resources": {"VCPU": 6}}
@@ -80,14 +81,21 @@ def test_a_doubled_allocation_is_unset_by_the_id_of_its_server():
     assert report.commands[-1].text.endswith("allocation unset --provider rp db-uuid")
 
 
-def test_fixes_stop_at_the_time_limit(capsys):
+def test_fixes_stop_at_the_time_limit():
     document = cloud([host()], allocations=[LEAK])
     assert not ask(document).fixes_cut_short
     report = ask(document, time_limit=1e-9)
     assert (report.stage, report.fixes, report.fixes_cut_short) == ("placement", (), True)
-    rich.print(explanation_view(report))
-    out = capsys.readouterr().out
+    out = terminal_text(page_of(report))
     assert "Time ran out" in out and "None of the small changes" not in out
+
+
+@pytest.mark.parametrize("policy", ["nova", "first-fit"])
+def test_a_replay_that_runs_out_of_time_claims_nothing(policy, monkeypatch):
+    monkeypatch.setattr(replaying, "_LEAST_SECONDS", 0)
+    report = ask(cloud([host()]), count=3, policy=policy, time_limit=1e-9)
+    assert (report.fits, report.asked, report.placed, report.undecided) == (None, 3, 0, 3)
+    assert "Time ran out" in terminal_text(page_of(report))
 
 
 def test_nothing_is_ruled_out_on_cells_that_the_instance_lacks():
