@@ -37,11 +37,6 @@ from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
-from .greedy.decision import Decision as Decision
-from .greedy.policy import ForkableScheduler as ForkableScheduler
-from .exact.subproblems import Repacking as Repacking
-from .exact.subproblems import place_all as place_all
-from .exact.subproblems import repack as repack
 from .exact.conflict import minimal_conflict as minimal_conflict
 from .greedy.decision import Attempt as Attempt
 from .greedy.decision import Blocker as Blocker
