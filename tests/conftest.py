@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from planner.cli import main
-from solvers.exact.local_search.compilation import compile_now, load_now
+from solvers.exact.local_search.precompile import compile_now, load_now
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from itertools import accumulate
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from solvers.exact.packing import ANY, Load, Packing
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.warm_start import greedy_packing
 from solvers.model.load import LOAD_ROW
-from solvers.model.problem import Problem
+from solvers.model.problem import Problem, peak
 
 _FIRST_SECONDS = 0.5  # A trial starts with so little, since most caps are settled at once.
 
@@ -80,11 +79,8 @@ def peak_load(packing: Packing) -> int:
 def _new_load(problem: Problem, load: Load) -> int:
     """The highest load that a host's new guests ever add."""
     row = problem.compiler.ledger.rows.get(LOAD_ROW, -1)
-    changes = []
-    for (item, way), count in load.items():
-        amount = dict(way.usage).get(row, 0) * count
-        changes += [(problem.items[item].first, amount), (problem.items[item].last + 1, -amount)]
-    return max(accumulate(amount for _, amount in sorted(changes)), default=0)
+    added = ((item, dict(way.usage).get(row, 0) * n) for (item, way), n in load.items())
+    return peak((problem.items[item], amount) for item, amount in added)
 
 
 def _start(best: Packing, capped: Problem, budget: Budget) -> Packing:

@@ -1,13 +1,12 @@
 """First fit, item by item: the packing that every search starts from, and what fills its gaps."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from instances.model.cloud import Group
 from solvers.exact.packing import Packing
-from solvers.model.fits import PLENTY, Ints, room
+from solvers.model.fits import PLENTY, Ints, room, shared_room
 from solvers.model.modes import Way
 from solvers.model.table import NO_FIT
 
@@ -37,10 +36,7 @@ class FirstFit:
     def __init__(self, packing: Packing) -> None:
         self.packing, self.problem = packing, packing.problem
         self.free, self.shared_free = packing.free(), packing.shared_free()
-        self.alive = {group: Counter(hosts) for group, hosts in self.problem.running.items()}
-        for group, members in packing.members.items():
-            for (_, host), count in members.items():
-                self.alive[group][host] += count
+        self.alive = {group: packing.hosts_of(group) for group in self.problem.running}
         cost = self.problem.cost.astype(float)
         cost[list(packing.loads)] = 0
         self.order = np.argsort(cost / (self.free @ self.problem.row_prices + 1e-12), kind="stable")
@@ -159,7 +155,7 @@ class FirstFit:
         wanted, kinds = np.full_like(hosts, self.packing.left[item]), self.problem.kind_of[hosts]
         takes = []
         for way, on_kind in self.ways_of(self.problem.items[item].shape):
-            if (with_misses or not way.misses) and self._shared_room(way):
+            if (with_misses or not way.misses) and shared_room(way, self.shared_free):
                 counts = np.minimum(room(way, free), wanted) * on_kind[kinds]
                 if counts.any():
                     takes.append((way, counts))
@@ -179,7 +175,8 @@ class FirstFit:
             host = int(hosts[position])
             for way, counts in takes:
                 allowed = self._group_room(spec.group, host, with_misses)
-                count = min(int(counts[position]), left[item], allowed, self._shared_room(way))
+                allowed = min(allowed, left[item], shared_room(way, self.shared_free))
+                count = min(int(counts[position]), allowed)
                 if count > 0:
                     self.admit(host, item, way, count)
         return left[item] < before
@@ -205,9 +202,6 @@ class FirstFit:
         if group and group.prefers_apart and not with_misses:
             return 1 - self.alive[group][host]
         return PLENTY
-
-    def _shared_room(self, way: Way) -> int:
-        return min((self.shared_free[row] // n for row, n in way.shared_usage), default=PLENTY)
 
     def ways_of(self, shape: int) -> list[tuple[Way, Ints]]:
         """The shape's ways, fewest misses first, each with the kinds on which it is open."""

@@ -134,6 +134,13 @@ class Packing:
             free[host] -= used
         return free
 
+    def hosts_of(self, group: Group) -> Counter[int]:
+        """How many members each host has, the running ones included."""
+        hosts = Counter(self.problem.running[group])
+        for (_, host), count in self.members.get(group, {}).items():
+            hosts[host] += count
+        return hosts
+
     def shared_free(self) -> list[int]:
         free = list(self.problem.shared_free)
         for (_, row), amount in self.shared_use.items():

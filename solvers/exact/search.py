@@ -259,7 +259,7 @@ class LexicographicSearch:
         return PatternSteps(self.incumbent, self._surrogates.learn, self._repair, self._rng)
 
     def _solve_whole(self, rank: Rank, budget: Budget) -> None:
-        from solvers.exact.cpsat.whole import solve_whole
+        from solvers.exact.whole_model import solve_whole
 
         if budget.remaining < self._size * _SECONDS_TO_BUILD:
             return

@@ -79,6 +79,11 @@ def room(way: Way, free: Ints) -> Ints:
     return fitting
 
 
+def shared_room(way: Way, shared_free: Sequence[int]) -> int:
+    """How many times the cloud-wide rows can take the way."""
+    return min((shared_free[row] // amount for row, amount in way.shared_usage), default=PLENTY)
+
+
 def build_fit(modes: Sequence[Mode], ledger: Ledger) -> Fit:
     rows = frozenset(row for row, _ in _uses(modes))
     enumerators = [_WayEnumerator(mode) for mode in modes]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import gcd, lcm
 from typing import NamedTuple
 
@@ -170,12 +170,12 @@ class Problem:
                     found |= fits == fit
         return found
 
-    def capped(self, peak: int) -> "Problem":
+    def capped(self, most: int) -> "Problem":
         """The same problem with no host's load above so many LOAD_STEPS."""
         free, rows = self.free.copy(), self.compiler.ledger.rows
         for host, (formula, load) in enumerate(self.formulas):
             if LOAD_ROW in rows:
-                free[host, rows[LOAD_ROW]] = max(0, peak * formula.full // LOAD_STEPS - load)
+                free[host, rows[LOAD_ROW]] = max(0, most * formula.full // LOAD_STEPS - load)
         return replace(self, free=free)
 
 
@@ -186,6 +186,12 @@ def moments(spans: Iterable[tuple[float, float]]) -> list[float]:
     """
     events = sorted((time, is_end) for span in spans for is_end, time in enumerate(span))
     return [now[0] for now, then in pairwise(events) if then[1] > now[1]]
+
+
+def peak(amounts: Iterable[tuple[Item, int]]) -> int:
+    """The highest total at any moment, where each item adds its amount while it is alive."""
+    changes = (pair for item, n in amounts for pair in ((item.first, n), (item.last + 1, -n)))
+    return max(accumulate(change for _, change in sorted(changes)), default=0)
 
 
 def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:

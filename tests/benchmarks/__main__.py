@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from instances.formats.files import write_text
-from solvers.exact.local_search.compilation import compile_now
+from solvers.exact.local_search.precompile import compile_now
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from instances.resolve import read_cloud
 from solvers.budget import Budget
 from solvers.exact.driver import solve
-from solvers.exact.local_search.compilation import load_now
+from solvers.exact.local_search.precompile import load_now
 from solvers.exact.methods import ALL_METHODS, Method
 from tests.benchmarks import instances, vectorpack
 

@@ -8,7 +8,7 @@ import planner as api
 from instances.formats.json_file import read_json
 from solvers.budget import Budget
 from solvers.exact.driver import solve
-from solvers.exact.local_search.compilation import load_now
+from solvers.exact.local_search.precompile import load_now
 from tests import fleets
 from tests.benchmarks import instances
 from tests.benchmarks.measure import gap, planner

@@ -4,7 +4,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from solvers.exact.local_search.compilation import load_now
+from solvers.exact.local_search.precompile import load_now
 from tests.solvers.exact.differential import (
     BOUNDS,
     SEARCHES,

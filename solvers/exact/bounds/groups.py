@@ -1,7 +1,6 @@
 """What anti-affinity forces: a group needs a host for each member, or pays for it."""
 
 from collections import defaultdict
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from instances.model.cloud import Group
 from solvers.exact.bounds.volume import unplaceable_value
-from solvers.model.problem import Problem
+from solvers.model.problem import Problem, peak
 
 
 class GroupSpread(NamedTuple):
@@ -47,9 +46,7 @@ class GroupNeeds:
     def _spread(self, group: Group, members: list[int]) -> GroupSpread:
         problem = self._problem
         items = [problem.items[index] for index in members]
-        changes = [(item.first, len(item.requests)) for item in items]
-        changes += [(item.last + 1, -len(item.requests)) for item in items]
-        alive = max(accumulate(change for _, change in sorted(changes)))
+        alive = peak((item, len(item.requests)) for item in items)
         kinds = np.logical_or.reduce(problem.table.eligible[[item.shape for item in items]])
         spread = GroupSpread(group, alive, min(item.value for item in items), kinds, 0)
         running = (n for host, n in problem.running[group].items() if kinds[problem.kind_of[host]])

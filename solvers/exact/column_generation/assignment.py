@@ -5,6 +5,7 @@ from heapq import heapify, heappop, heappush
 
 from solvers.exact.bounds.relaxation import Product, Relaxation
 from solvers.exact.column_generation.master import Pattern
+from solvers.model.fits import shared_room
 from solvers.model.modes import Way
 
 Places = dict[int, list[Way]]
@@ -77,8 +78,7 @@ class Assignment:
             self.crowded_out.append(item)
 
     def _place(self, host: int, item: int, way: Way, count: int) -> int:
-        for row, amount in way.shared_usage:
-            count = min(count, self._shared_free[row] // amount)
+        count = min(count, shared_room(way, self._shared_free))
         for row, amount in way.shared_usage:
             self._shared_free[row] -= amount * count
         if count:

@@ -14,11 +14,10 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 _SOURCES = "state.py", "penalties.py", "moves.py", "rounds.py", "jit.py"
-_DONE = "done"
+DONE = "done"  # This file appears in the cache once it is complete.
 _NOTICE = (
     "note: compiling the fast search in the background, once for this installation; "
     "answers may be weaker for the next minute"
@@ -62,7 +61,7 @@ def _private_temporary_folder() -> Path:
 def ready_or_start_compiling() -> bool:
     """Whether the search can be loaded at once."""
     try:
-        if (cache_folder() / _DONE).exists():
+        if (cache_folder() / DONE).exists():
             return True
         _start_compiling()
     except OSError as error:
@@ -81,7 +80,7 @@ def _start_compiling() -> subprocess.Popen[bytes]:
     package_root = str(Path(__file__).parents[3])
     search_path = os.pathsep.join(filter(None, (package_root, os.environ.get("PYTHONPATH"))))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", f"{__package__}.precompile"],
         env=os.environ
         | {"PLANNER_CACHE_DIR": str(cache_folder().parent), "PYTHONPATH": search_path},
         stdin=subprocess.DEVNULL,
@@ -89,28 +88,3 @@ def _start_compiling() -> subprocess.Popen[bytes]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-
-
-def compile_now() -> None:
-    """Fill the cache, or wait for the process that is filling it."""
-    done = cache_folder() / _DONE
-    if done.exists():
-        return
-    with FileLock(cache_folder() / "lock"):
-        if not done.exists():
-            from solvers.exact.local_search import jit, rounds  # noqa: F401
-
-            jit.compile_all()
-            done.touch()
-
-
-def load_now() -> None:
-    """Compile the search if need be, and load it, so that no solve has to."""
-    compile_now()
-    from solvers.exact.local_search import jit, rounds
-
-    jit.load(rounds.load, rounds.share_out, rounds.search)
-
-
-if __name__ == "__main__":
-    compile_now()

@@ -94,9 +94,7 @@ class Neighbourhoods:
         """Hosts of a group's members, where moving those may help."""
         if not group or not (always or group.wants_together):
             return []
-        present = Counter(self._problem.running[group])
-        for (_, host), count in self._packing.members.get(group, {}).items():
-            present[host] += count
+        present = self._packing.hosts_of(group)
         hosts = list(present)
         return [hosts[n] for n in self._sample(np.array(list(present.values())) ** 2.0, most)]
 

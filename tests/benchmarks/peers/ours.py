@@ -7,7 +7,7 @@ import planner.commands.solve.analysis  # or the API would import it on the cloc
 import solvers.exact.column_generation.steps
 import solvers.exact.local_search.descent  # noqa: F401
 from solvers.exact import driver
-from solvers.exact.local_search.compilation import load_now
+from solvers.exact.local_search.precompile import load_now
 from solvers.exact.packing import Rank
 
 load_now()  # like every contender's imports, this is off the clock
