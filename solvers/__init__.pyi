@@ -32,7 +32,6 @@ from .greedy.simulate import simulate as simulate
 from .model.caveats import caveats as caveats
 from .model.load import load_figures as load_figures
 from .sizing.stranded import Stranded as Stranded
-from .sizing.stranded import Survey as Survey
 from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
@@ -45,3 +44,15 @@ from .greedy.nova.closest_host import blocker_distance as blocker_distance
 from .greedy.nova.closest_host import lacks_hardware as lacks_hardware
 from .greedy.nova.probe import NovaProbe as NovaProbe
 from .verify.running import running_occupancy as running_occupancy
+from .sizing.admission import PolicyAdmission as PolicyAdmission
+from .sizing.admission import admit_by_policy as admit_by_policy
+from .sizing.evacuation import Evacuation as Evacuation
+from .sizing.evacuation import Evacuator as Evacuator
+from .sizing.headroom import HeadroomCount as HeadroomCount
+from .sizing.headroom import HeadroomCounter as HeadroomCounter
+from .sizing.mig.advice import best_layouts as best_layouts
+from .sizing.purchase_plan import plan_purchases as plan_purchases
+from .sizing.purchases import Purchase as Purchase
+from .sizing.purchases import PurchaseProblem as PurchaseProblem
+from .sizing.stranded import StrandedFinder as StrandedFinder
+from .sizing.caveats import new_guest_caveats as new_guest_caveats

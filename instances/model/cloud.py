@@ -80,8 +80,19 @@ class Cloud(WithCaveats):
         )
 
     def only_hosts(self, names: Collection[str]) -> "Cloud":
-        """All other hosts are removed."""
-        return self.remove_hosts(self.host_index.keys() - names)
+        """All other hosts are removed. After the first call, this reads only the hosts kept."""
+        kept = {name for name in names if name in self.host_index}
+        servers = sorted(index for name in kept for index in self.server_indices[name])
+        return replace(
+            self,
+            hosts=tuple(self.hosts[index] for index in sorted(self.host_index[n] for n in kept)),
+            servers=tuple(self.servers[index] for index in servers),
+            allocations=tuple(held for held in self.allocations if held.host in kept),
+        )
+
+    def without_costs(self) -> "Cloud":
+        """The same hosts, each of which costs nothing to use."""
+        return replace(self, hosts=tuple(replace(host, cost=0) for host in self.hosts))
 
     def evict(self, servers: Iterable[Server]) -> "Cloud":
         """These servers become the first requests, in file order, and arrive before the others.
@@ -153,6 +164,14 @@ class Cloud(WithCaveats):
     @cached_property
     def host_named(self) -> dict[str, Host]:
         return {host.name: host for host in self.hosts}
+
+    @cached_property
+    def server_indices(self) -> dict[str, list[int]]:
+        """The indices of the servers on each host."""
+        indices: dict[str, list[int]] = {host.name: [] for host in self.hosts}
+        for index, server in enumerate(self.servers):
+            indices[server.placement.host].append(index)
+        return indices
 
     @cached_property
     def aggregate_members(self) -> dict[str, list[int]]:

@@ -1,7 +1,8 @@
 """What the hosts' free rows say of each kind of guest, before any packing is tried."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -11,16 +12,17 @@ from solvers.model.fits import PLENTY, Fit, Ints
 from solvers.model.modes import Way
 from solvers.model.rows import Limit
 
-_AMPLE = 2**50
+_AMPLE = 2**50  # This stands for no limit, and leaves room for sums in 64 bits.
 
 
-class Room:
-    """The cloud's requests are the kinds of guest that may be asked about."""
+class FreeCapacity:
+    """Quick bounds on a cloud, whose requests are the guests that may be asked about."""
 
     def __init__(self, cloud: Cloud) -> None:
         self.problem = problem = problem_of(cloud)
         self._shape = {problem.compiler.guest_key(r): n for n, r in enumerate(problem.shapes)}
         self._most: dict[int, Ints] = {}
+        self.amount = cache(self._amount)
 
     def fits(self, request: Request) -> Iterator[tuple[Fit, Ints]]:
         """Each way of fitting, with the hosts on which it holds."""
@@ -36,17 +38,25 @@ class Room:
                 most[hosts] = fit.most(self.problem.free[hosts])
         return self._most[shape]
 
-    def shared_binds(self, request: Request) -> bool:
+    def most_of(self, guests: Sequence[Request], lost: list[int]) -> int:
+        """A bound on how many of these guests fit on the hosts that are not lost."""
+        like = {self._shape_of(guest): guest for guest in guests}
+        counts = Counter(map(self._shape_of, guests))
+        limits = ((counts[shape], self.most(guest)) for shape, guest in like.items())
+        return sum(min(count, int(most.sum() - most[lost].sum())) for count, most in limits)
+
+    def _shared_binds(self, request: Request) -> bool:
         """Whether a shared provider might run out before the hosts do."""
         guests, asked = int(self.most(request).sum()), request.demand.resources
         rows = list(self.problem.compiler.ledger.shared_rows)
-        used = {row for way in self._ways(request) for row, _ in way.shared_usage}
+        ways = (way for fit, _ in self.fits(request) for way in fit_parts(fit))
+        used = {row for way in ways for row, _ in way.shared_usage}
         free = self.problem.shared_free
         return any(guests * asked[str(rows[row].detail)] > free[row] for row in used)
 
     def shared_limit(self, request: Request) -> int | None:
         """How many guests the shared providers allow; None if that depends on where they go."""
-        if not self.shared_binds(request):
+        if not self._shared_binds(request):
             return _AMPLE
         fits = [fit for fit, _ in self.fits(request)]
         usages = {way.shared_usage for fit in fits for way in fit.ways}
@@ -54,8 +64,8 @@ class Room:
             return None
         return min(self.problem.shared_free[row] // amount for row, amount in usages.pop())
 
-    def free(self, resource: str) -> int:
-        """On the hosts in service, their child providers and the shared providers."""
+    def _amount(self, resource: str) -> int:
+        """What is free on the hosts in service, their child providers and the shared providers."""
         problem, ledger = self.problem, self.problem.compiler.ledger
         serving = [host.in_service for host in problem.cloud.hosts]
         own = [n for r, n in ledger.rows.items() if r.limit is Limit.INVENTORY and r[2] == resource]
@@ -64,22 +74,27 @@ class Room:
             problem.shared_free[n] for n in shared
         )
 
-    def bound(self, mix: Mapping[Request, int]) -> int:
-        """On the number of whole sets."""
-        by_hosts = (int(self.most(request).sum()) // count for request, count in mix.items())
-        return min((*by_hosts, *(self.free(name) // n for name, n in asked_by(mix).items())))
+    def bound(self, mix: Mapping[Request, int], hosts: Sequence[int] | None = None) -> int:
+        """A bound on the number of whole sets that these hosts take, by default all."""
+        among = slice(None) if hosts is None else list(hosts)
+        by_hosts = (int(self.most(guest)[among].sum()) // count for guest, count in mix.items())
+        return min((*by_hosts, *(self.amount(name) // n for name, n in _asked_by(mix).items())))
+
+    def left_after(self, mix: Mapping[Request, int], sets: int) -> dict[str, int]:
+        """What stays free of each resource class that the mix asks for."""
+        return {name: self.amount(name) - n * sets for name, n in _asked_by(mix).items()}
 
     def first_out(self, mix: Mapping[Request, int]) -> tuple[str | None, dict[str, int]]:
         """The limit that binds most, and for one flavor the number of hosts that each one stops."""
         alone = {request: self._alone(request) for request in mix}
         if not all(alone.values()):
             return None, {}
-        if len(mix) == 1 and not self.shared_binds(request := next(iter(mix))):
+        if len(mix) == 1 and not self._shared_binds(request := next(iter(mix))):
             least = np.min(list(alone[request].values()), axis=0)
             stops = {n: int(((m == least) & (m >= 0)).sum()) for n, m in alone[request].items()}
             ranked = dict((+Counter(stops)).most_common())
             return next(iter(ranked), None), ranked
-        strain = {name: n / (self.free(name) or 0.1) for name, n in asked_by(mix).items()}
+        strain = {name: n / (self.amount(name) or 0.1) for name, n in _asked_by(mix).items()}
         by_rows: dict[str, float] = {}
         for request, limits in alone.items():
             for name, most in limits.items():
@@ -101,15 +116,16 @@ class Room:
                 found.setdefault(label, unlimited.copy())[hosts] = fit.most(free)
         return found
 
-    def _ways(self, request: Request) -> Iterator[Way]:
-        for fit, _ in self.fits(request):
-            yield from (o.way for mode in fit.modes for c in mode.choices for o in c.options)
-
     def _shape_of(self, request: Request) -> int:
         return self._shape[self.problem.compiler.guest_key(request)]
 
 
-def asked_by(mix: Mapping[Request, int]) -> Counter[str]:
+def fit_parts(fit: Fit) -> Iterator[Way]:
+    """Every part from which the fit's ways are put together."""
+    return (o.way for mode in fit.modes for choice in mode.choices for o in choice.options)
+
+
+def _asked_by(mix: Mapping[Request, int]) -> Counter[str]:
     asked: Counter[str] = Counter()
     for request, count in mix.items():
         asked.update({name: n * count for name, n in request.demand.resources.items()})

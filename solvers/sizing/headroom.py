@@ -1,61 +1,65 @@
 """How many more guests fit: by a scheduler, and at best."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import cycle, islice
 from typing import NamedTuple
 
+from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud, Request
+from instances.model.likeness import fit_key
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.subproblems import place_all
-from solvers.greedy.nova import NovaPolicy
-from solvers.greedy.policy import Policy, Scheduler
-from solvers.greedy.proxmox.policy import ProxmoxPolicy
-from solvers.greedy.classic.policy import ScoringPolicy
-from solvers.model.rows import standing_usage
-from solvers.sizing.free_capacity import Room
-from solvers.sizing.largest_packing import most_placed, without
+from solvers.greedy.policy import ForkableScheduler, Policy
+from solvers.sizing.admission import most_placed
+from solvers.sizing.free_capacity import FreeCapacity
+from solvers.sizing.overheads import has_time, keeping_back
+from solvers.sizing.stranded import Stranded, StrandedFinder
 from solvers.verify import check
 
+# No answer places more guests than this one by one. Those on like hosts count once.
 MOST_GUESTS = 200_000
-"""That are placed one by one for an answer. Like hosts count once."""
-_LEAST_SECONDS = 0.2  # for a replay, even when reading the cloud took all the time
+# Half a replay tells little, so one may run this long even if that is more than its share.
+_REPLAY_SECONDS = 2.0
 
-Seats = Sequence[tuple[Request, Placement]]
+PlacedGuests = Sequence[tuple[Request, Placement]]
 
 
-class Share(NamedTuple):
-    """What each of some like hosts takes. The seats are on the first."""
+class HostClassCount(NamedTuple):
+    """What each of some like hosts takes. The placements, `seats`, are on the first."""
 
     hosts: Sequence[int]
     by_policy: int
-    seats: Seats
+    seats: PlacedGuests
     bound: int
 
 
 @dataclass(frozen=True)
-class Count:
-    """In whole sets of the mix."""
+class HeadroomCount:
+    """The headroom in whole sets of guests, with the packing behind it."""
 
     by_policy: int
     found: int
     bound: int
     replayed: bool
     """False if the replay was cut short, so that the policy may place more."""
-    seats: Seats = ()
-    shares: Sequence[Share] | None = None
-    """In place of `seats`, where hosts do not affect each other."""
+    seats: PlacedGuests = ()
+    shares: Sequence[HostClassCount] | None = None
+    """These stand in place of `seats` where hosts do not affect each other."""
     shared_limit: int = 0
-    """With `shares`: shared providers allow so many in all."""
+    """With `shares`, the number that the shared providers allow in all."""
     fault: str | None = None
     """The rule that the policy's next placement breaks."""
+    caveats: Sequence[Caveat] = ()
 
     def packing(self, cloud: Cloud) -> tuple[Cloud, tuple[Placement, ...]]:
-        """The best packing in full, and the cloud with its guests as the requests."""
+        """The cloud with the new guests as its requests, and the best packing in full."""
         spread = (
-            (request, _seat(placement, placement.request, cloud.hosts[host].name))
+            (request, _moved(placement, placement.request, cloud.hosts[host].name))
             for share in self.shares or ()
             for host in share.hosts
             for request, placement in share.seats
@@ -63,156 +67,172 @@ class Count:
         return _numbered(cloud, (*self.seats, *islice(spread, self.found)))
 
 
-class Filler:
-    """The cloud's requests are the kinds of guest that may be asked about, in no group."""
+class HeadroomCounter:
+    """Counts headroom on one cloud, whose requests are the guests that may be asked about.
+
+    They are in no server group. A *set* is a sequence of them, and is booted in that order.
+    """
 
     def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
-        self.cloud, self.room, self._policy = cloud, Room(cloud), policy
-        self._nova = None
-        if isinstance(policy, NovaPolicy):
-            self._nova = policy.start(cloud, seed)
-        self.scheduler: Scheduler = self._nova or policy.start(cloud, seed)
-        self._classes = self._like_hosts()
+        self.cloud, self.free = cloud, FreeCapacity(cloud)
+        self._policy, self._seed = policy, seed
 
-    def count(self, mix: Mapping[Request, int], budget: Budget) -> Count:
-        [(request, size), *others] = mix.items()
-        limit = None if others or size > 1 else self.room.shared_limit(request)
-        apart = None if limit is None else self._host_by_host(request, limit, budget)
-        return apart or self._in_one_piece(mix, budget)
+    def has_time(self, budget: Budget) -> bool:
+        """Whether it is worth beginning another count. The first must also start the scheduler."""
+        started = "_scheduler" in vars(self)
+        return bool(budget.remaining) and (started or has_time(budget, self.cloud))
 
-    def _like_hosts(self) -> list[list[int]]:
-        used, compiler = standing_usage(self.cloud), self.room.problem.compiler
-        classes: dict[Hashable, list[int]] = {}
+    def count(self, one_set: Sequence[Request], budget: Budget) -> HeadroomCount:
+        limit = self.free.shared_limit(one_set[0]) if len(one_set) == 1 else None
+        by_host = None if limit is None else self._host_by_host(one_set[0], limit, budget)
+        return by_host or self._whole_cloud(one_set, budget)
+
+    def bound_only(
+        self, one_set: Sequence[Request], hosts: Sequence[int] | None = None
+    ) -> HeadroomCount:
+        """The answer when there is no time to place any guest."""
+        bound = self.free.bound(Counter(one_set), hosts)
+        return HeadroomCount(0, 0, bound, replayed=not bound)
+
+    def count_on(
+        self, hosts: Sequence[int], whole: HeadroomCount, one_set: Sequence[Request], budget: Budget
+    ) -> HeadroomCount:
+        """The count if only these hosts take guests. `whole` is the count on all hosts."""
+        if whole.shares:
+            sizes = Counter(self._class_of[host] for host in hosts)
+            shares = [(whole.shares[number], size) for number, size in sizes.items()]
+            return HeadroomCount(*_totals(shares, whole.shared_limit), whole.replayed)
+        if not (budget.remaining and has_time(budget, self.cloud, passes=3)):
+            return self.bound_only(one_set, hosts)
+        others = self.cloud.host_index.keys() - {self.cloud.hosts[host].name for host in hosts}
+        cloud = self.cloud.disable_hosts(others).with_requests(dict.fromkeys(one_set))
+        return HeadroomCounter(cloud, self._policy, self._seed).count(one_set, budget)
+
+    def stranded(
+        self, count: HeadroomCount, set_size: int, in_demand: Sequence[Request], budget: Budget
+    ) -> tuple[Stranded, ...] | None:
+        """What the best packing leaves of no use to these guests. None if that takes too long."""
+        guests = count.found * set_size
+        if guests > MOST_GUESTS or not has_time(budget, self.cloud, 2, guests):
+            return None
+        cloud, placements = count.packing(self.cloud)
+        cloud = cloud.with_requests((*cloud.requests, *in_demand)).under(self._policy.rules)
+        return StrandedFinder(cloud).stranded(placements)
+
+    def caveats(self) -> Sequence[Caveat]:
+        """The scheduler's. If time ran out before it was started, it is spared the servers."""
+        started = "_scheduler" in vars(self) or has_time(Budget(0), self.cloud)
+        return (self._scheduler if started else self._policy.start(self.cloud.emptied())).caveats()
+
+    @cached_property
+    def _scheduler(self) -> ForkableScheduler:
+        return self._policy.start_forkable(self.cloud, self._seed)
+
+    @cached_property
+    def _classes(self) -> list[list[int]]:
+        """The hosts in classes, each of whose members takes equally many of any guest."""
+        classes: defaultdict[Hashable, list[int]] = defaultdict(list)
         for index, host in enumerate(self.cloud.hosts):
-            held = (
-                frozenset(used.get(index, {}).items()),
-                self._nova and self._nova.host_state(index),
-            )
-            classes.setdefault((compiler.host_key(host), held), []).append(index)
+            state = self.free.problem.free[index].tobytes(), self._scheduler.host_state(index)
+            classes[fit_key(host, self.cloud.rules), state].append(index)
         return list(classes.values())
 
-    def _host_by_host(self, request: Request, limit: int, budget: Budget) -> Count | None:
+    @cached_property
+    def _class_of(self) -> dict[int, int]:
+        return {host: number for number, hosts in enumerate(self._classes) for host in hosts}
+
+    def _host_by_host(self, request: Request, limit: int, budget: Budget) -> HeadroomCount | None:
         """None if the order in which the policy takes the hosts might change its count."""
-        replay = _replay_time(budget)
-        seats: list[tuple[Request, Placement]] = []
-        for placement in islice(self._fill_first_hosts(request, replay), MOST_GUESTS):
-            if placement is None or len(seats) + 1 >= limit:
+        firsts, replay = [hosts[0] for hosts in self._classes], _replay_budget(budget)
+        on_host: defaultdict[str, list[tuple[Request, Placement]]] = defaultdict(list)
+        replayed = True
+        for count, placement in enumerate(self._scheduler.fill_hosts(request, firsts), 1):
+            if placement is None or count >= limit:
                 return None
-            seats.append((request, placement))
-        replayed = len(seats) < MOST_GUESTS and bool(replay.remaining)
-        if seats and check(*_numbered(self.cloud, seats)).violations:
+            if count > MOST_GUESTS or not replay.remaining:
+                replayed = False
+                break
+            on_host[placement.host].append((request, placement))
+        placed = [guest for guests in on_host.values() for guest in guests]
+        if check(*_numbered(self.cloud.only_hosts(on_host), placed)).violations:
             return None
-        taken: dict[int, list[tuple[Request, Placement]]] = {}
-        for seat in seats:
-            taken.setdefault(self.cloud.host_index[seat[1].host], []).append(seat)
-        most = self.room.most(request).tolist()
-        shares = [
-            Share(hosts, len(own := taken.get(hosts[0], [])), own, most[hosts[0]])
-            for hosts in self._classes
-        ]
+        most, shares = self.free.most(request).tolist(), []
+        for hosts in self._classes:
+            own = on_host.get(self.cloud.hosts[hosts[0]].name, [])
+            shares.append(HostClassCount(hosts, len(own), own, most[hosts[0]]))
         shares = list(self._improved(request, shares, budget))
-        by_policy, found, bound = totals(((s, len(s.hosts)) for s in shares), limit)
-        return Count(by_policy, found, bound, replayed, (), shares, limit)
+        totals = _totals([(share, len(share.hosts)) for share in shares], limit)
+        return HeadroomCount(*totals, replayed, (), shares, limit)
 
-    def _fill_first_hosts(self, request: Request, budget: Budget) -> Iterator[Placement | None]:
-        policy = self._policy
-        if self._nova:
-            for placement in self._nova.fill_hosts(request, [hosts[0] for hosts in self._classes]):
-                if not budget.remaining:
-                    return
-                yield placement
-        elif isinstance(policy, ScoringPolicy) or (
-            isinstance(policy, ProxmoxPolicy) and not policy.unchecked
-        ):
-            firsts_only = without(self.cloud, (n for hosts in self._classes for n in hosts[1:]))
-            scheduler = policy.start(firsts_only, budget.seed)
-            yield from (placement for _, placement in _booted(scheduler, [request], budget))
-        else:
-            yield None
-
-    def _improved(self, request: Request, shares: list[Share], budget: Budget) -> Iterator[Share]:
-        """Solves one host at a time, where the policy falls short of the quick bound."""
-        problem, solved = self.room.problem, dict[Hashable, tuple[Seats, int]]()
-        rows = {
-            n: sorted(fit.rows) for fit, hosts in self.room.fits(request) for n in hosts.tolist()
-        }
+    def _improved(
+        self, request: Request, shares: Iterable[HostClassCount], budget: Budget
+    ) -> Iterator[HostClassCount]:
+        """Solve one host at a time, where the policy falls short of the quick bound."""
+        free, solved = self.free.problem.free, dict[Hashable, tuple[PlacedGuests, int]]()
+        fits = ((sorted(fit.rows), hosts.tolist()) for fit, hosts in self.free.fits(request))
+        rows_on = {host: rows for rows, hosts in fits for host in hosts}
         for share in shares:
             if len(share.seats) >= share.bound:
                 yield share
                 continue
             index, host = share.hosts[0], self.cloud.hosts[share.hosts[0]]
-            key = problem.compiler.host_key(host), problem.free[index, rows[index]].tobytes()
+            key = fit_key(host, self.cloud.rules), free[index, rows_on[index]].tobytes()
             if key not in solved and budget.remaining and share.bound <= MOST_GUESTS:
                 guests = _copies([request], share.bound)
-                alone = _only(self.cloud, index, guests)
-                valid = _numbered(alone, share.seats)[1]
-                best, bound = most_placed(alone, valid, budget.part(0.5))
+                alone = self.cloud.only_hosts([host.name]).with_requests(guests)
+                best, bound = most_placed(alone, _numbered(alone, share.seats)[1], budget.part(0.5))
                 solved[key] = [(request, placement) for placement in best], bound
-            seats, bound = solved.get(key, (share.seats, share.bound))
-            yield share._replace(seats=max(share.seats, seats, key=len), bound=bound)
+            placed, bound = solved.get(key, (share.seats, share.bound))
+            yield share._replace(seats=max(share.seats, placed, key=len), bound=bound)
 
-    def _in_one_piece(self, mix: Mapping[Request, int], budget: Budget) -> Count:
-        one_set, bound = _interleaved(mix), self.room.bound(mix)
-        size, replay = len(one_set), _replay_time(budget)
+    def _whole_cloud(self, one_set: Sequence[Request], budget: Budget) -> HeadroomCount:
+        size, bound = len(one_set), self.free.bound(Counter(one_set))
         reach = min(bound, MOST_GUESTS // size)
-        scheduler = self._policy.start(self.cloud, budget.seed)
-        seats = list(islice(_booted(scheduler, one_set, replay), reach * size))
-        replayed = bool(replay.remaining) and (reach == bound or len(seats) < reach * size)
-        cloud, placements = _numbered(self.cloud, seats)
-        faults = check(cloud, placements).violations
+        scheduler, replay = self._scheduler.fork(), _replay_budget(budget)
+        placed, replayed = list[tuple[Request, Placement]](), reach == bound
+        for number, request in enumerate(islice(cycle(one_set), reach * size)):
+            outcome = scheduler.place(_copy(request, number))
+            if not isinstance(outcome, Placement) or not replay.remaining:
+                replayed = not isinstance(outcome, Placement)
+                break
+            placed.append((request, outcome))
+        cloud, placements = _numbered(self.cloud, placed)
+        faults = check(cloud, placements).violations if placed else ()
         valid = [p.request for p in placements].index(str(faults[0].request)) if faults else None
-        by_policy = len(seats[:valid]) // size
-        packings: dict[int, Seats] = {by_policy: seats[: by_policy * size]}
+        by_policy = len(placed[:valid]) // size
+        packings: dict[int, PlacedGuests] = {by_policy: placed[: by_policy * size]}
 
         def passes(sets: int, part: Budget) -> bool | None:
             guests = {guest.name: guest for guest in _copies(one_set, sets * size)}
-            start = placements[: by_policy * size]
-            attempt = place_all(self.cloud, guests.values(), part, [start])
+            attempt = place_all(self.cloud, guests.values(), part, [placements[: by_policy * size]])
             if attempt.all_fit:
                 packings[sets] = [(guests[p.request], p) for p in attempt.placements]
             return attempt.all_fit
 
-        found, proven = largest(by_policy, reach, passes, budget)
-        return Count(
+        found, proven = largest(by_policy, reach, passes, keeping_back(budget, cloud, passes=3))
+        return HeadroomCount(
             by_policy,
             found,
             proven if proven < reach else bound,
-            replayed or bool(faults) or by_policy == bound,
+            replayed or bool(faults),
             packings[found],
             fault=faults[0].reason if faults else None,
+            caveats=scheduler.caveats(),
         )
 
 
-def totals(shares: Iterable[tuple[Share, int]], limit: int) -> tuple[int, int, int]:
-    """By the policy, found, and the bound, over so many hosts of each share."""
-    by_policy = found = bound = 0
-    for share, hosts in shares:
-        by_policy += hosts * share.by_policy
-        found += hosts * len(share.seats)
-        bound += hosts * share.bound
+def _totals(shares: Sequence[tuple[HostClassCount, int]], limit: int) -> tuple[int, int, int]:
+    """The policy's count, the best found and the bound, over so many hosts of each class."""
+    by_policy = sum(hosts * share.by_policy for share, hosts in shares)
+    found = sum(hosts * len(share.seats) for share, hosts in shares)
+    bound = sum(hosts * share.bound for share, hosts in shares)
     return min(by_policy, limit), min(found, limit), min(bound, limit)
 
 
-def _replay_time(budget: Budget) -> Budget:
+def _replay_budget(budget: Budget) -> Budget:
     part = budget.part(0.7)
-    return replace(part, time_limit=max(part.time_limit, _LEAST_SECONDS))
-
-
-def _booted(
-    scheduler: Scheduler, one_set: Sequence[Request], budget: Budget
-) -> Iterator[tuple[Request, Placement]]:
-    """Set after set, up to the first refusal."""
-    for number, request in enumerate(cycle(one_set)):
-        outcome = scheduler.place(_copy(request, number))
-        if not isinstance(outcome, Placement) or not budget.remaining:
-            return
-        yield request, outcome
-
-
-def _interleaved(mix: Mapping[Request, int]) -> list[Request]:
-    """One set, with each flavor spread evenly through it."""
-    turns = [((n + 0.5) / count, request) for request, count in mix.items() for n in range(count)]
-    return [request for _, request in sorted(turns, key=lambda turn: turn[0])]
+    least = min(_REPLAY_SECONDS, budget.remaining_overall)
+    return replace(part, time_limit=max(part.time_limit, least))
 
 
 def _copy(request: Request, number: int) -> Request:
@@ -223,23 +243,12 @@ def _copies(one_set: Sequence[Request], count: int) -> list[Request]:
     return [_copy(request, n) for n, request in enumerate(islice(cycle(one_set), count))]
 
 
-def _seat(like: Placement, name: str, host: str) -> Placement:
+def _moved(like: Placement, name: str, host: str) -> Placement:
     return Placement(name, host, like.cells, like.pci, like.providers, like.page_sizes_kb)
 
 
-def _numbered(cloud: Cloud, seats: Seats) -> tuple[Cloud, tuple[Placement, ...]]:
-    guests = tuple(_copy(request, number) for number, (request, _) in enumerate(seats))
-    named = (_seat(p, guest.name, p.host) for guest, (_, p) in zip(guests, seats, strict=True))
-    return replace(cloud, requests=guests), tuple(named)
-
-
-def _only(cloud: Cloud, index: int, requests: Iterable[Request]) -> Cloud:
-    host = cloud.hosts[index]
-    held = tuple(entry for entry in cloud.allocations if entry.host == host.name)
-    return replace(
-        cloud,
-        allocations=held,
-        hosts=(host,),
-        servers=tuple(server for server in cloud.servers if server.placement.host == host.name),
-        requests=tuple(requests),
-    )
+def _numbered(cloud: Cloud, placed: PlacedGuests) -> tuple[Cloud, tuple[Placement, ...]]:
+    """The cloud with a request of its own for each of these guests, and their placements."""
+    guests = [_copy(request, number) for number, (request, _) in enumerate(placed)]
+    named = (_moved(p, guest.name, p.host) for guest, (_, p) in zip(guests, placed, strict=True))
+    return cloud.with_requests(guests), tuple(named)

@@ -1,9 +1,10 @@
 """The cheapest hosts to buy so that a cloud's requests fit."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from heapq import heappop, heappush
 
 from instances.formats.result import Placement, Rejection
@@ -17,144 +18,160 @@ from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.subproblems import requiring
 from solvers.exact.warm_start import as_packing, first_packing, problem_of
+from solvers.sizing.overheads import has_time, keeping_back
 
-Basket = tuple[int, ...]
+Quantities = tuple[int, ...]
 """How many of each host type."""
 
-_MOST_BASKETS = 200_000
+_MOST_CANDIDATES = 200_000  # No more purchases than this are listed in order of price.
 
 
 @dataclass(frozen=True)
-class Shop:
+class PurchaseProblem:
+    """A cloud whose requests must all be placed, and the host types that are on sale."""
+
     cloud: Cloud
     types: Sequence[HostType]
     rules: Rules
 
-    def price(self, basket: Basket) -> Fraction:
-        return Fraction(sum(kind.price * n for kind, n in zip(self.types, basket, strict=True)))
+    def price(self, bought: Quantities) -> Fraction:
+        return Fraction(sum(kind.price * n for kind, n in zip(self.types, bought, strict=True)))
 
-    def up_to(self, count: int) -> Basket:
+    def up_to(self, count: int) -> Quantities:
         return tuple(count if t.limit is None else min(count, t.limit) for t in self.types)
 
-    def stocked(self, basket: Basket) -> Cloud:
+    def after_buying(self, bought: Quantities) -> Cloud:
         """The cloud after the purchase. Only what is bought has a cost."""
-        owned = (replace(host, cost=0) for host in self.cloud.hosts)
-        new = (host for kind, n in zip(self.types, basket, strict=True) for host in kind.copies(n))
-        return replace(self.cloud, hosts=(*owned, *new)).under(self.rules)
+        new = (host for kind, n in zip(self.types, bought, strict=True) for host in kind.copies(n))
+        return self._owned.add_hosts(new).under(self.rules)
 
-    def serving(self, requests: Sequence[Request]) -> "Shop":
+    def serving(self, requests: Iterable[Request]) -> "PurchaseProblem":
         return replace(self, cloud=requiring(self.cloud, requests))
+
+    def beyond_help(self, budget: Budget) -> list[Rejection]:
+        """The requests that fit nowhere even alone, whatever is bought."""
+        if not has_time(budget, self.cloud):
+            return []
+        causes = RejectionCauses(problem_of(self.after_buying(self.up_to(1))), budget)
+        return [r for r in causes.rejections(self.cloud.requests) if r.stage != "capacity"]
+
+    @cached_property
+    def _owned(self) -> Cloud:
+        return self.cloud.without_costs()
 
 
 @dataclass(frozen=True)
 class Purchase:
-    basket: Basket | None
+    """Hosts to buy, and where the requests then go."""
+
+    quantities: Quantities | None
     """None if none was found."""
     bound: Fraction | None
     """Nothing cheaper will do. None if it is proven that nothing will."""
     placements: tuple[Placement, ...] = ()
     homeless: tuple[Request, ...] = ()
-    """Without a basket: the guests for which the last one tried had no room."""
+    """If no purchase was found, the guests for which the last one tried had no room."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class PurchaseCheck:
+    """Whether one purchase is enough."""
+
     passed: bool | None
     """None if time ran out."""
     placements: tuple[Placement, ...] = ()
     homeless: tuple[Request, ...] = ()
 
 
-def beyond_help(shop: Shop, budget: Budget) -> list[Rejection]:
-    """The requests that fit nowhere even alone, whatever is bought."""
-    problem = problem_of(shop.stocked(shop.up_to(1)))
-    rejections = RejectionCauses(problem, budget).rejections(shop.cloud.requests)
-    return [rejection for rejection in rejections if rejection.stage != "capacity"]
-
-
-def cheapest(shop: Shop, budget: Budget) -> tuple[Purchase, int]:
-    """Places as many requests as any purchase can. Also gives a bound on how many that is."""
-    requests = shop.cloud.requests
-    first = _quick_purchase(shop, budget)
-    assert first.basket is not None
-    most = shop.up_to(len(requests))
+def cheapest(problem: PurchaseProblem, budget: Budget) -> tuple[Purchase, int]:
+    """The cheapest purchase of those that place the most requests, and a bound on that number."""
+    requests = problem.cloud.requests
+    first = _quick_purchase(problem, budget)
+    if first.quantities is None or not has_time(budget, problem.cloud, passes=3):
+        return first, len(requests)
+    most = problem.up_to(len(requests))
     if len(first.placements) == len(requests):
-        if not (most_price := shop.price(first.basket)) or not budget.remaining:
+        if not (most_price := problem.price(first.quantities)) or not budget.remaining:
             return first, len(requests)
-        affordable = (int(most_price / t.price) if t.price else len(requests) for t in shop.types)
+        affordable = (
+            int(most_price / t.price) if t.price else len(requests) for t in problem.types
+        )
         most = tuple(map(min, most, affordable))
-    start = as_packing(problem_of(shop.stocked(most)), first.placements)
+    start = as_packing(problem_of(problem.after_buying(most)), first.placements)
     any_misses = sum(1 + sum(device.count for device in r.demand.devices) for r in requests)
     solver = LexicographicSearch(start, budget.seed, tolerated_misses=any_misses)
-    solver.run(list(Rank), budget)
+    solver.run(list(Rank), keeping_back(budget, problem.cloud))
     bound = in_own_units(start.problem, Rank.COST, solver.bound(Rank.COST))
-    found = replace(_bought(shop, solver.best), bound=bound)
+    found = replace(_bought(problem, solver.best), bound=bound)
     return found, len(requests) - solver.bound(Rank.LOST)
 
 
-def _quick_purchase(shop: Shop, budget: Budget) -> Purchase:
-    count, requests = 0, len(shop.cloud.requests)
-    while True:
-        packing = first_packing(shop.stocked(shop.up_to(count)), budget)
-        if not packing.score().lost or shop.up_to(count) == shop.up_to(requests):
-            return _bought(shop, packing)
+def _quick_purchase(problem: PurchaseProblem, budget: Budget) -> Purchase:
+    """First fit, on ever more hosts of each type. It finds none if time runs out first."""
+    count, requests = 0, len(problem.cloud.requests)
+    while has_time(budget, problem.cloud, passes=2):
+        packing = first_packing(problem.after_buying(problem.up_to(count)), budget)
+        if not packing.score().lost or problem.up_to(count) == problem.up_to(requests):
+            return _bought(problem, packing)
+        budget.count("requests", requests - packing.score().lost, requests, "adding hosts")
         count = min(requests, max(4, 4 * count))
+    return Purchase(None, Fraction(0))
 
 
-def _bought(shop: Shop, packing: Packing) -> Purchase:
+def _bought(problem: PurchaseProblem, packing: Packing) -> Purchase:
     """The new hosts that the packing uses, renumbered from 1."""
     placed, hosts = verified(packing)[0], packing.problem.cloud.hosts
     counts: Counter[str] = Counter()
     renamed = {}
     for index in sorted(packing.loads):
-        if index >= len(shop.cloud.hosts):
+        if index >= len(problem.cloud.hosts):
             stem = hosts[index].name.rpartition("-")[0]
             counts[stem] += 1
             renamed[hosts[index].name] = f"{stem}-{counts[stem]}"
-    basket = tuple(counts[kind.pattern.name] for kind in shop.types)
+    bought = tuple(counts[kind.pattern.name] for kind in problem.types)
     moved = tuple(replace(p, host=renamed.get(p.host, p.host)) for p in placed)
-    return Purchase(basket, Fraction(0), moved)
+    return Purchase(bought, Fraction(0), moved)
 
 
 def cheapest_passing(
-    shop: Shop,
-    test: Callable[[Basket, Budget], Trial],
-    start: Basket,
+    problem: PurchaseProblem,
+    test: Callable[[Quantities, Budget], PurchaseCheck],
+    start: Quantities,
     floor: Fraction,
     budget: Budget,
 ) -> Purchase:
-    """Grow `start` until it passes, trim it, and then try each cheaper basket from `floor` up.
+    """Grow `start` until it passes, trim it, and then try each cheaper purchase from `floor` up.
 
-    A scheduler may fail with more hosts where it passed with fewer, so no basket is skipped.
+    A scheduler may fail with more hosts where it passed with fewer, so no purchase is skipped.
     """
-    running = Counter(server.placement.host for server in shop.cloud.servers)
-    most = shop.up_to(len(shop.cloud.requests) + max(running.values(), default=0) + 1)
-    trials: dict[Basket, Trial] = {}
+    fullest = max(map(len, problem.cloud.server_indices.values()), default=0)
+    most = problem.up_to(len(problem.cloud.requests) + fullest + 1)
+    checks: dict[Quantities, PurchaseCheck] = {}
 
-    def tried(basket: Basket, share: float = 0.2) -> Trial:
-        if basket not in trials or trials[basket].passed is None:
-            trials[basket] = test(basket, budget.part(share))
-        return trials[basket]
+    def tried(bought: Quantities, share: float = 0.2) -> PurchaseCheck:
+        if bought not in checks or checks[bought].passed is None:
+            checks[bought] = test(bought, budget.part(share))
+        return checks[bought]
 
     if not budget.remaining:
         return Purchase(None, floor)
-    basket, last, rounds = start, tried(start, 1), 0
+    bought, last, rounds = start, tried(start, 1), 0
     while not last.passed and budget.remaining:
-        if (larger := _grown(shop, basket, most, last.homeless, budget)) == basket:
+        if (larger := _grown(problem, bought, most, last.homeless, budget)) == bought:
             break
         # New hosts also draw guests that had a place, so the steps must widen to get ahead.
-        steps = zip(basket, larger, most, strict=True)
-        basket = tuple(min(old + (new - old) * 2 ** (rounds // 2), cap) for old, new, cap in steps)
-        last, rounds = tried(basket, 1), rounds + 1
-    best = _trimmed(shop, basket, floor, tried, budget) if last.passed else None
-    if best is not None and shop.price(best) <= floor:
-        return Purchase(best, floor, trials[best].placements)
+        steps = zip(bought, larger, most, strict=True)
+        bought = tuple(min(old + (new - old) * 2 ** (rounds // 2), cap) for old, new, cap in steps)
+        last, rounds = tried(bought, 1), rounds + 1
+    best = _trimmed(problem, bought, floor, tried, budget) if last.passed else None
+    if best is not None and problem.price(best) <= floor:
+        return Purchase(best, floor, checks[best].placements)
     bound: Fraction | None = None
-    for count, (price, cheaper) in enumerate(_by_price(shop, most)):
-        if best is not None and price >= shop.price(best):
-            bound = shop.price(best) if bound is None else bound
+    for count, (price, cheaper) in enumerate(_by_price(problem, most)):
+        if best is not None and price >= problem.price(best):
+            bound = problem.price(best) if bound is None else bound
             break
-        if not budget.remaining or count > _MOST_BASKETS:
+        if not budget.remaining or count > _MOST_CANDIDATES:
             bound = max(price, floor) if bound is None else bound
             break
         passed = price >= floor and tried(cheaper).passed
@@ -165,42 +182,50 @@ def cheapest_passing(
             break
     if best is None:
         return Purchase(None, bound, homeless=last.homeless)
-    return Purchase(best, bound, trials[best].placements)
+    return Purchase(best, bound, checks[best].placements)
 
 
 def _grown(
-    shop: Shop, basket: Basket, most: Basket, homeless: Sequence[Request], budget: Budget
-) -> Basket:
+    problem: PurchaseProblem,
+    bought: Quantities,
+    most: Quantities,
+    homeless: Sequence[Request],
+    budget: Budget,
+) -> Quantities:
     """With new hosts for the homeless, as far as any can be had."""
-    left = [replace(t, limit=m - n) for t, m, n in zip(shop.types, most, basket, strict=True)]
-    empty = replace(shop.cloud.emptied(), hosts=())
+    left = [replace(t, limit=m - n) for t, m, n in zip(problem.types, most, bought, strict=True)]
     if not homeless or not any(kind.limit for kind in left):
-        return basket
-    seller = Shop(empty, left, shop.rules).serving(homeless)
-    more = _bought(seller, first_packing(seller.stocked(seller.up_to(len(homeless))), budget))
-    return tuple(n + extra for n, extra in zip(basket, more.basket or (), strict=True))
+        return bought
+    rest = PurchaseProblem(problem.cloud.only_hosts(()), left, problem.rules).serving(homeless)
+    more = _bought(rest, first_packing(rest.after_buying(rest.up_to(len(homeless))), budget))
+    return tuple(n + extra for n, extra in zip(bought, more.quantities or (), strict=True))
 
 
 def _trimmed(
-    shop: Shop, basket: Basket, floor: Fraction, tried: Callable[[Basket], Trial], budget: Budget
-) -> Basket:
-    for index in sorted(range(len(basket)), key=lambda index: -shop.types[index].price):
-        step = (basket[index] + 1) // 2
+    problem: PurchaseProblem,
+    bought: Quantities,
+    floor: Fraction,
+    tried: Callable[[Quantities], PurchaseCheck],
+    budget: Budget,
+) -> Quantities:
+    """With as many hosts taken off as still pass, the dearest type first."""
+    for index in sorted(range(len(bought)), key=lambda index: -problem.types[index].price):
+        step = (bought[index] + 1) // 2
         while step and budget.remaining:
-            smaller = (*basket[:index], basket[index] - step, *basket[index + 1 :])
-            if shop.price(smaller) >= floor and tried(smaller).passed:
-                basket, step = smaller, min(step, smaller[index])
+            smaller = (*bought[:index], bought[index] - step, *bought[index + 1 :])
+            if problem.price(smaller) >= floor and tried(smaller).passed:
+                bought, step = smaller, min(step, smaller[index])
             else:
                 step //= 2
-    return basket
+    return bought
 
 
-def _by_price(shop: Shop, most: Basket) -> Iterator[tuple[Fraction, Basket]]:
+def _by_price(problem: PurchaseProblem, most: Quantities) -> Iterator[tuple[Fraction, Quantities]]:
     waiting = [(Fraction(0), 0, (0,) * len(most), 0)]
     while waiting:
-        price, size, basket, first = heappop(waiting)
-        yield price, basket
+        price, size, bought, first = heappop(waiting)
+        yield price, bought
         for index in range(first, len(most)):
-            if basket[index] < most[index]:
-                larger = (*basket[:index], basket[index] + 1, *basket[index + 1 :])
-                heappush(waiting, (price + shop.types[index].price, size + 1, larger, index))
+            if bought[index] < most[index]:
+                larger = (*bought[:index], bought[index] + 1, *bought[index + 1 :])
+                heappush(waiting, (price + problem.types[index].price, size + 1, larger, index))

@@ -1,13 +1,13 @@
-"""Whether a cloud takes its requests, and can then lose any one host with survivors staying put."""
+"""N+1 redundancy: whether a cloud takes its requests, and can then lose any one host."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
 from instances.formats.result import Placement
-from instances.model.cloud import Cloud, Request, Server
-from instances.model.pages import SMALL_PAGE_KB
+from instances.model.cloud import Cloud, Host
+from instances.model.likeness import fit_key
 from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, Outcome
@@ -17,147 +17,111 @@ from solvers.exact.packing import Packing
 from solvers.exact.subproblems import place_all
 from solvers.exact.warm_start import problem_of
 from solvers.greedy.policy import Policy
-from solvers.greedy.simulate import decisions
-from solvers.sizing.evacuation import Evacuator, as_requests, host_kinds, like_neighbours
-from solvers.sizing.largest_packing import without
-from solvers.sizing.purchases import Shop, Trial, cheapest
+from solvers.sizing.admission import left_out
+from solvers.sizing.evacuation import Evacuator, after_losing, memory_in_use
+from solvers.sizing.overheads import has_time
+from solvers.sizing.purchases import PurchaseCheck, PurchaseProblem, cheapest
 from solvers.verify import check
 
-_ENUMERABLE = 150  # the largest model whose packings are tried one by one
+_ENUMERABLE = 150  # Up to this model size, the packings are tried one by one.
 
 
-def replayed(cloud: Cloud, policy: Policy, budget: Budget) -> Trial:
-    placed = []
-    for outcome in decisions(cloud, policy.start(cloud, budget.seed)):
-        if not budget.remaining:
-            return Trial(None)
-        if isinstance(outcome, Placement):
-            placed.append(outcome)
-    valid = check(cloud, placed).valid
-    return _trial(cloud, len(valid) == len(cloud.requests), valid)
-
-
-def _packed(cloud: Cloud, budget: Budget) -> Trial:
-    attempt = place_all(cloud, cloud.requests, budget)
-    return _trial(cloud, attempt.all_fit, attempt.placements)
-
-
-def _trial(cloud: Cloud, passed: bool | None, placed: tuple[Placement, ...]) -> Trial:
-    return Trial(passed, placed, _left_out(cloud.requests, placed))
-
-
-def _left_out(requests: Iterable[Request], placed: Iterable[Placement]) -> tuple[Request, ...]:
-    names = {placement.request for placement in placed}
-    return tuple(request for request in requests if request.name not in names)
-
-
-class Drill:
+class RedundancyChecker:
     """Fails each host in turn. One whose loss was too much for an earlier purchase goes first."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._weak: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
 
     def survives(
         self, cloud: Cloud, placed: tuple[Placement, ...], budget: Budget, at_best: bool = False
-    ) -> Trial:
-        """With the requests where `placed` has them. The policy rehouses, unless `at_best`."""
-        evacuator = _evacuator(cloud, placed, self._policy, budget.seed)
-        kinds = host_kinds(evacuator)
-        hosts = [run[0] for run in like_neighbours(evacuator, kinds)]
+    ) -> PurchaseCheck:
+        """The requests run where `placed` has them. The policy evacuates, unless `at_best`."""
+        if not has_time(budget, cloud, passes=3):
+            return PurchaseCheck(None)
+        evacuator = Evacuator(cloud.commit(placed), self._policy, budget.seed)
+        hosts = [run[0] for run in evacuator.like_neighbours()]
         if at_best:
-            hosts = list({kinds[host]: host for host in hosts}.values())
-        for host in sorted(hosts, key=lambda host: -self._weak[cloud.hosts[host].name]):
-            guests = evacuator.guests([host])
-            if guests and not budget.remaining:
-                return Trial(None)
-            rehoused = evacuator.replay([host]).valid
-            most = len(rehoused)
-            if at_best and most < len(guests):
-                rehoused, most = evacuator.best([host], rehoused, budget.part(0.1))
-            if homeless := _left_out(guests, rehoused):
-                self._weak[cloud.hosts[host].name] += 1
-                return Trial(False if most < len(guests) else None, homeless=homeless)
-        return Trial(True, placed)
+            hosts = list({evacuator.kinds[host]: host for host in hosts}.values())
+        for done, host in enumerate(sorted(hosts, key=lambda host: -self._failures[host])):
+            budget.count("hosts", done, len(hosts), "losing each in turn")
+            if not budget.remaining:
+                return PurchaseCheck(None)
+            replay = evacuator.replay([host])
+            rehoused, most = replay.valid, len(replay.valid)
+            if at_best and replay.homeless:
+                rehoused, most = evacuator.best([host], replay, budget.part(0.1))
+            if homeless := left_out(replay.guests, rehoused):
+                self._failures[host] += 1
+                return PurchaseCheck(False if most < len(replay.guests) else None, (), homeless)
+        return PurchaseCheck(True, placed)
 
-    def can_survive(self, cloud: Cloud, start: tuple[Placement, ...], budget: Budget) -> Trial:
+    def can_survive(
+        self, cloud: Cloud, start: tuple[Placement, ...], budget: Budget
+    ) -> PurchaseCheck:
         """Whether some packing of the requests survives. `start` is tried first."""
-        usable = len(check(cloud, start).valid) == len(cloud.requests)
-        first = Trial(True, start) if usable else _packed(cloud, budget)
-        if not first.passed:
+        if len(check(cloud, start).valid) < len(cloud.requests):
+            attempt = place_all(cloud, cloud.requests, budget)
+            start = attempt.placements
+            if not attempt.all_fit:
+                return PurchaseCheck(attempt.all_fit, start, left_out(cloud.requests, start))
+        first = self.survives(cloud, start, budget, at_best=True)
+        if first.passed or not cloud.requests:
             return first
-        trial = self.survives(cloud, first.placements, budget, at_best=True)
-        if trial.passed or not cloud.requests or not budget.remaining:
-            return trial if trial.passed or not cloud.requests else replace(trial, passed=None)
-        failed, large = replace(trial, passed=False), model_size(problem_of(cloud)) > _ENUMERABLE
-        if _hopeless(cloud, budget.part(0.02 if large else 0.5)):
+        failed, undecided = replace(first, passed=False), replace(first, passed=None)
+        if not budget.remaining:
+            return undecided
+        large = model_size(problem_of(cloud)) > _ENUMERABLE
+        if _some_loss_leaves_no_room(cloud, budget.part(0.02 if large else 0.5)):
             return failed
         for packing in [None] if large else _every_packing(cloud, budget):
-            trial = Trial(None) if packing is None else self.survives(cloud, packing, budget, True)
-            if trial.passed is not False:
-                return trial if trial.passed else replace(failed, passed=None)
+            other = undecided if packing is None else self.survives(cloud, packing, budget, True)
+            if other.passed is not False:
+                return other if other.passed else undecided
         return failed
 
 
-def least_to_survive(shop: Shop, bare: Fraction, budget: Budget) -> Fraction | None:
+def least_to_survive(problem: PurchaseProblem, bare: Fraction, budget: Budget) -> Fraction | None:
     """A bound on the price, or None if nothing will do. `bare` bounds it without a failure.
 
     Whichever host is gone, everything must fit on the others, even if the order is placed anew.
     """
     bound = bare
-    if bare:  # one of the hosts that are bought may be the one that fails
-        bound += min(kind.price for kind in shop.types if kind.price)
-    hosts = _largest(shop.cloud)
+    if bare:  # One of the hosts that are bought may be the one that fails.
+        bound += min(kind.price for kind in problem.types if kind.price)
+    hosts = _largest_hosts(problem.cloud)
     for done, host in enumerate(hosts):
         if not budget.remaining:
             break
-        smaller = replace(shop, cloud=_placed_anew(shop.cloud, host))
+        cloud = after_losing(problem.cloud, [host])
+        smaller = replace(problem, cloud=cloud).serving(cloud.requests)
         purchase, most = cheapest(smaller, budget.part(1 / (len(hosts) - done)))
-        if most < len(smaller.cloud.requests):
+        if most < len(cloud.requests):
             return None
         bound = max(bound, purchase.bound or bound)
     return bound
 
 
-def _hopeless(cloud: Cloud, budget: Budget) -> bool:
-    return any(
-        budget.remaining and _packed(_placed_anew(cloud, host), budget).passed is False
-        for host in _largest(cloud)
-    )
+def _some_loss_leaves_no_room(cloud: Cloud, budget: Budget) -> bool:
+    smaller = (after_losing(cloud, [host]) for host in _largest_hosts(cloud) if budget.remaining)
+    return any(place_all(each, each.requests, budget).all_fit is False for each in smaller)
 
 
-def _largest(cloud: Cloud) -> list[int]:
+def _largest_hosts(cloud: Cloud) -> list[str]:
     """The fullest host of each kind, and those with the most memory first."""
-    held: Counter[str] = Counter()
-    for server in cloud.servers:
-        held[server.placement.host] += server.demand.flavor.ram
 
-    def size(index: int) -> tuple[int, int]:
-        host = cloud.hosts[index]
+    def size(host: Host) -> tuple[int, int]:
         memory = host.hardware.root.inventories.get("MEMORY_MB")
-        return memory.capacity if memory else 0, held[host.name]
+        return memory.capacity if memory else 0, memory_in_use(cloud, host.name)
 
-    kinds: dict[object, int] = {}
-    for index in sorted(range(len(cloud.hosts)), key=size, reverse=True):
-        host = cloud.hosts[index]
-        kinds.setdefault((host.hardware, host.zone, host.in_service), index)
-    return list(kinds.values())
-
-
-def _placed_anew(cloud: Cloud, host: int) -> Cloud:
-    """Without this host, and with its servers among the requests."""
-    name = cloud.hosts[host].name
-    pairs = zip(cloud.servers, as_requests(cloud), strict=True)
-    displaced = [guest for server, guest in pairs if server.placement.host == name]
-    return replace(
-        without(cloud, [host]),
-        servers=tuple(server for server in cloud.servers if server.placement.host != name),
-        requests=_named_apart([*displaced, *cloud.requests]),
-    )
+    fullest: dict[object, str] = {}
+    for host in sorted(cloud.hosts, key=size, reverse=True):
+        fullest.setdefault(fit_key(host, cloud.rules), host.name)
+    return list(fullest.values())
 
 
 def _every_packing(cloud: Cloud, budget: Budget) -> Iterator[tuple[Placement, ...] | None]:
-    """Of all the requests. Ends with None if time runs out."""
+    """Each packing of all the requests. The last is None if time runs out."""
     problem = problem_of(cloud)
     empty = Packing(problem)
     whole = CountModel(empty, range(len(cloud.hosts)), dict(enumerate(empty.left)))
@@ -170,33 +134,3 @@ def _every_packing(cloud: Cloud, budget: Budget) -> Iterator[tuple[Placement, ..
         whole.model.add_forbidden_assignments(counts, [list(map(outcome.solver.value, counts))])
     if not outcome.infeasible:
         yield None
-
-
-def _evacuator(cloud: Cloud, placed: Sequence[Placement], policy: Policy, seed: int) -> Evacuator:
-    """For the cloud in which these placements run."""
-    guests = _named_apart([*as_requests(cloud), *(cloud.request_named[p.request] for p in placed)])
-    new = map(_settled, guests[len(cloud.servers) :], placed)
-    return Evacuator(replace(cloud, servers=(*cloud.servers, *new)), policy, seed, guests)
-
-
-def _named_apart(requests: Iterable[Request]) -> tuple[Request, ...]:
-    """A running server and a request may have the same name."""
-    renamed: dict[str, Request] = {}
-    for request in requests:
-        name = request.name
-        while name in renamed:
-            name += "'"
-        renamed[name] = replace(request, name=name, value=1, arrive=0, depart=None)
-    return tuple(renamed.values())
-
-
-def _settled(request: Request, placement: Placement) -> Server:
-    placement = replace(placement, request=request.name)
-    demand, own = request.demand, Counter(request.demand.resources)
-    for held in placement.providers.values():
-        own.subtract(held)
-    if demand.topology and not placement.page_sizes_kb:
-        stated = demand.topology.page_size
-        size = stated if isinstance(stated, int) else SMALL_PAGE_KB
-        placement = replace(placement, page_sizes_kb=(size,) * len(placement.cells))
-    return Server(request.name, demand, request.group, request.project, placement, +own)

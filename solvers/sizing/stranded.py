@@ -17,14 +17,15 @@ from solvers.model.compiler import Compiler
 from solvers.model.fits import Ints, room
 from solvers.model.problem import build_problem
 from solvers.model.rows import Limit, Row
+from solvers.sizing.free_capacity import fit_parts
 
 _ORDER = "GPUs", "VFs", "pinned CPUs"
-_MOST_BLOCKERS = 5
+_MOST_BLOCKERS = 5  # A report names no more of the guests that are in the way.
 
 
 @dataclass(frozen=True, slots=True)
 class Stranded:
-    """Free at the end, but usable by no flavor in demand."""
+    """How much of one kind of resource is free at the end, and how much of that is stranded."""
 
     kind: str
     """`GPUs`, `VFs`, `pinned CPUs` or, for example, `1GB huge pages`."""
@@ -34,8 +35,8 @@ class Stranded:
     """For devices: guests without any that fill the cells or hosts beside them, largest first."""
 
 
-class Survey:
-    """The cloud's requests say which flavors are in demand."""
+class StrandedFinder:
+    """Finds what packings of one cloud strand. Its requests say which flavors are in demand."""
 
     def __init__(self, cloud: Cloud) -> None:
         self._hosts: dict[Hardware, list[int]] = {}
@@ -44,7 +45,7 @@ class Survey:
                 self._hosts.setdefault(host.hardware, []).append(index)
         compiler = Compiler(rules=cloud.rules)
         for hardware in self._hosts:  # also the rows that no request uses
-            compiler.ledger.way([], {row: 1 for row, _, _ in _watched(hardware)})
+            compiler.ledger.way([], {row: 1 for row, _, _ in _scarce_rows(hardware)})
         self._problem = build_problem(cloud, compiler)
         self._end = max((request.arrive for request in cloud.requests), default=0)
 
@@ -58,7 +59,7 @@ class Survey:
         totals: dict[str, Counter[str]] = {}
         places: dict[str, set[tuple[str, int | None]]] = {}
         for hardware, hosts in self._hosts.items():
-            for row, kind, unit in _watched(hardware):
+            for row, kind, unit in _scarce_rows(hardware):
                 column = problem.compiler.ledger.rows[row]
                 amounts = {"free": free[hosts, column], "stranded": idle[hosts, column]}
                 totals.setdefault(kind, Counter()).update(
@@ -85,7 +86,7 @@ class Survey:
             for fit in set(kind.fits.values()):
                 # Where ways are too many to list, this errs towards usable.
                 possible = fit.most(rooms) > 0
-                for way in (o.way for m in fit.modes for c in m.choices for o in c.options):
+                for way in fit_parts(fit):
                     if all(amount <= shared_free[row] for row, amount in way.shared_usage):
                         hosts = kind.hosts[possible & (room(way, rooms) > 0)]
                         for row, _ in way.usage:
@@ -99,16 +100,16 @@ class Survey:
         guests = [(p, cloud.request_named[p.request].demand) for p in alive if places]
         guests += [(server.placement, server.demand) for server in cloud.servers]
         sizes = {
-            seat.request: (demand.flavor.ram, demand.flavor.vcpus)
-            for seat, demand in guests
+            placement.request: (demand.flavor.ram, demand.flavor.vcpus)
+            for placement, demand in guests
             if places and not demand.devices and not any(map(is_gpu_class, demand.resources))
-            if any((seat.host, cell) in places for cell in (None, *seat.cells))
+            if any((placement.host, cell) in places for cell in (None, *placement.cells))
         }
         return tuple(nlargest(_MOST_BLOCKERS, sizes, key=sizes.__getitem__))
 
 
-def _watched(hardware: Hardware) -> Iterator[tuple[Row, str, int]]:
-    """(row, what it holds, how much of the row makes one)"""
+def _scarce_rows(hardware: Hardware) -> Iterator[tuple[Row, str, int]]:
+    """Each row that can be stranded, what it holds, and how much of the row makes one of those."""
     for position, provider in enumerate((hardware.root, *hardware.children)):
         for resource in filter(is_gpu_class, provider.inventories):
             yield Row(Limit.INVENTORY, position, resource), "GPUs", 1

@@ -1,4 +1,4 @@
-"""`planner.buy`."""
+"""The function `planner.buy`."""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike

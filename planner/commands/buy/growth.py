@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import inf
 from numbers import Integral, Real
 
 from instances.errors import InputError
 from instances.formats import limits
 from instances.model.cloud import Cloud, Request
 from planner.commands.buy.report import RunOut
-from solvers import Budget, Policy, largest, place_all
-from solvers.sizing.evacuation import as_requests
-from solvers.sizing.redundancy import replayed
+from planner.mix import interleaved
+from solvers import Budget, Policy, admit_by_policy, largest, place_all
 
-MOST_MONTHS = 600
+MOST_MONTHS = 600  # Fifty years are beyond any plan.
 
 
 def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
@@ -25,8 +23,11 @@ def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
         raise InputError(
             f"the months must be a whole number from 1 to {MOST_MONTHS}; got {months!r}"
         )
-    mix = _interleaved([*as_requests(cloud), *(r for r in cloud.requests if r.depart is None)])
-    if not mix:
+    kinds: dict[object, list[Request]] = {}
+    for guest in (*(server.as_request() for server in cloud.servers), *cloud.requests):
+        if guest.depart is None:
+            kinds.setdefault((guest.demand, guest.zone, guest.project), []).append(guest)
+    if not (mix := interleaved(kinds.values())):
         raise InputError("there are no servers or lasting requests to grow from", file=cloud.source)
     rate = 1 + Fraction(str(float(percent))) / 100
     totals = [int(len(mix) * (rate**month - 1)) for month in range(int(months) + 1)]
@@ -45,29 +46,21 @@ def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
     ]
 
 
-def _interleaved(guests: Sequence[Request]) -> list[Request]:
-    """In an order of which every stretch has nearly the proportions of the whole."""
-    kinds: dict[object, list[Request]] = {}
-    for guest in guests:
-        kinds.setdefault((guest.demand, guest.zone, guest.project), []).append(guest)
-    spaced = [((n + 0.5) / len(like), g) for like in kinds.values() for n, g in enumerate(like)]
-    return [guest for _, guest in sorted(spaced, key=lambda entry: entry[0])]
-
-
 def run_out(
     cloud: Cloud, by_month: Sequence[Sequence[Request]], policy: Policy, budget: Budget
 ) -> RunOut:
+    """The month in which the present fleet runs out. It leaves much of the budget unspent."""
     month_of = {r.name: month for month, requests in enumerate(by_month) for r in requests}
-    asked = replace(cloud, requests=tuple(r for requests in by_month for r in requests))
+    asked = cloud.with_requests(request for requests in by_month for request in requests)
     asked, beyond = asked.under(policy.rules), len(by_month)
-    homeless = replayed(asked, policy, Budget(inf, seed=budget.seed)).homeless  # never cut short
-    first = min((month_of[request.name] for request in homeless), default=beyond)
+    replay = admit_by_policy(asked, policy, budget.part(0.5))
+    first = min((month_of[request.name] for request in replay.left_out), default=beyond)
 
     def fits(count: int, part: Budget) -> bool | None:
         return place_all(asked, (r for month in by_month[:count] for r in month), part).all_fit
 
-    found, bound = largest(first, beyond, fits, budget)
+    found, bound = largest(first, beyond, fits, budget.part(0.2))
     scheduler, best, latest = (
         None if month == beyond else month for month in (first, found, bound)
     )
-    return RunOut(beyond - 1, scheduler, best, latest)
+    return RunOut(beyond - 1, scheduler, best, latest, replay.complete)

@@ -2,28 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
-from math import inf
 
-from instances.formats.caveats import texts
+from instances.formats.caveats import Caveat, merged
 from instances.formats.fields import plain
-from instances.formats.result import Rejection
 from instances.host_types import HostType
 from instances.model.cloud import Cloud, Request
 from planner.commands.buy.growth import run_out
 from planner.commands.buy.report import PurchaseReport, Quote
-from solvers import Budget, Policy, Progress, check, existing_violations
-from solvers.model.caveats import caveats
-from solvers.sizing.purchases import (
-    Basket,
+from solvers import (
+    Budget,
+    Policy,
     Purchase,
-    Shop,
-    Trial,
-    beyond_help,
-    cheapest,
-    cheapest_passing,
+    PurchaseProblem,
+    caveats,
+    check,
+    existing_violations,
+    plan_purchases,
 )
-from solvers.sizing.redundancy import Drill, least_to_survive, replayed
 
 
 def quote_purchases(
@@ -35,108 +30,48 @@ def quote_purchases(
     budget: Budget,
 ) -> PurchaseReport:
     asked = [request for month in by_month for request in month]
-    notes = []
+    notes = list(cloud.caveats)
     if survive and any(request.depart is not None for request in asked):
-        notes.append("to survive a failure, every request is taken to stay: `depart` is not used")
+        text = "to survive a failure, every request is taken to stay: `depart` is not used"
+        notes.append(Caveat(text))
         asked = [replace(request, depart=None) for request in asked]
-    shop = Shop(cloud, types, policy.rules).serving(asked)
-    offered = shop.stocked(shop.up_to(1))
-    unplaced = beyond_help(shop, budget.part(0.1))
+    problem = PurchaseProblem(cloud, types, policy.rules).serving(asked)
+    offered = problem.after_buying(problem.up_to(1))
+    notes += *policy.start(offered.emptied()).caveats(), *caveats(offered)
+    notes += existing_violations(cloud)
+
+    unplaced = problem.beyond_help(budget.part(0.1))
     hopeless = {rejection.request for rejection in unplaced}
     months = [[r for r in month if r.name not in hopeless] for month in by_month]
-    runs_out = run_out(cloud, months, policy, budget.part(0.2)) if len(months) > 1 else None
-
-    shop = shop.serving([r for r in asked if r.name not in hopeless])
-    best, most = cheapest(shop, budget.part(0.2 if survive else 0.5))
-    placed = {placement.request for placement in best.placements}
-    settled = most == len(placed)
-    reason = "no purchase has room" if settled else "no room was found in time"
-    unplaced += [
-        Rejection(request.name, "capacity", f"{reason} for it beside the other requests")
-        for request in shop.cloud.requests
-        if request.name not in placed
-    ]
-    shop = shop.serving([r for r in asked if r.name in placed])
-    if survive:
-        _tell(budget, shop, replace(best, basket=None), "adding spares")
-        best = _surviving(shop, best, policy, budget.part(0.5))
-    _tell(budget, shop, best, f"replaying {policy.name}")
-    scheduler = _scheduled(shop, best, policy, survive, budget.part(0.95))
-    if scheduler.basket is not None and (
-        best.basket is None or shop.price(scheduler.basket) < shop.price(best.basket)
-    ):
-        best = replace(scheduler, bound=best.bound)
-
-    idle, unapplied = (
-        policy.start(replace(offered, servers=())),
-        {c.not_modelled: c.text for c in caveats(offered)},
-    )
-    warnings = *cloud.warnings, *notes, *idle.warnings(), *unapplied.values()
+    runs_out = run_out(cloud, months, policy, budget) if len(months) > 1 else None
+    problem = problem.serving(request for request in asked if request.name not in hopeless)
+    plan = plan_purchases(problem, policy, survive, budget)
     return PurchaseReport(
         policy.name,
         len(asked),
         survive,
         {kind.name: plain(kind.price) for kind in types},
-        _quote(shop, scheduler, settled),
-        _quote(shop, best, settled),
-        tuple(unplaced),
+        _quote(plan.problem, plan.scheduler, plan.most_placed),
+        _quote(plan.problem, plan.best, plan.most_placed),
+        (*unplaced, *plan.unplaced),
         runs_out,
-        tuple(dict.fromkeys((*warnings, *texts(existing_violations(cloud))))),
-        tuple(dict.fromkeys((*cloud.not_modelled, *idle.not_modelled(), *unapplied))),
+        merged(notes),
     )
 
 
-def _tell(budget: Budget, shop: Shop, best: Purchase, step: str) -> None:
-    if budget.on_progress:
-        price = inf if best.basket is None else shop.price(best.basket)
-        bound = inf if best.bound is None else best.bound
-        budget.on_progress(Progress("host_cost", float(price), float(bound), step))
-
-
-def _surviving(shop: Shop, bare: Purchase, policy: Policy, budget: Budget) -> Purchase:
-    drill = Drill(policy)
-
-    def test(basket: Basket, part: Budget) -> Trial:
-        return drill.can_survive(shop.stocked(basket), bare.placements, part)
-
-    assert bare.basket is not None
-    floor = least_to_survive(shop, bare.bound or Fraction(0), budget.part(0.3))
-    if floor is None:
-        return Purchase(None, None, homeless=test(bare.basket, budget).homeless)
-    return cheapest_passing(shop, test, bare.basket, floor, budget)
-
-
-def _scheduled(
-    shop: Shop, best: Purchase, policy: Policy, survive: bool, budget: Budget
-) -> Purchase:
-    drill = Drill(policy)
-
-    def test(basket: Basket, _: Budget) -> Trial:
-        """Half a replay tells nothing, so it may take all the time that is left."""
-        cloud = shop.stocked(basket)
-        trial = replayed(cloud, policy, budget)
-        if survive and trial.passed:
-            return drill.survives(cloud, trial.placements, budget)
-        return trial
-
-    if best.bound is None:
-        return best
-    return cheapest_passing(shop, test, best.basket or shop.up_to(0), best.bound, budget)
-
-
-def _quote(shop: Shop, purchase: Purchase, settled: bool) -> Quote:
-    basket, bound = purchase.basket, None if purchase.bound is None else plain(purchase.bound)
-    if basket is None:
+def _quote(problem: PurchaseProblem, purchase: Purchase, most_placed: bool) -> Quote:
+    bought, bound = purchase.quantities, None if purchase.bound is None else plain(purchase.bound)
+    if bought is None:
         homeless = tuple(request.name for request in purchase.homeless)
         return Quote(
             "impossible" if bound is None else "unknown", {}, None, bound, (), homeless, None
         )
-    cloud, price = shop.stocked(basket), shop.price(basket)
+    cloud, price = problem.after_buying(bought), problem.price(bought)
     if len(check(cloud, purchase.placements).valid) != len(cloud.requests):
         raise RuntimeError("the packing behind a purchase is invalid")
     return Quote(
-        "optimal" if settled and price == purchase.bound else "feasible",
-        {kind.name: n for kind, n in zip(shop.types, basket, strict=True) if n},
+        "optimal" if most_placed and price == purchase.bound else "feasible",
+        {kind.name: n for kind, n in zip(problem.types, bought, strict=True) if n},
         plain(price),
         bound,
         purchase.placements,

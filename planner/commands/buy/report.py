@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud
 
 
 @dataclass(frozen=True)
 class Quote:
+    """One purchase, its price, and how much is proven about it."""
+
     status: Literal["optimal", "feasible", "impossible", "unknown"]
     hosts: Mapping[str, int]
     """How many of each type to buy."""
@@ -20,7 +23,7 @@ class Quote:
     homeless: tuple[str, ...]
     """Where no purchase was found: the guests that were last left without a host."""
     cloud: Cloud | None = field(repr=False, compare=False)
-    """After the purchase, with the requests that `placements` places."""
+    """The cloud after the purchase, with the requests that `placements` places."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -42,10 +45,14 @@ class RunOut:
     best: int | None
     bound: int | None
     """Proven: no packing lasts longer."""
+    scheduler_complete: bool = True
+    """False if the replay was cut short, so that the fleet may last longer under the scheduler."""
 
 
 @dataclass(frozen=True)
-class PurchaseReport:
+class PurchaseReport(WithCaveats):
+    """What to buy for the scheduler, and for the best packing."""
+
     policy: str
     requests: int
     survive_failure: bool
@@ -53,10 +60,9 @@ class PurchaseReport:
     scheduler: Quote
     best: Quote
     unplaced: tuple[Rejection, ...]
-    """Left out of both quotes."""
+    """The requests that are left out of both quotes."""
     runs_out: RunOut | None
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -68,6 +74,5 @@ class PurchaseReport:
             "best": self.best.to_dict(),
             "unplaced": [asdict(rejection) for rejection in self.unplaced],
             "runs_out": asdict(self.runs_out) if self.runs_out else None,
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+            **caveat_fields(self.caveats),
         }

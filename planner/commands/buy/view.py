@@ -61,6 +61,8 @@ def _run_out(policy: str, months: RunOut) -> Text:
         return f"in month {month}" if month else "at once"
 
     own, best = when(months.scheduler), when(months.best)
+    if not months.scheduler_complete:
+        own = f"no sooner than month {months.scheduler}"
     if months.best != months.bound:
         latest = "" if months.bound is None else f" and no later than month {months.bound}"
         best = f"no sooner than month {months.best}{latest}"

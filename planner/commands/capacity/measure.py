@@ -1,74 +1,101 @@
 """Headroom on top of a cloud's running servers. Its requests are left out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import located
-from instances.formats.schema import RequestSpec
+from instances.formats.caveats import PACKINGS, REPLAY, Caveat, merged
 from instances.model.cloud import Cloud, Request
-from instances.resolve import Catalogue
-from planner.commands.capacity.report import Headroom
-from solvers import Budget, Policy
-from solvers.model.caveats import caveats
-from solvers.sizing.free_capacity import asked_by
-from solvers.sizing.headroom import Filler
+from instances.model.names import some_of
+from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
+from planner.mix import interleaved
+from solvers import Budget, HeadroomCount, HeadroomCounter, Policy, new_guest_caveats
+
+_LEAST_SECONDS = 0.3  # Counting has this long even when reading the cloud took all the time.
 
 
 def measure_headroom(
     cloud: Cloud, flavors: Iterable[str], policy: Policy, budget: Budget
 ) -> list[Headroom]:
-    """Of each flavor, if it alone were booted."""
+    """The headroom of each flavor, if it alone were booted."""
     return measure_mixes(cloud, [{flavor: 1} for flavor in flavors], policy, budget)
 
 
 def measure_mixes(
-    cloud: Cloud, mixes: Sequence[Mapping[str, int]], policy: Policy, budget: Budget
+    cloud: Cloud,
+    mixes: Sequence[Mapping[str, int]],
+    policy: Policy,
+    budget: Budget,
+    parts: Mapping[str, Sequence[int]] | None = None,
+    in_demand: Sequence[Request] = (),
 ) -> list[Headroom]:
+    """Also answer for each of the `parts`, and find what is stranded for the guests `in_demand`."""
     with located(file=cloud.source):
-        guests = sample_guests(cloud, (flavor for mix in mixes for flavor in mix))
-        cloud = replace(cloud, requests=tuple(guests.values())).under(policy.rules)
-        filler = Filler(cloud, policy, budget.seed)
-    # Most take far less than an even share of the time, so each may take several.
-    return [
-        _answer(filler, {guests[f]: n for f, n in mix.items()}, budget.part(min(1, 3 / (left + 2))))
-        for left, mix in zip(range(len(mixes), 0, -1), mixes, strict=True)
-    ]
+        guests = {flavor: cloud.guest(flavor) for mix in mixes for flavor in mix}
+        cloud = cloud.with_requests(guests.values()).under(policy.rules)
+        counter, answers = HeadroomCounter(cloud, policy, budget.seed), []
+        if not budget.stopped and budget.remaining < _LEAST_SECONDS:
+            budget = Budget(_LEAST_SECONDS, budget.workers, budget.seed)
+        for done, mix in enumerate(mixes):
+            budget.count("flavors", done, len(mixes), some_of(mix))
+            # Most take far less than an even share of the time, so each may take several.
+            turn = budget.part(min(0.9, 3 / (len(mixes) - done + 2)))
+            answers.append(_answer(counter, mix, parts or {}, in_demand, turn))
+        common = [*counter.caveats(), *new_guest_caveats(cloud)]
+    if late := [answer for answer in answers if answer.runs_out_first == UNKNOWN]:
+        text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
+        common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))
+    return [replace(a, caveats=merged(_bearing_on(a.mix, common), a.caveats)) for a in answers]
 
 
-def sample_guests(cloud: Cloud, flavors: Iterable[str]) -> dict[str, Request]:
-    catalogue = Catalogue(cloud.instance, cloud.hosts)
-    specs = (RequestSpec.model_construct(name=flavor, flavor=flavor) for flavor in flavors)
-    return {spec.name: Request(spec.name, catalogue.demand(spec)) for spec in specs}
-
-
-def _answer(filler: Filler, mix: Mapping[Request, int], budget: Budget) -> Headroom:
-    count, room, scheduler = filler.count(mix, budget), filler.room, filler.scheduler
+def _answer(
+    counter: HeadroomCounter,
+    mix: Mapping[str, int],
+    parts: Mapping[str, Sequence[int]],
+    in_demand: Sequence[Request],
+    budget: Budget,
+) -> Headroom:
+    sizes = {counter.cloud.request_named[flavor]: size for flavor, size in mix.items()}
+    one_set = interleaved([guest] * size for guest, size in sizes.items())
+    label = one_set[0].name if len(one_set) == 1 else ",".join(f"{f}={n}" for f, n in mix.items())
+    if in_time := counter.has_time(budget):
+        count = counter.count(one_set, budget.part(0.5 if parts else 1))
+    else:
+        count = counter.bound_only(one_set)
     if count.found > count.bound:
         raise RuntimeError(f"the bound on headroom is wrong: {count.bound}, {count.found}")
-    named = {request.name: size for request, size in mix.items()}
-    plain = list(named.values()) == [1]
-    label = next(iter(named)) if plain else ",".join(f"{f}={n}" for f, n in named.items())
-    omitted = {c.not_modelled: c.text for c in caveats(filler.cloud)} | {
-        what: f"{what} (flavor {request.name}) is not modelled"
-        for request in mix
-        for what in request.demand.not_modelled
-    }
-    warnings = [*scheduler.warnings(), *omitted.values()]
-    if count.fault:
-        warnings.append(f"{label}: the scheduler goes on, but breaks a rule {count.fault}")
-    if not count.replayed:
-        warnings.append(f"{label}: the replay was cut short, so the scheduler may place more")
+    by_part = []
+    for done, (name, hosts) in enumerate(parts.items()):
+        own = counter.count_on(hosts, count, one_set, budget.part(1 / (len(parts) - done)))
+        by_part.append(PartHeadroom(name, own.by_policy, own.found, own.bound, own.replayed))
     return Headroom(
         label,
-        named,
+        dict(mix),
         count.by_policy,
         count.found,
         count.bound,
         count.replayed,
-        *room.first_out(mix),
-        {name: room.free(name) - n * count.found for name, n in asked_by(mix).items()},
-        tuple(warnings),
-        (*scheduler.not_modelled(), *omitted),
-        filler.cloud,
+        *(counter.free.first_out(sizes) if in_time else (UNKNOWN, {})),
+        counter.free.left_after(sizes, count.found),
+        (*count.caveats, *_on_replay(label, tuple(mix), count)) if in_time else (),
+        counter.cloud,
         count,
+        counter.stranded(count, len(one_set), in_demand, budget) if in_demand and in_time else None,
+        tuple(by_part),
     )
+
+
+def _on_replay(label: str, flavors: tuple[str, ...], count: HeadroomCount) -> Iterator[Caveat]:
+    if count.fault:
+        text = f"{label}: the scheduler goes on, but breaks a rule {count.fault}"
+        yield Caveat(text, REPLAY, flavors=flavors)
+    if not count.replayed:
+        text = f"{label}: the replay was cut short, so the scheduler may place more"
+        yield Caveat(text, REPLAY, flavors=flavors)
+
+
+def _bearing_on(mix: Mapping[str, int], found: Iterable[Caveat]) -> Iterator[Caveat]:
+    """The caveats that affect this mix. Each then names only the mix's own flavors."""
+    for caveat in found:
+        if (own := tuple(f for f in mix if f in caveat.flavors)) or not caveat.flavors:
+            yield replace(caveat, flavors=own)

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
-from solvers import Stranded
-from solvers.sizing.headroom import Count
+from solvers import HeadroomCount, Stranded
+
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
-class Part:
+class PartHeadroom:
     """The headroom of one zone or aggregate, if it alone took the new guests."""
 
     name: str
@@ -22,8 +24,8 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Headroom:
-    """Of one flavor, or of a mix, which is counted in whole sets."""
+class Headroom(WithCaveats):
+    """How many more guests of one flavor fit, or how many whole sets of a mix."""
 
     flavor: str
     mix: Mapping[str, int]
@@ -33,16 +35,15 @@ class Headroom:
     policy_complete: bool
     """False if the replay was cut short, so that the scheduler may place more."""
     runs_out_first: str | None
-    """None if no host could take the guest even when empty."""
+    """None if no host could take the guest even when empty, and `UNKNOWN` if time ran out."""
     hosts_stopped_by: Mapping[str, int]
     left: Mapping[str, int]
-    """Of each resource class asked for, what is still free after the best packing."""
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    """What is still free of each resource class asked for, after the best packing."""
+    caveats: tuple[Caveat, ...]
     cloud: Cloud = field(repr=False)
-    count: Count = field(repr=False)
+    count: HeadroomCount = field(repr=False)
     stranded: tuple[Stranded, ...] | None = None
-    parts: tuple[Part, ...] = ()
+    parts: tuple[PartHeadroom, ...] = ()
 
     def packing(self) -> tuple[Cloud, tuple[Placement, ...]]:
         """The cloud with `fits` new guests or sets as its requests, and where they go."""
@@ -66,15 +67,16 @@ class Headroom:
 
 
 @dataclass(frozen=True)
-class CapacityReport:
+class CapacityReport(WithCaveats):
+    """The headroom of each flavor that was asked about."""
+
     name: str
     policy: str
     scope: str
     basis: str
     """What the new guests come on top of."""
     answers: tuple[Headroom, ...]
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
         answers = [answer.to_dict() for answer in self.answers]
@@ -84,6 +86,5 @@ class CapacityReport:
             "scope": self.scope,
             "basis": self.basis,
             "flavors": answers,
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+            **caveat_fields(self.caveats),
         }

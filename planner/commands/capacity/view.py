@@ -1,7 +1,7 @@
 """The page of `planner capacity`."""
 
 from instances.model.units import quantity, resource_label
-from planner.commands.capacity.report import CapacityReport, Headroom, Part
+from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom
 from planner.report.blocks import Cell, Facts, Page, Table, Text
 from planner.report.words import counted
 
@@ -26,7 +26,7 @@ def page(report: CapacityReport) -> Page:
     )
 
 
-def _figures(answer: Headroom | Part) -> tuple[Cell, ...]:
+def _figures(answer: Headroom | PartHeadroom) -> tuple[Cell, ...]:
     scheduler = answer.policy_fits if answer.policy_complete else f"{answer.policy_fits:,}+"
     return scheduler, answer.fits, answer.bound
 

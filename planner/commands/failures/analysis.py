@@ -1,9 +1,9 @@
-"""`planner.failures`."""
+"""The function `planner.failures`."""
 
 from collections.abc import Sequence
 
 from instances.errors import InputError
-from planner.commands.failures.cases import Loss, domains, drained, named_aggregates
+from planner.commands.failures.cases import HostLoss, domains, drained, named_aggregates
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
 from planner.policies.lookup import PolicySpec, find_policy
@@ -11,7 +11,7 @@ from planner.report.words import counted
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 
-MOST_HOSTS_LOST = 1000
+MOST_HOSTS_LOST = 1000  # No case of --hosts loses more at once.
 
 
 def failures(
@@ -37,7 +37,7 @@ def failures(
     chosen, cloud = find_policy(policy), load(instance)
     if not cloud.hosts:
         raise InputError("there are no hosts to lose", file=cloud.source)
-    losses: int | list[Loss]
+    losses: int | list[HostLoss]
     if drain:
         losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]
         question = f"draining {losses[0].name}"

@@ -1,30 +1,31 @@
 """Which losses to try, and which of them are alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from math import comb, prod
 from typing import NamedTuple
 
-from instances.errors import InputError, unknown
+from instances.errors import unknown
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
-from instances.resolve import host_sets, hosts_named
-from solvers.sizing.evacuation import Evacuator, like_neighbours
+from solvers import Evacuator
 
 
-class Loss(NamedTuple):
+class HostLoss(NamedTuple):
+    """Hosts that are lost together, and the number of like losses that this one stands for."""
+
     name: str
-    hosts: tuple[int, ...]
+    hosts: tuple[str, ...]
     stands_for: int = 1
 
 
-def any_hosts(evacuator: Evacuator, kinds: Sequence[int], size: int) -> Iterator[Loss]:
+def any_hosts(evacuator: Evacuator, size: int) -> Iterator[HostLoss]:
     """Every set of so many hosts, the fullest first."""
-    hosts, runs = evacuator.cloud.hosts, like_neighbours(evacuator, kinds)
+    runs, position = evacuator.like_neighbours(size), evacuator.cloud.host_index.__getitem__
     for taken in _selections([len(run) for run in runs], size):
-        lost = tuple(sorted(host for run, count in taken for host in runs[run][:count]))
+        lost = sorted((host for run, count in taken for host in runs[run][:count]), key=position)
         like = prod(comb(len(runs[run]), count) for run, count in taken)
-        yield Loss(some_of(hosts[host].name for host in lost), lost, like)
+        yield HostLoss(some_of(lost), tuple(lost), like)
 
 
 def _selections(sizes: Sequence[int], wanted: int) -> Iterator[tuple[tuple[int, int], ...]]:
@@ -41,37 +42,30 @@ def _selections(sizes: Sequence[int], wanted: int) -> Iterator[tuple[tuple[int, 
             stack += [(run + 1, left - n, (*taken, (run, n))) for n in counts]
 
 
-def aggregate_members(cloud: Cloud) -> dict[str, list[int]]:
-    members: dict[str, list[int]] = {spec.name: [] for spec in cloud.aggregates}
-    for index, host in enumerate(cloud.hosts):
-        for spec in host.aggregates:
-            members[spec.name].append(index)
-    return members
-
-
-def named_aggregates(cloud: Cloud, names: Sequence[str]) -> list[Loss]:
-    members = aggregate_members(cloud)
+def named_aggregates(cloud: Cloud, names: Sequence[str]) -> list[HostLoss]:
+    members = cloud.aggregate_members
     for name in names:
         if name not in members:
             raise unknown("aggregate", name, members)
-    return [Loss(name, tuple(members[name])) for name in dict.fromkeys(names)]
+    return [HostLoss(name, _names(cloud, members[name])) for name in dict.fromkeys(names)]
 
 
-def domains(cloud: Cloud, key: str) -> list[Loss]:
+def domains(cloud: Cloud, key: str) -> list[HostLoss]:
     """Aggregates with the same value of the key fail together."""
-    members, specs = aggregate_members(cloud), cloud.aggregates
+    members, specs = cloud.aggregate_members, cloud.aggregates
     found: dict[str, set[int]] = {}
     for spec in specs:
         if key in spec.metadata:
             found.setdefault(spec.metadata[key], set()).update(members[spec.name])
     if not found:
         raise unknown("key of aggregate metadata", key, (k for a in specs for k in a.metadata))
-    return [Loss(f"{key}={value}", tuple(sorted(hosts))) for value, hosts in found.items()]
+    return [HostLoss(f"{key}={value}", _names(cloud, hosts)) for value, hosts in found.items()]
 
 
-def drained(cloud: Cloud, names: Sequence[str]) -> Loss:
-    try:
-        hosts = hosts_named(names, host_sets(cloud.instance), "")
-    except InputError as error:
-        raise InputError(error.cause) from None
-    return Loss(some_of(hosts), tuple(sorted(cloud.host_index[name] for name in hosts)))
+def drained(cloud: Cloud, names: Sequence[str]) -> HostLoss:
+    hosts = cloud.hosts_named(names)
+    return HostLoss(some_of(hosts), _names(cloud, (cloud.host_index[name] for name in hosts)))
+
+
+def _names(cloud: Cloud, hosts: Iterable[int]) -> tuple[str, ...]:
+    return tuple(cloud.hosts[index].name for index in sorted(hosts))

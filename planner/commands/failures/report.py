@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement
 
 
-class Peak(NamedTuple):
+class PeakMemory(NamedTuple):
     """A host's memory once the scheduler has moved the guests."""
 
     host: str
@@ -17,6 +18,8 @@ class Peak(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
+    """One loss of hosts, and the guests that it leaves without a home."""
+
     name: str
     hosts: tuple[str, ...]
     stands_for: int
@@ -26,7 +29,7 @@ class Case:
     """Each guest that the scheduler refuses or places against a rule, with the reason."""
     policy_placements: tuple[Placement, ...]
     homeless: tuple[str, ...]
-    """In the best packing found."""
+    """The guests without a home in the best packing found."""
     bound: int
     """No packing leaves fewer without a home."""
     placements: tuple[Placement, ...] | None
@@ -48,18 +51,19 @@ class Case:
 
 
 @dataclass(frozen=True)
-class FailureReport:
+class FailureReport(WithCaveats):
+    """The cases tried, and whether the cloud survives all that were asked about."""
+
     name: str
     policy: str
     question: str
     total: int
     """The number of cases in the question."""
     cases: tuple[Case, ...]
-    """Those tried, the worst first."""
-    peak_memory: tuple[Peak, ...]
-    """In the worst case, of the hosts that take guests, the fullest first."""
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    """The cases tried, the worst first."""
+    peak_memory: tuple[PeakMemory, ...]
+    """The hosts that take guests in the worst case, the fullest first."""
+    caveats: tuple[Caveat, ...]
 
     @property
     def untried(self) -> int:
@@ -76,7 +80,7 @@ class FailureReport:
 
     @property
     def survives(self) -> bool | None:
-        """With the best packing. None if that is neither proven nor disproven."""
+        """Whether the best packing does. None if that is neither proven nor disproven."""
         if any(case.bound for case in self.cases):
             return False
         return None if self.untried or any(case.homeless for case in self.cases) else True
@@ -92,6 +96,5 @@ class FailureReport:
             "worst": self.cases[0].to_dict() if self.cases else None,
             "peak_memory": [peak._asdict() for peak in self.peak_memory],
             "failing": [case.to_dict() for case in self.failing],
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+            **caveat_fields(self.caveats),
         }

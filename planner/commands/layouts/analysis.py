@@ -1,23 +1,30 @@
-"""`planner.layouts`."""
+"""The function `planner.layouts`."""
 
-import time
+from fractions import Fraction
 
 from instances.errors import InputError, located
 from instances.formats import limits
+from instances.formats.caveats import merged
 from instances.formats.fields import plain
-from instances.formats.result import Objective, Result
+from instances.formats.result import Objective, Placement
 from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid, relaid_instance
 from instances.model.cloud import Cloud
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
-from planner.mix import Mix, parse_mix
+from planner.mix import Mix, interleaved, parse_mix
 from planner.policies.lookup import PolicySpec, find_policy
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import Budget, Policy, check, simulate
-from solvers.model.caveats import caveats
-from solvers.sizing.mig.advice import Admission, best_layouts
+from solvers import (
+    Budget,
+    Policy,
+    PolicyAdmission,
+    admit_by_policy,
+    best_layouts,
+    caveats,
+    existing_violations,
+)
 
 
 def layouts(
@@ -43,29 +50,29 @@ def layouts(
 
 
 def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:
-    """The flavors arrive in turn, each spread evenly over the whole."""
+    """The flavors arrive in turn, each spread evenly over the whole. `-o` writes them out."""
     mix = parse_mix(mix, [flavor.name for flavor in cloud.flavors], limits.GUESTS)
-    turns = sorted(((n + 0.5) / mix[name], name, n + 1) for name in mix for n in range(mix[name]))
-    requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for _, name, n in turns)
+    order = interleaved([(name, n + 1) for n in range(mix[name])] for name in sorted(mix))
+    requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for name, n in order)
     return resolve(cloud.instance.model_copy(update={"requests": requests}), cloud.source)
 
 
 def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
-    started = time.monotonic()
-    before = simulate(cloud, policy, budget.seed)
-    for_the_end = 2 * (time.monotonic() - started)  # another replay, and the verifier
-    part = budget.part(0.9, most=max(0, budget.remaining - for_the_end))
-    advice = best_layouts(cloud, part, [before.placements])
-    changed = relaid(cloud, advice.changes)
-    after = simulate(changed, policy, budget.seed) if advice.changes else before
-    idle, unapplied = idle_cards(cloud), {c.not_modelled: c.text for c in caveats(cloud)}
+    faults, available = tuple(existing_violations(cloud)), budget.remaining
+    before = admit_by_policy(cloud, policy, budget.part(0.45))
+    second_replay = 1.5 * (available - budget.remaining) if before.complete else 0
+    part = budget.part(0.9, most=max(0, budget.remaining - second_replay))
+    advice, idle = best_layouts(cloud, part, [before.valid]), idle_cards(cloud)
+    after = before
+    if advice.changes:
+        after = admit_by_policy(relaid(cloud, advice.changes), policy, budget)
     changes = tuple(
         CardChange(host, card.name, card.model, card.partitions, layouts[card.name])
         for host, layouts in advice.changes.items()
         for card in idle[host]
         if card.name in layouts
     )
-    advised = _admitted(changed, after, advice.advised)
+    advised = _admitted(cloud, after, *advice.advised)
     proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes
     return LayoutReport(
         "optimal" if proven else "feasible",
@@ -73,19 +80,24 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         plain(sum(request.value for request in cloud.requests)),
         sum(len(host.hardware.cards) for host in cloud.hosts),
         sum(map(len, idle.values())),
-        _admitted(cloud, before, advice.today),
+        _admitted(cloud, before, *advice.today),
         advised,
         changes,
         advice.fewest_changes,
-        tuple(dict.fromkeys((*before.warnings, *unapplied.values()))),
-        tuple(dict.fromkeys((*before.not_modelled, *unapplied))),
+        merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults),
         relaid_instance(cloud, advice.changes),
     )
 
 
-def _admitted(cloud: Cloud, replay: Result, found: Admission) -> Admitted:
+def _admitted(
+    cloud: Cloud,
+    replay: PolicyAdmission,
+    value: Fraction,
+    bound: Fraction,
+    placements: tuple[Placement, ...],
+) -> Admitted:
     """A search that was cut short may have found less than the scheduler does."""
-    own = check(cloud, replay.placements)
-    placements = own.valid if own.admitted > found.value else found.placements
-    best = Objective(plain(max(found.value, own.admitted)), plain(found.bound))
-    return Admitted(plain(own.admitted), best, placements)
+    own = sum(cloud.request_named[placement.request].value for placement in replay.valid)
+    best = Objective(plain(max(value, own)), plain(bound))
+    scheduler = plain(own) if replay.complete else None
+    return Admitted(scheduler, best, replay.valid if own > value else placements)

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Objective, Placement
 from instances.formats.schema import Instance
 
 
 @dataclass(frozen=True)
 class CardChange:
+    """A card whose partitions should change."""
+
     host: str
     card: str
     model: str
@@ -23,9 +26,10 @@ class Admitted:
     """The value admitted under one set of layouts."""
 
     scheduler: float | None
+    """None if time ran out in the replay."""
     best: Objective
     placements: tuple[Placement, ...]
-    """Behind `best`."""
+    """The packing behind `best`."""
 
     def to_dict(self) -> dict[str, Any]:
         placements = [placement.to_dict() for placement in self.placements]
@@ -33,7 +37,9 @@ class Admitted:
 
 
 @dataclass(frozen=True)
-class LayoutReport:
+class LayoutReport(WithCaveats):
+    """The advised changes, and what is admitted with and without them."""
+
     status: Literal["optimal", "feasible"]
     policy: str
     asked: float
@@ -44,11 +50,10 @@ class LayoutReport:
     """Its bound holds for every legal layout of the idle cards."""
     changes: tuple[CardChange, ...]
     fewest_changes: int
-    """Proven, for layouts that admit as much."""
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    """No layouts admit as much with fewer changes than this."""
+    caveats: tuple[Caveat, ...]
     instance: Instance = field(repr=False)
-    """With the advised layouts."""
+    """The instance with the advised layouts."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -61,6 +66,5 @@ class LayoutReport:
             "fewest_changes": self.fewest_changes,
             "today": self.today.to_dict(),
             "advised": self.advised.to_dict(),
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+            **caveat_fields(self.caveats),
         }

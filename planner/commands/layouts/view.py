@@ -17,7 +17,8 @@ def page(report: LayoutReport) -> Page:
     for change in report.changes:
         what = f"{change.model}, from {_layout(change.today)} to {_layout(change.advised)}"
         alike.setdefault(what, []).append(f"{change.host}/{change.card}")
-    worse = (report.advised.scheduler or 0) < (report.today.scheduler or 0)
+    advised = report.advised.scheduler
+    worse = advised is not None and advised < (report.today.scheduler or 0)
     return Page(
         f"{report.idle_cards:,} of {counted(report.cards, 'card')} can be laid out anew.",
         Text(_verdict(report)),

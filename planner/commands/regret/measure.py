@@ -14,7 +14,7 @@ from instances.model.rules import Rules
 from planner.commands.regret.prefix import arrivals, longest_prefix, placed_prefix
 from planner.commands.regret.replays import PolicyRun, grace_seconds, is_small, replay_policies
 from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
-from solvers import Budget, Policy, Repacking, Survey, repack, solve
+from solvers import Budget, Policy, Repacking, StrandedFinder, repack, solve
 
 # Each is a share of the time that is left when its step starts. The longest prefix gets the rest.
 _SHARE_FOR_REPLAYS, _SHARE_FOR_REPACKING, _SHARE_FOR_THE_OPTIMUM = 0.75, 0.45, 0.7
@@ -91,7 +91,7 @@ class _Comparison:
 
     def reports(self, runs: list[PolicyRun], budget: Budget) -> Iterator[PolicyReport]:
         cloud = self._cloud
-        survey = Survey(cloud) if self._may_start(budget) else None
+        survey = StrandedFinder(cloud) if self._may_start(budget) else None
         stranded = [
             survey.stranded(run.valid) if survey and self._may_start(budget) else None
             for run in runs

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
+from typing import NamedTuple
 
 from instances.formats.result import Placement
 from instances.mig_layouts import Changes, relaid
@@ -16,94 +17,103 @@ from solvers.exact.cpsat.engine import QUICK, Outcome, Terms, total
 from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
-from solvers.exact.search import LexicographicSearch
 from solvers.exact.warm_start import as_packing, first_packing, greedy_packing, problem_of
 from solvers.model.problem import Problem
-from solvers.sizing.mig.cards import WHOLE, Card, opened, slot_problem
+from solvers.sizing.admission import least_lost
+from solvers.sizing.mig.cards import WHOLE, IdleCard, slot_problem, with_every_profile
 from solvers.sizing.mig.change_bound import least_changes
+from solvers.sizing.overheads import has_time, keeping_back
 from solvers.verify import check
 
-_WHOLE_SIZE = 5_000
-_MOST_LEFT_OUT = 40  # kinds of request that one neighbourhood is offered
+_WHOLE_SIZE = 5_000  # Up to this model size, CP-SAT also chooses all the layouts at once.
+_MOST_LEFT_OUT = 40  # One neighbourhood is offered at most so many kinds of waiting request.
 
-Cards = Mapping[int, list[Card]]
-Chosen = dict[tuple[int, Card], int]
+Cards = Mapping[int, list[IdleCard]]
+Chosen = dict[tuple[int, IdleCard], int]
 """For each card that changes, the position of its new layout."""
 
 
-@dataclass(frozen=True)
-class Admission:
+class BestAdmission(NamedTuple):
+    """The most value found room for, with a bound and the verified packing."""
+
     value: Fraction
     bound: Fraction
     placements: tuple[Placement, ...]
 
 
 @dataclass(frozen=True)
-class Advice:
-    today: Admission
-    advised: Admission
+class LayoutAdvice:
+    """The changes to make, and what is admitted before and after them."""
+
+    today: BestAdmission
+    advised: BestAdmission
     changes: Changes
     fewest_changes: int
-    """Proven, for layouts that admit as much."""
+    """No layouts admit as much with fewer changes than this."""
 
 
 def best_layouts(
     cloud: Cloud, budget: Budget, starts: Iterable[Iterable[Placement]] = ()
-) -> Advice:
-    roomy, cards = opened(cloud)
+) -> LayoutAdvice:
+    """Search for layouts. The packing on today's is no worse than any of the `starts`."""
+    if not has_time(budget, cloud, passes=3):
+        nothing = BestAdmission(Fraction(0), Fraction(sum(r.value for r in cloud.requests)), ())
+        return LayoutAdvice(nothing, nothing, {}, 0)
+    budget = keeping_back(budget, cloud, passes=2)
+    every_profile, cards = with_every_profile(cloud)
     part = budget.part(0.25 if cards else 1)
-    packing, lost_today = _most(first_packing(cloud, part, starts), part)
+    packing, lost_today = least_lost(first_packing(cloud, part, starts), part)
     today = _admission(packing.problem, verified(packing)[0], packing.score().lost, lost_today)
     if not cards or not packing.score().lost:
-        return Advice(today, today, {}, 0)
-    if not budget.remaining:
-        unbounded = _admission(packing.problem, today.placements, packing.score().lost, 0)
-        return Advice(today, unbounded, {}, 0)
+        return LayoutAdvice(today, today, {}, 0)
+    unbounded = _admission(packing.problem, today.placements, packing.score().lost, 0)
+    if not (budget.remaining and has_time(budget, cloud, passes=5)):
+        return LayoutAdvice(today, unbounded, {}, 0)
 
-    _tell(budget, packing, 0, "bounding the layouts")
+    _report(budget, packing, 0, "bounding the layouts")
     part = budget.part(0.35)
-    relaxed, least_lost = _most(greedy_packing(slot_problem(roomy, cards), part), part)
-    problem = problem_of(roomy)
-    plan = _Plan(as_packing(problem, today.placements), cards, {})
-    _tell(budget, plan.packing, least_lost, "choosing layouts")
-    plan.improve(budget.part(0.4), least_lost, lost_today)
-    if relaxed.score().lost < plan.lost:
+    relaxed, bound = least_lost(greedy_packing(slot_problem(every_profile, cards), part), part)
+    if not has_time(budget, cloud, passes=3):
+        return LayoutAdvice(today, unbounded, {}, 0)
+    problem = problem_of(every_profile)
+    search = _LayoutSearch(as_packing(problem, today.placements), cards, {})
+    _report(budget, search.packing, bound, "choosing layouts")
+    search.improve(budget.part(0.4), bound, lost_today)
+    if relaxed.score().lost < search.lost and has_time(budget, cloud, passes=3):
         chosen = _nearest_layouts(relaxed, cards)
         valid = check(relaid(cloud, _changes(cloud, chosen)), relaxed.placements()).valid
-        plan = min(plan, _Plan(as_packing(problem, valid), cards, chosen), key=_Plan.rank)
-    _tell(budget, plan.packing, least_lost, "changing fewer cards")
+        search = min(
+            search, _LayoutSearch(as_packing(problem, valid), cards, chosen), key=_LayoutSearch.rank
+        )
+    _report(budget, search.packing, bound, "changing fewer cards")
     fewest = 0
     if budget.remaining and model_size(problem) <= _WHOLE_SIZE:
-        least_lost, fewest = plan.close(budget.part(0.7), least_lost, lost_today)
+        bound, fewest = search.solve_whole(budget.part(0.7), bound, lost_today)
     if budget.remaining:
-        fewest = max(fewest, least_changes(problem, cards, plan.lost, budget.part(0.2)))
-    plan.improve(budget.part(0.95), least_lost, lost_today, fewest)
-    plan.undo_needless_changes()
+        fewest = max(fewest, least_changes(problem, cards, search.lost, budget.part(0.2)))
+    search.improve(budget.part(0.95), bound, lost_today, fewest)
+    search.undo_needless_changes()
 
-    changes, placed = _changes(cloud, plan.chosen), tuple(plan.packing.placements())
+    changes, placed = _changes(cloud, search.chosen), tuple(search.packing.placements())
     if violations := check(relaid(cloud, changes), placed).violations:
         raise RuntimeError(f"the packing behind the layouts is invalid: {violations[0]}")
-    advised = _admission(problem, placed, plan.lost, least_lost)
+    advised = _admission(problem, placed, search.lost, bound)
     if not changes:
-        today = Admission(advised.value, min(today.bound, advised.bound), placed)
-    return Advice(today, advised, changes, max(fewest, plan.changes_needed(lost_today)))
+        today = BestAdmission(advised.value, min(today.bound, advised.bound), placed)
+    return LayoutAdvice(today, advised, changes, max(fewest, search.changes_needed(lost_today)))
 
 
-def _tell(budget: Budget, packing: Packing, least_lost: int, step: str) -> None:
+def _report(budget: Budget, packing: Packing, bound: int, step: str) -> None:
     if budget.on_progress:
-        now = _admission(packing.problem, (), packing.score().lost, least_lost)
+        now = _admission(packing.problem, (), packing.score().lost, bound)
         budget.on_progress(Progress("admitted", float(now.value), float(now.bound), step))
 
 
-def _most(start: Packing, budget: Budget) -> tuple[Packing, int]:
-    solver = LexicographicSearch(start, budget.seed)
-    solver.run([Rank.LOST], budget)
-    return solver.best, solver.bound(Rank.LOST)
-
-
-def _admission(problem: Problem, placed: tuple[Placement, ...], lost: int, least: int) -> Admission:
+def _admission(
+    problem: Problem, placed: tuple[Placement, ...], lost: int, least: int
+) -> BestAdmission:
     value, bound = (in_own_units(problem, Rank.LOST, amount) for amount in (lost, least))
-    return Admission(value, bound, placed)
+    return BestAdmission(value, bound, placed)
 
 
 def _changes(cloud: Cloud, chosen: Chosen) -> Changes:
@@ -149,7 +159,7 @@ class _LayoutModel(CountModel):
             self._limit_cards(host, cards.get(host, ()))
         self.changed = len(self.picks) - total((picks[0], 1) for picks in self.picks.values())
 
-    def _limit_cards(self, host: int, cards: Iterable[Card]) -> None:
+    def _limit_cards(self, host: int, cards: Iterable[IdleCard]) -> None:
         items, present = self.problem.items, self.guests[host]
         rows = self.problem.compiler.ledger.rows
         for alive in self._live_sets(host, {i: (items[i].first, items[i].last) for i in present}):
@@ -166,7 +176,9 @@ class _LayoutModel(CountModel):
 
 
 @dataclass
-class _Plan:
+class _LayoutSearch:
+    """The best packing and layouts so far, and the steps that improve them."""
+
     packing: Packing
     cards: Cards
     chosen: Chosen
@@ -191,26 +203,26 @@ class _Plan:
         partitions = max(sum(layout.values()) for card in kinds for layout in card.layouts)
         return ceil(Fraction(gain, partitions * max(item.value for item in problem.items)))
 
-    def improve(self, budget: Budget, least_lost: int, lost_today: int, fewest: int = 0) -> None:
+    def improve(self, budget: Budget, bound: int, lost_today: int, fewest: int = 0) -> None:
         """Repack a few hosts at a time, until several rounds over them all have gained nothing."""
-        dice, stale = random.Random(budget.seed), 0
+        rng, stale = random.Random(budget.seed), 0
         everywhere = range(len(self.packing.problem.cost))
         while stale < 3:
-            before, turns = self.rank(), dice.sample(list(self.cards), len(self.cards))
-            for start in range(0, len(turns), 2 + stale):
+            before, order = self.rank(), rng.sample(list(self.cards), len(self.cards))
+            for start in range(0, len(order), 2 + stale):
                 few_enough = len(self.chosen) <= max(fewest, self.changes_needed(lost_today))
-                if not budget.remaining or (self.lost <= least_lost and few_enough):
+                if not budget.remaining or (self.lost <= bound and few_enough):
                     return
-                hosts = sorted({*turns[start : start + 2 + stale], dice.choice(everywhere)})
-                self._repack(hosts, dice, budget.part(most=0.3))
+                hosts = sorted({*order[start : start + 2 + stale], rng.choice(everywhere)})
+                self._repack(hosts, rng, budget.part(most=0.3))
             stale = 0 if self.rank() < before else stale + 1
 
-    def _repack(self, hosts: list[int], dice: random.Random, budget: Budget) -> None:
+    def _repack(self, hosts: list[int], rng: random.Random, budget: Budget) -> None:
         packing, before = self.packing, self.rank()
         waiting = [item for item, left in enumerate(packing.left) if left]
         taken, chosen = packing.take(hosts), self.chosen
         items = {item for load in taken.values() for item, _ in load}
-        items.update(dice.sample(waiting, min(len(waiting), _MOST_LEFT_OUT)))
+        items.update(rng.sample(waiting, min(len(waiting), _MOST_LEFT_OUT)))
         part = _LayoutModel(packing, hosts, {i: packing.left[i] for i in sorted(items)}, self.cards)
         part.hint(taken)
         weight = len(part.picks) + 1
@@ -236,16 +248,17 @@ class _Plan:
         self.chosen = {card: n for card, n in (self.chosen | picked).items() if n}
         return loads
 
-    def close(self, budget: Budget, least_lost: int, lost_today: int) -> tuple[int, int]:
+    def solve_whole(self, budget: Budget, bound: int, lost_today: int) -> tuple[int, int]:
         """Solve the whole model for each objective in turn, and return the two bounds."""
-        if self.lost > least_lost:
-            least_lost = self._beat(0, least_lost, budget.part(0.6))
+        if self.lost > bound:
+            bound = self._beat(0, bound, budget.part(0.6))
         fewest = self.changes_needed(lost_today)
         if len(self.chosen) > fewest:
             fewest = self._beat(1, fewest, budget)
-        return least_lost, fewest
+        return bound, fewest
 
     def _beat(self, rank: int, bound: int, budget: Budget) -> int:
+        """Look for a better value (rank 0) or fewer changes (rank 1), and return the new bound."""
         empty, value = Packing(self.packing.problem), self.rank()[rank]
         hosts = range(len(empty.problem.cost))
         whole = _LayoutModel(empty, hosts, dict(enumerate(empty.left)), self.cards)

@@ -18,22 +18,24 @@ from solvers.model.modes import Choice, Mode, Option
 from solvers.model.problem import Problem, build_problem
 from solvers.model.rows import Limit, Row
 
-WHOLE = ""  # stands among the profiles for the card passed through whole
-_MOST_SLOT_SETS = 16
+WHOLE = ""  # Among the profiles, this stands for the card passed through whole.
+_MOST_SLOT_SETS = 16  # Each is a row for every card. Leaving some out only weakens the bound.
 
 
 @dataclass(frozen=True, eq=False)
-class Card:
+class IdleCard:
+    """A card that may be laid out anew."""
+
     name: str
     layouts: list[Layout]
     """Today's, and then each other one that is worth having."""
     rows: dict[str, Row]
-    """Of each profile."""
+    """The row that counts each profile's partitions."""
     slots: dict[int, dict[str, int]]
     """For a set of memory slots, as a bit mask: how many of them each profile must take."""
 
 
-def opened(cloud: Cloud) -> tuple[Cloud, dict[int, list[Card]]]:
+def with_every_profile(cloud: Cloud) -> tuple[Cloud, dict[int, list[IdleCard]]]:
     """The cloud with every profile on each idle card, and those cards by host position."""
     models = gpu_models(cloud.gpu_models)
     idle = {
@@ -41,17 +43,19 @@ def opened(cloud: Cloud) -> tuple[Cloud, dict[int, list[Card]]]:
     }
     layouts = {m: maximal_layouts(models[m]) for m in {c.model for cs in idle.values() for c in cs}}
     every = {model: dict(reduce(or_, map(Counter, found))) for model, found in layouts.items()}
-    roomy = relaid(cloud, {h: {c.name: every[c.model] for c in idle[h]} for h in idle}, True)
-    cards, known = {}, dict[Hardware, list[Card]]()
+    cloud = relaid(cloud, {h: {c.name: every[c.model] for c in idle[h]} for h in idle}, True)
+    cards, known = {}, dict[Hardware, list[IdleCard]]()
     for name, specs in idle.items():
-        hardware = roomy.hosts[cloud.host_index[name]].hardware
+        hardware = cloud.hosts[cloud.host_index[name]].hardware
         if hardware not in known:
             known[hardware] = [_card(c, models[c.model], layouts[c.model], hardware) for c in specs]
         cards[cloud.host_index[name]] = known[hardware]
-    return roomy, cards
+    return cloud, cards
 
 
-def _card(spec: GpuSpec, model: GpuModelSpec, maximal: list[Layout], hardware: Hardware) -> Card:
+def _card(
+    spec: GpuSpec, model: GpuModelSpec, maximal: list[Layout], hardware: Hardware
+) -> IdleCard:
     today = spec.partitions or {WHOLE: 1}
     profiles = [name for name, profile in model.profiles.items() if profile.starts]
     if spec.attach == "mdev":
@@ -63,7 +67,7 @@ def _card(spec: GpuSpec, model: GpuModelSpec, maximal: list[Layout], hardware: H
         rows[WHOLE] = Row(Limit.DEVICES, pools.index(spec.name))
         maximal = [*maximal, {WHOLE: 1}]
     others = [layout for layout in maximal if layout != today]
-    return Card(spec.name, [today, *others], rows, dict(_slot_sets(model)))
+    return IdleCard(spec.name, [today, *others], rows, dict(_slot_sets(model)))
 
 
 def _slot_sets(model: GpuModelSpec) -> Iterator[tuple[int, dict[str, int]]]:
@@ -78,10 +82,10 @@ def _slot_sets(model: GpuModelSpec) -> Iterator[tuple[int, dict[str, int]]]:
         yield mask, within | {WHOLE: mask.bit_count()}
 
 
-def slot_problem(roomy: Cloud, cards: Mapping[int, list[Card]]) -> Problem:
+def slot_problem(cloud: Cloud, cards: Mapping[int, list[IdleCard]]) -> Problem:
     """A relaxation: any packing under any legal layouts is a packing of this problem."""
-    compiler = _SlotCompiler(roomy, cards)
-    problem = build_problem(roomy, compiler)
+    compiler = _SlotCompiler(cloud, cards)
+    problem = build_problem(cloud, compiler)
     for row, number in compiler.ledger.rows.items():
         if row.limit is Limit.DEVICES and isinstance(row.place, str):
             problem.free[:, number] = int(row.detail).bit_count()
@@ -89,14 +93,16 @@ def slot_problem(roomy: Cloud, cards: Mapping[int, list[Card]]) -> Problem:
 
 
 class _SlotCompiler(Compiler):
-    def __init__(self, roomy: Cloud, cards: Mapping[int, list[Card]]) -> None:
-        super().__init__(rules=roomy.rules)
-        self._cards = {roomy.hosts[host].hardware: own for host, own in cards.items()}
+    """Also charges each partition to the memory slots of its card."""
+
+    def __init__(self, cloud: Cloud, cards: Mapping[int, list[IdleCard]]) -> None:
+        super().__init__(rules=cloud.rules)
+        self._cards = {cloud.hosts[host].hardware: own for host, own in cards.items()}
 
     def fits(
         self, requests: Sequence[Request], hosts: Sequence[Host]
     ) -> Iterator[tuple[Fit | None, ...]]:
-        """Twins may differ in which of their cards are idle, so none stands for another."""
+        """Like hosts may differ in which of their cards are idle, so none stands for another."""
         return (tuple(self.fit(request, host) for request in requests) for host in hosts)
 
     def modes(

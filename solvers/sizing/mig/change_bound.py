@@ -14,41 +14,41 @@ from solvers.budget import Budget
 from solvers.exact.cpsat.engine import Outcome, Terms, total
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
-from solvers.sizing.mig.cards import WHOLE, Card
+from solvers.sizing.mig.cards import WHOLE, IdleCard
 
-Stock = tuple[Limit, str]
+PartitionClass = tuple[Limit, str]
 """Partitions of one resource class, as inventories or as PCI devices."""
 
 
 def least_changes(
-    problem: Problem, cards: Mapping[int, list[Card]], lost: int, budget: Budget
+    problem: Problem, cards: Mapping[int, list[IdleCard]], lost: int, budget: Budget
 ) -> int:
-    """To lose no more than `lost`. It forgets which host has what, and so is only a bound."""
+    """A bound on the changes that lose no more than `lost`. It ignores which host has what."""
     if problem.timed:
         return 0
     model, changed = cp_model.CpModel(), Terms()
-    offered: defaultdict[Stock, Terms] = defaultdict(list)
+    offered: defaultdict[PartitionClass, Terms] = defaultdict(list)
     for card, count in Counter(card for own in cards.values() for card in own).items():
         picks = [model.new_int_var(0, count, "") for _ in card.layouts]
         model.add(sum(picks) == count)
         changed += [(pick, 1) for pick in picks[1:]]
         for profile in card.rows.keys() - {WHOLE}:
             counts = (layout.get(profile, 0) for layout in card.layouts)
-            stock = card.rows[profile].limit, partition_class(profile)
-            offered[stock] += zip(picks, counts, strict=True)
+            partitions = card.rows[profile].limit, partition_class(profile)
+            offered[partitions] += zip(picks, counts, strict=True)
     admitted = [(model.new_int_var(0, len(item.requests), ""), item) for item in problem.items]
     model.add(total((n, item.value) for n, item in admitted) >= problem.total_value - lost)
     fixed = _fixed_supply(problem, cards)
-    for stock, supply in offered.items():
-        needs = ((n, _need(item.requests[0].demand, stock)) for n, item in admitted)
-        model.add(total(needs) <= total(supply) + fixed[stock])
+    for partitions, supply in offered.items():
+        needs = ((n, _need(item.requests[0].demand, partitions)) for n, item in admitted)
+        model.add(total(needs) <= total(supply) + fixed[partitions])
     model.minimize(total(changed))
     outcome = Outcome(model, budget)
     return ceil(outcome.solver.best_objective_bound - 0.25) if outcome.found else 0
 
 
-def _need(demand: Demand, stock: Stock) -> int:
-    limit, resource = stock
+def _need(demand: Demand, partitions: PartitionClass) -> int:
+    limit, resource = partitions
     if limit is Limit.INVENTORY:
         return demand.resources.get(resource, 0)
     return sum(
@@ -59,9 +59,9 @@ def _need(demand: Demand, stock: Stock) -> int:
     )
 
 
-def _fixed_supply(problem: Problem, cards: Mapping[int, list[Card]]) -> Counter[Stock]:
+def _fixed_supply(problem: Problem, cards: Mapping[int, list[IdleCard]]) -> Counter[PartitionClass]:
     """What is free anywhere but on the idle cards."""
-    numbers, supply = problem.compiler.ledger.rows, Counter[Stock]()
+    numbers, supply = problem.compiler.ledger.rows, Counter[PartitionClass]()
     for index, host in enumerate(problem.cloud.hosts):
         idle = {row for card in cards.get(index, ()) for row in card.rows.values()}
         for row, resource in _rows(host):

@@ -7,7 +7,7 @@ import pytest
 
 from solvers import Budget
 from solvers.sizing.evacuation import Evacuator
-from solvers.sizing.headroom import Filler
+from solvers.sizing.headroom import HeadroomCounter
 
 TYPE = {"name": "t", "price": 7, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}
 YAML = "hosts:\n- {name: t, price: 7, inventories: {VCPU: 8, MEMORY_MB: 8192}}\n"
@@ -25,7 +25,7 @@ def test_an_order_is_priced_from_a_catalogue(run, saved, small, tmp_path, name, 
     done = run("buy", saved(small), "--catalogue", name, "--orders", "order.csv", "-o", "out.json")
     assert done.code == 0
     assert "At best: 2 hosts for 14, proven cheapest." in done.out
-    assert "Left out: giant" in done.out
+    assert "Left out\n- giant" in done.out
     report = json.loads((tmp_path / "out.json").read_text())
     assert report["scheduler"]["hosts"] == {"t": 2}
     assert len(report["best"]["placements"]) == 11
@@ -66,12 +66,12 @@ def press_ctrl_c_at(monkeypatch, owner, method):
     """Pressed when the method is called, and heard before the search goes on."""
     original = getattr(owner, method)
 
-    def press(*arguments):
+    def press(*arguments, **named):
         handler = signal.getsignal(signal.SIGINT)
         with monkeypatch.context() as patch:
             patch.setattr(signal, "signal", lambda *_: None)  # this is not the main thread
             handler()
-        return original(*arguments)
+        return original(*arguments, **named)
 
     monkeypatch.setattr(owner, method, press)
 
@@ -82,7 +82,7 @@ def ctrl_c(monkeypatch):
 
 
 def test_ctrl_c_keeps_the_bound_on_capacity(run, saved, small, monkeypatch):
-    press_ctrl_c_at(monkeypatch, Filler, "count")
+    press_ctrl_c_at(monkeypatch, HeadroomCounter, "count")
     done = run("capacity", saved(small), "--flavor", small["requests"][0]["flavor"], "--json")
     report = json.loads(done.out)
     assert done.code == 0 and "interrupted" in done.err

@@ -9,7 +9,7 @@ import planner
 from instances.errors import InputError
 from instances.host_types import parse_host_types
 from solvers.budget import Budget
-from solvers.sizing.purchases import Shop
+from solvers.sizing.purchases import PurchaseProblem
 from solvers.sizing.redundancy import least_to_survive
 from tests.brute_force import brute_force
 from tests.tiny import tiny_instance
@@ -53,10 +53,10 @@ def will_do(cpus, sizes, running, survive):
 @pytest.mark.parametrize("survive", [False, True])
 @pytest.mark.parametrize("seed", range(12))
 def test_price_equals_brute_force(seed, survive):
-    dice = random.Random(seed)
-    sizes, running = [dice.randint(1, 5) for _ in range(3)], [dice.randint(1, 3)]
-    old, cpus = dice.randint(3, 7), (dice.randint(3, 5), dice.randint(6, 9))
-    prices = dice.randint(2, 5), dice.randint(4, 9)
+    rng = random.Random(seed)
+    sizes, running = [rng.randint(1, 5) for _ in range(3)], [rng.randint(1, 3)]
+    old, cpus = rng.randint(3, 7), (rng.randint(3, 5), rng.randint(6, 9))
+    prices = rng.randint(2, 5), rng.randint(4, 9)
     catalogue = [host(f"t{n}", cpus[n], price=prices[n], limit=2) for n in range(2)]
     document = instance([host("old", old, cost=50)], sizes, running)
     report = planner.buy(document, catalogue, survive_failure=survive, workers=1)
@@ -100,14 +100,14 @@ def test_a_large_fleet_gets_a_proven_spare_for_its_largest_host():
     for quote in report.best, report.scheduler:
         assert (quote.status, quote.hosts, quote.bound) == ("optimal", {"t": 2}, 10)
     cloud = planner.load(document)
-    shop = Shop(cloud, parse_host_types([host("t", 4, price=5)], cloud), cloud.rules)
-    assert least_to_survive(shop, 0, Budget(workers=1)) == 10
+    problem = PurchaseProblem(cloud, parse_host_types([host("t", 4, price=5)], cloud), cloud.rules)
+    assert least_to_survive(problem, 0, Budget(workers=1)) == 10
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_failures_agrees_that_the_schedulers_purchase_survives(seed):
-    dice = random.Random(seed)
-    document = instance([host("old", 8)], [dice.randint(1, 4) for _ in range(4)], [3, 2])
+    rng = random.Random(seed)
+    document = instance([host("old", 8)], [rng.randint(1, 4) for _ in range(4)], [3, 2])
     quote = planner.buy(document, [host("t", 6, price=1)], survive_failure=True).scheduler
 
     def survives(count):

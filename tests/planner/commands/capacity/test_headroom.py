@@ -1,12 +1,10 @@
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import planner
 from instances.formats.json_file import read_json
-from planner.commands.capacity.measure import sample_guests
 from solvers.verify import check
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud
@@ -15,10 +13,7 @@ RECORDINGS = Path(os.environ.get("HEADROOM_RECORDINGS", Path(__file__).parent / 
 
 
 def asking(cloud, flavors):
-    guests = sample_guests(cloud, flavors)
-    return replace(
-        cloud, requests=tuple(replace(guests[f], name=f"g{n}") for n, f in enumerate(flavors))
-    )
+    return cloud.with_requests(cloud.guest(f, name=f"g{n}") for n, f in enumerate(flavors))
 
 
 def assert_verifies(answer):

@@ -108,13 +108,19 @@ def test_proxmox_drains_a_node_onto_a_busy_one_and_overfills_it(run, saved):
             {"name": "tiny", "flavor": "tiny", "host": "pve-3", "count": 4},
         ],
     }
-    command = "failures", saved(document), "--drain", "pve-1", "--policy", "proxmox-basic"
+    policy = "proxmox-basic:unchecked=true"
+    command = "failures", saved(document), "--drain", "pve-1", "--policy", policy
     report = json.loads(run(*command, "--json").out)
     assert (report["policy_survives"], report["survives"]) == (False, True)
     assert report["peak_memory"] == [{"host": "pve-2", "used_mb": 88 * 1024, "physical_mb": 65536}]
     done = run(*command)
     assert done.code == 1
     assert "138%" in done.out
+    # By default both guests go to pve-3, and the report says what the real one would do.
+    checked = planner.failures(document, drain="pve-1", policy="proxmox-basic")
+    assert checked.policy_survives
+    assert checked.peak_memory == (("pve-3", 36 * 1024, 65536),)
+    assert any("would have overfilled" in text for text in checked.warnings)
 
 
 def test_like_hosts_apart_are_both_replayed_but_solved_once():

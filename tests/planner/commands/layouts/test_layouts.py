@@ -29,25 +29,25 @@ def legal_layouts(card):
 
 
 def small_case(seed):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     model, attach = ("A30-24GB", "odd")[seed % 3 > 0], ("mdev", "pci")[seed % 2]
     cards = [{"name": f"gpu{n}", "model": model, "attach": attach} for n in range(2)]
     for card in cards:
-        card["partitions"] = dice.choice(list(legal_layouts(card)))
+        card["partitions"] = rng.choice(list(legal_layouts(card)))
     classes = {p: f"CUSTOM_MIG_{p.upper().replace('.', '_')}" for p in MODELS[model].profiles}
     aliases = [{"name": p, "resource_class": c} for p, c in classes.items()]
     if attach == "pci":
         aliases.append({"name": "whole", "product_id": "20b7"})
         specs = {a["name"]: {"pci_passthrough:alias": f"{a['name']}:1"} for a in aliases}
     else:
-        specs = {p: {f"resources:{c}": dice.choice("112")} for p, c in classes.items()}
+        specs = {p: {f"resources:{c}": rng.choice("112")} for p, c in classes.items()}
     requests = [
-        {"name": f"r{n}", "flavor": dice.choice(list(specs)), "value": dice.choice([1, 1, 3])}
+        {"name": f"r{n}", "flavor": rng.choice(list(specs)), "value": rng.choice([1, 1, 3])}
         | ({"arrive": n, "depart": n + 2} if seed % 5 == 4 else {})
         for n in range(4)
     ]
-    homes = [cards] if dice.random() < 0.5 else [cards[:1], cards[1:]]
-    inventories = {"VCPU": dice.choice([3, 8]), "MEMORY_MB": 8}
+    homes = [cards] if rng.random() < 0.5 else [cards[:1], cards[1:]]
+    inventories = {"VCPU": rng.choice([3, 8]), "MEMORY_MB": 8}
     return {
         "hosts": [
             {"name": f"h{n}", "inventories": inventories, "gpus": own}

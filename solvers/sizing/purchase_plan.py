@@ -1,0 +1,103 @@
+"""The two answers to a purchase problem: what a scheduler needs, and what the best packing does."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import inf
+
+from instances.formats.result import Rejection
+from solvers.budget import Budget, Progress
+from solvers.greedy.policy import Policy
+from solvers.sizing.admission import admit_by_policy, left_out
+from solvers.sizing.overheads import keeping_back
+from solvers.sizing.purchases import (
+    Purchase,
+    PurchaseCheck,
+    PurchaseProblem,
+    Quantities,
+    cheapest,
+    cheapest_passing,
+)
+from solvers.sizing.redundancy import RedundancyChecker, least_to_survive
+
+
+@dataclass(frozen=True)
+class PurchasePlan:
+    """Both purchases. They serve the requests of `problem`, which lacks those `unplaced`."""
+
+    problem: PurchaseProblem
+    scheduler: Purchase
+    best: Purchase
+    unplaced: tuple[Rejection, ...] = ()
+    most_placed: bool = False
+    """Whether it is proven that no purchase leaves fewer unplaced."""
+
+
+def plan_purchases(
+    problem: PurchaseProblem, policy: Policy, survive: bool, budget: Budget
+) -> PurchasePlan:
+    """With `survive`, there must also be room to lose any one host."""
+    budget = keeping_back(budget, problem.cloud, passes=2)  # The caller verifies both answers.
+    best, most = cheapest(problem, budget.part(0.2 if survive else 0.5))
+    if best.quantities is None:
+        return PurchasePlan(problem, best, best)
+    proven, missing = (
+        most == len(best.placements),
+        left_out(problem.cloud.requests, best.placements),
+    )
+    reason = "no purchase has room" if proven else "no room was found in time"
+    reason += " for it beside the other requests"
+    unplaced = {request: Rejection(request.name, "capacity", reason) for request in missing}
+    problem = problem.serving(r for r in problem.cloud.requests if r not in unplaced)
+    if survive:
+        _report(budget, problem, replace(best, quantities=None), "adding spares")
+        best = _with_spares(problem, best, policy, budget.part(0.5))
+    _report(budget, problem, best, f"replaying {policy.name}")
+    scheduler = _for_scheduler(problem, best, policy, survive, budget.part(0.95))
+    if _price(problem, scheduler) < _price(problem, best):
+        best = replace(scheduler, bound=best.bound)
+    return PurchasePlan(problem, scheduler, best, tuple(unplaced.values()), proven)
+
+
+def _price(problem: PurchaseProblem, purchase: Purchase) -> Fraction | float:
+    return inf if purchase.quantities is None else problem.price(purchase.quantities)
+
+
+def _report(budget: Budget, problem: PurchaseProblem, best: Purchase, step: str) -> None:
+    if budget.on_progress:
+        bound = inf if best.bound is None else best.bound
+        budget.on_progress(Progress("host_cost", float(_price(problem, best)), float(bound), step))
+
+
+def _with_spares(
+    problem: PurchaseProblem, bare: Purchase, policy: Policy, budget: Budget
+) -> Purchase:
+    checker = RedundancyChecker(policy)
+
+    def test(quantities: Quantities, part: Budget) -> PurchaseCheck:
+        return checker.can_survive(problem.after_buying(quantities), bare.placements, part)
+
+    assert bare.quantities is not None
+    floor = least_to_survive(problem, bare.bound or Fraction(0), budget.part(0.3))
+    if floor is None:
+        return Purchase(None, None, homeless=test(bare.quantities, budget).homeless)
+    return cheapest_passing(problem, test, bare.quantities, floor, budget)
+
+
+def _for_scheduler(
+    problem: PurchaseProblem, best: Purchase, policy: Policy, survive: bool, budget: Budget
+) -> Purchase:
+    checker = RedundancyChecker(policy)
+
+    def test(quantities: Quantities, _: Budget) -> PurchaseCheck:
+        """Half a replay tells nothing, so it may take all the time that is left."""
+        cloud = problem.after_buying(quantities)
+        replay = admit_by_policy(cloud, policy, budget)
+        if not replay.complete:
+            return PurchaseCheck(None)
+        if survive and not replay.left_out:
+            return checker.survives(cloud, replay.valid, budget)
+        return PurchaseCheck(not replay.left_out, replay.valid, replay.left_out)
+
+    if best.bound is None:
+        return best
+    return cheapest_passing(problem, test, best.quantities or problem.up_to(0), best.bound, budget)
