@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from instances.errors import InputError, located, unknown
-from instances.formats.fields import Amount, Name, Record, Text, Worth, exact, validated
+from instances.formats.fields import Amount, Name, Record, Text, Worth, validated
 from instances.formats.files import FilePath
 from instances.formats.json_file import read_json
 from instances.formats.schema import HostSpec
@@ -18,10 +18,12 @@ from instances.model.cloud import Cloud, Host
 from instances.model.gpus import gpu_models
 from instances.model.hardware import build_hardware
 
-MOST_TYPES = 200
+MOST_TYPES = 200  # Each type adds hosts to the model of a purchase.
 
 
 class HostTypeSpec(HostSpec):
+    """A host that can be bought, as a catalogue writes it."""
+
     price: Worth | None = None
     """`cost` may stand in for it."""
     limit: Amount | None = None
@@ -30,6 +32,8 @@ class HostTypeSpec(HostSpec):
 
 
 class CatalogueSpec(Record):
+    """The catalogue file."""
+
     name: Name | None = None
     description: Text | None = None
     hosts: Annotated[tuple[HostTypeSpec, ...], Field(max_length=MOST_TYPES)]
@@ -37,6 +41,8 @@ class CatalogueSpec(Record):
 
 @dataclass(frozen=True, eq=False)
 class HostType:
+    """A kind of host that can be bought, at most `limit` times."""
+
     name: str
     pattern: Host
     """Its copies are named after it, and its cost is the price."""
@@ -74,26 +80,35 @@ def parse_host_types(document: Any, cloud: Cloud) -> list[HostType]:
 
 def own_host_types(cloud: Cloud) -> list[HostType]:
     """One for each kind of host in the cloud, at its `cost`, in the same aggregates."""
-    entries = (
-        spec.name for spec in cloud.instance.hosts for _ in names.copy_names(spec.name, spec.count)
-    )
     types: dict[object, HostType] = {}
     taken: set[str] = set()
-    for name, host in zip(entries, cloud.hosts, strict=True):
+    for host in cloud.hosts:
         aggregates = tuple(aggregate.name for aggregate in host.aggregates)
         key = host.hardware, host.cost, host.hypervisor_version, aggregates, host.shared_providers
         if key not in types:
-            if name in taken:  # copies of one entry may lie in different aggregates
-                name = host.name
+            # The copies of one entry may lie in different aggregates.
+            name = host.name if host.spec.name in taken else host.spec.name
             while name in taken:
                 name += "'"
             taken.add(name)
-            fresh = replace(host, enabled=True, up=True, failed_builds=0, hypervisor_hostname=None)
-            types[key] = HostType(name, replace(fresh, name=_stem(name, cloud), id=None))
+            types[key] = HostType(name, _as_bought(host, name, cloud))
     if len(types) > MOST_TYPES:
         cause = f"{len(types):,} kinds of host are past the limit of {MOST_TYPES}; give a catalogue"
         raise InputError(cause, "hosts", cloud.source)
     return list(types.values())
+
+
+def new_host(
+    cloud: Cloud, spec: HostSpec, aggregates: Sequence[str], shared: Sequence[str]
+) -> Host:
+    """A host for `add_hosts`, in these aggregates and with these shared providers."""
+    joined = _named("aggregate", aggregates, cloud.aggregates)
+    zones = sorted({z for a in joined if (z := a.metadata.get("availability_zone"))})
+    if len(zones) > 1:
+        raise InputError(f"a host cannot be in zones {zones[0]} and {zones[1]}", "aggregates")
+    hardware = build_hardware(spec, gpu_models(cloud.gpu_models))
+    providers = _named("shared provider", shared, cloud.shared_providers)
+    return Host.of(spec.name, spec, hardware, joined, providers)
 
 
 def _pattern(spec: HostTypeSpec, cloud: Cloud) -> Host:
@@ -103,20 +118,10 @@ def _pattern(spec: HostTypeSpec, cloud: Cloud) -> Host:
         raise InputError("a host type has no count; `limit` is the most that can be had", "count")
     if not (spec.enabled and spec.up):
         raise InputError("a host type cannot be disabled or down; give it a `limit` of 0")
-    aggregates = _named("aggregate", spec.aggregates, cloud.aggregates)
-    zones = sorted({z for a in aggregates if (z := a.metadata.get("availability_zone"))})
-    if len(zones) > 1:
-        raise InputError(f"a host cannot be in zones {zones[0]} and {zones[1]}", "aggregates")
-    return Host(
-        _stem(spec.name, cloud),
-        build_hardware(spec, gpu_models(cloud.gpu_models)),
-        True,
-        exact(spec.cost if spec.price is None else spec.price),
-        spec.hypervisor_version,
-        aggregates,
-        zones[0] if zones else None,
-        _named("shared provider", spec.shared_providers, cloud.shared_providers),
-    )
+    fields = {field: getattr(spec, field) for field in HostSpec.model_fields}
+    priced = HostSpec(**fields | {"cost": spec.cost if spec.price is None else spec.price})
+    host = new_host(cloud, priced, spec.aggregates, spec.shared_providers)
+    return _as_bought(host, spec.name, cloud)
 
 
 def _named(kind: str, wanted: Sequence[str], known: Sequence[Any]) -> tuple[Any, ...]:
@@ -127,8 +132,10 @@ def _named(kind: str, wanted: Sequence[str], known: Sequence[Any]) -> tuple[Any,
     return tuple(entry for entry in known if entry.name in wanted)
 
 
-def _stem(name: str, cloud: Cloud) -> str:
+def _as_bought(host: Host, name: str, cloud: Cloud) -> Host:
+    """The host in service and without its history, under a name that no host's name starts with."""
     prefix = "new-"
-    while any(host.name.startswith(prefix) for host in cloud.hosts):
+    while any(other.name.startswith(prefix) for other in cloud.hosts):
         prefix += "new-"
-    return prefix + name
+    fresh = replace(host, enabled=True, up=True, failed_builds=0, hypervisor_hostname=None)
+    return replace(fresh, name=prefix + name, id=None)

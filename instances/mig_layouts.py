@@ -10,22 +10,17 @@ from instances.formats.schema import (
     AllocationSpec,
     GpuModelSpec,
     GpuSpec,
-    HostSpec,
-    Instance,
-    ServerSpec,
 )
 from instances.model.cloud import Cloud, Host
 from instances.model.gpus import gpu_models
 from instances.model.hardware import Hardware, card_pools, mdev_provider
-from instances.model.names import copy_names
-from instances.resolve import host_sets, hosts_named
 
 Layout = Mapping[str, int]
 """A profile to a number of partitions. Empty passes the whole card through."""
 Changes = Mapping[str, Mapping[str, Layout]]
 """By host and card."""
 
-MOST_LAYOUTS = 20_000
+MOST_LAYOUTS = 20_000  # A user-defined GPU model could have too many to list.
 
 
 def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
@@ -112,38 +107,3 @@ def _cards(host: Host, layouts: Mapping[str, Layout]) -> Iterator[GpuSpec]:
     for card in host.hardware.cards:
         partitions = dict(layouts.get(card.name, card.partitions))
         yield card.model_copy(update={"partitions": partitions})
-
-
-def relaid_instance(cloud: Cloud, changes: Changes) -> Instance:
-    """The file for `relaid`. Copies of a host are spelt out where one of them changes."""
-    instance, sets = cloud.instance, host_sets(cloud.instance)
-    hosts: list[HostSpec] = []
-    for spec in instance.hosts:
-        if changes.keys().isdisjoint(sets[spec.name]):
-            hosts.append(spec)
-            continue
-        for name in sets[spec.name]:
-            cards = tuple(_cards(cloud.hosts[cloud.host_index[name]], changes.get(name, {})))
-            hosts.append(spec.model_copy(update={"name": name, "count": None, "gpus": cards}))
-    listing = {
-        field: tuple(
-            entry.model_copy(update={"hosts": tuple(hosts_named(entry.hosts, sets, field))})
-            for entry in getattr(instance, field)
-        )
-        for field in ("aggregates", "shared_providers")
-    }
-    servers = tuple(_seated_servers(cloud, changes))
-    return instance.model_copy(update={"hosts": tuple(hosts), "servers": servers, **listing})
-
-
-def _seated_servers(cloud: Cloud, changes: Changes) -> Iterator[ServerSpec]:
-    """A server whose device was only assumed must not wander to a new partition."""
-    seats = {server.name: server.placement for server in cloud.servers}
-    for spec in cloud.instance.servers:
-        if spec.host not in changes:
-            yield spec
-            continue
-        for name in copy_names(spec.name, spec.count):
-            held = {"pci": seats[name].pci or None, "providers": seats[name].providers or None}
-            stated = {field: value for field, value in held.items() if value}
-            yield spec.model_copy(update={"name": name, "count": None, **stated})

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from instances.errors import InputError, located, unknown
 from instances.formats import limits
 from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat
-from instances.formats.fields import exact
 from instances.formats.files import FilePath
 from instances.formats.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
 from instances.model import names
@@ -14,8 +13,9 @@ from instances.model.cloud import Cloud, Group, Host, Request, Server
 from instances.model.gpus import gpu_models
 from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
-from instances.model.running import ServerFactory
+from instances.model.running import ServerFactory, assumption_warning
 
+# Hosts that agree in these share one `Hardware`.
 _HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus"}
 _NAMED_LISTS = ("hosts", "flavors", "aggregates", "server_groups", "shared_providers", "gpu_models")
 
@@ -30,22 +30,28 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         _check_memberships(instance)
         shared = tuple(_shared_providers(instance))
         hosts = tuple(_hosts(instance, shared))
-        catalogue = Catalogue(instance, hosts)
-        seating = ServerFactory()
-        _reserve_allocations(instance, seating, hosts)
-        servers = tuple(_servers(instance, catalogue, seating, hosts))
+        groups = {
+            spec.name: Group(spec.name, spec.policy, spec.max_server_per_host or 1)
+            for spec in instance.server_groups
+        }
+        zones = {host.zone for host in hosts if host.zone}
+        guests = GuestFactory(instance.flavors, instance.pci_aliases, groups, zones)
+        servers = tuple(_servers(instance, guests, {host.name: host for host in hosts}))
         requests: list[Request] = []
         for index, spec in enumerate(instance.requests):
-            requests += catalogue.requests(spec, f"requests[{index}]")
+            requests += guests.requests(spec, f"requests[{index}]")
         names.refuse_duplicates("request name", (r.name for r in requests), "requests")
         names.refuse_duplicates("server name", (s.name for s in servers), "servers")
-
+    empty_entries = {
+        field: tuple(spec for spec in getattr(instance, field) if spec.count == 0)
+        for field in ("hosts", "servers", "requests")
+    }
     return Cloud(
         instance,
         source,
         hosts,
         shared,
-        catalogue.groups,
+        groups,
         servers,
         tuple(requests),
         instance.allocations,
@@ -54,8 +60,8 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         instance.flavors,
         instance.pci_aliases,
         instance.gpu_models,
-        tuple(_caveats(instance, requests, seating)),
-        {h.name: names.copy_names(h.name, h.count) for h in instance.hosts if h.count is not None},
+        tuple(_caveats(instance, requests, servers)),
+        instance.model_copy(update=empty_entries),
     )
 
 
@@ -150,45 +156,25 @@ def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:
             with located(f"hosts[{index}] ({spec.name})"):
                 built[key] = build_hardware(spec, models)
         for name in sets[spec.name]:
-            yield Host(
-                name,
-                built[key],
-                spec.enabled,
-                exact(spec.cost),
-                spec.hypervisor_version,
-                tuple(aggregates.get(name, ())),
-                zones.get(name),
-                tuple(sharing.get(name, ())),
-                spec.failed_builds,
-                spec.up,
-                spec.hypervisor_hostname,
-                spec.id,
-            )
-
-
-def _reserve_allocations(instance: Instance, seating: ServerFactory, hosts: Sequence[Host]) -> None:
-    by_name = {host.name: host for host in hosts}
-    for index, spec in enumerate(instance.allocations):
-        with located(f"allocations[{index}]"):
-            if spec.host not in by_name:
-                raise unknown("host", spec.host, by_name, "host")
-            seating.reserve(spec, by_name[spec.host])
+            yield Host.of(name, spec, built[key], aggregates.get(name, ()), sharing.get(name, ()))
 
 
 def _servers(
-    instance: Instance, catalogue: Catalogue, seating: ServerFactory, hosts: Sequence[Host]
+    instance: Instance, guests: GuestFactory, hosts: Mapping[str, Host]
 ) -> Iterator[Server]:
-    by_name = {host.name: host for host in hosts}
+    factory = ServerFactory()
+    for index, held in enumerate(instance.allocations):
+        with located(f"allocations[{index}]"):
+            if held.host not in hosts:
+                raise unknown("host", held.host, hosts, "host")
+            factory.reserve(held, hosts[held.host])
     for index, spec in enumerate(instance.servers):
         place = f"servers[{index}]"
-        if spec.host not in by_name:
-            raise unknown("host", spec.host, by_name, f"{place}.host")
-        demand, group = catalogue.demand(spec, place), catalogue.group(spec, place)
-        zone = catalogue.zone(spec)
+        if spec.host not in hosts:
+            raise unknown("host", spec.host, hosts, f"{place}.host")
+        copies = guests.copies(spec, place)
         with located(place):
-            for name in names.copy_names(spec.name, spec.count):
-                guest = Request(name, demand, group, zone, spec.project, exact(spec.value))
-                yield seating.server(guest, spec, by_name[spec.host])
+            yield from (factory.server(guest, spec, hosts[spec.host]) for guest in copies)
 
 
 def _not_modelled(requests: Sequence[Request]) -> dict[tuple[str, str], list[str]]:
@@ -201,18 +187,14 @@ def _not_modelled(requests: Sequence[Request]) -> dict[tuple[str, str], list[str
 
 
 def _caveats(
-    instance: Instance, requests: Sequence[Request], seating: ServerFactory
+    instance: Instance, requests: Sequence[Request], servers: Sequence[Server]
 ) -> Iterator[Caveat]:
     yield from map(Caveat, instance.notes)
     for (what, hint), flavors in _not_modelled(requests).items():
         text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{hint}"
         yield Caveat(text, PACKINGS, what, tuple(flavors))
-    if seating.assumed:
-        yield Caveat(
-            f"the file does not give the cells, devices or providers of running server "
-            f"{names.some_of(seating.assumed)}; they are assumed, so state them to be sure",
-            EVERY_FIGURE,
-        )
+    if assumed := [server.name for server in servers if server.assumed]:
+        yield Caveat(assumption_warning(assumed), EVERY_FIGURE)
     if leaving := [spec.name for spec in instance.servers if spec.depart is not None]:
         text = f"running servers stay throughout: `depart` of {names.some_of(leaving)} is not used"
         yield Caveat(text, EVERY_FIGURE)

@@ -23,6 +23,7 @@ from instances.model.groups import Group
 from instances.model.guests import GuestFactory, Request, Server
 from instances.model.hardware import Provider
 from instances.model.host import DEFAULT_ZONE, Host
+from instances.model.names import copies_by_name
 from instances.model.rules import Rules
 from instances.model.running import ServerFactory
 
@@ -50,8 +51,8 @@ class Cloud(WithCaveats):
     pci_aliases: tuple[AliasSpec, ...]
     gpu_models: tuple[GpuModelSpec, ...]
     caveats: tuple[Caveat, ...]
-    host_sets: Mapping[str, Sequence[str]]
-    """The names of the copies of each host that the file gives a `count`."""
+    file_remainder: Instance
+    """The file without the entries that became hosts and guests, so that it can be written back."""
     rules: Rules = field(default_factory=Rules)
     """What a policy's filters add to the instance's own rules."""
 
@@ -155,11 +156,17 @@ class Cloud(WithCaveats):
 
     @property
     def name(self) -> str:
-        return self.instance.name or self.source or "instance"
+        return self.file_remainder.name or self.source or "instance"
 
     @cached_property
     def host_index(self) -> dict[str, int]:
         return {host.name: index for index, host in enumerate(self.hosts)}
+
+    @cached_property
+    def host_sets(self) -> dict[str, list[str]]:
+        """The names of the copies of each host that has a `count`. Some may have been removed."""
+        specs = {host.spec.name: host.spec for host in self.hosts if host.spec.count is not None}
+        return copies_by_name((*specs.values(), *self.file_remainder.hosts))
 
     @cached_property
     def host_named(self) -> dict[str, Host]:

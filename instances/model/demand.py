@@ -35,6 +35,7 @@ class Demand:
     flavor: FlavorSpec
     image_properties: Mapping[str, str]
     boot_from_volume: bool
+    ports: tuple[PortSpec, ...]
     groups: tuple[RequestGroup, ...]
     """The unnamed group, then the named ones in suffix order."""
     isolate: bool
@@ -70,6 +71,7 @@ def build_demand(
         flavor,
         image_properties,
         boot_from_volume,
+        tuple(ports),
         groups,
         policy == "isolate",
         topology,

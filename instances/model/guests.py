@@ -1,13 +1,13 @@
 """Guests: requests, which need a host, and servers, which have one."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from instances.errors import InputError, located, unknown
 from instances.formats.fields import exact
 from instances.formats.result import Placement
-from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec
+from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec, ServerSpec
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
 from instances.model.groups import Group
@@ -28,6 +28,8 @@ class Request:
     value: int | Fraction = 1
     arrive: float = 0
     depart: float | None = None
+    spec: GuestSpec | None = field(default=None, repr=False)
+    """The entry that it was made from, if any. Only `as_instance` reads it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,12 +49,15 @@ class Server:
     zone: str | None = None
     """The zone that it asked for, and must stay in."""
     value: int | Fraction = 1
+    assumed: bool = False
+    """Whether its entry left a real choice of cells, devices or providers open."""
+    spec: ServerSpec | None = field(default=None, repr=False)
+    """The entry that it was made from, if any. Only `as_instance` reads it."""
 
     def as_request(self, arrive: float = 0) -> Request:
         """What it asks for when it needs a new host."""
-        return Request(
-            self.name, self.demand, self.group, self.zone, self.project, self.value, arrive
-        )
+        wishes = self.demand, self.group, self.zone, self.project, self.value
+        return Request(self.name, *wishes, arrive, None, self.spec)
 
 
 class GuestFactory:
@@ -71,6 +76,22 @@ class GuestFactory:
         self._any_zone = None if DEFAULT_ZONE in zones else DEFAULT_ZONE
         self._demands: dict[tuple[object, ...], Demand] = {}
 
+    def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
+        if spec.depart is not None and spec.depart <= spec.arrive:
+            cause = f"must be later than arrive ({spec.arrive:g}); got {spec.depart:g}"
+            raise InputError(cause, f"{place}.depart")
+        return self.copies(spec, place)
+
+    def copies(self, spec: GuestSpec, place: str) -> list[Request]:
+        """The guests of an entry, whose times are not checked."""
+        demand = self.demand(spec, place)
+        if spec.group is not None and spec.group not in self._groups:
+            raise unknown("server group", spec.group, self._groups, place and f"{place}.group")
+        group = self._groups[spec.group] if spec.group else None
+        zone = None if spec.availability_zone == self._any_zone else spec.availability_zone
+        fields = demand, group, zone, spec.project, exact(spec.value), spec.arrive, spec.depart
+        return [Request(name, *fields, spec) for name in copy_names(spec.name, spec.count)]
+
     def demand(self, spec: GuestSpec, place: str = "") -> Demand:
         image = spec.image_properties
         key = spec.flavor, tuple(sorted(image.items())), spec.boot_from_volume, spec.ports
@@ -83,22 +104,3 @@ class GuestFactory:
                     flavor, self._aliases, image, spec.boot_from_volume, spec.ports
                 )
         return self._demands[key]
-
-    def group(self, spec: GuestSpec, place: str = "") -> Group | None:
-        if spec.group is not None and spec.group not in self._groups:
-            raise unknown("server group", spec.group, self._groups, place and f"{place}.group")
-        return self._groups[spec.group] if spec.group else None
-
-    def zone(self, spec: GuestSpec) -> str | None:
-        return None if spec.availability_zone == self._any_zone else spec.availability_zone
-
-    def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
-        if spec.depart is not None and spec.depart <= spec.arrive:
-            cause = f"must be later than arrive ({spec.arrive:g}); got {spec.depart:g}"
-            raise InputError(cause, f"{place}.depart")
-        demand, group, value = self.demand(spec, place), self.group(spec, place), exact(spec.value)
-        zone = self.zone(spec)
-        return [
-            Request(name, demand, group, zone, spec.project, value, spec.arrive, spec.depart)
-            for name in copy_names(spec.name, spec.count)
-        ]

@@ -8,6 +8,7 @@ import os_resource_classes
 import os_traits
 
 from instances.errors import InputError, suggestion
+from instances.formats.schema import HostSpec
 
 HYPERTHREADING = "HW_CPU_HYPERTHREADING"
 SOCKET_AFFINITY = "COMPUTE_SOCKET_PCI_NUMA_AFFINITY"
@@ -56,6 +57,13 @@ def device_traits(written: Iterable[str]) -> frozenset[str]:
 
 def copy_names(name: str, count: int | None) -> list[str]:
     return [name] if count is None else [f"{name}-{number}" for number in range(1, count + 1)]
+
+
+def copies_by_name(hosts: Iterable[HostSpec]) -> dict[str, list[str]]:
+    """The names of the copies of each host that has a `count`."""
+    return {
+        host.name: copy_names(host.name, host.count) for host in hosts if host.count is not None
+    }
 
 
 def refuse_duplicates(kind: str, names: Iterable[object], place: str) -> None:

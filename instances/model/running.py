@@ -10,16 +10,29 @@ from instances.model.demand import Demand
 from instances.model.guests import Request, Server
 from instances.model.hardware import ROOT, Provider
 from instances.model.host import Host
-from instances.model.names import resource_class
+from instances.model.names import resource_class, some_of
 from instances.model.pages import SMALL_PAGE_KB
+
+
+def assumption_warning(servers: Sequence[str]) -> str:
+    return (
+        "the file does not give the cells, devices or providers of running server "
+        f"{some_of(servers)}; they are assumed, so state them to be sure"
+    )
+
+
+def own_resources(demand: Demand, providers: Mapping[str, Mapping[str, int]]) -> Counter[str]:
+    """What a guest takes of the host's own inventories, beside what it takes of these providers."""
+    own = Counter(demand.resources)
+    for held in providers.values():
+        own.subtract(held)
+    return +own
 
 
 class ServerFactory:
     """Makes servers one by one, and remembers what they take so that assumptions find room."""
 
     def __init__(self) -> None:
-        self.assumed: list[str] = []
-        """The servers for which the file left a real choice open."""
         self._taken: Counter[tuple[object, ...]] = Counter()
         self._open_choice = False
 
@@ -31,32 +44,20 @@ class ServerFactory:
         pages = self._page_sizes(spec, demand, host, cells)
         pci = self._devices(spec, demand, host, cells)
         providers = self._providers(spec, demand, host)
-        if self._open_choice:
-            self.assumed.append(name)
-        own = Counter(demand.resources)
-        for held in providers.values():
-            own.subtract(held)
         placement = Placement(name, host.name, cells, pci, providers, pages)
-        if spec.resources is not None:
-            own = Counter({resource_class(r, "resources"): n for r, n in spec.resources.items()})
-        return Server(
-            name,
-            demand,
-            guest.group,
-            guest.project,
-            placement,
-            +own,
-            spec.id,
-            spec.status,
-            guest.zone,
-            guest.value,
-        )
+        if spec.resources is None:
+            own = own_resources(demand, providers)
+        else:
+            own = +Counter({resource_class(r, "resources"): n for r, n in spec.resources.items()})
+        about = spec.id, spec.status, guest.zone, guest.value, self._open_choice, spec
+        return Server(name, demand, guest.group, guest.project, placement, own, *about)
 
     def placed(self, guest: Request, placement: Placement, host: Host) -> Server:
         """The guest as it runs where a solver or a policy has placed it."""
-        held = {key: value for key, value in placement.to_dict().items() if key != "request"}
-        spec = ServerSpec.model_validate({"name": "-", "flavor": guest.demand.flavor.name} | held)
-        return self.server(guest, spec, host)
+        held = {k: v for k, v in placement.to_dict().items() if k != "request" and v}
+        held["availability_zone"] = guest.spec and guest.spec.availability_zone
+        blank = {"name": "-", "flavor": guest.demand.flavor.name, "providers": {}}
+        return self.server(guest, ServerSpec.model_validate(blank | held), host)
 
     def hold(self, server: Server, host: Host) -> None:
         """Remember the pages of a server made earlier: a placement leaves nothing else open."""

@@ -1,4 +1,4 @@
-"""Changes to flavors and to demand."""
+"""A scenario's changes to flavors and to demand. They work on a file's entries."""
 
 from collections import defaultdict
 from collections.abc import Mapping

@@ -8,9 +8,7 @@ from typing import Any
 from instances.errors import InputError
 from instances.formats.fields import validated
 from instances.model.names import refuse_duplicates
-from instances.studies.fleet import Fleet
-from instances.studies.guests import with_demand, with_flavor
-from instances.studies.mistakes import Mistakes
+from instances.studies.errors import ErrorCollector
 from instances.studies.schema import MOST_RUNS, Changes, Scenario, Study
 from instances.studies.sweeps import Point, check_sweep, filled, point_label, points
 
@@ -30,51 +28,31 @@ class Variant:
     place: str
 
 
-def read_study(document: Any, mistakes: Mistakes) -> tuple[Study | None, list[Variant]]:
-    """What is sound in it, so that later checks can find more. None if there is no base."""
+def read_study(document: Any, errors: ErrorCollector) -> tuple[Study | None, list[Variant]]:
+    """The valid parts of a study, so that later checks can find more. None if it has no base."""
     if not isinstance(document, dict):
-        raise InputError("should be an object with `base` and `scenarios`", file=mistakes.file)
+        raise InputError("should be an object with `base` and `scenarios`", file=errors.file)
     if "hosts" in document and "base" not in document:
         cause = "this is an instance; a study names one as its `base`, and lists `scenarios`"
-        raise InputError(cause, file=mistakes.file)
+        raise InputError(cause, file=errors.file)
     stand_ins = {"base": "?", "scenarios": [_UNNAMED]}
     written = {key: value for key, value in document.items() if key != "scenarios"}
-    settings = mistakes.sound_fields(Study, written, stand_ins)
+    settings = errors.valid_fields(Study, written, stand_ins)
     study = validated(Study, stand_ins | settings)
-    with mistakes.at():
+    with errors.at():
         refuse_duplicates("seed", study.seeds, "seeds")
         refuse_duplicates("flavor", study.headroom, "headroom")
-    with mistakes.at("base"):
+    with errors.at("base"):
         if "base" not in document:
             raise InputError("this field is required")
     variants = []
-    with mistakes.at("scenarios"):
+    with errors.at("scenarios"):
         listed = document.get("scenarios")
         if not isinstance(listed, list | tuple) or not listed:
             raise InputError("should be a list of scenarios, each starting with `- name:`")
         _refuse_too_many(listed, len(study.seeds))
-        variants = list(_variants(listed, mistakes))
+        variants = list(_variants(listed, errors))
     return study if "base" in settings else None, variants
-
-
-def apply(variant: Variant, fleet: Fleet, mistakes: Mistakes) -> None:
-    """Removal is last, so that new hosts may be like removed ones and no server is scaled."""
-    changes, place, point = variant.changes, variant.place, point_label(variant.point)
-    for index, new in enumerate(changes.add_hosts):
-        with mistakes.at(f"{place}.add_hosts[{index}]", point):
-            fleet.add(new)
-    for index, inventory in enumerate(changes.inventories):
-        with mistakes.at(f"{place}.inventories[{index}]", point):
-            fleet.change_inventory(inventory)
-    for name, flavor in changes.flavors.items():
-        with mistakes.at(f"{place}.flavors.{name}", point):
-            fleet.instance = with_flavor(fleet.instance, name, flavor)
-    if changes.demand:
-        with mistakes.at(f"{place}.demand", point):
-            fleet.instance = with_demand(fleet.instance, changes.demand)
-    if changes.remove_hosts:
-        with mistakes.at(f"{place}.remove_hosts", point):
-            fleet.remove(changes.remove_hosts, changes.displaced == "reschedule")
 
 
 def _refuse_too_many(listed: Sequence[Any], seeds: int) -> None:
@@ -89,32 +67,32 @@ def _refuse_too_many(listed: Sequence[Any], seeds: int) -> None:
         )
 
 
-def _variants(listed: Sequence[Any], mistakes: Mistakes) -> Iterator[Variant]:
+def _variants(listed: Sequence[Any], errors: ErrorCollector) -> Iterator[Variant]:
     taken = {BASELINE}
     for index, written in enumerate(listed):
         place = f"scenarios[{index}]"
-        with mistakes.at(place):
+        with errors.at(place):
             if not isinstance(written, dict):
                 raise InputError("should be an object with a name and changes")
             about = {key: written[key] for key in _ABOUT if key in written}
-            sound = mistakes.sound_fields(Scenario, about, _UNNAMED, place)
-            scenario = validated(Scenario, _UNNAMED | sound)
-            if ("sweep" in about) == ("sweep" in sound):
-                yield from _points(scenario, written, f"{place} ({scenario.name})", mistakes)
+            valid = errors.valid_fields(Scenario, about, _UNNAMED, place)
+            scenario = validated(Scenario, _UNNAMED | valid)
+            if ("sweep" in about) == ("sweep" in valid):
+                yield from _points(scenario, written, f"{place} ({scenario.name})", errors)
             if "name" not in written:
                 raise InputError("this field is required", "name")
-            if "name" in sound and scenario.name in taken:
+            if "name" in valid and scenario.name in taken:
                 raise InputError(f"the name {scenario.name!r} is taken", "name")
             taken.add(scenario.name)
 
 
 def _points(
-    scenario: Scenario, written: Mapping[str, Any], place: str, mistakes: Mistakes
+    scenario: Scenario, written: Mapping[str, Any], place: str, errors: ErrorCollector
 ) -> Iterator[Variant]:
     changes = {key: value for key, value in written.items() if key not in _ABOUT}
-    with mistakes.at(place):
+    with errors.at(place):
         check_sweep(scenario.sweep, changes)
         for point in points(scenario.sweep):
             fields, label = filled(changes, point), point_label(point)
-            sound = mistakes.sound_fields(Scenario, fields, _UNNAMED, place, label)
-            yield Variant(scenario.name, point, validated(Changes, sound), place)
+            valid = errors.valid_fields(Scenario, fields, _UNNAMED, place, label)
+            yield Variant(scenario.name, point, validated(Changes, valid), place)

@@ -3,12 +3,13 @@
 from fractions import Fraction
 
 from instances.errors import InputError, located
+from instances.export import as_instance
 from instances.formats import limits
 from instances.formats.caveats import merged
 from instances.formats.fields import plain
 from instances.formats.result import Objective, Placement
 from instances.formats.schema import RequestSpec
-from instances.mig_layouts import idle_cards, relaid, relaid_instance
+from instances.mig_layouts import idle_cards, relaid
 from instances.model.cloud import Cloud
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
@@ -85,7 +86,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         changes,
         advice.fewest_changes,
         merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults),
-        relaid_instance(cloud, advice.changes),
+        as_instance(relaid(cloud, advice.changes)),
     )
 
 

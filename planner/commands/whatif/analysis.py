@@ -9,7 +9,7 @@ from typing import Any
 from instances.errors import InputError
 from instances.formats.files import FilePath
 from planner.commands.whatif.job import measure
-from planner.commands.whatif.plan import Plan, plan_study
+from planner.commands.whatif.plan import StudyPlan, plan_study
 from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.store import Store
 from planner.run import start_budget
@@ -34,14 +34,16 @@ def whatif(
     return run_plan(plan, Store(cache), workers, cluster, fresh, on_progress)
 
 
-def checked_plan(study: str | PathLike[str] | Mapping[str, Any], time_limit: float | None) -> Plan:
+def checked_plan(
+    study: str | PathLike[str] | Mapping[str, Any], time_limit: float | None
+) -> StudyPlan:
     if time_limit is not None:
         start_budget(time_limit, None, 0)
     return plan_study(study, time_limit)
 
 
 def run_plan(
-    plan: Plan,
+    plan: StudyPlan,
     store: Store,
     workers: int | None,
     cluster: str | None,

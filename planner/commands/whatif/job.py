@@ -12,12 +12,15 @@ from planner.commands.regret.replays import shuffled
 from planner.policies.lookup import find_policy
 from solvers import Budget, Policy
 
-_SHARE_BESIDE_HEADROOM = 0.6
+RESULT_FORMAT = 2  # It is part of each cache key, so that results of another shape are not read.
+_SHARE_BESIDE_HEADROOM = 0.6  # Regret gets this share of the time, and headroom the rest.
 _OF_HEADROOM = "policy_fits", "policy_complete", "fits", "bound"
 
 
 @dataclass(frozen=True)
-class Job:
+class StudyJob:
+    """All that a worker needs for one run."""
+
     instance: Instance
     policy: Policy | str
     """A plug-in travels by name, since its functions may not pickle."""
@@ -27,7 +30,7 @@ class Job:
     version: str
 
 
-def measure(job: Job) -> dict[str, Any]:
+def measure(job: StudyJob) -> dict[str, Any]:
     from planner.commands.regret.measure import measure_regret
 
     if job.version != planner.__version__:

@@ -39,7 +39,7 @@ def whatif(
 
     Finished runs are saved, so the same command resumes an interrupted study.
     """
-    from instances.studies.mistakes import StudyError
+    from instances.studies.errors import StudyError
     from planner.commands.whatif.analysis import checked_plan, run_plan
     from planner.commands.whatif.report import StudyReport
     from planner.commands.whatif.store import Store

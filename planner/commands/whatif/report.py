@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from instances.formats.caveats import Caveat, texts
 from instances.formats.fields import exact, plain
 from instances.formats.result import Interval
 from instances.model.names import some_of
@@ -28,6 +29,8 @@ class Run:
     result: Mapping[str, Any] | None = None
     error: str | None = None
     reused: bool = False
+    new_faults: tuple[Caveat, ...] = ()
+    """What the running servers break only after the change. The notes tell of these."""
 
     @property
     def label(self) -> str:
@@ -36,8 +39,7 @@ class Run:
     @property
     def warnings(self) -> tuple[str, ...]:
         told = self.result["warnings"] if self.result else ()
-        said = {note.removeprefix("after this change, ") for note in self.notes}
-        return (*self.notes, *(w for w in told if w.replace(" already ", " ", 1) not in said))
+        return (*self.notes, *(w for w in told if w not in texts(self.new_faults)))
 
     def figures(self, side: str) -> dict[str, Interval]:
         """Between what was found and its bound. A finished replay's figures are exact."""

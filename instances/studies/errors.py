@@ -11,7 +11,7 @@ from instances.formats.fields import validated
 
 
 class StudyError(InputError):
-    """Has the file, place and cause of the first mistake, and all of them in `mistakes`."""
+    """All the mistakes of a study. Its own file, place and cause are those of the first."""
 
     mistakes: Sequence[InputError] = ()
 
@@ -19,7 +19,9 @@ class StudyError(InputError):
         return "\n".join(map(str, self.mistakes))
 
 
-class Mistakes:
+class ErrorCollector:
+    """Notes each InputError of a study and goes on."""
+
     def __init__(self, file: str) -> None:
         self.file = file
         self.count = 0
@@ -38,7 +40,7 @@ class Mistakes:
             self._found.setdefault((where, cause), told)
             self.count += 1
 
-    def sound_fields(
+    def valid_fields(
         self,
         model: type[BaseModel],
         written: Mapping[str, Any],
@@ -47,14 +49,14 @@ class Mistakes:
         point: str = "",
     ) -> dict[str, Any]:
         """The fields that are valid, each judged alone, with stand-ins for the `required`."""
-        sound = {}
+        valid = {}
         for key, value in written.items():
             with self.at(place, point):
                 validated(model, {**required, key: value})
-                sound[key] = value
-        return sound
+                valid[key] = value
+        return valid
 
-    def refuse(self) -> None:
+    def raise_all(self) -> None:
         if found := list(self._found.values()):
             error = StudyError(found[0].cause, found[0].place, self.file)
             error.mistakes = found

@@ -1,0 +1,70 @@
+"""Applies a scenario's changes to the base of a study."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from instances.errors import InputError
+from instances.export import as_instance
+from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
+from instances.resolve import resolve
+from instances.studies.errors import ErrorCollector
+from instances.studies.guests import with_demand, with_flavor
+from instances.studies.hosts import hosts_meant, with_inventory, with_new_hosts
+from instances.studies.reader import Variant
+from instances.studies.sweeps import point_label
+
+
+@dataclass(frozen=True)
+class ChangedCloud:
+    """The cloud of a scenario, and its file."""
+
+    cloud: Cloud
+    instance: Instance
+    notes: tuple[str, ...]
+    displaced: int | Fraction
+    """The value of the running servers that have become requests."""
+
+
+def apply(variant: Variant, base: Cloud, errors: ErrorCollector) -> ChangedCloud:
+    """Removal is last, so that new hosts may be like removed ones and no server is scaled."""
+    changes, place, point = variant.changes, variant.place, point_label(variant.point)
+    cloud, notes, displaced = base, list[str](), list[int | Fraction]()
+    if changes.flavors or changes.demand:
+        instance = as_instance(base)
+        for name, flavor in changes.flavors.items():
+            with errors.at(f"{place}.flavors.{name}", point):
+                instance = with_flavor(instance, name, flavor)
+        if changes.demand:
+            with errors.at(f"{place}.demand", point):
+                instance = with_demand(instance, changes.demand)
+        with errors.at(place, point):
+            cloud = _checked(instance)
+    for index, new in enumerate(changes.add_hosts):
+        with errors.at(f"{place}.add_hosts[{index}]", point):
+            cloud = with_new_hosts(cloud, new)
+    for index, inventory in enumerate(changes.inventories):
+        with errors.at(f"{place}.inventories[{index}]", point):
+            cloud = with_inventory(cloud, inventory)
+    with errors.at(f"{place}.remove_hosts", point):
+        gone = hosts_meant(cloud, changes.remove_hosts)
+        if lost := [server for server in cloud.servers if server.placement.host in gone]:
+            fate = "are dropped"
+            if changes.displaced == "reschedule":
+                cloud, fate = cloud.evict(lost), "are placed again, before all requests"
+                displaced = [server.value for server in lost]
+            notes.append(f"the servers of removed hosts {fate}: {some_of(s.name for s in lost)}")
+        cloud = cloud.remove_hosts(gone)
+    instance = as_instance(cloud)
+    if changes.add_hosts:  # Only a whole file shows a clash of providers' names, or its size.
+        with errors.at(place, point):
+            cloud = _checked(instance)
+    return ChangedCloud(cloud, instance, tuple(notes), sum(displaced))
+
+
+def _checked(instance: Instance) -> Cloud:
+    try:
+        return resolve(instance)
+    except InputError as error:
+        raise InputError(f"the changed cloud is not valid: {error}") from None
