@@ -30,14 +30,15 @@ _BLANK_REQUEST = RequestSpec(name="-", flavor="-")
 _BLANK_SERVER = ServerSpec(name="-", flavor="-", host="-")
 
 
-def as_instance(cloud: Cloud, spelt_out: bool = False) -> Instance:
+def as_instance(cloud: Cloud, spelt_out: Collection[str] = ()) -> Instance:
     """A file that resolves to an equal cloud, apart from `rules`, which belong to a policy.
 
-    With `spelt_out`, copies have an entry each, and every server states what it holds.
+    `spelt_out` names those of "hosts", "servers" and "requests" whose copies get an entry each.
+    Servers that are spelt out also state all that they hold.
     """
-    rest, fold = cloud.file_remainder, not spelt_out
+    rest, fold = cloud.file_remainder, "servers" not in spelt_out
     taken = {*cloud.host_index, *(spec.name for spec in rest.hosts)}
-    hosts = (*_entries(_hosts(cloud), fold, taken), *rest.hosts)
+    hosts = (*_entries(_hosts(cloud), "hosts" not in spelt_out, taken), *rest.hosts)
     sets = names.copies_by_name(hosts)
     unchanged = {name for name, copies in cloud.host_sets.items() if sets.get(name) == copies}
 
@@ -70,7 +71,7 @@ def as_instance(cloud: Cloud, spelt_out: bool = False) -> Instance:
         "aggregates": tuple(aggregates),
         "server_groups": tuple(_group(group, limited) for group in cloud.groups.values()),
         "servers": (*_entries(servers, fold), *(s for s in rest.servers if s.host in taken)),
-        "requests": (*_entries(requests, fold), *rest.requests),
+        "requests": (*_entries(requests, "requests" not in spelt_out), *rest.requests),
     }
     return rest.model_copy(update=fields | {f: getattr(cloud, f) for f in _UNRESOLVED_FIELDS})
 

@@ -56,3 +56,6 @@ from .sizing.purchases import Purchase as Purchase
 from .sizing.purchases import PurchaseProblem as PurchaseProblem
 from .sizing.stranded import StrandedFinder as StrandedFinder
 from .sizing.caveats import new_guest_caveats as new_guest_caveats
+from .exact.subproblems import admit_more as admit_more
+from .exact.subproblems import admit_most as admit_most
+from .greedy.nova.options import needs_placement as needs_placement

@@ -35,6 +35,11 @@ class Caveat:
     flavors: tuple[str, ...] = ()
     """The flavors whose figures it affects. Empty stands for all of them."""
 
+    @classmethod
+    def from_dict(cls, entry: dict[str, Any]) -> "Caveat":
+        figures = tuple(map(Figure, entry["bears_on"]))
+        return cls(entry["text"], figures, entry["not_modelled"] or "", tuple(entry["flavors"]))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "text": self.text,

@@ -56,7 +56,7 @@ def apply(variant: Variant, base: Cloud, errors: ErrorCollector) -> ChangedCloud
                 displaced = [server.value for server in lost]
             notes.append(f"the servers of removed hosts {fate}: {some_of(s.name for s in lost)}")
         cloud = cloud.remove_hosts(gone)
-    instance = as_instance(cloud)
+    instance = as_instance(cloud, ["hosts"])  # Saved runs are found by the file in this form.
     if changes.add_hosts:  # Only a whole file shows a clash of providers' names, or its size.
         with errors.at(place, point):
             cloud = _checked(instance)

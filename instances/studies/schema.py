@@ -8,7 +8,7 @@ from instances.formats import limits
 from instances.formats.fields import Amount, AnyCase, Name, Numeric, Positive, Ratio, Record, Text
 from instances.formats.schema import HostSpec
 
-MOST_RUNS = 2000
+MOST_RUNS = 2000  # The instances of all runs are held in memory at once.
 EVERY_FLAVOR = "*"
 
 
@@ -39,6 +39,8 @@ class NewHosts(HostSpec):
 
 
 class InventoryChange(Record):
+    """New values for the inventories of one resource."""
+
     resource: Name
     hosts: Names | None = None
     """Hosts or aggregates. If absent, every provider of the resource, shared ones too."""
@@ -52,6 +54,8 @@ class InventoryChange(Record):
 
 
 class FlavorChange(Record):
+    """New sizes and extra specs for a flavor."""
+
     vcpus: Annotated[int, Field(ge=1, le=limits.GUEST_CPUS), Numeric] | None = None
     ram: Positive | None = None
     disk: Amount | None = None
@@ -62,6 +66,8 @@ class FlavorChange(Record):
 
 
 class Changes(Record):
+    """What a scenario changes in the base."""
+
     add_hosts: Annotated[tuple[NewHosts, ...], _one_or_more(NewHosts)] = ()
     inventories: Annotated[tuple[InventoryChange, ...], _one_or_more(InventoryChange)] = ()
     flavors: dict[Name, FlavorChange] = Field(default_factory=dict)
@@ -78,6 +84,8 @@ class Changes(Record):
 
 
 class Scenario(Changes):
+    """Named changes, which a sweep may repeat with several values."""
+
     name: Name
     description: Text | None = None
     sweep: dict[Name, Annotated[list[SweptValue], Field(min_length=1)]] = Field(

@@ -2,11 +2,11 @@
 
 from instances.errors import InputError
 from planner.workers.local import LocalPool
-from planner.workers.pool import Pool
+from planner.workers.pool import WorkerPool
 from solvers import Budget
 
 
-def open_pool(budget: Budget, cluster: str | None = None) -> Pool:
+def open_pool(budget: Budget, cluster: str | None = None) -> WorkerPool:
     """A local process for each of the budget's cores, or the Dask scheduler at `cluster`."""
     if cluster is None:
         return LocalPool(budget)

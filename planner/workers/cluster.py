@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client
 
 from instances.errors import InputError
-from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, Pool, attempt
+from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
 from solvers import Budget
 
 _SECONDS_TO_CONNECT = 10
@@ -20,7 +20,7 @@ _SECONDS_FOR_A_WORKER = 60
 _MOST_SUBMITTED = 512  # Each job holds its inputs in the scheduler's memory.
 
 
-class ClusterPool(Pool):
+class ClusterPool(WorkerPool):
     """The workers of the Dask scheduler at an address."""
 
     def __init__(self, budget: Budget, address: str) -> None:

@@ -13,11 +13,11 @@ from typing import Any
 
 from loky import ProcessPoolExecutor
 
-from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, Pool, attempt
+from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
 from solvers import Budget
 
 
-class LocalPool(Pool):
+class LocalPool(WorkerPool):
     """Each process has its own executor, as a crash fails all the jobs that an executor holds."""
 
     def __init__(self, budget: Budget) -> None:

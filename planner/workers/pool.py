@@ -29,7 +29,7 @@ NOT_RUN = Failure("it was interrupted")
 """The outcome that `map` gives to each job that a stop cut off."""
 
 
-class Pool(ABC):
+class WorkerPool(ABC):
     """Workers that last from one `run` to the next. Use it in a `with` block.
 
     Stopping its budget ends `run` and `map` at once. Running out of time does not: a job that

@@ -1,4 +1,4 @@
-"""Narrower problems than `solve`'s, in which the requests must all be placed."""
+"""Narrower problems than `solve`'s: one objective alone, or every request placed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -52,6 +52,27 @@ def place_all(
     solver = LexicographicSearch(start, budget.seed)
     all_fit = solver.reach(EVERYTHING, budget)
     return Feasibility(all_fit, verified(solver.best)[0])
+
+
+def admit_most(
+    cloud: Cloud, valid: Sequence[Placement], budget: Budget
+) -> tuple[tuple[Placement, ...], bool]:
+    """The packing that admits the most value, and whether that is proven."""
+    solver = LexicographicSearch(first_packing(cloud, budget, [valid]), budget.seed)
+    solver.run([Rank.LOST], budget)
+    return verified(solver.best)[0], solver.bound(Rank.LOST) >= solver.score.lost
+
+
+def admit_more(
+    cloud: Cloud, valid: Sequence[Placement], budget: Budget
+) -> tuple[tuple[Placement, ...] | None, bool]:
+    """Any packing that admits more value than `valid`, and whether the question was settled."""
+    solver = LexicographicSearch(first_packing(cloud, budget, [valid]), budget.seed)
+    problem = solver.problem
+    admitted = sum(cloud.request_named[placement.request].value for placement in valid)
+    lost = problem.total_value - int(admitted / problem.value_unit)
+    reached = lost > 0 and solver.reach(EVERYTHING._replace(lost=lost - 1), budget)
+    return verified(solver.best)[0] if reached else None, reached is not None
 
 
 def repack(cloud: Cloud, valid: Sequence[Placement], budget: Budget) -> Repacking:

@@ -109,6 +109,8 @@ class Policy(ABC):
 
     name: str
     description: str = ""
+    extra_weighers: Sequence[object] = ()
+    """The weighers that `with_weighers` has added."""
 
     @abstractmethod
     def start(self, cloud: Cloud, seed: int = 0) -> Scheduler:

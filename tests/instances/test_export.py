@@ -100,7 +100,7 @@ def test_an_edited_cloud_resolves_to_an_equal_one(source):
     for _ in range(6):
         made = edited(made, rng)
         assert value(reread(made)) == value(made)
-    assert value(reread(made, spelt_out=True)) == value(made)
+    assert value(reread(made, spelt_out=("hosts", "servers", "requests"))) == value(made)
 
 
 def test_what_the_model_does_not_need_is_kept():

@@ -1,58 +1,53 @@
 """Which part of the scheduler made the decision that lost the optimum."""
 
 from instances.formats.result import Placement, Rejection
-from instances.model.cloud import Request
-from planner.commands.counterexample.judge import Packed, Trial
-from planner.commands.counterexample.report import Turn
-from solvers import NovaPolicy, Policy
-from solvers.greedy.decision import Decision
-from solvers.greedy.nova.scheduler import NovaScheduler
-from solvers.greedy.simulate import decisions
+from instances.model.cloud import Cloud, Request
+from planner.commands.counterexample.comparison import Placements, PolicyComparison
+from planner.commands.counterexample.report import TurningPoint
+from solvers import Decision, Policy
 
 
-def blame(trial: Trial, policy: Policy, request: Request, better: Packed, seed: int) -> Turn:
+def blame(
+    lost: PolicyComparison, policy: Policy, request: Request, better: Placements, seed: int
+) -> TurningPoint:
     name = request.name
-    made, decision = _replay_to(trial, policy, request, seed)
+    decision = _decision_on(request, lost.cloud, policy, seed)
+    made, config = decision.outcome, policy.nova_config
     right = next((placed for placed in better if placed.request == name), None)
     if isinstance(made, Rejection):
-        return Turn(name, "rejection", f"It fits, but is refused at {made.stage}: {made.reason}.")
-    if broken := [v.reason for v in trial.outcome.violations if v.request == name]:
-        return Turn(name, "violation", f"Its placement breaks a rule: {broken[0]}.")
+        return TurningPoint(
+            name, "rejection", f"It fits, but is refused at {made.stage}: {made.reason}."
+        )
+    if broken := [v.reason for v in lost.outcome.violations if v.request == name]:
+        return TurningPoint(name, "violation", f"Its placement breaks a rule: {broken[0]}.")
     if right is None:
-        said = "No seat would do: the optimum turns it down for later requests, with foresight."
-        return Turn(name, "admission", said)
+        said = (
+            "No placement would do: the optimum turns it down for later requests, with foresight."
+        )
+        return TurningPoint(name, "admission", said)
     if right.host == made.host:
-        return _within_host(made, right, _seats_as_nova(policy))
-    if decision is None:
-        return Turn(name, "host_choice", f"{policy.name} prefers {made.host} to {right.host}.")
+        stock = config and config.keep_device_cells_free and config.allocation_candidate_order
+        return _within_host(made, right, stock == "first")
+    if not decision.funnel:
+        return TurningPoint(
+            name, "host_choice", f"{policy.name} prefers {made.host} to {right.host}."
+        )
     return _between_hosts(decision, made, right)
 
 
-def _seats_as_nova(policy: Policy) -> bool:
-    if not isinstance(policy, NovaPolicy):
-        return False
-    config = policy.config
-    return config.keep_device_cells_free and config.allocation_candidate_order == "first"
-
-
-def _replay_to(
-    trial: Trial, policy: Policy, request: Request, seed: int
-) -> tuple[Placement | Rejection, Decision | None]:
-    scheduler, held = policy.start(trial.cloud, seed), set()
-    if not isinstance(scheduler, NovaScheduler):
-        return next(d for d in decisions(trial.cloud, scheduler) if d.request == request.name), None
-    for arrives, other in trial.cloud.timeline():
+def _decision_on(request: Request, cloud: Cloud, policy: Policy, seed: int) -> Decision:
+    scheduler, held = policy.start_forkable(cloud, seed), set()
+    for arrives, other in cloud.timeline():
         if other is request:
             break
         if not arrives and other in held:
             scheduler.release(other)
         elif arrives and isinstance(scheduler.place(other), Placement):
             held.add(other)
-    decision = scheduler.decide(request)
-    return decision.outcome, decision
+    return scheduler.explain(request)
 
 
-def _within_host(made: Placement, right: Placement, is_nova: bool) -> Turn:
+def _within_host(made: Placement, right: Placement, as_stock_nova: bool) -> TurningPoint:
     if made.cells != right.cells:
         cause, what = "cell_order", "the order of NUMA cells"
         how = "the first cells that fit, by free devices, then free CPUs, then free memory"
@@ -63,18 +58,20 @@ def _within_host(made: Placement, right: Placement, is_nova: bool) -> Turn:
     else:
         cause, what, how = "page_size", "the page size", "the largest pages that have room"
     said = f"The host is right, and {what} is not."
-    if is_nova:
+    if as_stock_nova:
         said += f" No weigher has a say in that: Nova takes {how}."
-    return Turn(made.request, cause, said)
+    return TurningPoint(made.request, cause, said)
 
 
-def _between_hosts(decision: Decision, made: Placement, right: Placement) -> Turn:
+def _between_hosts(decision: Decision, made: Placement, right: Placement) -> TurningPoint:
     name, chosen, other, ranking = made.request, made.host, right.host, decision.ranking
     if other not in ranking:
         stage = next(stage for stage, left in decision.funnel.items() if other not in left)
-        return Turn(name, "filter", f"{stage} drops {other}, although the guest fits there.")
+        return TurningPoint(
+            name, "filter", f"{stage} drops {other}, although the guest fits there."
+        )
     if failures := [a.failure for a in decision.attempts if a.host == other]:
-        return Turn(name, "claim", f"The claim on {other} fails: {failures[0]}.")
+        return TurningPoint(name, "claim", f"The claim on {other} fails: {failures[0]}.")
     weights = {
         weigher: {host: by_host[host].contribution for host in (chosen, other)}
         for weigher, by_host in decision.weighings.items()
@@ -83,12 +80,14 @@ def _between_hosts(decision: Decision, made: Placement, right: Placement) -> Tur
     lead = ranking[chosen] - ranking[other]
     if lead < 0:
         said = f"{other} weighs more, but host_subset_size lets Nova draw {chosen}."
-        return Turn(name, "random_choice", said, None, weights)
+        return TurningPoint(name, "random_choice", said, None, weights)
     if lead == 0:
         said = f"{chosen} and {other} weigh the same, so the tie-break decides, and no weigher."
-        return Turn(name, "tie_break", said, None, weights)
+        return TurningPoint(name, "tie_break", said, None, weights)
     shares = {weigher: given[chosen] - given[other] for weigher, given in weights.items()}
     weigher = max(shares, key=shares.__getitem__)
     verb = "decides" if shares[weigher] >= lead else "counts most"
     said = f"{weigher} {verb}: {shares[weigher]:+,.3g} for {chosen}, "
-    return Turn(name, "weigher", f"{said}which leads {other} by {lead:,.3g}.", weigher, weights)
+    return TurningPoint(
+        name, "weigher", f"{said}which leads {other} by {lead:,.3g}.", weigher, weights
+    )

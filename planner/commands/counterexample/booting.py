@@ -1,34 +1,26 @@
-"""Running servers as Nova would seat them, booted one by one to rebuild a counterexample."""
+"""Running servers where Nova would put them, if they were booted one by one on their hosts."""
 
 from dataclasses import replace
 
 from instances.formats.result import Placement
-from instances.formats.schema import Instance
 from instances.model.cloud import Cloud, Request, Server
-from solvers import NovaPolicy
+from instances.model.running import own_resources
+from solvers import Policy
 
 
-def as_booted(cloud: Cloud, policy: NovaPolicy) -> Instance | None:
-    """The instance with those seats, or None if Nova would refuse a server its host.
-
-    The cloud's instance must have one entry for each server.
-    """
-    hosts = {host.name: host for host in cloud.hosts}
+def booted_servers(cloud: Cloud, policy: Policy) -> list[Server] | None:
+    """None if Nova would refuse a server its host."""
     booted: list[Server] = []
-    specs = []
-    for spec, server in zip(cloud.instance.servers, cloud.servers, strict=True):
-        home = hosts[server.placement.host]
-        only = tuple(replace(host, enabled=host is home, up=True) for host in cloud.hosts)
-        request = Request(server.name, server.demand, project=server.project)
-        scene = replace(cloud, hosts=only, servers=tuple(booted), requests=(request,))
-        seat = policy.start(scene).place(request)
-        if not isinstance(seat, Placement):
+    for server in cloud.servers:
+        held, demand = server.placement, server.demand
+        hosts = tuple(replace(h, enabled=h.name == held.host, up=True) for h in cloud.hosts)
+        request = Request(server.name, demand, project=server.project)
+        before = replace(cloud, hosts=hosts, servers=tuple(booted), requests=(request,))
+        made = policy.start(before).place(request)
+        if not isinstance(made, Placement):
             return None
-        moved = {
-            field: getattr(seat, field)
-            for field in ("cells", "pci", "providers")
-            if getattr(seat, field) != getattr(server.placement, field)
-        }
-        specs.append(spec.model_copy(update=moved))
-        booted.append(replace(server, placement=replace(server.placement, **moved)))
-    return cloud.instance.model_copy(update={"servers": tuple(specs)})
+        by_flavor = server.resources == own_resources(demand, held.providers)
+        resources = own_resources(demand, made.providers) if by_flavor else server.resources
+        placement = replace(made, page_sizes_kb=held.page_sizes_kb)
+        booted.append(replace(server, placement=placement, resources=resources))
+    return booted

@@ -2,35 +2,36 @@
 
 from dataclasses import replace
 
-from planner.commands.counterexample.judge import Trial
-from solvers import NovaPolicy, simulate
-from solvers.greedy.nova.options import needs_placement
+from instances.nova.config import NovaConfig
+from planner.commands.counterexample.comparison import PolicyComparison
+from solvers import Budget, Policy, needs_placement, simulate
+
+_GRACE_SECONDS = 1  # A small cloud is replayed even when the time is up.
 
 
-def explicit(policy: NovaPolicy, trial: Trial, seed: int) -> tuple[NovaPolicy, bool]:
-    """The policy with `true` or `false` for `auto`, and whether it decides just the same."""
-    if policy.config.pci_in_placement is not None:
+def without_auto(policy: Policy, lost: PolicyComparison, budget: Budget) -> tuple[Policy, bool]:
+    """The policy with a true or false `pci_in_placement`, and whether it decides just the same."""
+    if not policy.nova_config or policy.nova_config.pci_in_placement is not None:
         return policy, True
-    instance = trial.cloud.instance
-    needed = any(map(needs_placement, instance.pci_aliases)) or any(
-        card.attach == "pci" for host in instance.hosts for card in host.gpus
+    cloud = lost.cloud
+    needed = any(map(needs_placement, cloud.pci_aliases)) or any(
+        card.attach == "pci" for host in cloud.hosts for card in host.hardware.cards
     )
-    variants = [
-        replace(policy, config=policy.config.with_options({"pci_in_placement": value}))
-        for value in ([True] if needed else [False, True])
-    ]
+    values = [True] if needed else [False, True]
+    variants = [policy.with_options({"pci_in_placement": value}) for value in values]
+    time = budget if budget.remaining > _GRACE_SECONDS else Budget(_GRACE_SECONDS)
     for variant in variants:
-        if simulate(trial.cloud, variant, seed).placements == trial.outcome.placements:
+        replay = simulate(cloud, variant, budget.seed, time)
+        if replay.placements == lost.outcome.placements and not replay.undecided:
             return variant, True
     return variants[0], False
 
 
-def conf_text(policy: NovaPolicy) -> str:
-    config = policy.config
-    if config.pci_in_placement:
-        config = replace(config, report_in_placement=True)
-    # Against a base of `auto`, the value is written even where it is Nova's default.
-    lines = config.to_conf_lines(replace(type(config)(), pci_in_placement=None))
+def conf_text(config: NovaConfig) -> str:
     if config.pci_in_placement is None:
         lines = config.to_conf_lines()
+    else:  # Against a base of `auto`, the value is written even where it is Nova's default.
+        reported = config.report_in_placement or config.pci_in_placement
+        config = replace(config, report_in_placement=reported)
+        lines = config.to_conf_lines(NovaConfig(pci_in_placement=None))
     return "".join(f"{line}\n" for line in lines)

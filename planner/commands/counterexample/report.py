@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from instances.export import as_instance
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement, Result
 from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurningPoint:
     """The first decision after which the better packing's figure is out of reach."""
 
     request: str
@@ -23,6 +25,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Loss:
+    """A cloud on which the policy does worse than a packing that is shown."""
+
     cloud: Cloud
     objective: str
     achieved: float
@@ -30,15 +34,15 @@ class Loss:
     best_is_optimal: bool
     outcome: Result
     better: tuple[Placement, ...]
-    """Verified. It agrees with the policy before the turning point."""
-    turning_point: Turn | None
+    """It is verified, and agrees with the policy before the turning point."""
+    turning_point: TurningPoint | None
     """None if time ran out."""
     nova_conf: str | None
     """None if the policy is not Nova."""
 
     @property
     def instance(self) -> Instance:
-        return self.cloud.instance
+        return as_instance(self.cloud)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -55,13 +59,14 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class CounterexampleReport:
+class CounterexampleReport(WithCaveats):
+    """Whether the policy loses on the instance, and the smallest loss that was found."""
+
     status: Literal["minimal", "unfinished", "no_regret", "undecided"]
     policy: str
     original: Cloud
     loss: Loss | None
-    warnings: tuple[str, ...]
-    not_modelled: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
         sizes = {k: len(getattr(self.original, k)) for k in ("hosts", "requests", "servers")}
@@ -70,6 +75,5 @@ class CounterexampleReport:
             "policy": self.policy,
             "original": sizes,
             "loss": self.loss and self.loss.to_dict(),
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+            **caveat_fields(self.caveats),
         }

@@ -1,36 +1,39 @@
 """Delta debugging over an instance's parts, from a start near the policy's first rejections."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations, takewhile
+from math import inf
 
-from instances.resolve import resolve
-from planner.commands.counterexample.judge import ALL_FIT, Trial, judge
-from planner.commands.counterexample.parts import KINDS, Parts, Selection
-from planner.commands.counterexample.scenes import Scene, scenes_of
+from planner.commands.counterexample.comparison import ALL_FIT, PolicyComparison, compare
+from planner.commands.counterexample.parts import KINDS, Parts, Selection, of_kind
+from planner.commands.counterexample.starts import ShrinkingStart, starts_of
 from solvers import Budget, Policy
 
-_SECONDS_A_TRIAL = 1.0
-_HOSTS_FOR_A_RIVAL = 8
-_REQUESTS_FOR_PAIRS = 16
+_FIRST_SECONDS = 1.0  # The solver's time for one selection. It grows if some stay undecided.
+_MOST_HOSTS_IN_LATER_START = 8  # Once one start has shrunk, a larger one is unlikely to beat it.
+_MOST_REQUESTS_FOR_PAIRS = 16  # Trying every pair takes quadratic time.
 
 
 class Shrinker:
-    """`trial` is always a proven loss, and the smallest so far."""
+    """Drops elements while the policy still loses. `smallest` is always a proven loss."""
 
-    def __init__(self, lost: Trial, policy: Policy, objective: str, budget: Budget) -> None:
-        self.trial, self._policy, self._objective, self._budget = lost, policy, objective, budget
+    def __init__(
+        self, lost: PolicyComparison, policy: Policy, objective: str, budget: Budget
+    ) -> None:
+        self.smallest, self._policy, self._objective, self._budget = lost, policy, objective, budget
         self._parts = Parts(lost.cloud)
         self._kept = self._parts.everything
-        self._no_loss: dict[tuple[Selection, str], bool] = {}  # to whether that is proven
+        self._no_loss: dict[tuple[Selection, str], bool] = {}  # The value says if that is proven.
 
     def run(self) -> bool:
         """Whether it is proven that no single part can be dropped."""
-        objective, whole = self._objective, self.trial
-        scenes = scenes_of(whole, objective)
+        objective, whole = self._objective, self.smallest
+        starts = starts_of(whole, objective)
         plainest = [ALL_FIT, objective] if objective == "admitted" else [objective]
-        if not any(self._best_start(scenes, goal) for goal in plainest):
-            self._adopt(self._kept, objective, self._budget.part(0.3))  # to have it tidy
-        seconds = _SECONDS_A_TRIAL
+        if not any(self._best_start(starts, goal) for goal in plainest):
+            self._adopt(self._kept, objective, inf)  # It drops the unused flavors and the like.
+        seconds = _FIRST_SECONDS
         while self._budget.remaining:
             self._reduce(objective, seconds)
             if self._is_minimal():
@@ -43,35 +46,35 @@ class Shrinker:
         smaller = (self._parts.without(self._kept, [part]) for part in self._kept)
         return all(self._no_loss.get((selection, self._objective)) for selection in smaller)
 
-    def _best_start(self, scenes: Sequence[Scene], objective: str) -> bool:
-        """Scenes shrink to very different sizes, so several are tried and the smallest stays."""
+    def _best_start(self, starts: Sequence[ShrinkingStart], objective: str) -> bool:
+        """Starts shrink to very different sizes, so several are tried and the smallest stays."""
         budget = self._budget.part(0.4)
-        found: list[tuple[Selection, Trial]] = []
-        for scene in scenes:
-            for hosts, requests in takewhile(lambda _: budget.remaining, scene.neighbourhoods()):
-                if found and len(hosts) > _HOSTS_FOR_A_RIVAL:
+        found: list[tuple[Selection, PolicyComparison]] = []
+        for start in starts:
+            for hosts, requests in takewhile(lambda _: budget.remaining, start.neighbourhoods()):
+                if found and len(hosts) > _MOST_HOSTS_IN_LATER_START:
                     break
                 selection = self._parts.only(hosts, requests)
-                if self._adopt(selection, objective, budget.part(most=_SECONDS_A_TRIAL)):
-                    self._reduce(objective, _SECONDS_A_TRIAL)
+                if self._adopt(selection, objective, min(_FIRST_SECONDS, budget.remaining)):
+                    self._reduce(objective, _FIRST_SECONDS)
                     self._drop_pairs(objective, budget)
-                    found.append((self._kept, self.trial))
+                    found.append((self._kept, self.smallest))
                     break
         if found:
-            self._kept, self.trial = min(found, key=lambda entry: len(entry[0]))
+            self._kept, self.smallest = min(found, key=lambda entry: len(entry[0]))
         return bool(found)
 
     def _drop_pairs(self, objective: str, budget: Budget) -> None:
         """Under a policy that spreads, guests balance each other and can only go together."""
-        requests = self._parts.of_kind(self._kept, "request")
-        if len(requests) > _REQUESTS_FOR_PAIRS:
+        requests = of_kind(self._kept, "requests")
+        if len(requests) > _MOST_REQUESTS_FOR_PAIRS:
             return
         for pair in takewhile(lambda _: budget.remaining, combinations(requests, 2)):
             if self._kept.issuperset(pair):
                 self._adopt(
-                    self._kept.difference(pair), objective, budget.part(most=_SECONDS_A_TRIAL)
+                    self._kept.difference(pair), objective, min(_FIRST_SECONDS, budget.remaining)
                 )
-        self._reduce(objective, _SECONDS_A_TRIAL)
+        self._reduce(objective, _FIRST_SECONDS)
 
     def _reduce(self, objective: str, seconds: float) -> None:
         """Drop halves, then quarters, down to single parts, until nothing more goes."""
@@ -79,26 +82,30 @@ class Shrinker:
         while before != self._kept:
             before = self._kept
             for kind in KINDS:
-                size = len(self._parts.of_kind(self._kept, kind))
+                size = len(of_kind(self._kept, kind))
                 while size:
                     size = (size + 1) // 2
-                    listed = self._parts.of_kind(self._kept, kind)
+                    listed = of_kind(self._kept, kind)
                     for first in reversed(range(0, len(listed), size)):
                         if not self._budget.remaining:
                             return
                         rest = self._parts.without(self._kept, listed[first : first + size])
-                        self._adopt(rest, objective, self._budget.part(most=seconds))
+                        self._adopt(rest, objective, seconds)
                     size *= size > 1
 
-    def _adopt(self, selection: Selection, objective: str, budget: Budget) -> bool:
-        if (selection, objective) in self._no_loss:
+    def _adopt(self, selection: Selection, objective: str, seconds: float) -> bool:
+        """Keep this selection if the policy loses on it."""
+        if (selection, objective) in self._no_loss or not self._budget.remaining:
             return False
-        if not {"host", "request"} <= {part.kind for part in selection}:
+        if not {"hosts", "requests"} <= {part.kind for part in selection}:
             self._no_loss[selection, objective] = True
             return False
-        trial = judge(resolve(self._parts.instance(selection)), self._policy, objective, budget)
-        if trial.better is None:
-            self._no_loss[selection, objective] = trial.decided
+        total = len(self._parts.everything)
+        self._budget.count("parts dropped", total - len(self._kept), total, "shrinking")
+        cloud, quiet = self._parts.cloud(selection), replace(self._budget, on_progress=None)
+        comparison = compare(cloud, self._policy, objective, quiet, seconds)
+        if comparison.better is None:
+            self._no_loss[selection, objective] = comparison.decided
             return False
-        self._kept, self.trial = selection, trial
+        self._kept, self.smallest = selection, comparison
         return True

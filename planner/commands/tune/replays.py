@@ -8,7 +8,7 @@ from instances.errors import InputError
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
-from planner.workers.pool import NOT_RUN, Failure, Pool
+from planner.workers.pool import NOT_RUN, Failure, WorkerPool
 from solvers import Policy, load_figures, simulate
 
 ReplayJob = tuple[Cloud, Policy, int]
@@ -28,7 +28,7 @@ class ReplaySummary:
 class Replayer:
     """Runs batches of replays, and learns how long they take."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
         self._seconds_each = 0.0
 

@@ -12,9 +12,10 @@ from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import StudyPlan, plan_study
 from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.store import Store
-from planner.run import start_budget
+from planner.run import run, start_budget
 from planner.workers import open_pool
 from planner.workers.pool import Failure
+from solvers import Budget
 
 OnProgress = Callable[[int, int], None]
 
@@ -37,6 +38,7 @@ def whatif(
 def checked_plan(
     study: str | PathLike[str] | Mapping[str, Any], time_limit: float | None
 ) -> StudyPlan:
+    """The study's runs, with nothing started. It raises `StudyError` with every mistake."""
     if time_limit is not None:
         start_budget(time_limit, None, 0)
     return plan_study(study, time_limit)
@@ -50,6 +52,19 @@ def run_plan(
     fresh: bool,
     on_progress: OnProgress | None,
 ) -> StudyReport:
+    """After a stop, the runs that had not finished have the status `not_run`."""
+    budget = start_budget(workers=workers)
+    return run(budget, lambda: _run_all(plan, store, budget, cluster, fresh, on_progress))
+
+
+def _run_all(
+    plan: StudyPlan,
+    store: Store,
+    budget: Budget,
+    cluster: str | None,
+    fresh: bool,
+    on_progress: OnProgress | None,
+) -> StudyReport:
     jobs = {planned.key: planned.job for planned in plan.runs}
     shared_by = Counter(planned.key for planned in plan.runs)
     saved = {} if fresh else {key: found for key in jobs if (found := store.get(key)) is not None}
@@ -57,10 +72,12 @@ def run_plan(
     missing = [key for key in jobs if key not in saved]
 
     def tell() -> None:
+        done = sum(shared_by[key] for key in outcomes)
+        budget.count("runs", done, len(plan.runs))
         if on_progress:
-            on_progress(sum(shared_by[key] for key in outcomes), len(plan.runs))
+            on_progress(done, len(plan.runs))
 
-    with open_pool(start_budget(workers=workers), cluster) as pool:
+    with open_pool(budget, cluster) as pool:
         tell()
         for index, outcome in pool.run(measure, [jobs[key] for key in missing]):
             key = missing[index]
@@ -73,10 +90,10 @@ def run_plan(
             tell()
     runs = []
     for planned in plan.runs:
-        run, key, found = planned.run, planned.key, outcomes[planned.key]
+        key, found = planned.key, outcomes.get(planned.key)
         if isinstance(found, Failure):
-            runs.append(replace(run, error=found.cause))
+            runs.append(replace(planned.run, error=found.cause))
         else:
-            notes = run.notes + unsaved.get(key, ())
-            runs.append(replace(run, result=found, reused=key in saved, notes=notes))
-    return StudyReport(plan.name, plan.description, tuple(runs))
+            notes = planned.run.notes + unsaved.get(key, ())
+            runs.append(replace(planned.run, result=found, reused=key in saved, notes=notes))
+    return StudyReport(plan.name, plan.description, tuple(runs), len(outcomes) < len(jobs))

@@ -5,6 +5,7 @@ from typing import Any
 
 import planner
 from instances.errors import InputError
+from instances.formats.caveats import Caveat, caveat_fields, merged
 from instances.formats.fields import plain
 from instances.formats.schema import Instance
 from instances.resolve import resolve
@@ -12,7 +13,6 @@ from planner.commands.regret.replays import shuffled
 from planner.policies.lookup import find_policy
 from solvers import Budget, Policy
 
-RESULT_FORMAT = 2  # It is part of each cache key, so that results of another shape are not read.
 _SHARE_BESIDE_HEADROOM = 0.6  # Regret gets this share of the time, and headroom the rest.
 _OF_HEADROOM = "policy_fits", "policy_complete", "fits", "bound"
 
@@ -31,6 +31,7 @@ class StudyJob:
 
 
 def measure(job: StudyJob) -> dict[str, Any]:
+    """The run's result, as plain data that the store can save."""
     from planner.commands.regret.measure import measure_regret
 
     if job.version != planner.__version__:
@@ -42,18 +43,16 @@ def measure(job: StudyJob) -> dict[str, Any]:
     share = _SHARE_BESIDE_HEADROOM if job.headroom else 1
     report = measure_regret(cloud, [policy], budget.part(share), whole=True)
     [entry] = report.policies
-    headroom = {}
-    warnings = list(report.warnings)
-    omitted = {*entry.outcome.not_modelled, *entry.optimum.not_modelled}
+    headroom, caveats = {}, list(report.caveats)
     if job.headroom:
         from planner.commands.capacity.measure import measure_headroom
 
         for answer in measure_headroom(cloud, job.headroom, policy, budget):
             headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}
-            warnings += answer.warnings
-            omitted.update(answer.not_modelled)
+            caveats += answer.caveats
     if broken := entry.outcome.violations:
-        warnings.append(f"placements of the policy break a rule and do not count: {len(broken):,}")
+        text = f"placements of the policy break a rule and do not count: {len(broken):,}"
+        caveats.append(Caveat(text))
     return {
         "demand": plain(sum(request.value for request in cloud.requests)),
         "objectives": {name: found.value for name, found in entry.outcome.objectives.items()},
@@ -61,6 +60,5 @@ def measure(job: StudyJob) -> dict[str, Any]:
         "optimum": {name: asdict(found) for name, found in entry.optimum.objectives.items()},
         "regret": {name: asdict(interval) for name, interval in entry.regret.items()},
         "headroom": headroom,
-        "warnings": list(dict.fromkeys(warnings)),
-        "not_modelled": sorted(omitted),
+        **caveat_fields(merged(caveats)),
     }

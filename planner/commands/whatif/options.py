@@ -57,7 +57,7 @@ def whatif(
     if check:
         return Reply(CheckedStudy(StudyReport(plan.name, "", tuple(p.run for p in plan.runs))))
     report = run_plan(plan, Store(cache), workers, cluster, fresh, None)
-    if getattr(report, "interrupted", False):
+    if report.interrupted:
         advice = "the finished runs are saved; run it again, without --fresh"
         return Reply(report, 130, messages=[("interrupted", advice)])
     if report.failed:

@@ -19,7 +19,7 @@ from instances.studies.errors import ErrorCollector
 from instances.studies.reader import BASELINE, Variant, read_study
 from instances.studies.schema import Changes, Study
 from instances.studies.sweeps import point_label
-from planner.commands.whatif.job import RESULT_FORMAT, StudyJob
+from planner.commands.whatif.job import StudyJob
 from planner.commands.whatif.policy import StudyPolicy, study_policy
 from planner.commands.whatif.report import Run
 from planner.commands.whatif.store import digest
@@ -113,8 +113,8 @@ def _runs(
     if changed.displaced and study.headroom:
         notes += ("headroom is counted before the displaced servers are placed again",)
     version, name, displaced = planner.__version__, policy.policy.name, plain(changed.displaced)
-    inputs = [changed.instance.to_dict(), policy.content, time_limit, study.headroom]
-    content = digest([version, RESULT_FORMAT, *inputs])
+    file = changed.instance.to_dict()
+    content = digest([version, file, policy.content, time_limit, study.headroom])
     for seed in study.seeds:
         run = Run(variant.scenario, variant.point, seed, name, displaced, notes, new_faults=faults)
         job = StudyJob(changed.instance, policy.portable, seed, time_limit, study.headroom, version)

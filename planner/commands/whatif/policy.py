@@ -10,15 +10,17 @@ from pathlib import Path
 from instances.formats.files import read_bytes
 from planner.policies.lookup import find_policy
 from planner.policies.plugins import GROUP, plugin_names, renamed
-from solvers import ALIASES, NovaPolicy, Policy, built_in_policies
+from solvers import ALIASES, Policy, built_in_policies
 
 
 @dataclass(frozen=True)
 class StudyPolicy:
+    """A policy, the form in which it travels to a worker, and the file that it came from."""
+
     policy: Policy
     portable: Policy | str
     content: object
-    """All that decides what it does, and no path."""
+    """It holds all that decides what the policy does, and no path."""
     file: str | None = None
 
 
@@ -30,10 +32,10 @@ def study_policy(spec: str, folder: Path) -> StudyPolicy:
         return StudyPolicy(find_policy(spec), spec, [spec, *_plugin_content(name)])
     is_path = os.sep in name or name.endswith(".conf") or (name and os.path.lexists(folder / name))
     policy = renamed(find_policy(f"{folder / name}{spec[len(name) :]}" if is_path else spec), spec)
-    assert isinstance(policy, NovaPolicy)
-    config, file = policy.config, str(folder / name)
+    config, file = policy.nova_config, str(folder / name)
+    assert config is not None
     options = repr(replace(config, ignored=(), written=frozenset()))
-    warnings = [warning.replace(file, "") for warning in config.warnings]
+    warnings = [str(replace(f, place=f.place.removeprefix(file))) for f in config.findings]
     return StudyPolicy(policy, policy, [options, sorted(config.written), warnings], file)
 
 

@@ -2,11 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from instances.formats.caveats import Caveat, texts
+from instances.formats.caveats import (
+    EVERY_FIGURE,
+    Caveat,
+    WithCaveats,
+    caveat_fields,
+    merged,
+    texts,
+)
 from instances.formats.fields import exact, plain
 from instances.formats.result import Interval
 from instances.model.names import some_of
@@ -18,7 +25,9 @@ HEADROOM = "headroom:"
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(WithCaveats):
+    """One scenario at one point of its sweep, with one seed."""
+
     scenario: str
     point: Point
     seed: int
@@ -37,12 +46,20 @@ class Run:
         return f"{self.scenario} ({point_label(self.point)})" if self.point else self.scenario
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        told = self.result["warnings"] if self.result else ()
-        return (*self.notes, *(w for w in told if w not in texts(self.new_faults)))
+    def status(self) -> str:
+        """That of its best packing, or `failed`, or `not_run`."""
+        return self.result["status"] if self.result else "failed" if self.error else "not_run"
+
+    @cached_property
+    def caveats(self) -> tuple[Caveat, ...]:  # type: ignore[override]
+        result, noted = self.result or {"warnings": ()}, texts(self.new_faults)
+        told = [Caveat.from_dict(entry) for entry in result.get("caveats", ())]
+        # Older saved runs have only the texts.
+        told = told or [Caveat(text, EVERY_FIGURE) for text in result["warnings"]]
+        return (*map(Caveat, self.notes), *(c for c in told if c.text not in noted))
 
     def figures(self, side: str) -> dict[str, Interval]:
-        """Between what was found and its bound. A finished replay's figures are exact."""
+        """Each lies between what was found and its bound. A finished replay's figures are exact."""
         if self.result is None:
             return {}
         result, ends = self.result, {}
@@ -65,7 +82,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Difference:
-    """From the baseline. The ends are None where nothing is known."""
+    """The interval by which a figure differs from the baseline's. Its ends are None where nothing is known."""
 
     low: float | None = None
     high: float | None = None
@@ -92,11 +109,15 @@ def difference(run: Run, baseline: Run, side: str, name: str) -> Difference:
 
 
 @dataclass(frozen=True)
-class StudyReport:
+class StudyReport(WithCaveats):
+    """Every run of a study."""
+
     name: str
     description: str
     runs: tuple[Run, ...]
-    """The baseline's first, and then in the order of the file."""
+    """The baseline's come first, and the others in the order of the file."""
+    interrupted: bool = False
+    """Whether a stop left some runs with the status `not_run`."""
 
     @cached_property
     def baselines(self) -> dict[int, Run]:
@@ -104,29 +125,32 @@ class StudyReport:
 
     @property
     def failed(self) -> tuple[Run, ...]:
-        return tuple(run for run in self.runs if run.result is None)
+        return tuple(run for run in self.runs if run.error)
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """Each once, with the scenarios that it concerns unless it concerns all."""
-        concerned: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    @cached_property
+    def caveats(self) -> tuple[Caveat, ...]:  # type: ignore[override]
+        """Each comes once, with the scenarios that it concerns unless it concerns all."""
+        concerned: defaultdict[Caveat, dict[str, None]] = defaultdict(dict)
         for run in self.runs:
-            for warning in (*run.warnings, *([f"no result: {run.error}"] if run.error else [])):
-                concerned[warning][run.label] = None
+            cause = run.error or (self.interrupted and not run.result and "it was not run")
+            for caveat in (*run.caveats, *([Caveat(f"no result: {cause}")] if cause else [])):
+                concerned[caveat][run.label] = None
         everyone = len({run.label for run in self.runs})
-        return tuple(
-            warning if len(labels) == everyone else f"{some_of(labels)}: {warning}"
-            for warning, labels in concerned.items()
+        return merged(
+            c if len(labels) == everyone else replace(c, text=f"{some_of(labels)}: {c.text}")
+            for c, labels in concerned.items()
         )
 
     def differences(self, run: Run, side: str) -> dict[str, Difference]:
-        """From the baseline with the same seed."""
+        """How each figure differs from that of the baseline with the same seed."""
         names = () if run.scenario == BASELINE else run.figures(side)
         return {name: difference(run, self.baselines[run.seed], side, name) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
         runs = [self._entry(run) for run in self.runs]
-        return {"name": self.name, "runs": runs, "warnings": list(self.warnings)}
+        return {"name": self.name, "runs": runs, "interrupted": self.interrupted} | caveat_fields(
+            self.caveats
+        )
 
     def _entry(self, run: Run) -> dict[str, Any]:
         entry = {"scenario": run.scenario, "point": dict(run.point), "seed": run.seed}
@@ -138,5 +162,6 @@ class StudyReport:
             }
             for side in SIDES
         }
-        measured = run.result or {"status": "failed", "error": run.error}
-        return {**entry, **measured, "difference": against, "warnings": list(run.warnings)}
+        measured = run.result or {"status": run.status, "error": run.error}
+        told = {"warnings": list(run.warnings), "caveats": [c.to_dict() for c in run.caveats]}
+        return {**entry, **measured, "difference": against, **told}

@@ -22,6 +22,8 @@ def default_folder() -> Path:
 
 
 class Store:
+    """A folder with one checksummed JSON file for each finished run."""
+
     def __init__(self, folder: FilePath | None = None) -> None:
         self.folder = default_folder() if folder is None else Path(folder)
         try:

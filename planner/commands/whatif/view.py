@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
 
-from instances.formats.caveats import Caveat, WithCaveats
+from instances.formats.caveats import WithCaveats
 from instances.formats.result import Interval
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
@@ -26,7 +26,7 @@ class CheckedStudy(WithCaveats):
     """The answer of `--check`: a valid study, none of whose runs was started."""
 
     def __init__(self, planned: StudyReport) -> None:
-        self.runs, self.caveats = len(planned.runs), tuple(map(Caveat, planned.warnings))
+        self.runs, self.caveats = len(planned.runs), planned.caveats
 
     def to_dict(self) -> dict[str, Any]:
         return {"runs": self.runs, "warnings": list(self.warnings)}
@@ -122,7 +122,7 @@ def _figure_names(report: StudyReport) -> list[str]:
 def _rows(report: StudyReport, run: Run, names: list[str]) -> Iterator[tuple[str, ...]]:
     label = f"{run.label}, seed {run.seed}" if len(report.baselines) > 1 else run.label
     if run.result is None:
-        yield label, "failed", *["-"] * (len(names) + 1)
+        yield label, run.status.replace("_", " "), *["-"] * (len(names) + 1)
         return
     for side in SIDES:
         figures, differences = run.figures(side), report.differences(run, side)
@@ -157,7 +157,7 @@ def _fields(
     yield "scenario", run.scenario
     yield from ((f"sweep_{name}", run.point.get(name)) for name in variables)
     yield from (("seed", run.seed), ("policy", run.policy), ("displaced", run.displaced))
-    yield "status", run.result["status"] if run.result else "failed"
+    yield "status", run.status
     yield "error", run.error
     yield "warnings", "; ".join(run.warnings)
     if run.result is None:

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 import planner
+from instances.export import as_instance
 from instances.formats.json_file import read_json
-from planner.commands.counterexample.judge import judge
-from planner.commands.counterexample.turning import Hindsight
+from planner.commands.counterexample.comparison import compare
+from planner.commands.counterexample.turning_point import TurningPointSearch
 from solvers.budget import Budget
 from tests.nova.clouds import GPU, PINNED, build, cells, flavor, host
 from tests.nova.compare import differences
@@ -92,11 +93,11 @@ def test_a_guest_that_leaves_frees_its_room_in_the_proof():
     ]
     cloud = build([host("h")], SIZES, requests)
     budget = Budget(workers=1)
-    hindsight = Hindsight(
-        judge(cloud, planner.find_policy("nova"), "admitted", budget), "admitted", budget
+    search = TurningPointSearch(
+        compare(cloud, planner.find_policy("nova"), "admitted", budget), "admitted", budget
     )
-    assert hindsight.turning_point().name == "r1"
-    assert [placed.request for placed in hindsight.better] == ["r0", "r2"]
+    assert search.run().name == "r1"
+    assert [placed.request for placed in search.better] == ["r0", "r2"]
 
 
 def test_spreading_with_no_rejection_is_a_loss_of_host_cost():
@@ -105,7 +106,7 @@ def test_spreading_with_no_rejection_is_a_loss_of_host_cost():
     assert (len(loss.cloud.hosts), len(loss.cloud.requests)) == (2, 2)
 
 
-def test_a_running_server_is_seated_as_booting_it_would():
+def test_a_running_server_is_placed_as_booting_it_would():
     flavors = [flavor("half", PINNED, 4), flavor("whole", PINNED, 8)]
     servers = [{"name": "old", "flavor": "half", "host": "a", "cells": [1]}]
     cloud = build([host("a", cells=cells())], flavors, ["half", "whole"], servers=servers)
@@ -123,7 +124,7 @@ def test_running_out_of_time_claims_no_minimum():
 def test_the_command_saves_a_tidy_instance_and_its_conf(run, saved, as_json):
     done = run(
         "counterexample",
-        saved(spread_out().instance.to_dict()),
+        saved(as_instance(spread_out()).to_dict()),
         "-o",
         "small.json",
         *["--json"] * as_json,
@@ -139,7 +140,7 @@ def test_the_command_saves_a_tidy_instance_and_its_conf(run, saved, as_json):
 
 
 def test_no_regret_saves_nothing(run, saved):
-    instance = saved(spread_out().instance.to_dict())
+    instance = saved(as_instance(spread_out()).to_dict())
     done = run("counterexample", instance, "--policy", "first-fit", "-o", "small.json")
     assert (done.code, "has no regret" in done.out) == (0, True)
     assert not Path("small.json").exists()

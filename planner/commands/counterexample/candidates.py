@@ -1,4 +1,4 @@
-"""Every way in which a guest might sit on a host. The verifier sorts out the invalid ones."""
+"""Every way in which a guest might be placed on a host. The verifier sorts out the invalid ones."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Host, Request
 
 
-def seats(request: Request, host: Host) -> Iterator[Placement]:
+def candidate_placements(request: Request, host: Host) -> Iterator[Placement]:
     wanted = request.demand.devices
     pools = [pool.name for pool in host.hardware.pools if any(d.matches(pool) for d in wanted)]
     for cells, pages in _cells(request, host):

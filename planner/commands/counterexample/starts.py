@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from itertools import islice
 
 from instances.model.cloud import Request
-from planner.commands.counterexample.judge import Trial
+from planner.commands.counterexample.comparison import PolicyComparison
 from planner.commands.regret.prefix import arrivals
 
-_MOST_SCENES = 6
+_MOST_STARTS = 6  # Each is shrunk in full, so more would take the time from the best.
 
 
 @dataclass(frozen=True)
-class Scene:
+class ShrinkingStart:
+    """Hosts in the order in which to try them, and the guests that go with each."""
+
     likely: Sequence[str]
-    """The hosts to take first."""
+    """These hosts are taken first."""
     others: Sequence[str]
     homes: Mapping[str, str]
     """Where the policy had put each guest that was present."""
@@ -31,21 +33,25 @@ class Scene:
             size *= 2
 
 
-def scenes_of(whole: Trial, objective: str) -> list[Scene]:
+def starts_of(whole: PolicyComparison, objective: str) -> list[ShrinkingStart]:
     """One for the first rejection of each kind of guest; for other losses, the hosts in use."""
     homes = {placed.request: placed.host for placed in whole.outcome.valid_placements}
     if objective != "admitted":
         used = dict.fromkeys(homes.values())
-        return [Scene(list(used), [h.name for h in whole.cloud.hosts if h.name not in used], homes)]
+        return [
+            ShrinkingStart(
+                list(used), [h.name for h in whole.cloud.hosts if h.name not in used], homes
+            )
+        ]
     placeable = {whole.cloud.request_named[placed.request].demand for placed in whole.better or ()}
     refused: dict[object, Request] = {}
     for request in arrivals(whole.cloud):
         if request.name not in homes and request.value and request.demand in placeable:
             refused.setdefault(request.demand, request)
-    return [_around(whole, homes, request) for request in islice(refused.values(), _MOST_SCENES)]
+    return [_around(whole, homes, request) for request in islice(refused.values(), _MOST_STARTS)]
 
 
-def _around(whole: Trial, homes: Mapping[str, str], refused: Request) -> Scene:
+def _around(whole: PolicyComparison, homes: Mapping[str, str], refused: Request) -> ShrinkingStart:
     cloud, order = whole.cloud, arrivals(whole.cloud)
     present = {
         r.name: homes[r.name]
@@ -61,4 +67,4 @@ def _around(whole: Trial, homes: Mapping[str, str], refused: Request) -> Scene:
     hosts = sorted((h for h in cloud.hosts if h.in_service), key=lambda host: crowd[host.name])
     likely = [host.name for host in hosts if host.hardware in suited]
     others = [host.name for host in hosts if host.hardware not in suited]
-    return Scene(likely, others, present, (refused.name,))
+    return ShrinkingStart(likely, others, present, (refused.name,))

@@ -1,0 +1,90 @@
+"""Whether a policy loses on a cloud. A better packing that the verifier accepts is the proof."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from math import inf
+
+from instances.formats.result import Placement, Result
+from instances.model.cloud import Cloud
+from solvers import (
+    Budget,
+    Evaluation,
+    Policy,
+    admit_more,
+    admit_most,
+    check,
+    place_all,
+    repack,
+    simulate,
+)
+
+OBJECTIVES = "admitted", "soft_misses", "host_cost"
+ALL_FIT = "all_fit"
+"""The plainest loss of admitted value: a request is turned away although all of them fit."""
+
+Placements = tuple[Placement, ...]
+
+
+@dataclass(frozen=True)
+class PolicyComparison:
+    """A policy's replay, and a packing that beats it if one was found."""
+
+    cloud: Cloud
+    """It is under the policy's filters."""
+    outcome: Result
+    better: Placements | None
+    decided: bool
+    """False if time ran out with neither a better packing nor a proof that there is none."""
+
+
+def compare(
+    cloud: Cloud, policy: Policy, objective: str, budget: Budget, seconds: float = inf
+) -> PolicyComparison:
+    """The replay may take the whole budget. The solver gets `seconds`, or else 30% of the rest."""
+    cloud = cloud.under(policy.rules)
+    outcome = simulate(cloud, policy, budget.seed, budget)
+    if outcome.undecided:
+        return PolicyComparison(cloud, outcome, None, False)
+    solving = budget.part(0.3 if seconds == inf else 1, seconds)
+    return PolicyComparison(
+        cloud, outcome, *_better(cloud, outcome.valid_placements, objective, solving)
+    )
+
+
+def minimised(evaluation: Evaluation, objective: str) -> int | Fraction:
+    """The objective's figure, with the sign that makes less better."""
+    figure: int | Fraction = getattr(evaluation, objective)
+    return -figure if objective == "admitted" else figure
+
+
+def best(
+    cloud: Cloud, valid: Sequence[Placement], objective: str, budget: Budget
+) -> tuple[Placements, bool]:
+    """The best packing to set against `valid`, and whether it is proven to be the best."""
+    if objective == "admitted" and cloud.requests:
+        return admit_most(cloud, valid, budget)
+    if not valid:
+        return (), True
+    repacking = repack(cloud, valid, budget)
+    figure = getattr(repacking, objective)
+    return repacking.packings[objective == "host_cost"], figure.value == figure.bound
+
+
+def _better(
+    cloud: Cloud, valid: Placements, objective: str, budget: Budget
+) -> tuple[Placements | None, bool]:
+    achieved = check(cloud, valid)
+    if objective in (ALL_FIT, "admitted"):
+        if achieved.admitted == sum(request.value for request in cloud.requests):
+            return None, True
+        if objective == "admitted":
+            return admit_more(cloud, achieved.valid, budget)
+        answer = place_all(cloud, cloud.requests, budget, [valid])
+        return answer.placements if answer.all_fit else None, answer.all_fit is not None
+    if not minimised(achieved, objective):
+        return None, True
+    packing, proven = best(cloud, valid, objective, budget)
+    if minimised(check(cloud, packing), objective) < minimised(achieved, objective):
+        return packing, True
+    return None, proven
