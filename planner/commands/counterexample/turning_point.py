@@ -67,7 +67,7 @@ class TurningPointSearch:
     def _prefer_near_miss(
         self, fixed: Placements, request: Request, rest: Sequence[Request]
     ) -> None:
-        """The host is to blame only if no placement on it would do, and admission only if no host."""
+        """Blame the host only if no placement on it would do, and admission only if no host."""
         made, other = self._made.get(request.name), self._in_better(request)
         if not made or (other and other.host == made.host):
             return

@@ -82,7 +82,7 @@ class Run(WithCaveats):
 
 @dataclass(frozen=True)
 class Difference:
-    """The interval by which a figure differs from the baseline's. Its ends are None where nothing is known."""
+    """How far a figure lies from the baseline's. The ends are None where nothing is known."""
 
     low: float | None = None
     high: float | None = None

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ import planner
 from planner.commands.whatif.analysis import run_plan
 from planner.commands.whatif.plan import plan_study
 from planner.commands.whatif.store import Store
+from planner.run import attended
 from tests.planner.workers import dask_cluster
 
 cluster = dask_cluster.cluster
@@ -98,3 +100,22 @@ def test_an_unreachable_cluster_is_named(study, monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(planner.InputError, match=f"{address}: cannot reach a Dask scheduler"):
             planner.whatif(study(GROWTH), cluster=address)
+
+
+def test_ctrl_c_returns_the_finished_runs_and_marks_the_rest(study):
+    path, stopped = study(GROWTH), []
+
+    def interrupt(done, total):
+        if done == 2:
+            stopped.append(time.monotonic())
+            invocation.budget.stop()
+
+    with attended() as invocation:
+        report = planner.whatif(path, workers=1, on_progress=interrupt)
+    assert time.monotonic() - stopped[0] < 2
+    assert report.interrupted and not report.failed
+    assert [run["status"] for run in report.to_dict()["runs"]] == ["optimal"] * 2 + ["not_run"] * 7
+    assert report.warnings[-1].endswith("no result: it was not run")
+    assert "not run" in planner.render(report)
+    resumed = planner.whatif(path, workers=1)
+    assert not resumed.interrupted and sum(run.reused for run in resumed.runs) == 2

@@ -144,3 +144,13 @@ def test_the_manual_shows_what_its_commands_print(tmp_path):
     assert blocks("yaml") in (tmp_path / "study.yaml").read_text()
     assert set(blocks("text").splitlines()) <= set(printed.splitlines())
     assert printed.count('"reused": true') == 9
+
+
+def test_a_sweep_may_start_at_no_new_hosts_and_still_name_them(study):
+    changes = {
+        "add_hosts": {"like": "h", "count": "$n"},
+        "inventories": {"resource": "VCPU", "total": 2, "hosts": "h-new"},
+    }
+    plan = plan_study(study({"name": "s", "sweep": {"n": [0, 2]}, **changes}))
+    clouds = [resolve(planned.job.instance) for planned in plan.runs[1:]]
+    assert [sum(h.hardware.capacity("VCPU") for h in cloud.hosts) for cloud in clouds] == [24, 28]
