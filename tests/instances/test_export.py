@@ -76,10 +76,14 @@ def edited(made, rng):
             ratio = InventoryChange(resource="MEMORY_MB", allocation_ratio=rng.choice([0.5, 3]))
             return with_inventory(made, ratio)
         case 7:
+            # No file can say that a server holds none of the devices that its host has for it.
+            lacking = (s for s in made.servers if s.demand.devices and not s.placement.pci)
+            unsayable = {server.placement.host for server in lacking}
             models = gpu_models(made.gpu_models)
             changes = {
                 name: {card.name: rng.choice(maximal_layouts(models[card.model])) for card in cards}
                 for name, cards in some(idle_cards(made).items())
+                if name not in unsayable
             }
             return relaid(made, changes)
     first = made.hosts[0]
