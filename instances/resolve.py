@@ -25,6 +25,7 @@ def read_cloud(path: FilePath) -> Cloud:
 
 
 def resolve(instance: Instance, source: str = "") -> Cloud:
+    """`instances.export.as_instance` is its inverse."""
     with located(file=source):
         _check_names_and_sizes(instance)
         _check_memberships(instance)
@@ -47,7 +48,6 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         for field in ("hosts", "servers", "requests")
     }
     return Cloud(
-        instance,
         source,
         hosts,
         shared,
@@ -63,18 +63,6 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         tuple(_caveats(instance, requests, servers)),
         instance.model_copy(update=empty_entries),
     )
-
-
-class Catalogue(GuestFactory):
-    """To be removed: use `Cloud.guest`."""
-
-    def __init__(self, instance: Instance, hosts: Sequence[Host]) -> None:
-        self.groups = {
-            spec.name: Group(spec.name, spec.policy, spec.max_server_per_host or 1)
-            for spec in instance.server_groups
-        }
-        zones = {host.zone for host in hosts if host.zone}
-        super().__init__(instance.flavors, instance.pci_aliases, self.groups, zones)
 
 
 def _check_names_and_sizes(instance: Instance) -> None:
@@ -116,7 +104,7 @@ def _shared_providers(instance: Instance) -> Iterator[Provider]:
             yield build_provider(spec.name, spec.inventories, traits, shared=True)
 
 
-def host_sets(instance: Instance) -> dict[str, list[str]]:
+def _host_sets(instance: Instance) -> dict[str, list[str]]:
     """The hosts that each name stands for: a host with `count` for all of its copies."""
     sets = {spec.name: names.copy_names(spec.name, spec.count) for spec in instance.hosts}
     copies = [name for members in sets.values() for name in members]
@@ -125,7 +113,7 @@ def host_sets(instance: Instance) -> dict[str, list[str]]:
     return sets | {name: [name] for name in copies}
 
 
-def hosts_named(listed: Sequence[str], sets: Mapping[str, list[str]], place: str) -> list[str]:
+def _hosts_named(listed: Sequence[str], sets: Mapping[str, list[str]], place: str) -> list[str]:
     for index, name in enumerate(listed):
         if name not in sets:
             raise unknown("host", name, sets, f"{place}[{index}]")
@@ -133,19 +121,19 @@ def hosts_named(listed: Sequence[str], sets: Mapping[str, list[str]], place: str
 
 
 def _hosts(instance: Instance, shared: Sequence[Provider]) -> Iterator[Host]:
-    sets = host_sets(instance)
+    sets = _host_sets(instance)
     aggregates: defaultdict[str, list[AggregateSpec]] = defaultdict(list)
     zones: dict[str, str] = {}
     for index, aggregate in enumerate(instance.aggregates):
         place, zone = f"aggregates[{index}].hosts", aggregate.metadata.get("availability_zone")
-        for name in hosts_named(aggregate.hosts, sets, place):
+        for name in _hosts_named(aggregate.hosts, sets, place):
             aggregates[name].append(aggregate)
             if zone and zones.setdefault(name, zone) != zone:
                 raise InputError(f"host {name} is in zones {zones[name]} and {zone}", place)
     sharing: defaultdict[str, list[Provider]] = defaultdict(list)
     for index, provider in enumerate(shared):
         listed = instance.shared_providers[index].hosts
-        for name in hosts_named(listed, sets, f"shared_providers[{index}].hosts"):
+        for name in _hosts_named(listed, sets, f"shared_providers[{index}].hosts"):
             sharing[name].append(provider)
 
     models = gpu_models(instance.gpu_models)

@@ -34,7 +34,6 @@ __all__ = ["DEFAULT_ZONE", "Cloud", "Group", "Host", "Request", "Server"]
 class Cloud(WithCaveats):
     """Hosts, running servers and requests. It is immutable: each edit returns a new cloud."""
 
-    instance: Instance
     source: str
     """The file that it was read from, if any."""
     hosts: tuple[Host, ...]
@@ -138,8 +137,8 @@ class Cloud(WithCaveats):
 
     def guest(self, flavor: str, **fields: Any) -> Request:
         """A new request, named after its flavor. `fields` are those of a request in a file."""
-        spec = RequestSpec.model_construct(**{"name": flavor, "flavor": flavor} | fields)
-        return self.guests(spec)[0]
+        fields.setdefault("name", flavor)
+        return self.guests(RequestSpec.model_construct(flavor=flavor, **fields))[0]
 
     def guests(self, spec: RequestSpec) -> list[Request]:
         """The new requests that an entry of a file stands for. They are not added to the cloud."""

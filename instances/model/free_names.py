@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from instances.formats import limits
 from instances.model.names import copy_names
 
-_ROOM_FOR_SUFFIX = 10
+_ROOM_FOR_SUFFIX = 10  # A long name is cut by this much, so that a number still fits.
 
 
 class FreeNames:

@@ -8,7 +8,6 @@ from instances.formats.schema import Instance, parse_instance
 from instances.model import names
 from instances.reshape.labels import Labels
 from instances.reshape.pseudonyms import Pseudonyms
-from instances.resolve import host_sets
 
 Fields = dict[str, Any]
 Rule = Callable[[Any], Any]
@@ -62,9 +61,11 @@ def _keys(rule: Rule, values: Rule = lambda value: value) -> Rule:
 
 
 class _Renaming:
+    """The rule for each field of a file that holds a name."""
+
     def __init__(self, instance: Instance, pseudonyms: Pseudonyms) -> None:
         self._names, self._labels = pseudonyms, Labels(instance, pseudonyms)
-        self._host_sets = host_sets(instance)
+        self._host_sets = {h.name: names.copy_names(h.name, h.count) for h in instance.hosts}
         self._hypervisors = {
             host.hypervisor_hostname: self._host_sets[host.name][0]
             for host in instance.hosts

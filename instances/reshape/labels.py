@@ -25,6 +25,8 @@ _OPERATOR = re.compile(r"\s*(s?[=!<>]=?|<in>|<all-in>|<or>)(\s|$)")
 
 
 class Labels:
+    """Renames keys and values alike in flavors, images and aggregates."""
+
     def __init__(self, instance: Instance, names: Pseudonyms) -> None:
         self._names = names
         self._offered: defaultdict[str, set[str]] = defaultdict(set)

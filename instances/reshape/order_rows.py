@@ -41,7 +41,7 @@ _COLUMN_OF = {
 _DECIMAL = re.compile(r"[+-]?([0-9]{1,18}([.,][0-9]{0,18})?|[.,][0-9]{1,18})([eE][+-]?[0-9]{1,2})?")
 _GROUPED_DIGITS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _SIZE = re.compile(r"(.*?)\s*(?:([mgt])(?:i?b)?)?", re.IGNORECASE | re.DOTALL)
-_LEAST_BARE_RAM = 512
+_LEAST_BARE_RAM = 512  # A smaller number without a unit is as likely to mean GB as MB.
 
 
 def order_rows(path: FilePath) -> Iterator[CsvRow]:

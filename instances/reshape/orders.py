@@ -18,12 +18,12 @@ from instances.reshape.order_rows import in_row, number, order_rows, size
 
 def with_orders(instance: Instance, path: FilePath) -> Instance:
     """The sheet's requests follow the instance's own."""
-    book = _OrderBook(instance)
-    requests = [book.request(row) for row in order_rows(path)]
+    reader = _SheetReader(instance)
+    requests = [reader.request(row) for row in order_rows(path)]
     return instance.model_copy(
         update={
-            "flavors": tuple(book.flavors.specs.values()),
-            "server_groups": tuple(book.groups.specs.values()),
+            "flavors": tuple(reader.flavors.specs.values()),
+            "server_groups": tuple(reader.groups.specs.values()),
             "requests": (*instance.requests, *requests),
         }
     )
@@ -47,7 +47,9 @@ class _Spellings:
         return min(alike) if len(alike) == 1 else typed
 
 
-class _OrderBook:
+class _SheetReader:
+    """Turns rows into requests, and collects the flavors and groups that they define."""
+
     def __init__(self, instance: Instance) -> None:
         self.flavors = _Spellings((flavor.name, flavor) for flavor in instance.flavors)
         self.groups = _Spellings((group.name, group) for group in instance.server_groups)

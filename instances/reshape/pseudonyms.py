@@ -16,7 +16,7 @@ _LIST_ITEM = re.compile(r"[^,\s](?:[^,]*[^,\s])?")
 
 
 class Pseudonyms:
-    """Used in two passes: the first meets every name, and after `settle` the second renames."""
+    """Every name's stand-in. A first pass meets the names, and after `settle` a second renames."""
 
     def __init__(self, instance: Instance) -> None:
         self.given: defaultdict[str, dict[str, str]] = defaultdict(dict)

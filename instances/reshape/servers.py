@@ -8,7 +8,10 @@ from instances.model.names import copy_names, some_of
 
 
 def servers_as_requests(instance: Instance) -> Instance:
-    """The servers come before the other requests, in file order, and never leave."""
+    """The servers come before the other requests, in file order, and never leave.
+
+    It edits the file and not a `Cloud`, since an import may not resolve until its user mends it.
+    """
     if not instance.servers:
         return instance
     free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))

@@ -2,6 +2,7 @@ import pytest
 
 from instances.errors import InputError
 from instances.examples import example_names, example_path
+from instances.export import as_instance
 from instances.resolve import read_cloud
 
 
@@ -9,7 +10,7 @@ from instances.resolve import read_cloud
 def test_each_example_is_clean_and_says_what_it_shows(name):
     cloud = read_cloud(example_path(name))
     assert (cloud.name, cloud.warnings) == (name, ())
-    assert cloud.instance.description
+    assert as_instance(cloud).description
 
 
 def test_the_demo_is_found_with_or_without_its_suffix():

@@ -39,7 +39,7 @@ def value(thing):
         parts = {part.name: value(part) for part in (thing.root, *thing.children, *thing.pools)}
         return parts, value(thing.cells), thing.cards
     if is_dataclass(thing):
-        skipped = "spec", "assumed", "caveats", "file_remainder", "instance"
+        skipped = "spec", "assumed", "caveats", "file_remainder"
         return {
             f.name: value(getattr(thing, f.name)) for f in fields(thing) if f.name not in skipped
         }

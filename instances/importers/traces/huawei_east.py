@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from instances.errors import InputError, check_range
+from instances.export import as_instance
 from instances.formats import limits
 from instances.formats.csv_file import named_once, read_table
 from instances.formats.files import FilePath
@@ -108,7 +109,8 @@ def _uniform_fleet(count: int, size: _Size, cells: int | None) -> Instance:
 
 def _own_fleet(path: FilePath) -> Instance:
     cloud = read_cloud(path)
-    own, notes = cloud.instance, list(cloud.instance.notes)
+    own = as_instance(cloud)
+    notes = list(own.notes)
     if not any("VCPU" in host.hardware.root.inventories for host in cloud.hosts):
         raise InputError("none of its hosts has VCPU, which the trace's VMs ask for", file=path)
     if own.servers or own.requests or own.allocations:

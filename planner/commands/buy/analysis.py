@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any
 
 from instances.errors import InputError
+from instances.export import as_instance
 from instances.host_types import own_host_types, parse_host_types, read_host_types
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
@@ -35,7 +36,7 @@ def buy(
         raise InputError("give the growth and the number of months together")
     chosen, cloud = find_policy(policy), load(instance)
     if orders is not None:
-        cloud = resolve(with_orders(cloud.instance, orders), cloud.source)
+        cloud = resolve(with_orders(as_instance(cloud), orders), cloud.source)
     if catalogue is None:
         if not cloud.hosts:
             raise InputError(

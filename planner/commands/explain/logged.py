@@ -6,13 +6,11 @@ from dataclasses import replace
 
 from instances.errors import InputError
 from instances.formats.files import FilePath
-from instances.formats.schema import RequestSpec
 from instances.model.cloud import Cloud, Host
 from instances.model.demand import Demand
 from instances.model.names import some_of
 from instances.nova import commands, logs
 from instances.nova.commands import Command
-from instances.resolve import Catalogue
 from planner.commands.explain.next_steps import commands_after_log
 from planner.commands.explain.question import Question
 from planner.commands.explain.report import Explanation, FunnelStage, LogEntry
@@ -98,10 +96,9 @@ def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Itera
 
 
 def _demands(cloud: Cloud) -> Iterator[Demand]:
-    catalogue = Catalogue(cloud.instance, cloud.hosts)
     for flavor in cloud.flavors:
         with suppress(InputError):  # Nova would not have scheduled it
-            yield catalogue.demand(RequestSpec(name=flavor.name, flavor=flavor.name))
+            yield cloud.guest(flavor.name).demand
 
 
 def _is_like(logged: logs.LoggedRequest, demand: Demand) -> bool:

@@ -55,7 +55,7 @@ def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:
     mix = parse_mix(mix, [flavor.name for flavor in cloud.flavors], limits.GUESTS)
     order = interleaved([(name, n + 1) for n in range(mix[name])] for name in sorted(mix))
     requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for name, n in order)
-    return resolve(cloud.instance.model_copy(update={"requests": requests}), cloud.source)
+    return resolve(as_instance(cloud).model_copy(update={"requests": requests}), cloud.source)
 
 
 def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:

@@ -20,10 +20,11 @@ def reshape(
     output: OutputFile = None,
 ) -> None:
     """Add orders, repack servers, or hide names."""
+    from instances.export import as_instance
     from planner.sources import load
 
     check_outputs([output], instance, orders)
-    changed = reshaped(load(instance).instance, anonymize, servers_as_requests, orders)
+    changed = reshaped(as_instance(load(instance)), anonymize, servers_as_requests, orders)
     deliver_instance(changed, output)
 
 

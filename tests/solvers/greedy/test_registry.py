@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import planner
+from instances.export import as_instance
 from planner.policies.lookup import find_policy, list_policies
 from solvers.greedy.simulate import simulate
 from tests.paths import ROOT
@@ -134,7 +135,7 @@ def test_the_example_of_the_manual_runs(python):
 @pytest.mark.parametrize("name", ["thrifty", "nova-thrifty"])
 def test_a_plug_in_is_used_by_name_beside_broken_ones(python, tmp_path, name):
     instance = tmp_path / "cloud.json"
-    instance.write_text(uneven().instance.to_json())
+    instance.write_text(as_instance(uneven()).to_json())
     ran = python("-m", "planner", "simulate", instance, "--policy", name, "--json")
     assert [placement["host"] for placement in json.loads(ran.stdout)["placements"]] == ["small"]
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from instances.export import as_instance
 from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.snapshot import Aggregate, Flavor, Inventory, Provider, Service
 from instances.resolve import resolve
@@ -84,4 +85,4 @@ def test_sharing_nested_and_stale_providers():
     assert cloud.servers[0].placement.providers == {"slice": {"VGPU": 1}, "ceph": {"DISK_GB": 10}}
     assert leaks(cloud) == {"gone": {"ceph": {"DISK_GB": 7}}, "x": {"VCPU": 1}}
     assert [(host.name, host.up) for host in cloud.hosts] == [("cmp1", True), ("old", False)]
-    assert cloud.instance.hosts[0].providers[1].parent == "card"
+    assert as_instance(cloud).hosts[0].providers[1].parent == "card"

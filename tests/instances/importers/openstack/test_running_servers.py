@@ -6,6 +6,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
+from instances.export import as_instance
 from instances.formats.fields import plain
 from instances.formats.result import Placement
 from instances.formats.schema import parse_instance
@@ -76,7 +77,7 @@ def test_an_allocation_must_name_what_exists(fault):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_optimum_with_leaks_equals_brute_force(seed):
     base, draw = tiny_cloud(seed), random.Random(seed)
-    document = base.instance.to_dict()
+    document = as_instance(base).to_dict()
     document["allocations"] = [
         {"consumer": "gone", "host": host.name, "resources": {resource: stock.capacity // 2}}
         for host in base.hosts

@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 
 from instances.errors import InputError
+from instances.export import as_instance
 from instances.importers.traces.kinds import import_trace
 from instances.resolve import resolve
 
@@ -89,7 +90,7 @@ def test_alibaba_with_times_names_the_pods_that_never_live(load):
 @pytest.mark.parametrize("share", [0.5, 10])
 def test_alibaba_resamples_to_within_one_pod_of_the_load(load, share):
     first, again = (load(ALIBABA, NODES, PODS, load=share, seed=4) for _ in range(2))
-    assert first.instance == again.instance
+    assert as_instance(first) == as_instance(again)
     asked = sum(request.demand.resources.get(GPU, 0) for request in first.requests)
     assert 0 <= share * 3000 - asked < 2000
 

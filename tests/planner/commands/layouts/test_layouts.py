@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 
 import planner
+from instances.export import as_instance
 from instances.formats.schema import GpuModelSpec
 from instances.model.gpus import gpu_models, is_legal
 from tests.brute_force import brute_force
@@ -86,7 +87,7 @@ def test_advice_equals_brute_force(seed):
 
 
 def test_busy_cards_stay():
-    document = planner.load("example:mig-partitions").instance.to_dict()
+    document = as_instance(planner.load("example:mig-partitions")).to_dict()
     held = {"gpu1": {"CUSTOM_MIG_1G_10GB": 1}}
     document["servers"] = [{"name": "s", "flavor": "finetune", "host": "h100-1"}]
     document["allocations"] = [{"consumer": "leak", "host": "h100-2", "providers": held}]
