@@ -120,6 +120,13 @@ def test_running_out_of_time_claims_no_minimum():
     assert report.status in ("unfinished", "undecided")
 
 
+def test_a_replay_that_is_cut_short_proves_nothing():
+    """All three requests would have to be replayed to show the loss, or that there is none."""
+    report = planner.counterexample(spread_out(), "first-fit", time_limit=1e-9)
+    assert (report.status, report.loss) == ("undecided", None)
+    assert any("stopped after 1 of 3 requests" in warning for warning in report.warnings)
+
+
 @pytest.mark.parametrize("as_json", [False, True])
 def test_the_command_saves_a_tidy_instance_and_its_conf(run, saved, as_json):
     done = run(
