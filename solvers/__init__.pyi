@@ -58,3 +58,4 @@ from .sizing.stranded import StrandedFinder as StrandedFinder
 from .sizing.caveats import new_guest_caveats as new_guest_caveats
 from .exact.subproblems import admit_more as admit_more
 from .exact.subproblems import admit_most as admit_most
+from .sizing.mig.advice import BestAdmission as BestAdmission

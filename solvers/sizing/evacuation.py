@@ -44,6 +44,7 @@ class Evacuator:
         self.cloud = cloud.with_requests(s.as_request() for s in cloud.servers).under(policy.rules)
         self.scheduler = policy.start_forkable(self.cloud, seed)
         self._running, self._policy, self._seed = self.cloud.with_requests(()), policy, seed
+        self._held = _held([*(server.placement for server in cloud.servers), *cloud.allocations])
         self._consumers = {held.consumer for held in cloud.allocations}
         self._consumers |= {move.server for move in cloud.migrations or ()}
         self._affinity_hosts: defaultdict[Group | None, set[str]] = defaultdict(set)
@@ -116,18 +117,14 @@ class Evacuator:
     def _free(self) -> FreeCapacity:
         return FreeCapacity(self.cloud)
 
-    @cached_property
-    def _shared_free(self) -> Counter[tuple[str, str]]:
-        """What is free of each resource of each shared provider."""
-        free: Counter[tuple[str, str]] = Counter()
-        for provider in self.cloud.shared_providers:
-            free.update({(provider.name, r): i.capacity for r, i in provider.inventories.items()})
-        free.subtract(_held([*(s.placement for s in self.cloud.servers), *self.cloud.allocations]))
-        return free
-
     def _shared_providers_hold(self, gone: Iterable[Server], placed: Iterable[Placement]) -> bool:
-        free, freed = self._shared_free, _held(server.placement for server in gone)
-        return all(n <= free[key] + freed[key] for key, n in _held(placed).items() if key in free)
+        used, freed, claimed = self._held, _held(s.placement for s in gone), _held(placed)
+        return all(
+            used[key] - freed[key] + claimed[key] <= inventory.capacity
+            for provider in self.cloud.shared_providers
+            for resource, inventory in provider.inventories.items()
+            if (key := (provider.name, resource)) in claimed
+        )
 
     def _frees_allocations(self, servers: Iterable[Server]) -> bool:
         """Whether evicting these may also free what they hold elsewhere, as during a migration."""
@@ -139,6 +136,7 @@ def memory_in_use(cloud: Cloud, host: str) -> int:
 
 
 def _held(holders: Iterable[Placement | AllocationSpec]) -> Counter[tuple[str, str]]:
+    """How much they hold in all, by provider and resource class."""
     held: Counter[tuple[str, str]] = Counter()
     for provider, amounts in (entry for holder in holders for entry in holder.providers.items()):
         held.update({(provider, resource): amount for resource, amount in amounts.items()})

@@ -13,9 +13,9 @@ from solvers.sizing.purchases import (
     Purchase,
     PurchaseCheck,
     PurchaseProblem,
+    PurchaseSearch,
     Quantities,
     cheapest,
-    cheapest_passing,
 )
 from solvers.sizing.redundancy import RedundancyChecker, least_to_survive
 
@@ -40,10 +40,8 @@ def plan_purchases(
     best, most = cheapest(problem, budget.part(0.2 if survive else 0.5))
     if best.quantities is None:
         return PurchasePlan(problem, best, best)
-    proven, missing = (
-        most == len(best.placements),
-        left_out(problem.cloud.requests, best.placements),
-    )
+    missing = left_out(problem.cloud.requests, best.placements)
+    proven = most == len(best.placements)
     reason = "no purchase has room" if proven else "no room was found in time"
     reason += " for it beside the other requests"
     unplaced = {request: Rejection(request.name, "capacity", reason) for request in missing}
@@ -80,7 +78,7 @@ def _with_spares(
     floor = least_to_survive(problem, bare.bound or Fraction(0), budget.part(0.3))
     if floor is None:
         return Purchase(None, None, homeless=test(bare.quantities, budget).homeless)
-    return cheapest_passing(problem, test, bare.quantities, floor, budget)
+    return PurchaseSearch(problem, test, floor, budget).run(bare.quantities)
 
 
 def _for_scheduler(
@@ -100,4 +98,5 @@ def _for_scheduler(
 
     if best.bound is None:
         return best
-    return cheapest_passing(problem, test, best.quantities or problem.up_to(0), best.bound, budget)
+    start = best.quantities or problem.up_to(0)
+    return PurchaseSearch(problem, test, best.bound, budget).run(start)

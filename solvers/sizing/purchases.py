@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from heapq import heappop, heappush
+from math import inf
 
 from instances.formats.result import Placement, Rejection
 from instances.host_types import HostType
@@ -83,6 +84,9 @@ class PurchaseCheck:
     homeless: tuple[Request, ...] = ()
 
 
+PurchaseTest = Callable[[Quantities, Budget], PurchaseCheck]
+
+
 def cheapest(problem: PurchaseProblem, budget: Budget) -> tuple[Purchase, int]:
     """The cheapest purchase of those that place the most requests, and a bound on that number."""
     requests = problem.cloud.requests
@@ -93,9 +97,7 @@ def cheapest(problem: PurchaseProblem, budget: Budget) -> tuple[Purchase, int]:
     if len(first.placements) == len(requests):
         if not (most_price := problem.price(first.quantities)) or not budget.remaining:
             return first, len(requests)
-        affordable = (
-            int(most_price / t.price) if t.price else len(requests) for t in problem.types
-        )
+        affordable = (most_price // t.price if t.price else len(requests) for t in problem.types)
         most = tuple(map(min, most, affordable))
     start = as_packing(problem_of(problem.after_buying(most)), first.placements)
     any_misses = sum(1 + sum(device.count for device in r.demand.devices) for r in requests)
@@ -133,91 +135,80 @@ def _bought(problem: PurchaseProblem, packing: Packing) -> Purchase:
     return Purchase(bought, Fraction(0), moved)
 
 
-def cheapest_passing(
-    problem: PurchaseProblem,
-    test: Callable[[Quantities, Budget], PurchaseCheck],
-    start: Quantities,
-    floor: Fraction,
-    budget: Budget,
-) -> Purchase:
-    """Grow `start` until it passes, trim it, and then try each cheaper purchase from `floor` up.
+class PurchaseSearch:
+    """Finds the cheapest purchase that passes a test, given that none below `floor` does.
 
     A scheduler may fail with more hosts where it passed with fewer, so no purchase is skipped.
     """
-    fullest = max(map(len, problem.cloud.server_indices.values()), default=0)
-    most = problem.up_to(len(problem.cloud.requests) + fullest + 1)
-    checks: dict[Quantities, PurchaseCheck] = {}
 
-    def tried(bought: Quantities, share: float = 0.2) -> PurchaseCheck:
-        if bought not in checks or checks[bought].passed is None:
-            checks[bought] = test(bought, budget.part(share))
-        return checks[bought]
+    def __init__(
+        self, problem: PurchaseProblem, test: PurchaseTest, floor: Fraction, budget: Budget
+    ) -> None:
+        self._problem, self._test, self._floor, self._budget = problem, test, floor, budget
+        fullest = max(map(len, problem.cloud.server_indices.values()), default=0)
+        self._most = problem.up_to(len(problem.cloud.requests) + fullest + 1)
+        self._checks: dict[Quantities, PurchaseCheck] = {}
 
-    if not budget.remaining:
-        return Purchase(None, floor)
-    bought, last, rounds = start, tried(start, 1), 0
-    while not last.passed and budget.remaining:
-        if (larger := _grown(problem, bought, most, last.homeless, budget)) == bought:
-            break
-        # New hosts also draw guests that had a place, so the steps must widen to get ahead.
-        steps = zip(bought, larger, most, strict=True)
-        bought = tuple(min(old + (new - old) * 2 ** (rounds // 2), cap) for old, new, cap in steps)
-        last, rounds = tried(bought, 1), rounds + 1
-    best = _trimmed(problem, bought, floor, tried, budget) if last.passed else None
-    if best is not None and problem.price(best) <= floor:
-        return Purchase(best, floor, checks[best].placements)
-    bound: Fraction | None = None
-    for count, (price, cheaper) in enumerate(_by_price(problem, most)):
-        if best is not None and price >= problem.price(best):
-            bound = problem.price(best) if bound is None else bound
-            break
-        if not budget.remaining or count > _MOST_CANDIDATES:
-            bound = max(price, floor) if bound is None else bound
-            break
-        passed = price >= floor and tried(cheaper).passed
-        if bound is None and passed is not False:
-            bound = price
-        if passed:
-            best = cheaper
-            break
-    if best is None:
-        return Purchase(None, bound, homeless=last.homeless)
-    return Purchase(best, bound, checks[best].placements)
+    def run(self, start: Quantities) -> Purchase:
+        """Grow `start` until it passes, trim it, and then try each cheaper purchase in turn."""
+        if not self._budget.remaining:
+            return Purchase(None, self._floor)
+        bought, last, rounds = start, self._check(start, 1), 0
+        while not last.passed and self._budget.remaining:
+            if not any(more := self._hosts_for(last.homeless, bought)):
+                break
+            # New hosts also draw guests that had a place, so the steps must widen to get ahead.
+            steps = zip(bought, more, self._most, strict=True)
+            bought = tuple(min(n + extra * 2 ** (rounds // 2), most) for n, extra, most in steps)
+            last, rounds = self._check(bought, 1), rounds + 1
+        best, bound = self._cheaper(self._trimmed(bought) if last.passed else None)
+        if best is None:
+            return Purchase(None, bound, homeless=last.homeless)
+        return Purchase(best, bound, self._checks[best].placements)
 
+    def _check(self, bought: Quantities, share: float = 0.2) -> PurchaseCheck:
+        if bought not in self._checks or self._checks[bought].passed is None:
+            self._checks[bought] = self._test(bought, self._budget.part(share))
+        return self._checks[bought]
 
-def _grown(
-    problem: PurchaseProblem,
-    bought: Quantities,
-    most: Quantities,
-    homeless: Sequence[Request],
-    budget: Budget,
-) -> Quantities:
-    """With new hosts for the homeless, as far as any can be had."""
-    left = [replace(t, limit=m - n) for t, m, n in zip(problem.types, most, bought, strict=True)]
-    if not homeless or not any(kind.limit for kind in left):
+    def _hosts_for(self, homeless: Sequence[Request], bought: Quantities) -> Quantities:
+        """The further hosts that first fit takes for these guests, as far as any can be had."""
+        problem = self._problem
+        limits = zip(problem.types, self._most, bought, strict=True)
+        left = [replace(kind, limit=most - n) for kind, most, n in limits]
+        if not homeless or not any(kind.limit for kind in left):
+            return ()
+        rest = PurchaseProblem(problem.cloud.only_hosts(()), left, problem.rules).serving(homeless)
+        packing = first_packing(rest.after_buying(rest.up_to(len(homeless))), self._budget)
+        return _bought(rest, packing).quantities or ()
+
+    def _trimmed(self, bought: Quantities) -> Quantities:
+        """The purchase less as many hosts as it can spare, the dearest type first."""
+        types = self._problem.types
+        for index in sorted(range(len(bought)), key=lambda index: -types[index].price):
+            step = (bought[index] + 1) // 2
+            while step and self._budget.remaining:
+                smaller = (*bought[:index], bought[index] - step, *bought[index + 1 :])
+                if self._problem.price(smaller) >= self._floor and self._check(smaller).passed:
+                    bought, step = smaller, min(step, smaller[index])
+                else:
+                    step //= 2
         return bought
-    rest = PurchaseProblem(problem.cloud.only_hosts(()), left, problem.rules).serving(homeless)
-    more = _bought(rest, first_packing(rest.after_buying(rest.up_to(len(homeless))), budget))
-    return tuple(n + extra for n, extra in zip(bought, more.quantities or (), strict=True))
 
-
-def _trimmed(
-    problem: PurchaseProblem,
-    bought: Quantities,
-    floor: Fraction,
-    tried: Callable[[Quantities], PurchaseCheck],
-    budget: Budget,
-) -> Quantities:
-    """With as many hosts taken off as still pass, the dearest type first."""
-    for index in sorted(range(len(bought)), key=lambda index: -problem.types[index].price):
-        step = (bought[index] + 1) // 2
-        while step and budget.remaining:
-            smaller = (*bought[:index], bought[index] - step, *bought[index + 1 :])
-            if problem.price(smaller) >= floor and tried(smaller).passed:
-                bought, step = smaller, min(step, smaller[index])
-            else:
-                step //= 2
-    return bought
+    def _cheaper(self, best: Quantities | None) -> tuple[Quantities | None, Fraction | None]:
+        """The cheapest purchase known to pass, and the least price that is not ruled out."""
+        floor, open_prices = self._floor, [] if best is None else [self._problem.price(best)]
+        ceiling = min(open_prices, default=inf)
+        for count, (price, cheaper) in enumerate(_by_price(self._problem, self._most)):
+            if max(price, floor) >= ceiling:
+                break
+            if not self._budget.remaining or count > _MOST_CANDIDATES:
+                return best, min([*open_prices, max(price, floor)])
+            if (passed := price >= floor and self._check(cheaper).passed) is not False:
+                open_prices.append(price)
+            if passed:
+                return cheaper, min(open_prices)
+        return best, min(open_prices, default=None)
 
 
 def _by_price(problem: PurchaseProblem, most: Quantities) -> Iterator[tuple[Fraction, Quantities]]:

@@ -48,7 +48,7 @@ def capacity(
 
     def measure() -> CapacityReport:
         start, basis, doubts = starting_point(cloud, chosen, with_pending, budget.part(0.6))
-        start, faults = start.disable_hosts(set(closed)), tuple(existing_violations(start))
+        start, faults = start.disable_hosts(set(closed)), existing_violations(start)
         answers = measure_mixes(start, mixes, chosen, budget, parts, in_demand)
         own = (caveat for answer in answers for caveat in answer.caveats)
         return CapacityReport(

@@ -9,7 +9,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from solvers import HeadroomCount, Stranded
 
-UNKNOWN = "unknown"
+UNKNOWN = "unknown"  # What runs out first, for a flavor that time did not reach.
 
 
 @dataclass(frozen=True)

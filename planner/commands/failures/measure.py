@@ -25,7 +25,7 @@ def measure_failures(
 ) -> FailureReport:
     """A number stands for every set of so many hosts."""
     total = comb(len(cloud.hosts), losses) if isinstance(losses, int) else len(losses)
-    faults, tried, covered = tuple(existing_violations(cloud)), list[_Tried](), 0
+    faults, tried, covered = existing_violations(cloud), list[_Tried](), 0
     with located(file=cloud.source):
         evacuator = Evacuator(cloud, policy, budget.seed)
     listed = any_hosts(evacuator, losses) if isinstance(losses, int) else losses

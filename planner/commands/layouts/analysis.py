@@ -1,13 +1,11 @@
 """The function `planner.layouts`."""
 
-from fractions import Fraction
-
 from instances.errors import InputError, located
 from instances.export import as_instance
 from instances.formats import limits
 from instances.formats.caveats import merged
 from instances.formats.fields import plain
-from instances.formats.result import Objective, Placement
+from instances.formats.result import Objective
 from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid
 from instances.model.cloud import Cloud
@@ -18,6 +16,7 @@ from planner.policies.lookup import PolicySpec, find_policy
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import (
+    BestAdmission,
     Budget,
     Policy,
     PolicyAdmission,
@@ -51,7 +50,7 @@ def layouts(
 
 
 def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:
-    """The flavors arrive in turn, each spread evenly over the whole. `-o` writes them out."""
+    """The flavors arrive in turn, each spread evenly over the whole."""
     mix = parse_mix(mix, [flavor.name for flavor in cloud.flavors], limits.GUESTS)
     order = interleaved([(name, n + 1) for n in range(mix[name])] for name in sorted(mix))
     requests = tuple(RequestSpec(name=f"{name[:240]}-{n}", flavor=name) for name, n in order)
@@ -59,7 +58,7 @@ def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:
 
 
 def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
-    faults, available = tuple(existing_violations(cloud)), budget.remaining
+    faults, available = existing_violations(cloud), budget.remaining
     before = admit_by_policy(cloud, policy, budget.part(0.45))
     second_replay = 1.5 * (available - budget.remaining) if before.complete else 0
     part = budget.part(0.9, most=max(0, budget.remaining - second_replay))
@@ -73,7 +72,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         for card in idle[host]
         if card.name in layouts
     )
-    advised = _admitted(cloud, after, *advice.advised)
+    advised = _admitted(cloud, after, advice.advised)
     proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes
     return LayoutReport(
         "optimal" if proven else "feasible",
@@ -81,7 +80,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         plain(sum(request.value for request in cloud.requests)),
         sum(len(host.hardware.cards) for host in cloud.hosts),
         sum(map(len, idle.values())),
-        _admitted(cloud, before, *advice.today),
+        _admitted(cloud, before, advice.today),
         advised,
         changes,
         advice.fewest_changes,
@@ -90,15 +89,9 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
     )
 
 
-def _admitted(
-    cloud: Cloud,
-    replay: PolicyAdmission,
-    value: Fraction,
-    bound: Fraction,
-    placements: tuple[Placement, ...],
-) -> Admitted:
+def _admitted(cloud: Cloud, replay: PolicyAdmission, found: BestAdmission) -> Admitted:
     """A search that was cut short may have found less than the scheduler does."""
     own = sum(cloud.request_named[placement.request].value for placement in replay.valid)
-    best = Objective(plain(max(value, own)), plain(bound))
+    best = Objective(plain(max(found.value, own)), plain(found.bound))
     scheduler = plain(own) if replay.complete else None
-    return Admitted(scheduler, best, replay.valid if own > value else placements)
+    return Admitted(scheduler, best, replay.valid if own > found.value else found.placements)

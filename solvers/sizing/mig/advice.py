@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
 from solvers.exact.warm_start import as_packing, first_packing, greedy_packing, problem_of
-from solvers.model.problem import Problem
 from solvers.sizing.admission import least_lost
 from solvers.sizing.mig.cards import WHOLE, IdleCard, slot_problem, with_every_profile
 from solvers.sizing.mig.change_bound import least_changes
@@ -56,63 +55,63 @@ def best_layouts(
     cloud: Cloud, budget: Budget, starts: Iterable[Iterable[Placement]] = ()
 ) -> LayoutAdvice:
     """Search for layouts. The packing on today's is no worse than any of the `starts`."""
+    asked = Fraction(sum(request.value for request in cloud.requests))
     if not has_time(budget, cloud, passes=3):
-        nothing = BestAdmission(Fraction(0), Fraction(sum(r.value for r in cloud.requests)), ())
+        nothing = BestAdmission(Fraction(0), asked, ())
         return LayoutAdvice(nothing, nothing, {}, 0)
     budget = keeping_back(budget, cloud, passes=2)
     every_profile, cards = with_every_profile(cloud)
     part = budget.part(0.25 if cards else 1)
     packing, lost_today = least_lost(first_packing(cloud, part, starts), part)
-    today = _admission(packing.problem, verified(packing)[0], packing.score().lost, lost_today)
+    today = _admission(packing, lost_today, verified(packing)[0])
     if not cards or not packing.score().lost:
         return LayoutAdvice(today, today, {}, 0)
-    unbounded = _admission(packing.problem, today.placements, packing.score().lost, 0)
+    unchanged = LayoutAdvice(today, today._replace(bound=asked), {}, 0)
     if not (budget.remaining and has_time(budget, cloud, passes=5)):
-        return LayoutAdvice(today, unbounded, {}, 0)
+        return unchanged
 
     _report(budget, packing, 0, "bounding the layouts")
     part = budget.part(0.35)
     relaxed, bound = least_lost(greedy_packing(slot_problem(every_profile, cards), part), part)
     if not has_time(budget, cloud, passes=3):
-        return LayoutAdvice(today, unbounded, {}, 0)
+        return unchanged
     problem = problem_of(every_profile)
-    search = _LayoutSearch(as_packing(problem, today.placements), cards, {})
+    search = _LayoutSearch(as_packing(problem, today.placements), cards, {}, lost_today, bound)
     _report(budget, search.packing, bound, "choosing layouts")
-    search.improve(budget.part(0.4), bound, lost_today)
+    search.improve(budget.part(0.4))
     if relaxed.score().lost < search.lost and has_time(budget, cloud, passes=3):
         chosen = _nearest_layouts(relaxed, cards)
         valid = check(relaid(cloud, _changes(cloud, chosen)), relaxed.placements()).valid
-        search = min(
-            search, _LayoutSearch(as_packing(problem, valid), cards, chosen), key=_LayoutSearch.rank
-        )
+        rounded = replace(search, packing=as_packing(problem, valid), chosen=chosen)
+        search = min(search, rounded, key=_LayoutSearch.rank)
     _report(budget, search.packing, bound, "changing fewer cards")
-    fewest = 0
     if budget.remaining and model_size(problem) <= _WHOLE_SIZE:
-        bound, fewest = search.solve_whole(budget.part(0.7), bound, lost_today)
+        search.solve_whole(budget.part(0.7))
     if budget.remaining:
-        fewest = max(fewest, least_changes(problem, cards, search.lost, budget.part(0.2)))
-    search.improve(budget.part(0.95), bound, lost_today, fewest)
-    search.undo_needless_changes()
+        by_totals = least_changes(problem, cards, search.lost, budget.part(0.2))
+        search.proven_changes = max(search.proven_changes, by_totals)
+    search.improve(budget.part(0.95))
+    if not problem.timed:  # Undo the changes that the packing does not need.
+        search.chosen = _nearest_layouts(search.packing, cards)
 
     changes, placed = _changes(cloud, search.chosen), tuple(search.packing.placements())
     if violations := check(relaid(cloud, changes), placed).violations:
         raise RuntimeError(f"the packing behind the layouts is invalid: {violations[0]}")
-    advised = _admission(problem, placed, search.lost, bound)
+    advised = _admission(search.packing, search.bound, placed)
     if not changes:
         today = BestAdmission(advised.value, min(today.bound, advised.bound), placed)
-    return LayoutAdvice(today, advised, changes, max(fewest, search.changes_needed(lost_today)))
+    return LayoutAdvice(today, advised, changes, search.fewest_changes())
 
 
 def _report(budget: Budget, packing: Packing, bound: int, step: str) -> None:
     if budget.on_progress:
-        now = _admission(packing.problem, (), packing.score().lost, bound)
+        now = _admission(packing, bound)
         budget.on_progress(Progress("admitted", float(now.value), float(now.bound), step))
 
 
-def _admission(
-    problem: Problem, placed: tuple[Placement, ...], lost: int, least: int
-) -> BestAdmission:
-    value, bound = (in_own_units(problem, Rank.LOST, amount) for amount in (lost, least))
+def _admission(packing: Packing, least: int, placed: tuple[Placement, ...] = ()) -> BestAdmission:
+    amounts = packing.score().lost, least
+    value, bound = (in_own_units(packing.problem, Rank.LOST, amount) for amount in amounts)
     return BestAdmission(value, bound, placed)
 
 
@@ -182,6 +181,10 @@ class _LayoutSearch:
     packing: Packing
     cards: Cards
     chosen: Chosen
+    lost_today: int
+    """A bound on the value that is lost under today's layouts, as `bound` is under any."""
+    bound: int
+    proven_changes: int = 0
 
     @property
     def lost(self) -> int:
@@ -190,28 +193,24 @@ class _LayoutSearch:
     def rank(self) -> tuple[int, int]:
         return self.lost, len(self.chosen)
 
-    def undo_needless_changes(self) -> None:
-        if not self.packing.problem.timed:
-            self.chosen = _nearest_layouts(self.packing, self.cards)
-
-    def changes_needed(self, lost_today: int) -> int:
-        """A changed card adds at most a guest for each of its partitions."""
-        problem, gain = self.packing.problem, lost_today - self.lost
+    def fewest_changes(self) -> int:
+        """A bound on the changes. A changed card adds at most a guest for each partition."""
+        problem, gain = self.packing.problem, self.lost_today - self.lost
         if gain <= 0 or problem.timed:
-            return int(gain > 0)
+            return max(self.proven_changes, int(gain > 0))
         kinds = {card for cards in self.cards.values() for card in cards}
         partitions = max(sum(layout.values()) for card in kinds for layout in card.layouts)
-        return ceil(Fraction(gain, partitions * max(item.value for item in problem.items)))
+        most_gained = partitions * max(item.value for item in problem.items)
+        return max(self.proven_changes, ceil(Fraction(gain, most_gained)))
 
-    def improve(self, budget: Budget, bound: int, lost_today: int, fewest: int = 0) -> None:
+    def improve(self, budget: Budget) -> None:
         """Repack a few hosts at a time, until several rounds over them all have gained nothing."""
         rng, stale = random.Random(budget.seed), 0
         everywhere = range(len(self.packing.problem.cost))
         while stale < 3:
             before, order = self.rank(), rng.sample(list(self.cards), len(self.cards))
             for start in range(0, len(order), 2 + stale):
-                few_enough = len(self.chosen) <= max(fewest, self.changes_needed(lost_today))
-                if not budget.remaining or (self.lost <= bound and few_enough):
+                if not budget.remaining or self.rank() <= (self.bound, self.fewest_changes()):
                     return
                 hosts = sorted({*order[start : start + 2 + stale], rng.choice(everywhere)})
                 self._repack(hosts, rng, budget.part(most=0.3))
@@ -248,14 +247,12 @@ class _LayoutSearch:
         self.chosen = {card: n for card, n in (self.chosen | picked).items() if n}
         return loads
 
-    def solve_whole(self, budget: Budget, bound: int, lost_today: int) -> tuple[int, int]:
-        """Solve the whole model for each objective in turn, and return the two bounds."""
-        if self.lost > bound:
-            bound = self._beat(0, bound, budget.part(0.6))
-        fewest = self.changes_needed(lost_today)
-        if len(self.chosen) > fewest:
-            fewest = self._beat(1, fewest, budget)
-        return bound, fewest
+    def solve_whole(self, budget: Budget) -> None:
+        """Solve the whole model for each objective in turn."""
+        if self.lost > self.bound:
+            self.bound = self._beat(0, self.bound, budget.part(0.6))
+        if len(self.chosen) > (fewest := self.fewest_changes()):
+            self.proven_changes = self._beat(1, fewest, budget)
 
     def _beat(self, rank: int, bound: int, budget: Budget) -> int:
         """Look for a better value (rank 0) or fewer changes (rank 1), and return the new bound."""
