@@ -180,6 +180,14 @@ class Cloud(WithCaveats):
         return indices
 
     @cached_property
+    def servers_on(self) -> list[list[Server]]:
+        """The servers of each host, by the host's index."""
+        servers: list[list[Server]] = [[] for _ in self.hosts]
+        for server in self.servers:
+            servers[self.host_index[server.placement.host]].append(server)
+        return servers
+
+    @cached_property
     def aggregate_members(self) -> dict[str, list[int]]:
         """The indices of each aggregate's hosts. `AggregateSpec.hosts` does not follow edits."""
         members: dict[str, list[int]] = {aggregate.name: [] for aggregate in self.aggregates}

@@ -23,7 +23,7 @@ from solvers.model.placements import placement_of
 
 
 class ClassicScheduler(ForkableScheduler):
-    """It finds the hosts that a guest fits. A subclass chooses among them."""
+    """A scheduler that finds the hosts that a guest fits. A subclass chooses among them."""
 
     def __init__(self, cloud: Cloud) -> None:
         self._set_up(cloud, Compiler())
@@ -36,11 +36,8 @@ class ClassicScheduler(ForkableScheduler):
         self.guests = np.zeros(len(cloud.hosts), dtype=np.int64)
         self.members = HostCounts()
         """The hosts of each server group's live members, by the group's name."""
-        self._servers: dict[int, list[Server]] = {}
         for server in cloud.servers:
-            host = cloud.host_index[server.placement.host]
-            self._servers.setdefault(host, []).append(server)
-            self._count(server, host, 1)
+            self._count(server, cloud.host_index[server.placement.host], 1)
         self._caveats = tuple(caveats(cloud))
         self._limits = {
             index: limit
@@ -88,7 +85,7 @@ class ClassicScheduler(ForkableScheduler):
         for request in [request for request, (host, _) in self._held.items() if host in gone]:
             self.release(request)
         for host in gone:
-            for server in self._servers.get(host, ()):
+            for server in self.cloud.servers_on[host]:
                 self._count(server, host, -1)
                 self.left.return_shared(server)
         self._close(list(gone))
@@ -101,9 +98,8 @@ class ClassicScheduler(ForkableScheduler):
 
     def fitting(self, request: Request) -> Mask:
         """For each host, whether the request could be placed there now."""
-        return self.within_group(
-            request, self._under_limit(self.finder.vacancies(request).now(self.left))
-        )
+        roomy = self.finder.vacancies(request).now(self.left)
+        return self.within_group(request, self._under_limit(roomy))
 
     def within_group(self, request: Request, hosts: Mask) -> Mask:
         """Those of the hosts that the request's hard server group allows."""
@@ -123,9 +119,8 @@ class ClassicScheduler(ForkableScheduler):
         self.account(request, index, way, 1)
         host = self.cloud.hosts[index]
         key = way, request.demand, inventory_key(host)
-        like = self._placements.get(key) or self._placements.setdefault(
-            key, placement_of(request, host, way)
-        )
+        if not (like := self._placements.get(key)):
+            like = self._placements[key] = placement_of(request, host, way)
         return Placement(
             request.name, host.name, like.cells, like.pci, like.providers, like.page_sizes_kb
         )

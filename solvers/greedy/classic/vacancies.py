@@ -17,7 +17,7 @@ _ALWAYS = np.iinfo(np.int64).min
 
 
 class Vacancies:
-    """The hosts with room for one kind of guest. It serves a stock and all of its copies."""
+    """The hosts with room for one kind of guest. All forks of a scheduler share it."""
 
     def __init__(
         self, left: FreeRows, demand: Demand, fits: Sequence[Fit | None], kind_of: Ints

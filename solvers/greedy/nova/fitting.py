@@ -111,7 +111,7 @@ class Fitter:
         return NO_CANDIDATE
 
     def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[HostFit, ...] | None:
-        """The verdict by each query if there is room; None if the guest leaves a choice."""
+        """The fit by each query if there is room; None if the guest leaves a choice."""
         if demand.devices or (demand.topology and not numa.is_order_free(demand.topology)):
             return None
         capacity, found = [slot.inventory.capacity for slot in layout.slots], []

@@ -22,7 +22,6 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-
 _COLUMNS = (
     *("free_ram_mb", "free_disk_mb", "vcpu_limit", "vcpus_used", "free_devices"),
     *("failed_builds", "guests", "reports", "present", "versions"),
@@ -33,8 +32,8 @@ class HostManager:
     """The state of every host, and a column for each figure that the weighers read."""
 
     def __init__(self, cloud: Cloud, tracking: PciTracking) -> None:
+        self.cloud = cloud
         self.hosts = hosts = cloud.hosts
-        self.host_index = cloud.host_index
         layouts: dict[object, Layout] = {}
         self.states: list[HostState] = []
         for host in hosts:
@@ -62,17 +61,14 @@ class HostManager:
         self.reports = np.zeros(len(hosts))
         self.members, self.image_properties = HostCounts(), HostCounts()
         """They count by the name of a server group, and by an image's property and value."""
-        self._servers: dict[int, list[tuple[Server, Holding]]] = {}
         for server in cloud.servers:
             index = cloud.host_index[server.placement.host]
-            holding = holding_of(server, self.states[index])
-            self._servers.setdefault(index, []).append((server, holding))
-            self.change(index, server, holding, +1)
+            self.change(index, server, holding_of(server, self.states[index]), +1)
         self.allocate(cloud.allocations, +1)
 
     def allocate(self, allocations: Iterable[AllocationSpec], sign: int) -> None:
         for allocation in allocations:
-            index = self.host_index[allocation.host]
+            index = self.cloud.host_index[allocation.host]
             self.hold(index, allocation_holding(allocation, self.states[index].layout), sign)
 
     def hold(self, index: int, holding: Holding, sign: int) -> HostState:
@@ -115,8 +111,9 @@ class HostManager:
         """The host is gone, and its running servers with it."""
         if self.present[index]:
             self.present[index], self.versions[index] = False, next(self._next_version)
-            for server, holding in self._servers.get(index, ()):
-                self.change(index, server, Holding(holding.slots, (), ()), -1)
+            for server in self.cloud.servers_on[index]:
+                slots = holding_of(server, self.states[index]).slots
+                self.change(index, server, Holding(slots, (), ()), -1)
 
     def copy(self) -> "HostManager":
         other = copy(self)
@@ -134,7 +131,8 @@ class HostManager:
         hosts = tuple(cloud.hosts[index] for index in changed)
         blank, other = HostManager(replace(cloud.emptied(), hosts=hosts), tracking), self.copy()
         edited = len(changed) - (len(cloud.hosts) - len(self.hosts))
-        other.hosts, other.states = cloud.hosts, self.states + blank.states[edited:]
+        other.cloud, other.hosts = cloud, cloud.hosts
+        other.states = self.states + blank.states[edited:]
         for index, empty in zip(changed[:edited], blank.states, strict=False):
             state = self.states[index]
             slots = zip(state.free, state.layout.empty.free, empty.free, strict=True)
@@ -142,7 +140,7 @@ class HostManager:
             other.states[index] = state._replace(layout=empty.layout, free=free)
         for name in _COLUMNS:
             setattr(other, name, np.append(getattr(self, name), getattr(blank, name)[edited:]))
-        other.host_index, other.vcpu_limit[changed] = cloud.host_index, blank.vcpu_limit
+        other.vcpu_limit[changed] = blank.vcpu_limit
         other.layouts = tuple(dict.fromkeys(state.layout for state in other.states))
         return other
 

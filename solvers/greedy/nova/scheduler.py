@@ -51,7 +51,7 @@ class NovaScheduler(ForkableScheduler):
         self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config)))
 
     def _set_up(self, cloud: Cloud, manager: HostManager) -> None:
-        config, self._cloud, self._manager = self._config, cloud, manager
+        config, self._manager = self._config, manager
         self._filters = FilterChain(cloud, config, manager, self._fitter)
         self._closest_host = ClosestHost(self._filters)
         self._weighers = (
@@ -93,11 +93,12 @@ class NovaScheduler(ForkableScheduler):
         else:
             fork._set_up(cloud, self._manager.moved_to(cloud, pci_tracking(cloud, self._config)))
             kept = set(map(id, cloud.allocations))
-            fork._manager.allocate((a for a in self._cloud.allocations if id(a) not in kept), -1)
+            before = self._manager.cloud.allocations
+            fork._manager.allocate((held for held in before if id(held) not in kept), -1)
         return fork
 
     def exclude(self, hosts: Collection[str]) -> None:
-        gone = {self._cloud.host_index[name] for name in hosts}
+        gone = {self._manager.cloud.host_index[name] for name in hosts}
         for request in [request for request, (index, _) in self._held.items() if index in gone]:
             self.release(request)
         for index in gone:
@@ -146,7 +147,7 @@ class NovaScheduler(ForkableScheduler):
             },
             {names[n]: float(weights[n]) for n in np.argsort(-weights, kind="stable")},
             tuple(attempts),
-            lambda host: host_blockers(request, then.host_index[host], filters),
+            lambda host: host_blockers(request, then.cloud.host_index[host], filters),
         )
 
     decide = explain  # the name in docs/nova.md

@@ -11,7 +11,7 @@ import planner
 from planner.cli import app
 from tests.paths import TESTS
 
-CASES = json.loads((TESTS / "solvers/greedy/proxmox-cases.json").read_text())["cases"]
+CASES = json.loads((TESTS / "solvers/greedy/proxmox/cases.json").read_text())["cases"]
 
 
 def cluster(nodes, guests, **rest):

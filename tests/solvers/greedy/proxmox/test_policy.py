@@ -13,7 +13,7 @@ from solvers.greedy.proxmox.scoring import Weights, imbalance, node_loads
 from solvers.greedy.simulate import simulate
 from tests.solvers.greedy.clouds import cloud_of, host, hosts_of
 
-CASES = json.loads(Path(__file__).with_name("proxmox-cases.json").read_text())["cases"]
+CASES = json.loads(Path(__file__).with_name("cases.json").read_text())["cases"]
 GIB = 1024
 
 
