@@ -16,7 +16,8 @@ from instances.formats.schema import (
     SharedProviderSpec,
 )
 from instances.model import names
-from instances.model.cloud import DEFAULT_ZONE, Cloud, Group, Host, Request, Server
+from instances.model.cloud import DEFAULT_ZONE, Cloud, Host, Request, Server
+from instances.model.groups import Group
 from instances.model.hardware import Hardware, Provider, build_provider
 from instances.model.running import ServerFactory, assumption_warning, own_resources
 
@@ -148,7 +149,7 @@ def _listed(
 
 
 def _group(group: Group, limited: Collection[str]) -> GroupSpec:
-    stated = group.policy == "anti-affinity" and (group.max_per_host > 1 or group.name in limited)
+    stated = group.must_be_apart and (group.max_per_host > 1 or group.name in limited)
     most = group.max_per_host if stated else None
     return GroupSpec(name=group.name, policy=group.policy, max_server_per_host=most)
 

@@ -17,6 +17,7 @@ from instances.model import names
 from instances.model.cloud import Cloud, Host
 from instances.model.gpus import gpu_models
 from instances.model.hardware import build_hardware
+from instances.model.likeness import configuration_key
 
 MOST_TYPES = 200  # Each type adds hosts to the model of a purchase.
 
@@ -83,8 +84,7 @@ def own_host_types(cloud: Cloud) -> list[HostType]:
     types: dict[object, HostType] = {}
     taken: set[str] = set()
     for host in cloud.hosts:
-        aggregates = tuple(aggregate.name for aggregate in host.aggregates)
-        key = host.hardware, host.cost, host.hypervisor_version, aggregates, host.shared_providers
+        key = configuration_key(host), host.cost
         if key not in types:
             # The copies of one entry may lie in different aggregates.
             name = host.name if host.spec.name in taken else host.spec.name

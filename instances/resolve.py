@@ -9,8 +9,9 @@ from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat
 from instances.formats.files import FilePath
 from instances.formats.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
 from instances.model import names
-from instances.model.cloud import Cloud, Group, Host, Request, Server
+from instances.model.cloud import Cloud, Host, Request, Server
 from instances.model.gpus import gpu_models
+from instances.model.groups import Group
 from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
 from instances.model.running import ServerFactory, assumption_warning

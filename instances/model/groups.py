@@ -66,12 +66,6 @@ class Group:
             return []
         return [host for host, count in members.items() if count >= self.max_per_host]
 
-    def allows(self, members: Mapping[H, int], host: H) -> bool:
-        """Whether a new member may join the host. This is the two rules above, for one host."""
-        if self.must_be_apart:
-            return members.get(host, 0) < self.max_per_host
-        return not self.must_be_together or not members or host in members
-
     def is_miss(self, members: Mapping[H, int], host: H) -> bool:
         """Whether a new member on this host counts as a soft miss."""
         if self.prefers_apart:

@@ -1,11 +1,12 @@
 """When hosts are alike. Group hosts by one of these keys, and never by a tuple made on the spot.
 
-Each key is finer than the one above it. None holds the host's name or cost.
+None of them holds the host's name or cost.
 
-    inventory_key   The same guests fit in the same ways, where the rules let them in.
-    fit_key         The rules let in the same guests, too.
-    scheduler_key   No scheduler can tell them apart while they are empty.
-    occupied_keys   The same runs on them, so that they could swap places unnoticed.
+    inventory_key      The same guests fit in the same ways, where the rules let them in.
+    fit_key            The rules let in the same guests, too.
+    configuration_key  They are built and set up alike, whatever state they are in.
+    scheduler_key      Both of those hold, so no scheduler tells them apart while they are empty.
+    occupied_keys      The same runs on them too, so they could swap places unnoticed.
 """
 
 from collections import defaultdict
@@ -24,7 +25,6 @@ def fit_key(host: Host, rules: Rules) -> Hashable:
 
 
 def configuration_key(host: Host) -> Hashable:
-    """How a host is built and set up, whatever state it is in. It suits a host type."""
     return inventory_key(host), host.hypervisor_version, *(a.name for a in host.aggregates)
 
 

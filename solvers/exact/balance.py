@@ -78,7 +78,7 @@ def peak_load(packing: Packing) -> int:
 
 def _new_load(problem: Problem, load: Load) -> int:
     """The highest load that a host's new guests ever add."""
-    row = problem.compiler.ledger.rows.get(LOAD_ROW, -1)
+    row = problem.compiler.registry.rows.get(LOAD_ROW, -1)
     added = ((item, dict(way.usage).get(row, 0) * n) for (item, way), n in load.items())
     return peak((problem.items[item], amount) for item, amount in added)
 

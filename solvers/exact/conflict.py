@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from instances.model.cloud import Cloud, Group, Request
+from instances.model.cloud import Cloud, Request
+from instances.model.groups import Group
 from instances.model.names import some_of
 from solvers.bisection import largest
 from solvers.budget import Budget
@@ -92,9 +93,9 @@ class _DeletionFilter:
             [alone] = RejectionCauses(problem, Budget(1)).rejections(problem.cloud.requests)
             yield alone.reason
             return
-        ledger = problem.compiler.ledger
+        registry = problem.compiler.registry
         groups = {request.group: None for request in core if request.group}
-        rows = sorted(ledger.rows | ledger.shared_rows, key=_interest)
+        rows = sorted(registry.rows | registry.shared_rows, key=_interest)
         limits: list[str | Group] = [*dict.fromkeys(map(str, rows)), *groups]
         lifted: list[str | Group] = []
         for limit in limits:
@@ -112,9 +113,9 @@ def _interest(row: Row) -> int:
 
 
 def _without(problem: Problem, lifted: Sequence[str | Group]) -> Problem:
-    ledger, free = problem.compiler.ledger, problem.free.copy()
-    free[:, [column for row, column in ledger.rows.items() if str(row) in lifted]] = _UNLIMITED
-    shared = zip(ledger.shared_rows, problem.shared_free, strict=True)
+    registry, free = problem.compiler.registry, problem.free.copy()
+    free[:, [column for row, column in registry.rows.items() if str(row) in lifted]] = _UNLIMITED
+    shared = zip(registry.shared_rows, problem.shared_free, strict=True)
     shared_free = [_UNLIMITED if str(row) in lifted else left for row, left in shared]
     return replace(problem, free=free, shared_free=shared_free)
 
@@ -123,10 +124,12 @@ def _described(problem: Problem, limit: str | Group) -> str:
     if isinstance(limit, Group):
         apart = f", at most {limit.max_per_host} a host" if limit.must_be_apart else ""
         return f"group {limit.name} ({limit.policy}{apart})"
-    ledger = problem.compiler.ledger
-    if shared := [problem.shared_free[n] for r, n in ledger.shared_rows.items() if str(r) == limit]:
+    registry = problem.compiler.registry
+    if shared := [
+        problem.shared_free[n] for r, n in registry.shared_rows.items() if str(r) == limit
+    ]:
         return f"{limit}: {sum(shared):,} free"
-    rows: dict[int, Row] = {n: row for row, n in ledger.rows.items() if str(row) == limit}
+    rows: dict[int, Row] = {n: row for row, n in registry.rows.items() if str(row) == limit}
     free, hosts = 0, []
     for kind in problem.kinds:
         if columns := [row for row in kind.rows if row in rows]:

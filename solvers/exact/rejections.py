@@ -87,7 +87,7 @@ class RejectionCauses:
     def _ask_cp_sat(self, fit: Fit, free: Sequence[int]) -> bool:
         from ortools.sat.python import cp_model  # slow to load, and seldom needed
 
-        from solvers.exact.cpsat.engine import QUICK, Outcome, total
+        from solvers.exact.cpsat.engine import QUICK, CpSatRun, total
         from solvers.exact.cpsat.guests import Guests, limit_rows
 
         if not self._budget.remaining:
@@ -99,7 +99,7 @@ class RejectionCauses:
         for row, left in enumerate(self._problem.shared_free):
             uses = ((n, dict(way.shared_usage).get(row, 0)) for way, n in guest.parts)
             model.add(total(uses) <= left)
-        outcome = Outcome(model, self._budget, **QUICK)
+        outcome = CpSatRun(model, self._budget, **QUICK)
         if not outcome.finished:
             raise TimeoutError
         return outcome.found
@@ -148,13 +148,13 @@ class RejectionCauses:
             yield depth + by_filter, stage, misfit.reason, len(free)
 
     def _shortage(self, mode: Mode, free: Ints) -> tuple[Row | None, str]:
-        ledger, most = self._compiler.ledger, free.max(axis=0)
+        registry, most = self._compiler.registry, free.max(axis=0)
         for picks, options in mode.choices:
             ways = [option.way for option in options]
             able = [room(way, free) * self._shared_room(way) for way in ways]
             if not (np.sum(able, axis=0) >= picks).any():
                 way = ways[int(np.argmin(np.sum(able, axis=1)))]
-                rows, shared = list(ledger.rows), list(ledger.shared_rows)
+                rows, shared = list(registry.rows), list(registry.shared_rows)
                 lacks = [(most[row] / n, rows[row]) for row, n in way.usage]
                 lacks += [
                     (self._problem.shared_free[r] / n, shared[r]) for r, n in way.shared_usage

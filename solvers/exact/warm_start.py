@@ -94,8 +94,8 @@ def _way(compiler: Compiler, request: Request, host: Host, placement: Placement)
     for position, pool in enumerate(hardware.pools):
         picks += [FromPool(position)] * placement.pci.get(pool.name, 0)
         usage[Row(Limit.DEVICES, position)] = placement.pci.get(pool.name, 0)
-    rest = compiler.ledger.way(picks, usage, footprint(demand, host, placement).soft_misses)
-    return compiler.ledger.join([rest, *_cells(compiler, request, host, placement)])
+    rest = compiler.registry.way(picks, usage, footprint(demand, host, placement).soft_misses)
+    return compiler.registry.join([rest, *_cells(compiler, request, host, placement)])
 
 
 def _cells(compiler: Compiler, request: Request, host: Host, placement: Placement) -> list[Way]:
@@ -106,7 +106,7 @@ def _cells(compiler: Compiler, request: Request, host: Host, placement: Placemen
     sizes = placement.page_sizes_kb or (stated,) * len(topology.cells)
     offered = {
         (guest, host.hardware.cells[pick.cell].id, pick.page_size_kb): option.way
-        for choice in cell_choices(topology, host.hardware, compiler.ledger)
+        for choice in cell_choices(topology, host.hardware, compiler.registry)
         for option in choice.options
         if isinstance(pick := option.way.picks[0], OnCell)
         for guest in pick.guest_cells

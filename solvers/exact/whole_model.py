@@ -7,7 +7,7 @@ from solvers.budget import Budget
 from solvers.exact.column_generation.generation import Proof
 from solvers.exact.column_generation.pricing import profit
 from solvers.exact.cpsat.count_model import CountModel
-from solvers.exact.cpsat.engine import Outcome
+from solvers.exact.cpsat.engine import CpSatRun
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.problem import Problem
 
@@ -26,7 +26,7 @@ def solve_whole(
         _open_like_hosts_in_order(whole)
     if proof:
         _add_pricing_cuts(whole, proof)
-    outcome = Outcome(whole.model, budget)
+    outcome = CpSatRun(whole.model, budget)
     if outcome.infeasible:
         return None, score[rank]
     if outcome.found:

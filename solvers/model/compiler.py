@@ -10,7 +10,7 @@ from instances.model.likeness import fit_key, inventory_key
 from instances.model.rules import Rules
 from solvers.model.fits import Fit, build_fit
 from solvers.model.load import LOAD_ROW, LoadFormula, load_formula
-from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
+from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry
 from solvers.model.numa import cell_choices, device_choice
 from solvers.model.plain import PlainFits
 from solvers.model.providers import provider_modes
@@ -22,7 +22,7 @@ class Compiler:
     """The cache of fits for one cloud. With `weights`, guests also use a row for the load."""
 
     def __init__(self, weights: LoadWeights | None = None, rules: Rules | None = None) -> None:
-        self.ledger = Ledger()
+        self.registry = WayRegistry()
         self.weights, self.rules = weights, rules or Rules()
         self._filtered = self.rules != Rules()
         self._by_pair: dict[Hashable, Fit | None] = {}
@@ -56,7 +56,7 @@ class Compiler:
         """For each host, the fit of each request. Hosts that compile alike get the same tuple."""
         representatives, plain = (
             Representatives(r.demand for r in requests),
-            PlainFits(requests, self.ledger),
+            PlainFits(requests, self.registry),
         )
         known: dict[Hashable, tuple[Fit | None, ...]] = {}
         for host in hosts:
@@ -88,25 +88,25 @@ class Compiler:
 
     def fit_of(self, modes: tuple[Mode, ...]) -> Fit | None:
         if modes not in self._by_modes:
-            self._by_modes[modes] = build_fit(modes, self.ledger)
+            self._by_modes[modes] = build_fit(modes, self.registry)
         return self._by_modes[modes] if self._by_modes[modes].modes else None
 
     def modes(
         self, demand: Demand, host: Host, cells: bool = True, devices: bool = True
     ) -> tuple[Mode, ...]:
         """Raises Misfit. Leaving out cells or devices shows at which stage a guest fails."""
-        hardware, ledger = host.hardware, self.ledger
-        modes = provider_modes(demand, host.providers, ledger)
+        hardware, registry = host.hardware, self.registry
+        modes = provider_modes(demand, host.providers, registry)
         if self.weights:
             modes = [self._with_load(mode, load_formula(hardware, self.weights)) for mode in modes]
         more: list[Choice] = []
         if devices and self.rules.guest_limit(host):
-            more.append(Choice(1, (Option(ledger.way([], {Row(Limit.GUESTS): 1})),)))
+            more.append(Choice(1, (Option(registry.way([], {Row(Limit.GUESTS): 1})),)))
         if cells and demand.topology:
-            more += cell_choices(demand.topology, hardware, ledger)
+            more += cell_choices(demand.topology, hardware, registry)
         if devices:
             has_cells = demand.topology is not None
-            more += [device_choice(d, has_cells, hardware, ledger) for d in demand.devices]
+            more += [device_choice(d, has_cells, hardware, registry) for d in demand.devices]
         return tuple(mode._replace(choices=(*mode.choices, *more)) for mode in modes)
 
     def _with_load(self, mode: Mode, formula: LoadFormula) -> Mode:
@@ -114,8 +114,8 @@ class Compiler:
             [pick] = option.way.picks
             assert isinstance(pick, FromProvider)
             load = formula.load(dict(pick.resources)) if pick.provider == 0 else 0
-            extra = self.ledger.way([], {LOAD_ROW: load})
-            return option._replace(way=self.ledger.join([option.way, extra]))
+            extra = self.registry.way([], {LOAD_ROW: load})
+            return option._replace(way=self.registry.join([option.way, extra]))
 
         choices = (Choice(c.picks, tuple(map(loaded, c.options))) for c in mode.choices)
         return mode._replace(choices=tuple(choices))

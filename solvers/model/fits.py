@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.model.modes import Choice, Ledger, Mode, OnCell, Option, Way
+from solvers.model.modes import Choice, Mode, OnCell, Option, Way, WayRegistry
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -84,11 +84,11 @@ def shared_room(way: Way, shared_free: Sequence[int]) -> int:
     return min((shared_free[row] // amount for row, amount in way.shared_usage), default=PLENTY)
 
 
-def build_fit(modes: Sequence[Mode], ledger: Ledger) -> Fit:
+def build_fit(modes: Sequence[Mode], registry: WayRegistry) -> Fit:
     rows = frozenset(row for row, _ in _uses(modes))
     enumerators = [_WayEnumerator(mode) for mode in modes]
     found = list(islice(chain.from_iterable(enumerators), 4 * _MOST_WAYS))
-    ways = _distinct(found, ledger)
+    ways = _distinct(found, registry)
     exhausted = len(found) < 4 * _MOST_WAYS and all(
         enumerator.steps < _MOST_STEPS for enumerator in enumerators
     )
@@ -101,12 +101,12 @@ def build_fit(modes: Sequence[Mode], ledger: Ledger) -> Fit:
         )
         for turn in range(_SAMPLES)
     ]
-    return Fit(tuple(modes), _distinct([*found[:1], *filter(None, samples)], ledger), False, rows)
+    return Fit(tuple(modes), _distinct([*found[:1], *filter(None, samples)], registry), False, rows)
 
 
-def _distinct(found: Sequence[Sequence[Way]], ledger: Ledger) -> tuple[Way, ...]:
+def _distinct(found: Sequence[Sequence[Way]], registry: WayRegistry) -> tuple[Way, ...]:
     by_usage: dict[Hashable, Way] = {}
-    for way in sorted(map(ledger.join, found), key=lambda way: way.misses):
+    for way in sorted(map(registry.join, found), key=lambda way: way.misses):
         by_usage.setdefault((way.usage, way.shared_usage), way)
     return tuple(by_usage.values())
 

@@ -97,7 +97,7 @@ class Misfit(Exception):
         self.stage, self.reason = stage, reason
 
 
-class Ledger:
+class WayRegistry:
     """Numbers the rows and keeps one object for each way, so that ways compare by identity."""
 
     def __init__(self) -> None:

@@ -6,14 +6,14 @@ from instances.model.devices import DeviceRequest
 from instances.model.hardware import Cell, Hardware, Pool
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.topology import GuestCell, Topology
-from solvers.model.modes import Choice, FromPool, Ledger, Misfit, OnCell, Option
+from solvers.model.modes import Choice, FromPool, Misfit, OnCell, Option, WayRegistry
 from solvers.model.rows import Limit, Row
 
 NUMA_STAGE = "NUMATopologyFilter"
 PCI_STAGE = "PciPassthroughFilter"
 
 
-def cell_choices(topology: Topology, hardware: Hardware, ledger: Ledger) -> Iterator[Choice]:
+def cell_choices(topology: Topology, hardware: Hardware, registry: WayRegistry) -> Iterator[Choice]:
     """One choice for each set of like guest cells."""
     if len(topology.cells) > len(hardware.cells):
         reason = f"it needs {len(topology.cells)} NUMA cells, the host has {len(hardware.cells)}"
@@ -31,7 +31,7 @@ def cell_choices(topology: Topology, hardware: Hardware, ledger: Ledger) -> Iter
             for size_kb in sizes:
                 usage = _cpu_usage(topology, guest, emulator, cell, position)
                 usage |= _memory_usage(topology, guest, size_kb, position, hardware)
-                way = ledger.way([OnCell(tuple(indices), position, size_kb)], usage)
+                way = registry.way([OnCell(tuple(indices), position, size_kb)], usage)
                 options.append(Option(way, holds=((("cell", position), 1),)))
         if len(hardware.cells) - len(faults) < len(indices):
             raise Misfit(NUMA_STAGE, faults[0])
@@ -91,7 +91,7 @@ def _memory_usage(
 
 
 def device_choice(
-    request: DeviceRequest, has_cells: bool, hardware: Hardware, ledger: Ledger
+    request: DeviceRequest, has_cells: bool, hardware: Hardware, registry: WayRegistry
 ) -> Choice:
     pools = {n: pool for n, pool in enumerate(hardware.pools) if request.matches(pool)}
     if sum(pool.count for pool in pools.values()) < request.count:
@@ -99,13 +99,13 @@ def device_choice(
     options, distant = [], []
     for position, pool in pools.items():
         picks, usage = [FromPool(position)], {Row(Limit.DEVICES, position): 1}
-        way, most = ledger.way(picks, usage), min(request.count, pool.count)
+        way, most = registry.way(picks, usage), min(request.count, pool.count)
         if not has_cells or (pool.cell is None and request.numa_policy == "legacy"):
             options.append(Option(way, most))
         elif pool.cell is not None:
             options.append(Option(way, most, near=_cells_near(pool, request, hardware)))
         if has_cells and request.numa_policy == "preferred":
-            distant.append(Option(ledger.way(picks, usage, misses=1), most))
+            distant.append(Option(registry.way(picks, usage, misses=1), most))
     if not options and not distant:
         reason = f"{request} has NUMA policy {request.numa_policy}, and its devices are on no cell"
         raise Misfit(NUMA_STAGE, reason)

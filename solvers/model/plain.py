@@ -10,7 +10,7 @@ from functools import cache
 from instances.model.cloud import Host, Request
 from solvers.model.fits import Fit
 from solvers.model.load import LOAD_ROW, LoadFormula
-from solvers.model.modes import Choice, Ledger, Mode, Option, Way
+from solvers.model.modes import Choice, Mode, Option, Way, WayRegistry
 from solvers.model.providers import amount_fault
 from solvers.model.rows import Limit, Row
 
@@ -20,12 +20,12 @@ Resources = tuple[tuple[str, int], ...]
 class PlainFits:
     """Compiles those of some requests that are plain, on one host after another."""
 
-    def __init__(self, requests: Sequence[Request], ledger: Ledger) -> None:
-        self._requests, self._ledger = requests, ledger
+    def __init__(self, requests: Sequence[Request], registry: WayRegistry) -> None:
+        self._requests, self._registry = requests, registry
         self._asked = [_plain_resources(request) for request in requests]
         self._amounts = {amount for resources in self._asked if resources for amount in resources}
         self._fits: dict[tuple[LoadFormula | None, bool], dict[Resources, Fit]] = {}
-        self._row = cache(lambda resource: ledger.number(Row(Limit.INVENTORY, 0, resource)))
+        self._row = cache(lambda resource: registry.number(Row(Limit.INVENTORY, 0, resource)))
 
     def on(
         self,
@@ -61,9 +61,9 @@ class PlainFits:
     def _fit(self, resources: Resources, formula: LoadFormula | None, counted: bool) -> Fit:
         usage = {self._row(name): amount for name, amount in resources}
         if formula and (load := formula.load(dict(resources))):
-            usage[self._ledger.number(LOAD_ROW)] = load
+            usage[self._registry.number(LOAD_ROW)] = load
         if counted:
-            usage[self._ledger.number(Row(Limit.GUESTS))] = 1
+            usage[self._registry.number(Row(Limit.GUESTS))] = 1
         way = Way((), tuple(sorted(usage.items())), (), 0)
         return Fit((Mode((Choice(1, (Option(way),)),)),), (way,), True, frozenset(usage))
 

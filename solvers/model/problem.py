@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from instances.errors import InputError
 from instances.formats.result import LOAD_STEPS
-from instances.model.cloud import Cloud, Group, Request
+from instances.model.cloud import Cloud, Request
+from instances.model.groups import Group
 from solvers.model.compiler import Compiler
 from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints
 from solvers.model.load import LOAD_ROW, LoadFormula, load_formula
-from solvers.model.rows import Limit, Row, capacities, standing_usage
+from solvers.model.rows import Limit, Row, capacities, existing_usage
 from solvers.model.table import WayTable
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -172,7 +173,7 @@ class Problem:
 
     def capped(self, most: int) -> "Problem":
         """The same problem with no host's load above so many LOAD_STEPS."""
-        free, rows = self.free.copy(), self.compiler.ledger.rows
+        free, rows = self.free.copy(), self.compiler.registry.rows
         for host, (formula, load) in enumerate(self.formulas):
             if LOAD_ROW in rows:
                 free[host, rows[LOAD_ROW]] = max(0, most * formula.full // LOAD_STEPS - load)
@@ -211,8 +212,8 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
     free, shared_free = _free(cloud, compiler)
     formulas = _formulas(cloud, compiler)
     for host, (formula, _) in enumerate(formulas):
-        if LOAD_ROW in compiler.ledger.rows:
-            free[host, compiler.ledger.rows[LOAD_ROW]] = formula.full
+        if LOAD_ROW in compiler.registry.rows:
+            free[host, compiler.registry.rows[LOAD_ROW]] = formula.full
     return Problem(
         cloud,
         compiler,
@@ -220,7 +221,7 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
         shapes,
         kinds,
         kind_of,
-        WayTable([kind.fits for kind in kinds], len(shapes), list(compiler.ledger.rows)),
+        WayTable([kind.fits for kind in kinds], len(shapes), list(compiler.registry.rows)),
         free,
         shared_free,
         np.array([in_units[cost] for cost in costs], dtype=np.int64),
@@ -296,7 +297,7 @@ def _kinds(
 
 
 def _free(cloud: Cloud, compiler: Compiler) -> tuple[Ints, list[int]]:
-    rows, shared_rows = compiler.ledger.rows, compiler.ledger.shared_rows
+    rows, shared_rows = compiler.registry.rows, compiler.registry.shared_rows
     empty = {}
     for hardware in {host.hardware for host in cloud.hosts}:
         offered = capacities(hardware)
@@ -308,7 +309,7 @@ def _free(cloud: Cloud, compiler: Compiler) -> tuple[Ints, list[int]]:
         free[:, guests] = [limit[1] if limit else 0 for limit in limits]
     providers = {provider.name: provider for provider in cloud.shared_providers}
     shared = [providers[str(r.place)].inventories[str(r.detail)].capacity for r in shared_rows]
-    for host, used in standing_usage(cloud).items():
+    for host, used in existing_usage(cloud).items():
         for row, amount in used.items():
             if row in rows:
                 free[host, rows[row]] -= amount

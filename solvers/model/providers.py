@@ -7,14 +7,16 @@ from itertools import product
 
 from instances.model.demand import Demand, RequestGroup
 from instances.model.hardware import Inventory, Provider
-from solvers.model.modes import Choice, FromProvider, Ledger, Misfit, Mode, Option
+from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry
 from solvers.model.rows import inventory_row
 
 Bundles = list[tuple[RequestGroup, int]]
 """Each thing that comes from a single provider, with how many of it the guest wants."""
 
 
-def provider_modes(demand: Demand, providers: Sequence[Provider], ledger: Ledger) -> list[Mode]:
+def provider_modes(
+    demand: Demand, providers: Sequence[Provider], registry: WayRegistry
+) -> list[Mode]:
     unnamed, *named = demand.groups
     alike = Counter(replace(group, suffix="named") for group in named)
     modes = []
@@ -22,7 +24,7 @@ def provider_modes(demand: Demand, providers: Sequence[Provider], ledger: Ledger
     for classes in _by_class(unnamed, providers):
         try:
             bundles = [(bundle, 1) for bundle in classes] + list(alike.items())
-            modes.append(_mode(bundles, demand.isolate, providers, ledger))
+            modes.append(_mode(bundles, demand.isolate, providers, registry))
         except Misfit as error:
             misfit = error
     if misfit and not modes:
@@ -58,7 +60,9 @@ def _by_class(group: RequestGroup, providers: Sequence[Provider]) -> Iterator[li
         ]
 
 
-def _mode(bundles: Bundles, isolate: bool, providers: Sequence[Provider], ledger: Ledger) -> Mode:
+def _mode(
+    bundles: Bundles, isolate: bool, providers: Sequence[Provider], registry: WayRegistry
+) -> Mode:
     able = [_able(bundle, providers) for bundle, _ in bundles]
     unit_limits = _unit_limits(bundles, able, providers, isolate)
     choices = []
@@ -73,7 +77,7 @@ def _mode(bundles: Bundles, isolate: bool, providers: Sequence[Provider], ledger
             holds: list[tuple[Hashable, int]] = [(("provider", position), 1)] if alone else []
             holds += [((position, r), n) for r, n in resources if (position, r) in unit_limits]
             room = min(provider.inventories[r].capacity // amount for r, amount in resources)
-            way = ledger.way([FromProvider(position, resources)], usage)
+            way = registry.way([FromProvider(position, resources)], usage)
             options.append(Option(way, 1 if alone else min(count, room), tuple(holds)))
         choices.append(Choice(count, tuple(options)))
     return Mode(tuple(choices), tuple(unit_limits.items()))

@@ -65,7 +65,7 @@ def capacities(hardware: Hardware) -> dict[Row, int]:
     return rows
 
 
-def standing_usage(cloud: Cloud) -> dict[int, Counter[Row]]:
+def existing_usage(cloud: Cloud) -> dict[int, Counter[Row]]:
     """By the host's position: what running servers and allocations hold."""
     servers: defaultdict[int, list[Server]] = defaultdict(list)
     for server in cloud.servers:

@@ -8,7 +8,8 @@ from functools import cached_property
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Group, Request, Server
+from instances.model.cloud import Cloud, Request, Server
+from instances.model.groups import Group
 from instances.model.likeness import occupied_keys
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
@@ -49,7 +50,7 @@ class Evacuator:
         self._consumers |= {move.server for move in cloud.migrations or ()}
         self._affinity_hosts: defaultdict[Group | None, set[str]] = defaultdict(set)
         for server in cloud.servers:
-            if server.group and server.group.policy == "affinity":
+            if server.group and server.group.must_be_together:
                 self._affinity_hosts[server.group].add(server.placement.host)
 
     @cached_property

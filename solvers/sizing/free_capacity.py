@@ -48,7 +48,7 @@ class FreeCapacity:
     def _shared_binds(self, request: Request) -> bool:
         """Whether a shared provider might run out before the hosts do."""
         guests, asked = int(self.most(request).sum()), request.demand.resources
-        rows = list(self.problem.compiler.ledger.shared_rows)
+        rows = list(self.problem.compiler.registry.shared_rows)
         ways = (way for fit, _ in self.fits(request) for way in fit_parts(fit))
         used = {row for way in ways for row, _ in way.shared_usage}
         free = self.problem.shared_free
@@ -66,10 +66,12 @@ class FreeCapacity:
 
     def _amount(self, resource: str) -> int:
         """What is free on the hosts in service, their child providers and the shared providers."""
-        problem, ledger = self.problem, self.problem.compiler.ledger
+        problem, registry = self.problem, self.problem.compiler.registry
         serving = [host.in_service for host in problem.cloud.hosts]
-        own = [n for r, n in ledger.rows.items() if r.limit is Limit.INVENTORY and r[2] == resource]
-        shared = (n for row, n in ledger.shared_rows.items() if row.detail == resource)
+        own = [
+            n for r, n in registry.rows.items() if r.limit is Limit.INVENTORY and r[2] == resource
+        ]
+        shared = (n for row, n in registry.shared_rows.items() if row.detail == resource)
         return int(problem.free[:, own][serving].sum()) + sum(
             problem.shared_free[n] for n in shared
         )
@@ -104,7 +106,7 @@ class FreeCapacity:
 
     def _alone(self, request: Request) -> dict[str, Ints]:
         """What each host would take if only one limit held; -1 where the guest never fits."""
-        labels = [str(row) for row in self.problem.compiler.ledger.rows]
+        labels = [str(row) for row in self.problem.compiler.registry.rows]
         unlimited = np.full(len(self.problem.free), -1, dtype=np.int64)
         fits = list(self.fits(request))
         for _, hosts in fits:

@@ -10,7 +10,7 @@ from instances.model.cloud import Cloud, Host
 from instances.model.likeness import fit_key
 from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
-from solvers.exact.cpsat.engine import QUICK, Outcome
+from solvers.exact.cpsat.engine import QUICK, CpSatRun
 from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing
@@ -127,7 +127,7 @@ def _every_packing(cloud: Cloud, budget: Budget) -> Iterator[tuple[Placement, ..
     whole = CountModel(empty, range(len(cloud.hosts)), dict(enumerate(empty.left)))
     whole.model.add(whole.objectives[0] == 0)
     counts = [n for on in whole.guests.values() for guests in on.values() for _, n in guests.parts]
-    while (outcome := Outcome(whole.model, budget, **QUICK)).found:
+    while (outcome := CpSatRun(whole.model, budget, **QUICK)).found:
         packing = Packing(problem)
         packing.put(whole.loads(outcome.solver))
         yield verified(packing)[0]

@@ -45,7 +45,7 @@ class StrandedFinder:
                 self._hosts.setdefault(host.hardware, []).append(index)
         compiler = Compiler(rules=cloud.rules)
         for hardware in self._hosts:  # also the rows that no request uses
-            compiler.ledger.way([], {row: 1 for row, _, _ in _scarce_rows(hardware)})
+            compiler.registry.way([], {row: 1 for row, _, _ in _scarce_rows(hardware)})
         self._problem = build_problem(cloud, compiler)
         self._end = max((request.arrive for request in cloud.requests), default=0)
 
@@ -60,7 +60,7 @@ class StrandedFinder:
         places: dict[str, set[tuple[str, int | None]]] = {}
         for hardware, hosts in self._hosts.items():
             for row, kind, unit in _scarce_rows(hardware):
-                column = problem.compiler.ledger.rows[row]
+                column = problem.compiler.registry.rows[row]
                 amounts = {"free": free[hosts, column], "stranded": idle[hosts, column]}
                 totals.setdefault(kind, Counter()).update(
                     {name: int((amount // unit).sum()) for name, amount in amounts.items()}

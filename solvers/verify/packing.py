@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from instances.formats.result import LOAD_STEPS, LoadWeights, Placement, Violation
-from instances.model.cloud import Cloud, Group, Host, Request
+from instances.model.cloud import Cloud, Host, Request
+from instances.model.groups import Group
 from instances.model.names import some_of
 from instances.model.rules import Rules
 from solvers.verify.footprint import Footprint, footprint

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Group, Host, Server
+from instances.model.cloud import Cloud, Host, Server
+from instances.model.groups import Group
 from instances.model.hardware import Cell
 from instances.model.names import some_of
 from solvers.verify.cells import core_limit, cpu_amounts, memory_limit, page_limit

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances.model.cloud import Cloud, Group, Host
+from instances.model.cloud import Cloud, Host
+from instances.model.groups import Group
 from instances.model.names import some_of
 from instances.nova import commands
 from planner.commands.audit.report import Finding

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from instances.formats.schema import AllocationSpec, PortSpec
-from instances.model.cloud import Cloud, Group, Host, Request
+from instances.model.cloud import Cloud, Host, Request
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
+from instances.model.groups import Group
 from instances.model.hardware import Hardware, Provider
 from instances.nova.commands import Command
 

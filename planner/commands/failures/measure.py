@@ -111,7 +111,7 @@ def _of_decisions(tried: Sequence[_Tried], common: set[Caveat]) -> Iterable[Cave
 
 def _omitted(cloud: Cloud, policy: Policy) -> Iterator[Caveat]:
     yield from new_guest_caveats(cloud)
-    members = Counter(s.group for s in cloud.servers if s.group and s.group.policy == "affinity")
+    members = Counter(s.group for s in cloud.servers if s.group and s.group.must_be_together)
     together = [group.name for group, count in members.items() if count > 1]
     if together and policy.nova_config:
         what = "Nova's refusal to move one member of an affinity group away from the others"

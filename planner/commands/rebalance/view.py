@@ -8,7 +8,7 @@ from instances.model.units import size
 from planner.commands.rebalance.report import RebalanceReport
 from planner.report.blocks import Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
-from solvers import MethodReport, Migration, Overfill
+from solvers import MethodReport, Overfill, UnitMove
 
 
 def page(report: RebalanceReport) -> Page:
@@ -82,7 +82,7 @@ def _why(report: RebalanceReport, entry: MethodReport) -> str:
     return "the rules allow no move" if report.units else "no guest is movable"
 
 
-def _migrations(title: str, moves: Sequence[Migration]) -> Table:
+def _migrations(title: str, moves: Sequence[UnitMove]) -> Table:
     figures = {"Imbalance": [f"{move.imbalance:.2%}" for move in moves]}
     predicted = [f"{move.predicted:.2%}" for move in moves if move.predicted is not None]
     if predicted and predicted != figures["Imbalance"]:

@@ -11,7 +11,7 @@ from ortools.sat.python import cp_model
 from solvers.budget import Budget
 from solvers.exact.bounds.groups import GroupNeeds
 from solvers.exact.bounds.volume import Surrogate, distinct_lines
-from solvers.exact.cpsat.engine import Outcome, total
+from solvers.exact.cpsat.engine import CpSatRun, total
 from solvers.exact.packing import Score
 from solvers.model.fits import Floats, Ints
 from solvers.model.problem import Problem
@@ -77,9 +77,11 @@ class FleetModel:
         return chosen
 
     @staticmethod
-    def _solve(model: cp_model.CpModel, budget: Budget) -> Outcome:
+    def _solve(model: cp_model.CpModel, budget: Budget) -> CpSatRun:
         """Presolve is off, because it would substitute the totals away."""
-        return Outcome(model, budget, num_workers=1, cp_model_presolve=False, linearization_level=2)
+        return CpSatRun(
+            model, budget, num_workers=1, cp_model_presolve=False, linearization_level=2
+        )
 
     @staticmethod
     def _sum(opened: Sequence[cp_model.IntVar], by_class: Ints) -> cp_model.LinearExpr:

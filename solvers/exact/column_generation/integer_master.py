@@ -7,7 +7,7 @@ from ortools.sat.python import cp_model
 
 from solvers.budget import Budget
 from solvers.exact.column_generation.master import Master, Pattern, contents
-from solvers.exact.cpsat.engine import Outcome, Terms, total
+from solvers.exact.cpsat.engine import CpSatRun, Terms, total
 from solvers.exact.packing import Rank
 
 _MOST_PATTERNS = 2_000  # With more, CP-SAT seldom finds a solution in the time that it gets.
@@ -55,7 +55,7 @@ def recombine(master: Master, to_beat: int, budget: Budget) -> Counter[Pattern] 
     model.minimize(total(objectives[master.rank]))
     if model.validate():  # sums too large for CP-SAT; the dive has no such limit
         return None
-    outcome = Outcome(
+    outcome = CpSatRun(
         model, budget, linearization_level=2, cp_model_probing_level=0, symmetry_level=0
     )
     if not outcome.found:

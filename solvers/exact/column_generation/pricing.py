@@ -8,7 +8,7 @@ from ortools.sat.python import cp_model
 from solvers.budget import Budget
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.column_generation.master import Pattern, Prices
-from solvers.exact.cpsat.engine import QUICK, Outcome, total
+from solvers.exact.cpsat.engine import QUICK, CpSatRun, total
 from solvers.exact.cpsat.guests import Guests, limit_rows
 
 
@@ -45,14 +45,14 @@ def best_pattern(
     }
     limit_rows(model, present.values(), free)
     model.maximize(sum(profit(guests, product, prices) for product, guests in present.items()))
-    outcome = Outcome(model, budget, **QUICK)
+    outcome = CpSatRun(model, budget, **QUICK)
     if not outcome.found:
         return limit, None
-    ledger = relaxation.problem.compiler.ledger
+    registry = relaxation.problem.compiler.registry
     found = frozenset(
         (product, way, count)
         for product, guests in present.items()
-        for way, count in guests.ways(outcome.solver, ledger).items()
+        for way, count in guests.ways(outcome.solver, registry).items()
     )
     proven = min(limit, floor(outcome.solver.best_objective_bound + 0.5))
     return proven, Pattern(kind_index, host_class, found)

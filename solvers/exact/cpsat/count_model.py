@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from ortools.sat.python import cp_model
 
-from instances.model.cloud import Group
+from instances.model.groups import Group
 from solvers.exact.cpsat.engine import Terms, total
 from solvers.exact.cpsat.groups import GroupRule
 from solvers.exact.cpsat.guests import Guests, limit_rows
@@ -37,12 +37,12 @@ class CountModel:
         """The objectives by Rank, over these hosts and items alone."""
 
     def loads(self, solver: cp_model.CpSolver) -> dict[int, Load]:
-        ledger = self.problem.compiler.ledger
+        registry = self.problem.compiler.registry
         return {
             host: {
                 (item, way): count
                 for item, guests in present.items()
-                for way, count in guests.ways(solver, ledger).items()
+                for way, count in guests.ways(solver, registry).items()
             }
             for host, present in self.guests.items()
         }

@@ -23,7 +23,7 @@ def total(terms: Iterable[tuple[cp_model.IntVar, int]]) -> cp_model.LinearExpr:
     return cp_model.LinearExpr.weighted_sum([v for v, _ in listed], [n for _, n in listed])
 
 
-class Outcome:
+class CpSatRun:
     """What CP-SAT made of a model in the time that a budget has left."""
 
     def __init__(self, model: cp_model.CpModel, budget: Budget, **parameters: Any) -> None:

@@ -9,7 +9,7 @@ from ortools.sat.python import cp_model
 
 from solvers.exact.cpsat.engine import Terms, total
 from solvers.model.fits import Fit
-from solvers.model.modes import Ledger, Mode, Option, Way
+from solvers.model.modes import Mode, Option, Way, WayRegistry
 
 _Taken = list[list[tuple[Option, cp_model.IntVar]]]
 """For each choice of a mode, how often each option is taken."""
@@ -80,7 +80,7 @@ class Guests:
             for way, times in self.parts:
                 self._model.add_hint(times, ways.get(way, 0))
 
-    def ways(self, solver: cp_model.CpSolver, ledger: Ledger) -> Counter[Way]:
+    def ways(self, solver: cp_model.CpSolver, registry: WayRegistry) -> Counter[Way]:
         """The guests of a solution."""
         if not solver.value(self.count):
             return Counter()
@@ -97,7 +97,7 @@ class Guests:
                 for _ in range(solver.value(times))
             ]
             count = solver.value(guests)
-            found.update(ledger.join(picks[guest::count]) for guest in range(count))
+            found.update(registry.join(picks[guest::count]) for guest in range(count))
         return found
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from ortools.sat.python import cp_model
 
-from instances.model.cloud import Group
+from instances.model.groups import Group
 from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
-from solvers.exact.cpsat.engine import QUICK, Outcome, total
+from solvers.exact.cpsat.engine import QUICK, CpSatRun, total
 from solvers.exact.packing import Load, Packing, Rank, Score
 from solvers.model.fits import Floats
 
@@ -125,7 +125,7 @@ class Neighbourhoods:
         local.model.minimize(self._objective(local, rank, counts))
         local.hint(old)
         seed = int(self._rng.integers(2**31))
-        outcome = Outcome(local.model, budget.part(most=_SECONDS_EACH), random_seed=seed, **QUICK)
+        outcome = CpSatRun(local.model, budget.part(most=_SECONDS_EACH), random_seed=seed, **QUICK)
         growth = 1.05 if outcome.finished else 0.9
         self._size = min(max(self._size * growth, 2), len(self._fill) + 2, 60)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from solvers.model.fits import Fit
-from solvers.model.modes import Choice, Ledger, Mode, Option, Way
+from solvers.model.modes import Choice, Mode, Option, Way, WayRegistry
 
 _MOST_STEPS = 400  # past these, starting CP-SAT is quicker than searching on
 
@@ -15,7 +15,9 @@ def has_room(way: Way, free: Sequence[int], shared_free: Sequence[int]) -> bool:
     )
 
 
-def best_way(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) -> Way | None:
+def best_way(
+    fit: Fit, free: list[int], shared_free: list[int], registry: WayRegistry
+) -> Way | None:
     """The answer is exact, also where the fit lists only a sample of its ways."""
     best = next((way for way in fit.ways if has_room(way, free, shared_free)), None)
     if fit.complete:
@@ -27,9 +29,9 @@ def best_way(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) 
         try:
             search.run()
         except _TooLong:
-            return _solved(fit, free, shared_free, ledger)
+            return _solved(fit, free, shared_free, registry)
         if search.best is not None:
-            best = ledger.join(search.best)
+            best = registry.join(search.best)
     return best
 
 
@@ -99,7 +101,7 @@ class _WaySearch:
             self._held[site] += amount * times
 
 
-def _solved(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) -> Way | None:
+def _solved(fit: Fit, free: list[int], shared_free: list[int], registry: WayRegistry) -> Way | None:
     # Imported here because CP-SAT is slow to load and few replays need it.
     from ortools.sat.python import cp_model
 
@@ -119,4 +121,4 @@ def _solved(fit: Fit, free: list[int], shared_free: list[int], ledger: Ledger) -
     solver.parameters.catch_sigint_signal = False
     if solver.solve(model) == cp_model.INFEASIBLE:
         return None
-    return ledger.join(way for way, n in guest.parts for _ in range(solver.value(n)))
+    return registry.join(way for way, n in guest.parts for _ in range(solver.value(n)))

@@ -9,7 +9,7 @@ import numpy as np
 from instances.model.cloud import Cloud, Server
 from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
-from solvers.model.rows import Limit, Row, capacities, standing_usage
+from solvers.model.rows import Limit, Row, capacities, existing_usage
 
 
 class InitialRows:
@@ -18,20 +18,20 @@ class InitialRows:
     def __init__(self, cloud: Cloud, compiler: Compiler) -> None:
         self.cloud, self.compiler = cloud, compiler
         self.offered = {kind: capacities(kind) for kind in {host.hardware for host in cloud.hosts}}
-        self.running = standing_usage(cloud)
+        self.running = existing_usage(cloud)
         self.free = np.zeros((len(cloud.hosts), 0), dtype=np.int64)
         self.shared_free: list[int] = []
 
     def add_new_rows(self) -> None:
-        ledger = self.compiler.ledger
-        if rows := list(ledger.rows)[self.free.shape[1] :]:
+        registry = self.compiler.registry
+        if rows := list(registry.rows)[self.free.shape[1] :]:
             empty = {kind: [has.get(row, 0) for row in rows] for kind, has in self.offered.items()}
             left = np.array([empty[host.hardware] for host in self.cloud.hosts], dtype=np.int64)
             for host, used in self.running.items():
                 left[host] -= [used[row] for row in rows]
             self.free = np.hstack([self.free, left])
         providers = {provider.name: provider for provider in self.cloud.shared_providers}
-        for row in list(ledger.shared_rows)[len(self.shared_free) :]:
+        for row in list(registry.shared_rows)[len(self.shared_free) :]:
             capacity = providers[str(row.place)].inventories[str(row.detail)].capacity
             self.shared_free.append(capacity - sum(used[row] for used in self.running.values()))
 
@@ -40,7 +40,7 @@ class FreeRows:
     """What is free now on each host and in each shared provider."""
 
     def __init__(self, initial: InitialRows) -> None:
-        self.initial, self.ledger = initial, initial.compiler.ledger
+        self.initial, self.registry = initial, initial.compiler.registry
         self.free = initial.free.copy()
         """By host and row. Negative where the host is already over a limit."""
         self.shared_free: list[int] = []
@@ -59,11 +59,11 @@ class FreeRows:
 
     def add_new_rows(self) -> None:
         """Catch up with the compiler, which numbers a row when a guest first needs it."""
-        initial, ledger, known = self.initial, self.ledger, self.free.shape[1]
-        if (known, len(self.shared_free)) != (len(ledger.rows), len(ledger.shared_rows)):
+        initial, registry, known = self.initial, self.registry, self.free.shape[1]
+        if (known, len(self.shared_free)) != (len(registry.rows), len(registry.shared_rows)):
             initial.add_new_rows()
             self.free = np.hstack([self.free, initial.free[:, known:]])
-            for row, number in list(ledger.shared_rows.items())[len(self.shared_free) :]:
+            for row, number in list(registry.shared_rows.items())[len(self.shared_free) :]:
                 self.shared_free.append(initial.shared_free[number] + self._returned[row])
 
     def exclude(self, hosts: list[int]) -> None:
@@ -75,8 +75,8 @@ class FreeRows:
         for provider, held in server.placement.providers.items():
             for resource, amount in held.items():
                 self._returned[row := Row(Limit.SHARED, provider, resource)] += amount
-                if row in self.ledger.shared_rows:
-                    self.shared_free[self.ledger.shared_rows[row]] += amount
+                if row in self.registry.shared_rows:
+                    self.shared_free[self.registry.shared_rows[row]] += amount
 
     def take(self, host: int, way: Way, times: int) -> None:
         """Hold what a guest uses, or with -1 give it back."""

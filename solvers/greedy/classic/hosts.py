@@ -89,7 +89,7 @@ class Hosts:
     def account(self, host: int, way: Way, times: int) -> None:
         key = way, self.all[host].hardware
         if key not in self._amounts:
-            rows = list(self._scheduler.left.ledger.rows)
+            rows = list(self._scheduler.left.registry.rows)
             self._amounts[key] = _by_class({rows[row]: n for row, n in way.usage}, key[1])
         for resource, amount in self._amounts[key].items():
             self._used[resource][host] += amount * times

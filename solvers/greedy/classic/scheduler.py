@@ -1,7 +1,7 @@
 """A scheduler that keeps every rule, and leaves only the choice among fitting hosts open."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from typing import Self
 
@@ -10,7 +10,6 @@ import numpy as np
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request, Server
-from instances.model.likeness import inventory_key
 from solvers.greedy.classic.free_rows import FreeRows, InitialRows
 from solvers.greedy.classic.host_finder import HostFinder
 from solvers.greedy.classic.vacancies import Mask
@@ -19,7 +18,7 @@ from solvers.greedy.policy import ForkableScheduler
 from solvers.model.caveats import caveats
 from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
-from solvers.model.placements import placement_of
+from solvers.model.placements import PlacementCache
 
 
 class ClassicScheduler(ForkableScheduler):
@@ -47,7 +46,7 @@ class ClassicScheduler(ForkableScheduler):
         self._most_guests = np.full(len(cloud.hosts), np.inf)
         self._most_guests[list(self._limits)] = [most for _, most in self._limits.values()]
         self._held: dict[Request, tuple[int, Way]] = {}
-        self._placements: dict[Hashable, Placement] = {}
+        self._placements = PlacementCache()
 
     @abstractmethod
     def choose(self, request: Request, fitting: Mask) -> int:
@@ -118,12 +117,7 @@ class ClassicScheduler(ForkableScheduler):
         self._held[request] = index, way
         self.account(request, index, way, 1)
         host = self.cloud.hosts[index]
-        key = way, request.demand, inventory_key(host)
-        if not (like := self._placements.get(key)):
-            like = self._placements[key] = placement_of(request, host, way)
-        return Placement(
-            request.name, host.name, like.cells, like.pci, like.providers, like.page_sizes_kb
-        )
+        return self._placements.placement_of(request, host, way)
 
     def account(self, request: Request, host: int, way: Way, times: int) -> None:
         """Book an arrival (1) or a departure (-1). Subclasses add their own counts."""

@@ -32,7 +32,7 @@ class Vacancies:
         self._usable = np.zeros(self._rows.shape[:2], dtype=bool)
         self._shared_wants = [
             (number, demand.resources[str(row.detail)])
-            for row, number in left.ledger.shared_rows.items()
+            for row, number in left.registry.shared_rows.items()
             if row.detail in demand.resources
         ]
         self._shared_seen: list[int] | None = None
@@ -44,7 +44,7 @@ class Vacancies:
 
     def way(self, left: FreeRows, host: int) -> Way | None:
         fit, free = self.fit(host), left.free[host].tolist()
-        return best_way(fit, free, left.shared_free, left.ledger) if fit else None
+        return best_way(fit, free, left.shared_free, left.registry) if fit else None
 
     def now(self, left: FreeRows) -> Mask:
         """For each host, whether the guest fits. The caller must not change it."""

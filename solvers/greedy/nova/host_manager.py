@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Group, Host, Request, Server
+from instances.model.cloud import Cloud, Host, Request, Server
 from instances.model.demand import Demand
+from instances.model.groups import Group
 from instances.model.likeness import inventory_key
 from instances.nova.images import known_properties
 from solvers.greedy.host_counts import HostCounts

@@ -18,7 +18,7 @@ from solvers.greedy.proxmox.running_cluster import Overfill, RunningCluster
 
 
 @dataclass(frozen=True)
-class Migration:
+class UnitMove:
     """One move of a unit, which is a guest or an affinity group."""
 
     unit: str
@@ -38,13 +38,13 @@ class MethodReport:
     """What Proxmox would do under one of its two rankings."""
 
     method: str
-    candidates: tuple[Migration, ...]
+    candidates: tuple[UnitMove, ...]
     """The alternatives for the first move, the best first."""
-    moves: tuple[Migration, ...]
+    moves: tuple[UnitMove, ...]
     imbalance: float
     stop: str
     """`threshold`, `margin`, `no_candidates`, `moves` or `time`."""
-    refused: Migration | None
+    refused: UnitMove | None
     """The top move, if it missed the margin."""
     overfilled: tuple[Overfill, ...]
 
@@ -57,7 +57,7 @@ class Reachable:
     imbalance: float
     bound: float
     proven: bool
-    moves: tuple[Migration, ...]
+    moves: tuple[UnitMove, ...]
     overfilled: tuple[Overfill, ...]
 
 
@@ -96,18 +96,18 @@ class RebalanceGrader:
             self._cluster.undo(previous := best.moves)
             yield Reachable(k, best.imbalance, best.bound, best.proven, made, overfilled)
 
-    def _played(self, move: Move) -> Migration:
+    def _played(self, move: Move) -> UnitMove:
         self._cluster.play([move])
         guests = tuple(server.name for server in self.running.members[move.unit])
         source, target = (self.running.hosts[node].name for node in (move.source, move.target))
         name = self._cluster.units[move.unit].name
-        return Migration(name, guests, source, target, self.imbalance)
+        return UnitMove(name, guests, source, target, self.imbalance)
 
-    def _made(self, candidate: RankedMove) -> Migration:
+    def _made(self, candidate: RankedMove) -> UnitMove:
         move, predicted, score = candidate
         return replace(self._played(move), predicted=predicted, score=score)
 
-    def _tried(self, candidate: RankedMove) -> Migration:
+    def _tried(self, candidate: RankedMove) -> UnitMove:
         migration = self._made(candidate)
         self._cluster.undo([candidate.move])
         return migration

@@ -175,6 +175,6 @@ class ProxmoxScheduler(ClassicScheduler):
         if fit and fit.ways:
             return fit.ways[0]
         usage = {Row(Limit.INVENTORY, 0, name): n for name, n in request.demand.resources.items()}
-        way = self.left.ledger.way([], usage)
+        way = self.left.registry.way([], usage)
         self.left.add_new_rows()
         return way

@@ -13,7 +13,7 @@ from instances.mig_layouts import Changes, relaid
 from instances.model.cloud import Cloud
 from solvers.budget import Budget, Progress
 from solvers.exact.cpsat.count_model import CountModel
-from solvers.exact.cpsat.engine import QUICK, Outcome, Terms, total
+from solvers.exact.cpsat.engine import QUICK, CpSatRun, Terms, total
 from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
@@ -125,7 +125,7 @@ def _changes(cloud: Cloud, chosen: Chosen) -> Changes:
 
 def _nearest_layouts(packing: Packing, cards: Cards) -> Chosen:
     """For each card, the first layout that serves the most of what the packing put there."""
-    rows, chosen = packing.problem.compiler.ledger.rows, {}
+    rows, chosen = packing.problem.compiler.registry.rows, {}
     for host in cards:
         used: Counter[int] = Counter()
         for (_, way), count in packing.loads.get(host, {}).items():
@@ -160,7 +160,7 @@ class _LayoutModel(CountModel):
 
     def _limit_cards(self, host: int, cards: Iterable[IdleCard]) -> None:
         items, present = self.problem.items, self.guests[host]
-        rows = self.problem.compiler.ledger.rows
+        rows = self.problem.compiler.registry.rows
         for alive in self._live_sets(host, {i: (items[i].first, items[i].last) for i in present}):
             users: dict[int, Terms] = {}
             for way, times in (part for item in alive for part in present[item].parts):
@@ -228,7 +228,7 @@ class _LayoutSearch:
         if packing.problem.total_value * weight >= 2**62:
             weight = 1
         part.model.minimize(part.objectives[Rank.LOST] * weight + part.changed)
-        outcome = Outcome(part.model, budget, **QUICK)
+        outcome = CpSatRun(part.model, budget, **QUICK)
         if outcome.found:
             loads = self._adopt(part, outcome)
             if self.rank() <= before:
@@ -237,7 +237,7 @@ class _LayoutSearch:
         packing.put(taken)
         self.chosen = chosen
 
-    def _adopt(self, model: _LayoutModel, outcome: Outcome) -> dict[int, Load]:
+    def _adopt(self, model: _LayoutModel, outcome: CpSatRun) -> dict[int, Load]:
         loads = model.loads(outcome.solver)
         self.packing.put(loads)
         picked = {
@@ -263,7 +263,7 @@ class _LayoutSearch:
         whole.model.add(whole.objectives[Rank.LOST] <= self.lost)
         whole.model.add_linear_constraint(objective, bound, value - 1)
         whole.model.minimize(objective)
-        outcome = Outcome(whole.model, budget)
+        outcome = CpSatRun(whole.model, budget)
         if outcome.infeasible:
             return value
         if not outcome.found:

@@ -86,7 +86,7 @@ def slot_problem(cloud: Cloud, cards: Mapping[int, list[IdleCard]]) -> Problem:
     """A relaxation: any packing under any legal layouts is a packing of this problem."""
     compiler = _SlotCompiler(cloud, cards)
     problem = build_problem(cloud, compiler)
-    for row, number in compiler.ledger.rows.items():
+    for row, number in compiler.registry.rows.items():
         if row.limit is Limit.DEVICES and isinstance(row.place, str):
             problem.free[:, number] = int(row.detail).bit_count()
     return problem
@@ -108,23 +108,23 @@ class _SlotCompiler(Compiler):
     def modes(
         self, demand: Demand, host: Host, cells: bool = True, devices: bool = True
     ) -> tuple[Mode, ...]:
-        modes, ledger = super().modes(demand, host, cells, devices), self.ledger
+        modes, registry = super().modes(demand, host, cells, devices), self.registry
         slots_of = {
-            ledger.rows[row]: [
+            registry.rows[row]: [
                 (Row(Limit.DEVICES, f"card {index}", mask), taken[profile])
                 for mask, taken in card.slots.items()
                 if profile in taken
             ]
             for index, card in enumerate(self._cards.get(host.hardware, ()))
             for profile, row in card.rows.items()
-            if row in ledger.rows
+            if row in registry.rows
         }
 
         def slotted(option: Option) -> Option:
             usage: Counter[Row] = Counter()
             for row, amount in option.way.usage:
                 usage.update({slots: n * amount for slots, n in slots_of.get(row, ())})
-            return option._replace(way=ledger.join([option.way, ledger.way([], usage)]))
+            return option._replace(way=registry.join([option.way, registry.way([], usage)]))
 
         return tuple(
             mode._replace(

@@ -11,7 +11,7 @@ from instances.model.demand import Demand
 from instances.model.gpus import partition_class
 from instances.model.names import device_class
 from solvers.budget import Budget
-from solvers.exact.cpsat.engine import Outcome, Terms, total
+from solvers.exact.cpsat.engine import CpSatRun, Terms, total
 from solvers.model.problem import Problem
 from solvers.model.rows import Limit, Row
 from solvers.sizing.mig.cards import WHOLE, IdleCard
@@ -43,7 +43,7 @@ def least_changes(
         needs = ((n, _need(item.requests[0].demand, partitions)) for n, item in admitted)
         model.add(total(needs) <= total(supply) + fixed[partitions])
     model.minimize(total(changed))
-    outcome = Outcome(model, budget)
+    outcome = CpSatRun(model, budget)
     return ceil(outcome.solver.best_objective_bound - 0.25) if outcome.found else 0
 
 
@@ -61,7 +61,7 @@ def _need(demand: Demand, partitions: PartitionClass) -> int:
 
 def _fixed_supply(problem: Problem, cards: Mapping[int, list[IdleCard]]) -> Counter[PartitionClass]:
     """What is free anywhere but on the idle cards."""
-    numbers, supply = problem.compiler.ledger.rows, Counter[PartitionClass]()
+    numbers, supply = problem.compiler.registry.rows, Counter[PartitionClass]()
     for index, host in enumerate(problem.cloud.hosts):
         idle = {row for card in cards.get(index, ()) for row in card.rows.values()}
         for row, resource in _rows(host):
