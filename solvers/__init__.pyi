@@ -59,3 +59,5 @@ from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
 from .verify.running import running_occupancy as running_occupancy
+from .sizing.overheads import has_time as has_time
+from .sizing.overheads import keeping_back as keeping_back

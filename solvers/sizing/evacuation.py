@@ -12,7 +12,7 @@ from instances.model.cloud import Cloud, Request, Server
 from instances.model.groups import Group
 from instances.model.likeness import occupied_keys
 from solvers.budget import Budget
-from solvers.greedy.policy import Policy
+from solvers.greedy.policy import ForkableScheduler, Policy
 from solvers.sizing.admission import most_placed
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.sizing.overheads import has_time
@@ -43,7 +43,6 @@ class Evacuator:
     def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
         # Rules and caveats depend on what is asked for, so here every server is also a request.
         self.cloud = cloud.with_requests(s.as_request() for s in cloud.servers).under(policy.rules)
-        self.scheduler = policy.start_forkable(self.cloud, seed)
         self._running, self._policy, self._seed = self.cloud.with_requests(()), policy, seed
         self._held = _held([*(server.placement for server in cloud.servers), *cloud.allocations])
         self._consumers = {held.consumer for held in cloud.allocations}
@@ -86,7 +85,7 @@ class Evacuator:
         if afresh := self._frees_allocations(gone.servers):
             scheduler = self._policy.start(after_losing(self._running, lost), self._seed)
         else:
-            scheduler = self.scheduler.fork()
+            scheduler = self._scheduler.fork()
             scheduler.exclude(lost)
         outcomes = [scheduler.place(guest) for guest in guests]
         placed = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
@@ -113,6 +112,10 @@ class Evacuator:
             return replayed.valid, bound
         placements, proven = most_placed(after_losing(self._running, lost), replayed.valid, budget)
         return placements, min(bound, proven)
+
+    @cached_property
+    def _scheduler(self) -> ForkableScheduler:
+        return self._policy.start_forkable(self.cloud, self._seed)
 
     @cached_property
     def _free(self) -> FreeCapacity:

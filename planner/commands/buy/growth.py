@@ -10,7 +10,7 @@ from instances.formats import limits
 from instances.model.cloud import Cloud, Request
 from planner.commands.buy.report import RunOut
 from planner.mix import interleaved
-from solvers import Budget, Policy, admit_by_policy, largest, place_all
+from solvers import Budget, Policy, admit_by_policy, keeping_back, largest, place_all
 
 MOST_MONTHS = 600  # Fifty years are beyond any plan.
 
@@ -59,7 +59,7 @@ def run_out(
     def fits(count: int, part: Budget) -> bool | None:
         return place_all(asked, (r for month in by_month[:count] for r in month), part).all_fit
 
-    found, bound = largest(first, beyond, fits, budget.part(0.2))
+    found, bound = largest(first, beyond, fits, keeping_back(budget.part(0.2), asked, passes=2))
     scheduler, best, latest = (
         None if month == beyond else month for month in (first, found, bound)
     )

@@ -12,7 +12,15 @@ from instances.model.cloud import Cloud, Request
 from instances.model.names import some_of
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory
-from solvers import Budget, Evacuation, Evacuator, Policy, existing_violations, new_guest_caveats
+from solvers import (
+    Budget,
+    Evacuation,
+    Evacuator,
+    Policy,
+    existing_violations,
+    has_time,
+    new_guest_caveats,
+)
 
 MOST_CASES = 100_000  # No more are replayed, since each is kept for the report.
 _SHARE_FOR_REPLAYS = 0.75  # The rest of the time is for solving the cases that fail.
@@ -26,22 +34,21 @@ def measure_failures(
     """A number stands for every set of so many hosts."""
     total = comb(len(cloud.hosts), losses) if isinstance(losses, int) else len(losses)
     faults, tried, covered = existing_violations(cloud), list[_Tried](), 0
-    with located(file=cloud.source):
-        evacuator = Evacuator(cloud, policy, budget.seed)
+    evacuator, replays = Evacuator(cloud, policy, budget.seed), budget.part(_SHARE_FOR_REPLAYS)
     listed = any_hosts(evacuator, losses) if isinstance(losses, int) else losses
-    replays = budget.part(_SHARE_FOR_REPLAYS)
-    for loss in islice(listed, MOST_CASES):
-        budget.count("cases", covered, total, f"replaying {policy.name}")
-        tried.append((loss, evacuator.replay(loss.hosts)))
-        covered += loss.stands_for
-        if not replays.remaining:
-            break
+    with located(file=cloud.source):
+        common = policy.start(evacuator.cloud.emptied()).caveats()
+        for loss in islice(listed, MOST_CASES if has_time(budget, cloud, passes=2) else 0):
+            budget.count("cases", covered, total, f"replaying {policy.name}")
+            tried.append((loss, evacuator.replay(loss.hosts)))
+            covered += loss.stands_for
+            if not replays.remaining:
+                break
     tried.sort(key=lambda entry: -len(entry[1].homeless))
     cases = sorted(
         _solved(evacuator, tried, budget),
         key=lambda case: (-len(case.homeless), -len(case.policy_homeless), -case.guests),
     )
-    common = evacuator.scheduler.caveats()
     own, omitted = _of_decisions(tried, set(common)), _omitted(evacuator.cloud, policy)
     return FailureReport(
         cloud.name,

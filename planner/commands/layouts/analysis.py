@@ -63,9 +63,8 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
     second_replay = 1.5 * (available - budget.remaining) if before.complete else 0
     part = budget.part(0.9, most=max(0, budget.remaining - second_replay))
     advice, idle = best_layouts(cloud, part, [before.valid]), idle_cards(cloud)
-    after = before
-    if advice.changes:
-        after = admit_by_policy(relaid(cloud, advice.changes), policy, budget)
+    changed = relaid(cloud, advice.changes)
+    after = admit_by_policy(changed, policy, budget) if advice.changes else before
     changes = tuple(
         CardChange(host, card.name, card.model, card.partitions, layouts[card.name])
         for host, layouts in advice.changes.items()
@@ -85,7 +84,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         changes,
         advice.fewest_changes,
         merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults),
-        as_instance(relaid(cloud, advice.changes)),
+        changed,
     )
 
 

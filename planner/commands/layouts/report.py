@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
+from instances.export import as_instance
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Objective, Placement
 from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,13 @@ class LayoutReport(WithCaveats):
     fewest_changes: int
     """No layouts admit as much with fewer changes than this."""
     caveats: tuple[Caveat, ...]
-    instance: Instance = field(repr=False)
-    """The instance with the advised layouts."""
+    cloud: Cloud = field(repr=False, compare=False)
+    """The cloud with the advised layouts."""
+
+    @cached_property
+    def instance(self) -> Instance:
+        """That cloud as a file. It is made only when asked for, since a large one takes seconds."""
+        return as_instance(self.cloud)
 
     def to_dict(self) -> dict[str, Any]:
         return {
