@@ -156,7 +156,7 @@ def test_the_command_names_a_node_that_a_move_overfills(tmp_path):
     instance = cluster({"a": (4, 64), "b": (64, 8)}, {"[red]x": ("a", 4, 9), "y": ("a", 4, 9)})
     (tmp_path / "c.json").write_text(json.dumps(instance))
     shown = CliRunner().invoke(app, ["rebalance", str(tmp_path / "c.json")]).stdout
-    assert "Left overfilled: b (9 of 8 MiB)" in shown
+    assert "Left overfilled: b (9 MiB of 8 MiB)" in shown
     assert "[red]x" in shown and "all guests count" in shown
 
 
