@@ -1,6 +1,7 @@
 """Reading and writing files, with errors that name the file."""
 
 import io
+import logging
 import os
 import secrets
 import shutil
@@ -13,6 +14,7 @@ FilePath = str | os.PathLike[str]
 
 # Tried in this order, after a byte order mark. Latin-1 takes the five bytes that cp1252 lacks.
 _ENCODINGS = ("utf-8", "cp1252", "latin-1")
+logging.getLogger("bs4.dammit").disabled = True  # it takes an empty file for undecodable
 
 
 def decode(content: bytes) -> tuple[str, str]:

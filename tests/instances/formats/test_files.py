@@ -19,6 +19,11 @@ def test_short_files_read_alike(tmp_path, text, encoding):
     assert read_text(tmp_path / "f") == text
 
 
+def test_an_empty_file_is_read_in_silence(tmp_path, caplog):
+    (tmp_path / "f").touch()
+    assert (read_text(tmp_path / "f"), caplog.records) == ("", [])
+
+
 @pytest.mark.parametrize("text", ["name\nÃ©\n", "计算节点", "хост", "a" * 2**21 + "🙂"], ids=len)
 def test_valid_utf8_is_never_misread(tmp_path, text):
     (tmp_path / "f").write_bytes(text.encode())
