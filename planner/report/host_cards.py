@@ -15,7 +15,7 @@ BarKey = tuple[str, int | None]
 """What is counted, and in which cell."""
 
 
-class Seat(NamedTuple):
+class Occupant(NamedTuple):
     """A guest on a host, without its name, so that like ones compare equal."""
 
     demand: Demand
@@ -26,7 +26,7 @@ class Seat(NamedTuple):
     """By resource class, from child and shared providers."""
 
     @classmethod
-    def of(cls, demand: Demand, running: bool, placement: Placement) -> "Seat":
+    def of(cls, demand: Demand, running: bool, placement: Placement) -> "Occupant":
         provided = (item for held in placement.providers.values() for item in held.items())
         return cls(demand, running, placement.cells, (*placement.pci.items(),), (*provided,))
 
@@ -37,37 +37,38 @@ class Seat(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bar:
+class ResourceBar:
+    """One resource of a host or of a cell, and the amount that each flavor holds."""
+
     label: str
     capacity: int
     held: Mapping[str | None, int]
-    """By flavor."""
 
     @property
     def used(self) -> int:
         return sum(self.held.values())
 
 
-def fullness(hardware: Hardware, seats: Mapping[Seat, int]) -> float:
+def fullness(hardware: Hardware, occupants: Mapping[Occupant, int]) -> float:
     """The larger of the used shares of CPU and of memory."""
     shares = [0.0]
     for classes in (CPU_CLASSES, ("MEMORY_MB",)):
         if capacity := sum(map(hardware.capacity, classes)):
-            used = (s.demand.resources.get(c, 0) * n for s, n in seats.items() for c in classes)
+            used = (s.demand.resources.get(c, 0) * n for s, n in occupants.items() for c in classes)
             shares.append(sum(used) / capacity)
     return max(shares)
 
 
-def bars(hardware: Hardware, seats: Mapping[Seat, int]) -> list[Bar]:
+def bars(hardware: Hardware, occupants: Mapping[Occupant, int]) -> list[ResourceBar]:
     capacities: Counter[BarKey] = Counter()
     for key, amount in _offered(hardware):
         capacities[key] += amount
     held: defaultdict[BarKey, Counter[str | None]] = defaultdict(Counter)
-    for seat in sorted(seats, key=lambda seat: seat.flavor or ""):
-        for key, amount in _held(hardware, seat):
+    for occupant in sorted(occupants, key=lambda occupant: occupant.flavor or ""):
+        for key, amount in _held(hardware, occupant):
             if amount:
-                held[key][seat.flavor] += amount * seats[seat]
-    return [Bar(_label(*key), size, held[key]) for key, size in capacities.items() if size]
+                held[key][occupant.flavor] += amount * occupants[occupant]
+    return [ResourceBar(_label(*key), size, held[key]) for key, size in capacities.items() if size]
 
 
 def _offered(hardware: Hardware) -> Iterator[tuple[BarKey, int]]:
@@ -83,19 +84,19 @@ def _offered(hardware: Hardware) -> Iterator[tuple[BarKey, int]]:
         yield (_device(pool.resource_class, pool.name), pool.cell), pool.count
 
 
-def _held(hardware: Hardware, seat: Seat) -> Iterator[tuple[BarKey, int]]:
-    own = Counter(seat.demand.resources)
+def _held(hardware: Hardware, occupant: Occupant) -> Iterator[tuple[BarKey, int]]:
+    own = Counter(occupant.demand.resources)
     local = {name for child in hardware.children for name in child.inventories}
-    for name, amount in seat.provided:
+    for name, amount in occupant.provided:
         if name not in local:  # from a shared provider
             own[name] -= amount
     for name, amount in own.items():
         yield (name, None), amount
-    if topology := seat.demand.topology:
-        for index, (guest, cell) in enumerate(zip(topology.cells, seat.cells, strict=False)):
+    if topology := occupant.demand.topology:
+        for index, (guest, cell) in enumerate(zip(topology.cells, occupant.cells, strict=False)):
             yield ("VCPU", cell), guest.shared_cpus
             yield ("PCPU", cell), guest.dedicated_cpus + (topology.isolated_emulator and not index)
-    taken = dict(seat.pci)
+    taken = dict(occupant.pci)
     for pool in hardware.pools:
         yield (_device(pool.resource_class, pool.name), pool.cell), taken.get(pool.name, 0)
 

@@ -12,9 +12,10 @@ from instances.model.cloud import Cloud, Host, Request
 from instances.model.hardware import Hardware
 from instances.model.names import some_of
 from instances.model.units import size
-from planner.report.host_cards import CPU_CLASSES, Bar, Seat, bars, fullness
+from planner.report.host_cards import CPU_CLASSES, Occupant, ResourceBar, bars, fullness
 from planner.report.words import counted, number
 
+# These bound the size of the page. The style sheet has as many colours and shades.
 MOST_KINDS = 12
 MOST_SQUARES = 1200
 MOST_BARS = 24
@@ -28,7 +29,7 @@ class Card:
 
     hosts: Sequence[str]
     guests: str
-    bars: Sequence[Bar]
+    bars: Sequence[ResourceBar]
     hidden_bars: int
 
     @property
@@ -49,14 +50,18 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Kind:
+class HostKindRow:
+    """One kind of host, with a side for each packing."""
+
     title: str
     hardware: str
     count: int
     sides: Sequence[Side]
 
 
-class Fleet:
+class HostDrawing:
+    """Groups the hosts of a cloud by kind, and gives each flavor a colour."""
+
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self.timed = any(request.depart is not None for request in cloud.requests)
@@ -67,46 +72,50 @@ class Fleet:
         self.colours = {name: i for i, (name, _) in enumerate(asked.most_common(FLAVOR_COLOURS))}
         self.other_flavors = len(asked) > FLAVOR_COLOURS
 
-    def compare(self, results: Sequence[Result], most_cards: int) -> list[Kind]:
-        seated = [self._seats(result) for result in results]
+    def compare(self, results: Sequence[Result], most_cards: int) -> list[HostKindRow]:
+        occupied = [self._occupants(result) for result in results]
         each = max(1, most_cards // max(1, len(results) * len(self._kinds)))
         return [
-            Kind(
+            HostKindRow(
                 some_of((host.name for host in hosts), 1),
                 hardware,
                 len(hosts),
-                [self._side(hosts, seats, each) for seats in seated],
+                [self._side(hosts, occupants, each) for occupants in occupied],
             )
             for hardware, hosts in self._kinds.items()
         ]
 
-    def _seats(self, result: Result) -> Mapping[str, Counter[Seat]]:
-        seats: defaultdict[str, Counter[Seat]] = defaultdict(Counter)
+    def _occupants(self, result: Result) -> Mapping[str, Counter[Occupant]]:
+        occupants: defaultdict[str, Counter[Occupant]] = defaultdict(Counter)
         for server in self.cloud.servers:
-            seats[server.placement.host][Seat.of(server.demand, True, server.placement)] += 1
+            occupants[server.placement.host][
+                Occupant.of(server.demand, True, server.placement)
+            ] += 1
         for placement in result.placements:
             request = self.cloud.request_named[placement.request]
             if request in self._present:
-                seats[placement.host][Seat.of(request.demand, False, placement)] += 1
-        return seats
+                occupants[placement.host][Occupant.of(request.demand, False, placement)] += 1
+        return occupants
 
-    def _side(self, hosts: Sequence[Host], seats: Mapping[str, Counter[Seat]], most: int) -> Side:
+    def _side(
+        self, hosts: Sequence[Host], occupants: Mapping[str, Counter[Occupant]], most: int
+    ) -> Side:
         alike: defaultdict[object, list[Host]] = defaultdict(list)
         for host in hosts:
-            if host.name in seats:
-                alike[host.hardware, frozenset(seats[host.name].items())].append(host)
+            if host.name in occupants:
+                alike[host.hardware, frozenset(occupants[host.name].items())].append(host)
         groups = sorted(alike.values(), key=len, reverse=True)
         shares = {}
         for group in groups:
-            share = fullness(group[0].hardware, seats[group[0].name])
+            share = fullness(group[0].hardware, occupants[group[0].name])
             shares.update({host.name: share for host in group})
-        empty = [host.name for host in hosts if host.name not in seats]
+        empty = [host.name for host in hosts if host.name not in occupants]
         return Side(
             len(shares),
             empty,
             self._squares(sorted(shares, key=lambda name: -shares[name]), shares)
             + self._squares(empty, shares),
-            [_card(group, seats[group[0].name]) for group in groups[:most]],
+            [_card(group, occupants[group[0].name]) for group in groups[:most]],
             sum(map(len, groups[most:])),
         )
 
@@ -123,12 +132,12 @@ class Fleet:
         return squares
 
 
-def _card(hosts: Sequence[Host], seats: Counter[Seat]) -> Card:
+def _card(hosts: Sequence[Host], occupants: Counter[Occupant]) -> Card:
     flavors: Counter[str] = Counter()
-    for seat, count in seats.items():
-        flavors[seat.flavor or "running"] += count
+    for occupant, count in occupants.items():
+        flavors[occupant.flavor or "running"] += count
     guests = some_of((f"{count:,} x {name}" for name, count in flavors.most_common()), 6)
-    drawn = bars(hosts[0].hardware, seats)
+    drawn = bars(hosts[0].hardware, occupants)
     return Card([host.name for host in hosts], guests, drawn[:MOST_BARS], len(drawn[MOST_BARS:]))
 
 

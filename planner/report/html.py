@@ -8,7 +8,7 @@ from markupsafe import Markup
 from instances.model.units import amount, resource_label
 from planner.report import words
 from planner.report.blocks import Block, IntervalChart, LineChart, Page, Section
-from planner.report.host_map import Fleet
+from planner.report.host_map import HostDrawing
 from planner.version import __version__
 
 # These keep the page of a large cloud small enough to mail.
@@ -27,7 +27,9 @@ def html_text(page: Page) -> str:
     )
     environment.filters.update(number=words.number, counted=words.counted, svg=_svg)
     environment.filters.update(printable=words.printable, kind=lambda block: type(block).__name__)
-    environment.globals.update(Fleet=Fleet, amount=amount, resource_label=resource_label)
+    environment.globals.update(
+        HostDrawing=HostDrawing, amount=amount, resource_label=resource_label
+    )
     environment.globals.update(most_listed=MOST_LISTED)
     sections: list[Block] = []
     for titled, group in groupby(page.content(html=True), lambda b: isinstance(b, Section)):

@@ -24,5 +24,4 @@ def page_of(report: Report, **options: object) -> Page:
     """The caveats are added here, so that no view can leave them out."""
     view = import_module(f"{type(report).__module__.rpartition('.')[0]}.view")
     page: Page = view.page(report, **options)
-    caveats = getattr(report, "caveats", None) or tuple(map(Caveat, report.warnings))
-    return replace(page, caveats=caveats)
+    return replace(page, caveats=report.caveats)

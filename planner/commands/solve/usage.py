@@ -1,4 +1,4 @@
-"""How much of each resource a packing uses. Figures only: reports render them."""
+"""How much of each resource a packing uses."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +16,8 @@ _KINDS = ("inventory", "pages", "pci")
 
 
 class Resource(NamedTuple):
+    """Something of which hosts have a limited amount."""
+
     kind: Literal["inventory", "pages", "pci"]
     name: str
     """A resource class, a huge page size (counted in pages), or a type of device."""
@@ -23,6 +25,8 @@ class Resource(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ResourceUse:
+    """How much of one resource there is in the whole cloud, and who holds it."""
+
     resource: Resource
     capacity: int
     running: int
@@ -36,6 +40,8 @@ class ResourceUse:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The hosts and resources that a packing uses."""
+
     hosts_used: int
     """Ever in use, by a running server or a placed request."""
     timed: bool
@@ -88,12 +94,12 @@ class _Footprints:
         self._indices: dict[tuple[object, ...], int] = {}
         self._held: list[Counter[Resource]] = []
 
-    def index(self, demand: Demand, seat: Placement) -> int:
-        hardware = self._hardware[seat.host]
-        key = demand, hardware, seat.cells, seat.page_sizes_kb, *seat.pci.items()
+    def index(self, demand: Demand, placed: Placement) -> int:
+        hardware = self._hardware[placed.host]
+        key = demand, hardware, placed.cells, placed.page_sizes_kb, *placed.pci.items()
         index = self._indices.setdefault(key, len(self._held))
         if index == len(self._held):
-            self._held.append(_sum(_held(demand, hardware, seat)))
+            self._held.append(_sum(_held(demand, hardware, placed)))
         return index
 
     def total(self, indices: Iterable[int]) -> Counter[Resource]:
@@ -116,22 +122,22 @@ class _Footprints:
         return peak
 
 
-def _held(demand: Demand, hardware: Hardware, seat: Placement) -> Iterator[tuple[Resource, int]]:
+def _held(demand: Demand, hardware: Hardware, placed: Placement) -> Iterator[tuple[Resource, int]]:
     for name, amount in demand.resources.items():
         yield Resource("inventory", name), amount
     for pool in hardware.pools:
-        if pool.name in seat.pci:
-            yield _device(pool), seat.pci[pool.name]
+        if pool.name in placed.pci:
+            yield _device(pool), placed.pci[pool.name]
     if not demand.topology or demand.topology.page_size is None:
         return
     wish = demand.topology.page_size
     offers = {cell.id: cell.page_memory_mb for cell in hardware.cells}
-    for index, (guest, cell) in enumerate(zip(demand.topology.cells, seat.cells, strict=False)):
+    for index, (guest, cell) in enumerate(zip(demand.topology.cells, placed.cells, strict=False)):
         memory_kb = guest.memory_mb * 1024
         if isinstance(wish, int):
             size = wish
-        elif seat.page_sizes_kb:
-            size = seat.page_sizes_kb[index]
+        elif placed.page_sizes_kb:
+            size = placed.page_sizes_kb[index]
         else:  # left open: Nova tries the largest size first
             size = max(kb for kb in offers[cell] if memory_kb % kb == 0)
         if size > SMALL_PAGE_KB:

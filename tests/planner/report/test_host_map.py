@@ -1,11 +1,11 @@
 import planner
-from planner.report.host_map import Fleet
+from planner.report.host_map import HostDrawing
 
 
 def test_a_card_counts_cells_and_devices():
     cloud = planner.load("example:edge-site")
     seat = planner.Placement("upf-1", "nfv-2", cells=(0,), pci={"nic0": 2})
-    _, nfv, _ = Fleet(cloud).compare([planner.Result("heuristic", {}, (seat,), ())], 10)
+    _, nfv, _ = HostDrawing(cloud).compare([planner.Result("heuristic", {}, (seat,), ())], 10)
     [side] = nfv.sides
     [card] = side.cards
     figures = {bar.label: (bar.used, bar.capacity) for bar in card.bars}
@@ -26,7 +26,7 @@ def test_guests_that_depart_are_drawn_at_the_busiest_moment():
             ],
         }
     )
-    [kind] = Fleet(cloud).compare([planner.simulate(cloud, "first-fit")], 10)
+    [kind] = HostDrawing(cloud).compare([planner.simulate(cloud, "first-fit")], 10)
     assert kind.sides[0].cards[0].guests == "2 x f"
 
 
