@@ -19,9 +19,9 @@ from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
 from .greedy.nova.closest_host import blocker_distance as blocker_distance
 from .greedy.nova.closest_host import lacks_hardware as lacks_hardware
-from .greedy.nova.options import needs_placement as needs_placement
+from .greedy.nova.pci import needs_placement as needs_placement
 from .greedy.nova.probe import NovaProbe as NovaProbe
-from .greedy.policy import ForkableScheduler as ForkableScheduler
+from .greedy.nova.scheduler import NovaScheduler as NovaScheduler
 from .greedy.policy import Policy as Policy
 from .greedy.policy import Scheduler as Scheduler
 from .greedy.presets import ALIASES as ALIASES

@@ -1,11 +1,11 @@
 """Finds a policy: a built-in name, a plug-in or a nova.conf, each with optional options."""
 
 import os
+from collections.abc import Collection
 from os import PathLike
 
 from instances.errors import InputError, suggestion
 from instances.nova.reader import read_nova_conf
-from planner.policies.options import split_options
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
 
@@ -30,7 +30,7 @@ def find_policy(spec: PolicySpec) -> Policy:
         if policy := _plain(base):
             try:
                 known = policy.option_values()
-                values = split_options(options, known) if known else {}
+                values = _split_options(options, known) if known else {}
                 return renamed(policy.with_options(values), spec)
             except InputError as error:
                 raise InputError(str(error), f"policy {base}") from None
@@ -70,6 +70,27 @@ def survey() -> tuple[list[Policy], list[str]]:
         except InputError as error:
             warnings.append(str(error))
     return policies, warnings
+
+
+def _split_options(text: str, known: Collection[str]) -> dict[str, str]:
+    """Reads `a=1,b=2`. A value may be a list, so it ends only where the next option begins."""
+    values: dict[str, str] = {}
+    current = ""
+    for piece in filter(str.strip, text.split(",")):
+        written, equals, value = (part.strip() for part in piece.partition("="))
+        key = written.lower().replace("-", "_")
+        if key in known and equals:
+            if key in values:
+                raise InputError(f"{key} is given twice")
+            current, values[key] = key, value
+        elif key in known:
+            raise InputError(f"{key} needs a value, as in {key}=1")
+        elif current and bool(equals) == ("=" in values[current]):
+            values[current] += f",{piece.strip()}"
+        else:
+            listed = f"; it has {', '.join(known)}" if len(known) < 5 else ""
+            raise InputError(f"no option is named {written!r}{suggestion(key, known) or listed}")
+    return values
 
 
 def _plain(text: str) -> Policy | None:

@@ -33,19 +33,15 @@ class Scheduler(ABC):
 
         A subclass defines either this, or `warnings` and `not_modelled`.
         """
-        warnings = self.warnings()
-        omitted = []
-        for what in self.not_modelled():
-            text = next((text for text in warnings if what in text), f"{what} is not modelled")
-            omitted.append(Caveat(text, REPLAY, what))
-        return [*(Caveat(text) for text in warnings if text not in texts(omitted)), *omitted]
+        omitted = (Caveat(f"{what} is not modelled", REPLAY, what) for what in self.not_modelled())
+        return [*map(Caveat, self.warnings()), *omitted]
 
     def warnings(self) -> Sequence[str]:
         """Remarks on the policy and its decisions so far."""
         return ()
 
     def not_modelled(self) -> Sequence[str]:
-        """What the real scheduler would heed and this one does not, each also in a warning."""
+        """What the real scheduler would heed and this one does not. Each gets a warning."""
         return ()
 
     def counts(self) -> Mapping[str, int]:
@@ -57,14 +53,11 @@ class ForkableScheduler(Scheduler):
     """A scheduler that also answers what-if questions. Hosts are numbered as in its cloud."""
 
     @abstractmethod
-    def fork(self, cloud: Cloud | None = None) -> Self:
+    def fork(self) -> Self:
         """An independent copy that goes on from here, with what has been placed so far.
 
-        Its counts, and its caveats about decisions, start afresh. Without `cloud`, a fork of a
-        built-in scheduler only copies arrays, so one for each case of a study is cheap.
-
-        `cloud` is an edit of this scheduler's: it has the same servers, and the same hosts first,
-        with the same totals, cells and devices. It may add hosts and drop allocations.
+        Its counts, and its caveats about decisions, start afresh. A fork of a built-in scheduler
+        only copies arrays, so one for each case of a study is cheap.
         """
 
     @abstractmethod
@@ -178,8 +171,8 @@ class _Restarting(ForkableScheduler):
             self._calls.append((False, request))
             del self._live[request]
 
-    def fork(self, cloud: Cloud | None = None) -> Self:
-        fork = type(self)(self._policy, cloud or self._cloud, self._seed)
+    def fork(self) -> Self:
+        fork = type(self)(self._policy, self._cloud, self._seed)
         fork._excluded, fork._live, fork._calls = self._excluded, {**self._live}, [*self._calls]
         return fork
 

@@ -14,7 +14,7 @@ from planner.commands.explain.changes import Change, ratio_edit
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Fix, LikeHosts
 from planner.report.words import counted
-from solvers import Budget, ForkableScheduler, Policy
+from solvers import Budget, NovaScheduler, Policy
 
 OVERCOMMITTED = ("VCPU", "MEMORY_MB", "DISK_GB")
 _HUGE_RATIO = 1000.0  # if this allocation ratio does not help, none will
@@ -28,7 +28,7 @@ class FixSearch:
 
     replay: Replay
     policy: Policy
-    start: ForkableScheduler
+    start: NovaScheduler
     """The scheduler before the replay's own events. Only its forks place anything."""
     outcomes: Outcomes
     subject: Request

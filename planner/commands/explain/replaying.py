@@ -20,7 +20,7 @@ from planner.commands.explain.next_steps import commands_for
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.report.words import counted
-from solvers import Budget, Decision, Policy, Scheduler, check
+from solvers import Budget, Decision, NovaScheduler, Policy, Scheduler, check
 
 _LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took all of the time
 
@@ -33,7 +33,7 @@ def explain_replay(
     start = policy.start_forkable(cloud, budget.seed)
     in_time = replace(budget.part(), time_limit=max(budget.remaining, _LEAST_SECONDS))
     play(start, replay.before, in_time, "replaying earlier requests")
-    if not config:
+    if not isinstance(start, NovaScheduler):
         note = f"{policy.name} is not a Nova policy, so there is no funnel, weighing or fix to show"
         outcomes = play(start, replay.events, in_time, "replaying")
         return _outline(replay, outcomes, start, policy, "").noting(note)

@@ -9,7 +9,7 @@ from solvers.model.modes import Choice, Mode, Option, Way, WayRegistry
 _MOST_STEPS = 400  # past these, starting CP-SAT is quicker than searching on
 
 
-def has_room(way: Way, free: Sequence[int], shared_free: Sequence[int]) -> bool:
+def _has_room(way: Way, free: Sequence[int], shared_free: Sequence[int]) -> bool:
     return all(amount <= free[row] for row, amount in way.usage) and all(
         amount <= shared_free[row] for row, amount in way.shared_usage
     )
@@ -19,7 +19,7 @@ def best_way(
     fit: Fit, free: list[int], shared_free: list[int], registry: WayRegistry
 ) -> Way | None:
     """The answer is exact, also where the fit lists only a sample of its ways."""
-    best = next((way for way in fit.ways if has_room(way, free, shared_free)), None)
+    best = next((way for way in fit.ways if _has_room(way, free, shared_free)), None)
     if fit.complete:
         return best
     for mode in fit.modes:

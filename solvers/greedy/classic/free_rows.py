@@ -15,8 +15,8 @@ from solvers.model.rows import Limit, Row, capacities, existing_usage
 class InitialRows:
     """What the running servers and allocations leave. All forks of a scheduler share it."""
 
-    def __init__(self, cloud: Cloud, compiler: Compiler) -> None:
-        self.cloud, self.compiler = cloud, compiler
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud, self.compiler = cloud, Compiler()
         self.offered = {kind: capacities(kind) for kind in {host.hardware for host in cloud.hosts}}
         self.running = existing_usage(cloud)
         self.free = np.zeros((len(cloud.hosts), 0), dtype=np.int64)
@@ -39,9 +39,10 @@ class InitialRows:
 class FreeRows:
     """What is free now on each host and in each shared provider."""
 
-    def __init__(self, initial: InitialRows) -> None:
-        self.initial, self.registry = initial, initial.compiler.registry
-        self.free = initial.free.copy()
+    def __init__(self, cloud: Cloud) -> None:
+        self.initial = InitialRows(cloud)
+        self.registry = self.initial.compiler.registry
+        self.free = self.initial.free.copy()
         """By host and row. Negative where the host is already over a limit."""
         self.shared_free: list[int] = []
         self.present = np.ones(len(self.free), dtype=bool)

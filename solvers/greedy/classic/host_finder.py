@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +25,6 @@ class Depth(IntEnum):
     FILTERS = 3
 
 
-class _Layer(NamedTuple):
-    vacancies: Vacancies
-    misfits: list[tuple[str, str] | None]
-    """For each kind of host, the stage and the reason if no free room would help."""
-
-
 _SHORTAGES = {
     Depth.INVENTORIES: "no host has enough free in its inventories",
     Depth.CELLS: "no host with free inventory has room in its NUMA cells",
@@ -50,11 +43,15 @@ class HostFinder:
         self._kind_of = np.array([kinds.setdefault(k, len(kinds)) for k in keys], dtype=np.int64)
         firsts = np.unique(self._kind_of, return_index=True)[1]
         self._examples = [self._cloud.hosts[host] for host in firsts.tolist()]
-        self._layers: dict[Hashable, _Layer] = {}
+        self._vacancies: dict[Hashable, Vacancies] = {}
         self._fits: dict[Hashable, Fit | None] = {}
 
-    def vacancies(self, request: Request) -> Vacancies:
-        return self._layer(request, Depth.FILTERS).vacancies
+    def vacancies(self, request: Request, depth: Depth = Depth.FILTERS) -> Vacancies:
+        key = request.demand, request.zone, self._cloud.rules.guest_key(request), depth
+        if key not in self._vacancies:
+            fits = [self._fit(request, host, depth) for host in self._examples]
+            self._vacancies[key] = Vacancies(self._left, request.demand, fits, self._kind_of)
+        return self._vacancies[key]
 
     def cause(self, left: FreeRows, request: Request) -> tuple[str, str]:
         """The stage and the reason, for a request that has no vacancy."""
@@ -65,44 +62,31 @@ class HostFinder:
             return "placement", "the cloud has no hosts"
         survivors = left.present
         for depth in Depth:
-            layer = self._layer(request, depth)
-            if not layer.vacancies.now(left).any():
+            vacancies = self.vacancies(request, depth)
+            if not vacancies.now(left).any():
                 break
-            survivors = layer.vacancies.now(left)
+            survivors = vacancies.now(left)
         with_devices = NUMA_STAGE if request.demand.topology else PCI_STAGE
         misfits: Counter[tuple[str, str]] = Counter()
         for kind, count in enumerate(np.bincount(self._kind_of[survivors]).tolist()):
-            if count and (misfit := layer.misfits[kind]):
-                misfits[misfit] += count
+            if count and isinstance(misfit := vacancies.by_kind[kind], Misfit):
+                misfits[misfit.stage, misfit.reason] += count
             elif count:
                 return ("placement", NUMA_STAGE, with_devices)[depth], _SHORTAGES[depth]
         [((stage, reason), count)] = misfits.most_common(1)
         stage = with_devices if stage == PCI_STAGE else stage
         return stage, f"{reason} (on {count:,} of {left.present.sum():,} hosts)"
 
-    def _layer(self, request: Request, depth: Depth) -> _Layer:
-        key = request.demand, request.zone, self._cloud.rules.guest_key(request), depth
-        if key not in self._layers:
-            fits: list[Fit | None] = []
-            misfits: list[tuple[str, str] | None] = []
-            for host in self._examples:
-                try:
-                    fits.append(self._fit(request, host, depth))
-                    misfits.append(None)
-                except Misfit as misfit:
-                    fits.append(None)
-                    misfits.append((misfit.stage, misfit.reason))
-            vacancies = Vacancies(self._left, request.demand, fits, self._kind_of)
-            self._layers[key] = _Layer(vacancies, misfits)
-        return self._layers[key]
-
-    def _fit(self, request: Request, host: Host, depth: Depth) -> Fit | None:
-        compiler = self._compiler
-        compiler.check_eligible(request, host)
-        if depth == Depth.FILTERS and (refusal := self._cloud.rules.refusal(request, host)):
-            raise Misfit(*refusal)
+    def _fit(self, request: Request, host: Host, depth: Depth) -> Fit | Misfit | None:
+        compiler, demand = self._compiler, request.demand
         cells, devices = depth >= Depth.CELLS, depth >= Depth.DEVICES
-        key = request.demand, inventory_key(host), cells, devices
-        if key not in self._fits:
-            self._fits[key] = compiler.fit_of(compiler.modes(request.demand, host, cells, devices))
+        key = demand, inventory_key(host), cells, devices
+        try:
+            compiler.check_eligible(request, host)
+            if depth == Depth.FILTERS and (refusal := self._cloud.rules.refusal(request, host)):
+                return Misfit(*refusal)
+            if key not in self._fits:
+                self._fits[key] = compiler.fit_of(compiler.modes(demand, host, cells, devices))
+        except Misfit as misfit:
+            return misfit.with_traceback(None)
         return self._fits[key]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,6 @@ from solvers.greedy.classic.hosts import Hosts
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler
-from solvers.model.compiler import Compiler
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
 
@@ -34,17 +34,13 @@ class ScoringPolicy(Policy):
 
 class _ScoringScheduler(ClassicScheduler):
     def __init__(self, cloud: Cloud, policy: ScoringPolicy, seed: int) -> None:
-        self._policy, self._random = policy, np.random.default_rng(seed)
         super().__init__(cloud)
+        self._policy, self._hosts = policy, Hosts(self, np.random.default_rng(seed))
 
-    def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
-        super()._set_up(cloud, compiler)
-        self._hosts = Hosts(self, self._random)
-
-    def _unshare(self) -> None:
-        super()._unshare()
-        self._hosts = self._hosts.copy_for(self)
-        self._random = self._hosts.random
+    def fork(self) -> Self:
+        fork = super().fork()
+        fork._hosts = self._hosts.copy_for(fork)
+        return fork
 
     def exclude(self, hosts: Collection[str]) -> None:
         super().exclude(hosts)

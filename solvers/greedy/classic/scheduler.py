@@ -10,13 +10,12 @@ import numpy as np
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request, Server
-from solvers.greedy.classic.free_rows import FreeRows, InitialRows
+from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.host_finder import HostFinder
 from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.host_counts import HostCounts
 from solvers.greedy.policy import ForkableScheduler
 from solvers.model.caveats import caveats
-from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
 from solvers.model.placements import PlacementCache
 
@@ -25,12 +24,8 @@ class ClassicScheduler(ForkableScheduler):
     """A scheduler that finds the hosts that a guest fits. A subclass chooses among them."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self._set_up(cloud, Compiler())
-
-    def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
-        """Start with the cloud's running servers. Subclasses add their own counts."""
         self.cloud = cloud
-        self.left = FreeRows(InitialRows(cloud, compiler))
+        self.left = FreeRows(cloud)
         self.finder = HostFinder(self.left)
         self.guests = np.zeros(len(cloud.hosts), dtype=np.int64)
         self.members = HostCounts()
@@ -68,15 +63,10 @@ class ClassicScheduler(ForkableScheduler):
     def caveats(self) -> Sequence[Caveat]:
         return self._caveats
 
-    def fork(self, cloud: Cloud | None = None) -> Self:
+    def fork(self) -> Self:
         fork = copy(self)
-        fork._unshare()
-        if cloud is not None:
-            fork._set_up(cloud, self.left.initial.compiler)
-            fork.left.add_new_rows()
-            fork.exclude([self.cloud.hosts[n].name for n in np.flatnonzero(~self.left.present)])
-            for request, (host, way) in self._held.items():
-                fork.hold(request, host, way)
+        fork.left, fork.guests = self.left.copy(), self.guests.copy()
+        fork.members, fork._held = self.members.copy(), self._held.copy()
         return fork
 
     def exclude(self, hosts: Collection[str]) -> None:
@@ -116,11 +106,10 @@ class ClassicScheduler(ForkableScheduler):
     def hold(self, request: Request, index: int, way: Way) -> Placement:
         self._held[request] = index, way
         self.account(request, index, way, 1)
-        host = self.cloud.hosts[index]
-        return self._placements.placement_of(request, host, way)
+        return self._placements.placement_of(request, self.cloud.hosts[index], way)
 
     def account(self, request: Request, host: int, way: Way, times: int) -> None:
-        """Book an arrival (1) or a departure (-1). Subclasses add their own counts."""
+        """Count an arrival (1) or a departure (-1). Subclasses add their own counts."""
         self.left.take(host, way, times)
         self._count(request, host, times)
 
@@ -128,11 +117,6 @@ class ClassicScheduler(ForkableScheduler):
         self.guests[host] += times
         if guest.group:
             self.members.add(guest.group.name, host, times)
-
-    def _unshare(self) -> None:
-        """Make a shallow copy independent, by copying all that placing a guest changes."""
-        self.left, self.guests = self.left.copy(), self.guests.copy()
-        self.members, self._held = self.members.copy(), self._held.copy()
 
     def _close(self, hosts: list[int]) -> None:
         """These hosts take no more guests."""

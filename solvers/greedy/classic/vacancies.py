@@ -9,7 +9,7 @@ from instances.model.demand import Demand
 from solvers.greedy.classic.best_way import best_way
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.model.fits import Fit, Ints
-from solvers.model.modes import Way
+from solvers.model.modes import Misfit, Way
 
 Mask = NDArray[np.bool_]
 
@@ -20,9 +20,11 @@ class Vacancies:
     """The hosts with room for one kind of guest. All forks of a scheduler share it."""
 
     def __init__(
-        self, left: FreeRows, demand: Demand, fits: Sequence[Fit | None], kind_of: Ints
+        self, left: FreeRows, demand: Demand, by_kind: Sequence[Fit | Misfit | None], kind_of: Ints
     ) -> None:
-        """`fits` has an entry for each kind of host, and `kind_of` each host's kind."""
+        self.by_kind = by_kind
+        """For each kind of host, the guest's fit, or why no free room would help."""
+        fits = [fit if isinstance(fit, Fit) else None for fit in by_kind]
         numbers = {fit: number for number, fit in enumerate(dict.fromkeys(fits))}
         self._fits = list(numbers)
         self._fit_of = np.array([numbers[fit] for fit in fits], dtype=np.int32)[kind_of]

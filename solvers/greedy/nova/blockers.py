@@ -2,21 +2,88 @@
 
 from collections.abc import Iterator, Sequence
 
+from instances.model.cloud import Request
 from instances.model.demand import Demand
 from instances.model.hardware import Provider
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.topology import Topology
-from instances.nova.catalogue import NUMA_FILTER
+from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.fitting import PLACEMENT
+from solvers.greedy.nova.filter_chain import FilterChain
+from solvers.greedy.nova.fitting import PLACEMENT, Fitter
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
+from solvers.greedy.nova.placement import Candidate
 from solvers.greedy.nova.query import Query, QueryPart, steps, unit_fault
 from solvers.greedy.nova.state import HostState
 
+CLAIM = "claim"
 
-def placement_blockers(query: Query, state: HostState, shared: Sequence[int]) -> Iterator[Blocker]:
+_UNALLOCATED = Candidate((), (), 0)
+_TOGETHER = {
+    PLACEMENT: "no choice of providers serves all of the guest's request groups at once",
+    NUMA_FILTER: "Nova finds no NUMA cells that take all of the guest's cells and devices at once",
+    PCI_FILTER: "the free PCI devices do not serve all of the guest's requests in turn",
+}
+
+
+def host_blockers(request: Request, index: int, filters: FilterChain) -> tuple[Blocker, ...]:
+    """Every stage at which the host would fail the request, each judged as if it came first."""
+    manager, demand = filters.manager, request.demand
+    found = [
+        *filters.static.refusals(request, manager.hosts[index]),
+        *fit_blockers(demand, *manager.room(index, demand), filters.fitter),
+        *_count_blockers(request, index, filters),
+    ]
+    if not manager.present[index]:
+        found.append(Blocker(PLACEMENT, "disabled", "the host is gone"))
+    order = (*filters.stages, CLAIM)
+    return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
+
+
+def fit_blockers(
+    demand: Demand, state: HostState, shared: tuple[int, ...], fitter: Fitter
+) -> Iterator[Blocker]:
+    host_fit = fitter.host_fit(demand, state, shared)
+    if host_fit.candidate:
+        claim = fitter.claim(demand, state, host_fit.candidate)
+        if not claim.holding:
+            yield Blocker(CLAIM, "combination", claim.failure)
+            yield from _cell_blockers(demand, state, CLAIM)
+            yield from _device_blockers(demand, state, CLAIM)
+        return
+    # A pinned guest that is short of PCPU passes through the fallback, and fails later.
+    details = {
+        PLACEMENT: _placement_blockers(fitter.queries(demand)[0], state, shared),
+        NUMA_FILTER: _cell_blockers(demand, state, NUMA_FILTER),
+        PCI_FILTER: _device_blockers(demand, state, PCI_FILTER),
+    }
+    for number, stage in enumerate(fitter.stages[host_fit.passed :]):
+        if number == 0 or not any(fitter.passing(stage, demand, state, [_UNALLOCATED])):
+            yield from list(details[stage]) or [Blocker(stage, "combination", _TOGETHER[stage])]
+
+
+def _count_blockers(request: Request, index: int, filters: FilterChain) -> Iterator[Blocker]:
+    manager = filters.manager
+    guests, group = int(manager.guests[index]), request.group
+    for stage, limits in filters.guest_limits.items():
+        if guests >= (limit := int(limits[index])):
+            reason = f"has {guests} guests, and max_instances_per_host is {limit}"
+            yield Blocker(stage, "guests", reason, "", guests + 1, limit)
+    if group is None or GROUP_FILTERS.get(group.policy) not in filters.stages:
+        return
+    stage, members = GROUP_FILTERS[group.policy], manager.members[group.name]
+    if group.policy == "affinity" and members and not members[index]:
+        yield Blocker(stage, "affinity", f"has no member of {group.name}", group.name)
+    if group.policy == "anti-affinity" and members[index] >= group.max_per_host:
+        reason = f"has {members[index]} of the group {group.name}, the most for one host"
+        yield Blocker(
+            stage, "anti-affinity", reason, group.name, members[index] + 1, group.max_per_host
+        )
+
+
+def _placement_blockers(query: Query, state: HostState, shared: Sequence[int]) -> Iterator[Blocker]:
     layout, free = state.layout, (*state.free, *shared)
     for step in steps(query, layout):
         room = sum(max(min(free[s] // n for s, n in offer.amounts), 0) for offer in step.offers)
@@ -68,7 +135,7 @@ def _trait_blockers(part: QueryPart, provider: Provider, who: str) -> Iterator[B
             yield Blocker(PLACEMENT, kind, reason, trait, provider=provider.name or None)
 
 
-def cell_blockers(demand: Demand, state: HostState, stage: str) -> Iterator[Blocker]:
+def _cell_blockers(demand: Demand, state: HostState, stage: str) -> Iterator[Blocker]:
     """What each host cell lacks for each guest cell, and the devices that are too far from it."""
     topology, layout = demand.topology, state.layout
     if not topology:
@@ -80,18 +147,18 @@ def cell_blockers(demand: Demand, state: HostState, stage: str) -> Iterator[Bloc
         return
     for index, cell in enumerate(layout.cells):
         for number in range(wanted):
-            for kind, subject, needed, free, text in _lacks(
-                topology, number, state, index, limited=stage == NUMA_FILTER
-            ):
+            lacks = _lacks(topology, number, state, index, limited=stage == NUMA_FILTER)
+            for kind, subject, needed, free, text in lacks:
                 reason = f"cell {cell.id} has {free:,.10g} {text} of the {needed:,.10g} needed"
                 yield Blocker(stage, kind, reason, subject, needed, free, None, cell.id, number)
         if wanted == 1:
-            yield from device_blockers(demand, state, stage, cell.id)
+            yield from _device_blockers(demand, state, stage, cell.id)
 
 
 def _lacks(
     topology: Topology, number: int, state: HostState, index: int, limited: bool
 ) -> Iterator[tuple[str, str, float, float, str]]:
+    """The kind, the subject, what is needed, what is free, and the words for what is free."""
     layout, guest, now = state.layout, topology.cells[number], state.cells[index]
     cell, memory = layout.cells[index], guest.memory_mb
     sizes = numa.allowed_page_sizes(topology.page_size, layout)
@@ -116,14 +183,14 @@ def _lacks(
             usable = sum(free for free in now.cores if free > 1) * (policy == "require")
             yield "thread_policy", policy or "", needed, usable, f"CPUs fit for policy {policy}"
     if limited and topology.cpu_policy != "dedicated":
-        for what, wanted, free in numa.ratio_shortages(guest, layout, index, now):
-            if what == "memory":
-                yield what, "MEMORY_MB", wanted, free, "MiB free"
+        for resource, free in numa.ratio_shortages(guest, layout, index, now):
+            if resource == "VCPU":
+                yield "shared_cpus", resource, guest.shared_cpus, free, "shared vCPUs free"
             else:
-                yield what, "VCPU", wanted, free, "shared vCPUs free"
+                yield "memory", resource, memory, free, "MiB free"
 
 
-def device_blockers(
+def _device_blockers(
     demand: Demand, state: HostState, stage: str, cell: int | None = None
 ) -> Iterator[Blocker]:
     """The devices that are short on the whole host, or within the reach of one cell."""

@@ -8,7 +8,7 @@ from instances.model.demand import Demand
 from instances.model.names import some_of
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
-from solvers.greedy.nova.options import needs_placement
+from solvers.greedy.nova.pci import needs_placement
 from solvers.greedy.nova.static_filters import GROUP_NEEDS
 
 

@@ -9,7 +9,7 @@ from instances.model.cloud import Request
 from instances.model.demand import Demand
 from instances.nova.host_filters import NearMiss
 from solvers.greedy.decision import Blocker
-from solvers.greedy.nova.diagnosis import fit_blockers
+from solvers.greedy.nova.blockers import fit_blockers
 from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.host_manager import Floats, HostManager, Mask
 from solvers.greedy.nova.state import HostState

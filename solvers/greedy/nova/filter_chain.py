@@ -75,14 +75,14 @@ class FilterChain:
         return fits
 
     def survivors(self, request: Request, fits: DemandFits) -> Indices:
-        left: Mask = fits.passed == len(self.fitter.options.stages)
+        left: Mask = fits.passed == len(self.fitter.stages)
         for _, mask in self._other_masks(request):
             left &= mask
         return left.nonzero()[0]
 
     def narrowing(self, request: Request, fits: DemandFits) -> Iterator[tuple[str, Mask]]:
         """The hosts left after each stage, up to the first that leaves none."""
-        masks = [(s, fits.passed > n) for n, s in enumerate(self.fitter.options.stages)]
+        masks = [(s, fits.passed > n) for n, s in enumerate(self.fitter.stages)]
         masks += self._other_masks(request)
         left = np.ones(len(self.manager.hosts), np.bool_)
         for stage in self.stages:

@@ -1,16 +1,16 @@
 """One guest on one host: Placement, the NUMA and PCI filters, and the claim."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
+from instances.model.cloud import Cloud
 from instances.model.demand import Demand
-from instances.model.devices import DeviceRequest
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
+from instances.nova.config import NovaConfig
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.pci import take_devices
+from solvers.greedy.nova.pci import take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
 from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
@@ -19,20 +19,6 @@ PLACEMENT = "placement"
 
 _COUNTED_CANDIDATES = 16  # on one host, towards the warning about max_placement_results
 _REMEMBERED = 2**17  # cached answers, which bounds the memory of a long replay
-
-
-@dataclass(frozen=True)
-class FitOptions:
-    """The options of a nova.conf that decide how a guest fits one host."""
-
-    stages: tuple[str, ...]
-    """Placement, then whichever of the NUMA and PCI filters are on, in their order."""
-    pack_cells: bool
-    spare_device_cells: bool
-    vcpu_fallback: bool
-    provider_order: int
-    tracked: Callable[[DeviceRequest], bool]
-    """Whether Placement is asked for these devices."""
 
 
 class HostFit(NamedTuple):
@@ -58,26 +44,26 @@ class Claim(NamedTuple):
 class Fitter:
     """Fits one guest to one host. Its answers depend only on their arguments, and are cached."""
 
-    def __init__(self, options: FitOptions) -> None:
-        self.options = options
-        self.queries = lru_cache(maxsize=None)(
-            lambda demand: queries(demand, options.tracked, options.vcpu_fallback)
-        )
+    def __init__(self, cloud: Cloud, config: NovaConfig) -> None:
+        filters = (name for name in config.filters if name in (NUMA_FILTER, PCI_FILTER))
+        self.stages = (PLACEMENT, *dict.fromkeys(filters))
+        self._config = config
+        self._order = {"first": 0, "pack": 1, "spread": -1}[config.allocation_candidate_order]
+        tracked, fallback = tracked_devices(cloud, config), not config.disable_fallback_pcpu_query
+        self.queries = cache(lambda demand: queries(demand, tracked, fallback))
         self.steps = lru_cache(maxsize=_REMEMBERED)(steps)
         self._searched = lru_cache(maxsize=_REMEMBERED)(self._search)
-        self._forced = lru_cache(maxsize=_REMEMBERED)(self._only_candidates)
+        self._only = lru_cache(maxsize=_REMEMBERED)(self._only_candidates)
         self.claim = lru_cache(maxsize=_REMEMBERED // 8)(self._claim)
 
     def candidates(
         self, demand: Demand, state: HostState, shared: tuple[int, ...], which: int = 0
     ) -> Iterator[Candidate]:
         """`shared` is what is free in the host's shared slots; query 1 is the fallback."""
+        layout, free = state.layout, state.free + shared
         for query in self.queries(demand)[which : which + 1]:
-            layout, order = state.layout, self.options.provider_order
-            search = CandidateSearch(
-                query, self.steps(query, layout), layout, state.free + shared, order
-            )
-            yield from search.candidates()
+            plan = self.steps(query, layout)
+            yield from CandidateSearch(query, plan, layout, free, self._order).candidates()
 
     def passing(
         self, stage: str, demand: Demand, state: HostState, candidates: Iterable[Candidate]
@@ -90,23 +76,19 @@ class Fitter:
 
     def host_fit(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
         """Most guests leave nothing to search for, and are checked directly."""
-        forced = self._forced(demand, state.layout)
-        if forced is None:
+        only = self._only(demand, state.layout)
+        if only is None:
             return self._searched(demand, state, shared)
-        free, stages = state.free + shared, self.options.stages
-        for host_fit in forced:
+        free = state.free + shared
+        topology = demand.topology if demand.topology and NUMA_FILTER in self.stages else None
+        for host_fit in only:
             assert host_fit.candidate
             for slot, amount in host_fit.candidate.slots:
                 if free[slot] < amount:
                     break
             else:
-                topology = demand.topology
-                if (
-                    topology
-                    and NUMA_FILTER in stages
-                    and not numa.has_enough_cells(topology, state)
-                ):
-                    return HostFit(stages.index(NUMA_FILTER), host_fit.listed, None)
+                if topology and not numa.has_enough_cells(topology, state):
+                    return HostFit(self.stages.index(NUMA_FILTER), host_fit.listed, None)
                 return host_fit
         return NO_CANDIDATE
 
@@ -120,7 +102,7 @@ class Fitter:
             if any(len(step.offers) > 1 for step in plan):
                 return None
             for candidate in CandidateSearch(query, plan, layout, capacity, 0).candidates():
-                found.append(HostFit(len(self.options.stages), int(number == 0), candidate))
+                found.append(HostFit(len(self.stages), int(number == 0), candidate))
         return tuple(found)
 
     def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
@@ -131,16 +113,17 @@ class Fitter:
             counted, answer, self.candidates(demand, state, shared, which=1)
         )
         first = None
-        for passed, stage in enumerate(self.options.stages):
+        for passed, stage in enumerate(self.stages):
             left = self.passing(stage, demand, state, left)
             if (first := next(left, None)) is None:
                 return HostFit(passed, listed, None)
             left = chain((first,), left)
-        return HostFit(len(self.options.stages), listed, first)
+        return HostFit(len(self.stages), listed, first)
 
     def _with_fitting_cells(
         self, demand: Demand, state: HostState, candidates: Iterable[Candidate]
     ) -> Iterator[Candidate]:
+        assert demand.topology
         marks = numa.fresh_marks(demand.topology)
         hopeless: set[numa.Marks] = set()  # these failed whatever the candidate, one after another
         for candidate in candidates:
@@ -158,12 +141,14 @@ class Fitter:
     def _fit(
         self, demand: Demand, state: HostState, chosen: DeviceMap, marks: numa.Marks, limited: bool
     ) -> numa.CellFit:
-        def has_devices(cells: Sequence[int]) -> bool:
-            return take_devices(demand, state, chosen, cells) is not None
+        def has_devices(cells: Iterable[int]) -> bool:
+            ids = [state.layout.cells[index].id for index in cells]
+            return take_devices(demand, state, chosen, ids) is not None
 
         assert demand.topology
-        device_sign = -1 if demand.devices else int(self.options.spare_device_cells)
-        order = numa.cell_order(demand.topology, state, self.options.pack_cells, device_sign)
+        device_sign = -1 if demand.devices else int(self._config.keep_device_cells_free)
+        pack = self._config.packing_host_numa_cells_allocation_strategy
+        order = numa.cell_order(demand.topology, state, pack, device_sign)
         check = has_devices if demand.devices else None
         return numa.fit(demand.topology, state, order, marks, limited, check)
 
@@ -172,7 +157,7 @@ class Fitter:
         layout = state.layout
         usages: tuple[CellUsage, ...] = ()
         if demand.topology and layout.cells:
-            limited = NUMA_FILTER in self.options.stages
+            limited = NUMA_FILTER in self.stages
             fresh = numa.fresh_marks(demand.topology)  # each host works on a copy of the guest
             cells, marks, _ = self._fit(demand, state, candidate.devices, fresh, limited)
             if cells is None:

@@ -60,6 +60,7 @@ class HostManager:
         self.failed_builds = _column(host.failed_builds for host in hosts)
         self.guests = np.zeros(len(hosts))
         self.reports = np.zeros(len(hosts))
+        """How often each host has told the scheduler that a guest came or went."""
         self.members, self.image_properties = HostCounts(), HostCounts()
         """They count by the name of a server group, and by an image's property and value."""
         for server in cloud.servers:

@@ -5,7 +5,7 @@ that writing, passed along as a value.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -41,17 +41,7 @@ class CellFit(NamedTuple):
     tried_devices: bool
 
 
-class Shortage(NamedTuple):
-    """A limit of a cell that a guest cell would exceed."""
-
-    what: str
-    needed: float
-    free: float
-
-
-def fresh_marks(topology: Topology | None) -> Marks:
-    if not topology:
-        return ()
+def fresh_marks(topology: Topology) -> Marks:
     return tuple(Mark(number, topology.page_size) for number in range(len(topology.cells)))
 
 
@@ -78,7 +68,7 @@ def fit(
     order: Sequence[int],
     start: Marks,
     limited: bool,
-    has_devices: Callable[[Sequence[int]], bool] | None,
+    has_devices: Callable[[Iterable[int]], bool] | None,
 ) -> CellFit:
     """The first permutation that fits. Allocation ratios bind only if `limited`."""
     layout, marks, tried_devices = state.layout, list(start), False
@@ -91,17 +81,14 @@ def fit(
             mark, home = marks[number], layout.cells[index].id
             key = home, mark.id
             if key not in known:
-                cell = state.cells[index]
-                known[key], marks[number] = _try_cell(
-                    topology, number, mark, layout, index, cell, limited
-                )
+                known[key], marks[number] = _try_cell(topology, number, mark, state, index, limited)
             elif known[key]:
                 marks[number] = mark._replace(id=home)
             if not known[key]:
                 break
         else:
             tried_devices = has_devices is not None
-            if not has_devices or has_devices([layout.cells[index].id for index in chosen]):
+            if not has_devices or has_devices(chosen):
                 return CellFit(chosen, tuple(marks), tried_devices)
     return CellFit(None, tuple(marks), tried_devices)
 
@@ -112,18 +99,15 @@ def _first_true_fit(
     order: Sequence[int],
     start: Marks,
     limited: bool,
-    has_devices: Callable[[Sequence[int]], bool] | None,
+    has_devices: Callable[[Iterable[int]], bool] | None,
 ) -> CellFit:
     """Nova may try millions of orders. This finds the same one, but for the faults of its cache."""
-    layout = state.layout
     tries = [
-        {n: _try_cell(topology, number, mark, layout, n, state.cells[n], limited) for n in order}
+        {n: _try_cell(topology, number, mark, state, n, limited) for n in order}
         for number, mark in enumerate(start)
     ]
     able = [[index for index in order if tried[index][0]] for tried in tries]
-
-    def near_devices(cells: Iterable[int]) -> bool:
-        return not has_devices or has_devices([layout.cells[index].id for index in cells])
+    near_devices = has_devices or (lambda cells: True)
 
     @cache
     def rest(taken: frozenset[int]) -> tuple[int, ...] | None:
@@ -136,12 +120,8 @@ def _first_true_fit(
         return None
 
     chosen = rest(frozenset()) if all(able) and near_devices(set().union(*able)) else None
-    marks = (
-        tuple(tried[index][1] for tried, index in zip(tries, chosen, strict=True))
-        if chosen
-        else start
-    )
-    return CellFit(chosen, marks, has_devices is not None)
+    marks = tuple(tries[number][index][1] for number, index in enumerate(chosen or ()))
+    return CellFit(chosen, marks or start, has_devices is not None)
 
 
 def is_order_free(topology: Topology) -> bool:
@@ -153,8 +133,8 @@ def is_order_free(topology: Topology) -> bool:
 def has_enough_cells(topology: Topology, state: HostState) -> bool:
     """Whether an order-free topology fits, under the NUMA filter's limits."""
     missing, mark = len(topology.cells), Mark(0, topology.page_size)
-    for index, cell in enumerate(state.cells):
-        missing -= _try_cell(topology, 0, mark, state.layout, index, cell, True)[0]
+    for index in range(len(state.cells)):
+        missing -= _try_cell(topology, 0, mark, state, index, True)[0]
         if not missing:
             return True
     return False
@@ -187,30 +167,23 @@ def page_room(topology: Topology, layout: Layout, index: int, cell: CellState, s
 
 def ratio_shortages(
     guest: GuestCell, layout: Layout, index: int, cell: CellState
-) -> list[Shortage]:
-    """The limits that allocation ratios set for a guest with shared CPUs."""
+) -> list[tuple[str, float]]:
+    """The allocation ratios that a guest with shared CPUs would exceed: the class, what is free."""
     host, found = layout.cells[index], []
     cpus, memory = host.shared_cpus * layout.cpu_ratio, host.memory_mb * layout.ram_ratio
     memory_used = host.memory_mb - cell.memory_free
     if cell.shared_used + guest.shared_cpus > cpus:
-        found.append(Shortage("shared_cpus", guest.shared_cpus, cpus - cell.shared_used))
+        found.append(("VCPU", cpus - cell.shared_used))
     if memory_used + guest.memory_mb > memory:
-        found.append(Shortage("memory", guest.memory_mb, memory - memory_used))
+        found.append(("MEMORY_MB", memory - memory_used))
     return found
 
 
-_pin = lru_cache(maxsize=2**14)(pin)
-
-
 def _try_cell(
-    topology: Topology,
-    number: int,
-    mark: Mark,
-    layout: Layout,
-    index: int,
-    cell: CellState,
-    limited: bool,
+    topology: Topology, number: int, mark: Mark, state: HostState, index: int, limited: bool
 ) -> tuple[bool, Mark]:
+    """Whether guest cell `number` fits host cell `index`, and its mark afterwards."""
+    layout, cell = state.layout, state.cells[index]
     guest, host = topology.cells[number], layout.cells[index]
     for size in allowed_page_sizes(mark.page_size, layout):
         room = page_room(topology, layout, index, cell, size)
@@ -224,7 +197,7 @@ def _try_cell(
         return False, mark
     if topology.cpu_policy != "shared":
         emulator = topology.isolated_emulator and number == 0
-        threads = _pin(host, cell.cores, guest.dedicated_cpus, topology.thread_policy, emulator)
+        threads = pin(host, cell.cores, guest.dedicated_cpus, topology.thread_policy, emulator)
         if threads is None:
             return False, mark
         mark = Mark(host.id, mark.page_size, host, threads)

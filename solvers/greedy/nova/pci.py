@@ -1,20 +1,51 @@
-"""Which pools Nova takes a guest's devices from: greedily, request by request."""
+"""PCI devices: whether Placement tracks them, and which pools Nova takes them from."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from instances.formats.schema import AliasSpec
+from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.devices import DeviceRequest
+from instances.nova.config import NovaConfig
 from solvers.greedy.nova.placement import DeviceMap
-from solvers.greedy.nova.state import Amounts, HostState, Layout
+from solvers.greedy.nova.query import device_part
+from solvers.greedy.nova.state import Amounts, HostState, Layout, PciTracking
+
+
+def needs_placement(alias: AliasSpec) -> bool:
+    return bool(alias.resource_class or alias.traits)
+
+
+def pci_tracking(cloud: Cloud, config: NovaConfig) -> PciTracking:
+    if config.pci_in_placement is None and any(map(needs_placement, cloud.pci_aliases)):
+        return PciTracking.SOUND
+    return PciTracking.ON if config.pci_in_placement else PciTracking.OFF
+
+
+def tracked_devices(cloud: Cloud, config: NovaConfig) -> Callable[[DeviceRequest], bool]:
+    """Whether Placement is asked for a request's devices. `auto` spares those it would hide."""
+    enabled = pci_tracking(cloud, config) is not PciTracking.OFF
+    pools = {pool for kind in {host.hardware for host in cloud.hosts} for pool in kind.pools}
+
+    def tracked(request: DeviceRequest) -> bool:
+        if not enabled or len(request.aliases) > 1:
+            return False
+        if config.pci_in_placement:
+            return True
+        resource = device_part(request, 0).resources[0][0]
+        matching = filter(request.matches, pools)
+        return all(not p.physical_network and p.resource_class == resource for p in matching)
+
+    return tracked
 
 
 def take_devices(
     demand: Demand, state: HostState, chosen: DeviceMap, cells: Sequence[int] = ()
 ) -> Amounts | None:
-    """`cells` are the ids of the guest's host cells; `chosen` is what Placement allocated."""
+    """Greedily, request by request, near the cells with these ids. Placement chose `chosen`."""
     layout, free = state.layout, list(state.devices)
     for index, matching in enumerate(matching_pools(demand, layout)):
         request = demand.devices[index]

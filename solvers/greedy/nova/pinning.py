@@ -1,13 +1,15 @@
 """Which threads a guest cell is pinned to. Only how many of each core matters later."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from instances.model.hardware import Cell
 from solvers.greedy.nova.state import Amounts
 
 
+@lru_cache(maxsize=2**14)
 def pin(
-    cell: Cell, cores: Sequence[int], count: int, policy: str | None, emulator: bool
+    cell: Cell, cores: tuple[int, ...], count: int, policy: str | None, emulator: bool
 ) -> Amounts | None:
     """Take as many threads of each core as will do, from the cores that have the most free."""
     threaded = min(cell.threads_per_core, cell.dedicated_cpus + cell.shared_cpus) > 1

@@ -11,7 +11,7 @@ from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Request
 from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Blocker
-from solvers.greedy.nova.diagnosis import host_blockers
+from solvers.greedy.nova.blockers import host_blockers
 from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.state import Holding, HostState
 from solvers.greedy.nova.weighers import BoundWeigher, stock_weighers, total_weights

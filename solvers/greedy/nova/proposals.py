@@ -18,11 +18,8 @@ class _Column:
     """A figure for each host, worked out again only for those that changed."""
 
     def __init__(self, manager: HostManager, figure: Callable[[HostState], float]) -> None:
-        self._figure, self._values, self._seen = (
-            figure,
-            np.zeros(len(manager.hosts)),
-            manager.unseen(),
-        )
+        self._figure, self._seen = figure, manager.unseen()
+        self._values = np.zeros(len(manager.hosts))
 
     def __call__(self, manager: HostManager, request: Request, hosts: Indices) -> Floats:
         for index in manager.changed_since(self._seen):

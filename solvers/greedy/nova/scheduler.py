@@ -13,14 +13,14 @@ from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request
 from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Attempt, Decision
+from solvers.greedy.nova.blockers import CLAIM, host_blockers
 from solvers.greedy.nova.caveats import mismatches, omitted
 from solvers.greedy.nova.closest_host import ClosestHost
-from solvers.greedy.nova.diagnosis import CLAIM, host_blockers
 from solvers.greedy.nova.filter_chain import DemandFits, FilterChain
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
-from solvers.greedy.nova.options import fit_options, pci_tracking
+from solvers.greedy.nova.pci import pci_tracking
 from solvers.greedy.nova.probe import NovaProbe
 from solvers.greedy.nova.proposals import proposed_weighers
 from solvers.greedy.nova.state import Holding, HostState
@@ -43,7 +43,7 @@ class NovaScheduler(ForkableScheduler):
         self, cloud: Cloud, config: NovaConfig, extra_weighers: Sequence[Weigher], seed: int
     ) -> None:
         self._config, self._extra_weighers, self._seed = config, extra_weighers, seed
-        self._fitter = Fitter(fit_options(cloud, config))
+        self._fitter = Fitter(cloud, config)
         self._held: dict[Request, tuple[int, Holding]] = {}
         self._counts: Counter[str] = Counter()
         self._decided = 0
@@ -61,6 +61,7 @@ class NovaScheduler(ForkableScheduler):
         )
         self._active = [weigher for weigher in self._weighers if np.any(weigher.multiplier)]
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
+        """Every demand met so far, for the caveats."""
         self._mismatches = tuple(mismatches(cloud, config))
 
     def place(self, request: Request) -> Placement | Rejection:
@@ -84,6 +85,10 @@ class NovaScheduler(ForkableScheduler):
             self._manager.change(held[0], request, held[1], -1)
 
     def fork(self, cloud: Cloud | None = None) -> Self:
+        """`cloud` is an edit of this scheduler's, which may add hosts and drop allocations.
+
+        It has the same servers, and the same hosts first, with the same totals, cells and devices.
+        """
         fork = copy(self)
         fork._held, fork._demands = self._held.copy(), self._demands.copy()
         fork._counts, fork._cut_short = Counter(), None
@@ -112,7 +117,8 @@ class NovaScheduler(ForkableScheduler):
         return self._manager.states[host]
 
     def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
-        if self._prefilter(request):
+        self._demands[request.demand] = None
+        if self._filters.static.rejection(request):
             return
         manager, fitter, demand = self._manager, self._fitter, request.demand
         passing = set(self._filters.survivors(request, self._fits(request)).tolist())
@@ -166,11 +172,6 @@ class NovaScheduler(ForkableScheduler):
     def counts(self) -> Mapping[str, int]:
         return dict(+self._counts)
 
-    def _prefilter(self, request: Request) -> str | None:
-        """Why Placement is never asked. The demand is noted for the caveats."""
-        self._demands[request.demand] = None
-        return self._filters.static.rejection(request)
-
     def _fits(self, request: Request) -> DemandFits:
         fits, limit = self._filters.fits(request.demand), self._config.max_placement_results
         # Nova lifts the limit for a member of a server group.
@@ -179,7 +180,8 @@ class NovaScheduler(ForkableScheduler):
         return fits
 
     def _plan(self, request: Request) -> _Plan:
-        if reason := self._prefilter(request):
+        self._demands[request.demand] = None
+        if reason := self._filters.static.rejection(request):
             return _Plan(Rejection(request.name, "prefilter", reason), {})
         fits = self._fits(request)
         hosts = self._filters.survivors(request, fits)

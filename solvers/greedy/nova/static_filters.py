@@ -1,5 +1,6 @@
 """What refuses a request whatever is free: the API, the prefilters and filters on fixed facts."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -67,11 +68,9 @@ class StaticFilters:
         # Projects that no aggregate names are all alike.
         key = request.demand, request.zone, request.project in self._projects and request.project
         if key not in self._masks:
-            by_stage: dict[str, Mask] = {}
+            by_stage = defaultdict[str, Mask](lambda: np.ones(len(self._samples), np.bool_))
             for number, host in enumerate(self._samples):
                 for stage in (blocker.stage for blocker in self.refusals(request, host)):
-                    if stage not in by_stage:
-                        by_stage[stage] = np.ones(len(self._samples), np.bool_)
                     by_stage[stage][number] = False
             self._masks[key] = by_stage
         return ((stage, mask[self._class_of]) for stage, mask in self._masks[key].items())

@@ -40,9 +40,7 @@ class BoundWeigher:
         return (raw - least) / (most - least) if most > least else None
 
     def multipliers(self, hosts: Indices) -> float | Floats:
-        return (
-            self.multiplier[hosts] if isinstance(self.multiplier, np.ndarray) else self.multiplier
-        )
+        return self.multiplier if isinstance(self.multiplier, float) else self.multiplier[hosts]
 
     def weighings(self, manager: HostManager, request: Request, hosts: Indices) -> list[Weighing]:
         zeros = np.zeros(len(hosts))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,32 +16,12 @@ _ROUNDS_TO_PRUNE, _ROUNDS_TO_REPORT = 4, 40  # a quick bound in the search, a ti
 _MOST_REMEMBERED = 200_000  # visited states, which bounds the memory
 
 
-class BestMoves(NamedTuple):
-    """The best moves found, and a lower bound on the imbalance that any could reach."""
+class MoveSearch:
+    """`best` has the best moves found, `least` their imbalance, and no moves can beat `bound`."""
 
-    moves: tuple[Move, ...]
-    imbalance: float
-    bound: float
-    proven: bool
-
-
-def best_moves(
-    cluster: Cluster, weights: Weights, most: int, budget: Budget, starts: Iterable[Sequence[Move]]
-) -> BestMoves:
-    """No worse than any start. Every move obeys the rules as they stand when it is made."""
-    search = _MoveSearch(cluster, weights, budget)
-    for start in starts:
-        search.extend_greedily(start[:most], most)
-    loads = cluster.loads(weights)
-    search.bound = least_imbalance(cluster, loads, search.unit_loads, most, _ROUNDS_TO_REPORT)
-    proven = search.explore([], most)
-    return BestMoves(search.best, search.least, search.least if proven else search.bound, proven)
-
-
-class _MoveSearch:
     def __init__(self, cluster: Cluster, weights: Weights, budget: Budget) -> None:
         self._cluster, self._weights, self._budget = cluster, weights, budget
-        self.unit_loads = cluster.unit_loads(weights)
+        self._unit_loads = cluster.unit_loads(weights)
         self.best: tuple[Move, ...] = ()
         self.least, self.bound = cluster.imbalance(weights), 0.0
         # Units of one kind are interchangeable, so states are told apart by kind alone.
@@ -51,7 +30,14 @@ class _MoveSearch:
         self._kinds = np.array([kinds.setdefault(key, len(kinds)) for key in keys], dtype=np.int64)
         self._moves_left_at: dict[frozenset[tuple[tuple[int, int], int]], int] = {}
 
-    def extend_greedily(self, start: Sequence[Move], most: int) -> None:
+    def run(self, most: int, starts: Iterable[Sequence[Move]]) -> bool:
+        """Search within the rules, from each start. Whether `best` is proven optimal."""
+        for start in starts:
+            self._extend_greedily(start[:most], most)
+        self.bound = self._bound(most, _ROUNDS_TO_REPORT)
+        return self._explore([], most)
+
+    def _extend_greedily(self, start: Sequence[Move], most: int) -> None:
         path: list[Move] = []
         for move in start:
             self._step(path, move)
@@ -61,7 +47,7 @@ class _MoveSearch:
                 break
         self._cluster.undo(path)
 
-    def explore(self, path: list[Move], left: int) -> bool:
+    def _explore(self, path: list[Move], left: int) -> bool:
         """Whether everything within `left` more moves was seen or ruled out in time."""
         if self._hopeless(path, left):
             return True
@@ -69,7 +55,7 @@ class _MoveSearch:
             if left > 1 and not self._budget.remaining:
                 return False
             self._step(path, move)
-            complete = left == 1 or self.explore(path, left - 1)
+            complete = left == 1 or self._explore(path, left - 1)
             self._cluster.undo([path.pop()])
             if not complete or left == 1 or self.least <= self.bound + _TOLERANCE:
                 return complete
@@ -87,11 +73,12 @@ class _MoveSearch:
             return True
         if len(self._moves_left_at) < _MOST_REMEMBERED:
             self._moves_left_at[state] = left
-        if left == 1:  # trying every last move is quicker than the bound
-            return False
+        # Trying every last move is quicker than the bound.
+        return left > 1 and self._bound(left, _ROUNDS_TO_PRUNE) >= self.least - _TOLERANCE
+
+    def _bound(self, moves: int, rounds: int) -> float:
         loads = self._cluster.loads(self._weights)
-        floor = least_imbalance(self._cluster, loads, self.unit_loads, left, _ROUNDS_TO_PRUNE)
-        return floor >= self.least - _TOLERANCE
+        return least_imbalance(self._cluster, loads, self._unit_loads, moves, rounds)
 
     def _next_moves(self) -> Iterable[Move]:
         """The best first, and for one unit of each kind on each node."""
@@ -101,7 +88,7 @@ class _MoveSearch:
         if not len(rows):
             return
         moves = Moves(distinct[rows], cluster.where[distinct[rows]], targets)
-        imbalances = moves.imbalances(loads, self.unit_loads)
+        imbalances = moves.imbalances(loads, self._unit_loads)
         first = int(imbalances.argmin())
         yield moves.at(first)  # often the only one wanted, which saves the sort
         yield from (moves.at(row) for row in imbalances.argsort(kind="stable")[1:])

@@ -83,10 +83,6 @@ class Cluster:
         self.where[unit] = target
         return Move(unit, source, target)
 
-    def play(self, moves: Sequence[Move]) -> None:
-        for move in moves:
-            self.move(move.unit, move.target)
-
     def undo(self, moves: Sequence[Move]) -> None:
         for move in reversed(moves):
             self.move(move.unit, move.source)

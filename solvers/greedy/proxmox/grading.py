@@ -1,19 +1,13 @@
 """Grades Proxmox's rebalancer on a cloud, against the best that as many moves can reach."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from instances.model.cloud import Cloud
 from solvers.budget import Budget
-from solvers.greedy.proxmox.best_moves import best_moves
+from solvers.greedy.proxmox.best_moves import MoveSearch
 from solvers.greedy.proxmox.cluster import Move
-from solvers.greedy.proxmox.rebalancer import (
-    RankedMove,
-    RebalanceMethod,
-    RebalanceSettings,
-    follow,
-    ranked,
-)
+from solvers.greedy.proxmox.rebalancer import RankedMove, RebalanceMethod, RebalanceSettings, ranked
 from solvers.greedy.proxmox.running_cluster import Overfill, RunningCluster
 
 
@@ -74,16 +68,30 @@ class RebalanceGrader:
         return self._cluster.imbalance(self._settings.load_weights)
 
     def follow(self, method: RebalanceMethod, moves: int, top: int, budget: Budget) -> MethodReport:
-        """What Proxmox would do. The best moves found later are no worse than these."""
-        cluster = self._cluster
-        steps, stop, refused = follow(cluster, method, self._settings, moves, budget)
-        candidates = tuple(map(self._tried, ranked(cluster, method, self._settings, top)))
-        made = tuple(self._made(candidate) for candidate, _ in steps)
-        missed = self._tried(refused) if refused else None
-        left, overfilled = self.imbalance, self.running.overfilled()
-        self._paths.append([candidate.move for candidate, _ in steps])
-        cluster.undo(self._paths[-1])
-        return MethodReport(method, candidates, made, left, stop, missed, overfilled)
+        """What the HA manager would do, round after round. `reachable` is no worse than this."""
+        cluster, settings = self._cluster, self._settings
+        path: list[Move] = []
+        made: list[UnitMove] = []
+
+        def report(stop: str, refused: UnitMove | None = None) -> MethodReport:
+            left, overfilled = self.imbalance, self.running.overfilled()
+            self._paths.append(path)
+            cluster.undo(path)
+            candidates = tuple(map(self._tried, ranked(cluster, method, settings, top)))
+            return MethodReport(method, candidates, tuple(made), left, stop, refused, overfilled)
+
+        while (before := self.imbalance) > settings.threshold:
+            if len(path) == moves:
+                return report("moves")
+            if path and not budget.remaining:
+                return report("time")
+            if not (best := next(iter(ranked(cluster, method, settings, 1)), None)):
+                return report("no_candidates")
+            if not settings.meets_margin(before, best.predicted):
+                return report("margin", self._tried(best))
+            path.append(best.move)
+            made.append(self._played(*best))
+        return report("threshold")
 
     def reachable(self, most: int, budget: Budget) -> Iterator[Reachable]:
         """The best within one move, two moves, and so on up to `most`."""
@@ -91,23 +99,23 @@ class RebalanceGrader:
         for k in range(1, most + 1):
             budget.count("moves", k, most, "searching")
             part, weights = budget.part(1 / (most - k + 1)), self._settings.load_weights
-            best = best_moves(self._cluster, weights, k, part, [previous, *self._paths])
-            made, overfilled = tuple(map(self._played, best.moves)), self.running.overfilled()
-            self._cluster.undo(previous := best.moves)
-            yield Reachable(k, best.imbalance, best.bound, best.proven, made, overfilled)
+            search = MoveSearch(self._cluster, weights, part)
+            proven = search.run(k, [previous, *self._paths])
+            made, overfilled = tuple(map(self._played, search.best)), self.running.overfilled()
+            self._cluster.undo(previous := search.best)
+            bound = search.least if proven else search.bound
+            yield Reachable(k, search.least, bound, proven, made, overfilled)
 
-    def _played(self, move: Move) -> UnitMove:
-        self._cluster.play([move])
+    def _played(
+        self, move: Move, predicted: float | None = None, score: float | None = None
+    ) -> UnitMove:
+        self._cluster.move(move.unit, move.target)
         guests = tuple(server.name for server in self.running.members[move.unit])
         source, target = (self.running.hosts[node].name for node in (move.source, move.target))
         name = self._cluster.units[move.unit].name
-        return UnitMove(name, guests, source, target, self.imbalance)
-
-    def _made(self, candidate: RankedMove) -> UnitMove:
-        move, predicted, score = candidate
-        return replace(self._played(move), predicted=predicted, score=score)
+        return UnitMove(name, guests, source, target, self.imbalance, predicted, score)
 
     def _tried(self, candidate: RankedMove) -> UnitMove:
-        migration = self._made(candidate)
+        played = self._played(*candidate)
         self._cluster.undo([candidate.move])
-        return migration
+        return played

@@ -8,16 +8,7 @@ import numpy as np
 
 from instances.model.cloud import Host
 from instances.model.demand import Demand
-from solvers.greedy.proxmox.scoring import (
-    LOAD_WEIGHTS,
-    TOPSIS_WEIGHTS,
-    Weights,
-    cluster_scores,
-    cpu_charge,
-    imbalance,
-    node_loads,
-    use_after_adding,
-)
+from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights, cluster_scores, use_after_adding
 from solvers.model.fits import Floats, Ints
 
 
@@ -25,7 +16,7 @@ class Size(NamedTuple):
     """The CPUs and memory of a node or a guest."""
 
     cpus: float
-    """For a guest, 0 means no limit."""
+    """For a guest, 0 means no limit, and it is charged all of its node's."""
     memory_mb: float
 
 
@@ -57,7 +48,7 @@ class Nodes:
         return other
 
     def add(self, node: int, guest: Size, times: int = 1) -> None:
-        self.used_cpus[node] += cpu_charge(guest.cpus, self.cpus[node]) * times
+        self.used_cpus[node] += (guest.cpus or self.cpus[node]) * times
         self.used_mb[node] += guest.memory_mb * times
         self.cpu_fraction[node] = self.used_cpus[node] / self._per_cpus[node]
         self.memory_fraction[node] = self.used_mb[node] / self._per_mb[node]
@@ -65,11 +56,8 @@ class Nodes:
     def scores(self, guest: Size, weights: Weights = TOPSIS_WEIGHTS) -> Floats:
         """The score of each node as the home of a new guest."""
         cpu, memory = self.cpu_fraction, self.memory_fraction
-        cpu_after = (self.used_cpus + cpu_charge(guest.cpus, self.cpus)) / self._per_cpus
+        cpu_after = (self.used_cpus + (guest.cpus or self.cpus)) / self._per_cpus
         memory_after = (self.used_mb + guest.memory_mb) / self._per_mb
         return cluster_scores(
             use_after_adding(cpu, cpu_after), use_after_adding(memory, memory_after), weights
         )
-
-    def imbalance(self, weights: Weights = LOAD_WEIGHTS) -> float:
-        return imbalance(node_loads(self.cpu_fraction, self.memory_fraction, weights))

@@ -19,7 +19,6 @@ from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights
-from solvers.model.compiler import Compiler
 from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row
@@ -71,14 +70,11 @@ class ProxmoxScheduler(ClassicScheduler):
     """Nodes are the enabled hosts in string order of their names, which settles ties."""
 
     def __init__(self, cloud: Cloud, policy: ProxmoxPolicy) -> None:
+        super().__init__(cloud)
         self._policy = policy
         self._scores: Floats = np.zeros(0)
         self._decisions = self._overfills = self._memory_overfills = 0
-        super().__init__(cloud)
-
-    def _set_up(self, cloud: Cloud, compiler: Compiler) -> None:
-        super()._set_up(cloud, compiler)
-        online = [n for n in self._policy.tie_order(cloud) if cloud.hosts[n].in_service]
+        online = [n for n in policy.tie_order(cloud) if cloud.hosts[n].in_service]
         sizes = {cloud.hosts[n].name: node_size(cloud.hosts[n]) for n in online}
         self.nodes = Nodes(list(sizes.values()))
         self._number_nodes(np.array(online, dtype=np.int64))
@@ -92,10 +88,11 @@ class ProxmoxScheduler(ClassicScheduler):
         self._host_of, self._node_of = hosts, np.full(len(self.cloud.hosts), -1)
         self._node_of[hosts] = np.arange(len(hosts))
 
-    def _unshare(self) -> None:
-        super()._unshare()
-        self.nodes = self.nodes.only(np.arange(len(self._host_of)))
-        self._decisions = self._overfills = self._memory_overfills = 0
+    def fork(self) -> Self:
+        fork = super().fork()
+        fork.nodes = self.nodes.only(np.arange(len(self._host_of)))
+        fork._decisions = fork._overfills = fork._memory_overfills = 0
+        return fork
 
     def _close(self, hosts: list[int]) -> None:
         super()._close(hosts)
@@ -118,10 +115,8 @@ class ProxmoxScheduler(ClassicScheduler):
         self._overfills += not fits
         self._memory_overfills += bool(guest_size(request.demand).memory_mb > memory_left)
         if fits or self._policy.unchecked:
-            way = self.finder.vacancies(request).way(self.left, host) or self._forced_way(
-                request, host
-            )
-            return self.hold(request, host, way)
+            way = self.finder.vacancies(request).way(self.left, host)
+            return self.hold(request, host, way or self._forced_way(request, host))
         return super().place(request)
 
     def choose(self, request: Request, fitting: Mask) -> int:

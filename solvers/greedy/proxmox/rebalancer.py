@@ -1,4 +1,4 @@
-"""Proxmox's two rankings of migrations, and the loop that follows the top one."""
+"""Proxmox's two rankings of migrations."""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from solvers.budget import Budget
 from solvers.greedy.proxmox.cluster import Cluster, Move
 from solvers.greedy.proxmox.scoring import (
     LOAD_WEIGHTS,
@@ -19,7 +18,6 @@ from solvers.greedy.proxmox.scoring import (
 from solvers.model.fits import Floats, Ints
 
 RebalanceMethod = Literal["bruteforce", "topsis"]
-Stop = Literal["threshold", "margin", "no_candidates", "moves", "time"]
 
 _TIE_DECIMALS = 12  # past these, the order of summation decides
 
@@ -32,6 +30,9 @@ class RebalanceSettings:
     margin: float = 0.1
     load_weights: Weights = LOAD_WEIGHTS
     topsis_weights: Weights = TOPSIS_WEIGHTS
+
+    def meets_margin(self, before: float, after: float) -> bool:
+        return round((before - after) / before - self.margin, _TIE_DECIMALS) >= 0
 
 
 class RankedMove(NamedTuple):
@@ -50,11 +51,6 @@ class Moves(NamedTuple):
     units: Ints
     sources: Ints
     targets: Ints
-
-    @classmethod
-    def of(cls, cluster: Cluster) -> "Moves":
-        units, targets = cluster.candidates().nonzero()
-        return cls(units, cluster.where[units], targets)
 
     def at(self, row: int) -> Move:
         return Move(*(int(column[row]) for column in self))
@@ -91,9 +87,10 @@ def ranked(
     cluster: Cluster, method: RebalanceMethod, settings: RebalanceSettings, most: int
 ) -> list[RankedMove]:
     """The best first. Staying put is no alternative, so even the first may make things worse."""
-    moves, nodes = Moves.of(cluster), cluster.nodes
-    if not len(moves.units):
+    units, targets = cluster.candidates().nonzero()
+    if not len(units):
         return []
+    moves, nodes = Moves(units, cluster.where[units], targets), cluster.nodes
     loads = cluster.loads(settings.load_weights)
     unit_loads = cluster.unit_loads(settings.load_weights, predicted=True)
     scores = None
@@ -110,39 +107,3 @@ def ranked(
         score = None if scores is None else float(scores[row])
         found.append(RankedMove(move, imbalance(after), score))
     return found
-
-
-class Rebalancing(NamedTuple):
-    """The moves that Proxmox makes, and why it stops."""
-
-    steps: list[tuple[RankedMove, float]]
-    """Each move that is made, and the imbalance that it really leaves."""
-    stop: Stop
-    refused: RankedMove | None
-    """The top move, if it missed the margin."""
-
-
-def follow(
-    cluster: Cluster,
-    method: RebalanceMethod,
-    settings: RebalanceSettings,
-    most_moves: int,
-    budget: Budget | None = None,
-) -> Rebalancing:
-    """What the HA manager would do, round after round. The cluster is left as it was."""
-    steps: list[tuple[RankedMove, float]] = []
-    try:
-        while (before := cluster.imbalance(settings.load_weights)) > settings.threshold:
-            if len(steps) == most_moves:
-                return Rebalancing(steps, "moves", None)
-            if steps and budget and not budget.remaining:
-                return Rebalancing(steps, "time", None)
-            if not (top := next(iter(ranked(cluster, method, settings, 1)), None)):
-                return Rebalancing(steps, "no_candidates", None)
-            if round((before - top.predicted) / before - settings.margin, _TIE_DECIMALS) < 0:
-                return Rebalancing(steps, "margin", top)
-            cluster.play([top.move])
-            steps.append((top, cluster.imbalance(settings.load_weights)))
-        return Rebalancing(steps, "threshold", None)
-    finally:
-        cluster.undo([candidate.move for candidate, _ in steps])

@@ -32,11 +32,6 @@ class ClusterUse(NamedTuple):
     highest: Floats
 
 
-def cpu_charge(guest_cpus: float, node_cpus: Floats) -> Floats | float:
-    """A guest of 0 CPUs has no limit, and is charged all of its node's."""
-    return guest_cpus or node_cpus
-
-
 def use_after_adding(before: Floats, after: Floats) -> ClusterUse:
     """Alternative k raises node k from `before[k]` to `after[k]`, and leaves the others."""
     old_squares = before * before
@@ -61,9 +56,7 @@ def topsis(costs: Sequence[Floats], weights: Sequence[float]) -> Floats:
     return to_worst / whole if whole.all() else np.zeros(len(whole))
 
 
-def cluster_scores(
-    cpu: ClusterUse, memory: ClusterUse, weights: Weights = TOPSIS_WEIGHTS
-) -> Floats:
+def cluster_scores(cpu: ClusterUse, memory: ClusterUse, weights: Weights) -> Floats:
     """Scores alternative states of the cluster, be they placements or migrations."""
     # Without the 1, small gaps on an idle cluster would look large once normalised.
     costs = [1 + criterion for criterion in (*cpu, *memory)]

@@ -58,7 +58,10 @@ def test_forks_go_on_independently_from_where_they_began(policy):
         expected = placed(policy.start(cloud), cloud.requests)
         scheduler = policy.start_forkable(cloud)
         for turn, request in enumerate(cloud.requests):
-            for fork in scheduler.fork(), scheduler.fork(cloud.with_requests(())):
+            forks = [scheduler.fork()]
+            if policy.nova_config:
+                forks.append(scheduler.fork(cloud.with_requests(())))
+            for fork in forks:
                 assert placed(fork, cloud.requests[turn:]) == expected[turn:]
             assert scheduler.explain(request).outcome == scheduler.place(request)
 
@@ -100,3 +103,13 @@ def test_a_stopped_replay_is_valid_and_counts_what_it_did_not_reach():
     assert "stopped after 201 of 450" in result.warnings[0]
     assert not planner.verify(cloud, result).violations
     assert simulate(cloud, planner.find_policy("nova"), 0, Budget()).undecided == 0
+
+
+def test_a_warning_that_happens_to_hold_the_name_of_an_omission_stays_a_remark():
+    scheduler = Minimal().start(cloud_of([host("a", 8, 8192)], [(2, 1024)]))
+    scheduler.warnings = lambda: ["the rack sizes are estimates"]
+    scheduler.not_modelled = lambda: ["rack"]
+    assert [(caveat.text, caveat.not_modelled) for caveat in scheduler.caveats()] == [
+        ("the rack sizes are estimates", ""),
+        ("rack is not modelled", "rack"),
+    ]

@@ -37,7 +37,8 @@ def test_every_recorded_step_and_final_imbalance_agrees():
             assert names[scores.argmax()] in step["tied_best"]
             nodes.add(names.index(step["chosen"]), size(step["guest"]))
             steps += 1
-        assert nodes.imbalance() == pytest.approx(case["final_imbalance"], rel=0, abs=1e-12)
+        loads = node_loads(nodes.cpu_fraction, nodes.memory_fraction)
+        assert imbalance(loads) == pytest.approx(case["final_imbalance"], rel=0, abs=1e-12)
     assert steps == 790
 
 
