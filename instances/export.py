@@ -52,7 +52,8 @@ def as_instance(cloud: Cloud, spelt_out: Collection[str] = ()) -> Instance:
         aggregates.append(aggregate.model_copy(update=listing(aggregate.hosts, members)))
     shared, specs = [], {spec.name: spec for spec in rest.shared_providers}
     for provider in cloud.shared_providers:
-        spec, users = specs[provider.name], _users(cloud, provider)
+        spec = specs[provider.name]
+        users = (h for h in cloud.hosts if provider in h.shared_providers)
         shared.append(spec.model_copy(update=_offer(provider, spec) | listing(spec.hosts, users)))
     limited = {group.name for group in rest.server_groups if group.max_server_per_host}
     implied = _servers_as_written(cloud) if fold else 0
@@ -124,10 +125,6 @@ def _offer(provider: Provider, spec: HostSpec | SharedProviderSpec) -> Fields:
     kept = (trait for trait in spec.traits if trait in provider.traits)
     added = sorted(provider.traits - written.traits - _IMPLIED_TRAITS)
     return {"inventories": inventories, "traits": (*kept, *added)}
-
-
-def _users(cloud: Cloud, provider: Provider) -> Iterator[Host]:
-    return (host for host in cloud.hosts if provider in host.shared_providers)
 
 
 def _listed(

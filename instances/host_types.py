@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,6 @@ from pydantic import Field
 
 from instances.errors import InputError, located, unknown
 from instances.formats.fields import Amount, Name, Record, Text, Worth, validated
-from instances.formats.files import FilePath
 from instances.formats.json_file import read_json
 from instances.formats.schema import HostSpec
 from instances.model import names
@@ -57,16 +57,18 @@ class HostType:
         return [replace(self.pattern, name=n) for n in names.copy_names(self.pattern.name, count)]
 
 
-def read_host_types(path: FilePath, cloud: Cloud) -> list[HostType]:
-    from instances.formats.yaml_file import read_yaml
+def read_host_types(document: Any, cloud: Cloud) -> list[HostType]:
+    """The document is `{"hosts": [...]}`, or just the list, or the path of a file with either."""
+    if isinstance(document, str | PathLike):
+        from instances.formats.yaml_file import read_yaml
 
-    with located(file=path):
-        is_json = Path(path).suffix.lower() == ".json"
-        return parse_host_types(read_json(path) if is_json else read_yaml(path), cloud)
+        read = read_json if Path(document).suffix.lower() == ".json" else read_yaml
+        with located(file=document):
+            return _host_types(read(document), cloud)
+    return _host_types(document, cloud)
 
 
-def parse_host_types(document: Any, cloud: Cloud) -> list[HostType]:
-    """The document is `{"hosts": [...]}`, or just the list."""
+def _host_types(document: Any, cloud: Cloud) -> list[HostType]:
     listed = {"hosts": document} if isinstance(document, list | tuple) else document
     specs = validated(CatalogueSpec, listed).hosts
     if not specs:
@@ -81,6 +83,8 @@ def parse_host_types(document: Any, cloud: Cloud) -> list[HostType]:
 
 def own_host_types(cloud: Cloud) -> list[HostType]:
     """One for each kind of host in the cloud, at its `cost`, in the same aggregates."""
+    if not cloud.hosts:
+        raise InputError("there are no hosts to buy more of; give a catalogue", file=cloud.source)
     types: dict[object, HostType] = {}
     taken: set[str] = set()
     for host in cloud.hosts:

@@ -1,7 +1,7 @@
 """The layouts that a card could have, and clouds whose idle cards have other layouts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from instances.errors import InputError
@@ -41,7 +41,7 @@ def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
                 cause = f"{model.name} has more layouts than the limit of {MOST_LAYOUTS:,}"
                 raise InputError(cause, "gpu_models")
         level = larger
-    return list(maximal)
+    return maximal
 
 
 def idle_cards(cloud: Cloud) -> dict[str, list[GpuSpec]]:
@@ -78,9 +78,9 @@ def relaid(cloud: Cloud, changes: Changes, whole_too: bool = False) -> Cloud:
         layouts = changes[host.name]
         key = host.hardware, str(layouts)
         if key not in built:
-            cards = list(_cards(host, layouts))
+            cards = [_laid_out(c, layouts.get(c.name, c.partitions)) for c in host.hardware.cards]
             both = [c for c in cards if whole_too and c.name in layouts and c.attach == "pci"]
-            cards += [card.model_copy(update={"partitions": {}}) for card in both]
+            cards += [_laid_out(card, {}) for card in both]
             built[key] = _with_cards(host.hardware, cards, models)
         return replace(host, hardware=built[key])
 
@@ -103,7 +103,5 @@ def _with_cards(
     return replace(hardware, children=tuple(children), pools=tuple(pools), cards=tuple(cards))
 
 
-def _cards(host: Host, layouts: Mapping[str, Layout]) -> Iterator[GpuSpec]:
-    for card in host.hardware.cards:
-        partitions = dict(layouts.get(card.name, card.partitions))
-        yield card.model_copy(update={"partitions": partitions})
+def _laid_out(card: GpuSpec, layout: Layout) -> GpuSpec:
+    return card.model_copy(update={"partitions": dict(layout)})

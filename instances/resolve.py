@@ -29,7 +29,6 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
     """`instances.export.as_instance` is its inverse."""
     with located(file=source):
         _check_names_and_sizes(instance)
-        _check_memberships(instance)
         shared = tuple(_shared_providers(instance))
         hosts = tuple(_hosts(instance, shared))
         groups = {
@@ -82,10 +81,7 @@ def _check_names_and_sizes(instance: Instance) -> None:
         if group.max_server_per_host and group.policy != "anti-affinity":
             place = f"server_groups[{index}].max_server_per_host"
             raise InputError("only an anti-affinity group can have it", place)
-
-
-def _check_memberships(instance: Instance) -> None:
-    """A short file can list many copies of a host many times."""
+    # A short file can list many copies of a host many times.
     copies = {spec.name: spec.count for spec in instance.hosts if spec.count is not None}
     for field in ("aggregates", "shared_providers"):
         listed = (name for spec in getattr(instance, field) for name in set(spec.hosts))
@@ -166,20 +162,15 @@ def _servers(
             yield from (factory.server(guest, spec, hosts[spec.host]) for guest in copies)
 
 
-def _not_modelled(requests: Sequence[Request]) -> dict[tuple[str, str], list[str]]:
-    """Each thing that is left out and its hint, with the flavors that ask for it."""
-    flavors: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for demand in dict.fromkeys(request.demand for request in requests):
-        for what in demand.spelling_hints.items():
-            flavors[what][demand.flavor.name] = None
-    return {what: list(users) for what, users in flavors.items()}
-
-
 def _caveats(
     instance: Instance, requests: Sequence[Request], servers: Sequence[Server]
 ) -> Iterator[Caveat]:
     yield from map(Caveat, instance.notes)
-    for (what, hint), flavors in _not_modelled(requests).items():
+    asked_by: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for demand in dict.fromkeys(request.demand for request in requests):
+        for what, hint in demand.spelling_hints.items():
+            asked_by[what, hint][demand.flavor.name] = None
+    for (what, hint), flavors in asked_by.items():
         text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{hint}"
         yield Caveat(text, PACKINGS, what, tuple(flavors))
     if assumed := [server.name for server in servers if server.assumed]:

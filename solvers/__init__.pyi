@@ -42,7 +42,7 @@ from .model.caveats import caveats as caveats
 from .model.load import load_figures as load_figures
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
-from .sizing.caveats import new_guest_caveats as new_guest_caveats
+from .sizing.admission import new_guest_caveats as new_guest_caveats
 from .sizing.evacuation import Evacuation as Evacuation
 from .sizing.evacuation import Evacuator as Evacuator
 from .sizing.headroom import HeadroomCount as HeadroomCount

@@ -179,13 +179,8 @@ class Cloud(WithCaveats):
             indices[server.placement.host].append(index)
         return indices
 
-    @cached_property
-    def servers_on(self) -> list[list[Server]]:
-        """The servers of each host, by the host's index."""
-        servers: list[list[Server]] = [[] for _ in self.hosts]
-        for server in self.servers:
-            servers[self.host_index[server.placement.host]].append(server)
-        return servers
+    def servers_on(self, host: str) -> list[Server]:
+        return [self.servers[index] for index in self.server_indices[host]]
 
     @cached_property
     def aggregate_members(self) -> dict[str, list[int]]:

@@ -1,6 +1,6 @@
 """An instance that gives the same answers, with every name and id replaced."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -27,17 +27,13 @@ def anonymize(instance: Instance) -> Instance:
     renaming = _Renaming(instance, pseudonyms)
     renaming.apply(document)
     pseudonyms.settle()
-    renamed = renaming.apply(document)
-    return parse_instance(renamed | {"notes": list(_without_text(instance.notes))})
-
-
-def _without_text(notes: Sequence[str]) -> Iterator[str]:
-    """A note may name what the instance left out, so no renaming can make it safe."""
-    if notes:
-        yield (
-            f"the original's notes ({len(notes):,}) are dropped, since they may hold names. They "
-            "can say what is missing or not modelled here: read them without --anonymize"
-        )
+    if instance.notes:  # A note may name what the instance left out, so no renaming makes it safe.
+        document["notes"] = [
+            f"the original's notes ({len(instance.notes):,}) are dropped, since they may hold "
+            "names. They can say what is missing or not modelled here: read them without "
+            "--anonymize"
+        ]
+    return parse_instance(renaming.apply(document))
 
 
 def _record(**rules: Rule) -> Rule:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from decimal import Decimal
 from math import ceil
 
-from instances.errors import InputError
 from instances.formats import limits
 from instances.formats.csv_file import CsvRow, has_columns, read_table
 from instances.formats.files import FilePath
@@ -81,8 +80,3 @@ def size(row: CsvRow, column: str, unit: str) -> int:
     if column == "ram" and not written and amount < _LEAST_BARE_RAM:
         raise row.error(column, f"{amount} is ambiguous; write {amount} GB or {amount} MB")
     return ceil(amount * _MIB_IN[written or unit] / _MIB_IN[unit])
-
-
-def in_row(row: CsvRow, error: InputError) -> InputError:
-    column = "zone" if error.place == "availability_zone" else error.place
-    return row.error(column, error.cause)

@@ -13,7 +13,7 @@ from instances.formats.schema import FlavorSpec, GroupSpec, Instance, RequestSpe
 from instances.model.cloud import DEFAULT_ZONE
 from instances.model.free_names import FreeNames
 from instances.model.names import copy_names
-from instances.reshape.order_rows import in_row, number, order_rows, size
+from instances.reshape.order_rows import number, order_rows, size
 
 
 def with_orders(instance: Instance, path: FilePath) -> Instance:
@@ -124,4 +124,5 @@ def _checked(row: CsvRow, model: type[Model], fields: dict[str, Any]) -> Model:
     try:
         return validated(model, fields)
     except InputError as error:
-        raise in_row(row, error) from None
+        column = "zone" if error.place == "availability_zone" else error.place
+        raise row.error(column, error.cause) from None

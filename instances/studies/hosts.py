@@ -24,7 +24,10 @@ def with_new_hosts(cloud: Cloud, new: NewHosts) -> Cloud:
     fields = {name: getattr(new, name) for name in new.model_fields_set - {"like", "aggregates"}}
     aggregates, shared = new.aggregates, list[str]()
     if new.like is not None:
-        model = _first_copy(cloud, new.like)
+        with located("like"):
+            if not (copies := cloud.hosts_named([new.like])):
+                raise unknown("host", new.like, cloud.host_index)
+        model = cloud.host_named[copies[0]]
         copied = {name: value for name, value in model.spec if name not in _OF_ONE_MACHINE}
         fields["inventories"] = model.spec.inventories | new.inventories
         fields = copied | {"name": f"{new.like}-new"} | fields
@@ -99,10 +102,3 @@ def hosts_meant(cloud: Cloud, listed: Sequence[str]) -> set[str]:
             known = (*cloud.aggregate_members, *cloud.host_sets, *cloud.host_index)
             raise unknown("host or aggregate", name, known)
     return found
-
-
-def _first_copy(cloud: Cloud, name: str) -> Host:
-    with located("like"):
-        if copies := cloud.hosts_named([name]):
-            return cloud.host_named[copies[0]]
-        raise unknown("host", name, cloud.host_index)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -10,7 +11,7 @@ from instances.formats.fields import validated
 from instances.model.names import refuse_duplicates
 from instances.studies.errors import ErrorCollector
 from instances.studies.schema import MOST_RUNS, Changes, Scenario, Study
-from instances.studies.sweeps import Point, check_sweep, filled, point_label, points
+from instances.studies.sweeps import Point, check_sweep, filled, point_label
 
 BASELINE = "baseline"
 
@@ -92,7 +93,8 @@ def _points(
     changes = {key: value for key, value in written.items() if key not in _ABOUT}
     with errors.at(place):
         check_sweep(scenario.sweep, changes)
-        for point in points(scenario.sweep):
+        for values in product(*scenario.sweep.values()):
+            point = dict(zip(scenario.sweep, values, strict=True))
             fields, label = filled(changes, point), point_label(point)
             valid = errors.valid_fields(Scenario, fields, _UNNAMED, place, label)
             yield Variant(scenario.name, point, validated(Changes, valid), place)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
 from math import isfinite
 from typing import Any
 
@@ -13,10 +12,6 @@ from instances.studies.schema import SweptValue
 Point = Mapping[str, SweptValue]
 
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
-
-
-def points(sweep: Mapping[str, Sequence[SweptValue]]) -> list[Point]:
-    return [dict(zip(sweep, values, strict=True)) for values in product(*sweep.values())]
 
 
 def point_label(point: Point) -> str:

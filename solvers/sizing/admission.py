@@ -1,10 +1,10 @@
 """Which of a cloud's requests are admitted within a budget: by a policy, and at best."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from instances.errors import located
-from instances.formats.caveats import REPLAY, Caveat
+from instances.formats.caveats import PACKINGS, REPLAY, Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud, Request
 from solvers.budget import Budget
@@ -15,6 +15,7 @@ from solvers.exact.subproblems import requiring
 from solvers.exact.warm_start import first_packing
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
+from solvers.model.caveats import caveats as model_caveats
 from solvers.sizing.overheads import has_time, keeping_back
 from solvers.verify import check
 
@@ -78,3 +79,12 @@ def least_lost(start: Packing, budget: Budget) -> tuple[Packing, int]:
 def left_out(requests: Iterable[Request], placed: Iterable[Placement]) -> tuple[Request, ...]:
     names = {placement.request for placement in placed}
     return tuple(request for request in requests if request.name not in names)
+
+
+def new_guest_caveats(cloud: Cloud) -> Iterator[Caveat]:
+    """The model's caveats, and what it ignores of the guests that are now the cloud's requests."""
+    yield from model_caveats(cloud)
+    for demand in dict.fromkeys(request.demand for request in cloud.requests):
+        for what in demand.not_modelled:
+            flavor = demand.flavor.name
+            yield Caveat(f"{what} (flavor {flavor}) is not modelled", PACKINGS, what, (flavor,))

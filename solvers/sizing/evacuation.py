@@ -59,7 +59,7 @@ class Evacuator:
         keys = zip(self.cloud.hosts, occupied_keys(self.cloud), strict=True)
         return {host.name: numbers.setdefault((key, host.cost), len(numbers)) for host, key in keys}
 
-    def like_neighbours(self, lost_together: int = 1) -> list[list[str]]:
+    def interchangeable_hosts(self, lost_together: int = 1) -> list[list[str]]:
         """The hosts in runs whose members stand for each other in a replay, the fullest first.
 
         Like hosts must be neighbours in the order that settles the scheduler's ties. Guests are
@@ -136,7 +136,7 @@ class Evacuator:
 
 
 def memory_in_use(cloud: Cloud, host: str) -> int:
-    return sum(cloud.servers[index].demand.flavor.ram for index in cloud.server_indices[host])
+    return sum(server.demand.flavor.ram for server in cloud.servers_on(host))
 
 
 def _held(holders: Iterable[Placement | AllocationSpec]) -> Counter[tuple[str, str]]:

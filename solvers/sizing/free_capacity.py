@@ -45,7 +45,7 @@ class FreeCapacity:
         limits = ((counts[shape], self.most(guest)) for shape, guest in like.items())
         return sum(min(count, int(most.sum() - most[lost].sum())) for count, most in limits)
 
-    def _shared_binds(self, request: Request) -> bool:
+    def _shared_may_run_out(self, request: Request) -> bool:
         """Whether a shared provider might run out before the hosts do."""
         guests, asked = int(self.most(request).sum()), request.demand.resources
         rows = list(self.problem.compiler.registry.shared_rows)
@@ -56,7 +56,7 @@ class FreeCapacity:
 
     def shared_limit(self, request: Request) -> int | None:
         """How many guests the shared providers allow; None if that depends on where they go."""
-        if not self._shared_binds(request):
+        if not self._shared_may_run_out(request):
             return _AMPLE
         fits = [fit for fit, _ in self.fits(request)]
         usages = {way.shared_usage for fit in fits for way in fit.ways}
@@ -68,13 +68,10 @@ class FreeCapacity:
         """What is free on the hosts in service, their child providers and the shared providers."""
         problem, registry = self.problem, self.problem.compiler.registry
         serving = [host.in_service for host in problem.cloud.hosts]
-        own = [
-            n for r, n in registry.rows.items() if r.limit is Limit.INVENTORY and r[2] == resource
-        ]
-        shared = (n for row, n in registry.shared_rows.items() if row.detail == resource)
-        return int(problem.free[:, own][serving].sum()) + sum(
-            problem.shared_free[n] for n in shared
-        )
+        own = [row.limit is Limit.INVENTORY and row.detail == resource for row in registry.rows]
+        shared = zip(registry.shared_rows, problem.shared_free, strict=True)
+        in_shared = sum(free for row, free in shared if row.detail == resource)
+        return int(problem.free[:, own][serving].sum()) + in_shared
 
     def bound(self, mix: Mapping[Request, int], hosts: Sequence[int] | None = None) -> int:
         """A bound on the number of whole sets that these hosts take, by default all."""
@@ -88,10 +85,10 @@ class FreeCapacity:
 
     def first_out(self, mix: Mapping[Request, int]) -> tuple[str | None, dict[str, int]]:
         """The limit that binds most, and for one flavor the number of hosts that each one stops."""
-        alone = {request: self._alone(request) for request in mix}
+        alone = {request: self._by_each_limit(request) for request in mix}
         if not all(alone.values()):
             return None, {}
-        if len(mix) == 1 and not self._shared_binds(request := next(iter(mix))):
+        if len(mix) == 1 and not self._shared_may_run_out(request := next(iter(mix))):
             least = np.min(list(alone[request].values()), axis=0)
             stops = {n: int(((m == least) & (m >= 0)).sum()) for n, m in alone[request].items()}
             ranked = dict((+Counter(stops)).most_common())
@@ -104,7 +101,7 @@ class FreeCapacity:
                 by_rows[name] = by_rows.get(name, 0) + share
         return max((*strain.items(), *by_rows.items()), key=lambda entry: entry[1])[0], {}
 
-    def _alone(self, request: Request) -> dict[str, Ints]:
+    def _by_each_limit(self, request: Request) -> dict[str, Ints]:
         """What each host would take if only one limit held; -1 where the guest never fits."""
         labels = [str(row) for row in self.problem.compiler.registry.rows]
         unlimited = np.full(len(self.problem.free), -1, dtype=np.int64)

@@ -67,18 +67,18 @@ def _report(budget: Budget, problem: PurchaseProblem, best: Purchase, step: str)
 
 
 def _with_spares(
-    problem: PurchaseProblem, bare: Purchase, policy: Policy, budget: Budget
+    problem: PurchaseProblem, no_spare: Purchase, policy: Policy, budget: Budget
 ) -> Purchase:
     checker = RedundancyChecker(policy)
 
     def test(quantities: Quantities, part: Budget) -> PurchaseCheck:
-        return checker.can_survive(problem.after_buying(quantities), bare.placements, part)
+        return checker.can_survive(problem.after_buying(quantities), no_spare.placements, part)
 
-    assert bare.quantities is not None
-    floor = least_to_survive(problem, bare.bound or Fraction(0), budget.part(0.3))
+    assert no_spare.quantities is not None
+    floor = least_to_survive(problem, no_spare.bound or Fraction(0), budget.part(0.3))
     if floor is None:
-        return Purchase(None, None, homeless=test(bare.quantities, budget).homeless)
-    return PurchaseSearch(problem, test, floor, budget).run(bare.quantities)
+        return Purchase(None, None, homeless=test(no_spare.quantities, budget).homeless)
+    return PurchaseSearch(problem, test, floor, budget).run(no_spare.quantities)
 
 
 def _for_scheduler(

@@ -49,7 +49,7 @@ class PurchaseProblem:
     def serving(self, requests: Iterable[Request]) -> "PurchaseProblem":
         return replace(self, cloud=requiring(self.cloud, requests))
 
-    def beyond_help(self, budget: Budget) -> list[Rejection]:
+    def unplaceable(self, budget: Budget) -> list[Rejection]:
         """The requests that fit nowhere even alone, whatever is bought."""
         if not has_time(budget, self.cloud):
             return []

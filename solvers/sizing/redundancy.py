@@ -40,7 +40,7 @@ class RedundancyChecker:
         if not has_time(budget, cloud, passes=3):
             return PurchaseCheck(None)
         evacuator = Evacuator(cloud.commit(placed), self._policy, budget.seed)
-        hosts = [run[0] for run in evacuator.like_neighbours()]
+        hosts = [run[0] for run in evacuator.interchangeable_hosts()]
         if at_best:
             hosts = list({evacuator.kinds[host]: host for host in hosts}.values())
         for done, host in enumerate(sorted(hosts, key=lambda host: -self._failures[host])):
@@ -81,13 +81,15 @@ class RedundancyChecker:
         return failed
 
 
-def least_to_survive(problem: PurchaseProblem, bare: Fraction, budget: Budget) -> Fraction | None:
-    """A bound on the price, or None if nothing will do. `bare` bounds it without a failure.
+def least_to_survive(
+    problem: PurchaseProblem, floor: Fraction, budget: Budget
+) -> Fraction | None:
+    """A bound on the price, or None if nothing will do. `floor` is one if no host fails.
 
     Whichever host is gone, everything must fit on the others, even if the order is placed anew.
     """
-    bound = bare
-    if bare:  # One of the hosts that are bought may be the one that fails.
+    bound = floor
+    if floor:  # One of the hosts that are bought may be the one that fails.
         bound += min(kind.price for kind in problem.types if kind.price)
     hosts = _largest_hosts(problem.cloud)
     for done, host in enumerate(hosts):

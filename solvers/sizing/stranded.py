@@ -1,6 +1,6 @@
 """Stranded resources: free after the last arrival, but usable by no flavor in demand."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
@@ -19,7 +19,7 @@ from solvers.model.problem import build_problem
 from solvers.model.rows import Limit, Row
 from solvers.sizing.free_capacity import fit_parts
 
-_ORDER = "GPUs", "VFs", "pinned CPUs"
+_ORDER = {"GPUs": 0, "VFs": 1, "pinned CPUs": 2}  # Huge pages come after these.
 _MOST_BLOCKERS = 5  # A report names no more of the guests that are in the way.
 
 
@@ -56,26 +56,21 @@ class StrandedFinder:
         packing = as_packing(problem, alive)
         free = packing.free()
         idle = free * ~self._usable(free, packing.shared_free())
-        totals: dict[str, Counter[str]] = {}
-        places: dict[str, set[tuple[str, int | None]]] = {}
+        left, stranded = Counter[str](), Counter[str]()
+        places: defaultdict[str, set[tuple[str, int | None]]] = defaultdict(set)
         for hardware, hosts in self._hosts.items():
             for row, kind, unit in _scarce_rows(hardware):
                 column = problem.compiler.registry.rows[row]
-                amounts = {"free": free[hosts, column], "stranded": idle[hosts, column]}
-                totals.setdefault(kind, Counter()).update(
-                    {name: int((amount // unit).sum()) for name, amount in amounts.items()}
-                )
+                left[kind] += int((free[hosts, column] // unit).sum())
+                stranded[kind] += int((idle[hosts, column] // unit).sum())
                 if row.limit in (Limit.DEVICES, Limit.INVENTORY):
-                    cell = (
-                        hardware.pools[int(row.place)].cell if row.limit is Limit.DEVICES else None
-                    )
-                    names = (
-                        problem.cloud.hosts[hosts[n]].name for n in amounts["stranded"].nonzero()[0]
-                    )
-                    places.setdefault(kind, set()).update((name, cell) for name in names)
+                    is_pool = row.limit is Limit.DEVICES
+                    cell = hardware.pools[int(row.place)].cell if is_pool else None
+                    for position in idle[hosts, column].nonzero()[0]:
+                        places[kind].add((problem.cloud.hosts[hosts[position]].name, cell))
         return tuple(
-            Stranded(kind, sums["free"], sums["stranded"], self._blockers(alive, places.get(kind)))
-            for kind, sums in sorted(totals.items(), key=lambda entry: _rank(entry[0]))
+            Stranded(kind, left[kind], stranded[kind], self._blockers(alive, places[kind]))
+            for kind in sorted(left, key=lambda kind: (_ORDER.get(kind, len(_ORDER)), kind))
         )
 
     def _usable(self, free: Ints, shared_free: Sequence[int]) -> NDArray[np.bool_]:
@@ -94,7 +89,7 @@ class StrandedFinder:
         return usable
 
     def _blockers(
-        self, alive: Sequence[Placement], places: set[tuple[str, int | None]] | None
+        self, alive: Sequence[Placement], places: set[tuple[str, int | None]]
     ) -> tuple[str, ...]:
         cloud = self._problem.cloud
         guests = [(p, cloud.request_named[p.request].demand) for p in alive if places]
@@ -123,7 +118,3 @@ def _scarce_rows(hardware: Hardware) -> Iterator[tuple[Row, str, int]]:
             if memory_mb and size_kb > SMALL_PAGE_KB:
                 pages = f"{page_size_name(size_kb)} huge pages"
                 yield Row(Limit.PAGES, position, size_kb), pages, size_kb // 1024
-
-
-def _rank(kind: str) -> tuple[int, str]:
-    return _ORDER.index(kind) if kind in _ORDER else len(_ORDER), kind

@@ -1,20 +1,33 @@
 """The function `planner.buy`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from instances.errors import InputError
 from instances.export import as_instance
-from instances.host_types import own_host_types, parse_host_types, read_host_types
+from instances.formats.caveats import Caveat, merged
+from instances.formats.fields import plain
+from instances.host_types import HostType, own_host_types, read_host_types
+from instances.model.cloud import Cloud, Request
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
-from planner.commands.buy.growth import grown
-from planner.commands.buy.quotes import quote_purchases
-from planner.commands.buy.report import PurchaseReport
+from planner.commands.buy.growth import grown, run_out
+from planner.commands.buy.report import PurchaseReport, Quote
 from planner.policies.lookup import PolicySpec, find_policy
 from planner.run import run, start_budget
 from planner.sources import Document, InstanceSource, load
+from solvers import (
+    Budget,
+    Policy,
+    Purchase,
+    PurchaseProblem,
+    caveats,
+    check,
+    existing_violations,
+    plan_purchases,
+)
 
 
 def buy(
@@ -37,17 +50,65 @@ def buy(
     chosen, cloud = find_policy(policy), load(instance)
     if orders is not None:
         cloud = resolve(with_orders(as_instance(cloud), orders), cloud.source)
-    if catalogue is None:
-        if not cloud.hosts:
-            raise InputError(
-                "there are no hosts to buy more of; give a catalogue", file=cloud.source
-            )
-        types = own_host_types(cloud)
-    elif isinstance(catalogue, str | PathLike):
-        types = read_host_types(catalogue, cloud)
-    else:
-        types = parse_host_types(catalogue, cloud)
+    types = own_host_types(cloud) if catalogue is None else read_host_types(catalogue, cloud)
     by_month = [list(cloud.requests)] if growth is None else grown(cloud, growth, months)
-    return run(
-        budget, lambda: quote_purchases(cloud, types, by_month, chosen, survive_failure, budget)
+    return run(budget, lambda: _quotes(cloud, types, by_month, chosen, survive_failure, budget))
+
+
+def _quotes(
+    cloud: Cloud,
+    types: Sequence[HostType],
+    by_month: Sequence[Sequence[Request]],
+    policy: Policy,
+    survive: bool,
+    budget: Budget,
+) -> PurchaseReport:
+    asked = [request for month in by_month for request in month]
+    notes = list(cloud.caveats)
+    if survive and any(request.depart is not None for request in asked):
+        text = "to survive a failure, every request is taken to stay: `depart` is not used"
+        notes.append(Caveat(text))
+        asked = [replace(request, depart=None) for request in asked]
+    problem = PurchaseProblem(cloud, types, policy.rules).serving(asked)
+    offered = problem.after_buying(problem.up_to(1))
+    notes += *policy.start(offered.emptied()).caveats(), *caveats(offered)
+    notes += existing_violations(cloud)
+
+    unplaced = problem.unplaceable(budget.part(0.1))
+    hopeless = {rejection.request for rejection in unplaced}
+    months = [[r for r in month if r.name not in hopeless] for month in by_month]
+    runs_out = run_out(cloud, months, policy, budget) if len(months) > 1 else None
+    problem = problem.serving(request for request in asked if request.name not in hopeless)
+    plan = plan_purchases(problem, policy, survive, budget)
+    return PurchaseReport(
+        policy.name,
+        len(asked),
+        survive,
+        {kind.name: plain(kind.price) for kind in types},
+        _quote(plan.problem, plan.scheduler, plan.most_placed),
+        _quote(plan.problem, plan.best, plan.most_placed),
+        (*unplaced, *plan.unplaced),
+        runs_out,
+        merged(notes),
+    )
+
+
+def _quote(problem: PurchaseProblem, purchase: Purchase, most_placed: bool) -> Quote:
+    bought, bound = purchase.quantities, None if purchase.bound is None else plain(purchase.bound)
+    if bought is None:
+        homeless = tuple(request.name for request in purchase.homeless)
+        return Quote(
+            "impossible" if bound is None else "unknown", {}, None, bound, (), homeless, None
+        )
+    cloud, price = problem.after_buying(bought), problem.price(bought)
+    if len(check(cloud, purchase.placements).valid) != len(cloud.requests):
+        raise RuntimeError("the packing behind a purchase is invalid")
+    return Quote(
+        "optimal" if most_placed and price == purchase.bound else "feasible",
+        {kind.name: n for kind, n in zip(problem.types, bought, strict=True) if n},
+        plain(price),
+        bound,
+        purchase.placements,
+        (),
+        cloud,
     )

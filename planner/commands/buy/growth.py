@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from numbers import Integral, Real
+from numbers import Real
 
 from instances.errors import InputError
 from instances.formats import limits
 from instances.model.cloud import Cloud, Request
 from planner.commands.buy.report import RunOut
 from planner.mix import interleaved
+from planner.run import whole_number
 from solvers import Budget, Policy, admit_by_policy, keeping_back, largest, place_all
 
 MOST_MONTHS = 600  # Fifty years are beyond any plan.
@@ -19,10 +20,7 @@ def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
     """The requests of each month. Month 0 has the instance's own."""
     if not isinstance(percent, Real) or not 0 < float(percent) <= 1000:
         raise InputError(f"the growth must be above 0 and at most 1,000 percent; got {percent!r}")
-    if not isinstance(months, Integral) or not 1 <= int(months) <= MOST_MONTHS:
-        raise InputError(
-            f"the months must be a whole number from 1 to {MOST_MONTHS}; got {months!r}"
-        )
+    months = whole_number("the months", months, 1, MOST_MONTHS)
     kinds: dict[object, list[Request]] = {}
     for guest in (*(server.as_request() for server in cloud.servers), *cloud.requests):
         if guest.depart is None:
@@ -30,7 +28,7 @@ def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
     if not (mix := interleaved(kinds.values())):
         raise InputError("there are no servers or lasting requests to grow from", file=cloud.source)
     rate = 1 + Fraction(str(float(percent))) / 100
-    totals = [int(len(mix) * (rate**month - 1)) for month in range(int(months) + 1)]
+    totals = [int(len(mix) * (rate**month - 1)) for month in range(months + 1)]
     if totals[-1] + len(cloud.requests) > limits.GUESTS:
         raise InputError(f"that growth is past the limit of {limits.GUESTS:,} requests")
     prefix = "month-"

@@ -1,12 +1,13 @@
 """The answer of `buy`, and its JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud
+from planner.report.json_fields import json_fields
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,7 @@ class Quote:
     """The cloud after the purchase, with the requests that `placements` places."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "status": self.status,
-            "hosts": dict(self.hosts),
-            "price": self.price,
-            "bound": self.bound,
-            "homeless": list(self.homeless),
-            "placements": [placement.to_dict() for placement in self.placements],
-        }
+        return json_fields(self, omit={"cloud"})
 
 
 @dataclass(frozen=True)
@@ -65,14 +59,4 @@ class PurchaseReport(WithCaveats):
     caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "policy": self.policy,
-            "requests": self.requests,
-            "survive_failure": self.survive_failure,
-            "prices": dict(self.prices),
-            "scheduler": self.scheduler.to_dict(),
-            "best": self.best.to_dict(),
-            "unplaced": [asdict(rejection) for rejection in self.unplaced],
-            "runs_out": asdict(self.runs_out) if self.runs_out else None,
-            **caveat_fields(self.caveats),
-        }
+        return json_fields(self, omit={"caveats"}) | caveat_fields(self.caveats)

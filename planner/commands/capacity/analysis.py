@@ -1,18 +1,19 @@
 """The function `planner.capacity`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from instances.errors import InputError
-from instances.formats.caveats import Caveat, merged
-from instances.model.cloud import Cloud, Request
-from planner.commands.capacity.measure import measure_mixes
+from instances.errors import InputError, unknown
+from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
+from instances.model.cloud import DEFAULT_ZONE, Cloud, Request
+from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport
-from planner.commands.capacity.scope import divisions, hosts_outside, starting_point
 from planner.mix import Mix, parse_mix
 from planner.policies.lookup import PolicySpec, find_policy
+from planner.report.words import counted
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import existing_violations
+from solvers import Budget, Policy, admit_by_policy, existing_violations
 
 LARGEST_SET = 10_000  # A mix has at most so many guests.
 
@@ -41,15 +42,22 @@ def capacity(
     mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
     if mix is not None:
         mixes = [parse_mix(mix, [flavor.name for flavor in cloud.flavors], LARGEST_SET)]
-    parts = divisions(cloud, by) if by else {}
+    parts = _divisions(cloud, by) if by else {}
     scope = {k: name for k, name in (("zone", zone), ("aggregate", aggregate)) if name is not None}
-    closed = [host for kind, name in scope.items() for host in hosts_outside(cloud, kind, name)]
+    closed: set[str] = set()
+    for kind, name in scope.items():
+        if name not in (known := _divisions(cloud, kind)):
+            raise unknown(kind, name, known)
+        closed |= cloud.host_index.keys() - {cloud.hosts[index].name for index in known[name]}
     in_demand = list(usable.values()) if len(mixes) == 1 else []
 
     def measure() -> CapacityReport:
-        start, basis, doubts = starting_point(cloud, chosen, with_pending, budget.part(0.6))
-        start, faults = start.disable_hosts(set(closed)), existing_violations(start)
-        answers = measure_mixes(start, mixes, chosen, budget, parts, in_demand)
+        start, basis, inherited = _starting_point(
+            cloud, chosen, with_pending, budget.part(0.6)
+        )
+        faults = existing_violations(start)
+        start = start.disable_hosts(closed) if closed else start
+        answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand)
         own = (caveat for answer in answers for caveat in answer.caveats)
         return CapacityReport(
             cloud.name,
@@ -57,7 +65,7 @@ def capacity(
             " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
             basis,
             tuple(answers),
-            merged(cloud.caveats, () if named or mix else refused, doubts, own, faults),
+            merged(cloud.caveats, () if named or mix else refused, inherited, own, faults),
         )
 
     return run(budget, measure)
@@ -72,3 +80,37 @@ def _sample_guests(cloud: Cloud) -> tuple[dict[str, Request], list[Caveat]]:
         except InputError as error:
             refused.append(Caveat(f"flavor {name} is left out: {error}"))
     return usable, refused
+
+
+def _divisions(cloud: Cloud, kind: str) -> dict[str, list[int]]:
+    """The hosts of each zone or aggregate. Those in no zone are in Nova's default one."""
+    if kind == "aggregate":
+        return cloud.aggregate_members
+    if kind != "zone":
+        raise InputError(f"the breakdown is by 'zone' or 'aggregate'; got {kind!r}")
+    zones: dict[str, list[int]] = {}
+    for index, host in enumerate(cloud.hosts):
+        zones.setdefault(host.zone or DEFAULT_ZONE, []).append(index)
+    return zones
+
+
+def _starting_point(
+    cloud: Cloud, policy: Policy, pending: bool, budget: Budget
+) -> tuple[Cloud, str, list[Caveat]]:
+    """The cloud that new guests come on top of, a sentence on what it holds, and its caveats."""
+    basis = f"On top of {counted(len(cloud.servers), 'running server')}"
+    asked = counted(len(cloud.requests), "pending request")
+    if not cloud.requests:
+        return cloud, f"{basis}.", []
+    if not pending:
+        return cloud, f"{basis}. Not counted: {asked}, which --with-pending places first.", []
+    cloud, end = cloud.under(policy.rules), max(request.arrive for request in cloud.requests)
+    replay = admit_by_policy(cloud, policy, budget)
+    gone = {r.name for r in cloud.requests if r.depart is not None and r.depart <= end}
+    staying = [placement for placement in replay.valid if placement.request not in gone]
+    when = "after the last arrival" if replay.complete else "when time ran out"
+    placed = f"{len(staying):,} of {asked}, as {policy.name} has them {when}"
+    inherited = [
+        replace(c, bears_on=EVERY_FIGURE) if c.bears_on else c for c in replay.caveats
+    ]
+    return cloud.commit(staying), f"{basis} and {placed}.", inherited

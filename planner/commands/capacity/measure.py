@@ -15,13 +15,6 @@ _LEAST_SECONDS = 0.3  # Counting has this long even when reading the cloud took 
 
 
 def measure_headroom(
-    cloud: Cloud, flavors: Iterable[str], policy: Policy, budget: Budget
-) -> list[Headroom]:
-    """The headroom of each flavor, if it alone were booted."""
-    return measure_mixes(cloud, [{flavor: 1} for flavor in flavors], policy, budget)
-
-
-def measure_mixes(
     cloud: Cloud,
     mixes: Sequence[Mapping[str, int]],
     policy: Policy,
@@ -29,7 +22,10 @@ def measure_mixes(
     parts: Mapping[str, Sequence[int]] | None = None,
     in_demand: Sequence[Request] = (),
 ) -> list[Headroom]:
-    """Also answer for each of the `parts`, and find what is stranded for the guests `in_demand`."""
+    """The headroom of each mix, if it alone were booted: in all, and in each of the `parts`.
+
+    With guests `in_demand`, it also finds what the best packing leaves of no use to them.
+    """
     with located(file=cloud.source):
         guests = {flavor: cloud.guest(flavor) for mix in mixes for flavor in mix}
         cloud = cloud.with_requests(guests.values()).under(policy.rules)

@@ -1,12 +1,13 @@
 """The answers of `planner capacity`, and their JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
+from planner.report.json_fields import json_fields
 from solvers import HeadroomCount, Stranded
 
 UNKNOWN = "unknown"  # What runs out first, for a flavor that time did not reach.
@@ -50,20 +51,8 @@ class Headroom(WithCaveats):
         return self.count.packing(self.cloud)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "flavor": self.flavor,
-            "mix": dict(self.mix),
-            "status": "optimal" if self.fits == self.bound else "feasible",
-            "fits": self.fits,
-            "bound": self.bound,
-            "policy_fits": self.policy_fits,
-            "policy_complete": self.policy_complete,
-            "runs_out_first": self.runs_out_first,
-            "hosts_stopped_by": dict(self.hosts_stopped_by),
-            "left": dict(self.left),
-            "stranded": None if self.stranded is None else list(map(asdict, self.stranded)),
-            "parts": list(map(asdict, self.parts)),
-        }
+        status = "optimal" if self.fits == self.bound else "feasible"
+        return {"status": status, **json_fields(self, omit={"caveats", "cloud", "count"})}
 
 
 @dataclass(frozen=True)

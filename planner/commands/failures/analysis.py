@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from instances.errors import InputError
-from planner.commands.failures.cases import HostLoss, domains, drained, named_aggregates
+from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
 from planner.policies.lookup import PolicySpec, find_policy
@@ -42,10 +42,9 @@ def failures(
         losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]
         question = f"draining {losses[0].name}"
     elif aggregates:
-        losses = named_aggregates(
-            cloud, [aggregates] if isinstance(aggregates, str) else aggregates
-        )
-        question = "losing " + " or ".join(loss.name for loss in losses)
+        names = [aggregates] if isinstance(aggregates, str) else dict.fromkeys(aggregates)
+        losses = [aggregate_loss(cloud, name) for name in names]
+        question = "losing " + " or ".join(names)
     elif each is not None:
         losses, question = domains(cloud, each), f"losing any one {each}"
     else:

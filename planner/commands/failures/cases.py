@@ -21,11 +21,11 @@ class HostLoss(NamedTuple):
 
 def any_hosts(evacuator: Evacuator, size: int) -> Iterator[HostLoss]:
     """Every set of so many hosts, the fullest first."""
-    runs, position = evacuator.like_neighbours(size), evacuator.cloud.host_index.__getitem__
+    runs, index = evacuator.interchangeable_hosts(size), evacuator.cloud.host_index
     for taken in _selections([len(run) for run in runs], size):
-        lost = sorted((host for run, count in taken for host in runs[run][:count]), key=position)
+        lost = _names(evacuator.cloud, (index[h] for run, n in taken for h in runs[run][:n]))
         like = prod(comb(len(runs[run]), count) for run, count in taken)
-        yield HostLoss(some_of(lost), tuple(lost), like)
+        yield HostLoss(some_of(lost), lost, like)
 
 
 def _selections(sizes: Sequence[int], wanted: int) -> Iterator[tuple[tuple[int, int], ...]]:
@@ -42,12 +42,10 @@ def _selections(sizes: Sequence[int], wanted: int) -> Iterator[tuple[tuple[int, 
             stack += [(run + 1, left - n, (*taken, (run, n))) for n in counts]
 
 
-def named_aggregates(cloud: Cloud, names: Sequence[str]) -> list[HostLoss]:
-    members = cloud.aggregate_members
-    for name in names:
-        if name not in members:
-            raise unknown("aggregate", name, members)
-    return [HostLoss(name, _names(cloud, members[name])) for name in dict.fromkeys(names)]
+def aggregate_loss(cloud: Cloud, name: str) -> HostLoss:
+    if name not in cloud.aggregate_members:
+        raise unknown("aggregate", name, cloud.aggregate_members)
+    return HostLoss(name, _names(cloud, cloud.aggregate_members[name]))
 
 
 def domains(cloud: Cloud, key: str) -> list[HostLoss]:

@@ -33,7 +33,7 @@ def measure_failures(
 ) -> FailureReport:
     """A number stands for every set of so many hosts."""
     total = comb(len(cloud.hosts), losses) if isinstance(losses, int) else len(losses)
-    faults, tried, covered = existing_violations(cloud), list[_Tried](), 0
+    notes, tried, covered = list(existing_violations(cloud)), list[_Tried](), 0
     evacuator, replays = Evacuator(cloud, policy, budget.seed), budget.part(_SHARE_FOR_REPLAYS)
     listed = any_hosts(evacuator, losses) if isinstance(losses, int) else losses
     with located(file=cloud.source):
@@ -50,6 +50,9 @@ def measure_failures(
         key=lambda case: (-len(case.homeless), -len(case.policy_homeless), -case.guests),
     )
     own, omitted = _of_decisions(tried, set(common)), _omitted(evacuator.cloud, policy)
+    if cloud.requests:
+        pending = f"pending requests are left out ({len(cloud.requests):,})"
+        notes.append(Caveat(f"{pending}; `planner buy --survive-failure` counts them"))
     return FailureReport(
         cloud.name,
         policy.name,
@@ -57,7 +60,7 @@ def measure_failures(
         total,
         tuple(cases),
         _peaks(evacuator.cloud, cases[0]) if cases else (),
-        merged(cloud.caveats, common, own, omitted, faults, _pending(cloud)),
+        merged(cloud.caveats, common, own, omitted, notes),
     )
 
 
@@ -96,9 +99,8 @@ def _peaks(cloud: Cloud, case: Case) -> tuple[PeakMemory, ...]:
     used, peaks = Counter[str](), []
     for placement in case.policy_placements:
         used[placement.host] += cloud.request_named[placement.request].demand.flavor.ram
-    for server in cloud.only_hosts(used).servers:
-        used[server.placement.host] += server.demand.flavor.ram
-    for name, used_mb in used.items():
+    for name, moved_mb in used.items():
+        used_mb = moved_mb + sum(server.demand.flavor.ram for server in cloud.servers_on(name))
         memory = cloud.host_named[name].hardware.root.inventories.get("MEMORY_MB")
         peaks.append(PeakMemory(name, used_mb, memory.total if memory else 0))
     return tuple(sorted(peaks, key=lambda peak: -peak.used_mb / (peak.physical_mb or 1)))
@@ -124,9 +126,3 @@ def _omitted(cloud: Cloud, policy: Policy) -> Iterator[Caveat]:
         what = "Nova's refusal to move one member of an affinity group away from the others"
         text = f"{what} ({some_of(together)}) is not modelled: they move together"
         yield Caveat(text, PACKINGS, what)
-
-
-def _pending(cloud: Cloud) -> Iterator[Caveat]:
-    if cloud.requests:
-        pending = f"pending requests are left out ({len(cloud.requests):,})"
-        yield Caveat(f"{pending}; `planner buy --survive-failure` counts them")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Placement
+from planner.report.json_fields import json_fields
 
 
 class PeakMemory(NamedTuple):
@@ -36,18 +37,7 @@ class Case:
     """The best packing; None if it was solved for a like case."""
 
     def to_dict(self) -> dict[str, Any]:
-        best = self.placements
-        return {
-            "name": self.name,
-            "hosts": list(self.hosts),
-            "stands_for": self.stands_for,
-            "guests": self.guests,
-            "policy_homeless": dict(self.policy_homeless),
-            "policy_placements": [placement.to_dict() for placement in self.policy_placements],
-            "homeless": list(self.homeless),
-            "bound": self.bound,
-            "placements": None if best is None else [placement.to_dict() for placement in best],
-        }
+        return json_fields(self)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The answer of `layouts`, and its JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.result import Objective, Placement
 from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
+from planner.report.json_fields import json_fields
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Admitted:
     """The packing behind `best`."""
 
     def to_dict(self) -> dict[str, Any]:
-        placements = [placement.to_dict() for placement in self.placements]
-        return {"scheduler": self.scheduler, "best": asdict(self.best), "placements": placements}
+        return json_fields(self)
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,4 @@ class LayoutReport(WithCaveats):
         return as_instance(self.cloud)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "status": self.status,
-            "policy": self.policy,
-            "asked": self.asked,
-            "cards": self.cards,
-            "idle_cards": self.idle_cards,
-            "changes": [asdict(change) for change in self.changes],
-            "fewest_changes": self.fewest_changes,
-            "today": self.today.to_dict(),
-            "advised": self.advised.to_dict(),
-            **caveat_fields(self.caveats),
-        }
+        return json_fields(self, omit={"cloud", "caveats"}) | caveat_fields(self.caveats)

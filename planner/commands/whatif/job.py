@@ -47,7 +47,7 @@ def measure(job: StudyJob) -> dict[str, Any]:
     if job.headroom:
         from planner.commands.capacity.measure import measure_headroom
 
-        for answer in measure_headroom(cloud, job.headroom, policy, budget):
+        for answer in measure_headroom(cloud, [{f: 1} for f in job.headroom], policy, budget):
             headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}
             caveats += answer.caveats
     if broken := entry.outcome.violations:

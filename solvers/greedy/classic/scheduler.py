@@ -74,7 +74,7 @@ class ClassicScheduler(ForkableScheduler):
         for request in [request for request, (host, _) in self._held.items() if host in gone]:
             self.release(request)
         for host in gone:
-            for server in self.cloud.servers_on[host]:
+            for server in self.cloud.servers_on(self.cloud.hosts[host].name):
                 self._count(server, host, -1)
                 self.left.return_shared(server)
         self._close(list(gone))

@@ -113,7 +113,7 @@ class HostManager:
         """The host is gone, and its running servers with it."""
         if self.present[index]:
             self.present[index], self.versions[index] = False, next(self._next_version)
-            for server in self.cloud.servers_on[index]:
+            for server in self.cloud.servers_on(self.cloud.hosts[index].name):
                 slots = holding_of(server, self.states[index]).slots
                 self.change(index, server, Holding(slots, (), ()), -1)
 

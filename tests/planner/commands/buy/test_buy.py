@@ -7,7 +7,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from instances.host_types import parse_host_types
+from instances.host_types import read_host_types
 from solvers.budget import Budget
 from solvers.sizing.purchases import PurchaseProblem
 from solvers.sizing.redundancy import least_to_survive
@@ -100,7 +100,7 @@ def test_a_large_fleet_gets_a_proven_spare_for_its_largest_host():
     for quote in report.best, report.scheduler:
         assert (quote.status, quote.hosts, quote.bound) == ("optimal", {"t": 2}, 10)
     cloud = planner.load(document)
-    problem = PurchaseProblem(cloud, parse_host_types([host("t", 4, price=5)], cloud), cloud.rules)
+    problem = PurchaseProblem(cloud, read_host_types([host("t", 4, price=5)], cloud), cloud.rules)
     assert least_to_survive(problem, 0, Budget(workers=1)) == 10
 
 
