@@ -26,7 +26,7 @@ MOST_LAYOUTS = 20_000  # A user-defined GPU model could have too many to list.
 def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
     """The legal layouts to which no partition can be added."""
     spans = [{(2**p.slots - 1) << start for start in p.starts} for p in model.profiles.values()]
-    level, maximal, seen = {(0,) * len(spans): {0}}, [], 0
+    level, maximal, seen = {(0,) * len(spans): {0}}, list[Layout](), 0
     while level:
         larger: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
         for counts, occupancies in level.items():

@@ -76,7 +76,12 @@ class _Renaming:
         self._amounts = _keys(pseudonyms.custom)
 
     def apply(self, document: Fields) -> Fields:
-        of, each_of = self._kind, self._kind_in_lists
+        def of(kind: str) -> Rule:
+            return partial(self._names.of, kind)
+
+        def each_of(kind: str) -> Rule:
+            return partial(self._names.of_each, kind)
+
         provider = {"name": of("device"), "inventories": self._amounts}
         provider["traits"] = _each(self._names.custom)
         device = {"resource_class": self._device_class, "traits": _each(self._device_trait)}
@@ -116,12 +121,6 @@ class _Renaming:
             ),
         )
         return dict(rule(document))
-
-    def _kind(self, kind: str) -> Rule:
-        return partial(self._names.of, kind)
-
-    def _kind_in_lists(self, kind: str) -> Rule:
-        return partial(self._names.of_each, kind)
 
     def _host_names(self) -> dict[str, str]:
         hosts = {h: self._names.of("host", h) for hosts in self._host_sets.values() for h in hosts}

@@ -17,7 +17,8 @@ def servers_as_requests(instance: Instance) -> Instance:
     free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
     start = min((request.arrive for request in instance.requests), default=0)
     requests = [_request(s, free.take(s.name, s.count), min(start, 0)) for s in instance.servers]
-    theirs = set(_consumers(instance))
+    theirs = {key for s in instance.servers for key in (s.id, *copy_names(s.name, s.count))}
+    theirs |= {migration.id for migration in instance.migrations or ()}
     others = tuple(held for held in instance.allocations if held.consumer not in theirs)
     return instance.model_copy(
         update={
@@ -33,12 +34,6 @@ def servers_as_requests(instance: Instance) -> Instance:
 def _request(server: ServerSpec, name: str, arrive: float) -> RequestSpec:
     wishes = {field: getattr(server, field) for field in RequestSpec.model_fields}
     return RequestSpec(**wishes | {"name": name, "arrive": arrive, "depart": None})
-
-
-def _consumers(instance: Instance) -> Iterator[str | None]:
-    for server in instance.servers:
-        yield from (server.id, *copy_names(server.name, server.count))
-    yield from (migration.id for migration in instance.migrations or ())
 
 
 def _notes(instance: Instance, allocations_left: int) -> Iterator[str]:

@@ -12,16 +12,15 @@ MOST_RUNS = 2000  # The instances of all runs are held in memory at once.
 EVERY_FLAVOR = "*"
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _for_every_flavor(value: Any) -> Any:
     return value if isinstance(value, dict) else {EVERY_FLAVOR: value}
 
 
 def _one_or_more(item: Any) -> BeforeValidator:
-    return BeforeValidator(_listed, json_schema_input_type=item | list[item])
+    def listed(value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+    return BeforeValidator(listed, json_schema_input_type=item | list[item])
 
 
 Names = Annotated[tuple[Name, ...], _one_or_more(str)]

@@ -83,7 +83,7 @@ class FreeCapacity:
         """What stays free of each resource class that the mix asks for."""
         return {name: self.amount(name) - n * sets for name, n in _asked_by(mix).items()}
 
-    def first_out(self, mix: Mapping[Request, int]) -> tuple[str | None, dict[str, int]]:
+    def runs_out_first(self, mix: Mapping[Request, int]) -> tuple[str | None, dict[str, int]]:
         """The limit that binds most, and for one flavor the number of hosts that each one stops."""
         alone = {request: self._by_each_limit(request) for request in mix}
         if not all(alone.values()):

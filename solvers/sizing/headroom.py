@@ -59,7 +59,7 @@ class HeadroomCount:
     def packing(self, cloud: Cloud) -> tuple[Cloud, tuple[Placement, ...]]:
         """The cloud with the new guests as its requests, and the best packing in full."""
         spread = (
-            (request, _moved(placement, placement.request, cloud.hosts[host].name))
+            (request, _placed_like(placement, placement.request, cloud.hosts[host].name))
             for share in self.shares or ()
             for host in share.hosts
             for request, placement in share.seats
@@ -160,11 +160,11 @@ class HeadroomCounter:
         for hosts in self._classes:
             own = on_host.get(self.cloud.hosts[hosts[0]].name, [])
             shares.append(HostClassCount(hosts, len(own), own, most[hosts[0]]))
-        shares = list(self._improved(request, shares, budget))
+        shares = list(self._solved_alone(request, shares, budget))
         totals = _totals([(share, len(share.hosts)) for share in shares], limit)
         return HeadroomCount(*totals, replayed, (), shares, limit)
 
-    def _improved(
+    def _solved_alone(
         self, request: Request, shares: Iterable[HostClassCount], budget: Budget
     ) -> Iterator[HostClassCount]:
         """Solve one host at a time, where the policy falls short of the quick bound."""
@@ -243,12 +243,12 @@ def _copies(one_set: Sequence[Request], count: int) -> list[Request]:
     return [_copy(request, n) for n, request in enumerate(islice(cycle(one_set), count))]
 
 
-def _moved(like: Placement, name: str, host: str) -> Placement:
+def _placed_like(like: Placement, name: str, host: str) -> Placement:
     return Placement(name, host, like.cells, like.pci, like.providers, like.page_sizes_kb)
 
 
 def _numbered(cloud: Cloud, placed: PlacedGuests) -> tuple[Cloud, tuple[Placement, ...]]:
     """The cloud with a request of its own for each of these guests, and their placements."""
     guests = [_copy(request, number) for number, (request, _) in enumerate(placed)]
-    named = (_moved(p, guest.name, p.host) for guest, (_, p) in zip(guests, placed, strict=True))
+    named = (_placed_like(p, g.name, p.host) for g, (_, p) in zip(guests, placed, strict=True))
     return cloud.with_requests(guests), tuple(named)

@@ -45,7 +45,7 @@ def plan_purchases(
     reason = "no purchase has room" if proven else "no room was found in time"
     reason += " for it beside the other requests"
     unplaced = {request: Rejection(request.name, "capacity", reason) for request in missing}
-    problem = problem.serving(r for r in problem.cloud.requests if r not in unplaced)
+    problem = problem.with_requests(r for r in problem.cloud.requests if r not in unplaced)
     if survive:
         _report(budget, problem, replace(best, quantities=None), "adding spares")
         best = _with_spares(problem, best, policy, budget.part(0.5))
@@ -96,7 +96,7 @@ def _for_scheduler(
             return checker.survives(cloud, replay.valid, budget)
         return PurchaseCheck(not replay.left_out, replay.valid, replay.left_out)
 
-    if best.bound is None:
+    if best.bound is None:  # No packing will do, so no scheduler will.
         return best
     start = best.quantities or problem.up_to(0)
     return PurchaseSearch(problem, test, best.bound, budget).run(start)

@@ -39,6 +39,7 @@ class PurchaseProblem:
         return Fraction(sum(kind.price * n for kind, n in zip(self.types, bought, strict=True)))
 
     def up_to(self, count: int) -> Quantities:
+        """So many hosts of each type, or as many as can be had."""
         return tuple(count if t.limit is None else min(count, t.limit) for t in self.types)
 
     def after_buying(self, bought: Quantities) -> Cloud:
@@ -46,7 +47,7 @@ class PurchaseProblem:
         new = (host for kind, n in zip(self.types, bought, strict=True) for host in kind.copies(n))
         return self._owned.add_hosts(new).under(self.rules)
 
-    def serving(self, requests: Iterable[Request]) -> "PurchaseProblem":
+    def with_requests(self, requests: Iterable[Request]) -> "PurchaseProblem":
         return replace(self, cloud=requiring(self.cloud, requests))
 
     def unplaceable(self, budget: Budget) -> list[Rejection]:
@@ -178,7 +179,8 @@ class PurchaseSearch:
         left = [replace(kind, limit=most - n) for kind, most, n in limits]
         if not homeless or not any(kind.limit for kind in left):
             return ()
-        rest = PurchaseProblem(problem.cloud.only_hosts(()), left, problem.rules).serving(homeless)
+        rest = replace(problem, cloud=problem.cloud.only_hosts(()), types=left)
+        rest = rest.with_requests(homeless)
         packing = first_packing(rest.after_buying(rest.up_to(len(homeless))), self._budget)
         return _bought(rest, packing).quantities or ()
 

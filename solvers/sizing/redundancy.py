@@ -81,9 +81,7 @@ class RedundancyChecker:
         return failed
 
 
-def least_to_survive(
-    problem: PurchaseProblem, floor: Fraction, budget: Budget
-) -> Fraction | None:
+def least_to_survive(problem: PurchaseProblem, floor: Fraction, budget: Budget) -> Fraction | None:
     """A bound on the price, or None if nothing will do. `floor` is one if no host fails.
 
     Whichever host is gone, everything must fit on the others, even if the order is placed anew.
@@ -96,7 +94,7 @@ def least_to_survive(
         if not budget.remaining:
             break
         cloud = after_losing(problem.cloud, [host])
-        smaller = replace(problem, cloud=cloud).serving(cloud.requests)
+        smaller = replace(problem, cloud=cloud).with_requests(cloud.requests)
         purchase, most = cheapest(smaller, budget.part(1 / (len(hosts) - done)))
         if most < len(cloud.requests):
             return None

@@ -69,7 +69,7 @@ def _quotes(
         text = "to survive a failure, every request is taken to stay: `depart` is not used"
         notes.append(Caveat(text))
         asked = [replace(request, depart=None) for request in asked]
-    problem = PurchaseProblem(cloud, types, policy.rules).serving(asked)
+    problem = PurchaseProblem(cloud, types, policy.rules).with_requests(asked)
     offered = problem.after_buying(problem.up_to(1))
     notes += *policy.start(offered.emptied()).caveats(), *caveats(offered)
     notes += existing_violations(cloud)
@@ -78,7 +78,7 @@ def _quotes(
     hopeless = {rejection.request for rejection in unplaced}
     months = [[r for r in month if r.name not in hopeless] for month in by_month]
     runs_out = run_out(cloud, months, policy, budget) if len(months) > 1 else None
-    problem = problem.serving(request for request in asked if request.name not in hopeless)
+    problem = problem.with_requests(request for request in asked if request.name not in hopeless)
     plan = plan_purchases(problem, policy, survive, budget)
     return PurchaseReport(
         policy.name,

@@ -9,7 +9,7 @@ from instances.model.cloud import Cloud, Request
 from instances.model.names import some_of
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
 from planner.mix import interleaved
-from solvers import Budget, HeadroomCount, HeadroomCounter, Policy, new_guest_caveats
+from solvers import Budget, HeadroomCounter, Policy, new_guest_caveats
 
 _LEAST_SECONDS = 0.3  # Counting has this long even when reading the cloud took all the time.
 
@@ -60,6 +60,13 @@ def _answer(
         count = counter.bound_only(one_set)
     if count.found > count.bound:
         raise RuntimeError(f"the bound on headroom is wrong: {count.bound}, {count.found}")
+    caveats = list(count.caveats)
+    if count.fault:
+        text = f"{label}: the scheduler goes on, but breaks a rule {count.fault}"
+        caveats.append(Caveat(text, REPLAY, flavors=tuple(mix)))
+    if in_time and not count.replayed:
+        text = f"{label}: the replay was cut short, so the scheduler may place more"
+        caveats.append(Caveat(text, REPLAY, flavors=tuple(mix)))
     by_part = []
     for done, (name, hosts) in enumerate(parts.items()):
         own = counter.count_on(hosts, count, one_set, budget.part(1 / (len(parts) - done)))
@@ -71,23 +78,14 @@ def _answer(
         count.found,
         count.bound,
         count.replayed,
-        *(counter.free.first_out(sizes) if in_time else (UNKNOWN, {})),
+        *(counter.free.runs_out_first(sizes) if in_time else (UNKNOWN, {})),
         counter.free.left_after(sizes, count.found),
-        (*count.caveats, *_on_replay(label, tuple(mix), count)) if in_time else (),
+        tuple(caveats),
         counter.cloud,
         count,
         counter.stranded(count, len(one_set), in_demand, budget) if in_demand and in_time else None,
         tuple(by_part),
     )
-
-
-def _on_replay(label: str, flavors: tuple[str, ...], count: HeadroomCount) -> Iterator[Caveat]:
-    if count.fault:
-        text = f"{label}: the scheduler goes on, but breaks a rule {count.fault}"
-        yield Caveat(text, REPLAY, flavors=flavors)
-    if not count.replayed:
-        text = f"{label}: the replay was cut short, so the scheduler may place more"
-        yield Caveat(text, REPLAY, flavors=flavors)
 
 
 def _bearing_on(mix: Mapping[str, int], found: Iterable[Caveat]) -> Iterator[Caveat]:

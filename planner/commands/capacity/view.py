@@ -6,11 +6,12 @@ from planner.report.blocks import Cell, Facts, Page, Table, Text
 from planner.report.words import counted
 
 _FIGURES = "Scheduler", "Best", "Bound"
+_NO_HOST = "no host suits it"
 
 
 def page(report: CapacityReport) -> Page:
     answers = report.answers
-    rows = [(a.flavor, *_figures(a), _limit(a)) for a in answers]
+    rows = [(a.flavor, *_figures(a), resource_label(a.runs_out_first or _NO_HOST)) for a in answers]
     parts = [(a.flavor, part.name, *_figures(part)) for a in answers for part in a.parts]
     sets = any(sum(answer.mix.values()) > 1 for answer in answers)
     unit = "whole sets of the mix" if sets else "guests, if only that flavor is booted"
@@ -29,10 +30,6 @@ def page(report: CapacityReport) -> Page:
 def _figures(answer: Headroom | PartHeadroom) -> tuple[Cell, ...]:
     scheduler = answer.policy_fits if answer.policy_complete else f"{answer.policy_fits:,}+"
     return scheduler, answer.fits, answer.bound
-
-
-def _limit(answer: Headroom) -> str:
-    return resource_label(answer.runs_out_first or "no host suits it")
 
 
 def _leftovers(answer: Headroom) -> Facts:
