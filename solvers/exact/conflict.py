@@ -7,6 +7,7 @@ from itertools import chain
 from instances.model.cloud import Cloud, Request
 from instances.model.groups import Group
 from instances.model.names import some_of
+from instances.model.units import amount
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.rejections import RejectionCauses
@@ -137,4 +138,4 @@ def _described(problem: Problem, limit: str | Group) -> str:
             hosts += kind.hosts.tolist()
     in_mib = any(row.limit in (Limit.PAGES, Limit.CELL_MEMORY) for row in rows.values())
     where = some_of(problem.cloud.hosts[host].name for host in sorted(hosts))
-    return f"{limit}: {free:,}{' MiB' if in_mib else ''} free in all, on {where}"
+    return f"{limit}: {amount('MEMORY_MB' if in_mib else limit, free)} free in all, on {where}"

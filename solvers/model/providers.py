@@ -7,6 +7,7 @@ from itertools import product
 
 from instances.model.demand import Demand, RequestGroup
 from instances.model.hardware import Inventory, Provider
+from instances.model.units import quantity
 from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry
 from solvers.model.rows import inventory_row
 
@@ -101,9 +102,17 @@ def _fault(bundle: RequestGroup, provider: Provider) -> str:
     if present := bundle.forbidden & provider.traits:
         return f"the forbidden trait {min(present)} is present"
     for resource, amount in bundle.resources:
-        if fault := amount_fault(amount, provider.inventories[resource]):
-            return f"{amount} {resource} {fault}"
+        inventory = provider.inventories[resource]
+        if fault := amount_fault(amount, inventory):
+            return _too_large(resource, amount, inventory) or f"{amount} {resource} {fault}"
     return ""
+
+
+def _too_large(resource: str, amount: int, inventory: Inventory) -> str:
+    """The common fault in readable sizes; empty if it is another, or if rounding would hide it."""
+    asked, total = quantity(resource, amount), quantity(resource, inventory.total)
+    too_large = amount > inventory.max_unit == inventory.total and asked != total
+    return f"{asked} exceeds max_unit {total}, the provider's total" if too_large else ""
 
 
 def amount_fault(amount: int, inventory: Inventory) -> str:

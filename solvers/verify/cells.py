@@ -46,24 +46,24 @@ def cpu_amounts(topology: Topology, index: int, hardware: Hardware, cell: Cell) 
     pinned = guest.dedicated_cpus + (topology.isolated_emulator and index == 0)
     shared = int(cell.shared_cpus * hardware.ratio("VCPU"))
     amounts = (
-        (HostLimit("dedicated-cpus", f"dedicated CPUs {where}", cell.dedicated_cpus), pinned),
-        (HostLimit("shared-cpus", f"shared vCPUs {where}", shared), guest.shared_cpus),
+        (HostLimit("dedicated-cpus", "dedicated CPUs", where, cell.dedicated_cpus), pinned),
+        (HostLimit("shared-cpus", "shared vCPUs", where, shared), guest.shared_cpus),
     )
     return tuple((limit, amount) for limit, amount in amounts if amount)
 
 
 def core_limit(cell: Cell) -> HostLimit:
-    return HostLimit("whole-cores", f"whole cores of cell {cell.id}", cell.dedicated_cpus // 2)
+    return HostLimit("whole-cores", "whole cores", f"of cell {cell.id}", cell.dedicated_cpus // 2)
 
 
 def page_limit(cell: Cell, size_kb: int) -> HostLimit:
-    what = f"MiB in {page_size_name(size_kb)} pages of cell {cell.id}"
-    return HostLimit("pages", what, cell.page_memory_mb.get(size_kb, 0))
+    where = f"in {page_size_name(size_kb)} pages of cell {cell.id}"
+    return HostLimit("pages", "MiB", where, cell.page_memory_mb.get(size_kb, 0))
 
 
 def memory_limit(hardware: Hardware, cell: Cell) -> HostLimit:
     capacity = int(cell.memory_mb * hardware.ratio("MEMORY_MB"))
-    return HostLimit("cell-memory", f"MiB of cell {cell.id}", capacity)
+    return HostLimit("cell-memory", "MiB", f"of cell {cell.id}", capacity)
 
 
 def _floats(topology: Topology) -> bool:

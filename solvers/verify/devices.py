@@ -22,7 +22,7 @@ def pools_taken(hardware: Hardware, listed: Mapping[str, int]) -> dict[Pool, int
 
 def pool_amounts(taken: Mapping[Pool, int]) -> Amounts:
     return tuple(
-        (HostLimit("pool-capacity", f"devices of pool {pool.name}", pool.count), count)
+        (HostLimit("pool-capacity", "devices", f"of pool {pool.name}", pool.count), count)
         for pool, count in taken.items()
     )
 

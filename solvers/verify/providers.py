@@ -8,6 +8,7 @@ from typing import NamedTuple
 from instances.model.demand import Demand, RequestGroup
 from instances.model.hardware import ROOT, Inventory, Provider
 from instances.model.names import some_of
+from instances.model.units import quantity
 from solvers.verify.choice import Alternative, Ceiling, choose
 from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
@@ -45,7 +46,7 @@ def holdings(
 def inventory_limit(provider: Provider, resource: str) -> HostLimit:
     inventory = provider.inventories.get(resource)
     capacity = inventory.capacity if inventory else 0
-    return HostLimit("capacity", f"{resource} of {_label(provider)}", capacity)
+    return HostLimit("capacity", resource, f"of {_label(provider)}", capacity)
 
 
 def inventory_amounts(held: Holdings, shared: bool) -> Amounts:
@@ -90,9 +91,8 @@ def _require_stocked(held: Holdings) -> None:
         for resource, amount in amounts.items():
             inventory, label = provider.inventories.get(resource), _label(provider)
             if inventory is None:
-                raise BrokenRule(
-                    "resources", f"needs {amount} {resource} of {label}, which has none"
-                )
+                needs = f"needs {quantity(resource, amount)} of {label}"
+                raise BrokenRule("resources", f"{needs}, which has none")
             if amount > inventory.max_unit:
                 reason = f"takes {amount} {resource} of {label}; max_unit is {inventory.max_unit}"
                 raise BrokenRule("max-unit", reason)
@@ -106,7 +106,7 @@ def _options(bundle: _Bundle, held: Holdings) -> list[Alternative]:
     }
     if options := [_option(bundle, provider) for provider, fault in faults.items() if not fault]:
         return options
-    asked = " and ".join(f"{amount} {resource}" for resource, amount in bundle.resources)
+    asked = " and ".join(quantity(resource, amount) for resource, amount in bundle.resources)
     split = BrokenRule("resources", f"{asked} must come whole from one provider")
     raise next(filter(None, faults.values()), split)
 

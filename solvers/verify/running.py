@@ -11,9 +11,10 @@ from instances.model.cloud import Cloud, Host, Server
 from instances.model.groups import Group
 from instances.model.hardware import Cell
 from instances.model.names import some_of
+from instances.model.units import amount
 from solvers.verify.cells import core_limit, cpu_amounts, memory_limit, page_limit
 from solvers.verify.devices import pool_amounts, pools_taken
-from solvers.verify.limits import Used, add
+from solvers.verify.limits import HostLimit, Used, add
 from solvers.verify.providers import inventory_amounts
 
 _OVERFULL = {
@@ -115,13 +116,17 @@ def existing_violations(cloud: Cloud) -> list[Caveat]:
 
 def _overfull(occupancy: Occupancy) -> Iterator[tuple[str, str]]:
     for host, usage in occupancy.hosts.items():
-        for (rule, what, capacity), used in usage.items():
-            if used > capacity:
-                kind = f"put {_OVERFULL[rule]} over capacity"
-                yield kind, f"{host.name} ({used} {what}, which has {capacity})"
-    for (_, what, capacity), used in occupancy.shared.items():
-        if used > capacity:
-            yield "put a shared provider over capacity", f"{used} {what} (which has {capacity})"
+        for limit, excess in _excesses(usage):
+            yield f"put {_OVERFULL[limit.rule]} over capacity", f"{host.name} ({excess})"
+    for _, excess in _excesses(occupancy.shared):
+        yield "put a shared provider over capacity", excess
+
+
+def _excesses(usage: Used) -> Iterator[tuple[HostLimit, str]]:
+    for limit, used in usage.items():
+        if used > limit.capacity:
+            has = amount(limit.resource, limit.capacity)
+            yield limit, f"{limit.describe(used)}, which has {has}{limit.shortfall(used)}"
 
 
 def _crowded(cloud: Cloud, occupancy: Occupancy) -> Iterator[tuple[str, str]]:

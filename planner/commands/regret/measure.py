@@ -12,7 +12,7 @@ from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
 from instances.model.rules import Rules
 from planner.commands.regret.prefix import arrivals, longest_prefix, placed_prefix
-from planner.commands.regret.replays import PolicyRun, grace_seconds, is_small, replay_policies
+from planner.commands.regret.replays import GRACE_SECONDS, PolicyRun, is_small, replay_policies
 from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
 from solvers import Budget, Policy, Repacking, StrandedFinder, repack, solve
 
@@ -32,7 +32,7 @@ def measure_regret(
 
     With `whole`, the replays ignore the time limit, so that reports can be compared.
     """
-    for_replays = budget.part(_SHARE_FOR_REPLAYS, least=inf if whole else grace_seconds(cloud))
+    for_replays = budget.part(_SHARE_FOR_REPLAYS, least=inf if whole else GRACE_SECONDS)
     replayed, runs = replay_policies(cloud, policies, shuffles, for_replays)
     by_rules: dict[Rules, list[int]] = {}
     for index, run in enumerate(runs):

@@ -40,7 +40,8 @@ def regret(
 ) -> Reply:
     """Rank policies by how far each falls short of the optimum.
 
-    Ctrl-C ends the search early, and leaves wider intervals.
+    Ctrl-C ends the search early, and leaves wider intervals. With --max-regret, it exits 3 if
+    the replays were cut short and no failure is proven.
     """
     from planner.commands.regret.threshold import Threshold
 
@@ -53,5 +54,8 @@ def regret(
         workers=workers,
         seed=seed,
     )
-    messages = list(threshold.judge(report)) if threshold else []
-    return Reply(report, int(any(severity == "failed" for severity, _ in messages)), {}, messages)
+    if not threshold:
+        return Reply(report)
+    messages = list(threshold.judge(report))
+    failed = any(severity == "failed" for severity, _ in messages)
+    return Reply(report, 1 if failed else 0 if report.complete else 3, messages=messages)

@@ -11,6 +11,7 @@ from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
 from solvers import Budget, Policy, Simulation
 
+GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
 _SMALL = 2_000  # With up to so many hosts and guests, every step that cannot be stopped is brief.
 _ARRIVALS_A_TURN = 8  # Longer turns would save little, and a slow policy would delay a stop.
 _ONE_ORDER = Caveat(
@@ -34,11 +35,6 @@ class PolicyRun:
 
 def is_small(cloud: Cloud) -> bool:
     return len(cloud.hosts) + len(cloud.servers) + len(cloud.requests) <= _SMALL
-
-
-def grace_seconds(cloud: Cloud) -> float:
-    """How long replays may go on whatever the limit, so that a small instance is never cut."""
-    return 10 if is_small(cloud) else 1
 
 
 def replay_policies(

@@ -1,1 +1,1 @@
-"""Budgetes for the scheduler settings with the least regret."""
+"""Searches for the scheduler settings with the least regret."""

@@ -6,7 +6,7 @@ from threading import Timer
 
 from instances.errors import InputError
 from planner.commands.regret.analysis import MOST_SHUFFLES
-from planner.commands.regret.replays import grace_seconds
+from planner.commands.regret.replays import GRACE_SECONDS
 from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import FEWEST_PAIRS, TuningReport
 from planner.commands.tune.space import space_of
@@ -51,7 +51,7 @@ def tune(
         arrivals = split(cloud, orders, budget.seed)
         with budget.child() as limited, open_pool(limited, cluster) as pool:
             # A worker does not watch the clock, so replays that outlast the grace are abandoned.
-            deadline = Timer(budget.remaining + grace_seconds(cloud), limited.stop)
+            deadline = Timer(budget.remaining + GRACE_SECONDS, limited.stop)
             deadline.start()
             try:
                 return measure_tuning(space, arrivals, trials, Replayer(pool), limited)

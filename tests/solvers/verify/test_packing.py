@@ -6,6 +6,7 @@ import pytest
 
 from instances.formats.result import LoadWeights, Placement
 from solvers.verify import check, existing_violations
+from solvers.verify.limits import BrokenRule, HostLimit, require_room
 from tests.solvers.verify.clouds import broken, cloud_of, guest, judge, on
 
 HERE, THERE = on(), on(host="h-2")
@@ -62,7 +63,9 @@ def test_an_exceeded_limit_binds_only_those_who_add_to_it():
     cloud = cloud_of([guest(disk=11, host="h-1"), guest(), guest(disk=1)], {"DISK_GB": 10})
     assert [v.request for v in judge(cloud, HERE, HERE).violations] == ["g2"]
     [warning] = existing_violations(cloud)
-    assert "h-1 (11 DISK_GB of the host, which has 10)" in warning.text
+    assert (
+        "h-1 (11 GiB of disk of the host, which has 10 GiB, so it is 1 GiB short)" in warning.text
+    )
     assert existing_violations(cloud_of([guest(disk=10, host="h-1")], {"DISK_GB": 10})) == []
 
 
@@ -78,3 +81,9 @@ def test_many_overfull_hosts_make_one_line():
     cloud = cloud_of([guest(vcpus=65, host=f"h-{i + 1}") for i in range(200)], count=200)
     [warning] = existing_violations(cloud)
     assert warning.text.endswith("and 197 more")
+
+
+def test_rounded_sizes_hide_no_shortfall():
+    limit = HostLimit("cell-memory", "MiB", "of cell 0", 8192)
+    with pytest.raises(BrokenRule, match="6 GiB of 8 GiB are taken, so it is 1 MiB short"):
+        require_room({limit: 6145}, ((limit, 2048),))

@@ -71,6 +71,22 @@ def test_max_regret_sets_the_exit_code(run, saved, limit, code):
     assert ("worst-fit loses 1" in done.err) == bool(code)
 
 
+@pytest.mark.parametrize(
+    ("cut", "limit", "code"),
+    [
+        ({"unreplayed": 1}, "0", 3),
+        ({"skipped_policies": ("nova",)}, "1", 3),
+        ({"skipped_policies": ("nova",)}, "0", 1),
+    ],
+)
+def test_cut_replays_are_undecided_without_a_proven_failure(
+    run, saved, report, monkeypatch, cut, limit, code
+):
+    monkeypatch.setattr(planner, "regret", lambda *_, **__: replace(report, **cut))
+    assert run("regret", saved(SPLIT), "--max-regret", limit).code == code
+    assert run("regret", saved(SPLIT)).code == 0
+
+
 def test_an_unproven_excess_only_warns(run, saved, report, monkeypatch):
     from planner.commands.regret import analysis as measure
 

@@ -1,5 +1,8 @@
 """What regret answers when its replays are cut short."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import planner
 from planner.commands.regret.finding import finding
 from planner.commands.regret.measure import measure_regret
@@ -22,9 +25,9 @@ def cloud(hosts, requests):
     )
 
 
-def stopping_at(things, count):
+def stopping_at(things, done):
     def stop(progress):
-        if progress.objective == things and progress.value >= count:
+        if progress.objective == things and progress.value >= done:
             budget.stop()
 
     budget = Budget(60, 1, on_progress=stop)
@@ -61,3 +64,9 @@ def test_a_short_limit_never_cuts_a_small_instance():
     report = planner.regret(cloud(3, 100), time_limit=1e-9, shuffles=2)
     assert report.complete and all(entry.shuffles.count == 2 for entry in report.policies)
     assert report.policies[0].regret["admitted"].high == 0
+
+
+def test_slow_replays_of_a_small_instance_keep_the_limit(monkeypatch):
+    """Each look at the clock takes a quarter of a second, and 100 arrivals need 12 looks."""
+    monkeypatch.setattr("solvers.budget.time", SimpleNamespace(monotonic=count(0, 0.25).__next__))
+    assert measure_regret(cloud(3, 100), POLICIES, Budget(1, 1, started=0)).unreplayed
