@@ -57,8 +57,8 @@ class Budget:
     def stopped(self) -> bool:
         return self._flag.raised
 
-    def count(self, things: str, done: int, total: int, step: str = "") -> None:
-        """Report progress through a list, such as of flavors or cases."""
+    def count(self, things: str, done: float, total: float, step: str = "") -> None:
+        """Report progress through a list, such as of flavors, or an objective's value and bound."""
         if self.on_progress:
             self.on_progress(Progress(things, done, total, step))
 

@@ -1,7 +1,6 @@
 """The least peak load, by bisection: each trial is a packing problem with a cap on load."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
 
@@ -22,9 +21,7 @@ from solvers.model.problem import Problem, peak
 _FIRST_SECONDS = 0.5  # A trial starts with so little, since most caps are settled at once.
 
 
-def balance(
-    best: Packing, methods: Methods, budget: Budget, report: Callable[[int, int], None]
-) -> tuple[Packing, int]:
+def balance(best: Packing, methods: Methods, budget: Budget) -> tuple[Packing, int]:
     """A packing as good as `best` on value and misses, and a bound on its peak in LOAD_STEPS."""
     problem = best.problem
     high, seconds = peak_load(best), _FIRST_SECONDS
@@ -38,7 +35,7 @@ def balance(
     size, started = model_size(problem), time.monotonic()
     rng = np.random.default_rng(budget.seed)
     while bound < high and budget.remaining:
-        report(high, bound)
+        budget.count("peak_load", high / LOAD_STEPS, bound / LOAD_STEPS, "caps")
         if low >= high:  # only trials that ran out of time are left: give them longer
             low, seconds = bound, seconds * 3
         cap = (low + high - 1) // 2

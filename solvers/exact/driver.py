@@ -8,7 +8,7 @@ from instances.formats.caveats import merged
 from instances.formats.fields import plain
 from instances.formats.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
 from instances.model.cloud import Cloud
-from solvers.budget import Budget, Progress
+from solvers.budget import Budget
 from solvers.exact.balance import balance
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank
@@ -47,11 +47,7 @@ def solve(
         if budget.on_progress:
             value = plain(in_own_units(problem, rank, solver.score[rank]))
             bound = plain(in_own_units(problem, rank, solver.bound(rank)))
-            budget.on_progress(Progress(_NAMES[rank], value, bound, step))
-
-    def report_peak(value: int, bound: int) -> None:
-        if tell := budget.on_progress:
-            tell(Progress("peak_load", value / LOAD_STEPS, bound / LOAD_STEPS, "caps"))
+            budget.count(_NAMES[rank], value, bound, step)
 
     solver = LexicographicSearch(start, budget.seed, methods, report)
     ranks = [Rank.LOST, Rank.MISSES] if weights else list(Rank)
@@ -59,7 +55,7 @@ def solve(
     best = solver.best
     bounds = {_NAMES[r]: in_own_units(problem, r, solver.bound(r)) for r in ranks}
     if weights:
-        best, peak = balance(best, methods, budget, report_peak)
+        best, peak = balance(best, methods, budget)
         bounds["peak_load"] = Fraction(peak, LOAD_STEPS)
     return _result(best, bounds, weights)
 

@@ -149,9 +149,8 @@ class Packing:
         return free
 
     def score(self) -> Score:
-        return Score(
-            self._lost, self._device_misses + sum(self.group_misses().values()), self._cost
-        )
+        misses = self._device_misses + sum(self.group_misses().values())
+        return Score(self._lost, misses, self._cost)
 
     def group_misses(self) -> dict[Group, int]:
         """The soft groups that have misses."""

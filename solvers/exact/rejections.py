@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from instances.errors import suggestion
 from instances.formats.result import Rejection
 from instances.model.cloud import Request
+from instances.model.likeness import fit_key
 from solvers.budget import Budget
-from solvers.model.fits import Fit, Ints, room
+from solvers.model.fits import Fit, Ints, room, shared_room
 from solvers.model.modes import Misfit, Mode, Way
 from solvers.model.numa import NUMA_STAGE, PCI_STAGE
 from solvers.model.problem import Problem
@@ -32,10 +33,6 @@ class RejectionCauses:
         self._problem, self._compiler = problem, problem.compiler
         self._fits_alone: dict[int, bool] = {}
 
-    @cached_property
-    def _shape(self) -> dict[Hashable, int]:
-        return {self._compiler.guest_key(r): n for n, r in enumerate(self._problem.shapes)}
-
     def rejections(self, requests: Iterable[Request]) -> Iterator[Rejection]:
         causes: dict[Hashable, tuple[str, str]] = {}
         running = self._problem.running
@@ -54,7 +51,7 @@ class RejectionCauses:
         if request.zone and request.zone not in cloud.zones:
             hint = suggestion(request.zone, cloud.zones)
             return "prefilter", f"no host is in zone {request.zone!r}{hint}"
-        shape = self._shape[self._compiler.guest_key(request)]
+        shape = self._problem.shape_of(request)
         allowed = np.ones(len(self._problem.cost), dtype=bool)
         if shape not in self._fits_alone:
             self._fits_alone[shape] = self._fits_one_of(shape, allowed)
@@ -67,22 +64,18 @@ class RejectionCauses:
         return _CAPACITY
 
     def _fits_one_of(self, shape: int, allowed: NDArray[np.bool_]) -> bool:
-        problem = self._problem
-        for fit, kinds in problem.fits_of_shape[shape].items():
-            hosts = np.concatenate([problem.kinds[kind].hosts for kind in kinds])
-            if self._fits_any(fit, problem.free[hosts[allowed[hosts]]]):
-                return True
-        return False
+        free, fits = self._problem.free, self._problem.hosts_by_fit(shape)
+        return any(self._fits_any(fit, free[hosts[allowed[hosts]]]) for fit, hosts in fits)
 
     def _fits_any(self, fit: Fit, free: Ints) -> bool:
-        if any(self._shared_room(way) and room(way, free).any() for way in fit.ways):
+        if any(self._has_shared_room(way) and room(way, free).any() for way in fit.ways):
             return True
         if fit.complete:
             return False
         return any(self._fits_exactly(fit, tuple(r)) for r in free[fit.most(free) > 0].tolist())
 
-    def _shared_room(self, way: Way) -> bool:
-        return all(amount <= self._problem.shared_free[row] for row, amount in way.shared_usage)
+    def _has_shared_room(self, way: Way) -> bool:
+        return shared_room(way, self._problem.shared_free) > 0
 
     def _ask_cp_sat(self, fit: Fit, free: Sequence[int]) -> bool:
         from ortools.sat.python import cp_model  # slow to load, and seldom needed
@@ -120,7 +113,7 @@ class RejectionCauses:
     def _like_hosts(self) -> list[list[int]]:
         alike: dict[Hashable, list[int]] = {}
         for index, host in enumerate(self._problem.cloud.hosts):
-            alike.setdefault(self._compiler.host_key(host), []).append(index)
+            alike.setdefault(fit_key(host, self._compiler.rules), []).append(index)
         return list(alike.values())
 
     def _misfits(self, request: Request, hosts: list[int]) -> Iterator[tuple[int, str, str, int]]:
@@ -151,7 +144,7 @@ class RejectionCauses:
         registry, most = self._compiler.registry, free.max(axis=0)
         for picks, options in mode.choices:
             ways = [option.way for option in options]
-            able = [room(way, free) * self._shared_room(way) for way in ways]
+            able = [room(way, free) * self._has_shared_room(way) for way in ways]
             if not (np.sum(able, axis=0) >= picks).any():
                 way = ways[int(np.argmin(np.sum(able, axis=1)))]
                 rows, shared = list(registry.rows), list(registry.shared_rows)

@@ -70,9 +70,8 @@ def as_packing(problem: Problem, valid: Iterable[Placement]) -> Packing:
         key = fit, inventory_key(host), choice
         if key not in ways:
             way = _way(problem.compiler, request, host, placement)
-            same = (
-                w for w in fit.ways if (w.usage, w.shared_usage) == (way.usage, way.shared_usage)
-            )
+            usage = way.usage, way.shared_usage
+            same = (w for w in fit.ways if (w.usage, w.shared_usage) == usage)
             ways[key] = min([*same, way], key=lambda way: way.misses)
         packing.add(index, item, ways[key], 1)
     return packing

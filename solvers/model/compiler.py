@@ -28,10 +28,6 @@ class Compiler:
         self._by_pair: dict[Hashable, Fit | None] = {}
         self._by_modes: dict[tuple[Mode, ...], Fit] = {}
 
-    def host_key(self, host: Host) -> Hashable:
-        """Hosts with the same key take the same guests in the same ways."""
-        return fit_key(host, self.rules)
-
     def guest_key(self, request: Request) -> Hashable:
         """Guests with the same key fit the same hosts in the same ways."""
         return request.demand, request.zone, self.rules.guest_key(request)
@@ -54,15 +50,13 @@ class Compiler:
         self, requests: Sequence[Request], hosts: Sequence[Host]
     ) -> Iterator[tuple[Fit | None, ...]]:
         """For each host, the fit of each request. Hosts that compile alike get the same tuple."""
-        representatives, plain = (
-            Representatives(r.demand for r in requests),
-            PlainFits(requests, self.registry),
-        )
+        representatives = Representatives(request.demand for request in requests)
+        plain = PlainFits(requests, self.registry)
         known: dict[Hashable, tuple[Fit | None, ...]] = {}
         for host in hosts:
             # The load depends on a host's exact size, and so may a filter.
             like = host if self.weights else representatives.of(host)
-            key = self.host_key(host) if self._filtered else (host.in_service, host.zone)
+            key = fit_key(host, self.rules) if self._filtered else (host.in_service, host.zone)
             key = key, inventory_key(like)
             if key not in known:
                 formula = load_formula(host.hardware, self.weights) if self.weights else None

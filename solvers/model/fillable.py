@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.model.fits import Ints
-from solvers.model.table import WayTable, owners
+from solvers.model.table import WayTable
 
 # Past this many multiples of the sizes' common divisor, a capacity is only rounded down to one.
 _MOST_STEPS = 2**16
@@ -25,7 +25,7 @@ def fillable(free: Ints, hosts_by_kind: Sequence[Ints], table: WayTable) -> Ints
 def _amounts_by_row(table: WayTable, fits: NDArray[np.int32]) -> Iterator[tuple[int, Ints]]:
     present = np.zeros(len(table.fits) + 1, dtype=bool)
     present[fits] = True
-    entries = present[owners(table.first_way)[table.uses.way]]
+    entries = present[table.fit_of_use]
     # Where the ways are only a sample, any guest's usage is still a sum of options.
     fits_here = compress(table.fits, present)
     parts = {use for fit in fits_here if not fit.complete for use in fit.uses}

@@ -89,18 +89,12 @@ def build_fit(modes: Sequence[Mode], registry: WayRegistry) -> Fit:
     enumerators = [_WayEnumerator(mode) for mode in modes]
     found = list(islice(chain.from_iterable(enumerators), 4 * _MOST_WAYS))
     ways = _distinct(found, registry)
-    exhausted = len(found) < 4 * _MOST_WAYS and all(
-        enumerator.steps < _MOST_STEPS for enumerator in enumerators
-    )
+    exhausted = len(found) < 4 * _MOST_WAYS and all(e.steps < _MOST_STEPS for e in enumerators)
     if exhausted and len(ways) <= _MOST_WAYS:
         flat = Mode((Choice(1, tuple(map(Option, ways))),))
         return Fit((flat,) if ways else (), ways, True, rows)
-    samples = [
-        next(
-            iter(_WayEnumerator(_reordered(modes[turn % len(modes)], turn), _MOST_STEPS // 4)), None
-        )
-        for turn in range(_SAMPLES)
-    ]
+    reordered = (_reordered(modes[turn % len(modes)], turn) for turn in range(_SAMPLES))
+    samples = (next(iter(_WayEnumerator(mode, _MOST_STEPS // 4)), None) for mode in reordered)
     return Fit(tuple(modes), _distinct([*found[:1], *filter(None, samples)], registry), False, rows)
 
 

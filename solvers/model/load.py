@@ -41,25 +41,32 @@ def load_formula(hardware: Hardware, weights: LoadWeights) -> LoadFormula:
     return found
 
 
+def running_loads(cloud: Cloud, weights: LoadWeights) -> list[tuple[LoadFormula, int]]:
+    """Each host's formula, and the load of its running servers and allocations."""
+    formulas = [load_formula(host.hardware, weights) for host in cloud.hosts]
+    held = [(server.placement.host, server.resources) for server in cloud.servers]
+    held += [(allocation.host, allocation.resources) for allocation in cloud.allocations]
+    loads = [0] * len(formulas)
+    for name, resources in held:
+        host = cloud.host_index[name]
+        loads[host] += formulas[host].load(resources)
+    return list(zip(formulas, loads, strict=True))
+
+
 def load_figures(cloud: Cloud, placements: Sequence[Placement]) -> dict[str, float]:
     """Of the hosts in service: the highest load ever, and the deviation at the last arrival."""
-    formulas = {
-        h.name: load_formula(h.hardware, LoadWeights()) for h in cloud.hosts if h.in_service
-    }
-    used = dict.fromkeys(formulas, 0)
-    for server in cloud.servers:
-        if (name := server.placement.host) in used:
-            used[name] += formulas[name].load(server.resources)
+    formulas, used = {}, {}
+    for host, running in zip(cloud.hosts, running_loads(cloud, LoadWeights()), strict=True):
+        if host.in_service:
+            formulas[host.name], used[host.name] = running
     peak = max((used[name] / formulas[name].full for name in used), default=0.0)
     homes, waiting = {p.request: p.host for p in placements}, len(cloud.requests)
     for arrives, request in cloud.timeline():
-        if (host := homes.get(request.name)) in used:
-            used[host] += (1 if arrives else -1) * formulas[host].load(request.demand.resources)
-            peak = max(peak, used[host] / formulas[host].full)
+        if (home := homes.get(request.name)) in used:
+            used[home] += (1 if arrives else -1) * formulas[home].load(request.demand.resources)
+            peak = max(peak, used[home] / formulas[home].full)
         waiting -= arrives
         if not waiting:
             break
-    return {
-        "peak_load": peak,
-        "imbalance": pstdev([used[n] / formulas[n].full for n in used] or [0]),
-    }
+    last_loads = [used[name] / formulas[name].full for name in used]
+    return {"peak_load": peak, "imbalance": pstdev(last_loads or [0])}

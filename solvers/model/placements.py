@@ -25,7 +25,7 @@ class PlacementCache:
 
 def placement_of(request: Request, host: Host, way: Way) -> Placement:
     if not way.picks:
-        return Placement(request.name, host.name, (), {}, {}, ())
+        return Placement(request.name, host.name)
     on_cell: dict[int, OnCell] = {}
     devices: Counter[int] = Counter()
     supplied: dict[int, Counter[str]] = {}

@@ -1,7 +1,7 @@
 """The packing problem in integers: like requests as items, like hosts as kinds."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -19,7 +19,7 @@ from instances.model.groups import Group
 from solvers.model.compiler import Compiler
 from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints
-from solvers.model.load import LOAD_ROW, LoadFormula, load_formula
+from solvers.model.load import LOAD_ROW, LoadFormula, running_loads
 from solvers.model.rows import Limit, Row, capacities, existing_usage
 from solvers.model.table import WayTable
 
@@ -171,6 +171,18 @@ class Problem:
                     found |= fits == fit
         return found
 
+    @cached_property
+    def _shape_numbers(self) -> dict[Hashable, int]:
+        return {self.compiler.guest_key(request): n for n, request in enumerate(self.shapes)}
+
+    def shape_of(self, request: Request) -> int:
+        return self._shape_numbers[self.compiler.guest_key(request)]
+
+    def hosts_by_fit(self, shape: int) -> Iterator[tuple[Fit, Ints]]:
+        """Each of the shape's fits, with the hosts on which it holds."""
+        for fit, kinds in self.fits_of_shape[shape].items():
+            yield fit, np.concatenate([self.kinds[kind].hosts for kind in kinds])
+
     def capped(self, most: int) -> "Problem":
         """The same problem with no host's load above so many LOAD_STEPS."""
         free, rows = self.free.copy(), self.compiler.registry.rows
@@ -210,10 +222,9 @@ def build_problem(cloud: Cloud, compiler: Compiler) -> Problem:
     cost_unit = _unit(costs, "hosts", "costs")
     in_units = {cost: int(cost / cost_unit) for cost in set(costs)}
     free, shared_free = _free(cloud, compiler)
-    formulas = _formulas(cloud, compiler)
-    for host, (formula, _) in enumerate(formulas):
-        if LOAD_ROW in compiler.registry.rows:
-            free[host, compiler.registry.rows[LOAD_ROW]] = formula.full
+    formulas = running_loads(cloud, compiler.weights) if compiler.weights else []
+    if (row := compiler.registry.rows.get(LOAD_ROW)) is not None:
+        free[:, row] = [formula.full for formula, _ in formulas]
     return Problem(
         cloud,
         compiler,
@@ -316,16 +327,3 @@ def _free(cloud: Cloud, compiler: Compiler) -> tuple[Ints, list[int]]:
             elif row.limit is Limit.SHARED and row in shared_rows:
                 shared[shared_rows[row]] -= amount
     return np.maximum(free, 0), [max(amount, 0) for amount in shared]
-
-
-def _formulas(cloud: Cloud, compiler: Compiler) -> list[tuple[LoadFormula, int]]:
-    if not compiler.weights:
-        return []
-    formulas = [load_formula(host.hardware, compiler.weights) for host in cloud.hosts]
-    held = [(server.placement.host, server.resources) for server in cloud.servers]
-    held += [(allocation.host, allocation.resources) for allocation in cloud.allocations]
-    loads = [0] * len(formulas)
-    for name, resources in held:
-        host = cloud.host_index[name]
-        loads[host] += formulas[host].load(resources)
-    return list(zip(formulas, loads, strict=True))

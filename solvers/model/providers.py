@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+from instances.model import units
 from instances.model.demand import Demand, RequestGroup
 from instances.model.hardware import Inventory, Provider
-from instances.model.units import quantity
 from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry
 from solvers.model.rows import inventory_row
 
@@ -110,9 +110,10 @@ def _fault(bundle: RequestGroup, provider: Provider) -> str:
 
 def _too_large(resource: str, amount: int, inventory: Inventory) -> str:
     """The common fault in readable sizes; empty if it is another, or if rounding would hide it."""
-    asked, total = quantity(resource, amount), quantity(resource, inventory.total)
-    too_large = amount > inventory.max_unit == inventory.total and asked != total
-    return f"{asked} exceeds max_unit {total}, the provider's total" if too_large else ""
+    asked, total = (units.amount(resource, n) for n in (amount, inventory.total))
+    if amount > inventory.max_unit == inventory.total and asked != total:
+        return f"{units.quantity(resource, amount)} exceeds max_unit {total}, the provider's total"
+    return ""
 
 
 def amount_fault(amount: int, inventory: Inventory) -> str:

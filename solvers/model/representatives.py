@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import starmap
 
 from instances.model.cloud import Host
 from instances.model.demand import Demand
-from instances.model.hardware import Hardware
+from instances.model.hardware import Hardware, Inventory
 from instances.model.likeness import inventory_key
 
 
@@ -32,21 +33,14 @@ class Representatives:
     def _outline(self, hardware: Hardware) -> tuple[object, ...]:
         """All that compiling reads of the hardware, with sizes cut down to the largest guest."""
         largest = self._largest
+
+        def cut(name: str, inventory: Inventory) -> tuple[object, ...]:
+            steps = inventory.min_unit, inventory.step_size, inventory.power_stepping
+            most = largest[name]
+            return name, steps, min(inventory.max_unit, most), min(inventory.capacity, most)
+
         providers = tuple(
-            (
-                provider.traits,
-                *(
-                    (
-                        name,
-                        i.min_unit,
-                        i.step_size,
-                        i.power_stepping,
-                        min(i.max_unit, largest[name]),
-                        min(i.capacity, largest[name]),
-                    )
-                    for name, i in provider.inventories.items()
-                ),
-            )
+            (provider.traits, *starmap(cut, provider.inventories.items()))
             for provider in (hardware.root, *hardware.children)
         )
         cells = tuple(

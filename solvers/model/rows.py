@@ -1,7 +1,7 @@
 """Rows: the named integer capacities of a host, and what running servers leave of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
@@ -67,14 +67,14 @@ def capacities(hardware: Hardware) -> dict[Row, int]:
 
 def existing_usage(cloud: Cloud) -> dict[int, Counter[Row]]:
     """By the host's position: what running servers and allocations hold."""
-    servers: defaultdict[int, list[Server]] = defaultdict(list)
+    used: defaultdict[int, Counter[Row]] = defaultdict(Counter)
     for server in cloud.servers:
-        servers[cloud.host_index[server.placement.host]].append(server)
-    used = {host: running_usage(cloud.hosts[host], found) for host, found in servers.items()}
+        host = cloud.host_index[server.placement.host]
+        _hold_server(used[host], cloud.hosts[host], server)
     for allocation in cloud.allocations:
         host = cloud.host_index[allocation.host]
-        _hold(used.setdefault(host, Counter()), cloud.hosts[host], allocation.resources, allocation)
-    return used
+        _hold(used[host], cloud.hosts[host], allocation.resources, allocation)
+    return dict(used)
 
 
 def _hold(
@@ -90,25 +90,19 @@ def _hold(
             used[Row(Limit.DEVICES, position)] += rest.pci[pool.name]
 
 
-def running_usage(host: Host, servers: Iterable[Server]) -> Counter[Row]:
-    hardware = host.hardware
-    cells = {cell.id: position for position, cell in enumerate(hardware.cells)}
-    used: Counter[Row] = Counter()
-    for server in servers:
-        placement, topology = server.placement, server.demand.topology
-        used[Row(Limit.GUESTS)] += 1
-        _hold(used, host, server.resources, placement)
-        for index, cell_id in enumerate(placement.cells):
-            assert topology
-            guest, cell = topology.cells[index], cells[cell_id]
-            emulator = topology.isolated_emulator and index == 0
-            _pin(used, cell, hardware.cells[cell].dedicated_cpus // 2, guest.dedicated_cpus)
-            if emulator:
-                _pin_threads(used, cell, 1)
-            used[Row(Limit.SHARED_CPUS, cell)] += guest.shared_cpus
-            used[Row(Limit.CELL_MEMORY, cell)] += guest.memory_mb
-            used[Row(Limit.PAGES, cell, placement.page_sizes_kb[index])] += guest.memory_mb
-    return used
+def _hold_server(used: Counter[Row], host: Host, server: Server) -> None:
+    placement, topology, cells = server.placement, server.demand.topology, host.hardware.cells
+    used[Row(Limit.GUESTS)] += 1
+    _hold(used, host, server.resources, placement)
+    for index, cell_id in enumerate(placement.cells):
+        assert topology
+        guest, cell = topology.cells[index], [cell.id for cell in cells].index(cell_id)
+        _pin(used, cell, cells[cell].dedicated_cpus // 2, guest.dedicated_cpus)
+        if topology.isolated_emulator and index == 0:
+            _pin_threads(used, cell, 1)
+        used[Row(Limit.SHARED_CPUS, cell)] += guest.shared_cpus
+        used[Row(Limit.CELL_MEMORY, cell)] += guest.memory_mb
+        used[Row(Limit.PAGES, cell, placement.page_sizes_kb[index])] += guest.memory_mb
 
 
 def _pin(used: Counter[Row], cell: int, cores: int, cpus: int) -> None:

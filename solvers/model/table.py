@@ -45,19 +45,16 @@ class WayTable:
         """By shape and kind."""
         for kind, fits in enumerate(fits_by_kind):
             self.fit_of[list(fits), kind] = [number[fit] for fit in fits.values()]
+        self.eligible = self.fit_of > NO_FIT
         self.ways: list[Way] = [way for fit in self.fits for way in fit.ways]
         self.first_way = offsets(len(fit.ways) for fit in self.fits)
         self.uses = Uses.of([way.usage for way in self.ways])
+        self.fit_of_use = owners(self.first_way)[self.uses.way]
         resources: dict[Hashable, int] = {}
         numbers = [resources.setdefault((row.limit, row.detail), len(resources)) for row in rows]
         self.resource_of_row = np.array(numbers, dtype=np.int64)
         """Rows that differ only in their place, such as the cells' CPUs, are one resource."""
         self.resources = len(resources)
-
-    @cached_property
-    def eligible(self) -> NDArray[np.bool_]:
-        """By shape and kind, whether there is a fit."""
-        return self.fit_of > NO_FIT
 
     @cached_property
     def least_use(self) -> Ints:
@@ -105,14 +102,14 @@ class WayTable:
         """By row, what so many guests of each shape use if they take all of their ways evenly."""
         shape, fit, share = self._ways_of_shape
         by_fit = np.bincount(fit, (guests * share)[shape], len(self.fits))
-        by_entry = by_fit[owners(self.first_way)[self.uses.way]] * self.uses.amount
+        by_entry = by_fit[self.fit_of_use] * self.uses.amount
         return np.bincount(self.uses.row, by_entry, len(self.resource_of_row)).astype(float)
 
     def mean_price(self, row_prices: Floats) -> Floats:
         """By shape, the mean over its ways of what they cost at these prices."""
         shape, fit, share = self._ways_of_shape
         by_entry = row_prices[self.uses.row] * self.uses.amount
-        by_fit = np.bincount(owners(self.first_way)[self.uses.way], by_entry, len(self.fits))
+        by_fit = np.bincount(self.fit_of_use, by_entry, len(self.fits))
         return np.bincount(shape, by_fit[fit], len(self.fit_of)) * share
 
 

@@ -19,19 +19,17 @@ class FreeCapacity:
     """Quick bounds on a cloud, whose requests are the guests that may be asked about."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self.problem = problem = problem_of(cloud)
-        self._shape = {problem.compiler.guest_key(r): n for n, r in enumerate(problem.shapes)}
+        self.problem = problem_of(cloud)
         self._most: dict[int, Ints] = {}
         self.amount = cache(self._amount)
 
     def fits(self, request: Request) -> Iterator[tuple[Fit, Ints]]:
         """Each way of fitting, with the hosts on which it holds."""
-        for fit, kinds in self.problem.fits_of_shape[self._shape_of(request)].items():
-            yield fit, np.concatenate([self.problem.kinds[kind].hosts for kind in kinds])
+        return self.problem.hosts_by_fit(self.problem.shape_of(request))
 
     def most(self, request: Request) -> Ints:
         """For each host, a number of these guests that it cannot exceed."""
-        shape = self._shape_of(request)
+        shape = self.problem.shape_of(request)
         if shape not in self._most:
             most = self._most[shape] = np.zeros(len(self.problem.free), dtype=np.int64)
             for fit, hosts in self.fits(request):
@@ -40,8 +38,8 @@ class FreeCapacity:
 
     def most_of(self, guests: Sequence[Request], lost: list[int]) -> int:
         """A bound on how many of these guests fit on the hosts that are not lost."""
-        like = {self._shape_of(guest): guest for guest in guests}
-        counts = Counter(map(self._shape_of, guests))
+        like = {self.problem.shape_of(guest): guest for guest in guests}
+        counts = Counter(map(self.problem.shape_of, guests))
         limits = ((counts[shape], self.most(guest)) for shape, guest in like.items())
         return sum(min(count, int(most.sum() - most[lost].sum())) for count, most in limits)
 
@@ -114,9 +112,6 @@ class FreeCapacity:
                 free = np.where([n == label for n in labels], self.problem.free[hosts], _AMPLE)
                 found.setdefault(label, unlimited.copy())[hosts] = fit.most(free)
         return found
-
-    def _shape_of(self, request: Request) -> int:
-        return self._shape[self.problem.compiler.guest_key(request)]
 
 
 def fit_parts(fit: Fit) -> Iterator[Way]:

@@ -16,17 +16,11 @@ def verify_result(cloud: Cloud, claimed: ClaimedResult) -> Evaluation:
     """`check`, and the result's own claims. A bound is tested against its value, not proven."""
     default = LoadWeights() if "peak_load" in claimed.objectives else None
     found = check(cloud, claimed.placements, claimed.load_weights or default)
-    false = list(_rejection_faults(cloud, claimed))
-    actual = {
-        "admitted": found.admitted,
-        "soft_misses": found.soft_misses,
-        "host_cost": found.host_cost,
-        "peak_load": found.peak_load,
-    }
-    for name, value in actual.items():
-        if value is not None and name in claimed.objectives:
-            false += _objective_faults(name, claimed.objectives[name], value, claimed.status)
-    return replace(found, violations=(*found.violations, *false))
+    faults = list(_rejection_faults(cloud, claimed))
+    for name in "admitted", "soft_misses", "host_cost", "peak_load":
+        if (value := getattr(found, name)) is not None and name in claimed.objectives:
+            faults += _objective_faults(name, claimed.objectives[name], value, claimed.status)
+    return replace(found, violations=(*found.violations, *faults))
 
 
 def _rejection_faults(cloud: Cloud, claimed: ClaimedResult) -> Iterator[Violation]:

@@ -45,11 +45,7 @@ class OpenPages:
     def _extended(self, room: dict[HostLimit, int]) -> tuple[Alternative, ...] | None:
         """A choice that changes no earlier guest's size, and so need not revisit the past."""
         kept = [self.chosen[index] for _, index in self.alive if index < len(self.chosen)]
-        rest = [
-            Ceiling(
-                range(len(self.alive) - len(kept)), key, most - sum(o.get(key, 0) for o in kept)
-            )
-            for key, most in room.items()
-        ]
+        new = range(len(self.alive) - len(kept))
+        rest = [Ceiling(new, k, most - sum(o.get(k, 0) for o in kept)) for k, most in room.items()]
         newest = choose(self.guests[len(self.chosen) :], rest)
         return None if newest is None else self.chosen + tuple(newest)

@@ -104,11 +104,8 @@ def existing_violations(cloud: Cloud) -> list[Caveat]:
     """One remark for each kind of limit or hard group that the running servers already break."""
     occupancy = running_occupancy(cloud)
     cases: defaultdict[str, list[str]] = defaultdict(list)
-    for kind, case in (
-        *_overfull(occupancy),
-        *_broken_groups(occupancy),
-        *_crowded(cloud, occupancy),
-    ):
+    faults = *_overfull(occupancy), *_broken_groups(occupancy), *_crowded(cloud, occupancy)
+    for kind, case in faults:
         cases[kind].append(case)
     holders = "running servers and allocations" if cloud.allocations else "running servers"
     return [Caveat(f"{holders} already {kind}: {some_of(found)}") for kind, found in cases.items()]

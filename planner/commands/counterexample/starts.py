@@ -7,7 +7,7 @@ from itertools import islice
 
 from instances.model.cloud import Request
 from planner.commands.counterexample.comparison import PolicyComparison
-from planner.commands.regret.prefix import arrivals
+from planner.commands.regret.replays import arrivals
 
 _MOST_STARTS = 6  # Each is shrunk in full, so more would take the time from the best.
 

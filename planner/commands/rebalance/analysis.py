@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances.errors import InputError
 from instances.formats.caveats import Caveat, merged
 from instances.model.cloud import Cloud
 from planner.commands.rebalance.report import RebalanceReport
@@ -12,7 +11,7 @@ from planner.commands.rebalance.settings import (
     configured_method,
     crs_of,
 )
-from planner.run import run, start_budget
+from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from solvers import Budget, RebalanceGrader, RebalanceMethod, RebalanceSettings
 
@@ -40,9 +39,8 @@ def rebalance(
     or else is Proxmox's default; with no `method`, both are graded.
     """
     budget = start_budget(time_limit, 1, 0)
-    for what, count, most in ("moves", moves, MOST_MOVES), ("top candidates", top, MOST_LISTED):
-        if not isinstance(count, int) or not 1 <= count <= most:
-            raise InputError(f"the number of {what} must be from 1 to {most:,}; got {count!r}")
+    moves = whole_number("the number of moves", moves, 1, MOST_MOVES)
+    top = whole_number("the number of top candidates", top, 1, MOST_LISTED)
     methods, cloud = chosen_methods(method), load(instance)
     settings = chosen_settings(crs_of(cloud), threshold, margin, cpu_weight, memory_weight)
     return run(budget, lambda: _grade(cloud, settings, methods, moves, top, budget))

@@ -1,7 +1,8 @@
 """A rebalancing report as data. docs/rebalancing.md defines each figure."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
@@ -31,10 +32,5 @@ class RebalanceReport(WithCaveats):
     caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return {**_as_json(asdict(self)), **caveat_fields(self.caveats)}
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_json(entry) for key, entry in value.items()}
-    return [_as_json(entry) for entry in value] if isinstance(value, tuple) else value
+        figures: dict[str, Any] = json.loads(json.dumps(asdict(replace(self, caveats=()))))
+        return figures | caveat_fields(self.caveats)

@@ -1,6 +1,5 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
-from instances.formats.result import Result
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from planner.commands.regret.report import PolicyReport, RegretReport, Spread
@@ -44,10 +43,6 @@ def _verdict(cloud: Cloud, entry: PolicyReport) -> str:
     return f"{admitted}, and has no regret."
 
 
-def ranked(report: RegretReport) -> list[PolicyReport]:
-    return sorted(report.policies, key=lambda entry: entry.rank)
-
-
 def leaders(report: RegretReport) -> str | None:
     if len(report.policies) < 2:
         return None
@@ -65,12 +60,8 @@ def spread(figures: Spread) -> str:
     return f"{number(figures.median)} ({number(figures.least)} to {number(figures.most)})"
 
 
-def admitted_count(result: Result) -> int:
-    return len(result.valid_placements)
-
-
 def _admission(cloud: Cloud, entry: PolicyReport) -> str:
-    regret, count = entry.regret["admitted"], admitted_count(entry.outcome)
+    regret, count = entry.regret["admitted"], len(entry.outcome.valid_placements)
     said = f"{entry.policy} admits {count:,} of {counted(len(cloud.requests), 'request')}"
     by_count = all(request.value == 1 for request in cloud.requests)
     if not regret.high:

@@ -8,13 +8,18 @@ from statistics import median
 from instances.formats.caveats import EVERY_FIGURE, Caveat, Figure, merged
 from instances.formats.fields import exact, plain
 from instances.formats.result import Interval, Objective, Placement, Rejection, Result
-from instances.model.cloud import Cloud
+from instances.model.cloud import Cloud, Request
 from instances.model.over_time import with_peak_hosts
 from instances.model.rules import Rules
-from planner.commands.regret.prefix import arrivals, longest_prefix, placed_prefix
-from planner.commands.regret.replays import GRACE_SECONDS, PolicyRun, is_small, replay_policies
+from planner.commands.regret.replays import (
+    GRACE_SECONDS,
+    PolicyRun,
+    arrivals,
+    is_small,
+    replay_policies,
+)
 from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
-from solvers import Budget, Policy, Repacking, StrandedFinder, repack, solve
+from solvers import Budget, Policy, Repacking, StrandedFinder, largest, place_all, repack, solve
 
 # Each is a share of the time that is left when its step starts. The longest prefix gets the rest.
 _SHARE_FOR_REPLAYS, _SHARE_FOR_REPACKING, _SHARE_FOR_THE_OPTIMUM = 0.75, 0.45, 0.7
@@ -22,7 +27,7 @@ _UNSOLVED = Caveat(
     "no time was left to search for the optimum, so the best replay stands in for it",
     (Figure.BEST, Figure.BOUND),
 )
-_NOT_SURVEYED = Caveat("no time was left to count stranded resources")
+_STRANDED_UNKNOWN = Caveat("no time was left to count stranded resources")
 
 
 def measure_regret(
@@ -47,7 +52,7 @@ def measure_regret(
             reports[index] = replace(report, rank=1 + sum(s < scores[index] for s in scores))
     entries = tuple(reports[index] for index in sorted(reports))
     skipped = tuple(policy.name for policy in policies[len(runs) :])
-    cuts = _cuts(len(replayed.requests), len(cloud.requests), skipped, runs[0], shuffles)
+    cuts = _time_caveats(len(replayed.requests), len(cloud.requests), skipped, runs[0], shuffles)
     results = (result for entry in entries for result in (entry.outcome, entry.optimum))
     caveats = merged(cuts, *(result.caveats for result in results))
     return RegretReport(
@@ -61,7 +66,7 @@ def unsolved(cloud: Cloud, achieved: Mapping[str, float]) -> dict[str, Objective
     return {n: Objective(value, total if n == "admitted" else 0) for n, value in achieved.items()}
 
 
-def _cuts(
+def _time_caveats(
     replayed: int, total: int, skipped: Sequence[str], run: PolicyRun, shuffles: int
 ) -> Iterator[Caveat]:
     if replayed < total:
@@ -91,9 +96,9 @@ class _Comparison:
 
     def reports(self, runs: list[PolicyRun], budget: Budget) -> Iterator[PolicyReport]:
         cloud = self._cloud
-        survey = StrandedFinder(cloud) if self._may_start(budget) else None
+        finder = StrandedFinder(cloud) if self._may_start(budget) else None
         stranded = [
-            survey.stranded(run.valid) if survey and self._may_start(budget) else None
+            finder.stranded(run.valid) if finder and self._may_start(budget) else None
             for run in runs
         ]
         repackings = self._repackings(runs, budget.part(_SHARE_FOR_REPACKING))
@@ -101,13 +106,13 @@ class _Comparison:
         starts = repackings[leader].packings
         optimum = self._optimum(runs[leader], starts, budget.part(_SHARE_FOR_THE_OPTIMUM))
         order, best = arrivals(cloud), optimum.objectives["admitted"]
-        prefixes = [placed_prefix(order, run.valid) for run in runs]
-        known = max(*prefixes, placed_prefix(order, optimum.placements))
-        longest = longest_prefix(cloud, known, budget)
+        prefixes = [_placed_prefix(order, run.valid) for run in runs]
+        known = max(*prefixes, _placed_prefix(order, optimum.placements))
+        longest = _longest_prefix(cloud, order, known, budget)
         for run, repacking, prefix, idle in zip(runs, repackings, prefixes, stranded, strict=True):
             outcome, repacking = run.outcome, _tightened(repacking, run, optimum)
             if idle is None:
-                outcome = replace(outcome, caveats=(*outcome.caveats, _NOT_SURVEYED))
+                outcome = replace(outcome, caveats=(*outcome.caveats, _STRANDED_UNKNOWN))
             achieved = outcome.objectives
             regret = {
                 "admitted": _distance(achieved["admitted"], best, more_is_better=True),
@@ -158,6 +163,18 @@ class _Comparison:
                 _, misses, cost = self._unsolved(run).values()
                 found[key] = Repacking(misses, cost, ())
         return [found[key] for key in keys]
+
+
+def _placed_prefix(order: Sequence[Request], placements: Sequence[Placement]) -> int:
+    placed = {placement.request for placement in placements}
+    return next((n for n, request in enumerate(order) if request.name not in placed), len(order))
+
+
+def _longest_prefix(cloud: Cloud, order: Sequence[Request], known: int, budget: Budget) -> Interval:
+    def all_fit(length: int, trial: Budget) -> bool | None:
+        return place_all(cloud, order[:length], trial).all_fit
+
+    return Interval(*largest(known, len(order), all_fit, budget))
 
 
 def _distance(achieved: Objective, best: Objective, more_is_better: bool = False) -> Interval:

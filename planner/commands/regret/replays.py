@@ -7,7 +7,7 @@ from functools import cached_property
 
 from instances.formats.caveats import Caveat
 from instances.formats.result import Objective, Placement, Result
-from instances.model.cloud import Cloud
+from instances.model.cloud import Cloud, Request
 from instances.model.over_time import with_peak_hosts
 from solvers import Budget, Policy, Simulation
 
@@ -31,6 +31,10 @@ class PolicyRun:
     @cached_property
     def valid(self) -> tuple[Placement, ...]:
         return self.outcome.valid_placements
+
+
+def arrivals(cloud: Cloud) -> list[Request]:
+    return [request for arrives, request in cloud.timeline() if arrives]
 
 
 def is_small(cloud: Cloud) -> bool:

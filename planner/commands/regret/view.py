@@ -6,7 +6,8 @@ from itertools import accumulate
 
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
-from planner.commands.regret.finding import CAVEAT, READING, finding, leaders, ranked, spread
+from planner.commands.regret.finding import CAVEAT, READING, finding, leaders, spread
+from planner.commands.regret.replays import arrivals
 from planner.commands.regret.report import PolicyReport, RegretReport
 from planner.commands.solve.blocks import (
     MOST_CARDS,
@@ -41,7 +42,7 @@ _TITLES = {
 
 
 def page(report: RegretReport) -> Page:
-    entries = ranked(report)
+    entries = sorted(report.policies, key=lambda entry: entry.rank)
     panels = {lost: [e.regret[name] for e in entries] for name, (_, lost) in _TITLES.items()}
     caption = "Shorter is better. The solid part of a bar is proven, and a pale part is still open."
     rows: list[Sequence[Cell]] = [(entry.rank, entry.policy, *_scores(entry)) for entry in entries]
@@ -159,8 +160,7 @@ def _pictures(report: RegretReport) -> Iterator[Section]:
 def _losses(cloud: Cloud, outcome: Result) -> tuple[list[int], list[int]]:
     """How many of the first so many arrivals were not admitted."""
     lost = {entry.request for entry in outcome.rejected} | {v.request for v in outcome.violations}
-    arrivals = (request for arrives, request in cloud.timeline() if arrives)
-    totals = [0, *accumulate(int(request.name in lost) for request in arrivals)]
+    totals = [0, *accumulate(int(request.name in lost) for request in arrivals(cloud))]
     points = [*range(0, len(totals) - 1, 1 + len(totals) // MOST_POINTS), len(totals) - 1]
     return points, [totals[point] for point in points]
 

@@ -40,7 +40,7 @@ def measure_tuning(
     changes = space.changes(best)
     after = held_out(space.policy_with(best)) if changes else before
     complete = len(after) == len(split.held_out) and not budget.stopped
-    caveats = [*space.caveats(), *split.caveats, *_cuts(split, tuner, len(after), changes)]
+    caveats = [*space.caveats(), *split.caveats, *_time_caveats(split, tuner, len(after), changes)]
     if not after:
         changes, after = {}, before
     before = before[: len(after)]
@@ -68,7 +68,7 @@ def measure_tuning(
     )
 
 
-def _cuts(
+def _time_caveats(
     split: Split, tuner: Tuner, judged: int, changes: Mapping[str, object]
 ) -> Iterator[Caveat]:
     if tuner.cut_short:

@@ -133,11 +133,12 @@ def _stock_values(cloud: Cloud, config: NovaConfig) -> Iterator[tuple[str, Value
     kinds = {host.hardware for host in cloud.hosts}
     groups = {request.group for request in cloud.requests if request.group}
     together, apart = any(g.prefers_together for g in groups), any(g.prefers_apart for g in groups)
+    has_disk = any(kind.capacity("DISK_GB") for kind in kinds)
     versions = {host.hypervisor_version for host in cloud.hosts}
     for weigher, prefix, values, matters in (
         ("RAM", "ram", _SIGNED, True),
         ("CPU", "cpu", _SIGNED, True),
-        ("Disk", "disk", _SIGNED, cloud.shared_providers or _any_has(cloud, "DISK_GB")),
+        ("Disk", "disk", _SIGNED, cloud.shared_providers or has_disk),
         ("NumInstances", "num_instances", _SIGNED, True),
         ("HypervisorVersion", "hypervisor_version", _SIGNED, len(versions) > 1),
         ("PCI", "pci", _NOT_NEGATIVE, any(kind.pools for kind in kinds)),
@@ -162,7 +163,3 @@ def _proposed_values(cloud: Cloud) -> dict[str, Values]:
     if any(kind.pools for kind in kinds):
         values["keep_device_cells_free"] = False, True
     return values
-
-
-def _any_has(cloud: Cloud, resource: str) -> bool:
-    return any(host.hardware.capacity(resource) for host in cloud.hosts)

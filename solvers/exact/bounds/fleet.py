@@ -20,6 +20,8 @@ Needs = Sequence[tuple[Surrogate, int]]
 """Constraints, each with the capacity that the hosts in use must have."""
 
 _SLACK_STEPS = 2**20  # Spare capacity is measured in so many parts of the need.
+# Presolve is off, because it would substitute the totals away.
+_PARAMETERS = {"num_workers": 1, "cp_model_presolve": False, "linearization_level": 2}
 
 
 class FleetModel:
@@ -46,7 +48,7 @@ class FleetModel:
         model.minimize(cost)
         if model.validate():  # sums too large for CP-SAT
             return known
-        bound = self._solve(model, budget).solver.best_objective_bound
+        bound = CpSatRun(model, budget, **_PARAMETERS).solver.best_objective_bound
         return ceil(max(known, bound - 0.25))
 
     def roomiest(
@@ -66,7 +68,7 @@ class FleetModel:
                 model.add(count <= now + more)
             model.add(sum(new) <= most_new)
         model.maximize(slack)
-        if model.validate() or not (outcome := self._solve(model, budget)).found:
+        if model.validate() or not (outcome := CpSatRun(model, budget, **_PARAMETERS)).found:
             return None
         counts = np.array([outcome.solver.value(count) for count in opened], dtype=np.int64)
         order = np.lexsort((-load[self._paid], self._class_of))
@@ -75,17 +77,6 @@ class FleetModel:
         chosen: NDArray[np.bool_] = self._always.copy()
         chosen[self._paid[order]] = rank_in_class < counts.repeat(self._sizes)
         return chosen
-
-    @staticmethod
-    def _solve(model: cp_model.CpModel, budget: Budget) -> CpSatRun:
-        """Presolve is off, because it would substitute the totals away."""
-        return CpSatRun(
-            model, budget, num_workers=1, cp_model_presolve=False, linearization_level=2
-        )
-
-    @staticmethod
-    def _sum(opened: Sequence[cp_model.IntVar], by_class: Ints) -> cp_model.LinearExpr:
-        return total(zip(opened, by_class.tolist(), strict=True))
 
     def _model(
         self, with_slack: bool
@@ -108,12 +99,12 @@ class FleetModel:
         for entry in self._needs:
             capacity, need, to_buy = entry
             held = (
-                self._sum(totals, types[:, 1]) if entry is tightest else self._sum(opened, capacity)
+                _weighted(totals, types[:, 1]) if entry is tightest else _weighted(opened, capacity)
             )
             scale = max(1, 64 * _SLACK_STEPS // need) if with_slack else 1
             model.add(scale * (held - to_buy) >= scale * need // _SLACK_STEPS * slack)
         self._spread_groups(model, opened)
-        return model, opened, self._sum(totals, types[:, 0]), slack
+        return model, opened, _weighted(totals, types[:, 0]), slack
 
     def _hosts_wanted(self) -> Counter[tuple[tuple[bool, ...], bool, int]]:
         """How many groups have each set of kinds, softness, and number of hosts to open there."""
@@ -122,10 +113,11 @@ class FleetModel:
         always = np.bincount(self._problem.kind_of[self._always], minlength=kinds)
         wanted: Counter[tuple[tuple[bool, ...], bool, int]] = Counter()
         for spread in groups.spreads:
-            gone = 0 if spread.soft else groups.members_lost(lost, spread.least_value)
+            soft = spread.group.is_soft
+            gone = 0 if soft else groups.members_lost(lost, spread.least_value)
             hosts = -(-(spread.members - gone + spread.taken) // spread.per_host)
             if (to_open := hosts - int(always @ spread.kinds)) > 0:
-                wanted[tuple(spread.kinds.tolist()), spread.soft, to_open] += 1
+                wanted[tuple(spread.kinds.tolist()), soft, to_open] += 1
         return wanted
 
     def _spread_groups(self, model: cp_model.CpModel, opened: list[cp_model.IntVar]) -> None:
@@ -134,7 +126,11 @@ class FleetModel:
         for (allowed, soft, to_open), count in self._wanted.items():
             short = model.new_int_var(0, to_open if soft else 0, "")
             model.add(
-                self._sum(opened, np.array(allowed, dtype=int)[self._kind]) + short >= to_open
+                _weighted(opened, np.array(allowed, dtype=int)[self._kind]) + short >= to_open
             )
             misses.append((short, count))
         model.add(total(misses) <= min(self._caps.misses + groups.soft_members_lost(lost), 2**40))
+
+
+def _weighted(hosts: Sequence[cp_model.IntVar], weights: Ints) -> cp_model.LinearExpr:
+    return cp_model.LinearExpr.weighted_sum(hosts, weights.tolist())

@@ -22,13 +22,9 @@ class GroupSpread(NamedTuple):
     """The places on those kinds that running members hold."""
 
     @property
-    def soft(self) -> bool:
-        return self.group.is_soft
-
-    @property
     def per_host(self) -> int:
         """The members that a host takes with no miss."""
-        return 1 if self.soft else self.group.max_per_host
+        return 1 if self.group.is_soft else self.group.max_per_host
 
 
 class GroupNeeds:
@@ -59,12 +55,12 @@ class GroupNeeds:
 
     def least_lost(self) -> int:
         """A bound on the value left out, since a hard group's excess cannot be placed."""
-        hard = (self._excess(s) * s.least_value for s in self.spreads if not s.soft)
+        hard = (self._excess(s) * s.least_value for s in self.spreads if not s.group.is_soft)
         return self._unplaceable + sum(hard)
 
     def least_misses(self, lost: int) -> int:
         """A bound on the misses. Leaving a member out saves at most one."""
-        forced = sum(self._excess(spread) for spread in self.spreads if spread.soft)
+        forced = sum(self._excess(spread) for spread in self.spreads if spread.group.is_soft)
         return max(0, forced - self.soft_members_lost(lost))
 
     def members_lost(self, lost: int, least_value: int) -> int:
@@ -72,5 +68,5 @@ class GroupNeeds:
         return max(0, lost - self._unplaceable) // least_value
 
     def soft_members_lost(self, lost: int) -> int:
-        values = [spread.least_value for spread in self.spreads if spread.soft]
+        values = [spread.least_value for spread in self.spreads if spread.group.is_soft]
         return self.members_lost(lost, min(values)) if values else 0

@@ -25,7 +25,7 @@ class Assignment:
         taken: Counter[tuple[int, int]] = Counter()
         for pattern, count in patterns.items():
             ways: defaultdict[int, list[Way]] = defaultdict(list)
-            for product, way, copies in sorted(pattern.guests, key=_last_to_go):
+            for product, way, copies in sorted(pattern.guests, key=_most_misses_first):
                 ways[product] += [way] * copies
             start = taken[pattern[:2]]
             taken[pattern[:2]] += count
@@ -86,6 +86,6 @@ class Assignment:
         return count
 
 
-def _last_to_go(guests: tuple[int, Way, int]) -> tuple[object, ...]:
+def _most_misses_first(guests: tuple[int, Way, int]) -> tuple[object, ...]:
     """Places are taken from the end, so those with misses come first and may stay empty."""
     return -guests[1].misses, guests[1].usage

@@ -10,7 +10,7 @@ from solvers.budget import Budget
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.column_generation.enumeration import Enumeration
 from solvers.exact.column_generation.heuristic_pricing import HeuristicPricer
-from solvers.exact.column_generation.master import Master, Pattern, Prices, contents
+from solvers.exact.column_generation.master import Master, Pattern, Prices
 from solvers.exact.column_generation.pricing import price_all
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.modes import Way
@@ -159,7 +159,7 @@ class ColumnGeneration:
         master.solve(budget)
         target = master.value
         while self._fix_some(fixed, barred, hurry=not budget.remaining) and budget.remaining:
-            sizes += map(contents, master.patterns[len(sizes) :])
+            sizes += map(Pattern.contents, master.patterns[len(sizes) :])
             self._bar_wasteful(sizes, fixed, barred)
             if not self.generate(budget, target, patience=2):
                 break
@@ -189,7 +189,7 @@ class ColumnGeneration:
         if not hosts or column in barred:
             return False
         pattern = self.master.patterns[column]
-        counts, idle = contents(pattern), self._idle[pattern.kind]
+        counts, idle = pattern.contents(), self._idle[pattern.kind]
         needed = max(-(-self._wanted[product] // count) for product, count in counts.items())
         hosts = int(min(hosts, idle[pattern.host_class], needed))
         if hosts:

@@ -6,7 +6,7 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 from solvers.budget import Budget
-from solvers.exact.column_generation.master import Master, Pattern, contents
+from solvers.exact.column_generation.master import Master, Pattern
 from solvers.exact.cpsat.engine import CpSatRun, Terms, total
 from solvers.exact.packing import Rank
 
@@ -30,7 +30,7 @@ def recombine(master: Master, to_beat: int, budget: Budget) -> Counter[Pattern] 
     objectives: tuple[Terms, Terms, Terms] = [], [], []
     for column in useful[np.argsort(merit, kind="stable")[:_MOST_PATTERNS]]:
         pattern = master.patterns[column]
-        kind, counts = relaxation.kinds[pattern.kind], contents(pattern)
+        kind, counts = relaxation.kinds[pattern.kind], pattern.contents()
         needed = max(-(-relaxation.products[product].count // n) for product, n in counts.items())
         taken = model.new_int_var(0, min(needed, len(kind.hosts[pattern.host_class])), "")
         hosts[pattern] = taken

@@ -29,6 +29,13 @@ class Pattern(NamedTuple):
     guests: frozenset[tuple[int, Way, int]]
     """Each entry is a product, a way and a count."""
 
+    def contents(self) -> Counter[int]:
+        """How many guests it has of each product."""
+        counts: Counter[int] = Counter()
+        for product, _, count in self.guests:
+            counts[product] += count
+        return counts
+
 
 @dataclass(frozen=True)
 class Prices:
@@ -67,7 +74,7 @@ class Master:
         self.step = (max(values), 1, max([*costs, 1]))[rank]
         self._least_value = min(values)
         self._cover = [lp.Constraint(product.count, lp.infinity()) for product in products]
-        self._classes = [[lp.Constraint(0, int(size)) for size in f.sizes] for f in kinds]
+        self._classes = [[lp.Constraint(0, int(size)) for size in kind.sizes] for kind in kinds]
         self._lost = self._soft_limit(caps.lost / self._least_value) if rank > Rank.LOST else None
         self._misses = self._soft_limit(caps.misses) if rank > Rank.MISSES else None
         self._shared = [self._soft_limit(free) for free in relaxation.shared_free]
@@ -100,7 +107,7 @@ class Master:
         self.patterns.append(pattern)
         self._columns.append(column)
         self._classes[pattern.kind][pattern.host_class].SetCoefficient(column, 1)
-        for product, count in contents(pattern).items():
+        for product, count in pattern.contents().items():
             self._cover[product].SetCoefficient(column, count)
         misses, shared = 0, Counter[int]()
         for _, way, count in pattern.guests:
@@ -163,11 +170,3 @@ class Master:
             for hosts, cost, profit in zip(kind.hosts, costs, limits, strict=True):
                 least += len(hosts) * min(Fraction(0), cost - profit * unit)
         return max(0, ceil(least))
-
-
-def contents(pattern: Pattern) -> Counter[int]:
-    """How many of each product."""
-    counts: Counter[int] = Counter()
-    for product, _, count in pattern.guests:
-        counts[product] += count
-    return counts

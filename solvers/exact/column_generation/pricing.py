@@ -17,7 +17,7 @@ def price_all(
 ) -> list[list[tuple[int, Pattern | None]]]:
     """`best_pattern` by kind and class."""
     kinds = relaxation.kinds
-    jobs = [(f, c) for f, kind in enumerate(kinds) for c in range(len(kind.hosts))]
+    jobs = [(n, c) for n, kind in enumerate(kinds) for c in range(len(kind.hosts))]
     each = max(0.1, budget.remaining * budget.cores / max(len(jobs), 1) / 2)
 
     def price(job: tuple[int, int]) -> tuple[int, Pattern | None]:

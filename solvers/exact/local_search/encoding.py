@@ -12,7 +12,7 @@ from solvers.exact.packing import Packing, Score
 from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
 from solvers.model.problem import Problem
-from solvers.model.table import Uses, owners
+from solvers.model.table import Uses
 
 _POLICIES = {
     "anti-affinity": state.ANTI_AFFINITY,
@@ -192,11 +192,11 @@ def _typical_amounts(problem: Problem) -> Floats:
     """By kind and row, the mean amount that a guest takes if it takes any."""
     table, rows = problem.table, problem.free.shape[1]
     guests = np.bincount(problem.arrays.shape, problem.arrays.guests, len(problem.shapes))
-    fit_of_use = owners(table.first_way)[table.uses.way]
     means = []
     for fits in table.fit_of.T:
-        weights = np.bincount(fits[fits >= 0], guests[fits >= 0], len(table.fits))[fit_of_use]
-        means.append(_mean_by(table.uses.row, table.uses.amount, weights.astype(float), rows))
+        weights = np.bincount(fits[fits >= 0], guests[fits >= 0], len(table.fits))
+        by_use = weights[table.fit_of_use].astype(float)
+        means.append(_mean_by(table.uses.row, table.uses.amount, by_use, rows))
     return np.array(means).reshape(len(problem.kinds), rows)
 
 

@@ -104,10 +104,8 @@ class LocalSearch:
     def repair_by_overload(self, packing: Packing, rank: Rank, budget: Budget) -> Packing:
         """Like `repair_by_neighbourhoods`, but it also keeps what the packing has at `rank`."""
         caps = self._incumbent.score.aiming(rank, self._incumbent.judge(packing)[rank])
-        return (
-            relieved(packing, caps, self._encoded(budget), self._rng, budget.part(most=1))
-            or packing
-        )
+        found = relieved(packing, caps, self._encoded(budget), self._rng, budget.part(most=1))
+        return found or packing
 
 
 def relieved(

@@ -35,7 +35,7 @@ def test_a_conflict_is_one_by_brute_force_and_nothing_can_be_dropped(seed):
         (
             {"flavor": "fat", "count": 30},
             21,
-            "MEMORY_MB: 81,920 free in all, on h-1, h-2, h-3 and 7 more",
+            "MEMORY_MB: 80 GiB free in all, on h-1, h-2, h-3 and 7 more",
         ),
     ],
 )

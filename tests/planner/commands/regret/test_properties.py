@@ -3,7 +3,7 @@ import pytest
 from instances.formats.fields import plain
 from instances.formats.result import Interval
 from planner.commands.regret.measure import measure_regret
-from planner.commands.regret.prefix import arrivals
+from planner.commands.regret.replays import arrivals
 from planner.policies.lookup import find_policy
 from solvers.budget import Budget
 from solvers.exact.subproblems import requiring

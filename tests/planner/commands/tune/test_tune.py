@@ -114,6 +114,12 @@ def test_balance():
     assert load_figures(two, placed) == {"peak_load": 0.5, "imbalance": 0.25}
 
 
+def test_allocations_count_towards_the_load():
+    leak = {"consumer": "leak", "host": "h-1", "resources": {"VCPU": 4, "MEMORY_MB": 4096}}
+    two = planner.load(cloud([{"flavor": "half"}], hosts=2) | {"allocations": [leak]})
+    assert load_figures(two, [Placement("r0", "h-1")]) == {"peak_load": 1, "imbalance": 0.5}
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
