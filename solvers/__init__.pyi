@@ -49,6 +49,8 @@ from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
 from .sizing.mig.advice import BestAdmission as BestAdmission
 from .sizing.mig.advice import best_layouts as best_layouts
+from .sizing.overheads import has_time as has_time
+from .sizing.overheads import keeping_back as keeping_back
 from .sizing.purchase_plan import plan_purchases as plan_purchases
 from .sizing.purchases import Purchase as Purchase
 from .sizing.purchases import PurchaseProblem as PurchaseProblem
@@ -58,6 +60,5 @@ from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
+from .verify.providers import inventory_limit as inventory_limit
 from .verify.running import running_occupancy as running_occupancy
-from .sizing.overheads import has_time as has_time
-from .sizing.overheads import keeping_back as keeping_back

@@ -29,7 +29,7 @@ class ClusterPool(WorkerPool):
         self._budget = budget
         self._client: Future[Any] = Future()
         # Dask cannot be interrupted while it connects, so a stop leaves this thread behind.
-        threading.Thread(target=self._connect, args=[address], daemon=True).start()
+        threading.Thread(target=_connect, args=[address, self._client], daemon=True).start()
         while not budget.stopped and not self._client.done():
             wait([self._client], WAKE_SECONDS)
         if not budget.stopped:
@@ -57,23 +57,17 @@ class ClusterPool(WorkerPool):
     def close(self) -> None:
         self._client.add_done_callback(lambda made: made.exception() or made.result().close())
 
-    def _connect(self, address: str) -> None:
-        try:
-            self._client.set_result(_connected(address))
-        except Exception as error:
-            self._client.set_exception(error)
 
-
-def _connected(address: str) -> Any:
-    """A client of a scheduler that has a worker."""
-    place = f"cluster {address}"
+def _connect(address: str, outcome: Future[Any]) -> None:
+    """The outcome is a client of a scheduler that has a worker."""
+    client, place = None, f"cluster {address}"
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"cannot reach a Dask scheduler: {error}", place) from None
-    try:
         client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-    except TimeoutError:
-        client.close()
-        raise InputError(f"no worker joined in {_SECONDS_FOR_A_WORKER} s", place) from None
-    return client
+        outcome.set_result(client)
+    except Exception as error:
+        cause = f"cannot reach a Dask scheduler: {error}"
+        if client and isinstance(error, TimeoutError):
+            client.close()
+            cause = f"no worker joined in {_SECONDS_FOR_A_WORKER} s"
+        outcome.set_exception(InputError(cause, place))

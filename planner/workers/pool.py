@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from instances.errors import InputError
 
@@ -30,7 +30,7 @@ NOT_RUN = Failure("it was interrupted")
 
 
 class WorkerPool(ABC):
-    """Workers that last from one `run` to the next. Use it in a `with` block.
+    """Workers that last from one `run` to the next.
 
     Stopping its budget ends `run` and `map` at once. Running out of time does not: a job that
     has a time limit keeps it itself.
@@ -50,12 +50,6 @@ class WorkerPool(ABC):
         """The outcomes in the order of the jobs."""
         outcomes = dict(self.run(work, jobs))
         return [outcomes.get(index, NOT_RUN) for index in range(len(jobs))]
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def attempt(work: Callable[[Job], Answer], job: Job) -> Answer | Failure:

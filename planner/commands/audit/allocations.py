@@ -2,38 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import replace
 
 from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud, Host, Server
 from instances.model.hardware import ROOT
+from instances.model.units import quantities, quantity
 from instances.nova import commands
-from planner.commands.audit.report import Finding, amounts_text
+from planner.commands.audit.report import Finding
 from planner.report.words import counted
 
 _IN_TRANSIT = {"BUILD", "MIGRATING", "RESIZE", "REVERT_RESIZE", "VERIFY_RESIZE"}
 _HOLDS_NOTHING = {"DELETED", "SHELVED_OFFLOADED"}
 
 
-class AllocationFault(NamedTuple):
-    """A finding about an allocation."""
-
-    finding: Finding
-    surplus: AllocationSpec | None = None
-    """What is held for no reason."""
-
-
-def allocation_faults(cloud: Cloud) -> Iterator[AllocationFault]:
+def allocation_faults(cloud: Cloud) -> Iterator[Finding]:
     yield from stray_faults(cloud)
     servers = _servers_by_name_and_id(cloud)
     moving = {servers[m.server] for m in cloud.migrations or () if m.server in servers}
     for server in cloud.servers:
         if server.resources != server.demand.resources and server not in moving:
             yield from _own_allocation_faults(server, cloud.host_named[server.placement.host])
-    yield from map(AllocationFault, _servers_on_dead_hosts(cloud))
+    yield from _servers_on_dead_hosts(cloud)
 
 
-def stray_faults(cloud: Cloud) -> Iterator[AllocationFault]:
+def stray_faults(cloud: Cloud) -> Iterator[Finding]:
     """Allocations that neither a server on that host nor a migration accounts for."""
     servers, migrations = _servers_by_name_and_id(cloud), cloud.migrations
     # An evacuation holds both ends in the server's name; other moves hold one in their own.
@@ -46,9 +39,7 @@ def stray_faults(cloud: Cloud) -> Iterator[AllocationFault]:
     for held in cloud.allocations:
         owner = servers.get(held.consumer)
         if held.consumer not in moves and (owner or held.consumer, held.host) not in ends:
-            yield AllocationFault(
-                _stray(held, cloud.host_named[held.host], owner, migrations is None), held
-            )
+            yield _stray(held, cloud.host_named[held.host], owner, migrations is None)
 
 
 def _servers_by_name_and_id(cloud: Cloud) -> dict[str, Server]:
@@ -68,7 +59,7 @@ def held_by(allocation: AllocationSpec, host: Host) -> Counter[str]:
 
 def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bool) -> Finding:
     amounts = held_by(held, host)
-    holds = f"holds {amounts_text(amounts)} on {host.name}{'' if host.up else ', which is down'}"
+    holds = f"holds {quantities(amounts)} on {host.name}{'' if host.up else ', which is down'}"
     if owner:
         code, message = "doubled-allocation", f"{owner.name} runs on {owner.placement.host} and"
         message += f" {'also ' if owner.resources else ''}{holds}"
@@ -78,29 +69,29 @@ def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bo
         remedy = commands.delete_orphans(host)
     look = commands.list_migrations() if suspected else commands.show_allocations(host)
     code = code if host.up else "dead-host-allocation"
-    return Finding(code, held.consumer, message, host.name, amounts, (look, remedy), suspected)
+    steps = look, remedy
+    return Finding(code, held.consumer, message, host.name, amounts, steps, suspected, held)
 
 
-def _own_allocation_faults(server: Server, host: Host) -> Iterator[AllocationFault]:
+def _own_allocation_faults(server: Server, host: Host) -> Iterator[Finding]:
     status = (server.status or "").upper()
     if status in _IN_TRANSIT or status in _HOLDS_NOTHING:
         return
     held, asked = _summed(server.resources, server.placement.providers), server.demand.resources
     who = f"{server.name} on {host.name}"
     if not held:
-        message = f"{who} holds nothing, and should hold {amounts_text(asked)}"
+        message = f"{who} holds nothing, and should hold {quantities(asked)}"
         remedy = (commands.heal_allocations(server.id),)
-        yield AllocationFault(
-            Finding("missing-allocation", server.name, message, host.name, asked, remedy)
-        )
+        yield Finding("missing-allocation", server.name, message, host.name, asked, remedy)
     elif gaps := _gaps(held, asked):
-        has, needs = ({name: side.get(name, 0) for name in gaps} for side in (held, asked))
-        message = f"{who} holds {amounts_text(has)}, and should hold {amounts_text(needs)}"
+        has = ", ".join(quantity(name, held[name], asked.get(name, 0)) for name in gaps)
+        needs = ", ".join(quantity(name, asked.get(name, 0), held[name]) for name in gaps)
+        message = f"{who} holds {has}, and should hold {needs}"
         if server.demand.boot_from_volume and gaps.get("DISK_GB", 0) > 0:
             message += ": its root disk is a volume"
         look = commands.show_consumer(server.id) if server.id else commands.show_allocations(host)
         finding = Finding("wrong-allocation", server.name, message, host.name, gaps, (look,))
-        yield AllocationFault(finding, _surplus(server, gaps))
+        yield replace(finding, surplus=_surplus(server, gaps))
 
 
 def _gaps(held: Counter[str], asked: Mapping[str, int]) -> dict[str, int]:

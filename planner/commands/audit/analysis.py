@@ -46,14 +46,13 @@ def _audit(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget
     if policy and not policy.nova_config:
         raise InputError(f"an audit needs a nova.conf or a Nova policy; {policy.name} is neither")
     config = release.configure((policy and policy.nova_config) or NOVA)
-    faults = list(allocation_faults(cloud))
     flavors = FlavorAudit(cloud, config, config_known=policy is not None)
-    demands, surplus = flavors.demands, [fault.surplus for fault in faults if fault.surplus]
     findings = [
-        *(fault.finding for fault in faults),
+        *allocation_faults(cloud),
         *settings.dead_ratios(cloud, release),
         *settings.scale_findings(cloud, config),
     ]
+    demands, surplus = flavors.demands, [found.surplus for found in findings if found.surplus]
     if policy:
         findings += settings.conf_findings(config)
         findings += settings.unread(cloud, config, demands)
@@ -61,7 +60,7 @@ def _audit(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget
     skipped = []
 
     def in_time(what: str) -> bool:
-        budget.count("", 0, 0, f"checking {what}")
+        budget.announce(f"checking {what}")
         if late := not budget.remaining:
             skipped.append(what)
         return not late

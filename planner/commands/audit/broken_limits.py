@@ -5,22 +5,27 @@ from collections.abc import Iterator, Mapping
 from instances.model.cloud import Cloud, Host
 from instances.model.groups import Group
 from instances.model.names import some_of
+from instances.model.units import amount, quantity
 from instances.nova import commands
 from planner.commands.audit.report import Finding
-from solvers import running_occupancy
+from solvers import inventory_limit, running_occupancy
 
 
 def broken_limits(cloud: Cloud) -> Iterator[Finding]:
     occupancy = running_occupancy(cloud)
     for host, usage in (*occupancy.hosts.items(), (None, occupancy.shared)):
         for limit, used in usage.items():
-            if used > limit.capacity:
-                what = limit.what.removesuffix(" of the host")
-                who = f"{host.name} uses" if host else "the hosts use"
-                message = f"{who} {used:,} of {limit.capacity:,} {what}"
-                figures = {"used": used, "capacity": limit.capacity}
-                name, look = (host.name, (commands.show_inventory(host),)) if host else (None, ())
-                yield Finding("over-capacity", what, message, name, figures, look)
+            resource, capacity = limit.resource, limit.capacity
+            if used <= capacity:
+                continue
+            who = f"{host.name} uses" if host else "the hosts use"
+            own = host and limit == inventory_limit(host.hardware.root, resource)
+            subject, where = (resource, "") if own else (limit.what, f" {limit.where}")
+            whole = quantity(resource, capacity, used)
+            message = f"{who} {amount(resource, used, capacity)} of {whole}{where}"
+            figures = {"used": used, "capacity": capacity}
+            name, look = (host.name, (commands.show_inventory(host),)) if host else (None, ())
+            yield Finding("over-capacity", subject, message, name, figures, look)
     for group, hosts in occupancy.members.items():
         yield from _broken_group(group, hosts)
 

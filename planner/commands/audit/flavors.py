@@ -18,7 +18,7 @@ from instances.nova.host_filters import aggregate_specs
 from instances.nova.operators import satisfies
 from planner.commands.audit.probing import guest_of, lacking_hardware, probe_of
 from planner.commands.audit.report import Finding
-from solvers import Blocker, Budget, NovaProbe
+from solvers import Budget, NovaProbe, blocker_distance
 
 _AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
 _HOSTS_DESCRIBED = 50  # kinds of host among which the closest one is sought
@@ -31,7 +31,7 @@ class FlavorAudit:
 
     def __init__(self, cloud: Cloud, config: NovaConfig, config_known: bool) -> None:
         self._cloud, self._config, self._config_known = cloud, config, config_known
-        self._aliases, self._invalid = group_aliases(cloud.pci_aliases), list[Finding]()
+        self._invalid: list[Finding] = []
         self.demands: list[Demand] = []
         """The demands of the flavors that Nova accepts, those with the most servers first."""
         self.unchecked: dict[str, list[str]] = {}
@@ -42,13 +42,14 @@ class FlavorAudit:
         for aggregate in cloud.aggregates:
             for key, text in aggregate.metadata.items() if aggregate.hosts else ():
                 self._offered.setdefault(key, set()).update(metadata.split(text))
+        aliases = group_aliases(cloud.pci_aliases)
         servers = Counter(server.demand.flavor.name for server in cloud.servers)
         for flavor in sorted(cloud.flavors, key=lambda flavor: -servers[flavor.name]):
             if "pci_passthrough:alias" in flavor.extra_specs and not cloud.pci_aliases:
                 self.unchecked.setdefault("PCI aliases", []).append(flavor.name)
                 continue
             try:
-                self.demands.append(build_demand(flavor, self._aliases, {}, False, ()))
+                self.demands.append(build_demand(flavor, aliases, {}, False, ()))
             except InputError as error:
                 self._invalid.append(_finding("invalid-flavor", flavor, str(error)))
 
@@ -76,17 +77,15 @@ class FlavorAudit:
         flavor, cloud = guest.demand.flavor, self._cloud
         unmatched = list(self._unmatched(flavor))
         yield from unmatched
+        on_volume = cloud.guest(flavor.name, boot_from_volume=True)
         if lacking := lacking_hardware(cloud, guest.demand) if cloud.hosts else "hosts":
             self.unchecked.setdefault(lacking, []).append(flavor.name)
         elif (home := self._home(guest)) is not None:
             yield from self._explosion(guest, home)
-        elif flavor.disk and self._home(self._from_volume(flavor)) is not None:
+        elif flavor.disk and self._home(on_volume) is not None:
             yield _finding("volume-only-flavor", flavor, self._nearest(guest))
         elif not (unmatched and self._config_known):
             yield _finding("impossible-flavor", flavor, self._nearest(guest))
-
-    def _from_volume(self, flavor: FlavorSpec) -> Request:
-        return guest_of(build_demand(flavor, self._aliases, {}, True, ()))
 
     def _home(self, guest: Request) -> int | None:
         """The first host that takes it. All are tried, since a capability may name one."""
@@ -95,7 +94,7 @@ class FlavorAudit:
     def _nearest(self, guest: Request) -> str:
         likely = sorted(self._samples, key=lambda index: not self._probe.admits(guest, index))
         tried = {index: self._probe.blockers(guest, index) for index in likely[:_HOSTS_DESCRIBED]}
-        index = min(tried, key=lambda index: sum(map(_distance, tried[index])))
+        index = min(tried, key=lambda index: blocker_distance(tried[index]))
         limited = {b.subject for b in tried[index] if b.kind == "max_unit"}
         reasons = (
             b.reason for b in tried[index] if b.kind != "capacity" or b.subject not in limited
@@ -116,13 +115,9 @@ class FlavorAudit:
                 why = f"aggregates give {key} only as {some_of(map(repr, sorted(values)))}"
             else:
                 why = f"no aggregate with hosts has {key!r}{suggestion(key, self._offered, 0.75)}"
-            message = (
-                f"{flavor.name}: {_AGGREGATE_FILTER} passes no host for {spec}={wanted}: {why}"
-            )
-            look = commands.show_flavor(flavor.name), commands.list_aggregates()
-            yield Finding(
-                "unmatched-extra-spec", flavor.name, message, commands=look, suspected=not enabled
-            )
+            why = f"{_AGGREGATE_FILTER} passes no host for {spec}={wanted}: {why}"
+            found = _finding("unmatched-extra-spec", flavor, why, commands.list_aggregates())
+            yield replace(found, suspected=not enabled)
 
     def _explosion(self, guest: Request, index: int) -> Iterator[Finding]:
         name, host = guest.name, self._cloud.hosts[index].name
@@ -133,13 +128,6 @@ class FlavorAudit:
             yield Finding("candidate-explosion", name, message, host, {"candidates": count})
 
 
-def _finding(code: str, flavor: FlavorSpec, why: str) -> Finding:
-    look = (commands.show_flavor(flavor.name),)
+def _finding(code: str, flavor: FlavorSpec, why: str, *more: commands.Command) -> Finding:
+    look = commands.show_flavor(flavor.name), *more
     return Finding(code, flavor.name, f"{flavor.name}: {why}", commands=look)
-
-
-def _distance(blocker: Blocker) -> float:
-    """1 for each blocker, and up to 1 more for how much is lacking."""
-    if blocker.needed and blocker.available is not None:
-        return 2 - min(blocker.available / blocker.needed, 1)
-    return 2

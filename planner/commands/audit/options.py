@@ -41,6 +41,10 @@ def audit(
         float | None, Option(metavar="SECONDS", help="Skip the checks that are left by then.")
     ] = None,
 ) -> Reply:
-    """Find leaks, impossible flavors and dead settings."""
+    """Find leaks, impossible flavors and dead settings.
+
+    Exits 3 if it was cut short before any finding that fails it.
+    """
     report = planner.audit(instance, policy=policy, release=release, time_limit=time_limit)
-    return Reply(report, int(report.fails(fail_on)), view_options={"everything": everything})
+    exit_code = 1 if report.fails(fail_on) else 3 if report.cut_short else 0
+    return Reply(report, exit_code, view_options={"everything": everything})

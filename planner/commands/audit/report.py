@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from instances.errors import unknown
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.schema import AllocationSpec
 from instances.nova.commands import Command, in_safe_order
 from instances.nova.releases import Release
 from planner.commands.audit.codes import KINDS, SEVERITIES, Severity
@@ -25,6 +26,8 @@ class Finding:
     commands: tuple[Command, ...] = ()
     suspected: bool = False
     """Something that the audit was not given could explain it."""
+    surplus: AllocationSpec | None = field(default=None, repr=False)
+    """What is held for no reason."""
 
     @property
     def severity(self) -> Severity:
@@ -96,12 +99,11 @@ class AuditReport(WithCaveats):
 
     def fails(self, level: str = "error") -> bool:
         """Whether a finding is this grave, or graver."""
-        if level == "never":
-            return False
-        for rank, severity in enumerate(SEVERITIES):
-            if severity == level:
-                return any(finding.severity in SEVERITIES[: rank + 1] for finding in self.findings)
-        raise unknown("severity", level, (*SEVERITIES, "never"))
+        if level not in (*SEVERITIES, "never"):
+            raise unknown("severity", level, (*SEVERITIES, "never"))
+        return level != "never" and any(
+            self.counts[severity] for severity in SEVERITIES[: SEVERITIES.index(level) + 1]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -117,7 +119,3 @@ class AuditReport(WithCaveats):
             "cut_short": self.cut_short,
             **caveat_fields(self.caveats),
         }
-
-
-def amounts_text(amounts: Mapping[str, int]) -> str:
-    return ", ".join(f"{amount:,} {name}" for name, amount in amounts.items()) or "nothing"

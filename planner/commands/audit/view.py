@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from instances.model.names import some_of
-from instances.model.units import amount, quantity, resource_label
+from instances.model.units import amount, quantities, resource_label
 from instances.nova.commands import in_safe_order
 from planner.commands.audit.codes import KINDS
 from planner.commands.audit.report import AuditReport, Finding, HiddenCapacity
@@ -59,7 +59,7 @@ def _hidden(hidden: HiddenCapacity) -> Section:
     if rows:
         rows += [(f"guests of {f}", a, b, b - a) for f, (a, b) in hidden.flavors.items()]
     hosts = some_of(hidden.hosts)
-    held = ", ".join(quantity(*entry) for entry in hidden.out_of_service.items())
+    held = quantities(hidden.out_of_service) if hidden.out_of_service else ""
     blocks = (
         Text(f"On {hosts}:" if rows else hosts and f"None yet: {hosts} would still be full."),
         Table(["Resource"], ["Free now", "Without them", "Hidden"], rows),

@@ -7,17 +7,14 @@ from planner.commands.counterexample.report import TurningPoint
 from solvers import Decision, Policy
 
 
-def blame(
-    lost: PolicyComparison, policy: Policy, request: Request, better: Placements, seed: int
-) -> TurningPoint:
-    name = request.name
+def blame(lost: PolicyComparison, request: Request, better: Placements, seed: int) -> TurningPoint:
+    name, policy = request.name, lost.policy
     decision = _decision_on(request, lost.cloud, policy, seed)
     made, config = decision.outcome, policy.nova_config
     right = next((placed for placed in better if placed.request == name), None)
     if isinstance(made, Rejection):
-        return TurningPoint(
-            name, "rejection", f"It fits, but is refused at {made.stage}: {made.reason}."
-        )
+        said = f"It fits, but is refused at {made.stage}: {made.reason}."
+        return TurningPoint(name, "rejection", said)
     if broken := [v.reason for v in lost.outcome.violations if v.request == name]:
         return TurningPoint(name, "violation", f"Its placement breaks a rule: {broken[0]}.")
     if right is None:
@@ -29,9 +26,8 @@ def blame(
         stock = config and config.keep_device_cells_free and config.allocation_candidate_order
         return _within_host(made, right, stock == "first")
     if not decision.funnel:
-        return TurningPoint(
-            name, "host_choice", f"{policy.name} prefers {made.host} to {right.host}."
-        )
+        said = f"{policy.name} prefers {made.host} to {right.host}."
+        return TurningPoint(name, "host_choice", said)
     return _between_hosts(decision, made, right)
 
 
@@ -67,9 +63,8 @@ def _between_hosts(decision: Decision, made: Placement, right: Placement) -> Tur
     name, chosen, other, ranking = made.request, made.host, right.host, decision.ranking
     if other not in ranking:
         stage = next(stage for stage, left in decision.funnel.items() if other not in left)
-        return TurningPoint(
-            name, "filter", f"{stage} drops {other}, although the guest fits there."
-        )
+        said = f"{stage} drops {other}, although the guest fits there."
+        return TurningPoint(name, "filter", said)
     if failures := [a.failure for a in decision.attempts if a.host == other]:
         return TurningPoint(name, "claim", f"The claim on {other} fails: {failures[0]}.")
     weights = {

@@ -32,6 +32,7 @@ class PolicyComparison:
 
     cloud: Cloud
     """It is under the policy's filters."""
+    policy: Policy
     outcome: Result
     better: Placements | None
     decided: bool
@@ -45,11 +46,10 @@ def compare(
     cloud = cloud.under(policy.rules)
     outcome = simulate(cloud, policy, budget.seed, budget)
     if outcome.undecided:
-        return PolicyComparison(cloud, outcome, None, False)
+        return PolicyComparison(cloud, policy, outcome, None, False)
     solving = budget.part(0.3 if seconds == inf else 1, seconds)
-    return PolicyComparison(
-        cloud, outcome, *_better(cloud, outcome.valid_placements, objective, solving)
-    )
+    better, decided = _better(cloud, outcome.valid_placements, objective, solving)
+    return PolicyComparison(cloud, policy, outcome, better, decided)
 
 
 def minimised(evaluation: Evaluation, objective: str) -> int | Fraction:

@@ -7,8 +7,8 @@ from math import inf
 
 from planner.commands.counterexample.comparison import ALL_FIT, PolicyComparison, compare
 from planner.commands.counterexample.parts import KINDS, Parts, Selection, of_kind
-from planner.commands.counterexample.starts import ShrinkingStart, starts_of
-from solvers import Budget, Policy
+from planner.commands.counterexample.starts import Neighbourhoods, starts_of
+from solvers import Budget
 
 _FIRST_SECONDS = 1.0  # The solver's time for one selection. It grows if some stay undecided.
 _MOST_HOSTS_IN_LATER_START = 8  # Once one start has shrunk, a larger one is unlikely to beat it.
@@ -18,10 +18,8 @@ _MOST_REQUESTS_FOR_PAIRS = 16  # Trying every pair takes quadratic time.
 class Shrinker:
     """Drops elements while the policy still loses. `smallest` is always a proven loss."""
 
-    def __init__(
-        self, lost: PolicyComparison, policy: Policy, objective: str, budget: Budget
-    ) -> None:
-        self.smallest, self._policy, self._objective, self._budget = lost, policy, objective, budget
+    def __init__(self, lost: PolicyComparison, objective: str, budget: Budget) -> None:
+        self.smallest, self._objective, self._budget = lost, objective, budget
         self._parts = Parts(lost.cloud)
         self._kept = self._parts.everything
         self._no_loss: dict[tuple[Selection, str], bool] = {}  # The value says if that is proven.
@@ -46,12 +44,12 @@ class Shrinker:
         smaller = (self._parts.without(self._kept, [part]) for part in self._kept)
         return all(self._no_loss.get((selection, self._objective)) for selection in smaller)
 
-    def _best_start(self, starts: Sequence[ShrinkingStart], objective: str) -> bool:
+    def _best_start(self, starts: Sequence[Neighbourhoods], objective: str) -> bool:
         """Starts shrink to very different sizes, so several are tried and the smallest stays."""
         budget = self._budget.part(0.4)
         found: list[tuple[Selection, PolicyComparison]] = []
-        for start in starts:
-            for hosts, requests in takewhile(lambda _: budget.remaining, start.neighbourhoods()):
+        for neighbourhoods in starts:
+            for hosts, requests in takewhile(lambda _: budget.remaining, neighbourhoods()):
                 if found and len(hosts) > _MOST_HOSTS_IN_LATER_START:
                     break
                 selection = self._parts.only(hosts, requests)
@@ -71,9 +69,8 @@ class Shrinker:
             return
         for pair in takewhile(lambda _: budget.remaining, combinations(requests, 2)):
             if self._kept.issuperset(pair):
-                self._adopt(
-                    self._kept.difference(pair), objective, min(_FIRST_SECONDS, budget.remaining)
-                )
+                rest = self._kept.difference(pair)
+                self._adopt(rest, objective, min(_FIRST_SECONDS, budget.remaining))
         self._reduce(objective, _FIRST_SECONDS)
 
     def _reduce(self, objective: str, seconds: float) -> None:
@@ -103,7 +100,7 @@ class Shrinker:
         total = len(self._parts.everything)
         self._budget.count("parts dropped", total - len(self._kept), total, "shrinking")
         cloud, quiet = self._parts.cloud(selection), replace(self._budget, on_progress=None)
-        comparison = compare(cloud, self._policy, objective, quiet, seconds)
+        comparison = compare(cloud, self.smallest.policy, objective, quiet, seconds)
         if comparison.better is None:
             self._no_loss[selection, objective] = comparison.decided
             return False

@@ -1,8 +1,8 @@
 """Where shrinking starts: the hosts and guests around a rejection."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 
 from instances.model.cloud import Request
@@ -12,37 +12,28 @@ from planner.commands.regret.replays import arrivals
 _MOST_STARTS = 6  # Each is shrunk in full, so more would take the time from the best.
 
 
-@dataclass(frozen=True)
-class ShrinkingStart:
-    """Hosts in the order in which to try them, and the guests that go with each."""
-
-    likely: Sequence[str]
-    """These hosts are taken first."""
-    others: Sequence[str]
-    homes: Mapping[str, str]
-    """Where the policy had put each guest that was present."""
-    refused: tuple[str, ...] = ()
-
-    def neighbourhoods(self) -> Iterator[tuple[set[str], list[str]]]:
-        """Ever more hosts, each time with the guests that the policy had put on them."""
-        likely, others, size = self.likely, self.others, 1
-        while size < 2 * max(len(likely), len(others)):
-            for hosts in ({*likely[:size]}, {*likely[:size], *others[:size]}):
-                guests = [guest for guest, host in self.homes.items() if host in hosts]
-                yield hosts, [*guests, *self.refused]
-            size *= 2
+Neighbourhoods = Callable[[], Iterator[tuple[set[str], list[str]]]]
+"""It yields ever larger sets of hosts to start from, each with its guests."""
 
 
-def starts_of(whole: PolicyComparison, objective: str) -> list[ShrinkingStart]:
+def _neighbourhoods(
+    likely: Sequence[str], others: Sequence[str], homes: Mapping[str, str], *refused: str
+) -> Iterator[tuple[set[str], list[str]]]:
+    """The `likely` hosts are taken first. `homes` is where the policy had put each guest."""
+    size = 1
+    while size < 2 * max(len(likely), len(others)):
+        for hosts in ({*likely[:size]}, {*likely[:size], *others[:size]}):
+            yield hosts, [*(guest for guest, host in homes.items() if host in hosts), *refused]
+        size *= 2
+
+
+def starts_of(whole: PolicyComparison, objective: str) -> list[Neighbourhoods]:
     """One for the first rejection of each kind of guest; for other losses, the hosts in use."""
     homes = {placed.request: placed.host for placed in whole.outcome.valid_placements}
     if objective != "admitted":
         used = dict.fromkeys(homes.values())
-        return [
-            ShrinkingStart(
-                list(used), [h.name for h in whole.cloud.hosts if h.name not in used], homes
-            )
-        ]
+        unused = [host.name for host in whole.cloud.hosts if host.name not in used]
+        return [partial(_neighbourhoods, list(used), unused, homes)]
     placeable = {whole.cloud.request_named[placed.request].demand for placed in whole.better or ()}
     refused: dict[object, Request] = {}
     for request in arrivals(whole.cloud):
@@ -51,7 +42,7 @@ def starts_of(whole: PolicyComparison, objective: str) -> list[ShrinkingStart]:
     return [_around(whole, homes, request) for request in islice(refused.values(), _MOST_STARTS)]
 
 
-def _around(whole: PolicyComparison, homes: Mapping[str, str], refused: Request) -> ShrinkingStart:
+def _around(whole: PolicyComparison, homes: Mapping[str, str], refused: Request) -> Neighbourhoods:
     cloud, order = whole.cloud, arrivals(whole.cloud)
     present = {
         r.name: homes[r.name]
@@ -59,7 +50,7 @@ def _around(whole: PolicyComparison, homes: Mapping[str, str], refused: Request)
         if r.name in homes and (r.depart is None or r.depart > refused.arrive)
     }
     suited = {
-        cloud.hosts[cloud.host_index[placed.host]].hardware
+        cloud.host_named[placed.host].hardware
         for placed in whole.better or ()
         if cloud.request_named[placed.request].demand is refused.demand
     }
@@ -67,4 +58,4 @@ def _around(whole: PolicyComparison, homes: Mapping[str, str], refused: Request)
     hosts = sorted((h for h in cloud.hosts if h.in_service), key=lambda host: crowd[host.name])
     likely = [host.name for host in hosts if host.hardware in suited]
     others = [host.name for host in hosts if host.hardware not in suited]
-    return ShrinkingStart(likely, others, present, (refused.name,))
+    return partial(_neighbourhoods, likely, others, present, refused.name)

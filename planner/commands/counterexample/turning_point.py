@@ -1,11 +1,12 @@
 """The first decision after which the optimum is out of reach."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations_with_replacement, permutations, product
 
 from instances.formats.result import Placement
-from instances.model.cloud import Cloud, Request
-from planner.commands.counterexample.candidates import candidate_placements
+from instances.model.cloud import Cloud, Host, Request
 from planner.commands.counterexample.comparison import Placements, PolicyComparison, best, minimised
 from solvers import Budget, Evaluation, check
 
@@ -73,7 +74,7 @@ class TurningPointSearch:
             return
         hosts = [host for host in self._cloud.hosts if host.name == made.host or not other]
         for host in sorted(hosts, key=lambda host: host.name != made.host):
-            for candidate in candidate_placements(request, host):
+            for candidate in _candidate_placements(request, host):
                 self._check_time()
                 if candidate == made or check(self._cloud, (*fixed, candidate)).violations:
                     continue
@@ -106,11 +107,8 @@ class TurningPointSearch:
     def _committed(self, fixed: Placements, rest: Sequence[Request]) -> Cloud:
         """The cloud in which the guests placed so far are running, or have left."""
         cloud, used = self._cloud, {placed.host for placed in fixed}
-        now, departs = (
-            rest[0].arrive,
-            {p.request: cloud.request_named[p.request].depart for p in fixed},
-        )
-        running = [p for p in fixed if (time := departs[p.request]) is None or time > now]
+        departs = {p.request: cloud.request_named[p.request].depart for p in fixed}
+        running = [p for p in fixed if (t := departs[p.request]) is None or t > rest[0].arrive]
         hosts = tuple(replace(h, cost=0) if h.name in used else h for h in cloud.hosts)
         return replace(cloud.commit(running), hosts=hosts).with_requests(rest)
 
@@ -124,7 +122,7 @@ class TurningPointSearch:
         if not rest:
             return fixed
         for host in self._cloud.hosts:
-            for candidate in candidate_placements(rest[0], host):
+            for candidate in _candidate_placements(rest[0], host):
                 if found := self._exhaust((*fixed, candidate), rest[1:]):
                     return found
         return self._exhaust(fixed, rest[1:]) if self._objective == "admitted" else None
@@ -134,3 +132,39 @@ class TurningPointSearch:
         if self._objective == "admitted":
             return float(figure - sum(request.value for request in rest)) <= self._goal
         return float(figure) <= self._goal and evaluation.soft_misses <= self._own.soft_misses
+
+
+def _candidate_placements(request: Request, host: Host) -> Iterator[Placement]:
+    """Every way to place the guest on the host. The verifier sorts out the invalid ones."""
+    wanted = request.demand.devices
+    pools = [pool.name for pool in host.hardware.pools if any(d.matches(pool) for d in wanted)]
+    for cells, pages in _cells(request, host):
+        for devices in combinations_with_replacement(pools, sum(d.count for d in wanted)):
+            pci = dict(Counter(devices))
+            for providers in _providers(request, host):
+                yield Placement(request.name, host.name, cells, pci, providers, pages)
+
+
+def _cells(request: Request, host: Host) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    topology = request.demand.topology
+    for cells in permutations(host.hardware.cells, len(topology.cells) if topology else 0):
+        ids = tuple(cell.id for cell in cells)
+        if topology and isinstance(topology.page_size, str):
+            yield from ((ids, sizes) for sizes in product(*(c.page_memory_mb for c in cells)))
+        else:
+            yield ids, ()
+
+
+def _providers(request: Request, host: Host) -> Iterator[dict[str, dict[str, int]]]:
+    bundles = [
+        bundle
+        for group in request.demand.groups
+        for bundle in ([group.resources] if group.suffix else [(r,) for r in group.resources])
+    ]
+    able = [[p for p in host.providers if all(r in p.inventories for r, _ in b)] for b in bundles]
+    for chosen in product(*able):
+        held: dict[str, Counter[str]] = {}
+        for provider, bundle in zip(chosen, bundles, strict=True):
+            if provider is not host.hardware.root:
+                held.setdefault(provider.name, Counter()).update(dict(bundle))
+        yield {name: dict(amounts) for name, amounts in held.items()}

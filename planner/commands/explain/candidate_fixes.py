@@ -4,14 +4,17 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from typing import get_args
 
 from instances.formats.schema import AggregateSpec, GroupPolicy, NumaPolicy
 from instances.model.cloud import Cloud, Host, Request
 from instances.model.names import HYPERTHREADING, some_of
+from instances.model.units import resource_noun
 from instances.nova.host_filters import aggregate_specs
-from planner.commands.audit.allocations import AllocationFault, stray_faults
-from planner.commands.explain.changes import Change, on_hosts, ratio_edit, root_edit
+from planner.commands.audit.allocations import stray_faults
+from planner.commands.audit.report import Finding
+from planner.commands.explain.changes import Change, HostEdit, ratio_edit, root_edit
 from planner.commands.explain.fixes import OVERCOMMITTED
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
@@ -69,7 +72,7 @@ class CandidateFixes:
 
     def _leaks(self) -> Iterator[Alternatives]:
         faults = list(stray_faults(self.cloud)) if self.cloud.allocations else []
-        leaky = {fault.finding.host for fault in faults}
+        leaky = {fault.host for fault in faults}
         short = self._blocked("capacity", "groups", "devices", "combination") if faults else []
         hosts = [host.name for host, _ in short if host.name in leaky]
         choices = [[host] for host in hosts[:_HOSTS_TRIED]] + [hosts] * (len(hosts) > 1)
@@ -78,19 +81,18 @@ class CandidateFixes:
     def _services(self) -> Iterator[Alternatives]:
         nearest = (self.cloud.host_named[name] for group in self.groups for name in group.hosts)
         idle = [host for host in nearest if not host.in_service]
-        yield [
-            Change(
-                "service",
-                f"Bring {some_of(names)} back into service",
-                edits=on_hosts(names, lambda host: replace(host, enabled=True, up=True)),
-            )
-            for names in self._growing(idle)
-        ]
+        revive = partial(replace, enabled=True, up=True)
+        yield self._on_nearest(idle, revive, "service", "Bring", " back into service")
 
-    def _growing(self, hosts: Sequence[Host]) -> list[list[str]]:
-        """The nearest host, and then one for each guest that is left over."""
+    def _on_nearest(
+        self, hosts: Sequence[Host], edit: HostEdit, kind: str, verb: str, rest: str
+    ) -> Alternatives:
+        """The edit on the nearest host, and then on one host for each guest that is left over."""
         sizes = sorted({min(size, len(hosts)) for size in (1, self.missing)} - {0})
-        return [[host.name for host in hosts[:size]] for size in sizes]
+        return [
+            Change(kind, f"{verb} {some_of(names)}{rest}", edits=(({*names}, edit),))
+            for names in ([host.name for host in hosts[:size]] for size in sizes)
+        ]
 
     def _aggregate_keys(self) -> Iterator[Alternatives]:
         refused = self._blocked("filter")
@@ -108,14 +110,13 @@ class CandidateFixes:
         metadata = {key: specs[spec] for spec, key in aggregate_specs(specs)}
         added = AggregateSpec(name="new aggregate", metadata=metadata)
         pairs = ", ".join(f"{key}={value}" for key, value in metadata.items())
-        yield [
-            Change(
-                "aggregate_key",
-                f"Put {some_of(names)} in an aggregate with {pairs}",
-                edits=on_hosts(names, lambda h: replace(h, aggregates=(*h.aggregates, added))),
-            )
-            for names in self._growing(hosts)
-        ]
+
+        def join(host: Host) -> Host:
+            return replace(host, aggregates=(*host.aggregates, added))
+
+        yield self._on_nearest(
+            hosts, join, "aggregate_key", "Put", f" in an aggregate with {pairs}"
+        )
 
     def _traits(self) -> Iterator[Alternatives]:
         specs = self.request.demand.flavor.extra_specs
@@ -132,14 +133,8 @@ class CandidateFixes:
         lacking = self._blocked("required_trait")
         hosts = [host for host, found in lacking if any(b.subject == trait for b in found)]
         edit = root_edit(lambda root: replace(root, traits=root.traits | {trait}))
-        return [
-            Change(
-                "trait",
-                f"Add the trait {trait} to {some_of(names)}, if it is true there",
-                edits=on_hosts(names, edit),
-            )
-            for names in self._growing(hosts)
-        ]
+        verb = f"Add the trait {trait} to"
+        return self._on_nearest(hosts, edit, "trait", verb, ", if it is true there")
 
     def _pci_policy(self) -> Iterator[Alternatives]:
         demand, policies = self.request.demand, get_args(NumaPolicy)
@@ -202,18 +197,18 @@ class CandidateFixes:
                 if ratios[blocker.subject] > _MOST_RATIO_GROWTH * held.allocation_ratio:
                     return
             steps = " and ".join(
-                f"{name} from {host.hardware.ratio(name):g} to {ratio:g}"
+                f"{resource_noun(name)} from {host.hardware.ratio(name):g} to {ratio:g}"
                 for name, ratio in ratios.items()
             )
             summary = f"Overcommit {host.name}: raise the allocation ratio of {steps}"
-            yield [Change("ratio", summary, edits=on_hosts([host.name], ratio_edit(ratios)))]
+            yield [Change("ratio", summary, edits=(({host.name}, ratio_edit(ratios)),))]
 
 
-def _returning(faults: Sequence[AllocationFault], hosts: Sequence[str]) -> Change:
+def _returning(faults: Sequence[Finding], hosts: Sequence[str]) -> Change:
     """With the audit's commands for the first stray allocation on the nearest host."""
     names = dict.fromkeys(hosts)
-    returned = tuple(held for _, held in faults if held and held.host in names)
-    first = next(finding for finding, _ in faults if finding.host == hosts[0])
+    returned = tuple(fault.surplus for fault in faults if fault.surplus and fault.host in names)
+    first = next(fault for fault in faults if fault.host == hosts[0])
     what = counted(len(returned), f"{'suspected ' * first.suspected}leaked allocation")
     consumers = some_of(dict.fromkeys(held.consumer for held in returned), 2)
     summary = f"Return {what} on {some_of(names)} ({consumers})"

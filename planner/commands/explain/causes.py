@@ -1,16 +1,19 @@
-"""From each host's blockers to the few causes behind them."""
+"""From each host's blockers to the few causes behind them, and the commands that show these."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
+from instances.model.cloud import Host, Request
+from instances.model.units import resource_noun
+from instances.nova import commands, logs
+from instances.nova.commands import Command
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
 from solvers import Blocker, blocker_distance, lacks_hardware
 
-Blocked = Mapping[str, tuple[Blocker, ...]]
-"""By host."""
 _Key = tuple[str, str, str]
 
+_MOST_COMMANDS = 2  # an operator starts with the first, so more would be noise
 _SUMMARIES = {
     "disabled": "the host is disabled",
     "zone": "outside the availability zone",
@@ -40,7 +43,7 @@ _SUMMARIES = {
 }
 
 
-def nearest_first(blocked: Blocked) -> list[LikeHosts]:
+def nearest_first(blocked: Mapping[str, tuple[Blocker, ...]]) -> list[LikeHosts]:
     hosts: defaultdict[tuple[Blocker, ...], list[str]] = defaultdict(list)
     for host, blockers in blocked.items():
         hosts[blockers].append(host)
@@ -49,17 +52,18 @@ def nearest_first(blocked: Blocked) -> list[LikeHosts]:
 
 def causes_of(groups: Sequence[LikeHosts]) -> tuple[Cause, ...]:
     """The main cause comes first: what stops the most hosts that were ever in the running."""
-    found: defaultdict[_Key, defaultdict[tuple[Blocker, ...], list[str]]]
-    found = defaultdict(lambda: defaultdict(list))
-    only: defaultdict[_Key, int] = defaultdict(int)
-    contenders: defaultdict[_Key, int] = defaultdict(int)
+    stopped: defaultdict[_Key, list[LikeHosts]] = defaultdict(list)
+    only, contenders = Counter[_Key](), Counter[_Key]()
     for group in groups:
         keys = dict.fromkeys(map(_key, group.blockers))
         for key in keys:
-            found[key][tuple(b for b in group.blockers if _key(b) == key)] += group.hosts
-            only[key] += len(group.hosts) * (len(keys) == 1)
-            contenders[key] += len(group.hosts) * (_contends(group) and not _is_vague(key, keys))
-    causes = {key: _cause(key, variants, only[key]) for key, variants in found.items()}
+            stopped[key].append(group)
+            if len(keys) == 1:
+                only[key] += len(group.hosts)
+            # A failed claim says less than the shortage behind it.
+            if _contends(group) and (len(keys) == 1 or key[1] != "combination"):
+                contenders[key] += len(group.hosts)
+    causes = {key: _cause(key, found, only[key]) for key, found in stopped.items()}
     order = sorted(causes, key=lambda key: (-contenders[key], -only[key], -causes[key].hosts))
     return tuple(causes[key] for key in order)
 
@@ -81,18 +85,37 @@ def _contends(group: LikeHosts) -> bool:
     return not any(lacks_hardware(b) or b.kind == "zone" for b in group.blockers)
 
 
-def _is_vague(key: _Key, keys: Collection[_Key]) -> bool:
-    """A failed claim says less than the shortage behind it."""
-    return key[1] == "combination" and len(keys) > 1
-
-
 def _key(blocker: Blocker) -> _Key:
     return blocker.stage, blocker.kind, blocker.subject
 
 
-def _cause(key: _Key, variants: Mapping[tuple[Blocker, ...], list[str]], only: int) -> Cause:
+def _cause(key: _Key, stopped: Sequence[LikeHosts], only: int) -> Cause:
     stage, kind, subject = key
+    variants: defaultdict[tuple[Blocker, ...], list[str]] = defaultdict(list)
+    for group in stopped:
+        variants[tuple(b for b in group.blockers if _key(b) == key)] += group.hosts
     groups = tuple(LikeHosts(tuple(hosts), blockers) for blockers, hosts in variants.items())
     reason = groups[0].blockers[0].reason
-    summary = _SUMMARIES[kind].format(subject) if kind in _SUMMARIES else reason
+    summary = _SUMMARIES[kind].format(resource_noun(subject)) if kind in _SUMMARIES else reason
     return Cause(stage, kind, subject, summary, sum(map(len, variants.values())), only, groups)
+
+
+def commands_for(request: Request, host: Host, blockers: Sequence[Blocker]) -> list[Command]:
+    found = dict.fromkeys(c for blocker in blockers for c in _showing(request, host, blocker))
+    return list(found)[:_MOST_COMMANDS] or [commands.show_inventory(host)]
+
+
+def _showing(request: Request, host: Host, blocker: Blocker) -> Iterator[Command]:
+    flavor = commands.show_flavor(request.demand.flavor.name)
+    if blocker.kind == "disabled" or blocker.stage == "ComputeFilter":
+        yield commands.show_service(host)
+    elif blocker.kind.endswith("_trait"):
+        yield from (commands.show_traits(host), flavor)
+    elif blocker.kind in ("zone", "prefilter") or blocker.stage.startswith("Aggregate"):
+        yield from (commands.list_aggregates(), commands.list_servers(host))
+    elif blocker.kind == "capacity":
+        yield from (commands.show_inventory(host), commands.show_allocations(host))
+    elif blocker.stage == logs.PLACEMENT:
+        yield commands.show_inventory(host)
+    else:
+        yield from (commands.list_servers(host), flavor)

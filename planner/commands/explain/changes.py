@@ -25,7 +25,8 @@ class Change:
     """Extra specs to set, or to drop if None."""
     group: Group | None = None
     any_zone: bool = False
-    edits: tuple[HostEdit, ...] = ()
+    edits: tuple[tuple[Collection[str], HostEdit], ...] = ()
+    """The names of some hosts, and what is done to each."""
     new_hosts: tuple[Host, ...] = ()
     returned: tuple[AllocationSpec, ...] = ()
     commands: tuple[Command, ...] = ()
@@ -45,8 +46,8 @@ class Change:
 
     def applied(self, cloud: Cloud) -> Cloud:
         hosts, returned = cloud.hosts, set(map(id, self.returned))
-        for edit in self.edits:
-            hosts = tuple(map(edit, hosts))
+        for names, edit in self.edits:
+            hosts = tuple(edit(host) if host.name in names else host for host in hosts)
         held = tuple(entry for entry in cloud.allocations if id(entry) not in returned)
         return replace(cloud, hosts=hosts, allocations=held).add_hosts(self.new_hosts)
 
@@ -82,11 +83,6 @@ def _with_specs(cloud: Cloud, demand: Demand, changes: Mapping[str, str | None])
         demand.boot_from_volume,
         ports,
     )
-
-
-def on_hosts(names: Collection[str], edit: HostEdit) -> tuple[HostEdit]:
-    chosen = frozenset(names)
-    return (lambda host: edit(host) if host.name in chosen else host,)
 
 
 def root_edit(edit: Callable[[Provider], Provider]) -> HostEdit:

@@ -3,7 +3,7 @@
 import operator
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
 from instances.errors import InputError
@@ -33,8 +33,6 @@ class FixSearch:
     outcomes: Outcomes
     subject: Request
     budget: Budget
-    untried: list[Change] = field(default_factory=list)
-    """The changes for which time ran out."""
 
     @cached_property
     def wanted(self) -> list[Request]:
@@ -46,7 +44,7 @@ class FixSearch:
 
     def fix(self, change: Change) -> Fix | None:
         """None unless more of the wanted guests land, and more guests in all."""
-        if self._too_late(change):
+        if not self.budget.remaining:
             return None
         cloud = self.replay.cloud
         try:
@@ -55,20 +53,14 @@ class FixSearch:
             return None
         events = [(arrives, rewrite(request)) for arrives, request in self.replay.events]
         outcomes = play(self.start.fork(change.applied(cloud)), events, self.budget, "trying fixes")
-        if self._too_late(change):
+        if not self.budget.remaining:
             return None
         hosts = [o.host for r in self.wanted if isinstance(o := outcomes[rewrite(r)], Placement)]
-        gained = len(list(landed(outcomes))) > len(list(landed(self.outcomes)))
-        if len(hosts) <= self.placed or not gained:
+        if len(hosts) <= self.placed or len(landed(outcomes)) <= len(landed(self.outcomes)):
             return None
         return Fix(
             change.kind, change.summary, len(hosts), len(self.wanted), hosts[-1], change.commands
         )
-
-    def _too_late(self, change: Change) -> bool:
-        if late := not self.budget.remaining:
-            self.untried.append(change)
-        return late
 
 
 def working_fixes(search: FixSearch, alternatives: Sequence[Sequence[Change]]) -> list[Fix]:
@@ -96,7 +88,7 @@ def more_hosts(search: FixSearch, groups: Sequence[LikeHosts]) -> Fix | None:
         return search.fix(Change("hosts", summary, new_hosts=_copies(model, count)))
 
     # Other guests of a batch take room on the new hosts too.
-    most, enough = len(search.outcomes) - len(list(landed(search.outcomes))), 1
+    most, enough = len(search.outcomes) - len(landed(search.outcomes)), 1
     while enough < most and not _is_full(with_hosts(enough)):
         enough = min(2 * enough, most)
     if not _is_full(with_hosts(enough)):

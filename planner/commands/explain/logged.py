@@ -1,17 +1,18 @@
 """What a log says of a request, compared with the replay where there is a snapshot."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from instances.errors import InputError
 from instances.formats.files import FilePath
-from instances.model.cloud import Cloud, Host
+from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.names import some_of
+from instances.model.units import quantity
 from instances.nova import commands, logs
 from instances.nova.commands import Command
-from planner.commands.explain.next_steps import commands_after_log
 from planner.commands.explain.question import Question
 from planner.commands.explain.report import Explanation, FunnelStage, LogEntry
 from planner.report.words import counted
@@ -32,40 +33,25 @@ def explain_logs(
     """Of several requests, the last that failed is the one explained."""
     found = logs.read_log(paths, request_id)
     logged = next((request for request in reversed(found) if request.failed), found[-1])
-    others = tuple(_entry(request) for request in found if request is not logged)
-    entry, notes = _entry(logged), []
-    if others:
-        notes.append(f"the log has {len(found):,} requests; --request-id picks another")
+    others, entry = tuple(_entry(other) for other in found if other is not logged), _entry(logged)
+    notes = [f"the log has {len(found):,} requests; --request-id picks another"] if others else []
     if cloud is not None and question.is_batch:
-        flavors = _flavors_like(logged, cloud)
+        flavors = [demand.flavor.name for demand in _demands(cloud) if _is_like(logged, demand)]
         question = Question(flavors[0]) if len(flavors) == 1 else question
         notes.append(_flavor_note(logged, flavors))
+    steps = (_next_command(logged),)
     if cloud is None or question.is_batch:
-        return Explanation(
-            entry.summary,
-            None,
-            "",
-            stage=logged.stage,
-            log=(*others, entry),
-            commands=tuple(commands_after_log(logged)),
-        ).noting(*notes)
-    report = answer(cloud, question)
-    if report.undecided:
-        return replace(report, log=(*others, entry)).noting(*notes)
-    differences = tuple(_disagreements(logged, report, cloud))
-    compared = bool(differences) or logged.stage not in _NO_VERDICT
-    entry = replace(entry, disagreements=differences, compared=compared)
-    lead = "The log and the snapshot disagree. In the snapshot: " if differences else ""
-    steps: list[Command] = list(report.commands)
-    if logged.stage in (logs.RETRIES, logs.PLACEMENT_ERROR):
-        steps = commands_after_log(logged)
-        lead = lead or f"The log ends at the stage {logged.stage}. In the snapshot: "
-    return replace(
-        report,
-        summary=lead + report.summary,
-        log=(*others, entry),
-        commands=commands.in_safe_order(steps),
-    ).noting(*notes)
+        report = Explanation(entry.summary, None, "", stage=logged.stage, commands=steps)
+    elif not (report := answer(cloud, question)).undecided:
+        differences = tuple(_disagreements(logged, report, cloud))
+        compared = bool(differences) or logged.stage not in _NO_VERDICT
+        entry = replace(entry, disagreements=differences, compared=compared)
+        lead = "The log and the snapshot disagree. In the snapshot: " if differences else ""
+        if logged.stage in (logs.RETRIES, logs.PLACEMENT_ERROR):
+            report = replace(report, commands=steps)
+            lead = lead or f"The log ends at the stage {logged.stage}. In the snapshot: "
+        report = replace(report, summary=lead + report.summary)
+    return replace(report, log=(*others, entry)).noting(*notes)
 
 
 def _entry(logged: logs.LoggedRequest) -> LogEntry:
@@ -83,7 +69,7 @@ def _entry(logged: logs.LoggedRequest) -> LogEntry:
 
 def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Iterator[str]:
     if logged.resources:
-        asked = [f"{amount:,} {name}" for name, amount in logged.resources.items()]
+        asked = [quantity(*entry) for entry in logged.resources.items()]
         asked += [*logged.required_traits, *(f"not {t}" for t in logged.forbidden_traits)]
         yield f"Placement was asked for {', '.join(asked)}"
     worst = max(funnel, key=lambda step: step.before - step.left, default=None)
@@ -113,10 +99,6 @@ def _is_like(logged: logs.LoggedRequest, demand: Demand) -> bool:
     )
 
 
-def _flavors_like(logged: logs.LoggedRequest, cloud: Cloud) -> list[str]:
-    return [demand.flavor.name for demand in _demands(cloud) if _is_like(logged, demand)]
-
-
 def _flavor_note(logged: logs.LoggedRequest, flavors: Sequence[str]) -> str:
     if len(flavors) == 1:
         return f"the flavor is taken to be {flavors[0]}, which alone has the logged sizes"
@@ -131,7 +113,8 @@ def _disagreements(logged: logs.LoggedRequest, report: Explanation, cloud: Cloud
     demand = next(d for d in _demands(cloud) if d.flavor.name == report.flavor)
     memory = logged.resources.get("MEMORY_MB")
     if memory and memory != demand.resources.get("MEMORY_MB"):
-        yield f"the log asks for {memory:,} MEMORY_MB, which is not the size of {report.flavor}"
+        asked = quantity("MEMORY_MB", memory, demand.resources.get("MEMORY_MB", 0))
+        yield f"the log asks for {asked}, which is not the size of {report.flavor}"
     if _ends_otherwise(logged.stage, report.stage):
         then = f"fails at {logged.stage}" if logged.failed else "finds a host"
         now = f"fails at {report.stage}" if report.stage else "finds a host"
@@ -144,7 +127,7 @@ def _disagreements(logged: logs.LoggedRequest, report: Explanation, cloud: Cloud
     if step := next(differing, None):
         left = counted(step.left, "host")
         yield f"{step.stage} leaves {left} in the log, and {replayed[step.stage]:,} in the snapshot"
-    known = {name for host in cloud.hosts for name in _names(host)}
+    known = {name for host in cloud.hosts for name in (host.name, host.hypervisor_hostname)}
     named = (*logged.selected_hosts, *(host for s in logged.funnel for host in s.hosts or ()))
     if strangers := [host for host in dict.fromkeys(named) if host not in known]:
         yield f"the snapshot has no host {some_of(strangers)}"
@@ -160,5 +143,22 @@ def _ends_otherwise(logged: str, replayed: str | None) -> bool:
     return replayed is not None if logged == logs.SELECTED else replayed != logged
 
 
-def _names(host: Host) -> tuple[str, ...]:
-    return host.name, host.hypervisor_hostname or host.name
+def _next_command(logged: logs.LoggedRequest) -> Command:
+    """With no snapshot, the host is one that the log names: the last to be in the running."""
+    named = [
+        *(host for step in logged.funnel for host in (step.hosts or ())[:1]),
+        *logged.selected_hosts,
+    ]
+    if logged.stage == logs.RETRIES:
+        where = f"on {named[-1]}" if named else "on the hosts that were tried"
+        mark = shlex.quote(logged.request_id or next(iter(logged.instance_ids), "ERROR"))
+        text = f"grep -F -e {mark} /var/log/nova/nova-compute.log"
+        return Command(text, f"{where}: why the build failed")
+    if logged.stage == logs.PLACEMENT_ERROR:
+        return Command("openstack resource class list", "whether Placement answers")
+    if named:
+        text = f"openstack server list --all-projects --host={shlex.quote(named[-1])}"
+        return Command(text, f"the servers on {named[-1]}")
+    if logged.resources:
+        return commands.list_candidates(logged.resources.items())
+    return Command("openstack compute service list --long", "which hosts are up and enabled")

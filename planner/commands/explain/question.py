@@ -1,9 +1,9 @@
 """The guests that a question is about, and the replay that leads up to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from instances.errors import InputError, located, unknown
+from instances.errors import InputError, unknown
 from instances.formats import limits
 from instances.formats.fields import validated
 from instances.formats.result import Placement, Rejection
@@ -53,20 +53,15 @@ class Replay:
 
 
 def replay_of(cloud: Cloud, question: Question) -> Replay:
-    with located(file=cloud.source):
-        if question.request is not None:
-            return _at_its_turn(cloud, question.request)
-        if question.flavor is not None:
-            cloud = cloud.with_requests(_new_guests(cloud, question))
-        elif not cloud.requests:
+    if question.flavor is not None:
+        cloud = cloud.with_requests(_new_guests(cloud, question))
+    timeline = tuple(cloud.timeline())
+    if question.request is None:
+        if not timeline:
             raise InputError("it has no requests to explain; name a flavor, with --flavor")
-    return Replay(cloud, (), tuple(cloud.timeline()))
-
-
-def _at_its_turn(cloud: Cloud, name: str) -> Replay:
-    if name not in cloud.request_named:
-        raise unknown("request", name, cloud.request_named)
-    request, timeline = cloud.request_named[name], tuple(cloud.timeline())
+        return Replay(cloud, (), timeline)
+    if not (request := cloud.request_named.get(question.request)):
+        raise unknown("request", question.request, cloud.request_named)
     before = timeline[: timeline.index((True, request))]
     return Replay(cloud.with_requests([request]), before, ((True, request),))
 
@@ -98,5 +93,5 @@ def play(scheduler: Scheduler, events: Sequence[Event], budget: Budget, step: st
     return outcomes
 
 
-def landed(outcomes: Outcomes) -> Iterator[Placement]:
-    return (outcome for outcome in outcomes.values() if isinstance(outcome, Placement))
+def landed(outcomes: Outcomes) -> tuple[Placement, ...]:
+    return tuple(outcome for outcome in outcomes.values() if isinstance(outcome, Placement))

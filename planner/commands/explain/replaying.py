@@ -9,14 +9,14 @@ from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud, Request
 from instances.model.names import some_of
 from instances.model.pages import page_size_name
+from instances.model.units import quantity
 from instances.nova import commands
 from instances.nova.releases import Release
 from planner.commands.audit.probing import lacking_hardware
 from planner.commands.explain.candidate_fixes import CandidateFixes
-from planner.commands.explain.causes import causes_of, main_cause, nearest_first
+from planner.commands.explain.causes import causes_of, commands_for, main_cause, nearest_first
 from planner.commands.explain.choice import choice_of
 from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, working_fixes
-from planner.commands.explain.next_steps import commands_for
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.report.words import counted
@@ -31,7 +31,7 @@ def explain_replay(
     cloud, config = replay.cloud, policy.nova_config
     policy = policy.with_nova_config(release.configure(config)) if config else policy
     start = policy.start_forkable(cloud, budget.seed)
-    in_time = replace(budget.part(), time_limit=max(budget.remaining, _LEAST_SECONDS))
+    in_time = budget.part(least=_LEAST_SECONDS)
     play(start, replay.before, in_time, "replaying earlier requests")
     if not isinstance(start, NovaScheduler):
         note = f"{policy.name} is not a Nova policy, so there is no funnel, weighing or fix to show"
@@ -88,7 +88,7 @@ def _refusal(
         closest=None if early else groups[0],
         causes=causes,
         fixes=tuple(fixes),
-        fixes_cut_short=bool(search.untried),
+        fixes_cut_short=not search.budget.remaining,
         cannot_help=() if lacking or in_time.stopped else tuple(cannot_help(search, nearest)),
         commands=commands.in_safe_order([*steps, *(c for fix in fixes for c in fix.commands)]),
     )
@@ -104,7 +104,7 @@ def _outline(
     replay: Replay, outcomes: Outcomes, scheduler: Scheduler, policy: Policy, release: str
 ) -> Explanation:
     """What can be said of any policy."""
-    cloud, placements = replay.cloud, tuple(landed(outcomes))
+    cloud, placements = replay.cloud, landed(outcomes)
     subject, undecided = _subject(cloud, outcomes), len(cloud.requests) - len(outcomes)
     rejected = tuple(o for o in outcomes.values() if isinstance(o, Rejection))
     own = dict.fromkeys(what for request in outcomes for what in request.demand.not_modelled)
@@ -117,14 +117,13 @@ def _outline(
         policy.rules.on(cloud).unapplied(cloud),
         (c for c in cloud.caveats if c.not_modelled in own or flavors & set(c.flavors or flavors)),
     )
-    summary = (
-        _summary(outcomes, subject, left_out, bool(broken))
-        if not undecided
-        else (
+    if undecided:
+        summary = (
             f"Time ran out with {counted(undecided, 'guest')} undecided. "
             f"Of the others, {len(placements):,} land and {len(rejected):,} find no host."
         )
-    )
+    else:
+        summary = _summary(outcomes, subject, left_out, bool(broken))
     return Explanation(
         summary,
         None if undecided and not rejected else not rejected,
@@ -153,7 +152,7 @@ def _broken_rules(cloud: Cloud, placements: Sequence[Placement]) -> list[Caveat]
 
 
 def _summary(outcomes: Outcomes, subject: Request, left_out: Sequence[str], broken: bool) -> str:
-    outcome, asked, placed = outcomes[subject], len(outcomes), len(list(landed(outcomes)))
+    outcome, asked, placed = outcomes[subject], len(outcomes), len(landed(outcomes))
     if isinstance(outcome, Rejection):
         if asked == 1:
             return f"No valid host for {subject.name}: it fails at {outcome.stage}."
@@ -169,7 +168,7 @@ def _summary(outcomes: Outcomes, subject: Request, left_out: Sequence[str], brok
 
 def _needs(request: Request) -> str:
     demand, topology = request.demand, request.demand.topology
-    parts = [f"{amount:,} {name}" for name, amount in demand.resources.items()]
+    parts = [quantity(*entry) for entry in demand.resources.items()]
     if topology:
         parts.append(counted(len(topology.cells), "NUMA cell"))
         if size := topology.page_size:

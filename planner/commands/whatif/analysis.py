@@ -31,40 +31,19 @@ def whatif(
     on_progress: OnProgress | None = None,
 ) -> StudyReport:
     """Compare scenarios with their baseline. `on_progress` gets the runs done and their total."""
-    plan = checked_plan(study, time_limit)
-    return run_plan(plan, Store(cache), workers, cluster, fresh, on_progress)
-
-
-def checked_plan(
-    study: str | PathLike[str] | Mapping[str, Any], time_limit: float | None
-) -> StudyPlan:
-    """The study's runs, with nothing started. It raises `StudyError` with every mistake."""
-    if time_limit is not None:
-        start_budget(time_limit, None, 0)
-    return plan_study(study, time_limit)
+    plan, budget = plan_study(study, time_limit), start_budget(workers=workers)
+    return run(budget, lambda: run_plan(plan, Store(cache), budget, cluster, fresh, on_progress))
 
 
 def run_plan(
     plan: StudyPlan,
     store: Store,
-    workers: int | None,
-    cluster: str | None,
-    fresh: bool,
-    on_progress: OnProgress | None,
+    budget: Budget,
+    cluster: str | None = None,
+    fresh: bool = False,
+    on_progress: OnProgress | None = None,
 ) -> StudyReport:
     """After a stop, the runs that had not finished have the status `not_run`."""
-    budget = start_budget(workers=workers)
-    return run(budget, lambda: _run_all(plan, store, budget, cluster, fresh, on_progress))
-
-
-def _run_all(
-    plan: StudyPlan,
-    store: Store,
-    budget: Budget,
-    cluster: str | None,
-    fresh: bool,
-    on_progress: OnProgress | None,
-) -> StudyReport:
     jobs = {planned.key: planned.job for planned in plan.runs}
     shared_by = Counter(planned.key for planned in plan.runs)
     saved = {} if fresh else {key: found for key in jobs if (found := store.get(key)) is not None}

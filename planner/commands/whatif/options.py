@@ -9,6 +9,7 @@ from planner.command import Reply, command
 from planner.options import CsvFile, HtmlFile, OutputFile
 from planner.outputs import check_outputs, complain
 from planner.report.words import counted
+from planner.run import run, start_budget
 
 MOST_MISTAKES = 50
 
@@ -40,13 +41,14 @@ def whatif(
     Finished runs are saved, so the same command resumes an interrupted study.
     """
     from instances.studies.errors import StudyError
-    from planner.commands.whatif.analysis import checked_plan, run_plan
+    from planner.commands.whatif.analysis import run_plan
+    from planner.commands.whatif.plan import plan_study
     from planner.commands.whatif.report import StudyReport
     from planner.commands.whatif.store import Store
     from planner.commands.whatif.view import CheckedStudy
 
     try:
-        plan = checked_plan(study, time_limit)
+        plan = plan_study(study, time_limit)
     except StudyError as error:
         for mistake in error.mistakes[:MOST_MISTAKES]:
             complain("error", str(mistake))
@@ -56,7 +58,8 @@ def whatif(
     check_outputs([output, csv, html], *plan.inputs)
     if check:
         return Reply(CheckedStudy(StudyReport(plan.name, "", tuple(p.run for p in plan.runs))))
-    report = run_plan(plan, Store(cache), workers, cluster, fresh, None)
+    budget = start_budget(workers=workers)
+    report = run(budget, lambda: run_plan(plan, Store(cache), budget, cluster, fresh))
     if report.interrupted:
         advice = "the finished runs are saved; run it again, without --fresh"
         return Reply(report, 130, messages=[("interrupted", advice)])

@@ -23,6 +23,7 @@ from planner.commands.whatif.job import StudyJob
 from planner.commands.whatif.policy import StudyPolicy, study_policy
 from planner.commands.whatif.report import Run
 from planner.commands.whatif.store import digest
+from planner.run import start_budget
 from solvers import existing_violations
 
 
@@ -49,8 +50,15 @@ class StudyPlan:
 def plan_study(
     source: str | PathLike[str] | Mapping[str, Any], time_limit: float | None = None
 ) -> StudyPlan:
-    file = "" if isinstance(source, Mapping) else str(_study_file(source))
-    document = dict(source) if isinstance(source, Mapping) else read_yaml(file)
+    """The study's runs, with nothing started. It raises `StudyError` with every mistake."""
+    if time_limit is not None:
+        start_budget(time_limit)  # It refuses a bad limit.
+    if isinstance(source, Mapping):
+        file, document = "", dict(source)
+    else:
+        shipped = isinstance(source, str) and source.startswith(EXAMPLE_PREFIX)
+        path = study_path(str(source).removeprefix(EXAMPLE_PREFIX)) if shipped else locate(source)
+        file, document = str(path), read_yaml(str(path))
     folder = Path() if file == locate("-") else Path(file).parent
     errors, find = ErrorCollector(file), cache(partial(study_policy, folder=folder))
     study, variants = read_study(document, errors)
@@ -72,12 +80,6 @@ def plan_study(
     inputs = filter(None, (file, base.source, *(policy.file for policy in policies)))
     name = study.name or Path(file).stem or "study"
     return StudyPlan(name, study.description or "", tuple(runs), tuple(dict.fromkeys(inputs)))
-
-
-def _study_file(source: str | PathLike[str]) -> str | PathLike[str]:
-    if isinstance(source, str) and source.startswith(EXAMPLE_PREFIX):
-        return study_path(source.removeprefix(EXAMPLE_PREFIX))
-    return locate(source)
 
 
 def _base(study: Study, folder: Path, errors: ErrorCollector) -> Cloud | None:

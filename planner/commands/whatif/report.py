@@ -148,9 +148,8 @@ class StudyReport(WithCaveats):
 
     def to_dict(self) -> dict[str, Any]:
         runs = [self._entry(run) for run in self.runs]
-        return {"name": self.name, "runs": runs, "interrupted": self.interrupted} | caveat_fields(
-            self.caveats
-        )
+        own = {"name": self.name, "runs": runs, "interrupted": self.interrupted}
+        return own | caveat_fields(self.caveats)
 
     def _entry(self, run: Run) -> dict[str, Any]:
         entry = {"scenario": run.scenario, "point": dict(run.point), "seed": run.seed}

@@ -17,15 +17,14 @@ def digest(content: Any) -> str:
     return sha256(json.dumps(content).encode()).hexdigest()
 
 
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "planner" / "runs"
-
-
 class Store:
     """A folder with one checksummed JSON file for each finished run."""
 
     def __init__(self, folder: FilePath | None = None) -> None:
-        self.folder = default_folder() if folder is None else Path(folder)
+        caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        self.folder = (
+            Path(caches, "planner", "runs").expanduser() if folder is None else Path(folder)
+        )
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()

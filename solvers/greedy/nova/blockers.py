@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from instances.model import units
 from instances.model.cloud import Request
 from instances.model.demand import Demand
 from instances.model.hardware import Provider
@@ -91,7 +92,8 @@ def _placement_blockers(query: Query, state: HostState, shared: Sequence[int]) -
             continue
         if step.left > 1 and step.offers:
             name = step.part.resources[0][0]
-            reason = f"needs {step.left} like groups with {name}, and has room for {room}"
+            noun = units.resource_noun(name)
+            reason = f"needs {step.left} like groups with {noun}, and has room for {room}"
             yield Blocker(PLACEMENT, "groups", reason, name, step.left, room)
         else:
             yield from _part_blockers(step.part, state, free)
@@ -106,7 +108,8 @@ def _part_blockers(part: QueryPart, state: HostState, free: Sequence[int]) -> It
     able = [p for p in layout.providers if all(r in p.inventories for r, _ in part.resources)]
     if not able:
         name = " with ".join(name for name, _ in part.resources)
-        yield Blocker(PLACEMENT, "inventory", f"has no {name}", name, part.resources[0][1], 0)
+        nouns = " with ".join(units.resource_noun(name) for name, _ in part.resources)
+        yield Blocker(PLACEMENT, "inventory", f"has no {nouns}", name, part.resources[0][1], 0)
     for provider in able:
         who = f"{provider.name} " if provider.name else ""
         yield from _trait_blockers(part, provider, who)
@@ -114,11 +117,13 @@ def _part_blockers(part: QueryPart, state: HostState, free: Sequence[int]) -> It
             faults = []
             if fault := unit_fault(provider.inventories[name], amount):
                 limit = "powers of" if fault[0] == "power_stepping" else fault[0]
-                faults.append((*fault, f"gives {name} in {limit} {fault[1]}, not {amount}"))
+                given = units.amount(name, fault[1], amount)
+                asked = units.amount(name, amount, fault[1])
+                noun = units.resource_noun(name)
+                faults.append((*fault, f"gives {noun} in {limit} {given}, not {asked}"))
             if (left := free[layout.slot_of[provider, name]]) < amount:
-                faults.append(
-                    ("capacity", left, f"has {left:,} {name} free of the {amount:,} needed")
-                )
+                has, needs = units.quantity(name, left, amount), units.amount(name, amount, left)
+                faults.append(("capacity", left, f"has {has} free of the {needs} needed"))
             for kind, limit_value, text in faults:
                 yield Blocker(
                     PLACEMENT, kind, who + text, name, amount, limit_value, provider.name or None
@@ -149,7 +154,10 @@ def _cell_blockers(demand: Demand, state: HostState, stage: str) -> Iterator[Blo
         for number in range(wanted):
             lacks = _lacks(topology, number, state, index, limited=stage == NUMA_FILTER)
             for kind, subject, needed, free, text in lacks:
-                reason = f"cell {cell.id} has {free:,.10g} {text} of the {needed:,.10g} needed"
+                has, needs = f"{free:,.10g}", f"{needed:,.10g}"
+                if kind == "memory" or (kind, subject) == ("pages", page_size_name(SMALL_PAGE_KB)):
+                    has, needs = units.size(free, needed), units.size(needed, free)
+                reason = f"cell {cell.id} has {has} {text} of the {needs} needed"
                 yield Blocker(stage, kind, reason, subject, needed, free, None, cell.id, number)
         if wanted == 1:
             yield from _device_blockers(demand, state, stage, cell.id)
@@ -169,7 +177,7 @@ def _lacks(
             if pages % 1:
                 yield "page_multiple", name, pages, pages // 1, f"whole {name} pages"
             elif size == SMALL_PAGE_KB:
-                yield "pages", name, memory, room[size], "MiB free in small pages"
+                yield "pages", name, memory, room[size], "free in small pages"
             else:
                 yield "pages", name, pages, room[size] * 1024 // size, f"free {name} pages"
     if guest.shared_cpus > cell.shared_cpus:
@@ -187,7 +195,7 @@ def _lacks(
             if resource == "VCPU":
                 yield "shared_cpus", resource, guest.shared_cpus, free, "shared vCPUs free"
             else:
-                yield "memory", resource, memory, free, "MiB free"
+                yield "memory", resource, memory, free, "of memory free"
 
 
 def _device_blockers(

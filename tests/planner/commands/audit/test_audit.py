@@ -297,3 +297,22 @@ def test_what_there_is_no_time_for_is_listed_as_not_checked():
     assert ([f.code for f in whole.findings], whole.cut_short) == (["impossible-flavor"], False)
     assert (hasty.findings, hasty.cut_short) == ((), True)
     assert "whether huge can boot: time ran out" in hasty.not_checked
+
+
+def test_a_cut_short_audit_is_undecided_unless_a_finding_fails_it(cloud, run, saved):
+    assert run("audit", saved(cloud), "--time-limit", "1e-9").code == 3
+    leak = {"consumer": "gone", "host": "h", "resources": {"VCPU": 1}}
+    leaky = {"hosts": [{"name": "h", "inventories": {"VCPU": 4}}], "allocations": [leak]}
+    assert run("audit", saved(leaky), "--time-limit", "1e-9").code == 1
+
+
+@pytest.mark.parametrize(
+    ("held", "said"),
+    [(6144, "6 GiB of 4 GiB of memory"), (4097, "4,097 MiB of 4,096 MiB of memory")],
+)
+def test_memory_over_capacity_reads_in_gib_unless_that_hides_the_excess(held, said):
+    leak = {"consumer": "gone", "host": "h", "resources": {"MEMORY_MB": held}}
+    hosts = [{"name": "h", "inventories": {"MEMORY_MB": 4096}}]
+    over = planner.audit({"hosts": hosts, "allocations": [leak]}).findings[-1]
+    assert (over.subject, over.message) == ("MEMORY_MB", f"h uses {said}")
+    assert over.figures == {"used": held, "capacity": 4096}

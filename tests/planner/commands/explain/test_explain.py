@@ -177,3 +177,22 @@ def test_the_command_ends_with_a_whole_quoted_command(tmp_path):
     assert shlex.split(text.splitlines()[-1])[-2:] == ["--host", name]
     printed = subprocess.run([*command, "--json"], check=True, capture_output=True).stdout
     assert json.loads(printed) == planner.explain(path, flavor="f").to_dict()
+
+
+@pytest.mark.parametrize(
+    ("held", "said"),
+    [
+        (1024, "3 GiB of memory free of the 4 GiB"),
+        (1, "4,095 MiB of memory free of the 4,096 MiB"),
+    ],
+)
+def test_a_shortfall_reads_in_gib_unless_that_hides_it(held, said):
+    document = {
+        "hosts": [{"name": "h", "inventories": {"VCPU": 4, "MEMORY_MB": 4096}}],
+        "flavors": [{"name": "f", "vcpus": 1, "ram": 4096}],
+        "allocations": [{"consumer": "gone", "host": "h", "resources": {"MEMORY_MB": held}}],
+    }
+    report = planner.explain(document, flavor="f")
+    [blocker] = report.closest.blockers
+    assert (blocker.reason, blocker.available) == (f"has {said} needed", 4096 - held)
+    assert "MEMORY_MB" not in planner.render(report).partition("Next")[0]

@@ -13,6 +13,7 @@ from planner.commands.whatif.analysis import run_plan
 from planner.commands.whatif.plan import plan_study
 from planner.commands.whatif.store import Store
 from planner.run import attended
+from solvers import Budget
 from tests.planner.workers import dask_cluster
 
 cluster = dask_cluster.cluster
@@ -76,7 +77,7 @@ def test_a_failed_run_is_reported_is_not_saved_and_loses_no_other(study):
     plan = plan_study(study({"name": "twice", "demand": 2}))
     first, second = plan.runs
     stale = replace(first, job=replace(first.job, version="0"))
-    report = run_plan(replace(plan, runs=(stale, second)), Store(), 1, None, False, None)
+    report = run_plan(replace(plan, runs=(stale, second)), Store(), Budget(workers=1))
     failed, done = report.to_dict()["runs"]
     assert failed["status"] == "failed" and "the worker has planner" in report.warnings[0]
     assert done["objectives"]["admitted"] == 9
