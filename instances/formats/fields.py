@@ -39,25 +39,18 @@ def _no_boolean(value: Any) -> Any:
     return value
 
 
-def _as_text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _few_decimals(value: float) -> float:
     if 10**limits.DECIMALS % exact(value).denominator:
         raise ValueError(f"should have at most {limits.DECIMALS} decimals")
     return value
 
 
-AnyCase = BeforeValidator(_lower)
+AnyCase = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
+_BooleanAsText = BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)
 Numeric = BeforeValidator(_no_boolean)
 
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
-Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH), BeforeValidator(_as_text)]
+Text = Annotated[str, Field(max_length=limits.TEXT_LENGTH), _BooleanAsText]
 Amount = Annotated[int, Field(ge=0, le=limits.AMOUNT), Numeric]
 Positive = Annotated[int, Field(ge=1, le=limits.AMOUNT), Numeric]
 Ratio = Annotated[float, Field(gt=0, le=limits.RATIO), Numeric]
@@ -91,7 +84,7 @@ def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
             return "unknown field" + suggestion(str(field), _fields_at(model, parents))
         case "missing":
             return "this field is required"
-        case "model_type" | "dict_type":
+        case "model_type" | "dataclass_type" | "dict_type":
             expected = "should be an object"
         case "tuple_type":
             expected = "should be a list"

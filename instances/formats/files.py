@@ -1,6 +1,7 @@
 """Reading and writing files, with errors that name the file."""
 
 import io
+import json
 import logging
 import os
 import secrets
@@ -21,7 +22,10 @@ def decode(content: bytes) -> tuple[str, str]:
     """The text and its encoding. Statistical detectors are no use here: they misread UTF-8."""
     from bs4 import UnicodeDammit  # slow to load, and --help reads no file
 
-    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    # The zero bytes among the first four tell UTF-16 or UTF-32 that has no byte order mark.
+    # Four of them tell only of a log that was truncated while it was open.
+    likeliest = json.detect_encoding(content) if any(content[:4]) else "utf-8"
+    decoded = UnicodeDammit(content, user_encodings=(likeliest, *_ENCODINGS))
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
@@ -44,9 +48,10 @@ def read_bytes(path: FilePath) -> bytes:
 def read_text(path: FilePath) -> str:
     text, _ = decode(read_bytes(path))
     if (at := text.find("\0")) >= 0:
-        cause = "it holds a NUL, so it is not text, or is UTF-16 with no byte order mark"
         line = text.count("\n", 0, at) + 1
-        raise InputError(f"{cause}; save it as UTF-8", f"line {line}", path)
+        raise InputError(
+            "it holds a NUL, so it is not text; save it as UTF-8", f"line {line}", path
+        )
     return text
 
 

@@ -33,9 +33,9 @@ class Placement:
             "pci": dict(self.pci),
             "providers": {name: dict(held) for name, held in self.providers.items()},
         }
-        return (
-            fields | {"page_sizes_kb": list(self.page_sizes_kb)} if self.page_sizes_kb else fields
-        )
+        if self.page_sizes_kb:
+            fields["page_sizes_kb"] = list(self.page_sizes_kb)
+        return fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class Violation:
 class Objective:
     """The value that a packing reaches on one objective, and the bound on it."""
 
-    value: float | None
+    value: float | None = None
     bound: float | None = None
     """The proven limit for packings that are at least as good on the objectives ranked above."""
 

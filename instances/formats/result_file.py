@@ -42,16 +42,11 @@ class _Rejection(_Lenient):
     request: Name
 
 
-class _Objective(_Lenient):
-    value: float | None = None
-    bound: float | None = None
-
-
 class _Objectives(_Lenient):
-    admitted: _Objective | None = None
-    soft_misses: _Objective | None = None
-    host_cost: _Objective | None = None
-    peak_load: _Objective | None = None
+    admitted: Objective | None = None
+    soft_misses: Objective | None = None
+    host_cost: Objective | None = None
+    peak_load: Objective | None = None
 
 
 class _Weights(_Lenient):
@@ -74,9 +69,9 @@ def parse_result(document: Any) -> ClaimedResult:
     if weights and not weights.cpu + weights.memory:
         raise InputError("cpu and memory cannot both be 0", "load_weights")
     return ClaimedResult(
-        tuple(map(_placement, result.placements)),
+        tuple(Placement(**{k: v for k, v in vars(p).items() if v}) for p in result.placements),
         result.status,
-        {name: Objective(o.value, o.bound) for name, o in result.objectives or () if o},
+        {name: stated for name, stated in result.objectives or () if stated},
         tuple(entry.request for entry in result.rejected or ()),
         LoadWeights(weights.cpu, weights.memory) if weights else None,
     )
@@ -85,7 +80,3 @@ def parse_result(document: Any) -> ClaimedResult:
 def read_result(path: FilePath) -> ClaimedResult:
     with located(file=path):
         return parse_result(read_json(path))
-
-
-def _placement(entry: _Placement) -> Placement:
-    return Placement(**{name: value for name, value in vars(entry).items() if value is not None})

@@ -24,6 +24,7 @@ RETIRED_FLAVORS = {f"retired.c{vcpus}.m{gib}": 1 for vcpus, gib in _RETIRED_SIZE
 _VF = {"vendor_id": "8086", "product_id": "154c", "device_type": "type-VF"}
 _HUGE_PAGES = {"hw:mem_page_size": "1GB"}
 _TWO_CELLS = {"hw:numa_nodes": "2"}
+_ALIAS = "pci_passthrough:alias"
 _PREFERRED = {"hw:pci_numa_affinity_policy": "preferred"}
 
 
@@ -57,13 +58,13 @@ def hosts_and_flavors(with_retired: bool) -> Instance:
         _pinned("app.large", 8, 32, {}),
         _pinned("db.large", 16, 64, {}),
         _pinned("db.xlarge", 32, 128, _TWO_CELLS),
-        _pinned("vnf.small", 4, 8, _devices("vf:1") | _HUGE_PAGES),
-        _pinned("vnf.large", 12, 32, _devices("vf:2") | _HUGE_PAGES),
-        _pinned("proxy", 6, 12, _devices("vf:1") | _PREFERRED),
+        _pinned("vnf.small", 4, 8, {_ALIAS: "vf:1"} | _HUGE_PAGES),
+        _pinned("vnf.large", 12, 32, {_ALIAS: "vf:2"} | _HUGE_PAGES),
+        _pinned("proxy", 6, 12, {_ALIAS: "vf:1"} | _PREFERRED),
         _pinned("infer.small", 4, 16, {"resources:CUSTOM_MIG_1G_10GB": "1"}),
         _pinned("infer.medium", 8, 32, {"resources:CUSTOM_MIG_2G_20GB": "1"}),
-        _pinned("train.medium", 10, 64, _devices("mig-3g:1")),
-        _pinned("train.large", 24, 128, _devices("mig-7g:1") | _TWO_CELLS),
+        _pinned("train.medium", 10, 64, {_ALIAS: "mig-3g:1"}),
+        _pinned("train.large", 24, 128, {_ALIAS: "mig-7g:1"} | _TWO_CELLS),
     ]
     if with_retired:
         retired = zip(RETIRED_FLAVORS, _RETIRED_SIZES, strict=True)
@@ -115,7 +116,3 @@ def _card(cell: int, model: str, attach: str, partitions: dict[str, int]) -> dic
 def _pinned(name: str, vcpus: int, gib: int, specs: dict[str, str]) -> dict[str, Any]:
     specs = {"hw:cpu_policy": "dedicated"} | specs
     return {"name": name, "vcpus": vcpus, "ram": gib * GIB, "disk": 40, "extra_specs": specs}
-
-
-def _devices(alias: str) -> dict[str, str]:
-    return {"pci_passthrough:alias": alias}

@@ -61,7 +61,9 @@ def generate(
     random, parts = Random(seed), hosts_and_flavors(with_retired=running > 0)
     counts = Counter(islice(cycle(HOST_CYCLE), hosts))
     specs = [h.model_copy(update={"count": counts[h.name]}) for h in parts.hosts if counts[h.name]]
-    kinds = _host_kinds(parts, specs)
+    cloud = resolve(parts)
+    demands = [cloud.guest(flavor.name).demand for flavor in parts.flavors]
+    kinds = {h.name: HostTemplate(h.hardware, demands) for h in cloud.hosts if counts[h.name]}
     servers, packed = _pack(specs, kinds, running, random)
 
     stream = chain(_devices_first(packed, random), _overflow(kinds, random))
@@ -86,13 +88,6 @@ def generate(
             for n, guest in enumerate(guests)
         ),
     )
-
-
-def _host_kinds(parts: Instance, used: Sequence[HostSpec]) -> dict[str, HostTemplate]:
-    cloud = resolve(parts)
-    demands = [cloud.guest(flavor.name).demand for flavor in parts.flavors]
-    hardware = {host.name: host.hardware for host in cloud.hosts}
-    return {spec.name: HostTemplate(hardware[spec.name], demands) for spec in used}
 
 
 def _pack(

@@ -18,12 +18,11 @@ from instances.formats.schema import (
     MigrationSpec,
     RequestSpec,
 )
-from instances.model.free_names import FreeNames
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory, Request, Server
 from instances.model.hardware import Provider
 from instances.model.host import DEFAULT_ZONE, Host
-from instances.model.names import copies_by_name
+from instances.model.names import FreeNames, copies_by_name
 from instances.model.rules import Rules
 from instances.model.running import ServerFactory
 

@@ -68,10 +68,8 @@ class Specs:
 
 
 def conflict(name: str, from_flavor: str | None, from_image: str) -> InputError:
-    cause = (
-        f"the image's hw_{name}={from_image} conflicts with the flavor's {from_flavor or 'none'}"
-    )
-    return InputError(cause, f"hw:{name}")
+    cause = f"the image's hw_{name}={from_image} conflicts with the flavor's"
+    return InputError(f"{cause} {from_flavor or 'none'}", f"hw:{name}")
 
 
 def one_of(value: str | None, allowed: Sequence[str], place: str) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from instances.errors import InputError, located, unknown
 from instances.formats.schema import (
@@ -121,8 +122,7 @@ def build_provider(
         if spec.power_stepping and spec.step_size < 2:
             raise InputError("power_stepping needs a step_size of 2 or more", place)
         max_unit = spec.total if spec.max_unit is None else spec.max_unit
-        fields = spec.model_dump()
-        fields["max_unit"] = max_unit
+        fields: dict[str, Any] = spec.model_dump() | {"max_unit": max_unit}
         built[names.resource_class(resource, place)] = Inventory(**fields)
     return Provider(name, built, frozenset(names.trait(t, "traits") for t in traits), shared)
 
@@ -185,15 +185,8 @@ def _cell(spec: CellSpec) -> Cell:
     if small < 0:
         cause = f"{sum(huge.values())} MiB of huge pages exceed memory_mb {spec.memory_mb}"
         raise InputError(cause, "hugepages")
-    return Cell(
-        spec.id,
-        spec.socket,
-        spec.shared_cpus,
-        spec.dedicated_cpus,
-        spec.threads_per_core,
-        spec.memory_mb,
-        {SMALL_PAGE_KB: small} | dict(sorted(huge.items())),
-    )
+    pages_mb = {SMALL_PAGE_KB: small} | dict(sorted(huge.items()))
+    return Cell(**spec.model_dump(exclude={"hugepages"}), page_memory_mb=pages_mb)
 
 
 def _pool(spec: PoolSpec) -> Pool:

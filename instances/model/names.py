@@ -1,6 +1,7 @@
 """Placement's names for resource classes and traits, and the names of copies."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
@@ -8,6 +9,7 @@ import os_resource_classes
 import os_traits
 
 from instances.errors import InputError, suggestion
+from instances.formats import limits
 from instances.formats.schema import HostSpec
 
 HYPERTHREADING = "HW_CPU_HYPERTHREADING"
@@ -17,6 +19,7 @@ SHARING = "MISC_SHARES_VIA_AGGREGATE"
 _CUSTOM = re.compile(r"CUSTOM_[A-Z0-9_]+")
 _STANDARD_CLASSES = frozenset(os_resource_classes.STANDARDS)
 _STANDARD_TRAITS = frozenset(os_traits.get_traits())
+_ROOM_FOR_SUFFIX = 10  # A long name is cut by this much, so that a number still fits.
 
 
 def custom_name(text: str) -> str:
@@ -57,6 +60,23 @@ def device_traits(written: Iterable[str]) -> frozenset[str]:
 
 def copy_names(name: str, count: int | None) -> list[str]:
     return [name] if count is None else [f"{name}-{number}" for number in range(1, count + 1)]
+
+
+class FreeNames:
+    """Hands out names for new guests that clash with no other, copies included."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
+        self._repeats: Counter[str] = Counter()
+
+    def take(self, wish: str, count: int | None = None) -> str:
+        """The name itself if it is free, and otherwise NAME.2, NAME.3 and so on."""
+        name = wish
+        while not self._taken.isdisjoint(copy_names(name, count)):
+            self._repeats[wish] += 1
+            name = f"{wish[: limits.NAME_LENGTH - _ROOM_FOR_SUFFIX]}.{self._repeats[wish] + 1}"
+        self._taken.update(copy_names(name, count))
+        return name
 
 
 def copies_by_name(hosts: Iterable[HostSpec]) -> dict[str, list[str]]:

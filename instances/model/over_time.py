@@ -19,8 +19,7 @@ class History:
 
 def history(cloud: Cloud, result: Result) -> History:
     """A placement that breaks a rule is not admitted, and brings no host into use."""
-    broken = {violation.request for violation in result.violations}
-    host_of = {p.request: p.host for p in result.placements if p.request not in broken}
+    host_of = {p.request: p.host for p in result.valid_placements}
     guests = Counter(server.placement.host for server in cloud.servers)
     states: dict[float, tuple[int, int]] = {}
     lost = 0

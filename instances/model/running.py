@@ -161,7 +161,8 @@ class ServerFactory:
 
     def _providers(self, spec: ServerSpec, demand: Demand, host: Host) -> dict[str, dict[str, int]]:
         stated = bool(spec.providers) or spec.resources is not None
-        if spec.providers is None or (not stated and self._needs_others(demand, host)):
+        on_root = demand.resources.keys() <= host.hardware.root.inventories.keys()
+        if spec.providers is None or not (stated or on_root):
             return self._assume_providers(demand, host) if len(host.providers) > 1 else {}
         self._take_providers(spec.providers, host)
         return spec.providers
@@ -176,10 +177,6 @@ class ServerFactory:
                     known = providers[name].inventories
                     raise unknown(f"inventory of {name}", resource, known, f"providers.{name}")
                 self._taken[_owner(host, providers[name]), resource] += amount
-
-    @staticmethod
-    def _needs_others(demand: Demand, host: Host) -> bool:
-        return not demand.resources.keys() <= host.hardware.root.inventories.keys()
 
     def _assume_providers(self, demand: Demand, host: Host) -> dict[str, dict[str, int]]:
         held: dict[str, Counter[str]] = {}

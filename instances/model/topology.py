@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from instances.errors import InputError
 from instances.formats import limits
@@ -137,17 +137,10 @@ def _page_size(specs: Specs) -> PageSize:
     from_flavor, from_image = specs.both("mem_page_size")
     if from_image and from_flavor not in ("large", "any"):
         raise conflict("mem_page_size", from_flavor, from_image)
-    match from_image or from_flavor:
-        case None:
-            return None
-        case "small":
-            return SMALL_PAGE_KB
-        case "large":
-            return "large"
-        case "any":
-            return "any"
-        case size:
-            return parse_page_size(str(size), "hw:mem_page_size")
+    size = from_image or from_flavor
+    if size is None or size in ("large", "any"):
+        return cast(PageSize, size)
+    return SMALL_PAGE_KB if size == "small" else parse_page_size(size, "hw:mem_page_size")
 
 
 def _split(flavor: FlavorSpec, specs: Specs, count: int) -> list[tuple[int, int]]:

@@ -35,11 +35,10 @@ FILTERS = (
     "IoOpsFilter",
     "IsolatedHostsFilter",
     "MetricsFilter",
-    "NUMATopologyFilter",
     "NumInstancesFilter",
-    "PciPassthroughFilter",
-    "ServerGroupAffinityFilter",
-    "ServerGroupAntiAffinityFilter",
+    NUMA_FILTER,
+    PCI_FILTER,
+    *GROUP_FILTERS.values(),
 )
 DEFAULT_FILTERS = (
     "ComputeFilter",

@@ -8,19 +8,19 @@ from instances.errors import located, unknown
 from instances.formats.schema import AliasSpec
 from instances.nova import catalogue, options
 from instances.nova.findings import ConfigFinding, filter_findings, weigher_findings
-from instances.nova.options import Option, boolean, number, text_of, whole
+from instances.nova.options import Opt, boolean, number, text_of, whole
 
 _FILTERING = "filter_scheduler"
 
 Pairs = tuple[tuple[str, float], ...]
-_Classes = Annotated[tuple[str, ...], Option(_FILTERING, options.class_names)]
-_Names = Annotated[tuple[str, ...], Option(_FILTERING, options.words)]
-_Word = Annotated[str, Option(_FILTERING, options.word)]
-_Switch = Annotated[bool, Option(_FILTERING, boolean)]
-_Multiplier = Annotated[float, Option(_FILTERING, number())]
-_NotNegative = Annotated[float, Option(_FILTERING, number(0))]
-_Prefilter = Annotated[bool, Option("scheduler", boolean)]
-_Workaround = Annotated[bool, Option("workarounds", boolean)]
+_Classes = Annotated[tuple[str, ...], Opt(_FILTERING, options.class_names)]
+_Names = Annotated[tuple[str, ...], Opt(_FILTERING, options.words)]
+_Word = Annotated[str, Opt(_FILTERING, options.word)]
+_Switch = Annotated[bool, Opt(_FILTERING, boolean)]
+_Multiplier = Annotated[float, Opt(_FILTERING, number)]
+_NotNegative = Annotated[float, Opt(_FILTERING, number, least=0)]
+_Prefilter = Annotated[bool, Opt("scheduler", boolean)]
+_Workaround = Annotated[bool, Opt("workarounds", boolean)]
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,17 @@ class NovaConfig:
     enabled_filters: _Classes = catalogue.DEFAULT_FILTERS
     """The filters as written. `filters` has those that Nova 34 knows."""
     available_filters: Annotated[
-        tuple[str, ...], Option(_FILTERING, options.class_names, repeats=True)
+        tuple[str, ...], Opt(_FILTERING, options.class_names, repeats=True)
     ] = (catalogue.ALL_FILTERS,)
-    max_instances_per_host: Annotated[int, Option(_FILTERING, whole(1))] = 50
-    max_io_ops_per_host: Annotated[int, Option(_FILTERING, whole(0))] = 8
+    max_instances_per_host: Annotated[int, Opt(_FILTERING, whole, least=1)] = 50
+    max_io_ops_per_host: Annotated[int, Opt(_FILTERING, whole, least=0)] = 8
     isolated_hosts: _Names = ()
     isolated_images: _Names = ()
     restrict_isolated_hosts_to_isolated_images: _Switch = True
     image_properties_default_architecture: _Word = ""
     aggregate_image_properties_isolation_namespace: _Word = ""
     aggregate_image_properties_isolation_separator: _Word = "."
-    pci_in_placement: Annotated[bool | None, Option(_FILTERING, options.boolean_or_auto)] = False
+    pci_in_placement: Annotated[bool | None, Opt(_FILTERING, options.boolean_or_auto)] = False
     """Nova lacks the value `auto` (None), which turns it on wherever an alias needs it."""
 
     weight_classes: _Classes = (catalogue.ALL_WEIGHERS,)
@@ -52,25 +52,25 @@ class NovaConfig:
     num_instances_weight_multiplier: _Multiplier = 0.0
     io_ops_weight_multiplier: _Multiplier = -1.0
     image_props_weight_multiplier: _Multiplier = 0.0
-    image_props_weight_setting: Annotated[Pairs, Option(_FILTERING, options.weights)] = ()
+    image_props_weight_setting: Annotated[Pairs, Opt(_FILTERING, options.weights)] = ()
     pci_weight_multiplier: _NotNegative = 1.0
     soft_affinity_weight_multiplier: _NotNegative = 1.0
     soft_anti_affinity_weight_multiplier: _NotNegative = 1.0
     build_failure_weight_multiplier: _Multiplier = 1_000_000.0
     cross_cell_move_weight_multiplier: _Multiplier = 1_000_000.0
-    metrics_weight_multiplier: Annotated[
-        float, Option("metrics", number(), key="weight_multiplier")
-    ] = 1.0
+    metrics_weight_multiplier: Annotated[float, Opt("metrics", number, key="weight_multiplier")] = (
+        1.0
+    )
     metrics_weight_setting: Annotated[
-        Pairs, Option("metrics", options.weights, key="weight_setting")
+        Pairs, Opt("metrics", options.weights, key="weight_setting")
     ] = ()
-    host_subset_size: Annotated[int, Option(_FILTERING, whole(1))] = 1
+    host_subset_size: Annotated[int, Opt(_FILTERING, whole, least=1)] = 1
     shuffle_best_same_weighed_hosts: _Switch = False
     track_instance_changes: _Switch = True
     """It bears only on speed."""
 
-    max_attempts: Annotated[int, Option("scheduler", whole(1))] = 3
-    max_placement_results: Annotated[int, Option("scheduler", whole(1))] = 1000
+    max_attempts: Annotated[int, Opt("scheduler", whole, least=1)] = 3
+    max_placement_results: Annotated[int, Opt("scheduler", whole, least=1)] = 1000
     limit_tenants_to_placement_aggregate: _Prefilter = False
     placement_aggregate_required_for_tenants: _Prefilter = False
     enable_isolated_aggregate_filtering: _Prefilter = False
@@ -78,23 +78,23 @@ class NovaConfig:
     query_placement_for_image_type_support: _Prefilter = False
     query_placement_for_routed_network_aggregates: _Prefilter = False
 
-    packing_host_numa_cells_allocation_strategy: Annotated[bool, Option("compute", boolean)] = False
-    consecutive_build_service_disable_threshold: Annotated[int, Option("compute", whole())] = 10
-    report_in_placement: Annotated[bool, Option("pci", boolean)] = False
+    packing_host_numa_cells_allocation_strategy: Annotated[bool, Opt("compute", boolean)] = False
+    consecutive_build_service_disable_threshold: Annotated[int, Opt("compute", whole)] = 10
+    report_in_placement: Annotated[bool, Opt("pci", boolean)] = False
     disable_fallback_pcpu_query: _Workaround = False
     disable_group_policy_check_upcall: _Workaround = False
 
-    gpu_pci_weight_multiplier: Annotated[float, Option(_FILTERING, number(), proposed=True)] = 0.0
+    gpu_pci_weight_multiplier: Annotated[float, Opt(_FILTERING, number, proposed=True)] = 0.0
     """Weighs the allocated share of a host's GPUs: positive packs, negative spreads."""
     resource_class_weight_multipliers: Annotated[
-        Pairs, Option(_FILTERING, options.class_weights, proposed=True)
+        Pairs, Opt(_FILTERING, options.class_weights, proposed=True)
     ] = ()
     """(resource class, multiplier), written `VGPU=2.0,PCPU=-1.0`."""
     allocation_candidate_order: Annotated[
-        str, Option(_FILTERING, options.one_of("first", "pack", "spread"), proposed=True)
+        str, Opt(_FILTERING, options.candidate_order, proposed=True)
     ] = "first"
     """Which of the chosen host's providers serve the guest. Nova takes the `first`."""
-    keep_device_cells_free: Annotated[bool, Option("compute", boolean, proposed=True)] = True
+    keep_device_cells_free: Annotated[bool, Opt("compute", boolean, proposed=True)] = True
     """Whether guests without devices try the cells with the fewest first, as in Nova."""
 
     aliases: tuple[AliasSpec, ...] = ()
@@ -164,11 +164,11 @@ class NovaConfig:
         return [line for lines in sections.values() for line in lines]
 
 
-OPTIONS: dict[str, Option] = {
+OPTIONS: dict[str, Opt] = {
     entry.name: note
     for entry in fields(NovaConfig)
     for note in get_args(entry.type)
-    if isinstance(note, Option)
+    if isinstance(note, Opt)
 }
 """The options by field name. Nothing else of a nova.conf is kept, but for its PCI aliases."""
 

@@ -20,10 +20,6 @@ class NearMiss(str):
     """A reason whose cause is most likely a misspelt name."""
 
 
-def all_hosts(request: Request, host: Host, config: NovaConfig) -> str | None:
-    return None
-
-
 def compute(request: Request, host: Host, config: NovaConfig) -> str | None:
     if not host.enabled:
         return "the host is disabled"
@@ -139,7 +135,7 @@ HOST_FILTERS: dict[str, HostFilter] = {
     "AggregateIoOpsFilter": aggregate_io_ops,
     "AggregateMultiTenancyIsolation": multi_tenancy,
     "AggregateTypeAffinityFilter": type_affinity,
-    "AllHostsFilter": all_hosts,
+    "AllHostsFilter": lambda request, host, config: None,
     "ComputeCapabilitiesFilter": compute_capabilities,
     "ComputeFilter": compute,
     "ImagePropertiesFilter": image_properties,

@@ -49,9 +49,9 @@ def records(path: FilePath) -> Iterator[LogRecord]:
             raise InputError(cause, f"line {number}", path)
         unpacked = _unpacked(raw)
         line = _COLOUR.sub("", unpacked or raw).lstrip("> \t\ufeff")
-        if unpacked or size > MOST_CHARACTERS or _HEADER.search(line, 0, _HEADER_REACH):
-            if parts:
-                yield _record(parts)
+        starts = unpacked or size > MOST_CHARACTERS or _HEADER.search(line, 0, _HEADER_REACH)
+        if starts and parts:
+            yield _record(parts)
             size, parts = 0, []
         parts.append(line)
         size += len(line) + 1

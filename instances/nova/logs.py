@@ -1,7 +1,7 @@
 """What scheduler, conductor and Placement logs say of each request."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from os import PathLike
@@ -80,10 +80,10 @@ def read_log(
     """The requests in order of first mention, or those with this request's or instance's id."""
     files = [paths] if isinstance(paths, str | PathLike) else list(paths)
     wanted = (request_id or "").strip("[] ").lower()
-    requests: dict[object, _RequestMessages] = {}
+    requests = defaultdict[object, _RequestMessages](_RequestMessages)
     for path in files:
         _read_file(path, requests)
-    found = [request.finished() for request in requests.values() if request.tells_something]
+    found = [r.finished() for r in requests.values() if r.seen.keys() - {"instance", "leak"}]
     where = ", ".join(map(str, files))
     if not found:
         cause = "no line is about scheduling; give scheduler, conductor or Placement logs"
@@ -98,7 +98,7 @@ def read_log(
     raise InputError(f"no scheduling line has the id {request_id!r}; {hint}", file=where)
 
 
-def _read_file(path: FilePath, requests: dict[object, "_RequestMessages"]) -> None:
+def _read_file(path: FilePath, requests: defaultdict[object, "_RequestMessages"]) -> None:
     """A line with no id, as in a traceback, goes with the last line that had one."""
     key: object = None
     for record in records(path):
@@ -108,8 +108,6 @@ def _read_file(path: FilePath, requests: dict[object, "_RequestMessages"]) -> No
                 known = requests[key].instances
                 if known and message.fields["instance"] not in known:
                     key = message.fields["instance"]
-            if key not in requests:
-                requests[key] = _RequestMessages()
             requests[key].take(message, record)
 
 
@@ -118,25 +116,21 @@ class _RequestMessages:
 
     def __init__(self) -> None:
         self.instances: dict[str, None] = {}
-        self._request = LoggedRequest()
+        self.seen: Counter[str] = Counter()
         self._ids: dict[str, None] = {}
-        self._seen: Counter[str] = Counter()
         self._counts: dict[str, int] = {}
         self._hosts: dict[str, tuple[str, ...]] = {}
+        self._queried: dict[str, int] = {}
         self._asked: dict[str, int] = {}
         self._traits: dict[tuple[bool, str], None] = {}
         self._selected: dict[str, None] = {}
         self._failures: dict[str, None] = {}
         self._candidates = 0
 
-    @property
-    def tells_something(self) -> bool:
-        return bool(self._seen.keys() - {"instance", "leak"})
-
     def take(self, message: Message, record: LogRecord) -> None:
         kind, fields = message.kind, message.fields
         self._ids.update(dict.fromkeys(record.request_ids))
-        self._seen[kind] += 1
+        self.seen[kind] += 1
         if kind in ("instance", "summary"):
             self.instances[fields["instance"]] = None
         if kind == "query":
@@ -151,12 +145,7 @@ class _RequestMessages:
             self._selected[fields["host"]] = None
         elif kind == "claim-failure":
             self._failures[message.wording.format_map(fields)] = None
-        else:
-            self._count_hosts(message, record)
-
-    def _count_hosts(self, message: Message, record: LogRecord) -> None:
-        kind, fields = message.kind, message.fields
-        if kind == "start":
+        elif kind == "start":
             self._counts = {PLACEMENT: int(fields["count"])}
         elif kind == "filter":
             self._counts[fields["filter"]] = int(fields["count"])
@@ -183,19 +172,21 @@ class _RequestMessages:
                     amounts[name] += int(amount)
             elif key.startswith(("required", "root_required")) and not value.startswith("in:"):
                 self._traits.update({(bool(no), name): None for no, name in _TRAIT.findall(value)})
-        self._request.resources = self._request.resources or dict(amounts)
+        self._queried = self._queried or dict(amounts)
 
     def finished(self) -> LoggedRequest:
-        request = self._request
-        request.request_ids, request.instance_ids = list(self._ids), list(self.instances)
-        request.stage, request.funnel = self._stage(), list(self._funnel())
-        if request.stage == PLACEMENT:
-            request.funnel = [HostsLeft(PLACEMENT, 0, ())]
-        request.resources = request.resources or self._asked
-        request.required_traits = [name for forbidden, name in self._traits if not forbidden]
-        request.forbidden_traits = [name for forbidden, name in self._traits if forbidden]
-        request.selected_hosts, request.claim_failures = list(self._selected), list(self._failures)
-        return request
+        stage = self._stage()
+        return LoggedRequest(
+            request_ids=list(self._ids),
+            instance_ids=list(self.instances),
+            stage=stage,
+            funnel=[HostsLeft(PLACEMENT, 0, ())] if stage == PLACEMENT else list(self._funnel()),
+            resources=self._queried or self._asked,
+            required_traits=[name for forbidden, name in self._traits if not forbidden],
+            forbidden_traits=[name for forbidden, name in self._traits if forbidden],
+            selected_hosts=list(self._selected),
+            claim_failures=list(self._failures),
+        )
 
     def _funnel(self) -> Iterator[HostsLeft]:
         for stage in sorted(self._counts, key=lambda s: (s != PLACEMENT, not self._counts[s])):
@@ -204,7 +195,7 @@ class _RequestMessages:
             yield HostsLeft(stage, left, (hosts if complete else None) if left else ())
 
     def _stage(self) -> str:
-        seen = self._seen
+        seen = self.seen
         emptied = [name for name, left in self._counts.items() if not left and name != PLACEMENT]
         went_on = self._candidates or self._counts or self._selected
         verdicts = (

@@ -4,26 +4,32 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from instances.errors import InputError
 from instances.model import names
 
-Parser = Callable[[str], Any]
-
 
 @dataclass(frozen=True)
-class Option:
-    """Where an option stands in nova.conf, and how its value is read."""
+class Opt:
+    """An option, as oslo.config calls it: where it stands in nova.conf, and how it is read."""
 
     section: str
-    parse: Parser
+    parser: Callable[[str], Any]
     """Its errors never quote the value, into which an indented secret may have run."""
     key: str = ""
     """Its name in nova.conf, where that is not the name of the field."""
     proposed: bool = False
     """Stock Nova does not have it."""
     repeats: bool = False
+    least: int | None = None
+
+    def parse(self, text: str) -> Any:
+        value = self.parser(text)
+        if self.least is not None and value < self.least:
+            raise _bad(text, f"at least {self.least}")
+        return value
 
 
 def text_of(value: object) -> str:
@@ -55,39 +61,26 @@ def boolean_or_auto(text: str) -> bool | None:
     return None if text.lower() in ("", "auto") else boolean(text)
 
 
-def number(least: float = -math.inf) -> Parser:
-    def parse(text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            raise _bad(text, "a number, such as 1.5") from None
-        if not math.isfinite(value):
-            raise _bad(text, "a finite number")
-        if value < least:
-            raise _bad(text, f"at least {least:g}")
-        return value
-
-    return parse
+def number(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        raise _bad(text, "a number, such as 1.5") from None
+    if not math.isfinite(value):
+        raise _bad(text, "a finite number")
+    return value
 
 
-def whole(least: float = -math.inf) -> Parser:
-    def parse(text: str) -> int:
-        if not re.fullmatch(r"[-+]?[0-9]{1,18}", text.strip()):
-            raise _bad(text, "a whole number")
-        if int(text) < least:
-            raise _bad(text, f"at least {least:g}")
-        return int(text)
-
-    return parse
+def whole(text: str) -> int:
+    if not re.fullmatch(r"[-+]?[0-9]{1,18}", text.strip()):
+        raise _bad(text, "a whole number")
+    return int(text)
 
 
-def one_of(*allowed: str) -> Parser:
-    def parse(text: str) -> str:
-        if text.lower() not in allowed:
-            raise _bad(text, f"one of {', '.join(allowed)}")
-        return text.lower()
-
-    return parse
+def candidate_order(text: str) -> str:
+    if text.lower() not in ("first", "pack", "spread"):
+        raise _bad(text, "one of first, pack, spread")
+    return text.lower()
 
 
 def word(text: str) -> str:
@@ -96,24 +89,22 @@ def word(text: str) -> str:
     return text
 
 
-def listed(pattern: str, expected: str) -> Parser:
-    def parse(text: str) -> tuple[str, ...]:
-        items = tuple(filter(None, (item.strip() for item in text.split(","))))
-        if not all(re.fullmatch(pattern, item) for item in items):
-            raise _bad(text, f"{expected}, with commas between them")
-        return items
-
-    return parse
+def _listed(text: str, pattern: str, expected: str) -> tuple[str, ...]:
+    items = tuple(filter(None, (item.strip() for item in text.split(","))))
+    if not all(re.fullmatch(pattern, item) for item in items):
+        raise _bad(text, f"{expected}, with commas between them")
+    return items
 
 
-class_names = listed(r"[A-Za-z_][\w.]*", "class names")
-words = listed(r"[\w.-]+", "names")
-_pairs = listed(r"[\w.:-]+ *= *[-+0-9.eE]+", "NAME=NUMBER pairs")
+class_names = partial(_listed, pattern=r"[A-Za-z_][\w.]*", expected="class names")
+words = partial(_listed, pattern=r"[\w.-]+", expected="names")
 
 
 def weights(text: str) -> tuple[tuple[str, float], ...]:
-    pairs = (item.split("=") for item in _pairs(text))
-    return tuple({name.strip(): number()(value) for name, value in pairs}.items())
+    pairs = (
+        item.split("=") for item in _listed(text, r"[\w.:-]+ *= *[-+0-9.eE]+", "NAME=NUMBER pairs")
+    )
+    return tuple({name.strip(): number(value) for name, value in pairs}.items())
 
 
 def class_weights(text: str) -> tuple[tuple[str, float], ...]:

@@ -45,27 +45,16 @@ def prefilter_refusal(
     request: Request, host: Host, config: NovaConfig, tenants: frozenset[str]
 ) -> str | None:
     """Why the prefilters make Placement leave this host out: the stage `placement`."""
-    return (
-        require_tenant_aggregate(request, host, config, tenants)
-        or isolate_aggregates(request, host, config)
-        or transform_image_metadata(request, host, config)
-    )
+    if config.limit_tenants_to_placement_aggregate:
+        confined = config.placement_aggregate_required_for_tenants or request.project in tenants
+        if confined and all(value != request.project for _, value in entries(host, TENANT_KEY)):
+            return f"the host is in no aggregate with {TENANT_KEY}={request.project}"
+    if config.enable_isolated_aggregate_filtering and (reason := _isolation(request, host)):
+        return reason
+    return _lacking_image_trait(request, host) if config.image_metadata_prefilter else None
 
 
-def require_tenant_aggregate(
-    request: Request, host: Host, config: NovaConfig, tenants: frozenset[str]
-) -> str | None:
-    confined = config.placement_aggregate_required_for_tenants or request.project in tenants
-    if not (config.limit_tenants_to_placement_aggregate and confined):
-        return None
-    if any(value == request.project for _, value in entries(host, TENANT_KEY)):
-        return None
-    return f"the host is in no aggregate with {TENANT_KEY}={request.project}"
-
-
-def isolate_aggregates(request: Request, host: Host, config: NovaConfig) -> str | None:
-    if not config.enable_isolated_aggregate_filtering:
-        return None
+def _isolation(request: Request, host: Host) -> str | None:
     required = {trait for group in request.demand.groups for trait in group.required}
     for device in request.demand.devices:
         required.update(*(names.device_traits(alias.traits) for alias in device.aliases))
@@ -75,9 +64,7 @@ def isolate_aggregates(request: Request, host: Host, config: NovaConfig) -> str 
     return None
 
 
-def transform_image_metadata(request: Request, host: Host, config: NovaConfig) -> str | None:
-    if not config.image_metadata_prefilter:
-        return None
+def _lacking_image_trait(request: Request, host: Host) -> str | None:
     image = images.known_properties(request.demand.image_properties)
     traits = {
         key: f"{prefix}_{image[key].replace('-', '_').upper()}"

@@ -4,16 +4,18 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from oslo_config import iniparser
 from pydantic import ValidationError
 
 from instances.errors import InputError, nearest
-from instances.formats.files import FilePath
+from instances.formats.files import FilePath, read_text
 from instances.formats.schema import AliasSpec
-from instances.nova.conf_file import Setting, read_settings
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.findings import ConfigFinding
+
+MOST_CHARACTERS = 4 * 2**20  # many times the commented sample file
 
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _PLACES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
@@ -56,9 +58,43 @@ _GONE = {
 }
 
 
+class Setting(NamedTuple):
+    """One `key = value` of a file, and where it stands."""
+
+    section: str
+    key: str
+    value: str
+    file: Path
+    line: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}: line {self.line}"
+
+
+class _Parser(iniparser.BaseParser):
+    """oslo.config's parser, made to keep line numbers."""
+
+    def __init__(self, path: Path) -> None:
+        self.settings: list[Setting] = []
+        self._path, self._section, self._start = path, "", 0
+
+    def _split_key_value(self, line: str) -> tuple[str, list[str]]:
+        self._start = self.lineno
+        return super()._split_key_value(line)
+
+    def new_section(self, section: str) -> None:
+        self._section = section if section == "DEFAULT" else section.lower()
+
+    def assignment(self, key: str, value: list[str]) -> None:
+        if not self._section:
+            raise iniparser.ParseError("an option comes before any [section]", self._start, "")
+        self.settings.append(Setting(self._section, key, "\n".join(value), self._path, self._start))
+
+
 def read_nova_conf(path: FilePath) -> NovaConfig:
     """No value of any other option reaches the result, a warning or an error."""
-    settings = [setting for file in _files(Path(path)) for setting in read_settings(file)]
+    settings = [setting for file in _files(Path(path)) for setting in _read_settings(file)]
     given: dict[str, list[Setting]] = {}
     aliases: list[AliasSpec] = []
     ignored: list[ConfigFinding] = []
@@ -68,7 +104,9 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
         elif setting[:2] in _ALIAS_KEYS:
             aliases += [_alias(setting)] if setting.value else []
         elif setting.section == "DEFAULT" and setting.key in _ZONE_DEFAULTS:
-            ignored += _zone_default(setting)
+            if setting.value not in _ZONE_DEFAULTS[key := setting.key]:
+                message = f"{key} is not modelled: name the zone in each request and aggregate"
+                ignored.append(ConfigFinding("not-in-snapshot", key, message, place=setting.place))
         else:
             ignored += _ignored(setting)
     if not (given or aliases or ignored):
@@ -88,6 +126,20 @@ def _files(path: Path) -> list[Path]:
     if not found:
         raise InputError("this folder has no .conf file", file=path)
     return found
+
+
+def _read_settings(path: Path) -> list[Setting]:
+    text = read_text(path)
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"it is larger than the limit of {MOST_CHARACTERS >> 20} MiB", file=path)
+    parser = _Parser(path)
+    try:
+        parser.parse(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+    except iniparser.ParseError as error:
+        fault = InputError(f"Nova cannot parse this: {error.msg}", f"line {error.lineno}", path)
+    else:
+        return parser.settings
+    raise fault  # out here it has no link to oslo's error, which quotes the line
 
 
 def _value(name: str, settings: list[Setting]) -> Any:
@@ -125,12 +177,6 @@ def _alias(setting: Setting) -> AliasSpec:
     except ValidationError as error:
         wrong = dict.fromkeys(str(fault["loc"][0]) for fault in error.errors() if fault["loc"])
     raise _fault(setting, f"the alias has no valid {', '.join(wrong) or 'fields'}")
-
-
-def _zone_default(setting: Setting) -> Iterator[ConfigFinding]:
-    if setting.value not in _ZONE_DEFAULTS[setting.key]:
-        message = f"{setting.key} is not modelled: name the zone in each request and aggregate"
-        yield ConfigFinding("not-in-snapshot", setting.key, message, place=setting.place)
 
 
 def _ignored(setting: Setting) -> Iterator[ConfigFinding]:

@@ -11,8 +11,7 @@ from instances.formats.fields import Model, validated
 from instances.formats.files import FilePath
 from instances.formats.schema import FlavorSpec, GroupSpec, Instance, RequestSpec
 from instances.model.cloud import DEFAULT_ZONE
-from instances.model.free_names import FreeNames
-from instances.model.names import copy_names
+from instances.model.names import FreeNames, copy_names
 from instances.reshape.order_rows import number, order_rows, size
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from instances.formats.schema import Instance, RequestSpec, ServerSpec
-from instances.model.free_names import FreeNames
-from instances.model.names import copy_names, some_of
+from instances.model.names import FreeNames, copy_names, some_of
 
 
 def servers_as_requests(instance: Instance) -> Instance:

@@ -7,8 +7,7 @@ from fractions import Fraction
 from instances.errors import InputError, unknown
 from instances.formats.fields import exact
 from instances.formats.schema import Instance, RequestSpec
-from instances.model.free_names import FreeNames
-from instances.model.names import copy_names
+from instances.model.names import FreeNames, copy_names
 from instances.studies.schema import EVERY_FLAVOR, FlavorChange
 
 

@@ -45,7 +45,7 @@ USES = {
 
 
 def test_the_patterns_are_found():
-    assert {"saved_cells._PAIR.match", "log_records._HEADER.search"} <= USES.keys()
+    assert {"rows._PAIR.match", "log_records._HEADER.search"} <= USES.keys()
 
 
 @pytest.mark.parametrize("name", USES)

@@ -8,7 +8,7 @@ from instances.importers.notes import Notes
 from instances.importers.openstack.compute_nodes import ComputeNode
 from instances.importers.openstack.hosts import SharingProvider
 from instances.importers.openstack.pools import UNEXPLAINED, Pools
-from instances.importers.openstack.snapshot import Amounts, Provider
+from instances.importers.openstack.snapshot import Amounts, ResourceProvider
 
 
 @dataclass
@@ -67,18 +67,21 @@ class Allocations:
             for server, devices in pools.held.items():
                 if self._node_of.get(server) is node:
                     self.held[node][server].pci |= devices
-                elif extra := devices - unclaimed:
-                    self.held[node][server].pci += extra
-                if self._node_of.get(server) is not node:
+                else:
+                    if extra := devices - unclaimed:
+                        self.held[node][server].pci += extra
                     unclaimed -= devices
 
-    def _providers(self) -> Iterator[tuple[Provider, Sequence[ComputeNode]]]:
+    def _providers(self) -> Iterator[tuple[ResourceProvider, Sequence[ComputeNode]]]:
         for node in self.held:
             yield from ((provider, [node]) for provider in (node.root, *node.children))
         yield from ((sharing.provider, sharing.nodes) for sharing in self._shared)
 
     def _record(
-        self, provider: Provider, nodes: Sequence[ComputeNode], allocations: Mapping[str, Amounts]
+        self,
+        provider: ResourceProvider,
+        nodes: Sequence[ComputeNode],
+        allocations: Mapping[str, Amounts],
     ) -> None:
         served = set(nodes)
         for consumer, listed in allocations.items():
@@ -99,7 +102,9 @@ class Allocations:
                 held.providers[name] = amounts
 
 
-def _apportioned(provider: Provider, wanted: Mapping[str, Counter[str]]) -> dict[str, Amounts]:
+def _apportioned(
+    provider: ResourceProvider, wanted: Mapping[str, Counter[str]]
+) -> dict[str, Amounts]:
     """Each server's share of the usage. If that is unknown too, each gets all that it asks."""
     left = None if provider.usages is None else Counter(provider.usages)
     shares: dict[str, Amounts] = {}

@@ -10,12 +10,12 @@ from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack import hosts
 from instances.importers.openstack.allocations import Allocations, HeldResources
 from instances.importers.openstack.compute_nodes import ComputeNode, find_compute_nodes
-from instances.importers.openstack.database import Database, GuestRecord
+from instances.importers.openstack.database import Database
 from instances.importers.openstack.flavors import Flavors, ServerFlavor
-from instances.importers.openstack.hosts import Json
 from instances.importers.openstack.pools import find_pools
-from instances.importers.openstack.snapshot import Server, Snapshot
+from instances.importers.openstack.snapshot import Json, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
+from instances.model.running import own_resources
 from instances.resolve import resolve
 
 _GONE = "DELETED", "SHELVED_OFFLOADED"
@@ -99,7 +99,7 @@ class _InstanceBuilder:
         for name in sorted(self._database.nodes.keys() - {node.hostname for node in self._nodes}):
             self._notes.add("the database output has nodes that the cloud does not list", name)
 
-    def _find_node(self, server: Server) -> ComputeNode | None:
+    def _find_node(self, server: NovaServer) -> ComputeNode | None:
         if server.status.upper() in _GONE:
             return None
         stated = server.hypervisor_hostname or server.service_host
@@ -128,13 +128,17 @@ class _InstanceBuilder:
     def _server(self, uuid: str, flavor: ServerFlavor) -> Json:
         server, node, demand = self._servers[uuid], self._node_of[uuid], flavor.demand
         held = self._allocations.held[node].pop(uuid, HeldResources())
-        implied = Counter(demand.resources)
-        for amounts in held.providers.values():
-            implied.subtract(amounts)
+        implied = own_resources(demand, held.providers)
         devices = dict(held.pci) or None
         if devices and held.pci.total() < sum(request.count for request in demand.devices):
             self._notes.add("devices are assumed for servers that hold too few", server.name)
             devices = None
+        topology, guest = demand.topology, self._database.guests.get(uuid)
+        placed = guest.cells if guest and topology else ()
+        known = node.cell_ids.intersection(cell.host_cell for cell in placed)
+        if topology and not len(known) == len(placed) == len(topology.cells):
+            placed = ()  # the database does not fit the host or the flavor, so cells are assumed
+        sizes = [cell.page_kb or SMALL_PAGE_KB for cell in placed] or None
         return {
             "id": uuid,
             "flavor": flavor.name,
@@ -144,25 +148,11 @@ class _InstanceBuilder:
             "image_properties": demand.image_properties,
             "boot_from_volume": server.boot_from_volume,
             "ports": flavor.ports,
-            "resources": None if +implied == Counter(held.resources) else held.resources,
+            "resources": None if implied == Counter(held.resources) else held.resources,
             "providers": held.providers if self._children[node] or self._shared else None,
             "pci": devices,
-            **self._numa_placement(node, flavor, self._database.guests.get(uuid)),
-        }
-
-    def _numa_placement(
-        self, node: ComputeNode, flavor: ServerFlavor, guest: GuestRecord | None
-    ) -> Json:
-        topology = flavor.demand.topology
-        if not (topology and guest):
-            return {}
-        cells = [cell.host_cell for cell in guest.cells]
-        if not len(node.cell_ids.intersection(cells)) == len(cells) == len(topology.cells):
-            return {}
-        sizes = [cell.page_kb or SMALL_PAGE_KB for cell in guest.cells]
-        return {
-            "cells": cells,
-            "page_sizes_kb": sizes if isinstance(topology.page_size, str) else None,
+            "cells": [cell.host_cell for cell in placed] or None,
+            "page_sizes_kb": sizes if topology and isinstance(topology.page_size, str) else None,
         }
 
     def _other_allocations(self) -> Iterator[Json]:

@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from instances.errors import InputError, unknown
+from instances.importers.openstack.snapshot import Json
 
-Json = dict[str, Any]
 Version = tuple[int, int]
 
 TIMEOUT_SECONDS = 120  # a page of servers is slow on a large cloud
@@ -61,12 +61,10 @@ class ServiceClient:
         while True:
             reply = self._reply(path, version, key, query)
             yield from reply[key]
-            links = [
-                link["href"] for link in reply.get(f"{key}_links", ()) if link["rel"] == "next"
-            ]
+            links = [link for link in reply.get(f"{key}_links", ()) if link["rel"] == "next"]
             if not links or not reply[key]:
                 return
-            marker = parse_qs(urlsplit(links[0]).query)["marker"][-1]
+            marker = parse_qs(urlsplit(links[0]["href"]).query)["marker"][-1]
             if marker in markers:
                 raise InputError("its pages go round in a circle", self._place(path))
             markers.add(marker)
@@ -126,10 +124,8 @@ def connected(cloud: str | None) -> Iterator[Any]:
 
 
 def _endpoint(connection: Any, kind: str) -> Any:
-    region = connection.config
-    return region.get_endpoint(kind) or connection.session.auth.get_access(
-        connection.session
-    ).service_catalog.url_for(
+    region, session = connection.config, connection.session
+    return region.get_endpoint(kind) or session.auth.get_access(session).service_catalog.url_for(
         kind, interface=region.get_interface(kind), region_name=region.get_region_name(kind)
     )
 

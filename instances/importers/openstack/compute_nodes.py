@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack.database import Database, NodeRecord
-from instances.importers.openstack.snapshot import Hypervisor, Provider, Service, Snapshot
+from instances.importers.openstack.snapshot import Hypervisor, ResourceProvider, Service, Snapshot
 
 _COMPUTE_CLASSES = {"VCPU", "PCPU", "MEMORY_MB"}
-_DISABLED = "COMPUTE_STATUS_DISABLED"
+DISABLED = "COMPUTE_STATUS_DISABLED"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,8 @@ class ComputeNode:
     enabled: bool
     up: bool
     version: int
-    root: Provider
-    children: Sequence[Provider]
+    root: ResourceProvider
+    children: Sequence[ResourceProvider]
     record: NodeRecord | None
     """Its row of the database, if that was given."""
 
@@ -37,9 +37,9 @@ class ComputeNode:
 
 def find_compute_nodes(
     snapshot: Snapshot, database: Database, notes: Notes
-) -> tuple[list[ComputeNode], list[Provider]]:
+) -> tuple[list[ComputeNode], list[ResourceProvider]]:
     """The compute nodes, and every provider outside their trees."""
-    below: defaultdict[str | None, list[Provider]] = defaultdict(list)
+    below: defaultdict[str | None, list[ResourceProvider]] = defaultdict(list)
     uuids = {provider.uuid for provider in snapshot.providers}
     for provider in sorted(snapshot.providers, key=lambda provider: provider.name):
         below[provider.parent if provider.parent in uuids else None].append(provider)
@@ -60,7 +60,7 @@ def find_compute_nodes(
                 hv.hostname,
                 host,
                 service.zone,
-                service.enabled and hv.enabled is not False and _DISABLED not in root.traits,
+                service.enabled and hv.enabled is not False and DISABLED not in root.traits,
                 service.up and hv.up is not False,
                 hv.version or 0,
                 root,
@@ -73,8 +73,8 @@ def find_compute_nodes(
 
 
 def _nodes(
-    snapshot: Snapshot, roots: Sequence[Provider], notes: Notes
-) -> Iterator[tuple[Hypervisor, Provider]]:
+    snapshot: Snapshot, roots: Sequence[ResourceProvider], notes: Notes
+) -> Iterator[tuple[Hypervisor, ResourceProvider]]:
     """Each hypervisor with its provider, in Nova's order, which settles ties between hosts."""
     left = {root.uuid: root for root in roots}
     named = {root.name: root.uuid for root in roots}
@@ -87,7 +87,7 @@ def _nodes(
         root = left.pop(uuid or "", None)
         if root is None:
             notes.add("Placement has no provider, and so no capacity, for", hv.hostname)
-        yield hv, root or Provider("", hv.hostname, allocations={})
+        yield hv, root or ResourceProvider("", hv.hostname, allocations={})
     for root in left.values():
         if _COMPUTE_CLASSES & root.inventories.keys():
             if snapshot.hypervisors:
@@ -122,7 +122,9 @@ def _label(hostname: str) -> str:
     return hostname.partition(".")[0].lower()
 
 
-def _descendants(root: Provider, below: Mapping[str | None, list[Provider]]) -> list[Provider]:
+def _descendants(
+    root: ResourceProvider, below: Mapping[str | None, list[ResourceProvider]]
+) -> list[ResourceProvider]:
     waiting = [root]
     for provider in waiting:
         waiting += below.get(provider.uuid, ())

@@ -11,9 +11,9 @@ from instances.formats.csv_file import CsvRow
 from instances.formats.files import FilePath
 from instances.formats.schema import CellSpec, DeviceType, PoolSpec, PortSpec
 from instances.importers.openstack.queries import read_rows
+from instances.importers.openstack.snapshot import Json
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 
-Json = dict[str, Any]
 Parsed = TypeVar("Parsed")
 
 HELD = "claimed", "allocated"  # the statuses of a PCI device that a guest has
@@ -102,7 +102,7 @@ def read_database(paths: Iterable[FilePath]) -> Database:
                 device, host = _device(row), row.name("hypervisor_hostname")
                 found.devices.setdefault(host, {})[device.address] = device
             case _:
-                cells = _column(row, "numa_topology", _guest_cells)
+                cells = _cells(row, _placed_cell)
                 guest = GuestRecord(cells, _column(row, "pci_requests", _ports))
                 found.guests[row.name("instance_uuid").lower()] = guest
     return found
@@ -110,7 +110,8 @@ def read_database(paths: Iterable[FilePath]) -> Database:
 
 def _column(row: CsvRow, column: str, parse: Callable[[Any], Parsed]) -> Parsed:
     try:
-        value = json.loads(row.text(column) or "null", object_hook=_unwrapped)
+        text = row.text(column) or "null"
+        value = json.loads(text, object_hook=lambda entry: entry.get("nova_object.data", entry))
     except (ValueError, RecursionError):
         raise row.error(column, "not valid JSON; the line may be cut or wrapped") from None
     try:
@@ -119,15 +120,15 @@ def _column(row: CsvRow, column: str, parse: Callable[[Any], Parsed]) -> Parsed:
         raise row.error(column, "this is not what Nova stores in this column") from None
 
 
-def _unwrapped(entry: Json) -> Any:
-    return entry.get("nova_object.data", entry)
+def _cells(row: CsvRow, parse: Callable[[Json], Parsed]) -> tuple[Parsed, ...]:
+    return _column(row, "numa_topology", lambda t: tuple(map(parse, t["cells"] if t else ())))
 
 
 def _node(row: CsvRow) -> NodeRecord:
     return NodeRecord(
         row.text("host"),
-        _column(row, "numa_topology", lambda t: tuple(map(_cell, t["cells"] if t else ()))),
-        _column(row, "numa_topology", _not_modelled),
+        _cells(row, _cell),
+        frozenset().union(*_cells(row, _not_modelled)),
         _column(row, "pci_stats", lambda p: tuple(map(_free_pool, p["objects"] if p else ()))),
         _column(row, "stats", lambda stats: int((stats or {}).get("failed_builds", 0))),
     )
@@ -149,23 +150,20 @@ def _cell(cell: Json) -> CellSpec:
     )
 
 
-def _not_modelled(topology: Json | None) -> frozenset[str]:
-    found = set()
-    for cell in topology["cells"] if topology else ():
-        dedicated = set(cell.get("pcpuset") or ())
-        cores = [len(dedicated.intersection(core)) for core in cell.get("siblings") or ()]
-        threads = max(map(len, cell.get("siblings") or ()), default=1)
-        networks, pools = cell.get("network_metadata") or {}, cell.get("mempages") or ()
-        small = [pool for pool in pools if pool["size_kb"] < 1024]
-        facts = {
-            "CPUs that are both shared and dedicated": dedicated & set(cell.get("cpuset") or ()),
-            "cores that are only partly dedicated": sum(0 < n < threads for n in cores) > 1,
-            "networks bound to a cell": networks.get("physnets") or networks.get("tunneled"),
-            "reserved small pages": any(pool.get("reserved") for pool in small),
-            "small pages that are not 4 KiB": any(p["size_kb"] != SMALL_PAGE_KB for p in small),
-        }
-        found |= {fact for fact, holds in facts.items() if holds}
-    return frozenset(found)
+def _not_modelled(cell: Json) -> set[str]:
+    dedicated = set(cell.get("pcpuset") or ())
+    cores = [len(dedicated.intersection(core)) for core in cell.get("siblings") or ()]
+    threads = max(map(len, cell.get("siblings") or ()), default=1)
+    networks, pools = cell.get("network_metadata") or {}, cell.get("mempages") or ()
+    small = [pool for pool in pools if pool["size_kb"] < 1024]
+    facts = {
+        "CPUs that are both shared and dedicated": dedicated & set(cell.get("cpuset") or ()),
+        "cores that are only partly dedicated": sum(0 < n < threads for n in cores) > 1,
+        "networks bound to a cell": networks.get("physnets") or networks.get("tunneled"),
+        "reserved small pages": any(pool.get("reserved") for pool in small),
+        "small pages that are not 4 KiB": any(p["size_kb"] != SMALL_PAGE_KB for p in small),
+    }
+    return {fact for fact, holds in facts.items() if holds}
 
 
 def _free_pool(pool: Json) -> FreePool:
@@ -211,24 +209,19 @@ def _hex_id(row: CsvRow, column: str) -> str:
     return written
 
 
-def _guest_cells(topology: Json | None) -> tuple[PlacedCell, ...]:
-    cells = []
-    for cell in topology["cells"] if topology else ():
-        shared, pinned = frozenset(cell.get("cpuset") or ()), frozenset(cell.get("pcpuset") or ())
-        if cell.get("cpu_policy") == "dedicated":  # older releases kept them all in `cpuset`
-            shared, pinned = frozenset(), shared | pinned
-        cells.append(
-            PlacedCell(
-                int(cell["id"]),
-                shared,
-                pinned,
-                int(cell["memory"]),
-                size if (size := cell.get("pagesize") or 0) > 0 else None,
-                cell.get("cpu_thread_policy"),
-                bool(cell.get("cpuset_reserved")),
-            )
-        )
-    return tuple(cells)
+def _placed_cell(cell: Json) -> PlacedCell:
+    shared, pinned = frozenset(cell.get("cpuset") or ()), frozenset(cell.get("pcpuset") or ())
+    if cell.get("cpu_policy") == "dedicated":  # older releases kept them all in `cpuset`
+        shared, pinned = frozenset(), shared | pinned
+    return PlacedCell(
+        int(cell["id"]),
+        shared,
+        pinned,
+        int(cell["memory"]),
+        size if (size := cell.get("pagesize") or 0) > 0 else None,
+        cell.get("cpu_thread_policy"),
+        bool(cell.get("cpuset_reserved")),
+    )
 
 
 def _ports(requests: list[Json] | None) -> dict[str, PortSpec]:

@@ -9,7 +9,7 @@ from instances.formats.fields import validated
 from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
 from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack.database import GuestRecord, PlacedCell
-from instances.importers.openstack.snapshot import Amounts, Flavor, Server
+from instances.importers.openstack.snapshot import Amounts, Flavor, NovaServer
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
 from instances.model.pages import SMALL_PAGE_KB
@@ -52,7 +52,7 @@ class Flavors:
                 notes.add("Nova would refuse to boot flavor", flavor.name)
 
     def of_server(
-        self, server: Server, held: Amounts, guest: GuestRecord | None, cells: int
+        self, server: NovaServer, held: Amounts, guest: GuestRecord | None, cells: int
     ) -> ServerFlavor:
         """`held` is what Placement gives it on its host, and `cells` how many that host has."""
         flavor = server.flavor or self._by_name(server, held)
@@ -76,7 +76,7 @@ class Flavors:
             self._described[key] = ServerFlavor(self._name(attempt, "-running"), demand, ports)
         return self._described[key]
 
-    def _by_name(self, server: Server, held: Amounts) -> Flavor:
+    def _by_name(self, server: NovaServer, held: Amounts) -> Flavor:
         """The name may since have been deleted, or given to other sizes."""
         listed = self._listed.get(server.flavor_name or "")
         cpus, ram = held.get("VCPU", 0) + held.get("PCPU", 0), held.get("MEMORY_MB", 0)

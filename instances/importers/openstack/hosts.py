@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from instances.errors import InputError
 from instances.formats import limits
 from instances.importers.notes import Notes, UniqueNames
-from instances.importers.openstack.compute_nodes import ComputeNode
+from instances.importers.openstack.compute_nodes import DISABLED, ComputeNode
 from instances.importers.openstack.pools import Pools
-from instances.importers.openstack.snapshot import Inventory, Provider, Snapshot
+from instances.importers.openstack.snapshot import (
+    Json,
+    ProviderInventory,
+    ResourceProvider,
+    Snapshot,
+)
 from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,11 @@ class SharingProvider:
     """A provider that shares its inventories, with the nodes that it serves."""
 
     name: str
-    provider: Provider
+    provider: ResourceProvider
     nodes: Sequence[ComputeNode]
 
 
-def in_known_terms(provider: Provider, notes: Notes) -> Provider:
+def in_known_terms(provider: ResourceProvider, notes: Notes) -> ResourceProvider:
     """The provider without the standard traits and classes that the installed libraries lack."""
 
     def known(name: str, check: Callable[[str], str]) -> bool:
@@ -75,28 +77,22 @@ def host_entry(node: ComputeNode, children: dict[str, str], pools: Pools, notes:
         "cells": record.cells if record else (),
         "pci": pci,
         "providers": [
-            {
-                "name": children[c.uuid],
-                "parent": children.get(c.parent or ""),
-                **_offer(c),
-            }
+            {"name": children[c.uuid], "parent": children.get(c.parent or ""), **_offer(c)}
             for c in node.children
             if c.uuid in children
         ],
     }
 
 
-def _offer(provider: Provider) -> Json:
+def _offer(provider: ResourceProvider) -> Json:
     """Fields of the format stand for the two traits that are left out."""
     return {
         "inventories": {r: _inventory(held) for r, held in sorted(provider.inventories.items())},
-        "traits": [
-            t for t in provider.traits if t not in (names.SHARING, "COMPUTE_STATUS_DISABLED")
-        ],
+        "traits": [t for t in provider.traits if t not in (names.SHARING, DISABLED)],
     }
 
 
-def _inventory(held: Inventory) -> Json:
+def _inventory(held: ProviderInventory) -> Json:
     """Placement accepts some inventories that can serve nobody; they become fully reserved."""
     largest = held.total if held.max_unit is None else held.max_unit
     if held.allocation_ratio <= 0 or held.reserved > held.total or held.min_unit > largest:
@@ -108,7 +104,7 @@ def _inventory(held: Inventory) -> Json:
 
 
 def find_sharing(
-    others: Sequence[Provider], nodes: Sequence[ComputeNode], notes: Notes
+    others: Sequence[ResourceProvider], nodes: Sequence[ComputeNode], notes: Notes
 ) -> list[SharingProvider]:
     joined = {n: {a for p in (n.root, *n.children) for a in p.aggregates} for n in nodes}
     taken, found = UniqueNames(), []
@@ -151,11 +147,8 @@ def aggregate_entries(
                         "and tenant prefilters differ from the plan's",
                         f"{node.name} in {aggregate.name}",
                     )
-        yield {
-            "name": taken.unique(aggregate.name),
-            "hosts": members,
-            "metadata": aggregate.metadata,
-        }
+        name = taken.unique(aggregate.name)
+        yield {"name": name, "hosts": members, "metadata": aggregate.metadata}
     rest: defaultdict[str, list[str]] = defaultdict(list)
     for node in nodes:
         if node not in zones and node.zone and node.zone != DEFAULT_ZONE:

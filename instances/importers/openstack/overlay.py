@@ -8,14 +8,7 @@ from instances.errors import InputError, located, unknown
 from instances.formats.fields import Name, Record, Text, Worth, validated
 from instances.formats.files import FilePath
 from instances.formats.json_file import read_json
-from instances.formats.schema import (
-    GpuModelSpec,
-    GpuSpec,
-    HostSpec,
-    Instance,
-    PoolSpec,
-    ProviderSpec,
-)
+from instances.formats.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ProviderSpec
 from instances.importers.notes import note_on
 from instances.model import gpus
 from instances.model.hardware import is_gpu_class
@@ -30,6 +23,10 @@ class HostOverlay(Record):
     """A host or its hypervisor hostname, with * and ? as in a shell."""
     cost: Worth | None = None
     gpus: tuple[GpuSpec, ...] | None = None
+
+    def matches(self, host: HostSpec) -> bool:
+        names = host.name, host.hypervisor_hostname or host.name
+        return any(fnmatchcase(name.lower(), self.name.strip().lower()) for name in names)
 
 
 class Overlay(Record):
@@ -50,7 +47,7 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
     hosts = {host.name: host for host in instance.hosts}
     layouts: dict[str, tuple[int, tuple[GpuSpec, ...]]] = {}
     for index, entry in enumerate(overlay.hosts):
-        matching = [host for host in hosts.values() if _is_named(host, entry.name)]
+        matching = list(filter(entry.matches, hosts.values()))
         if not matching:
             raise unknown("host", entry.name, hosts, f"hosts[{index}].name")
         for host in matching:
@@ -72,11 +69,6 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
     merged = instance.model_copy(update=fields)
     resolve(merged)
     return merged
-
-
-def _is_named(host: HostSpec, pattern: str) -> bool:
-    names = host.name, host.hypervisor_hostname or host.name
-    return any(fnmatchcase(name.lower(), pattern.strip().lower()) for name in names)
 
 
 class _HostCards:
@@ -128,7 +120,8 @@ class _HostCards:
         left = count
         for name, offered, total in sorted(self._reported(card), key=lambda s: s[0] != card.name):
             pool = self._pools.get(name) if card.attach == "pci" else None
-            whole = pool and not card.partitions and _is_card(pool, model)
+            same = pool and (pool.vendor_id, pool.product_id) == (model.vendor_id, model.product_id)
+            whole = pool and same and pool.device_type != "type-VF" and not card.partitions
             near = not pool or card.cell is None or pool.cell in (None, card.cell)
             taken = min(left, total - self._described[name, offered])
             if (offered == resource or whole) and near and taken:
@@ -155,8 +148,3 @@ class _HostCards:
             if (left := total - self._described[name, resource])
             and (is_gpu_class(resource) or resource.startswith(vendor))
         ]
-
-
-def _is_card(pool: PoolSpec, model: GpuModelSpec) -> bool:
-    ids = model.vendor_id, model.product_id
-    return pool.device_type != "type-VF" and (pool.vendor_id, pool.product_id) == ids

@@ -9,7 +9,7 @@ from instances.formats.schema import AliasSpec, PoolSpec
 from instances.importers.notes import Notes
 from instances.importers.openstack.compute_nodes import ComputeNode
 from instances.importers.openstack.database import HELD, USABLE, Database, DeviceRecord
-from instances.importers.openstack.snapshot import Provider
+from instances.importers.openstack.snapshot import ResourceProvider
 from instances.model import names
 
 UNEXPLAINED = "unexplained"  # the consumer of usage that no source explains
@@ -75,7 +75,6 @@ def find_pools(
 
 def _usable(node: ComputeNode, database: Database, notes: Notes) -> list[DeviceRecord]:
     listed = [device for _, device in sorted(database.devices.get(node.hostname, {}).items())]
-    usable = [device for device in listed if device.status in USABLE]
     addresses = {device.address for device in listed}
     if any(device.parent in addresses for device in listed):
         notes.add(
@@ -85,7 +84,7 @@ def _usable(node: ComputeNode, database: Database, notes: Notes) -> list[DeviceR
         )
     if node.record and not listed and any(pool.count for pool in node.record.free_pools):
         notes.add("the database output lacks the device rows, and so the PCI pools, of", node.name)
-    return usable
+    return [device for device in listed if device.status in USABLE]
 
 
 def _networks(
@@ -117,14 +116,16 @@ def _networks(
     return found
 
 
-def _labels(provider: Provider) -> dict[str, object]:
+def _labels(provider: ResourceProvider) -> dict[str, object]:
     [resource] = provider.inventories
     traits = tuple(sorted(set(provider.traits) - {_MANAGED}))
     default = _DEFAULT_CLASS.fullmatch(resource)
     return {"resource_class": None if default else resource, "traits": traits}
 
 
-def _from_placement(name: str, provider: Provider, aliases: Iterable[AliasSpec]) -> PoolSpec:
+def _from_placement(
+    name: str, provider: ResourceProvider, aliases: Iterable[AliasSpec]
+) -> PoolSpec:
     [(resource, inventory)] = provider.inventories.items()
     ids = _DEFAULT_CLASS.fullmatch(resource)
     asking = [

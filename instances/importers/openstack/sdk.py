@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 
 from instances.errors import InputError
 from instances.importers.openstack import snapshot
-from instances.importers.openstack.client import Json, NotFoundError, ServiceClient, connected
-from instances.importers.openstack.snapshot import Provider, Snapshot
+from instances.importers.openstack.client import NotFoundError, ServiceClient, connected
+from instances.importers.openstack.snapshot import Json, ResourceProvider, Snapshot
 from instances.model.names import some_of
 
 Report = Callable[[str], None]
@@ -44,7 +44,7 @@ class _Reader:
 
     def read(self) -> Snapshot:
         """Placement has no atomic view, so a round is repeated for the providers that moved."""
-        listed, providers = self._listing(), dict[str, Provider]()
+        listed, providers = self._listing(), dict[str, ResourceProvider]()
         stale, moved = list(listed), dict[str, str]()
         for _ in range(1 + _REREADS):
             providers |= self._providers([listed[uuid] for uuid in stale])
@@ -56,10 +56,8 @@ class _Reader:
             if not changed:
                 break
         notes = list(found.notes)
-        if settled := [name for uuid, name in moved.items() if uuid not in changed]:
-            notes.append(
-                f"provider {some_of(settled)} changed during the import and was read again"
-            )
+        if settled := some_of(name for uuid, name in moved.items() if uuid not in changed):
+            notes.append(f"provider {settled} changed during the import and was read again")
         if changed:
             notes.append(
                 f"provider {some_of(changed.values())} kept changing during the import; an "
@@ -72,13 +70,13 @@ class _Reader:
         listed = self._placement.get("/resource_providers", _PLACEMENT, "resource_providers")
         return {entry["uuid"]: entry for entry in listed}
 
-    def _providers(self, listed: Sequence[Json]) -> dict[str, Provider]:
+    def _providers(self, listed: Sequence[Json]) -> dict[str, ResourceProvider]:
         found = {}
         pool = ThreadPoolExecutor(self._workers)
         try:
             for done, provider in enumerate(pool.map(self._provider, listed), 1):
                 self._report(f"providers {done:,} of {len(listed):,}")
-                if isinstance(provider, Provider):
+                if isinstance(provider, ResourceProvider):
                     found[provider.uuid] = provider
                 elif listed[done - 1]["uuid"] in self._listing():  # it was not just deleted
                     raise provider
@@ -86,7 +84,7 @@ class _Reader:
             pool.shutdown(cancel_futures=True)
         return found
 
-    def _provider(self, entry: Json) -> Provider | NotFoundError:
+    def _provider(self, entry: Json) -> ResourceProvider | NotFoundError:
         path = f"/resource_providers/{entry['uuid']}"
         try:
             inventories, traits, aggregates, allocations = (
@@ -95,7 +93,7 @@ class _Reader:
             )
         except NotFoundError as error:
             return error
-        return Provider(
+        return ResourceProvider(
             entry["uuid"],
             entry["name"],
             entry.get("parent_provider_uuid"),
@@ -128,7 +126,7 @@ class _Reader:
             notes=() if nova.serves(_WITH_IMAGE_PROPERTIES) else (_NO_IMAGE_PROPERTIES,),
         )
 
-    def _servers(self) -> Iterator[snapshot.Server]:
+    def _servers(self) -> Iterator[snapshot.NovaServer]:
         """A soft-deleted server holds its resources, and only a list of its own shows it."""
         where = "/servers/detail", _WITH_IMAGE_PROPERTIES, "servers"
         for done, entry in enumerate(self._nova.pages(*where, all_tenants="True"), 1):
@@ -140,8 +138,10 @@ class _Reader:
         yield from (_server(entry) for entry in waiting if entry["status"] == "SOFT_DELETED")
 
 
-def _inventory(entry: Json) -> snapshot.Inventory:
-    return snapshot.Inventory(**{f.name: entry[f.name] for f in fields(snapshot.Inventory)})
+def _inventory(entry: Json) -> snapshot.ProviderInventory:
+    return snapshot.ProviderInventory(
+        **{f.name: entry[f.name] for f in fields(snapshot.ProviderInventory)}
+    )
 
 
 def _hypervisor(entry: Json) -> snapshot.Hypervisor:
@@ -175,12 +175,12 @@ def _flavor(name: str, entry: Json) -> snapshot.Flavor:
     return snapshot.Flavor(name, vcpus, ram, disk, ephemeral, swap, specs)
 
 
-def _server(entry: Json) -> snapshot.Server:
+def _server(entry: Json) -> snapshot.NovaServer:
     flavor, image = entry.get("flavor") or {}, entry.get("image")
     if entry["status"] != "UNKNOWN" and "OS-EXT-SRV-ATTR:host" not in entry:
         cause = "the hosts of servers are hidden; reading them needs the admin role"
         raise InputError(cause, "Nova, GET /servers/detail")
-    return snapshot.Server(
+    return snapshot.NovaServer(
         entry["id"],
         entry.get("name") or entry["id"],
         entry["status"],
@@ -194,10 +194,12 @@ def _server(entry: Json) -> snapshot.Server:
     )
 
 
-def _group(entry: Json) -> snapshot.Group:
+def _group(entry: Json) -> snapshot.ServerGroup:
     most = (entry.get("rules") or {}).get("max_server_per_host")
     members = entry.get("members") or ()
-    return snapshot.Group(entry["id"], entry["name"], entry["policy"], members, most and int(most))
+    return snapshot.ServerGroup(
+        entry["id"], entry["name"], entry["policy"], members, most and int(most)
+    )
 
 
 def _migration(entry: Json) -> snapshot.Migration:

@@ -6,13 +6,15 @@ Parents, aggregates, consumers and servers are referred to by uuid.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
+Json = dict[str, Any]
 Amounts = Mapping[str, int]
 """A resource class to an amount."""
 
 
 @dataclass(frozen=True)
-class Inventory:
+class ProviderInventory:
     """A provider's inventory of one resource class."""
 
     total: int
@@ -24,13 +26,13 @@ class Inventory:
 
 
 @dataclass(frozen=True)
-class Provider:
+class ResourceProvider:
     """A resource provider of Placement."""
 
     uuid: str
     name: str
     parent: str | None = None
-    inventories: Mapping[str, Inventory] = field(default_factory=dict)
+    inventories: Mapping[str, ProviderInventory] = field(default_factory=dict)
     traits: Sequence[str] = ()
     aggregates: Sequence[str] = ()
     allocations: Mapping[str, Amounts] | None = None
@@ -88,7 +90,7 @@ class Flavor:
 
 
 @dataclass(frozen=True)
-class Server:
+class NovaServer:
     """A server, in any status."""
 
     id: str
@@ -106,7 +108,7 @@ class Server:
 
 
 @dataclass(frozen=True)
-class Group:
+class ServerGroup:
     """A server group."""
 
     id: str
@@ -131,13 +133,13 @@ class Migration:
 class Snapshot:
     """All that one source says of a cloud."""
 
-    providers: Sequence[Provider] = ()
+    providers: Sequence[ResourceProvider] = ()
     hypervisors: Sequence[Hypervisor] = ()
     services: Sequence[Service] = ()
     aggregates: Sequence[Aggregate] = ()
     flavors: Sequence[Flavor] = ()
-    servers: Sequence[Server] = ()
-    groups: Sequence[Group] = ()
+    servers: Sequence[NovaServer] = ()
+    groups: Sequence[ServerGroup] = ()
     migrations: Sequence[Migration] | None = None
     notes: Sequence[str] = ()
     """What the source lacks, and which answers that weakens."""

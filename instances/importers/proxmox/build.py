@@ -177,21 +177,17 @@ def _guest_notes(
 ) -> Iterator[str]:
     kept = [*running, *stopped] if asked_for else running
     sized = {guest.sid for guest in (*running, *stopped)}
-    found = {
-        "templates are left out": [g for g in cluster.guests if g.template],
-        "guests that are not running are left out (--stopped-as-requests)": (
-            [] if asked_for else stopped
-        ),
-        "guests of unknown size, as on an offline node, are left out": [
-            g for g in cluster.guests if not g.template and g.sid not in sized
-        ],
-        "fractional CPU limits are rounded up": [g for g in kept if g.maxcpu % 1],
-        "guests with no CPU limit take no VCPU, and Proxmox charges them a whole node": [
-            g for g in kept if not g.maxcpu
-        ],
-    }
-    for text, guests in found.items():
-        yield from note_on(text, [guest.sid for guest in guests])
+    templates = (g.sid for g in cluster.guests if g.template)
+    yield from note_on("templates are left out", templates)
+    idle = (g.sid for g in stopped if not asked_for)
+    yield from note_on("guests that are not running are left out (--stopped-as-requests)", idle)
+    unsized = (g.sid for g in cluster.guests if not g.template and g.sid not in sized)
+    yield from note_on("guests of unknown size, as on an offline node, are left out", unsized)
+    yield from note_on(
+        "fractional CPU limits are rounded up", (g.sid for g in kept if g.maxcpu % 1)
+    )
+    text = "guests with no CPU limit take no VCPU, and Proxmox charges them a whole node"
+    yield from note_on(text, (g.sid for g in kept if not g.maxcpu))
     managed = cluster.resources or any(guest.hastate for guest in cluster.guests)
     if managed and not (cluster.rules or cluster.groups):
         yield "HA manages guests here, and no HA rule or group was given"

@@ -1,6 +1,6 @@
 """Alibaba's 2023 GPU trace: nodes, and pods that take a share of one GPU or several whole ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -13,7 +13,6 @@ from instances.formats.csv_file import CsvRow, named_once, read_table
 from instances.formats.files import FilePath, encodable
 from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
 from instances.importers.notes import note_on
-from instances.model.extra_specs import one_of
 from instances.model.names import custom_name
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
@@ -61,7 +60,6 @@ def read_alibaba_gpu(
     `load` resamples the pods until they ask for that share of the GPUs. With `value="gpu"`, a pod
     is worth the GPUs that it asks for; otherwise each is worth 1.
     """
-    one_of(value, ("pod", "gpu"), "value")
     if load is not None and timed:
         raise InputError("it resamples one batch, so it cannot go with timed", "load")
     node_rows = read_table(nodes_csv, NODE_COLUMNS, most_rows=limits.HOSTS)
@@ -70,7 +68,12 @@ def read_alibaba_gpu(
     pod_rows = named_once(read_table(pods_csv, columns, ("gpu_spec",)), "name")
     listed = [_pod(row, timed) for row in pod_rows]
     pods = [pod for pod in listed if pod.depart != pod.arrive]
-    notes = list(_notes(listed, value, timed))
+    times = "scheduling times" if timed else "times (the pods are one batch)"
+    notes = [f"QoS classes, pod phases and {times} are dropped; VCPU counts millicores"]
+    instant = (pod.name for pod in listed if pod.depart == pod.arrive)
+    notes += note_on("pods that are deleted as they are created are dropped", instant)
+    if value == "gpu" and any(not pod.shape.gpus for pod in listed):
+        notes.append("pods without a GPU are worth 0, so the optimum may leave them out")
     cards = [card for host in hosts for card in host.providers]
     if load is not None:
         pods = _resampled(pods, load, len(cards), Random(seed))
@@ -99,15 +102,6 @@ def read_alibaba_gpu(
     )
 
 
-def _notes(pods: Sequence[_Pod], value: str, timed: bool) -> Iterator[str]:
-    times = "scheduling times" if timed else "times (the pods are one batch)"
-    yield f"QoS classes, pod phases and {times} are dropped; VCPU counts millicores"
-    instant = (pod.name for pod in pods if pod.depart == pod.arrive)
-    yield from note_on("pods that are deleted as they are created are dropped", instant)
-    if value == "gpu" and any(not pod.shape.gpus for pod in pods):
-        yield "pods without a GPU are worth 0, so the optimum may leave them out"
-
-
 def _model_trait(model: str) -> str:
     return custom_name(f"GPU_{model.strip()[:_MOST_MODEL_LENGTH] or 'UNKNOWN'}")
 
@@ -115,13 +109,10 @@ def _model_trait(model: str) -> str:
 def _host(row: CsvRow) -> HostSpec:
     card = {"inventories": {GPU_CLASS: WHOLE_GPU}, "traits": [_model_trait(row.text("model"))]}
     gpus = row.whole("gpu", most=limits.PROVIDERS)
-    return HostSpec.model_validate(
-        {
-            "name": row.name("sn"),
-            "inventories": {"VCPU": row.whole("cpu_milli"), "MEMORY_MB": row.whole("memory_mib")},
-            "providers": [{"name": f"gpu{number}", **card} for number in range(gpus)],
-        }
-    )
+    inventories = {"VCPU": row.whole("cpu_milli"), "MEMORY_MB": row.whole("memory_mib")}
+    cards = [{"name": f"gpu{number}", **card} for number in range(gpus)]
+    fields = {"name": row.name("sn"), "inventories": inventories, "providers": cards}
+    return HostSpec.model_validate(fields)
 
 
 def _pod(row: CsvRow, timed: bool) -> _Pod:

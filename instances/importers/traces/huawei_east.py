@@ -1,7 +1,6 @@
 """Huawei Cloud's East-1 trace: a month of VMs that come and go, on a fleet that the user gives."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from instances.errors import InputError, check_range
@@ -10,20 +9,13 @@ from instances.formats import limits
 from instances.formats.csv_file import named_once, read_table
 from instances.formats.files import FilePath
 from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
-from instances.model.names import some_of
+from instances.importers.notes import note_on
 from instances.resolve import read_cloud
 
 COLUMNS = ("vmid", "cpu", "mem", "at", "lt")
 
 _GIB = 1024
 _MOST_GIB = limits.AMOUNT // _GIB
-_MOST = {
-    "--hosts": limits.HOSTS,
-    "--cpus": limits.GUEST_CPUS,
-    "--memory-gb": _MOST_GIB,
-    "--cells": limits.CELLS,
-    "--first": limits.GUESTS,
-}
 
 
 class _Size(NamedTuple):
@@ -54,28 +46,39 @@ def read_huawei_east(
 ) -> Instance:
     """The `first` VMs to arrive, on `hosts` equal hosts or on those of the instance `fleet`."""
     shape = {"--hosts": hosts, "--cpus": cpus, "--memory-gb": memory_gb, "--cells": cells}
-    for option, value in (shape | {"--first": first}).items():
-        check_range(option, value, 1, _MOST[option])
+    most = limits.HOSTS, limits.GUEST_CPUS, _MOST_GIB, limits.CELLS
+    for (option, value), limit in zip(shape.items(), most, strict=True):
+        check_range(option, value, 1, limit)
+    check_range("--first", first, 1, limits.GUESTS)
+    host = _Size(cpus, memory_gb) if cpus and memory_gb else None
     if fleet is not None:
         if given := [option for option, value in shape.items() if value is not None]:
             raise InputError("it cannot go with --fleet, which gives the hosts", given[0])
         empty = _own_fleet(fleet)
-    elif hosts and cpus and memory_gb:
-        empty = _uniform_fleet(hosts, _Size(cpus, memory_gb), cells)
+    elif hosts and host:
+        empty = _uniform_fleet(hosts, host, cells or 0)
     else:
         raise InputError("the trace has no hosts; give --hosts, --cpus and --memory-gb, or --fleet")
-    listed = list(islice(sorted(_vms(path), key=lambda vm: vm.arrive), first))
-    vms = [vm for vm in listed if vm.lifetime]
-    host = _Size(cpus, memory_gb) if cpus and memory_gb else None
-    sizes = sorted({vm.size for vm in vms})
+    listed = sorted(_vms(path), key=lambda vm: vm.arrive)[:first]
+    sizes = sorted({vm.size for vm in listed if vm.lifetime})
     flavors = tuple(_flavor(size, host, cells) for size in sizes)
     requests = tuple(
         RequestSpec(name=name, flavor=size.name, arrive=arrive, depart=arrive + lifetime)
-        for name, size, arrive, lifetime in vms
+        for name, size, arrive, lifetime in listed
+        if lifetime
     )
-    notes = (*empty.notes, *_notes(listed, sizes, host, cells))
-    labels = {"name": "huawei-east-1", "description": "Times are in seconds.", "notes": notes}
-    return empty.model_copy(update=labels | {"flavors": flavors, "requests": requests})
+    instant = (vm.name for vm in listed if not vm.lifetime)
+    notes = [
+        *empty.notes,
+        *note_on("VMs with a lifetime of 0 hold nothing, and are dropped", instant),
+    ]
+    if cells:
+        notes.append("the trace has no topology; each VM spans the fewest cells that can hold it")
+    large = (size.name for size in sizes if host and not _fewest_cells(size, host, cells or 1))
+    notes += note_on("flavors that fit no host are always rejected", large)
+    labels = {"name": "huawei-east-1", "description": "Times are in seconds."}
+    content = {"notes": tuple(notes), "flavors": flavors, "requests": requests}
+    return empty.model_copy(update=labels | content)
 
 
 def _vms(path: FilePath) -> Iterator[_Vm]:
@@ -88,7 +91,7 @@ def _vms(path: FilePath) -> Iterator[_Vm]:
         yield _Vm(name, size, arrive, lifetime)
 
 
-def _uniform_fleet(count: int, size: _Size, cells: int | None) -> Instance:
+def _uniform_fleet(count: int, size: _Size, cells: int) -> Instance:
     memory_mb = size.gib * _GIB
     if cells and (size.cpus % cells or memory_mb % cells):
         cause = f"{size.cpus} CPUs and {size.gib} GB do not split evenly over {cells} cells"
@@ -100,9 +103,7 @@ def _uniform_fleet(count: int, size: _Size, cells: int | None) -> Instance:
         "cells": [
             {"id": cell, "shared_cpus": size.cpus // cells, "memory_mb": memory_mb // cells}
             for cell in range(cells)
-        ]
-        if cells
-        else [],
+        ],
     }
     return Instance(hosts=(HostSpec.model_validate(host),))
 
@@ -140,14 +141,3 @@ def _flavor(size: _Size, host: _Size | None, cells: int | None) -> FlavorSpec:
     if host and cells:
         specs["hw:numa_nodes"] = str(_fewest_cells(size, host, cells) or 1)
     return FlavorSpec(name=size.name, vcpus=size.cpus, ram=size.gib * _GIB, extra_specs=specs)
-
-
-def _notes(
-    vms: Sequence[_Vm], sizes: Sequence[_Size], host: _Size | None, cells: int | None
-) -> Iterator[str]:
-    if instant := [vm.name for vm in vms if not vm.lifetime]:
-        yield f"VMs with a lifetime of 0 hold nothing, and are dropped: {some_of(instant)}"
-    if host and cells:
-        yield "the trace has no topology; each VM spans the fewest cells that can hold it"
-    if host and (large := [s.name for s in sizes if not _fewest_cells(s, host, cells or 1)]):
-        yield f"flavors that fit no host are always rejected: {some_of(large)}"

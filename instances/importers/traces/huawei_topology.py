@@ -31,14 +31,12 @@ def read_huawei_topology(hosts_csv: FilePath, requests_csv: FilePath) -> Instanc
     flavors: dict[str, FlavorSpec] = {}
     requests: list[RequestSpec] = []
     strategies: Counter[str] = Counter()
-    for row in read_table(requests_csv, REQUEST_COLUMNS):
+    for number, row in enumerate(read_table(requests_csv, REQUEST_COLUMNS), 1):
         flavor, strategy = _flavor(row), _strategy(row)
         flavors.setdefault(flavor.name, flavor)
         strategies[strategy] += 1
         group = f"anti-affinity-{row.whole('group')}" if strategy == "anti-affinity" else None
-        requests.append(
-            RequestSpec(name=f"vm-{len(requests) + 1}", flavor=flavor.name, group=group)
-        )
+        requests.append(RequestSpec(name=f"vm-{number}", flavor=flavor.name, group=group))
     groups = dict.fromkeys(request.group for request in requests if request.group)
     return Instance(
         name=f"huawei-{encodable(Path(requests_csv).stem)}"[: limits.NAME_LENGTH],

@@ -24,16 +24,17 @@ def read_vbp(path: FilePath) -> Instance:
     with located(file=path):
         capacities, items = _parse(read_text(path))
         weightless = items.pop((0,) * len(capacities), 0)
-        hosts = _enough_hosts(capacities, items)
+        needed = _first_fit_bins(capacities, items)
+    # Half as many again as first fit needs, so that a weaker policy has room to be worse.
+    hosts = max(1, min(needed + (needed + 1) // 2, items.total(), limits.HOSTS))
     classes = [f"CUSTOM_DIM_{number}" for number in range(1, len(capacities) + 1)]
     inventories = dict(zip(classes, capacities, strict=True))
+    bins = HostSpec.model_validate({"name": "bin", "count": hosts, "inventories": inventories})
     flavors = [_flavor(f"item{n}", classes, sizes) for n, sizes in enumerate(items, 1)]
     return Instance(
         name=encodable(Path(path).stem)[: limits.NAME_LENGTH],
         notes=(f"{weightless:,} items of size 0 are dropped",) if weightless else (),
-        hosts=(
-            HostSpec.model_validate({"name": "bin", "count": hosts, "inventories": inventories}),
-        ),
+        hosts=(bins,),
         flavors=tuple(flavors),
         requests=tuple(
             RequestSpec(name=flavor.name, flavor=flavor.name, count=count if count > 1 else None)
@@ -76,12 +77,6 @@ def _numbers(
         return place, tuple(parse_whole(word, least, most) for word in words)
     except InputError as error:
         raise InputError(f"{what}: {error.cause}", place) from None
-
-
-def _enough_hosts(capacities: _Sizes, items: Mapping[_Sizes, int]) -> int:
-    """Half as many again as first fit needs, so that a weaker policy has room to be worse."""
-    needed = _first_fit_bins(capacities, items)
-    return max(1, min(needed + (needed + 1) // 2, sum(items.values()), limits.HOSTS))
 
 
 def _first_fit_bins(capacities: _Sizes, items: Mapping[_Sizes, int]) -> int:

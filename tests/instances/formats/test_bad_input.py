@@ -122,7 +122,7 @@ def test_unreadable_file(tmp_path, name):
         read_cloud(tmp_path / name)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32-le"])
 def test_files_saved_on_windows_read_the_same(tmp_path, encoding):
     path = tmp_path / "cloud.json"
     path.write_text(CLEAN, encoding=encoding, newline="\r\n")

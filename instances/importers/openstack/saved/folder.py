@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from instances.errors import InputError
+from instances.formats.files import encodable
 from instances.importers.openstack.saved.outputs import Output, kind_of, read_outputs
 from instances.importers.openstack.saved.rows import OutputRow
 
@@ -62,24 +64,22 @@ class Folder:
         if not self.path.is_dir():
             yield self.path  # a saved terminal session
             return
-        found = []
-        for file in self.path.rglob("*"):
-            found.append(file)
-            if len(found) > MOST_FILES:
-                raise InputError(f"more files than the limit of {MOST_FILES:,}", file=self.path)
+        found = list(islice(self.path.rglob("*"), MOST_FILES + 1))
+        if len(found) > MOST_FILES:
+            raise InputError(f"more files than the limit of {MOST_FILES:,}", file=self.path)
         for file in sorted(filter(Path.is_file, found)):
             if any(part.startswith(".") for part in file.relative_to(self.path).parts):
                 continue
             if file.suffix.lower() in _SUFFIXES:
                 yield file
             elif file.suffix not in (".sh", ".conf"):
-                self.skipped.append(file.name)
+                self.skipped.append(encodable(file.name))
 
     def _label(self, output: Output) -> str:
         return output.command or Path(output.file).relative_to(self.path).as_posix()
 
     def _kind(self, output: Output) -> str | None:
-        label, name = self._label(output).lower(), Path(output.file).name
+        label, name = self._label(output).lower(), encodable(Path(output.file).name)
         meant = next((kind for word, kind in _WORDS.items() if word in label), None)
         if meant == "aggregate" and ("provider" in label or _UUID.search(label)):
             meant = "membership"
@@ -107,7 +107,7 @@ class Folder:
         if known := [name for name in named if name in self._uuids]:
             return self._uuids[max(known, key=len)]  # a child's name starts with its host's
         if named or not output.rows:
-            self.skipped.append(Path(output.file).name)
+            self.skipped.append(encodable(Path(output.file).name))
             return None
         cause = "this output does not name its provider; put the uuid in the file's name"
         raise InputError(cause, file=output.file)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from instances.errors import InputError
-from instances.formats.files import FilePath, encodable
+from instances.formats.files import FilePath
 from instances.importers.notes import note_on
 from instances.importers.openstack import snapshot
 from instances.importers.openstack.saved.folder import Folder
@@ -83,7 +83,7 @@ def _merged(rows: Iterable[OutputRow], *key: str) -> list[OutputRow]:
     return list(things.values())
 
 
-def _provider(row: OutputRow, saved: Folder) -> snapshot.Provider:
+def _provider(row: OutputRow, saved: Folder) -> snapshot.ResourceProvider:
     uuid = row.name("uuid")
     inventories, usages, traits, aggregates = (
         saved.of_provider[kind].get(uuid, [])
@@ -91,7 +91,7 @@ def _provider(row: OutputRow, saved: Folder) -> snapshot.Provider:
     )
     used = {r.name("resource_class"): r.whole("used") for r in inventories if r.has("used")}
     used |= {r.name("resource_class"): r.whole("usage") for r in usages}
-    return snapshot.Provider(
+    return snapshot.ResourceProvider(
         uuid,
         row.name("name"),
         row.text("parent_provider_uuid"),
@@ -103,10 +103,9 @@ def _provider(row: OutputRow, saved: Folder) -> snapshot.Provider:
     )
 
 
-def _inventory(row: OutputRow) -> snapshot.Inventory:
-    amounts = map(row.whole, ("total", "reserved", "min_unit", "max_unit", "step_size"))
-    total, reserved, least, most, step = amounts
-    return snapshot.Inventory(total, reserved, least, most, step, row.ratio("allocation_ratio"))
+def _inventory(row: OutputRow) -> snapshot.ProviderInventory:
+    amounts = {c: row.whole(c) for c in ("total", "reserved", "min_unit", "max_unit", "step_size")}
+    return snapshot.ProviderInventory(**amounts, allocation_ratio=row.ratio("allocation_ratio"))
 
 
 def _allocations(row: OutputRow) -> dict[str, snapshot.Amounts]:
@@ -159,9 +158,9 @@ def _flavor(row: OutputRow) -> snapshot.Flavor:
     )
 
 
-def _server(row: OutputRow) -> snapshot.Server:
+def _server(row: OutputRow) -> snapshot.NovaServer:
     image = row.text("Image ID", "Image Name", "Image") or ""
-    return snapshot.Server(
+    return snapshot.NovaServer(
         id=row.name("ID"),
         name=row.text("Name") or row.name("ID"),
         status=row.name("Status"),
@@ -172,11 +171,11 @@ def _server(row: OutputRow) -> snapshot.Server:
     )
 
 
-def _group(row: OutputRow) -> snapshot.Group:
+def _group(row: OutputRow) -> snapshot.ServerGroup:
     policy = row.text("Policy") or "".join(row.items("Policies")[:1]) or row.name("Policy")
     most = row.within("rules", row.mapping("rules")).whole("max_server_per_host", 0)
     name = row.text("Name") or row.name("ID")
-    return snapshot.Group(row.name("ID"), name, policy, row.items("Members"), most or None)
+    return snapshot.ServerGroup(row.name("ID"), name, policy, row.items("Members"), most or None)
 
 
 def _migrations(rows: Iterable[OutputRow]) -> list[snapshot.Migration]:
@@ -193,7 +192,7 @@ def _migrations(rows: Iterable[OutputRow]) -> list[snapshot.Migration]:
     return list(dict.fromkeys(moves))
 
 
-def _missing_files(saved: Folder, providers: list[snapshot.Provider]) -> Iterator[str]:
+def _missing_files(saved: Folder, providers: list[snapshot.ResourceProvider]) -> Iterator[str]:
     """What a fuller folder would have told."""
     yield from (note for kind, note in _NOT_SAVED.items() if kind not in saved.kinds)
     for kind, text in _NOT_SAVED_OF_PROVIDER.items():
@@ -211,12 +210,8 @@ def _missing_files(saved: Folder, providers: list[snapshot.Provider]) -> Iterato
         "providers changed while the files were saved, so their usage may be out of step",
         (name for name, seen in generations.items() if len(seen) > 1),
     )
-    yield from note_on(
-        "files that were not read as the client's output", map(encodable, saved.skipped)
-    )
-    yield from note_on(
-        "a space at the end of a line may be lost in wrapped tables", map(encodable, saved.wrapped)
-    )
+    yield from note_on("files that were not read as the client's output", saved.skipped)
+    yield from note_on("a space at the end of a line may be lost in wrapped tables", saved.wrapped)
 
 
 def _missing_columns(rows: dict[str, list[OutputRow]]) -> Iterator[str]:

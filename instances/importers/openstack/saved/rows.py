@@ -27,8 +27,8 @@ class OutputRow:
     values: Mapping[str, Any]
     """The cells, by `column_key`."""
 
-    def has(self, *columns: str) -> bool:
-        return all(column_key(column) in self.values for column in columns)
+    def has(self, column: str) -> bool:
+        return column_key(column) in self.values
 
     def error(self, column: str, cause: str) -> InputError:
         return InputError(cause, f"{self.place}, column {column}", self.file)

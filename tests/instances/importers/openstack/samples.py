@@ -6,9 +6,9 @@ from instances.importers.openstack.queries import COLUMNS
 from instances.importers.openstack.snapshot import (
     Flavor,
     Hypervisor,
-    Inventory,
-    Provider,
-    Server,
+    NovaServer,
+    ProviderInventory,
+    ResourceProvider,
     Service,
     Snapshot,
 )
@@ -19,19 +19,23 @@ HELD = {"VCPU": 2, "MEMORY_MB": 1024}
 
 
 def root(allocations=None, **changes):
-    stock = {"VCPU": Inventory(8), "PCPU": Inventory(8), "MEMORY_MB": Inventory(16384)}
-    return Provider("rp", NODE, inventories=stock, allocations=allocations, **changes)
+    stock = {
+        "VCPU": ProviderInventory(8),
+        "PCPU": ProviderInventory(8),
+        "MEMORY_MB": ProviderInventory(16384),
+    }
+    return ResourceProvider("rp", NODE, inventories=stock, allocations=allocations, **changes)
 
 
 def child(suffix, resource, total, allocations=None, **changes):
-    stock = {resource: Inventory(total)}
+    stock = {resource: ProviderInventory(total)}
     fields = {"parent": "rp", "inventories": stock, "allocations": allocations or {}}
-    return Provider(suffix, f"{NODE}_{suffix}", **fields | changes)
+    return ResourceProvider(suffix, f"{NODE}_{suffix}", **fields | changes)
 
 
 def server(uuid="vm", **changes):
     fields = {"name": "web", "hypervisor_hostname": NODE, "flavor_name": "small"}
-    return Server(uuid, **fields | changes)
+    return NovaServer(uuid, **fields | changes)
 
 
 def snapshot(*providers, **changes):

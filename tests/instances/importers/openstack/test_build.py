@@ -4,7 +4,13 @@ import pytest
 
 from instances.export import as_instance
 from instances.importers.openstack.build import build_instance
-from instances.importers.openstack.snapshot import Aggregate, Flavor, Inventory, Provider, Service
+from instances.importers.openstack.snapshot import (
+    Aggregate,
+    Flavor,
+    ProviderInventory,
+    ResourceProvider,
+    Service,
+)
 from instances.resolve import resolve
 from tests.instances.importers.openstack.samples import HELD, SMALL, child, root, server, snapshot
 
@@ -78,8 +84,12 @@ def test_sharing_nested_and_stale_providers():
         root({"vm": HELD}, aggregates=["a"], traits=["FROM_A_LATER_RELEASE"]),
         child("card", "VGPU", 2),
         child("slice", "VGPU", 4, {"vm": {"VGPU": 1}}, parent="card"),
-        Provider("ceph", "ceph", inventories={"DISK_GB": Inventory(100)}, **sharing),
-        Provider("old", "old", inventories={"VCPU": Inventory(4)}, allocations={"x": {"VCPU": 1}}),
+        ResourceProvider(
+            "ceph", "ceph", inventories={"DISK_GB": ProviderInventory(100)}, **sharing
+        ),
+        ResourceProvider(
+            "old", "old", inventories={"VCPU": ProviderInventory(4)}, allocations={"x": {"VCPU": 1}}
+        ),
         servers=[server(flavor=replace(SMALL, disk=10, extra_specs={"resources:VGPU": "1"}))],
     )
     assert cloud.servers[0].placement.providers == {"slice": {"VGPU": 1}, "ceph": {"DISK_GB": 10}}

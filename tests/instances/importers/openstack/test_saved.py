@@ -97,16 +97,18 @@ def save(folder, printed=json.dumps, without=()):
 def test_json(tmp_path):
     found = read_saved(save(tmp_path))
     held = {WEB: {"VCPU": 2}, DB: {"VCPU": 2}}
-    inventories = {"VCPU": snapshot.Inventory(8, 0, 1, 8, 1, 4.0)}
+    inventories = {"VCPU": snapshot.ProviderInventory(8, 0, 1, 8, 1, 4.0)}
     assert found.providers == [
-        snapshot.Provider(HOST, NODE, None, inventories, [TRAIT, "CUSTOM_A"], [], held, {"VCPU": 4})
+        snapshot.ResourceProvider(
+            HOST, NODE, None, inventories, [TRAIT, "CUSTOM_A"], [], held, {"VCPU": 4}
+        )
     ]
     assert found.hypervisors == [snapshot.Hypervisor(NODE, HOST, "cmp1", up=True)]
     assert found.services == [snapshot.Service("cmp1", enabled=False)]
     assert found.aggregates[0].metadata == {"availability_zone": "z"}
     assert found.flavors == [snapshot.Flavor("m1", 2, 512, 1, extra_specs=SPECS)]
     assert [server.boot_from_volume for server in found.servers] == [False, True]
-    assert found.groups == [snapshot.Group(GROUP, "apart", "anti-affinity", [WEB, DB], 2)]
+    assert found.groups == [snapshot.ServerGroup(GROUP, "apart", "anti-affinity", [WEB, DB], 2)]
     assert (found.migrations, len(found.notes)) == ([], 1)
 
 
