@@ -6,11 +6,7 @@ from dataclasses import replace
 
 from instances.errors import InputError
 from instances.formats.result import Placement
-from instances.formats.schema import (
-    AllocationSpec,
-    GpuModelSpec,
-    GpuSpec,
-)
+from instances.formats.schema import AllocationSpec, GpuModelSpec, GpuSpec
 from instances.model.cloud import Cloud, Host
 from instances.model.gpus import gpu_models
 from instances.model.hardware import Hardware, card_pools, mdev_provider

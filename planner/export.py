@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from instances.errors import InputError
+from instances import InputError, Result
 from instances.formats.json_file import json_text
-from instances.formats.result import Result
 from planner.commands.solve.report import PackingReport
 from planner.report.csv_text import csv_text
 from planner.report.html import html_text

@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from instances.errors import InputError
+from instances import InputError
 from instances.examples import locate
 from instances.formats.files import write_text
 from planner.report.words import counted, printable
 
 if TYPE_CHECKING:
-    from instances.formats.schema import Instance
+    from instances import Instance
 
 STANDARD_OUTPUT = Path("-")
 

@@ -1,9 +1,16 @@
 """The types of the lower layers that `planner` exports."""
 
-from instances.errors import InputError
-from instances.formats.caveats import Caveat
-from instances.formats.result import Objective, Placement, Rejection, Result, Violation
-from instances.model.cloud import Cloud, Request
+from instances import (
+    Caveat,
+    Cloud,
+    InputError,
+    Objective,
+    Placement,
+    Rejection,
+    Request,
+    Result,
+    Violation,
+)
 from solvers import Hosts, HostView, Policy, Progress, Scheduler, ScoringPolicy, Weigher
 
 __all__ = [

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from instances import Cloud
 from instances.examples import locate
 from instances.formats.schema import parse_instance
-from instances.model.cloud import Cloud
 from instances.resolve import read_cloud, resolve
 
 Document = str | PathLike[str] | Mapping[str, Any]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from os import PathLike
 
-from instances.errors import InputError, suggestion
+from instances import InputError, suggestion
 from instances.nova.reader import read_nova_conf
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from instances.formats.caveats import Caveat
-    from instances.formats.result import Interval, Result
-    from instances.model.cloud import Cloud
+    from instances import Caveat, Cloud, Interval, Result
 
 Tone = Literal["", "strong", "quiet", "good", "warning", "bad"]
 

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from instances.formats.result import Placement
-from instances.model.demand import Demand
-from instances.model.hardware import Hardware
+from instances import Demand, Hardware, Placement
 
 CPU_CLASSES = ("VCPU", "PCPU")
 

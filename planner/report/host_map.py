@@ -7,11 +7,7 @@ from functools import cache
 from math import ceil
 from statistics import fmean
 
-from instances.formats.result import Result
-from instances.model.cloud import Cloud, Host, Request
-from instances.model.hardware import Hardware
-from instances.model.names import some_of
-from instances.model.units import size
+from instances import Cloud, Hardware, Host, Request, Result, size, some_of
 from planner.report.host_cards import CPU_CLASSES, Occupant, ResourceBar, bars, fullness
 from planner.report.words import counted, number
 

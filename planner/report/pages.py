@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, Protocol
 
-from instances.formats.caveats import Caveat
+from instances import Caveat
 from planner.report.blocks import Page
 
 

@@ -1,6 +1,6 @@
 """Names and numbers as people read them."""
 
-from instances.formats.result import Interval
+from instances import Interval
 
 OBJECTIVE_LABELS = {
     "admitted": "Admitted value",

@@ -11,7 +11,7 @@ from typing import Any
 
 from distributed import Client
 
-from instances.errors import InputError
+from instances import InputError
 from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
 from solvers import Budget
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from instances.errors import InputError
+from instances import InputError
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")

@@ -4,10 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from instances.model.cloud import Cloud, Request
-from instances.model.groups import Group
-from instances.model.names import some_of
-from instances.model.units import amount
+from instances import Cloud, Group, Request, amount, some_of
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.rejections import RejectionCauses

@@ -4,10 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
-from instances.formats.caveats import merged
-from instances.formats.fields import plain
-from instances.formats.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
-from instances.model.cloud import Cloud
+from instances import LOAD_STEPS, Cloud, LoadWeights, Objective, Placement, Result, merged, plain
 from solvers.budget import Budget
 from solvers.exact.balance import balance
 from solvers.exact.methods import ALL_METHODS, Method, Methods

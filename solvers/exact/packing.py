@@ -8,9 +8,7 @@ from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from instances.formats.result import Placement
-from instances.model.cloud import Request
-from instances.model.groups import Group
+from instances import Group, Placement, Request
 from solvers.model.fits import Ints
 from solvers.model.modes import Way
 from solvers.model.placements import PlacementCache

@@ -3,11 +3,16 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from instances.errors import located
-from instances.formats.result import LoadWeights, Placement
-from instances.model.cloud import Cloud, Host, Request
-from instances.model.likeness import inventory_key
-from instances.model.pages import SMALL_PAGE_KB
+from instances import (
+    SMALL_PAGE_KB,
+    Cloud,
+    Host,
+    LoadWeights,
+    Placement,
+    Request,
+    inventory_key,
+    located,
+)
 from solvers.budget import Budget
 from solvers.exact.first_fit import complete
 from solvers.exact.packing import Packing

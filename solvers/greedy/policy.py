@@ -8,11 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
-from instances.errors import InputError
-from instances.formats.caveats import REPLAY, Caveat, omissions, texts
-from instances.formats.result import Placement, Rejection
-from instances.model.cloud import Cloud, Request
-from instances.model.rules import Rules
+from instances import REPLAY, Caveat, Cloud, InputError, Placement, Rejection, Request, Rules
+from instances.formats.caveats import omissions, texts
 from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Decision
 

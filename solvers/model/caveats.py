@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat
-from instances.model.cloud import Cloud
-from instances.model.names import some_of
+from instances import EVERY_FIGURE, PACKINGS, Caveat, Cloud, some_of
 
 
 def caveats(cloud: Cloud) -> Iterator[Caveat]:

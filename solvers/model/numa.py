@@ -2,10 +2,16 @@
 
 from collections.abc import Hashable, Iterator
 
-from instances.model.devices import DeviceRequest
-from instances.model.hardware import Cell, Hardware, Pool
-from instances.model.pages import SMALL_PAGE_KB, page_size_name
-from instances.model.topology import GuestCell, Topology
+from instances import (
+    SMALL_PAGE_KB,
+    Cell,
+    DeviceRequest,
+    GuestCell,
+    Hardware,
+    Pool,
+    Topology,
+    page_size_name,
+)
 from solvers.model.modes import Choice, FromPool, Misfit, OnCell, Option, WayRegistry
 from solvers.model.rows import Limit, Row
 

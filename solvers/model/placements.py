@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from instances.formats.result import Placement
-from instances.model.cloud import Host, Request
-from instances.model.likeness import inventory_key
+from instances import Host, Placement, Request, inventory_key
 from solvers.model.modes import FromPool, OnCell, Way
 
 

@@ -12,10 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.errors import InputError
-from instances.formats.result import LOAD_STEPS
-from instances.model.cloud import Cloud, Request
-from instances.model.groups import Group
+from instances import LOAD_STEPS, Cloud, Group, InputError, Request
 from solvers.model.compiler import Compiler
 from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints

@@ -4,10 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import starmap
 
-from instances.model.cloud import Host
-from instances.model.demand import Demand
-from instances.model.hardware import Hardware, Inventory
-from instances.model.likeness import inventory_key
+from instances import Demand, Hardware, Host, Inventory, inventory_key
 
 
 class Representatives:

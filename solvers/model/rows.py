@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from instances.formats.result import Placement
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Host, Server
-from instances.model.hardware import Hardware, Provider
-from instances.model.pages import page_size_name
+from instances import (
+    AllocationSpec,
+    Cloud,
+    Hardware,
+    Host,
+    Placement,
+    Provider,
+    Server,
+    page_size_name,
+)
 
 
 class Limit(Enum):

@@ -3,10 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from instances.errors import located
-from instances.formats.caveats import PACKINGS, REPLAY, Caveat
-from instances.formats.result import Placement
-from instances.model.cloud import Cloud, Request
+from instances import PACKINGS, REPLAY, Caveat, Cloud, Placement, Request, located
 from solvers.budget import Budget
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing, Rank

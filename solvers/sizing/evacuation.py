@@ -5,11 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from instances.formats.caveats import Caveat
-from instances.formats.result import Placement, Rejection
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Request, Server
-from instances.model.groups import Group
+from instances import AllocationSpec, Caveat, Cloud, Group, Placement, Rejection, Request, Server
 from instances.model.likeness import occupied_keys
 from solvers.budget import Budget
 from solvers.greedy.policy import ForkableScheduler, Policy

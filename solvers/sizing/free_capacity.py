@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from instances.model.cloud import Cloud, Request
+from instances import Cloud, Request
 from solvers.exact.warm_start import problem_of
 from solvers.model.fits import PLENTY, Fit, Ints
 from solvers.model.modes import Way

@@ -7,10 +7,7 @@ from functools import cached_property
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from instances.formats.caveats import Caveat
-from instances.formats.result import Placement
-from instances.model.cloud import Cloud, Request
-from instances.model.likeness import fit_key
+from instances import Caveat, Cloud, Placement, Request, fit_key
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.subproblems import place_all

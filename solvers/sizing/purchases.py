@@ -8,10 +8,8 @@ from functools import cached_property
 from heapq import heappop, heappush
 from math import inf
 
-from instances.formats.result import Placement, Rejection
+from instances import Cloud, Placement, Rejection, Request, Rules
 from instances.host_types import HostType
-from instances.model.cloud import Cloud, Request
-from instances.model.rules import Rules
 from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Packing, Rank

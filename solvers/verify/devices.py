@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from instances.model.devices import DeviceRequest
-from instances.model.hardware import Hardware, Pool
+from instances import DeviceRequest, Hardware, Pool
 from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
 _Misses = dict[tuple[int, Pool], int]

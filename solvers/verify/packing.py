@@ -5,11 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from instances.formats.result import LOAD_STEPS, LoadWeights, Placement, Violation
-from instances.model.cloud import Cloud, Host, Request
-from instances.model.groups import Group
-from instances.model.names import some_of
-from instances.model.rules import Rules
+from instances import (
+    LOAD_STEPS,
+    Cloud,
+    Group,
+    Host,
+    LoadWeights,
+    Placement,
+    Request,
+    Rules,
+    Violation,
+    some_of,
+)
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.limits import BrokenRule, Used, add, remove, require_room
 from solvers.verify.open_pages import OpenPages

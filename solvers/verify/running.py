@@ -4,14 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from instances.formats.caveats import Caveat
-from instances.formats.result import Placement
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Host, Server
-from instances.model.groups import Group
-from instances.model.hardware import Cell
-from instances.model.names import some_of
-from instances.model.units import amount
+from instances import (
+    AllocationSpec,
+    Caveat,
+    Cell,
+    Cloud,
+    Group,
+    Host,
+    Placement,
+    Server,
+    amount,
+    some_of,
+)
 from solvers.verify.cells import core_limit, cpu_amounts, memory_limit, page_limit
 from solvers.verify.devices import pool_amounts, pools_taken
 from solvers.verify.limits import HostLimit, Used, add

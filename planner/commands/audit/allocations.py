@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Host, Server
+from instances import AllocationSpec, Cloud, Host, Server, quantity
 from instances.model.hardware import ROOT
-from instances.model.units import quantities, quantity
+from instances.model.units import quantities
 from instances.nova import commands
 from planner.commands.audit.report import Finding
 from planner.report.words import counted

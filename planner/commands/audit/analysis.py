@@ -2,11 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from instances.errors import InputError
-from instances.formats.caveats import REPLAY, Caveat, merged
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
-from instances.model.names import some_of
+from instances import REPLAY, Caveat, Cloud, Demand, InputError, merged, some_of
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from instances.nova.releases import Release, find_release

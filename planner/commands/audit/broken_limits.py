@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances.model.cloud import Cloud, Host
-from instances.model.groups import Group
-from instances.model.names import some_of
-from instances.model.units import amount, quantity
+from instances import Cloud, Group, Host, amount, quantity, some_of
 from instances.nova import commands
 from planner.commands.audit.report import Finding
 from solvers import inventory_limit, running_occupancy

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from instances.errors import InputError, suggestion
+from instances import Cloud, Demand, InputError, Request, some_of, suggestion
 from instances.formats.schema import FlavorSpec
-from instances.model.cloud import Cloud, Request
-from instances.model.demand import Demand, build_demand
+from instances.model.demand import build_demand
 from instances.model.devices import group_aliases
 from instances.model.likeness import configuration_key
-from instances.model.names import some_of
 from instances.nova import commands, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs

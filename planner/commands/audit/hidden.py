@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import islice, takewhile
 
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
+from instances import AllocationSpec, Cloud, Demand
 from planner.commands.audit.allocations import held_by
 from planner.commands.audit.probing import guest_of
 from planner.commands.audit.report import FreeAmount, HiddenCapacity

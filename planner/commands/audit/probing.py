@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from instances.model.cloud import Cloud, Request
-from instances.model.demand import Demand
+from instances import Cloud, Demand, Request
 from instances.nova.config import NovaConfig
 from solvers import NovaPolicy, NovaProbe
 

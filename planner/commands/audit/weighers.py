@@ -5,9 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
-from instances.model.names import some_of
+from instances import Cloud, Demand, some_of
 from instances.nova import commands
 from instances.nova.config import NovaConfig
 from planner.commands.audit.probing import guest_of

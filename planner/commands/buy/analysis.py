@@ -5,12 +5,9 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from instances.errors import InputError
+from instances import Caveat, Cloud, InputError, Request, merged, plain
 from instances.export import as_instance
-from instances.formats.caveats import Caveat, merged
-from instances.formats.fields import plain
 from instances.host_types import HostType, own_host_types, read_host_types
-from instances.model.cloud import Cloud, Request
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
 from planner.commands.buy.growth import grown, run_out

@@ -5,9 +5,8 @@ from dataclasses import replace
 from fractions import Fraction
 from numbers import Real
 
-from instances.errors import InputError
+from instances import Cloud, InputError, Request
 from instances.formats import limits
-from instances.model.cloud import Cloud, Request
 from planner.commands.buy.report import RunOut
 from planner.mix import interleaved
 from planner.run import whole_number

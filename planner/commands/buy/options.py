@@ -6,15 +6,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    READS,
-    InstanceFile,
-    Orders,
-    PolicyName,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import READS, InstanceFile, Orders, PolicyName, Seed, TimeLimit, Workers
 
 
 @command

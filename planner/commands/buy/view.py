@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from instances.model.names import some_of
+from instances import some_of
 from planner.commands.buy.report import PurchaseReport, Quote, RunOut
 from planner.report.blocks import Bullets, Cell, Page, Section, Table, Text
 from planner.report.words import counted, number

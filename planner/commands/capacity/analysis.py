@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from instances.errors import InputError, unknown
-from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
-from instances.model.cloud import DEFAULT_ZONE, Cloud, Request
+from instances import EVERY_FIGURE, Caveat, Cloud, InputError, Request, merged, unknown
+from instances.model.cloud import DEFAULT_ZONE
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
@@ -52,9 +51,7 @@ def capacity(
     in_demand = list(usable.values()) if len(mixes) == 1 else []
 
     def measure() -> CapacityReport:
-        start, basis, inherited = _starting_point(
-            cloud, chosen, with_pending, budget.part(0.6)
-        )
+        start, basis, inherited = _starting_point(cloud, chosen, with_pending, budget.part(0.6))
         faults = existing_violations(start)
         start = start.disable_hosts(closed) if closed else start
         answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand)
@@ -110,7 +107,5 @@ def _starting_point(
     staying = [placement for placement in replay.valid if placement.request not in gone]
     when = "after the last arrival" if replay.complete else "when time ran out"
     placed = f"{len(staying):,} of {asked}, as {policy.name} has them {when}"
-    inherited = [
-        replace(c, bears_on=EVERY_FIGURE) if c.bears_on else c for c in replay.caveats
-    ]
+    inherited = [replace(c, bears_on=EVERY_FIGURE) if c.bears_on else c for c in replay.caveats]
     return cloud.commit(staying), f"{basis} and {placed}.", inherited

@@ -3,10 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from instances.errors import located
-from instances.formats.caveats import PACKINGS, REPLAY, Caveat, merged
-from instances.model.cloud import Cloud, Request
-from instances.model.names import some_of
+from instances import PACKINGS, REPLAY, Caveat, Cloud, Request, located, merged, some_of
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
 from planner.mix import interleaved
 from solvers import Budget, HeadroomCounter, Policy, new_guest_caveats

@@ -6,13 +6,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    InstanceFile,
-    PolicyName,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import InstanceFile, PolicyName, Seed, TimeLimit, Workers
 
 
 @command

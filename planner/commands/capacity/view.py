@@ -1,6 +1,6 @@
 """The page of `planner capacity`."""
 
-from instances.model.units import quantity, resource_label
+from instances import quantity, resource_label
 from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom
 from planner.report.blocks import Cell, Facts, Page, Table, Text
 from planner.report.words import counted

@@ -3,9 +3,7 @@
 from dataclasses import replace
 from typing import Final
 
-from instances.formats.caveats import Caveat, merged
-from instances.formats.fields import plain
-from instances.model.cloud import Cloud
+from instances import Caveat, Cloud, merged, plain
 from planner.commands.counterexample.blame import blame
 from planner.commands.counterexample.comparison import OBJECTIVES, PolicyComparison, compare
 from planner.commands.counterexample.real_nova import as_booted, conf_text, without_auto

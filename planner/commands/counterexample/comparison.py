@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import inf
 
-from instances.formats.result import Placement, Result
-from instances.model.cloud import Cloud
+from instances import Cloud, Placement, Result
 from solvers import (
     Budget,
     Evaluation,

@@ -7,14 +7,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    WRITES,
-    InstanceFile,
-    PolicyName,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import WRITES, InstanceFile, PolicyName, Seed, TimeLimit, Workers
 from planner.outputs import STANDARD_OUTPUT, check_outputs
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement, permutations, product
 
-from instances.formats.result import Placement
-from instances.model.cloud import Cloud, Host, Request
+from instances import Cloud, Host, Placement, Request
 from planner.commands.counterexample.comparison import Placements, PolicyComparison, best, minimised
 from solvers import Budget, Evaluation, check
 

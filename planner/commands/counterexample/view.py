@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from instances.formats.result import Placement
-from instances.model.cloud import Cloud, Host
-from instances.model.units import quantity, size
+from instances import Cloud, Host, Placement, quantity, size
 from planner.commands.counterexample.report import CounterexampleReport, Loss
 from planner.report.blocks import Block, Bullets, Code, Page, Section, Table, Text
 from planner.report.words import counted, number

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 
-from instances.errors import InputError, located
-from instances.model.cloud import Cloud
+from instances import Cloud, InputError, located
 from instances.nova.releases import find_release
 from planner.commands.explain.question import Question, replay_of
 from planner.commands.explain.replaying import explain_replay

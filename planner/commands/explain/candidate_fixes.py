@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from functools import partial
 from typing import get_args
 
+from instances import Cloud, Host, Request, some_of
 from instances.formats.schema import AggregateSpec, GroupPolicy, NumaPolicy
-from instances.model.cloud import Cloud, Host, Request
-from instances.model.names import HYPERTHREADING, some_of
+from instances.model.names import HYPERTHREADING
 from instances.model.units import resource_noun
 from instances.nova.host_filters import aggregate_specs
 from planner.commands.audit.allocations import stray_faults

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances.model.cloud import Host, Request
+from instances import Host, Request
 from instances.model.units import resource_noun
 from instances.nova import commands, logs
 from instances.nova.commands import Command

@@ -4,12 +4,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from instances.formats.schema import AllocationSpec, PortSpec
-from instances.model.cloud import Cloud, Host, Request
-from instances.model.demand import Demand, build_demand
+from instances import AllocationSpec, Cloud, Demand, Group, Hardware, Host, Provider, Request
+from instances.formats.schema import PortSpec
+from instances.model.demand import build_demand
 from instances.model.devices import group_aliases
-from instances.model.groups import Group
-from instances.model.hardware import Hardware, Provider
 from instances.nova.commands import Command
 
 HostEdit = Callable[[Host], Host]

@@ -6,9 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
-from instances.errors import InputError
-from instances.formats.result import Placement
-from instances.model.cloud import Host, Request
+from instances import Host, InputError, Placement, Request
 from instances.model.likeness import configuration_key
 from planner.commands.explain.changes import Change, ratio_edit
 from planner.commands.explain.question import Outcomes, Replay, landed, play

@@ -5,12 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from instances.errors import InputError
-from instances.formats.files import FilePath
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
-from instances.model.names import some_of
-from instances.model.units import quantity
+from instances import Cloud, Demand, FilePath, InputError, quantity, some_of
 from instances.nova import commands, logs
 from instances.nova.commands import Command
 from planner.commands.explain.question import Question

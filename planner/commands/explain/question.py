@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from instances.errors import InputError, unknown
+from instances import Cloud, InputError, Placement, Rejection, Request, unknown
 from instances.formats import limits
 from instances.formats.fields import validated
-from instances.formats.result import Placement, Rejection
 from instances.formats.schema import RequestSpec
-from instances.model.cloud import Cloud, Request
 from solvers import Budget, Scheduler
 
 Event = tuple[bool, Request]

@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from instances.formats.caveats import REPLAY, Caveat, merged, omissions
-from instances.formats.result import Placement, Rejection
-from instances.model.cloud import Cloud, Request
-from instances.model.names import some_of
-from instances.model.pages import page_size_name
-from instances.model.units import quantity
+from instances import (
+    REPLAY,
+    Caveat,
+    Cloud,
+    Placement,
+    Rejection,
+    Request,
+    merged,
+    page_size_name,
+    quantity,
+    some_of,
+)
+from instances.formats.caveats import omissions
 from instances.nova import commands
 from instances.nova.releases import Release
 from planner.commands.audit.probing import lacking_hardware

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
-from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
-from instances.formats.result import Placement, Rejection
+from instances import Caveat, Placement, Rejection, WithCaveats, caveat_fields
 from instances.nova.commands import Command
 from solvers import Attempt, Blocker, Weighing
 

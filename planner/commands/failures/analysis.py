@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from instances.errors import InputError
+from instances import InputError
 from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport

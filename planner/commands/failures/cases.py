@@ -5,9 +5,7 @@ from itertools import accumulate
 from math import comb, prod
 from typing import NamedTuple
 
-from instances.errors import unknown
-from instances.model.cloud import Cloud
-from instances.model.names import some_of
+from instances import Cloud, some_of, unknown
 from solvers import Evacuator
 
 

@@ -6,10 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from math import comb
 
-from instances.errors import located
-from instances.formats.caveats import PACKINGS, Caveat, merged
-from instances.model.cloud import Cloud, Request
-from instances.model.names import some_of
+from instances import PACKINGS, Caveat, Cloud, Request, located, merged, some_of
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory
 from solvers import (

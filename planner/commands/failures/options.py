@@ -5,15 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import planner
-from instances.errors import InputError
+from instances import InputError
 from planner.command import Reply, command
-from planner.options import (
-    InstanceFile,
-    PolicyName,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import InstanceFile, PolicyName, Seed, TimeLimit, Workers
 
 _EXIT_CODES = {True: 0, False: 1, None: 3}
 

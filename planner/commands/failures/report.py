@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
-from instances.formats.result import Placement
+from instances import Caveat, Placement, WithCaveats, caveat_fields
 from planner.report.json_fields import json_fields
 
 

@@ -2,8 +2,7 @@
 
 from decimal import Decimal
 
-from instances.model.names import some_of
-from instances.model.units import size
+from instances import size, some_of
 from planner.commands.failures.report import Case, FailureReport
 from planner.report.blocks import Bullets, Page, Section, Table, Text
 from planner.report.words import counted

@@ -1,14 +1,10 @@
 """The function `planner.layouts`."""
 
-from instances.errors import InputError, located
+from instances import Cloud, InputError, Objective, located, merged, plain
 from instances.export import as_instance
 from instances.formats import limits
-from instances.formats.caveats import merged
-from instances.formats.fields import plain
-from instances.formats.result import Objective
 from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid
-from instances.model.cloud import Cloud
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
 from planner.mix import Mix, interleaved, parse_mix

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from instances.model.names import some_of
+from instances import some_of
 from planner.commands.layouts.report import LayoutReport
 from planner.report.blocks import Bullets, Page, Table, Text
 from planner.report.words import counted, number

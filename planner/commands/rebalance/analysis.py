@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances.formats.caveats import Caveat, merged
-from instances.model.cloud import Cloud
+from instances import Caveat, Cloud, merged
 from planner.commands.rebalance.report import RebalanceReport
 from planner.commands.rebalance.settings import (
     chosen_methods,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from os import PathLike
 
-from instances.errors import InputError
+from instances import InputError
 from planner.commands.regret.measure import measure_regret
 from planner.commands.regret.report import RegretReport
 from planner.policies.lookup import PolicySpec, find_policy

@@ -5,12 +5,23 @@ from dataclasses import replace
 from math import inf
 from statistics import median
 
-from instances.formats.caveats import EVERY_FIGURE, Caveat, Figure, merged
-from instances.formats.fields import exact, plain
-from instances.formats.result import Interval, Objective, Placement, Rejection, Result
-from instances.model.cloud import Cloud, Request
-from instances.model.over_time import with_peak_hosts
-from instances.model.rules import Rules
+from instances import (
+    EVERY_FIGURE,
+    Caveat,
+    Cloud,
+    Interval,
+    Objective,
+    Placement,
+    Rejection,
+    Request,
+    Result,
+    Rules,
+    merged,
+    plain,
+    with_peak_hosts,
+)
+from instances.formats.caveats import Figure
+from instances.formats.fields import exact
 from planner.commands.regret.replays import (
     GRACE_SECONDS,
     PolicyRun,

@@ -6,14 +6,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    POLICY_HELP,
-    READS,
-    InstanceFile,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import POLICY_HELP, READS, InstanceFile, Seed, TimeLimit, Workers
 
 
 @command

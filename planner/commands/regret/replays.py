@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from instances.formats.caveats import Caveat
-from instances.formats.result import Objective, Placement, Result
-from instances.model.cloud import Cloud, Request
-from instances.model.over_time import with_peak_hosts
+from instances import Caveat, Cloud, Objective, Placement, Request, Result, with_peak_hosts
 from solvers import Budget, Policy, Simulation
 
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
-from instances.formats.result import Interval, Result
-from instances.model.cloud import Cloud
+from instances import Caveat, Cloud, Interval, Result, WithCaveats, caveat_fields
 from solvers import Stranded
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import accumulate
 
-from instances.formats.result import Result
-from instances.model.cloud import Cloud
+from instances import Cloud, Result
 from planner.commands.regret.finding import CAVEAT, READING, finding, leaders, spread
 from planner.commands.regret.replays import arrivals
 from planner.commands.regret.report import PolicyReport, RegretReport

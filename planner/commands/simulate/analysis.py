@@ -1,7 +1,6 @@
 """A policy's replay of the requests."""
 
-from instances.formats.result import Result
-from instances.model.over_time import with_peak_hosts
+from instances import Result, with_peak_hosts
 from planner.policies.lookup import PolicySpec, find_policy
 from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load

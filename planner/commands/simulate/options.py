@@ -2,12 +2,7 @@
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    InstanceFile,
-    OptionalTimeLimit,
-    PolicyName,
-    Seed,
-)
+from planner.options import InstanceFile, OptionalTimeLimit, PolicyName, Seed
 
 
 @command

@@ -4,10 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from instances.formats.caveats import merged
-from instances.formats.result import LoadWeights, Result
-from instances.model.cloud import Cloud
-from instances.model.over_time import with_peak_hosts
+from instances import Cloud, LoadWeights, Result, merged, with_peak_hosts
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
 from planner.policies.lookup import PolicySpec, find_policy

@@ -6,13 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from planner.command import Reply, command
-from planner.options import (
-    Filters,
-    InstanceFile,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import Filters, InstanceFile, Seed, TimeLimit, Workers
 from planner.run import start_budget
 
 

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from instances.formats.caveats import PACKINGS, Caveat, WithCaveats
-from instances.formats.result import Result
-from instances.model.cloud import Cloud
+from instances import PACKINGS, Caveat, Cloud, Result, WithCaveats
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from fractions import Fraction
 from math import lcm
 from numbers import Real
 
-from instances.errors import InputError
-from instances.formats.result import LoadWeights
+from instances import InputError, LoadWeights
 
 LARGEST_WEIGHT = 100
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from threading import Timer
 
-from instances.errors import InputError
+from instances import InputError
 from planner.commands.regret.analysis import MOST_SHUFFLES
 from planner.commands.regret.replays import GRACE_SECONDS
 from planner.commands.tune.replays import Replayer

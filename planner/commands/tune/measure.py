@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
-from instances.formats.result import Objective
-from instances.model.cloud import Cloud
+from instances import EVERY_FIGURE, Caveat, Cloud, Objective, merged
 from planner.commands.regret.measure import unsolved
 from planner.commands.regret.replays import is_small
 from planner.commands.tune.replays import Replayer, ReplaySummary

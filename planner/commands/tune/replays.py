@@ -4,10 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from instances.errors import InputError
-from instances.formats.caveats import Caveat
-from instances.formats.result import Placement
-from instances.model.cloud import Cloud
+from instances import Caveat, Cloud, InputError, Placement
 from planner.workers.pool import NOT_RUN, Failure, WorkerPool
 from solvers import Policy, load_figures, simulate
 

@@ -6,8 +6,7 @@ from math import comb
 from statistics import fmean
 from typing import Any, Self
 
-from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
-from instances.formats.result import Interval, Objective
+from instances import Caveat, Interval, Objective, WithCaveats, caveat_fields
 from solvers import Policy
 
 SIGNIFICANCE = 0.05

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from instances.formats.caveats import Caveat
-from instances.model.cloud import Cloud, Request
+from instances import Caveat, Cloud, Request
 from planner.commands.regret.replays import shuffled
 
 Periods = tuple[frozenset[str], ...]

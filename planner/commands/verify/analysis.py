@@ -2,10 +2,8 @@
 
 from os import PathLike
 
+from instances import Objective, Result, merged, plain
 from instances.examples import locate
-from instances.formats.caveats import merged
-from instances.formats.fields import plain
-from instances.formats.result import Objective, Result
 from instances.formats.result_file import parse_result, read_result
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, find_policy

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
-from instances.formats.result import Objective, Violation
+from instances import Caveat, Objective, Violation, WithCaveats, caveat_fields
 
 
 @dataclass(frozen=True)

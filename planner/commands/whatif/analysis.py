@@ -6,8 +6,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from instances.errors import InputError
-from instances.formats.files import FilePath
+from instances import FilePath, InputError
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import StudyPlan, plan_study
 from planner.commands.whatif.report import StudyReport

@@ -4,10 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import planner
-from instances.errors import InputError
-from instances.formats.caveats import Caveat, caveat_fields, merged
-from instances.formats.fields import plain
-from instances.formats.schema import Instance
+from instances import Caveat, InputError, Instance, caveat_fields, merged, plain
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
 from planner.policies.lookup import find_policy

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from instances.formats.caveats import (
+from instances import (
     EVERY_FIGURE,
     Caveat,
+    Interval,
     WithCaveats,
     caveat_fields,
     merged,
-    texts,
+    plain,
+    some_of,
 )
-from instances.formats.fields import exact, plain
-from instances.formats.result import Interval
-from instances.model.names import some_of
+from instances.formats.caveats import texts
+from instances.formats.fields import exact
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
 

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from instances.model.cloud import Cloud, Server
+from instances import Cloud, Server
 from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row, capacities, existing_usage

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instances.model.cloud import Request
+from instances import Request
 from solvers.greedy.classic.hosts import Hosts
 from solvers.greedy.classic.policy import ScoringPolicy
 from solvers.model.fits import Floats

@@ -6,9 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from instances.errors import suggestion
-from instances.model.cloud import Host, Request
-from instances.model.likeness import fit_key, inventory_key
+from instances import Host, Request, fit_key, inventory_key, suggestion
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.vacancies import Vacancies
 from solvers.model.fits import Fit

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from instances.errors import InputError
-from instances.model.cloud import Cloud, Request
+from instances import Cloud, InputError, Request
 from solvers.greedy.classic.hosts import Hosts
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask

@@ -7,9 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from instances.formats.caveats import Caveat
-from instances.formats.result import Placement, Rejection
-from instances.model.cloud import Cloud, Request, Server
+from instances import Caveat, Cloud, Placement, Rejection, Request, Server
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.host_finder import HostFinder
 from solvers.greedy.classic.vacancies import Mask

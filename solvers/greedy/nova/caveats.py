@@ -2,10 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from instances.formats.caveats import PACKINGS, REPLAY, Caveat
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
-from instances.model.names import some_of
+from instances import PACKINGS, REPLAY, Caveat, Cloud, Demand, some_of
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from solvers.greedy.nova.pci import needs_placement

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from instances.model.cloud import Request
-from instances.model.demand import Demand
+from instances import Demand, Request
 from instances.nova.host_filters import NearMiss
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.blockers import fit_blockers

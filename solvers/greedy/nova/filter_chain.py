@@ -5,8 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from instances.model.cloud import Cloud, Request
-from instances.model.demand import Demand
+from instances import Cloud, Demand, Request
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS

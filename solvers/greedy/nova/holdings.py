@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances.formats.result import Placement
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Request, Server
+from instances import AllocationSpec, Placement, Request, Server
 from solvers.greedy.nova.pinning import pin, pin_anyhow
 from solvers.greedy.nova.state import Amounts, CellUsage, Holding, HostState, Layout
 

@@ -9,11 +9,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from instances.formats.schema import AllocationSpec
-from instances.model.cloud import Cloud, Host, Request, Server
-from instances.model.demand import Demand
-from instances.model.groups import Group
-from instances.model.likeness import inventory_key
+from instances import AllocationSpec, Cloud, Demand, Group, Host, Request, Server, inventory_key
 from instances.nova.images import known_properties
 from solvers.greedy.host_counts import HostCounts
 from solvers.greedy.nova.holdings import allocation_holding, holding_of

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from instances.errors import InputError
-from instances.model.cloud import Cloud
-from instances.model.rules import Rules
+from instances import Cloud, InputError, Rules
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.rules import nova_rules
 from solvers.greedy.nova.scheduler import NovaScheduler

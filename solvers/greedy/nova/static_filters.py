@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from instances.model.cloud import Cloud, Host, Request
+from instances import Cloud, Host, Request
 from instances.nova import metadata
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig

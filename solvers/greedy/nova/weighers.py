@@ -6,8 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from instances.errors import InputError
-from instances.model.cloud import Host, Request
+from instances import Host, InputError, Request
 from instances.nova.config import NovaConfig
 from instances.nova.images import known_properties
 from solvers.greedy.decision import Weighing

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances.model.cloud import Host
-from instances.model.demand import Demand
+from instances import Demand, Host
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights, cluster_scores, use_after_adding
 from solvers.model.fits import Floats, Ints
 

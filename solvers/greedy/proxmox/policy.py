@@ -8,11 +8,17 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from instances.errors import InputError, unknown
-from instances.formats.caveats import REPLAY, Caveat
-from instances.formats.result import Placement, Rejection
-from instances.model.cloud import Cloud, Request
-from instances.model.names import some_of
+from instances import (
+    REPLAY,
+    Caveat,
+    Cloud,
+    InputError,
+    Placement,
+    Rejection,
+    Request,
+    some_of,
+    unknown,
+)
 from solvers.greedy.classic.policy import best_of
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask

@@ -6,13 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from instances.errors import InputError
-from instances.formats.caveats import PACKINGS, Caveat
+from instances import PACKINGS, Caveat, Cloud, Demand, Group, InputError, Server, some_of
 from instances.importers.proxmox.build import HA_STATE
-from instances.model.cloud import Cloud, Server
-from instances.model.demand import Demand
-from instances.model.groups import Group
-from instances.model.names import some_of
 from solvers.greedy.proxmox.cluster import Cluster, Unit
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 

@@ -6,8 +6,7 @@ from math import ceil
 
 from ortools.sat.python import cp_model
 
-from instances.model.cloud import Host
-from instances.model.demand import Demand
+from instances import Demand, Host
 from instances.model.gpus import partition_class
 from instances.model.names import device_class
 from solvers.budget import Budget
