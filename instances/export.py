@@ -1,7 +1,7 @@
 """From a Cloud back to an instance file: the inverse of `resolve`."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -159,6 +159,7 @@ def _guest(guest: Request | Server) -> Fields:
         "image_properties": guest.demand.image_properties,
         "boot_from_volume": guest.demand.boot_from_volume,
         "ports": guest.demand.ports,
+        "extras": guest.demand.extras,
         "group": guest.group and guest.group.name,
         "availability_zone": guest.zone or (DEFAULT_ZONE if by_default else None),
         "project": guest.project,
@@ -194,8 +195,9 @@ def _servers_as_written(cloud: Cloud) -> int:
         factory.reserve(allocation, cloud.host_named[allocation.host])
     for index, server in enumerate(cloud.servers):
         host = cloud.host_named[server.placement.host]
+        guest = replace(server.as_request(), demand=server.demand)
         try:
-            again = factory.server(server.as_request(), server.spec or _BLANK_SERVER, host)
+            again = factory.server(guest, server.spec or _BLANK_SERVER, host)
         except InputError:  # It has moved to a host that lacks what its entry states.
             return index
         if any(

@@ -212,6 +212,19 @@ class PortSpec(Record):
     """The flavor's `hw:pci_numa_affinity_policy` if absent, or else `legacy`."""
 
 
+class ExtraSpec(Record):
+    """Something that a guest needs beyond its flavor: port bandwidth, say, or a Cyborg device."""
+
+    resources: dict[Name, Positive] = {}
+    one_provider: bool = False
+    """Whether one provider must give all of `resources`, as for a named request group."""
+    traits: Traits = ()
+    """The traits that their provider must have."""
+    device: AliasSpec | None = None
+    """A kind of PCI device, of which it needs `count`."""
+    count: Annotated[int, Field(ge=1, le=limits.DEVICES), Numeric] = 1
+
+
 class GuestSpec(Record):
     """What requests and running servers have in common."""
 
@@ -225,6 +238,7 @@ class GuestSpec(Record):
     image_properties: dict[Name, Text] = Field(default_factory=dict)
     boot_from_volume: bool = False
     ports: Annotated[tuple[PortSpec, ...], Field(max_length=limits.REQUEST_GROUPS)] = ()
+    extras: Annotated[tuple[ExtraSpec, ...], Field(max_length=limits.REQUEST_GROUPS)] = ()
     value: Worth = 1
     arrive: Time = 0
     depart: Time | None = None

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from instances.errors import InputError
 from instances.formats import limits
-from instances.formats.schema import FlavorSpec, PortSpec
+from instances.formats.schema import ExtraSpec, FlavorSpec, PortSpec
 from instances.model import names
 from instances.model.devices import Aliases, DeviceRequest, device_requests
 from instances.model.extra_specs import PLACEMENT_SPEC, Specs, not_modelled, one_of, whole_number
@@ -47,6 +47,8 @@ class Demand:
     not_modelled: tuple[str, ...]
     spelling_hints: Mapping[str, str]
     """For each thing that is not modelled, a suggestion to end a message with, or nothing."""
+    extras: tuple[ExtraSpec, ...] = ()
+    """What it needs beyond its flavor. `groups`, `devices` and `resources` include it."""
 
 
 def build_demand(
@@ -79,6 +81,35 @@ def build_demand(
         dict(totals),
         tuple(hints),
         hints,
+    )
+
+
+def with_extras(demand: Demand, extras: Sequence[ExtraSpec]) -> Demand:
+    """A demand that also asks for these."""
+    if not extras:
+        return demand
+    unnamed, *named = demand.groups
+    totals, devices = Counter(demand.resources), list(demand.devices)
+    for number, extra in enumerate(extras, len(demand.extras) + 1):
+        amounts = Counter(
+            {names.resource_class(r, "extras"): n for r, n in extra.resources.items()}
+        )
+        traits = frozenset(names.trait(trait, "extras") for trait in extra.traits)
+        totals += amounts
+        if amounts and extra.one_provider:
+            resources = tuple(sorted(amounts.items()))
+            named.append(RequestGroup(f"_extra{number}", resources, traits, frozenset()))
+        else:
+            resources = tuple(sorted((amounts + Counter(dict(unnamed.resources))).items()))
+            unnamed = replace(unnamed, resources=resources, required=unnamed.required | traits)
+        if alias := extra.device:
+            devices.append(DeviceRequest(alias.name, extra.count, alias.numa_policy, (alias,)))
+    return replace(
+        demand,
+        groups=(unnamed, *sorted(named, key=lambda group: group.suffix)),
+        devices=tuple(devices),
+        resources=dict(totals),
+        extras=(*demand.extras, *extras),
     )
 
 

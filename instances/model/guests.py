@@ -8,7 +8,7 @@ from instances.errors import InputError, located, unknown
 from instances.formats.fields import exact
 from instances.formats.result import Placement
 from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec, ServerSpec
-from instances.model.demand import Demand, build_demand
+from instances.model.demand import Demand, build_demand, with_extras
 from instances.model.devices import group_aliases
 from instances.model.groups import Group
 from instances.model.host import DEFAULT_ZONE
@@ -53,10 +53,12 @@ class Server:
     """Whether its entry left a real choice of cells, devices or providers open."""
     spec: ServerSpec | None = field(default=None, repr=False)
     """The entry that it was made from, if any. Only `as_instance` reads it."""
+    needs: Demand | None = None
+    """Its demand with all else that it holds, if it holds more than `demand` asks for."""
 
     def as_request(self, arrive: float = 0) -> Request:
-        """What it asks for when it needs a new host."""
-        wishes = self.demand, self.group, self.zone, self.project, self.value
+        """What it asks for when it needs a new host: all that it holds, in its zone."""
+        wishes = self.needs or self.demand, self.group, self.zone, self.project, self.value
         return Request(self.name, *wishes, arrive, None, self.spec)
 
 
@@ -103,4 +105,9 @@ class GuestFactory:
                 self._demands[key] = build_demand(
                     flavor, self._aliases, image, spec.boot_from_volume, spec.ports
                 )
-        return self._demands[key]
+        if not spec.extras:
+            return self._demands[key]
+        if (extended := (*key, repr(spec.extras))) not in self._demands:
+            with located(place):
+                self._demands[extended] = with_extras(self._demands[key], spec.extras)
+        return self._demands[extended]

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from instances.errors import InputError, unknown
 from instances.formats.result import Placement
 from instances.formats.schema import AllocationSpec, ServerSpec
-from instances.model.demand import Demand
+from instances.model.demand import Demand, with_extras
+from instances.model.extras import held_extras
 from instances.model.guests import Request, Server
 from instances.model.hardware import ROOT, Provider
 from instances.model.host import Host
@@ -35,6 +36,7 @@ class ServerFactory:
     def __init__(self) -> None:
         self._taken: Counter[tuple[object, ...]] = Counter()
         self._open_choice = False
+        self._extended: dict[tuple[Demand, str], Demand] = {}
 
     def server(self, guest: Request, spec: ServerSpec, host: Host) -> Server:
         """The guest as it runs on this host, holding what the file's entry states."""
@@ -49,7 +51,10 @@ class ServerFactory:
             own = own_resources(demand, providers)
         else:
             own = +Counter({resource_class(r, "resources"): n for r, n in spec.resources.items()})
-        about = spec.id, spec.status, guest.zone, guest.value, self._open_choice, spec
+        needs = None
+        if extras := held_extras(demand, own, placement, host):
+            needs = self._extended.setdefault((demand, repr(extras)), with_extras(demand, extras))
+        about = spec.id, spec.status, guest.zone, guest.value, self._open_choice, spec, needs
         return Server(name, demand, guest.group, guest.project, placement, own, *about)
 
     def placed(self, guest: Request, placement: Placement, host: Host) -> Server:

@@ -95,6 +95,11 @@ class _Renaming:
             "project": each_of("project"),
             "image_properties": self._labels.image,
             "ports": _records(physical_network=of("network")),
+            "extras": _records(
+                resources=self._amounts,
+                traits=provider["traits"],
+                device=_record(**device, name=of("alias")),
+            ),
         }
         specs = partial(self._labels.extra_specs, hosts=self._host_names())
         rule = _record(
