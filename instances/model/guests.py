@@ -15,6 +15,17 @@ from instances.model.host import DEFAULT_ZONE
 from instances.model.names import copy_names
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The host of a server that asks for another while it still holds its own."""
+
+    host: str
+    may_stay: bool
+    """Whether that host is a candidate too."""
+    alternates: bool
+    """Whether Nova tries other hosts after a failed claim."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:
     """A guest to place."""
@@ -30,6 +41,8 @@ class Request:
     depart: float | None = None
     spec: GuestSpec | None = field(default=None, repr=False)
     """The entry that it was made from, if any. Only `as_instance` reads it."""
+    origin: Origin | None = field(default=None, repr=False)
+    """Set for the moves that `explain` asks about. Only Nova's replay reads it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -78,6 +78,7 @@ class NovaConfig:
     query_placement_for_image_type_support: _Prefilter = False
     query_placement_for_routed_network_aggregates: _Prefilter = False
 
+    allow_resize_to_same_host: Annotated[bool, Opt("DEFAULT", boolean)] = False
     packing_host_numa_cells_allocation_strategy: Annotated[bool, Opt("compute", boolean)] = False
     consecutive_build_service_disable_threshold: Annotated[int, Opt("compute", whole)] = 10
     report_in_placement: Annotated[bool, Opt("pci", boolean)] = False

@@ -27,6 +27,10 @@ def explain(
     group: str | None = None,
     zone: str | None = None,
     project: str | None = None,
+    server: str | None = None,
+    migrate: bool = False,
+    evacuate: bool = False,
+    resize: str | None = None,
     policy: PolicySpec = "nova",
     release: str | None = None,
     log: LogFile | Iterable[LogFile] = (),
@@ -36,10 +40,14 @@ def explain(
 ) -> Explanation:
     """Why new guests of a flavor, one request, or the whole batch land or find no host.
 
+    A running `server` is asked about with one of `migrate`, `evacuate` and `resize`, a flavor.
     A `log` needs no instance. If time runs out, the answer says what is missing.
     """
     budget = start_budget(time_limit, None, seed)
-    question, known = Question(flavor, request, count, group, zone, project), find_release(release)
+    question, known = (
+        Question(flavor, request, count, group, zone, project, server, migrate, evacuate, resize),
+        find_release(release),
+    )
     logs = [log] if isinstance(log, str | PathLike) else list(log)
     if request_id is not None and not logs:
         raise InputError("a request id picks lines of a log, so it needs a log")
@@ -50,7 +58,7 @@ def explain(
     def answer(cloud: Cloud, question: Question) -> Explanation:
         share_for_fixes = 0.5 if question.is_batch else 1  # the rest is for the conflict
         with located(file=cloud.source):
-            replay = replay_of(cloud, question)
+            replay = replay_of(cloud, question, chosen)
             report = explain_replay(replay, chosen, known, budget, share_for_fixes)
         if question.is_batch and report.rejected:
             return replace(report, conflict=_conflict(cloud.under(chosen.rules), budget))

@@ -16,6 +16,7 @@ from planner.commands.audit.allocations import stray_faults
 from planner.commands.audit.report import Finding
 from planner.commands.explain.changes import Change, HostEdit, ratio_edit, root_edit
 from planner.commands.explain.fixes import OVERCOMMITTED
+from planner.commands.explain.moves import Move
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
 from solvers import Blocker
@@ -40,12 +41,14 @@ class CandidateFixes:
     causes: Sequence[Cause]
     missing: int
     """How many such guests found no host."""
+    move: Move | None
 
     def alternatives(self) -> list[Alternatives]:
         """Repairs come first, and then what gives something up."""
         alternatives = (
             *self._leaks(),
             *self._services(),
+            *self._same_host(),
             *self._aggregate_keys(),
             *self._traits(),
             *self._pci_policy(),
@@ -55,7 +58,19 @@ class CandidateFixes:
             *self._zone(),
             *self._ratios(),
         )
-        return [changes for changes in alternatives if changes]
+        possible = (list(filter(self._is_possible, changes)) for changes in alternatives)
+        return [changes for changes in possible if changes]
+
+    def _is_possible(self, change: Change) -> bool:
+        """A running server keeps its group and zone, and its own copy of its flavor."""
+        if self.move is None:
+            return True
+        return not (change.group or change.any_zone or (change.specs and not self.move.flavor))
+
+    def _same_host(self) -> Iterator[Alternatives]:
+        if self.move and self.move.kind == "resize" and self._blocked("source"):
+            summary = "Set allow_resize_to_same_host = true in nova-api's nova.conf"
+            yield [Change("same_host", summary, same_host=True)]
 
     def _blocked(self, *kinds: str) -> list[tuple[Host, tuple[Blocker, ...]]]:
         """Each host that has such blockers, with them, nearest first."""
@@ -80,7 +95,8 @@ class CandidateFixes:
 
     def _services(self) -> Iterator[Alternatives]:
         nearest = (self.cloud.host_named[name] for group in self.groups for name in group.hosts)
-        idle = [host for host in nearest if not host.in_service]
+        source = self.move.server.placement.host if self.move else None
+        idle = [host for host in nearest if not host.in_service and host.name != source]
         revive = partial(replace, enabled=True, up=True)
         yield self._on_nearest(idle, revive, "service", "Bring", " back into service")
 

@@ -82,7 +82,7 @@ def main_cause(causes: Sequence[Cause], groups: Sequence[LikeHosts]) -> str:
 
 
 def _contends(group: LikeHosts) -> bool:
-    return not any(lacks_hardware(b) or b.kind == "zone" for b in group.blockers)
+    return not any(lacks_hardware(b) or b.kind in ("zone", "source") for b in group.blockers)
 
 
 def _key(blocker: Blocker) -> _Key:

@@ -28,6 +28,8 @@ class Change:
     new_hosts: tuple[Host, ...] = ()
     returned: tuple[AllocationSpec, ...] = ()
     commands: tuple[Command, ...] = ()
+    same_host: bool = False
+    """Whether a resize may now stay on its host."""
 
     def __add__(self, other: "Change") -> "Change":
         return Change(
@@ -40,6 +42,7 @@ class Change:
             self.new_hosts + other.new_hosts,
             self.returned + other.returned,
             self.commands + other.commands,
+            self.same_host or other.same_host,
         )
 
     def applied(self, cloud: Cloud) -> Cloud:
@@ -57,6 +60,8 @@ class Change:
         def rewrite(request: Request) -> Request:
             if self.group and request.group is subject.group:
                 request = replace(request, group=self.group)
+            if self.same_host and request.origin:
+                request = replace(request, origin=replace(request.origin, may_stay=True))
             if request.demand is subject.demand:
                 return replace(request, demand=demand, zone=None if self.any_zone else request.zone)
             return request

@@ -27,6 +27,14 @@ def explain(
     request: Annotated[
         str | None, Option(metavar="NAME", help="A request of the file, at its turn in the replay.")
     ] = None,
+    server: Annotated[
+        str | None, Option(metavar="NAME", help="A running server to move, by name or id.")
+    ] = None,
+    migrate: Annotated[bool, Option("--migrate", help="Migrate the server.")] = False,
+    evacuate: Annotated[bool, Option("--evacuate", help="Evacuate the server.")] = False,
+    resize: Annotated[
+        str | None, Option(metavar="F", help="Resize the server to this flavor.")
+    ] = None,
     policy: PolicyName = "nova",
     release: Annotated[
         str | None, Option(metavar="R", help="Go by this release's defaults, such as 2024.1.")
@@ -46,7 +54,7 @@ def explain(
 ) -> Reply:
     """Say why a guest finds no host, or lands where it does.
 
-    With no --flavor, --request or --log, explain the file's whole batch.
+    With no --flavor, --request, --server or --log, explain the file's whole batch.
     """
     report = planner.explain(
         instance,
@@ -56,6 +64,10 @@ def explain(
         group=group,
         zone=zone,
         project=project,
+        server=server,
+        migrate=migrate,
+        evacuate=evacuate,
+        resize=resize,
         policy=policy,
         release=release,
         log=log or (),

@@ -7,7 +7,8 @@ from instances import Cloud, InputError, Placement, Rejection, Request, unknown
 from instances.formats import limits
 from instances.formats.fields import validated
 from instances.formats.schema import RequestSpec
-from solvers import Budget, Scheduler
+from planner.commands.explain.moves import Move, find_server
+from solvers import Budget, Policy, Scheduler
 
 Event = tuple[bool, Request]
 """Whether the request arrives or departs, and the request."""
@@ -16,7 +17,7 @@ Outcomes = dict[Request, Placement | Rejection]
 
 @dataclass(frozen=True)
 class Question:
-    """What is asked about: new guests of a flavor, one request, or else the whole batch."""
+    """What is asked about: new guests of a flavor, one request, a move, or the whole batch."""
 
     flavor: str | None = None
     request: str | None = None
@@ -24,10 +25,21 @@ class Question:
     group: str | None = None
     zone: str | None = None
     project: str | None = None
+    server: str | None = None
+    migrate: bool = False
+    evacuate: bool = False
+    resize: str | None = None
 
     def __post_init__(self) -> None:
         if self.flavor is not None and self.request is not None:
             raise InputError("give a flavor or a request, not both")
+        moves = bool(self.migrate) + bool(self.evacuate) + (self.resize is not None)
+        if self.server is None and moves:
+            raise InputError("a migration, an evacuation or a resize needs --server")
+        if self.server is not None and (self.flavor is not None or self.request is not None):
+            raise InputError("give a server, a flavor or a request, and only one of them")
+        if self.server is not None and moves != 1:
+            raise InputError("with --server, give one of --migrate, --evacuate and --resize FLAVOR")
         for name in ("count", "group", "zone", "project"):
             if self.flavor is None and getattr(self, name) is not None:
                 raise InputError(f"a {name} describes a new guest, so it needs a flavor")
@@ -37,7 +49,15 @@ class Question:
 
     @property
     def is_batch(self) -> bool:
-        return self.flavor is None and self.request is None
+        return self.flavor is None and self.request is None and self.server is None
+
+    def move(self, cloud: Cloud) -> Move | None:
+        if self.server is None:
+            return None
+        server = find_server(cloud, self.server)
+        if self.resize is not None:
+            return Move("resize", server, self.resize)
+        return Move("evacuation" if self.evacuate else "migration", server)
 
 
 @dataclass(frozen=True)
@@ -48,9 +68,15 @@ class Replay:
     """Its requests are those that are asked about."""
     before: Sequence[Event]
     events: Sequence[Event]
+    move: Move | None = None
 
 
-def replay_of(cloud: Cloud, question: Question) -> Replay:
+def replay_of(cloud: Cloud, question: Question, policy: Policy) -> Replay:
+    if move := question.move(cloud):
+        if policy.nova_config is None:
+            raise InputError(f"only a Nova policy replays a move, and {policy.name} is not one")
+        moving = move.request(cloud, policy.nova_config)
+        return Replay(cloud.with_requests([moving]), (), ((True, moving),), move)
     if question.flavor is not None:
         cloud = cloud.with_requests(_new_guests(cloud, question))
     timeline = tuple(cloud.timeline())

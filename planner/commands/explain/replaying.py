@@ -24,6 +24,7 @@ from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, commands_for, main_cause, nearest_first
 from planner.commands.explain.choice import choice_of
 from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, working_fixes
+from planner.commands.explain.moves import Move
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.report.words import counted
@@ -80,7 +81,8 @@ def _refusal(
     if not groups:
         return report
     causes, nearest = causes_of(groups), cloud.host_named[groups[0].hosts[0]]
-    candidates = CandidateFixes(cloud, request, groups, causes, len(search.wanted) - search.placed)
+    missing = len(search.wanted) - search.placed
+    candidates = CandidateFixes(cloud, request, groups, causes, missing, search.replay.move)
     fixes = working_fixes(search, candidates.alternatives())
     fixes += filter(None, [more_hosts(search, groups)])
     fixes.sort(key=lambda fix: -fix.placed)
@@ -116,9 +118,12 @@ def _outline(
     rejected = tuple(o for o in outcomes.values() if isinstance(o, Rejection))
     own = dict.fromkeys(what for request in outcomes for what in request.demand.not_modelled)
     left_out = tuple(dict.fromkeys((*own, *omissions(scheduler.caveats()))))
-    broken, flavors = _broken_rules(cloud, placements), {r.demand.flavor.name for r in outcomes}
+    broken, flavors = _broken_rules(replay, placements), {r.demand.flavor.name for r in outcomes}
     caveats = merged(
         broken,
+        replay.move.remarks(cloud, placements[0].host if placements else None)
+        if replay.move
+        else (),
         scheduler.caveats(),
         (Caveat(f"{x} is not modelled", REPLAY, x) for x in own if x not in cloud.not_modelled),
         policy.rules.on(cloud).unapplied(cloud),
@@ -130,7 +135,7 @@ def _outline(
             f"Of the others, {len(placements):,} land and {len(rejected):,} find no host."
         )
     else:
-        summary = _summary(outcomes, subject, left_out, bool(broken))
+        summary = _summary(outcomes, subject, replay.move, left_out, bool(broken))
     return Explanation(
         summary,
         None if undecided and not rejected else not rejected,
@@ -146,26 +151,34 @@ def _outline(
         placements=placements,
         rejected=rejected,
         undecided=undecided,
+        operation=replay.move.kind if replay.move else "boot",
+        source=replay.move.server.placement.host if replay.move else None,
         caveats=caveats,
     )
 
 
-def _broken_rules(cloud: Cloud, placements: Sequence[Placement]) -> list[Caveat]:
+def _broken_rules(replay: Replay, placements: Sequence[Placement]) -> list[Caveat]:
     """What the verifier finds on the hosts that took a guest."""
-    hosts = {placement.host for placement in placements}
-    servers = tuple(server for server in cloud.servers if server.placement.host in hosts)
+    cloud, hosts = replay.cloud, {placement.host for placement in placements}
+    moving = replay.move.server if replay.move else None  # it is one member of its group, not two
+    there = (server for server in cloud.servers if server.placement.host in hosts)
+    servers = tuple(replace(s, group=None) if s is moving else s for s in there)
     violations = check(replace(cloud, servers=servers), placements).violations if hosts else ()
     return [Caveat(f"{v.request} breaks the rule {v.rule}: {v.reason}") for v in violations]
 
 
-def _summary(outcomes: Outcomes, subject: Request, left_out: Sequence[str], broken: bool) -> str:
+def _summary(
+    outcomes: Outcomes, subject: Request, move: Move | None, left_out: Sequence[str], broken: bool
+) -> str:
     outcome, asked, placed = outcomes[subject], len(outcomes), len(landed(outcomes))
     if isinstance(outcome, Rejection):
         if asked == 1:
-            return f"No valid host for {subject.name}: it fails at {outcome.stage}."
+            what = f"the {move}" if move else subject.name
+            return f"No valid host for {what}: it fails at {outcome.stage}."
         first = f"The first to fail is {subject.name}, at {outcome.stage}."
         return f"{placed:,} of {asked:,} guests find a host. {first}"
-    text = f"{subject.name} lands on {outcome.host}" if asked == 1 else f"All {asked:,} guests land"
+    what = f"The {move}" if move else subject.name
+    text = f"{what} lands on {outcome.host}" if asked == 1 else f"All {asked:,} guests land"
     if broken:
         text += ", but against a rule (see the warnings)"
     if left_out:

@@ -137,6 +137,10 @@ class Explanation(WithCaveats):
     undecided: int = 0
     """How many of the guests the replay did not reach in time."""
     caveats: tuple[Caveat, ...] = ()
+    operation: str | None = None
+    """`boot`, `migration`, `evacuation` or `resize`. None if only a log was read."""
+    source: str | None = None
+    """The host of the server that moves."""
 
     def noting(self, *notes: str) -> "Explanation":
         """The same answer, with these remarks before its caveats."""

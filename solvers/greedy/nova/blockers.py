@@ -7,7 +7,7 @@ from instances.model import units
 from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.filter_chain import FilterChain
+from solvers.greedy.nova.filter_chain import SOURCE_HOST, FilterChain
 from solvers.greedy.nova.fitting import PLACEMENT, Fitter
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
@@ -35,7 +35,9 @@ def host_blockers(request: Request, index: int, filters: FilterChain) -> tuple[B
     ]
     if not manager.present[index]:
         found.append(Blocker(PLACEMENT, "disabled", "the host is gone"))
-    order = (*filters.stages, CLAIM)
+    order = (*filters.stages_of(request), CLAIM)
+    if index == filters.source_of(request) and SOURCE_HOST in order:
+        found.append(Blocker(SOURCE_HOST, "source", "the server must leave this host"))
     return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
 
 
@@ -69,6 +71,8 @@ def _count_blockers(request: Request, index: int, filters: FilterChain) -> Itera
             reason = f"has {guests} guests, and max_instances_per_host is {limit}"
             yield Blocker(stage, "guests", reason, "", guests + 1, limit)
     if group is None or GROUP_FILTERS.get(group.policy) not in filters.stages:
+        return
+    if index == filters.source_of(request):
         return
     stage, members = GROUP_FILTERS[group.policy], manager.members[group.name]
     if group.policy == "affinity" and members and not members[index]:

@@ -13,6 +13,9 @@ from solvers.greedy.nova.fitting import NO_CANDIDATE, PLACEMENT, Fitter
 from solvers.greedy.nova.host_manager import HostManager, Indices, Mask, most_asked
 from solvers.greedy.nova.static_filters import StaticFilters
 
+SOURCE_HOST = "source host"
+"""The stage at which a server that moves is kept off its own host."""
+
 
 class DemandFits:
     """How far one demand gets on each host. Only hosts that changed are looked at again."""
@@ -61,6 +64,16 @@ class FilterChain:
         other.manager = self.manager.copy()
         return other
 
+    def stages_of(self, request: Request) -> tuple[str, ...]:
+        """Nova drops the source host of a move after Placement, and before the filters."""
+        if request.origin and not request.origin.may_stay:
+            return PLACEMENT, SOURCE_HOST, *self.stages[1:]
+        return self.stages
+
+    def source_of(self, request: Request) -> int | None:
+        """The host that the request moves from, if any."""
+        return self.manager.cloud.host_index.get(request.origin.host) if request.origin else None
+
     def guests_left(self, host: int) -> float:
         """How many more guests the limits on instances allow."""
         most = min((limits[host] for limits in self.guest_limits.values()), default=np.inf)
@@ -84,7 +97,7 @@ class FilterChain:
         masks = [(s, fits.passed > n) for n, s in enumerate(self.fitter.stages)]
         masks += self._other_masks(request)
         left = np.ones(len(self.manager.hosts), np.bool_)
-        for stage in self.stages:
+        for stage in self.stages_of(request):
             for owner, mask in masks:
                 if owner == stage:
                     left = left & mask
@@ -100,6 +113,9 @@ class FilterChain:
     def _other_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
         manager, group = self.manager, request.group
         yield from self.static.masks(request)
+        source = self.source_of(request)
+        if source is not None and SOURCE_HOST in self.stages_of(request):
+            yield SOURCE_HOST, np.arange(len(manager.hosts)) != source
         for name, limits in self.guest_limits.items():
             yield name, manager.guests < limits
         if group and group.policy in GROUP_FILTERS and (members := manager.members[group.name]):
@@ -107,4 +123,6 @@ class FilterChain:
             least = 1 if together else group.max_per_host
             mask = np.full(len(manager.hosts), not together)
             mask[[index for index, count in members.items() if count >= least]] = together
+            if source is not None:  # neither filter keeps a member off its own host
+                mask[source] = True
             yield GROUP_FILTERS[group.policy], mask

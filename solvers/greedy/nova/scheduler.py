@@ -186,7 +186,8 @@ class NovaScheduler(ForkableScheduler):
         if not len(hosts):
             return _Plan(self._no_valid_host(request, fits), {})
         ranked = self._ranked(hosts, total_weights(self._active, self._manager, request, hosts))
-        return self._claim(request, islice(ranked, self._config.max_attempts))
+        once = request.origin and not request.origin.alternates
+        return self._claim(request, islice(ranked, 1 if once else self._config.max_attempts))
 
     def _ranked(self, hosts: Indices, weights: Floats) -> Iterator[int]:
         """The chosen host, then the alternates. The first claim mostly holds, so sort late."""

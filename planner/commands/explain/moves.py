@@ -1,0 +1,82 @@
+"""What Nova asks its scheduler for when a running server is migrated, evacuated or resized.
+
+The server keeps all that it holds until the move is over. It also stays a member of its group on
+the source host, so a member of a hard affinity group cannot leave even if it is the only one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from instances import Caveat, Cloud, Demand, InputError, Request, Server, unknown
+from instances.model.guests import Origin
+from instances.nova.config import NovaConfig
+
+MoveKind = Literal["migration", "evacuation", "resize"]
+
+_SAME_HOST_TRAIT = "COMPUTE_SAME_HOST_COLD_MIGRATE"
+
+
+@dataclass(frozen=True)
+class Move:
+    """One operation on one running server."""
+
+    kind: MoveKind
+    server: Server
+    flavor: str | None = None
+    """The new flavor of a resize."""
+
+    def __str__(self) -> str:
+        where = f"to {self.flavor}" if self.flavor else f"from {self.server.placement.host}"
+        return f"{self.kind} of {self.server.name} {where}"
+
+    def request(self, cloud: Cloud, config: NovaConfig) -> Request:
+        source = cloud.host_named[self.server.placement.host]
+        may_stay = {
+            "migration": _SAME_HOST_TRAIT in source.hardware.root.traits,
+            "evacuation": False,
+            "resize": config.allow_resize_to_same_host,
+        }[self.kind]
+        origin = Origin(source.name, may_stay, alternates=self.kind != "evacuation")
+        request = replace(self.server.as_request(), origin=origin)
+        if self.flavor is None:
+            return request
+        return replace(request, demand=_resized(cloud, request.demand, self.flavor))
+
+    def remarks(self, cloud: Cloud, destination: str | None) -> Iterator[Caveat]:
+        """What Nova checks outside its scheduler."""
+        source = cloud.host_named[self.server.placement.host]
+        if self.kind == "evacuation" and source.up:
+            yield Caveat(f"{source.name} is up, and Nova evacuates only a host that is down")
+        if self.kind != "evacuation" and not source.up:
+            yield Caveat(f"{source.name} is down, so Nova refuses a {self.kind}; try --evacuate")
+        if self.kind == "migration" and destination:
+            yield Caveat(
+                "this is a cold migration; a live one also skips hosts with an older hypervisor "
+                "or an incompatible CPU, which the replay does not check"
+            )
+
+
+def find_server(cloud: Cloud, name: str) -> Server:
+    """The server with this name, or else with this id."""
+    by_id = {server.id: server for server in cloud.servers if server.id}
+    by_name = {server.name: server for server in cloud.servers}
+    if not (server := by_name.get(name) or by_id.get(name)):
+        raise unknown("server", name, by_name)
+    return server
+
+
+def _resized(cloud: Cloud, old: Demand, flavor: str) -> Demand:
+    """The new flavor, with the server's image, root volume and ports."""
+    new = cloud.guest(
+        flavor,
+        image_properties=old.image_properties,
+        boot_from_volume=old.boot_from_volume,
+        ports=old.ports,
+    ).demand
+    if new.flavor == old.flavor:
+        raise InputError(f"Nova refuses a resize to the present flavor, {flavor}; try --migrate")
+    if new.flavor.disk < old.flavor.disk and not old.boot_from_volume:
+        sizes = f"from {old.flavor.disk:,} GiB to the {new.flavor.disk:,} GiB of {flavor}"
+        raise InputError(f"Nova cannot shrink a local root disk, {sizes}")
+    return new
