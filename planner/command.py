@@ -7,17 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from instances.formats.json_file import json_text
 from planner.options import READS, WRITES, AsJson, CsvFile, HtmlFile, OutputFile
 from planner.outputs import STANDARD_OUTPUT, check_outputs, complain, deliver
-from planner.report.blocks import Section, Text
-from planner.report.csv_text import csv_text
-from planner.report.pages import Report, page_of
 from planner.run import attended
+
+if TYPE_CHECKING:
+    from planner.report.pages import Report
 
 _OUTPUT_OPTIONS = {
     "as_json": (AsJson, False),
@@ -31,7 +30,7 @@ _OUTPUT_OPTIONS = {
 class Reply:
     """What a command hands back."""
 
-    report: Report
+    report: "Report"
     exit_code: int = 0
     files: Mapping[Path, str] = field(default_factory=dict)
     """Outputs of its own, such as a changed instance."""
@@ -85,6 +84,12 @@ def _deliver(
     reply: Reply, json_to: set[Path], csv: Path | None, html: Path | None, took: str
 ) -> None:
     """The summary is printed only if no other output takes standard output."""
+    # These are imported late, so that `--help` does not wait for them.
+    from instances.formats.json_file import json_text
+    from planner.report.blocks import Section, Text
+    from planner.report.csv_text import csv_text
+    from planner.report.pages import page_of
+
     page = cache(lambda: page_of(reply.report, **reply.view_options))
     files = dict(reply.files)
     if json_to:

@@ -1,6 +1,9 @@
 """Names and numbers as people read them."""
 
-from instances import Interval
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from instances import Interval
 
 OBJECTIVE_LABELS = {
     "admitted": "Admitted value",
@@ -21,7 +24,7 @@ def number(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.6f}".rstrip("0").rstrip(".")
 
 
-def span(figure: Interval) -> str:
+def span(figure: "Interval") -> str:
     low, high = number(figure.low), number(figure.high)
     return low if figure.low == figure.high else f"{low} to {high}"
 

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 from instances.formats.json_file import read_json
@@ -64,14 +64,10 @@ def measured(folder, program, kind, hosts, seed, pool):
 def rows(data, scratch):
     program = baseline.build(scratch)
     # A child's peak memory starts at its parent's, so the clouds are made and read elsewhere.
-    with ProcessPoolExecutor(2) as pool:
+    with ProcessPoolExecutor(1) as pool:
         for hosts, kind in product(LIMITS, KINDS):
-            with ThreadPoolExecutor(2 if hosts == LARGEST else 1) as threads:
-                jobs = [(scratch / str(seed), program, kind, hosts, seed, pool) for seed in SEEDS]
-                results = threads.map(lambda job: measured(*job), jobs)
-                statuses, gaps, seconds, megabytes, packed, proven, times = zip(
-                    *results, strict=True
-                )
+            results = (measured(scratch / str(n), program, kind, hosts, n, pool) for n in SEEDS)
+            statuses, gaps, seconds, megabytes, packed, proven, times = zip(*results, strict=True)
             yield (
                 f"`{kind} {hosts}`",
                 f"{LIMITS[hosts]} s",

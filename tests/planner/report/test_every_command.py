@@ -54,13 +54,13 @@ def tables(blocks):
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.split()[0])
 def test_a_report_reaches_the_terminal_html_and_csv(command, run, saved, tmp_path, monkeypatch):
-    drawn = []
+    drawn, original = [], pages.page_of
 
     def page_of(*arguments, **options):
-        drawn.append(pages.page_of(*arguments, **options))
+        drawn.append(original(*arguments, **options))
         return drawn[-1]
 
-    monkeypatch.setattr("planner.command.page_of", page_of)
+    monkeypatch.setattr(pages, "page_of", page_of)
     saved(CLOUD), saved(STUDY, "study.json")
     saved({"placements": [{"request": "db", "host": f"{HOST}-1"}]}, "result.json")
     done = run(*command.split(), "--html", "page.html", "--csv", "table.csv")
