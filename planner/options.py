@@ -48,3 +48,13 @@ Orders = Annotated[
     Option(metavar="FILE", help="Add requests from a CSV file of flavors and counts."),
     READS,
 ]
+BootFromVolume = Annotated[
+    bool, Option("--boot-from-volume", help="New guests have a root volume, and no root disk.")
+]
+ImageProperty = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="Of the new guests' image. Repeatable.")
+]
+Port = Annotated[
+    list[str] | None,
+    Option(metavar="PHYSNET[,count=N]", help="An SR-IOV port of each new guest. Repeatable."),
+]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from instances import EVERY_FIGURE, Caveat, Cloud, InputError, Request, merged, unknown
 from instances.model.cloud import DEFAULT_ZONE
+from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
@@ -26,6 +27,9 @@ def capacity(
     aggregate: str | None = None,
     by: str | None = None,
     with_pending: bool = False,
+    boot_from_volume: bool = False,
+    image_properties: ImageProperties | None = None,
+    ports: Ports = (),
     policy: PolicySpec = "nova",
     time_limit: float = 60,
     workers: int | None = None,
@@ -36,7 +40,8 @@ def capacity(
     if flavors and mix is not None:
         raise InputError("give --flavor or --mix, not both")
     chosen, cloud = find_policy(policy), load(instance)
-    usable, refused = _sample_guests(cloud)
+    boot = BootOptions.parse(boot_from_volume, image_properties, ports)
+    usable, refused = _sample_guests(cloud, boot)
     named = [flavors] if isinstance(flavors, str) else flavors
     mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
     if mix is not None:
@@ -54,13 +59,13 @@ def capacity(
         start, basis, inherited = _starting_point(cloud, chosen, with_pending, budget.part(0.6))
         faults = existing_violations(start)
         start = start.disable_hosts(closed) if closed else start
-        answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand)
+        answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand, boot)
         own = (caveat for answer in answers for caveat in answer.caveats)
         return CapacityReport(
             cloud.name,
             chosen.name,
             " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
-            basis,
+            f"{basis} Each new guest has {boot}." if boot else basis,
             tuple(answers),
             merged(cloud.caveats, () if named or mix else refused, inherited, own, faults),
         )
@@ -68,12 +73,12 @@ def capacity(
     return run(budget, measure)
 
 
-def _sample_guests(cloud: Cloud) -> tuple[dict[str, Request], list[Caveat]]:
+def _sample_guests(cloud: Cloud, boot: BootOptions) -> tuple[dict[str, Request], list[Caveat]]:
     """A guest of each flavor that can be booted, and a remark on each other flavor."""
     usable, refused = {}, []
     for name in (flavor.name for flavor in cloud.flavors):
         try:
-            usable[name] = cloud.guest(name, name=f"any {name}")
+            usable[name] = cloud.guest(name, name=f"any {name}", **boot.fields)
         except InputError as error:
             refused.append(Caveat(f"flavor {name} is left out: {error}"))
     return usable, refused

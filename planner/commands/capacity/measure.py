@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances import PACKINGS, REPLAY, Caveat, Cloud, Request, located, merged, some_of
+from planner.boot_options import BootOptions, local_disk_caveats
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
 from planner.mix import interleaved
 from solvers import Budget, HeadroomCounter, Policy, new_guest_caveats
@@ -18,13 +19,15 @@ def measure_headroom(
     budget: Budget,
     parts: Mapping[str, Sequence[int]] | None = None,
     in_demand: Sequence[Request] = (),
+    boot: BootOptions | None = None,
 ) -> list[Headroom]:
     """The headroom of each mix, if it alone were booted: in all, and in each of the `parts`.
 
     With guests `in_demand`, it also finds what the best packing leaves of no use to them.
     """
+    fields = boot.fields if boot else {}
     with located(file=cloud.source):
-        guests = {flavor: cloud.guest(flavor) for mix in mixes for flavor in mix}
+        guests = {flavor: cloud.guest(flavor, **fields) for mix in mixes for flavor in mix}
         cloud = cloud.with_requests(guests.values()).under(policy.rules)
         counter, answers = HeadroomCounter(cloud, policy, budget.seed), []
         if not budget.stopped and budget.remaining < _LEAST_SECONDS:
@@ -35,6 +38,10 @@ def measure_headroom(
             turn = budget.part(min(0.9, 3 / (len(mixes) - done + 2)))
             answers.append(_answer(counter, mix, parts or {}, in_demand, turn))
         common = [*counter.caveats(), *new_guest_caveats(cloud)]
+    on_volumes = list(local_disk_caveats(cloud, guests.values()))
+    usual = {flavor for caveat in on_volumes for flavor in caveat.flavors}
+    answers = [replace(a, usually_on_volumes=not usual.isdisjoint(a.mix)) for a in answers]
+    common += on_volumes
     if late := [answer for answer in answers if answer.runs_out_first == UNKNOWN]:
         text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
         common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))

@@ -6,7 +6,16 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import InstanceFile, PolicyName, Seed, TimeLimit, Workers
+from planner.options import (
+    BootFromVolume,
+    ImageProperty,
+    InstanceFile,
+    PolicyName,
+    Port,
+    Seed,
+    TimeLimit,
+    Workers,
+)
 
 
 @command
@@ -28,6 +37,9 @@ def capacity(
     with_pending: Annotated[
         bool, Option("--with-pending", help="Let the policy place the file's requests first.")
     ] = False,
+    boot_from_volume: BootFromVolume = False,
+    image_property: ImageProperty = None,
+    port: Port = None,
     policy: PolicyName = "nova",
     time_limit: TimeLimit = 60,
     workers: Workers = None,
@@ -45,6 +57,9 @@ def capacity(
         aggregate=aggregate,
         by=by,
         with_pending=with_pending,
+        boot_from_volume=boot_from_volume,
+        image_properties=image_property,
+        ports=port or (),
         policy=policy,
         time_limit=time_limit,
         workers=workers,

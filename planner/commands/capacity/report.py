@@ -43,6 +43,8 @@ class Headroom(WithCaveats):
     count: HeadroomCount = field(repr=False)
     stranded: tuple[Stranded, ...] | None = None
     parts: tuple[PartHeadroom, ...] = ()
+    usually_on_volumes: bool = False
+    """The count assumes a local root disk, which most running servers of the flavor lack."""
 
     def packing(self) -> tuple[Cloud, tuple[Placement, ...]]:
         """The cloud with `fits` new guests or sets as its requests, and where they go."""

@@ -11,7 +11,9 @@ _NO_HOST = "no host suits it"
 
 def page(report: CapacityReport) -> Page:
     answers = report.answers
-    rows = [(a.flavor, *_figures(a), resource_label(a.runs_out_first or _NO_HOST)) for a in answers]
+    rows = [
+        (_label(a), *_figures(a), resource_label(a.runs_out_first or _NO_HOST)) for a in answers
+    ]
     parts = [(a.flavor, part.name, *_figures(part)) for a in answers for part in a.parts]
     sets = any(sum(answer.mix.values()) > 1 for answer in answers)
     unit = "whole sets of the mix" if sets else "guests, if only that flavor is booted"
@@ -25,6 +27,10 @@ def page(report: CapacityReport) -> Page:
         ],
         Text(f"Figures count {unit}. Best is optimal where it equals its bound.", "quiet"),
     )
+
+
+def _label(answer: Headroom) -> str:
+    return answer.flavor + " (with a local disk)" * answer.usually_on_volumes
 
 
 def _figures(answer: Headroom | PartHeadroom) -> tuple[Cell, ...]:

@@ -6,6 +6,7 @@ from os import PathLike
 
 from instances import Cloud, InputError, located
 from instances.nova.releases import find_release
+from planner.boot_options import BootOptions, ImageProperties, Ports, local_disk_caveats
 from planner.commands.explain.question import Question, replay_of
 from planner.commands.explain.replaying import explain_replay
 from planner.commands.explain.report import BatchConflict, Explanation
@@ -27,6 +28,9 @@ def explain(
     group: str | None = None,
     zone: str | None = None,
     project: str | None = None,
+    boot_from_volume: bool = False,
+    image_properties: ImageProperties | None = None,
+    ports: Ports = (),
     server: str | None = None,
     migrate: bool = False,
     evacuate: bool = False,
@@ -44,8 +48,11 @@ def explain(
     A `log` needs no instance. If time runs out, the answer says what is missing.
     """
     budget = start_budget(time_limit, None, seed)
+    boot = BootOptions.parse(boot_from_volume, image_properties, ports)
     question, known = (
-        Question(flavor, request, count, group, zone, project, server, migrate, evacuate, resize),
+        Question(
+            flavor, request, count, group, zone, project, boot, server, migrate, evacuate, resize
+        ),
         find_release(release),
     )
     logs = [log] if isinstance(log, str | PathLike) else list(log)
@@ -60,6 +67,9 @@ def explain(
         with located(file=cloud.source):
             replay = replay_of(cloud, question, chosen)
             report = explain_replay(replay, chosen, known, budget, share_for_fixes)
+        if question.flavor is not None:
+            assumed = local_disk_caveats(cloud, replay.cloud.requests[:1])
+            report = replace(report, caveats=(*assumed, *report.caveats))
         if question.is_batch and report.rejected:
             return replace(report, conflict=_conflict(cloud.under(chosen.rules), budget))
         return report

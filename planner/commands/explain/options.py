@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, PolicyName, Seed
+from planner.options import READS, BootFromVolume, ImageProperty, PolicyName, Port, Seed
 
 
 @command
@@ -24,6 +24,9 @@ def explain(
     group: Annotated[str | None, Option(metavar="G", help="In this server group.")] = None,
     zone: Annotated[str | None, Option(metavar="Z", help="In this availability zone.")] = None,
     project: Annotated[str | None, Option(metavar="ID", help="For this project.")] = None,
+    boot_from_volume: BootFromVolume = False,
+    image_property: ImageProperty = None,
+    port: Port = None,
     request: Annotated[
         str | None, Option(metavar="NAME", help="A request of the file, at its turn in the replay.")
     ] = None,
@@ -64,6 +67,9 @@ def explain(
         group=group,
         zone=zone,
         project=project,
+        boot_from_volume=boot_from_volume,
+        image_properties=image_property,
+        ports=port or (),
         server=server,
         migrate=migrate,
         evacuate=evacuate,

@@ -1,12 +1,13 @@
 """The guests that a question is about, and the replay that leads up to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from instances import Cloud, InputError, Placement, Rejection, Request, unknown
 from instances.formats import limits
 from instances.formats.fields import validated
 from instances.formats.schema import RequestSpec
+from planner.boot_options import BootOptions
 from planner.commands.explain.moves import Move, find_server
 from solvers import Budget, Policy, Scheduler
 
@@ -25,6 +26,7 @@ class Question:
     group: str | None = None
     zone: str | None = None
     project: str | None = None
+    boot: BootOptions = field(default_factory=BootOptions)
     server: str | None = None
     migrate: bool = False
     evacuate: bool = False
@@ -43,6 +45,8 @@ class Question:
         for name in ("count", "group", "zone", "project"):
             if self.flavor is None and getattr(self, name) is not None:
                 raise InputError(f"a {name} describes a new guest, so it needs a flavor")
+        if self.flavor is None and self.boot:
+            raise InputError("a volume, an image or a port describes a new guest: give a flavor")
         count = 1 if self.count is None else self.count
         if not isinstance(count, int) or not 1 <= count <= limits.GUESTS:
             raise InputError(f"the count must be from 1 to {limits.GUESTS:,}; got {count!r}")
@@ -98,6 +102,7 @@ def _new_guests(cloud: Cloud, question: Question) -> list[Request]:
         "group": question.group,
         "availability_zone": question.zone,
         "project": question.project,
+        **question.boot.fields,
     }
     spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})
     return cloud.guests(spec)
