@@ -28,9 +28,9 @@ headroom-parity: .venv/ready .venv-nova/ready
 	done
 	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/planner/commands/capacity/test_headroom.py -k real_nova
 
-round-trip: .venv/ready .venv-nova/ready .venv-client/ready
+round-trip: .venv/ready .venv-nova/ready .venv-client/ready .venv-client-yoga/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip
-	OPENSTACK_RECORDINGS=build/round-trip $(BIN)/pytest tests/openstack/test_round_trip.py
+	OPENSTACK_RECORDINGS=build/round-trip $(BIN)/pytest tests/openstack
 
 benchmark: .venv/ready .venv-peers/ready
 	$(if $(DATA),,$(error give DATA=FOLDER, which holds the public traces))
@@ -47,6 +47,11 @@ benchmark: .venv/ready .venv-peers/ready
 .venv-client/ready: tests/openstack/requirements.txt
 	$(PYTHON) -m venv .venv-client
 	.venv-client/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv-client-yoga/ready: tests/openstack/requirements-yoga.txt
+	$(NOVA_PYTHON) -m venv .venv-client-yoga
+	.venv-client-yoga/bin/pip install --quiet --requirement $<
 	touch $@
 
 .venv-nova/ready: tests/nova/oracle/requirements.txt

@@ -27,6 +27,7 @@ FORMAT = 1
 NumaPolicy = Literal["required", "legacy", "socket", "preferred"]
 GroupPolicy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 DeviceType = Literal["type-PCI", "type-PF", "type-VF", "vdpa"]
+NovaList = Literal["servers", "migrations", "server_groups", "hypervisors", "flavors"]
 
 
 def _split_at_commas(value: Any) -> Any:
@@ -160,7 +161,7 @@ class HostSpec(Record):
     cells: Annotated[tuple[CellSpec, ...], Field(max_length=limits.CELLS)] = ()
     pci: Annotated[tuple[PoolSpec, ...], Field(max_length=limits.POOLS)] = ()
     providers: Annotated[tuple[ProviderSpec, ...], Field(max_length=limits.PROVIDERS)] = ()
-    gpus: Annotated[tuple[GpuSpec, ...], Field(max_length=limits.PROVIDERS)] = ()
+    gpus: Annotated[tuple[GpuSpec, ...], Field(max_length=limits.CARDS)] = ()
 
 
 class AggregateSpec(Record):
@@ -204,12 +205,14 @@ class GroupSpec(Record):
 
 
 class PortSpec(Record):
-    """SR-IOV ports: virtual functions on a physical network."""
+    """SR-IOV ports: devices on a physical network."""
 
     physical_network: Name
     count: Annotated[int, Field(ge=1, le=limits.DEVICES), Numeric] = 1
     numa_policy: Annotated[NumaPolicy, AnyCase] | None = None
     """The flavor's `hw:pci_numa_affinity_policy` if absent, or else `legacy`."""
+    device_type: DeviceType | None = None
+    """`type-PF` for a `direct-physical` port and `vdpa` for a vDPA port; a VF if absent."""
 
 
 class ExtraSpec(Record):
@@ -305,6 +308,8 @@ class Instance(Record):
     allocations: Annotated[tuple[AllocationSpec, ...], Field(max_length=limits.GUESTS)] = ()
     migrations: tuple[MigrationSpec, ...] | None = None
     """The migrations in flight, or null if they are unknown."""
+    incomplete_lists: tuple[NovaList, ...] = ()
+    """Nova's lists of which the import may have seen only a part."""
     requests: tuple[RequestSpec, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:

@@ -54,6 +54,11 @@ class Cloud(WithCaveats):
     rules: Rules = field(default_factory=Rules)
     """What a policy's filters add to the instance's own rules."""
 
+    @property
+    def may_lack_consumers(self) -> bool:
+        """Whether a server or a migration that holds an allocation may not have been imported."""
+        return not {"servers", "migrations"}.isdisjoint(self.file_remainder.incomplete_lists)
+
     def under(self, rules: Rules) -> "Cloud":
         rules = rules.on(self)
         return self if rules == self.rules else replace(self, rules=rules)

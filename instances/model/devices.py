@@ -6,7 +6,7 @@ from typing import cast, get_args
 
 from instances.errors import InputError, unknown
 from instances.formats import limits
-from instances.formats.schema import AliasSpec, NumaPolicy, PortSpec
+from instances.formats.schema import AliasSpec, DeviceType, NumaPolicy, PortSpec
 from instances.model import names
 from instances.model.extra_specs import Specs, one_of, whole_number
 from instances.model.hardware import Pool
@@ -29,10 +29,13 @@ class DeviceRequest:
     numa_policy: NumaPolicy
     aliases: tuple[AliasSpec, ...]
     """The alias's entries. A port has none."""
+    port_type: DeviceType | None = None
+    """The type of device that a port asks for, if it names one."""
 
     def matches(self, pool: Pool) -> bool:
         if not self.aliases:
-            return pool.physical_network == self.name and pool.device_type in _ORDINARY_TYPES
+            types = (self.port_type,) if self.port_type else _ORDINARY_TYPES
+            return pool.physical_network == self.name and pool.device_type in types
         return any(_alias_matches(alias, pool) for alias in self.aliases)
 
     def __str__(self) -> str:
@@ -86,4 +89,4 @@ def device_requests(
         yield DeviceRequest(name, count, policy or aliases[name][0].numa_policy, aliases[name])
     for port in ports:
         port_policy = port.numa_policy or policy or "legacy"
-        yield DeviceRequest(port.physical_network, port.count, port_policy, ())
+        yield DeviceRequest(port.physical_network, port.count, port_policy, (), port.device_type)

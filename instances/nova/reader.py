@@ -117,6 +117,15 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
     return replace(config, **values)
 
 
+def read_max_limit(path: FilePath) -> int | None:
+    """The most entries that Nova's API gives in one reply, if these files set it."""
+    settings = [setting for file in _files(Path(path)) for setting in _read_settings(file)]
+    for key in ("api", "max_limit"), ("DEFAULT", "osapi_max_limit"):
+        if values := [setting.value for setting in settings if setting[:2] == key]:
+            return int(values[-1]) if values[-1].isdecimal() and len(values[-1]) < 19 else None
+    return None
+
+
 def _files(path: Path) -> list[Path]:
     """The files in Nova's order: nova.conf, the others by name, then those of nova.conf.d."""
     if not path.is_dir():

@@ -54,7 +54,7 @@ PAST_A_LIMIT = {
     "cells": host(count=limits.HOSTS, cells=[{"id": n, "memory_mb": 1} for n in range(65)]),
     "pools": host(pci=named(limits.POOLS + 1)),
     "providers": host(providers=named(limits.PROVIDERS + 1)),
-    "cards": host(gpus=named(limits.PROVIDERS + 1, model="A100", attach="pci")),
+    "cards": host(gpus=named(limits.CARDS + 1, model="A100", attach="pci")),
     "amount": host(inventories={"VCPU": limits.AMOUNT + 1}),
     "ratio": host(inventories={"VCPU": {"total": 1, "allocation_ratio": limits.RATIO + 1}}),
     "cost": host(cost=limits.WORTH + 1),

@@ -1,9 +1,13 @@
-"""Stands on the PATH as `openstack`, and passes the command to `client_session.py`."""
+"""Stands on the PATH as `openstack`, and passes the command to `client_session.py`.
+
+A command with `-f json` is also run in each of CLIENT_FORMS, and CLIENT_LOG gets all the outputs.
+"""
 
 import json
 import os
 import socket
 import sys
+from pathlib import Path
 
 
 def in_form(arguments, form):
@@ -14,13 +18,20 @@ def in_form(arguments, form):
     return [form if pair == ("-f", "json") else pair[1] for pair in pairs]
 
 
-if __name__ == "__main__":
+def run(command):
     variables = {key: value for key, value in os.environ.items() if key.startswith("OS_")}
-    command = in_form(sys.argv[1:], os.environ["CLIENT_FORM"])
     with socket.socket(socket.AF_UNIX) as session:
         session.connect(os.environ["CLIENT_SOCKET"])
         session.sendall(json.dumps([command, variables]).encode() + b"\n")
-        code, out, errors = json.load(session.makefile())
+        return json.load(session.makefile())
+
+
+if __name__ == "__main__":
+    code, out, errors = run(sys.argv[1:])
+    if not code and "json" in sys.argv:
+        others = {f: run(in_form(sys.argv[1:], f))[1] for f in os.environ["CLIENT_FORMS"].split()}
+        with Path(os.environ["CLIENT_LOG"]).open("a") as log:
+            print(json.dumps({"json": out} | others), file=log)
     sys.stdout.write(out)
     sys.stderr.write(errors)
     sys.exit(code)

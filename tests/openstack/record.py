@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.openstack import clouds
+from tests.openstack import clouds, outage
 from tests.openstack.front import PUBLIC, serving
 from tests.openstack.recording import FORMS, exchange_key
 
@@ -28,19 +28,20 @@ def planner_import(*arguments, env=None):
 
 
 @contextmanager
-def running_cloud(python, in_placement, scratch):
+def running_cloud(python, document, settings):
     """Yields a function that makes one of the calls of `live.session`."""
-    instance, conf = scratch / "instance.json", scratch / "nova.conf"
-    instance.write_text(json.dumps(clouds.instance()))
-    conf.write_text(clouds.conf(in_placement, with_aliases=False))
-    command = [python, "-m", "tests.nova.oracle.live.session", instance, conf]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, **PIPED) as nova:
+    with tempfile.TemporaryDirectory() as scratch:
+        instance, conf = Path(scratch, "instance.json"), Path(scratch, "nova.conf")
+        instance.write_text(json.dumps(document))
+        conf.write_text(settings)
+        command = [python, "-m", "tests.nova.oracle.live.session", instance, conf]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, **PIPED) as nova:
 
-        def call(*arguments):
-            print(json.dumps(arguments), file=nova.stdin, flush=True)
-            return json.loads(nova.stdout.readline() or sys.exit("Nova has stopped"))
+            def call(*arguments):
+                print(json.dumps(arguments), file=nova.stdin, flush=True)
+                return json.loads(nova.stdout.readline() or sys.exit("Nova has stopped"))
 
-        yield call
+            yield call
 
 
 @contextmanager
@@ -60,14 +61,19 @@ def running_client(python, env, scratch):
             client.terminate()
 
 
-def collect(form, env, scratch):
-    """Each file that the product's own script saves, with its text."""
-    script, folder = scratch / "collect.sh", scratch / form
-    env = env | {"CLIENT_FORM": form}
+def collect(forms, env, scratch):
+    """For each form, each file that the product's own script saves, with its text."""
+    script, folder, log = scratch / "collect.sh", scratch / "saved", scratch / "outputs"
+    script.write_text(planner_import("--print-script"))
+    env = env | {"CLIENT_FORMS": " ".join(set(forms) - {"json"}), "CLIENT_LOG": str(log)}
     done = subprocess.run(["sh", script, folder], env=env, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode or list(folder.glob("*.unfinished")):
         sys.exit(f"the collection script failed:\n{done.stderr}")
-    return {file.stem + FORMS[form]: file.read_text() for file in sorted(folder.iterdir())}
+    outputs = {output["json"]: output for output in map(json.loads, log.read_text().splitlines())}
+    return {
+        form: {f.stem + FORMS[form]: outputs[f.read_text()][form] for f in folder.iterdir()}
+        for form in forms
+    }
 
 
 def batch_output(call):
@@ -86,48 +92,70 @@ def write(path, entries):
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def record(name, folder, nova_python, client_python):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "nova.conf").write_text(clouds.conf(clouds.CLOUDS[name], with_aliases=True))
+def record_sources(call, folder, clients):
+    """`clients` has, for each prefix of a file's name, a client's interpreter and its forms."""
     exchanges = {}
 
     def get(path, versions):
         exchanges[exchange_key(path, versions)] = answer = call("get", path, versions, PUBLIC)
         return answer
 
-    with (
-        tempfile.TemporaryDirectory() as temporary,
-        running_cloud(nova_python, clouds.CLOUDS[name], scratch := Path(temporary)) as call,
-        serving(get) as front,
-    ):
-        truth = {"leak": call("leak", *clouds.LEAK), "usages": call("usages")}
-        call("limit_pages", PAGE)
+    with tempfile.TemporaryDirectory() as temporary, serving(get) as front:
         env = {key: value for key, value in os.environ.items() if not key.startswith("OS_")}
-        env |= front.environment(scratch)
-        planner_import("--cloud", "lab", "-o", scratch / "imported.json", env=env)
+        env |= front.environment(Path(temporary))
+        planner_import("--cloud", "lab", "-o", Path(temporary, "imported.json"), env=env)
         write(folder / "exchanges.json", exchanges)
         (folder / "cell1.tsv").write_text(batch_output(call))
-        (scratch / "collect.sh").write_text(planner_import("--print-script"))
-        with running_client(client_python, env, scratch) as env, ThreadPoolExecutor() as pool:
-            saved = pool.map(lambda form: collect(form, env, scratch), FORMS)
-            for form, files in zip(FORMS, saved, strict=True):
-                write(folder / f"client-{form}.json", files)
+        for prefix, (python, forms) in clients.items():
+            (scratch := Path(temporary, prefix)).mkdir()
+            with running_client(python, env, scratch) as client_env:
+                for form, files in collect(forms, client_env, scratch).items():
+                    write(folder / f"{prefix}-{form}.json", files)
         if writes := [s for s in front.seen if s[0] != "GET" and "/auth/tokens" not in s[1]]:
             sys.exit(f"the import or the script sent writes: {writes}")
-        truth["boots"] = [call("boot", request) for request in clouds.named("new", clouds.NEXT)]
-    write(folder / "truth.json", truth)
-    print("recorded", name, flush=True)
+
+
+def record_boots(folder, pythons):
+    in_placement = clouds.CLOUDS[folder.name]
+    (folder / "nova.conf").write_text(clouds.conf(in_placement, with_aliases=True))
+    conf = clouds.conf(in_placement, with_aliases=False)
+    with running_cloud(pythons.nova, clouds.instance(), conf) as call:
+        truth = {"leak": call("leak", *clouds.LEAK), "usages": call("usages")}
+        call("limit_pages", PAGE)
+        record_sources(call, folder, {"client": (pythons.client, FORMS)})
+        return truth | {"boots": [call("boot", r) for r in clouds.named("new", clouds.NEXT)]}
+
+
+def record_outage(folder, pythons):
+    (folder / "nova.conf").write_text(outage.CONF)
+    with running_cloud(pythons.nova, outage.instance(), outage.CONF) as call:
+        outage.prepare(call)
+        truth = {"usages": call("usages")}
+        call("limit_pages", outage.MAX_LIMIT)
+        clients = {"client": (pythons.client, ["json"]), "yoga": (pythons.yoga, ["json"])}
+        record_sources(call, folder, clients)
+        return truth | outage.evacuations(call)
+
+
+RECORDERS = {"outage": record_outage} | dict.fromkeys(clouds.CLOUDS, record_boots)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="gets a folder for each cloud")
-    parser.add_argument("--nova", type=Path, default=ROOT / ".venv-nova/bin/python")
-    parser.add_argument("--client", type=Path, default=ROOT / ".venv-client/bin/python")
+    parser.add_argument("--only", choices=RECORDERS, action="append", help="record this cloud")
+    for name, venv in ("nova", "nova"), ("client", "client"), ("yoga", "client-yoga"):
+        default = ROOT / f".venv-{venv}/bin/python"
+        parser.add_argument(f"--{name}", type=lambda path: Path(path).absolute(), default=default)
     args = parser.parse_args()
-    pythons = args.nova.absolute(), args.client.absolute()
+
+    def record(name):
+        (folder := args.out / name).mkdir(parents=True, exist_ok=True)
+        write(folder / "truth.json", RECORDERS[name](folder, args))
+        print("recorded", name, flush=True)
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda name: record(name, args.out / name, *pythons), clouds.CLOUDS))
+        list(pool.map(record, args.only or RECORDERS))
 
 
 if __name__ == "__main__":

@@ -89,7 +89,11 @@ def test_a_failure_midway_leaves_no_instance(
         answer = recorded.get(path, versions)
         if where not in path:
             return answer
-        return answer | {"cut": True} if status == 200 else reply(status, {"error": PASSWORD})
+        return (
+            answer | {"cut": True}
+            if status == 200
+            else reply(status, {"error": PASSWORD}, {"Retry-After": "0"})
+        )
 
     front.get = get
     done = planner("import", "openstack", "--cloud", "lab", "-o", "cloud.json")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import InputError, located
-from instances.formats.schema import AliasSpec, Instance, parse_instance
+from instances.formats.schema import AliasSpec, Instance, NovaList, parse_instance
 from instances.importers.notes import Notes, UniqueNames
 from instances.importers.openstack import hosts
 from instances.importers.openstack.allocations import Allocations, HeldResources
@@ -19,6 +19,7 @@ from instances.model.running import own_resources
 from instances.resolve import resolve
 
 _GONE = "DELETED", "SHELVED_OFFLOADED"
+_HOST_UNTOLD = "BUILD", "UNKNOWN"  # it is being scheduled, or its cell does not answer
 
 
 def build_instance(
@@ -65,9 +66,12 @@ class _InstanceBuilder:
         )
         self._allocations.add_devices()
         groups, group_of = self._groups()
+        aggregates = list(hosts.aggregate_entries(snapshot, self._nodes, notes))
+        zones = self._zones(aggregates)
         names = self._server_names()
         servers = [
-            {"name": names[uuid], "group": group_of.get(uuid)} | self._server(uuid, flavor)
+            {"name": names[uuid], "group": group_of.get(uuid), "availability_zone": zones[uuid]}
+            | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]
         document = {
@@ -76,13 +80,14 @@ class _InstanceBuilder:
                 hosts.host_entry(n, self._children[n], self._pools[n], notes) for n in self._nodes
             ],
             "shared_providers": list(map(hosts.shared_entry, self._shared)),
-            "aggregates": list(hosts.aggregate_entries(snapshot, self._nodes, notes)),
+            "aggregates": aggregates,
             "pci_aliases": self._aliases,
             "flavors": self._flavors.specs,
             "server_groups": groups,
             "servers": servers,
             "allocations": list(self._other_allocations()),
             "migrations": self._migrations(names),
+            "incomplete_lists": sorted(self._incomplete_lists()),
         }
         return document | {"notes": [*snapshot.notes, *notes.lines()]}
 
@@ -107,9 +112,51 @@ class _InstanceBuilder:
         found = found or self._node_named.get(server.service_host or "")
         if not found and (stated or server.status.upper() != "ERROR"):
             self._notes.add(
-                "servers on no known host are left out, so what they hold looks leaked",
+                "servers on no known host are left out, so what they hold has no owner",
                 f"{server.name} ({server.status})",
             )
+        return found
+
+    def _zones(self, aggregates: Sequence[Json]) -> dict[str, str | None]:
+        """The zone that each server must stay in. Where that is not told, it stays where it is."""
+        zone_of = {
+            host: zone
+            for aggregate in aggregates
+            if (zone := aggregate["metadata"].get("availability_zone"))
+            for host in aggregate["hosts"]
+        }
+        several = len({zone_of.get(node.name) for node in self._nodes}) > 1
+        zones = {}
+        for uuid, node in self._node_of.items():
+            server = self._servers[uuid]
+            zones[uuid] = server.pinned_zone or None
+            if server.pinned_zone is None and several and node.name in zone_of:
+                zones[uuid] = zone_of[node.name]
+                self._notes.add(
+                    "Nova tells which servers are pinned to a zone only from microversion 2.96, "
+                    "so these are taken to be pinned to their present zone, and may have more "
+                    "hosts to move to",
+                    server.name,
+                )
+        return zones
+
+    def _incomplete_lists(self) -> set[NovaList]:
+        """Those that the source names, and the servers if a known one is not among them."""
+        found = set(self._snapshot.incomplete_lists)
+        consumers = {c for held in self._allocations.held.values() for c in held}
+        members = {member for group in self._snapshot.groups for member in group.members}
+        for uuid in sorted(consumers & {*members, *self._database.guests} - self._servers.keys()):
+            found.add("servers")
+            self._notes.add(
+                "the list of servers is incomplete, since it lacks these, which a server group "
+                "or the database has",
+                uuid,
+            )
+        unplaced = (
+            self._servers[c] for c in consumers & self._servers.keys() - self._node_of.keys()
+        )
+        if any(server.status.upper() in _HOST_UNTOLD for server in unplaced):
+            found.add("servers")
         return found
 
     def _flavor(self, uuid: str, node: ComputeNode) -> ServerFlavor:

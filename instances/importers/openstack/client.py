@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -18,6 +19,8 @@ Version = tuple[int, int]
 
 TIMEOUT_SECONDS = 120  # a page of servers is slow on a large cloud
 _PAGE = 1000  # Nova's default limit
+# keystoneauth waits as long as Retry-After says, or else 0.5 s and then twice as long each time.
+_RETRIES = {"status_code_retries": 4, "retriable_status_codes": [429, 503]}
 _STATUSES = {
     401: "the credentials were refused, or the token has expired; sign in again",
     403: "access is forbidden; reading hosts and providers needs the admin role",
@@ -85,10 +88,12 @@ class ServiceClient:
 
     def _reply(self, path: str, version: Version, key: str, query: Json) -> Json:
         microversion = _text(min(version, self._newest))
+        get = partial(self._proxy.get, params=query, microversion=microversion, raise_exc=False)
         with _explained(self._place(path)):
-            response = self._proxy.get(
-                path, params=query, microversion=microversion, raise_exc=False
-            )
+            response = get(path)
+            # keystoneauth renews an expired token, but not while another thread is renewing it.
+            if response.status_code == 401:
+                response = get(path)
         if response.status_code != 200:
             raise _refusal(response.status_code, self._place(path))
         try:
@@ -116,7 +121,9 @@ def connected(cloud: str | None) -> Iterator[Any]:
         with _explained("signing in"):
             region.config["api_timeout"] = region.config.get("api_timeout") or TIMEOUT_SECONDS
             connection = openstack.connection.Connection(config=region)
-            connection.session.get_auth_headers()
+            session = connection.session  # sign-in and discovery go through it too
+            session.request = partial(session.request, **_RETRIES)  # type: ignore[method-assign]
+            session.get_auth_headers()
         try:
             yield connection
         finally:

@@ -88,11 +88,12 @@ def _nodes(
         if root is None:
             notes.add("Placement has no provider, and so no capacity, for", hv.hostname)
         yield hv, root or ResourceProvider("", hv.hostname, allocations={})
+    all_listed = bool(snapshot.hypervisors) and "hypervisors" not in snapshot.incomplete_lists
     for root in left.values():
         if _COMPUTE_CLASSES & root.inventories.keys():
-            if snapshot.hypervisors:
+            if all_listed:
                 notes.add("providers with no hypervisor are hosts that are down", root.name)
-            yield Hypervisor(root.name, up=not snapshot.hypervisors), root
+            yield Hypervisor(root.name, up=not all_listed), root
 
 
 def _service_hosts(nodes: Sequence[str], snapshot: Snapshot, database: Database) -> dict[str, str]:

@@ -227,7 +227,10 @@ def _placed_cell(cell: Json) -> PlacedCell:
 def _ports(requests: list[Json] | None) -> dict[str, PortSpec]:
     return {
         str(request.get("request_id") or number): PortSpec(
-            physical_network=network, count=request["count"], numa_policy=request.get("numa_policy")
+            physical_network=network,
+            count=request["count"],
+            numa_policy=request.get("numa_policy"),
+            device_type=request["spec"][0].get("dev_type"),
         )
         for number, request in enumerate(requests or ())
         if not request.get("alias_name") and (network := request["spec"][0].get("physical_network"))

@@ -1,5 +1,6 @@
 """The read-only queries of Nova's cell database, and the rows of their saved output."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 
@@ -84,9 +85,19 @@ def _cells(line: str) -> list[str]:
     separator = "\t" if "\t" in line.strip() else first
     if separator == "|":
         return [cell.strip() for cell in line.strip().strip("|").split("|")]
-    if separator == "\t":
-        line = line.replace("\\\\", "\\")  # batch mode doubles them
-    return split_line(line, separator)
+    cells = split_line(line, separator)
+    return list(map(_unescaped, cells)) if separator == "\t" else cells
+
+
+def _unescaped(cell: str) -> str:
+    """`mysql --batch` doubles each backslash, unless `--raw` is given. Only JSON has any."""
+    halved = cell.replace("\\\\", "\\")
+    if halved != cell:
+        try:
+            json.loads(halved)
+        except (ValueError, RecursionError):
+            return cell
+    return halved
 
 
 def _row(path: FilePath, line: int, header: Sequence[str], cells: Sequence[str]) -> CsvRow:

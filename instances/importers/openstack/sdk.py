@@ -106,14 +106,14 @@ class _Reader:
     def _compute(self) -> Snapshot:
         nova = self._nova
         self._report("hosts, flavors and groups")
-        hypervisors = nova.pages("/os-hypervisors/detail", _NOVA, "hypervisors")
-        services = nova.get("/os-services", _NOVA, "services", binary="nova-compute")
+        listed = nova.get("/os-services", _NOVA, "services", binary="nova-compute")
+        services = [_service(entry) for entry in listed if entry["binary"] == "nova-compute"]
         flavors = nova.pages("/flavors/detail", _NOVA, "flavors", is_public="None")
         groups = nova.slices("/os-server-groups", _NOVA, "server_groups", all_projects="True")
         migrations = nova.pages("/os-migrations", _NOVA, "migrations")
         return Snapshot(
-            hypervisors=list(map(_hypervisor, hypervisors)),
-            services=[_service(entry) for entry in services if entry["binary"] == "nova-compute"],
+            hypervisors=self._hypervisors({service.host for service in services}),
+            services=services,
             aggregates=list(map(_aggregate, nova.get("/os-aggregates", _NOVA, "aggregates"))),
             flavors=[_flavor(entry["name"], entry) for entry in flavors],
             groups=list(map(_group, groups)),
@@ -125,6 +125,18 @@ class _Reader:
             ],
             notes=() if nova.serves(_WITH_IMAGE_PROPERTIES) else (_NO_IMAGE_PROPERTIES,),
         )
+
+    def _hypervisors(self, hosts: set[str]) -> list[snapshot.Hypervisor]:
+        """Nova drops a node without a service from its page, which then has no link to the next."""
+        where = "/os-hypervisors/detail", _NOVA, "hypervisors"
+        found = list(map(_hypervisor, self._nova.pages(*where)))
+        while found and hosts - {hypervisor.service_host for hypervisor in found}:
+            rest = map(_hypervisor, self._nova.pages(*where, marker=found[-1].id))
+            seen = {hypervisor.id for hypervisor in found}
+            if not (more := [hypervisor for hypervisor in rest if hypervisor.id not in seen]):
+                break
+            found += more
+        return found
 
     def _servers(self) -> Iterator[snapshot.NovaServer]:
         """A soft-deleted server holds its resources, and only a list of its own shows it."""
@@ -191,6 +203,8 @@ def _server(entry: Json) -> snapshot.NovaServer:
         entry.get("tenant_id"),
         not (image and image.get("id")),
         _texts(image.get("properties") if image else None),
+        entry.get("pinned_availability_zone")
+        or ("" if "pinned_availability_zone" in entry else None),
     )
 
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from instances.formats.schema import NovaList
+
 Json = dict[str, Any]
 Amounts = Mapping[str, int]
 """A resource class to an amount."""
@@ -105,6 +107,8 @@ class NovaServer:
     project: str | None = None
     boot_from_volume: bool = False
     image_properties: Mapping[str, str] = field(default_factory=dict)
+    pinned_zone: str | None = None
+    """The zone that it must stay in, or "" if it may move to any."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,8 @@ class Snapshot:
     notes: Sequence[str] = ()
     """What the source lacks, and which answers that weakens."""
     name: str | None = None
+    incomplete_lists: frozenset[NovaList] = frozenset()
+    """The lists of which the source may have given only a part."""
 
 
 ENDED_MIGRATIONS = frozenset(

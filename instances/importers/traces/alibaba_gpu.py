@@ -108,7 +108,7 @@ def _model_trait(model: str) -> str:
 
 def _host(row: CsvRow) -> HostSpec:
     card = {"inventories": {GPU_CLASS: WHOLE_GPU}, "traits": [_model_trait(row.text("model"))]}
-    gpus = row.whole("gpu", most=limits.PROVIDERS)
+    gpus = row.whole("gpu", most=limits.CARDS)
     inventories = {"VCPU": row.whole("cpu_milli"), "MEMORY_MB": row.whole("memory_mib")}
     cards = [{"name": f"gpu{number}", **card} for number in range(gpus)]
     fields = {"name": row.name("sn"), "inventories": inventories, "providers": cards}

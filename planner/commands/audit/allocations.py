@@ -16,7 +16,7 @@ _HOLDS_NOTHING = {"DELETED", "SHELVED_OFFLOADED"}
 
 
 def allocation_faults(cloud: Cloud) -> Iterator[Finding]:
-    yield from stray_faults(cloud)
+    yield from _unattributed(cloud) if cloud.may_lack_consumers else stray_faults(cloud)
     servers = _servers_by_name_and_id(cloud)
     moving = {servers[m.server] for m in cloud.migrations or () if m.server in servers}
     for server in cloud.servers:
@@ -26,6 +26,19 @@ def allocation_faults(cloud: Cloud) -> Iterator[Finding]:
 
 
 def stray_faults(cloud: Cloud) -> Iterator[Finding]:
+    """The allocations that are held for no reason. An incomplete import can show none."""
+    return iter(()) if cloud.may_lack_consumers else _strays(cloud)
+
+
+def _unattributed(cloud: Cloud) -> Iterator[Finding]:
+    """Nothing is suggested but a look, and nothing is counted as capacity to win back."""
+    for stray in _strays(cloud):
+        look = (commands.show_allocations(cloud.host_named[stray.host or ""]),)
+        code = "unattributed-allocation"
+        yield replace(stray, code=code, commands=look, suspected=True, surplus=None)
+
+
+def _strays(cloud: Cloud) -> Iterator[Finding]:
     """Allocations that neither a server on that host nor a migration accounts for."""
     servers, migrations = _servers_by_name_and_id(cloud), cloud.migrations
     # An evacuation holds both ends in the server's name; other moves hold one in their own.

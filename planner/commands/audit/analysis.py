@@ -97,7 +97,11 @@ def _not_checked(
     yield from (f"{what}: time ran out" for what in skipped)
     if policy is None:
         yield "your nova.conf: give it with --policy. Nova's defaults are assumed"
-    if cloud.allocations and cloud.migrations is None:
+    if "server_groups" in cloud.file_remainder.incomplete_lists:
+        yield "the server groups that the import may have missed"
+    if cloud.allocations and cloud.may_lack_consumers:
+        yield "which allocations are held for no reason: the import may lack their owners"
+    elif cloud.allocations and cloud.migrations is None:
         yield "migrations, which the instance does not list: one in flight looks like a leak"
     for lacking, names in flavors.unchecked.items():
         yield f"whether {some_of(names)} can boot: the instance has no {lacking}"

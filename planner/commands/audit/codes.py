@@ -27,6 +27,12 @@ KINDS = {
         "Allocations left on hosts that are down",
         "After an evacuation, the source host clears them when its nova-compute starts again.",
     ),
+    "unattributed-allocation": FindingKind(
+        "warning",
+        "Allocations whose owner may not have been imported",
+        "The list of servers or of migrations is incomplete, so running servers may hold these. "
+        "Leave them, and import again.",
+    ),
     "missing-allocation": FindingKind(
         "error",
         "Servers with no allocation",

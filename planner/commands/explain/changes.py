@@ -75,6 +75,7 @@ def _with_specs(cloud: Cloud, demand: Demand, changes: Mapping[str, str | None])
     ports = [
         PortSpec.model_validate(
             {"physical_network": d.name, "count": d.count, "numa_policy": policy or d.numa_policy}
+            | {"device_type": d.port_type}
         )
         for d in demand.devices
         if not d.aliases

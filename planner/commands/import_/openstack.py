@@ -29,7 +29,8 @@ def openstack(
         list[Path] | None, Option(metavar="FILE...", help="The saved output of --print-query.")
     ] = None,
     nova_conf: Annotated[
-        list[Path] | None, Option(metavar="PATH", help="A file or folder with the PCI aliases.")
+        list[Path] | None,
+        Option(metavar="PATH", help="A file or folder with PCI aliases and max_limit."),
     ] = None,
     overlay: Annotated[
         Path | None, Option(metavar="FILE", help="GPU layouts and the costs of hosts.")
@@ -69,18 +70,21 @@ def openstack(
     hardware = read_database(tables)
     aliases = [alias for path in confs for alias in reader.read_nova_conf(path).aliases]
     additions = read_overlay(overlay) if overlay else None
-    instance = build_instance(_snapshot(cloud, folder, concurrency), hardware, aliases)
+    max_limit = next(filter(None, map(reader.read_max_limit, reversed(confs))), None)
+    instance = build_instance(_snapshot(cloud, folder, concurrency, max_limit), hardware, aliases)
     if additions:
         with located(file=overlay or ""):
             instance = apply_overlay(instance, additions)
     deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)
 
 
-def _snapshot(cloud: str | None, folder: Path | None, concurrency: int) -> Snapshot:
+def _snapshot(
+    cloud: str | None, folder: Path | None, concurrency: int, max_limit: int | None
+) -> Snapshot:
     from instances.importers.openstack.saved.reader import read_saved
     from instances.importers.openstack.sdk import read_api
 
     if folder:
-        return read_saved(folder)
+        return read_saved(folder, max_limit)
     with attended():
         return read_api(cloud, announce, concurrency)

@@ -89,7 +89,7 @@ def _lookalikes(request: DeviceRequest, layout: Layout, in_placement: bool) -> t
     """
     ignored: dict[str, object] = {"resource_class": None, "traits": ()} if in_placement else {}
     loose = replace(request, aliases=tuple(a.model_copy(update=ignored) for a in request.aliases))
-    typed = any(alias.device_type for alias in request.aliases)
+    typed = request.port_type or any(alias.device_type for alias in request.aliases)
     return tuple(
         index
         for index, pool in enumerate(layout.pools)

@@ -8,19 +8,57 @@ folder=${1:-openstack-files}
 mkdir "$folder.partial"
 
 # 2.87 is the last version in which a hypervisor tells its figures.
-os() { openstack --os-compute-api-version 2.87 --os-placement-api-version 1.29 "$@"; }
-save() { file=$1; shift; echo "$file" >&2; os "$@" -f json >"$folder.partial/$file.json"; }
+nova=2.87
+os() { openstack --os-compute-api-version "$nova" --os-placement-api-version 1.29 "$@"; }
+save() {
+    file=$folder.partial/$1.json
+    echo "$1" >&2
+    shift
+    os "$@" -f json >"$file" || { rm "$file"; return 1; }
+}
+column() { sed -n 's/^ *"'"$1"'": "\([^"]*\)".*/\1/p'; }
+
+# Nova cuts every list at its max_limit, and not every client asks for the rest.
+# pages NAME COLUMN OPTION COMMAND... asks until a page is empty. If a later page fails,
+# NAME.unfinished stays, and tells the importer not to trust the list.
+pages() {
+    name=$1 key=$2 option=$3 page=1 count=0 last=
+    shift 3
+    : >"$folder.partial/$name.unfinished"
+    save "$name" "$@" || return 1
+    while listed=$(column "$key" <"$file") && [ -n "$listed" ]; do
+        [ "$last" != "$(echo "$listed" | tail -n 1)" ] || return 0 # the same page again
+        last=$(echo "$listed" | tail -n 1) page=$((page + 1))
+        count=$((count + $(echo "$listed" | wc -l)))
+        if [ "$option" = --offset ]; then next=$count; else next=$last; fi
+        save "${name}_$(printf %05d "$page")" "$@" "$option" "$next" || return 0
+    done
+    rm "$folder.partial/$name.unfinished"
+}
+saved_ids() { cat "$folder.partial/$1"*.json | column ID; }
 
 save providers resource provider list
-save hypervisors hypervisor list --long
+pages hypervisors ID --marker hypervisor list --long
 save services compute service list --long
 save aggregates aggregate list --long
-save flavors flavor list --all --long
-save groups server group list --all-projects --long
-save migrations server migration list
+pages flavors ID --marker flavor list --all --long
+pages groups ID --offset server group list --all-projects --long
+pages migrations UUID --marker server migration list
+
 # Named columns only: a server's properties may hold secrets.
-save servers server list --all-projects --long --no-name-lookup \
+set -- server list --all-projects --long --no-name-lookup \
     -c ID -c Name -c Status -c Flavor -c Host -c "Image Name" -c "Project ID"
+# From 2.96, Nova tells which servers must stay in their zone.
+nova=2.96
+if os server list --all-projects --no-name-lookup --limit 1 >/dev/null 2>&1; then
+    set -- "$@" -c "Pinned Availability Zone"
+else
+    nova=2.87
+fi
+pages servers ID --marker "$@"
+# A soft-deleted server holds its resources, and only a list of its own shows it.
+pages soft-deleted-servers ID --marker "$@" --deleted --status SOFT_DELETED || true
+nova=2.87
 
 ids=$(os resource provider list -f value -c uuid)
 for id in $ids; do
@@ -29,10 +67,15 @@ for id in $ids; do
     save "aggregates-$id" resource provider aggregate list "$id"
     save "allocations-$id" resource provider show --allocations "$id"
 done
-ids=$(os hypervisor list -f value -c ID)
-for id in $ids; do save "hypervisor-$id" hypervisor show "$id"; done
-ids=$(os server group list --all-projects -f value -c ID)
-for id in $ids; do save "group-$id" server group show "$id"; done
+for id in $(saved_ids hypervisors); do
+    # Before 2.88 the client asks the host for its uptime, and fails if the host is down.
+    save "hypervisor-$id" hypervisor show "$id" ||
+        (nova=2.88 && save "hypervisor-$id" hypervisor show "$id") ||
+        echo "Going on without the details of hypervisor $id" >&2
+done
+for id in $(saved_ids groups); do
+    save "group-$id" server group show "$id" || echo "Going on without the rules of group $id" >&2
+done
 save providers-after resource provider list
 
 mv "$folder.partial" "$folder"

@@ -33,6 +33,10 @@ _WORDS = {
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
+def _meant(label: str) -> str | None:
+    return next((kind for word, kind in _WORDS.items() if word in label), None)
+
+
 class Folder:
     """Every row in a folder of saved output, or in one saved terminal session."""
 
@@ -43,6 +47,10 @@ class Folder:
         """The kinds of output that were saved, even if with no rows."""
         self.of_provider: defaultdict[str, dict[str, list[OutputRow]]] = defaultdict(dict)
         """The rows that concern one provider, by kind and then by its uuid."""
+        self.lengths: defaultdict[str, set[int]] = defaultdict(set)
+        """How many rows the outputs of each kind have."""
+        self.unfinished: set[str | None] = set()
+        """The kinds of list that the collection script could not read to their end."""
         self.skipped: list[str] = []
         self.wrapped: list[str] = []
         outputs = [o for file in self._files() for o in read_outputs(file)]
@@ -50,6 +58,7 @@ class Folder:
         for output, kind in zip(outputs, kinds, strict=True):
             if kind and kind not in _OF_ONE_PROVIDER:
                 self.kinds.add(kind)
+                self.lengths[kind].add(len(output.rows or ()))
                 self.rows[kind] += output.rows or ()
         self._uuids = {
             row.name(column): row.name("uuid")
@@ -72,6 +81,8 @@ class Folder:
                 continue
             if file.suffix.lower() in _SUFFIXES:
                 yield file
+            elif file.suffix == ".unfinished":
+                self.unfinished.add(_meant(file.stem))
             elif file.suffix not in (".sh", ".conf"):
                 self.skipped.append(encodable(file.name))
 
@@ -80,7 +91,7 @@ class Folder:
 
     def _kind(self, output: Output) -> str | None:
         label, name = self._label(output).lower(), encodable(Path(output.file).name)
-        meant = next((kind for word, kind in _WORDS.items() if word in label), None)
+        meant = _meant(label)
         if meant == "aggregate" and ("provider" in label or _UUID.search(label)):
             meant = "membership"
         if meant and not Path(output.file).stat().st_size:

@@ -8,6 +8,7 @@ from instances.errors import InputError
 from instances.formats.files import FilePath
 from instances.importers.notes import note_on
 from instances.importers.openstack import snapshot
+from instances.importers.openstack.saved.cut_lists import DEFAULT_MAX_LIMIT, cut_lists
 from instances.importers.openstack.saved.folder import Folder
 from instances.importers.openstack.saved.rows import OutputRow
 
@@ -48,7 +49,8 @@ def collection_script() -> str:
     return Path(__file__).with_name("collect.sh").read_text()
 
 
-def read_saved(folder: FilePath) -> snapshot.Snapshot:
+def read_saved(folder: FilePath, max_limit: int | None = None) -> snapshot.Snapshot:
+    """`max_limit` is the most entries that this Nova gives in one reply, if that is known."""
     saved = Folder(Path(folder))
     if not saved.rows["provider"] or not saved.of_provider["inventory"]:
         cause = "needs `openstack resource provider list`, and each provider's `inventory list`"
@@ -58,6 +60,7 @@ def read_saved(folder: FilePath) -> snapshot.Snapshot:
         if short := next((row for row in rows[kind] if not row.has(column)), None):
             raise short.error(column, f"is missing; save `openstack {command}` as an admin")
     providers = [_provider(row, saved) for row in rows["provider"]]
+    cut = cut_lists(saved, rows, max_limit or DEFAULT_MAX_LIMIT)
     return snapshot.Snapshot(
         providers=providers,
         hypervisors=[_hypervisor(row) for row in rows["hypervisor"]],
@@ -67,7 +70,8 @@ def read_saved(folder: FilePath) -> snapshot.Snapshot:
         servers=[_server(row) for row in rows["server"]],
         groups=[_group(row) for row in rows["group"]],
         migrations=_migrations(saved.rows["migration"]) if "migration" in saved.kinds else None,
-        notes=[*_missing_files(saved, providers), *_missing_columns(rows)],
+        notes=[*cut.values(), *_missing_files(saved, providers), *_missing_columns(rows)],
+        incomplete_lists=frozenset([*cut, "servers"] if "server" not in saved.kinds else cut),
     )
 
 
@@ -160,6 +164,7 @@ def _flavor(row: OutputRow) -> snapshot.Flavor:
 
 def _server(row: OutputRow) -> snapshot.NovaServer:
     image = row.text("Image ID", "Image Name", "Image") or ""
+    pinned = "Pinned Availability Zone"
     return snapshot.NovaServer(
         id=row.name("ID"),
         name=row.text("Name") or row.name("ID"),
@@ -168,6 +173,7 @@ def _server(row: OutputRow) -> snapshot.NovaServer:
         flavor_name=row.text("Flavor Name", "Flavor"),
         project=row.text("Project ID"),
         boot_from_volume=image.replace(" ", "") == "N/A(bootedfromvolume)",
+        pinned_zone=row.text(pinned) or ("" if row.has(pinned) else None),
     )
 
 

@@ -17,8 +17,9 @@ class MockCloud(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
         self.faults = {}
-        """The end of a path to a status, `cut` or `short`."""
+        """The end of a path to a status, `cut` or `short`, or to a list of those in turn."""
         self.on_listing = lambda: None
+        self.lists = _lists()
         self.newest = "2.100"
         self.generations = dict.fromkeys(NODES, 1)
         self.allocations = {n: {} for n in NODES}
@@ -59,7 +60,7 @@ class MockCloud(ThreadingHTTPServer):
                 return {"server_groups": groups[int(query["offset"]) :][:PAGE]}
             case ["compute", name, *_]:
                 key = name.removeprefix("os-")
-                return _page(key, [] if "deleted" in query else _lists().get(key, []), query)
+                return _page(key, [] if "deleted" in query else self.lists.get(key, []), query)
         return {"version": self._version("v3.14", "identity/v3", "", "")}
 
     def _version(self, name, path, least, most):
@@ -76,8 +77,9 @@ class MockCloud(ThreadingHTTPServer):
 
 
 def _page(key, entries, query):
-    ids = [entry["id"] for entry in entries]
+    ids = [entry.get("id") for entry in entries]
     page = entries[ids.index(query["marker"]) + 1 if "marker" in query else 0 :][:PAGE]
+    page = [entry for entry in page if not entry.get("dropped")]
     links = [
         {"rel": "next", "href": f"/elsewhere?marker={last['id']}"} for last in page[PAGE - 1 :]
     ]
@@ -126,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
             fault for end, fault in cloud.faults.items() if url.path.rstrip("/").endswith(end)
         )
         fault = next(faults, None)
+        if isinstance(fault, list):
+            fault = fault.pop(0) if fault else None
         reply = cloud.answer(url.path, dict(parse_qsl(url.query)))
         if isinstance(fault, int):
             reply = {"error": {"message": f"token {TOKEN} and password {PASSWORD} are no good"}}
@@ -135,6 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(sent if fault == "short" else body)))
         self.send_header("X-Subject-Token", TOKEN)
+        self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(sent)
 

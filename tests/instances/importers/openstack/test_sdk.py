@@ -100,6 +100,35 @@ def test_rarer_faults(imported, cloud, where, fault, words):
     assert words in imported("--cloud", "lab")
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_service_is_asked_again(imported, cloud, status):
+    places = "tokens", "compute", "servers/detail", "rp-1/allocations"
+    cloud.faults = {where: [status] * 3 for where in places}
+    assert len(imported("--cloud", "lab")["servers"]) == 5
+    assert not any(cloud.faults.values())
+
+
+def test_an_expired_token_is_renewed(imported, cloud):
+    cloud.faults = {"servers/detail": [401], "rp-1/allocations": [401, 401]}
+    assert len(imported("--cloud", "lab")["servers"]) == 5
+    assert sum(method == "POST" for method, _, _ in cloud.seen) >= 3
+
+
+def test_hypervisors_go_on_after_a_page_that_nova_shortened(imported, cloud):
+    cloud.lists["hypervisors"][0]["dropped"] = True  # as a node that has no service is
+    service = {"binary": "nova-compute", "host": "cmp2", "status": "enabled", "state": "up"}
+    cloud.lists["services"] = [service]
+    hosts = imported("--cloud", "lab")["hosts"]
+    assert [host["name"] for host in hosts if "hypervisor_version" in host] == ["cmp1", "cmp2"]
+
+
+def test_a_server_of_a_cell_that_does_not_answer_is_no_leak(imported, cloud, run):
+    cloud.lists["servers"][4] = {"id": "vm-4", "status": "UNKNOWN"}
+    assert imported("--cloud", "lab")["incomplete_lists"] == ["servers"]
+    findings = json.loads(run("audit", "cloud.json", "--json").out)["findings"]
+    assert [f["code"] for f in findings if f["subject"] == "vm-4"] == ["unattributed-allocation"]
+
+
 def test_a_provider_that_changed_is_read_again(imported, cloud):
     def change_once_it_was_read():
         if any(path.endswith("rp-1/allocations") for _, path, _ in cloud.seen):

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 import traceback
 import uuid
 from pathlib import Path
@@ -12,6 +13,7 @@ from urllib.parse import urlsplit
 import requests
 from nova import context, objects
 from nova.db.main import api as database
+from nova.tests.functional.api.client import OpenStackApiException
 
 from tests.nova.oracle.live.cloud import Cloud, run
 from tests.nova.oracle.live.document import Json
@@ -43,6 +45,45 @@ class Calls:
 
     def limit_pages(self, size: int) -> None:
         self.cloud.flags(max_limit=size, group="api")
+
+    def force_down(self, host: str, down: bool) -> None:
+        [service] = self.cloud.api.api_get(f"/os-services?host={host}").body["services"]
+        self.cloud.api.api_put(f"/os-services/{service['id']}", {"forced_down": down})
+
+    def _server(self, name: str) -> Json:
+        [server] = self.cloud.api.api_get(f"/servers/detail?name=^{name}$").body["servers"]
+        return server
+
+    def _settled(self, name: str) -> Json:
+        """The server, once it has no task and every host has counted its guests again."""
+        while self._server(name)["OS-EXT-STS:task_state"]:
+            time.sleep(0.05)
+        for host in self.cloud.machines:
+            self.cloud.audit(host)
+        return self._server(name)
+
+    def act(self, name: str, action: Json) -> str:
+        """Send a server action, such as `migrate`, and give the host that the server ends on."""
+        self.cloud.step = {"filters": {}, "weights": {}, "attempts": [], "failed_claims": {}}
+        try:
+            self.cloud.api.post_server_action(self._server(name)["id"], action)
+        except OpenStackApiException as error:  # casts are calls here, so the API hears of it
+            if "NoValidHost" not in error.response.text:
+                raise
+        return self._settled(name)["OS-EXT-SRV-ATTR:host"]
+
+    def soft_delete(self, name: str) -> None:
+        self.cloud.flags(reclaim_instance_interval=10**6)
+        self.cloud.api.delete_server(self._server(name)["id"])
+        self.cloud.flags(reclaim_instance_interval=0)
+
+    def put_back(self, server: Json) -> None:
+        """Undo an evacuation: delete the server, and boot its like on the host that it names."""
+        self.cloud.api.delete_server(self._server(server["name"])["id"])
+        for host in self.cloud.machines:
+            self.cloud.audit(host)
+        if self.cloud.boot(server)[1].get("host") != server["host"]:
+            raise RuntimeError(f"{server['name']} is not back on its host")
 
     def leak(self, provider: str, resources: Json) -> str:
         """Allocate to a consumer that Nova does not know."""
