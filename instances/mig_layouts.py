@@ -8,7 +8,7 @@ from instances.errors import InputError
 from instances.formats.result import Placement
 from instances.formats.schema import AllocationSpec, GpuModelSpec, GpuSpec
 from instances.model.cloud import Cloud, Host
-from instances.model.gpus import gpu_models
+from instances.model.gpus import gpu_models, has_engines_for
 from instances.model.hardware import Hardware, card_pools, mdev_provider
 
 Layout = Mapping[str, int]
@@ -26,11 +26,14 @@ def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
     while level:
         larger: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
         for counts, occupancies in level.items():
-            grown = [{t | s for t in occupancies for s in own if not t & s} for own in spans]
-            for index, masks in enumerate(grown):
-                if masks:
-                    larger[*counts[:index], counts[index] + 1, *counts[index + 1 :]] |= masks
-            if any(counts) and not any(grown):
+            grows = False
+            for index, own in enumerate(spans):
+                masks = {t | s for t in occupancies for s in own if not t & s}
+                more = *counts[:index], counts[index] + 1, *counts[index + 1 :]
+                if masks and has_engines_for(model, dict(zip(model.profiles, more, strict=True))):
+                    larger[more] |= masks
+                    grows = True
+            if any(counts) and not grows:
                 maximal.append({p: n for p, n in zip(model.profiles, counts, strict=True) if n})
             seen += 1 + len(occupancies) // 16
             if seen > MOST_LAYOUTS:
@@ -41,7 +44,7 @@ def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
 
 
 def idle_cards(cloud: Cloud) -> dict[str, list[GpuSpec]]:
-    """By host: the cards that can be partitioned, and of which nothing holds a part."""
+    """By host in service: the cards that can be partitioned, and of which nothing holds a part."""
     held: defaultdict[str, set[str]] = defaultdict(set)
     holders: list[Placement | AllocationSpec] = [server.placement for server in cloud.servers]
     holders += cloud.allocations
@@ -57,6 +60,7 @@ def idle_cards(cloud: Cloud) -> dict[str, list[GpuSpec]]:
             and held[host.name].isdisjoint(_parts(card))
         ]
         for host in cloud.hosts
+        if host.in_service
     }
     return {host: cards for host, cards in idle.items() if cards}
 

@@ -1,5 +1,6 @@
 """The kinds of value that files hold, and their validation with messages for people."""
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated, Any, TypeVar, get_args
@@ -90,6 +91,8 @@ def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
             expected = "should be a list"
         case "less_than_equal":
             expected = f"is past the limit of {int(error['ctx']['le']):,}"
+        case "int_parsing" if re.fullmatch(r"[0-9. ]+[KMGT]i?B?", error["input"], re.IGNORECASE):
+            expected = "should be a number with no unit (memory is in MiB, and disk in GiB)"
         case "too_long":
             return f"has more entries than the limit of {error['ctx']['max_length']:,}"
         case _:

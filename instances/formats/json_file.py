@@ -1,6 +1,7 @@
 """Reading JSON strictly, and writing it with a line for each entry of a list."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -21,14 +22,35 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeated_keys)
     except json.JSONDecodeError as error:
+        if not text.strip():
+            raise InputError("it is empty") from None
         place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"not valid JSON: {error.msg}", place) from None
+        raise InputError(f"not valid JSON: {_syntax_fault(error)}", place) from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
     except InputError:
         raise
     except ValueError:
         raise InputError("a number has too many digits") from None
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    """The cause, if it is a common slip. The parser says only what it expected."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 300]
+    if error.msg.startswith(("Expecting", "Extra data", "Illegal trailing")):
+        if after.startswith(("//", "/*", "#")):
+            return "JSON has no comments; remove this one"
+        if re.match(r",\s*[]}]", before[-1:] * before.endswith(",") + after):
+            return "a trailing comma; remove the comma before the closing bracket"
+        if after.startswith(("'", "\u2018", "\u201c", "\u201d")):
+            return 'text needs straight double quotes (")'
+        if word := re.match(r"True|False|None", after):
+            return f"write {word[0]} as {word[0].lower().replace('none', 'null')}"
+        if not after:
+            return "it ends too early; a bracket is not closed, or the file is cut short"
+        if not before and re.match(r"---|- |[\w$]+:\s", after):
+            return "it looks like YAML, which is read from a file named .yaml"
+    return error.msg
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

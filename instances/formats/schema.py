@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from instances.errors import InputError, located
 from instances.formats import limits
+from instances.formats.documents import read_document
 from instances.formats.fields import (
     Amount,
     AnyCase,
@@ -20,7 +21,7 @@ from instances.formats.fields import (
     validated,
 )
 from instances.formats.files import FilePath
-from instances.formats.json_file import json_text, read_json
+from instances.formats.json_file import json_text
 
 FORMAT = 1
 
@@ -120,6 +121,8 @@ class GpuSpec(Record):
     attach: Annotated[Literal["mdev", "pci"], AnyCase]
     partitions: dict[Name, Amount] = {}
     """A MIG profile to a number of partitions. With none, `pci` passes the whole card through."""
+    product_id: HexId | None = None
+    """The card's PCI id, if it is not its model's `product_id`."""
 
 
 class ProfileSpec(Record):
@@ -128,6 +131,8 @@ class ProfileSpec(Record):
     slots: Annotated[int, Field(ge=1, le=16), Numeric]
     starts: tuple[Annotated[int, Field(ge=0, le=15), Numeric], ...]
     """The memory slots at which a partition may start."""
+    engines: dict[Name, Amount] = {}
+    """How many of each of the model's `engines` one partition takes."""
 
 
 class GpuModelSpec(Record):
@@ -136,6 +141,10 @@ class GpuModelSpec(Record):
     name: Name
     vendor_id: HexId = "10de"
     product_id: HexId | None = None
+    other_product_ids: tuple[HexId, ...] = ()
+    """The PCI ids of the model's other forms, such as SXM beside PCIe."""
+    engines: dict[Name, Amount] = {}
+    """The media engines that limit a layout, and how many of each a card has."""
     profiles: Annotated[dict[Name, ProfileSpec], Field(max_length=16)] = {}
 
 
@@ -335,4 +344,4 @@ def parse_instance(document: Any) -> Instance:
 
 def read_instance(path: FilePath) -> Instance:
     with located(file=path):
-        return parse_instance(read_json(path))
+        return parse_instance(read_document(path))

@@ -1,6 +1,7 @@
 """GPU models and their legal static MIG layouts."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
@@ -22,15 +23,24 @@ def gpu_models(added: Iterable[GpuModelSpec] = ()) -> dict[str, GpuModelSpec]:
 
 
 def partition_class(profile: str) -> str:
-    return custom_name(f"MIG_{profile}")
+    """NVIDIA has both `1g.24gb+me` and `1g.24gb-me`, which must not share a class."""
+    return custom_name(f"MIG_{profile.replace('gb-me', 'gb-no-me')}")
 
 
 def whole_card_class(model: str) -> str:
     return custom_name(f"GPU_{model}")
 
 
+def has_engines_for(model: GpuModelSpec, partitions: Mapping[str, int]) -> bool:
+    """Whether a card has the media engines that the partitions take."""
+    taken: Counter[str] = Counter()
+    for name, count in partitions.items():
+        taken.update({engine: n * count for engine, n in model.profiles[name].engines.items()})
+    return taken <= Counter(model.engines)
+
+
 def is_legal(model: GpuModelSpec, partitions: Mapping[str, int]) -> bool:
-    """Whether the partitions can take memory slots that do not overlap."""
+    """Whether the partitions have their engines, and memory slots that do not overlap."""
     occupancies = {0}  # bit masks of the slots taken
     for name, count in partitions.items():
         profile = model.profiles[name]
@@ -41,7 +51,7 @@ def is_legal(model: GpuModelSpec, partitions: Mapping[str, int]) -> bool:
             }
             if not occupancies:
                 return False
-    return True
+    return has_engines_for(model, partitions)
 
 
 def checked_card(card: GpuSpec, models: Mapping[str, GpuModelSpec]) -> GpuSpec:
@@ -55,7 +65,8 @@ def checked_card(card: GpuSpec, models: Mapping[str, GpuModelSpec]) -> GpuSpec:
             partitions[profile] = partitions.get(profile, 0) + count
     if not is_legal(models[model], partitions):
         layout = " + ".join(f"{count} x {profile}" for profile, count in partitions.items())
-        cause = f"illegal MIG layout: {layout} cannot share the memory slots of one {model}"
+        short = "memory slots" if has_engines_for(models[model], partitions) else "media engines"
+        cause = f"illegal MIG layout: {layout} cannot share the {short} of one {model}"
         raise InputError(cause, "partitions")
     if card.attach == "mdev" and not partitions:
         cause = "an mdev card needs partitions; list a plain vGPU type under `providers`"

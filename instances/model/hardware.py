@@ -208,7 +208,8 @@ def card_pools(card: GpuSpec, model: GpuModelSpec) -> Iterator[Pool]:
     vendor = model.vendor_id
     if not card.partitions:
         resource = gpus.whole_card_class(model.name)
-        yield Pool(card.name, vendor, model.product_id, "type-PCI", card.cell, 1, resource)
+        product = card.product_id or model.product_id
+        yield Pool(card.name, vendor, product, "type-PCI", card.cell, 1, resource)
     for profile, count in card.partitions.items():
         resource = gpus.partition_class(profile)
         yield Pool(f"{card.name}/{profile}", vendor, None, "type-VF", card.cell, count, resource)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from instances.errors import InputError, located, unknown
+from instances.formats.documents import read_document
 from instances.formats.fields import Name, Record, Text, Worth, validated
 from instances.formats.files import FilePath
-from instances.formats.json_file import read_json
 from instances.formats.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ProviderSpec
 from instances.importers.notes import note_on
 from instances.model import gpus
@@ -40,7 +40,7 @@ class Overlay(Record):
 
 def read_overlay(path: FilePath) -> Overlay:
     with located(file=path):
-        return validated(Overlay, read_json(path))
+        return validated(Overlay, read_document(path))
 
 
 def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
@@ -118,9 +118,11 @@ class _HostCards:
     def _describe(self, card: GpuSpec, model: GpuModelSpec, resource: str, count: int) -> int:
         """How many of these the host reports. A pool that has no cell gets the card's."""
         left = count
+        of_model = model.product_id, *model.other_product_ids
+        products = (card.product_id,) if card.product_id else of_model
         for name, offered, total in sorted(self._reported(card), key=lambda s: s[0] != card.name):
             pool = self._pools.get(name) if card.attach == "pci" else None
-            same = pool and (pool.vendor_id, pool.product_id) == (model.vendor_id, model.product_id)
+            same = pool and pool.vendor_id == model.vendor_id and pool.product_id in products
             whole = pool and same and pool.device_type != "type-VF" and not card.partitions
             near = not pool or card.cell is None or pool.cell in (None, card.cell)
             taken = min(left, total - self._described[name, offered])

@@ -37,6 +37,8 @@ def _layout(partitions: Mapping[str, int]) -> str:
 
 def _verdict(report: LayoutReport) -> str:
     count, proven = counted(len(report.changes), "card"), report.status == "optimal"
+    if not report.idle_cards:
+        return "No card can be changed: each is in use, has no MIG, or is on a host out of service."
     if not report.changes:
         why = "no layout admits more" if proven else "nothing better was found"
         return f"Change nothing: {why}."

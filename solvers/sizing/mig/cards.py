@@ -10,6 +10,7 @@ from instances import Cloud, Demand, Hardware, Host, Request
 from instances.formats.schema import GpuModelSpec, GpuSpec
 from instances.mig_layouts import Layout, idle_cards, maximal_layouts, relaid
 from instances.model.gpus import gpu_models, partition_class
+from instances.model.names import device_class
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Fit
 from solvers.model.modes import Choice, Mode, Option
@@ -35,10 +36,7 @@ class IdleCard:
 
 def with_every_profile(cloud: Cloud) -> tuple[Cloud, dict[int, list[IdleCard]]]:
     """The cloud with every profile on each idle card, and those cards by host position."""
-    models = gpu_models(cloud.gpu_models)
-    idle = {
-        h: c for h, c in idle_cards(cloud).items() if cloud.hosts[cloud.host_index[h]].in_service
-    }
+    models, idle = _models_in_demand(cloud), idle_cards(cloud)
     layouts = {m: maximal_layouts(models[m]) for m in {c.model for cs in idle.values() for c in cs}}
     every = {model: dict(reduce(or_, map(Counter, found))) for model, found in layouts.items()}
     cloud = relaid(cloud, {h: {c.name: every[c.model] for c in idle[h]} for h in idle}, True)
@@ -49,6 +47,29 @@ def with_every_profile(cloud: Cloud) -> tuple[Cloud, dict[int, list[IdleCard]]]:
             known[hardware] = [_card(c, models[c.model], layouts[c.model], hardware) for c in specs]
         cards[cloud.host_index[name]] = known[hardware]
     return cloud, cards
+
+
+def _models_in_demand(cloud: Cloud) -> dict[str, GpuModelSpec]:
+    """The models, less the variants such as `+me` that no card has and no request gains from."""
+    demands = {request.demand for request in cloud.requests}
+    aliases = {alias for demand in demands for ask in demand.devices for alias in ask.aliases}
+    named = {resource for demand in demands for resource in demand.resources}
+    named |= {device_class(a.resource_class, None, None) for a in aliases if a.resource_class}
+    cards = (card for hardware in {h.hardware for h in cloud.hosts} for card in hardware.cards)
+    named |= {partition_class(profile) for card in cards for profile in card.partitions}
+    takes_any = any(not (alias.resource_class or alias.product_id) for alias in aliases)
+
+    def trimmed(model: GpuModelSpec) -> GpuModelSpec:
+        plain: dict[object, str] = {}
+        kept = {}
+        for name, profile in model.profiles.items():
+            first = plain.setdefault((profile.slots, profile.starts), name)
+            leaner = Counter(model.profiles[first].engines) - Counter(profile.engines)
+            if name == first or partition_class(name) in named or (takes_any and leaner):
+                kept[name] = profile
+        return model.model_copy(update={"profiles": kept})
+
+    return {name: trimmed(model) for name, model in gpu_models(cloud.gpu_models).items()}
 
 
 def _card(

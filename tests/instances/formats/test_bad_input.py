@@ -27,7 +27,7 @@ def refusal(tmp_path, content):
     ("content", "place", "cause"),
     [
         ('{\n  "hosts": [}', "line 2, column 13", "not valid JSON"),
-        ("", "line 1, column 1", "not valid JSON"),
+        ("", "", "it is empty"),
         ("[]", "top level", "should be an object"),
         ("{}", "hosts", "required"),
         (b'{\n"name": "\x00\xe9"}', "line 2", "not text"),

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement, product
 import pytest
 
 from instances.errors import InputError
-from instances.model.gpus import gpu_models, is_legal
+from instances.model.gpus import gpu_models, is_legal, partition_class
 from tests.instances.documents import cloud, host
 
 
@@ -31,6 +31,13 @@ def hardware(model, partitions, attach="mdev", **changes):
         ("H200-141GB", {"7g.141gb": 1, "1g.18gb": 1}, False),
         ("A30-24GB", {"2g.12gb": 1, "1g.6gb": 2}, True),
         ("A30-24GB", {"1g.6gb": 5}, False),
+        ("A30-24GB", {"1g.6gb+me": 1, "2g.12gb+me": 1}, False),  # the card has one OFA
+        ("H100-NVL-94GB", {"1g.12gb+me": 1, "1g.12gb": 6}, True),
+        ("H100-NVL-94GB", {"1g.12gb+me": 2}, False),
+        ("GH200-144GB", {"1g.18gb": 2, "2g.36gb": 1, "3g.72gb": 1}, True),
+        ("B200-180GB", {"1g.23gb": 2, "2g.45gb": 1, "3g.90gb": 1}, True),
+        ("RTX-PRO-6000-96GB", {"1g.24gb+me.all": 1, "1g.24gb-me": 3}, True),
+        ("RTX-PRO-6000-96GB", {"1g.24gb+me.all": 1, "1g.24gb": 1}, False),  # no decoder is left
     ],
 )
 def test_known_layouts(model, partitions, legal):
@@ -44,6 +51,7 @@ def test_legality_equals_trying_every_start():
         spans = [[range(start, start + p.slots) for start in p.starts] for p in profiles]
         slots = sum(profile.slots for profile in profiles)
         possible = any(len(set().union(*choice)) == slots for choice in product(*spans))
+        possible &= names.count("1g.10gb+me") < 2
         assert is_legal(model, Counter(names)) == possible, names
 
 
@@ -72,5 +80,18 @@ def test_an_instance_may_add_a_model():
 
 
 def test_a_profile_of_another_model_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"known: 1g\.6gb, 2g\.12gb, 4g\.24gb"):
+    with pytest.raises(InputError, match=r"known: 1g\.6gb, 1g\.6gb\+me, 2g\.12gb"):
         hardware("A30-24GB", {"1g.10gb": 1})
+
+
+def test_no_two_models_share_an_id_and_no_two_profiles_a_class():
+    models = gpu_models().values()
+    ids = [found for model in models for found in (model.product_id, *model.other_product_ids)]
+    assert len(set(ids)) == len(ids)
+    assert all(len(set(map(partition_class, m.profiles))) == len(m.profiles) for m in models)
+
+
+def test_a_card_may_have_another_id_than_its_model():
+    card = {"name": "g", "model": "H100-80GB", "attach": "pci", "product_id": "2330"}
+    [pool] = cloud(hosts=[host(gpus=[card])]).hosts[0].hardware.pools
+    assert pool.product_id == "2330"

@@ -9,7 +9,7 @@ import pytest
 import planner
 from instances.export import as_instance
 from instances.formats.schema import GpuModelSpec
-from instances.model.gpus import gpu_models, is_legal
+from instances.model.gpus import gpu_models, is_legal, partition_class
 from tests.brute_force import brute_force
 
 # Two wide partitions overlap wherever they start, which counting slots does not show.
@@ -18,7 +18,10 @@ ODD = {
     "product_id": "20b7",
     "profiles": {"n": {"slots": 1, "starts": [1, 3]}, "w": {"slots": 2, "starts": [0, 1]}},
 }
-MODELS = gpu_models([GpuModelSpec(**ODD)])
+# An A30 with one `+me` profile: with both, brute force takes too long.
+A30 = gpu_models()["A30-24GB"].model_dump()
+del A30["profiles"]["2g.12gb+me"]
+MODELS = gpu_models([GpuModelSpec(**ODD), GpuModelSpec(**A30)])
 
 
 def legal_layouts(card):
@@ -35,7 +38,7 @@ def small_case(seed):
     cards = [{"name": f"gpu{n}", "model": model, "attach": attach} for n in range(2)]
     for card in cards:
         card["partitions"] = rng.choice(list(legal_layouts(card)))
-    classes = {p: f"CUSTOM_MIG_{p.upper().replace('.', '_')}" for p in MODELS[model].profiles}
+    classes = {p: partition_class(p) for p in MODELS[model].profiles}
     aliases = [{"name": p, "resource_class": c} for p, c in classes.items()]
     if attach == "pci":
         aliases.append({"name": "whole", "product_id": "20b7"})
@@ -54,7 +57,7 @@ def small_case(seed):
             {"name": f"h{n}", "inventories": inventories, "gpus": own}
             for n, own in enumerate(homes)
         ],
-        "gpu_models": [ODD],
+        "gpu_models": [ODD, A30],
         "pci_aliases": aliases,
         "flavors": [{"name": p, "vcpus": 1, "ram": 1, "extra_specs": s} for p, s in specs.items()],
         "requests": requests,
@@ -110,3 +113,32 @@ def test_changes_are_proven_fewest_on_a_large_fleet():
     flavor = {"name": "half", "vcpus": 1, "ram": 1, "extra_specs": specs}
     report = planner.layouts({"hosts": [host], "flavors": [flavor]}, {"half": 60}, workers=1)
     assert (report.status, report.advised.best.value, len(report.changes)) == ("optimal", 60, 30)
+
+
+def one_card(model, today, asked, **host):
+    card = {"name": "g", "model": model, "attach": "mdev", "partitions": {today: 1}}
+    size = {"VCPU": 8, "MEMORY_MB": 8}
+    return {
+        "hosts": [{"name": "h", "inventories": size, "gpus": [card], **host}],
+        "flavors": [
+            {"name": p, "vcpus": 1, "ram": 1, "extra_specs": {f"resources:{partition_class(p)}": 1}}
+            for p in asked
+        ],
+        "requests": [{"name": p, "flavor": p, "count": n} for p, n in asked.items()],
+    }
+
+
+@pytest.mark.parametrize("state", ["enabled", "up"])
+def test_cards_of_a_host_out_of_service_stay(state):
+    report = planner.layouts(one_card("A30-24GB", "4g.24gb", {"1g.6gb": 1}, **{state: False}))
+    assert (report.idle_cards, report.changes) == (0, ())
+
+
+@pytest.mark.parametrize(
+    ("asked", "admitted"),
+    [({"1g.24gb": 3}, 3), ({"1g.24gb+me": 4}, 1), ({"1g.24gb+me.all": 2, "1g.24gb-me": 4}, 4)],
+)
+def test_media_engines_limit_the_advice(asked, admitted):
+    report = planner.layouts(one_card("RTX-PRO-6000-96GB", "4g.96gb", asked), workers=1)
+    assert (report.status, report.advised.best.value) == ("optimal", admitted)
+    assert report.changes[0].advised.keys() <= {*asked, "1g.24gb", "2g.48gb"}
