@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import islice
 
 from instances.errors import InputError, nearest
@@ -74,7 +75,11 @@ class CsvRow:
 class _Header:
     line: int
     separator: str
-    titles: Sequence[str]
+    written: Sequence[str]
+
+    @cached_property
+    def titles(self) -> list[str]:
+        return [title_key(title) for title in self.written]
 
     def lacks(self, columns: Collection[str]) -> list[str]:
         return [column for column in columns if title_key(column) not in self.titles]
@@ -83,6 +88,11 @@ class _Header:
 def has_columns(path: FilePath, columns: Collection[str]) -> bool:
     """Whether the header has most of these columns: enough to tell which table a file is."""
     return len(_likeliest_header(read_text(path), columns).lacks(columns)) < len(columns) / 2
+
+
+def header_titles(path: FilePath, columns: Collection[str]) -> list[str]:
+    """The titles, as written, of the line that has most of these columns."""
+    return list(_likeliest_header(read_text(path), columns).written)
 
 
 def read_table(
@@ -131,7 +141,7 @@ def _likeliest_header(text: str, columns: Collection[str]) -> _Header:
     top = islice(io.StringIO(text, newline=""), HEADER_WITHIN_LINES)
     lines = (line[: limits.TEXT_LENGTH] for line in top)
     candidates = (
-        _Header(number, separator, [title_key(cell) for cell in split_line(line, separator)])
+        _Header(number, separator, split_line(line, separator))
         for number, line in enumerate(lines, 1)
         for separator in SEPARATORS
     )

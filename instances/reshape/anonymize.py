@@ -93,7 +93,7 @@ class _Renaming:
             "group": of("group"),
             "availability_zone": each_of("zone"),
             "project": each_of("project"),
-            "image_properties": self._labels.image,
+            "image_properties": self._labels.metadata,
             "ports": _records(physical_network=of("network")),
             "extras": _records(
                 resources=self._amounts,
@@ -109,7 +109,16 @@ class _Renaming:
                 hypervisor_hostname=self._hypervisor,
                 pci=_records(**device, name=self._pool, physical_network=of("network")),
                 providers=_records(**provider, parent=of("device")),
-                gpus=_records(name=of("device")),
+                gpus=_records(
+                    name=of("device"),
+                    model=self._names.gpu_model,
+                    partitions=_keys(self._names.profile),
+                ),
+            ),
+            gpu_models=_records(
+                name=self._names.gpu_model,
+                engines=_keys(of("engine")),
+                profiles=_keys(self._names.profile, _record(engines=_keys(of("engine")))),
             ),
             shared_providers=_records(**provider, hosts=self._hosts),
             aggregates=_records(
@@ -142,7 +151,7 @@ class _Renaming:
     def _pool(self, name: str) -> str:
         card, _, profile = name.rpartition("/")
         if card in self._cards:
-            return f"{self._names.of('device', card)}/{profile}"
+            return f"{self._names.of('device', card)}/{self._names.profile(profile)}"
         return self._names.of("device", name)
 
     def _device_class(self, written: str) -> str:

@@ -5,22 +5,23 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from instances.formats.schema import Instance
-from instances.model.extra_specs import PLACEMENT_SPEC, Specs, is_filter_spec, not_modelled
-from instances.nova import capabilities, images, metadata
+from instances.model.extra_specs import PLACEMENT_SPEC, is_filter_spec
+from instances.nova import capabilities, metadata
 from instances.nova.operators import satisfies
 from instances.reshape.pseudonyms import Pseudonyms
+from instances.reshape.vocabulary import (
+    CPU_INFO,
+    NAMESPACES,
+    is_nova_key,
+    is_nova_value,
+    is_nova_word,
+)
 
 _SCOPE = "aggregate_instance_extra_specs:"
 _LISTS_OF_NAMES = {"availability_zone": "zone", "instance_type": "flavor"}
-_SETTING = re.compile(
-    r"(ram|cpu|disk|io_ops|pci|metrics|build_failure|cross_cell_move|hypervisor_version"
-    r"|num_instances|image_props|gpu_pci|soft_(anti_)?affinity)_weight_multiplier"
-    r"|max_(instances|io_ops)_per_host|group_policy|hide_hypervisor_id|proxmox:[a-z-]+"
-)
-_NOVA_SPEC = re.compile(r"(hw|hw_rng|hw_video|quota|os|accel|vmware|powervm|pci_passthrough):.*")
-_FREE_TEXT = re.compile(r"(img_)?(owner_id|signature.*)|os_(admin_user|command_line)|.*_uuid")
 _NAMELESS = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]*)?|true|false|yes|no", re.IGNORECASE)
-_NUMERIC_WISH = re.compile(r"\s*(=|==|!=|>=|<=)\s+[+-]?[0-9.]+\s*")
+_COUNTER = re.compile(r"(num_(?:os_type|proj|task|vm)_)(.*)")
+_NUMERIC_WISH = re.compile(r"\s*(=|==|!=|>=|<=)\s+[+-]?[0-9]*\.?[0-9]*\s*")
 _OPERATOR = re.compile(r"\s*(s?[=!<>]=?|<in>|<all-in>|<or>)(\s|$)")
 
 
@@ -37,22 +38,38 @@ class Labels:
     def metadata(self, entries: Mapping[str, str]) -> dict[str, str]:
         return {self._key(key): self._values(key, text) for key, text in entries.items()}
 
-    def image(self, properties: Mapping[str, str]) -> dict[str, str]:
-        named = {k for k, v in properties.items() if any(not_modelled(Specs({}, {k: v}), 0))}
-        return {
-            key if key in named else self._key(key): self._values(key, text)
-            for key, text in properties.items()
-        }
-
     def extra_specs(self, specs: Mapping[str, str], hosts: Mapping[str, str]) -> dict[str, str]:
         """`hosts` has the stand-in of each name by which a spec may ask for a host."""
         asked = dict(capabilities.asked(specs))
         return dict(
-            (key, _any_of(wish, hosts) if asked[key] in capabilities.HOST_NAMES else wish)
+            self._capability_spec(key, asked[key], wish, hosts)
             if key in asked
             else self._spec(key, wish)
             for key, wish in specs.items()
         )
+
+    def _capability_spec(
+        self, key: str, capability: str, wish: str, hosts: Mapping[str, str]
+    ) -> tuple[str, str]:
+        if capability in capabilities.HOST_NAMES:
+            return key, _any_of(wish, hosts)
+        words = (word if _OPERATOR.match(word) else self.fact(word) for word in wish.split())
+        return key.removesuffix(capability) + self.capability(capability), " ".join(words)
+
+    def capability(self, path: str) -> str:
+        """What ComputeCapabilitiesFilter looks up. The attributes of Nova's host state stay."""
+        head, *rest = path.split(":")
+        if counter := _COUNTER.fullmatch(head):
+            kind = "project" if counter[1] == "num_proj_" else "value"
+            head = counter[1] + self._names.of(kind, counter[2])
+        elif not (head in capabilities.FACTS or capabilities.is_unknown(head)):
+            head = self._names.of("key", head)
+        return ":".join([head, *(p if p in CPU_INFO else self._names.of("key", p) for p in rest)])
+
+    def fact(self, word: str) -> str:
+        """A value that a host reports, or that a flavor wishes it to."""
+        plain = _NAMELESS.fullmatch(word) or is_nova_word(word)
+        return word if plain else self._names.of("value", word)
 
     def _spec(self, key: str, wish: str) -> tuple[str, str]:
         if placement := PLACEMENT_SPEC.fullmatch(key):
@@ -81,8 +98,11 @@ class Labels:
         if key.startswith(metadata.TENANT_KEY):
             suffix = key.removeprefix(metadata.TENANT_KEY)
             return metadata.TENANT_KEY + (suffix and "_" + self._names.of("key", suffix))
-        if key in _LISTS_OF_NAMES or _NOVA_SPEC.fullmatch(key) or _is_setting(key):
+        if key in _LISTS_OF_NAMES or is_nova_key(key):
             return key
+        namespace, colon, rest = key.partition(":")
+        if colon and namespace in NAMESPACES:
+            return f"{namespace}:{self._names.of('key', rest)}"
         return ":".join(self._names.of("key", part) for part in key.split(":"))
 
     def _values(self, key: str, text: str) -> str:
@@ -90,18 +110,12 @@ class Labels:
             return self._names.of_each("project", text)
         if key in _LISTS_OF_NAMES:
             return self._names.of_each(_LISTS_OF_NAMES[key], text)
-        if key.startswith(("hw:", "os:", "trait:")) or (
-            _is_setting(key) and not _FREE_TEXT.fullmatch(key)
-        ):
-            return text
         return ",".join(
-            item if _NAMELESS.fullmatch(item.strip()) else self._names.of_each("value", item)
+            item
+            if _NAMELESS.fullmatch(item.strip()) or is_nova_value(key, item)
+            else self._names.of_each("value", item)
             for item in text.split(",")
         )
-
-
-def _is_setting(key: str) -> bool:
-    return bool(_SETTING.fullmatch(key) or images.known_properties({key: "1"}))
 
 
 def _any_of(wish: str, stand_ins: Mapping[str, str]) -> str:

@@ -12,18 +12,23 @@ from instances.formats.files import FilePath
 from instances.formats.schema import FlavorSpec, GroupSpec, Instance, RequestSpec
 from instances.model.cloud import DEFAULT_ZONE
 from instances.model.names import FreeNames, copy_names
-from instances.reshape.order_rows import number, order_rows, size
+from instances.reshape.order_rows import ignored_columns, number, order_rows, size
+
+_MOST_TITLES = 200  # So many fit in one note.
 
 
 def with_orders(instance: Instance, path: FilePath) -> Instance:
     """The sheet's requests follow the instance's own."""
     reader = _SheetReader(instance)
     requests = [reader.request(row) for row in order_rows(path)]
+    ignored = ", ".join(repr(title[:60]) for title in ignored_columns(path)[:_MOST_TITLES])
+    notes = [f"these columns of the order sheet are ignored: {ignored}"] if ignored else []
     return instance.model_copy(
         update={
             "flavors": tuple(reader.flavors.specs.values()),
             "server_groups": tuple(reader.groups.specs.values()),
             "requests": (*instance.requests, *requests),
+            "notes": (*instance.notes, *notes),
         }
     )
 

@@ -12,6 +12,7 @@ from instances.model.gpus import gpu_models, partition_class, whole_card_class
 _DEFAULTS = {("zone", DEFAULT_ZONE), ("project", "default")}
 _GPU_WORDS = ("GPU", "VGPU", "PGPU", "MIG")
 _DEVICE_CLASS = re.compile(r"CUSTOM_PCI_[0-9A-F]{4}_[0-9A-F]{4}")
+_NVIDIA_PROFILE = re.compile(r"[0-9]g\.[0-9]+gb([+-]me|\+me\.all|\+gfx)?", re.IGNORECASE)
 _LIST_ITEM = re.compile(r"[^,\s](?:[^,]*[^,\s])?")
 
 
@@ -22,8 +23,9 @@ class Pseudonyms:
         self.given: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """For each kind of thing, its names and their stand-ins."""
         models = gpu_models(instance.gpu_models).values()
-        self._hardware = {whole_card_class(model.name) for model in models}
-        self._hardware |= {partition_class(p) for model in models for p in model.profiles}
+        self._models = {whole_card_class(model.name): model.name for model in models}
+        self._profiles = {partition_class(p): p for model in models for p in model.profiles}
+        self._built_in = {whole_card_class(name) for name in gpu_models()}
 
     def settle(self) -> None:
         for kind, met in self.given.items():
@@ -40,12 +42,23 @@ class Pseudonyms:
         """Commas and spaces stay, since some of Nova's rules split at them and others don't."""
         return _LIST_ITEM.sub(lambda item: self.of(kind, item[0]), text)
 
+    def gpu_model(self, name: str) -> str:
+        key = whole_card_class(name)
+        return name if key in self._built_in else self.of("model", self._models.get(key, name))
+
+    def profile(self, name: str) -> str:
+        if _NVIDIA_PROFILE.fullmatch(name):
+            return name
+        return self.of("profile", self._profiles.get(partition_class(name), name))
+
     def custom(self, name: str) -> str:
-        """A trait or resource class. Those that Nova or a GPU model defines stay."""
-        if not name.startswith("CUSTOM_") or name in self._hardware:
+        """A trait or resource class. Those that Nova or NVIDIA defines stay."""
+        if not name.startswith("CUSTOM_") or _DEVICE_CLASS.fullmatch(name):
             return name
-        if _DEVICE_CLASS.fullmatch(name):
-            return name
+        if name in self._models:
+            return whole_card_class(self.gpu_model(self._models[name]))
+        if name in self._profiles:
+            return partition_class(self.profile(self._profiles[name]))
         # Reports and weighers tell GPUs from other devices by these words, and where they stand.
         words = name.split("_")[1:]
         kind = next((word for word in words if word in _GPU_WORDS), None)

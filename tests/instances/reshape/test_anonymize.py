@@ -145,3 +145,48 @@ def test_command(run, example):
     hidden = parse_instance(json.loads(run("reshape", f"example:{example}", "--anonymize").out))
     assert hidden.name is None
     assert answers(hidden, "nova") == answers(read_instance(example_path(example)), "nova")
+
+
+def test_nothing_of_the_users_is_left_under_novas_prefixes():
+    specs = {
+        "capabilities:host_ip": "10.1.2.3",
+        "capabilities:zzcustomer": "<or> zzbank <or> zzshop",
+        "capabilities:cpu_info:zzkey": "zz",
+        "capabilities:hypervisor_type": "s!= zz",
+        "num_proj_zzacme": "<= 3",
+        "zzaddress": "== 10.1.2.3",
+        "hw:pmem": "zzlabel",
+        "hw:machine_type": "zzmachine",
+    }
+    prefixes = "hw", "hw_rng", "hw_video", "quota", "os", "accel", "vmware", "powervm", "proxmox"
+    specs |= {f"{prefix}:zz": "zzgold" for prefix in prefixes}
+    kept = {
+        "hw:cpu_max_sockets": "2",
+        "quota:cpu_shares": "512",
+        "capabilities:vcpus_total": ">= 4",
+    }
+    image = {"os_distro": "zz-linux", "hw_tpm_zz": "1", "img_version": "zz1", "os_type": "linux"}
+    document = {
+        "hosts": [{"name": "h", "inventories": SIZE}],
+        "flavors": [{"name": "f", "vcpus": 1, "ram": 512, "extra_specs": specs | kept}],
+        "requests": [{"name": "r", "flavor": "f", "image_properties": image}],
+    }
+    hidden = anonymize(parse_instance(document))
+    assert "zz" not in hidden.to_json().lower()
+    assert "10.1.2.3" not in hidden.to_json()
+    assert kept.items() <= hidden.flavors[0].extra_specs.items()
+    assert hidden.requests[0].image_properties["os_type"] == "linux"
+
+
+def test_the_users_own_gpu_models_are_renamed():
+    card = {"name": "g", "model": "ZZcard", "attach": "mdev", "partitions": {"ZZhalf": 2}}
+    specs = {"resources:CUSTOM_MIG_ZZHALF": "1"}
+    document = {
+        "hosts": [{"name": "h", "inventories": SIZE, "gpus": [card]}],
+        "gpu_models": [{"name": "zzcard", "profiles": {"zzhalf": {"slots": 1, "starts": [0, 1]}}}],
+        "flavors": [{"name": "f", "vcpus": 1, "ram": 512, "extra_specs": specs}],
+        "requests": [{"name": "r", "flavor": "f", "count": 3}],
+    }
+    hidden = anonymize(parse_instance(document))
+    assert "zz" not in hidden.to_json().lower()
+    assert len(answers(hidden, "nova")[0]) == 2

@@ -86,3 +86,42 @@ def test_new_flavors_and_groups(order):
 def test_bad_sheets(order, text, message):
     with pytest.raises(InputError, match=message):
         order(text)
+
+
+@pytest.mark.parametrize("title", ["Number", "Amount", "No."])
+def test_a_row_number_is_never_the_count(order, title):
+    ordered = order(f"{title},Flavor,VMs\n1,m1.small,40\n2,m1.small,25\n")
+    assert [request.count for request in ordered.requests] == [40, 25]
+    assert ordered.notes == (f"these columns of the order sheet are ignored: {title!r}",)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Qty,Flavor,VMs\n1,m1.small,40\n", "'Qty' and 'VMs' could each be the count"),
+        ("Number,Flavor,Boxes\n1,m1.small,40\n2,m1.small,25\n", "like a row number"),
+    ],
+)
+def test_a_count_in_doubt_is_refused(order, text, cause):
+    with pytest.raises(InputError, match=cause):
+        order(text)
+
+
+def test_the_disk_and_the_zone_are_read_under_longer_titles(order):
+    ordered = order("flavor,count,vcpus,RAM (GB),Root Disk (GB),Avail. Zone\nnew,3,2,4,900,east\n")
+    assert (ordered.flavors[-1].disk, ordered.requests[0].availability_zone) == (900, "East")
+    assert ordered.notes == ()
+
+
+def test_the_command_names_an_ignored_column(run, tmp_path):
+    (tmp_path / "cloud.json").write_text(parse_instance(CLOUD).to_json())
+    (tmp_path / "o.csv").write_text("flavor,count,Rack\nm1.small,1,r7\n")
+    said = run("reshape", str(tmp_path / "cloud.json"), "--orders", str(tmp_path / "o.csv"))
+    assert "ignored: 'Rack'" in said.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_sheets_from_powershell_and_excel(tmp_path, encoding):
+    (tmp_path / "o.csv").write_text("flavor;count;name\r\nm1.small;2;Bücher\r\n", encoding)
+    [request] = with_orders(parse_instance(CLOUD), tmp_path / "o.csv").requests
+    assert (request.name, request.count) == ("Bücher", 2)
