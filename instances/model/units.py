@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+GPU_SHARE = "CUSTOM_GPU_MILLI"  # This resource class counts thousandths of a GPU.
+SHARES_IN_GPU = 1000
+
 _MIB_IN = {"MEMORY_MB": 1, "DISK_GB": 1024}
 _NOUNS = {"MEMORY_MB": "memory", "DISK_GB": "disk"}
 
@@ -19,6 +22,8 @@ def size(mib: float, beside: float = 0) -> str:
 
 def amount(resource: str, count: int, beside: int = 0) -> str:
     """The figure alone, for a place that names the resource class: '12' or '1.5 GiB'."""
+    if resource == GPU_SHARE:
+        return quantity(resource, count)
     unit = _MIB_IN.get(resource)
     return size(count * unit, beside * unit) if unit and count else f"{count:,}"
 
@@ -27,6 +32,9 @@ def quantity(resource: str, count: int, beside: int = 0) -> str:
     """The figure with what it counts: '12 VCPU' or '1.5 GiB of memory'."""
     if unit := _MIB_IN.get(resource):
         return f"{size(count * unit, beside * unit)} of {_NOUNS[resource]}"
+    if resource == GPU_SHARE:
+        gpus = f"{count / SHARES_IN_GPU:,.3f}".rstrip("0").rstrip(".")
+        return f"{gpus} {'GPU' if count == SHARES_IN_GPU else 'GPUs'}"
     return f"{count:,} {resource}"
 
 
@@ -39,4 +47,6 @@ def resource_noun(resource: str) -> str:
 
 
 def resource_label(resource: str) -> str:
+    if resource == GPU_SHARE:
+        return "GPUs"
     return _NOUNS[resource].capitalize() if resource in _NOUNS else resource

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from instances.errors import InputError, unknown
+from instances.formats import limits
 from instances.formats.fields import exact
 from instances.formats.schema import Instance, RequestSpec
 from instances.model.names import FreeNames, copy_names
@@ -47,13 +48,19 @@ def with_demand(instance: Instance, factors: Mapping[str, float]) -> Instance:
         if name not in requested and (name != EVERY_FLAVOR or not requested):
             which = "" if name == EVERY_FLAVOR else f" of flavor {name!r}"
             raise InputError(f"the base has no requests{which} to scale")
-    free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
     owed: defaultdict[str, Fraction] = defaultdict(lambda: Fraction(1, 2))
-    requests: list[RequestSpec] = []
+    counts: list[tuple[int, int]] = []
     for spec in instance.requests:
         count = 1 if spec.count is None else spec.count
         factor = exact(factors.get(spec.flavor, factors.get(EVERY_FLAVOR, 1)))
         scaled, owed[spec.flavor] = divmod(owed[spec.flavor] + count * factor, 1)
+        counts.append((count, scaled))
+    total = sum(scaled for _, scaled in counts)
+    if total > limits.GUESTS:
+        raise InputError(f"that makes {total:,} requests, past the limit of {limits.GUESTS:,}")
+    free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
+    requests: list[RequestSpec] = []
+    for spec, (count, scaled) in zip(instance.requests, counts, strict=True):
         requests.append(spec if scaled >= count else spec.model_copy(update={"count": scaled}))
         if (more := scaled - count) > 0:
             name = free.take(f"{spec.name}-more", more)

@@ -10,7 +10,7 @@ from instances import Cloud, Request
 from solvers.exact.warm_start import problem_of
 from solvers.model.fits import PLENTY, Fit, Ints
 from solvers.model.modes import Way
-from solvers.model.rows import Limit
+from solvers.model.rows import Limit, Row
 
 _AMPLE = 2**50  # This stands for no limit, and leaves room for sums in 64 bits.
 
@@ -89,7 +89,9 @@ class FreeCapacity:
         if len(mix) == 1 and not self._shared_may_run_out(request := next(iter(mix))):
             least = np.min(list(alone[request].values()), axis=0)
             stops = {n: int(((m == least) & (m >= 0)).sum()) for n, m in alone[request].items()}
-            ranked = dict((+Counter(stops)).most_common())
+            # Of limits that stop as many hosts, devices come first: they cost the most.
+            order = sorted(stops, key=lambda name: (-stops[name], name != Limit.DEVICES.value))
+            ranked = {name: stops[name] for name in order if stops[name]}
             return next(iter(ranked), None), ranked
         strain = {name: n / (self.amount(name) or 0.1) for name, n in _asked_by(mix).items()}
         by_rows: dict[str, float] = {}
@@ -109,9 +111,34 @@ class FreeCapacity:
         found: dict[str, Ints] = {}
         for fit, hosts in fits:
             for label in dict.fromkeys(labels[row] for row in sorted(fit.rows)):
+                rows = [row for row in fit.rows if labels[row] == label]
                 free = np.where([n == label for n in labels], self.problem.free[hosts], _AMPLE)
-                found.setdefault(label, unlimited.copy())[hosts] = fit.most(free)
+                most = np.minimum(fit.most(free), _most_by_totals(fit, rows, free))
+                if label == Limit.DEVICES.value:
+                    most = np.minimum(most, self._most_by_devices(request, hosts))
+                found.setdefault(label, unlimited.copy())[hosts] = most
         return found
+
+    def _most_by_devices(self, request: Request, hosts: Ints) -> Ints:
+        """What hosts that share a fit would take if only the scarcest kind of device counted."""
+        pools = self.problem.cloud.hosts[hosts[0]].hardware.pools
+        rows, free = self.problem.compiler.registry.rows, self.problem.free[hosts]
+        most = np.full(len(hosts), PLENTY, dtype=np.int64)
+        for ask in request.demand.devices:
+            matching = (Row(Limit.DEVICES, n) for n, pool in enumerate(pools) if ask.matches(pool))
+            columns = [rows[row] for row in matching if row in rows]
+            most = np.minimum(most, free[:, columns].sum(axis=1) // ask.count)
+        return most
+
+
+def _most_by_totals(fit: Fit, rows: Sequence[int], free: Ints) -> Ints:
+    """What these rows hold together. `Fit.most` counts a row again for each way that takes it."""
+    taken = [[amount for row, amount in way.usage if row in rows] for way in fit.ways]
+    if not taken or not all(taken):
+        return np.full(len(free), PLENTY, dtype=np.int64)
+    least = min(amount for row, amount in fit.uses if row in rows)
+    by_pieces = (free[:, rows] // least).sum(axis=1) // min(map(len, taken))
+    return np.asarray(np.minimum(by_pieces, free[:, rows].sum(axis=1) // min(map(sum, taken))))
 
 
 def fit_parts(fit: Fit) -> Iterator[Way]:

@@ -1,14 +1,16 @@
 """Stranded resources: free after the last arrival, but usable by no flavor in demand."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from heapq import nlargest
 
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import SMALL_PAGE_KB, Cloud, Hardware, Placement, is_gpu_class, page_size_name
+from instances import SMALL_PAGE_KB, Cloud, Hardware, Placement, is_gpu_class, page_size_name, plain
+from instances.model.units import GPU_SHARE, SHARES_IN_GPU
 from solvers.exact.warm_start import as_packing
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Ints, room
@@ -26,8 +28,9 @@ class Stranded:
 
     kind: str
     """`GPUs`, `VFs`, `pinned CPUs` or, for example, `1GB huge pages`."""
-    free: int
-    stranded: int
+    free: float
+    stranded: float
+    """Both are whole numbers, unless guests take shares of a GPU."""
     blockers: tuple[str, ...] = ()
     """For devices: guests without any that fill the cells or hosts beside them, largest first."""
 
@@ -53,20 +56,23 @@ class StrandedFinder:
         packing = as_packing(problem, alive)
         free = packing.free()
         idle = free * ~self._usable(free, packing.shared_free())
-        left, stranded = Counter[str](), Counter[str]()
+        left, stranded = defaultdict[str, Fraction](Fraction), defaultdict[str, Fraction](Fraction)
         places: defaultdict[str, set[tuple[str, int | None]]] = defaultdict(set)
         for hardware, hosts in self._hosts.items():
             for row, kind, unit in _scarce_rows(hardware):
                 column = problem.compiler.registry.rows[row]
-                left[kind] += int((free[hosts, column] // unit).sum())
-                stranded[kind] += int((idle[hosts, column] // unit).sum())
+                parts = SHARES_IN_GPU if row.detail == GPU_SHARE else 1
+                left[kind] += Fraction(int((free[hosts, column] // unit).sum()), parts)
+                stranded[kind] += Fraction(int((idle[hosts, column] // unit).sum()), parts)
                 if row.limit in (Limit.DEVICES, Limit.INVENTORY):
                     is_pool = row.limit is Limit.DEVICES
                     cell = hardware.pools[int(row.place)].cell if is_pool else None
                     for position in idle[hosts, column].nonzero()[0]:
                         places[kind].add((problem.cloud.hosts[hosts[position]].name, cell))
         return tuple(
-            Stranded(kind, left[kind], stranded[kind], self._blockers(alive, places[kind]))
+            Stranded(
+                kind, plain(left[kind]), plain(stranded[kind]), self._blockers(alive, places[kind])
+            )
             for kind in sorted(left, key=lambda kind: (_ORDER.get(kind, len(_ORDER)), kind))
         )
 
@@ -83,6 +89,15 @@ class StrandedFinder:
                         hosts = kind.hosts[possible & (room(way, rooms) > 0)]
                         for row, _ in way.usage:
                             usable[hosts, row] = True
+        # A flavor never asks for a port. Where no request shows one, any guest may bring it.
+        takes_a_guest, rows = usable.any(axis=1), self._problem.compiler.registry.rows
+        demands = {request.demand for request in self._problem.cloud.requests}
+        wired = {ask.name for demand in demands for ask in demand.devices if not ask.aliases}
+        for hardware, alike in self._hosts.items():
+            for position, pool in enumerate(hardware.pools):
+                column = rows.get(Row(Limit.DEVICES, position))
+                if column is not None and pool.physical_network not in (None, *wired):
+                    usable[alike, column] |= takes_a_guest[alike]
         return usable
 
     def _blockers(

@@ -14,11 +14,10 @@ from instances.formats.files import FilePath, encodable
 from instances.formats.schema import FlavorSpec, HostSpec, Instance, RequestSpec
 from instances.importers.notes import note_on
 from instances.model.names import custom_name
+from instances.model.units import GPU_SHARE, SHARES_IN_GPU
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
-GPU_CLASS = "CUSTOM_GPU_MILLI"
-WHOLE_GPU = 1000  # the trace counts thousandths
 
 _TIME_COLUMNS = ("creation_time", "deletion_time")
 _MOST_MODEL_LENGTH = 64
@@ -86,7 +85,7 @@ def read_alibaba_gpu(
         RequestSpec(
             name=pod.name,
             flavor=flavors[pod.shape].name,
-            value=pod.shape.gpu_units / WHOLE_GPU if value == "gpu" else 1,
+            value=pod.shape.gpu_units / SHARES_IN_GPU if value == "gpu" else 1,
             arrive=pod.arrive,
             depart=pod.depart,
         )
@@ -94,7 +93,7 @@ def read_alibaba_gpu(
     )
     return Instance(
         name=f"alibaba-{encodable(Path(pods_csv).stem)}"[: limits.NAME_LENGTH],
-        description=f"VCPU counts millicores, and {GPU_CLASS} thousandths of one GPU.",
+        description=f"VCPU counts millicores, and {GPU_SHARE} thousandths of one GPU.",
         notes=tuple(notes),
         hosts=hosts,
         flavors=tuple(flavors.values()),
@@ -107,7 +106,7 @@ def _model_trait(model: str) -> str:
 
 
 def _host(row: CsvRow) -> HostSpec:
-    card = {"inventories": {GPU_CLASS: WHOLE_GPU}, "traits": [_model_trait(row.text("model"))]}
+    card = {"inventories": {GPU_SHARE: SHARES_IN_GPU}, "traits": [_model_trait(row.text("model"))]}
     gpus = row.whole("gpu", most=limits.CARDS)
     inventories = {"VCPU": row.whole("cpu_milli"), "MEMORY_MB": row.whole("memory_mib")}
     cards = [{"name": f"gpu{number}", **card} for number in range(gpus)]
@@ -117,7 +116,7 @@ def _host(row: CsvRow) -> HostSpec:
 
 def _pod(row: CsvRow, timed: bool) -> _Pod:
     gpus = row.whole("num_gpu", most=limits.REQUEST_GROUPS)
-    share = row.whole("gpu_milli", 1 if gpus else 0, WHOLE_GPU)
+    share = row.whole("gpu_milli", 1 if gpus else 0, SHARES_IN_GPU)
     if share and not gpus:
         raise row.error("gpu_milli", f"should be 0 where num_gpu is 0; got {share}")
     models = [model for model in row.text("gpu_spec").split("|") if gpus and model.strip()]
@@ -134,7 +133,7 @@ def _resampled(pods: Sequence[_Pod], load: float, gpus: int, random: Random) -> 
     """The pods and then random repeats, up to the first that would pass the load; shuffled."""
     if not 0 < load < inf:
         raise InputError(f"should be above 0, such as 1.3 for 130%; got {load}", "load")
-    asked, budget = sum(pod.shape.gpu_units for pod in pods), load * gpus * WHOLE_GPU
+    asked, budget = sum(pod.shape.gpu_units for pod in pods), load * gpus * SHARES_IN_GPU
     if not asked or not gpus:
         raise InputError("it is a share of the GPUs, so nodes and pods must have some", "load")
     if budget / asked * len(pods) > limits.GUESTS:
@@ -159,7 +158,7 @@ def _flavor(number: int, shape: _Shape, models: frozenset[str]) -> FlavorSpec:
     # A flavor cannot require one of several traits, so it forbids all the others.
     forbidden = sorted(models - shape.models) if shape.models else []
     for suffix in [""] if shape.gpus == 1 else map(str, range(1, shape.gpus + 1)):
-        specs[f"resources{suffix}:{GPU_CLASS}"] = str(shape.gpu_milli)
+        specs[f"resources{suffix}:{GPU_SHARE}"] = str(shape.gpu_milli)
         specs |= {f"trait{suffix}:{trait}": "forbidden" for trait in forbidden}
     if shape.gpus > 1:
         specs["group_policy"] = "isolate"

@@ -73,8 +73,7 @@ def _quotes(
 
     unplaced = problem.unplaceable(budget.part(0.1))
     hopeless = {rejection.request for rejection in unplaced}
-    months = [[r for r in month if r.name not in hopeless] for month in by_month]
-    runs_out = run_out(cloud, months, policy, budget) if len(months) > 1 else None
+    runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
     problem = problem.with_requests(request for request in asked if request.name not in hopeless)
     plan = plan_purchases(problem, policy, survive, budget)
     return PurchaseReport(

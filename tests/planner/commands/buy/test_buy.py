@@ -172,3 +172,16 @@ def test_a_request_beyond_help_is_named():
 def test_a_bad_catalogue_is_refused(fields, cause):
     with pytest.raises(InputError, match=cause):
         planner.buy(instance([host("old", 4)], [1]), [host("t", 4, **fields)])
+
+
+def test_the_present_fleet_runs_out_whatever_is_for_sale():
+    # Every vGPU is taken, so the first new guest that wants one finds no room.
+    document = instance(
+        [{"name": "old", "inventories": {"VCPU": 99, "MEMORY_MB": 64, "VGPU": 2}}], []
+    )
+    specs = {"resources:VGPU": "1"}
+    document["flavors"] = [{"name": "g", "vcpus": 1, "ram": 1, "extra_specs": specs}]
+    document["servers"] = [{"name": "s", "flavor": "g", "host": "old", "count": 2}]
+    for catalogue in (None, [host("new", 8, price=1)]):
+        months = planner.buy(document, catalogue, growth=25, months=3, workers=1).runs_out
+        assert (months.scheduler, months.best) == (2, 2)  # 2 x 1.25^2 is past 3

@@ -154,3 +154,10 @@ def test_a_sweep_may_start_at_no_new_hosts_and_still_name_them(study):
     plan = plan_study(study({"name": "s", "sweep": {"n": [0, 2]}, **changes}))
     clouds = [resolve(planned.job.instance) for planned in plan.runs[1:]]
     assert [sum(h.hardware.capacity("VCPU") for h in cloud.hosts) for cloud in clouds] == [24, 28]
+
+
+def test_too_much_demand_is_refused_before_it_is_spelt_out(tmp_path):
+    study = "base: example:edge-site\nscenarios: [{name: s, demand: 1000000}]"
+    (tmp_path / "study.yaml").write_text(study)
+    with pytest.raises(planner.InputError, match=r"demand: that makes .* past the limit"):
+        planner.whatif(tmp_path / "study.yaml")
