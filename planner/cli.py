@@ -45,7 +45,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
 }
 
 
-class _UnderHeadings(TyperGroup):
+class _GroupedHelp(TyperGroup):
     """Lists the commands under their headings. Typer does so only with Rich, which loads slowly."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -60,7 +60,7 @@ class _UnderHeadings(TyperGroup):
 
 
 app = typer.Typer(
-    cls=_UnderHeadings,
+    cls=_GroupedHelp,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -28,12 +28,12 @@ _OUTPUT_OPTIONS = {
 
 @dataclass(frozen=True)
 class Reply:
-    """What a command hands back."""
+    """What a command hands back. `view_options` are keyword arguments for its view's `page`."""
 
     report: "Report"
     exit_code: int = 0
     files: Mapping[Path, str] = field(default_factory=dict)
-    """Outputs of its own, such as a changed instance."""
+    """The text of each further file to write, such as a changed instance."""
     messages: Sequence[tuple[str, str]] = ()
     """A severity and a sentence each, for standard error."""
     view_options: Mapping[str, object] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
 def _deliver(
     reply: Reply, json_to: set[Path], csv: Path | None, html: Path | None, took: str
 ) -> None:
-    """The summary is printed only if no other output takes standard output."""
+    """Write the files, and then print the page unless one of them took standard output."""
     # These are imported late, so that `--help` does not wait for them.
     from instances.formats.json_file import json_text
     from planner.report.blocks import Section, Text

@@ -23,7 +23,7 @@ STANDARD_OUTPUT = Path("-")
 def check_outputs(outputs: Iterable[Path | None], *inputs: str | Path | None) -> None:
     """Refuse, before the work starts, files that could not or should not be written.
 
-    An input may be a policy, which can name a folder and have options after a colon.
+    An input may be a policy: `PATH:KEY=VALUE` protects PATH, and a folder its `.conf` files.
     """
     named = [source for source in inputs if source]
     named += [s.rpartition(":")[0] for s in map(str, named) if "=" in s and ":" in s]
@@ -55,7 +55,7 @@ def _check_file(output: Path, inputs: Iterable[str | Path]) -> None:
 
 
 def deliver(text: str, output: Path | None = None) -> None:
-    """To the file if there is one, and otherwise to standard output."""
+    """Write the text to the file if there is one, and otherwise to standard output."""
     if output is not None and output != STANDARD_OUTPUT:
         write_text(output, text)
     elif sys.stdout is None:
@@ -82,7 +82,7 @@ def complain(severity: str, message: str) -> None:
 
 
 def _write(stream: TextIO, text: str) -> None:
-    """A reader that has left, such as `head`, is no error and changes no exit code."""
+    """A closed pipe, as after `| head`, is no error and changes no exit code."""
     try:
         stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
         stream.flush()

@@ -1,7 +1,7 @@
 """The runner behind both the API and the command line: time limit, Ctrl-C and progress.
 
 An analysis calls `start_budget`, reads its input, and hands its work to `run`. The command line
-makes the same call inside `attended`, which adds a progress line and a gentler Ctrl-C.
+makes the same call inside `attended`, where progress shows and Ctrl-C keeps the answer so far.
 """
 
 import signal
@@ -89,7 +89,7 @@ def whole_number(what: str, given: object, least: int, most: int) -> int:
 
 
 def run(budget: Budget, work: Callable[[], Answer]) -> Answer:
-    """Ctrl-C stops the budget. A command then gets the answer so far, and a program the exception.
+    """Do the work. After Ctrl-C, a command gets the answer so far, and the API raises.
 
     The work has a thread of its own, since Python handles signals only in the main thread, and
     not while that is inside CP-SAT.
@@ -98,7 +98,7 @@ def run(budget: Budget, work: Callable[[], Answer]) -> Answer:
         working = thread.submit(work)
         try:
             while not wait([working], _WAKE_SECONDS).done:
-                if budget.stopped:  # A native solver may have been only about to start.
+                if budget.stopped:  # Stop again, for a solver that started after the first stop.
                     budget.stop()
         except BaseException:
             budget.stop()
@@ -129,7 +129,7 @@ def announce(step: str) -> None:
 
 @contextmanager
 def attended() -> Iterator[Invocation]:
-    """Show progress on standard error, if that is a terminal."""
+    """Mark the block as a command-line call, and show progress if standard error is a terminal."""
     invocation = Invocation()
     with ExitStack() as stack:
         stack.callback(_invocation.reset, _invocation.set(invocation))

@@ -38,9 +38,9 @@ Record = Mapping[str, str | float | None]
 
 @dataclass(frozen=True)
 class Table:
-    """Columns that name a row, then figures, then notes. The terminal shows the `most` first rows.
+    """`names`, `figures` and `notes` are column titles, in that order. Figures align right.
 
-    Figures that do not fit side by side continue in a table below, which repeats the names.
+    The terminal shows the first `most` rows. Columns that do not fit go below, with the names.
     """
 
     names: Sequence[str]
@@ -59,7 +59,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Bullets:
-    """A list. The terminal shows the `most` first items, and says where the `rest` are."""
+    """A list. The terminal shows the first `most` items, and then the hint in `rest`."""
 
     items: Sequence[str]
     most: int | None = None

@@ -21,7 +21,7 @@ def csv_text(page: Page) -> str:
     text = io.StringIO()
     # Quoted text stays in one cell also where a spreadsheet splits on semicolons.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(map(_inert, row) for row in (table.titles, *table.rows))
+    writer.writerows(map(_safe_value, row) for row in (table.titles, *table.rows))
     return text.getvalue()
 
 
@@ -33,7 +33,7 @@ def _tables(blocks: Iterable[Block | None]) -> Iterator[Table]:
             yield from _tables(block.blocks)
 
 
-def _inert(cell: Cell) -> str | float | None:
+def _safe_value(cell: Cell) -> str | float | None:
     if isinstance(cell, Bar):
         return cell.before + cell.added
     if not isinstance(cell, str | Text):

@@ -14,7 +14,7 @@ BarKey = tuple[str, int | None]
 
 
 class Occupant(NamedTuple):
-    """A guest on a host, without its name, so that like ones compare equal."""
+    """A guest on a host, without its name, so that guests that are alike compare equal."""
 
     demand: Demand
     running: bool

@@ -21,7 +21,7 @@ SHADES = 5
 
 @dataclass(frozen=True)
 class Card:
-    """Hosts that are alike and hold the same."""
+    """Hosts that have the same hardware and hold the same guests, drawn once."""
 
     hosts: Sequence[str]
     guests: str
@@ -35,7 +35,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Side:
-    """One kind of host, in one packing."""
+    """One kind of host in one packing: a square shaded by load for each host, and some cards."""
 
     used: int
     empty: Sequence[str]

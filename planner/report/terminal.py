@@ -18,7 +18,7 @@ from planner.report.words import number, printable, shortened
 
 WIDTH = 80
 _LONGEST_WORD = 44  # A longer name is cut in the middle in a table; a UUID still fits.
-_UNBROKEN = 15  # A cell that is no wider than this stays on one line.
+_WIDEST_UNWRAPPED = 15  # A cell that is no wider than this stays on one line.
 _BAR_WIDTH = 16
 _GAP = 2
 _STYLES = {
@@ -113,7 +113,7 @@ class _Layout:
         columns = [[cell.plain for cell in column] for column in zip(*rows, strict=True)]
         widest = [max(map(cell_len, column)) for column in columns]
         least = [_least_width(*column) for column in columns]
-        for index, shown in enumerate(self._abreast(least, len(table.names))):
+        for index, shown in enumerate(self._column_groups(least, len(table.names))):
             widths = {column: widest[column] for column in shown}
             for _ in range(sum(widths.values()) + _GAP * (len(shown) - 1) - self.width):
                 loosest = max(shown, key=lambda column: widths[column] - least[column])
@@ -127,7 +127,7 @@ class _Layout:
             yield from [""] * bool(index)
             yield grid
 
-    def _abreast(self, least: Sequence[int], names: int) -> Iterator[list[int]]:
+    def _column_groups(self, least: Sequence[int], names: int) -> Iterator[list[int]]:
         """The columns in groups that fit the width. Each group starts with the names."""
         shown = list(range(names))
         for column in range(names, len(least)):
@@ -156,6 +156,6 @@ class _Layout:
 
 def _least_width(title: str, *cells: str) -> int:
     words = (word for text in (title, *cells) for word in text.split())
-    short = (cell for cell in cells if len(cell) <= _UNBROKEN)
-    prose = _UNBROKEN if any(len(cell) > _UNBROKEN for cell in cells) else 0
+    short = (cell for cell in cells if len(cell) <= _WIDEST_UNWRAPPED)
+    prose = _WIDEST_UNWRAPPED if any(len(cell) > _WIDEST_UNWRAPPED for cell in cells) else 0
     return max(prose, *map(cell_len, (*words, *short)))

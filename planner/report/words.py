@@ -54,7 +54,7 @@ def objective_figure(name: str, value: float | None) -> str:
 
 
 def gap(value: float, bound: float) -> str:
-    """The distance to the bound as a share of it. One that is open never reads as 0."""
+    """The distance to the bound, as a share of the bound. A gap above 0 never rounds to 0%."""
     if not bound:
         return f"gap {number(abs(value))}"
     share = abs(value - bound) / abs(bound)
