@@ -1,4 +1,4 @@
-"""The largest number that passes a test, where a test may run out of time."""
+"""Bisection for the largest number that passes a monotone test, which may run out of time."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ _FIRST_SECONDS = 2.0  # A test gets only this at first, so that one hard number 
 def largest(
     found: int, bound: int, passes: Callable[[int, Budget], bool | None], budget: Budget
 ) -> tuple[int, int]:
-    """Narrow (known to pass, nothing larger can). A number passes if a larger one does."""
+    """Raise `found`, which passes, and lower `bound`, above which none does, until they meet."""
     undecided: list[int] = []
     seconds = _FIRST_SECONDS
     while found < bound and budget.remaining:

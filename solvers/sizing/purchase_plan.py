@@ -22,7 +22,7 @@ from solvers.sizing.redundancy import RedundancyChecker, least_to_survive
 
 @dataclass(frozen=True)
 class PurchasePlan:
-    """Both purchases. They serve the requests of `problem`, which lacks those `unplaced`."""
+    """Both purchases. They place all the requests of `problem`; the `unplaced` are not in it."""
 
     problem: PurchaseProblem
     scheduler: Purchase

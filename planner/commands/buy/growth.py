@@ -46,7 +46,7 @@ def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
 def run_out(
     cloud: Cloud, by_month: Sequence[Sequence[Request]], policy: Policy, budget: Budget
 ) -> RunOut:
-    """The month in which the present fleet runs out. It leaves much of the budget unspent."""
+    """The month in which the present fleet runs out. Up to 60% of the budget goes on this."""
     month_of = {r.name: month for month, requests in enumerate(by_month) for r in requests}
     asked = cloud.with_requests(request for requests in by_month for request in requests)
     asked, beyond = asked.under(policy.rules), len(by_month)

@@ -30,7 +30,7 @@ class Quote:
 
 @dataclass(frozen=True)
 class RunOut:
-    """The first month whose guests do not all fit. None is after the last month studied."""
+    """The first month whose guests do not all fit, or None if the fleet lasts all `months`."""
 
     months: int
     scheduler: int | None

@@ -20,7 +20,7 @@ from solvers import (
 
 OBJECTIVES = "admitted", "soft_misses", "host_cost"
 ALL_FIT = "all_fit"
-"""The plainest loss of admitted value: a request is turned away although all of them fit."""
+"""A stricter goal than `admitted`: the policy rejects a request although all of them fit."""
 
 Placements = tuple[Placement, ...]
 
@@ -30,7 +30,7 @@ class PolicyComparison:
     """A policy's replay, and a packing that beats it if one was found."""
 
     cloud: Cloud
-    """It is under the policy's filters."""
+    """The cloud, with the policy's filters as its rules."""
     policy: Policy
     outcome: Result
     better: Placements | None
@@ -60,7 +60,7 @@ def minimised(evaluation: Evaluation, objective: str) -> int | Fraction:
 def best(
     cloud: Cloud, valid: Sequence[Placement], objective: str, budget: Budget
 ) -> tuple[Placements, bool]:
-    """The best packing to set against `valid`, and whether it is proven to be the best."""
+    """The best packing, and whether that is proven. Only `admitted` may change who is placed."""
     if objective == "admitted" and cloud.requests:
         return admit_most(cloud, valid, budget)
     if not valid:

@@ -1,4 +1,4 @@
-"""An instance taken apart, and the tidy instance that any selection of its parts makes."""
+"""An instance taken apart, and the smaller instance that any selection of its parts makes."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ KINDS = "hosts", "requests", "servers", "allocations", "aggregates"
 
 
 class Element(NamedTuple):
-    """One thing that shrinking may drop: a list of the cloud, and a position in it."""
+    """One thing that shrinking may drop: one of the `KINDS`, and a position in that list."""
 
     kind: str
     position: int
@@ -21,7 +21,7 @@ Selection = frozenset[Element]
 
 
 def of_kind(selection: Selection, kind: str) -> list[Element]:
-    """These elements in file order."""
+    """The selected elements of one kind, in file order."""
     return sorted(element for element in selection if element.kind == kind)
 
 
@@ -41,7 +41,7 @@ class Parts:
         }
 
     def without(self, selection: Selection, dropped: Iterable[Element]) -> Selection:
-        """What runs on a host goes with it."""
+        """Drop these elements. A host takes its servers and allocations with it."""
         left = selection.difference(dropped)
         return frozenset(part for part in left if self._host_of.get(part, part) in left)
 

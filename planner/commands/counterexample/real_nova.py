@@ -16,7 +16,7 @@ _GRACE_SECONDS = 1  # A small cloud is replayed even when the time is up.
 def without_auto(
     lost: PolicyComparison, objective: str, budget: Budget, notes: list[Caveat]
 ) -> tuple[PolicyComparison, bool]:
-    """The loss under a true or false `pci_in_placement`, and whether the decisions changed."""
+    """Replace `pci_in_placement = auto`, which Nova lacks, and say if the decisions changed."""
     cloud, policy = lost.cloud, lost.policy
     if not policy.nova_config or policy.nova_config.pci_in_placement is not None:
         return lost, False

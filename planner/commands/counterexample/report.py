@@ -17,7 +17,7 @@ class TurningPoint:
     summary: str
     weigher: str | None = None
     weights: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """What each weigher that tells them apart gives the chosen host and the better one."""
+    """The weights of the chosen host and of the better one, by each weigher where they differ."""
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,11 @@ class Shrinker:
         self._no_loss: dict[tuple[Selection, str], bool] = {}  # The value says if that is proven.
 
     def run(self) -> bool:
-        """Whether it is proven that no single part can be dropped."""
+        """Shrink, and return whether it is proven that no single part can be dropped."""
         objective, whole = self._objective, self.smallest
         starts = starts_of(whole, objective)
-        plainest = [ALL_FIT, objective] if objective == "admitted" else [objective]
-        if not any(self._best_start(starts, goal) for goal in plainest):
+        goals = [ALL_FIT, objective] if objective == "admitted" else [objective]
+        if not any(self._best_start(starts, goal) for goal in goals):
             self._adopt(self._kept, objective, inf)  # It drops the unused flavors and the like.
         seconds = _FIRST_SECONDS
         while self._budget.remaining:

@@ -17,45 +17,49 @@ Neighbourhoods = Callable[[], Iterator[tuple[set[str], list[str]]]]
 
 
 def _neighbourhoods(
-    likely: Sequence[str], others: Sequence[str], homes: Mapping[str, str], *refused: str
+    likely: Sequence[str], others: Sequence[str], host_of: Mapping[str, str], *refused: str
 ) -> Iterator[tuple[set[str], list[str]]]:
-    """The `likely` hosts are taken first. `homes` is where the policy had put each guest."""
+    """The `likely` hosts are taken first. `host_of` is where the policy had put each guest."""
     size = 1
     while size < 2 * max(len(likely), len(others)):
         for hosts in ({*likely[:size]}, {*likely[:size], *others[:size]}):
-            yield hosts, [*(guest for guest, host in homes.items() if host in hosts), *refused]
+            yield hosts, [*(guest for guest, host in host_of.items() if host in hosts), *refused]
         size *= 2
 
 
 def starts_of(whole: PolicyComparison, objective: str) -> list[Neighbourhoods]:
     """One for the first rejection of each kind of guest; for other losses, the hosts in use."""
-    homes = {placed.request: placed.host for placed in whole.outcome.valid_placements}
+    host_of = {placed.request: placed.host for placed in whole.outcome.valid_placements}
     if objective != "admitted":
-        used = dict.fromkeys(homes.values())
+        used = dict.fromkeys(host_of.values())
         unused = [host.name for host in whole.cloud.hosts if host.name not in used]
-        return [partial(_neighbourhoods, list(used), unused, homes)]
+        return [partial(_neighbourhoods, list(used), unused, host_of)]
     placeable = {whole.cloud.request_named[placed.request].demand for placed in whole.better or ()}
     refused: dict[object, Request] = {}
     for request in arrivals(whole.cloud):
-        if request.name not in homes and request.value and request.demand in placeable:
+        if request.name not in host_of and request.value and request.demand in placeable:
             refused.setdefault(request.demand, request)
-    return [_around(whole, homes, request) for request in islice(refused.values(), _MOST_STARTS)]
+    return [_around(whole, host_of, request) for request in islice(refused.values(), _MOST_STARTS)]
 
 
-def _around(whole: PolicyComparison, homes: Mapping[str, str], refused: Request) -> Neighbourhoods:
+def _around(
+    whole: PolicyComparison, host_of: Mapping[str, str], refused: Request
+) -> Neighbourhoods:
     cloud, order = whole.cloud, arrivals(whole.cloud)
     present = {
-        r.name: homes[r.name]
+        r.name: host_of[r.name]
         for r in order[: order.index(refused)]
-        if r.name in homes and (r.depart is None or r.depart > refused.arrive)
+        if r.name in host_of and (r.depart is None or r.depart > refused.arrive)
     }
     suited = {
         cloud.host_named[placed.host].hardware
         for placed in whole.better or ()
         if cloud.request_named[placed.request].demand is refused.demand
     }
-    crowd = Counter(present.values())
-    hosts = sorted((h for h in cloud.hosts if h.in_service), key=lambda host: crowd[host.name])
+    guest_counts = Counter(present.values())
+    hosts = sorted(
+        (h for h in cloud.hosts if h.in_service), key=lambda host: guest_counts[host.name]
+    )
     likely = [host.name for host in hosts if host.hardware in suited]
     others = [host.name for host in hosts if host.hardware not in suited]
     return partial(_neighbourhoods, likely, others, present, refused.name)

@@ -25,14 +25,14 @@ class TurningPointSearch:
     def __init__(self, lost: PolicyComparison, objective: str, budget: Budget) -> None:
         assert lost.better is not None
         self._cloud, self._objective, self._budget = lost.cloud, objective, budget
-        self._own = check(lost.cloud, lost.outcome.valid_placements)
-        self._made = {placed.request: placed for placed in self._own.valid}
+        self._by_policy = check(lost.cloud, lost.outcome.valid_placements)
+        self._made = {placed.request: placed for placed in self._by_policy.valid}
         self._order = [
             request
             for arrives, request in lost.cloud.timeline()
             if arrives and (objective == "admitted" or request.name in self._made)
         ]
-        start = lost.better if objective == "admitted" else self._own.valid
+        start = lost.better if objective == "admitted" else self._by_policy.valid
         found, self.optimal = lost.better, False
         if budget.remaining:
             found, self.optimal = best(lost.cloud, start, objective, budget.part(0.4))
@@ -48,7 +48,7 @@ class TurningPointSearch:
             after = (*fixed, made) if made else fixed
             if made != self._in_better(request):
                 if (found := self._completion(after, self._order[done:])) is None:
-                    self._prefer_near_miss(fixed, request, self._order[done:])
+                    self._prefer_closest_alternative(fixed, request, self._order[done:])
                     return request
                 self.better = found
             fixed = after
@@ -64,7 +64,7 @@ class TurningPointSearch:
     def _in_better(self, request: Request) -> Placement | None:
         return next((placed for placed in self.better if placed.request == request.name), None)
 
-    def _prefer_near_miss(
+    def _prefer_closest_alternative(
         self, fixed: Placements, request: Request, rest: Sequence[Request]
     ) -> None:
         """Blame the host only if no placement on it would do, and admission only if no host."""
@@ -90,7 +90,10 @@ class TurningPointSearch:
         if (
             not rest
             or any(t is not None and rest[0].arrive < t <= rest[-1].arrive for t in departures)
-            or (self._objective != "admitted" and not self._is_like_own((*fixed, *start)))
+            or (
+                self._objective != "admitted"
+                and not self._valid_with_equal_misses((*fixed, *start))
+            )
         ):
             return self._exhaust(fixed, rest)
         found, proven = best(self._committed(fixed, rest), start, self._objective, self._budget)
@@ -99,9 +102,9 @@ class TurningPointSearch:
             return evaluation.valid
         return None if proven and not evaluation.violations else self._exhaust(fixed, rest)
 
-    def _is_like_own(self, packing: Placements) -> bool:
+    def _valid_with_equal_misses(self, packing: Placements) -> bool:
         evaluation = check(self._cloud, packing)
-        return not evaluation.violations and evaluation.soft_misses == self._own.soft_misses
+        return not evaluation.violations and evaluation.soft_misses == self._by_policy.soft_misses
 
     def _committed(self, fixed: Placements, rest: Sequence[Request]) -> Cloud:
         """The cloud in which the guests placed so far are running, or have left."""
@@ -130,7 +133,7 @@ class TurningPointSearch:
         figure = minimised(evaluation, self._objective)
         if self._objective == "admitted":
             return float(figure - sum(request.value for request in rest)) <= self._goal
-        return float(figure) <= self._goal and evaluation.soft_misses <= self._own.soft_misses
+        return float(figure) <= self._goal and evaluation.soft_misses <= self._by_policy.soft_misses
 
 
 def _candidate_placements(request: Request, host: Host) -> Iterator[Placement]:

@@ -4,11 +4,11 @@ from instances import Cloud, some_of
 from planner.commands.regret.report import PolicyReport, RegretReport, Spread
 from planner.report.words import counted, number, span
 
-CAVEAT = (
+FORESIGHT = (
     "The optimum knows every request in advance, and may turn one large guest down for two small "
     "ones; a scheduler cannot. The longest prefix that fits needs no such choice."
 )
-READING = (
+HOW_TO_READ = (
     "Regret is the distance to the optimum under the policy's own filters. Soft misses and host "
     "cost are compared on the requests that the policy admitted. A range runs from the best "
     "packing found to the proven bound."
@@ -16,7 +16,7 @@ READING = (
 
 
 def finding(report: RegretReport) -> str:
-    """About the first policy, which is taken to be the one in use."""
+    """The headline. It is about the first policy, which is taken to be the one in use."""
     entry = report.policies[0]
     if report.unreplayed:
         reached, admitted = len(report.cloud.requests), _admission(report.cloud, entry)

@@ -90,7 +90,7 @@ def _time_caveats(
 
 
 def _score(result: Result) -> tuple[float, ...]:
-    """Less is better."""
+    """A key that sorts results by their objectives in rank order, the best first."""
     admitted, *rest = (objective.value or 0 for objective in result.objectives.values())
     return -admitted, *rest
 
@@ -163,7 +163,7 @@ class _Comparison:
         return with_peak_hosts(cloud, found)
 
     def _repackings(self, runs: list[PolicyRun], budget: Budget) -> list[Repacking]:
-        """Policies that admit the same requests with as many misses share the cheapest one's."""
+        """Runs with the same requests and soft misses share one repacking, of the cheapest run."""
         keys = [(frozenset(p.request for p in run.valid), _score(run.outcome)[1]) for run in runs]
         best_first = sorted(zip(keys, runs, strict=True), key=lambda pair: _score(pair[1].outcome))
         cheapest, found = dict(reversed(best_first)), {}

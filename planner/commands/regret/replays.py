@@ -10,7 +10,7 @@ from solvers import Budget, Policy, Simulation
 
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
 _SMALL = 2_000  # With up to so many hosts and guests, every step that cannot be stopped is brief.
-_ARRIVALS_A_TURN = 8  # Longer turns would save little, and a slow policy would delay a stop.
+_ARRIVALS_PER_TURN = 8  # Longer turns would save little, and a slow policy would delay a stop.
 _ONE_ORDER = Caveat(
     "no two requests arrive together, so the shuffles vary only random choices, not the order"
 )
@@ -81,10 +81,10 @@ def _side_by_side(
     for policy in policies:
         if not simulations or budget.remaining or is_small(cloud):
             simulations.append(Simulation(cloud, policy, seed))
-    for done in range(0, len(cloud.requests), _ARRIVALS_A_TURN):
+    for done in range(0, len(cloud.requests), _ARRIVALS_PER_TURN):
         if done and not budget.remaining:
             break
         budget.count("requests", done, len(cloud.requests), "replaying")
         for simulation in simulations:
-            simulation.advance(_ARRIVALS_A_TURN)
+            simulation.advance(_ARRIVALS_PER_TURN)
     return simulations

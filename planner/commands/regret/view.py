@@ -5,7 +5,7 @@ from dataclasses import asdict
 from itertools import accumulate
 
 from instances import Cloud, Result
-from planner.commands.regret.finding import CAVEAT, READING, finding, leaders, spread
+from planner.commands.regret.finding import FORESIGHT, HOW_TO_READ, finding, leaders, spread
 from planner.commands.regret.replays import arrivals
 from planner.commands.regret.report import PolicyReport, RegretReport
 from planner.commands.solve.blocks import (
@@ -55,7 +55,7 @@ def page(report: RegretReport) -> Page:
             HtmlOnly(lambda: _pictures(report)),
             *(Section(title, [table]) for title, table in _details(entries)),
         ],
-        Text(f"{READING} {CAVEAT}", "quiet"),
+        Text(f"{HOW_TO_READ} {FORESIGHT}", "quiet"),
         records=lambda: [dict(_fields(entry)) for entry in entries],
     )
 
@@ -119,7 +119,7 @@ def _shuffles(entries: Sequence[PolicyReport]) -> tuple[str, Table]:
 
 
 def _beside_optima(entries: Sequence[PolicyReport]) -> list[tuple[str, Result]]:
-    """Each outcome and then each optimum, labelled. Policies with like filters share one."""
+    """Each outcome and then each optimum, labelled. Equal filters share an optimum."""
     firsts: dict[int, PolicyReport] = {}
     for entry in entries:
         firsts.setdefault(id(entry.optimum), entry)
