@@ -163,17 +163,19 @@ class Page:
         return visible((*self.blocks, self._warnings(), self.closing), html)
 
     def _warnings(self) -> Section:
-        """Those that bear on a figure come first. What is not modelled is never cut."""
+        """Those that bear on a figure come first. A cut list still counts what is not modelled."""
         caveats = sorted(self.caveats, key=lambda caveat: not caveat.bears_on)
         items = dict.fromkeys(
             f"{c.text} (affects: {', '.join(c.bears_on)})" if c.bears_on else c.text
             for c in caveats
         )
-        omitted = ", ".join(dict.fromkeys(c.not_modelled for c in caveats if c.not_modelled))
+        omitted = dict.fromkeys(c.not_modelled for c in caveats if c.not_modelled)
         cut = omitted and len(items) > self.most_caveats
         blocks = (
             Bullets(list(items), self.most_caveats, lines=min(self.most_caveats, 6)),
-            Text(f"Not modelled: {omitted}", lines=2) if cut else None,
+            Text(f"Not modelled ({len(omitted):,}): {', '.join(omitted)}", lines=2)
+            if cut
+            else None,
         )
         return Section(f"Warnings: {len(items):,}", blocks, "warning")
 

@@ -17,6 +17,7 @@ from planner.report.blocks import Bar, Block, Bullets, Cell, Code, Facts, Page, 
 from planner.report.words import number, printable, shortened
 
 WIDTH = 80
+_LEAST_WIDTH = 30  # Labels need this much. A narrower terminal wraps the lines itself.
 _LONGEST_WORD = 44  # A longer name is cut in the middle in a table; a UUID still fits.
 _WIDEST_UNWRAPPED = 15  # A cell that is no wider than this stays on one line.
 _BAR_WIDTH = 16
@@ -34,7 +35,7 @@ _STYLES = {
 def terminal_text(page: Page, screen: Console | None = None) -> str:
     """The width, colours and character set are those of the `screen`, if there is one."""
     live = bool(screen and screen.is_terminal)
-    width = min(screen.width, WIDTH) if screen and live else WIDTH
+    width = max(_LEAST_WIDTH, min(screen.width, WIDTH)) if screen and live else WIDTH
     layout = _Layout(width, bool(screen and screen.options.ascii_only))
     # The lines are already wrapped, so this console is too wide to wrap them again.
     console = Console(file=(text := io.StringIO()), width=10**6, force_terminal=live)
