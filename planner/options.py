@@ -33,7 +33,18 @@ CsvFile = Annotated[
     Path | None, Option(metavar="FILE", readable=False, help="Write the main table as CSV.")
 ]
 POLICY_HELP = "A name from `planner policies`, or a nova.conf or a folder of them."
-PolicyName = Annotated[str, Option(metavar="P", help=POLICY_HELP), READS]
+PolicyName = Annotated[
+    str | None,
+    Option(metavar="P", help=f"{POLICY_HELP}  [default: the instance's, or else nova]"),
+    READS,
+]
+ReleaseName = Annotated[
+    str | None,
+    Option(
+        metavar="R",
+        help="Of OpenStack: Caracal, 2024.1 or 29.  [default: the instance's, or else the newest]",
+    ),
+]
 Filters = Annotated[
     str | None,
     Option("--policy", metavar="P", help=f"Obey this policy's filters. {POLICY_HELP}"),

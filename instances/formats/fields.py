@@ -112,3 +112,7 @@ def _model_within(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(_model_within, get_args(annotation))), None)
+
+
+# Without quotes, 2024.1 is a number in JSON and YAML.
+ReleaseName = Annotated[Text, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]

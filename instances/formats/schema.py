@@ -15,6 +15,7 @@ from instances.formats.fields import (
     Positive,
     Ratio,
     Record,
+    ReleaseName,
     Text,
     Time,
     Worth,
@@ -306,6 +307,10 @@ class Instance(Record):
     description: Text | None = None
     notes: tuple[Text, ...] = ()
     """What an importer could not carry over. Every result repeats them as warnings."""
+    policy: Text | None = None
+    """The built-in policy, with any options, that commands use unless they are given one."""
+    release: ReleaseName | None = None
+    """The OpenStack release, such as 2024.1, that commands use unless they are given one."""
     hosts: tuple[HostSpec, ...]
     shared_providers: tuple[SharedProviderSpec, ...] = ()
     gpu_models: tuple[GpuModelSpec, ...] = ()

@@ -59,6 +59,16 @@ class Cloud(WithCaveats):
         """Whether a server or a migration that holds an allocation may not have been imported."""
         return not {"servers", "migrations"}.isdisjoint(self.file_remainder.incomplete_lists)
 
+    @property
+    def policy(self) -> str | None:
+        """The built-in policy that the file records, with its options."""
+        return self.file_remainder.policy
+
+    @property
+    def release(self) -> str | None:
+        """The OpenStack release that the file records."""
+        return self.file_remainder.release
+
     def under(self, rules: Rules) -> "Cloud":
         rules = rules.on(self)
         return self if rules == self.rules else replace(self, rules=rules)

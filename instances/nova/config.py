@@ -9,8 +9,11 @@ from instances.formats.schema import AliasSpec
 from instances.nova import catalogue, options
 from instances.nova.findings import ConfigFinding, filter_findings, weigher_findings
 from instances.nova.options import Opt, boolean, number, text_of, whole
+from instances.nova.releases import LATEST, RELEASES, Release
 
 _FILTERING = "filter_scheduler"
+_PACKING = "packing_host_numa_cells_allocation_strategy"
+_ZONE_FILTER, _ZONE_OPTION = "AvailabilityZoneFilter", "query_placement_for_availability_zone"
 
 Pairs = tuple[tuple[str, float], ...]
 _Classes = Annotated[tuple[str, ...], Opt(_FILTERING, options.class_names)]
@@ -104,6 +107,23 @@ class NovaConfig:
     """What the files set to no effect."""
     written: frozenset[str] = field(default=frozenset(), compare=False)
     """The options that were set, if only to their default, which an older release may not share."""
+    release: Release = LATEST
+    """The release that runs it. `in_release` sets it."""
+
+    def in_release(self, release: Release) -> "NovaConfig":
+        """What a release makes of these options. It has its own defaults, and lacks some."""
+        # None is `pci_in_placement = auto`, which is the planner's own.
+        changed = (name for name, value in self.changes().items() if value is not None)
+        early = [name for name in changed if not release.has_option(name)]
+        values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
+        ignored = [*self.ignored, *(_too_early(name, release) for name in early)]
+        if release.nova == 25 and _PACKING not in self.written:
+            values[_PACKING] = True
+        if release.nova <= 27:
+            filters = (name for name in self.enabled_filters if name != _ZONE_FILTER)
+            values["enabled_filters"] = tuple(filters)
+            ignored = [f for f in ignored if f.setting != ("scheduler", _ZONE_OPTION)]
+        return replace(self, **values, ignored=tuple(ignored), release=release)
 
     @property
     def filters(self) -> tuple[str, ...]:
@@ -117,7 +137,7 @@ class NovaConfig:
             catalogue.class_name(path)
             for listed in self.weight_classes
             for path in catalogue.WEIGHERS
-            if listed in (path, catalogue.ALL_WEIGHERS)
+            if listed in (path, catalogue.ALL_WEIGHERS) and self.release.has_weigher(path)
         )
 
     @property
@@ -172,6 +192,13 @@ OPTIONS: dict[str, Opt] = {
     if isinstance(note, Opt)
 }
 """The options by field name. Nothing else of a nova.conf is kept, but for its PCI aliases."""
+
+
+def _too_early(name: str, release: Release) -> ConfigFinding:
+    first = next(later for later in RELEASES if later.has_option(name))
+    subject = f"{name} in [{OPTIONS[name].section}]"
+    message = f"{release} ignores {subject}: it came in {first}"
+    return ConfigFinding("ignored-option", subject, message)
 
 
 def _missing_facts(config: NovaConfig) -> Iterator[tuple[str, str]]:

@@ -1,17 +1,11 @@
 """Nova's releases from Yoga on, and what each changed for scheduling, by the tagged source."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from instances.errors import InputError, suggestion
 from instances.nova import catalogue
-from instances.nova.config import OPTIONS, NovaConfig
-from instances.nova.findings import ConfigFinding
 
-_PACKING = "packing_host_numa_cells_allocation_strategy"
-_ZONE_FILTER, _ZONE_OPTION = "AvailabilityZoneFilter", "query_placement_for_availability_zone"
-_LAST_WITH_ZONE_FILTER = 27
 _OPTIONS_SINCE = {
     "report_in_placement": 26,
     "pci_in_placement": 27,
@@ -41,6 +35,11 @@ class Release:
         return f"{' '.join(filter(None, (self.year, self.name)))} (Nova {self.nova})"
 
     @property
+    def label(self) -> str:
+        """The short name that a file or an option gives it."""
+        return self.year or self.name
+
+    @property
     def initial_ratios(self) -> dict[str, float]:
         """What a new compute node starts with."""
         cpu, ram = (16.0, 1.5) if self.nova < 27 else (4.0, 1.0)
@@ -53,39 +52,10 @@ class Release:
         return f"Defaults and options are those of {self}; the replay is Nova 34's."
 
     def has_option(self, name: str) -> bool:
-        return name in OPTIONS and self.nova >= _OPTIONS_SINCE.get(name, 0)
+        return self.nova >= _OPTIONS_SINCE.get(name, 0)
 
     def has_weigher(self, name: str) -> bool:
         return self.nova >= _WEIGHERS_SINCE.get(catalogue.class_name(name), 0)
-
-    def configure(self, config: NovaConfig) -> NovaConfig:
-        """What this release makes of a configuration: its defaults, weighers and findings."""
-        # None is `pci_in_placement = auto`, which is the planner's own.
-        changed = (name for name, value in config.changes().items() if value is not None)
-        early = [name for name in changed if not self.has_option(name)]
-        values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
-        ignored = [*config.ignored, *map(self._too_early, early)]
-        if self.nova == 25 and _PACKING not in config.written:
-            values[_PACKING] = True
-        if self.nova <= _LAST_WITH_ZONE_FILTER:  # the replay keeps to zones in any case
-            filters = (name for name in config.enabled_filters if name != _ZONE_FILTER)
-            values["enabled_filters"] = tuple(filters)
-            ignored = [f for f in ignored if f.setting != ("scheduler", _ZONE_OPTION)]
-        if not all(map(self.has_weigher, catalogue.WEIGHERS)):
-            values["weight_classes"] = tuple(
-                path
-                for listed in config.weight_classes
-                for path in (catalogue.WEIGHERS if listed == catalogue.ALL_WEIGHERS else [listed])
-                if self.has_weigher(path)
-            )
-        return replace(config, **values, ignored=tuple(ignored))
-
-    def _too_early(self, name: str) -> ConfigFinding:
-        first = next(release for release in RELEASES if release.has_option(name))
-        subject = f"{name} in [{OPTIONS[name].section}]"
-        return ConfigFinding(
-            "ignored-option", subject, f"{self} ignores {subject}: it came in {first}"
-        )
 
 
 RELEASES = (

@@ -5,7 +5,17 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from instances.formats import limits
-from instances.formats.fields import Amount, AnyCase, Name, Numeric, Positive, Ratio, Record, Text
+from instances.formats.fields import (
+    Amount,
+    AnyCase,
+    Name,
+    Numeric,
+    Positive,
+    Ratio,
+    Record,
+    ReleaseName,
+    Text,
+)
 from instances.formats.schema import HostSpec
 
 MOST_RUNS = 2000  # The instances of all runs are held in memory at once.
@@ -80,6 +90,7 @@ class Changes(Record):
     displaced: Annotated[Literal["reschedule", "drop"], AnyCase] = "reschedule"
     """What becomes of the servers on removed hosts."""
     policy: Text | None = None
+    release: ReleaseName | None = None
 
 
 class Scenario(Changes):
@@ -102,7 +113,9 @@ class Study(Record):
     description: Text | None = None
     base: Annotated[str, Field(min_length=1, max_length=4096)]
     """An instance file, relative to the study, or example:NAME."""
-    policy: Text = "nova"
+    policy: Text | None = None
+    """By default it is the one that the base records, or else nova."""
+    release: ReleaseName | None = None
     time_limit: Annotated[float, Field(gt=0, le=10**7), Numeric] = 10
     """Seconds for each run."""
     seeds: Annotated[tuple[Amount, ...], Field(min_length=1), _one_or_more(int)] = (0,)

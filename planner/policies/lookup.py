@@ -1,15 +1,55 @@
 """Finds a policy: a built-in name, a plug-in or a nova.conf, each with optional options."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from os import PathLike
 
-from instances import InputError, suggestion
+from instances import Cloud, InputError, located, suggestion
 from instances.nova.reader import read_nova_conf
+from instances.nova.releases import Release, find_release
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
 
 PolicySpec = str | PathLike[str] | Policy
+
+
+def policy_for(
+    cloud: Cloud | None, spec: PolicySpec | None = None, release: str | Release | None = None
+) -> Policy:
+    """The user's policy and release, or else the cloud's, or else `nova` and the newest.
+
+    A policy's own option `release=` comes before all of these.
+    """
+    policy = _recorded_policy(cloud) if spec is None else find_policy(spec)
+    chosen = release_for(cloud, release)
+    return policy.with_default_release(chosen) if chosen else policy
+
+
+def filters_for(cloud: Cloud, spec: PolicySpec | None, release: str | None) -> Policy | None:
+    """The policy that a packing must obey. There is none unless a policy or a release is given."""
+    return None if spec is None and release is None else policy_for(cloud, spec, release)
+
+
+def release_for(cloud: Cloud | None, release: str | Release | None) -> Release | None:
+    """The user's release, or else the one that the cloud records, if it records one."""
+    if release is not None:
+        return find_release(release)
+    if cloud is None or cloud.release is None:
+        return None
+    with located("release", file=cloud.source):
+        return find_release(cloud.release)
+
+
+def _recorded_policy(cloud: Cloud | None) -> Policy:
+    """An instance may come from a stranger, so it can name no file to read or code to load."""
+    if cloud is None or cloud.policy is None:
+        return find_policy("nova")
+    with located("policy", file=cloud.source):
+        if policy := _with_options(cloud.policy, _built_in):
+            return policy
+        name, known = cloud.policy.partition(":")[0], [p.name for p in built_in_policies()]
+        hint = suggestion(name, known) or "; give a nova.conf or a plug-in with --policy"
+        raise InputError(f"no built-in policy is named {name!r}{hint}")
 
 
 def find_policy(spec: PolicySpec) -> Policy:
@@ -23,11 +63,18 @@ def find_policy(spec: PolicySpec) -> Policy:
         return _from_file(os.fspath(spec))
     if not isinstance(spec, str):
         raise InputError(f"a policy is a name, a path or a Policy, not a {type(spec).__name__}")
-    if policy := _plain(spec):
+    if policy := _with_options(spec, _plain):
+        return policy
+    raise _not_found(spec.partition(":")[0])
+
+
+def _with_options(spec: str, plain: Callable[[str], Policy | None]) -> Policy | None:
+    """The policy of `NAME` or `NAME:OPTIONS`, where `plain` looks up the name."""
+    if policy := plain(spec):
         return policy
     base, colon, options = spec.rpartition(":")
     while colon:  # paths and values may hold colons too
-        if policy := _plain(base):
+        if policy := plain(base):
             try:
                 known = policy.option_values()
                 values = _split_options(options, known) if known else {}
@@ -36,7 +83,7 @@ def find_policy(spec: PolicySpec) -> Policy:
                 raise InputError(str(error), f"policy {base}") from None
         base, colon, more = base.rpartition(":")
         options = f"{more}:{options}"
-    raise _not_found(spec.partition(":")[0])
+    return None
 
 
 def nova_with(
@@ -93,11 +140,17 @@ def _split_options(text: str, known: Collection[str]) -> dict[str, str]:
     return values
 
 
-def _plain(text: str) -> Policy | None:
-    """The policy of a name or a path with no options."""
+def _built_in(text: str) -> Policy | None:
     for policy in built_in_policies():
         if policy.name == ALIASES.get(text, text):
             return renamed(policy, text)
+    return None
+
+
+def _plain(text: str) -> Policy | None:
+    """The policy of a name or a path with no options."""
+    if policy := _built_in(text):
+        return policy
     if text in plugin_names():
         return load_plugin(text)
     # Unlike Path.exists, this bears with a list of options that is too long for a file name.

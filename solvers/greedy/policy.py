@@ -11,6 +11,7 @@ from typing import Self
 from instances import REPLAY, Caveat, Cloud, InputError, Placement, Rejection, Request, Rules
 from instances.formats.caveats import omissions, texts
 from instances.nova.config import NovaConfig
+from instances.nova.releases import Release
 from solvers.greedy.decision import Decision
 
 
@@ -126,6 +127,10 @@ class Policy(ABC):
     def with_nova_config(self, config: NovaConfig) -> Self:
         """The same policy under another nova.conf."""
         raise InputError(f"{self.name} is not a Nova policy")
+
+    def with_default_release(self, release: Release) -> Self:
+        """The same policy in this OpenStack release, unless it names its own or is not Nova."""
+        return self
 
     def with_weighers(self, weighers: Iterable[object]) -> Self:
         """The same policy with these `Weigher`s on top of its own."""

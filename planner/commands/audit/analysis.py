@@ -15,7 +15,7 @@ from planner.commands.audit.hidden import hidden_capacity
 from planner.commands.audit.probing import probe_of
 from planner.commands.audit.report import AuditReport, Finding
 from planner.commands.audit.weighers import weigher_findings
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for, release_for
 from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import NOVA, Budget, Policy
@@ -33,15 +33,17 @@ def audit(
     What there is no time for is listed in `not_checked`.
     """
     budget = start_budget(MOST_SECONDS if time_limit is None else time_limit)
-    chosen, version = None if policy is None else find_policy(policy), find_release(release)
     cloud = load(instance)
+    chosen = None if policy is None else policy_for(cloud, policy, release)
+    config = chosen.nova_config if chosen else None
+    version = config.release if config else find_release(release_for(cloud, release))
     return run(budget, lambda: _audit(cloud, chosen, version, budget))
 
 
 def _audit(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget) -> AuditReport:
     if policy and not policy.nova_config:
         raise InputError(f"an audit needs a nova.conf or a Nova policy; {policy.name} is neither")
-    config = release.configure((policy and policy.nova_config) or NOVA)
+    config = (policy and policy.nova_config) or NOVA.in_release(release)
     flavors = FlavorAudit(cloud, config, config_known=policy is not None)
     findings = [
         *allocation_faults(cloud),

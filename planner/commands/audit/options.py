@@ -7,7 +7,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, InstanceFile
+from planner.options import READS, InstanceFile, ReleaseName
 
 
 class FailOn(StrEnum):
@@ -27,10 +27,7 @@ def audit(
         Option(metavar="P", help="The scheduler's nova.conf, or a folder of them."),
         READS,
     ] = None,
-    release: Annotated[
-        str | None,
-        Option(metavar="R", help="Yoga or later: Caracal, 2024.1 or 29.  [default: 2026.2]"),
-    ] = None,
+    release: ReleaseName = None,
     fail_on: Annotated[
         FailOn, Option(case_sensitive=False, help="Exit 1 for a finding this grave, or graver.")
     ] = FailOn.ERROR,

@@ -12,7 +12,7 @@ from instances.reshape.orders import with_orders
 from instances.resolve import resolve
 from planner.commands.buy.growth import grown, run_out
 from planner.commands.buy.report import PurchaseReport, Quote
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.run import run, start_budget
 from planner.sources import Document, InstanceSource, load
 from solvers import (
@@ -35,7 +35,8 @@ def buy(
     growth: float | None = None,
     months: int | None = None,
     survive_failure: bool = False,
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
+    release: str | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -44,7 +45,8 @@ def buy(
     budget = start_budget(time_limit, workers, seed)
     if (growth is None) != (months is None):
         raise InputError("give the growth and the number of months together")
-    chosen, cloud = find_policy(policy), load(instance)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
     if orders is not None:
         cloud = resolve(with_orders(as_instance(cloud), orders), cloud.source)
     types = own_host_types(cloud) if catalogue is None else read_host_types(catalogue, cloud)

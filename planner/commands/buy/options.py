@@ -6,7 +6,16 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, InstanceFile, Orders, PolicyName, Seed, TimeLimit, Workers
+from planner.options import (
+    READS,
+    InstanceFile,
+    Orders,
+    PolicyName,
+    ReleaseName,
+    Seed,
+    TimeLimit,
+    Workers,
+)
 
 
 @command
@@ -25,7 +34,8 @@ def buy(
     survive_failure: Annotated[
         bool, Option("--survive-failure", help="Leave room to lose any one host.")
     ] = False,
-    policy: PolicyName = "nova",
+    policy: PolicyName = None,
+    release: ReleaseName = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -42,6 +52,7 @@ def buy(
         months=months,
         survive_failure=survive_failure,
         policy=policy,
+        release=release,
         time_limit=time_limit,
         workers=workers,
         seed=seed,

@@ -9,7 +9,7 @@ from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
@@ -30,7 +30,8 @@ def capacity(
     boot_from_volume: bool = False,
     image_properties: ImageProperties | None = None,
     ports: Ports = (),
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
+    release: str | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -39,7 +40,8 @@ def capacity(
     budget = start_budget(time_limit, workers, seed)
     if flavors and mix is not None:
         raise InputError("give --flavor or --mix, not both")
-    chosen, cloud = find_policy(policy), load(instance)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
     usable, refused = _sample_guests(cloud, boot)
     named = [flavors] if isinstance(flavors, str) else flavors

@@ -10,7 +10,7 @@ from planner.commands.counterexample.real_nova import as_booted, conf_text, with
 from planner.commands.counterexample.report import CounterexampleReport, Loss
 from planner.commands.counterexample.shrinker import Shrinker
 from planner.commands.counterexample.turning_point import OutOfTimeError, TurningPointSearch
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import objective_label
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
@@ -21,15 +21,17 @@ _SHARE_FOR_SHRINKING = 0.8  # The rest of the time is for the turning point.
 
 def counterexample(
     instance: InstanceSource,
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
     *,
+    release: str | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
 ) -> CounterexampleReport:
     """Shrink an instance to a few hosts and requests on which the policy still provably loses."""
     budget = start_budget(time_limit, workers, seed)
-    chosen, cloud = find_policy(policy), load(instance)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
     return run(budget, lambda: _first_loss(cloud, chosen, budget))
 
 

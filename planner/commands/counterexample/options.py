@@ -7,14 +7,15 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import WRITES, InstanceFile, PolicyName, Seed, TimeLimit, Workers
+from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
 from planner.outputs import STANDARD_OUTPUT, check_outputs
 
 
 @command
 def counterexample(
     instance: InstanceFile,
-    policy: PolicyName = "nova",
+    policy: PolicyName = None,
+    release: ReleaseName = None,
     output: Annotated[
         Path | None,
         Option(
@@ -34,10 +35,13 @@ def counterexample(
 
     Ctrl-C keeps the smallest so far. Exits 3 if time ran out before any regret was proven.
     """
-    conf = _conf_beside(output) if planner.find_policy(policy).nova_config else None
+    from planner.policies.lookup import policy_for
+
+    cloud = planner.load(instance)
+    conf = _conf_beside(output) if policy_for(cloud, policy).nova_config else None
     check_outputs([output, conf], instance, policy)
     report = planner.counterexample(
-        instance, policy, time_limit=time_limit, workers=workers, seed=seed
+        cloud, policy, release=release, time_limit=time_limit, workers=workers, seed=seed
     )
     files, messages = {}, []
     if report.loss and output:

@@ -5,12 +5,11 @@ from dataclasses import replace
 from os import PathLike
 
 from instances import Cloud, InputError, located
-from instances.nova.releases import find_release
 from planner.boot_options import BootOptions, ImageProperties, Ports, local_disk_caveats
 from planner.commands.explain.question import Question, replay_of
 from planner.commands.explain.replaying import explain_replay
 from planner.commands.explain.report import BatchConflict, Explanation
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
@@ -35,7 +34,7 @@ def explain(
     migrate: bool = False,
     evacuate: bool = False,
     resize: str | None = None,
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
     release: str | None = None,
     log: LogFile | Iterable[LogFile] = (),
     request_id: str | None = None,
@@ -49,24 +48,22 @@ def explain(
     """
     budget = start_budget(time_limit, None, seed)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
-    question, known = (
-        Question(
-            flavor, request, count, group, zone, project, boot, server, migrate, evacuate, resize
-        ),
-        find_release(release),
+    question = Question(
+        flavor, request, count, group, zone, project, boot, server, migrate, evacuate, resize
     )
     logs = [log] if isinstance(log, str | PathLike) else list(log)
     if request_id is not None and not logs:
         raise InputError("a request id picks lines of a log, so it needs a log")
     if instance is None and not (logs and question.is_batch):
         raise InputError("give an instance, or a log alone")
-    chosen, cloud = find_policy(policy), None if instance is None else load(instance)
+    cloud = None if instance is None else load(instance)
+    chosen = policy_for(cloud, policy, release)
 
     def answer(cloud: Cloud, question: Question) -> Explanation:
         share_for_fixes = 0.5 if question.is_batch else 1  # the rest is for the conflict
         with located(file=cloud.source):
             replay = replay_of(cloud, question, chosen)
-            report = explain_replay(replay, chosen, known, budget, share_for_fixes)
+            report = explain_replay(replay, chosen, budget, share_for_fixes)
         if question.flavor is not None:
             assumed = local_disk_caveats(cloud, replay.cloud.requests[:1])
             report = replace(report, caveats=(*assumed, *report.caveats))

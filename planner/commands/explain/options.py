@@ -7,7 +7,15 @@ from typer import Argument, Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, BootFromVolume, ImageProperty, PolicyName, Port, Seed
+from planner.options import (
+    READS,
+    BootFromVolume,
+    ImageProperty,
+    PolicyName,
+    Port,
+    ReleaseName,
+    Seed,
+)
 
 
 @command
@@ -38,10 +46,8 @@ def explain(
     resize: Annotated[
         str | None, Option(metavar="F", help="Resize the server to this flavor.")
     ] = None,
-    policy: PolicyName = "nova",
-    release: Annotated[
-        str | None, Option(metavar="R", help="Go by this release's defaults, such as 2024.1.")
-    ] = None,
+    policy: PolicyName = None,
+    release: ReleaseName = None,
     log: Annotated[
         list[Path] | None,
         Option(metavar="FILE", readable=False, help="A Nova or Placement log; may be repeated."),

@@ -18,7 +18,6 @@ from instances import (
 )
 from instances.formats.caveats import omissions
 from instances.nova import commands
-from instances.nova.releases import Release
 from planner.commands.audit.probing import lacking_hardware
 from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, commands_for, main_cause, nearest_first
@@ -34,20 +33,19 @@ _LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took 
 
 
 def explain_replay(
-    replay: Replay, policy: Policy, release: Release, budget: Budget, share_for_fixes: float
+    replay: Replay, policy: Policy, budget: Budget, share_for_fixes: float
 ) -> Explanation:
-    cloud, config = replay.cloud, policy.nova_config
-    policy = policy.with_nova_config(release.configure(config)) if config else policy
+    cloud = replay.cloud
     start = policy.start_forkable(cloud, budget.seed)
     in_time = budget.part(least=_LEAST_SECONDS)
     play(start, replay.before, in_time, "replaying earlier requests")
     if not isinstance(start, NovaScheduler):
         note = f"{policy.name} is not a Nova policy, so there is no funnel, weighing or fix to show"
         outcomes = play(start, replay.events, in_time, "replaying")
-        return _outline(replay, outcomes, start, policy, "").noting(note)
+        return _outline(replay, outcomes, start, policy).noting(note)
     whole, then = start.fork(cloud), start.fork()
     outcomes = play(whole, replay.events, in_time, "replaying")
-    report = _outline(replay, outcomes, whole, policy, release.replay_note)
+    report = _outline(replay, outcomes, whole, policy)
     subject = _subject(cloud, outcomes)
     play(then, replay.events[: replay.events.index((True, subject))], in_time, "explaining")
     if not in_time.remaining:
@@ -110,7 +108,7 @@ def _subject(cloud: Cloud, outcomes: Outcomes) -> Request:
 
 
 def _outline(
-    replay: Replay, outcomes: Outcomes, scheduler: Scheduler, policy: Policy, release: str
+    replay: Replay, outcomes: Outcomes, scheduler: Scheduler, policy: Policy
 ) -> Explanation:
     """What can be said of any policy."""
     cloud, placements = replay.cloud, landed(outcomes)
@@ -139,7 +137,7 @@ def _outline(
     return Explanation(
         summary,
         None if undecided and not rejected else not rejected,
-        release,
+        policy.nova_config.release.replay_note if policy.nova_config else "",
         policy.name,
         len(cloud.requests),
         len(placements),

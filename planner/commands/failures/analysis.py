@@ -6,7 +6,7 @@ from instances import InputError
 from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
@@ -21,7 +21,8 @@ def failures(
     aggregates: str | Sequence[str] = (),
     each: str | None = None,
     drain: str | Sequence[str] = (),
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
+    release: str | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -34,7 +35,8 @@ def failures(
     budget = start_budget(time_limit, workers, seed)
     if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
         raise InputError("give only one of --hosts, --aggregate, --each and --drain")
-    chosen, cloud = find_policy(policy), load(instance)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
         raise InputError("there are no hosts to lose", file=cloud.source)
     losses: int | list[HostLoss]

@@ -7,7 +7,7 @@ from typer import Argument, Option
 import planner
 from instances import InputError
 from planner.command import Reply, command
-from planner.options import InstanceFile, PolicyName, Seed, TimeLimit, Workers
+from planner.options import InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
 
 _EXIT_CODES = {True: 0, False: 1, None: 3}
 
@@ -29,7 +29,8 @@ def failures(
     drain: Annotated[
         list[str] | None, Option(metavar="HOST...", help="Empty these hosts together.")
     ] = None,
-    policy: PolicyName = "nova",
+    policy: PolicyName = None,
+    release: ReleaseName = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -48,6 +49,7 @@ def failures(
         each=each,
         drain=[*(drain or ()), *(more_hosts or ())],
         policy=policy,
+        release=release,
         time_limit=time_limit,
         workers=workers,
         seed=seed,

@@ -8,7 +8,7 @@ from instances.mig_layouts import idle_cards, relaid
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
 from planner.mix import Mix, interleaved, parse_mix
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import (
@@ -27,14 +27,16 @@ def layouts(
     instance: InstanceSource,
     mix: Mix | None = None,
     *,
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
+    release: str | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
 ) -> LayoutReport:
     """The best MIG layout for each idle card. A `mix` of flavors replaces the requests."""
     budget = start_budget(time_limit, workers, seed)
-    chosen, cloud = find_policy(policy), load(instance)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
     if mix is not None:
         cloud = _with_mix(cloud, mix)
     with located(file=cloud.source):

@@ -7,7 +7,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import WRITES, InstanceFile, PolicyName, Seed, TimeLimit, Workers
+from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
 
 
 @command
@@ -16,7 +16,8 @@ def layouts(
     mix: Annotated[
         str | None, Option(metavar="FLAVOR=N,...", help="The demand, in place of the requests.")
     ] = None,
-    policy: PolicyName = "nova",
+    policy: PolicyName = None,
+    release: ReleaseName = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -36,6 +37,7 @@ def layouts(
         instance,
         mix,
         policy=policy,
+        release=release,
         time_limit=time_limit,
         workers=workers,
         seed=seed,

@@ -6,7 +6,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import POLICY_HELP, READS, InstanceFile, Seed, TimeLimit, Workers
+from planner.options import POLICY_HELP, READS, InstanceFile, ReleaseName, Seed, TimeLimit, Workers
 
 
 @command
@@ -14,9 +14,13 @@ def regret(
     instance: InstanceFile,
     policy: Annotated[
         list[str] | None,
-        Option(metavar="P", help=f"{POLICY_HELP} Repeat it.  [default: nova and the classics]"),
+        Option(
+            metavar="P",
+            help=f"{POLICY_HELP} Repeat it.  [default: the instance's or nova, and the classics]",
+        ),
         READS,
     ] = None,
+    release: ReleaseName = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -42,6 +46,7 @@ def regret(
     report = planner.regret(
         instance,
         policy or None,
+        release=release,
         shuffles=shuffles,
         time_limit=time_limit,
         workers=workers,

@@ -2,13 +2,14 @@
 
 import planner
 from planner.command import Reply, command
-from planner.options import InstanceFile, OptionalTimeLimit, PolicyName, Seed
+from planner.options import InstanceFile, OptionalTimeLimit, PolicyName, ReleaseName, Seed
 
 
 @command
 def simulate(
     instance: InstanceFile,
-    policy: PolicyName = "nova",
+    policy: PolicyName = None,
+    release: ReleaseName = None,
     seed: Seed = 0,
     time_limit: OptionalTimeLimit = None,
 ) -> Reply:
@@ -17,5 +18,8 @@ def simulate(
 
     cloud = planner.load(instance)
     return Reply(
-        PackingReport(cloud, planner.simulate(cloud, policy, seed=seed, time_limit=time_limit))
+        PackingReport(
+            cloud,
+            planner.simulate(cloud, policy, release=release, seed=seed, time_limit=time_limit),
+        )
     )

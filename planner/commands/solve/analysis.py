@@ -7,7 +7,7 @@ from typing import Literal
 from instances import Cloud, LoadWeights, Result, merged, with_peak_hosts
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, filters_for
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, Progress, simulate
@@ -22,6 +22,7 @@ def solve(
     instance: InstanceSource,
     *,
     policy: PolicySpec | None = None,
+    release: str | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -36,13 +37,18 @@ def solve(
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    return packing_report(instance, policy, budget, weights).result
+    return packing_report(instance, policy, release, budget, weights).result
 
 
 def packing_report(
-    instance: InstanceSource, policy: PolicySpec | None, budget: Budget, weights: LoadWeights | None
+    instance: InstanceSource,
+    policy: PolicySpec | None,
+    release: str | None,
+    budget: Budget,
+    weights: LoadWeights | None,
 ) -> PackingReport:
-    obeyed, cloud = None if policy is None else find_policy(policy), load(instance)
+    cloud = load(instance)
+    obeyed = filters_for(cloud, policy, release)
     return PackingReport(cloud, run(budget, lambda: best_packing(cloud, budget, weights, obeyed)))
 
 

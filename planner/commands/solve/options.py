@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from planner.command import Reply, command
-from planner.options import Filters, InstanceFile, Seed, TimeLimit, Workers
+from planner.options import Filters, InstanceFile, ReleaseName, Seed, TimeLimit, Workers
 from planner.run import start_budget
 
 
@@ -21,6 +21,7 @@ class Goal(StrEnum):
 def solve(
     instance: InstanceFile,
     policy: Filters = None,
+    release: ReleaseName = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -43,4 +44,4 @@ def solve(
 
     budget = start_budget(time_limit, workers, seed)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    return Reply(packing_report(instance, policy, budget, weights))
+    return Reply(packing_report(instance, policy, release, budget, weights))

@@ -11,7 +11,7 @@ from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import FEWEST_PAIRS, TuningReport
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, policy_for
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from planner.workers import open_pool
@@ -21,8 +21,9 @@ MOST_TRIALS = 10_000
 
 def tune(
     instance: InstanceSource,
-    policy: PolicySpec = "nova",
+    policy: PolicySpec | None = None,
     *,
+    release: str | None = None,
     trials: int = 60,
     orders: int = 20,
     proposals: bool = False,
@@ -39,7 +40,8 @@ def tune(
     whole_number("the number of orders", orders, FEWEST_PAIRS, MOST_SHUFFLES)
     if find_spec("optuna") is None:
         raise InputError("tuning needs Optuna; install planner's extra `tune`")
-    present, cloud = find_policy(policy), load(instance)
+    cloud = load(instance)
+    present = policy_for(cloud, policy, release)
     space = space_of(cloud, present, proposals)
     if not cloud.requests:
         cause = "it has no requests to tune on; `planner reshape` can make some"

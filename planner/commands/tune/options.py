@@ -7,15 +7,18 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, WRITES, InstanceFile, Seed, TimeLimit
+from planner.options import READS, WRITES, InstanceFile, ReleaseName, Seed, TimeLimit
 
 
 @command
 def tune(
     instance: InstanceFile,
     policy: Annotated[
-        str, Option(metavar="P", help="The present settings: nova, a nova.conf, or proxmox."), READS
-    ] = "nova",
+        str | None,
+        Option(metavar="P", help="The present settings: nova, a nova.conf, or proxmox."),
+        READS,
+    ] = None,
+    release: ReleaseName = None,
     trials: Annotated[int, Option(metavar="N", help="How many settings to try.")] = 60,
     orders: Annotated[int, Option(metavar="N", help="How many arrival orders to hold out.")] = 20,
     proposals: Annotated[
@@ -39,6 +42,7 @@ def tune(
     report = planner.tune(
         instance,
         policy,
+        release=release,
         trials=trials,
         orders=orders,
         proposals=proposals,

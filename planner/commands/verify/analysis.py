@@ -6,20 +6,23 @@ from instances import Objective, Result, merged, plain
 from instances.examples import locate
 from instances.formats.result_file import parse_result, read_result
 from planner.commands.verify.report import Verdict
-from planner.policies.lookup import PolicySpec, find_policy
+from planner.policies.lookup import PolicySpec, filters_for
 from planner.sources import Document, InstanceSource, load
 from solvers import existing_violations, verify_result
 
 
 def verify(
-    instance: InstanceSource, result: Document | Result, *, policy: PolicySpec | None = None
+    instance: InstanceSource,
+    result: Document | Result,
+    *,
+    policy: PolicySpec | None = None,
+    release: str | None = None,
 ) -> Verdict:
     """Check a packing, from any source, against every rule and against its own figures."""
 
     cloud = load(instance)
     caveats = cloud.caveats
-    if policy is not None:
-        obeyed = find_policy(policy)
+    if obeyed := filters_for(cloud, policy, release):
         cloud = cloud.under(obeyed.rules)
         caveats += tuple(obeyed.start(cloud.emptied()).caveats())
     if isinstance(result, str | PathLike):

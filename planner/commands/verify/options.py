@@ -6,7 +6,7 @@ from typer import Argument
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, Filters, InstanceFile
+from planner.options import READS, Filters, InstanceFile, ReleaseName
 
 
 @command
@@ -16,10 +16,11 @@ def verify(
         str, Argument(metavar="RESULT", help="A result file, or - for standard input."), READS
     ],
     policy: Filters = None,
+    release: ReleaseName = None,
 ) -> Reply:
     """Check a result against every rule.
 
     Exits 1, and names what is broken, if the result is not valid.
     """
-    verdict = planner.verify(instance, result, policy=policy)
+    verdict = planner.verify(instance, result, policy=policy, release=release)
     return Reply(verdict, int(not verdict.valid))

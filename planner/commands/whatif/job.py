@@ -7,7 +7,7 @@ import planner
 from instances import Caveat, InputError, Instance, caveat_fields, merged, plain
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
-from planner.policies.lookup import find_policy
+from planner.policies.lookup import policy_for
 from solvers import Budget, Policy
 
 _SHARE_BESIDE_HEADROOM = 0.6  # Regret gets this share of the time, and headroom the rest.
@@ -33,7 +33,8 @@ def measure(job: StudyJob) -> dict[str, Any]:
 
     if job.version != planner.__version__:
         raise InputError(f"the worker has planner {planner.__version__}, not {job.version}")
-    cloud, policy = resolve(job.instance), find_policy(job.policy)
+    cloud = resolve(job.instance)
+    policy = policy_for(cloud, job.policy)
     if job.seed:
         cloud = shuffled(cloud, job.seed, 0)
     budget = Budget(job.time_limit, workers=1, seed=job.seed)

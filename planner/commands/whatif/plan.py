@@ -21,6 +21,7 @@ from planner.commands.whatif.job import StudyJob
 from planner.commands.whatif.policy import StudyPolicy, study_policy
 from planner.commands.whatif.report import Run
 from planner.commands.whatif.store import digest
+from planner.policies.lookup import release_for
 from planner.run import start_budget
 from solvers import existing_violations
 
@@ -63,13 +64,15 @@ def plan_study(
     base, runs, policies = None, list[PlannedRun](), []
     for variant in [Variant(BASELINE, {}, Changes(), ""), *variants] if study else []:
         assert study is not None
-        spec, place = variant.changes.policy, f"{variant.place}.policy"
-        policy = None
-        with errors.at("policy" if spec is None else place):
-            policy = find(study.policy if spec is None else spec)
-            policies.append(policy)
         if not variant.place:
             base = _base(study, folder, errors)
+        spec, place = variant.changes.policy, f"{variant.place}.policy"
+        policy, release, own = None, None, variant.changes.release
+        with errors.at("release" if own is None else f"{variant.place}.release"):
+            release = release_for(base, study.release if own is None else own)
+        with errors.at("policy" if spec is None else place):
+            policy = find(study.policy if spec is None else spec, base, release)
+            policies.append(policy)
         if base is not None:
             limit = study.time_limit if time_limit is None else time_limit
             runs += _runs(study, variant, base, policy, float(limit), errors)
@@ -113,11 +116,11 @@ def _runs(
     if changed.displaced and study.headroom:
         notes += ("headroom is counted before the displaced servers are placed again",)
     version, name, displaced = planner.__version__, policy.policy.name, plain(changed.displaced)
-    file = changed.instance.to_dict()
-    content = digest([version, file, policy.content, time_limit, study.headroom])
+    instance = changed.instance.model_copy(update={"release": policy.release})
+    content = digest([version, instance.to_dict(), policy.content, time_limit, study.headroom])
     for seed in study.seeds:
         run = Run(variant.scenario, variant.point, seed, name, displaced, notes, new_faults=faults)
-        job = StudyJob(changed.instance, policy.portable, seed, time_limit, study.headroom, version)
+        job = StudyJob(instance, policy.portable, seed, time_limit, study.headroom, version)
         yield PlannedRun(run, job, digest([content, seed]))
 
 

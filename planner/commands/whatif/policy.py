@@ -7,8 +7,10 @@ from hashlib import sha256
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from instances import Cloud
 from instances.formats.files import read_bytes
-from planner.policies.lookup import find_policy
+from instances.nova.releases import Release
+from planner.policies.lookup import find_policy, policy_for
 from planner.policies.plugins import GROUP, plugin_names, renamed
 from solvers import ALIASES, Policy, built_in_policies
 
@@ -22,9 +24,19 @@ class StudyPolicy:
     content: object
     """It holds all that decides what the policy does, and no path."""
     file: str | None = None
+    release: str | None = None
+    """It travels in the instance, so that a worker finds the same policy."""
 
 
-def study_policy(spec: str, folder: Path) -> StudyPolicy:
+def study_policy(
+    spec: str | None, base: Cloud | None, release: Release | None, folder: Path
+) -> StudyPolicy:
+    found = _find(policy_for(base).name if spec is None else spec, folder)
+    policy = policy_for(None, found.policy, release)
+    return replace(found, policy=policy, release=None if release is None else release.label)
+
+
+def _find(spec: str, folder: Path) -> StudyPolicy:
     name = spec.partition(":")[0]
     if name in ALIASES or any(policy.name == name for policy in built_in_policies()):
         return StudyPolicy(find_policy(spec), spec, spec)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from instances import Cloud, InputError, Rules
 from instances.nova.config import OPTIONS, NovaConfig
+from instances.nova.releases import Release, find_release
 from instances.nova.rules import nova_rules
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.nova.weighers import Weigher
@@ -21,17 +23,22 @@ class NovaPolicy(Policy):
     description: str = ""
     extra_weighers: Sequence[Weigher] = ()
     """They add up after Nova's own and the proposed ones."""
+    release: Release | None = None
+    """None stands for the newest, until `with_default_release` gives another."""
 
     def __post_init__(self) -> None:
         self.extra_weighers = tuple(self.extra_weighers)
 
     @property
     def rules(self) -> Rules:
-        return nova_rules(self.config)
+        return nova_rules(self.nova_config)
 
-    @property
+    @cached_property
     def nova_config(self) -> NovaConfig:
-        return self.config
+        return self.config.in_release(self.release) if self.release else self.config
+
+    def with_default_release(self, release: Release) -> Self:
+        return self if self.release else replace(self, release=release)
 
     def with_nova_config(self, config: NovaConfig) -> Self:
         return replace(self, config=config)
@@ -46,10 +53,14 @@ class NovaPolicy(Policy):
         return replace(self, extra_weighers=(*self.extra_weighers, *added))
 
     def option_values(self) -> Mapping[str, object]:
-        return {name: getattr(self.config, name) for name in OPTIONS}
+        values = {name: getattr(self.nova_config, name) for name in OPTIONS}
+        return values | {"release": find_release(self.release).label}
 
     def with_options(self, values: Mapping[str, object]) -> Self:
-        return replace(self, config=self.config.with_options(values))
+        options = dict(values)
+        release = find_release(str(options.pop("release"))) if "release" in options else None
+        config = self.config.with_options(options)
+        return replace(self, config=config, release=release or self.release)
 
     def start(self, cloud: Cloud, seed: int = 0) -> NovaScheduler:
-        return NovaScheduler(cloud, self.config, self.extra_weighers, seed)
+        return NovaScheduler(cloud, self.nova_config, self.extra_weighers, seed)

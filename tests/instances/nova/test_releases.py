@@ -27,22 +27,22 @@ def test_an_unknown_or_ambiguous_release_is_refused(written):
 
 def test_yoga_packs_cells_unless_told_not_to():
     told = NovaConfig().with_options({PACKING: False})
-    assert getattr(find_release("yoga").configure(NovaConfig()), PACKING)
-    assert not getattr(find_release("yoga").configure(told), PACKING)
-    assert not getattr(find_release("zed").configure(NovaConfig()), PACKING)
+    assert getattr(NovaConfig().in_release(find_release("yoga")), PACKING)
+    assert not getattr(told.in_release(find_release("yoga")), PACKING)
+    assert not getattr(NovaConfig().in_release(find_release("zed")), PACKING)
 
 
 def test_an_option_is_ignored_before_its_release():
     config = NovaConfig(pci_in_placement=True)
-    early = find_release("zed").configure(config)
+    early = config.in_release(find_release("zed"))
     assert early.pci_in_placement is False
     assert "it came in 2023.1" in early.warnings[0]
-    assert find_release("2023.1").configure(config).pci_in_placement is True
+    assert config.in_release(find_release("2023.1")).pci_in_placement is True
 
 
 def test_what_only_the_planner_has_is_kept_in_every_release():
     config = NovaConfig(pci_in_placement=None, gpu_pci_weight_multiplier=2)
-    early = find_release("yoga").configure(config)
+    early = config.in_release(find_release("yoga"))
     assert (early.gpu_pci_weight_multiplier, early.warnings) == (2, ())
 
 
