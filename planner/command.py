@@ -92,6 +92,8 @@ def _deliver(
 
     page = cache(lambda: page_of(reply.report, **reply.view_options))
     files = dict(reply.files)
+    if files:  # A command may derive the name of a file, which no option then shows.
+        check_outputs([*files, *json_to, csv, html])
     if json_to:
         files |= dict.fromkeys(json_to, json_text(reply.report.to_dict()))
     if csv:
