@@ -42,6 +42,8 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
             return "JSON has no comments; remove this one"
         if re.match(r",\s*[]}]", before[-1:] * before.endswith(",") + after):
             return "a trailing comma; remove the comma before the closing bracket"
+        if after.startswith("```"):
+            return "remove the ``` lines of the Markdown code block"
         if after.startswith(("'", "\u2018", "\u201c", "\u201d")):
             return 'text needs straight double quotes (")'
         if word := re.match(r"True|False|None", after):

@@ -39,6 +39,8 @@ def read_yaml(path: FilePath) -> Any:
         except yaml.MarkedYAMLError as error:
             cause = ", ".join(filter(None, (error.context, error.problem)))
             hint = "; indent with spaces, not tabs" if r"'\t'" in cause else ""
+            if "'`'" in cause:
+                hint = "; remove the ``` lines of a Markdown code block, or quote the text"
             raise InputError(f"not valid YAML: {cause}{hint}", _place(error.problem_mark)) from None
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position) + 1

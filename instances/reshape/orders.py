@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Any
+from unicodedata import normalize
 
 from instances.errors import InputError, suggestion, unknown
 from instances.formats import limits
@@ -33,6 +34,11 @@ def with_orders(instance: Instance, path: FilePath) -> Instance:
     )
 
 
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter, and web pages have no-break spaces."""
+    return normalize("NFKC", name).casefold()
+
+
 class _Spellings:
     """Known names, found in any letter case where that leaves no doubt."""
 
@@ -44,10 +50,10 @@ class _Spellings:
 
     def add(self, name: str, spec: Any) -> None:
         self.specs[name] = spec
-        self._folded.setdefault(name.casefold(), set()).add(name)
+        self._folded.setdefault(_folded(name), set()).add(name)
 
     def spelt(self, typed: str) -> str:
-        alike = self._folded.get(typed.casefold(), set())
+        alike = self._folded.get(_folded(typed), set())
         return min(alike) if len(alike) == 1 else typed
 
 

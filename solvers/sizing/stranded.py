@@ -90,7 +90,7 @@ class StrandedFinder:
                         for row, _ in way.usage:
                             usable[hosts, row] = True
         # A flavor never asks for a port. Where no request shows one, any guest may bring it.
-        takes_a_guest, rows = usable.any(axis=1), self._problem.compiler.registry.rows
+        takes_a_guest, rows = usable.sum(axis=1) > 0, self._problem.compiler.registry.rows
         demands = {request.demand for request in self._problem.cloud.requests}
         wired = {ask.name for demand in demands for ask in demand.devices if not ask.aliases}
         for hardware, alike in self._hosts.items():

@@ -21,6 +21,7 @@ def test_an_instance_may_be_yaml(tmp_path):
         ('{"hosts": []}\n# end', "line 2.*no comments"),
         ('{"hosts": [],}', "trailing comma"),
         ('{"hosts": [1,\n]}', "trailing comma"),
+        ("```json\n{}\n```", "Markdown"),
         (" \n", "it is empty"),
         ("{'hosts': []}", "double quotes"),
         ('{"hosts": None}', "write None as null"),

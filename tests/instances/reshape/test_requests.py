@@ -125,3 +125,8 @@ def test_sheets_from_powershell_and_excel(tmp_path, encoding):
     (tmp_path / "o.csv").write_text("flavor;count;name\r\nm1.small;2;Bücher\r\n", encoding)
     [request] = with_orders(parse_instance(CLOUD), tmp_path / "o.csv").requests
     assert (request.name, request.count) == ("Bücher", 2)
+
+
+def test_a_group_is_one_however_its_accents_are_stored(order):
+    rows = "m1.small,1,caf\u00e9,anti-affinity\nm1.small,1,cafe\u0301,anti-affinity\n"
+    assert len(order(f"flavor,count,group,policy\n{rows}").server_groups) == 1
