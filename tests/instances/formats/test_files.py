@@ -5,6 +5,7 @@ import pytest
 
 from instances.errors import InputError
 from instances.formats.files import read_text
+from instances.importers.proxmox.build import read_proxmox
 from instances.nova.logs import read_log
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
@@ -44,3 +45,10 @@ def test_logs_read_alike(tmp_path, name, pack, encoding):
     (tmp_path / name).write_bytes(pack(line.encode(encoding)))
     [request] = read_log(tmp_path / name)
     assert (request.request_id, request.stage) == ("req-1", "PciFilter")
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_proxmox_resources_read_alike(tmp_path, encoding):
+    node = '{"type": "node", "node": "süd", "status": "online", "maxcpu": 8, "maxmem": 8589934592}'
+    (tmp_path / "resources.json").write_text(f"[{node}]\r\n", encoding)
+    assert [host.name for host in read_proxmox([tmp_path / "resources.json"]).hosts] == ["süd"]

@@ -168,7 +168,7 @@ def _server(row: OutputRow) -> snapshot.NovaServer:
     return snapshot.NovaServer(
         id=row.name("ID"),
         name=row.text("Name") or row.name("ID"),
-        status=row.name("Status"),
+        status=row.name("Status").strip().upper(),
         hypervisor_hostname=row.text("Host"),
         flavor_name=row.text("Flavor Name", "Flavor"),
         project=row.text("Project ID"),
