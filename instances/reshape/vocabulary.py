@@ -50,7 +50,7 @@ _WORDS = re.compile(
     re.IGNORECASE,
 )
 _FIGURES = re.compile(
-    r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"  # a number
+    r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?"  # a number
     r"|[0-9]+ ?[KMGT]i?(B|b|bit)?"  # a page size
     r"|[0-9^ -]*"  # one item of a set of CPUs
     r"|[<>=!]=? *[0-9]+(\.[0-9]+){0,2}",  # a wish for a version
