@@ -76,6 +76,12 @@ def show_service(host: Host) -> Command:
     return Command(text, "whether it is up and enabled")
 
 
+def set_service(host: Host, enabled: bool) -> Command:
+    words = f"openstack compute service set {'--enable' if enabled else '--disable'}"
+    purpose = f"{'lets new guests onto' if enabled else 'keeps new guests off'} {host.name}"
+    return Command(_line(words, host.name, "nova-compute"), purpose, show_service(host))
+
+
 def list_servers(host: Host) -> Command:
     text = f"openstack server list --all-projects {_option('--host', host.name)}"
     return Command(text, "the servers on it")
@@ -125,8 +131,9 @@ def unset_allocation(consumer: str, host: Host) -> Command:
     return Command(text, "drops what it holds of this one provider", show_consumer(consumer))
 
 
-def heal_allocations(server_id: str | None) -> Command:
-    only = _option("--instance", server_id or "SERVER_UUID")
+def heal_allocations(server_id: str | None, force: bool = False) -> Command:
+    """Without `force`, Nova passes over a server that holds anything at all."""
+    only = "--force " * force + _option("--instance", server_id or "SERVER_UUID")
     text = f"nova-manage placement heal_allocations --verbose {only}"
     look = Command(f"{text} --dry-run", "the allocation that it would create")
     return Command(text, "creates the missing allocation", look)

@@ -24,8 +24,9 @@ _HEADER = re.compile(
     r"|^\[(?:None )?req-"
 )
 _HEADER_REACH, _ID_REACH = 160, 500  # how far into a line its header and its ids may stand
-_UUID_ID = re.compile(r"req-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_EDITED_ID = re.compile(r"(?<=[\[ ])req-[\w-]{1,36}(?=[ \]])")
+# A record's own ids stand side by side. One further on is that of a call that it made.
+_UUID_IDS = re.compile(r"(?:req-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}){1,4}")
+_EDITED_IDS = re.compile(r"(?<=[\[ ])req-[\w-]{1,36}(?: req-[\w-]{1,36}){0,3}(?=[ \]])")
 # A mail program curls quotes; a table adds bars, and a quoted fault backslashes.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "|\\")
 _MESSAGE_KEYS = ("message", "MESSAGE", "log", "Payload", "msg")
@@ -36,9 +37,11 @@ class LogRecord(NamedTuple):
     """One entry of a log, which may have taken several lines."""
 
     request_ids: tuple[str, ...]
-    """The caller's first, as oslo.log writes them."""
+    """As oslo.log writes them: the caller's global id, if there is one, and then its own."""
     squeezed: str
     """The text without white space, since a wrap may fall between words or inside one."""
+    text: str
+    """The text with its white space and line ends."""
 
 
 def records(path: FilePath) -> Iterator[LogRecord]:
@@ -93,5 +96,6 @@ def _unpacked(line: str) -> str | None:
 def _record(parts: list[str]) -> LogRecord:
     text = " ".join(parts)
     squeezed = _COLOUR.sub("", "".join(text.split())).translate(_PLAIN)
-    ids = _UUID_ID.findall(squeezed, 0, _ID_REACH) or _EDITED_ID.findall(text, 0, _ID_REACH)
-    return LogRecord(tuple(dict.fromkeys(ids[:2])), squeezed)
+    run = _UUID_IDS.search(squeezed, 0, _ID_REACH) or _EDITED_IDS.search(text, 0, _ID_REACH)
+    ids = (f"req-{rest.strip()}" for rest in run[0].split("req-")[1:]) if run else ()
+    return LogRecord(tuple(dict.fromkeys(ids))[:2], squeezed, text)

@@ -11,11 +11,22 @@ from urllib.parse import parse_qsl
 from instances.errors import InputError
 from instances.formats.files import FilePath
 from instances.model.names import some_of
-from instances.nova.log_messages import Message, hosts_after_filters, messages
+from instances.nova.log_messages import (
+    Message,
+    Refusal,
+    filter_refusals,
+    hosts_after_filters,
+    ignored_hosts,
+    messages,
+    precheck_failure,
+)
 from instances.nova.log_records import LogRecord, records
 
 PREFILTER, PLACEMENT, CLAIM, RETRIES = "prefilter", "placement", "claim", "retries"
 PLACEMENT_ERROR, FILTERS_OR_CLAIM = "placement-error", "filters-or-claim"
+SOURCE_HOST, PRECHECK, DESTINATION = "source host", "pre-check", "destination"
+NO_HOSTS, UNMAPPED = "no-hosts", "unmapped-host"
+MIGRATION_OR_RESIZE = "migration or resize"
 SELECTED, UNKNOWN = "selected", "unknown"
 
 _MEANINGS = {
@@ -25,9 +36,28 @@ _MEANINGS = {
     CLAIM: "hosts passed the filters, and Placement refused the claim on each",
     RETRIES: "a host was chosen and every build failed; the compute logs say why",
     FILTERS_OR_CLAIM: "the filters or the claims failed; the scheduler's log says which",
+    SOURCE_HOST: "no filter ran, so the only host that Placement offered was the source",
+    PRECHECK: "the scheduler's choices failed the checks of a live migration, and none was left",
+    DESTINATION: "the host that was asked for by name is not among Placement's candidates",
+    NO_HOSTS: "the filters were given no hosts and removed none; "
+    "look for a host that is not mapped to a cell, or a cell that is disabled or down",
+    UNMAPPED: "the chosen host is not mapped to any cell",
     SELECTED: "the scheduler chose a host",
     UNKNOWN: "these lines do not say how the request ended",
 }
+# Of several that a request's lines show, the first is the most exact.
+_OPERATIONS = (
+    "resize",
+    "migration",
+    "evacuation",
+    "unshelve",
+    "rebuild",
+    MIGRATION_OR_RESIZE,
+    "move",
+    "boot",
+)
+_NOT_SCHEDULING = {"instance", "leak", "migration", "evacuation"}
+_PLACEMENT_KINDS = {"query", "asked", "lacking", "candidates", "provider-note", "over-capacity"}
 _AMOUNT = re.compile(r"([A-Z0-9_]{1,255}):([0-9]{1,18})")
 _TRAIT = re.compile(r"(!?)([A-Z][A-Z0-9_]{0,254})")
 
@@ -47,7 +77,7 @@ class LoggedRequest:
     """All that the logs say of one request."""
 
     request_ids: list[str] = field(default_factory=list)
-    """Nova's id, then Placement's own. Pasted lines may have neither."""
+    """Nova's id, then any global id and Placement's own. Pasted lines may have none."""
     instance_ids: list[str] = field(default_factory=list)
     stage: str = UNKNOWN
     """The filter that left no host, or one of this module's constants."""
@@ -60,6 +90,20 @@ class LoggedRequest:
     selected_hosts: list[str] = field(default_factory=list)
     """The hosts in the order in which they were tried."""
     claim_failures: list[str] = field(default_factory=list)
+    operation: str | None = None
+    """`boot`, `migration`, `resize`, `evacuation`, `unshelve` or `rebuild`, if the lines say.
+
+    They may say only `migration or resize`, or `move`, which may be an evacuation too.
+    """
+    no_valid_host: bool = False
+    """Whether the lines report this failure, even if not its stage."""
+    refusals: list[Refusal] = field(default_factory=list)
+    ignored_hosts: list[str] = field(default_factory=list)
+    """The source of a move, and the hosts that a live migration has tried."""
+    unmapped_hosts: list[str] = field(default_factory=list)
+    cell_failures: list[str] = field(default_factory=list)
+    cpu_mismatch: bool = False
+    """Whether a live migration skipped a host for its CPU."""
 
     @property
     def request_id(self) -> str | None:
@@ -67,10 +111,12 @@ class LoggedRequest:
 
     @property
     def failed(self) -> bool:
-        return self.stage not in (SELECTED, UNKNOWN)
+        return self.no_valid_host or self.stage not in (SELECTED, UNKNOWN)
 
     @property
     def meaning(self) -> str:
+        if self.stage == UNKNOWN and self.failed:
+            return "no valid host was found, and the stage is unknown; the scheduler's log has it"
         return _MEANINGS.get(self.stage, f"{self.stage} removed the last hosts")
 
 
@@ -83,7 +129,8 @@ def read_log(
     requests = defaultdict[object, _RequestMessages](_RequestMessages)
     for path in files:
         _read_file(path, requests)
-    found = [r.finished() for r in requests.values() if r.seen.keys() - {"instance", "leak"}]
+    _join_placement(requests)
+    found = [r.finished() for r in requests.values() if r.seen.keys() - _NOT_SCHEDULING]
     where = ", ".join(map(str, files))
     if not found:
         cause = "no line is about scheduling; give scheduler, conductor or Placement logs"
@@ -99,16 +146,41 @@ def read_log(
 
 
 def _read_file(path: FilePath, requests: defaultdict[object, "_RequestMessages"]) -> None:
-    """A line with no id, as in a traceback, goes with the last line that had one."""
-    key: object = None
+    """A line with no id, as in a traceback, goes with the last line that had one.
+
+    Nova's lines go by their own id, since many requests may share a global one. Placement's go by
+    their global id, which is that of the caller.
+    """
+    own: object = None
+    caller: object = None
     for record in records(path):
-        key = record.request_ids[0] if record.request_ids else key
+        ids = record.request_ids
+        caller, own = (ids[0], ids[-1]) if ids else (caller, own)
         for message in messages(record.squeezed):
-            if not record.request_ids and message.kind == "summary" and key in requests:
-                known = requests[key].instances
+            if not ids and message.kind == "summary" and own in requests:
+                known = requests[own].instances
                 if known and message.fields["instance"] not in known:
-                    key = message.fields["instance"]
-            requests[key].take(message, record)
+                    caller = own = message.fields["instance"]
+            from_placement = message.kind in _PLACEMENT_KINDS
+            request = requests[caller if from_placement else own]
+            request.ids.update(dict.fromkeys(ids if from_placement else reversed(ids)))
+            request.take(message, record)
+        for refusal in filter_refusals(record):
+            requests[own].ids.update(dict.fromkeys(reversed(ids)))
+            requests[own].refuse(refusal)
+
+
+def _join_placement(requests: dict[object, "_RequestMessages"]) -> None:
+    """Placement's lines under a global id go to the request with that id, if only one has it."""
+    only_placement = {key for key, r in requests.items() if r.seen.keys() <= _PLACEMENT_KINDS}
+    callers = defaultdict(list)
+    for key, request in requests.items():
+        if key not in only_placement and request.seen.keys() - _NOT_SCHEDULING:
+            for shared in only_placement.intersection(request.ids):
+                callers[shared].append(request)
+    for shared, found in callers.items():
+        if len(found) == 1:
+            found[0].add_placement(requests.pop(shared))
 
 
 class _RequestMessages:
@@ -117,7 +189,7 @@ class _RequestMessages:
     def __init__(self) -> None:
         self.instances: dict[str, None] = {}
         self.seen: Counter[str] = Counter()
-        self._ids: dict[str, None] = {}
+        self.ids: dict[str, None] = {}
         self._counts: dict[str, int] = {}
         self._hosts: dict[str, tuple[str, ...]] = {}
         self._queried: dict[str, int] = {}
@@ -126,10 +198,27 @@ class _RequestMessages:
         self._selected: dict[str, None] = {}
         self._failures: dict[str, None] = {}
         self._candidates = 0
+        self._refusals: dict[tuple[str, str], Refusal] = {}
+        self._ignored: dict[str, None] = {}
+        self._rounds: set[tuple[str, ...]] = set()
+        self._unmapped: dict[str, None] = {}
+        self._cell_failures: dict[str, None] = {}
+        self._cpu_mismatch = False
+
+    def refuse(self, refusal: Refusal) -> None:
+        self.seen["refusal"] += 1
+        self._refusals.setdefault((refusal.host, refusal.stage), refusal)
+
+    def add_placement(self, other: "_RequestMessages") -> None:
+        self.seen += other.seen
+        self.ids |= other.ids
+        self._queried, self._asked = self._queried or other._queried, self._asked or other._asked
+        self._traits |= other._traits
+        self._failures |= other._failures
+        self._candidates += other._candidates
 
     def take(self, message: Message, record: LogRecord) -> None:
         kind, fields = message.kind, message.fields
-        self._ids.update(dict.fromkeys(record.request_ids))
         self.seen[kind] += 1
         if kind in ("instance", "summary"):
             self.instances[fields["instance"]] = None
@@ -143,7 +232,19 @@ class _RequestMessages:
             self._candidates += int(fields["count"])
         elif kind in ("selected", "failed-on"):
             self._selected[fields["host"]] = None
-        elif kind == "claim-failure":
+        elif kind == "ignoring":  # it opens each of a live migration's tries
+            self._rounds.add(hosts := ignored_hosts(record))
+            self._ignored.update(dict.fromkeys(hosts))
+            self._counts, self._hosts = {}, {}
+        elif kind == "skipped":
+            reason, cpu = precheck_failure(record.squeezed[message.position :])
+            self.refuse(Refusal(fields["host"], PRECHECK, reason))
+            self._cpu_mismatch |= cpu
+        elif kind == "unmapped":
+            self._unmapped[fields["host"]] = None
+        elif kind == "hidden":
+            self._cell_failures[message.wording.format_map(fields)] = None
+        elif kind in ("claim-failure", "over-capacity"):
             self._failures[message.wording.format_map(fields)] = None
         elif kind == "start":
             self._counts = {PLACEMENT: int(fields["count"])}
@@ -177,20 +278,46 @@ class _RequestMessages:
     def finished(self) -> LoggedRequest:
         stage = self._stage()
         return LoggedRequest(
-            request_ids=list(self._ids),
+            request_ids=list(self.ids),
             instance_ids=list(self.instances),
             stage=stage,
-            funnel=[HostsLeft(PLACEMENT, 0, ())] if stage == PLACEMENT else list(self._funnel()),
+            funnel=list(self._funnel(stage)),
             resources=self._queried or self._asked,
             required_traits=[name for forbidden, name in self._traits if not forbidden],
             forbidden_traits=[name for forbidden, name in self._traits if forbidden],
             selected_hosts=list(self._selected),
             claim_failures=list(self._failures),
+            operation=self._operation(),
+            no_valid_host=bool(self.seen["no-valid-host"]),
+            refusals=list(self._refusals.values()),
+            ignored_hosts=list(self._ignored),
+            unmapped_hosts=list(self._unmapped),
+            cell_failures=list(self._cell_failures),
+            cpu_mismatch=self._cpu_mismatch,
         )
 
-    def _funnel(self) -> Iterator[HostsLeft]:
+    def _operation(self) -> str | None:
+        shown = set(self.seen)
+        if self.seen["ignoring"]:  # a rebuild that leaves its host is an evacuation
+            shown.add("evacuation" if self.seen["rebuild"] else "move")
+        if self._skipped_hosts():
+            shown.add("migration")
+        return next((name for name in _OPERATIONS if name in shown), None)
+
+    def _skipped_hosts(self) -> bool:
+        """Only a live migration ignores more than its source, or asks the scheduler again."""
+        return bool(self.seen["skipped"]) or len(self._ignored) > 1 or len(self._rounds) > 1
+
+    def _funnel(self, end: str) -> Iterator[HostsLeft]:
+        if end == PLACEMENT:
+            yield HostsLeft(PLACEMENT, 0, ())
+        if end in (PLACEMENT, NO_HOSTS, DESTINATION):
+            return
         for stage in sorted(self._counts, key=lambda s: (s != PLACEMENT, not self._counts[s])):
             left, hosts = self._counts[stage], self._hosts.get(stage)
+            if stage == PLACEMENT and self._ignored:  # Nova counts after it has left those out
+                yield HostsLeft(PLACEMENT, left + len(self._ignored))
+                stage = "source and skipped hosts" if self._skipped_hosts() else SOURCE_HOST
             complete = len(hosts or ()) == left
             yield HostsLeft(stage, left, (hosts if complete else None) if left else ())
 
@@ -198,16 +325,29 @@ class _RequestMessages:
         seen = self.seen
         emptied = [name for name, left in self._counts.items() if not left and name != PLACEMENT]
         went_on = self._candidates or self._counts or self._selected
+        ran_out = seen["too-few"] or seen["retries"]
+        skipped = self._skipped_hosts()
+        chosen = [host for host in self._selected if (host, PRECHECK) not in self._refusals]
         verdicts = (
-            (seen["retries"], RETRIES),
+            (seen["unmapped"], UNMAPPED),
+            (seen["retries"] and not skipped, RETRIES),
+            (seen["no-destination"], DESTINATION),
+            (self._counts.get(PLACEMENT) == 0, NO_HOSTS),
             (emptied, emptied[-1] if emptied else ""),
             (seen["unclaimed"], CLAIM),
+            (skipped and (seen["retries"] or (ran_out and not self._counts)), PRECHECK),
             (seen["placement-error"], PLACEMENT_ERROR),
             (seen["prefilter"], PREFILTER),
             (seen["no-candidates"], PLACEMENT),
+            (
+                ran_out
+                and self._ignored
+                and not (self._counts or self._refusals or seen["summary"]),
+                SOURCE_HOST,
+            ),
             (seen["too-few"] or seen["summary"], FILTERS_OR_CLAIM),
-            (seen["no-valid-host"], FILTERS_OR_CLAIM if self._counts else PLACEMENT),
-            (self._selected, SELECTED),
+            (seen["empty-reason"], FILTERS_OR_CLAIM if self._counts else PLACEMENT),
+            (chosen and not seen["no-valid-host"], SELECTED),
             ((seen["lacking"] or seen["candidates"]) and not went_on, PLACEMENT),
         )
         return next((stage for holds, stage in verdicts if holds), UNKNOWN)

@@ -1,33 +1,59 @@
 """Where Placement's allocations and Nova's servers disagree."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from instances import AllocationSpec, Cloud, Host, Server, quantity
+from instances import AllocationSpec, Cloud, Host, Server, quantity, some_of
 from instances.model.hardware import ROOT
 from instances.model.units import quantities
 from instances.nova import commands
 from planner.commands.audit.report import Finding
+from planner.commands.audit.shortfalls import (
+    Shortfall,
+    gaps_of,
+    held_by_server,
+    servers_by_name_and_id,
+    settled_servers,
+    shortfalls,
+    summed,
+)
 from planner.report.words import counted
-
-_IN_TRANSIT = {"BUILD", "MIGRATING", "RESIZE", "REVERT_RESIZE", "VERIFY_RESIZE"}
-_HOLDS_NOTHING = {"DELETED", "SHELVED_OFFLOADED"}
 
 
 def allocation_faults(cloud: Cloud) -> Iterator[Finding]:
     yield from _unattributed(cloud) if cloud.may_lack_consumers else stray_faults(cloud)
-    servers = _servers_by_name_and_id(cloud)
-    moving = {servers[m.server] for m in cloud.migrations or () if m.server in servers}
-    for server in cloud.servers:
-        if server.resources != server.demand.resources and server not in moving:
-            yield from _own_allocation_faults(server, cloud.host_named[server.placement.host])
+    short = host_shortfalls(cloud)
+    for server in settled_servers(cloud):
+        host = cloud.host_named[server.placement.host]
+        yield from _own_allocation_faults(server, host, short.get(host.name))
     yield from _servers_on_dead_hosts(cloud)
 
 
 def stray_faults(cloud: Cloud) -> Iterator[Finding]:
     """The allocations that are held for no reason. An incomplete import can show none."""
-    return iter(()) if cloud.may_lack_consumers else _strays(cloud)
+    strays = [] if cloud.may_lack_consumers else list(_strays(cloud))
+    short = shortfalls(cloud, _held(strays)) if strays else {}
+    owners = {
+        key: found for found in short.values() for s in found.servers for key in (s.name, s.id)
+    }
+    for stray in strays:
+        if found := short.get(stray.host or ""):
+            names = some_of(server.name for server in found.servers)
+            message = f"{stray.message}, but covers for {names}, which must be healed with it"
+            stray = replace(stray, message=message)
+        if found := found or owners.get(stray.subject):
+            stray = replace(stray, commands=(stray.commands[0], *found.repair))
+        yield stray
+
+
+def host_shortfalls(cloud: Cloud) -> dict[str, Shortfall]:
+    """The hosts whose servers hold too little, each with the strays in the way of its repair."""
+    return shortfalls(cloud, [] if cloud.may_lack_consumers else _held(_strays(cloud)))
+
+
+def _held(strays: Iterable[Finding]) -> list[AllocationSpec]:
+    return [stray.surplus for stray in strays if stray.surplus]
 
 
 def _unattributed(cloud: Cloud) -> Iterator[Finding]:
@@ -40,7 +66,7 @@ def _unattributed(cloud: Cloud) -> Iterator[Finding]:
 
 def _strays(cloud: Cloud) -> Iterator[Finding]:
     """Allocations that neither a server on that host nor a migration accounts for."""
-    servers, migrations = _servers_by_name_and_id(cloud), cloud.migrations
+    servers, migrations = servers_by_name_and_id(cloud), cloud.migrations
     # An evacuation holds both ends in the server's name; other moves hold one in their own.
     ends = {
         (servers.get(m.server, m.server), host)
@@ -54,16 +80,8 @@ def _strays(cloud: Cloud) -> Iterator[Finding]:
             yield _stray(held, cloud.host_named[held.host], owner, migrations is None)
 
 
-def _servers_by_name_and_id(cloud: Cloud) -> dict[str, Server]:
-    return {key: server for server in cloud.servers for key in (server.name, server.id) if key}
-
-
-def _summed(own: Mapping[str, int], providers: Mapping[str, Mapping[str, int]]) -> Counter[str]:
-    return sum(map(Counter, providers.values()), Counter(own))
-
-
 def held_by(allocation: AllocationSpec, host: Host) -> Counter[str]:
-    amounts = _summed(allocation.resources, allocation.providers)
+    amounts = summed(allocation.resources, allocation.providers)
     for pool in host.hardware.pools:
         amounts[pool.resource_class] += allocation.pci.get(pool.name, 0)
     return +amounts
@@ -85,17 +103,16 @@ def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bo
     return Finding(code, held.consumer, message, host.name, amounts, steps, suspected, held)
 
 
-def _own_allocation_faults(server: Server, host: Host) -> Iterator[Finding]:
-    status = (server.status or "").upper()
-    if status in _IN_TRANSIT or status in _HOLDS_NOTHING:
-        return
-    held, asked = _summed(server.resources, server.placement.providers), server.demand.resources
+def _own_allocation_faults(
+    server: Server, host: Host, short: Shortfall | None
+) -> Iterator[Finding]:
+    held, asked = held_by_server(server), server.demand.resources
     who = f"{server.name} on {host.name}"
     if not held:
         message = f"{who} holds nothing, and should hold {quantities(asked)}"
-        remedy = (commands.heal_allocations(server.id),)
+        remedy = short.repair if short and short.strays else (commands.heal_allocations(server.id),)
         yield Finding("missing-allocation", server.name, message, host.name, asked, remedy)
-    elif gaps := _gaps(held, asked):
+    elif gaps := gaps_of(server):
         has = ", ".join(quantity(name, held[name], asked.get(name, 0)) for name in gaps)
         needs = ", ".join(quantity(name, asked.get(name, 0), held[name]) for name in gaps)
         message = f"{who} holds {has}, and should hold {needs}"
@@ -104,15 +121,6 @@ def _own_allocation_faults(server: Server, host: Host) -> Iterator[Finding]:
         look = commands.show_consumer(server.id) if server.id else commands.show_allocations(host)
         finding = Finding("wrong-allocation", server.name, message, host.name, gaps, (look,))
         yield replace(finding, surplus=_surplus(server, gaps))
-
-
-def _gaps(held: Counter[str], asked: Mapping[str, int]) -> dict[str, int]:
-    """Held less asked. A port or an accelerator may add classes that no flavor names."""
-    names = dict.fromkeys(("VCPU", "PCPU", "MEMORY_MB", "DISK_GB", *asked))
-    gaps = {name: held[name] - asked.get(name, 0) for name in names}
-    if gaps["VCPU"] + gaps["PCPU"] == 0:  # pinned by its image, or placed by the VCPU fallback
-        gaps["VCPU"] = gaps["PCPU"] = 0
-    return {name: gap for name, gap in gaps.items() if gap}
 
 
 def _surplus(server: Server, gaps: Mapping[str, int]) -> AllocationSpec | None:

@@ -9,6 +9,7 @@ from instances import AllocationSpec, Cloud, Demand
 from planner.commands.audit.allocations import held_by
 from planner.commands.audit.probing import guest_of
 from planner.commands.audit.report import FreeAmount, HiddenCapacity
+from planner.commands.audit.shortfalls import beyond_shortfalls
 from solvers import Budget, NovaProbe
 
 _FLAVORS_FOR_A_CLASS = 3  # enough to show what a resource class is worth, in a short table
@@ -22,6 +23,7 @@ def hidden_capacity(
     budget: Budget,
 ) -> HiddenCapacity:
     """`demands` has the commonest first. A flavor that is not counted in time is left out."""
+    surplus = list(beyond_shortfalls(cloud, surplus))
     without, held, idle = now.without(surplus), Counter[str](), Counter[str]()
     for allocation in surplus:
         host = cloud.host_named[allocation.host]

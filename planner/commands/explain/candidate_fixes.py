@@ -18,6 +18,7 @@ from planner.commands.explain.changes import Change, HostEdit, ratio_edit, root_
 from planner.commands.explain.fixes import OVERCOMMITTED
 from planner.commands.explain.moves import Move
 from planner.commands.explain.report import Cause, LikeHosts
+from planner.commands.explain.settings import near_matches
 from planner.report.words import counted
 from solvers import Blocker
 
@@ -27,6 +28,7 @@ Alternatives = list[Change]
 _HOSTS_TRIED = 2  # leaks are returned on so many single hosts, and then on all at once
 _MOST_CELLS_TRIED = 4  # Nova's fit slows down steeply with more guest cells
 _MOST_RATIO_GROWTH = 2  # to more than double an allocation ratio is no small change
+_LEAST_LIKENESS = 0.75  # of two spellings, by difflib's ratio, for one to be a slip for the other
 _CELL_KINDS = ("cells", "pages", "cell_size", "dedicated_cpus", "shared_cpus", "memory")
 _SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
 
@@ -51,6 +53,7 @@ class CandidateFixes:
             *self._same_host(),
             *self._aggregate_keys(),
             *self._traits(),
+            *self._aliases(),
             *self._pci_policy(),
             *self._cells(),
             *self._pages_and_threads(),
@@ -65,7 +68,8 @@ class CandidateFixes:
         """A running server keeps its group and zone, and its own copy of its flavor."""
         if self.move is None:
             return True
-        return not (change.group or change.any_zone or (change.specs and not self.move.flavor))
+        edits_flavor = change.specs or change.aliases
+        return not (change.group or change.any_zone or (edits_flavor and not self.move.flavor))
 
     def _same_host(self) -> Iterator[Alternatives]:
         if self.move and self.move.kind == "resize" and self._blocked("source"):
@@ -118,11 +122,20 @@ class CandidateFixes:
         specs = self.request.demand.flavor.extra_specs
         known = {key.casefold(): key for a in self.cloud.aggregates for key in a.metadata}
         for spec, key in aggregate_specs(specs):
-            near = get_close_matches(key.casefold(), known, 1, 0.75)
+            near = get_close_matches(key.casefold(), known, 1, _LEAST_LIKENESS)
             if near and not any(key in a.metadata for a in self.cloud.aggregates):
                 meant = spec.removesuffix(key) + known[near[0]]
                 summary = f"Rename the flavor's {spec} to {meant}, as the aggregates spell it"
                 yield [Change("aggregate_key", summary, {spec: None, meant: specs[spec]})]
+            values = (a.metadata[key] for a in self.cloud.aggregates if key in a.metadata)
+            spelt = {part.strip().casefold(): part.strip() for v in values for part in v.split(",")}
+            close = get_close_matches(specs[spec].casefold(), spelt, 1, _LEAST_LIKENESS)
+            if close and specs[spec] not in spelt.values():
+                yield [
+                    self._set(
+                        "aggregate_value", spec, spelt[close[0]], "as the aggregates spell it"
+                    )
+                ]
         metadata = {key: specs[spec] for spec, key in aggregate_specs(specs)}
         added = AggregateSpec(name="new aggregate", metadata=metadata)
         pairs = ", ".join(f"{key}={value}" for key, value in metadata.items())
@@ -151,6 +164,14 @@ class CandidateFixes:
         edit = root_edit(lambda root: replace(root, traits=root.traits | {trait}))
         verb = f"Add the trait {trait} to"
         return self._on_nearest(hosts, edit, "trait", verb, ", if it is true there")
+
+    def _aliases(self) -> Iterator[Alternatives]:
+        """Other ids may be other hardware, so only a wrong type counts as a slip in an alias."""
+        for match in near_matches(self.cloud, self.request, self.groups):
+            if match.field == "device_type":
+                name, where = match.alias.name, "on the API and compute hosts"
+                summary = f"Set device_type={match.value} in the [pci] alias {name}, {where}"
+                yield [Change("alias", summary, aliases={name: {match.field: match.value}})]
 
     def _pci_policy(self) -> Iterator[Alternatives]:
         demand, policies = self.request.demand, get_args(NumaPolicy)

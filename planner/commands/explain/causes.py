@@ -47,7 +47,12 @@ def nearest_first(blocked: Mapping[str, tuple[Blocker, ...]]) -> list[LikeHosts]
     hosts: defaultdict[tuple[Blocker, ...], list[str]] = defaultdict(list)
     for host, blockers in blocked.items():
         hosts[blockers].append(host)
-    return [LikeHosts(tuple(hosts[found]), found) for found in sorted(hosts, key=blocker_distance)]
+    return [LikeHosts(tuple(hosts[found]), found) for found in sorted(hosts, key=_distance)]
+
+
+def _distance(blockers: tuple[Blocker, ...]) -> tuple[object, ...]:
+    """The source of a move is no candidate, however much room it has."""
+    return any(blocker.kind == "source" for blocker in blockers), blocker_distance(blockers)
 
 
 def causes_of(groups: Sequence[LikeHosts]) -> tuple[Cause, ...]:
@@ -75,7 +80,8 @@ def main_cause(causes: Sequence[Cause], groups: Sequence[LikeHosts]) -> str:
         stopped = sum(host in able for group in cause.groups for host in group.hosts)
         zoned = any(other.kind == "zone" for other in causes)
         which = f"{'in the zone ' * zoned}with the right hardware"
-        share = f"{stopped:,} of the {counted(len(able), 'host')} {which}"
+        noun = "other host" if any(other.kind == "source" for other in causes) else "host"
+        share = f"{stopped:,} of the {counted(len(able), noun)} {which}"
     else:
         share = f"{cause.hosts:,} of {counted(total, 'host')}"
     return f"{cause.summary} ({cause.stage}), on {share}"

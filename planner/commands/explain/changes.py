@@ -1,16 +1,28 @@
 """A change to the guests or the cloud, in a form that a replay can try."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from instances import AllocationSpec, Cloud, Demand, Group, Hardware, Host, Provider, Request
-from instances.formats.schema import PortSpec
-from instances.model.demand import build_demand
+from instances import (
+    AllocationSpec,
+    Cloud,
+    Demand,
+    Group,
+    Hardware,
+    Host,
+    Provider,
+    Request,
+    some_of,
+)
+from instances.model.demand import build_demand, with_extras
 from instances.model.devices import group_aliases
 from instances.nova.commands import Command
+from planner.commands.audit.shortfalls import Shortfall
 
 HostEdit = Callable[[Host], Host]
+
+_REPAIRS_SHOWN = 3  # hosts whose commands a fix lists; `audit` has those of the rest
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,9 @@ class Change:
     commands: tuple[Command, ...] = ()
     same_host: bool = False
     """Whether a resize may now stay on its host."""
+    aliases: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    """New values for the fields of PCI aliases, by the alias's name."""
+    healed: tuple[Shortfall, ...] = ()
 
     def __add__(self, other: "Change") -> "Change":
         return Change(
@@ -43,6 +58,8 @@ class Change:
             self.returned + other.returned,
             self.commands + other.commands,
             self.same_host or other.same_host,
+            {**self.aliases, **other.aliases},
+            tuple(dict.fromkeys(self.healed + other.healed)),
         )
 
     def applied(self, cloud: Cloud) -> Cloud:
@@ -50,11 +67,14 @@ class Change:
         for names, edit in self.edits:
             hosts = tuple(edit(host) if host.name in names else host for host in hosts)
         held = tuple(entry for entry in cloud.allocations if id(entry) not in returned)
+        held += tuple(entry for shortfall in self.healed for entry in shortfall.missing)
         return replace(cloud, hosts=hosts, allocations=held).add_hosts(self.new_hosts)
 
     def rewriter(self, cloud: Cloud, subject: Request) -> Callable[[Request], Request]:
         """Raises InputError if Nova would refuse the changed flavor."""
-        demand = _with_specs(cloud, subject.demand, self.specs) if self.specs else subject.demand
+        demand = (
+            _edited(cloud, subject.demand, self) if self.specs or self.aliases else subject.demand
+        )
 
         @cache
         def rewrite(request: Request) -> Request:
@@ -69,24 +89,35 @@ class Change:
         return rewrite
 
 
-def _with_specs(cloud: Cloud, demand: Demand, changes: Mapping[str, str | None]) -> Demand:
-    specs = {k: v for k, v in {**demand.flavor.extra_specs, **changes}.items() if v is not None}
-    policy = changes.get("hw:pci_numa_affinity_policy")
-    ports = [
-        PortSpec.model_validate(
-            {"physical_network": d.name, "count": d.count, "numa_policy": policy or d.numa_policy}
-            | {"device_type": d.port_type}
-        )
-        for d in demand.devices
-        if not d.aliases
-    ]
-    return build_demand(
-        demand.flavor.model_copy(update={"extra_specs": specs}),
-        group_aliases(cloud.pci_aliases),
+def _edited(cloud: Cloud, demand: Demand, change: Change) -> Demand:
+    specs = {**demand.flavor.extra_specs, **change.specs}
+    kept = {key: value for key, value in specs.items() if value is not None}
+    policy = change.specs.get("hw:pci_numa_affinity_policy")
+    ports = [p.model_copy(update={"numa_policy": policy or p.numa_policy}) for p in demand.ports]
+    aliases = [a.model_copy(update=change.aliases.get(a.name)) for a in cloud.pci_aliases]
+    edited = build_demand(
+        demand.flavor.model_copy(update={"extra_specs": kept}),
+        group_aliases(aliases),
         demand.image_properties,
         demand.boot_from_volume,
         ports,
     )
+    return with_extras(edited, demand.extras)
+
+
+def healing(shortfalls: Sequence[Shortfall]) -> Change:
+    """The servers of these hosts come to hold what they use, there and nowhere else."""
+    hosts = dict.fromkeys(shortfall.missing[0].host for shortfall in shortfalls)
+    strays = tuple({id(held): held for found in shortfalls for held in found.strays}.values())
+    servers = some_of(server.name for shortfall in shortfalls for server in shortfall.servers)
+    summary = f"Heal the allocation of {servers} on {some_of(hosts)}"
+    if covering := dict.fromkeys(held.consumer for held in strays if held.host in hosts):
+        summary += f", in place of the leaked {some_of(covering, 2)}"
+    if elsewhere := dict.fromkeys(held.host for held in strays if held.host not in hosts):
+        summary += f", and release the stale one on {some_of(elsewhere)}"
+    steps = tuple(step for found in shortfalls[:_REPAIRS_SHOWN] for step in found.repair)
+    kind = "leak" if strays else "heal"
+    return Change(kind, summary, returned=strays, commands=steps, healed=tuple(shortfalls))
 
 
 def root_edit(edit: Callable[[Provider], Provider]) -> HostEdit:

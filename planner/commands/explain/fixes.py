@@ -1,14 +1,17 @@
 """Tries changes by replay, and keeps those that place more guests."""
 
+import itertools
 import operator
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
 from instances import Host, InputError, Placement, Request
 from instances.model.likeness import configuration_key
-from planner.commands.explain.changes import Change, ratio_edit
+from planner.commands.audit.allocations import host_shortfalls
+from planner.commands.audit.shortfalls import Shortfall
+from planner.commands.explain.changes import Change, healing, ratio_edit
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Fix, LikeHosts
 from planner.report.words import counted
@@ -17,6 +20,7 @@ from solvers import Budget, NovaScheduler, Policy
 OVERCOMMITTED = ("VCPU", "MEMORY_MB", "DISK_GB")
 _HUGE_RATIO = 1000.0  # if this allocation ratio does not help, none will
 _HOST_KINDS_TRIED = 8  # the nearest kinds of host, as models for new ones
+_HEALING_ROUNDS = 3  # if guests still find hosts that only look free, all of those are healed
 _what_is_asked = operator.attrgetter("demand", "group", "zone", "project")
 
 
@@ -40,25 +44,61 @@ class FixSearch:
     def placed(self) -> int:
         return sum(isinstance(self.outcomes[request], Placement) for request in self.wanted)
 
+    @cached_property
+    def shortfalls(self) -> dict[str, Shortfall]:
+        return host_shortfalls(self.replay.cloud)
+
     def fix(self, change: Change) -> Fix | None:
-        """None unless more of the wanted guests land, and more guests in all."""
+        """None unless more of the wanted guests land, and more guests in all.
+
+        A host whose servers hold too little only looks free. They are healed as part of any fix
+        that puts a guest there, or that takes away an allocation that stands in for theirs.
+        """
+        returned = set(map(id, change.returned))
+        short = [s for s in self.shortfalls.values() if returned & set(map(id, s.strays))]
+        for tries in itertools.count(1):
+            fix, used = self._replayed(_with_healing(change, short))
+            more = [s for s in map(self.shortfalls.get, used) if s and s not in short]
+            if not more:
+                break
+            if tries == _HEALING_ROUNDS:
+                more = [s for s in self.shortfalls.values() if s not in short]
+            short += more
+        if fix and short:  # the healing may be all that it takes
+            alone, used = self._replayed(healing(short))
+            safe = all(self.shortfalls[host] in short for host in used if host in self.shortfalls)
+            if alone and safe and alone.placed >= fix.placed:
+                return alone
+        return fix
+
+    def _replayed(self, change: Change) -> tuple[Fix | None, Collection[str]]:
+        """The fix if the change is one, and the hosts that then take a guest."""
         if not self.budget.remaining:
-            return None
+            return None, ()
         cloud = self.replay.cloud
         try:
             rewrite = change.rewriter(cloud, self.subject)
         except InputError:
-            return None
+            return None, ()
         events = [(arrives, rewrite(request)) for arrives, request in self.replay.events]
         outcomes = play(self.start.fork(change.applied(cloud)), events, self.budget, "trying fixes")
         if not self.budget.remaining:
-            return None
+            return None, ()
+        used = dict.fromkeys(placement.host for placement in landed(outcomes))
         hosts = [o.host for r in self.wanted if isinstance(o := outcomes[rewrite(r)], Placement)]
         if len(hosts) <= self.placed or len(landed(outcomes)) <= len(landed(self.outcomes)):
-            return None
-        return Fix(
-            change.kind, change.summary, len(hosts), len(self.wanted), hosts[-1], change.commands
-        )
+            return None, used
+        placed, wanted = len(hosts), len(self.wanted)
+        return Fix(change.kind, change.summary, placed, wanted, hosts[-1], change.commands), used
+
+
+def _with_healing(change: Change, shortfalls: Sequence[Shortfall]) -> Change:
+    """A repair has its own safe order, so its commands replace the change's like ones."""
+    if not shortfalls:
+        return change
+    heal = healing(shortfalls)
+    own = [step for step in change.commands if step not in heal.commands]
+    return replace(change + heal, kind=change.kind, commands=(*own, *heal.commands))
 
 
 def working_fixes(search: FixSearch, alternatives: Sequence[Sequence[Change]]) -> list[Fix]:
@@ -66,7 +106,7 @@ def working_fixes(search: FixSearch, alternatives: Sequence[Sequence[Change]]) -
     fixes = [fix for changes in alternatives if (fix := _smallest_fix(search, changes))]
     if len(alternatives) > 1 and not any(map(_is_full, fixes)):
         fixes += _together(search, [changes[-1] for changes in alternatives])
-    return fixes
+    return list(dict.fromkeys(fixes))
 
 
 def more_hosts(search: FixSearch, groups: Sequence[LikeHosts]) -> Fix | None:
@@ -96,10 +136,13 @@ def more_hosts(search: FixSearch, groups: Sequence[LikeHosts]) -> Fix | None:
 
 
 def cannot_help(search: FixSearch, nearest: Host) -> Iterator[str]:
-    hosts = search.replay.cloud.hosts
-    if _lands_alone(search, (nearest,)) or _lands_alone(search, hosts):
+    origin = search.subject.origin
+    barred = origin.host if origin and not origin.may_stay else None
+    hosts = tuple(host for host in search.replay.cloud.hosts if host.name != barred)
+    if not hosts or _lands_alone(search, (nearest,)) or _lands_alone(search, hosts):
         return
-    yield "Deleting or moving guests: every host refuses it even when empty"
+    every = "every other host" if barred else "every host"
+    yield f"Deleting or moving guests: {every} refuses it even when empty"
     roomy = tuple(map(ratio_edit(dict.fromkeys(OVERCOMMITTED, _HUGE_RATIO)), hosts))
     if not _lands_alone(search, roomy):
         yield f"A higher allocation ratio: it is still refused at a ratio of {_HUGE_RATIO:,.0f}"

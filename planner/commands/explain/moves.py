@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from instances import Caveat, Cloud, Demand, InputError, Request, Server, unknown
+from instances import Caveat, Cloud, Demand, Host, InputError, Request, Server, unknown
+from instances.model.demand import with_extras
 from instances.model.guests import Origin
 from instances.nova.config import NovaConfig
 
 MoveKind = Literal["migration", "evacuation", "resize"]
 
 _SAME_HOST_TRAIT = "COMPUTE_SAME_HOST_COLD_MIGRATE"
+_DEVICE_PROFILE = "accel:device_profile"
+_OF_THE_FLAVOR = {"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Move:
 
     def request(self, cloud: Cloud, config: NovaConfig) -> Request:
         source = cloud.host_named[self.server.placement.host]
+        if self.kind != "evacuation":
+            self._check_api(source)
         may_stay = {
             "migration": _SAME_HOST_TRAIT in source.hardware.root.traits,
             "evacuation": False,
@@ -43,13 +48,18 @@ class Move:
             return request
         return replace(request, demand=_resized(cloud, request.demand, self.flavor))
 
+    def _check_api(self, source: Host) -> None:
+        if not source.up:
+            cause = f"Nova refuses a {self.kind} from {source.name}, which is down; try --evacuate"
+            raise InputError(cause)
+        if self.server.demand.flavor.extra_specs.get(_DEVICE_PROFILE):
+            raise InputError(f"Nova refuses a {self.kind} of a server with {_DEVICE_PROFILE}")
+
     def remarks(self, cloud: Cloud, destination: str | None) -> Iterator[Caveat]:
         """What Nova checks outside its scheduler."""
         source = cloud.host_named[self.server.placement.host]
         if self.kind == "evacuation" and source.up:
             yield Caveat(f"{source.name} is up, and Nova evacuates only a host that is down")
-        if self.kind != "evacuation" and not source.up:
-            yield Caveat(f"{source.name} is down, so Nova refuses a {self.kind}; try --evacuate")
         if self.kind == "migration" and destination:
             yield Caveat(
                 "this is a cold migration; a live one also skips hosts with an older hypervisor "
@@ -67,7 +77,7 @@ def find_server(cloud: Cloud, name: str) -> Server:
 
 
 def _resized(cloud: Cloud, old: Demand, flavor: str) -> Demand:
-    """The new flavor, with the server's image, root volume and ports."""
+    """The new flavor, with the server's image, root volume, ports and what those hold."""
     new = cloud.guest(
         flavor,
         image_properties=old.image_properties,
@@ -79,4 +89,6 @@ def _resized(cloud: Cloud, old: Demand, flavor: str) -> Demand:
     if new.flavor.disk < old.flavor.disk and not old.boot_from_volume:
         sizes = f"from {old.flavor.disk:,} GiB to the {new.flavor.disk:,} GiB of {flavor}"
         raise InputError(f"Nova cannot shrink a local root disk, {sizes}")
-    return new
+    if new.flavor.extra_specs.get(_DEVICE_PROFILE):
+        raise InputError(f"Nova refuses a resize to a flavor with {_DEVICE_PROFILE}")
+    return with_extras(new, [e for e in old.extras if _OF_THE_FLAVOR.isdisjoint(e.resources)])

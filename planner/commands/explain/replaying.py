@@ -1,6 +1,6 @@
 """Replays a question, and lays open the one decision that matters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -19,6 +19,7 @@ from instances import (
 from instances.formats.caveats import omissions
 from instances.nova import commands
 from planner.commands.audit.probing import lacking_hardware
+from planner.commands.audit.shortfalls import shortfalls
 from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, commands_for, main_cause, nearest_first
 from planner.commands.explain.choice import choice_of
@@ -26,8 +27,9 @@ from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, w
 from planner.commands.explain.moves import Move
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Explanation, FunnelStage
+from planner.commands.explain.settings import settings_behind
 from planner.report.words import counted
-from solvers import Budget, Decision, NovaScheduler, Policy, Scheduler, check
+from solvers import Blocker, Budget, Decision, NovaScheduler, Policy, Scheduler, check
 
 _LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took all of the time
 
@@ -82,7 +84,7 @@ def _refusal(
     missing = len(search.wanted) - search.placed
     candidates = CandidateFixes(cloud, request, groups, causes, missing, search.replay.move)
     fixes = working_fixes(search, candidates.alternatives())
-    fixes += filter(None, [more_hosts(search, groups)])
+    fixes += (fix for fix in [more_hosts(search, groups)] if fix and fix not in fixes)
     fixes.sort(key=lambda fix: -fix.placed)
     steps = commands_for(request, nearest, groups[0].blockers)
     early = report.stage == "prefilter" or not causes
@@ -90,7 +92,8 @@ def _refusal(
     doubt = f" But the instance has no {lacking} at all: if the cloud has, import with --database."
     return replace(
         report,
-        summary=report.summary + doubt * bool(lacking),
+        summary=report.summary + doubt * bool(lacking) + _move_note(search, blocked),
+        settings=() if early else settings_behind(cloud, request, groups),
         main_cause=report.reason if early else main_cause(causes, groups),
         closest=None if early else groups[0],
         causes=causes,
@@ -99,6 +102,33 @@ def _refusal(
         cannot_help=() if lacking or in_time.stopped else tuple(cannot_help(search, nearest)),
         commands=commands.in_safe_order([*steps, *(c for fix in fixes for c in fix.commands)]),
     )
+
+
+def _move_note(search: FixSearch, blocked: Mapping[str, Sequence[Blocker]]) -> str:
+    """A sentence on a refusal that a boot of the same guest would not meet."""
+    move, cloud = search.replay.move, search.replay.cloud
+    if move and any(b.kind == "affinity" for found in blocked.values() for b in found):
+        return " Nova keeps a member of a hard affinity group on its host, even the only member."
+    if move is None or move.flavor is None:
+        return ""
+    source = move.server.placement.host
+    if all(blocker.kind == "source" for blocker in blocked[source]):
+        return ""
+    alone = search.policy.start(cloud.only_hosts([source]).evict([move.server]))
+    if isinstance(alone.place(replace(search.subject, origin=None)), Rejection):
+        return ""
+    return (
+        f" The new flavor fits {source} by itself, but a resize holds the old and the new flavor "
+        "at once."
+    )
+
+
+def _uncounted(cloud: Cloud, placements: Sequence[Placement]) -> Iterator[Caveat]:
+    """Nova may choose a host that only looks free."""
+    short = shortfalls(cloud) if placements else {}
+    for host in dict.fromkeys(p.host for p in placements if p.host in short):
+        names = some_of(server.name for server in short[host].servers)
+        yield Caveat(f"{host} may be overfilled: Placement lacks all or part of {names}; see audit")
 
 
 def _subject(cloud: Cloud, outcomes: Outcomes) -> Request:
@@ -119,6 +149,7 @@ def _outline(
     broken, flavors = _broken_rules(replay, placements), {r.demand.flavor.name for r in outcomes}
     caveats = merged(
         broken,
+        _uncounted(cloud, placements),
         replay.move.remarks(cloud, placements[0].host if placements else None)
         if replay.move
         else (),
@@ -149,6 +180,7 @@ def _outline(
         placements=placements,
         rejected=rejected,
         undecided=undecided,
+        resources=dict(subject.demand.resources),
         operation=replay.move.kind if replay.move else "boot",
         source=replay.move.server.placement.host if replay.move else None,
         caveats=caveats,

@@ -1,7 +1,7 @@
 """What `explain` answers. docs/explain.md describes the fields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 from instances import Caveat, Placement, Rejection, WithCaveats, caveat_fields
@@ -100,6 +100,7 @@ class LogEntry:
     disagreements: tuple[str, ...] = ()
     compared: bool = False
     """Whether it was compared with a snapshot."""
+    operation: str | None = None
 
 
 @dataclass(frozen=True)
@@ -138,9 +139,13 @@ class Explanation(WithCaveats):
     """How many of the guests the replay did not reach in time."""
     caveats: tuple[Caveat, ...] = ()
     operation: str | None = None
-    """`boot`, `migration`, `evacuation` or `resize`. None if only a log was read."""
+    """`boot`, `migration`, `evacuation` or `resize`. From a log alone, what its lines show."""
     source: str | None = None
     """The host of the server that moves."""
+    resources: Mapping[str, int] = field(default_factory=dict)
+    """What the guest asks of Placement."""
+    settings: tuple[str, ...] = ()
+    """The settings that cause a shortfall."""
 
     def noting(self, *notes: str) -> "Explanation":
         """The same answer, with these remarks before its caveats."""
@@ -154,7 +159,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Command | Placement):
         return value.to_dict()
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = {part.name: getattr(value, part.name) for part in fields(value)}
     elif isinstance(value, Attempt | Weighing):
         value = value._asdict()
     if isinstance(value, dict):

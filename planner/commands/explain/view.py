@@ -45,6 +45,8 @@ def _answer(report: Explanation) -> Iterator[tuple[str, str]]:
         yield "Needs", report.needs
     if cause := report.main_cause or report.reason:
         yield "Main cause", cause
+    for index, setting in enumerate(report.settings):
+        yield "" if index else "Setting", setting
     if report.closest:
         yield "Closest", _with_reasons(report.closest, 1)
     if report.choice and report.asked == 1:

@@ -83,7 +83,7 @@ class NovaScheduler(ForkableScheduler):
             self._manager.change(held[0], request, held[1], -1)
 
     def fork(self, cloud: Cloud | None = None) -> Self:
-        """`cloud` is an edit of this scheduler's, which may add hosts and drop allocations.
+        """`cloud` is an edit of this scheduler's, which may add hosts and change allocations.
 
         It has the same servers, and the same hosts first, with the same totals, cells and devices.
         """
@@ -98,6 +98,8 @@ class NovaScheduler(ForkableScheduler):
             kept = set(map(id, cloud.allocations))
             before = self._manager.cloud.allocations
             fork._manager.allocate((held for held in before if id(held) not in kept), -1)
+            known = set(map(id, before))
+            fork._manager.allocate((held for held in cloud.allocations if id(held) not in known), 1)
         return fork
 
     def exclude(self, hosts: Collection[str]) -> None:

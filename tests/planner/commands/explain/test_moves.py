@@ -98,3 +98,19 @@ def test_a_server_is_found_by_its_id_and_a_live_source_is_remarked_on():
 def test_a_bad_question_is_refused(options, cause):
     with pytest.raises(planner.InputError, match=cause):
         planner.explain(running([host("a"), host("b")]), **options)
+
+
+def test_only_an_evacuation_leaves_a_host_that_is_down():
+    document = running([host("a", up=False), host("b")])
+    assert move(document, evacuate=True).fits
+    with pytest.raises(planner.InputError, match="down"):
+        move(document, migrate=True)
+
+
+@pytest.mark.parametrize("how", MOVES)
+def test_a_server_asks_again_for_what_its_allocation_holds(how):
+    source = host("a")
+    source["inventories"]["CUSTOM_LICENCE"] = 1
+    held = {"resources": {"VCPU": 4, "MEMORY_MB": 4096, "CUSTOM_LICENCE": 1}}
+    assert move(running([source, host("b")], held), **how).fits is False
+    assert move(running([source, source | {"name": "b"}], held), **how).fits
