@@ -17,7 +17,7 @@ from instances.model.hardware import Hardware, Provider, build_hardware, build_p
 from instances.model.running import ServerFactory, assumption_warning
 
 # Hosts that agree in these share one `Hardware`.
-_HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus"}
+_HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus", "node_priorities"}
 _NAMED_LISTS = ("hosts", "flavors", "aggregates", "server_groups", "shared_providers", "gpu_models")
 
 
@@ -173,6 +173,10 @@ def _caveats(
     for (what, hint), flavors in asked_by.items():
         text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{hint}"
         yield Caveat(text, PACKINGS, what, tuple(flavors))
+    listed = {rule for host in instance.hosts for rule in host.node_priorities}
+    asked = (flavor.node_affinity.rule for flavor in instance.flavors if flavor.node_affinity)
+    if unlisted := sorted(set(asked) - listed):
+        yield Caveat(f"no host is a node of the node-affinity rule {names.some_of(unlisted)}")
     if assumed := [server.name for server in servers if server.assumed]:
         yield Caveat(assumption_warning(assumed), EVERY_FIGURE)
     if leaving := [spec.name for spec in instance.servers if spec.depart is not None]:

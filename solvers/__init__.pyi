@@ -45,6 +45,7 @@ from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
 from .sizing.evacuation import Evacuation as Evacuation
 from .sizing.evacuation import Evacuator as Evacuator
+from .sizing.ha_recovery import HaEvacuator as HaEvacuator
 from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
 from .sizing.mig.advice import BestAdmission as BestAdmission

@@ -21,11 +21,21 @@ def tiny_instance(seed):
     # Left to chance, a third would have no room for any request, and test next to nothing.
     while _is_barren(document) and draw.chance(0.95):
         document = draw.instance()
+    if seed % 3 == 2:
+        _add_node_affinity(document, random.Random(seed))
     return document
 
 
 def tiny_cloud(seed):
     return resolve(parse_instance(tiny_instance(seed)))
+
+
+def _add_node_affinity(document, rng):
+    for host in document["hosts"]:
+        host["node_priorities"] = {rule: rng.randrange(3) for rule in "ab" if rng.random() < 0.7}
+    for flavor in document["flavors"]:
+        if rng.random() < 0.7:
+            flavor["node_affinity"] = {"rule": rng.choice("ab"), "strict": rng.random() < 0.3}
 
 
 def _is_barren(document):

@@ -172,6 +172,8 @@ class HostSpec(Record):
     pci: Annotated[tuple[PoolSpec, ...], Field(max_length=limits.POOLS)] = ()
     providers: Annotated[tuple[ProviderSpec, ...], Field(max_length=limits.PROVIDERS)] = ()
     gpus: Annotated[tuple[GpuSpec, ...], Field(max_length=limits.CARDS)] = ()
+    node_priorities: dict[Name, Amount] = {}
+    """Each node-affinity rule that lists this host, to its priority there. The highest is best."""
 
 
 class AggregateSpec(Record):
@@ -194,6 +196,14 @@ class AliasSpec(Record):
     traits: Traits = ()
 
 
+class NodeAffinitySpec(Record):
+    """A node-affinity rule. Its hosts are those that name it in their `node_priorities`."""
+
+    rule: Name
+    strict: bool = False
+    """Whether other hosts are forbidden, and not merely a soft miss."""
+
+
 class FlavorSpec(Record):
     """A flavor. `ram` and `swap` are in MiB, and `disk` and `ephemeral` in GiB."""
 
@@ -204,6 +214,7 @@ class FlavorSpec(Record):
     ephemeral: Amount = 0
     swap: Amount = 0
     extra_specs: dict[Name, Text] = {}
+    node_affinity: NodeAffinitySpec | None = None
 
 
 class GroupSpec(Record):

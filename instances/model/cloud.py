@@ -18,11 +18,13 @@ from instances.formats.schema import (
     MigrationSpec,
     RequestSpec,
 )
+from instances.model.demand import Demand
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory, Request, Server
 from instances.model.hardware import Provider
 from instances.model.host import DEFAULT_ZONE, Host
 from instances.model.names import FreeNames, copies_by_name
+from instances.model.node_affinity import UNLISTED, priority
 from instances.model.rules import Rules
 from instances.model.running import ServerFactory
 
@@ -221,6 +223,22 @@ class Cloud(WithCaveats):
     @cached_property
     def zones(self) -> frozenset[str]:
         return frozenset(host.zone for host in self.hosts if host.zone)
+
+    @cached_property
+    def top_priorities(self) -> dict[str, int]:
+        """For each node-affinity rule, the highest priority among the hosts in service."""
+        top: dict[str, int] = {}
+        for host in self.hosts:
+            for rule, level in host.hardware.node_priorities.items() if host.in_service else ():
+                top[rule] = max(level, top.get(rule, level))
+        return top
+
+    def prefers_elsewhere(self, demand: Demand, host: Host) -> bool:
+        """Whether the guest's node-affinity rule ranks some host in service above this one."""
+        rule = demand.flavor.node_affinity
+        if rule is None:
+            return False
+        return priority(rule, host) < self.top_priorities.get(rule.rule, UNLISTED)
 
     def timeline(self) -> Iterator[tuple[bool, Request]]:
         """(arrives, request) as they happen: departures first, then arrivals in file order."""

@@ -94,6 +94,8 @@ class Hardware:
     pools: tuple[Pool, ...]
     """The host's `pci`, then its PCI-attached cards."""
     cards: tuple[GpuSpec, ...]
+    node_priorities: Mapping[str, int]
+    """Its priority under each node-affinity rule that lists it."""
 
     def capacity(self, resource: str) -> int:
         inventory = self.root.inventories.get(resource)
@@ -150,7 +152,9 @@ def build_hardware(spec: HostSpec, models: Mapping[str, GpuModelSpec]) -> Hardwa
     threaded = any(cell.threads_per_core > 1 for cell in cells)
     implied = (names.SOCKET_AFFINITY,) + ((names.HYPERTHREADING,) if threaded else ())
     root = build_provider(ROOT, spec.inventories, spec.traits + implied)
-    return Hardware(root, tuple(children), tuple(cells), tuple(pools), tuple(cards))
+    return Hardware(
+        root, tuple(children), tuple(cells), tuple(pools), tuple(cards), spec.node_priorities
+    )
 
 
 def _check_references(spec: HostSpec) -> None:

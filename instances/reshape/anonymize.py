@@ -109,6 +109,7 @@ class _Renaming:
                 hypervisor_hostname=self._hypervisor,
                 pci=_records(**device, name=self._pool, physical_network=of("network")),
                 providers=_records(**provider, parent=of("device")),
+                node_priorities=_keys(of("group")),
                 gpus=_records(
                     name=of("device"),
                     model=self._names.gpu_model,
@@ -125,7 +126,9 @@ class _Renaming:
                 name=of("aggregate"), hosts=self._hosts, metadata=self._labels.metadata
             ),
             pci_aliases=_records(**device, name=of("alias")),
-            flavors=_records(name=each_of("flavor"), extra_specs=specs),
+            flavors=_records(
+                name=each_of("flavor"), extra_specs=specs, node_affinity=_record(rule=of("group"))
+            ),
             server_groups=_records(name=of("group")),
             servers=_records(**guest, **held, name=of("server"), id=of("id")),
             requests=_records(**guest, name=of("request")),

@@ -23,7 +23,9 @@ CPU_INFO = (
 _KEYS = re.compile(
     r"(ram|cpu|disk|io_ops|pci|metrics|build_failure|cross_cell_move|hypervisor_version"
     r"|num_instances|image_props|gpu_pci|soft_(anti_)?affinity)_weight_multiplier"
-    r"|max_(instances|io_ops)_per_host|group_policy|hide_hypervisor_id|proxmox:ha-state"
+    r"|max_(instances|io_ops)_per_host|group_policy|hide_hypervisor_id"
+    r"|proxmox:(ha|ha-state|auto-rebalance|apart|ha-rebalance-on-start"
+    r"|ha-auto-rebalance(-(threshold|margin|method|hold-duration|cpu-weight|mem-weight))?)"
     r"|hw[:_]numa_(cpus|mem)\.[0-9]+"
     r"|hw:(cpu_(dedicated_mask|realtime)|emulator_threads_policy|hide_hypervisor_id|pmem"
     r"|tpm_secret_security)"
@@ -39,6 +41,7 @@ _FREE_TEXT = re.compile(
     r"|hw:pmem|accel:device_profile|vmware:storage_policy"
 )
 _WORDS = re.compile(
+    r"basic|static|dynamic|bruteforce|topsis|request_stop|error|"  # these are Proxmox's
     r"true|false|yes|no|on|off|[tfyn]|none|auto|required|forbidden|optional|disabled"
     r"|dedicated|shared|mixed|isolate|share|prefer|require|preferred|legacy|socket"
     r"|small|large|any|emulate|passthrough|pause|poweroff|reset|mandatory|bios|uefi|q35|pc|virt"

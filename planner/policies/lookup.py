@@ -8,7 +8,7 @@ from instances import Cloud, InputError, located, suggestion
 from instances.nova.reader import read_nova_conf
 from instances.nova.releases import Release, find_release
 from planner.policies.plugins import load_plugin, plugin_names, renamed
-from solvers import ALIASES, NovaPolicy, Policy, Weigher, built_in_policies
+from solvers import ALIASES, NovaPolicy, Policy, ProxmoxPolicy, Weigher, built_in_policies
 
 PolicySpec = str | PathLike[str] | Policy
 
@@ -21,6 +21,10 @@ def policy_for(
     A policy's own option `release=` comes before all of these.
     """
     policy = _recorded_policy(cloud) if spec is None else find_policy(spec)
+    if isinstance(policy, ProxmoxPolicy) and not policy.release:
+        recorded = _recorded_policy(cloud)
+        if isinstance(recorded, ProxmoxPolicy):
+            policy = policy.with_options({"release": recorded.release})
     chosen = release_for(cloud, release)
     return policy.with_default_release(chosen) if chosen else policy
 

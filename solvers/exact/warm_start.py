@@ -72,9 +72,12 @@ def as_packing(problem: Problem, valid: Iterable[Placement]) -> Packing:
         item = item_of[request.name]
         fit = problem.kinds[problem.kind_of[index]].fits[problem.items[item].shape]
         choice = placement.cells, placement.page_sizes_kb, str((placement.pci, placement.providers))
-        key = fit, inventory_key(host), choice
+        key = fit, inventory_key(host), choice, request.demand.flavor.node_affinity
         if key not in ways:
             way = _way(problem.compiler, request, host, placement)
+            if cloud.prefers_elsewhere(request.demand, host):
+                registry = problem.compiler.registry
+                way = registry.join([way, registry.way([], {}, misses=1)])
             usage = way.usage, way.shared_usage
             same = (w for w in fit.ways if (w.usage, w.shared_usage) == usage)
             ways[key] = min([*same, way], key=lambda way: way.misses)

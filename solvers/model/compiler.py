@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
 from instances import Demand, Host, LoadWeights, Request, Rules, fit_key, inventory_key
+from instances.model.node_affinity import strict_refusal
 from solvers.model.fits import Fit, build_fit
 from solvers.model.load import LOAD_ROW, LoadFormula, load_formula
 from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry
@@ -40,6 +41,8 @@ class Compiler:
             return "placement", "the host is disabled"
         if not host.up:
             return "ComputeFilter", "the host is down"
+        if reason := strict_refusal(request.demand, host):
+            return "placement", reason
         return self.rules.refusal(request, host) if self._filtered else None
 
     def fits(
@@ -80,6 +83,11 @@ class Compiler:
         if modes not in self._by_modes:
             self._by_modes[modes] = build_fit(modes, self.registry)
         return self._by_modes[modes] if self._by_modes[modes].modes else None
+
+    def with_miss(self, fit: Fit) -> Fit | None:
+        """The same fit, with one more soft miss in each of its ways."""
+        miss = Choice(1, (Option(self.registry.way([], {}, misses=1)),))
+        return self.fit_of(tuple(m._replace(choices=(*m.choices, miss)) for m in fit.modes))
 
     def modes(
         self, demand: Demand, host: Host, cells: bool = True, devices: bool = True

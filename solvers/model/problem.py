@@ -284,6 +284,20 @@ def _items(cloud: Cloud, compiler: Compiler, unit: Fraction) -> tuple[list[Item]
     return list(items.values()), shapes
 
 
+def _fits(
+    cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]
+) -> Iterator[tuple[Fit | None, ...]]:
+    """For each host, the shapes' fits, with a miss where a node-affinity rule prefers another."""
+    ruled = [n for n, shape in enumerate(shapes) if shape.demand.flavor.node_affinity]
+    for host, fits in zip(cloud.hosts, compiler.fits(shapes, cloud.hosts), strict=True):
+        if missed := {n for n in ruled if cloud.prefers_elsewhere(shapes[n].demand, host)}:
+            yield tuple(
+                compiler.with_miss(f) if f and n in missed else f for n, f in enumerate(fits)
+            )
+        else:
+            yield fits
+
+
 def _kinds(
     cloud: Cloud, compiler: Compiler, shapes: Sequence[Request]
 ) -> tuple[list[HostKind], Ints]:
@@ -291,7 +305,7 @@ def _kinds(
     # Hashing a tuple of all the shapes' fits is slow, so each one is looked up only once.
     seen: dict[int, tuple[object, int]] = {}
     kind_of, members = [], dict[int, list[int]]()
-    for index, fits in enumerate(compiler.fits(shapes, cloud.hosts)):
+    for index, fits in enumerate(_fits(cloud, compiler, shapes)):
         if id(fits) not in seen:
             seen[id(fits)] = fits, by_fits.setdefault(fits, len(by_fits))
         kind_of.append(seen[id(fits)][1])

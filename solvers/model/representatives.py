@@ -48,4 +48,5 @@ class Representatives:
             )
             for cell in hardware.cells
         )
-        return providers, cells, hardware.pools, hardware.ratio("MEMORY_MB") < 1
+        rules = frozenset(hardware.node_priorities)
+        return providers, cells, rules, hardware.pools, hardware.ratio("MEMORY_MB") < 1

@@ -72,10 +72,14 @@ class Evacuator:
                 runs.append([name])
         return sorted(runs, key=lambda run: -memory_in_use(cloud, run[0]))
 
+    def moves(self, guest: Request) -> bool:
+        """Whether the scheduler is asked to place this guest of a lost host."""
+        return True
+
     def replay(self, lost: Collection[str]) -> Evacuation:
         """The scheduler takes the guests in the order of `Cloud.evict`, and the verifier judges."""
         gone = self._running.only_hosts(lost)
-        guests = gone.evict(gone.servers).requests
+        guests = tuple(filter(self.moves, gone.evict(gone.servers).requests))
         if not guests or len(lost) == len(self.cloud.hosts):
             return Evacuation(guests, {guest.name: "no host is left" for guest in guests})
         if afresh := self._frees_allocations(gone.servers):
@@ -106,7 +110,8 @@ class Evacuator:
             bound = self._free.most_of(replayed.guests, [self.cloud.host_index[h] for h in lost])
         if len(replayed.valid) == bound or not budget.remaining:
             return replayed.valid, bound
-        placements, proven = most_placed(after_losing(self._running, lost), replayed.valid, budget)
+        left = after_losing(self._running, lost).with_requests(replayed.guests)
+        placements, proven = most_placed(left, replayed.valid, budget)
         return placements, min(bound, proven)
 
     @cached_property

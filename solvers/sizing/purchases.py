@@ -99,7 +99,7 @@ def cheapest(problem: PurchaseProblem, budget: Budget) -> tuple[Purchase, int]:
         affordable = (most_price // t.price if t.price else len(requests) for t in problem.types)
         most = tuple(map(min, most, affordable))
     start = as_packing(problem_of(problem.after_buying(most)), first.placements)
-    any_misses = sum(1 + sum(device.count for device in r.demand.devices) for r in requests)
+    any_misses = sum(2 + sum(device.count for device in r.demand.devices) for r in requests)
     solver = LexicographicSearch(start, budget.seed, tolerated_misses=any_misses)
     solver.run(list(Rank), keeping_back(budget, problem.cloud))
     bound = in_own_units(start.problem, Rank.COST, solver.bound(Rank.COST))

@@ -88,6 +88,7 @@ class _CloudState:
         self.soft_misses = 0
         self.peak_steps = 0
         self._weights, self._rules = weights, cloud.rules
+        self._cloud = cloud
         self._leaving: dict[Request, tuple[Host, Footprint]] = {}
         self._open: dict[Host, dict[int, OpenPages]] = {}
         for host, usage in self.held.hosts.items():
@@ -114,6 +115,7 @@ class _CloudState:
         if request.depart is not None:
             self._leaving[request] = host, taken
         self.soft_misses += taken.soft_misses + missed
+        self.soft_misses += self._cloud.prefers_elsewhere(request.demand, host)
         self._note_load(host, usage)
 
     def release(self, request: Request) -> None:
@@ -154,6 +156,9 @@ def _require_eligible(request: Request, host: Host) -> None:
     if request.zone is not None and request.zone != host.zone:
         actual = f"zone {host.zone}" if host.zone else "no zone"
         raise BrokenRule("zone", f"asks for zone {request.zone}, but the host is in {actual}")
+    rule = request.demand.flavor.node_affinity
+    if rule and rule.strict and rule.rule not in host.hardware.node_priorities:
+        raise BrokenRule("node-affinity", f"the host is no node of the strict rule {rule.rule}")
 
 
 def _require_filters(rules: Rules, request: Request, host: Host, guests: int) -> None:

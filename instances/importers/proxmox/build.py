@@ -1,26 +1,27 @@
 """A Proxmox VE cluster as an instance."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from pathlib import Path
 from typing import Any
 
-from instances.errors import InputError
+from instances.errors import InputError, located
 from instances.formats import limits
 from instances.formats.schema import Instance, parse_instance
 from instances.importers.notes import note_on
 from instances.importers.proxmox.files import Guest, Node, SavedCluster, read_cluster
 from instances.importers.proxmox.ha_rules import HaRules
-from instances.model.names import custom_name
+from instances.model.ha import APART, AUTO_REBALANCE, HA_STATE, pve_version
 
 SCOPE = "proxmox:"
 """The prefix of the `crs` keys in the metadata of the aggregate `crs`."""
-HA_STATE = "proxmox:ha-state"
-"""The image property of a guest that HA manages."""
 
 _MIB = 2**20
-_RUNNING = ("running", "paused", "prelaunch")
+# In every other state, such as paused, suspended or io-error, a guest holds its memory.
+_NOT_RUNNING = ("stopped", "unknown")
+_PROXLB_TAG = re.compile(r"(^|[;, ])plb_(affinity|anti_affinity|pin|ignore)", re.IGNORECASE)
 _PERCENTAGES = ("ha-auto-rebalance-threshold", "ha-auto-rebalance-margin")
 
 Fields = dict[str, Any]
@@ -31,13 +32,17 @@ def read_proxmox(
     cpu_ratio: float = 4,
     memory_ratio: float = 1,
     stopped_as_requests: bool = False,
+    release: str | None = None,
 ) -> Instance:
     for option, ratio in ("--cpu-ratio", cpu_ratio), ("--memory-ratio", memory_ratio):
         if not 0 < ratio <= limits.RATIO:
             raise InputError(f"should be above 0 and at most {limits.RATIO:,}", option)
+    if release is not None:
+        with located("--release"):
+            pve_version(release)
     cluster = read_cluster(paths)
     nodes = sorted(cluster.nodes, key=lambda node: node.node)
-    rules = HaRules(cluster, frozenset(node.node for node in nodes if _takes_guests(node)))
+    rules = HaRules(cluster)
     running, stopped = _running_and_stopped(cluster)
     entries = _GuestEntries(cluster, rules)
     servers = [entries.guest(g) | {"host": g.node, "id": g.sid} for g in running]
@@ -51,11 +56,17 @@ def read_proxmox(
         "not modelled: storage, NUMA, passed-through devices and measured load",
         *_node_notes(nodes, running, cpu_ratio, memory_ratio),
         *_guest_notes(cluster, running, stopped, stopped_as_requests),
+        *note_on(
+            "guests outside HA count towards usage, as since Proxmox VE 9.2; for an older cluster "
+            "give --release",
+            (guest.sid for guest in running if not release and not rules.state(guest.sid)),
+        ),
         *rules.notes,
     ]
     document = {
         "notes": notes,
-        "hosts": [_host(node, cpu_ratio, memory_ratio, entries.traits) for node in nodes],
+        "policy": _policy(cluster.crs or {}) + (f":release={release}" if release else ""),
+        "hosts": [_host(node, cpu_ratio, memory_ratio, rules) for node in nodes],
         "aggregates": [] if cluster.crs is None else [{"name": "crs", "metadata": crs}],
         "flavors": list(entries.flavors.values()),
         "server_groups": [group for name, group in rules.groups.items() if name in used],
@@ -80,15 +91,13 @@ def _running_and_stopped(cluster: SavedCluster) -> tuple[list[Guest], list[Guest
     for guest in guests:
         if guest.node not in known:
             raise InputError(f"its node {guest.node!r} is not in the list", guest.sid)
-        if guest.status in _RUNNING and not guest.maxmem:
+        if guest.status not in _NOT_RUNNING and not guest.maxmem:
             raise InputError("it is running and has no `maxmem`", guest.sid)
-    running = [guest for guest in guests if guest.status in _RUNNING]
-    return running, [guest for guest in guests if guest.status not in _RUNNING and guest.maxmem]
+    running = [guest for guest in guests if guest.status not in _NOT_RUNNING]
+    return running, [guest for guest in guests if guest.status in _NOT_RUNNING and guest.maxmem]
 
 
-def _host(
-    node: Node, cpu_ratio: float, memory_ratio: float, traits: Mapping[str, frozenset[str]]
-) -> Fields:
+def _host(node: Node, cpu_ratio: float, memory_ratio: float, rules: HaRules) -> Fields:
     inventories = {
         "VCPU": {"total": int(node.maxcpu), "allocation_ratio": cpu_ratio},
         "MEMORY_MB": {"total": int(node.maxmem // _MIB), "allocation_ratio": memory_ratio},
@@ -98,41 +107,52 @@ def _host(
         "enabled": _takes_guests(node),
         "up": _is_up(node),
         "inventories": {name: held for name, held in inventories.items() if held["total"]},
-        "traits": [trait for trait, nodes in traits.items() if node.node in nodes],
+        "node_priorities": {
+            rule.name: rule.priorities[node.node]
+            for rule in rules.node_rules
+            if node.node in rule.priorities
+        },
     }
 
 
 class _GuestEntries:
-    """Writes guests. Each size and node-affinity rule gets a flavor, and each rule a trait."""
+    """Writes guests. Each size and node-affinity rule gets a flavor."""
 
     def __init__(self, cluster: SavedCluster, rules: HaRules) -> None:
         self.flavors: dict[str, Fields] = {}
-        self.traits: dict[str, frozenset[str]] = {}
         self._rules = rules
+        self._pinned = {entry.sid for entry in cluster.resources if not entry.auto_rebalance}
         self._name_uses = Counter(guest.name for guest in cluster.guests if not guest.template)
 
     def guest(self, guest: Guest) -> Fields:
-        state, unique = self._rules.state(guest.sid), self._name_uses[guest.name] == 1
+        unique = self._name_uses[guest.name] == 1
+        properties = {
+            HA_STATE: self._rules.state(guest.sid),
+            AUTO_REBALANCE: "0" if guest.sid in self._pinned else None,
+            APART: ",".join(self._rules.apart_of.get(guest.sid, ())),
+        }
         return {
             "name": guest.name if guest.name and unique else f"{guest.name}@{guest.sid}".strip("@"),
             "flavor": self._flavor(guest),
             "group": self._rules.group_of.get(guest.sid),
             "project": guest.pool or "default",
-            "image_properties": {HA_STATE: state} if state else {},
+            "image_properties": {key: value for key, value in properties.items() if value},
         }
 
     def _flavor(self, guest: Guest) -> str:
         cpus, ram = ceil(guest.maxcpu), ceil(guest.maxmem / _MIB)
         name = f"{guest.sid[:2]}-{f'{cpus}c' if cpus else 'unlimited'}-{ram}m"
         specs = {} if cpus else {"resources:VCPU": "0"}
-        if choice := self._rules.choice_of.get(guest.sid):
-            name += f"-{choice.rule}"
-            trait = custom_name(f"HA_{choice.rule}")
-            while self.traits.setdefault(trait, choice.nodes) != choice.nodes:
-                trait += "_"  # the rules a-b and a_b would share one
-            specs[f"trait:{trait}"] = "required"
-        self.flavors[name] = {"name": name, "vcpus": cpus or 1, "ram": ram, "extra_specs": specs}
+        flavor: Fields = {"vcpus": cpus or 1, "ram": ram, "extra_specs": specs}
+        if rule := self._rules.node_rule_of.get(guest.sid):
+            name += f"-{rule.name}"
+            flavor["node_affinity"] = {"rule": rule.name, "strict": rule.strict}
+        self.flavors[name] = flavor | {"name": name}
         return name
+
+
+def _policy(crs: Mapping[str, str]) -> str:
+    return "proxmox-basic" if crs.get("ha", "basic") == "basic" else "proxmox-static"
 
 
 def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
@@ -143,8 +163,7 @@ def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
     if mode == "dynamic":
         yield "not modelled: crs mode dynamic; the nearest is --policy proxmox-static"
     else:
-        policy = "proxmox-basic" if mode == "basic" else "proxmox-static"
-        yield f"the crs mode is {mode}, which --policy {policy} replays"
+        yield f"the crs mode is {mode}, which --policy {_policy(crs)} replays"
     if crs.get("ha-rebalance-on-start", "0") in ("0", "no", "off", "false"):
         yield "ha-rebalance-on-start is off: Proxmox scores recoveries, but not guests that start"
     for key in _PERCENTAGES:
@@ -188,6 +207,8 @@ def _guest_notes(
     )
     text = "guests with no CPU limit take no VCPU, and Proxmox charges them a whole node"
     yield from note_on(text, (g.sid for g in kept if not g.maxcpu))
+    text = "not modelled: ProxLB's affinity, pin and ignore tags, which HA does not heed either"
+    yield from note_on(text, (f"{g.sid} ({g.tags})" for g in kept if _PROXLB_TAG.search(g.tags)))
     managed = cluster.resources or any(guest.hastate for guest in cluster.guests)
     if managed and not (cluster.rules or cluster.groups):
         yield "HA manages guests here, and no HA rule or group was given"

@@ -48,6 +48,7 @@ class Guest(Node):
     name: str = ""
     pool: str = ""
     template: bool = False
+    tags: str = ""
 
     @property
     def sid(self) -> str:
@@ -61,6 +62,7 @@ class HaResource(_ApiEntry):
     sid: Name
     state: str = "started"
     group: str = ""
+    auto_rebalance: bool = Field(True, alias="auto-rebalance")
 
 
 class HaGroup(_ApiEntry):

@@ -1,49 +1,44 @@
-"""HA rules and groups, as the nodes that a guest may use and the group that it is in."""
+"""HA rules and groups, as the nodes that a guest prefers and the group that it is in."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from instances.errors import InputError
 from instances.formats.schema import GroupSpec
 from instances.importers.notes import note_on
+from instances.importers.proxmox.conflicts import Rule, conflicts, connected, guests_of
 from instances.importers.proxmox.files import RULE_TYPES, HaRule, SavedCluster
-
-_UNLISTED = -1  # the priority of the nodes that a rule leaves out, unless it is strict
-
-
-@dataclass(frozen=True)
-class NodeChoice:
-    """The nodes to which a node-affinity rule confines its guests."""
-
-    rule: str
-    nodes: frozenset[str]
-    """The online nodes of the highest priority. Proxmox checks no capacity, so it stops there."""
 
 
 class HaRules:
-    """A cluster's HA rules and HA groups, turned into node choices and server groups."""
+    """A cluster's HA rules and HA groups, turned into node-affinity rules and server groups."""
 
-    def __init__(self, cluster: SavedCluster, online: frozenset[str]) -> None:
+    def __init__(self, cluster: SavedCluster) -> None:
         self.notes: list[str] = []
         self.groups: dict[str, GroupSpec] = {}
         self.group_of: dict[str, str] = {}
-        self.choice_of: dict[str, NodeChoice] = {}
-        self._online, self._known = online, {guest.sid for guest in cluster.guests}
+        self.node_rule_of: dict[str, Rule] = {}
+        self.apart_of: defaultdict[str, list[str]] = defaultdict(list)
+        """Each guest's numbers under `instances.model.ha.APART`."""
+        self._nodes = frozenset(node.node for node in cluster.nodes)
         self._sid_of = {str(guest.vmid): guest.sid for guest in cluster.guests}
+        self._unit_of: dict[str, frozenset[str]] = {}
         self._states = {guest.sid: guest.hastate for guest in cluster.guests if guest.hastate}
-        self._states |= {resource.sid: resource.state for resource in cluster.resources}
-        self._unseen = self._states.keys() - self._known
-        rules = list(self._in_force(cluster))
-        for rule in rules:
-            self._states = dict.fromkeys(self._members(rule), "started") | self._states
-        self._limit_nodes([rule for rule in rules if rule.type == "node-affinity"])
-        among_guests = [rule for rule in rules if rule.type == "resource-affinity"]
-        self._keep_together([rule for rule in among_guests if rule.affinity == "positive"])
-        self._keep_apart([rule for rule in among_guests if rule.affinity == "negative"])
+        for resource in cluster.resources:
+            if self._states.get(resource.sid) != "error":  # which lasts whatever is asked for
+                self._states[resource.sid] = resource.state
+        stated = [self._read(rule) for rule in self._enabled(cluster)]
+        if not cluster.resources:  # A rule can name only guests that HA manages.
+            self._states = dict.fromkeys(guests_of(stated), "started") | self._states
+        rules = self._without_conflicts(stated)
+        self.node_rules = [rule for rule in rules if rule.kind == "node"]
+        for rule in self.node_rules:
+            self.node_rule_of |= dict.fromkeys(self._managed(rule.guests), rule)
+        self._keep_together([rule for rule in rules if rule.kind == "positive"])
+        self._keep_apart([rule for rule in rules if rule.kind == "negative"])
         self._note(
             "HA names guests that the list lacks, as happens when a token may not audit them",
-            sorted(self._unseen),
+            sorted(guests_of(stated).union(self._states).difference(self._sid_of.values())),
         )
 
     def state(self, sid: str) -> str | None:
@@ -54,7 +49,7 @@ class HaRules:
     def _note(self, text: str, names: list[str]) -> None:
         self.notes += note_on(text, names)
 
-    def _in_force(self, cluster: SavedCluster) -> Iterator[HaRule]:
+    def _enabled(self, cluster: SavedCluster) -> Iterator[HaRule]:
         rules = {rule.rule: rule for rule in cluster.rules}.values()
         enabled = [rule for rule in rules if not rule.disable]
         self._note("disabled HA rules are left out", [r.rule for r in rules if r.disable])
@@ -62,10 +57,10 @@ class HaRules:
         self._note("HA rules in which Proxmox reports errors are left out", faulty)
         foreign = [rule.rule for rule in enabled if rule.type not in RULE_TYPES]
         self._note("not modelled: HA rules of an unknown type", foreign)
-        sound = [rule for rule in enabled if not rule.errors]
+        sound = [rule for rule in enabled if not rule.errors and rule.type in RULE_TYPES]
         yield from sound
         # A cluster that is moving from groups to rules has both, which say the same.
-        ruled = {sid for r in sound if r.type == "node-affinity" for sid in self._members(r)}
+        ruled = {sid for r in sound if r.type == "node-affinity" for sid in self._sids(r)}
         members: defaultdict[str, list[str]] = defaultdict(list)
         for resource in cluster.resources:
             if resource.group and resource.sid not in ruled:
@@ -79,34 +74,16 @@ class HaRules:
                 )
         self._note("not modelled: HA groups that no file defines (add groups.cfg)", list(members))
 
-    def _members(self, rule: HaRule) -> list[str]:
-        listed = [self._sid_of.get(sid, sid) for sid in rule.resources.replace(",", " ").split()]
-        self._unseen.update(set(listed) - self._known)
-        managed = (sid for sid in listed if self._states.get(sid) != "ignored")
-        return sorted(self._known.intersection(managed))
+    def _sids(self, rule: HaRule) -> frozenset[str]:
+        listed = rule.resources.replace(",", " ").split()
+        return frozenset(self._sid_of.get(sid, sid) for sid in listed)
 
-    def _limit_nodes(self, rules: list[HaRule]) -> None:
-        uses = Counter(sid for rule in rules for sid in self._members(rule))
-        clashing, narrowed = [], []
-        for rule in rules:
-            if any(uses[sid] > 1 for sid in self._members(rule)):
-                clashing.append(rule.rule)
-                continue
-            priorities = self._priorities(rule)
-            highest = max(priorities.values(), default=0)
-            best = frozenset(node for node in priorities if priorities[node] == highest)
-            self.choice_of |= dict.fromkeys(self._members(rule), NodeChoice(rule.rule, best))
-            if len(best) < len(priorities):
-                narrowed.append(rule.rule)
-        self._note("node-affinity rules that share a guest conflict, and are left out", clashing)
-        self._note(
-            "not modelled: falling back to other nodes when the preferred ones fail; guests keep "
-            "to the online nodes of the highest priority under",
-            narrowed,
-        )
+    def _managed(self, sids: frozenset[str]) -> frozenset[str]:
+        return frozenset(sid for sid in sids if self.state(sid))
 
-    def _priorities(self, rule: HaRule) -> dict[str, int]:
-        """The priority of each online node that the rule allows."""
+    def _read(self, rule: HaRule) -> Rule:
+        if rule.type != "node-affinity":
+            return Rule(rule.rule, rule.affinity, self._sids(rule), {}, True)
         listed = {}
         for item in rule.nodes.replace(",", " ").split():
             node, _, priority = item.partition(":")
@@ -115,30 +92,50 @@ class HaRules:
                 raise InputError(cause, f"the nodes of HA rule {rule.rule}")
             listed[node] = int(priority or 0)
         if rule.affinity == "negative":
-            listed = dict.fromkeys(self._online - listed.keys(), 0)
-        allowed = self._online & listed.keys() if rule.strict else self._online
-        return {node: listed.get(node, _UNLISTED) for node in allowed}
+            listed = dict.fromkeys(self._nodes - listed.keys(), 0)
+        return Rule(rule.rule, "node", self._sids(rule), listed, rule.strict)
 
-    def _keep_together(self, rules: list[HaRule]) -> None:
-        """Rules that share a guest are one group, and a member's nodes bind them all."""
-        units: dict[str, set[str]] = {}
-        for rule in rules:
-            members = set(self._members(rule))
-            joined = [name for name, unit in units.items() if unit & members]
-            units[min([rule.rule, *joined])] = members.union(*map(units.pop, joined))
-        for name, unit in units.items():
+    def _without_conflicts(self, rules: list[Rule]) -> list[Rule]:
+        discarded: defaultdict[str, set[str]] = defaultdict(set)
+        for reason, faulty in conflicts(rules, len(self._nodes)):
+            discarded[reason].update(rule.name for rule in faulty)
+        for reason, names in discarded.items():
+            self._note(f"Proxmox discards HA rules that {reason}; they are left out", sorted(names))
+        gone = set[str]().union(*discarded.values())
+        return [rule for rule in rules if rule.name not in gone]
+
+    def _keep_together(self, rules: list[Rule]) -> None:
+        """Rules that share a guest are one group, and a member's node rule binds them all."""
+        for linked in connected(rules):
+            name, unit = min(rule.name for rule in linked), self._managed(guests_of(linked))
             self.groups[name] = GroupSpec(name=name, policy="affinity")
             self.group_of |= dict.fromkeys(unit, name)
-            choices = {self.choice_of[sid] for sid in unit if sid in self.choice_of}
-            if len(choices) == 1:
-                self.choice_of |= dict.fromkeys(unit, choices.pop())
+            self._unit_of |= dict.fromkeys(unit, unit)
+            for rule in self.node_rules:
+                if rule.guests & guests_of(linked):
+                    self.node_rule_of |= dict.fromkeys(unit, rule)
 
-    def _keep_apart(self, rules: list[HaRule]) -> None:
-        for rule in rules:
-            members = self._members(rule)
-            self.groups[rule.rule] = GroupSpec(name=rule.rule, policy="anti-affinity")
-            self._note(
-                f"not modelled: a guest in two groups; the rule {rule.rule} does not bind",
-                [sid for sid in members if sid in self.group_of],
-            )
-            self.group_of = dict.fromkeys(members, rule.rule) | self.group_of
+    def _keep_apart(self, rules: list[Rule]) -> None:
+        """A guest has one group. A rule that finds a member taken is also given a number."""
+        numbered = []
+        for rule in (rule for linked in connected(rules) for rule in _joined(linked)):
+            members = self._managed(rule.guests)
+            if not members.isdisjoint(self.group_of):
+                numbered.append(rule.name)
+                for sid in members.union(*(self._unit_of.get(sid, ()) for sid in members)):
+                    self.apart_of[sid].append(str(len(numbered)))
+            self.groups[rule.name] = GroupSpec(name=rule.name, policy="anti-affinity")
+            self.group_of = dict.fromkeys(members, rule.name) | self.group_of
+        self._note(
+            "a guest has one server group, so only Proxmox's replay and `failures` fully apply "
+            "the negative rules that share a guest with another rule",
+            numbered,
+        )
+
+
+def _joined(linked: list[Rule]) -> list[Rule]:
+    """Negative rules that between them keep all their guests apart are one rule."""
+    everyone = guests_of(linked)
+    if all(guests_of([r for r in linked if sid in r.guests]) == everyone for sid in everyone):
+        return [min(linked, key=lambda rule: rule.name)._replace(guests=everyone)]
+    return linked

@@ -16,6 +16,7 @@ _Key = tuple[str, str, str]
 _MOST_COMMANDS = 2  # an operator starts with the first, so more would be noise
 _SUMMARIES = {
     "disabled": "the host is disabled",
+    "node_affinity": "outside its strict node-affinity rule",
     "zone": "outside the availability zone",
     "prefilter": "left out by a prefilter",
     "inventory": "no {} at all",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from instances import InputError
+from instances.model.ha import is_cluster
 from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
@@ -21,6 +22,7 @@ def failures(
     aggregates: str | Sequence[str] = (),
     each: str | None = None,
     drain: str | Sequence[str] = (),
+    qdevice: bool = False,
     policy: PolicySpec | None = None,
     release: str | None = None,
     time_limit: float = 60,
@@ -30,7 +32,8 @@ def failures(
     """Whether the guests of lost hosts find new homes. By default, for any one host.
 
     Give at most one of: a number of `hosts`; `aggregates`, each lost alone; a key of aggregate
-    metadata, `each` value of which is lost alone; hosts to `drain` together.
+    metadata, `each` value of which is lost alone; hosts to `drain` together. In a Proxmox cluster
+    only HA guests restart, and only with quorum, towards which a `qdevice` votes.
     """
     budget = start_budget(time_limit, workers, seed)
     if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
@@ -39,6 +42,8 @@ def failures(
     chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
         raise InputError("there are no hosts to lose", file=cloud.source)
+    if qdevice and not is_cluster(cloud):
+        raise InputError("--qdevice is only for an imported Proxmox cluster", file=cloud.source)
     losses: int | list[HostLoss]
     if drain:
         losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]
@@ -54,4 +59,7 @@ def failures(
         if not isinstance(losses, int) or not 1 <= losses <= most:
             raise InputError(f"the number of hosts lost must be from 1 to {most:,}; got {hosts!r}")
         question = f"losing any {counted(losses, 'host')}"
-    return run(budget, lambda: measure_failures(cloud, losses, chosen, budget, question))
+    return run(
+        budget,
+        lambda: measure_failures(cloud, losses, chosen, budget, question, bool(drain), qdevice),
+    )

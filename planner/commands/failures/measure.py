@@ -7,12 +7,14 @@ from itertools import islice
 from math import comb
 
 from instances import PACKINGS, Caveat, Cloud, Request, located, merged, some_of
+from instances.model.ha import OVERLAPPING_RULES, is_cluster
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory
 from solvers import (
     Budget,
     Evacuation,
     Evacuator,
+    HaEvacuator,
     Policy,
     existing_violations,
     has_time,
@@ -26,12 +28,23 @@ _Tried = tuple[HostLoss, Evacuation]
 
 
 def measure_failures(
-    cloud: Cloud, losses: int | Sequence[HostLoss], policy: Policy, budget: Budget, question: str
+    cloud: Cloud,
+    losses: int | Sequence[HostLoss],
+    policy: Policy,
+    budget: Budget,
+    question: str,
+    drain: bool = False,
+    qdevice: bool = False,
 ) -> FailureReport:
     """A number stands for every set of so many hosts."""
     total = comb(len(cloud.hosts), losses) if isinstance(losses, int) else len(losses)
     notes, tried, covered = list(existing_violations(cloud)), list[_Tried](), 0
-    evacuator, replays = Evacuator(cloud, policy, budget.seed), budget.part(_SHARE_FOR_REPLAYS)
+    evacuator = (
+        HaEvacuator(cloud, policy, budget.seed, drain, qdevice)
+        if is_cluster(cloud)
+        else Evacuator(cloud, policy, budget.seed)
+    )
+    replays = budget.part(_SHARE_FOR_REPLAYS)
     listed = any_hosts(evacuator, losses) if isinstance(losses, int) else losses
     with located(file=cloud.source):
         common = policy.start(evacuator.cloud.emptied()).caveats()
@@ -116,7 +129,7 @@ def _of_decisions(tried: Sequence[_Tried], common: set[Caveat]) -> Iterable[Cave
 
 
 def _omitted(cloud: Cloud, policy: Policy) -> Iterator[Caveat]:
-    yield from new_guest_caveats(cloud)
+    yield from (c for c in new_guest_caveats(cloud) if c.not_modelled != OVERLAPPING_RULES)
     members = Counter(s.group for s in cloud.servers if s.group and s.group.must_be_together)
     together = [group.name for group, count in members.items() if count > 1]
     if together and policy.nova_config:

@@ -29,6 +29,9 @@ def failures(
     drain: Annotated[
         list[str] | None, Option(metavar="HOST...", help="Empty these hosts together.")
     ] = None,
+    qdevice: Annotated[
+        bool, Option("--qdevice", help="The Proxmox cluster has a QDevice, which votes too.")
+    ] = False,
     policy: PolicyName = None,
     release: ReleaseName = None,
     time_limit: TimeLimit = 60,
@@ -48,6 +51,7 @@ def failures(
         aggregates=aggregate or (),
         each=each,
         drain=[*(drain or ()), *(more_hosts or ())],
+        qdevice=qdevice,
         policy=policy,
         release=release,
         time_limit=time_limit,

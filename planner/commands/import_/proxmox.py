@@ -27,6 +27,10 @@ def proxmox(
     stopped_as_requests: Annotated[
         bool, Option("--stopped-as-requests", help="Ask for the guests that are not running.")
     ] = False,
+    release: Annotated[
+        str | None,
+        Option(metavar="R", help="Of Proxmox VE, such as 8.4.  [default: the newest]"),
+    ] = None,
     orders: Orders = None,
     servers_as_requests: ServersAsRequests = False,
     anonymize: Anonymize = False,
@@ -37,5 +41,5 @@ def proxmox(
     from instances.importers.proxmox.files import files_in
 
     check_outputs([output], *files_in(paths), orders)
-    instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests)
+    instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests, release)
     deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from instances import Cloud, Host, Request
+from instances.model.node_affinity import strict_refusal
 from instances.nova import metadata
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
@@ -57,6 +58,8 @@ class StaticFilters:
             yield Blocker(PLACEMENT, "disabled", "the host is disabled")
         if request.zone not in (None, host.zone):
             yield Blocker(PLACEMENT, "zone", f"the host is not in the zone {request.zone!r}")
+        if reason := strict_refusal(request.demand, host):
+            yield Blocker(PLACEMENT, "node_affinity", reason)
         if reason := prefilter_refusal(request, host, self._config, self._tenants):
             yield Blocker(PLACEMENT, "prefilter", reason)
         for name, host_filter in self._filters.items():

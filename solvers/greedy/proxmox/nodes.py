@@ -36,6 +36,7 @@ class Nodes:
         self.cpus = np.array([size.cpus for size in sizes], dtype=float)
         self.memory_mb = np.array([size.memory_mb for size in sizes], dtype=float)
         self.used_cpus, self.used_mb = np.zeros(len(sizes)), np.zeros(len(sizes))
+        self.guests = np.zeros(len(sizes))
         self._per_cpus = np.where(self.cpus > 0, self.cpus, np.inf)
         self._per_mb = np.where(self.memory_mb > 0, self.memory_mb, np.inf)
         self.cpu_fraction, self.memory_fraction = np.zeros(len(sizes)), np.zeros(len(sizes))
@@ -47,6 +48,7 @@ class Nodes:
         return other
 
     def add(self, node: int, guest: Size, times: int = 1) -> None:
+        self.guests[node] += times
         self.used_cpus[node] += (guest.cpus or self.cpus[node]) * times
         self.used_mb[node] += guest.memory_mb * times
         self.cpu_fraction[node] = self.used_cpus[node] / self._per_cpus[node]

@@ -1,5 +1,6 @@
 """Replays Proxmox's choice of node, as if every guest were HA-managed and scored at its start."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
@@ -16,9 +17,20 @@ from instances import (
     Placement,
     Rejection,
     Request,
+    Server,
     some_of,
     unknown,
 )
+from instances.model.ha import (
+    APART,
+    OVERLAPPING_RULES,
+    apart_rules,
+    ha_state,
+    is_cluster,
+    is_running,
+    pve_version,
+)
+from instances.model.node_affinity import UNLISTED, priority
 from solvers.greedy.classic.policy import best_of
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask
@@ -30,6 +42,8 @@ from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row
 
 _EMPTY_NODES = "Proxmox's failure to score a node with no CPUs or no memory"
+_HOLDS_OPPONENT = "holds a guest that it must be kept apart from"
+_COUNTS_ALL_GUESTS = 9, 2  # the first release whose HA manager is 5.1.2 or later
 
 
 @dataclass(frozen=True)
@@ -43,21 +57,33 @@ class ProxmoxPolicy(Policy):
     memory_weight: float = TOPSIS_WEIGHTS.memory
     unchecked: bool = False
     """Check no capacity, as the real one, instead of keeping within the instance's limits."""
+    release: str = ""
+    """The version of Proxmox VE, such as 8.4. Without one, or without its minor, the newest."""
 
     def __post_init__(self) -> None:
         weights = self.cpu_weight, self.memory_weight
         if min(weights) < 0 or not isfinite(sum(weights)) or not any(weights):
             raise InputError("cpu_weight and memory_weight must be finite, 0 or more, not both 0")
+        if self.release:
+            pve_version(self.release)
+
+    @property
+    def counts_all_guests(self) -> bool:
+        """Whether the guests outside HA count towards a node's usage."""
+        return not self.release or pve_version(self.release) >= _COUNTS_ALL_GUESTS
 
     def option_values(self) -> Mapping[str, object]:
         weights = ("cpu_weight", "memory_weight") if self.mode == "static" else ()
-        return {name: getattr(self, name) for name in (*weights, "unchecked")}
+        return {name: getattr(self, name) for name in (*weights, "unchecked", "release")}
 
     def with_options(self, values: Mapping[str, object]) -> Self:
         typed: dict[str, Any] = {}
         for name, value in values.items():
             if name not in self.option_values():
                 raise unknown("option", name, self.option_values())
+            if name == "release":
+                typed[name] = str(value)
+                continue
             kind, wanted = (bool, "true or false") if name == "unchecked" else (float, "a number")
             try:
                 typed[name] = TypeAdapter(kind).validate_python(value)
@@ -84,9 +110,10 @@ class ProxmoxScheduler(ClassicScheduler):
         sizes = {cloud.hosts[n].name: node_size(cloud.hosts[n]) for n in online}
         self.nodes = Nodes(list(sizes.values()))
         self._number_nodes(np.array(online, dtype=np.int64))
-        for server in cloud.servers:
-            if (node := self._node_of[cloud.host_index[server.placement.host]]) >= 0:
+        for server, host in _counted(cloud, policy):
+            if (node := self._node_of[cloud.host_index[host]]) >= 0:
                 self.nodes.add(node, guest_size(server.demand))
+        self._priorities: dict[str, Ints] = {}
         self._empty_nodes = [name for name, size in sizes.items() if not all(size)]
         self._zones: dict[str | None, Mask] = {}
 
@@ -110,9 +137,14 @@ class ProxmoxScheduler(ClassicScheduler):
         return iter([None]) if self._policy.unchecked else super().fill_hosts(request, hosts)
 
     def place(self, request: Request) -> Placement | Rejection:
-        allowed = self.within_group(request, self._in_zone(request.zone) & self.left.present)
-        if not allowed.any():
+        online = self._in_zone(request.zone) & self.left.present
+        if not online.any():
             return super().place(request)
+        allowed = self._preferred(request, online) & self._apart(request)
+        if request.group and request.group.must_be_apart:
+            allowed = self.within_group(request, allowed)
+        if not allowed.any():
+            return Rejection(request.name, *self._no_node(request, online))
         self._scores = self._score(request)
         host = self.choose(request, allowed)
         node, fits = self._node_of[host], bool(self.fitting(request)[host])
@@ -126,11 +158,15 @@ class ProxmoxScheduler(ClassicScheduler):
         return super().place(request)
 
     def choose(self, request: Request, fitting: Mask) -> int:
-        group = request.group
-        if group and group.must_be_together and (members := self.members[group.name]):
-            homes = [host for host in members if fitting[host]]
+        group, fitting = request.group, self._preferred(request, fitting)
+        members = self.members[group.name] if group and group.must_be_together else Counter()
+        if homes := [host for host in members if fitting[host]]:
             return min(homes, key=lambda host: (-members[host], self._node_of[host]))
         return int(self._host_of[best_of(self._scores, fitting[self._host_of])])
+
+    def fitting(self, request: Request) -> Mask:
+        fitting = super().fitting(request)
+        return fitting & self._apart(request) if apart_rules(request) else fitting
 
     def account(self, request: Request, host: int, way: Way, times: int) -> None:
         super().account(request, host, way, times)
@@ -140,7 +176,7 @@ class ProxmoxScheduler(ClassicScheduler):
         return {"overfills": self._overfills, "memory_overfills": self._memory_overfills}
 
     def caveats(self) -> Sequence[Caveat]:
-        found = list(super().caveats())
+        found = [c for c in super().caveats() if c.not_modelled != OVERLAPPING_RULES]
         if self._overfills or self._memory_overfills:
             unchecked = self._policy.unchecked
             text = (
@@ -160,9 +196,48 @@ class ProxmoxScheduler(ClassicScheduler):
         """Score all online nodes, since those that may not win still shape the others' scores."""
         policy = self._policy
         if policy.mode == "basic":
-            return -self.guests[self._host_of].astype(float)
+            return -self.nodes.guests
         weights = Weights(policy.cpu_weight, policy.memory_weight)
         return self.nodes.scores(guest_size(request.demand), weights)
+
+    def _preferred(self, request: Request, hosts: Mask) -> Mask:
+        """Those of the hosts that have the highest priority under the guest's node rule."""
+        rule = request.demand.flavor.node_affinity
+        if rule is None:
+            return hosts
+        if rule.rule not in self._priorities:
+            self._priorities[rule.rule] = np.array([priority(rule, h) for h in self.cloud.hosts])
+        levels = self._priorities[rule.rule]
+        preferred: Mask = levels == levels[hosts].max(initial=0 if rule.strict else UNLISTED)
+        return hosts & preferred
+
+    def _apart(self, request: Request) -> Mask:
+        """The hosts with no guest that a negative rule besides its group keeps this one from."""
+        group, allowed = request.group, np.ones(len(self.cloud.hosts), dtype=bool)
+        own = self.members[group.name] if group and group.must_be_together else Counter()
+        for rule in apart_rules(request):
+            allowed[list(self.members[APART, rule] - own)] = False
+        return allowed
+
+    def _count(self, guest: Request | Server, host: int, times: int) -> None:
+        super()._count(guest, host, times)
+        for rule in apart_rules(guest):
+            self.members.add((APART, rule), host, times)
+
+    def _cause(self, request: Request) -> tuple[str, str]:
+        if super().fitting(request).any():
+            return "resource-affinity", f"every node that it fits {_HOLDS_OPPONENT}"
+        return super()._cause(request)
+
+    def _no_node(self, request: Request, online: Mask) -> tuple[str, str]:
+        """The stage and the reason. Proxmox never falls back to a lower priority to keep a rule."""
+        rule = request.demand.flavor.node_affinity
+        if rule and not self._preferred(request, online).any():
+            return "node-affinity", f"no node of the strict rule {rule.rule} is online"
+        if rule or apart_rules(request):
+            which = f"node of the highest priority under {rule.rule}" if rule else "online node"
+            return "resource-affinity", f"every {which} {_HOLDS_OPPONENT}"
+        return self._cause(request)
 
     def _in_zone(self, zone: str | None) -> Mask:
         if zone not in self._zones:
@@ -179,3 +254,16 @@ class ProxmoxScheduler(ClassicScheduler):
         way = self.left.registry.way([], usage)
         self.left.add_new_rows()
         return way
+
+
+def _counted(cloud: Cloud, policy: ProxmoxPolicy) -> Iterator[tuple[Server, str]]:
+    """Each server that counts, with its host. An HA guest in migration counts on both ends."""
+    marked = is_cluster(cloud)
+    moves = {move.server: (move.source, move.destination) for move in cloud.migrations or ()}
+    for server in filter(is_running, cloud.servers):
+        if not marked or ha_state(server):
+            ends = moves.get(server.id or "") or moves.get(server.name) or ()
+            hosts = dict.fromkeys((server.placement.host, *ends))
+            yield from ((server, host) for host in hosts if host and host in cloud.host_index)
+        elif policy.counts_all_guests:
+            yield server, server.placement.host

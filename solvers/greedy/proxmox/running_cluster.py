@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 
 from instances import PACKINGS, Caveat, Cloud, Demand, Group, InputError, Server, some_of
-from instances.importers.proxmox.build import HA_STATE
+from instances.model.ha import AUTO_REBALANCE, OVERLAPPING_RULES, apart_rules, ha_state, is_running
+from instances.model.node_affinity import strict_refusal
 from solvers.greedy.proxmox.cluster import Cluster, Unit
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 
@@ -17,7 +18,6 @@ MOST_CANDIDATES = 2_000_000
 
 _STARTED = "started", "enabled"
 _MOVING = "migrate", "relocate"
-_STOPPED = "stopped", "shutoff"
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,12 @@ class RunningCluster:
         online = (host for host in cloud.hosts if host.in_service and all(node_size(host)))
         self.hosts = sorted(online, key=lambda host: host.name)
         self._node_of = {host.name: node for node, host in enumerate(self.hosts)}
-        self._running = [s for s in cloud.servers if (s.status or "").lower() not in _STOPPED]
+        self._running = [s for s in cloud.servers if is_running(s)]
         self.guests = [s for s in self._running if s.placement.host in self._node_of]
         self._check_size()
-        self._marked = any(HA_STATE in s.demand.image_properties for s in cloud.servers)
+        self._marked = any(map(ha_state, cloud.servers))
         self._stuck: list[str] = []
+        self._pinned: list[str] = []
         self.members = sorted(self._movable(), key=lambda members: _id(members[0]))
         self.cluster = self._cluster()
 
@@ -66,6 +67,7 @@ class RunningCluster:
             ),
             "requests are not running, and do not count": [r.name for r in cloud.requests],
             "units that are moving, or split over nodes, stay where they are": self._stuck,
+            "units with a guest that has auto-rebalance 0 stay where they are": self._pinned,
             "Proxmox predicts that a guest with no CPU limit moves no CPU, though its charge of a "
             "whole node follows it": [
                 _id(s) for unit in self.members for s in unit if not guest_size(s.demand).cpus
@@ -76,6 +78,7 @@ class RunningCluster:
             "soft groups, which Proxmox lacks": sorted(
                 {s.group.name for s in guests if s.group and s.group.is_soft}
             ),
+            OVERLAPPING_RULES: [server.name for server in guests if apart_rules(server)],
             "the zones of guests": [server.name for server in cloud.servers if server.zone],
             "the cells and devices of guests": [
                 s.name
@@ -101,13 +104,15 @@ class RunningCluster:
         in_flight = {migration.server for migration in self._cloud.migrations or ()}
         units: dict[Group | Server, list[Server]] = {}
         for server in sorted(self._running, key=_id):
-            if not self._marked or _state(server) in (*_STARTED, *_MOVING):
+            if not self._marked or ha_state(server) in (*_STARTED, *_MOVING):
                 together = server.group if server.group and server.group.must_be_together else None
                 units.setdefault(together or server, []).append(server)
         for members in units.values():
-            moving = any(_state(s) in _MOVING or in_flight & {s.name, s.id} for s in members)
+            moving = any(ha_state(s) in _MOVING or in_flight & {s.name, s.id} for s in members)
             if moving or len({server.placement.host for server in members}) > 1:
                 self._stuck.append(_id(members[0]))
+            elif any(s.demand.image_properties.get(AUTO_REBALANCE) == "0" for s in members):
+                self._pinned.append(_id(members[0]))
             elif members[0].placement.host in self._node_of:
                 yield members
 
@@ -132,19 +137,17 @@ class RunningCluster:
         return Cluster(nodes, [unit(members) for members in self.members], room)
 
     def _allowed(self, demand: Demand) -> frozenset[int]:
-        """The importer turns a node-affinity rule into a trait."""
+        """The nodes of the highest priority. An older import states a rule as a trait."""
         wishes = demand.groups[0]
         return frozenset(
             node
             for node, host in enumerate(self.hosts)
             if all(any(t in p.traits for p in host.providers) for t in wishes.required)
             and not wishes.forbidden & host.hardware.root.traits
+            and not strict_refusal(demand, host)
+            and not self._cloud.prefers_elsewhere(demand, host)
         )
 
 
 def _id(server: Server) -> str:
     return server.id or server.name
-
-
-def _state(server: Server) -> str | None:
-    return server.demand.image_properties.get(HA_STATE)

@@ -4,7 +4,8 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from instances.importers.proxmox.build import HA_STATE, read_proxmox
+from instances.importers.proxmox.build import read_proxmox
+from instances.model.ha import HA_STATE
 from instances.reshape.servers import servers_as_requests
 
 GIB = 2**30
@@ -18,6 +19,16 @@ def node(name, cpus=8, gib=32, **more):
 def guest(vmid, on="a", cpus=2, gib=4, kind="qemu", **more):
     fields = {"id": f"{kind}/{vmid}", "type": kind, "vmid": vmid, "name": f"g{vmid}", "node": on}
     return fields | {"status": "running", "maxcpu": cpus, "maxmem": gib * GIB} | more
+
+
+def on_nodes(name, nodes, *vmids, strict=0):
+    sids = ",".join(f"vm:{vmid}" for vmid in vmids)
+    return f"node-affinity: {name}\n\tnodes {nodes}\n\tresources {sids}\n\tstrict {strict}\n"
+
+
+def among(name, affinity, *vmids):
+    sids = ",".join(f"vm:{vmid}" for vmid in vmids)
+    return f"resource-affinity: {name}\n\tresources {sids}\n\taffinity {affinity}\n"
 
 
 CLUSTER = [*map(node, "abc"), *map(guest, (101, 102, 103)), {"id": "sdn/a/z", "type": "sdn"}]
@@ -89,6 +100,8 @@ def test_node_affinity_in_both_forms(read, rule, expected):
     instance = read(CLUSTER, [{"rule": "r", "type": "node-affinity", **rule}])
     assert read(cfg, CLUSTER) == instance
     assert homes(instance) == list(expected)
+    warned = "no host is a node of the node-affinity rule r" in planner.load(instance).warnings
+    assert warned == (rule["nodes"] == "gone")
 
 
 def test_groups(read):
@@ -98,14 +111,91 @@ def test_groups(read):
 
 
 def test_resource_affinity(read):
-    rule = "resource-affinity: {}\n\tresources {}\n\taffinity {}\n\n".format
-    chain = rule("x", "vm:101,vm:102", "positive") + rule("y", "vm:102,vm:103", "positive")
+    chain = among("x", "positive", 101, 102) + among("y", "positive", 102, 103)
     assert homes(read(CLUSTER, chain)) == list("aaa")
-    assert (
-        "does not bind: vm:101" in read(CLUSTER, chain + rule("z", "vm:101", "negative")).notes[-1]
-    )
-    apart = rule("z", "vm:101,vm:102,vm:103", "negative")
-    assert homes(read([node("a"), node("b"), *CLUSTER[3:]], apart)) == list("ab")
+    assert homes(read(CLUSTER, chain + on_nodes("r", "c", 103))) == list("ccc")
+    closed = [node("a"), node("b"), node("c", hastate="maintenance"), *CLUSTER[3:]]
+    assert homes(read(closed, among("z", "negative", 101, 102, 103))) == list("ab")
+    pairs = [among(f"p{a}", "negative", a, b) for a, b in ((101, 102), (102, 103), (103, 101))]
+    assert {server.group for server in read(CLUSTER, *pairs).servers} == {"p101"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "reason"),
+    [
+        ([among("x", "negative", 101, 102, 103, 104)], "more guests apart than there are nodes"),
+        ([among("x", "positive", 101)], "fewer than two"),
+        ([among("x", "positive", 101, 102), among("y", "negative", 101, 102)], "both together"),
+        ([on_nodes("x", "a", 101), on_nodes("y", "b", 101)], "share a guest"),
+        ([on_nodes("x", "a:1,b:2", 101), among("y", "negative", 101, 102)], "node priorities"),
+        ([on_nodes("x", "a", 101, 102), among("y", "negative", 101, 102)], "too few nodes"),
+        (
+            [on_nodes("x", "a", 101), on_nodes("y", "a", 102), among("z", "positive", 101, 102)],
+            "several node rules",
+        ),
+    ],
+)
+def test_rules_that_proxmox_discards(read, rules, reason):
+    instance = read([*CLUSTER, guest(104)], *rules)
+    [note] = [note for note in instance.notes if "discards" in note]
+    assert reason in note
+    assert note.endswith(", ".join("xyz"[: len(rules)]))
+    assert not instance.server_groups
+    assert not any(flavor.node_affinity for flavor in instance.flavors)
+
+
+@pytest.mark.parametrize(("strict", "admitted", "misses"), [(0, 3, 2), (1, 2, 1)])
+def test_the_optimum_counts_a_lower_priority_as_a_soft_miss(read, strict, admitted, misses):
+    """Each node holds one guest, and only b has the highest priority."""
+    entries = [*(node(name, gib=4) for name in "abc"), *CLUSTER[3:]]
+    instance = read(entries, on_nodes("r", "b:2,c:1", 101, 102, 103, strict=strict))
+    document = servers_as_requests(instance).to_dict()
+    best = planner.solve(document, workers=1)
+    assert best.status == "optimal"
+    assert [best.objectives[name].value for name in ("admitted", "soft_misses")] == [
+        admitted,
+        misses,
+    ]
+    assert homes(instance) == list("bca")[:admitted]
+    assert len(planner.simulate(document, "nova").placements) == admitted
+
+
+def test_a_rule_that_an_older_import_froze_as_a_trait_still_binds(read):
+    document = servers_as_requests(read(CLUSTER)).to_dict()
+    document["hosts"][2]["traits"] = ["CUSTOM_HA_R"]
+    document["flavors"][0]["extra_specs"] = {"trait:CUSTOM_HA_R": "required"}
+    assert {p.host for p in planner.simulate(document, "proxmox").placements} == {"c"}
+
+
+@pytest.mark.parametrize("mode", ["basic", "static"])
+@pytest.mark.parametrize(("release", "home"), [("8.4", "a"), ("9.1", "a"), ("9.2", "b"), ("", "b")])
+def test_older_releases_count_only_ha_guests(read, mode, release, home):
+    guests = [guest(1, "a"), guest(2, "a"), guest(3, "b", hastate="started")]
+    entries = [node("a"), node("b"), *guests, guest(4, status="stopped")]
+    document = read(entries, stopped_as_requests=True).to_dict()
+    policy = f"proxmox-{mode}" + (release and f":release={release}")
+    assert planner.simulate(document, policy).placements[0].host == home
+    recorded = read(entries, f"crs: ha={mode}", stopped_as_requests=True, release=release or None)
+    assert recorded.policy == policy
+    for given in (None, "proxmox"):
+        assert planner.simulate(recorded.to_dict(), given).placements[0].host == home
+
+
+def test_a_guest_with_auto_rebalance_off_never_moves(read):
+    entries = [*map(node, "abc"), guest(100, gib=16), guest(101), guest(102)]
+    resources = "vm: 100\n\tauto-rebalance {}\nvm: 101\nvm: 102\n".format
+    for allowed in (0, 1):
+        report = planner.rebalance(read(entries, resources(allowed)).to_dict())
+        answer = {k: v for k, v in report.to_dict().items() if k not in ("warnings", "caveats")}
+        assert ("vm:100" in json.dumps(answer)) == allowed
+
+
+def test_states_that_hold_memory_and_proxlb_tags(read):
+    states = "paused", "suspended", "io-error", "internal-error", "stopped"
+    guests = [guest(n, status=s, tags="x;plb_anti_affinity_db") for n, s in enumerate(states)]
+    instance = read([node("a"), *guests])
+    assert [server.id for server in instance.servers] == ["vm:0", "vm:1", "vm:2", "vm:3"]
+    assert any("ProxLB" in note and "plb_anti_affinity_db" in note for note in instance.notes)
 
 
 @pytest.mark.parametrize(
