@@ -12,6 +12,8 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 
 from openstackclient import shell
+from openstackclient.common.clientmanager import ClientManager
+from osc_lib.clientmanager import ClientCache
 
 
 def run(arguments):
@@ -38,6 +40,9 @@ class Session(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 if __name__ == "__main__":
     run(["hypervisor", "list"])
     run(["resource", "provider", "list"])
+    for cache in vars(ClientManager).values():
+        if isinstance(cache, ClientCache):
+            cache._handle = None  # or every later command would get these two's microversions
     gc.disable()  # a collection in a fork would copy the whole heap
     with Session(sys.argv[1], Command) as session:
         print("ready", flush=True)

@@ -67,11 +67,14 @@ def collect(forms, env, scratch):
     script.write_text(planner_import("--print-script"))
     env = env | {"CLIENT_FORMS": " ".join(set(forms) - {"json"}), "CLIENT_LOG": str(log)}
     done = subprocess.run(["sh", script, folder], env=env, capture_output=True, text=True)
-    if done.returncode or list(folder.glob("*.unfinished")):
+    if done.returncode:
         sys.exit(f"the collection script failed:\n{done.stderr}")
+    print(done.stderr, file=sys.stderr)  # DEBUG
     outputs = {output["json"]: output for output in map(json.loads, log.read_text().splitlines())}
+    marks = {file.name: "" for file in folder.glob("*.unfinished")}
     return {
-        form: {f.stem + FORMS[form]: outputs[f.read_text()][form] for f in folder.iterdir()}
+        form: marks
+        | {f.stem + FORMS[form]: outputs[f.read_text()][form] for f in folder.glob("*.json")}
         for form in forms
     }
 

@@ -1,6 +1,7 @@
 """One cloud as the real services described it, and what its imports get wrong."""
 
 import json
+import os
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from tests.openstack import clouds
 from tests.openstack.front import reply
 
 RECORDINGS = Path(__file__).parent / "recordings"
+FOLDER = Path(os.environ.get("OPENSTACK_RECORDINGS", RECORDINGS)).resolve()
 FORMS = {"json": ".json", "csv": ".csv", "table": ".txt"}
 
 
@@ -28,10 +30,11 @@ class Recording:
         return self.exchanges.get(key) or reply(404, {"not recorded": key})
 
     def saved(self, form, parent):
-        """The folder that the collection script left."""
+        """The folder that the collection script left. `yoga` is the JSON of Yoga's client."""
         folder = parent / form
         folder.mkdir()
-        for name, text in read_json(self.folder / f"client-{form}.json").items():
+        file = "yoga-json.json" if form == "yoga" else f"client-{form}.json"
+        for name, text in read_json(self.folder / file).items():
             (folder / name).write_text(text)
         return folder
 

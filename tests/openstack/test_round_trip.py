@@ -1,53 +1,19 @@
 """Imports of a cloud that the real Nova and Placement ran, against what those said and did."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 
 from instances.resolve import read_cloud
 from tests.openstack import clouds, recording
-from tests.openstack.front import PASSWORD, TOKEN, reply, serving
+from tests.openstack.front import PASSWORD, TOKEN, reply
 
-FOLDER = Path(os.environ.get("OPENSTACK_RECORDINGS", recording.RECORDINGS)).resolve()
 SOURCES = ["sdk", *recording.FORMS]
 
 
 @pytest.fixture(params=clouds.CLOUDS)
 def recorded(request):
-    return recording.Recording(FOLDER / request.param)
-
-
-@pytest.fixture
-def planner(request):
-    return request.getfixturevalue("run")
-
-
-@pytest.fixture
-def front(recorded, monkeypatch, tmp_path):
-    for key in [key for key in os.environ if key.startswith("OS_")]:
-        monkeypatch.delenv(key)
-    with serving(recorded.get) as front:
-        for key, value in front.environment(tmp_path).items():
-            monkeypatch.setenv(key, value)
-        yield front
-
-
-@pytest.fixture
-def imported(planner, recorded, front, tmp_path):
-    def imported(source, *more):
-        origin = ["--cloud", "lab"]
-        if source != "sdk":
-            origin = ["--from", recorded.saved(source, tmp_path)]
-        out = tmp_path / "cloud.json"
-        done = planner(
-            "import", "openstack", *origin, "--nova-conf", recorded.conf, *more, "-o", out
-        )
-        assert done.code == 0, done.err
-        return out
-
-    return imported
+    return recording.Recording(recording.FOLDER / request.param)
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -16,33 +16,33 @@ save() {
     shift
     os "$@" -f json >"$file" || { rm "$file"; return 1; }
 }
-column() { sed -n 's/^ *"'"$1"'": "\([^"]*\)".*/\1/p'; }
+values() { sed -n 's/^ *"'"$1"'": "\([^"]*\)".*/\1/p'; }
 
 # Nova cuts every list at its max_limit, and not every client asks for the rest.
 # pages NAME COLUMN OPTION COMMAND... asks until a page is empty. If a later page fails,
-# NAME.unfinished stays, and tells the importer not to trust the list.
+# or repeats the one before, NAME.unfinished stays, and tells the importer not to trust the list.
+repeated=
 pages() {
     name=$1 key=$2 option=$3 page=1 count=0 last=
     shift 3
     : >"$folder.partial/$name.unfinished"
     save "$name" "$@" || return 1
-    while listed=$(column "$key" <"$file") && [ -n "$listed" ]; do
-        [ "$last" != "$(echo "$listed" | tail -n 1)" ] || return 0 # the same page again
+    while listed=$(values "$key" <"$file") && [ -n "$listed" ]; do
+        [ "$last" != "$(echo "$listed" | tail -n 1)" ] || { rm "$file"; repeated=$name; return; }
         last=$(echo "$listed" | tail -n 1) page=$((page + 1))
         count=$((count + $(echo "$listed" | wc -l)))
         if [ "$option" = --offset ]; then next=$count; else next=$last; fi
         save "${name}_$(printf %05d "$page")" "$@" "$option" "$next" || return 0
     done
-    rm "$folder.partial/$name.unfinished"
+    grep -q '{' "$file" || rm "$folder.partial/$name.unfinished"
 }
-saved_ids() { cat "$folder.partial/$1"*.json | column ID; }
+saved_ids() { cat "$folder.partial/$1"*.json | values ID; }
 
 save providers resource provider list
 pages hypervisors ID --marker hypervisor list --long
 save services compute service list --long
 save aggregates aggregate list --long
 pages flavors ID --marker flavor list --all --long
-pages groups ID --offset server group list --all-projects --long
 pages migrations UUID --marker server migration list
 
 # Named columns only: a server's properties may hold secrets.
@@ -60,6 +60,30 @@ pages servers ID --marker "$@"
 pages soft-deleted-servers ID --marker "$@" --deleted --status SOFT_DELETED || true
 nova=2.87
 
+pages groups ID --offset server group list --all-projects --long
+for id in $(saved_ids groups); do
+    save "group-$id" server group show "$id" || echo "Going on without the rules of group $id" >&2
+done
+# Newer clients ignore --offset. The list is whole if Nova gives a longer page of servers.
+# Otherwise each server that is in none of the saved groups is asked for its own.
+if [ "$repeated" = groups ]; then
+    whole=true
+    page=$(os server list --all-projects --no-name-lookup --limit $((count + 1)) -f value -c ID)
+    if [ "$(echo "$page" | wc -l)" -le "$count" ]; then
+        ids=$(saved_ids servers)
+        [ "$(echo "$ids" | wc -l)" -le "$count" ] || : >"$folder.partial/empty-groups.unfinished"
+        for id in $ids; do
+            ! cat "$folder.partial"/group*.json | grep -q -F "$id" || continue
+            echo "the group of server $id" >&2
+            shown=$(os server show "$id" -f value -c server_groups) || whole=false
+            for group in $(echo "$shown" | tr -cs '0-9a-f-' '\n' | grep -x '.\{36\}'); do
+                save "group-$group" server group show "$group" || whole=false
+            done
+        done
+    fi
+    ! "$whole" || rm "$folder.partial/groups.unfinished"
+fi
+
 ids=$(os resource provider list -f value -c uuid)
 for id in $ids; do
     save "inventory-$id" resource provider inventory list "$id"
@@ -72,9 +96,6 @@ for id in $(saved_ids hypervisors); do
     save "hypervisor-$id" hypervisor show "$id" ||
         (nova=2.88 && save "hypervisor-$id" hypervisor show "$id") ||
         echo "Going on without the details of hypervisor $id" >&2
-done
-for id in $(saved_ids groups); do
-    save "group-$id" server group show "$id" || echo "Going on without the rules of group $id" >&2
 done
 save providers-after resource provider list
 

@@ -26,10 +26,10 @@ def cut_lists(
     notes = {}
     for kind, (name, effect) in _LISTS.items():
         count = len(things.get(kind, saved.rows[kind]))
-        if kind in saved.unfinished:
+        if saved.unfinished & {f"{kind}s", f"soft-deleted-{kind}s"}:
             reason = "the script could not read it to its end"
-        elif 0 in saved.lengths[kind]:  # an empty page follows the last one
-            continue
+        elif 0 in saved.lengths[kind] or f"empty-{kind}s" in saved.unfinished:
+            continue  # an empty page follows the last one, or each server has named its group
         elif limit in saved.lengths[kind] and count % limit == 0:
             reason = f"it ends exactly at Nova's max_limit of {limit:,}"
         elif kind == "server" and count and _hypervisors_count_more(things):
@@ -38,7 +38,7 @@ def cut_lists(
             continue
         notes[name] = (
             f"the list of {name.replace('_', ' ')} may be cut short, since {reason}, so {effect}; "
-            "save it again with the script of --print-script"
+            "import from the API, or save it again with the script of --print-script"
         )
     return notes
 

@@ -33,10 +33,6 @@ _WORDS = {
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def _meant(label: str) -> str | None:
-    return next((kind for word, kind in _WORDS.items() if word in label), None)
-
-
 class Folder:
     """Every row in a folder of saved output, or in one saved terminal session."""
 
@@ -49,8 +45,8 @@ class Folder:
         """The rows that concern one provider, by kind and then by its uuid."""
         self.lengths: defaultdict[str, set[int]] = defaultdict(set)
         """How many rows the outputs of each kind have."""
-        self.unfinished: set[str | None] = set()
-        """The kinds of list that the collection script could not read to their end."""
+        self.unfinished: set[str] = set()
+        """The lists that the collection script could not read to their end, by its names."""
         self.skipped: list[str] = []
         self.wrapped: list[str] = []
         outputs = [o for file in self._files() for o in read_outputs(file)]
@@ -82,7 +78,7 @@ class Folder:
             if file.suffix.lower() in _SUFFIXES:
                 yield file
             elif file.suffix == ".unfinished":
-                self.unfinished.add(_meant(file.stem))
+                self.unfinished.add(file.stem)
             elif file.suffix not in (".sh", ".conf"):
                 self.skipped.append(encodable(file.name))
 
@@ -91,7 +87,7 @@ class Folder:
 
     def _kind(self, output: Output) -> str | None:
         label, name = self._label(output).lower(), encodable(Path(output.file).name)
-        meant = _meant(label)
+        meant = next((kind for word, kind in _WORDS.items() if word in label), None)
         if meant == "aggregate" and ("provider" in label or _UUID.search(label)):
             meant = "membership"
         if meant and not Path(output.file).stat().st_size:

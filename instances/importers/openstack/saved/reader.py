@@ -216,6 +216,8 @@ def _missing_files(saved: Folder, providers: list[snapshot.ResourceProvider]) ->
         "providers changed while the files were saved, so their usage may be out of step",
         (name for name, seen in generations.items() if len(seen) > 1),
     )
+    if "empty-groups" in saved.unfinished:
+        yield "the client could not page through the server groups, so empty ones may be missing"
     yield from note_on("files that were not read as the client's output", saved.skipped)
     yield from note_on("a space at the end of a line may be lost in wrapped tables", saved.wrapped)
 

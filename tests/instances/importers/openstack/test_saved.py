@@ -175,3 +175,34 @@ def test_the_script_only_reads_and_finishes_only_if_all_went_well(tmp_path, fail
     calls = (tmp_path / "calls").read_text().splitlines()
     assert all(" list " in call or " show " in call for call in calls)
     assert (tmp_path / "out").exists() == (ran.returncode == 0) == (fails_at == "never")
+
+
+@pytest.mark.parametrize(
+    ("count", "then_empty", "cut"), [(999, False, False), (1000, False, True), (1000, True, False)]
+)
+def test_a_list_that_ends_at_the_default_limit_is_distrusted(tmp_path, count, then_empty, cut):
+    servers = [{"ID": id, "Name": id, **SERVER} for id in map(str, range(count))]
+    (save(tmp_path) / "server-list.txt").write_text(json.dumps(servers))
+    if then_empty:
+        (tmp_path / "servers_2.json").write_text("[]")
+    assert read_saved(tmp_path).incomplete_lists == ({"servers"} if cut else set())
+
+
+def test_without_the_server_list_any_allocation_may_be_a_servers(tmp_path):
+    assert read_saved(save(tmp_path, without=["server list"])).incomplete_lists == {"servers"}
+
+
+def test_the_script_goes_on_past_a_host_and_a_page_that_fail(tmp_path):
+    client = tmp_path / "openstack"
+    client.write_text("""#!/bin/sh
+case "$*" in
+*"hypervisor show"* | *"server list"*--marker*) exit 1 ;;
+*--marker* | *--offset* | *--deleted*) echo "[]" ;;
+*json) echo '  "ID": "one",' ;;
+esac""")
+    client.chmod(0o755)
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    command = ["sh", "-c", collection_script(), "collect.sh", "out"]
+    subprocess.run(command, cwd=tmp_path, env=path, capture_output=True, check=True)
+    files = list((tmp_path / "out").iterdir())
+    assert [file.name for file in files if not file.stat().st_size] == ["servers.unfinished"]

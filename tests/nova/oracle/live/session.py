@@ -47,6 +47,10 @@ class Calls:
         self.cloud.flags(max_limit=size, group="api")
 
     def force_down(self, host: str, down: bool) -> None:
+        if not down:  # as its nova-compute does when it starts again
+            nodes = objects.ComputeNodeList.get_all_by_host(self.cloud.admin, host)
+            manager = self.cloud.computes[host].manager
+            manager._destroy_evacuated_instances(self.cloud.admin, {n.uuid: n for n in nodes})
         [service] = self.cloud.api.api_get(f"/os-services?host={host}").body["services"]
         self.cloud.api.api_put(f"/os-services/{service['id']}", {"forced_down": down})
 
