@@ -12,8 +12,7 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 
 from openstackclient import shell
-from openstackclient.common.clientmanager import ClientManager
-from osc_lib.clientmanager import ClientCache
+from osc_lib.clientmanager import ClientCache, ClientManager
 
 
 def run(arguments):

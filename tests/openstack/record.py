@@ -69,7 +69,6 @@ def collect(forms, env, scratch):
     done = subprocess.run(["sh", script, folder], env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"the collection script failed:\n{done.stderr}")
-    print(done.stderr, file=sys.stderr)  # DEBUG
     outputs = {output["json"]: output for output in map(json.loads, log.read_text().splitlines())}
     marks = {file.name: "" for file in folder.glob("*.unfinished")}
     return {

@@ -25,8 +25,10 @@ def codes(planner, path):
 def test_nothing_is_lost_and_nothing_leaks(planner, recorded, imported, source):
     cloud = read_cloud(path := imported(source))
     assert recording.usages(cloud, in_placement=False) == recorded.usages()
-    hosts = [(host.name, host.up, host.zone, host.hypervisor_version) for host in cloud.hosts]
-    assert hosts == [(name, name != outage.DOWN, f"az-{name[0]}", 8002000) for name in outage.HOSTS]
+    hosts = [(host.name, host.up, host.zone) for host in cloud.hosts]
+    assert hosts == [(name, name != outage.DOWN, f"az-{name[0]}") for name in outage.HOSTS]
+    # Yoga's client cannot show a host that is down, at any microversion.
+    assert {h.hypervisor_version for h in cloud.hosts if h.up or source != "yoga"} == {8002000}
     assert {flavor.name for flavor in cloud.flavors} == set(outage.FLAVORS)
     assert {name: group.policy for name, group in cloud.groups.items()} == outage.GROUPS
     servers = {s.name: (s.group and s.group.name, s.demand.boot_from_volume) for s in cloud.servers}
