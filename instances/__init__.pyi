@@ -2,13 +2,18 @@ from .errors import InputError as InputError
 from .errors import located as located
 from .errors import suggestion as suggestion
 from .errors import unknown as unknown
+from .formats.caveats import BOUNDS as BOUNDS
 from .formats.caveats import EVERY_FIGURE as EVERY_FIGURE
 from .formats.caveats import PACKINGS as PACKINGS
 from .formats.caveats import REPLAY as REPLAY
 from .formats.caveats import Caveat as Caveat
 from .formats.caveats import WithCaveats as WithCaveats
 from .formats.caveats import caveat_fields as caveat_fields
+from .formats.caveats import doubt_of as doubt_of
 from .formats.caveats import merged as merged
+from .formats.doubt import Doubt as Doubt
+from .formats.doubt import Figure as Figure
+from .formats.doubt import Range as Range
 from .formats.fields import plain as plain
 from .formats.files import FilePath as FilePath
 from .formats.result import LOAD_STEPS as LOAD_STEPS
@@ -21,6 +26,8 @@ from .formats.result import Result as Result
 from .formats.result import Violation as Violation
 from .formats.schema import AllocationSpec as AllocationSpec
 from .formats.schema import Instance as Instance
+from .model.bearing import Bearing as Bearing
+from .model.bearing import bearing as bearing
 from .model.cloud import Cloud as Cloud
 from .model.cloud import Host as Host
 from .model.cloud import Request as Request

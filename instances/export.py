@@ -19,7 +19,7 @@ from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE, Cloud, Host, Request, Server
 from instances.model.groups import Group
 from instances.model.hardware import Hardware, Provider, build_provider
-from instances.model.running import ServerFactory, assumption_warning, own_resources
+from instances.model.running import ServerFactory, assumption_scope, own_resources
 
 Fields = dict[str, Any]
 Entry = TypeVar("Entry", bound=HostSpec | RequestSpec | ServerSpec)
@@ -57,7 +57,8 @@ def as_instance(cloud: Cloud, spelt_out: Collection[str] = ()) -> Instance:
         shared.append(spec.model_copy(update=_offer(provider, spec) | listing(spec.hosts, users)))
     limited = {group.name for group in rest.server_groups if group.max_server_per_host}
     implied = _servers_as_written(cloud) if fold else 0
-    assumed = [server.name for server in cloud.servers[implied:] if server.assumed and fold]
+    assumed = [server for server in cloud.servers[implied:] if server.assumed and fold]
+    notes = [assumption_scope(assumed).note] if assumed else []
     servers = (
         (s, s.spec or _BLANK_SERVER, _server(s) | (_held(s, cloud) if index >= implied else {}))
         for index, s in enumerate(cloud.servers)
@@ -67,7 +68,7 @@ def as_instance(cloud: Cloud, spelt_out: Collection[str] = ()) -> Instance:
         for r in cloud.requests
     )
     fields = {
-        "notes": (*rest.notes, assumption_warning(assumed)) if assumed else rest.notes,
+        "notes": tuple(dict.fromkeys((*rest.notes, *notes))),
         "hosts": hosts,
         "shared_providers": tuple(shared),
         "aggregates": tuple(aggregates),
@@ -177,7 +178,9 @@ def _held(server: Server, cloud: Cloud) -> Fields:
     held, topology = server.placement, server.demand.topology
     open_size = topology and isinstance(topology.page_size, str)
     has_choice = len(cloud.host_named[held.host].providers) > 1
-    by_flavor = server.resources == own_resources(server.demand, held.providers)
+    by_flavor = server.resources == own_resources(
+        server.demand.on(cloud.host_named[held.host].hardware), held.providers
+    )
     stated = server.spec and server.spec.resources is not None
     return {
         "cells": held.cells or None,

@@ -7,14 +7,22 @@ from instances.errors import InputError, located, unknown
 from instances.formats import limits
 from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat
 from instances.formats.files import FilePath
-from instances.formats.schema import AggregateSpec, GuestSpec, HostSpec, Instance, read_instance
+from instances.formats.schema import (
+    AggregateSpec,
+    GuestSpec,
+    HostSpec,
+    Instance,
+    NoteScope,
+    read_instance,
+)
 from instances.model import names
+from instances.model.bearing import NEEDS
 from instances.model.cloud import Cloud, Host, Request, Server
 from instances.model.gpus import gpu_models
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
-from instances.model.running import ServerFactory, assumption_warning
+from instances.model.running import ServerFactory, assumption_scope
 
 # Hosts that agree in these share one `Hardware`.
 _HARDWARE_FIELDS = {"inventories", "traits", "cells", "pci", "providers", "gpus", "node_priorities"}
@@ -81,6 +89,11 @@ def _check_names_and_sizes(instance: Instance) -> None:
         if group.max_server_per_host and group.policy != "anti-affinity":
             place = f"server_groups[{index}].max_server_per_host"
             raise InputError("only an anti-affinity group can have it", place)
+    for index, scope in enumerate(instance.note_scopes):
+        for need in (need for need in scope.needs if need not in NEEDS):
+            if not need.isupper():
+                raise unknown("need", need, NEEDS, f"note_scopes[{index}].needs")
+            names.resource_class(need, f"note_scopes[{index}].needs")
     # A short file can list many copies of a host many times.
     copies = {spec.name: spec.count for spec in instance.hosts if spec.count is not None}
     for field in ("aggregates", "shared_providers"):
@@ -162,10 +175,23 @@ def _servers(
             yield from (factory.server(guest, spec, hosts[spec.host]) for guest in copies)
 
 
+def _noted(instance: Instance) -> Iterator[Caveat]:
+    scoped = {scope.note for scope in instance.note_scopes}
+    yield from (Caveat(note) for note in instance.notes if note not in scoped)
+    yield from map(_caveat, instance.note_scopes)
+
+
+def _caveat(scope: NoteScope) -> Caveat:
+    figures = tuple(figure for figure in EVERY_FIGURE if figure in scope.bears_on)
+    fact = scope.fact or ("what a note says is missing" if figures else "")
+    aside = not (figures or scope.needs)
+    return Caveat(scope.note, figures, fact, scope.flavors, scope.hosts, scope.needs, aside)
+
+
 def _caveats(
     instance: Instance, requests: Sequence[Request], servers: Sequence[Server]
 ) -> Iterator[Caveat]:
-    yield from map(Caveat, instance.notes)
+    yield from _noted(instance)
     asked_by: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for demand in dict.fromkeys(request.demand for request in requests):
         for what, hint in demand.spelling_hints.items():
@@ -177,8 +203,10 @@ def _caveats(
     asked = (flavor.node_affinity.rule for flavor in instance.flavors if flavor.node_affinity)
     if unlisted := sorted(set(asked) - listed):
         yield Caveat(f"no host is a node of the node-affinity rule {names.some_of(unlisted)}")
-    if assumed := [server.name for server in servers if server.assumed]:
-        yield Caveat(assumption_warning(assumed), EVERY_FIGURE)
+    # The format defines what is assumed. Only an importer knows that a real fact is missing.
+    assumed = [server for server in servers if server.assumed]
+    if assumed and (text := assumption_scope(assumed).note) not in instance.notes:
+        yield Caveat(text, EVERY_FIGURE)
     if leaving := [spec.name for spec in instance.servers if spec.depart is not None]:
         text = f"running servers stay throughout: `depart` of {names.some_of(leaving)} is not used"
         yield Caveat(text, EVERY_FIGURE)

@@ -18,6 +18,7 @@ from planner.run import attended
 if TYPE_CHECKING:
     from planner.report.pages import Report
 
+_UNDECIDED = 3
 _OUTPUT_OPTIONS = {
     "as_json": (AsJson, False),
     "output": (OutputFile, None),
@@ -72,7 +73,7 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
                 complain("interrupted", "this is the best answer so far")
             for message in reply.messages:
                 complain(*message)
-            raise Exit(reply.exit_code)
+            raise Exit(reply.exit_code or _UNDECIDED * bool(reply.report.doubt))
 
     signature = inspect.Signature([*own.values(), *added])
     invoke.__signature__ = signature  # type: ignore[attr-defined]
@@ -105,7 +106,8 @@ def _deliver(
     for path in sorted(files, key=lambda path: path == STANDARD_OUTPUT):
         deliver(files[path], path)
     if STANDARD_OUTPUT in files:
-        for warning in reply.report.warnings:
+        aside = {caveat.text for caveat in reply.report.caveats if caveat.aside}
+        for warning in (text for text in reply.report.warnings if text not in aside):
             complain("warning", warning)
         return
     from rich.console import Console

@@ -43,6 +43,7 @@ from .model.load import load_figures as load_figures
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
+from .sizing.ceiling import placement_ceiling as placement_ceiling
 from .sizing.evacuation import Evacuation as Evacuation
 from .sizing.evacuation import Evacuator as Evacuator
 from .sizing.ha_recovery import HaEvacuator as HaEvacuator

@@ -2,25 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
-
-class Figure(StrEnum):
-    """The three kinds of figure that answers hold."""
-
-    SCHEDULER = "scheduler"
-    """What a policy does in a replay."""
-    BEST = "best"
-    """The best packing found."""
-    BOUND = "bound"
-    """The proven limit on any packing."""
-
+from instances.formats.doubt import Doubt
+from instances.formats.doubt import Figure as Figure
 
 EVERY_FIGURE = tuple(Figure)
 # A rule that is left out may forbid a packing, but it cannot allow a better one than the bound.
 PACKINGS = Figure.SCHEDULER, Figure.BEST
+# Capacity that is left out may beat the bound, but it leaves every packing valid.
+BOUNDS = Figure.SCHEDULER, Figure.BOUND
 REPLAY = (Figure.SCHEDULER,)
+_SCOPES = "flavors", "hosts", "needs"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +27,30 @@ class Caveat:
     """The short name of the rule or fact that is left out, if that is the cause."""
     flavors: tuple[str, ...] = ()
     """The flavors whose figures it affects. Empty stands for all of them."""
+    hosts: tuple[str, ...] = ()
+    """The hosts that it is about. Empty stands for all of them."""
+    needs: tuple[str, ...] = ()
+    """It affects only guests that need one of these: `cells`, say, or a resource class.
+
+    With neither `needs` nor `flavors`, a caveat on the bound puts even the inventories in doubt.
+    """
+    aside: bool = False
+    """Whether it is known to change nothing in this answer."""
+
+    @property
+    def is_missing_fact(self) -> bool:
+        """Whether its figures are unknown. Those that time cut short say so themselves."""
+        return bool(self.not_modelled and self.bears_on)
+
+    def set_aside(self) -> "Caveat":
+        return replace(self, bears_on=(), aside=True)
 
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> "Caveat":
         figures = tuple(map(Figure, entry["bears_on"]))
-        return cls(entry["text"], figures, entry["not_modelled"] or "", tuple(entry["flavors"]))
+        flavors, hosts, needs = (tuple(entry.get(key, ())) for key in _SCOPES)
+        fact, aside = entry["not_modelled"] or "", entry.get("aside", False)
+        return cls(entry["text"], figures, fact, flavors, hosts, needs, aside)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -46,6 +58,9 @@ class Caveat:
             "bears_on": [figure.value for figure in self.bears_on],
             "not_modelled": self.not_modelled or None,
             "flavors": list(self.flavors),
+            "hosts": list(self.hosts),
+            "needs": list(self.needs),
+            "aside": self.aside,
         }
 
 
@@ -54,10 +69,22 @@ def merged(*sources: Iterable[Caveat]) -> tuple[Caveat, ...]:
     found: dict[tuple[str, str], Caveat] = {}
     for caveat in (caveat for source in sources for caveat in source):
         first = found.setdefault(key := (caveat.text, caveat.not_modelled), caveat)
+        if first.aside != caveat.aside:
+            found[key] = caveat if first.aside else first
+            continue
         figures = tuple(f for f in Figure if f in (*first.bears_on, *caveat.bears_on))
         flavors = (*first.flavors, *caveat.flavors) if first.flavors and caveat.flavors else ()
-        found[key] = replace(first, bears_on=figures, flavors=tuple(dict.fromkeys(flavors)))
+        hosts = first.hosts if first.hosts == caveat.hosts else ()
+        needs = first.needs if first.needs == caveat.needs else ()
+        flavors = tuple(dict.fromkeys(flavors))
+        found[key] = replace(first, bears_on=figures, flavors=flavors, hosts=hosts, needs=needs)
     return tuple(found.values())
+
+
+def doubt_of(caveats: Iterable[Caveat], figures: Iterable[Figure] = EVERY_FIGURE) -> Doubt:
+    """What the missing facts among these caveats leave unknown of an answer with these figures."""
+    held = set(figures)
+    return Doubt.of((caveat.not_modelled, held.intersection(caveat.bears_on)) for caveat in caveats)
 
 
 def texts(caveats: Iterable[Caveat]) -> tuple[str, ...]:
@@ -65,13 +92,15 @@ def texts(caveats: Iterable[Caveat]) -> tuple[str, ...]:
 
 
 def omissions(caveats: Iterable[Caveat]) -> tuple[str, ...]:
-    """The names of what is not modelled."""
-    return tuple(dict.fromkeys(caveat.not_modelled for caveat in caveats if caveat.not_modelled))
+    """The names of what is not modelled, unless that changes nothing."""
+    return tuple(dict.fromkeys(c.not_modelled for c in caveats if c.not_modelled and not c.aside))
 
 
-def caveat_fields(caveats: tuple[Caveat, ...]) -> dict[str, Any]:
+def caveat_fields(caveats: tuple[Caveat, ...], doubt: Doubt | None = None) -> dict[str, Any]:
     """The keys with which every answer's JSON ends."""
+    unknown = doubt_of(caveats) if doubt is None else doubt
     return {
+        "in_doubt": [figure.value for figure in unknown.figures],
         "warnings": list(texts(caveats)),
         "not_modelled": list(omissions(caveats)),
         "caveats": [caveat.to_dict() for caveat in caveats],
@@ -79,9 +108,16 @@ def caveat_fields(caveats: tuple[Caveat, ...]) -> dict[str, Any]:
 
 
 class WithCaveats:
-    """The base of an answer that has the field `caveats`. It adds two plain views of them."""
+    """The base of an answer that has the field `caveats`. It adds plain views of them."""
 
     caveats: tuple[Caveat, ...]
+    figure_kinds: ClassVar[tuple[Figure, ...]] = EVERY_FIGURE
+    """The kinds of figure that such an answer holds."""
+
+    @property
+    def doubt(self) -> Doubt:
+        """What missing facts leave unknown. If anything, the headline says so, and it exits 3."""
+        return doubt_of(self.caveats, self.figure_kinds)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from instances.formats.caveats import Caveat, caveat_fields, omissions, texts
+from instances.formats.caveats import REPLAY, Caveat, caveat_fields, doubt_of, omissions, texts
+from instances.formats.doubt import Doubt, Figure, Range
 
-Status = Literal["optimal", "feasible", "heuristic"]
+Status = Literal["optimal", "feasible", "heuristic", "unknown"]
 
 LOAD_STEPS = 10_000  # a load is rounded up to a whole number of these parts
 
@@ -113,6 +114,22 @@ class Result:
         if self.caveats:
             object.__setattr__(self, "warnings", texts(self.caveats))
             object.__setattr__(self, "not_modelled", omissions(self.caveats))
+        if self.status != "heuristic" and self.doubt:
+            object.__setattr__(self, "status", "unknown")
+
+    @property
+    def doubt(self) -> Doubt:
+        """What missing facts leave unknown of it."""
+        held = REPLAY if self.status == "heuristic" else (Figure.BEST, Figure.BOUND)
+        return doubt_of(self.caveats, held)
+
+    @property
+    def admitted_range(self) -> Range:
+        """The value that is really admitted. A solver's bound already allows for missing facts."""
+        admitted = self.objectives["admitted"]
+        if self.status == "heuristic":
+            return Range(0, None) if self.doubt else Range(admitted.value or 0, admitted.value)
+        return self.doubt.best(admitted.value or 0, admitted.bound or 0, admitted.bound)
 
     @property
     def undecided(self) -> int:
@@ -131,6 +148,7 @@ class Result:
             "status": self.status,
             **({"policy": self.policy} if self.policy else {}),
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
+            **({"admitted_range": asdict(self.admitted_range)} if self.doubt else {}),
             **weights,
             **({"counts": dict(self.counts)} if self.counts else {}),
             **({} if self.peak_hosts is None else {"peak_hosts": self.peak_hosts}),
@@ -140,7 +158,7 @@ class Result:
                 for entry in self.rejected
             ],
             "violations": [asdict(violation) for violation in self.violations],
-            **caveat_fields(self.caveats),
+            **caveat_fields(self.caveats, self.doubt),
             "warnings": list(self.warnings),
             "not_modelled": list(self.not_modelled),
         }

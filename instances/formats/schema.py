@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from instances.errors import InputError, located
 from instances.formats import limits
 from instances.formats.documents import read_document
+from instances.formats.doubt import Figure
 from instances.formats.fields import (
     Amount,
     AnyCase,
@@ -166,6 +167,8 @@ class HostSpec(Record):
     hypervisor_version: Amount = 0
     failed_builds: Amount = 0
     """The builds that failed since the last good one. Only Nova's weighers read it."""
+    capabilities: dict[Name, Text] = {}
+    """What its driver reports for `capabilities:` specs, such as an Ironic node's `boot_mode`."""
     inventories: Inventories = {}
     traits: Traits = ()
     cells: Annotated[tuple[CellSpec, ...], Field(max_length=limits.CELLS)] = ()
@@ -204,6 +207,19 @@ class NodeAffinitySpec(Record):
     """Whether other hosts are forbidden, and not merely a soft miss."""
 
 
+class ExtraSpec(Record):
+    """Something that a guest needs beyond its flavor: port bandwidth, say, or a Cyborg device."""
+
+    resources: dict[Name, Positive] = {}
+    one_provider: bool = False
+    """Whether one provider must give all of `resources`, as for a named request group."""
+    traits: Traits = ()
+    """The traits that their provider must have."""
+    device: AliasSpec | None = None
+    """A kind of PCI device, of which it needs `count`."""
+    count: Annotated[int, Field(ge=1, le=limits.DEVICES), Numeric] = 1
+
+
 class FlavorSpec(Record):
     """A flavor. `ram` and `swap` are in MiB, and `disk` and `ephemeral` in GiB."""
 
@@ -215,6 +231,8 @@ class FlavorSpec(Record):
     swap: Amount = 0
     extra_specs: dict[Name, Text] = {}
     node_affinity: NodeAffinitySpec | None = None
+    extras: Annotated[tuple[ExtraSpec, ...], Field(max_length=limits.REQUEST_GROUPS)] = ()
+    """What its `accel:device_profile` asks for."""
 
 
 class GroupSpec(Record):
@@ -234,19 +252,6 @@ class PortSpec(Record):
     """The flavor's `hw:pci_numa_affinity_policy` if absent, or else `legacy`."""
     device_type: DeviceType | None = None
     """`type-PF` for a `direct-physical` port and `vdpa` for a vDPA port; a VF if absent."""
-
-
-class ExtraSpec(Record):
-    """Something that a guest needs beyond its flavor: port bandwidth, say, or a Cyborg device."""
-
-    resources: dict[Name, Positive] = {}
-    one_provider: bool = False
-    """Whether one provider must give all of `resources`, as for a named request group."""
-    traits: Traits = ()
-    """The traits that their provider must have."""
-    device: AliasSpec | None = None
-    """A kind of PCI device, of which it needs `count`."""
-    count: Annotated[int, Field(ge=1, le=limits.DEVICES), Numeric] = 1
 
 
 class GuestSpec(Record):
@@ -309,6 +314,20 @@ class MigrationSpec(Record):
     destination: Name | None = None
 
 
+class NoteScope(Record):
+    """What one of the notes bears on. With no figures and no `needs`, it changes no answer."""
+
+    note: Text
+    """The note's text."""
+    fact: Name | None = None
+    """A short name for what is missing, which headlines use."""
+    bears_on: tuple[Annotated[Figure, AnyCase], ...] = ()
+    flavors: tuple[Name, ...] = ()
+    hosts: tuple[Name, ...] = ()
+    needs: tuple[Name, ...] = ()
+    """It concerns only the guests that need one of these, such as `cells` or a resource class."""
+
+
 class Instance(Record):
     """A cloud and the guests to place on it."""
 
@@ -322,6 +341,8 @@ class Instance(Record):
     """The built-in policy, with any options, that commands use unless they are given one."""
     release: ReleaseName | None = None
     """The OpenStack release, such as 2024.1, that commands use unless they are given one."""
+    note_scopes: tuple[NoteScope, ...] = ()
+    """What the notes bear on. A note that has no entry is shown, and changes no figure."""
     hosts: tuple[HostSpec, ...]
     shared_providers: tuple[SharedProviderSpec, ...] = ()
     gpu_models: tuple[GpuModelSpec, ...] = ()

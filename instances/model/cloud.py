@@ -73,7 +73,8 @@ class Cloud(WithCaveats):
 
     def under(self, rules: Rules) -> "Cloud":
         rules = rules.on(self)
-        return self if rules == self.rules else replace(self, rules=rules)
+        same = rules == self.rules and rules.filters_known == self.rules.filters_known
+        return self if same else replace(self, rules=rules)
 
     def with_requests(self, requests: Iterable[Request]) -> "Cloud":
         return replace(self, requests=tuple(requests))

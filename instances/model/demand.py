@@ -3,13 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from instances.errors import InputError
 from instances.formats import limits
 from instances.formats.schema import ExtraSpec, FlavorSpec, PortSpec
 from instances.model import names
 from instances.model.devices import Aliases, DeviceRequest, device_requests
-from instances.model.extra_specs import PLACEMENT_SPEC, Specs, not_modelled, one_of, whole_number
+from instances.model.extra_specs import (
+    DEVICE_PROFILE,
+    PLACEMENT_SPEC,
+    Specs,
+    not_modelled,
+    one_of,
+    whole_number,
+)
+from instances.model.hardware import Hardware
 from instances.model.topology import Topology, guest_topology
 
 
@@ -48,7 +57,34 @@ class Demand:
     spelling_hints: Mapping[str, str]
     """For each thing that is not modelled, a suggestion to end a message with, or nothing."""
     extras: tuple[ExtraSpec, ...] = ()
-    """What it needs beyond its flavor. `groups`, `devices` and `resources` include it."""
+    """What it needs beyond its flavor's own. `groups`, `devices` and `resources` include it."""
+
+    def on(self, hardware: Hardware) -> "Demand":
+        """What it asks of this host's providers, which differs where no CPU sets are configured."""
+        return self.without_pcpu() if "PCPU" in self.resources and hardware.pins_on_vcpu else self
+
+    def without_pcpu(self) -> "Demand":
+        """Nova's fallback: a guest that is pinned by its CPU policy asks for VCPU instead."""
+        return _without_pcpu(self)
+
+
+@lru_cache(maxsize=4096)
+def _without_pcpu(demand: Demand) -> Demand:
+    specs, (unnamed, *named) = (
+        Specs(demand.flavor.extra_specs, demand.image_properties),
+        demand.groups,
+    )
+    if "dedicated" not in specs.both("cpu_policy") or "PCPU" not in dict(unnamed.resources):
+        return demand
+
+    def swapped(amounts: Mapping[str, int]) -> dict[str, int]:
+        return {r: n for r, n in amounts.items() if r != "PCPU"} | {"VCPU": demand.flavor.vcpus}
+
+    key = f"trait:{names.HYPERTHREADING}"
+    implied = set() if key in specs.flavor or key in specs.image else {names.HYPERTHREADING}
+    resources = tuple(sorted(swapped(dict(unnamed.resources)).items()))
+    group = RequestGroup("", resources, unnamed.required - implied, unnamed.forbidden - implied)
+    return replace(demand, groups=(group, *named), resources=swapped(demand.resources))
 
 
 def build_demand(
@@ -69,7 +105,9 @@ def build_demand(
     for group in groups:
         totals.update(dict(group.resources))
     hints = dict(not_modelled(specs, len(topology.cells) if topology else 0))
-    return Demand(
+    if flavor.extras:
+        hints.pop(f"extra spec {DEVICE_PROFILE}", None)
+    demand = Demand(
         flavor,
         image_properties,
         boot_from_volume,
@@ -82,6 +120,7 @@ def build_demand(
         tuple(hints),
         hints,
     )
+    return replace(with_extras(demand, flavor.extras), extras=()) if flavor.extras else demand
 
 
 def with_extras(demand: Demand, extras: Sequence[ExtraSpec]) -> Demand:
@@ -90,7 +129,7 @@ def with_extras(demand: Demand, extras: Sequence[ExtraSpec]) -> Demand:
         return demand
     unnamed, *named = demand.groups
     totals, devices = Counter(demand.resources), list(demand.devices)
-    for number, extra in enumerate(extras, len(demand.extras) + 1):
+    for extra in extras:
         amounts = Counter(
             {names.resource_class(r, "extras"): n for r, n in extra.resources.items()}
         )
@@ -98,7 +137,7 @@ def with_extras(demand: Demand, extras: Sequence[ExtraSpec]) -> Demand:
         totals += amounts
         if amounts and extra.one_provider:
             resources = tuple(sorted(amounts.items()))
-            named.append(RequestGroup(f"_extra{number}", resources, traits, frozenset()))
+            named.append(RequestGroup(f"_extra{len(named) + 1}", resources, traits, frozenset()))
         else:
             resources = tuple(sorted((amounts + Counter(dict(unnamed.resources))).items()))
             unnamed = replace(unnamed, resources=resources, required=unnamed.required | traits)

@@ -8,6 +8,7 @@ from instances.errors import InputError, suggestion
 from instances.formats import limits
 
 PLACEMENT_SPEC = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+DEVICE_PROFILE = "accel:device_profile"
 
 _MODELLED = (
     "group_policy",
@@ -31,6 +32,9 @@ _NO_BEARING = re.compile(
     r"|sound_model|usb_model|vif_multiqueue_enabled|watchdog_action)"
     r"|hide_hypervisor_id"
 )
+# Nova reads no other scope, so a key in another is a label, such as `scs:cpu-type`.
+_NOVA_SCOPE = re.compile(r"(hw|hw_\w+|os|accel|pci_passthrough|resources.*|trait.*):.*")
+_SCOPES = "aggregate_instance_extra_specs", "capabilities", "pci_passthrough", "resources", "trait"
 _NEAR = 0.85  # a key so similar to a modelled one is taken for a misspelling
 _IMAGE_MODELLED = tuple(key.replace(":", "_") for key in _MODELLED if key.startswith("hw:"))
 _IMAGE_NO_BEARING = re.compile(r"hw_(numa_(cpus|mem)\..*|cpu_(max_)?(sockets|cores|threads))")
@@ -106,7 +110,10 @@ def not_modelled(specs: Specs, cells: int) -> Iterator[tuple[str, str]]:
         cell = _PER_CELL.fullmatch(key)
         known = key in _MODELLED or PLACEMENT_SPEC.fullmatch(key) or (cell and int(cell[1]) < cells)
         if not (known or is_filter_spec(key) or _NO_BEARING.fullmatch(key)):
-            yield f"extra spec {key}", suggestion(key, _MODELLED, _NEAR)
+            hint = suggestion(key, _MODELLED, _NEAR)
+            misspelt = hint or suggestion(key.partition(":")[0], _SCOPES, _NEAR)
+            if misspelt or _NOVA_SCOPE.fullmatch(key.lower()):
+                yield f"extra spec {key}", hint
     for key in specs.image:
         hint = "" if key in _IMAGE_MODELLED else suggestion(key, _IMAGE_MODELLED, _NEAR)
         if _IMAGE_NOT_MODELLED.fullmatch(key) or (hint and not _IMAGE_NO_BEARING.fullmatch(key)):

@@ -97,6 +97,11 @@ class Hardware:
     node_priorities: Mapping[str, int]
     """Its priority under each node-affinity rule that lists it."""
 
+    @property
+    def pins_on_vcpu(self) -> bool:
+        """Whether no CPU sets are configured, so that it can pin CPUs but reports them as VCPU."""
+        return "PCPU" not in self.root.inventories and any(c.dedicated_cpus for c in self.cells)
+
     def capacity(self, resource: str) -> int:
         inventory = self.root.inventories.get(resource)
         return inventory.capacity if inventory else 0

@@ -1,7 +1,7 @@
 """The hard rules that a scheduler adds to those of an instance."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from instances.formats.caveats import PACKINGS, Caveat, merged
@@ -28,6 +28,9 @@ class RuledCloud(Protocol):
 @dataclass(frozen=True)
 class Rules:
     """No added rule. A subclass adds some, and policies whose rules are equal share an optimum."""
+
+    filters_known: bool = field(default=False, compare=False, kw_only=True)
+    """Whether they come from the cloud's nova.conf, so that the other filters are really off."""
 
     def on(self, cloud: RuledCloud) -> "Rules":
         """These rules, completed with what depends on the whole cloud."""
@@ -58,7 +61,7 @@ class Rules:
         yield from merged(
             Caveat(
                 f"{kind} {key} is not applied: it binds only through a scheduler filter",
-                PACKINGS,
+                () if self.filters_known else PACKINGS,
                 f"{kind} {key}",
                 flavors,
             )

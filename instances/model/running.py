@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from instances.errors import InputError, unknown
+from instances.formats.caveats import EVERY_FIGURE
 from instances.formats.result import Placement
-from instances.formats.schema import AllocationSpec, ServerSpec
+from instances.formats.schema import AllocationSpec, NoteScope, ServerSpec
 from instances.model.demand import Demand, with_extras
 from instances.model.extras import held_extras
 from instances.model.guests import Request, Server
@@ -15,10 +16,22 @@ from instances.model.names import resource_class, some_of
 from instances.model.pages import SMALL_PAGE_KB
 
 
-def assumption_warning(servers: Sequence[str]) -> str:
-    return (
+def assumption_scope(servers: Sequence[Server]) -> NoteScope:
+    """The note on servers whose entries left a choice open, and the guests whom that concerns."""
+    note = (
         "the file does not give the cells, devices or providers of running server "
-        f"{some_of(servers)}; they are assumed, so state them to be sure"
+        f"{some_of(server.name for server in servers)}; they are assumed, so state them to be sure"
+    )
+    held = {"cells": "cells", "devices": "pci", "providers": "providers"}
+    needs = [
+        need for need, field in held.items() if any(getattr(s.placement, field) for s in servers)
+    ]
+    return NoteScope(
+        note=note,
+        fact="where running servers sit",
+        bears_on=EVERY_FIGURE,
+        hosts=tuple(dict.fromkeys(server.placement.host for server in servers)),
+        needs=tuple(needs) or ("devices",),
     )
 
 
@@ -48,7 +61,7 @@ class ServerFactory:
         providers = self._providers(spec, demand, host)
         placement = Placement(name, host.name, cells, pci, providers, pages)
         if spec.resources is None:
-            own = own_resources(demand, providers)
+            own = own_resources(demand.on(host.hardware), providers)
         else:
             own = +Counter({resource_class(r, "resources"): n for r, n in spec.resources.items()})
         needs = None
@@ -166,6 +179,7 @@ class ServerFactory:
 
     def _providers(self, spec: ServerSpec, demand: Demand, host: Host) -> dict[str, dict[str, int]]:
         stated = bool(spec.providers) or spec.resources is not None
+        demand = demand.on(host.hardware)
         on_root = demand.resources.keys() <= host.hardware.root.inventories.keys()
         if spec.providers is None or not (stated or on_root):
             return self._assume_providers(demand, host) if len(host.providers) > 1 else {}

@@ -13,7 +13,8 @@ def _total(host: Host, resource: str) -> int:
 
 
 FACTS: dict[str, Callable[[Host], object]] = {
-    **dict.fromkeys(HOST_NAMES, lambda host: host.name),
+    "host": lambda host: host.name,
+    **dict.fromkeys(HOST_NAMES[1:], lambda host: host.hypervisor_hostname or host.name),
     "hypervisor_type": lambda _: "QEMU",
     "hypervisor_version": lambda host: host.hypervisor_version,
     "num_io_ops": lambda _: 0,

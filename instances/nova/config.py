@@ -105,6 +105,8 @@ class NovaConfig:
     """The `[pci] alias` entries of the files."""
     ignored: tuple[ConfigFinding, ...] = ()
     """What the files set to no effect."""
+    from_file: bool = field(default=False, compare=False)
+    """Whether it was read from a cloud's nova.conf, so that its defaults are no guess."""
     written: frozenset[str] = field(default=frozenset(), compare=False)
     """The options that were set, if only to their default, which an older release may not share."""
     release: Release = LATEST

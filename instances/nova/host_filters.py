@@ -29,8 +29,9 @@ def compute(request: Request, host: Host, config: NovaConfig) -> str | None:
 def compute_capabilities(request: Request, host: Host, config: NovaConfig) -> str | None:
     specs = request.demand.flavor.extra_specs
     for key, capability in capabilities.asked(specs):
-        if capability in capabilities.FACTS:
-            value = str(capabilities.FACTS[capability](host))
+        fact, reported = capabilities.FACTS.get(capability), host.spec.capabilities
+        if fact or capability in reported:
+            value = str(fact(host)) if fact else reported[capability]
             if not satisfies(value, specs[key]):
                 return f"{key} asks for {specs[key]!r}, and the host has {value!r}"
         elif not capabilities.is_unknown(capability):

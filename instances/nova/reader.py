@@ -114,7 +114,7 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
         ignored.append(ConfigFinding("nothing-set", str(path), message, place=str(path)))
     values = {name: _value(name, found) for name, found in given.items()}
     config = NovaConfig(aliases=tuple(aliases), ignored=tuple(ignored), written=frozenset(values))
-    return replace(config, **values)
+    return replace(config, from_file=True, **values)
 
 
 def read_max_limit(path: FilePath) -> int | None:

@@ -59,12 +59,13 @@ class NovaRules(Rules):
         active = tuple(name for name in config.enabled_filters if self._binds(name, cloud, demands))
         rules = nova_rules(replace(config, enabled_filters=active))
         if not isinstance(rules, NovaRules):
-            return rules
+            return Rules(filters_known=self.filters_known)
         confining = config.limit_tenants_to_placement_aggregate
         return NovaRules(
             rules.config,
             listed_tenants(cloud.aggregates) if confining else frozenset(),
             _CAPABILITIES in active and any(map(_names_hosts, demands)),
+            filters_known=self.filters_known,
         )
 
     def refusal(self, request: Request, host: Host) -> tuple[str, str] | None:
@@ -93,6 +94,7 @@ class NovaRules(Rules):
         return (
             frozenset(metadata.entries(host, tuple(prefixes))),
             host.hypervisor_version if versioned else None,
+            frozenset(host.spec.capabilities.items()) if _CAPABILITIES in filters else None,
             host.name if self.by_host_name else host.name in config.isolated_hosts,
             self.guest_limit(host),
         )
@@ -158,7 +160,9 @@ def nova_rules(config: NovaConfig) -> Rules:
         kept += ["limit_tenants_to_placement_aggregate", "placement_aggregate_required_for_tenants"]
     values = {name: getattr(config, name) for name in kept}
     binding = NovaConfig(enabled_filters=filters, **values)
-    return Rules() if binding == NovaConfig(enabled_filters=()) else NovaRules(binding)
+    if binding == NovaConfig(enabled_filters=()):
+        return Rules(filters_known=config.from_file)
+    return NovaRules(binding, filters_known=config.from_file)
 
 
 def _demands(cloud: RuledCloud) -> list[Demand]:

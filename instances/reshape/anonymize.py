@@ -6,6 +6,7 @@ from typing import Any
 
 from instances.formats.schema import Instance, parse_instance
 from instances.model import names
+from instances.nova import capabilities
 from instances.reshape.labels import Labels
 from instances.reshape.pseudonyms import Pseudonyms
 
@@ -22,6 +23,12 @@ def anonymize(instance: Instance) -> Instance:
         host | {"name": name, "count": None}
         for host in document["hosts"]
         for name in names.copy_names(host["name"], host.get("count"))
+    ]
+    # A scope's text and name may hold names. What it bears on must stay, or a doubt would be lost.
+    document["note_scopes"] = [
+        scope | {"note": f"the original's note {number} bears on this", "fact": f"note {number}"}
+        for number, scope in enumerate(document.get("note_scopes", ()), 1)
+        if scope.get("bears_on")
     ]
     pseudonyms = Pseudonyms(instance)
     renaming = _Renaming(instance, pseudonyms)
@@ -73,6 +80,9 @@ class _Renaming:
             for server in instance.servers
             for name in names.copy_names(server.name, server.count)
         }
+        self._capabilities = {
+            c for f in instance.flavors for _, c in capabilities.asked(f.extra_specs)
+        }
         self._amounts = _keys(pseudonyms.custom)
 
     def apply(self, document: Fields) -> Fields:
@@ -101,12 +111,17 @@ class _Renaming:
                 device=_record(**device, name=of("alias")),
             ),
         }
+        asked = self._capabilities
         specs = partial(self._labels.extra_specs, hosts=self._host_names())
         rule = _record(
+            note_scopes=_records(
+                hosts=self._hosts, flavors=_each(each_of("flavor")), needs=_each(self._names.custom)
+            ),
             hosts=_records(
                 **provider | {"name": of("host")},
                 id=of("id"),
                 hypervisor_hostname=self._hypervisor,
+                capabilities=lambda reported: {k: v for k, v in reported.items() if k in asked},
                 pci=_records(**device, name=self._pool, physical_network=of("network")),
                 providers=_records(**provider, parent=of("device")),
                 node_priorities=_keys(of("group")),
@@ -127,7 +142,10 @@ class _Renaming:
             ),
             pci_aliases=_records(**device, name=of("alias")),
             flavors=_records(
-                name=each_of("flavor"), extra_specs=specs, node_affinity=_record(rule=of("group"))
+                name=each_of("flavor"),
+                extra_specs=specs,
+                extras=guest["extras"],
+                node_affinity=_record(rule=of("group")),
             ),
             server_groups=_records(name=of("group")),
             servers=_records(**guest, **held, name=of("server"), id=of("id")),

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from instances.formats.schema import Instance, RequestSpec, ServerSpec
+from instances.errors import InputError
+from instances.formats.schema import ExtraSpec, Instance, RequestSpec, ServerSpec
 from instances.model.names import FreeNames, copy_names, some_of
+from instances.resolve import resolve
 
 
 def servers_as_requests(instance: Instance) -> Instance:
@@ -15,7 +17,11 @@ def servers_as_requests(instance: Instance) -> Instance:
         return instance
     free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
     start = min((request.arrive for request in instance.requests), default=0)
-    requests = [_request(s, free.take(s.name, s.count), min(start, 0)) for s in instance.servers]
+    extras = _held_extras(instance)
+    requests = [
+        _request(s, free.take(s.name, s.count), min(start, 0), extras.get(id(s), s.extras))
+        for s in instance.servers
+    ]
     theirs = {key for s in instance.servers for key in (s.id, *copy_names(s.name, s.count))}
     theirs |= {migration.id for migration in instance.migrations or ()}
     others = tuple(held for held in instance.allocations if held.consumer not in theirs)
@@ -30,15 +36,28 @@ def servers_as_requests(instance: Instance) -> Instance:
     )
 
 
-def _request(server: ServerSpec, name: str, arrive: float) -> RequestSpec:
+def _held_extras(instance: Instance) -> dict[int, tuple[ExtraSpec, ...]]:
+    """All that the servers need beyond their flavors, by the identity of their entries."""
+    try:
+        servers = resolve(instance).servers
+    except InputError:
+        return {}
+    return {id(server.spec): server.needs.extras for server in servers if server.needs}
+
+
+def _request(
+    server: ServerSpec, name: str, arrive: float, extras: tuple[ExtraSpec, ...]
+) -> RequestSpec:
     wishes = {field: getattr(server, field) for field in RequestSpec.model_fields}
-    return RequestSpec(**wishes | {"name": name, "arrive": arrive, "depart": None})
+    return RequestSpec(
+        **wishes | {"name": name, "arrive": arrive, "depart": None, "extras": extras}
+    )
 
 
 def _notes(instance: Instance, allocations_left: int) -> Iterator[str]:
     yield "the running servers are requests here, in file order, which may not be their boot order"
     if differing := [server.name for server in instance.servers if server.resources is not None]:
-        yield f"{some_of(differing)} now ask for what their flavors say, not for what they held"
+        yield f"{some_of(differing)} now ask for what their flavors say, and any more they held"
     if allocations_left:
         yield f"allocations that belong to no server still take capacity: {allocations_left:,}"
     closed = {

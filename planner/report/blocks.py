@@ -160,11 +160,19 @@ class Page:
     most_caveats: int = 10
 
     def content(self, html: bool = False) -> list[Block]:
-        return visible((*self.blocks, self._warnings(), self.closing), html)
+        return visible((*self.blocks, self._warnings(), self._aside(html), self.closing), html)
+
+    def _aside(self, html: bool) -> Block:
+        texts = [caveat.text for caveat in self.caveats if caveat.aside]
+        said = f"Notes that bear on nothing here: {len(texts):,}"
+        if html:
+            return Section(said, [Bullets(texts)], "quiet", folded=True)
+        return Text(f"{said}; --json lists them." if texts else "", "quiet")
 
     def _warnings(self) -> Section:
         """Those that bear on a figure come first. A cut list still counts what is not modelled."""
-        caveats = sorted(self.caveats, key=lambda caveat: not caveat.bears_on)
+        shown = (caveat for caveat in self.caveats if not caveat.aside)
+        caveats = sorted(shown, key=lambda c: (not c.is_missing_fact, not c.bears_on))
         items = dict.fromkeys(
             f"{c.text} (affects: {', '.join(c.bears_on)})" if c.bears_on else c.text
             for c in caveats

@@ -83,7 +83,7 @@ def _offered(hardware: Hardware) -> Iterator[tuple[BarKey, int]]:
 
 
 def _held(hardware: Hardware, occupant: Occupant) -> Iterator[tuple[BarKey, int]]:
-    own = Counter(occupant.demand.resources)
+    own = Counter(occupant.demand.on(hardware).resources)
     local = {name for child in hardware.children for name in child.inventories}
     for name, amount in occupant.provided:
         if name not in local:  # from a shared provider

@@ -4,8 +4,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, Protocol
 
-from instances import Caveat
-from planner.report.blocks import Page
+from instances import Caveat, Doubt, some_of
+from planner.report.blocks import Page, Text
 
 
 class Report(Protocol):
@@ -17,11 +17,20 @@ class Report(Protocol):
     @property
     def warnings(self) -> tuple[str, ...]: ...
 
+    @property
+    def doubt(self) -> Doubt: ...
+
     def to_dict(self) -> dict[str, Any]: ...
 
 
 def page_of(report: Report, **options: object) -> Page:
-    """The caveats are added here, so that no view can leave them out."""
+    """The caveats and the doubt are added here, so that no view can leave them out."""
     view = import_module(f"{type(report).__module__.rpartition('.')[0]}.view")
     page: Page = view.page(report, **options)
+    if doubt := report.doubt:
+        unknown = (
+            f"Unknown: this depends on what is not imported or modelled ({some_of(doubt.facts)})."
+        )
+        given = f"{unknown} On the facts given: {page.finding.text}"
+        page = replace(page, finding=Text(given, "warning", page.finding.lines + 3))
     return replace(page, caveats=report.caveats)

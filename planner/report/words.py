@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from instances import Interval
+    from instances import Interval, Range
 
 OBJECTIVE_LABELS = {
     "admitted": "Admitted value",
@@ -27,6 +27,14 @@ def number(value: float) -> str:
 def span(figure: "Interval") -> str:
     low, high = number(figure.low), number(figure.high)
     return low if figure.low == figure.high else f"{low} to {high}"
+
+
+def known_range(figure: "Range") -> str:
+    if figure.high is None:
+        return f"at least {number(figure.low)}" if figure.low else "unknown"
+    return (
+        number(figure.low) if figure.is_exact else f"{number(figure.low)} to {number(figure.high)}"
+    )
 
 
 def shortened(text: str, most: int) -> str:

@@ -4,7 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
-from instances import LOAD_STEPS, Cloud, LoadWeights, Objective, Placement, Result, merged, plain
+from instances import (
+    LOAD_STEPS,
+    Cloud,
+    Figure,
+    LoadWeights,
+    Objective,
+    Placement,
+    Result,
+    bearing,
+    doubt_of,
+    merged,
+    plain,
+)
 from solvers.budget import Budget
 from solvers.exact.balance import balance
 from solvers.exact.methods import ALL_METHODS, Method, Methods
@@ -86,11 +98,15 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
     admitted = {placement.request for placement in placed}
     left_out = [request for request in cloud.requests if request.name not in admitted]
     causes = RejectionCauses(packing.problem, Budget(_SECONDS_FOR_REASONS))
+    told = bearing(cloud, merged(cloud.caveats, caveats(cloud), existing_violations(cloud)), placed)
+    if Figure.BOUND in doubt_of(told):  # Only the bounds that need no search still hold.
+        asked = Fraction(sum(request.value for request in cloud.requests))
+        bounds = dict.fromkeys(bounds, Fraction(0)) | {"admitted": asked}
     return Result(
         "optimal" if values == bounds else "feasible",
         {name: Objective(plain(values[name]), plain(bounds[name])) for name in bounds},
         placed,
         tuple(causes.rejections(left_out)),
         load_weights=weights,
-        caveats=merged(cloud.caveats, caveats(cloud), existing_violations(cloud)),
+        caveats=told,
     )

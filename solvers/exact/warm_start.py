@@ -89,7 +89,7 @@ def _way(compiler: Compiler, request: Request, host: Host, placement: Placement)
     hardware, demand = host.hardware, request.demand
     picks: list[Pick] = []
     usage: Counter[Row] = Counter({Row(Limit.GUESTS): bool(compiler.rules.guest_limit(host))})
-    own = Counter(demand.resources)
+    own = Counter(demand.on(hardware).resources)
     for position, provider in enumerate(host.providers):
         if held := placement.providers.get(provider.name):
             picks.append(FromProvider(position, tuple(held.items())))

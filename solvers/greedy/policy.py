@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
-from instances import REPLAY, Caveat, Cloud, InputError, Placement, Rejection, Request, Rules
+from instances import Caveat, Cloud, InputError, Placement, Rejection, Request, Rules
 from instances.formats.caveats import omissions, texts
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release
@@ -31,7 +31,8 @@ class Scheduler(ABC):
 
         A subclass defines either this, or `warnings` and `not_modelled`.
         """
-        omitted = (Caveat(f"{what} is not modelled", REPLAY, what) for what in self.not_modelled())
+        # A plug-in's replay is exactly what the plug-in does, whatever it leaves out.
+        omitted = (Caveat(f"{what} is not modelled", (), what) for what in self.not_modelled())
         return [*map(Caveat, self.warnings()), *omitted]
 
     def warnings(self) -> Sequence[str]:

@@ -13,6 +13,7 @@ from instances import (
     Rejection,
     Request,
     Result,
+    bearing,
     located,
     merged,
     plain,
@@ -83,7 +84,7 @@ class Simulation:
             found.violations,
             policy=self._policy.name,
             counts=dict(scheduler.counts()),
-            caveats=merged(*caveats, existing_violations(cloud)),
+            caveats=bearing(cloud, merged(*caveats, existing_violations(cloud)), placements),
         )
 
 

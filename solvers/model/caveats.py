@@ -1,9 +1,11 @@
 """The caveats of the model: rules that the instance hints at, and that it does not apply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from instances import EVERY_FIGURE, PACKINGS, Caveat, Cloud, some_of
+from instances import EVERY_FIGURE, PACKINGS, Caveat, Cloud, Demand, some_of
 from instances.model.ha import APART, OVERLAPPING_RULES
+
+_CELLS = ("cells",)
 
 
 def caveats(cloud: Cloud) -> Iterator[Caveat]:
@@ -20,7 +22,12 @@ def caveats(cloud: Cloud) -> Iterator[Caveat]:
         if wide:
             what = "hw:cpu_thread_policy=require on cores of more than two threads"
             text = f"{what} ({some_of(wide)}) is not modelled beyond the count of CPUs"
-            yield Caveat(text, PACKINGS, what)
+            yield Caveat(text, PACKINGS, what, _flavors(demands, "require"), tuple(wide), _CELLS)
+    unset = [host.name for host in cloud.hosts if host.hardware.pins_on_vcpu] if topologies else []
+    if unset and (isolating := _flavors(demands, "isolate")):
+        what = "hw:cpu_thread_policy=isolate on hosts with no CPU sets"
+        text = f"{what} ({some_of(unset)}) is not modelled: there it takes a whole core a vCPU"
+        yield Caveat(text, PACKINGS, what, isolating, tuple(unset), _CELLS)
     if any(t.cpu_policy == "shared" and t.page_size is None for t in topologies):
         tight = [
             host.name
@@ -31,4 +38,9 @@ def caveats(cloud: Cloud) -> Iterator[Caveat]:
         if tight:
             what = "oversubscribing small pages at a MEMORY_MB ratio below 1"
             text = f"{what} ({some_of(tight)}) is not modelled, though Nova may allow it"
-            yield Caveat(text, EVERY_FIGURE, what)
+            yield Caveat(text, EVERY_FIGURE, what, (), tuple(tight), _CELLS)
+
+
+def _flavors(demands: Iterable[Demand], thread_policy: str) -> tuple[str, ...]:
+    asking = (d for d in demands if d.topology and d.topology.thread_policy == thread_policy)
+    return tuple(dict.fromkeys(demand.flavor.name for demand in asking))

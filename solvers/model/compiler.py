@@ -94,7 +94,7 @@ class Compiler:
     ) -> tuple[Mode, ...]:
         """Raises Misfit. Leaving out cells or devices shows at which stage a guest fails."""
         hardware, registry = host.hardware, self.registry
-        modes = provider_modes(demand, host.providers, registry)
+        modes = provider_modes(demand.on(host.hardware), host.providers, registry)
         if self.weights:
             modes = [self._with_load(mode, load_formula(hardware, self.weights)) for mode in modes]
         more: list[Choice] = []

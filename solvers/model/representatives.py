@@ -16,7 +16,8 @@ class Representatives:
         self._known: dict[Hashable, Host] = {}
         for demand in demands:
             sizes = ("cpus", demand.flavor.vcpus + 1), ("memory", demand.flavor.ram)
-            for name, amount in (*demand.resources.items(), *sizes):
+            fallback = demand.without_pcpu().resources.items() if demand.topology else ()
+            for name, amount in (*demand.resources.items(), *fallback, *sizes):
                 if amount > self._largest[name]:
                     self._largest[name] = amount
 

@@ -21,6 +21,7 @@ class FreeCapacity:
     def __init__(self, cloud: Cloud) -> None:
         self.problem = problem_of(cloud)
         self._most: dict[int, Ints] = {}
+        self._pins_on_vcpu = any(host.hardware.pins_on_vcpu for host in cloud.hosts)
         self.amount = cache(self._amount)
 
     def fits(self, request: Request) -> Iterator[tuple[Fit, Ints]]:
@@ -75,11 +76,13 @@ class FreeCapacity:
         """A bound on the number of whole sets that these hosts take, by default all."""
         among = slice(None) if hosts is None else list(hosts)
         by_hosts = (int(self.most(guest)[among].sum()) // count for guest, count in mix.items())
-        return min((*by_hosts, *(self.amount(name) // n for name, n in _asked_by(mix).items())))
+        return min(
+            (*by_hosts, *(self.amount(name) // n for name, n in self._asked_by(mix).items()))
+        )
 
     def left_after(self, mix: Mapping[Request, int], sets: int) -> dict[str, int]:
         """What stays free of each resource class that the mix asks for."""
-        return {name: self.amount(name) - n * sets for name, n in _asked_by(mix).items()}
+        return {name: self.amount(name) - n * sets for name, n in self._asked_by(mix).items()}
 
     def runs_out_first(self, mix: Mapping[Request, int]) -> tuple[str | None, dict[str, int]]:
         """The limit that binds most, and for one flavor the number of hosts that each one stops."""
@@ -93,13 +96,23 @@ class FreeCapacity:
             order = sorted(stops, key=lambda name: (-stops[name], name != Limit.DEVICES.value))
             ranked = {name: stops[name] for name in order if stops[name]}
             return next(iter(ranked), None), ranked
-        strain = {name: n / (self.amount(name) or 0.1) for name, n in _asked_by(mix).items()}
+        strain = {name: n / (self.amount(name) or 0.1) for name, n in self._asked_by(mix).items()}
         by_rows: dict[str, float] = {}
         for request, limits in alone.items():
             for name, most in limits.items():
                 share = mix[request] / (int(most[most > 0].sum()) or 0.1)
                 by_rows[name] = by_rows.get(name, 0) + share
         return max((*strain.items(), *by_rows.items()), key=lambda entry: entry[1])[0], {}
+
+    def _asked_by(self, mix: Mapping[Request, int]) -> Counter[str]:
+        """What a set takes wherever it goes. Pinned CPUs may be PCPU or VCPU, by the host."""
+        asked: Counter[str] = Counter()
+        for request, count in mix.items():
+            resources = request.demand.resources
+            if self._pins_on_vcpu:
+                resources = {name: n for name, n in resources.items() if name != "PCPU"}
+            asked.update({name: n * count for name, n in resources.items()})
+        return asked
 
     def _by_each_limit(self, request: Request) -> dict[str, Ints]:
         """What each host would take if only one limit held; -1 where the guest never fits."""
@@ -144,10 +157,3 @@ def _most_by_totals(fit: Fit, rows: Sequence[int], free: Ints) -> Ints:
 def fit_parts(fit: Fit) -> Iterator[Way]:
     """Every part from which the fit's ways are put together."""
     return (o.way for mode in fit.modes for choice in mode.choices for o in choice.options)
-
-
-def _asked_by(mix: Mapping[Request, int]) -> Counter[str]:
-    asked: Counter[str] = Counter()
-    for request, count in mix.items():
-        asked.update({name: n * count for name, n in request.demand.resources.items()})
-    return asked

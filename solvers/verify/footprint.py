@@ -48,6 +48,7 @@ def _analyse(
 ) -> Footprint | BrokenRule:
     """A fault is returned, not raised, so that the cache keeps it too."""
     try:
+        demand = demand.on(hardware)
         listed = {name: dict(amounts) for name, amounts in providers}
         held = holdings(demand, (hardware.root, *hardware.children, *shared), listed)
         require_served(demand, held)

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 from instances.errors import InputError, located
 from instances.formats.schema import AliasSpec, Instance, NovaList, parse_instance
-from instances.importers.notes import Notes, UniqueNames
-from instances.importers.openstack import hosts
+from instances.importers.notes import Notes, UniqueNames, with_notes
+from instances.importers.openstack import hosts, scopes
 from instances.importers.openstack.allocations import Allocations, HeldResources
 from instances.importers.openstack.compute_nodes import ComputeNode, find_compute_nodes
 from instances.importers.openstack.database import Database
+from instances.importers.openstack.device_profiles import with_device_profiles
 from instances.importers.openstack.flavors import Flavors, ServerFlavor
+from instances.importers.openstack.hints import hints
 from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.snapshot import Json, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
-from instances.model.running import own_resources
+from instances.model.running import assumption_scope, own_resources
 from instances.resolve import resolve
 
 _GONE = "DELETED", "SHELVED_OFFLOADED"
@@ -28,8 +30,13 @@ def build_instance(
     with located("the imported cloud"):
         builder = _InstanceBuilder(snapshot, database or Database(), tuple(dict.fromkeys(aliases)))
         instance = parse_instance(builder.document())
-        resolve(instance)
-    return instance
+        instance = with_notes(instance, [*snapshot.notes, *builder.notes(), *hints(instance.hosts)])
+        cloud = resolve(instance)
+    if assumed := [server for server in cloud.servers if server.assumed]:
+        scope = assumption_scope(assumed)
+        notes, known = (*instance.notes, scope.note), (*instance.note_scopes, scope)
+        instance = instance.model_copy(update={"notes": notes, "note_scopes": known})
+    return with_device_profiles(instance, cloud)
 
 
 class _InstanceBuilder:
@@ -74,7 +81,7 @@ class _InstanceBuilder:
             | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]
-        document = {
+        return {
             "name": snapshot.name,
             "hosts": [
                 hosts.host_entry(n, self._children[n], self._pools[n], notes) for n in self._nodes
@@ -89,7 +96,10 @@ class _InstanceBuilder:
             "migrations": self._migrations(names),
             "incomplete_lists": sorted(self._incomplete_lists()),
         }
-        return document | {"notes": [*snapshot.notes, *notes.lines()]}
+
+    def notes(self) -> list[str]:
+        """They are complete once the document is made."""
+        return self._notes.lines()
 
     def _note_missing_topology(self) -> None:
         for node in self._nodes:
@@ -100,9 +110,12 @@ class _InstanceBuilder:
                     "needs any of the first three fits, and the order of hosts may differ from "
                     "Nova's, on",
                     node.name,
+                    scopes.TOPOLOGY,
                 )
         for name in sorted(self._database.nodes.keys() - {node.hostname for node in self._nodes}):
-            self._notes.add("the database output has nodes that the cloud does not list", name)
+            self._notes.add(
+                "the database output has nodes that the cloud does not list", name, scopes.REMARK
+            )
 
     def _find_node(self, server: NovaServer) -> ComputeNode | None:
         if server.status.upper() in _GONE:
@@ -114,6 +127,7 @@ class _InstanceBuilder:
             self._notes.add(
                 "servers on no known host are left out, so what they hold has no owner",
                 f"{server.name} ({server.status})",
+                scopes.SERVERS if stated else None,
             )
         return found
 
@@ -168,7 +182,9 @@ class _InstanceBuilder:
         uses, names = Counter(server.name for server in servers), UniqueNames()
         found = {s.id: names.unique(s.name, s.id) for s in servers if uses[s.name] == 1}
         for server in (server for server in servers if server.id not in found):
-            self._notes.add("servers that share a name have their ids appended", server.name)
+            self._notes.add(
+                "servers that share a name have their ids appended", server.name, scopes.REMARK
+            )
             found[server.id] = names.unique(f"{server.name[:200]}-{server.id[:8]}", server.id)
         return found
 

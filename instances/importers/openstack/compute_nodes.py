@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from instances.importers.notes import Notes, UniqueNames
+from instances.importers.openstack import scopes
 from instances.importers.openstack.database import Database, NodeRecord
 from instances.importers.openstack.snapshot import Hypervisor, ResourceProvider, Service, Snapshot
 
@@ -50,13 +51,23 @@ def find_compute_nodes(
     for hv, root in pairs:
         host = links.get(hv.hostname)
         if host is None and (services or snapshot.aggregates):
-            notes.add("no compute service is known, so aggregates may be missing, for", root.name)
+            notes.add(
+                "no compute service is known, so aggregates may be missing, for",
+                root.name,
+                scopes.ZONES,
+            )
+        name = names.unique(host if host and nodes_of[host] == 1 else hv.hostname)
         if hv.type and hv.type.lower() not in ("qemu", "kvm"):
             notes.add("these are planned as KVM hosts, which they are not", hv.hostname)
+            if hv.hostname not in database.nodes:
+                text = (
+                    "capabilities such as boot_mode are only in Nova's database (--database), for"
+                )
+                notes.add(text, name, scopes.CAPABILITIES)
         service = services.get(host or "", Service(""))
         nodes.append(
             ComputeNode(
-                names.unique(host if host and nodes_of[host] == 1 else hv.hostname),
+                name,
                 hv.hostname,
                 host,
                 service.zone,

@@ -34,6 +34,11 @@ class FreePool:
     interface: str | None
 
 
+BOTH_CPU_SETS = "CPUs that are both shared and dedicated"
+# These keys of a node's `stats` are Nova's own counters. The others come from its driver.
+_COUNTERS = "num_", "io_workload", "failed_builds"
+
+
 @dataclass(frozen=True)
 class NodeRecord:
     """A row of `compute_nodes`."""
@@ -44,6 +49,7 @@ class NodeRecord:
     """What the cells have and the format cannot hold."""
     free_pools: tuple[FreePool, ...]
     failed_builds: int
+    capabilities: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -131,7 +137,12 @@ def _node(row: CsvRow) -> NodeRecord:
         frozenset().union(*_cells(row, _not_modelled)),
         _column(row, "pci_stats", lambda p: tuple(map(_free_pool, p["objects"] if p else ()))),
         _column(row, "stats", lambda stats: int((stats or {}).get("failed_builds", 0))),
+        _column(row, "stats", _capabilities),
     )
+
+
+def _capabilities(stats: Json | None) -> dict[str, str]:
+    return {k: str(v) for k, v in (stats or {}).items() if k and not k.startswith(_COUNTERS)}
 
 
 def _cell(cell: Json) -> CellSpec:
@@ -157,7 +168,7 @@ def _not_modelled(cell: Json) -> set[str]:
     networks, pools = cell.get("network_metadata") or {}, cell.get("mempages") or ()
     small = [pool for pool in pools if pool["size_kb"] < 1024]
     facts = {
-        "CPUs that are both shared and dedicated": dedicated & set(cell.get("cpuset") or ()),
+        BOTH_CPU_SETS: dedicated & set(cell.get("cpuset") or ()),
         "cores that are only partly dedicated": sum(0 < n < threads for n in cores) > 1,
         "networks bound to a cell": networks.get("physnets") or networks.get("tunneled"),
         "reserved small pages": any(pool.get("reserved") for pool in small),

@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from instances.errors import InputError
 from instances.formats import limits
 from instances.importers.notes import Notes, UniqueNames
+from instances.importers.openstack import scopes
 from instances.importers.openstack.compute_nodes import DISABLED, ComputeNode
+from instances.importers.openstack.database import BOTH_CPU_SETS
 from instances.importers.openstack.pools import Pools
 from instances.importers.openstack.snapshot import (
     Json,
@@ -58,10 +60,16 @@ def child_names(
 def host_entry(node: ComputeNode, children: dict[str, str], pools: Pools, notes: Notes) -> Json:
     record = node.record
     for fact in sorted(record.not_modelled) if record else ():
-        notes.add(f"not modelled: {fact}, on", node.name)
+        if fact == BOTH_CPU_SETS and "PCPU" not in node.root.inventories:
+            continue  # No CPU sets are configured, and the model follows Nova in that.
+        notes.add(f"not modelled: {fact}, on", node.name, scopes.of_cells(fact))
     ids, pci = node.cell_ids, list(pools.specs.values())
     if ids and any(pool.cell not in (None, *ids) for pool in pci):
-        notes.add("PCI devices on a cell that Nova does not use have no cell here, on", node.name)
+        notes.add(
+            "PCI devices on a cell that Nova does not use have no cell here, on",
+            node.name,
+            scopes.DEVICE_CELLS,
+        )
         pci = [p if p.cell in ids else p.model_copy(update={"cell": None}) for p in pci]
     if any(names.SHARING in child.traits for child in node.children):
         notes.add("a child provider that shares serves only its own host here", node.name)
@@ -73,6 +81,7 @@ def host_entry(node: ComputeNode, children: dict[str, str], pools: Pools, notes:
         "up": node.up,
         "hypervisor_version": node.version,
         "failed_builds": record.failed_builds if record else 0,
+        "capabilities": record.capabilities if record else {},
         **_offer(node.root),
         "cells": record.cells if record else (),
         "pci": pci,
@@ -113,7 +122,11 @@ def find_sharing(
         if names.SHARING in provider.traits and served:
             found.append(SharingProvider(taken.unique(provider.name), provider, served))
         else:
-            notes.add("providers that serve no host are left out, with their usage", provider.name)
+            notes.add(
+                "providers that serve no host are left out, with their usage",
+                provider.name,
+                scopes.REMARK,
+            )
     return found
 
 
@@ -146,6 +159,7 @@ def aggregate_entries(
                         "not modelled: Placement lacks a member of an aggregate, so Nova's zone "
                         "and tenant prefilters differ from the plan's",
                         f"{node.name} in {aggregate.name}",
+                        scopes.ZONES if zone else None,
                     )
         name = taken.unique(aggregate.name)
         yield {"name": name, "hosts": members, "metadata": aggregate.metadata}

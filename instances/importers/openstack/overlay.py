@@ -1,15 +1,20 @@
-"""What an operator knows and no source records: GPU layouts and the costs of hosts."""
+"""What an operator knows and no source records: GPU layouts, shared disks and host costs."""
 
 from collections import Counter
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import Field
 
 from instances.errors import InputError, located, unknown
 from instances.formats.documents import read_document
-from instances.formats.fields import Name, Record, Text, Worth, validated
+from instances.formats.fields import Amount, Name, Record, Text, Worth, validated
 from instances.formats.files import FilePath
 from instances.formats.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ProviderSpec
-from instances.importers.notes import note_on
+from instances.importers.notes import note_on, settled
+from instances.importers.openstack.hints import CARD_LIMIT, SAME_DISK
+from instances.importers.openstack.shared_capacity import with_card_limits, with_disk_pool
 from instances.model import gpus
 from instances.model.hardware import is_gpu_class
 from instances.model.names import device_class, some_of
@@ -23,10 +28,22 @@ class HostOverlay(Record):
     """A host or its hypervisor hostname, with * and ? as in a shell."""
     cost: Worth | None = None
     gpus: tuple[GpuSpec, ...] | None = None
+    vgpus_per_card: Amount | None = None
+    """How many vGPUs a card makes, where each of its virtual functions reports one."""
+    local_disk: bool = False
+    """Whether its disk is known to be its own, so that the hint at a shared pool goes."""
 
     def matches(self, host: HostSpec) -> bool:
         names = host.name, host.hypervisor_hostname or host.name
         return any(fnmatchcase(name.lower(), self.name.strip().lower()) for name in names)
+
+
+class DiskPool(Record):
+    """Storage that several hosts each report as their own."""
+
+    name: Name
+    hosts: Annotated[tuple[Name, ...], Field(min_length=1)]
+    """Patterns, as for the name of a host."""
 
 
 class Overlay(Record):
@@ -34,7 +51,8 @@ class Overlay(Record):
 
     description: Text | None = None
     gpu_models: tuple[GpuModelSpec, ...] = ()
-    hosts: tuple[HostOverlay, ...]
+    shared_disks: tuple[DiskPool, ...] = ()
+    hosts: tuple[HostOverlay, ...] = ()
     """A later entry wins over an earlier one."""
 
 
@@ -66,9 +84,27 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
     note = "the overlay adds GPUs that the cloud does not report, all of them free, to"
     notes = (*instance.notes, *note_on(note, added))
     fields = {"hosts": tuple(hosts.values()), "gpu_models": overlay.gpu_models, "notes": notes}
-    merged = instance.model_copy(update=fields)
+    merged = _with_shared_capacity(instance.model_copy(update=fields), overlay)
     resolve(merged)
     return merged
+
+
+def _with_shared_capacity(instance: Instance, overlay: Overlay) -> Instance:
+    described = [(e, h.name) for e in overlay.hosts for h in instance.hosts if e.matches(h)]
+    limits = {host: e.vgpus_per_card for e, host in described if e.vgpus_per_card is not None}
+    known = {host for entry, host in described if entry.local_disk}
+    for index, pool in enumerate(overlay.shared_disks):
+        members: set[str] = set()
+        with located(f"shared_disks[{index}]"):
+            for pattern in pool.hosts:
+                if not (found := list(filter(HostOverlay(name=pattern).matches, instance.hosts))):
+                    raise unknown("host", pattern, (host.name for host in instance.hosts), "hosts")
+                members.update(host.name for host in found)
+            instance = with_disk_pool(instance, pool.name, members)
+        known |= members
+    return settled(
+        settled(with_card_limits(instance, limits), CARD_LIMIT, limits), SAME_DISK, known
+    )
 
 
 class _HostCards:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from instances.formats.schema import AliasSpec, PoolSpec
 from instances.importers.notes import Notes
+from instances.importers.openstack import scopes
 from instances.importers.openstack.compute_nodes import ComputeNode
 from instances.importers.openstack.database import HELD, USABLE, Database, DeviceRecord
 from instances.importers.openstack.snapshot import ResourceProvider
@@ -16,6 +17,7 @@ UNEXPLAINED = "unexplained"  # the consumer of usage that no source explains
 
 _ADDRESS = re.compile(r"_([0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.[0-7])$", re.IGNORECASE)
 _DEFAULT_CLASS = re.compile(r"CUSTOM_PCI_([0-9A-F]{4})_([0-9A-F]{4})")
+_CYBORG_CLASSES = {"PGPU", "FPGA", "VGPU"}
 _MANAGED = "COMPUTE_MANAGED_PCI_DEVICE"
 
 
@@ -37,6 +39,7 @@ def find_pools(
         match[1].lower(): child
         for child in node.children
         if (match := _ADDRESS.search(child.name)) and len(child.inventories) == 1
+        if not _is_cyborgs(child)
     }
     pools, first_like = Pools(), dict[object, str]()
     devices = _usable(node, database, notes)
@@ -64,6 +67,7 @@ def find_pools(
                 "PCI devices known only from Placement have no cell, and their type follows their "
                 "count and aliases; that weakens answers for NUMA guests with devices on",
                 node.name,
+                scopes.DEVICE_CELLS,
             )
         if inventory.reserved:
             spec = pools.specs[pools.of_provider[provider.uuid]]
@@ -71,6 +75,14 @@ def find_pools(
             count = max(spec.count - min(inventory.reserved, max(inventory.total - busy, 0)), 0)
             pools.specs[spec.name] = spec.model_copy(update={"count": count})
     return pools
+
+
+def _is_cyborgs(provider: ResourceProvider) -> bool:
+    """Cyborg names its providers by PCI address too, but Nova has no pool for them."""
+    marked = "OWNER_CYBORG" in provider.traits or not _CYBORG_CLASSES.isdisjoint(
+        provider.inventories
+    )
+    return marked and _MANAGED not in provider.traits
 
 
 def _usable(node: ComputeNode, database: Database, notes: Notes) -> list[DeviceRecord]:
@@ -81,9 +93,14 @@ def _usable(node: ComputeNode, database: Database, notes: Notes) -> list[DeviceR
             "not modelled: a physical function and its virtual ones exclude each other; those "
             "that are free now count as independent on",
             node.name,
+            scopes.FUNCTIONS,
         )
     if node.record and not listed and any(pool.count for pool in node.record.free_pools):
-        notes.add("the database output lacks the device rows, and so the PCI pools, of", node.name)
+        notes.add(
+            "the database output lacks the device rows, and so the PCI pools, of",
+            node.name,
+            scopes.DEVICES,
+        )
     return [device for device in listed if device.status in USABLE]
 
 
@@ -112,7 +129,11 @@ def _networks(
             left[chosen] -= 1
             found[device.address] = free[chosen].physical_network
         elif device.status not in HELD:
-            notes.add("no physical network is known for some free PCI devices on", node.name)
+            notes.add(
+                "no physical network is known for some free PCI devices on",
+                node.name,
+                scopes.DEVICES,
+            )
     return found
 
 

@@ -77,6 +77,8 @@ class HiddenCapacity:
 class AuditReport(WithCaveats):
     """All that an audit found, and what it could not check."""
 
+    figure_kinds = ()
+
     instance: str
     policy: str | None
     release: Release
@@ -115,5 +117,5 @@ class AuditReport(WithCaveats):
             "hidden_capacity": self.hidden and self.hidden.to_dict(),
             "not_checked": list(self.not_checked),
             "cut_short": self.cut_short,
-            **caveat_fields(self.caveats),
+            **caveat_fields(self.caveats, self.doubt),
         }

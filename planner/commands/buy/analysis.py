@@ -5,7 +5,18 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from instances import Caveat, Cloud, InputError, Request, merged, plain
+from instances import (
+    Caveat,
+    Cloud,
+    Doubt,
+    Figure,
+    InputError,
+    Request,
+    bearing,
+    doubt_of,
+    merged,
+    plain,
+)
 from instances.export import as_instance
 from instances.host_types import HostType, own_host_types, read_host_types
 from instances.reshape.orders import with_orders
@@ -23,8 +34,11 @@ from solvers import (
     caveats,
     check,
     existing_violations,
+    new_guest_caveats,
     plan_purchases,
 )
+
+_AT_BEST = Figure.BEST, Figure.BOUND
 
 
 def buy(
@@ -78,17 +92,26 @@ def _quotes(
     runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
     problem = problem.with_requests(request for request in asked if request.name not in hopeless)
     plan = plan_purchases(problem, policy, survive, budget)
+    guests = (*asked, *(server.as_request() for server in cloud.servers if survive))
+    everyone = offered.with_requests(guests)
+    told = bearing(everyone, merged(notes, new_guest_caveats(everyone)))
     return PurchaseReport(
         policy.name,
         len(asked),
         survive,
         {kind.name: plain(kind.price) for kind in types},
-        _quote(plan.problem, plan.scheduler, plan.most_placed),
-        _quote(plan.problem, plan.best, plan.most_placed),
+        _qualified(_quote(plan.problem, plan.scheduler, plan.most_placed), doubt_of(told)),
+        _qualified(_quote(plan.problem, plan.best, plan.most_placed), doubt_of(told, _AT_BEST)),
         (*unplaced, *plan.unplaced),
         runs_out,
-        merged(notes),
+        told,
     )
+
+
+def _qualified(quote: Quote, doubt: Doubt) -> Quote:
+    if not doubt or (quote.status == "impossible" and Figure.BOUND not in doubt):
+        return quote
+    return replace(quote, status="unknown", bound=quote.bound and doubt.bound(quote.bound))
 
 
 def _quote(problem: PurchaseProblem, purchase: Purchase, most_placed: bool) -> Quote:

@@ -17,9 +17,10 @@ def page(report: PurchaseReport) -> Page:
     for rejection in report.unplaced:
         by_reason.setdefault(rejection.reason, []).append(rejection.request)
     left_out = [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
+    quotes = (report.policy, report.scheduler), ("At best", report.best)
     return Page(
         f"What to buy for {placed}{spare}",
-        Text(f"{_verdict(report.policy, report.scheduler)} {_verdict('At best', report.best)}"),
+        Text(" ".join(_verdict(who, quote, bool(report.doubt)) for who, quote in quotes)),
         [
             _purchases(report),
             _run_out(report.policy, report.runs_out) if report.runs_out else None,
@@ -40,13 +41,13 @@ def _purchases(report: PurchaseReport) -> Table:
     return Table(["Host type"], ["Price", "Scheduler", "Best"], rows)
 
 
-def _verdict(who: str, quote: Quote) -> str:
+def _verdict(who: str, quote: Quote, in_doubt: bool) -> str:
     bound = f"; none below {number(quote.bound)} will do" if quote.bound else ""
     if quote.price is None:
         homeless = f" Left without a host: {some_of(quote.homeless)}." if quote.homeless else ""
         if quote.status == "impossible":
             return f"{who}: no purchase from this catalogue will do.{homeless}"
-        return f"{who}: no purchase was found in time{bound}.{homeless}"
+        return f"{who}: no purchase was found{' in time' * (not in_doubt)}{bound}.{homeless}"
     if not quote.hosts:
         return f"{who}: nothing to buy."
     proof = "proven cheapest" if quote.status == "optimal" else f"not proven cheapest{bound}"

@@ -1,9 +1,8 @@
 """The function `planner.capacity`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from instances import EVERY_FIGURE, Caveat, Cloud, InputError, Request, merged, unknown
+from instances import EVERY_FIGURE, Caveat, Cloud, InputError, Request, bearing, merged, unknown
 from instances.model.cloud import DEFAULT_ZONE
 from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.capacity.measure import measure_headroom
@@ -61,15 +60,16 @@ def capacity(
         start, basis, inherited = _starting_point(cloud, chosen, with_pending, budget.part(0.6))
         faults = existing_violations(start)
         start = start.disable_hosts(closed) if closed else start
-        answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand, boot)
+        answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand, boot, inherited)
         own = (caveat for answer in answers for caveat in answer.caveats)
+        unasked = bearing(cloud.with_requests(()), cloud.caveats)
         return CapacityReport(
             cloud.name,
             chosen.name,
             " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
             f"{basis} Each new guest has {boot}." if boot else basis,
             tuple(answers),
-            merged(cloud.caveats, () if named or mix else refused, inherited, own, faults),
+            merged(unasked, () if named or mix else refused, own, faults),
         )
 
     return run(budget, measure)
@@ -114,5 +114,10 @@ def _starting_point(
     staying = [placement for placement in replay.valid if placement.request not in gone]
     when = "after the last arrival" if replay.complete else "when time ran out"
     placed = f"{len(staying):,} of {asked}, as {policy.name} has them {when}"
-    inherited = [replace(c, bears_on=EVERY_FIGURE) if c.bears_on else c for c in replay.caveats]
+    told = merged(cloud.caveats, replay.caveats, cloud.rules.unapplied(cloud))
+    # What may change where the pending requests land may change the room for any flavor.
+    inherited = [
+        Caveat(c.text, EVERY_FIGURE, c.not_modelled) if c.bears_on else c
+        for c in bearing(cloud, told, replay.valid)
+    ]
     return cloud.commit(staying), f"{basis} and {placed}.", inherited

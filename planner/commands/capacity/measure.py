@@ -3,11 +3,23 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from instances import PACKINGS, REPLAY, Caveat, Cloud, Request, located, merged, some_of
+from instances import (
+    PACKINGS,
+    REPLAY,
+    Bearing,
+    Caveat,
+    Cloud,
+    Figure,
+    Request,
+    doubt_of,
+    located,
+    merged,
+    some_of,
+)
 from planner.boot_options import BootOptions, local_disk_caveats
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
 from planner.mix import interleaved
-from solvers import Budget, HeadroomCounter, Policy, new_guest_caveats
+from solvers import Budget, HeadroomCounter, Policy, new_guest_caveats, placement_ceiling
 
 _LEAST_SECONDS = 0.3  # Counting has this long even when reading the cloud took all the time.
 
@@ -20,10 +32,12 @@ def measure_headroom(
     parts: Mapping[str, Sequence[int]] | None = None,
     in_demand: Sequence[Request] = (),
     boot: BootOptions | None = None,
+    inherited: Sequence[Caveat] = (),
 ) -> list[Headroom]:
     """The headroom of each mix, if it alone were booted: in all, and in each of the `parts`.
 
     With guests `in_demand`, it also finds what the best packing leaves of no use to them.
+    The `inherited` caveats are those of the way in which the cloud came to be as it is.
     """
     fields = boot.fields if boot else {}
     with located(file=cloud.source):
@@ -37,7 +51,7 @@ def measure_headroom(
             # Most take far less than an even share of the time, so each may take several.
             turn = budget.part(min(0.9, 3 / (len(mixes) - done + 2)))
             answers.append(_answer(counter, mix, parts or {}, in_demand, turn))
-        common = [*counter.caveats(), *new_guest_caveats(cloud)]
+        common = [*_of_hosts(cloud.caveats), *counter.caveats(), *new_guest_caveats(cloud)]
     on_volumes = list(local_disk_caveats(cloud, guests.values()))
     usual = {flavor for caveat in on_volumes for flavor in caveat.flavors}
     answers = [replace(a, usually_on_volumes=not usual.isdisjoint(a.mix)) for a in answers]
@@ -45,7 +59,42 @@ def measure_headroom(
     if late := [answer for answer in answers if answer.runs_out_first == UNKNOWN]:
         text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
         common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))
-    return [replace(a, caveats=merged(_bearing_on(a.mix, common), a.caveats)) for a in answers]
+    judge, known = Bearing(cloud), [*inherited, *common]
+    return [_qualified(answer, known, judge, parts or {}) for answer in answers]
+
+
+def _of_hosts(caveats: Iterable[Caveat]) -> Iterator[Caveat]:
+    """Those that may bear on a new guest."""
+    return (caveat for caveat in caveats if caveat.is_missing_fact or caveat.needs)
+
+
+def _qualified(
+    answer: Headroom, common: Sequence[Caveat], judge: Bearing, parts: Mapping[str, Sequence[int]]
+) -> Headroom:
+    """The answer with its caveats, and with no bound that rests on a missing fact."""
+    cloud = answer.cloud
+    sizes = {cloud.request_named[flavor]: size for flavor, size in answer.mix.items()}
+    caveats = judge.on(merged(_bearing_on(answer.mix, common), answer.caveats), sizes)
+    if answer.count.shares:  # Each host is filled alone, so no weigher changes the count.
+        caveats = tuple(c.set_aside() if _only_ranks(c) else c for c in caveats)
+    doubt = doubt_of(caveats)
+    on_bound = [c for c in caveats if c.is_missing_fact and Figure.BOUND in c.bears_on]
+
+    def bound(own: int | None, hosts: Sequence[int] | None = None) -> int | None:
+        if not on_bound:
+            return own
+        counted = all(caveat.needs or caveat.flavors for caveat in on_bound)
+        return placement_ceiling(cloud, sizes, hosts) if counted else None
+
+    most = bound(answer.bound)
+    if doubt and most == 0:  # None fits, whatever the missing facts are.
+        caveats = tuple(c.set_aside() if c.is_missing_fact else c for c in caveats)
+    by_part = tuple(replace(p, bound=bound(p.bound, parts[p.name])) for p in answer.parts)
+    return replace(answer, bound=most, parts=by_part, caveats=caveats)
+
+
+def _only_ranks(caveat: Caveat) -> bool:
+    return caveat.is_missing_fact and caveat.bears_on == REPLAY and not caveat.needs
 
 
 def _answer(

@@ -1,10 +1,10 @@
 """The answers of `planner capacity`, and their JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from instances import Caveat, Cloud, Placement, WithCaveats, caveat_fields
+from instances import Caveat, Cloud, Doubt, Figure, Placement, Range, WithCaveats, caveat_fields
 from planner.report.json_fields import json_fields
 from solvers import HeadroomCount, Stranded
 
@@ -18,7 +18,7 @@ class PartHeadroom:
     name: str
     policy_fits: int
     fits: int
-    bound: int
+    bound: int | None
     policy_complete: bool
 
 
@@ -30,7 +30,8 @@ class Headroom(WithCaveats):
     mix: Mapping[str, int]
     policy_fits: int
     fits: int
-    bound: int
+    bound: int | None
+    """It holds whatever facts are missing. None if they leave no bound."""
     policy_complete: bool
     """False if the replay was cut short, so that the scheduler may place more."""
     runs_out_first: str | None
@@ -51,8 +52,22 @@ class Headroom(WithCaveats):
         return self.count.packing(self.cloud)
 
     def to_dict(self) -> dict[str, Any]:
-        status = "optimal" if self.fits == self.bound else "feasible"
-        return {"status": status, **json_fields(self, omit={"caveats", "cloud", "count"})}
+        scheduler, best = ranges(self, self.doubt)
+        status = "optimal" if best.is_exact else "feasible"
+        if not best.is_exact and (Figure.BEST in self.doubt or Figure.BOUND in self.doubt):
+            status = "unknown"
+        fields = json_fields(self, omit={"caveats", "cloud", "count"})
+        known = {"policy_range": asdict(scheduler), "range": asdict(best)}
+        return {"status": status, **fields, **known, "depends_on": list(self.doubt.facts)}
+
+
+def ranges(answer: Headroom | PartHeadroom, doubt: Doubt) -> tuple[Range, Range]:
+    """How many the scheduler really places, and how many fit at best."""
+    limits = answer.bound or 0, answer.bound
+    scheduler = doubt.scheduler(answer.policy_fits, *limits)
+    if not answer.policy_complete:
+        scheduler = Range(scheduler.low, answer.bound)
+    return scheduler, doubt.best(answer.fits, *limits)
 
 
 @dataclass(frozen=True)

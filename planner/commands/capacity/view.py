@@ -1,9 +1,9 @@
 """The page of `planner capacity`."""
 
-from instances import quantity, resource_label
-from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom
+from instances import Doubt, Figure, quantity, resource_label, some_of
+from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom, ranges
 from planner.report.blocks import Cell, Facts, Page, Table, Text
-from planner.report.words import counted
+from planner.report.words import counted, known_range
 
 _FIGURES = "Scheduler", "Best", "Bound"
 _NO_HOST = "no host suits it"
@@ -11,19 +11,19 @@ _NO_HOST = "no host suits it"
 
 def page(report: CapacityReport) -> Page:
     answers = report.answers
-    rows = [
-        (_label(a), *_figures(a), resource_label(a.runs_out_first or _NO_HOST)) for a in answers
-    ]
-    parts = [(a.flavor, part.name, *_figures(part)) for a in answers for part in a.parts]
+    rows = [(_label(a), *_figures(a, a.doubt), _limit(a)) for a in answers]
+    parts = [(a.flavor, part.name, *_figures(part, a.doubt)) for a in answers for part in a.parts]
     sets = any(sum(answer.mix.values()) > 1 for answer in answers)
     unit = "whole sets of the mix" if sets else "guests, if only that flavor is booted"
+    unknown = [a.flavor for a in answers if a.doubt]
+    open_ = f" Only a range is known for {some_of(unknown)}." if unknown else ""
     return Page(
         report.name,
-        Text(f"Headroom in {report.scope}, under {report.policy}. {report.basis}"),
+        Text(f"Headroom in {report.scope}, under {report.policy}. {report.basis}{open_}"),
         [
             Table(["Flavor"], _FIGURES, rows, ["Runs out first"]),
             Table(["Flavor", "In"], _FIGURES, parts),
-            _leftovers(answers[0]) if len(answers) == 1 else None,
+            _leftovers(answers[0]) if len(answers) == 1 and not unknown else None,
         ],
         Text(f"Figures count {unit}. Best is optimal where it equals its bound.", "quiet"),
     )
@@ -33,7 +33,15 @@ def _label(answer: Headroom) -> str:
     return answer.flavor + " (with a local disk)" * answer.usually_on_volumes
 
 
-def _figures(answer: Headroom | PartHeadroom) -> tuple[Cell, ...]:
+def _limit(answer: Headroom) -> str:
+    if Figure.BEST in answer.doubt or Figure.BOUND in answer.doubt:
+        return "unknown"
+    return resource_label(answer.runs_out_first or _NO_HOST)
+
+
+def _figures(answer: Headroom | PartHeadroom, doubt: Doubt) -> tuple[Cell, ...]:
+    if doubt:
+        return *map(known_range, ranges(answer, doubt)), answer.bound
     scheduler = answer.policy_fits if answer.policy_complete else f"{answer.policy_fits:,}+"
     return scheduler, answer.fits, answer.bound
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Final
 
-from instances import Caveat, Cloud, merged, plain
+from instances import Caveat, Cloud, bearing, doubt_of, merged, plain
 from planner.commands.counterexample.blame import blame
 from planner.commands.counterexample.comparison import OBJECTIVES, PolicyComparison, compare
 from planner.commands.counterexample.real_nova import as_booted, conf_text, without_auto
@@ -32,7 +32,8 @@ def counterexample(
     budget = start_budget(time_limit, workers, seed)
     cloud = load(instance)
     chosen = policy_for(cloud, policy, release)
-    return run(budget, lambda: _first_loss(cloud, chosen, budget))
+    report = run(budget, lambda: _first_loss(cloud, chosen, budget))
+    return replace(report, status="undecided") if report.doubt else report
 
 
 def _first_loss(cloud: Cloud, policy: Policy, budget: Budget) -> CounterexampleReport:
@@ -43,12 +44,12 @@ def _first_loss(cloud: Cloud, policy: Policy, budget: Budget) -> CounterexampleR
             found = compare(cloud, policy, objective, budget)
             if found.better is not None:
                 return _shrunk(found, objective, budget, notes)
-            if found.decided:
+            if found.decided or doubt_of(bearing(cloud, cloud.caveats)):
                 continue
         label = objective_label(objective).lower()
         notes.append(Caveat(f"regret in {label} was neither proven nor ruled out in the time"))
     assert found is not None
-    caveats = merged(notes, found.outcome.caveats)
+    caveats = merged(notes, found.outcome.caveats, bearing(cloud, cloud.caveats))
     return CounterexampleReport(
         "undecided" if notes else "no_regret", policy.name, cloud, None, caveats
     )

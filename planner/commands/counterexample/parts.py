@@ -76,7 +76,13 @@ class Parts:
             "server_groups": [group for group in whole.server_groups if group.name in groups],
         }
         return resolve(
-            Instance(name="counterexample", notes=whole.notes, flavors=flavors, **kept | tidy)
+            Instance(
+                name="counterexample",
+                notes=whole.notes,
+                note_scopes=whole.note_scopes,
+                flavors=flavors,
+                **kept | tidy,
+            )
         )
 
     def _entry(self, part: Element) -> Any:

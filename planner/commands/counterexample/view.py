@@ -38,6 +38,8 @@ def page(report: CounterexampleReport) -> Page:
 
 
 def verdict(report: CounterexampleReport) -> str:
+    if report.doubt:
+        return "No regret is proven, nor ruled out."
     if report.status == "no_regret":
         return f"{report.policy} has no regret on this instance, so there is no counterexample."
     if report.status == "undecided":

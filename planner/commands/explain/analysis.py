@@ -67,6 +67,8 @@ def explain(
         if question.flavor is not None:
             assumed = local_disk_caveats(cloud, replay.cloud.requests[:1])
             report = replace(report, caveats=(*assumed, *report.caveats))
+        if report.doubt:
+            return replace(report, fits=None, cannot_help=())
         if question.is_batch and report.rejected:
             return replace(report, conflict=_conflict(cloud.under(chosen.rules), budget))
         return report

@@ -5,12 +5,13 @@ from dataclasses import replace
 from itertools import takewhile
 
 from instances import (
-    REPLAY,
+    PACKINGS,
     Caveat,
     Cloud,
     Placement,
     Rejection,
     Request,
+    bearing,
     merged,
     page_size_name,
     quantity,
@@ -154,10 +155,11 @@ def _outline(
         if replay.move
         else (),
         scheduler.caveats(),
-        (Caveat(f"{x} is not modelled", REPLAY, x) for x in own if x not in cloud.not_modelled),
+        (Caveat(f"{x} is not modelled", PACKINGS, x) for x in own if x not in cloud.not_modelled),
         policy.rules.on(cloud).unapplied(cloud),
         (c for c in cloud.caveats if c.not_modelled in own or flavors & set(c.flavors or flavors)),
     )
+    caveats = bearing(cloud, caveats, placements)
     if undecided:
         summary = (
             f"Time ran out with {counted(undecided, 'guest')} undecided. "

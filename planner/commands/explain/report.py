@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
-from instances import Caveat, Placement, Rejection, WithCaveats, caveat_fields
+from instances import REPLAY, Caveat, Placement, Rejection, WithCaveats, caveat_fields
 from instances.nova.commands import Command
 from solvers import Attempt, Blocker, Weighing
 
@@ -109,7 +109,7 @@ class Explanation(WithCaveats):
 
     summary: str
     fits: bool | None
-    """None if only a log was read, or if time ran out before any guest was refused."""
+    """None if only a log was read, if time ran out before a refusal, or if a fact is missing."""
     release: str
     policy: str | None = None
     asked: int = 0
@@ -138,6 +138,8 @@ class Explanation(WithCaveats):
     undecided: int = 0
     """How many of the guests the replay did not reach in time."""
     caveats: tuple[Caveat, ...] = ()
+
+    figure_kinds = REPLAY
     operation: str | None = None
     """`boot`, `migration`, `evacuation` or `resize`. From a log alone, what its lines show."""
     source: str | None = None
@@ -152,7 +154,7 @@ class Explanation(WithCaveats):
         return replace(self, caveats=(*map(Caveat, notes), *self.caveats))
 
     def to_dict(self) -> dict[str, Any]:
-        return {**_plain(self), **caveat_fields(self.caveats)}
+        return {**_plain(self), **caveat_fields(self.caveats, self.doubt)}
 
 
 def _plain(value: Any) -> Any:

@@ -6,7 +6,18 @@ from dataclasses import replace
 from itertools import islice
 from math import comb
 
-from instances import PACKINGS, Caveat, Cloud, Request, located, merged, some_of
+from instances import (
+    REPLAY,
+    Bearing,
+    Caveat,
+    Cloud,
+    Figure,
+    Request,
+    doubt_of,
+    located,
+    merged,
+    some_of,
+)
 from instances.model.ha import OVERLAPPING_RULES, is_cluster
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory
@@ -63,6 +74,9 @@ def measure_failures(
     if cloud.requests:
         pending = f"pending requests are left out ({len(cloud.requests):,})"
         notes.append(Caveat(f"{pending}; `planner buy --survive-failure` counts them"))
+    cases, told = _qualified(
+        evacuator.cloud, cases, merged(cloud.caveats, common, own, omitted, notes)
+    )
     return FailureReport(
         cloud.name,
         policy.name,
@@ -70,8 +84,27 @@ def measure_failures(
         total,
         tuple(cases),
         _peaks(evacuator.cloud, cases[0]) if cases else (),
-        merged(cloud.caveats, common, own, omitted, notes),
+        told,
     )
+
+
+def _qualified(
+    cloud: Cloud, cases: Sequence[Case], caveats: tuple[Caveat, ...]
+) -> tuple[list[Case], tuple[Caveat, ...]]:
+    """Each case with what missing facts leave unknown of it, and the caveats that bear on any."""
+    judge, found = Bearing(cloud), []
+    told = judge.on(caveats, ())
+    live = [c for c in judge.on(caveats) if c.is_missing_fact or (c.needs and not c.aside)]
+    bearing: dict[int, Caveat] = {}
+    # These are about evacuations as such, also of a host whose servers were not imported.
+    always = [caveat for caveat in caveats if "evacuation" in caveat.needs]
+    for case in cases:
+        servers = (server for host in case.hosts for server in cloud.servers_on(host))
+        own = judge.on(live, (s.as_request() for s in servers), lost=case.hosts) if live else ()
+        doubt = doubt_of((*own, *always))
+        found.append(replace(case, doubt=doubt, bound=0 if Figure.BOUND in doubt else case.bound))
+        bearing |= {number: caveat for number, caveat in enumerate(own) if not caveat.aside}
+    return found, merged(told, always, bearing.values())
 
 
 def _solved(evacuator: Evacuator, tried: Sequence[_Tried], budget: Budget) -> Iterator[Case]:
@@ -135,4 +168,7 @@ def _omitted(cloud: Cloud, policy: Policy) -> Iterator[Caveat]:
     if together and policy.nova_config:
         what = "Nova's refusal to move one member of an affinity group away from the others"
         text = f"{what} ({some_of(together)}) is not modelled: they move together"
-        yield Caveat(text, PACKINGS, what)
+        flavors = (
+            s.demand.flavor.name for s in cloud.servers if s.group and s.group.name in together
+        )
+        yield Caveat(text, REPLAY, what, tuple(dict.fromkeys(flavors)), needs=("group",))

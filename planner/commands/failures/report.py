@@ -1,10 +1,10 @@
 """The answers of `planner failures`, and their JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from instances import Caveat, Placement, WithCaveats, caveat_fields
+from instances import Caveat, Doubt, Placement, WithCaveats, caveat_fields
 from planner.report.json_fields import json_fields
 
 
@@ -34,9 +34,19 @@ class Case:
     """No packing leaves fewer without a home."""
     placements: tuple[Placement, ...] | None
     """The best packing; None if it was solved for a like case."""
+    doubt: Doubt = field(default_factory=Doubt)
+    """What missing facts leave unknown of this case."""
+
+    @property
+    def survives(self) -> bool | None:
+        return self.doubt.fits_at_best(False if self.bound else None if self.homeless else True)
+
+    @property
+    def policy_survives(self) -> bool | None:
+        return self.doubt.fits_by_scheduler(not self.policy_homeless, self.survives)
 
     def to_dict(self) -> dict[str, Any]:
-        return json_fields(self)
+        return json_fields(self, omit={"doubt"}) | {"depends_on": list(self.doubt.facts)}
 
 
 @dataclass(frozen=True)
@@ -64,15 +74,21 @@ class FailureReport(WithCaveats):
 
     @property
     def policy_survives(self) -> bool | None:
-        """None if no case tried fails, but some were not tried."""
-        return False if self.failing else None if self.untried else True
+        """None if no case is sure to fail, but some were not tried or rest on a missing fact."""
+        return self._in_all([case.policy_survives for case in self.cases])
 
     @property
     def survives(self) -> bool | None:
         """Whether the best packing does. None if that is neither proven nor disproven."""
-        if any(case.bound for case in self.cases):
-            return False
-        return None if self.untried or any(case.homeless for case in self.cases) else True
+        return self._in_all([case.survives for case in self.cases])
+
+    @property
+    def doubt(self) -> Doubt:
+        """None is left if both verdicts hold whatever the missing facts are."""
+        return super().doubt if None in (self.survives, self.policy_survives) else Doubt()
+
+    def _in_all(self, verdicts: list[bool | None]) -> bool | None:
+        return False if False in verdicts else None if self.untried or None in verdicts else True
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -85,5 +101,5 @@ class FailureReport(WithCaveats):
             "worst": self.cases[0].to_dict() if self.cases else None,
             "peak_memory": [peak._asdict() for peak in self.peak_memory],
             "failing": [case.to_dict() for case in self.failing],
-            **caveat_fields(self.caveats),
+            **caveat_fields(self.caveats, self.doubt),
         }

@@ -1,6 +1,17 @@
 """The function `planner.layouts`."""
 
-from instances import Cloud, InputError, Objective, located, merged, plain
+from instances import (
+    Cloud,
+    Doubt,
+    Figure,
+    InputError,
+    Objective,
+    bearing,
+    doubt_of,
+    located,
+    merged,
+    plain,
+)
 from instances.export import as_instance
 from instances.formats import limits
 from instances.formats.schema import RequestSpec
@@ -69,26 +80,32 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         for card in idle[host]
         if card.name in layouts
     )
-    advised = _admitted(cloud, after, advice.advised)
+    told = merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults)
+    told = merged(bearing(cloud, told), bearing(changed, told))
+    doubt = doubt_of(told, (Figure.BEST, Figure.BOUND))
+    advised = _admitted(cloud, after, advice.advised, doubt)
     proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes
     return LayoutReport(
-        "optimal" if proven else "feasible",
+        "unknown" if doubt else "optimal" if proven else "feasible",
         policy.name,
         plain(sum(request.value for request in cloud.requests)),
         sum(len(host.hardware.cards) for host in cloud.hosts),
         sum(map(len, idle.values())),
-        _admitted(cloud, before, advice.today),
+        _admitted(cloud, before, advice.today, doubt),
         advised,
         changes,
         advice.fewest_changes,
-        merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults),
+        told,
         changed,
     )
 
 
-def _admitted(cloud: Cloud, replay: PolicyAdmission, found: BestAdmission) -> Admitted:
+def _admitted(
+    cloud: Cloud, replay: PolicyAdmission, found: BestAdmission, doubt: Doubt
+) -> Admitted:
     """A search that was cut short may have found less than the scheduler does."""
     own = sum(cloud.request_named[placement.request].value for placement in replay.valid)
-    best = Objective(plain(max(found.value, own)), plain(found.bound))
+    asked = plain(sum(request.value for request in cloud.requests))
+    best = Objective(plain(max(found.value, own)), doubt.bound(plain(found.bound), asked))
     scheduler = plain(own) if replay.complete else None
     return Admitted(scheduler, best, replay.valid if own > found.value else found.placements)

@@ -40,7 +40,7 @@ class Admitted:
 class LayoutReport(WithCaveats):
     """The advised changes, and what is admitted with and without them."""
 
-    status: Literal["optimal", "feasible"]
+    status: Literal["optimal", "feasible", "unknown"]
     policy: str
     asked: float
     cards: int

@@ -13,6 +13,8 @@ from solvers import MethodReport, Overfill, Reachable
 class RebalanceReport(WithCaveats):
     """Proxmox's moves beside the best ones. Imbalances are fractions of 1."""
 
+    figure_kinds = ()
+
     name: str
     nodes: int
     guests: int
@@ -33,4 +35,4 @@ class RebalanceReport(WithCaveats):
 
     def to_dict(self) -> dict[str, Any]:
         figures: dict[str, Any] = json.loads(json.dumps(asdict(replace(self, caveats=()))))
-        return figures | caveat_fields(self.caveats)
+        return figures | caveat_fields(self.caveats, self.doubt)

@@ -22,6 +22,10 @@ def finding(report: RegretReport) -> str:
         reached, admitted = len(report.cloud.requests), _admission(report.cloud, entry)
         cut = f"The replays reached only {reached:,} of {reached + report.unreplayed:,} arrivals"
         sentences = [f"{cut}, so the regret is unknown. Of those, {admitted}."]
+    elif entry.outcome.doubt or entry.optimum.doubt:
+        count, asked = len(entry.outcome.valid_placements), len(report.cloud.requests)
+        admits = f"{entry.policy} admits {count:,} of {counted(asked, 'request')}"
+        return f"{admits}. No regret is proven, nor ruled out."
     else:
         sentences = [_verdict(report.cloud, entry)]
     if broken := len(entry.outcome.violations):

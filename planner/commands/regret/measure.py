@@ -9,6 +9,7 @@ from instances import (
     EVERY_FIGURE,
     Caveat,
     Cloud,
+    Doubt,
     Interval,
     Objective,
     Placement,
@@ -16,6 +17,7 @@ from instances import (
     Request,
     Result,
     Rules,
+    doubt_of,
     merged,
     plain,
     with_peak_hosts,
@@ -130,6 +132,9 @@ class _Comparison:
                 "soft_misses": _distance(achieved["soft_misses"], repacking.soft_misses),
                 "host_cost": _distance(achieved["host_cost"], repacking.host_cost),
             }
+            doubt = doubt_of((*outcome.caveats, *optimum.caveats))
+            if doubt:
+                regret = _possible_regret(achieved, best)
             yield PolicyReport(
                 policy=run.policy.name,
                 rank=0,
@@ -138,9 +143,9 @@ class _Comparison:
                 regret=regret,
                 first_rejection=order[prefix].name if prefix < len(order) else None,
                 placed_prefix=prefix,
-                longest_prefix=longest,
+                longest_prefix=_possible_prefix(longest, len(order), doubt),
                 stranded=idle or (),
-                shuffles=_shuffles(run.shuffled, best) if run.shuffled else None,
+                shuffles=_shuffles(run.shuffled, best) if run.shuffled and not doubt else None,
             )
 
     def _may_start(self, budget: Budget) -> bool:
@@ -194,6 +199,17 @@ def _distance(achieved: Objective, best: Objective, more_is_better: bool = False
     sign = -1 if more_is_better else 1
     gaps = (sign * (exact(achieved.value) - exact(end)) for end in (best.value, best.bound))
     return Interval(*(plain(max(0, gap)) for gap in gaps))
+
+
+def _possible_regret(achieved: Mapping[str, Objective], best: Objective) -> dict[str, Interval]:
+    """With a fact missing, the replay may be wrong either way, so no regret is proven."""
+    most = {name: entry.value for name, entry in achieved.items()} | {"admitted": best.bound}
+    return {name: Interval(0, high or 0) for name, high in most.items()}
+
+
+def _possible_prefix(longest: Interval, arrivals: int, doubt: Doubt) -> Interval:
+    known = doubt.best(longest.low, longest.high, arrivals)
+    return Interval(known.low, known.high or 0)
 
 
 def _tightened(repacking: Repacking, run: PolicyRun, optimum: Result) -> Repacking:

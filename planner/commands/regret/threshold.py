@@ -40,7 +40,8 @@ class Threshold:
             if self.exceeded(entry, lost.low):
                 yield "failed", f"{said}, which is {limit}"
             elif self.exceeded(entry, lost.high):
-                yield "warning", f"{said}, which may be {limit}; a longer --time-limit may tell"
+                cure = "the missing facts" if report.doubt else "a longer --time-limit"
+                yield "warning", f"{said}, which may be {limit}; {cure} may tell"
 
     def exceeded(self, entry: PolicyReport, regret: float) -> bool:
         """A percentage is of what the optimum admits, if the regret is this large."""

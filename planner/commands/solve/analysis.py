@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from instances import Cloud, LoadWeights, Result, merged, with_peak_hosts
+from instances import Cloud, LoadWeights, Result, bearing, merged, with_peak_hosts
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
 from planner.policies.lookup import PolicySpec, filters_for
@@ -63,5 +63,6 @@ def best_packing(
     )
     starts = [simulate(cloud, policy, budget.seed, budget).placements] if affordable else []
     result = solve_exactly(cloud.under(policy.rules), budget, weights, starts=starts)
-    caveats = merged(result.caveats, policy.start(cloud.emptied()).caveats())
+    of_policy = bearing(cloud, policy.start(cloud.emptied()).caveats(), result.placements)
+    caveats = merged(result.caveats, of_policy)
     return replace(with_peak_hosts(cloud, result), policy=policy.name, caveats=caveats)

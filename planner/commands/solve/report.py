@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from instances import PACKINGS, Caveat, Cloud, Result, WithCaveats
+from instances import PACKINGS, Caveat, Cloud, Doubt, Result, WithCaveats
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class PackingReport(WithCaveats):
         result = self.result
         omitted = (Caveat(f"{n} is not modelled", PACKINGS, n) for n in result.not_modelled)
         return result.caveats or (*omitted, *map(Caveat, result.warnings))
+
+    @property
+    def doubt(self) -> Doubt:
+        return self.result.doubt
 
     def to_dict(self) -> dict[str, Any]:
         return self.result.to_dict()

@@ -130,7 +130,7 @@ class _Footprints:
 
 
 def _held(demand: Demand, hardware: Hardware, placed: Placement) -> Iterator[tuple[Resource, int]]:
-    for name, amount in demand.resources.items():
+    for name, amount in demand.on(hardware).resources.items():
         yield Resource("inventory", name), amount
     for pool in hardware.pools:
         if pool.name in placed.pci:

@@ -21,7 +21,14 @@ from planner.report.blocks import (
     Text,
 )
 from planner.report.terminal import terminal_text
-from planner.report.words import counted, event_label, gap, objective_figure, objective_label
+from planner.report.words import (
+    counted,
+    event_label,
+    gap,
+    known_range,
+    objective_figure,
+    objective_label,
+)
 
 SCREEN_LINES = 40
 MOST_RESOURCES = 10
@@ -72,6 +79,9 @@ def _finding(cloud: Cloud, result: Result, usage: Usage) -> Text:
     if result.status == "heuristic":
         return Text(f"{result.policy} {admits}.", lines=3)
     under = f" under the filters of {result.policy}" if result.policy else ""
+    if result.doubt:
+        value = f"The best admitted value is {known_range(result.admitted_range)}."
+        return Text(f"This packing{under} {admits}. {value}", lines=3)
     if result.status == "optimal":
         return Text(f"This packing is proven optimal{under}. It {admits}.", "good", 3)
     return Text(f"This packing is valid, not proven optimal{under}. It {admits}.", "warning", 3)
@@ -82,7 +92,7 @@ def _objectives(result: Result) -> Table:
         (objective_label(name), *(objective_figure(name, n) for n in (o.value, o.bound)), _proof(o))
         for name, o in result.objectives.items()
     ]
-    if result.status == "heuristic":
+    if result.status == "heuristic" or result.doubt:
         return Table(["Objective"], ["Value"], [row[:2] for row in rows])
     return Table(["Objective"], ["Value", "Bound"], rows, ["Proof"])
 

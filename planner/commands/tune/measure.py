@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from instances import EVERY_FIGURE, Caveat, Cloud, Objective, merged
+from instances import EVERY_FIGURE, Caveat, Cloud, Objective, bearing, merged
 from planner.commands.regret.measure import unsolved
 from planner.commands.regret.replays import is_small
 from planner.commands.tune.replays import Replayer, ReplaySummary
@@ -62,7 +62,9 @@ def measure_tuning(
         trials=tuner.trials,
         training_orders=len(split.training),
         complete=complete,
-        caveats=merged(caveats, replays[0].caveats if replays else cloud.caveats, of_optimum),
+        caveats=merged(
+            caveats, bearing(cloud, replays[0].caveats if replays else cloud.caveats), of_optimum
+        ),
     )
 
 

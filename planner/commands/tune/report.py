@@ -91,18 +91,19 @@ class TuningReport(WithCaveats):
     def share_removed(self) -> Interval | None:
         """The share of the mean regret, wherever in its interval the optimum lies."""
         before, after = self.before.regret, self.after.regret
-        if not self.improved or not before.low:
+        if not self.improved or not before.low or self.doubt:
             return None
         return Interval(1 - after.high / before.high, 1 - after.low / before.low)
 
     def to_dict(self) -> dict[str, Any]:
         share = self.share_removed
-        plain = "name", "policy", "objective", "improved", "changes", "split", "trials"
+        plain = "name", "policy", "objective", "changes", "split", "trials"
         return {
             **{name: getattr(self, name) for name in (*plain, "training_orders", "complete")},
             **{
                 name: asdict(getattr(self, name)) for name in ("optimum", "before", "after", "test")
             },
+            "improved": None if self.doubt else self.improved,
             "share_removed": asdict(share) if share else None,
             "lines": list(self.lines),
             **caveat_fields(self.caveats),

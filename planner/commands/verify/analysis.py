@@ -2,7 +2,7 @@
 
 from os import PathLike
 
-from instances import Objective, Result, merged, plain
+from instances import Bearing, Figure, Objective, Result, doubt_of, merged, plain
 from instances.examples import locate
 from instances.formats.result_file import parse_result, read_result
 from planner.commands.verify.report import Verdict
@@ -37,4 +37,12 @@ def verify(
         values["peak_load"] = found.peak_load
     objectives = {name: Objective(plain(value)) for name, value in values.items()}
     caveats = merged(caveats, cloud.rules.unapplied(cloud), existing_violations(cloud))
-    return Verdict(found.violations, objectives, caveats)
+    judge, broken = Bearing(cloud), {violation.request for violation in found.violations}
+    names = broken or {placement.request for placement in claimed.placements}
+    guests = [request for request in cloud.requests if request.name in names]
+    # One fault that no missing fact can excuse settles it.
+    for guest in guests if broken else ():
+        if Figure.BOUND not in doubt_of(judge.on(caveats, [guest])):
+            guests = [guest]
+            break
+    return Verdict(found.violations, objectives, judge.on(caveats, guests))

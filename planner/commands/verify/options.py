@@ -20,7 +20,8 @@ def verify(
 ) -> Reply:
     """Check a result against every rule.
 
-    Exits 1, and names what is broken, if the result is not valid.
+    Exits 1, and names what is broken, if the result is not valid. Exits 3 if a missing fact
+    may change that.
     """
     verdict = planner.verify(instance, result, policy=policy, release=release)
-    return Reply(verdict, int(not verdict.valid))
+    return Reply(verdict, int(verdict.valid is False))

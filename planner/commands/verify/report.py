@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from instances import Caveat, Objective, Violation, WithCaveats, caveat_fields
+from instances import (
+    Caveat,
+    Doubt,
+    Figure,
+    Objective,
+    Violation,
+    WithCaveats,
+    caveat_fields,
+    doubt_of,
+)
 
 
 @dataclass(frozen=True)
@@ -17,17 +26,23 @@ class Verdict(WithCaveats):
     caveats: tuple[Caveat, ...]
 
     @property
-    def valid(self) -> bool:
-        return not self.violations
+    def doubt(self) -> Doubt:
+        """A restriction may forbid what passes here, and missing capacity may allow what fails."""
+        return doubt_of(self.caveats, [Figure.BOUND if self.violations else Figure.BEST])
+
+    @property
+    def valid(self) -> bool | None:
+        """None if a missing fact may change the verdict."""
+        return self.doubt.fits_at_best(not self.violations)
 
     def __bool__(self) -> bool:
         """So that `assert planner.verify(...)` can fail."""
-        return self.valid
+        return bool(self.valid)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "valid": self.valid,
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             "violations": [asdict(violation) for violation in self.violations],
-            **caveat_fields(self.caveats),
+            **caveat_fields(self.caveats, self.doubt),
         }

@@ -16,7 +16,7 @@ def page(verdict: Verdict) -> Page:
     invalid = Text(f"Not valid: {counted(len(faults), 'violation')}.", "bad")
     return Page(
         "",
-        Text(f"Valid: {', '.join(figures)}.", "good") if verdict.valid else invalid,
+        Text(f"Valid: {', '.join(figures)}.", "good") if not faults else invalid,
         [Bullets(faults, MOST_VIOLATIONS)],
         records=lambda: verdict.to_dict()["violations"],
     )

@@ -7,6 +7,7 @@ import planner
 from instances import Caveat, InputError, Instance, caveat_fields, merged, plain
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
+from planner.commands.whatif.report import HEADROOM
 from planner.policies.lookup import policy_for
 from solvers import Budget, Policy
 
@@ -42,12 +43,14 @@ def measure(job: StudyJob) -> dict[str, Any]:
     report = measure_regret(cloud, [policy], budget.part(share), whole=True)
     [entry] = report.policies
     headroom, caveats = {}, list(report.caveats)
+    unknown = list(entry.outcome.objectives) if report.doubt else []
     if job.headroom:
         from planner.commands.capacity.measure import measure_headroom
 
         for answer in measure_headroom(cloud, [{f: 1} for f in job.headroom], policy, budget):
             headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}
             caveats += answer.caveats
+            unknown += [HEADROOM + answer.flavor] if answer.doubt else []
     if broken := entry.outcome.violations:
         text = f"placements of the policy break a rule and do not count: {len(broken):,}"
         caveats.append(Caveat(text))
@@ -58,5 +61,6 @@ def measure(job: StudyJob) -> dict[str, Any]:
         "optimum": {name: asdict(found) for name, found in entry.optimum.objectives.items()},
         "regret": {name: asdict(interval) for name, interval in entry.regret.items()},
         "headroom": headroom,
+        "unknown": unknown,
         **caveat_fields(merged(caveats)),
     }

@@ -1,7 +1,7 @@
 """A study's results as data. docs/studies.md defines each figure."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -59,6 +59,11 @@ class Run(WithCaveats):
         told = told or [Caveat(text, EVERY_FIGURE) for text in result["warnings"]]
         return (*map(Caveat, self.notes), *(c for c in told if c.text not in noted))
 
+    @property
+    def unknown(self) -> Sequence[str]:
+        """The names of the figures that a missing fact bears on."""
+        return self.result.get("unknown", ()) if self.result else ()
+
     def figures(self, side: str) -> dict[str, Interval]:
         """Each lies between what was found and its bound. A finished replay's figures are exact."""
         if self.result is None:
@@ -69,13 +74,13 @@ class Run(WithCaveats):
         for flavor, counts in result["headroom"].items():
             found = counts["policy_fits" if side == "policy" else "fits"]
             complete = side == "policy" and counts["policy_complete"]
-            ends[HEADROOM + flavor] = [found, found if complete else counts["bound"]]
+            ends[HEADROOM + flavor] = [found, found if complete else counts["bound"] or found]
         return {name: Interval(min(pair), max(pair)) for name, pair in ends.items()}
 
     def settled(self, side: str, name: str) -> bool:
         """Whether the figure's interval holds: an objective's needs those above it proven."""
         figures = self.figures(side)
-        if name not in figures:
+        if name not in figures or name in self.unknown:
             return False
         above = [] if name.startswith(HEADROOM) else list(figures)[: list(figures).index(name)]
         return all(figures[other].low == figures[other].high for other in above)

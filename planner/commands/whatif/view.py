@@ -24,6 +24,8 @@ READING = (
 class CheckedStudy(WithCaveats):
     """The answer of `--check`: a valid study, none of whose runs was started."""
 
+    figure_kinds = ()
+
     def __init__(self, planned: StudyReport) -> None:
         self.runs, self.caveats = len(planned.runs), planned.caveats
 
@@ -129,6 +131,9 @@ def _rows(report: StudyReport, run: Run, names: list[str]) -> Iterator[tuple[str
         for name in names:
             figure = figures[name]
             text = span(figure)
+            if name in run.unknown:
+                texts.append("unknown")
+                continue
             if not run.settled(side, name) and not name.startswith(HEADROOM):
                 text = f"{number(figure.high)} found"
             if name == "admitted":
@@ -168,7 +173,9 @@ def _fields(
         yield f"optimum_{name}_bound", run.result["optimum"][name]["bound"]
         yield from ((f"{name}_regret_{end}", n) for end, n in run.result["regret"][name].items())
     for flavor, counts in run.result["headroom"].items():
-        yield from ((f"{HEADROOM}{flavor}_{key}", +n) for key, n in counts.items())
+        yield from (
+            (f"{HEADROOM}{flavor}_{key}", n if n is None else +n) for key, n in counts.items()
+        )
     for side in SIDES:
         for name, difference in report.differences(run, side).items():
             for part in ("low", "high", "verdict"):

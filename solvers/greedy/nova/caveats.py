@@ -26,7 +26,7 @@ def omitted(config: NovaConfig, demands: Collection[Demand]) -> Iterator[Caveat]
         else:
             continue
         text = f"not modelled: {device}; {lack}, so it is matched to pools only"
-        yield Caveat(text, REPLAY, str(device))
+        yield Caveat(text, REPLAY, str(device), needs=("devices",))
 
 
 def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from instances.errors import InputError
 from instances.formats.files import FilePath
 from instances.importers.notes import note_on
-from instances.importers.openstack import snapshot
+from instances.importers.openstack import scopes, snapshot
 from instances.importers.openstack.saved.cut_lists import DEFAULT_MAX_LIMIT, cut_lists
 from instances.importers.openstack.saved.folder import Folder
 from instances.importers.openstack.saved.rows import OutputRow
@@ -34,6 +34,14 @@ _NOT_SAVED = {
 _NOT_SAVED_OF_PROVIDER = {
     "inventory": "no inventory was saved, so there is no capacity, for",
     "trait": "no traits were saved, so a flavor that needs one cannot use",
+}
+_SCOPES = {
+    "aggregate": scopes.ZONES,
+    "server": scopes.SERVERS,
+    "group": scopes.GROUPS,
+    "migration": scopes.REMARK,
+    "inventory": scopes.INVENTORIES,
+    "trait": scopes.TRAITS,
 }
 # A column that only the right command gives, and that command.
 _LONG_COLUMNS = {
@@ -200,10 +208,16 @@ def _migrations(rows: Iterable[OutputRow]) -> list[snapshot.Migration]:
 
 def _missing_files(saved: Folder, providers: list[snapshot.ResourceProvider]) -> Iterator[str]:
     """What a fuller folder would have told."""
-    yield from (note for kind, note in _NOT_SAVED.items() if kind not in saved.kinds)
+    # Placement marks a disabled host with a trait, which stands in for the list of services.
+    known = _SCOPES if saved.of_provider["trait"] else _SCOPES | {"service": scopes.SERVICES}
+    for kind, note in _NOT_SAVED.items():
+        if kind not in saved.kinds:
+            yield known[kind].note(note) if kind in known else note
     for kind, text in _NOT_SAVED_OF_PROVIDER.items():
         yield from note_on(
-            text, (p.name for p in providers if p.uuid not in saved.of_provider[kind])
+            text,
+            (p.name for p in providers if p.uuid not in saved.of_provider[kind]),
+            _SCOPES[kind],
         )
     yield from note_on(
         "`resource provider show --allocations` was not saved, so usage has no consumer on",
@@ -228,6 +242,7 @@ def _missing_columns(rows: dict[str, list[OutputRow]]) -> Iterator[str]:
         "`hypervisor show` was not saved, so the service host goes by name, and the version, "
         "which Nova weighs, is unknown for",
         (r.name("Hypervisor Hostname") for r in rows["hypervisor"] if not r.has("service_host")),
+        scopes.REMARK,
     )
     yield from note_on(
         "`server group show` was not saved, so max_server_per_host is taken for 1 in",
@@ -236,9 +251,10 @@ def _missing_columns(rows: dict[str, list[OutputRow]]) -> Iterator[str]:
             for row in rows["group"]
             if not row.has("rules") and (group := _group(row)).policy == "anti-affinity"
         ),
+        scopes.GROUP_LIMITS,
     )
     if rows["server"]:
-        yield (
+        yield scopes.OF_SERVERS.note(
             "the client lists a server's flavor by name only, and no image properties; where a "
             "flavor has changed or gone since the boot, only the allocation is right"
         )

@@ -86,7 +86,7 @@ def test_a_newer_hypervisor_gets_everything():
 def test_an_out_of_tree_filter_qualifies_the_answer(tmp_path):
     policy = conf(tmp_path, "[filter_scheduler]\nenabled_filters = ComputeFilter,LicenceFilter\n")
     report = ask(cloud([host()]), policy=policy)
-    assert report.fits and report.not_modelled == ("LicenceFilter",)
+    assert report.fits is None and report.not_modelled == ("LicenceFilter",)
     assert "not modelled" in report.summary and "LicenceFilter" in report.summary
 
 
