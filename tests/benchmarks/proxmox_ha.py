@@ -144,8 +144,11 @@ def _compare(folder, state, nodes, log, scratch):
 def rows(data, scratch):
     outcomes = {_AGREE: Counter()}
     for folder in sorted(path.parent for path in data.glob("test-*/log.expect")):
-        for state, nodes, log in _events(folder):
-            outcome = _compare(folder, state, nodes, log, scratch)
+        found = [_compare(folder, *event, scratch) for event in _events(folder)]
+        services = _json(folder, "manager_status").get("service_status", {}).values()
+        if any(service["state"] in ("fence", "recovery") for service in services):
+            found.append("not expressible: it starts in mid-recovery, with the lost node back up")
+        for outcome in found:
             outcomes.setdefault(outcome, Counter())[folder.name.removeprefix("test-")] += 1
     for outcome, scenarios in outcomes.items():
         named = len(scenarios) if outcome == _AGREE else ", ".join(f"`{s}`" for s in scenarios)
