@@ -51,7 +51,8 @@ class Deployment(integrated_helpers._IntegratedTestBase):
         self.flags(api_paste_config=str(paste), group="wsgi")
         self.flags(driver="nova.quota.NoopQuotaDriver", group="quota")
         self.flags(notification_format="unversioned", group="notifications")
-        self.flags(response_validation="ignore", group="api")
+        if "response_validation" in CONF.api:
+            self.flags(response_validation="ignore", group="api")
         self.flags(report_interval=0, service_down_time=10**9)
         self.reset_flags("build_failure_weight_multiplier", group="filter_scheduler")
         ordered = sorted(weights.all_weighers(), key=lambda c: (c.__module__, c.__name__))

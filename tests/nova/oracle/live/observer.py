@@ -1,12 +1,14 @@
 """Fixes the orders that Nova leaves open, and takes notes of each decision."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from nova import exception
+from nova import exception, utils
 from nova.compute.manager import ComputeManager
 from nova.compute.resource_tracker import ResourceTracker
 from nova.scheduler.client.report import SchedulerReportClient
@@ -76,6 +78,26 @@ class Observer(Deployment):
             self.builds.append(future)
             return future
 
+        def spawn(task: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+            """Caracal starts a build as a green thread that nobody can wait for."""
+            if getattr(task, "__name__", "") != "_locked_do_build_and_run_instance":
+                return real_spawn(task, *args, **kwargs)
+            future: Future[Any] = Future()
+            building(
+                future,
+                inspect.getclosurevars(inspect.unwrap(task)).nonlocals["self"],
+                None,
+                "build_instance",
+            )
+
+            def build() -> None:
+                try:
+                    task(*args, **kwargs)
+                finally:
+                    future.set_result(None)
+
+            return real_spawn(build)
+
         def claim(tracker: Any, *args: Any, **kwargs: Any) -> Any:
             try:
                 return real_claim(tracker, *args, **kwargs)
@@ -84,7 +106,7 @@ class Observer(Deployment):
                 self.step["failed_claims"][tracker.host] = reason
                 raise
 
-        real_claim = ResourceTracker.instance_claim
+        real_claim, real_spawn = ResourceTracker.instance_claim, getattr(utils, "spawn_n", None)
         self.stub_out("nova.compute.resource_tracker.ResourceTracker.instance_claim", claim)
         manager = self.scheduler.manager.host_manager
         self.after(SchedulerReportClient, "get_allocation_candidates", candidates)
@@ -92,4 +114,7 @@ class Observer(Deployment):
         for host_filter in manager.enabled_filters:
             self.after(host_filter, "filter_all", filtered(type(host_filter).__name__))
         self.after(manager, "get_weighed_hosts", weighed)
-        self.after(ComputeManager, "_start_recorded_task", building)
+        if hasattr(ComputeManager, "_start_recorded_task"):
+            self.after(ComputeManager, "_start_recorded_task", building)
+        else:
+            self.stub_out("nova.utils.spawn_n", spawn)
