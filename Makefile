@@ -17,8 +17,11 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2
 
-parity: .venv/ready .venv-nova/ready headroom-parity round-trip
-	$(BIN)/python -m tests.nova.parity --seeds $(SEEDS) $(if $(RECORDINGS),--recordings "$(RECORDINGS)")
+parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity round-trip
+	for release in 2026.2 2024.1; do \
+		$(BIN)/python -m tests.nova.parity --release $$release --seeds $(SEEDS) \
+			$(if $(RECORDINGS),--recordings "$(RECORDINGS)") || exit 1; \
+	done
 
 headroom-parity: .venv/ready .venv-nova/ready
 	for case in tests/planner/commands/capacity/nova/*; do \
@@ -57,6 +60,11 @@ benchmark: .venv/ready .venv-peers/ready
 .venv-nova/ready: tests/nova/oracle/requirements.txt
 	$(NOVA_PYTHON) -m venv .venv-nova
 	.venv-nova/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv-caracal/ready: tests/nova/oracle/requirements-caracal.txt
+	$(NOVA_PYTHON) -m venv .venv-caracal
+	.venv-caracal/bin/pip install --quiet --requirement $<
 	touch $@
 
 .venv/ready: pyproject.toml

@@ -18,6 +18,7 @@ from instances.formats.schema import (
 from instances.model import names
 from instances.model.bearing import NEEDS
 from instances.model.cloud import Cloud, Host, Request, Server
+from instances.model.extra_specs import why_ignored
 from instances.model.gpus import gpu_models
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory
@@ -192,6 +193,10 @@ def _caveats(
     instance: Instance, requests: Sequence[Request], servers: Sequence[Server]
 ) -> Iterator[Caveat]:
     yield from _noted(instance)
+    for flavor in instance.flavors:
+        for key, value in flavor.extra_specs.items():
+            if why := why_ignored(key, value):
+                yield Caveat(f"Nova ignores {key}={value[:60]} of flavor {flavor.name}: {why}")
     asked_by: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for demand in dict.fromkeys(request.demand for request in requests):
         for what, hint in demand.spelling_hints.items():

@@ -15,8 +15,8 @@ from instances.model.extra_specs import (
     PLACEMENT_SPEC,
     Specs,
     not_modelled,
-    one_of,
     whole_number,
+    why_ignored,
 )
 from instances.model.hardware import Hardware
 from instances.model.topology import Topology, guest_topology
@@ -95,10 +95,11 @@ def build_demand(
     ports: Sequence[PortSpec],
 ) -> Demand:
     """Raises InputError, with the extra spec as its place, where Nova would refuse the boot."""
-    specs = Specs(flavor.extra_specs, image_properties)
+    read = {key: text for key, text in flavor.extra_specs.items() if not why_ignored(key, text)}
+    specs = Specs(read, image_properties)
     topology = guest_topology(flavor, specs)
     groups = _request_groups(flavor, specs, topology, boot_from_volume)
-    policy = one_of(specs.flavor.get("group_policy"), ("none", "isolate"), "group_policy")
+    policy = specs.flavor.get("group_policy")
     if len(groups) > 2 and not policy:
         raise InputError("Placement needs one, none or isolate, for two groups", "group_policy")
     totals: Counter[str] = Counter()
@@ -157,7 +158,11 @@ def _request_groups(
 ) -> tuple[RequestGroup, ...]:
     amounts: defaultdict[str, dict[str, int]] = defaultdict(dict)
     traits: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
-    image_traits = {key: value for key, value in specs.image.items() if key.startswith("trait:")}
+    image_traits = {
+        key: value
+        for key, value in specs.image.items()
+        if key.startswith("trait:") and value == "required"
+    }
     for key, value in (*specs.flavor.items(), *image_traits.items()):
         if match := PLACEMENT_SPEC.fullmatch(key):
             kind, suffix, name = match.groups("")
@@ -165,14 +170,18 @@ def _request_groups(
                 amounts[suffix][names.resource_class(name, key)] = whole_number(value, key)
             elif traits[suffix].setdefault(names.trait(name, key), value) != value:
                 raise InputError("the flavor and the image disagree on this trait", key)
-            else:
-                one_of(value, ("required", "forbidden"), key)
 
     overridden = {resource for group in amounts.values() for resource in group}
+    if topology and topology.cpu_policy != "shared":  # Pinned CPUs cannot be waived with a 0.
+        overridden -= {r for r in ("VCPU", "PCPU") if not any(g.get(r) for g in amounts.values())}
     amounts[""] |= _implied_resources(flavor, topology, boot_from_volume, overridden)
     if topology and topology.thread_policy in ("require", "isolate"):
         wish = "required" if topology.thread_policy == "require" else "forbidden"
         traits[""][names.HYPERTHREADING] = wish
+    if specs.either("pci_numa_affinity_policy") == "socket":
+        traits[""][names.SOCKET_AFFINITY] = "required"
+    if specs.either("sound_model") == "virtio":
+        traits[""][names.VIRTIO_SOUND] = "required"
 
     groups = []
     for suffix in sorted(amounts.keys() | traits.keys()):

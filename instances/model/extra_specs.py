@@ -21,6 +21,7 @@ _MODELLED = (
     "hw:mem_page_size",
     "hw:numa_nodes",
     "hw:pci_numa_affinity_policy",
+    "hw:sound_model",
     "pci_passthrough:alias",
 )
 _PER_CELL = re.compile(r"hw:numa_(?:cpus|mem)\.(0|[1-9][0-9]?)")
@@ -29,7 +30,7 @@ _NO_BEARING = re.compile(
     r"(quota|hw_rng|hw_video|vmware|powervm):.*"
     r"|hw:cpu_(max_)?(sockets|cores|threads)"
     r"|hw:(boot_menu|hide_hypervisor_id|locked_memory|pmu|redirected_usb_ports|serial_port_count"
-    r"|sound_model|usb_model|vif_multiqueue_enabled|watchdog_action)"
+    r"|usb_model|vif_multiqueue_enabled|watchdog_action)"
     r"|hide_hypervisor_id"
 )
 # Nova reads no other scope, so a key in another is a label, such as `scs:cpu-type`.
@@ -91,6 +92,21 @@ def whole_number(text: str, place: str, least: int = 0, most: int = limits.AMOUN
     return int(text)
 
 
+def is_true(text: str | None) -> bool:
+    return (text or "").strip().lower() in ("1", "t", "true", "on", "y", "yes")
+
+
+def why_ignored(key: str, value: str) -> str | None:
+    """Why Nova passes over this extra spec, as it does a few values that it cannot read."""
+    match = PLACEMENT_SPEC.fullmatch(key)
+    if match and match[1] == "resources":
+        return None if re.fullmatch(r"[0-9]+", value.strip()) else "it is not a whole number"
+    allowed = ("required", "forbidden") if match else ("none", "isolate")
+    if (match or key == "group_policy") and value not in allowed:
+        return f"it is not {' or '.join(allowed)}{suggestion(value, allowed)}"
+    return None
+
+
 def is_filter_spec(key: str) -> bool:
     """Whether only a scheduler filter gives this extra spec a meaning."""
     scope, scoped, _ = key.partition(":")
@@ -104,17 +120,26 @@ def is_filter_property(key: str) -> bool:
     return bool(_IMAGE_FILTERED.fullmatch(key))
 
 
+def _asks_for_nothing(key: str, value: str) -> bool:
+    if key in ("hw:mem_encryption", "hw_mem_encryption"):
+        return not is_true(value)
+    return key in ("os:secure_boot", "os_secure_boot") and value in ("optional", "disabled")
+
+
 def not_modelled(specs: Specs, cells: int) -> Iterator[tuple[str, str]]:
     """Whatever may affect placement and is not modelled, with a hint if it looks misspelt."""
     for key in specs.flavor:
         cell = _PER_CELL.fullmatch(key)
         known = key in _MODELLED or PLACEMENT_SPEC.fullmatch(key) or (cell and int(cell[1]) < cells)
+        known = known or _asks_for_nothing(key, specs.flavor[key])
         if not (known or is_filter_spec(key) or _NO_BEARING.fullmatch(key)):
             hint = suggestion(key, _MODELLED, _NEAR)
             misspelt = hint or suggestion(key.partition(":")[0], _SCOPES, _NEAR)
             if misspelt or _NOVA_SCOPE.fullmatch(key.lower()):
                 yield f"extra spec {key}", hint
     for key in specs.image:
+        if _asks_for_nothing(key, specs.image[key]):
+            continue
         hint = "" if key in _IMAGE_MODELLED else suggestion(key, _IMAGE_MODELLED, _NEAR)
         if _IMAGE_NOT_MODELLED.fullmatch(key) or (hint and not _IMAGE_NO_BEARING.fullmatch(key)):
             yield f"image property {key}", hint

@@ -44,6 +44,11 @@ class Request:
     origin: Origin | None = field(default=None, repr=False)
     """Set for the moves that `explain` asks about. Only Nova's replay reads it."""
 
+    @property
+    def names_default_zone(self) -> bool:
+        """Whether it asks for the zone `nova`, which `zone` leaves out where no host names it."""
+        return self.spec is not None and self.spec.availability_zone == DEFAULT_ZONE
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Server:

@@ -36,6 +36,11 @@ class Rules:
         """These rules, completed with what depends on the whole cloud."""
         return self
 
+    @property
+    def pins_against_cell_memory(self) -> bool:
+        """Whether pinned guests need free cell memory, and free pages only if they name a size."""
+        return False
+
     def refusal(self, request: Request, host: Host) -> tuple[str, str] | None:
         """The stage and the reason, if the request may never be on this host."""
         return None

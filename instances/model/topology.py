@@ -7,12 +7,13 @@ from typing import Literal, cast
 from instances.errors import InputError
 from instances.formats import limits
 from instances.formats.schema import FlavorSpec
-from instances.model.extra_specs import Specs, conflict, one_of, whole_number
+from instances.model.extra_specs import Specs, conflict, is_true, one_of, whole_number
 from instances.model.names import HYPERTHREADING
-from instances.model.pages import SMALL_PAGE_KB, parse_page_size
+from instances.model.pages import SMALL_PAGE_KB, page_size_name, parse_page_size
 
 PageSize = int | Literal["large", "any"] | None
 
+_NOVA_PAGE_SIZE = re.compile(r"\s*[0-9]+\s*|[0-9]+[KMG]i?B")
 _CPU_RANGE = re.compile(r"(\^?)\s*([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?")
 
 
@@ -51,7 +52,10 @@ def guest_topology(flavor: FlavorSpec, specs: Specs) -> Topology | None:
         raise InputError(cause, "hw:cpu_policy")
     if cpu_policy == "shared" and emulator == "isolate":
         raise InputError("isolate needs pinned CPUs", "hw:emulator_threads_policy")
-    nodes, page_size = specs.either("numa_nodes"), _page_size(specs)
+    nodes, page_size = _numa_setting(specs, "numa_nodes"), _page_size(specs)
+    locked = is_true(specs.flavor.get("hw:locked_memory", specs.image.get("hw_locked_memory")))
+    if locked and not page_size:
+        raise InputError("needs hw:mem_page_size", "hw:locked_memory")
     if cpu_policy == "shared" and not nodes and not page_size:
         return None
     count = whole_number(nodes or "1", "hw:numa_nodes", 1, limits.CELLS)
@@ -60,6 +64,14 @@ def guest_topology(flavor: FlavorSpec, specs: Specs) -> Topology | None:
         for cpus, memory in _split(flavor, specs, count)
     )
     return Topology(cells, cpu_policy, page_size, thread_policy, emulator == "isolate")
+
+
+def _numa_setting(specs: Specs, name: str) -> str | None:
+    """Nova refuses an image that gives what the flavor gives, even if the two agree."""
+    from_flavor, from_image = specs.both(name)
+    if from_flavor and from_image:
+        raise conflict(name, from_flavor, from_image)
+    return from_flavor or from_image
 
 
 def _cpu_policy(flavor: FlavorSpec, specs: Specs, isolated_emulator: bool) -> str:
@@ -99,11 +111,13 @@ def _pinned_cpus(flavor: FlavorSpec, specs: Specs, cpu_policy: str) -> int:
     """The guest's pinned vCPUs, as a bit mask."""
     every = 2**flavor.vcpus - 1
     key, mask = "hw:cpu_dedicated_mask", specs.flavor.get("hw:cpu_dedicated_mask")
-    realtime = specs.flavor.get("hw:cpu_realtime", "").lower() in ("1", "on", "true", "yes")
+    realtime = is_true(specs.flavor.get("hw:cpu_realtime"))
     if mask and cpu_policy != "mixed":
         raise InputError("needs hw:cpu_policy=mixed", key)
     if realtime and cpu_policy == "shared":
         raise InputError("needs pinned CPUs", "hw:cpu_realtime")
+    if realtime and cpu_policy == "dedicated":
+        _check_realtime(flavor, specs)
     if cpu_policy != "mixed":
         return every if cpu_policy == "dedicated" else 0
     if bool(mask) == realtime:
@@ -117,6 +131,19 @@ def _pinned_cpus(flavor: FlavorSpec, specs: Specs, cpu_policy: str) -> int:
     if pinned in (0, every):
         raise InputError("must leave some vCPUs pinned and some shared", key)
     return pinned
+
+
+def _check_realtime(flavor: FlavorSpec, specs: Specs) -> None:
+    """The emulator needs a vCPU that is not real-time, unless it has a policy of its own."""
+    from_flavor, from_image = specs.both("cpu_realtime_mask")
+    key, mask = "hw:cpu_realtime_mask", (from_image or from_flavor or "").strip()
+    if not mask or mask.startswith("^"):
+        mask = f"0-{flavor.vcpus - 1},{mask}"
+    chosen = _cpu_set(mask, flavor.vcpus, key)
+    if not chosen:
+        raise InputError("must leave some vCPU real-time", key)
+    if chosen == 2**flavor.vcpus - 1 and not specs.flavor.get("hw:emulator_threads_policy"):
+        raise InputError("must leave out a vCPU, unless hw:emulator_threads_policy is set", key)
 
 
 def _cpu_set(text: str, vcpus: int, place: str) -> int:
@@ -140,13 +167,19 @@ def _page_size(specs: Specs) -> PageSize:
     size = from_image or from_flavor
     if size is None or size in ("large", "any"):
         return cast(PageSize, size)
-    return SMALL_PAGE_KB if size == "small" else parse_page_size(size, "hw:mem_page_size")
+    if size == "small":
+        return SMALL_PAGE_KB
+    size_kb = parse_page_size(size, "hw:mem_page_size")
+    if not _NOVA_PAGE_SIZE.fullmatch(size):
+        cause = f"Nova refuses the page size {size!r}; write {page_size_name(size_kb)}"
+        raise InputError(cause, "hw:mem_page_size")
+    return size_kb
 
 
 def _split(flavor: FlavorSpec, specs: Specs, count: int) -> list[tuple[int, int]]:
     """Each guest cell's vCPUs, as a bit mask, and its memory."""
     keys = [f"numa_{part}.{cell}" for cell in range(count) for part in ("cpus", "mem")]
-    given = {f"hw:{key}": value for key in keys if (value := specs.either(key))}
+    given = {f"hw:{key}": value for key in keys if (value := _numa_setting(specs, key))}
     if not given:
         if flavor.vcpus % count or flavor.ram % count:
             cause = f"{flavor.vcpus} vCPUs and {flavor.ram} MiB do not split evenly in {count}"

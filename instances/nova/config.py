@@ -9,11 +9,11 @@ from instances.formats.schema import AliasSpec
 from instances.nova import catalogue, options
 from instances.nova.findings import ConfigFinding, filter_findings, weigher_findings
 from instances.nova.options import Opt, boolean, number, text_of, whole
-from instances.nova.releases import LATEST, RELEASES, Release
+from instances.nova.releases import DIFFERENCES, LATEST, RELEASES, Behaviour, Release
 
 _FILTERING = "filter_scheduler"
 _PACKING = "packing_host_numa_cells_allocation_strategy"
-_ZONE_FILTER, _ZONE_OPTION = "AvailabilityZoneFilter", "query_placement_for_availability_zone"
+_ZONE_OPTION = "query_placement_for_availability_zone"
 
 Pairs = tuple[tuple[str, float], ...]
 _Classes = Annotated[tuple[str, ...], Opt(_FILTERING, options.class_names)]
@@ -31,7 +31,7 @@ class NovaConfig:
     """A scheduler's options, under Nova's own names. Those of `[metrics]` start `metrics_`."""
 
     enabled_filters: _Classes = catalogue.DEFAULT_FILTERS
-    """The filters as written. `filters` has those that Nova 34 knows."""
+    """The filters as written. `filters` has those that the release knows."""
     available_filters: Annotated[
         tuple[str, ...], Opt(_FILTERING, options.class_names, repeats=True)
     ] = (catalogue.ALL_FILTERS,)
@@ -47,7 +47,7 @@ class NovaConfig:
     """Nova lacks the value `auto` (None), which turns it on wherever an alias needs it."""
 
     weight_classes: _Classes = (catalogue.ALL_WEIGHERS,)
-    """The weighers as written. `weighers` has those that Nova 34 knows."""
+    """The weighers as written. `weighers` has those that the release knows."""
     ram_weight_multiplier: _Multiplier = 1.0
     cpu_weight_multiplier: _Multiplier = 1.0
     disk_weight_multiplier: _Multiplier = 1.0
@@ -116,21 +116,20 @@ class NovaConfig:
         """What a release makes of these options. It has its own defaults, and lacks some."""
         # None is `pci_in_placement = auto`, which is the planner's own.
         changed = (name for name, value in self.changes().items() if value is not None)
-        early = [name for name in changed if not release.has_option(name)]
+        early = [name for name in changed if not release.has(name)]
         values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
         ignored = [*self.ignored, *(_too_early(name, release) for name in early)]
-        if release.nova == 25 and _PACKING not in self.written:
+        if release.has(Behaviour.PACKS_CELLS_BY_DEFAULT) and _PACKING not in self.written:
             values[_PACKING] = True
-        if release.nova <= 27:
-            filters = (name for name in self.enabled_filters if name != _ZONE_FILTER)
-            values["enabled_filters"] = tuple(filters)
+        if release.has(_ZONE_OPTION):
             ignored = [f for f in ignored if f.setting != ("scheduler", _ZONE_OPTION)]
         return replace(self, **values, ignored=tuple(ignored), release=release)
 
     @property
     def filters(self) -> tuple[str, ...]:
-        """The enabled filters that Nova 34 has, in order."""
-        return tuple(name for name in self.enabled_filters if name in catalogue.FILTERS)
+        """The enabled filters that the release has, in order."""
+        known = (n for n in self.enabled_filters if n in catalogue.FILTERS or n in DIFFERENCES)
+        return tuple(filter(self.release.has, known))
 
     @property
     def weighers(self) -> tuple[str, ...]:
@@ -139,12 +138,15 @@ class NovaConfig:
             catalogue.class_name(path)
             for listed in self.weight_classes
             for path in catalogue.WEIGHERS
-            if listed in (path, catalogue.ALL_WEIGHERS) and self.release.has_weigher(path)
+            if listed in (path, catalogue.ALL_WEIGHERS)
+            and self.release.has(catalogue.class_name(path))
         )
 
     @property
     def findings(self) -> tuple[ConfigFinding, ...]:
-        found = [*self.ignored, *filter_findings(self.enabled_filters, self.available_filters)]
+        not_yet_removed = catalogue.REMOVED_FILTERS.keys() & self.filters
+        judged = [name for name in self.enabled_filters if name not in not_yet_removed]
+        found = [*self.ignored, *filter_findings(judged, self.available_filters)]
         found += weigher_findings(self.weight_classes)
         for subject, lacking in _missing_facts(self):
             message = f"{subject} is not modelled: an instance does not hold {lacking}"
@@ -171,7 +173,8 @@ class NovaConfig:
 
     def changes(self, base: "NovaConfig | None" = None) -> dict[str, Any]:
         """The options that differ from `base`, or from Nova's defaults."""
-        base = base or NovaConfig()
+        packs = self.release.has(Behaviour.PACKS_CELLS_BY_DEFAULT)
+        base = base or NovaConfig(packing_host_numa_cells_allocation_strategy=packs)
         return {n: getattr(self, n) for n in OPTIONS if getattr(self, n) != getattr(base, n)}
 
     def to_conf_lines(self, base: "NovaConfig | None" = None) -> list[str]:
@@ -197,7 +200,7 @@ OPTIONS: dict[str, Opt] = {
 
 
 def _too_early(name: str, release: Release) -> ConfigFinding:
-    first = next(later for later in RELEASES if later.has_option(name))
+    first = next(later for later in RELEASES if later.has(name))
     subject = f"{name} in [{OPTIONS[name].section}]"
     message = f"{release} ignores {subject}: it came in {first}"
     return ConfigFinding("ignored-option", subject, message)

@@ -7,11 +7,13 @@ from instances.errors import suggestion
 from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat, merged
 from instances.model.cloud import Host, Request
 from instances.model.demand import Demand
-from instances.model.names import some_of
+from instances.model.host import DEFAULT_ZONE
+from instances.model.names import VIRTIO_SOUND, some_of
 from instances.nova import capabilities, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.metadata import TENANT_KEY
 from instances.nova.operators import satisfies
+from instances.nova.releases import Behaviour
 
 HostFilter = Callable[[Request, Host, NovaConfig], str | None]
 
@@ -82,10 +84,21 @@ def aggregate_extra_specs(request: Request, host: Host, config: NovaConfig) -> s
 
 
 def multi_tenancy(request: Request, host: Host, config: NovaConfig) -> str | None:
-    tenants = {t for _, text in metadata.entries(host, TENANT_KEY) for t in metadata.split(text)}
+    if config.release.has(Behaviour.READS_ONE_TENANT_KEY):
+        tenants = set(metadata.values(host, TENANT_KEY))
+    else:
+        entries = metadata.entries(host, TENANT_KEY)
+        tenants = {tenant for _, text in entries for tenant in metadata.split(text)}
     if not tenants or request.project in tenants:
         return None
     return f"{TENANT_KEY} keeps the host for {_quoted(tenants)}, not for {request.project!r}"
+
+
+def availability_zone(request: Request, host: Host, config: NovaConfig) -> str | None:
+    """Placement keeps to zones too, but knows the default one only if an aggregate names it."""
+    if request.names_default_zone and host.zone not in (None, DEFAULT_ZONE):
+        return f"the host is in the zone {host.zone!r}, not in {DEFAULT_ZONE!r}"
+    return None
 
 
 def image_isolation(request: Request, host: Host, config: NovaConfig) -> str | None:
@@ -137,13 +150,14 @@ HOST_FILTERS: dict[str, HostFilter] = {
     "AggregateMultiTenancyIsolation": multi_tenancy,
     "AggregateTypeAffinityFilter": type_affinity,
     "AllHostsFilter": lambda request, host, config: None,
+    "AvailabilityZoneFilter": availability_zone,
     "ComputeCapabilitiesFilter": compute_capabilities,
     "ComputeFilter": compute,
     "ImagePropertiesFilter": image_properties,
     "IoOpsFilter": io_ops,
     "IsolatedHostsFilter": isolated_hosts,
 }
-"""Of a request, these filters read only the demand and the project."""
+"""Of a request, these filters read only the demand, the project and the zone."""
 
 INSTANCE_LIMITS: dict[str, Callable[[Host, NovaConfig], int]] = {
     "AggregateNumInstancesFilter": lambda host, config: max(
@@ -169,6 +183,11 @@ def unmodelled(demands: Iterable[Demand], config: NovaConfig) -> tuple[Caveat, .
         if "ImagePropertiesFilter" in filters and required_platform(image, config):
             kvm = "every host is taken for KVM, and for x86 unless a HW_ARCH_ trait says otherwise"
             assumed += [("the guest types that a host supports", kvm, EVERY_FIGURE)]
+        if VIRTIO_SOUND in demand.groups[0].required and not config.release.has(
+            Behaviour.REQUIRES_SOUND_TRAIT
+        ):
+            instead = f"the guest needs {VIRTIO_SOUND}, as in later releases"
+            assumed += [(f"virtio sound in {config.release}", instead, EVERY_FIGURE)]
         for what, instead, figures in assumed:
             text = f"not modelled: {what}; {instead}"
             found.append(Caveat(text, figures, what, (demand.flavor.name,)))

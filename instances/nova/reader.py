@@ -17,6 +17,14 @@ from instances.nova.findings import ConfigFinding
 
 MOST_CHARACTERS = 4 * 2**20  # many times the commented sample file
 
+# oslo.config reads the project's file and the program's, and then the folder of each.
+_SCHEDULER_FILES = (
+    "nova.conf",
+    "nova-scheduler.conf",
+    "nova.conf.d/[!.]*.conf",
+    "nova-scheduler.conf.d/[!.]*.conf",
+)
+_ANY_FILES = "*.conf", "nova.conf.d/*.conf"
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _PLACES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
 _ZONE_DEFAULTS = {
@@ -127,11 +135,11 @@ def read_max_limit(path: FilePath) -> int | None:
 
 
 def _files(path: Path) -> list[Path]:
-    """The files in Nova's order: nova.conf, the others by name, then those of nova.conf.d."""
+    """The files that nova-scheduler reads, in its order. With no nova.conf, every file counts."""
     if not path.is_dir():
         return [path]
-    beside = sorted(path.glob("*.conf"), key=lambda file: (file.name != "nova.conf", file.name))
-    found = [file for file in (*beside, *sorted(path.glob("nova.conf.d/*.conf"))) if file.is_file()]
+    patterns = _SCHEDULER_FILES if (path / "nova.conf").is_file() else _ANY_FILES
+    found = [file for pattern in patterns for file in sorted(path.glob(pattern)) if file.is_file()]
     if not found:
         raise InputError("this folder has no .conf file", file=path)
     return found

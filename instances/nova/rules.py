@@ -13,8 +13,11 @@ from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS, INSTANCE_LIMITS, aggregate_specs
 from instances.nova.metadata import TENANT_KEY
 from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
+from instances.nova.releases import LATEST, Behaviour
 
 _CAPABILITIES = "ComputeCapabilitiesFilter"
+_TENANTS, _ZONES = "AggregateMultiTenancyIsolation", "AvailabilityZoneFilter"
+_OLDER_RULES = Behaviour.PINS_AGAINST_CELL_MEMORY, Behaviour.READS_ONE_TENANT_KEY
 # The filters that add a rule, with the options that each reads.
 _OPTIONS_READ = {
     "AggregateImagePropertiesIsolation": (
@@ -26,6 +29,7 @@ _OPTIONS_READ = {
     "AggregateMultiTenancyIsolation": (),
     "AggregateNumInstancesFilter": ("max_instances_per_host",),
     "AggregateTypeAffinityFilter": (),
+    "AvailabilityZoneFilter": (),
     "ComputeCapabilitiesFilter": (),
     "ImagePropertiesFilter": ("image_properties_default_architecture",),
     "IoOpsFilter": ("max_io_ops_per_host",),
@@ -57,7 +61,9 @@ class NovaRules(Rules):
         """Also drops the filters to which this cloud gives nothing to read."""
         config, demands = self.config, _demands(cloud)
         active = tuple(name for name in config.enabled_filters if self._binds(name, cloud, demands))
-        rules = nova_rules(replace(config, enabled_filters=active))
+        pinned = any(d.topology and d.topology.cpu_policy != "shared" for d in demands)
+        release = config.release if pinned or {_TENANTS, _ZONES} & {*active} else LATEST
+        rules = nova_rules(replace(config, enabled_filters=active, release=release))
         if not isinstance(rules, NovaRules):
             return Rules(filters_known=self.filters_known)
         confining = config.limit_tenants_to_placement_aggregate
@@ -67,6 +73,10 @@ class NovaRules(Rules):
             _CAPABILITIES in active and any(map(_names_hosts, demands)),
             filters_known=self.filters_known,
         )
+
+    @property
+    def pins_against_cell_memory(self) -> bool:
+        return self.config.release.has(Behaviour.PINS_AGAINST_CELL_MEMORY)
 
     def refusal(self, request: Request, host: Host) -> tuple[str, str] | None:
         config = self.config
@@ -100,7 +110,9 @@ class NovaRules(Rules):
         )
 
     def guest_key(self, request: Request) -> Hashable:
-        return request.project if self._reads_projects else None
+        project = request.project if self._reads_projects else None
+        zoned = _ZONES in self.config.enabled_filters
+        return (project, request.names_default_zone) if zoned else project
 
     def reads(self, kind: KeyKind, key: str) -> bool:
         filters = self.config.enabled_filters
@@ -143,6 +155,8 @@ class NovaRules(Rules):
                 or any(map(is_filter_property, image))
                 for image in (demand.image_properties for demand in demands)
             )
+        if name == _ZONES:
+            return any(request.names_default_zone for request in cloud.requests)
         if name == "IoOpsFilter":
             return self.config.max_io_ops_per_host == 0
         if name in ("AggregateMultiTenancyIsolation", "AggregateTypeAffinityFilter"):
@@ -153,13 +167,16 @@ class NovaRules(Rules):
 
 def nova_rules(config: NovaConfig) -> Rules:
     """The rules that a configuration adds. Options that do not bear on them are dropped."""
-    filters = tuple(name for name in _OPTIONS_READ if name in config.enabled_filters)
+    filters = tuple(name for name in _OPTIONS_READ if name in config.filters)
     kept = [option for name in filters for option in _OPTIONS_READ[name]]
     kept += ["enable_isolated_aggregate_filtering", "image_metadata_prefilter"]
     if config.limit_tenants_to_placement_aggregate:
         kept += ["limit_tenants_to_placement_aggregate", "placement_aggregate_required_for_tenants"]
     values = {name: getattr(config, name) for name in kept}
-    binding = NovaConfig(enabled_filters=filters, **values)
+    differs = _ZONES in filters or any(map(config.release.has, _OLDER_RULES))
+    binding = NovaConfig(
+        enabled_filters=filters, release=config.release if differs else LATEST, **values
+    )
     if binding == NovaConfig(enabled_filters=()):
         return Rules(filters_known=config.from_file)
     return NovaRules(binding, filters_known=config.from_file)

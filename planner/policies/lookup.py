@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection
 from os import PathLike
 
 from instances import Cloud, InputError, located, suggestion
+from instances.nova.config import NovaConfig
 from instances.nova.reader import read_nova_conf
 from instances.nova.releases import Release, find_release
+from instances.nova.rules import nova_rules
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, ProxmoxPolicy, Weigher, built_in_policies
 
@@ -29,9 +31,10 @@ def policy_for(
     return policy.with_default_release(chosen) if chosen else policy
 
 
-def filters_for(cloud: Cloud, spec: PolicySpec | None, release: str | None) -> Policy | None:
-    """The policy that a packing must obey. There is none unless a policy or a release is given."""
-    return None if spec is None and release is None else policy_for(cloud, spec, release)
+def in_release(cloud: Cloud, release: str | Release | None) -> Cloud:
+    """The cloud under the rules of the user's release or its own, with no policy's filters."""
+    config = NovaConfig(enabled_filters=(), release=find_release(release_for(cloud, release)))
+    return cloud.under(nova_rules(config))
 
 
 def release_for(cloud: Cloud | None, release: str | Release | None) -> Release | None:

@@ -133,6 +133,8 @@ def _described(problem: Problem, limit: str | Group) -> str:
         if columns := [row for row in kind.rows if row in rows]:
             free += int(problem.free[kind.hosts][:, columns].sum())
             hosts += kind.hosts.tolist()
-    in_mib = any(row.limit in (Limit.PAGES, Limit.CELL_MEMORY) for row in rows.values())
+    in_mib = any(
+        row.limit in (Limit.PAGES, Limit.CELL_MEMORY, Limit.PINNED_MEMORY) for row in rows.values()
+    )
     where = some_of(problem.cloud.hosts[host].name for host in sorted(hosts))
     return f"{limit}: {amount('MEMORY_MB' if in_mib else limit, free)} free in all, on {where}"

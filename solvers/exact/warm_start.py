@@ -101,7 +101,8 @@ def _way(compiler: Compiler, request: Request, host: Host, placement: Placement)
     for position, pool in enumerate(hardware.pools):
         picks += [FromPool(position)] * placement.pci.get(pool.name, 0)
         usage[Row(Limit.DEVICES, position)] = placement.pci.get(pool.name, 0)
-    rest = compiler.registry.way(picks, usage, footprint(demand, host, placement).soft_misses)
+    misses = footprint(demand, host, placement, compiler.rules).soft_misses
+    rest = compiler.registry.way(picks, usage, misses)
     return compiler.registry.join([rest, *_cells(compiler, request, host, placement)])
 
 
@@ -113,7 +114,7 @@ def _cells(compiler: Compiler, request: Request, host: Host, placement: Placemen
     sizes = placement.page_sizes_kb or (stated,) * len(topology.cells)
     offered = {
         (guest, host.hardware.cells[pick.cell].id, pick.page_size_kb): option.way
-        for choice in cell_choices(topology, host.hardware, compiler.registry)
+        for choice in cell_choices(topology, host.hardware, compiler.registry, compiler.rules)
         for option in choice.options
         if isinstance(pick := option.way.picks[0], OnCell)
         for guest in pick.guest_cells

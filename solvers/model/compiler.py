@@ -101,7 +101,7 @@ class Compiler:
         if devices and self.rules.guest_limit(host):
             more.append(Choice(1, (Option(registry.way([], {Row(Limit.GUESTS): 1})),)))
         if cells and demand.topology:
-            more += cell_choices(demand.topology, hardware, registry)
+            more += cell_choices(demand.topology, hardware, registry, self.rules)
         if devices:
             has_cells = demand.topology is not None
             more += [device_choice(d, has_cells, hardware, registry) for d in demand.devices]

@@ -9,6 +9,7 @@ from instances import (
     GuestCell,
     Hardware,
     Pool,
+    Rules,
     Topology,
     page_size_name,
 )
@@ -19,7 +20,9 @@ NUMA_STAGE = "NUMATopologyFilter"
 PCI_STAGE = "PciPassthroughFilter"
 
 
-def cell_choices(topology: Topology, hardware: Hardware, registry: WayRegistry) -> Iterator[Choice]:
+def cell_choices(
+    topology: Topology, hardware: Hardware, registry: WayRegistry, rules: Rules
+) -> Iterator[Choice]:
     """One choice for each set of like guest cells."""
     if len(topology.cells) > len(hardware.cells):
         reason = f"it needs {len(topology.cells)} NUMA cells, the host has {len(hardware.cells)}"
@@ -36,7 +39,7 @@ def cell_choices(topology: Topology, hardware: Hardware, registry: WayRegistry) 
                 continue
             for size_kb in sizes:
                 usage = _cpu_usage(topology, guest, emulator, cell, position)
-                usage |= _memory_usage(topology, guest, size_kb, position, hardware)
+                usage |= _memory_usage(topology, guest, size_kb, position, hardware, rules)
                 way = registry.way([OnCell(tuple(indices), position, size_kb)], usage)
                 options.append(Option(way, holds=((("cell", position), 1),)))
         if len(hardware.cells) - len(faults) < len(indices):
@@ -82,10 +85,22 @@ def _cpu_usage(
 
 
 def _memory_usage(
-    topology: Topology, guest: GuestCell, size_kb: int, position: int, hardware: Hardware
+    topology: Topology,
+    guest: GuestCell,
+    size_kb: int,
+    position: int,
+    hardware: Hardware,
+    rules: Rules,
 ) -> dict[Row, int]:
     """Nova checks some guests only against pages and some only against the cell's memory."""
     undersubscribed = hardware.ratio("MEMORY_MB") < 1
+    if rules.pins_against_cell_memory and topology.cpu_policy != "shared":
+        rows = [Row(Limit.PINNED_MEMORY, position)]
+        if topology.page_size is not None:
+            rows.append(Row(Limit.PAGES, position, size_kb))
+        if topology.cpu_policy == "mixed" or not undersubscribed:
+            rows.append(Row(Limit.CELL_MEMORY, position))
+        return dict.fromkeys(rows, guest.memory_mb)
     floats = topology.cpu_policy == "shared" and topology.page_size is None
     unchecked = topology.cpu_policy == "dedicated" and (size_kb > SMALL_PAGE_KB or undersubscribed)
     usage = {}

@@ -27,6 +27,7 @@ class Limit(Enum):
     WHOLE_CORES = "whole cores in one cell"
     PAGES = "memory in {0} pages in one cell"
     CELL_MEMORY = "memory in one cell"
+    PINNED_MEMORY = "memory for pinned guests in one cell"
     DEVICES = "devices"
     GUESTS = "room under the limit on instances"
     LOAD = "room under the peak load"
@@ -63,6 +64,7 @@ def capacities(hardware: Hardware) -> dict[Row, int]:
         rows[Row(Limit.WHOLE_CORES, position)] = cell.dedicated_cpus // 2
         rows[Row(Limit.SHARED_CPUS, position)] = int(cell.shared_cpus * hardware.ratio("VCPU"))
         rows[Row(Limit.CELL_MEMORY, position)] = int(cell.memory_mb * hardware.ratio("MEMORY_MB"))
+        rows[Row(Limit.PINNED_MEMORY, position)] = cell.memory_mb
         for size_kb, memory_mb in cell.page_memory_mb.items():
             rows[Row(Limit.PAGES, position, size_kb)] = memory_mb
     for position, pool in enumerate(hardware.pools):
@@ -107,6 +109,7 @@ def _hold_server(used: Counter[Row], host: Host, server: Server) -> None:
             _pin_threads(used, cell, 1)
         used[Row(Limit.SHARED_CPUS, cell)] += guest.shared_cpus
         used[Row(Limit.CELL_MEMORY, cell)] += guest.memory_mb
+        used[Row(Limit.PINNED_MEMORY, cell)] += guest.memory_mb
         used[Row(Limit.PAGES, cell, placement.page_sizes_kb[index])] += guest.memory_mb
 
 

@@ -17,8 +17,13 @@ class CellUse(NamedTuple):
 
 
 def cell_uses(
-    topology: Topology | None, hardware: Hardware, ids: Sequence[int], page_sizes: Sequence[int]
+    topology: Topology | None,
+    hardware: Hardware,
+    ids: Sequence[int],
+    page_sizes: Sequence[int],
+    by_cell_memory: bool,
 ) -> Iterator[CellUse]:
+    """`by_cell_memory` is `Rules.pins_against_cell_memory`."""
     known = {cell.id: cell for cell in hardware.cells}
     count = len(topology.cells) if topology else 0
     if absent := set(ids) - known.keys():
@@ -35,7 +40,11 @@ def cell_uses(
         _require_shape(topology, guest, cell)
         sizes = _page_sizes(topology, guest, cell, page_sizes[index] if page_sizes else None)
         cpus = cpu_amounts(topology, index, hardware, cell) + _core_amounts(topology, guest, cell)
-        memory = (_memory_amounts(topology, guest, hardware, cell, size) for size in sizes)
+        older = by_cell_memory and topology.cpu_policy != "shared"
+        if older and topology.page_size is None:
+            _require_small_pages(guest, cell)
+        amounts = _pinned_memory_amounts if older else _memory_amounts
+        memory = (amounts(topology, guest, hardware, cell, size) for size in sizes)
         yield CellUse(cell.id, cpus, tuple(memory))
 
 
@@ -64,6 +73,10 @@ def memory_limit(hardware: Hardware, cell: Cell) -> HostLimit:
     return HostLimit("cell-memory", "MiB", f"of cell {cell.id}", capacity)
 
 
+def pinned_memory_limit(cell: Cell) -> HostLimit:
+    return HostLimit("pinned-memory", "MiB", f"for pinned guests of cell {cell.id}", cell.memory_mb)
+
+
 def _floats(topology: Topology) -> bool:
     return topology.cpu_policy == "shared" and topology.page_size is None
 
@@ -75,8 +88,13 @@ def _require_shape(topology: Topology, guest: GuestCell, cell: Cell) -> None:
         raise BrokenRule("shared-cpus", f"{reason} of cell {cell.id}")
     if topology.thread_policy == "require" and guest.dedicated_cpus and cell.threads_per_core == 1:
         raise BrokenRule("thread-policy", f"requires sibling threads, and cell {cell.id} has none")
+    if _floats(topology):
+        _require_small_pages(guest, cell)
+
+
+def _require_small_pages(guest: GuestCell, cell: Cell) -> None:
     small = cell.page_memory_mb[SMALL_PAGE_KB]
-    if _floats(topology) and guest.memory_mb > small:
+    if guest.memory_mb > small:
         reason = f"has {guest.memory_mb} MiB on the {small} MiB of small pages of cell {cell.id}"
         raise BrokenRule("pages", reason)
 
@@ -115,3 +133,13 @@ def _memory_amounts(
     if topology.cpu_policy != "dedicated" or (size_kb == SMALL_PAGE_KB and not undersubscribed):
         limits.append(memory_limit(hardware, cell))
     return tuple((limit, guest.memory_mb) for limit in limits)
+
+
+def _pinned_memory_amounts(
+    topology: Topology, guest: GuestCell, hardware: Hardware, cell: Cell, size_kb: int
+) -> Amounts:
+    """What a pinned guest takes in a release that checks it against the cell's free memory."""
+    limits = [page_limit(cell, size_kb)] if topology.page_size else []
+    if topology.cpu_policy != "dedicated" or hardware.ratio("MEMORY_MB") >= 1:
+        limits.append(memory_limit(hardware, cell))
+    return tuple((limit, guest.memory_mb) for limit in (*limits, pinned_memory_limit(cell)))

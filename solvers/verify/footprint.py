@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from instances import Demand, Hardware, Host, Placement, Provider
+from instances import Demand, Hardware, Host, Placement, Provider, Rules
 from solvers.verify.cells import CellUse, cell_uses
 from solvers.verify.devices import fewest_misses, pool_amounts, pools_taken
 from solvers.verify.limits import Amounts, BrokenRule
@@ -20,7 +20,7 @@ class Footprint(NamedTuple):
     soft_misses: int
 
 
-def footprint(demand: Demand, host: Host, placement: Placement) -> Footprint:
+def footprint(demand: Demand, host: Host, placement: Placement, rules: Rules) -> Footprint:
     """Raises BrokenRule if the placement breaks a rule of shape, whatever else the host holds."""
     found = _analyse(
         demand,
@@ -30,6 +30,7 @@ def footprint(demand: Demand, host: Host, placement: Placement) -> Footprint:
         tuple(placement.page_sizes_kb),
         tuple(placement.pci.items()),
         tuple([(name, tuple(held.items())) for name, held in placement.providers.items()]),
+        rules.pins_against_cell_memory,
     )
     if isinstance(found, BrokenRule):
         raise BrokenRule(found.rule, found.reason)
@@ -45,6 +46,7 @@ def _analyse(
     page_sizes: tuple[int, ...],
     pci: tuple[tuple[str, int], ...],
     providers: tuple[tuple[str, tuple[tuple[str, int], ...]], ...],
+    by_cell_memory: bool,
 ) -> Footprint | BrokenRule:
     """A fault is returned, not raised, so that the cache keeps it too."""
     try:
@@ -52,7 +54,7 @@ def _analyse(
         listed = {name: dict(amounts) for name, amounts in providers}
         held = holdings(demand, (hardware.root, *hardware.children, *shared), listed)
         require_served(demand, held)
-        uses = list(cell_uses(demand.topology, hardware, cells, page_sizes))
+        uses = list(cell_uses(demand.topology, hardware, cells, page_sizes, by_cell_memory))
         taken = pools_taken(hardware, dict(pci))
         misses = fewest_misses(demand.devices, hardware, cells, taken)
     except BrokenRule as fault:

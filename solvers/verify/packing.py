@@ -98,7 +98,7 @@ class _CloudState:
         """Raises BrokenRule, and changes nothing, if the placement breaks a rule."""
         _require_eligible(request, host)
         _require_filters(self._rules, request, host, self.held.guests[host])
-        taken = footprint(request.demand, host, placement)
+        taken = footprint(request.demand, host, placement, self._rules)
         usage, group = self.held.hosts.get(host, {}), request.group
         require_room(usage, taken.on_host)
         require_room(self.held.shared, taken.on_shared)

@@ -16,7 +16,13 @@ from instances import (
     amount,
     some_of,
 )
-from solvers.verify.cells import core_limit, cpu_amounts, memory_limit, page_limit
+from solvers.verify.cells import (
+    core_limit,
+    cpu_amounts,
+    memory_limit,
+    page_limit,
+    pinned_memory_limit,
+)
 from solvers.verify.devices import pool_amounts, pools_taken
 from solvers.verify.limits import HostLimit, Used, add
 from solvers.verify.providers import inventory_amounts
@@ -79,7 +85,7 @@ def _hold_cells(
     cells = {cell.id: cell for cell in hardware.cells}
     for index, size_kb in enumerate(placement.page_sizes_kb):
         guest, cell = topology.cells[index], cells[placement.cells[index]]
-        limits = page_limit(cell, size_kb), memory_limit(hardware, cell)
+        limits = page_limit(cell, size_kb), memory_limit(hardware, cell), pinned_memory_limit(cell)
         add(usage, tuple((limit, guest.memory_mb) for limit in limits))
         add(usage, cpu_amounts(topology, index, hardware, cell))
         if cell.threads_per_core == 2:
@@ -125,7 +131,8 @@ def _overfull(occupancy: Occupancy) -> Iterator[tuple[str, str]]:
 
 def _excesses(usage: Used) -> Iterator[tuple[HostLimit, str]]:
     for limit, used in usage.items():
-        if used > limit.capacity:
+        # Floating guests may pass the limit for pinned ones, which only shuts out new guests.
+        if used > limit.capacity and limit.rule != "pinned-memory":
             has = amount(limit.resource, limit.capacity)
             yield limit, f"{limit.describe(used)}, which has {has}{limit.shortfall(used)}"
 

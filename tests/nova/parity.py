@@ -14,6 +14,7 @@ from tests.nova.oracle.generator.families import FAMILIES, write_case
 
 ROOT = Path(__file__).parents[2]
 FIRST_FRESH_SEED = 4  # the earlier ones are in cases/
+JUDGES = {"2026.2": ".venv-nova", "2024.1": ".venv-caracal"}
 
 
 def record(family, seed, recordings, python):
@@ -35,17 +36,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="how many of each family")
     parser.add_argument("--recordings", type=Path, help="a folder of recordings to reuse and fill")
-    parser.add_argument("--python", type=Path, default=ROOT / ".venv-nova" / "bin" / "python")
+    parser.add_argument("--release", choices=JUDGES, default="2026.2", help="which Nova judges")
+    parser.add_argument("--python", type=Path, help="that Nova's interpreter")
     args = parser.parse_args()
     if args.seeds < 1:
         parser.error("--seeds must be at least 1")
-    recordings = (args.recordings or Path(tempfile.mkdtemp(prefix="parity-"))).resolve()
+    recordings = (
+        args.recordings or Path(tempfile.mkdtemp(prefix="parity-"))
+    ).resolve() / args.release
     seeds = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + args.seeds)
     cases = [(family, seed) for seed in seeds for family in FAMILIES]
-    python, agreed = args.python.absolute(), 0
+    python, agreed = (args.python or ROOT / JUDGES[args.release] / "bin" / "python").absolute(), 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for folder, failures in pool.map(lambda case: record(*case, recordings, python), cases):
-            found = failures or differences(folder)
+            found = failures or differences(folder, args.release)
             print(folder.name, "DIFFERS" if found else "agrees", flush=True)
             for line in found:
                 print(f"  {line}")

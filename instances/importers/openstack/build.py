@@ -18,6 +18,7 @@ from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.snapshot import Json, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
 from instances.model.running import assumption_scope, own_resources
+from instances.nova.releases import implied_release
 from instances.resolve import resolve
 
 _GONE = "DELETED", "SHELVED_OFFLOADED"
@@ -31,6 +32,10 @@ def build_instance(
         builder = _InstanceBuilder(snapshot, database or Database(), tuple(dict.fromkeys(aliases)))
         instance = parse_instance(builder.document())
         instance = with_notes(instance, [*snapshot.notes, *builder.notes(), *hints(instance.hosts)])
+        if snapshot.microversion:
+            release, doubt = implied_release(snapshot.microversion)
+            instance = instance.model_copy(update={"release": release.label})
+            instance = with_notes(instance, [doubt] if doubt else [])
         cloud = resolve(instance)
     if assumed := [server for server in cloud.servers if server.assumed]:
         scope = assumption_scope(assumed)

@@ -47,12 +47,12 @@ class ServiceClient:
             if not newest:
                 connection.session.get(_endpoint(connection, kind)).json()
                 raise InputError("the endpoint lists no microversions", f"finding {title}")
-        self._newest: Version = newest[0], newest[1]
-        if self._newest < least:
-            raise InputError(f"{title} serves {_text(self._newest)}; {_text(least)} is needed")
+        self.newest: Version = newest[0], newest[1]
+        if self.newest < least:
+            raise InputError(f"{title} serves {_text(self.newest)}; {_text(least)} is needed")
 
     def serves(self, version: Version) -> bool:
-        return version <= self._newest
+        return version <= self.newest
 
     def get(self, path: str, version: Version, key: str, **query: object) -> Any:
         """The field `key` of the reply, at this microversion or the newest below it."""
@@ -87,7 +87,7 @@ class ServiceClient:
             offset += len(page)
 
     def _reply(self, path: str, version: Version, key: str, query: Json) -> Json:
-        microversion = _text(min(version, self._newest))
+        microversion = _text(min(version, self.newest))
         get = partial(self._proxy.get, params=query, microversion=microversion, raise_exc=False)
         with _explained(self._place(path)):
             response = get(path)

@@ -28,7 +28,8 @@ def read_api(
         nova = ServiceClient(connection, "compute", "Nova", (2, 64))
         placement = ServiceClient(connection, "placement", "Placement", _PLACEMENT)
         try:
-            return replace(_Reader(nova, placement, report, concurrency).read(), name=cloud)
+            found = _Reader(nova, placement, report, concurrency).read()
+            return replace(found, name=cloud, microversion=nova.newest)
         except InputError:
             raise
         except (AttributeError, KeyError, TypeError, ValueError) as error:

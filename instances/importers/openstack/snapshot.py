@@ -148,6 +148,8 @@ class Snapshot:
     notes: Sequence[str] = ()
     """What the source lacks, and which answers that weakens."""
     name: str | None = None
+    microversion: tuple[int, int] | None = None
+    """The newest that the compute API serves."""
     incomplete_lists: frozenset[NovaList] = frozenset()
     """The lists of which the source may have given only a part."""
 

@@ -80,6 +80,8 @@ class Parts:
                 name="counterexample",
                 notes=whole.notes,
                 note_scopes=whole.note_scopes,
+                release=whole.release,
+                policy=whole.policy,
                 flavors=flavors,
                 **kept | tidy,
             )

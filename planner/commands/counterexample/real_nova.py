@@ -65,7 +65,7 @@ def conf_text(config: NovaConfig) -> str:
     else:  # Against a base of `auto`, the value is written even where it is Nova's default.
         reported = config.report_in_placement or config.pci_in_placement
         config = replace(config, report_in_placement=reported)
-        lines = config.to_conf_lines(NovaConfig(pci_in_placement=None))
+        lines = config.to_conf_lines(NovaConfig(pci_in_placement=None).in_release(config.release))
     return "".join(f"{line}\n" for line in lines)
 
 

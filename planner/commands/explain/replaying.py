@@ -29,6 +29,7 @@ from planner.commands.explain.moves import Move
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.commands.explain.settings import settings_behind
+from planner.policies.lookup import in_release
 from planner.report.words import counted
 from solvers import Blocker, Budget, Decision, NovaScheduler, Policy, Scheduler, check
 
@@ -147,7 +148,8 @@ def _outline(
     rejected = tuple(o for o in outcomes.values() if isinstance(o, Rejection))
     own = dict.fromkeys(what for request in outcomes for what in request.demand.not_modelled)
     left_out = tuple(dict.fromkeys((*own, *omissions(scheduler.caveats()))))
-    broken, flavors = _broken_rules(replay, placements), {r.demand.flavor.name for r in outcomes}
+    broken = _broken_rules(replay, placements, policy)
+    flavors = {request.demand.flavor.name for request in outcomes}
     caveats = merged(
         broken,
         _uncounted(cloud, placements),
@@ -189,12 +191,14 @@ def _outline(
     )
 
 
-def _broken_rules(replay: Replay, placements: Sequence[Placement]) -> list[Caveat]:
+def _broken_rules(replay: Replay, placements: Sequence[Placement], policy: Policy) -> list[Caveat]:
     """What the verifier finds on the hosts that took a guest."""
     cloud, hosts = replay.cloud, {placement.host for placement in placements}
     moving = replay.move.server if replay.move else None  # it is one member of its group, not two
     there = (server for server in cloud.servers if server.placement.host in hosts)
     servers = tuple(replace(s, group=None) if s is moving else s for s in there)
+    config = policy.nova_config
+    cloud = in_release(cloud, config.release) if config else cloud
     violations = check(replace(cloud, servers=servers), placements).violations if hosts else ()
     return [Caveat(f"{v.request} breaks the rule {v.rule}: {v.reason}") for v in violations]
 

@@ -7,7 +7,7 @@ from typing import Literal
 from instances import Cloud, LoadWeights, Result, bearing, merged, with_peak_hosts
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
-from planner.policies.lookup import PolicySpec, filters_for
+from planner.policies.lookup import PolicySpec, in_release, policy_for
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, Progress, simulate
@@ -47,8 +47,8 @@ def packing_report(
     budget: Budget,
     weights: LoadWeights | None,
 ) -> PackingReport:
-    cloud = load(instance)
-    obeyed = filters_for(cloud, policy, release)
+    cloud = in_release(load(instance), release)
+    obeyed = None if policy is None else policy_for(cloud, policy, release)
     return PackingReport(cloud, run(budget, lambda: best_packing(cloud, budget, weights, obeyed)))
 
 

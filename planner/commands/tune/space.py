@@ -68,7 +68,8 @@ class NovaSpace(Space):
     def lines(self, settings: Settings) -> list[str]:
         """All that differs from Nova's defaults, and each change back to a default."""
         changes = self.changes(settings)
-        baseline = replace(NovaConfig(), **{name: self.present[name] for name in changes})
+        defaults = NovaConfig().in_release(self._config.release)
+        baseline = replace(defaults, **{name: self.present[name] for name in changes})
         return self._config.with_options(changes).to_conf_lines(baseline)
 
     def caveats(self) -> Iterator[Caveat]:
@@ -120,7 +121,7 @@ def _explicit(cloud: Cloud, config: NovaConfig) -> NovaConfig:
     """`auto` leaves out faults of the real Nova, and so would not predict it."""
     if config.pci_in_placement is not None:
         return config
-    if any(map(needs_placement, cloud.pci_aliases)):
+    if config.release.has("pci_in_placement") and any(map(needs_placement, cloud.pci_aliases)):
         return config.with_options({"pci_in_placement": True, "report_in_placement": True})
     return config.with_options({"pci_in_placement": False})
 

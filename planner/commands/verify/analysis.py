@@ -6,7 +6,7 @@ from instances import Bearing, Figure, Objective, Result, doubt_of, merged, plai
 from instances.examples import locate
 from instances.formats.result_file import parse_result, read_result
 from planner.commands.verify.report import Verdict
-from planner.policies.lookup import PolicySpec, filters_for
+from planner.policies.lookup import PolicySpec, in_release, policy_for
 from planner.sources import Document, InstanceSource, load
 from solvers import existing_violations, verify_result
 
@@ -20,9 +20,10 @@ def verify(
 ) -> Verdict:
     """Check a packing, from any source, against every rule and against its own figures."""
 
-    cloud = load(instance)
+    cloud = in_release(load(instance), release)
     caveats = cloud.caveats
-    if obeyed := filters_for(cloud, policy, release):
+    if policy is not None:
+        obeyed = policy_for(cloud, policy, release)
         cloud = cloud.under(obeyed.rules)
         caveats += tuple(obeyed.start(cloud.emptied()).caveats())
     if isinstance(result, str | PathLike):

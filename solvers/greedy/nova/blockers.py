@@ -185,6 +185,8 @@ def _lacks(
     if topology.cpu_policy != "shared":
         emulator, policy = topology.isolated_emulator and number == 0, topology.thread_policy
         needed = guest.dedicated_cpus + emulator
+        if layout.pins_against_cell_memory and memory > now.memory_free:
+            yield "memory", "MEMORY_MB", memory, now.memory_free, "of memory free"
         if needed > sum(now.cores):
             yield "dedicated_cpus", "PCPU", needed, sum(now.cores), "free dedicated CPUs"
         elif pin(cell, now.cores, guest.dedicated_cpus, policy, emulator) is None:

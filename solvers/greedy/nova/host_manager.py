@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from instances import AllocationSpec, Cloud, Demand, Group, Host, Request, Server, inventory_key
 from instances.nova.images import known_properties
+from instances.nova.releases import Release
 from solvers.greedy.host_counts import HostCounts
 from solvers.greedy.nova.holdings import allocation_holding, holding_of
 from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
@@ -28,14 +29,14 @@ _COLUMNS = (
 class HostManager:
     """The state of every host, and a column for each figure that the weighers read."""
 
-    def __init__(self, cloud: Cloud, tracking: PciTracking) -> None:
-        self.cloud = cloud
+    def __init__(self, cloud: Cloud, tracking: PciTracking, release: Release) -> None:
+        self.cloud, self._release = cloud, release
         self.hosts = hosts = cloud.hosts
         layouts: dict[object, Layout] = {}
         self.states: list[HostState] = []
         for host in hosts:
             if (key := inventory_key(host)) not in layouts:
-                layouts[key] = Layout(host, tracking)
+                layouts[key] = Layout(host, tracking, release)
             self.states.append(layouts[key].empty)
         self.layouts = tuple(layouts.values())
         self.shared_free = {
@@ -127,7 +128,8 @@ class HostManager:
             if index >= len(self.hosts) or host.hardware is not self.hosts[index].hardware
         ]
         hosts = tuple(cloud.hosts[index] for index in changed)
-        blank, other = HostManager(replace(cloud.emptied(), hosts=hosts), tracking), self.copy()
+        blank = HostManager(replace(cloud.emptied(), hosts=hosts), tracking, self._release)
+        other = self.copy()
         edited = len(changed) - (len(cloud.hosts) - len(self.hosts))
         other.cloud, other.hosts = cloud, cloud.hosts
         other.states = self.states + blank.states[edited:]

@@ -158,8 +158,9 @@ def allowed_page_sizes(wish: PageSize, layout: Layout) -> Sequence[int]:
 
 
 def page_room(topology: Topology, layout: Layout, index: int, cell: CellState, size: int) -> int:
-    """The MiB on offer. An unpinned guest only has to be no larger than all the small pages."""
-    if topology.page_size is None and topology.cpu_policy == "shared":
+    """The MiB on offer. Some guests only have to be no larger than all the small pages."""
+    by_total = topology.cpu_policy == "shared" or layout.pins_against_cell_memory
+    if topology.page_size is None and by_total:
         return layout.cells[index].page_memory_mb[SMALL_PAGE_KB]
     return cell.pages_free[layout.page_sizes.index(size)] if size in layout.page_sizes else 0
 
@@ -195,6 +196,8 @@ def _try_cell(
     if guest.shared_cpus > host.shared_cpus:
         return False, mark
     if topology.cpu_policy != "shared":
+        if layout.pins_against_cell_memory and guest.memory_mb > cell.memory_free:
+            return False, mark
         emulator = topology.isolated_emulator and number == 0
         threads = pin(host, cell.cores, guest.dedicated_cpus, topology.thread_policy, emulator)
         if threads is None:

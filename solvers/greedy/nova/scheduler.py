@@ -46,7 +46,7 @@ class NovaScheduler(ForkableScheduler):
         self._counts: Counter[str] = Counter()
         self._decided = 0
         self._cut_short: str | None = None
-        self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config)))
+        self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config), config.release))
 
     def _set_up(self, cloud: Cloud, manager: HostManager) -> None:
         config, self._manager = self._config, manager

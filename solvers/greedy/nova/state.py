@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from instances import SMALL_PAGE_KB, Cell, Host, Inventory, Pool, Provider
+from instances.nova.releases import Behaviour, Release
 
 _ALWAYS_LISTED_KB = frozenset({SMALL_PAGE_KB, 2048, 1048576})
 
@@ -61,7 +62,8 @@ class PciTracking(Enum):
 class Layout:
     """The fixed part of a host, numbered so that a state can be plain tuples."""
 
-    def __init__(self, host: Host, tracking: PciTracking) -> None:
+    def __init__(self, host: Host, tracking: PciTracking, release: Release) -> None:
+        self.pins_against_cell_memory = release.has(Behaviour.PINS_AGAINST_CELL_MEMORY)
         self.sound_pci, tracked = tracking is PciTracking.SOUND, tracking is not PciTracking.OFF
         self.hardware = hardware = host.hardware
         self.cells = hardware.cells

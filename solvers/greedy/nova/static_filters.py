@@ -69,7 +69,8 @@ class StaticFilters:
     def masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
         """The hosts that pass, for each stage that refuses any."""
         # Projects that no aggregate names are all alike.
-        key = request.demand, request.zone, request.project in self._projects and request.project
+        project = request.project in self._projects and request.project
+        key = request.demand, request.zone, request.names_default_zone, project
         if key not in self._masks:
             by_stage = defaultdict[str, Mask](lambda: np.ones(len(self._samples), np.bool_))
             for number, host in enumerate(self._samples):

@@ -39,6 +39,7 @@ pages() {
 saved_ids() { cat "$folder.partial/$1"*.json | values ID; }
 
 save providers resource provider list
+save versions versions show --service compute || echo "Going on without the release" >&2
 pages hypervisors ID --marker hypervisor list --long
 save services compute service list --long
 save aggregates aggregate list --long

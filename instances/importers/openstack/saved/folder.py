@@ -29,6 +29,7 @@ _WORDS = {
     "provider": "provider",
     "allocations": "provider",
     "server": "server",
+    "versions": "version",
 }
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -17,6 +17,7 @@ _COMMAND = re.compile(r"(?:(?![|\"{]).{0,200}?[$#%>+] ?)?openstack +((?:--|[a-z]
 _JSON_START = re.compile(r"\[\s*($|[\]{])|\{\s*($|[}\"])")
 # The first entry whose columns an output has tells its kind.
 _SIGNATURES = (
+    ("version", {"servicetype", "maxmicroversion"}),
     ("migration", {"sourcenode", "serveruuid"}),
     ("hypervisor", {"hypervisorhostname"}),
     ("service", {"binary", "host"}),

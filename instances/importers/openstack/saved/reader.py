@@ -1,5 +1,6 @@
 """A Snapshot from a folder of saved `openstack ...` output."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -79,8 +80,16 @@ def read_saved(folder: FilePath, max_limit: int | None = None) -> snapshot.Snaps
         groups=[_group(row) for row in rows["group"]],
         migrations=_migrations(saved.rows["migration"]) if "migration" in saved.kinds else None,
         notes=[*cut.values(), *_missing_files(saved, providers), *_missing_columns(rows)],
+        microversion=_microversion(saved.rows["version"]),
         incomplete_lists=frozenset([*cut, "servers"] if "server" not in saved.kinds else cut),
     )
+
+
+def _microversion(rows: Iterable[OutputRow]) -> tuple[int, int] | None:
+    """The newest of the compute API. With several regions, it is that of the oldest."""
+    texts = (r.text("Max Microversion") or "" for r in rows if r.text("Service Type") == "compute")
+    found = (re.fullmatch(r"2\.([0-9]{1,4})", text) for text in texts)
+    return min(((2, int(match[1])) for match in found if match), default=None)
 
 
 def _merged(rows: Iterable[OutputRow], *key: str) -> list[OutputRow]:
