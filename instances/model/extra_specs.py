@@ -122,7 +122,7 @@ def is_filter_property(key: str) -> bool:
 
 def _asks_for_nothing(key: str, value: str) -> bool:
     if key in ("hw:mem_encryption", "hw_mem_encryption"):
-        return not is_true(value)
+        return value.strip().lower() in ("0", "f", "false", "off", "n", "no")
     return key in ("os:secure_boot", "os_secure_boot") and value in ("optional", "disabled")
 
 

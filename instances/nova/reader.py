@@ -17,14 +17,6 @@ from instances.nova.findings import ConfigFinding
 
 MOST_CHARACTERS = 4 * 2**20  # many times the commented sample file
 
-# oslo.config reads the project's file and the program's, and then the folder of each.
-_SCHEDULER_FILES = (
-    "nova.conf",
-    "nova-scheduler.conf",
-    "nova.conf.d/[!.]*.conf",
-    "nova-scheduler.conf.d/[!.]*.conf",
-)
-_ANY_FILES = "*.conf", "nova.conf.d/*.conf"
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _PLACES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
 _ZONE_DEFAULTS = {
@@ -127,18 +119,22 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
 
 def read_max_limit(path: FilePath) -> int | None:
     """The most entries that Nova's API gives in one reply, if these files set it."""
-    settings = [setting for file in _files(Path(path)) for setting in _read_settings(file)]
+    files = _files(Path(path), "nova-api")
+    settings = [setting for file in files for setting in _read_settings(file)]
     for key in ("api", "max_limit"), ("DEFAULT", "osapi_max_limit"):
         if values := [setting.value for setting in settings if setting[:2] == key]:
             return int(values[-1]) if values[-1].isdecimal() and len(values[-1]) < 19 else None
     return None
 
 
-def _files(path: Path) -> list[Path]:
-    """The files that nova-scheduler reads, in its order. With no nova.conf, every file counts."""
+def _files(path: Path, program: str = "nova-scheduler") -> list[Path]:
+    """The files that oslo.config reads for a program, in order. With no nova.conf, all count."""
     if not path.is_dir():
         return [path]
-    patterns = _SCHEDULER_FILES if (path / "nova.conf").is_file() else _ANY_FILES
+    patterns = ["*.conf", "nova.conf.d/*.conf"]
+    if (path / "nova.conf").is_file():
+        names = "nova.conf", f"{program}.conf"
+        patterns = [*names, *(f"{name}.d/[!.]*.conf" for name in names)]
     found = [file for pattern in patterns for file in sorted(path.glob(pattern)) if file.is_file()]
     if not found:
         raise InputError("this folder has no .conf file", file=path)

@@ -17,6 +17,8 @@ class Behaviour(Enum):
     READS_ONE_TENANT_KEY = auto()
     """AggregateMultiTenancyIsolation reads `filter_tenant_id`, and no key that only starts so."""
     REQUIRES_SOUND_TRAIT = auto()
+    CLAIMS_ANY_CELL = auto()
+    """In the claim, unlike the filter, a guest without devices does not avoid their cells."""
 
 
 def _until(last: int) -> range:
@@ -44,6 +46,7 @@ DIFFERENCES: dict[Behaviour | str, range] = {
     "image_props_weight_multiplier": _since(31),
     "image_props_weight_setting": _since(31),
     Behaviour.REQUIRES_SOUND_TRAIT: _since(32),
+    Behaviour.CLAIMS_ANY_CELL: _until(33),
 }
 """The major versions of Nova that have each behaviour, option, filter and weigher."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from instances import Cloud, Demand
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
+from instances.nova.releases import Behaviour
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
@@ -138,14 +139,21 @@ class Fitter:
                 return
 
     def _fit(
-        self, demand: Demand, state: HostState, chosen: DeviceMap, marks: numa.Marks, limited: bool
+        self,
+        demand: Demand,
+        state: HostState,
+        chosen: DeviceMap,
+        marks: numa.Marks,
+        limited: bool,
+        any_cell: bool = False,
     ) -> numa.CellFit:
         def has_devices(cells: Iterable[int]) -> bool:
             ids = [state.layout.cells[index].id for index in cells]
             return take_devices(demand, state, chosen, ids) is not None
 
         assert demand.topology
-        device_sign = -1 if demand.devices else int(self._config.keep_device_cells_free)
+        avoids_devices = self._config.keep_device_cells_free and not any_cell
+        device_sign = -1 if demand.devices else int(avoids_devices)
         pack = self._config.packing_host_numa_cells_allocation_strategy
         order = numa.cell_order(demand.topology, state, pack, device_sign)
         check = has_devices if demand.devices else None
@@ -158,7 +166,8 @@ class Fitter:
         if demand.topology and layout.cells:
             limited = NUMA_FILTER in self.stages
             fresh = numa.fresh_marks(demand.topology)  # each host works on a copy of the guest
-            cells, marks, _ = self._fit(demand, state, candidate.devices, fresh, limited)
+            any_cell = self._config.release.has(Behaviour.CLAIMS_ANY_CELL)
+            cells, marks, _ = self._fit(demand, state, candidate.devices, fresh, limited, any_cell)
             if cells is None:
                 with_devices = " together with its PCI devices" if demand.devices else ""
                 return Claim(None, f"no NUMA cells fit the guest{with_devices}")

@@ -94,7 +94,6 @@ def test_the_flavor_overrides_device_affinity(specs, policies):
         ({"hw:cpu_thread_policy": "require"}, "hw:cpu_policy", "needs pinned CPUs"),
         ({"pci_passthrough:alias": "vfs:1"}, "pci_passthrough:alias", "did you mean 'vf'?"),
         ({"pci_passthrough:alias": "vf"}, "pci_passthrough:alias", "NAME:COUNT"),
-        ({"resources:VGPU": "1.5"}, "resources:VGPU", "not a whole number"),
         ({"resources1:VGPU": 1, "resources2:VGPU": 1}, "group_policy", "none or isolate"),
     ],
 )

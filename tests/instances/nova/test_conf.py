@@ -55,7 +55,7 @@ def test_habits(read, text):
 
 def test_later_files_of_a_folder_win_and_aliases_add_up(tmp_path):
     (tmp_path / "nova.conf.d").mkdir()
-    for attempts, name in enumerate(["nova.conf", "nova-compute.conf", "nova.conf.d/a.conf"], 5):
+    for attempts, name in enumerate(["nova.conf", "nova-scheduler.conf", "nova.conf.d/a.conf"], 5):
         alias = f'{{"name": "a{attempts}", "vendor_id": "8086", "product_id": "154c"}}'
         (tmp_path / name).write_text(f"[scheduler]\nmax_attempts={attempts}\n[pci]\nalias={alias}")
     config = read_nova_conf(tmp_path)

@@ -4,6 +4,7 @@ import pytest
 
 import planner
 from instances import InputError
+from instances.export import as_instance
 from planner.policies.lookup import policy_for
 
 SMALL = {"name": "s", "vcpus": 4, "ram": 8192}
@@ -90,7 +91,7 @@ def test_the_verifier_refuses_pinned_guests_past_the_cells_memory():
 
 def test_a_study_compares_releases(tmp_path):
     base = planner.load(small_pages(requests=[{"name": "r", "flavor": "pinned"}], release="2024.1"))
-    (tmp_path / "base.json").write_text(planner.as_instance(base).to_json())
+    (tmp_path / "base.json").write_text(as_instance(base).to_json())
     study = {"base": str(tmp_path / "base.json"), "scenarios": {"upgrade": {"release": 2025.1}}}
     report = planner.whatif(study, workers=1, cache=tmp_path / "cache")
     assert [run.result["objectives"]["admitted"] for run in report.runs] == [1, 0]
