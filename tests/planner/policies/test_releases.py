@@ -92,7 +92,7 @@ def test_the_verifier_refuses_pinned_guests_past_the_cells_memory():
 def test_a_study_compares_releases(tmp_path):
     base = planner.load(small_pages(requests=[{"name": "r", "flavor": "pinned"}], release="2024.1"))
     (tmp_path / "base.json").write_text(as_instance(base).to_json())
-    study = {"base": str(tmp_path / "base.json"), "scenarios": {"upgrade": {"release": 2025.1}}}
+    study = {"base": str(tmp_path / "base.json"), "scenarios": [{"name": "new", "release": 2025.1}]}
     report = planner.whatif(study, workers=1, cache=tmp_path / "cache")
     assert [run.result["objectives"]["admitted"] for run in report.runs] == [1, 0]
 

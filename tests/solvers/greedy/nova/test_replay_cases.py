@@ -13,12 +13,22 @@ from tests.nova.compare import differences
 from tests.paths import TESTS
 
 CASES = sorted((TESTS / "nova" / "cases").iterdir())
+CARACAL = TESTS / "nova" / "caracal"
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 @every_case
 def test_every_step_agrees_with_nova(case):
     assert differences(case) == []
+
+
+@pytest.mark.parametrize("case", sorted(CARACAL.iterdir()), ids=lambda case: case.name)
+def test_every_step_agrees_with_caracal_in_its_release(case):
+    assert differences(case, "2024.1") == []
+
+
+def test_caracal_differs_from_the_newest_release():
+    assert differences(CARACAL / "numa-1")
 
 
 def test_the_comparison_sees_another_host_and_a_last_bit(tmp_path):
