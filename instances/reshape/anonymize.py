@@ -121,7 +121,11 @@ class _Renaming:
                 **provider | {"name": of("host")},
                 id=of("id"),
                 hypervisor_hostname=self._hypervisor,
-                capabilities=lambda reported: {k: v for k, v in reported.items() if k in asked},
+                capabilities=lambda reported: {
+                    self._labels.capability(key): self._labels.fact(value)
+                    for key, value in reported.items()
+                    if key in asked
+                },
                 pci=_records(**device, name=self._pool, physical_network=of("network")),
                 providers=_records(**provider, parent=of("device")),
                 node_priorities=_keys(of("group")),

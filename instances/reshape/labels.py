@@ -34,6 +34,10 @@ class Labels:
         for aggregate in instance.aggregates:
             for key, text in aggregate.metadata.items():
                 self._offered[key].update(metadata.split(text))
+        self._reported: defaultdict[str, set[str]] = defaultdict(set)
+        for host in instance.hosts:
+            for key, text in host.capabilities.items():
+                self._reported[key].add(text)
 
     def metadata(self, entries: Mapping[str, str]) -> dict[str, str]:
         return {self._key(key): self._values(key, text) for key, text in entries.items()}
@@ -53,8 +57,12 @@ class Labels:
     ) -> tuple[str, str]:
         if capability in capabilities.HOST_NAMES:
             return key, _any_of(wish, hosts)
-        words = (word if _OPERATOR.match(word) else self.fact(word) for word in wish.split())
-        return key.removesuffix(capability) + self.capability(capability), " ".join(words)
+        key = key.removesuffix(capability) + self.capability(capability)
+        if not _OPERATOR.match(wish):
+            return key, self.fact(wish)
+        if capability in self._reported and not _NUMERIC_WISH.fullmatch(wish):
+            return key, _any_of(wish, {v: self.fact(v) for v in self._reported[capability]})
+        return key, " ".join(w if _OPERATOR.match(w) else self.fact(w) for w in wish.split())
 
     def capability(self, path: str) -> str:
         """What ComputeCapabilitiesFilter looks up. The attributes of Nova's host state stay."""

@@ -190,3 +190,18 @@ def test_the_users_own_gpu_models_are_renamed():
     hidden = anonymize(parse_instance(document))
     assert "zz" not in hidden.to_json().lower()
     assert len(answers(hidden, "nova")[0]) == 2
+
+
+@pytest.mark.parametrize("wish", ["zz gold", "<in> gold"])
+def test_what_hosts_report_is_hidden_and_still_matches(tmp_path, wish):
+    conf = tmp_path / "nova.conf"
+    conf.write_text("[filter_scheduler]\nenabled_filters = ComputeCapabilitiesFilter\n")
+    hosts = [
+        {"name": name, "inventories": SIZE, "capabilities": {"zztier": tier}}
+        for name, tier in (("a", "zz iron"), ("b", "zz gold"))
+    ]
+    flavor = {"name": "f", "vcpus": 8, "ram": 512, "extra_specs": {"capabilities:zztier": wish}}
+    requests = [{"name": "r", "flavor": "f", "count": 2}]
+    hidden = anonymize(parse_instance({"hosts": hosts, "flavors": [flavor], "requests": requests}))
+    assert "zz" not in hidden.to_json()
+    assert answers(hidden, conf)[0] == {0: (1, ())}
