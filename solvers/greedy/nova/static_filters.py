@@ -36,7 +36,7 @@ class StaticFilters:
         self._samples: list[Host] = []
         numbers = []
         for host in cloud.hosts:
-            service = host.enabled, host.up
+            service = host.enabled, host.up, frozenset(host.spec.capabilities.items())
             facts = host.hardware, service, host.hypervisor_version, host.name in isolated
             numbers.append(classes.setdefault((*facts, *map(id, host.aggregates)), len(classes)))
             if len(classes) > len(self._samples):
