@@ -16,6 +16,8 @@ from .formats.doubt import Figure as Figure
 from .formats.doubt import Range as Range
 from .formats.fields import plain as plain
 from .formats.files import FilePath as FilePath
+from .formats.plan import Move as Move
+from .formats.plan import Plan as Plan
 from .formats.result import LOAD_STEPS as LOAD_STEPS
 from .formats.result import Interval as Interval
 from .formats.result import LoadWeights as LoadWeights

@@ -13,6 +13,8 @@ from .commands.failures.report import FailureReport as FailureReport
 from .commands.generate.analysis import generate as generate
 from .commands.layouts.analysis import layouts as layouts
 from .commands.layouts.report import LayoutReport as LayoutReport
+from .commands.moves.analysis import moves as moves
+from .commands.moves.report import MovesReport as MovesReport
 from .commands.rebalance.analysis import rebalance as rebalance
 from .commands.rebalance.report import RebalanceReport as RebalanceReport
 from .commands.regret.analysis import regret as regret

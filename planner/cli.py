@@ -25,6 +25,7 @@ from planner.commands.failures.options import failures
 from planner.commands.generate.options import generate
 from planner.commands.import_.options import app as importers
 from planner.commands.layouts.options import layouts
+from planner.commands.moves.options import moves
 from planner.commands.policies.options import policies
 from planner.commands.rebalance.options import rebalance
 from planner.commands.regret.options import regret
@@ -40,7 +41,7 @@ from planner.outputs import complain, deliver, discard
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Place and compare": [solve, simulate, regret, verify, policies],
     "Diagnose a scheduler": [explain, audit, counterexample, tune, rebalance],
-    "Plan capacity": [capacity, failures, whatif, buy, layouts],
+    "Plan capacity": [capacity, failures, moves, whatif, buy, layouts],
     "Make instances": [examples, generate, reshape, schema],
 }
 

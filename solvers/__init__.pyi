@@ -40,6 +40,9 @@ from .greedy.simulate import Simulation as Simulation
 from .greedy.simulate import simulate as simulate
 from .model.caveats import caveats as caveats
 from .model.load import load_figures as load_figures
+from .moves.making_room import make_room as make_room
+from .moves.outcome import MoveOutcome as MoveOutcome
+from .moves.problem import MoveLimits as MoveLimits
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
@@ -62,5 +65,7 @@ from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
+from .verify.plan import check_plan as check_plan
+from .verify.plan import verify_plan as verify_plan
 from .verify.providers import inventory_limit as inventory_limit
 from .verify.running import running_occupancy as running_occupancy

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from instances.errors import InputError, located
 from instances.formats.fields import Amount, AnyCase, Name, Positive, Record, validated
 from instances.formats.files import FilePath
 from instances.formats.json_file import read_json
+from instances.formats.plan import Move, Plan
 from instances.formats.result import LoadWeights, Objective, Placement
 
 
@@ -29,13 +30,35 @@ class _Lenient(Record):
     model_config = ConfigDict(extra="ignore")
 
 
-class _Placement(_Lenient):
-    request: Name
-    host: Name
+class _Held(_Lenient):
     cells: tuple[Amount, ...] | None = None
     pci: dict[Name, Amount] | None = None
     providers: dict[Name, dict[Name, Amount]] | None = None
     page_sizes_kb: tuple[Positive, ...] | None = None
+
+    def placement(self, guest: str, host: str) -> Placement:
+        held = {name: value for name in _Held.model_fields if (value := getattr(self, name))}
+        return Placement(guest, host, **held)
+
+
+class _Placement(_Held):
+    request: Name
+    host: Name
+
+
+class _Move(_Held):
+    server: Name
+    source: Annotated[Name, Field(alias="from")]
+    to: Name
+
+
+class _Plan(_Lenient):
+    moves: tuple[_Move, ...]
+    emptied: tuple[Name, ...] = ()
+    flavor: Name | None = None
+    placements: tuple[_Placement, ...] = ()
+    max_fill: Annotated[float, Field(gt=0, le=1)] = 1
+    objectives: dict[Name, Objective] = Field(default_factory=dict)
 
 
 class _Rejection(_Lenient):
@@ -69,12 +92,24 @@ def parse_result(document: Any) -> ClaimedResult:
     if weights and not weights.cpu + weights.memory:
         raise InputError("cpu and memory cannot both be 0", "load_weights")
     return ClaimedResult(
-        tuple(Placement(**{k: v for k, v in vars(p).items() if v}) for p in result.placements),
+        tuple(entry.placement(entry.request, entry.host) for entry in result.placements),
         result.status,
         {name: stated for name, stated in result.objectives or () if stated},
         tuple(entry.request for entry in result.rejected or ()),
         LoadWeights(weights.cpu, weights.memory) if weights else None,
     )
+
+
+def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
+    """A plan of moves, and the objective values that it states."""
+    plan = validated(_Plan, document)
+    if plan.placements and not plan.flavor:
+        raise InputError("this field is required where the plan has placements", "flavor")
+    moves = tuple(
+        Move(entry.source, entry.placement(entry.server, entry.to)) for entry in plan.moves
+    )
+    placements = tuple(entry.placement(entry.request, entry.host) for entry in plan.placements)
+    return Plan(moves, plan.emptied, plan.flavor, placements, plan.max_fill), plan.objectives
 
 
 def read_result(path: FilePath) -> ClaimedResult:

@@ -7,6 +7,7 @@ from typing import Any
 
 from instances.errors import unknown
 from instances.formats.caveats import Caveat, WithCaveats
+from instances.formats.plan import Move
 from instances.formats.result import Placement
 from instances.formats.schema import (
     AggregateSpec,
@@ -147,6 +148,19 @@ class Cloud(WithCaveats):
         )
         waiting = tuple(request for request in self.requests if request.name not in placed)
         return replace(self, servers=(*self.servers, *new), requests=waiting)
+
+    def move(self, moves: Iterable[Move]) -> "Cloud":
+        """The cloud after these valid moves. The moved servers come last, in order of arrival."""
+        servers, last = {server.name: server for server in self.servers}, dict[str, Placement]()
+        for move in moves:
+            last.pop(move.server, None)
+            last[move.server] = move.placement
+        moving, factory = [servers.pop(name) for name in last], ServerFactory()
+        for server in servers.values():
+            factory.hold(server, self.host_named[server.placement.host])
+        for server, placement in zip(moving, last.values(), strict=True):
+            servers[server.name] = factory.moved(server, placement, self.host_named[placement.host])
+        return replace(self, servers=tuple(servers.values()))
 
     def emptied(self) -> "Cloud":
         """The same hosts, with nothing running and nothing allocated."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from instances.errors import InputError, unknown
 from instances.formats.caveats import EVERY_FIGURE
@@ -76,6 +77,11 @@ class ServerFactory:
         held["availability_zone"] = guest.spec and guest.spec.availability_zone
         blank = {"name": "-", "flavor": guest.demand.flavor.name, "providers": {}}
         return self.server(guest, ServerSpec.model_validate(blank | held), host)
+
+    def moved(self, server: Server, placement: Placement, host: Host) -> Server:
+        """The server as it runs after a move. It takes along all that it held."""
+        there = self.placed(server.as_request(), placement, host)
+        return replace(server, placement=there.placement, resources=there.resources, assumed=False)
 
     def hold(self, server: Server, host: Host) -> None:
         """Remember the pages of a server made earlier: a placement leaves nothing else open."""

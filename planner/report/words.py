@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from instances.model.units import size
+
 if TYPE_CHECKING:
     from instances import Interval, Range
 
@@ -10,6 +12,8 @@ OBJECTIVE_LABELS = {
     "soft_misses": "Soft misses",
     "host_cost": "Host cost",
     "peak_load": "Peak load",
+    "moves": "Moves",
+    "memory_mb": "Memory moved",
 }
 
 
@@ -58,6 +62,8 @@ def event_label(name: str) -> str:
 def objective_figure(name: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if name == "memory_mb":
+        return size(value)
     return f"{value:.2%}" if name == "peak_load" else number(value)
 
 

@@ -84,6 +84,13 @@ def existing_usage(cloud: Cloud) -> dict[int, Counter[Row]]:
     return dict(used)
 
 
+def server_usage(host: Host, server: Server) -> Counter[Row]:
+    """What one running server holds."""
+    used: Counter[Row] = Counter()
+    _hold_server(used, host, server)
+    return used
+
+
 def _hold(
     used: Counter[Row], host: Host, own: Mapping[str, int], rest: Placement | AllocationSpec
 ) -> None:

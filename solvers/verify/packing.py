@@ -43,7 +43,7 @@ def check(
 ) -> Evaluation:
     """Judge and score a packing. A placement that breaks a rule is listed, and holds nothing."""
     chosen, violations = _by_request(cloud, placements)
-    state, valid = _CloudState(cloud, weights), []
+    state, valid = CloudState(cloud, weights), []
     admitted: int | Fraction = 0
     for arrives, request in cloud.timeline():
         if not arrives:
@@ -80,7 +80,7 @@ def _by_request(
     return chosen, violations
 
 
-class _CloudState:
+class CloudState:
     """The cloud at one moment, and the scores so far."""
 
     def __init__(self, cloud: Cloud, weights: LoadWeights | None) -> None:
@@ -133,6 +133,11 @@ class _CloudState:
         if cells := self._open.get(host):
             after = {cell: pages.left(request) for cell, pages in cells.items()}
             self._open[host] = {cell: pages for cell, pages in after.items() if pages.alive}
+
+    def reset(self, host: Host, usage: Used) -> None:
+        """From now on the host holds just this, with every page size settled."""
+        self.held.hosts[host] = usage
+        self._open.pop(host, None)
 
     def _fit_open_pages(
         self, request: Request, host: Host, usage: Used, taken: Footprint

@@ -1,49 +1,63 @@
 """The check of a result from any source."""
 
+from collections.abc import Mapping
+from fractions import Fraction
 from os import PathLike
 
-from instances import Bearing, Figure, Objective, Result, doubt_of, merged, plain
+from instances import Bearing, Figure, Objective, Result, doubt_of, located, merged, plain
 from instances.examples import locate
-from instances.formats.result_file import parse_result, read_result
+from instances.formats.json_file import read_json
+from instances.formats.result_file import parse_plan, parse_result
+from planner.commands.moves.report import MovesReport
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, in_release, policy_for
 from planner.sources import Document, InstanceSource, load
-from solvers import existing_violations, verify_result
+from solvers import Evaluation, existing_violations, verify_plan, verify_result
 
 
 def verify(
     instance: InstanceSource,
-    result: Document | Result,
+    result: Document | Result | MovesReport,
     *,
     policy: PolicySpec | None = None,
     release: str | None = None,
 ) -> Verdict:
-    """Check a packing, from any source, against every rule and against its own figures."""
+    """Check a packing or a plan from any source against every rule, and against its figures."""
 
     cloud = in_release(load(instance), release)
-    caveats = cloud.caveats
+    caveats, rules = cloud.caveats, cloud.rules
     if policy is not None:
         obeyed = policy_for(cloud, policy, release)
-        cloud = cloud.under(obeyed.rules)
+        cloud, rules = cloud.under(obeyed.rules), obeyed.rules
         caveats += tuple(obeyed.start(cloud.emptied()).caveats())
-    if isinstance(result, str | PathLike):
-        claimed = read_result(locate(result))
-    else:
-        claimed = parse_result(result.to_dict() if isinstance(result, Result) else result)
-    found = verify_result(cloud, claimed)
-    values = {"admitted": found.admitted, "soft_misses": found.soft_misses}
-    if found.peak_load is None:
-        values["host_cost"] = found.host_cost
-    else:
-        values["peak_load"] = found.peak_load
+    file = locate(result) if isinstance(result, str | PathLike) else ""
+    with located(file=file):
+        document = read_json(file) if file else result
+        document = document.to_dict() if isinstance(document, Result | MovesReport) else document
+        if isinstance(document, Mapping) and "moves" in document:
+            plan, stated = parse_plan(document)
+            violations, values = verify_plan(cloud, plan, stated, rules)
+            names = {move.server for move in plan.moves}
+            cloud = cloud.with_requests(s.as_request() for s in cloud.servers if s.name in names)
+        else:
+            claimed = parse_result(document)
+            found = verify_result(cloud, claimed)
+            violations, values = found.violations, _values(found)
+            names = {placement.request for placement in claimed.placements}
     objectives = {name: Objective(plain(value)) for name, value in values.items()}
     caveats = merged(caveats, cloud.rules.unapplied(cloud), existing_violations(cloud))
-    judge, broken = Bearing(cloud), {violation.request for violation in found.violations}
-    names = broken or {placement.request for placement in claimed.placements}
-    guests = [request for request in cloud.requests if request.name in names]
+    judge, broken = Bearing(cloud), {violation.request for violation in violations}
+    guests = [request for request in cloud.requests if request.name in (broken or names)]
     # One fault that no missing fact can excuse settles it.
     for guest in guests if broken else ():
         if Figure.BOUND not in doubt_of(judge.on(caveats, [guest])):
             guests = [guest]
             break
-    return Verdict(found.violations, objectives, judge.on(caveats, guests))
+    return Verdict(violations, objectives, judge.on(caveats, guests))
+
+
+def _values(found: Evaluation) -> dict[str, int | Fraction]:
+    values = {"admitted": found.admitted, "soft_misses": found.soft_misses}
+    if found.peak_load is None:
+        return values | {"host_cost": found.host_cost}
+    return values | {"peak_load": found.peak_load}

@@ -13,12 +13,12 @@ from planner.options import READS, Filters, InstanceFile, ReleaseName
 def verify(
     instance: InstanceFile,
     result: Annotated[
-        str, Argument(metavar="RESULT", help="A result file, or - for standard input."), READS
+        str, Argument(metavar="RESULT", help="A result or a plan, or - for standard input."), READS
     ],
     policy: Filters = None,
     release: ReleaseName = None,
 ) -> Reply:
-    """Check a result against every rule.
+    """Check a result or a plan against every rule.
 
     Exits 1, and names what is broken, if the result is not valid. Exits 3 if a missing fact
     may change that.

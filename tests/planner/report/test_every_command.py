@@ -36,6 +36,7 @@ COMMANDS = [
     "rebalance cloud.json",
     "capacity cloud.json",
     "failures cloud.json",
+    f"moves cloud.json --empty {HOST}-1",
     "whatif study.json --workers 1 --cache runs",
     "buy cloud.json",
     "layouts example:edge-site",

@@ -1,0 +1,112 @@
+"""Asks one question about moving running servers."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from typing import Literal
+
+from instances import Caveat, Cloud, InputError, merged, some_of, unknown
+from instances.formats import limits as size_limits
+from planner.commands.moves.report import MovesReport
+from planner.policies.lookup import PolicySpec, policy_for
+from planner.report.words import counted
+from planner.run import run, start_budget, whole_number
+from planner.sources import InstanceSource, load
+from solvers import MoveLimits, existing_violations, make_room
+
+MOST_NEW_GUESTS = 10_000
+
+
+def moves(
+    instance: InstanceSource,
+    *,
+    fit: str | None = None,
+    count: int | None = None,
+    empty: str | Sequence[str] = (),
+    minimize: Literal["moves", "memory"] = "moves",
+    max_moves: int | None = None,
+    max_fill: float = 1,
+    keep: str | Sequence[str] = (),
+    live_only: bool = False,
+    policy: PolicySpec | None = None,
+    release: str | None = None,
+    time_limit: float = 60,
+    workers: int | None = None,
+    seed: int = 0,
+) -> MovesReport:
+    """The fewest moves after which `count` guests of the flavor `fit` fit, or hosts are `empty`."""
+    budget = start_budget(time_limit, workers, seed)
+    if (fit is not None) + bool(empty) != 1:
+        raise InputError("ask one question: --fit FLAVOR or --empty NAME")
+    if count is not None and fit is None:
+        raise InputError("--count says how many guests --fit makes room for")
+    count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
+    limits = _limits(cloud, minimize, max_moves, max_fill, _listed(keep), live_only)
+    if fit is not None:
+        new, hosts = [cloud.guest(fit, name=f"{fit}-{n + 1}") for n in range(count)], []
+        question = f"room for {counted(count, 'guest')} of {fit}"
+    else:
+        new, hosts = [], _hosts(cloud, _listed(empty))
+        question = f"emptying {some_of(_listed(empty))}"
+    outcome = run(budget, lambda: make_room(cloud, chosen.rules, limits, budget, new, hosts))
+    caveats = merged(cloud.caveats, outcome.caveats, existing_violations(cloud), _remarks(cloud))
+    return MovesReport(
+        cloud,
+        chosen.name,
+        question,
+        outcome.status,
+        outcome.objectives,
+        outcome.plan,
+        outcome.reason,
+        caveats,
+    )
+
+
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _limits(
+    cloud: Cloud,
+    minimize: Literal["moves", "memory"],
+    max_moves: int | None,
+    max_fill: float,
+    keep: Sequence[str],
+    live_only: bool,
+) -> MoveLimits:
+    if minimize not in ("moves", "memory"):
+        raise InputError(f"a plan minimises 'moves' or 'memory'; got {minimize!r}")
+    if max_moves is not None:
+        max_moves = whole_number("the most moves", max_moves, 0, size_limits.GUESTS)
+    if not isinstance(max_fill, Real) or not 0 < max_fill <= 1:
+        raise InputError(f"the fill must be above 0 and at most 1, as in 0.9; got {max_fill!r}")
+    meant: dict[str, list[str]] = {}
+    for server in cloud.servers:
+        for key in {server.name, server.id, server.project, server.spec and server.spec.name}:
+            meant.setdefault(key or server.name, []).append(server.name)
+    for name in keep:
+        if name not in meant:
+            raise unknown("server or project", name, meant)
+    kept = frozenset(server for name in keep for server in meant[name])
+    return MoveLimits(minimize, max_moves, float(max_fill), kept, live_only)
+
+
+def _hosts(cloud: Cloud, names: Sequence[str]) -> list[str]:
+    """A host's name comes before an aggregate's."""
+    members, found = cloud.aggregate_members, list[str]()
+    for name in names:
+        if name in cloud.host_index or name in cloud.host_sets:
+            found += cloud.hosts_named([name])
+        elif name in members:
+            found += [cloud.hosts[index].name for index in members[name]]
+        else:
+            raise unknown(
+                "host or aggregate", name, (*members, *cloud.host_sets, *cloud.host_index)
+            )
+    return list(dict.fromkeys(found))
+
+
+def _remarks(cloud: Cloud) -> Iterator[Caveat]:
+    if cloud.requests:
+        yield Caveat(f"pending requests are left out ({len(cloud.requests):,})")

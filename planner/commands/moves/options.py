@@ -1,0 +1,80 @@
+"""The options of `planner moves`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import planner
+from instances import InputError
+from planner.command import Reply, command
+from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
+
+_EXIT_CODES = {"impossible": 1, "unknown": 3}
+
+
+class Minimize(StrEnum):
+    """What a plan does least of."""
+
+    moves = "moves"
+    memory = "memory"
+
+
+@command
+def moves(
+    instance: InstanceFile,
+    more_hosts: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
+    fit: Annotated[str | None, Option(metavar="FLAVOR", help="Make room for this flavor.")] = None,
+    count: Annotated[int | None, Option(metavar="N", help="For so many.  [default: 1]")] = None,
+    empty: Annotated[
+        list[str] | None, Option(metavar="NAME...", help="Retire these hosts or aggregates.")
+    ] = None,
+    minimize: Annotated[
+        Minimize, Option(case_sensitive=False, help="The number of moves, or the memory moved.")
+    ] = Minimize.moves,
+    max_moves: Annotated[int | None, Option(metavar="K", help="Allow at most so many.")] = None,
+    max_fill: Annotated[
+        float, Option(metavar="SHARE", help="Of a target's CPUs and memory, such as 0.9.")
+    ] = 1,
+    keep: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A server or project that stays. Repeatable.")
+    ] = None,
+    live_only: Annotated[
+        bool, Option("--live-only", help="Move no server that would need downtime.")
+    ] = False,
+    policy: PolicyName = None,
+    release: ReleaseName = None,
+    time_limit: TimeLimit = 60,
+    workers: Workers = None,
+    seed: Seed = 0,
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE", readable=False, help="Write the cloud after the plan."),
+        WRITES,
+    ] = None,
+) -> Reply:
+    """Find the fewest moves that win capacity back.
+
+    It moves nothing. Exits 1 if no plan exists, and 3 if none was found or ruled out in time.
+    """
+    if more_hosts and not empty:
+        raise InputError(f"unexpected argument {more_hosts[0]!r}; hosts to retire follow --empty")
+    report = planner.moves(
+        instance,
+        fit=fit,
+        count=count,
+        empty=[*(empty or ()), *(more_hosts or ())],
+        minimize=minimize.value,
+        max_moves=max_moves,
+        max_fill=max_fill,
+        keep=keep or (),
+        live_only=live_only,
+        policy=policy,
+        release=release,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    files = {save: report.instance.to_json()} if save and report.has_plan else {}
+    return Reply(report, _EXIT_CODES.get(report.status, 0), files)

@@ -1,0 +1,55 @@
+"""The answer of `planner moves`, and its JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from instances import Caveat, Cloud, Instance, Move, Objective, Plan, WithCaveats, caveat_fields
+from instances.export import as_instance
+
+
+@dataclass(frozen=True)
+class MovesReport(WithCaveats):
+    """A verified plan with its bounds, or the reason why there is none."""
+
+    cloud: Cloud = field(repr=False)
+    policy: str
+    question: str
+    status: str
+    """`optimal`, `feasible`, `impossible` with a proof, or `unknown`."""
+    objectives: Mapping[str, Objective]
+    plan: Plan
+    reason: str
+    caveats: tuple[Caveat, ...]
+
+    @property
+    def has_plan(self) -> bool:
+        return self.objectives["moves"].value is not None
+
+    @property
+    def moves(self) -> tuple[Move, ...]:
+        return self.plan.moves
+
+    @property
+    def emptied(self) -> tuple[str, ...]:
+        return self.plan.emptied
+
+    @property
+    def after(self) -> Cloud:
+        """The cloud after the moves. The emptied hosts are disabled, and no new guest is added."""
+        return self.cloud.move(self.moves).disable_hosts(self.emptied)
+
+    @property
+    def instance(self) -> Instance:
+        return as_instance(self.after)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "question": self.question,
+            "policy": self.policy,
+            "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
+            "reason": self.reason or None,
+            **self.plan.to_dict(),
+            **caveat_fields(self.caveats),
+        }

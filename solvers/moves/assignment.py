@@ -1,0 +1,110 @@
+"""Where each guest is at one moment, and the room that this leaves."""
+
+from collections import Counter
+from collections.abc import Iterator
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvers.model.fits import Ints, room
+from solvers.model.modes import Way
+from solvers.moves.problem import NOWHERE, MoveProblem
+
+Mask = NDArray[np.bool_]
+
+
+class Arrival(NamedTuple):
+    """A guest takes its place on a host: a move, or the boot of a new guest."""
+
+    guest: int
+    host: int
+    way: Way
+
+
+class Assignment:
+    """It starts as the cloud runs today, with the new guests nowhere."""
+
+    def __init__(self, problem: MoveProblem) -> None:
+        self.problem = problem
+        self.host = np.full(len(problem.guests), NOWHERE)
+        self.way: list[Way | None] = [None] * len(problem.guests)
+        """None for a server that is as it runs today."""
+        self.free = problem.room.copy()
+        """By host and row. It is negative where a host is overfull."""
+        self.shared_free = np.array(problem.packing.shared_free, dtype=np.int64)
+        self.members = {group: Counter(hosts) for group, hosts in problem.packing.running.items()}
+        for guest, home in enumerate(problem.home[: len(problem.servers)].tolist()):
+            self.put(guest, home, None)
+
+    def copy(self) -> "Assignment":
+        other = copy(self)
+        other.host, other.way, other.free = self.host.copy(), self.way.copy(), self.free.copy()
+        other.shared_free = self.shared_free.copy()
+        other.members = {group: hosts.copy() for group, hosts in self.members.items()}
+        return other
+
+    def put(self, guest: int, host: int, way: Way | None) -> None:
+        """The guest leaves where it was. Nothing is checked."""
+        if self.host[guest] != NOWHERE:
+            self._account(guest, -1)
+        self.host[guest], self.way[guest] = host, way
+        if host != NOWHERE:
+            self._account(guest, +1)
+
+    def _account(self, guest: int, sign: int) -> None:
+        host = int(self.host[guest])
+        held = self.problem.held(guest, host, self.way[guest])
+        self.free[host] -= sign * held.rows
+        self.shared_free -= sign * held.shared
+        if group := self.problem.guests[guest].group:
+            self.members[group][host] += sign
+            if not self.members[group][host]:
+                del self.members[group][host]
+
+    def on(self, host: int) -> list[int]:
+        return np.flatnonzero(self.host == host).tolist()
+
+    def has_room(self, guest: int, host: int, way: Way) -> bool:
+        """Whether the guest could arrive now. A hard affinity group is the caller's concern."""
+        group = self.problem.guests[guest].group
+        if group and group.must_be_apart and self.members[group][host] >= group.max_per_host:
+            return False
+        free = self.free[host]
+        return all(free[row] >= amount for row, amount in way.usage) and self._shares_fit(way)
+
+    def options(self, guest: int, allowed: Mask) -> Iterator[tuple[Way, Ints]]:
+        """Each of the guest's ways, with the allowed hosts on which it has room now."""
+        if group := self.problem.guests[guest].group:
+            allowed = allowed.copy()
+            allowed[group.full_hosts(self.members[group])] = False
+        for fit, hosts in self.problem.fits(guest):
+            hosts = hosts[allowed[hosts]]
+            free = self.free[hosts]
+            for way in filter(self._shares_fit, fit.ways):
+                if len(roomy := hosts[room(way, free) > 0]):
+                    yield way, roomy
+
+    def _shares_fit(self, way: Way) -> bool:
+        return all(self.shared_free[row] >= amount for row, amount in way.shared_usage)
+
+    def move_together(self, guests: list[int], host: int) -> list[Arrival] | None:
+        """Move all of them to the host, each in the first way that has room, or move none."""
+        before, made = [(g, int(self.host[g]), self.way[g]) for g in guests], list[Arrival]()
+        for guest in guests:
+            ways = self.problem.ways(guest, host)
+            if not (way := next((w for w in ways if self.has_room(guest, host, w)), None)):
+                for position in before[: len(made)]:
+                    self.put(*position)
+                return None
+            self.put(guest, host, way)
+            made.append(Arrival(guest, host, way))
+        return made
+
+    def least_moves(self) -> Ints:
+        """By guest, the moves that it needs to get here. Other cells on its own host take two."""
+        changed = np.array([way is not None for way in self.way], dtype=np.int64)
+        moves: Ints = changed * (1 + (self.host == self.problem.home))
+        moves[list(self.problem.new)] = 0
+        return moves

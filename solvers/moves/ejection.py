@@ -1,0 +1,152 @@
+"""Places guests by best fit, and by ejection chains where they have no room as things stand."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from heapq import heapify, heappop, heappush
+
+import numpy as np
+
+from solvers.budget import Budget
+from solvers.model.fits import Floats
+from solvers.model.modes import Way
+from solvers.moves.assignment import Assignment, Mask
+from solvers.moves.eviction_bound import NEVER, EvictionBound
+from solvers.moves.problem import NOWHERE
+
+_HOSTS_TRIED = 24  # An ejection is worked out on so many hosts, those that look cheapest.
+_EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is given up.
+_ALREADY_MOVED = 0.05  # Ejecting a guest that moves anyway adds no move, but is not quite free.
+_NO_HOME = 1.5  # Ejecting a guest that has no room elsewhere costs about this many moves more.
+
+
+class EjectionSearch:
+    """Changes an assignment in place, using only the `allowed` hosts."""
+
+    def __init__(
+        self, state: Assignment, allowed: Mask, bound: EvictionBound, rng: np.random.Generator
+    ) -> None:
+        self._state, self._problem, self._allowed = state, state.problem, allowed
+        self._bound, self._rng = bound, rng
+        self._ejected: Counter[int] = Counter()
+        self._has_home: dict[int, bool] = {}
+        weights = self._problem.weight[: len(self._problem.servers)]
+        self._typical = float(weights.mean()) if len(weights) else 1.0
+
+    def place(self, guests: Iterable[int], budget: Budget) -> bool:
+        """Place guests that are nowhere, the largest first. False if some found no host."""
+        queue = [self._entry(guest) for guest in guests]
+        heapify(queue)
+        ejections = _LEAST_EJECTIONS + _EJECTIONS_A_GUEST * len(queue)
+        while queue:
+            _, guest = heappop(queue)
+            if self._state.host[guest] != NOWHERE or self._place_directly(guest):
+                continue
+            ejections -= 1
+            if not (ejections and budget.remaining) or (ejected := self._eject_for(guest)) is None:
+                return False
+            for other in ejected:
+                heappush(queue, self._entry(other))
+        return True
+
+    def _entry(self, guest: int) -> tuple[float, int]:
+        sizes = self._problem.packing.sizes
+        return -sum(sizes[self._problem.shape(g)] for g in self._problem.units[guest]), guest
+
+    def _place_directly(self, guest: int) -> bool:
+        """On the host that it leaves with the least room, unless that is a soft miss."""
+        state, problem = self._state, self._problem
+        group, unit = problem.guests[guest].group, problem.units[guest]
+        if self._return_home(guest):
+            return True
+        ranked = []
+        for way, hosts in state.options(guest, self._allowed):
+            left = np.maximum(state.free[hosts], 0) @ problem.packing.row_prices
+            misses = way.misses + 2 * (hosts == problem.home[guest])
+            if group and group.is_soft and (members := state.members[group]):
+                misses = misses + (np.isin(hosts, list(members)) == group.prefers_apart)
+            for n in np.lexsort((left, misses))[: None if len(unit) > 1 else 1].tolist():
+                ranked.append((int(misses[n]), float(left[n]), int(hosts[n]), way))
+        for *_, host, way in sorted(ranked, key=lambda entry: entry[:3]):
+            if len(unit) == 1:
+                state.put(guest, host, way)
+            if len(unit) == 1 or state.move_together(unit, host):
+                return True
+        return False
+
+    def _return_home(self, guest: int) -> bool:
+        """An ejected server need not move after all, if room has come back on its own host."""
+        state, problem, home = self._state, self._problem, int(self._problem.home[guest])
+        if home == NOWHERE or not self._allowed[home] or len(problem.units[guest]) > 1:
+            return False
+        held, group = problem.at_home[guest], problem.guests[guest].group
+        if group and home in group.full_hosts(state.members[group]):
+            return False
+        if (held.rows > np.maximum(state.free[home], 0)).any():
+            return False
+        state.put(guest, home, None)
+        return True
+
+    def _eject_for(self, guest: int) -> list[int] | None:
+        """Put the guest where it ejects the cheapest set of others, and return those."""
+        if len(self._problem.units[guest]) > 1:
+            return None
+        self._has_home.clear()
+        found = [
+            (*ejection, host, way)
+            for host in self._likely_hosts(guest)
+            for way in self._problem.ways(guest, host)
+            if (ejection := self._ejection(guest, host, way))
+        ]
+        if not found:
+            return None
+        _, ejected, host, way = min(found, key=lambda entry: entry[0])
+        for other in ejected:
+            self._state.put(other, NOWHERE, None)
+        self._ejected.update([guest, *ejected])
+        self._state.put(guest, host, way)
+        return ejected
+
+    def _likely_hosts(self, guest: int) -> Iterator[int]:
+        """Half are the cheapest as the cloud runs today, and half are the roomiest now."""
+        least = self._bound.weight(guest)
+        hosts = np.flatnonzero(self._allowed & (least < NEVER))
+        hosts = self._rng.permutation(hosts[hosts != self._problem.home[guest]])
+        roomy = self._state.free[hosts] @ self._problem.packing.row_prices
+        orders = np.argsort(least[hosts], kind="stable"), np.argsort(-roomy, kind="stable")
+        yield from dict.fromkeys(h for o in orders for h in hosts[o[: _HOSTS_TRIED // 2]].tolist())
+
+    def _ejection(self, guest: int, host: int, way: Way) -> tuple[float, list[int]] | None:
+        """Greedily, the guests to eject so that the way has room, and what that costs."""
+        state, problem = self._state, self._problem
+        others = [g for g in state.on(host) if len(problem.units[g]) == 1 and g not in problem.new]
+        rows, amounts = [row for row, _ in way.usage], [amount for _, amount in way.usage]
+        uses = np.array([problem.held(g, host, state.way[g]).rows[rows] for g in others], float)
+        uses, lacking = uses.reshape(len(others), len(rows)), amounts - state.free[host, rows]
+        if (group := problem.guests[guest].group) and group.must_be_apart:
+            uses = np.column_stack([uses, [problem.guests[g].group is group for g in others]])
+            lacking = np.append(lacking, state.members[group][host] + 1 - group.max_per_host)
+        if (uses.sum(axis=0) < lacking).any() or (lacking <= 0).all():
+            return None
+        costs: Floats = np.array([self._cost(other) for other in others])
+        costs *= self._rng.uniform(1, 1.1, len(others))
+        scale, chosen = np.maximum(lacking, 1), list[int]()
+        while (lacking > 0).any():
+            gains = (np.minimum(uses, np.maximum(lacking, 0)) / scale).sum(axis=1) / costs
+            gains[chosen] = -1
+            chosen.append(int(gains.argmax()))
+            lacking = lacking - uses[chosen[-1]]
+        for spare in chosen[::-1]:
+            if (lacking + uses[spare] <= 0).all():
+                lacking = lacking + uses[spare]
+                chosen.remove(spare)
+        return float(costs[chosen].sum()), [others[n] for n in chosen]
+
+    def _cost(self, guest: int) -> float:
+        """Guests that were ejected before cost more each time, so that chains do not circle."""
+        state, item = self._state, self._problem.item[guest]
+        if item not in self._has_home:
+            options = state.options(guest, self._allowed)
+            self._has_home[item] = any((hosts != state.host[guest]).any() for _, hosts in options)
+        share = 1 if state.way[guest] is None else _ALREADY_MOVED
+        extra = _NO_HOME * (not self._has_home[item]) + self._ejected[guest]
+        return share * float(self._problem.weight[guest]) + extra * self._typical

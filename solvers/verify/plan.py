@@ -1,0 +1,154 @@
+"""Checks a plan move by move. Each must fit while the server still holds its source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from instances import (
+    Cloud,
+    Host,
+    Move,
+    Objective,
+    Placement,
+    Plan,
+    Request,
+    Rules,
+    Server,
+    Violation,
+    plain,
+    some_of,
+)
+from instances.formats.fields import exact
+from instances.model.running import ServerFactory
+from solvers.verify.limits import BrokenRule, remove
+from solvers.verify.packing import CloudState
+from solvers.verify.providers import inventory_limit
+from solvers.verify.running import running_occupancy
+
+
+def check_plan(cloud: Cloud, plan: Plan, rules: Rules) -> tuple[Violation, ...]:
+    """The first move that breaks a rule, or else what does not hold after the last move."""
+    guests = [cloud.guest(plan.flavor or "", name=placed.request) for placed in plan.placements]
+    asked = (*(server.as_request() for server in cloud.servers), *guests)
+    state = _MovingCloud(cloud.with_requests(asked).under(rules), plan.max_fill)
+    for turn, move in enumerate(plan.moves):
+        try:
+            state.move(move, (plan.moves[later] for later in range(turn + 1, len(plan.moves))))
+        except BrokenRule as fault:
+            reason = f"move {turn + 1:,}, to {move.target}: {fault.reason}"
+            return (Violation(move.server, fault.rule, reason),)
+    return tuple(_unmet(state, plan, guests))
+
+
+def verify_plan(
+    cloud: Cloud, plan: Plan, stated: Mapping[str, Objective], rules: Rules
+) -> tuple[tuple[Violation, ...], dict[str, int | Fraction]]:
+    """What a plan from any source breaks, its own figures included, and those figures."""
+    memory = {server.name: server.demand.flavor.ram for server in cloud.servers}
+    homes = {server.name: server.placement.host for server in cloud.servers}
+    homes |= {move.server: move.target for move in plan.moves}
+    used = set(homes.values())
+    values = {
+        "moves": len(plan.moves),
+        "memory_mb": sum(memory.get(move.server, 0) for move in plan.moves),
+        "host_cost": sum(host.cost for host in cloud.hosts if host.name in used),
+    }
+    wrong = (
+        Violation(None, "objective", f"it states {name} {stated[name].value}, but has {plain(n)}")
+        for name, n in values.items()
+        if name in stated and stated[name].value not in (None, plain(n))
+    )
+    return (*check_plan(cloud, plan, rules), *wrong), values
+
+
+def _unmet(state: "_MovingCloud", plan: Plan, guests: Sequence[Request]) -> Iterator[Violation]:
+    for name in plan.emptied:
+        if name not in state.on_host:
+            yield Violation(None, "unknown-host", f"no host is named {name!r}")
+        elif left := [
+            *state.on_host[name],
+            *(p.request for p in plan.placements if p.host == name),
+        ]:
+            yield Violation(None, "emptied", f"{name} still has {some_of(left)}")
+    for guest, placed in zip(guests, plan.placements, strict=True):
+        try:
+            state.arrive(guest, placed)
+        except BrokenRule as fault:
+            yield Violation(guest.name, fault.rule, f"on {placed.host}: {fault.reason}")
+
+
+class _MovingCloud:
+    """The cloud between two moves."""
+
+    def __init__(self, cloud: Cloud, max_fill: float) -> None:
+        self._cloud, self._max_fill = cloud, exact(max_fill)
+        self._state = CloudState(cloud, None)
+        self._servers = {server.name: server for server in cloud.servers}
+        self.on_host = {h.name: {s.name: s for s in cloud.servers_on(h.name)} for h in cloud.hosts}
+        self._following: dict[str, str] = {}
+        """The members of an affinity group that must move next, and the host to which."""
+
+    def move(self, move: Move, later: Iterator[Move]) -> None:
+        if move.server not in self._servers:
+            raise BrokenRule("unknown-server", "no server has this name")
+        server = self._servers[move.server]
+        if move.source != server.placement.host:
+            raise BrokenRule("source", f"it is on {server.placement.host}, not {move.source}")
+        source, request = self._cloud.host_named[move.source], server.as_request()
+        if move.target == move.source:
+            raise BrokenRule("source", "it is already there")
+        if not source.up:
+            raise BrokenRule("down", f"its host {source.name} is down, so it cannot be migrated")
+        if together := server.group and server.group.policy == "affinity":
+            self._require_group_follows(server, move, later)
+        target = self.arrive(replace(request, group=None) if together else request, move.placement)
+        self._depart(server, source, counted=not together)
+        factory = ServerFactory()
+        for other in self.on_host[target.name].values() if request.demand.topology else ():
+            factory.hold(other, target)
+        arrived = factory.moved(server, move.placement, target)
+        self._servers[server.name] = self.on_host[target.name][server.name] = arrived
+        if request.demand.topology:
+            self._recount(source)
+            self._recount(target)
+
+    def arrive(self, request: Request, placement: Placement) -> Host:
+        if not (host := self._cloud.host_named.get(placement.host)):
+            raise BrokenRule("unknown-host", f"no host is named {placement.host!r}")
+        limits = [inventory_limit(host.hardware.root, r) for r in ("VCPU", "PCPU", "MEMORY_MB")]
+        before = [self._state.held.hosts.get(host, {}).get(limit, 0) for limit in limits]
+        self._state.admit(request, host, placement)
+        for limit, earlier in zip(limits, before, strict=True):
+            used = self._state.held.hosts[host].get(limit, 0)
+            if used > earlier and used > self._max_fill * limit.capacity:
+                share = f"{float(self._max_fill):.0%}"
+                raise BrokenRule("max-fill", f"{limit.describe(used)} would be past {share}")
+        return host
+
+    def _require_group_follows(self, server: Server, move: Move, later: Iterator[Move]) -> None:
+        """The members of an affinity group move one right after another, to the same host."""
+        if self._following.pop(server.name, None):
+            return
+        members = (s for s in self._servers.values() if s.group is server.group and s is not server)
+        self._following = {s.name: move.target for s in members if s.placement.host != move.target}
+        upcoming = {m.server: m.target for _, m in zip(self._following, later, strict=False)}
+        if upcoming != self._following:
+            raise BrokenRule("affinity", f"{some_of(self._following)} must follow it at once")
+
+    def _depart(self, server: Server, source: Host, counted: bool) -> None:
+        held = self._state.held
+        alone = replace(self._cloud, hosts=(source,), servers=(server,), allocations=())
+        freed = running_occupancy(alone)
+        remove(held.hosts[source], tuple(freed.hosts[source].items()))
+        remove(held.shared, tuple(freed.shared.items()))
+        held.guests[source] -= 1
+        if server.group and counted:
+            held.members[server.group][source] -= 1
+        del self.on_host[source.name][server.name]
+
+    def _recount(self, host: Host) -> None:
+        """Whole cores and pages do not simply add up, so a host is counted again from scratch."""
+        servers = tuple(self.on_host[host.name].values())
+        held = tuple(entry for entry in self._cloud.allocations if entry.host == host.name)
+        alone = replace(self._cloud, hosts=(host,), servers=servers, allocations=held)
+        self._state.reset(host, running_occupancy(alone).hosts.get(host, {}))

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from tests.solvers.moves.test_making_room import cloud_of
+
+CLOUD = cloud_of([[6], [3, 3], [7]], aggregates=[{"name": "old", "hosts": ["a"]}])
+
+
+def test_a_plan_is_saved_verified_and_applied(run, saved, tmp_path):
+    done = run("moves", saved(CLOUD), "--empty", "old", "-o", "plan.json", "--save", "after.json")
+    assert (done.code, "It takes 2 moves. No plan does better." in done.out) == (0, True)
+    plan = json.loads((tmp_path / "plan.json").read_text())
+    assert (plan["emptied"], plan["objectives"]["moves"]) == (["a"], {"value": 2, "bound": 2})
+    assert run("verify", "cloud.json", "plan.json").code == 0
+    after = json.loads((tmp_path / "after.json").read_text())
+    assert sorted(server["host"] for server in after["servers"]) == ["b", "b", "c", "c"]
+
+    for wrong, rule in [
+        (plan | {"moves": plan["moves"][::-1]}, "capacity"),
+        (plan | {"objectives": {"moves": {"value": 1}}}, "objective"),
+    ]:
+        done = run("verify", "cloud.json", saved(wrong, "wrong.json"))
+        assert (done.code, f"({rule})" in done.out) == (1, True)
+
+
+def test_no_plan_exits_1(run, saved):
+    done = run("moves", saved(CLOUD), "--fit", "f10", "--count", 2, "--json")
+    assert (done.code, json.loads(done.out)["status"]) == (1, "impossible")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("", "ask one question"),
+        ("--fit f1 --empty a", "ask one question"),
+        ("--empty olt", "did you mean 'old'"),
+        ("--fit f1 --keep zz", "no server or project"),
+        ("--fit f1 --max-fill 90", "at most 1"),
+    ],
+)
+def test_a_bad_question_is_named(arguments, cause, run, saved):
+    done = run("moves", saved(CLOUD), *arguments.split())
+    assert (done.code, cause in done.err) == (2, True)
