@@ -1,8 +1,8 @@
 """A snapshot from the APIs of Nova and Placement."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
+from multiprocessing.pool import ThreadPool
 
 from instances.errors import InputError
 from instances.importers.openstack import snapshot
@@ -73,16 +73,21 @@ class _Reader:
 
     def _providers(self, listed: Sequence[Json]) -> dict[str, ResourceProvider]:
         found = {}
-        pool = ThreadPoolExecutor(self._workers)
+        # Its threads are daemons, so Ctrl-C does not wait for a slow reply or a retry.
+        pool = ThreadPool(self._workers)
         try:
-            for done, provider in enumerate(pool.map(self._provider, listed), 1):
+            for done, provider in enumerate(pool.imap(self._provider, listed), 1):
                 self._report(f"providers {done:,} of {len(listed):,}")
                 if isinstance(provider, ResourceProvider):
                     found[provider.uuid] = provider
                 elif listed[done - 1]["uuid"] in self._listing():  # it was not just deleted
                     raise provider
+        except Exception:
+            pool.terminate()
+            pool.join()  # the SDK's logs must stay off until its last request has ended
+            raise
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.terminate()
         return found
 
     def _provider(self, entry: Json) -> ResourceProvider | NotFoundError:
