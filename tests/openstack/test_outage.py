@@ -97,6 +97,8 @@ def test_a_list_cut_at_the_limit_shows_no_leak(
     found = codes(planner, path)
     assert not found & STRAY
     assert ("unattributed-allocation" in found) == (lost in ("servers", "migrations"))
+    if lost in ("servers", "groups"):  # with the whole lists, ha-2 would move to b2
+        assert planner("failures", path, "--drain", "b1", "--workers", 1).code == 3
     advice = (
         planner("audit", path).out
         + planner("explain", path, "--flavor", "big", "--zone", "az-a").out

@@ -132,7 +132,7 @@ class _InstanceBuilder:
             self._notes.add(
                 "servers on no known host are left out, so what they hold has no owner",
                 f"{server.name} ({server.status})",
-                scopes.SERVERS if stated else None,
+                scopes.SERVERS if stated or server.status.upper() == "UNKNOWN" else None,
             )
         return found
 
@@ -156,6 +156,7 @@ class _InstanceBuilder:
                     "so these are taken to be pinned to their present zone, and may have more "
                     "hosts to move to",
                     server.name,
+                    scopes.OF_SERVERS,
                 )
         return zones
 
@@ -170,6 +171,7 @@ class _InstanceBuilder:
                 "the list of servers is incomplete, since it lacks these, which a server group "
                 "or the database has",
                 uuid,
+                scopes.SERVERS,
             )
         unplaced = (
             self._servers[c] for c in consumers & self._servers.keys() - self._node_of.keys()

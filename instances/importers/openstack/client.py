@@ -20,7 +20,7 @@ Version = tuple[int, int]
 TIMEOUT_SECONDS = 120  # a page of servers is slow on a large cloud
 _PAGE = 1000  # Nova's default limit
 # keystoneauth waits as long as Retry-After says, or else 0.5 s and then twice as long each time.
-_RETRIES = {"status_code_retries": 4, "retriable_status_codes": [429, 503]}
+_RETRIES: Json = {"status_code_retries": 4, "retriable_status_codes": [429, 503]}
 _STATUSES = {
     401: "the credentials were refused, or the token has expired; sign in again",
     403: "access is forbidden; reading hosts and providers needs the admin role",

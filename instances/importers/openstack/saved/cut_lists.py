@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from instances.formats.schema import NovaList
+from instances.importers.openstack import scopes
 from instances.importers.openstack.saved.folder import Folder
 from instances.importers.openstack.saved.rows import OutputRow
 
@@ -17,6 +18,7 @@ _LISTS: dict[str, tuple[NovaList, str]] = {
     "hypervisor": ("hypervisors", "the versions of some hosts may be unknown"),
     "flavor": ("flavors", "some flavors may be missing"),
 }
+_SCOPES = {"server": scopes.SERVERS, "group": scopes.GROUPS, "migration": scopes.REMARK}
 
 
 def cut_lists(
@@ -36,10 +38,11 @@ def cut_lists(
             reason = "the hypervisors count more servers than it has"
         else:
             continue
-        notes[name] = (
+        note = (
             f"the list of {name.replace('_', ' ')} may be cut short, since {reason}, so {effect}; "
             "import from the API, or save it again with the script of --print-script"
         )
+        notes[name] = _SCOPES[kind].note(note) if kind in _SCOPES else note
     return notes
 
 
