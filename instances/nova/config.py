@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
 from instances.errors import located, unknown
 from instances.formats.schema import AliasSpec
@@ -112,11 +112,11 @@ class NovaConfig:
     release: Release = LATEST
     """The release that runs it. `in_release` sets it."""
 
-    def in_release(self, release: Release) -> "NovaConfig":
+    def in_release(self, release: Release) -> Self:
         """What a release makes of these options. It has its own defaults, and lacks some."""
         # None is `pci_in_placement = auto`, which is the planner's own.
         changed = (name for name, value in self.changes().items() if value is not None)
-        early = [name for name in changed if not release.has(name)]
+        early = [name for name in changed if not release.has_option(name)]
         values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
         ignored = [*self.ignored, *(_too_early(name, release) for name in early)]
         if release.has(Behaviour.PACKS_CELLS_BY_DEFAULT) and _PACKING not in self.written:
@@ -138,8 +138,7 @@ class NovaConfig:
             catalogue.class_name(path)
             for listed in self.weight_classes
             for path in catalogue.WEIGHERS
-            if listed in (path, catalogue.ALL_WEIGHERS)
-            and self.release.has(catalogue.class_name(path))
+            if listed in (path, catalogue.ALL_WEIGHERS) and self.release.has_weigher(path)
         )
 
     @property
@@ -200,7 +199,7 @@ OPTIONS: dict[str, Opt] = {
 
 
 def _too_early(name: str, release: Release) -> ConfigFinding:
-    first = next(later for later in RELEASES if later.has(name))
+    first = next(later for later in RELEASES if later.has_option(name))
     subject = f"{name} in [{OPTIONS[name].section}]"
     message = f"{release} ignores {subject}: it came in {first}"
     return ConfigFinding("ignored-option", subject, message)

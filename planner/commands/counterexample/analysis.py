@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Final
 
 from instances import Caveat, Cloud, bearing, doubt_of, merged, plain
+from instances.nova.releases import LATEST
 from planner.commands.counterexample.blame import blame
 from planner.commands.counterexample.comparison import OBJECTIVES, PolicyComparison, compare
 from planner.commands.counterexample.real_nova import as_booted, conf_text, without_auto
@@ -32,6 +33,10 @@ def counterexample(
     budget = start_budget(time_limit, workers, seed)
     cloud = load(instance)
     chosen = policy_for(cloud, policy, release)
+    if (config := chosen.nova_config) and (cloud.release or config.release != LATEST):
+        # The small instance must show the same loss when it is run with no --release.
+        recorded = cloud.file_remainder.model_copy(update={"release": config.release.label})
+        cloud = replace(cloud, file_remainder=recorded)
     report = run(budget, lambda: _first_loss(cloud, chosen, budget))
     return replace(report, status="undecided") if report.doubt else report
 

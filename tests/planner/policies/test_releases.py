@@ -136,3 +136,9 @@ def test_tune_searches_no_option_that_the_release_lacks():
     later = {"hypervisor_version_weight_multiplier", "num_instances_weight_multiplier"}
     assert new.values.keys() - old.values.keys() == later
     assert not any("weight_classes" in line for line in old.lines(old.present))
+
+
+def test_a_counterexample_records_the_release_in_which_it_was_found():
+    cloud = VERSIONS | {"requests": [{"name": "r", "flavor": "s", "count": 12}]}
+    report = planner.counterexample(cloud, release="2023.1", workers=1)
+    assert report.loss.instance.release == "2023.1"

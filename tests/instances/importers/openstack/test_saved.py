@@ -13,6 +13,7 @@ import pytest
 
 from instances.errors import InputError
 from instances.importers.openstack import snapshot
+from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.saved.reader import collection_script, read_saved
 
 HOST, WEB, DB, GROUP = (f"{digit * 8}-abcd-4bcd-8bcd-{digit * 12}" for digit in "1234")
@@ -206,3 +207,19 @@ esac""")
     subprocess.run(command, cwd=tmp_path, env=path, capture_output=True, check=True)
     files = list((tmp_path / "out").iterdir())
     assert [file.name for file in files if not file.stat().st_size] == ["servers.unfinished"]
+
+
+def test_the_release_comes_from_the_saved_versions(tmp_path):
+    versions = [
+        {"Service Type": kind, "Version": version, "Max Microversion": newest}
+        for kind, version, newest in (
+            ("compute", "2.0", None),
+            ("compute", "2.1", "2.96"),
+            ("sharev2", "2.0", "2.85"),
+        )
+    ]
+    for command, rows in (OUTPUTS | {"versions show": versions}).items():
+        (tmp_path / f"{command}.json").write_text(json.dumps(rows))
+    instance = build_instance(read_saved(tmp_path))
+    assert instance.release == "2024.1"
+    assert any("--release 2024.2" in note for note in instance.notes)
