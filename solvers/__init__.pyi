@@ -42,7 +42,9 @@ from .model.caveats import caveats as caveats
 from .model.load import load_figures as load_figures
 from .moves.making_room import make_room as make_room
 from .moves.outcome import MoveOutcome as MoveOutcome
+from .moves.outcome import Saving as Saving
 from .moves.problem import MoveLimits as MoveLimits
+from .moves.reclaiming import reclaim as reclaim
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats

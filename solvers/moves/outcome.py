@@ -15,6 +15,16 @@ from solvers.verify.plan import check_plan
 
 
 @dataclass(frozen=True)
+class Saving:
+    """A plan that was found on the way: what it moves, and the hosts and cost that it frees."""
+
+    moves: int
+    memory_mb: int
+    hosts_freed: int
+    cost_freed: float
+
+
+@dataclass(frozen=True)
 class MoveOutcome:
     """Without a plan, the status is `impossible` if that is proven, and `unknown` otherwise."""
 
@@ -25,6 +35,8 @@ class MoveOutcome:
     reason: str = ""
     """Why there is no plan."""
     caveats: tuple[Caveat, ...] = ()
+    curve: tuple[Saving, ...] = ()
+    """After `reclaim`: the most cost found to be freed, as more moves are allowed."""
 
 
 def verified_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Iterable[int]) -> Plan:

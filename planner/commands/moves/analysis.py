@@ -1,6 +1,7 @@
 """Asks one question about moving running servers."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from numbers import Real
 from typing import Literal
 
@@ -12,6 +13,7 @@ from planner.report.words import counted
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from solvers import MoveLimits, existing_violations, make_room
+from solvers import reclaim as reclaim_hosts
 
 MOST_NEW_GUESTS = 10_000
 
@@ -22,6 +24,8 @@ def moves(
     fit: str | None = None,
     count: int | None = None,
     empty: str | Sequence[str] = (),
+    reclaim: bool = False,
+    spare: int | None = None,
     minimize: Literal["moves", "memory"] = "moves",
     max_moves: int | None = None,
     max_fill: float = 1,
@@ -33,10 +37,16 @@ def moves(
     workers: int | None = None,
     seed: int = 0,
 ) -> MovesReport:
-    """The fewest moves after which `count` guests of the flavor `fit` fit, or hosts are `empty`."""
+    """The fewest moves after which `count` guests of the flavor `fit` fit, or hosts are `empty`.
+
+    `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0.
+    """
     budget = start_budget(time_limit, workers, seed)
-    if (fit is not None) + bool(empty) != 1:
-        raise InputError("ask one question: --fit FLAVOR or --empty NAME")
+    if (fit is not None) + bool(empty) + bool(reclaim) != 1:
+        raise InputError("ask one question: --fit FLAVOR, --empty NAME or --reclaim")
+    if spare is not None and not reclaim:
+        raise InputError("--spare says how many losses of a host --reclaim leaves room for")
+    spare = whole_number("the spare", 1 if spare is None else spare, 0, 1)
     if count is not None and fit is None:
         raise InputError("--count says how many guests --fit makes room for")
     count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
@@ -44,12 +54,16 @@ def moves(
     chosen = policy_for(cloud, policy, release)
     limits = _limits(cloud, minimize, max_moves, max_fill, _listed(keep), live_only)
     if fit is not None:
-        new, hosts = [cloud.guest(fit, name=f"{fit}-{n + 1}") for n in range(count)], []
+        new = [cloud.guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
+        search = partial(make_room, new=new)
         question = f"room for {counted(count, 'guest')} of {fit}"
+    elif reclaim:
+        search = partial(reclaim_hosts, spare=chosen if spare else None)
+        question = "switching off hosts, " + ("keeping N+1" if spare else "with no spare")
     else:
-        new, hosts = [], _hosts(cloud, _listed(empty))
+        search = partial(make_room, emptied=_hosts(cloud, _listed(empty)))
         question = f"emptying {some_of(_listed(empty))}"
-    outcome = run(budget, lambda: make_room(cloud, chosen.rules, limits, budget, new, hosts))
+    outcome = run(budget, lambda: search(cloud, chosen.rules, limits, budget))
     caveats = merged(cloud.caveats, outcome.caveats, existing_violations(cloud), _remarks(cloud))
     return MovesReport(
         cloud,
@@ -60,6 +74,7 @@ def moves(
         outcome.plan,
         outcome.reason,
         caveats,
+        outcome.curve,
     )
 
 

@@ -30,6 +30,12 @@ def moves(
     empty: Annotated[
         list[str] | None, Option(metavar="NAME...", help="Retire these hosts or aggregates.")
     ] = None,
+    reclaim: Annotated[
+        bool, Option("--reclaim", help="Switch off hosts, at the least remaining cost.")
+    ] = False,
+    spare: Annotated[
+        int | None, Option(metavar="0|1", help="Whether --reclaim keeps N+1.  [default: 1]")
+    ] = None,
     minimize: Annotated[
         Minimize, Option(case_sensitive=False, help="The number of moves, or the memory moved.")
     ] = Minimize.moves,
@@ -65,6 +71,8 @@ def moves(
         fit=fit,
         count=count,
         empty=[*(empty or ()), *(more_hosts or ())],
+        reclaim=reclaim,
+        spare=spare,
         minimize=minimize.value,
         max_moves=max_moves,
         max_fill=max_fill,

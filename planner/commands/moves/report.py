@@ -6,6 +6,7 @@ from typing import Any
 
 from instances import Caveat, Cloud, Instance, Move, Objective, Plan, WithCaveats, caveat_fields
 from instances.export import as_instance
+from solvers import Saving
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class MovesReport(WithCaveats):
     plan: Plan
     reason: str
     caveats: tuple[Caveat, ...]
+    curve: tuple[Saving, ...] = ()
+    """After `reclaim`: the cost freed as more moves are allowed. The last point is the plan."""
 
     @property
     def has_plan(self) -> bool:
@@ -51,5 +54,6 @@ class MovesReport(WithCaveats):
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             "reason": self.reason or None,
             **self.plan.to_dict(),
+            "curve": [asdict(point) for point in self.curve],
             **caveat_fields(self.caveats),
         }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from instances import size, some_of
 from planner.commands.moves.report import MovesReport
+from planner.commands.moves.savings import savings, savings_finding
 from planner.report.blocks import Cell, Facts, Page, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label
 
@@ -25,6 +26,7 @@ def page(report: MovesReport) -> Page:
         [
             Table(["Objective"], ["Value", "Bound"], rows),
             Facts([(label, text) for label, text in facts.items() if text]),
+            savings(report),
             Section("The moves, in order", [moves]),
         ],
         Text("This is a score, not a runbook. Nothing has been moved." * bool(plan.moves), "quiet"),
@@ -33,6 +35,8 @@ def page(report: MovesReport) -> Page:
 
 
 def finding(report: MovesReport) -> Text:
+    if report.curve:
+        return savings_finding(report)
     name, first = next(iter(report.objectives.items()))
     least = f"{objective_label(name).lower()}: at least {objective_figure(name, first.bound)}"
     if report.status == "impossible":
