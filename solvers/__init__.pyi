@@ -54,6 +54,8 @@ from .sizing.evacuation import Evacuator as Evacuator
 from .sizing.ha_recovery import HaEvacuator as HaEvacuator
 from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
+from .sizing.host_pools import HostPool as HostPool
+from .sizing.host_pools import host_pools as host_pools
 from .sizing.mig.advice import BestAdmission as BestAdmission
 from .sizing.mig.advice import best_layouts as best_layouts
 from .sizing.overheads import has_time as has_time

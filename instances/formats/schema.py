@@ -341,6 +341,8 @@ class Instance(Record):
     """The built-in policy, with any options, that commands use unless they are given one."""
     release: ReleaseName | None = None
     """The OpenStack release, such as 2024.1, that commands use unless they are given one."""
+    cost_unit: Name | None = None
+    """What the hosts' costs count, as it reads after a number: "EUR a year", say."""
     note_scopes: tuple[NoteScope, ...] = ()
     """What the notes bear on. A note that has no entry is shown, and changes no figure."""
     hosts: tuple[HostSpec, ...]

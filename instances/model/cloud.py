@@ -72,6 +72,11 @@ class Cloud(WithCaveats):
         """The OpenStack release that the file records."""
         return self.file_remainder.release
 
+    @property
+    def cost_unit(self) -> str | None:
+        """What the hosts' costs count, if the file says."""
+        return self.file_remainder.cost_unit
+
     def under(self, rules: Rules) -> "Cloud":
         rules = rules.on(self)
         same = rules == self.rules and rules.filters_known == self.rules.filters_known

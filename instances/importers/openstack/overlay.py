@@ -50,6 +50,8 @@ class Overlay(Record):
     """The file that `--overlay` names."""
 
     description: Text | None = None
+    cost_unit: Name | None = None
+    """What the costs count, as it reads after a number: "EUR a year", say."""
     gpu_models: tuple[GpuModelSpec, ...] = ()
     shared_disks: tuple[DiskPool, ...] = ()
     hosts: tuple[HostOverlay, ...] = ()
@@ -84,7 +86,8 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
     note = "the overlay adds GPUs that the cloud does not report, all of them free, to"
     notes = (*instance.notes, *note_on(note, added))
     fields = {"hosts": tuple(hosts.values()), "gpu_models": overlay.gpu_models, "notes": notes}
-    merged = _with_shared_capacity(instance.model_copy(update=fields), overlay)
+    unit = {"cost_unit": overlay.cost_unit or instance.cost_unit}
+    merged = _with_shared_capacity(instance.model_copy(update=fields | unit), overlay)
     resolve(merged)
     return merged
 
