@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from instances import EVERY_FIGURE, PACKINGS, Caveat, Cloud, Demand, some_of
+from instances import BOUNDS, PACKINGS, Caveat, Cloud, Demand, some_of
 from instances.model.ha import APART, OVERLAPPING_RULES
 
 _CELLS = ("cells",)
@@ -38,7 +38,7 @@ def caveats(cloud: Cloud) -> Iterator[Caveat]:
         if tight:
             what = "oversubscribing small pages at a MEMORY_MB ratio below 1"
             text = f"{what} ({some_of(tight)}) is not modelled, though Nova may allow it"
-            yield Caveat(text, EVERY_FIGURE, what, (), tuple(tight), _CELLS)
+            yield Caveat(text, BOUNDS, what, (), tuple(tight), _CELLS)
 
 
 def _flavors(demands: Iterable[Demand], thread_policy: str) -> tuple[str, ...]:

@@ -111,9 +111,9 @@ class _InstanceBuilder:
             if node.record is None:
                 self._notes.add(
                     "NUMA cells, huge pages, PCI devices outside Placement and failed builds are "
-                    "only in Nova's database (see --print-query). Without them, no guest that "
-                    "needs any of the first three fits, and the order of hosts may differ from "
-                    "Nova's, on",
+                    "only in Nova's database (see --print-query). Without them, it is unknown "
+                    "whether a guest that needs any of the first three fits, and the order of "
+                    "hosts may differ from Nova's, on",
                     node.name,
                     scopes.TOPOLOGY,
                 )

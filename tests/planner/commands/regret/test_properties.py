@@ -31,8 +31,12 @@ def test_no_valid_outcome_beats_the_bounds_and_no_regret_is_negative(seed):
         achieved = [objective.value for objective in entry.outcome.objectives.values()]
         bounds = [objective.bound for objective in entry.optimum.objectives.values()]
         assert in_rank_order(*achieved) >= in_rank_order(*bounds)
-        assert all(0 <= regret.low == regret.high for regret in entry.regret.values())
-        assert entry.regret["admitted"].low == pytest.approx(bounds[0] - achieved[0])
+        if entry.outcome.doubt or entry.optimum.doubt:
+            assert all(0 == regret.low <= regret.high for regret in entry.regret.values())
+            assert entry.regret["admitted"].high == bounds[0]
+        else:
+            assert all(0 <= regret.low == regret.high for regret in entry.regret.values())
+            assert entry.regret["admitted"].low == pytest.approx(bounds[0] - achieved[0])
         assert entry.outcome.violations == check(cloud, entry.outcome.placements).violations
 
 
