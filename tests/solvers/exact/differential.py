@@ -51,7 +51,7 @@ def _bracketed(seed, methods, budget, starts=()):
     for sign, objective, true in zip((-1, 1, 1), result.objectives.values(), best, strict=True):
         assert sign * objective.bound <= sign * true <= sign * objective.value
         if objective.value != true:  # later bounds then hold for a wider set of packings
-            assert result.status == "feasible"
+            assert result.status == ("unknown" if result.doubt else "feasible")
             break
     return result
 
