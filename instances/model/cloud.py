@@ -189,6 +189,19 @@ class Cloud(WithCaveats):
             found += self.host_sets.get(name, [name])
         return [name for name in dict.fromkeys(found) if name in self.host_index]
 
+    def hosts_within(self, names: Iterable[str]) -> list[str]:
+        """The hosts that names of hosts or of aggregates stand for. A host's name comes first."""
+        members, found = self.aggregate_members, list[str]()
+        for name in names:
+            if name in self.host_index or name in self.host_sets:
+                found += self.hosts_named([name])
+            elif name in members:
+                found += [self.hosts[index].name for index in members[name]]
+            else:
+                known = (*members, *self.host_sets, *self.host_index)
+                raise unknown("host or aggregate", name, known)
+        return list(dict.fromkeys(found))
+
     @property
     def name(self) -> str:
         return self.file_remainder.name or self.source or "instance"

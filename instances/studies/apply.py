@@ -11,7 +11,7 @@ from instances.model.names import some_of
 from instances.resolve import resolve
 from instances.studies.errors import ErrorCollector
 from instances.studies.guests import with_demand, with_flavor
-from instances.studies.hosts import hosts_meant, with_inventory, with_new_hosts
+from instances.studies.hosts import with_inventory, with_new_hosts
 from instances.studies.reader import Variant
 from instances.studies.sweeps import point_label
 
@@ -48,7 +48,7 @@ def apply(variant: Variant, base: Cloud, errors: ErrorCollector) -> ChangedCloud
         with errors.at(f"{place}.inventories[{index}]", point):
             cloud = with_inventory(cloud, inventory)
     with errors.at(f"{place}.remove_hosts", point):
-        gone = hosts_meant(cloud, changes.remove_hosts)
+        gone = set(cloud.hosts_within(changes.remove_hosts))
         if lost := [server for server in cloud.servers if server.placement.host in gone]:
             fate = "are dropped"
             if changes.displaced == "reschedule":

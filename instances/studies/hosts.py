@@ -1,6 +1,5 @@
 """A scenario's changes to hosts: more of them, fewer, or other inventories."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -53,7 +52,9 @@ def with_inventory(cloud: Cloud, change: InventoryChange) -> Cloud:
     fields = change.model_dump(exclude_none=True, exclude={"resource", "hosts"})
     if not fields:
         raise InputError("it changes nothing; give allocation_ratio, reserved or the like")
-    chosen = cloud.host_index.keys() if change.hosts is None else hosts_meant(cloud, change.hosts)
+    chosen = (
+        cloud.host_index.keys() if change.hosts is None else {*cloud.hosts_within(change.hosts)}
+    )
     seen: set[str] = set()
 
     def changed(owner: Owner) -> Owner:
@@ -88,17 +89,3 @@ def with_inventory(cloud: Cloud, change: InventoryChange) -> Cloud:
         raise unknown("inventory of these hosts", change.resource, seen, "resource")
     rest = rest.model_copy(update={"shared_providers": pools})
     return replace(cloud, hosts=hosts, shared_providers=tuple(shared.values()), file_remainder=rest)
-
-
-def hosts_meant(cloud: Cloud, listed: Sequence[str]) -> set[str]:
-    """The hosts that these names stand for. A host's name comes before an aggregate's."""
-    found: set[str] = set()
-    for name in listed:
-        if name in cloud.host_sets or name in cloud.host_index:
-            found.update(cloud.hosts_named([name]))
-        elif name in cloud.aggregate_members:
-            found.update(cloud.hosts[index].name for index in cloud.aggregate_members[name])
-        else:
-            known = (*cloud.aggregate_members, *cloud.host_sets, *cloud.host_index)
-            raise unknown("host or aggregate", name, known)
-    return found

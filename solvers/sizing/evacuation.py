@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from instances import AllocationSpec, Caveat, Cloud, Group, Placement, Rejection, Request, Server
+from instances.model.host import DEFAULT_ZONE
 from instances.model.likeness import occupied_keys
 from solvers.budget import Budget
 from solvers.greedy.policy import ForkableScheduler, Policy
@@ -26,6 +27,8 @@ class Evacuation:
     """All that the scheduler made, also those that break a rule."""
     valid: tuple[Placement, ...] = ()
     caveats: Sequence[Caveat] = ()
+    held_by_zone: dict[str, str] = field(default_factory=dict)
+    """The zone of each refused guest that the scheduler would place in another zone."""
 
 
 def after_losing(cloud: Cloud, hosts: Collection[str]) -> Cloud:
@@ -98,7 +101,17 @@ class Evacuator:
         refusals = (outcome for outcome in outcomes if isinstance(outcome, Rejection))
         homeless = {r.request: f"{r.stage}: {r.reason}" for r in refusals}
         homeless |= {str(v.request): f"breaks a rule {v.reason}" for v in judged.violations}
-        return Evacuation(guests, homeless, placed, judged.valid, scheduler.caveats())
+        caveats, held_by_zone = tuple(scheduler.caveats()), {}
+        for guest, outcome in zip(guests, outcomes, strict=True):
+            if guest.zone and isinstance(outcome, Rejection):
+                elsewhere = scheduler.place(replace(guest, zone=None, spec=None))
+                if isinstance(elsewhere, Placement) and self._zone(elsewhere.host) != guest.zone:
+                    held_by_zone[guest.name] = guest.zone
+                    homeless[guest.name] = (
+                        f"it must stay in zone {guest.zone}, though {elsewhere.host} in "
+                        f"{self._zone(elsewhere.host)} would take it ({homeless[guest.name]})"
+                    )
+        return Evacuation(guests, homeless, placed, judged.valid, caveats, held_by_zone)
 
     def best(
         self, lost: Collection[str], replayed: Evacuation, budget: Budget
@@ -121,6 +134,9 @@ class Evacuator:
     @cached_property
     def _free(self) -> FreeCapacity:
         return FreeCapacity(self.cloud)
+
+    def _zone(self, host: str) -> str:
+        return self.cloud.host_named[host].zone or DEFAULT_ZONE
 
     def _shared_providers_hold(self, gone: Iterable[Server], placed: Iterable[Placement]) -> bool:
         used, freed, claimed = self._held, _held(s.placement for s in gone), _held(placed)

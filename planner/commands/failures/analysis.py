@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from instances import InputError
+from instances import InputError, some_of
 from instances.model.ha import is_cluster
-from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained
+from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained, inside
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
 from planner.policies.lookup import PolicySpec, policy_for
@@ -22,6 +22,7 @@ def failures(
     aggregates: str | Sequence[str] = (),
     each: str | None = None,
     drain: str | Sequence[str] = (),
+    within: str | Sequence[str] = (),
     qdevice: bool = False,
     policy: PolicySpec | None = None,
     release: str | None = None,
@@ -32,18 +33,25 @@ def failures(
     """Whether the guests of lost hosts find new homes. By default, for any one host.
 
     Give at most one of: a number of `hosts`; `aggregates`, each lost alone; a key of aggregate
-    metadata, `each` value of which is lost alone; hosts to `drain` together. In a Proxmox cluster
-    only HA guests restart, and only with quorum, towards which a `qdevice` votes.
+    metadata, `each` value of which is lost alone; hosts to `drain` together. Only the hosts and
+    aggregates `within` are lost, if any are named. In a Proxmox cluster only HA guests restart,
+    and only with quorum, towards which a `qdevice` votes.
     """
     budget = start_budget(time_limit, workers, seed)
     if sum((hosts is not None, bool(aggregates), each is not None, bool(drain))) > 1:
         raise InputError("give only one of --hosts, --aggregate, --each and --drain")
+    if drain and within:
+        raise InputError("--drain names its own hosts, so it does not go with --within")
     cloud = load(instance)
     chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
         raise InputError("there are no hosts to lose", file=cloud.source)
     if qdevice and not is_cluster(cloud):
         raise InputError("--qdevice is only for an imported Proxmox cluster", file=cloud.source)
+    within = [within] if isinstance(within, str) else within
+    pool = set(cloud.hosts_within(within) if within else cloud.host_index)
+    if not pool:
+        raise InputError(f"there are no hosts within {some_of(within)}", file=cloud.source)
     losses: int | list[HostLoss]
     if drain:
         losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]
@@ -55,11 +63,17 @@ def failures(
     elif each is not None:
         losses, question = domains(cloud, each), f"losing any one {each}"
     else:
-        losses, most = 1 if hosts is None else hosts, min(len(cloud.hosts), MOST_HOSTS_LOST)
+        losses, most = 1 if hosts is None else hosts, min(len(pool), MOST_HOSTS_LOST)
         if not isinstance(losses, int) or not 1 <= losses <= most:
             raise InputError(f"the number of hosts lost must be from 1 to {most:,}; got {hosts!r}")
         question = f"losing any {counted(losses, 'host')}"
+    if within:
+        question += f" within {some_of(within)}"
+        if not isinstance(losses, int) and not (losses := inside(losses, pool)):
+            raise InputError(f"no host is lost on {question}", file=cloud.source)
     return run(
         budget,
-        lambda: measure_failures(cloud, losses, chosen, budget, question, bool(drain), qdevice),
+        lambda: measure_failures(
+            cloud, losses, chosen, budget, question, bool(drain), qdevice, pool
+        ),
     )

@@ -1,6 +1,6 @@
 """Which losses to try, and which of them are alike."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from math import comb, prod
 from typing import NamedTuple
@@ -17,9 +17,10 @@ class HostLoss(NamedTuple):
     stands_for: int = 1
 
 
-def any_hosts(evacuator: Evacuator, size: int) -> Iterator[HostLoss]:
-    """Every set of so many hosts, the fullest first."""
-    runs, index = evacuator.interchangeable_hosts(size), evacuator.cloud.host_index
+def any_hosts(evacuator: Evacuator, size: int, pool: Collection[str]) -> Iterator[HostLoss]:
+    """Every set of so many hosts of the pool, the fullest first."""
+    alike, index = evacuator.interchangeable_hosts(size), evacuator.cloud.host_index
+    runs = [kept for run in alike if (kept := [host for host in run if host in pool])]
     for taken in _selections([len(run) for run in runs], size):
         lost = _names(evacuator.cloud, (index[h] for run, n in taken for h in runs[run][:n]))
         like = prod(comb(len(runs[run]), count) for run, count in taken)
@@ -56,6 +57,12 @@ def domains(cloud: Cloud, key: str) -> list[HostLoss]:
     if not found:
         raise unknown("key of aggregate metadata", key, (k for a in specs for k in a.metadata))
     return [HostLoss(f"{key}={value}", _names(cloud, hosts)) for value, hosts in found.items()]
+
+
+def inside(losses: Iterable[HostLoss], pool: Collection[str]) -> list[HostLoss]:
+    """Each loss with only its hosts in the pool. Those that have none there are left out."""
+    cut = (loss._replace(hosts=tuple(h for h in loss.hosts if h in pool)) for loss in losses)
+    return [loss for loss in cut if loss.hosts]
 
 
 def drained(cloud: Cloud, names: Sequence[str]) -> HostLoss:

@@ -1,7 +1,7 @@
 """Tries each loss with the scheduler, and solves exactly only those in which it fails."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import comb
@@ -46,9 +46,11 @@ def measure_failures(
     question: str,
     drain: bool = False,
     qdevice: bool = False,
+    within: Collection[str] | None = None,
 ) -> FailureReport:
-    """A number stands for every set of so many hosts."""
-    total = comb(len(cloud.hosts), losses) if isinstance(losses, int) else len(losses)
+    """A number stands for every set of so many hosts, of those `within` or else of all."""
+    pool = set(cloud.host_index if within is None else within)
+    total = comb(len(pool), losses) if isinstance(losses, int) else len(losses)
     notes, tried, covered = list(existing_violations(cloud)), list[_Tried](), 0
     evacuator = (
         HaEvacuator(cloud, policy, budget.seed, drain, qdevice)
@@ -56,7 +58,7 @@ def measure_failures(
         else Evacuator(cloud, policy, budget.seed)
     )
     replays = budget.part(_SHARE_FOR_REPLAYS)
-    listed = any_hosts(evacuator, losses) if isinstance(losses, int) else losses
+    listed = any_hosts(evacuator, losses, pool) if isinstance(losses, int) else losses
     with located(file=cloud.source):
         common = policy.start(evacuator.cloud.emptied()).caveats()
         for loss in islice(listed, MOST_CASES if has_time(budget, cloud, passes=2) else 0):
@@ -131,7 +133,8 @@ def _solved(evacuator: Evacuator, tried: Sequence[_Tried], budget: Budget) -> It
                     unplaced[_kind(guest)] -= 1
                     homeless += [guest.name] * (unplaced[_kind(guest)] >= 0)
         by_policy = replay.homeless, replay.placements
-        yield Case(*loss, len(guests), *by_policy, tuple(homeless), bound, best if own else None)
+        at_best = tuple(homeless), bound, best if own else None
+        yield Case(*loss, len(guests), *by_policy, *at_best, held_by_zone=replay.held_by_zone)
 
 
 def _kind(guest: Request) -> Hashable:

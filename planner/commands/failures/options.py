@@ -29,6 +29,10 @@ def failures(
     drain: Annotated[
         list[str] | None, Option(metavar="HOST...", help="Empty these hosts together.")
     ] = None,
+    within: Annotated[
+        list[str] | None,
+        Option(metavar="AGGREGATE_OR_HOST...", help="Lose only hosts of this pool."),
+    ] = None,
     qdevice: Annotated[
         bool, Option("--qdevice", help="The Proxmox cluster has a QDevice, which votes too.")
     ] = False,
@@ -40,17 +44,20 @@ def failures(
 ) -> Reply:
     """Check that guests of lost or drained hosts find new homes.
 
+    Guests on other hosts stay where they are; `planner moves --empty` lets them move too.
     Exits 1 if the scheduler fails in some case, and 3 if none failed but some were not tried.
     Ctrl-C returns the cases tried so far.
     """
-    if more_hosts and not drain:
-        raise InputError(f"unexpected argument {more_hosts[0]!r}; hosts to empty follow --drain")
+    if more_hosts and not drain and not within:
+        hint = "hosts to empty follow --drain, and those of a pool --within"
+        raise InputError(f"unexpected argument {more_hosts[0]!r}; {hint}")
     report = planner.failures(
         instance,
         hosts=hosts,
         aggregates=aggregate or (),
         each=each,
-        drain=[*(drain or ()), *(more_hosts or ())],
+        drain=[*drain, *(more_hosts or ())] if drain else (),
+        within=[*within, *(more_hosts or ())] if within else (),
         qdevice=qdevice,
         policy=policy,
         release=release,

@@ -36,6 +36,8 @@ class Case:
     """The best packing; None if it was solved for a like case."""
     doubt: Doubt = field(default_factory=Doubt)
     """What missing facts leave unknown of this case."""
+    held_by_zone: Mapping[str, str] = field(default_factory=dict)
+    """The zone of each guest that the scheduler refuses, but would place in another zone."""
 
     @property
     def survives(self) -> bool | None:
@@ -96,6 +98,7 @@ class FailureReport(WithCaveats):
             "policy": self.policy,
             "survives": self.survives,
             "policy_survives": self.policy_survives,
+            "moves_bystanders": False,
             "cases": self.total,
             "untried": self.untried,
             "worst": self.cases[0].to_dict() if self.cases else None,

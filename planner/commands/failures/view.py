@@ -1,5 +1,6 @@
 """The page of `planner failures`."""
 
+from collections import Counter
 from decimal import Decimal
 
 from instances import size, some_of
@@ -8,6 +9,8 @@ from planner.report.blocks import Bullets, Page, Section, Table, Text
 from planner.report.words import counted
 
 MOST_ROWS = 10
+_NO_BYSTANDERS = "Only the guests of lost hosts move, also at best. No bystander makes room."
+_ASK_MOVES = " `planner moves --empty HOST` lets bystanders move too."
 _VERDICTS = {
     True: "every guest finds a home",
     False: "guests are left without a home",
@@ -36,6 +39,8 @@ def page(report: FailureReport) -> Page:
         ),
         [
             Text(tally),
+            Text(_zones(failing)),
+            Text(_NO_BYSTANDERS + _ASK_MOVES * (report.survives is False), "quiet"),
             Section("Guests without a home", [cases]),
             _worst(failing[0]) if failing else None,
             _memory(report) if failing or report.total == 1 else None,
@@ -45,6 +50,22 @@ def page(report: FailureReport) -> Page:
 
 def _many(count: int) -> str:
     return f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}"
+
+
+def _zones(failing: list[Case]) -> str:
+    """In how many cases the scheduler would place every guest, were none tied to its zone."""
+    cases, zones = Counter[bool](), dict[str, None]()
+    for case in failing:
+        if case.held_by_zone:
+            cases[len(case.held_by_zone) == len(case.policy_homeless)] += case.stands_for
+            zones |= dict.fromkeys(case.held_by_zone.values())
+    shares = [
+        f"{what} in {_many(count)} of them"
+        for what, count in (("the cause", cases[True]), ("one cause", cases[False]))
+        if count
+    ]
+    said = f"A zone is {', and '.join(shares)}: guests that must stay in {some_of(zones)}"
+    return f"{said} would find a host in another zone." if zones else ""
 
 
 def _worst(case: Case) -> Section:

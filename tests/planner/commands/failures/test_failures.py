@@ -163,3 +163,35 @@ def test_pending_requests_are_said_to_be_left_out(run):
 def test_a_cloud_without_hosts_has_none_to_lose():
     with pytest.raises(planner.InputError, match="no hosts to lose"):
         planner.failures({"hosts": []})
+
+
+def test_within_loses_only_the_hosts_of_a_pool(run, saved):
+    assert planner.failures(racks(), hosts=2, within="right").total == 1
+    report = planner.failures(racks(), hosts=2, within=["right", "h-2"])
+    assert (report.total, report.untried) == (3, 0)
+    assert {host for case in report.cases for host in case.hosts} == {"h-2", "h-5", "h-6"}
+    [case] = planner.failures(racks(), each="rack", within=["h-1", "h-2"]).cases
+    assert (case.hosts, case.survives) == (("h-1", "h-2"), True)
+    done = run("failures", saved(racks()), "--within", "right", "h-1")
+    assert "Cases: 3." in done.out and "No bystander" in done.out
+    for bad in (["--hosts", 3], ["--drain", "h-5"], ["--aggregate", "left"], ["nowhere"]):
+        assert run("failures", saved(racks()), "--within", "right", *bad).code == 2
+
+
+@pytest.mark.parametrize(("vcpus_in_b", "held"), [(8, {"s": "a"}), (2, {})])
+def test_a_zone_is_the_cause_only_if_another_zone_has_room(run, saved, vcpus_in_b, held):
+    sizes = {"a": 8, "b": vcpus_in_b}
+    document = racks() | {
+        "hosts": [
+            {"name": name, "inventories": {"VCPU": size, "MEMORY_MB": 8192}}
+            for name, size in sizes.items()
+        ],
+        "aggregates": [
+            {"name": name, "hosts": [name], "metadata": {"availability_zone": name}}
+            for name in sizes
+        ],
+        "servers": [{"name": "s", "flavor": "half", "host": "a", "availability_zone": "a"}],
+    }
+    assert planner.failures(document).to_dict()["worst"]["held_by_zone"] == held
+    out = run("failures", saved(document)).out
+    assert ("A zone is the cause in 1" in out) == ("must stay in zone a" in out) == bool(held)
