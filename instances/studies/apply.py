@@ -28,17 +28,17 @@ class ChangedCloud:
 
 
 def apply(variant: Variant, base: Cloud, errors: ErrorCollector) -> ChangedCloud:
-    """Removal is last, so that new hosts may be like removed ones and no server is scaled."""
+    """Removal is last, so that new hosts may be like removed ones and no evicted server scales."""
     changes, place, point = variant.changes, variant.place, point_label(variant.point)
     cloud, notes, displaced = base, list[str](), list[int | Fraction]()
     if changes.flavors or changes.demand:
         instance = as_instance(base)
+        if changes.demand:  # It comes first, so that copies of servers get a changed flavor.
+            with errors.at(f"{place}.demand", point):
+                instance = with_demand(instance, changes.demand)
         for name, flavor in changes.flavors.items():
             with errors.at(f"{place}.flavors.{name}", point):
                 instance = with_flavor(instance, name, flavor)
-        if changes.demand:
-            with errors.at(f"{place}.demand", point):
-                instance = with_demand(instance, changes.demand)
         with errors.at(place, point):
             cloud = _checked(instance)
     for index, new in enumerate(changes.add_hosts):

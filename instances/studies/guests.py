@@ -1,13 +1,13 @@
 """A scenario's changes to flavors and to demand. They work on a file's entries."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 
 from instances.errors import InputError, unknown
 from instances.formats import limits
 from instances.formats.fields import exact
-from instances.formats.schema import Instance, RequestSpec
+from instances.formats.schema import GuestSpec, Instance, RequestSpec
 from instances.model.names import FreeNames, copy_names
 from instances.studies.schema import EVERY_FLAVOR, FlavorChange
 
@@ -40,29 +40,56 @@ def with_flavor(instance: Instance, name: str, change: FlavorChange) -> Instance
 
 def with_demand(instance: Instance, factors: Mapping[str, float]) -> Instance:
     """Rounding carries over within a flavor, so that a trace of single requests scales too."""
-    known = {flavor.name for flavor in instance.flavors}
-    requested = {request.flavor for request in instance.requests}
-    for name in factors:
-        if name != EVERY_FLAVOR and name not in known:
-            raise unknown("flavor", name, known)
-        if name not in requested and (name != EVERY_FLAVOR or not requested):
-            which = "" if name == EVERY_FLAVOR else f" of flavor {name!r}"
-            raise InputError(f"the base has no requests{which} to scale")
+    grown = _flavors_to_grow(instance, factors)
+    guests: list[GuestSpec] = [*instance.requests]
+    guests += (server for server in instance.servers if server.flavor in grown)
     owed: defaultdict[str, Fraction] = defaultdict(lambda: Fraction(1, 2))
     counts: list[tuple[int, int]] = []
-    for spec in instance.requests:
+    for spec in guests:
         count = 1 if spec.count is None else spec.count
         factor = exact(factors.get(spec.flavor, factors.get(EVERY_FLAVOR, 1)))
         scaled, owed[spec.flavor] = divmod(owed[spec.flavor] + count * factor, 1)
         counts.append((count, scaled))
     total = sum(scaled for _, scaled in counts)
     if total > limits.GUESTS:
-        raise InputError(f"that makes {total:,} requests, past the limit of {limits.GUESTS:,}")
-    free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
+        what = "guests" if grown else "requests"
+        raise InputError(f"that makes {total:,} {what}, past the limit of {limits.GUESTS:,}")
+    free = FreeNames(n for guest in guests for n in copy_names(guest.name, guest.count))
     requests: list[RequestSpec] = []
-    for spec, (count, scaled) in zip(instance.requests, counts, strict=True):
-        requests.append(spec if scaled >= count else spec.model_copy(update={"count": scaled}))
+    for spec, (count, scaled) in zip(guests, counts, strict=True):
+        if isinstance(spec, RequestSpec):
+            requests.append(spec if scaled >= count else spec.model_copy(update={"count": scaled}))
         if (more := scaled - count) > 0:
             name = free.take(f"{spec.name}-more", more)
-            requests.append(spec.model_copy(update={"name": name, "count": more}))
+            requests.append(_as_request(spec).model_copy(update={"name": name, "count": more}))
     return instance.model_copy(update={"requests": tuple(requests)})
+
+
+def _flavors_to_grow(instance: Instance, factors: Mapping[str, float]) -> Collection[str]:
+    """The flavors whose factor applies to running servers, for want of requests to scale."""
+    known = {flavor.name for flavor in instance.flavors}
+    requested = {request.flavor for request in instance.requests if request.count != 0}
+    running = {server.flavor for server in instance.servers if server.count != 0}
+    grown: set[str] = set()
+    for name, factor in factors.items():
+        every = name == EVERY_FLAVOR
+        if not every and name not in known:
+            raise unknown("flavor", name, known)
+        if name in requested or (every and requested):
+            continue
+        which = "" if every else f" of flavor {name!r}"
+        if not (flavors := running if every else running & {name}):
+            raise InputError(f"the base has no requests or servers{which} to scale")
+        if factor < 1:
+            cause = f"the base has only running servers{which}, and those can only grow"
+            raise InputError(f"{cause}; give a factor of at least 1, not {factor:g}")
+        grown |= flavors
+    return grown
+
+
+def _as_request(spec: GuestSpec) -> RequestSpec:
+    """A new guest like a running server joins no server group, as under `buy --growth`."""
+    if isinstance(spec, RequestSpec):
+        return spec
+    copied = GuestSpec.model_fields.keys() - {"group", "arrive", "depart"}
+    return RequestSpec(**{name: getattr(spec, name) for name in copied})

@@ -84,7 +84,7 @@ class Changes(Record):
         dict[Name, Factor],
         BeforeValidator(_for_every_flavor, json_schema_input_type=float | dict[str, float]),
     ] = Field(default_factory=dict)
-    """A factor on the number of requests, or one for each flavor."""
+    """A factor on the number of requests, or else of servers, or one for each flavor."""
     remove_hosts: Names = ()
     """Hosts or aggregates."""
     displaced: Annotated[Literal["reschedule", "drop"], AnyCase] = "reschedule"

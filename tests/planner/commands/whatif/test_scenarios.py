@@ -1,6 +1,7 @@
 """Expected figures are arithmetic on the base in conftest.py."""
 
 import csv
+import json
 import re
 import shlex
 import subprocess
@@ -161,3 +162,32 @@ def test_too_much_demand_is_refused_before_it_is_spelt_out(tmp_path):
     (tmp_path / "study.yaml").write_text(study)
     with pytest.raises(planner.InputError, match=r"demand: that makes .* past the limit"):
         planner.whatif(tmp_path / "study.yaml")
+
+
+def test_a_cloud_with_only_servers_grows(tmp_path):
+    """Ten servers leave room for two more of their size, or for four of half of it."""
+    like = {"flavor": "s", "project": "lab", "group": "g", "boot_from_volume": True}
+    base = {
+        "hosts": [{"name": "h", "inventories": {"VCPU": 24, "MEMORY_MB": 65536}}],
+        "flavors": [{"name": "s", "vcpus": 2, "ram": 1024}, {"name": "x", "vcpus": 1, "ram": 1}],
+        "server_groups": [{"name": "g", "policy": "affinity"}],
+        "servers": [{"name": f"vm{n}", "host": "h", **like} for n in range(10)],
+    }
+    (tmp_path / "base.json").write_text(json.dumps(base))
+
+    def study(*changes):
+        scenarios = [{"name": f"s{n}", **change} for n, change in enumerate(changes)]
+        path = tmp_path / "study.json"
+        path.write_text(json.dumps({"base": "base.json", "scenarios": scenarios}))
+        return path
+
+    path = study(
+        {"demand": 1}, {"demand": 1.5}, {"demand": {"s": 2}, "flavors": {"s": {"vcpus": 1}}}
+    )
+    runs = run_here(path).to_dict()["runs"][1:]
+    assert [(r["demand"], r["objectives"]["admitted"]) for r in runs] == [(0, 0), (5, 2), (10, 4)]
+    new = plan_study(path).runs[2].job.instance.requests
+    assert {(r.project, r.group, r.boot_from_volume) for r in new} == {("lab", None, True)}
+    for demand, cause in (0.5, "can only grow"), ({"x": 2}, "no requests or servers"):
+        with pytest.raises(planner.InputError, match=cause):
+            plan_study(study({"demand": demand}))
