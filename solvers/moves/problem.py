@@ -1,6 +1,5 @@
 """A running cloud in rows and ways: who may move, what each holds, and what a move costs."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,13 +39,11 @@ class Held(NamedTuple):
 
 
 def needs_downtime(cloud: Cloud) -> set[Server]:
-    """The running servers that cannot move live: with passthrough devices, or with their group."""
-    sizes = Counter(server.group for server in cloud.servers)
+    """The running servers that cannot move live: those with devices, or in an affinity group."""
     return {
         s
         for s in cloud.servers
-        if s.status != "SHUTOFF"
-        and (s.demand.devices or (s.group and s.group.must_be_together and sizes[s.group] > 1))
+        if s.status != "SHUTOFF" and (s.demand.devices or (s.group and s.group.must_be_together))
     }
 
 
