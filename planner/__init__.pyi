@@ -19,6 +19,8 @@ from .commands.rebalance.analysis import rebalance as rebalance
 from .commands.rebalance.report import RebalanceReport as RebalanceReport
 from .commands.regret.analysis import regret as regret
 from .commands.regret.report import RegretReport as RegretReport
+from .commands.report.analysis import cloud_report as cloud_report
+from .commands.report.report import CloudReport as CloudReport
 from .commands.simulate.analysis import simulate as simulate
 from .commands.solve.analysis import solve as solve
 from .commands.tune.analysis import tune as tune

@@ -29,6 +29,7 @@ from planner.commands.moves.options import moves
 from planner.commands.policies.options import policies
 from planner.commands.rebalance.options import rebalance
 from planner.commands.regret.options import regret
+from planner.commands.report.options import report
 from planner.commands.reshape.options import reshape
 from planner.commands.schema.options import schema
 from planner.commands.simulate.options import simulate
@@ -41,7 +42,7 @@ from planner.outputs import complain, deliver, discard
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Place and compare": [solve, simulate, regret, verify, policies],
     "Diagnose a scheduler": [explain, audit, counterexample, tune, rebalance],
-    "Plan capacity": [capacity, failures, moves, whatif, buy, layouts],
+    "Plan capacity": [report, capacity, failures, moves, whatif, buy, layouts],
     "Make instances": [examples, generate, reshape, schema],
 }
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from instances import InputError, Result
 from instances.formats.json_file import json_text
+from planner.commands.report.report import CloudReport
 from planner.commands.solve.report import PackingReport
 from planner.report.csv_text import csv_text
 from planner.report.html import html_text
@@ -14,13 +15,17 @@ from planner.sources import InstanceSource, load
 
 def render(
     answer: Report,
-    format: Literal["text", "html", "csv", "json"] = "text",
+    format: Literal["text", "html", "csv", "json", "prometheus"] = "text",
     *,
     instance: InstanceSource | None = None,
 ) -> str:
     """What the command would print or write. A `Result` also needs its `instance`."""
     if format == "json":
         return json_text(answer.to_dict())
+    if format == "prometheus" and isinstance(answer, CloudReport):
+        from planner.commands.report.prometheus import prometheus_text
+
+        return prometheus_text(answer)
     if isinstance(answer, Result):
         if instance is None:
             raise InputError("a result is drawn on its cloud; give the instance too")

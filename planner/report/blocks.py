@@ -125,6 +125,15 @@ class IntervalChart:
 
 
 @dataclass(frozen=True)
+class ShareChart:
+    """A bar for each label, split into shares. Each part has an amount for each label."""
+
+    labels: Sequence[str]
+    parts: Mapping[str, Sequence[float]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
 class HostMap:
     """The hosts and cells of one or more labelled packings, side by side."""
 
@@ -140,9 +149,8 @@ class HtmlOnly:
     build: Callable[[], Iterable[Block | None]]
 
 
-Block = (
-    Text | Table | Bullets | Facts | Code | Section | LineChart | IntervalChart | HostMap | HtmlOnly
-)
+Chart = LineChart | IntervalChart | ShareChart
+Block = Text | Table | Bullets | Facts | Code | Section | Chart | HostMap | HtmlOnly
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,15 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from planner.report.blocks import IntervalChart, LineChart
+from planner.report.blocks import IntervalChart, LineChart, ShareChart
 from planner.report.words import number, shortened, span
 
 WIDTH_INCHES = 10.5
 COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8a7a2e")
 LOSS, PROVEN_ZERO, INK, FAINT = "#c8502f", "#1f7a58", "#1d2733", "#dde2e8"
+# The parts of a share chart differ in lightness too, so that they print in grey. Each has its ink.
+SHARES = (("#24507f", "#ffffff"), ("#bfe3d2", INK), ("#e8963a", INK), (FAINT, INK))
+_LEAST_LABELLED = 0.04  # A narrower share has no room for its figure.
 
 _STYLE = {
     "text.parse_math": False,
@@ -87,6 +90,26 @@ def interval_chart(chart: IntervalChart) -> Markup:
         grid[0].set_yticks(rows, [shortened(label, 28) for label in labels])
         grid[0].set_ylim(len(labels) - 0.4, -0.6)
         return _svg(figure, ", ".join(panels))
+
+
+def share_chart(chart: ShareChart) -> Markup:
+    rows = range(len(chart.labels))
+    totals = [sum(amounts) or 1 for amounts in zip(*chart.parts.values(), strict=True)]
+    with _figure(0.6 + 0.28 * len(rows)) as figure:
+        axes, left = figure.subplots(), [0.0] * len(rows)
+        for (part, amounts), (colour, ink) in zip(chart.parts.items(), cycle(SHARES)):
+            if any(amounts):
+                shares = [amount / total for amount, total in zip(amounts, totals, strict=True)]
+                bars = axes.barh(rows, shares, 0.72, left, color=colour, label=part)
+                texts = [f"{share:.0%}" * (share >= _LEAST_LABELLED) for share in shares]
+                axes.bar_label(bars, texts, label_type="center", color=ink, fontsize=9)
+                left = [edge + share for edge, share in zip(left, shares, strict=True)]
+        axes.set(xlim=(0, 1), xticks=[], ylim=(len(rows) - 0.4, -0.6))
+        axes.set_yticks(rows, [shortened(label, 44) for label in chart.labels])
+        axes.spines["bottom"].set_visible(False)
+        axes.tick_params(axis="y", length=0)
+        axes.legend(frameon=False, ncols=len(chart.parts), loc="lower left", bbox_to_anchor=(0, 1))
+        return _svg(figure, ", ".join(chart.parts))
 
 
 def _ticks(values: Iterable[float]) -> MaxNLocator:

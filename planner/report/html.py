@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from instances import amount, resource_label
 from planner.report import words
-from planner.report.blocks import Block, IntervalChart, LineChart, Page, Section
+from planner.report.blocks import Block, Chart, LineChart, Page, Section, ShareChart
 from planner.report.host_map import HostDrawing
 from planner.version import __version__
 
@@ -39,9 +39,11 @@ def html_text(page: Page) -> str:
     return template.render(page=page, sections=sections, version=__version__)
 
 
-def _svg(chart: LineChart | IntervalChart) -> Markup:
+def _svg(chart: Chart) -> Markup:
     from planner.report import charts  # Matplotlib is slow to load.
 
     if isinstance(chart, LineChart):
         return charts.line_chart(chart)
+    if isinstance(chart, ShareChart):
+        return charts.share_chart(chart)
     return charts.interval_chart(chart)

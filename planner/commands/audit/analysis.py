@@ -37,10 +37,12 @@ def audit(
     chosen = None if policy is None else policy_for(cloud, policy, release)
     config = chosen.nova_config if chosen else None
     version = config.release if config else find_release(release_for(cloud, release))
-    return run(budget, lambda: _audit(cloud, chosen, version, budget))
+    return run(budget, lambda: audit_cloud(cloud, chosen, version, budget))
 
 
-def _audit(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget) -> AuditReport:
+def audit_cloud(
+    cloud: Cloud, policy: Policy | None, release: Release, budget: Budget
+) -> AuditReport:
     if policy and not policy.nova_config:
         raise InputError(f"an audit needs a nova.conf or a Nova policy; {policy.name} is neither")
     config = (policy and policy.nova_config) or NOVA.in_release(release)

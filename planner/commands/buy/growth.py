@@ -15,10 +15,16 @@ from solvers import Budget, Policy, admit_by_policy, keeping_back, largest, plac
 MOST_MONTHS = 600  # Fifty years are beyond any plan.
 
 
-def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
-    """The requests of each month. Month 0 has the instance's own."""
+def growth_rate(percent: object) -> Fraction:
+    """The factor by which the guests grow in a month."""
     if not isinstance(percent, Real) or not 0 < float(percent) <= 1000:
         raise InputError(f"the growth must be above 0 and at most 1,000 percent; got {percent!r}")
+    return 1 + Fraction(str(float(percent))) / 100
+
+
+def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
+    """The requests of each month. Month 0 has the instance's own."""
+    rate = growth_rate(percent)
     months = whole_number("the months", months, 1, MOST_MONTHS)
     kinds: dict[object, list[Request]] = {}
     for guest in (*(server.as_request() for server in cloud.servers), *cloud.requests):
@@ -26,7 +32,6 @@ def grown(cloud: Cloud, percent: object, months: object) -> list[list[Request]]:
             kinds.setdefault((guest.demand, guest.zone, guest.project), []).append(guest)
     if not (mix := interleaved(kinds.values())):
         raise InputError("there are no servers or lasting requests to grow from", file=cloud.source)
-    rate = 1 + Fraction(str(float(percent))) / 100
     totals = [int(len(mix) * (rate**month - 1)) for month in range(months + 1)]
     if totals[-1] + len(cloud.requests) > limits.GUESTS:
         raise InputError(f"that growth is past the limit of {limits.GUESTS:,} requests")

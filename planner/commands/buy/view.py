@@ -18,12 +18,13 @@ def page(report: PurchaseReport) -> Page:
         by_reason.setdefault(rejection.reason, []).append(rejection.request)
     left_out = [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
     quotes = (report.policy, report.scheduler), ("At best", report.best)
+    months = report.runs_out
     return Page(
         f"What to buy for {placed}{spare}",
         Text(" ".join(_verdict(who, quote, bool(report.doubt)) for who, quote in quotes)),
         [
             _purchases(report),
-            _run_out(report.policy, report.runs_out) if report.runs_out else None,
+            run_out_text("The present fleet", report.policy, months) if months else None,
             Section("Left out", [Bullets(left_out, _MOST_REASONS)]),
         ],
     )
@@ -55,7 +56,7 @@ def _verdict(who: str, quote: Quote, in_doubt: bool) -> str:
     return f"{who}: {hosts} for {number(quote.price)}, {proof}."
 
 
-def _run_out(policy: str, months: RunOut) -> Text:
+def run_out_text(subject: str, policy: str, months: RunOut) -> Text:
     def when(month: int | None) -> str:
         if month is None:
             return f"after month {months.months}"
@@ -67,4 +68,4 @@ def _run_out(policy: str, months: RunOut) -> Text:
     if months.best != months.bound:
         latest = "" if months.bound is None else f" and no later than month {months.bound}"
         best = f"no sooner than month {months.best}{latest}"
-    return Text(f"The present fleet runs out {own} under {policy}, and {best} at best.")
+    return Text(f"{subject} runs out {own} under {policy}, and {best} at best.")

@@ -1,0 +1,1 @@
+"""The one document on a running cloud, built from the other commands."""

@@ -1,0 +1,60 @@
+"""The function `planner.cloud_report`."""
+
+from dataclasses import replace
+
+from instances import Caveat, InputError
+from instances.nova.releases import find_release
+from planner.commands.buy.growth import MOST_MONTHS, growth_rate
+from planner.commands.report.anonymous import anonymous
+from planner.commands.report.changes import compared, read_earlier
+from planner.commands.report.measure import measure_cloud
+from planner.commands.report.parts import Parts
+from planner.commands.report.report import CloudReport
+from planner.policies.lookup import PolicySpec, policy_for, release_for
+from planner.run import run, start_budget, whole_number
+from planner.sources import Document, InstanceSource, load
+
+# Without a time limit, a report takes a second for so many servers, within these limits.
+_SERVERS_A_SECOND = 30
+_LEAST_SECONDS, _MOST_SECONDS = 10, 270
+_SHARE_FOR_ANALYSES = 0.96  # The rest of the time is for drawing and writing.
+
+
+def cloud_report(
+    instance: InstanceSource,
+    *,
+    growth: float | None = None,
+    months: int = 36,
+    since: Document | CloudReport | None = None,
+    anonymize: bool = False,
+    policy: PolicySpec | None = None,
+    release: str | None = None,
+    time_limit: float | None = None,
+    workers: int | None = None,
+    seed: int = 0,
+) -> CloudReport:
+    """What a running cloud wastes and where it is at risk, pool by pool.
+
+    `growth` is percent a month, for at most so many `months`. `since` is an earlier report.
+    """
+    budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
+    if growth is not None:
+        growth_rate(growth)
+    months = whole_number("the months", months, 1, MOST_MONTHS)
+    earlier = None if since is None else read_earlier(since)
+    cloud = load(instance)
+    chosen = policy_for(cloud, policy, release)
+    if not cloud.hosts:
+        raise InputError("there are no hosts to report on", file=cloud.source)
+    if time_limit is None:
+        seconds = max(_LEAST_SECONDS, min(len(cloud.servers) // _SERVERS_A_SECOND, _MOST_SECONDS))
+        budget = replace(start_budget(seconds, workers, seed), started=budget.started)
+    parts, config = Parts(cloud.with_requests(()), chosen), chosen.nova_config
+    if cloud.requests:
+        parts.caveats.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
+    version = config.release if config else find_release(release_for(cloud, release))
+    configured, work = bool(config and policy is not None), budget.part(_SHARE_FOR_ANALYSES)
+    report = run(budget, lambda: measure_cloud(parts, configured, version, growth, months, work))
+    if earlier:
+        report = compared(report, earlier)
+    return anonymous(report, cloud) if anonymize else report

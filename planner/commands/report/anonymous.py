@@ -1,0 +1,95 @@
+"""A report with the same figures and no names. Text that may hold a name is dropped."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from instances import Caveat, Cloud
+from instances.reshape.pseudonyms import Pseudonyms
+from planner.commands.audit.codes import KINDS as FINDINGS
+from planner.commands.report.figures import KINDS
+from planner.commands.report.report import (
+    AuditError,
+    Change,
+    CloudReport,
+    FlavorRoom,
+    PoolReport,
+    Step,
+)
+from solvers import built_in_policies
+
+_HIDDEN = "is hidden, since it may hold names: read it without --anonymize"
+
+
+def anonymous(report: CloudReport, cloud: Cloud) -> CloudReport:
+    """The analyses ran on the real names, which a nova.conf may refer to."""
+    renaming = _Renaming(Pseudonyms(cloud.file_remainder))
+    renaming.report(report)
+    renaming.names.settle()
+    return renaming.report(report)
+
+
+class _Renaming:
+    """Each method gives one part of a report under the stand-ins."""
+
+    def __init__(self, names: Pseudonyms) -> None:
+        self.names = names
+
+    def report(self, report: CloudReport) -> CloudReport:
+        plan, since = report.reclaim, report.since
+        built_in = report.policy in (policy.name for policy in built_in_policies())
+        return replace(
+            report,
+            name="cloud",
+            policy=report.policy if built_in else "the given policy",
+            reclaim=plan and replace(plan, moves=self._steps(plan.moves)),
+            pools=tuple(map(self._pool, report.pools)),
+            errors=self._errors(report.errors),
+            unfinished={part: f"The part `{part}` did not finish." for part in report.unfinished},
+            caveats=tuple(_caveat(c, number) for number, c in enumerate(report.caveats, 1)),
+            since=since and replace(since, changes=tuple(map(self._change, since.changes))),
+            anonymized=True,
+        )
+
+    def _pool(self, pool: PoolReport) -> PoolReport:
+        losses = (replace(loss, host=self._host(loss.host)) for loss in pool.survival.losses)
+        return replace(
+            pool,
+            name=self.names.of("pool", pool.name),
+            resources=tuple(replace(r, name=self.names.custom(r.name)) for r in pool.resources),
+            flavors=tuple(map(self._flavor, pool.flavors)),
+            survival=replace(pool.survival, losses=tuple(losses)),
+            errors=self._errors(pool.errors),
+            switch_off=tuple(map(self._host, pool.switch_off)),
+        )
+
+    def _host(self, name: str) -> str:
+        return self.names.of("host", name)
+
+    def _flavor(self, room: FlavorRoom) -> FlavorRoom:
+        remedy = room.remedy and replace(room.remedy, moves=self._steps(room.remedy.moves))
+        return replace(room, name=self.names.of("flavor", room.name), remedy=remedy)
+
+    def _steps(self, steps: Iterable[Step]) -> tuple[Step, ...]:
+        of, host = self.names.of, self._host
+        return tuple(
+            Step(of("server", s.server), host(s.source), host(s.target), s.downtime) for s in steps
+        )
+
+    def _errors(self, errors: Iterable[AuditError]) -> tuple[AuditError, ...]:
+        named = ((error.code, self.names.of("subject", error.subject)) for error in errors)
+        return tuple(AuditError(c, name, f"{FINDINGS[c].title}: {name}") for c, name in named)
+
+    def _change(self, change: Change) -> Change:
+        subject = change.subject
+        if subject and KINDS[change.figure].subject == "flavor":
+            subject = self.names.of("flavor", subject)
+        elif subject:
+            subject = self.names.custom(subject)
+        pool = change.pool and self.names.of("pool", change.pool)
+        return replace(change, pool=pool, subject=subject)
+
+
+def _caveat(caveat: Caveat, number: int) -> Caveat:
+    """What it bears on stays, or a doubt would be lost."""
+    fact = caveat.not_modelled and f"warning {number}"
+    return Caveat(f"warning {number} {_HIDDEN}", caveat.bears_on, fact, aside=caveat.aside)

@@ -1,0 +1,65 @@
+"""The options of `planner report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import planner
+from planner.command import Reply, command
+from planner.options import (
+    READS,
+    WRITES,
+    Anonymize,
+    InstanceFile,
+    PolicyName,
+    ReleaseName,
+    Seed,
+    Workers,
+)
+
+
+@command
+def report(
+    instance: InstanceFile,
+    growth: Annotated[
+        float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
+    ] = None,
+    months: Annotated[int, Option(metavar="N", help="How far ahead to follow the growth.")] = 36,
+    since: Annotated[
+        str | None, Option(metavar="OLD.json", help="Show what changed since this report."), READS
+    ] = None,
+    anonymize: Anonymize = False,
+    policy: PolicyName = None,
+    release: ReleaseName = None,
+    time_limit: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="For the whole command.  [default: 10 to 270, by size]"),
+    ] = None,
+    workers: Workers = None,
+    seed: Seed = 0,
+    prometheus: Annotated[
+        Path | None,
+        Option(metavar="FILE", readable=False, help="Write gauges for the textfile collector."),
+        WRITES,
+    ] = None,
+) -> Reply:
+    """Report what a running cloud wastes, and where it is at risk.
+
+    It moves nothing. A part that runs out of time says so, and the rest still comes.
+    """
+    answer = planner.cloud_report(
+        instance,
+        growth=growth,
+        months=months,
+        since=since,
+        anonymize=anonymize,
+        policy=policy,
+        release=release,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
+    )
+    return Reply(
+        answer, files={prometheus: planner.render(answer, "prometheus")} if prometheus else {}
+    )

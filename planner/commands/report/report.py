@@ -1,0 +1,173 @@
+"""The answer of `planner report`, and its JSON form. None stands for a figure that is unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from instances import Caveat, Range, WithCaveats, caveat_fields
+from planner.commands.buy.report import RunOut
+from planner.report.json_fields import json_fields
+from solvers import Saving
+
+
+@dataclass(frozen=True)
+class Resource:
+    """One resource of a pool's hosts in service, in Placement's units."""
+
+    name: str
+    capacity: int
+    free: int
+    usable: int | None
+    """What new guests take of it, if each host is filled with the flavor that takes the most."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One move of a plan."""
+
+    server: str
+    source: str
+    target: str
+    downtime: bool
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """The fewest moves found after which one guest of a flavor fits."""
+
+    status: str
+    """As for `planner moves --fit`."""
+    moves: tuple[Step, ...] = ()
+    bound: float | None = None
+
+
+@dataclass(frozen=True)
+class FlavorRoom:
+    """How many more guests of a flavor fit, if it alone is booted."""
+
+    name: str
+    scheduler: Range
+    best: Range
+    remedy: Remedy | None = None
+
+    @property
+    def cannot_boot(self) -> bool:
+        return self.scheduler.high == 0
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A host whose loss is not survived, and how many of its guests find no home."""
+
+    host: str
+    guests: int
+    scheduler: int
+    best: int
+    bound: int
+
+
+@dataclass(frozen=True)
+class Survival:
+    """What the loss of any one of a pool's hosts does under the scheduler."""
+
+    losses: tuple[Loss, ...]
+    undecided: int
+    """The hosts that were not tried, or whose loss rests on a missing fact."""
+
+    @property
+    def survives(self) -> bool | None:
+        return False if self.losses else None if self.undecided else True
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"survives": self.survives, **json_fields(self)}
+
+
+@dataclass(frozen=True)
+class AuditError:
+    """A finding of the audit whose severity is `error`."""
+
+    code: str
+    subject: str
+    message: str
+
+
+@dataclass(frozen=True)
+class PoolReport:
+    """One pool as it runs today, and its part in the plan that switches hosts off."""
+
+    name: str
+    hosts: int
+    out_of_service: int
+    servers: int
+    cost: float
+    """That of its hosts that are in service or hold a server."""
+    resources: tuple[Resource, ...]
+    flavors: tuple[FlavorRoom, ...]
+    survival: Survival
+    runs_out: RunOut | None
+    errors: tuple[AuditError, ...]
+    switch_off: tuple[str, ...]
+    cost_freed: float
+    survives_after: bool | None
+    """Whether it survives the loss of any one host once the plan is carried out."""
+
+    @property
+    def blocked(self) -> list[FlavorRoom]:
+        return [flavor for flavor in self.flavors if flavor.cannot_boot]
+
+
+@dataclass(frozen=True)
+class Reclaimed:
+    """The plan that switches hosts off, over all pools."""
+
+    hosts: int
+    cost_freed: float
+    most_cost_freed: float | None
+    """Proven: no plan frees more."""
+    keeps_spare: bool | None
+    """Whether a replay confirms that each pool that survives any one loss today still does."""
+    moves: tuple[Step, ...]
+    curve: tuple[Saving, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A figure that differs from the earlier report's. None is a figure that a report lacks."""
+
+    figure: str
+    pool: str | None
+    subject: str | None
+    """The resource or the flavor."""
+    before: float | None
+    now: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What changed since an earlier report."""
+
+    date: str
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class CloudReport(WithCaveats):
+    """What a running cloud wastes, and where it is at risk."""
+
+    name: str
+    date: str
+    policy: str
+    cost_unit: str | None
+    growth: float | None
+    reclaim: Reclaimed | None
+    pools: tuple[PoolReport, ...]
+    errors: tuple[AuditError, ...]
+    """Those that belong to no pool."""
+    unfinished: Mapping[str, str]
+    """Each part that ran out of time, with a sentence on what it lacks."""
+    caveats: tuple[Caveat, ...] = ()
+    since: Comparison | None = None
+    anonymized: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return json_fields(self, omit={"caveats"}) | caveat_fields(self.caveats)

@@ -1,0 +1,82 @@
+"""A pool's capacity: what it has, what is free, and how much of that a flavor can use."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from instances import AllocationSpec, Cloud, Figure, Host, Placement, is_gpu_class
+from planner.commands.capacity.report import Headroom
+from planner.commands.report.report import Resource
+
+GPUS, VIRTUAL_FUNCTIONS = "GPUs", "VFs"
+_COMMON = "VCPU", "PCPU", "MEMORY_MB", "DISK_GB"
+
+
+def pool_resources(
+    cloud: Cloud, hosts: Sequence[Host], answers: Sequence[Headroom]
+) -> tuple[Resource, ...]:
+    """Of these hosts and their child providers. `answers` has the headroom of each flavor."""
+    capacity, free, usable = Counter[str](), Counter[str](), Counter[str]()
+    used, taken = _used(cloud), _most_taken(cloud, answers)
+    for host in (host for host in hosts if host.in_service):
+        capacity += (own := _offered(host))
+        free += (left := own - used[host.name])
+        usable += left & taken[host.name]
+    known = answers and not any(Figure.BEST in a.doubt or not a.policy_complete for a in answers)
+    names = sorted(capacity, key=lambda n: (_COMMON.index(n) if n in _COMMON else len(_COMMON), n))
+    return tuple(Resource(n, capacity[n], free[n], usable[n] if known else None) for n in names)
+
+
+def _offered(host: Host) -> Counter[str]:
+    offered = Counter[str]()
+    for provider in (host.hardware.root, *host.hardware.children):
+        offered.update({name: i.capacity for name, i in provider.inventories.items()})
+    return offered + _devices(host, {pool.name: pool.count for pool in host.hardware.pools})
+
+
+def _devices(host: Host, counts: Mapping[str, int]) -> Counter[str]:
+    found = Counter[str]()
+    for pool in host.hardware.pools if counts else ():
+        if is_gpu_class(pool.resource_class):
+            found[pool.resource_class] += counts.get(pool.name, 0)
+        elif pool.is_gpu or pool.device_type == "type-VF":
+            found[GPUS if pool.is_gpu else VIRTUAL_FUNCTIONS] += counts.get(pool.name, 0)
+    return found
+
+
+def _used(cloud: Cloud) -> defaultdict[str, Counter[str]]:
+    holders: list[tuple[Mapping[str, int], Placement | AllocationSpec]]
+    holders = [(server.resources, server.placement) for server in cloud.servers]
+    holders += [(held.resources, held) for held in cloud.allocations]
+    shared = {provider.name for provider in cloud.shared_providers}
+    used = defaultdict[str, Counter[str]](Counter)
+    for own, rest in holders:
+        children = (amounts for name, amounts in rest.providers.items() if name not in shared)
+        for amounts in (own, *children, _devices(cloud.host_named[rest.host], rest.pci)):
+            used[rest.host].update(amounts)
+    return used
+
+
+def _most_taken(cloud: Cloud, answers: Sequence[Headroom]) -> defaultdict[str, Counter[str]]:
+    """By host and resource, the most that the best packing of any one flavor takes."""
+    most = defaultdict[str, Counter[str]](Counter)
+    for answer in answers:
+        demand, taken = answer.cloud.request_named[answer.flavor].demand, dict[str, Counter[str]]()
+        for host, placement, guests in _seats(cloud, answer):
+            one = Counter(demand.on(host.hardware).resources) + _devices(host, placement.pci)
+            for provider in host.shared_providers:
+                one.subtract(placement.providers.get(provider.name, {}))
+            taken.setdefault(host.name, Counter()).update({r: n * guests for r, n in one.items()})
+        for name, amounts in taken.items():
+            most[name] |= amounts
+    return most
+
+
+def _seats(cloud: Cloud, answer: Headroom) -> Iterator[tuple[Host, Placement, int]]:
+    """The best packing of a flavor, as so many guests like one placement on each host."""
+    yield from ((cloud.host_named[p.host], p, 1) for _, p in answer.count.seats)
+    left = answer.fits  # A shared provider may allow fewer than the hosts do.
+    for share in answer.count.shares or ():
+        for index in share.hosts if share.seats else ():
+            guests = min(left, len(share.seats))
+            left -= guests
+            yield cloud.hosts[index], share.seats[0][1], guests

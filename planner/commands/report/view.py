@@ -1,0 +1,200 @@
+"""The page of `planner report`: the summary first, and then each pool."""
+
+from collections.abc import Iterator, Sequence
+
+from instances import amount, resource_label, some_of
+from planner.commands.buy.view import run_out_text
+from planner.commands.report.figures import KINDS, figures
+from planner.commands.report.report import (
+    AuditError,
+    Change,
+    CloudReport,
+    FlavorRoom,
+    PoolReport,
+    Resource,
+)
+from planner.commands.report.summary import has_costs, headline, money, summary
+from planner.report.blocks import (
+    Block,
+    Bullets,
+    Cell,
+    Curve,
+    Facts,
+    HtmlOnly,
+    LineChart,
+    Page,
+    Section,
+    ShareChart,
+    Table,
+    Text,
+)
+from planner.report.words import counted, known_range, number
+
+MOST_ROWS = 5
+MOST_CHANGES = 20
+MOST_BARS = 24
+_VERDICTS = {True: Text("yes", "good"), False: Text("no", "bad"), None: Text("unknown", "warning")}
+_LABELS = {"VCPU": "vCPUs", "PCPU": "Pinned CPUs"}
+_READING = (
+    "A pool is a set of hosts that can take each other's guests. N+1 means that the guests of any "
+    "one lost host restart on the others. Usable is what new guests can take, if each host is "
+    "filled with the flavor that takes the most of that resource. Room and growth are those of "
+    "the cloud as it runs today, with every host on. Nothing has been moved."
+)
+
+
+def page(report: CloudReport) -> Page:
+    late = Section("Out of time", [Bullets(list(report.unfinished.values()))], "bad")
+    return Page(
+        f"{report.name} on {report.date}, under {report.policy}",
+        headline(report),
+        [
+            summary(report),
+            late,
+            Section("Pools", [_overview(report)]),
+            _changes(report),
+            HtmlOnly(lambda: _charts(report)),
+            *(_pool(report, pool) for pool in report.pools),
+            Section("Audit errors outside the pools", [_errors(report.errors)], "bad"),
+        ],
+        Text(_READING, "quiet"),
+        records=lambda: [{**key._asdict(), "value": n} for key, n in figures(report).items()],
+    )
+
+
+def _overview(report: CloudReport) -> Table:
+    rows = []
+    for pool in report.pools:
+        row: dict[str, Cell] = {"Hosts": pool.hosts, "Servers": pool.servers}
+        row["Switch off"] = len(pool.switch_off) if report.reclaim else None
+        if has_costs(report):
+            row |= {"Cost": pool.cost, "Saving": pool.cost_freed if report.reclaim else None}
+        row["N+1 today"] = _VERDICTS[pool.survival.survives]
+        row["N+1 after"] = _VERDICTS[pool.survives_after] if report.reclaim else None
+        rows.append((pool.name, *row.values()))
+    return Table(["Pool"], list(row), rows)
+
+
+def _charts(report: CloudReport) -> Iterator[Block]:
+    if report.reclaim and len(curve := report.reclaim.curve) > 1:
+        line = Curve("Saving", [p.moves for p in curve], [p.cost_freed for p in curve])
+        unit = report.cost_unit or ("Cost" if has_costs(report) else "Hosts")
+        caption = "Each step is a plan that was found. Fewer moves win a part of the saving."
+        chart = LineChart([line], "Servers moved", unit, caption, steps=True)
+        yield Section("What moving servers saves", [chart])
+    shown = [(pool, r) for pool in report.pools for r in pool.resources][:MOST_BARS]
+    shares = {
+        "In use": [r.capacity - r.free for _, r in shown],
+        "Free and usable": [r.usable or 0 for _, r in shown],
+        "Free, but no flavor fits": [
+            0 if r.usable is None else r.free - r.usable for _, r in shown
+        ],
+        "Free, use unknown": [r.free * (r.usable is None) for _, r in shown],
+    }
+    labels = [f"{pool.name}: {_label(r.name)}" for pool, r in shown]
+    caption = "Shares of the capacity in service. A pool is full when one of its resources is."
+    if shown:
+        yield Section("Free against usable capacity", [ShareChart(labels, shares, caption)])
+
+
+def _pool(report: CloudReport, pool: PoolReport) -> Section:
+    facts = {
+        "Switch off": _switch_off(report, pool),
+        "Host loss": _survival(pool),
+        "Growth": run_out_text("It", "the scheduler", pool.runs_out).text if pool.runs_out else "",
+    }
+    losses = [
+        (x.host, x.guests, x.scheduler, _between(x.bound, x.best)) for x in pool.survival.losses
+    ]
+    room = [(f.name, known_range(f.scheduler), known_range(f.best)) for f in pool.flavors]
+    headroom = Table(["Flavor"], ["The scheduler places", "Fit at best"], room)
+    columns = "Guests", "Left without a home", "At best"
+    blocks = (
+        Table(["Resource"], ["Capacity", "Free", "Usable"], list(map(_amounts, pool.resources))),
+        Facts([(label, text) for label, text in facts.items() if text]),
+        Bullets([f"{f.name} cannot boot. {_remedy(f)}" for f in pool.blocked], 2 * MOST_ROWS),
+        Table(["Lost host"], columns, losses, most=MOST_ROWS),
+        _errors(pool.errors),
+        HtmlOnly(lambda: [Section("Room for each flavor", [headroom], folded=True)]),
+    )
+    idle = f" ({pool.out_of_service:,} out of service)" * bool(pool.out_of_service)
+    sizes = f"{counted(pool.hosts, 'host')}{idle}, {counted(pool.servers, 'server')}"
+    return Section(f"Pool {pool.name}: {sizes}", blocks)
+
+
+def _label(resource: str) -> str:
+    return _LABELS.get(resource) or resource_label(resource).removeprefix("CUSTOM_")
+
+
+def _amounts(resource: Resource) -> Sequence[Cell]:
+    counts = resource.capacity, resource.free, resource.usable
+    shown = ("unknown" if n is None else amount(resource.name, n) for n in counts)
+    return _label(resource.name), *shown
+
+
+def _between(low: int, high: int) -> str:
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def _switch_off(report: CloudReport, pool: PoolReport) -> str:
+    if not pool.switch_off:
+        return ""
+    said = some_of(pool.switch_off, 12)
+    said += f", for {money(report, pool.cost_freed)}." if has_costs(report) else "."
+    if pool.survival.survives is False and not pool.survives_after:
+        said += " This pool lacks N+1 today, so the plan keeps no spare in it."
+    return said
+
+
+def _survival(pool: PoolReport) -> str:
+    lost, undecided = len(pool.survival.losses), pool.survival.undecided
+    said = [f"Not survived for {lost:,} of {counted(pool.hosts, 'host')}."] * bool(lost)
+    said += [f"Not decided for {counted(undecided, 'host')}."] * bool(undecided)
+    return " ".join(said) or "The loss of any one host is survived."
+
+
+def _remedy(flavor: FlavorRoom) -> str:
+    if not (remedy := flavor.remedy) or remedy.status == "unknown":
+        return "No moves were found or ruled out in time."
+    if remedy.status == "impossible":
+        return "No moves would make room for it."
+    if not remedy.moves:
+        return "One fits with no move, but the scheduler does not find the place."
+    moves = (f"{m.server} to {m.target}{' (downtime)' * m.downtime}" for m in remedy.moves)
+    proof = "" if remedy.status == "optimal" else f" (at least {number(remedy.bound or 0)} must)"
+    return f"It fits if {counted(len(remedy.moves), 'server')} moved{proof}: {some_of(moves, 4)}."
+
+
+def _errors(errors: Sequence[AuditError]) -> Bullets:
+    return Bullets([f"Audit error, {error.code}: {error.message}" for error in errors], MOST_ROWS)
+
+
+def _changes(report: CloudReport) -> Section | None:
+    if not report.since:
+        return None
+    # Where the cloud is one pool, that pool's totals would repeat the cloud's.
+    totals = {(c.figure, c.before, c.now) for c in report.since.changes if not c.pool}
+    changes = [
+        c
+        for c in report.since.changes
+        if not (c.pool and len(report.pools) == 1 and (c.figure, c.before, c.now) in totals)
+    ]
+    rows = list(map(_change, sorted(changes, key=_detail)))
+    table = Table(["Pool", "Figure"], ["Before", "Now"], rows, most=MOST_CHANGES)
+    return Section(f"Since {report.since.date}", [table if rows else Text("No figure changed.")])
+
+
+def _detail(change: Change) -> int:
+    """Totals come first, then what has run out or come back, and the room for a flavor last."""
+    if change.subject and change.before and change.now:
+        return 3 if change.figure == "headroom" else 2
+    return bool(change.pool)
+
+
+def _change(change: Change) -> Sequence[Cell]:
+    kind, subject = KINDS[change.figure], change.subject or ""
+    values: list[Cell] = [change.before, change.now]
+    if kind.subject == "resource":
+        values = [n if n is None else amount(subject, int(n)) for n in (change.before, change.now)]
+        return change.pool, f"{_label(subject)}, {kind.title.lower()}", *values
+    return change.pool or "all", f"{kind.title} {subject}".strip(), *values
