@@ -19,6 +19,10 @@ Changes = Mapping[str, Mapping[str, Layout]]
 MOST_LAYOUTS = 20_000  # A user-defined GPU model could have too many to list.
 
 
+def layout_words(layout: Layout) -> str:
+    return " + ".join(f"{n} x {profile}" for profile, n in layout.items()) or "the whole card"
+
+
 def maximal_layouts(model: GpuModelSpec) -> list[Layout]:
     """The legal layouts to which no partition can be added."""
     spans = [{(2**p.slots - 1) << start for start in p.starts} for p in model.profiles.values()]

@@ -37,7 +37,7 @@ def make_room(
     new: Sequence[Request] = (),
     emptied: Collection[str] = (),
 ) -> MoveOutcome:
-    """The `new` guests are of one flavor, and in no server group."""
+    """The `new` guests are alike, and in no hard affinity group."""
     problem = MoveProblem(cloud, rules, limits, new)
     caveats, closed = tuple(move_caveats(problem)), [cloud.host_index[name] for name in emptied]
     for server, why in problem.staying.items():

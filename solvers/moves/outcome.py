@@ -54,7 +54,8 @@ def verified_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Itera
     flavor = problem.guests[-1].demand.flavor.name if problem.new else None
     names = tuple(cloud.hosts[host].name for host in sorted(emptied))
     plan = Plan(tuple(moves), names, flavor, tuple(placements), problem.limits.max_fill)
-    if violations := check_plan(cloud, plan, problem.rules):
+    new = [problem.guests[step.guest] for step in steps if step.guest in problem.new]
+    if violations := check_plan(cloud, plan, problem.rules, new):
         raise RuntimeError(f"the solver's plan is invalid: {violations[0]}")
     return plan
 

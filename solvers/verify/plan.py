@@ -26,9 +26,14 @@ from solvers.verify.providers import inventory_limit
 from solvers.verify.running import running_occupancy
 
 
-def check_plan(cloud: Cloud, plan: Plan, rules: Rules) -> tuple[Violation, ...]:
-    """The first move that breaks a rule, or else what does not hold after the last move."""
-    guests = [cloud.guest(plan.flavor or "", name=placed.request) for placed in plan.placements]
+def check_plan(
+    cloud: Cloud, plan: Plan, rules: Rules, new: Sequence[Request] = ()
+) -> tuple[Violation, ...]:
+    """The first move that breaks a rule, or else what does not hold after the last move.
+
+    The plan's `new` guests, one for each placement, are by default plain guests of its flavor.
+    """
+    guests = new or [cloud.guest(plan.flavor or "", name=p.request) for p in plan.placements]
     asked = (*(server.as_request() for server in cloud.servers), *guests)
     state = _MovingCloud(cloud.with_requests(asked).under(rules), plan.max_fill)
     for turn, move in enumerate(plan.moves):

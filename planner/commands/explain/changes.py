@@ -45,6 +45,8 @@ class Change:
     aliases: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     """New values for the fields of PCI aliases, by the alias's name."""
     healed: tuple[Shortfall, ...] = ()
+    rebuild: Callable[[Cloud], Cloud] | None = None
+    """An edit of servers or devices, which a scheduler cannot follow: it has to start afresh."""
 
     def __add__(self, other: "Change") -> "Change":
         return Change(
@@ -60,9 +62,11 @@ class Change:
             self.same_host or other.same_host,
             {**self.aliases, **other.aliases},
             tuple(dict.fromkeys(self.healed + other.healed)),
+            self.rebuild or other.rebuild,
         )
 
     def applied(self, cloud: Cloud) -> Cloud:
+        cloud = self.rebuild(cloud) if self.rebuild else cloud
         hosts, returned = cloud.hosts, set(map(id, self.returned))
         for names, edit in self.edits:
             hosts = tuple(edit(host) if host.name in names else host for host in hosts)

@@ -35,6 +35,8 @@ class FixSearch:
     outcomes: Outcomes
     subject: Request
     budget: Budget
+    earlier: Outcomes
+    """The outcomes of the arrivals before the replay's own events."""
 
     @cached_property
     def wanted(self) -> list[Request]:
@@ -81,7 +83,13 @@ class FixSearch:
         except InputError:
             return None, ()
         events = [(arrives, rewrite(request)) for arrives, request in self.replay.events]
-        outcomes = play(self.start.fork(change.applied(cloud)), events, self.budget, "trying fixes")
+        changed, scheduler = change.applied(cloud), None
+        if change.rebuild:
+            scheduler = self.policy.start(changed, self.budget.seed)
+            earlier = play(scheduler, self.replay.before, self.budget, "trying fixes")
+            if len(landed(earlier)) < len(landed(self.earlier)):
+                return None, ()
+        outcomes = play(scheduler or self.start.fork(changed), events, self.budget, "trying fixes")
         if not self.budget.remaining:
             return None, ()
         used = dict.fromkeys(placement.host for placement in landed(outcomes))
@@ -116,7 +124,7 @@ def more_hosts(search: FixSearch, groups: Sequence[LikeHosts]) -> Fix | None:
     for host in (cloud.host_named[group.hosts[0]] for group in groups):
         kinds.setdefault(configuration_key(host), host)
     models = list(kinds.values())[:_HOST_KINDS_TRIED]
-    model = next((h for h in models if _lands_alone(search, _copies(h, 1))), None)
+    model = next((h for h in models if lands_alone(search, _copies(h, 1))), None)
     if model is None:
         return None
 
@@ -139,16 +147,16 @@ def cannot_help(search: FixSearch, nearest: Host) -> Iterator[str]:
     origin = search.subject.origin
     barred = origin.host if origin and not origin.may_stay else None
     hosts = tuple(host for host in search.replay.cloud.hosts if host.name != barred)
-    if not hosts or _lands_alone(search, (nearest,)) or _lands_alone(search, hosts):
+    if not hosts or lands_alone(search, (nearest,)) or lands_alone(search, hosts):
         return
     every = "every other host" if barred else "every host"
     yield f"Deleting or moving guests: {every} refuses it even when empty"
     roomy = tuple(map(ratio_edit(dict.fromkeys(OVERCOMMITTED, _HUGE_RATIO)), hosts))
-    if not _lands_alone(search, roomy):
+    if not lands_alone(search, roomy):
         yield f"A higher allocation ratio: it is still refused at a ratio of {_HUGE_RATIO:,.0f}"
 
 
-def _lands_alone(search: FixSearch, hosts: tuple[Host, ...]) -> bool:
+def lands_alone(search: FixSearch, hosts: tuple[Host, ...]) -> bool:
     empty = replace(search.replay.cloud.emptied(), hosts=hosts)
     return isinstance(search.policy.start(empty).place(search.subject), Placement)
 

@@ -27,12 +27,14 @@ from planner.commands.explain.choice import choice_of
 from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, working_fixes
 from planner.commands.explain.moves import Move
 from planner.commands.explain.question import Outcomes, Replay, landed, play
+from planner.commands.explain.rearranging import fewest_moves, new_layouts
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.commands.explain.settings import settings_behind
 from planner.policies.lookup import in_release
 from planner.report.words import counted
 from solvers import Blocker, Budget, Decision, NovaScheduler, Policy, Scheduler, check
 
+_LAST_RESORTS = ("ratio", "several", "hosts")  # These fixes may overcommit or buy.
 _LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took all of the time
 
 
@@ -42,7 +44,7 @@ def explain_replay(
     cloud = replay.cloud
     start = policy.start_forkable(cloud, budget.seed)
     in_time = budget.part(least=_LEAST_SECONDS)
-    play(start, replay.before, in_time, "replaying earlier requests")
+    earlier = play(start, replay.before, in_time, "replaying earlier requests")
     if not isinstance(start, NovaScheduler):
         note = f"{policy.name} is not a Nova policy, so there is no funnel, weighing or fix to show"
         outcomes = play(start, replay.events, in_time, "replaying")
@@ -59,7 +61,8 @@ def explain_replay(
     funnel = tuple(map(FunnelStage, decision.funnel, counts, counts[1:]))
     report = replace(report, funnel=funnel, attempts=decision.attempts)
     if isinstance(decision.outcome, Rejection):
-        search = FixSearch(replay, policy, start, outcomes, subject, budget.part(share_for_fixes))
+        for_fixes = budget.part(share_for_fixes)
+        search = FixSearch(replay, policy, start, outcomes, subject, for_fixes, earlier)
         return _refusal(report, decision, search, in_time)
     host = cloud.host_named[decision.outcome.host]
     choice = choice_of(decision, host.name)
@@ -87,7 +90,9 @@ def _refusal(
     candidates = CandidateFixes(cloud, request, groups, causes, missing, search.replay.move)
     fixes = working_fixes(search, candidates.alternatives())
     fixes += (fix for fix in [more_hosts(search, groups)] if fix and fix not in fixes)
-    fixes.sort(key=lambda fix: -fix.placed)
+    by_layouts, (by_moves, undecided) = new_layouts(search), fewest_moves(search)
+    fixes += filter(None, (by_layouts, by_moves))
+    fixes.sort(key=lambda fix: (-fix.placed, fix.kind in _LAST_RESORTS))
     steps = commands_for(request, nearest, groups[0].blockers)
     early = report.stage == "prefilter" or not causes
     lacking = lacking_hardware(cloud, request.demand)
@@ -100,7 +105,7 @@ def _refusal(
         closest=None if early else groups[0],
         causes=causes,
         fixes=tuple(fixes),
-        fixes_cut_short=not search.budget.remaining,
+        fixes_cut_short=undecided or not search.budget.remaining,
         cannot_help=() if lacking or in_time.stopped else tuple(cannot_help(search, nearest)),
         commands=commands.in_safe_order([*steps, *(c for fix in fixes for c in fix.commands)]),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
-from instances import REPLAY, Caveat, Placement, Rejection, WithCaveats, caveat_fields
+from instances import REPLAY, Caveat, Move, Placement, Rejection, WithCaveats, caveat_fields
 from instances.nova.commands import Command
 from solvers import Attempt, Blocker, Weighing
 
@@ -53,6 +53,8 @@ class Fix:
     host: str
     """Where the last of them lands."""
     commands: tuple[Command, ...] = ()
+    moves: tuple[Move, ...] = ()
+    """The moves of running servers that it takes, in order."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,7 @@ class Explanation(WithCaveats):
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Command | Placement):
+    if isinstance(value, Command | Move | Placement):
         return value.to_dict()
     if is_dataclass(value):
         value = {part.name: getattr(value, part.name) for part in fields(value)}

@@ -1,8 +1,7 @@
 """The page of `planner layouts`."""
 
-from collections.abc import Mapping
-
 from instances import some_of
+from instances.mig_layouts import layout_words
 from planner.commands.layouts.report import LayoutReport
 from planner.report.blocks import Bullets, Page, Table, Text
 from planner.report.words import counted, number
@@ -15,7 +14,8 @@ def page(report: LayoutReport) -> Page:
     rows = [(n, side.scheduler, side.best.value, side.best.bound) for n, side in sides.items()]
     alike: dict[str, list[str]] = {}
     for change in report.changes:
-        what = f"{change.model}, from {_layout(change.today)} to {_layout(change.advised)}"
+        old, new = layout_words(change.today), layout_words(change.advised)
+        what = f"{change.model}, from {old} to {new}"
         alike.setdefault(what, []).append(f"{change.host}/{change.card}")
     advised = report.advised.scheduler
     worse = advised is not None and advised < (report.today.scheduler or 0)
@@ -29,10 +29,6 @@ def page(report: LayoutReport) -> Page:
             Text(f"Under {report.policy} the advised layouts admit less than today's." * worse),
         ],
     )
-
-
-def _layout(partitions: Mapping[str, int]) -> str:
-    return " + ".join(f"{n} x {profile}" for profile, n in partitions.items()) or "the whole card"
 
 
 def _verdict(report: LayoutReport) -> str:

@@ -1,7 +1,7 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
 from instances import Cloud, some_of
-from planner.commands.regret.report import PolicyReport, RegretReport, Spread
+from planner.commands.regret.report import PolicyReport, RegretReport, Spread, Today
 from planner.report.words import counted, number, span
 
 FORESIGHT = (
@@ -18,6 +18,8 @@ HOW_TO_READ = (
 def finding(report: RegretReport) -> str:
     """The headline. It is about the first policy, which is taken to be the one in use."""
     entry = report.policies[0]
+    if not report.cloud.requests and not report.unreplayed:
+        return grade(report.today) if report.today else "There are no requests or servers to grade."
     if report.unreplayed:
         reached, admitted = len(report.cloud.requests), _admission(report.cloud, entry)
         cut = f"The replays reached only {reached:,} of {reached + report.unreplayed:,} arrivals"
@@ -33,6 +35,24 @@ def finding(report: RegretReport) -> str:
     if unmodelled := entry.outcome.not_modelled:
         sentences.append(f"This leaves out what is not modelled: {some_of(unmodelled)}.")
     return " ".join(sentences)
+
+
+def grade(today: Today) -> str:
+    """What the placement of the running servers wastes."""
+    unit = f" {today.cost_unit}" if today.cost_unit else ""
+    hosts, regret, least = counted(today.hosts, "host"), today.regret, today.least
+    said = f"The running servers use {hosts}, which cost {number(today.host_cost)}{unit}."
+    if regret.low:
+        fewer = f"{counted(least.hosts, 'host')} would do after {counted(least.moves, 'move')}"
+        said += f" Keeping the spare, {fewer}. The regret is {span(regret)}{unit}."
+    elif regret.high:
+        said += " With the spare kept, no regret is proven, nor ruled out."
+    else:
+        said += " With the spare kept, no repacking costs less."
+    tight = today.least_without_spare
+    if tight.hosts < least.hosts and not today.doubt:
+        said += f" With no spare, they fit on {tight.hosts:,}."
+    return said
 
 
 def _verdict(cloud: Cloud, entry: PolicyReport) -> str:

@@ -32,6 +32,7 @@ from planner.commands.regret.replays import (
     replay_policies,
 )
 from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
+from planner.commands.regret.today import flavors_on_offer
 from solvers import Budget, Policy, Repacking, StrandedFinder, largest, place_all, repack, solve
 
 # Each is a share of the time that is left when its step starts. The longest prefix gets the rest.
@@ -109,7 +110,11 @@ class _Comparison:
 
     def reports(self, runs: list[PolicyRun], budget: Budget) -> Iterator[PolicyReport]:
         cloud = self._cloud
-        finder = StrandedFinder(cloud) if self._may_start(budget) else None
+        # Without requests, every flavor is taken to be in demand.
+        asked = cloud if cloud.requests else cloud.with_requests(flavors_on_offer(cloud))
+        finder = (
+            StrandedFinder(asked.under(runs[0].policy.rules)) if self._may_start(budget) else None
+        )
         stranded = [
             finder.stranded(run.valid) if finder and self._may_start(budget) else None
             for run in runs

@@ -4,7 +4,20 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from instances import Caveat, Cloud, Interval, Result, WithCaveats, caveat_fields
+from instances import (
+    Caveat,
+    Cloud,
+    Figure,
+    Interval,
+    Objective,
+    Range,
+    Result,
+    WithCaveats,
+    caveat_fields,
+    plain,
+)
+from instances.formats.fields import exact
+from planner.report.json_fields import json_fields
 from solvers import Stranded
 
 
@@ -71,6 +84,52 @@ class PolicyReport:
 
 
 @dataclass(frozen=True)
+class Repacked:
+    """The running servers after a verified plan of moves."""
+
+    hosts: int
+    host_cost: Objective
+    moves: int
+
+
+@dataclass(frozen=True)
+class FlavorHeadroom:
+    """How many more guests of a flavor fit at best: now, and after the tightest repacking."""
+
+    flavor: str
+    now: Range
+    repacked: Range
+
+
+@dataclass(frozen=True)
+class Today(WithCaveats):
+    """The real placement of the running servers, beside the best that moves could make of it."""
+
+    policy: str
+    hosts: int
+    """The number of hosts that hold a server."""
+    host_cost: float
+    cost_unit: str | None
+    least: Repacked
+    """A pool that survives the loss of any one host today still does."""
+    least_without_spare: Repacked
+    headroom: tuple[FlavorHeadroom, ...]
+    caveats: tuple[Caveat, ...]
+
+    @property
+    def regret(self) -> Interval:
+        """The cost in use beyond the least that keeps the spare. A missing fact proves none."""
+        least = self.least.host_cost
+        ends = (exact(self.host_cost) - exact(end or 0) for end in (least.value, least.bound))
+        low, high = (plain(max(0, end)) for end in ends)
+        return Interval(0 if Figure.BEST in self.doubt else low, high)
+
+    def to_dict(self) -> dict[str, Any]:
+        own = json_fields(self, omit={"caveats"})
+        return own | {"regret": asdict(self.regret), **caveat_fields(self.caveats)}
+
+
+@dataclass(frozen=True)
 class RegretReport(WithCaveats):
     """The policies, each beside its optimum. Unless it is `complete`, time ran out first."""
 
@@ -82,6 +141,8 @@ class RegretReport(WithCaveats):
     unreplayed: int = 0
     """How many of the last arrivals the replays did not reach."""
     skipped_policies: tuple[str, ...] = ()
+    today: Today | None = None
+    """None if no server runs."""
 
     @property
     def complete(self) -> bool:
@@ -96,6 +157,7 @@ class RegretReport(WithCaveats):
         return {
             "optimum": self.optimum.to_dict(),
             "policies": [entry.to_dict() for entry in self.policies],
+            "today": self.today.to_dict() if self.today else None,
             "complete": self.complete,
             "unreplayed": self.unreplayed,
             "skipped_policies": list(self.skipped_policies),

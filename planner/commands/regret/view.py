@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import accumulate
 
-from instances import Cloud, Result
-from planner.commands.regret.finding import FORESIGHT, HOW_TO_READ, finding, leaders, spread
+from instances import Cloud, Range, Result
+from planner.commands.regret.finding import FORESIGHT, HOW_TO_READ, finding, grade, leaders, spread
 from planner.commands.regret.replays import arrivals
-from planner.commands.regret.report import PolicyReport, RegretReport
+from planner.commands.regret.report import PolicyReport, RegretReport, Today
 from planner.commands.solve.blocks import (
     MOST_CARDS,
     MOST_POINTS,
@@ -17,6 +17,8 @@ from planner.commands.solve.blocks import (
     subject,
 )
 from planner.report.blocks import (
+    Block,
+    Bullets,
     Cell,
     Curve,
     HostMap,
@@ -28,7 +30,7 @@ from planner.report.blocks import (
     Table,
     Text,
 )
-from planner.report.words import counted, event_label, objective_figure, span
+from planner.report.words import counted, event_label, number, objective_figure, span
 
 # More policies than these would crowd the host maps and the charts over time.
 MOST_COMPARED = 8
@@ -38,9 +40,22 @@ _TITLES = {
     "soft_misses": ("Soft misses", "Extra misses"),
     "host_cost": ("Host cost", "Extra cost"),
 }
+_MOST_FLAVORS = 20
+_OF_TODAY = (
+    "The spare is kept if each pool that survives the loss of any one host today still does. "
+    "`planner moves --reclaim` lists the moves. Nothing has been moved."
+)
 
 
 def page(report: RegretReport) -> Page:
+    if report.today and not report.cloud.requests and not report.unreplayed:
+        running = counted(len(report.cloud.servers), "running server")
+        return Page(
+            f"{report.cloud.name}: {running}, under the filters of {report.today.policy}",
+            Text(finding(report)),
+            [*_today(report.today), *(Section(t, [b]) for t, b in _details(report.policies[:1]))],
+            Text(_OF_TODAY, "quiet"),
+        )
     entries = sorted(report.policies, key=lambda entry: entry.rank)
     panels = {lost: [e.regret[name] for e in entries] for name, (_, lost) in _TITLES.items()}
     caption = "Shorter is better. The solid part of a bar is proven, and a pale part is still open."
@@ -54,10 +69,36 @@ def page(report: RegretReport) -> Page:
             Table(["#", "Policy"], [title for pair in _TITLES.values() for title in pair], rows),
             HtmlOnly(lambda: _pictures(report)),
             *(Section(title, [table]) for title, table in _details(entries)),
+            _beside_requests(report.today, report) if report.today else None,
         ],
         Text(f"{HOW_TO_READ} {FORESIGHT}", "quiet"),
         records=lambda: [dict(_fields(entry)) for entry in entries],
     )
+
+
+def _beside_requests(today: Today, report: RegretReport) -> Section:
+    told = {caveat.text for caveat in report.caveats}
+    own = [caveat.text for caveat in today.caveats if not caveat.aside and caveat.text not in told]
+    blocks = [Text(grade(today)), *_today(today), Bullets(own, _MOST_FLAVORS)]
+    return Section("The running servers, without the requests", blocks)
+
+
+def _today(today: Today) -> Iterator[Block]:
+    plans = {"Keeping the spare": today.least, "With no spare": today.least_without_spare}
+    rows: list[Sequence[Cell]] = [("Today", today.hosts, today.host_cost, None, None)]
+    rows += [(n, p.hosts, p.host_cost.value, p.host_cost.bound, p.moves) for n, p in plans.items()]
+    yield Table(["Placement"], ["Hosts", "Host cost", "Bound", "Moves"], rows)
+    changed = [entry for entry in today.headroom if entry.now != entry.repacked]
+    changed.sort(key=lambda entry: -(entry.repacked.low + 1) / (entry.now.low + 1))
+    rows = [(entry.flavor, _count(entry.now), _count(entry.repacked)) for entry in changed]
+    table = Table(["Flavor"], ["Now", "Repacked"], rows, most=_MOST_FLAVORS)
+    yield Section("Headroom that repacking changes, with every host left on", [table])
+
+
+def _count(known: Range) -> str:
+    if known.high is None:
+        return f"at least {number(known.low)}"
+    return number(known.low) + f" to {number(known.high)}" * (not known.is_exact)
 
 
 def _scores(entry: PolicyReport) -> Iterator[str]:

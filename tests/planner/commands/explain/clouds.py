@@ -28,3 +28,16 @@ def fixes(report):
 def conf(tmp_path, text):
     (tmp_path / "nova.conf").write_text(text)
     return tmp_path / "nova.conf"
+
+
+_A100 = {"vendor_id": "10de", "product_id": "20b5"}
+ONE_GUEST_ON_EACH_HOST = {
+    "hosts": [host(vcpus=32, memory=131072, count=4, cost=1000, pci=[{"name": "gpu", **_A100}])],
+    "pci_aliases": [{"name": "a100", **_A100}],
+    "flavors": [
+        {"name": "s", "vcpus": 2, "ram": 4096},
+        {"name": "big", "vcpus": 32, "ram": 131072},
+        {"name": "g", "vcpus": 2, "ram": 4096, "extra_specs": {"pci_passthrough:alias": "a100:1"}},
+    ],
+    "servers": [{"name": s, "flavor": "s", "host": f"h-{n}"} for n, s in enumerate("abcd", 1)],
+}
