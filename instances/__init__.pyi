@@ -18,6 +18,7 @@ from .formats.fields import plain as plain
 from .formats.files import FilePath as FilePath
 from .formats.plan import Move as Move
 from .formats.plan import Plan as Plan
+from .formats.plan import Wave as Wave
 from .formats.result import LOAD_STEPS as LOAD_STEPS
 from .formats.result import Interval as Interval
 from .formats.result import LoadWeights as LoadWeights

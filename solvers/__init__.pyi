@@ -45,6 +45,7 @@ from .moves.outcome import MoveOutcome as MoveOutcome
 from .moves.outcome import Saving as Saving
 from .moves.problem import MoveLimits as MoveLimits
 from .moves.reclaiming import reclaim as reclaim
+from .moves.waves import plan_waves as plan_waves
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats

@@ -29,6 +29,21 @@ class Move:
         return ends | held | {"downtime": self.downtime}
 
 
+@dataclass(frozen=True, slots=True)
+class Wave:
+    """Hosts that are upgraded together, once some of the plan's moves have drained them."""
+
+    hosts: tuple[str, ...]
+    moves: range
+    """The positions of the moves that come after the previous wave and before this one."""
+    stopped: tuple[str, ...] = ()
+    """The servers that are left on these hosts. They keep holding their resources."""
+
+    def to_dict(self) -> dict[str, Any]:
+        moves = [self.moves.start, self.moves.stop]
+        return {"hosts": list(self.hosts), "moves": moves, "stopped": list(self.stopped)}
+
+
 @dataclass(frozen=True)
 class Plan:
     """Moves in order, and what holds after the last one."""
@@ -41,9 +56,15 @@ class Plan:
     """Where new guests of that flavor then fit."""
     max_fill: float = 1
     """No arrival takes its host's CPUs or memory past this share of their capacity."""
+    waves: tuple[Wave, ...] = ()
+    """In a plan for an upgrade, every host is in one of these."""
+    wave_size: int | None = None
+    """The most hosts that a wave may have."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "wave_size": self.wave_size,
+            "waves": [wave.to_dict() for wave in self.waves],
             "emptied": list(self.emptied),
             "max_fill": self.max_fill,
             "moves": [move.to_dict() for move in self.moves],

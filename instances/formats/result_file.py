@@ -10,7 +10,7 @@ from instances.errors import InputError, located
 from instances.formats.fields import Amount, AnyCase, Name, Positive, Record, validated
 from instances.formats.files import FilePath
 from instances.formats.json_file import read_json
-from instances.formats.plan import Move, Plan
+from instances.formats.plan import Move, Plan, Wave
 from instances.formats.result import LoadWeights, Objective, Placement
 
 
@@ -52,7 +52,15 @@ class _Move(_Held):
     to: Name
 
 
+class _Wave(_Lenient):
+    hosts: tuple[Name, ...]
+    moves: tuple[Amount, Amount]
+    stopped: tuple[Name, ...] = ()
+
+
 class _Plan(_Lenient):
+    waves: tuple[_Wave, ...] = ()
+    wave_size: Positive | None = None
     moves: tuple[_Move, ...]
     emptied: tuple[Name, ...] = ()
     flavor: Name | None = None
@@ -109,7 +117,9 @@ def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
         Move(entry.source, entry.placement(entry.server, entry.to)) for entry in plan.moves
     )
     placements = tuple(entry.placement(entry.request, entry.host) for entry in plan.placements)
-    return Plan(moves, plan.emptied, plan.flavor, placements, plan.max_fill), plan.objectives
+    waves = tuple(Wave(wave.hosts, range(*wave.moves), wave.stopped) for wave in plan.waves)
+    read = Plan(moves, plan.emptied, plan.flavor, placements, plan.max_fill, waves, plan.wave_size)
+    return read, plan.objectives
 
 
 def read_result(path: FilePath) -> ClaimedResult:

@@ -12,6 +12,8 @@ OBJECTIVE_LABELS = {
     "soft_misses": "Soft misses",
     "host_cost": "Host cost",
     "peak_load": "Peak load",
+    "stopped": "Stopped guests",
+    "waves": "Waves",
     "moves": "Moves",
     "memory_mb": "Memory moved",
 }

@@ -9,7 +9,7 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
-from solvers.moves.assignment import Assignment, Mask
+from solvers.moves.assignment import Arrival, Assignment, Mask
 from solvers.moves.eviction_bound import NEVER, EvictionBound
 from solvers.moves.problem import NOWHERE
 
@@ -53,25 +53,9 @@ class EjectionSearch:
         return -sum(sizes[self._problem.shape(g)] for g in self._problem.units[guest]), guest
 
     def _place_directly(self, guest: int) -> bool:
-        """On the host that it leaves with the least room, unless that is a soft miss."""
-        state, problem = self._state, self._problem
-        group, unit = problem.guests[guest].group, problem.units[guest]
-        if self._return_home(guest):
-            return True
-        ranked = []
-        for way, hosts in state.options(guest, self._allowed):
-            left = np.maximum(state.free[hosts], 0) @ problem.packing.row_prices
-            misses = way.misses + 2 * (hosts == problem.home[guest])
-            if group and group.is_soft and (members := state.members[group]):
-                misses = misses + (np.isin(hosts, list(members)) == group.prefers_apart)
-            for n in np.lexsort((left, misses))[: None if len(unit) > 1 else 1].tolist():
-                ranked.append((int(misses[n]), float(left[n]), int(hosts[n]), way))
-        for *_, host, way in sorted(ranked, key=lambda entry: entry[:3]):
-            if len(unit) == 1:
-                state.put(guest, host, way)
-            if len(unit) == 1 or state.move_together(unit, host):
-                return True
-        return False
+        return self._return_home(guest) or bool(
+            place_by_best_fit(self._state, guest, self._allowed)
+        )
 
     def _return_home(self, guest: int) -> bool:
         """An ejected server need not move after all, if room has come back on its own host."""
@@ -150,3 +134,23 @@ class EjectionSearch:
         share = 1 if state.way[guest] is None else _ALREADY_MOVED
         extra = _NO_HOME * (not self._has_home[item]) + self._ejected[guest]
         return share * float(self._problem.weight[guest]) + extra * self._typical
+
+
+def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arrival] | None:
+    """Put its unit on the host that it leaves with the least room, unless that is a soft miss."""
+    problem, ranked = state.problem, []
+    group, unit = problem.guests[guest].group, problem.units[guest]
+    for way, hosts in state.options(guest, allowed):
+        left = np.maximum(state.free[hosts], 0) @ problem.packing.row_prices
+        misses = way.misses + 2 * (hosts == problem.home[guest])
+        if group and group.is_soft and (members := state.members[group]):
+            misses = misses + (np.isin(hosts, list(members)) == group.prefers_apart)
+        for n in np.lexsort((left, misses))[: None if len(unit) > 1 else 1].tolist():
+            ranked.append((int(misses[n]), float(left[n]), int(hosts[n]), way))
+    for *_, host, way in sorted(ranked, key=lambda entry: entry[:3]):
+        if len(unit) == 1:
+            state.put(guest, host, way)
+            return [Arrival(guest, host, way)]
+        if made := state.move_together(unit, host):
+            return made
+    return None

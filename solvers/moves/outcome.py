@@ -1,10 +1,10 @@
 """What a search for moves answers: a verified plan, and what is proven about it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from instances import Caveat, Move, Objective, Plan, some_of
+from instances import Caveat, Move, Objective, Plan, Wave, some_of
 from instances.formats.caveats import Figure
 from solvers.model.caveats import caveats
 from solvers.model.placements import PlacementCache
@@ -35,11 +35,18 @@ class MoveOutcome:
     reason: str = ""
     """Why there is no plan."""
     caveats: tuple[Caveat, ...] = ()
+    largest_safe_wave: Objective | None = None
     curve: tuple[Saving, ...] = ()
     """After `reclaim`: the most cost found to be freed, as more moves are allowed."""
 
 
-def verified_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Iterable[int]) -> Plan:
+def verified_plan(
+    problem: MoveProblem,
+    steps: Sequence[Arrival],
+    emptied: Iterable[int],
+    waves: Sequence[Wave] = (),
+    wave_size: int | None = None,
+) -> Plan:
     """The steps in the cloud's own names, once the verifier has accepted them."""
     cloud, cache, downtime = problem.cloud, PlacementCache(), needs_downtime(problem.cloud)
     where, moves, placements = problem.home.tolist(), [], []
@@ -54,6 +61,7 @@ def verified_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Itera
     flavor = problem.guests[-1].demand.flavor.name if problem.new else None
     names = tuple(cloud.hosts[host].name for host in sorted(emptied))
     plan = Plan(tuple(moves), names, flavor, tuple(placements), problem.limits.max_fill)
+    plan = replace(plan, waves=tuple(waves), wave_size=wave_size)
     new = [problem.guests[step.guest] for step in steps if step.guest in problem.new]
     if violations := check_plan(cloud, plan, problem.rules, new):
         raise RuntimeError(f"the solver's plan is invalid: {violations[0]}")

@@ -1,5 +1,6 @@
 """Checks a plan move by move. Each must fit while the server still holds its source."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -15,6 +16,7 @@ from instances import (
     Rules,
     Server,
     Violation,
+    Wave,
     plain,
     some_of,
 )
@@ -36,12 +38,18 @@ def check_plan(
     guests = new or [cloud.guest(plan.flavor or "", name=p.request) for p in plan.placements]
     asked = (*(server.as_request() for server in cloud.servers), *guests)
     state = _MovingCloud(cloud.with_requests(asked).under(rules), plan.max_fill)
-    for turn, move in enumerate(plan.moves):
-        try:
-            state.move(move, (plan.moves[later] for later in range(turn + 1, len(plan.moves))))
-        except BrokenRule as fault:
-            reason = f"move {turn + 1:,}, to {move.target}: {fault.reason}"
-            return (Violation(move.server, fault.rule, reason),)
+    if malformed := tuple(_malformed_waves(cloud, plan)):
+        return malformed
+    for number, wave in enumerate(plan.waves or [Wave((), range(len(plan.moves)))], 1):
+        for turn in wave.moves:
+            move = plan.moves[turn]
+            try:
+                state.move(move, (plan.moves[later] for later in range(turn + 1, wave.moves.stop)))
+            except BrokenRule as fault:
+                reason = f"move {turn + 1:,}, to {move.target}: {fault.reason}"
+                return (Violation(move.server, fault.rule, reason),)
+        if undrained := tuple(_undrained(state, wave, number)):
+            return undrained
     return tuple(_unmet(state, plan, guests))
 
 
@@ -58,12 +66,45 @@ def verify_plan(
         "memory_mb": sum(memory.get(move.server, 0) for move in plan.moves),
         "host_cost": sum(host.cost for host in cloud.hosts if host.name in used),
     }
+    if plan.waves:
+        values |= {"stopped": sum(len(w.stopped) for w in plan.waves), "waves": len(plan.waves)}
     wrong = (
         Violation(None, "objective", f"it states {name} {stated[name].value}, but has {plain(n)}")
         for name, n in values.items()
         if name in stated and stated[name].value not in (None, plain(n))
     )
     return (*check_plan(cloud, plan, rules), *wrong), values
+
+
+def _malformed_waves(cloud: Cloud, plan: Plan) -> Iterator[Violation]:
+    """Every host is in one wave, and the waves share out the moves in order."""
+    if not (plan.waves or plan.wave_size):
+        return
+    listed, end = Counter(host for wave in plan.waves for host in wave.hosts), 0
+    for name in (name for name in listed if name not in cloud.host_named):
+        yield Violation(None, "unknown-host", f"no host is named {name!r}")
+    if missed := [host.name for host in cloud.hosts if not listed[host.name]]:
+        yield Violation(None, "waves", f"no wave has {some_of(missed)}")
+    if repeated := [name for name, times in listed.items() if times > 1]:
+        yield Violation(None, "waves", f"the waves list {some_of(repeated)} more than once")
+    for number, wave in enumerate(plan.waves, 1):
+        if plan.wave_size and len(wave.hosts) > plan.wave_size:
+            many = f"{len(wave.hosts):,} hosts, of at most {plan.wave_size:,}"
+            yield Violation(None, "waves", f"wave {number:,} has {many}")
+        if not end == wave.moves.start <= wave.moves.stop:
+            yield Violation(None, "waves", f"the moves of wave {number:,} must go on from {end:,}")
+        end = wave.moves.stop
+    if end != len(plan.moves):
+        yield Violation(None, "waves", f"the waves hold {end:,} of {len(plan.moves):,} moves")
+
+
+def _undrained(state: "_MovingCloud", wave: Wave, number: int) -> Iterator[Violation]:
+    left = {server: host for host in wave.hosts for server in state.on_host[host]}
+    stopped = set(wave.stopped)
+    for server in (server for server in left if server not in stopped):
+        yield Violation(server, "drained", f"it still runs on {left[server]} in wave {number:,}")
+    for server in (server for server in wave.stopped if server not in left):
+        yield Violation(server, "stopped", f"it is on no host of wave {number:,}, which stops it")
 
 
 def _unmet(state: "_MovingCloud", plan: Plan, guests: Sequence[Request]) -> Iterator[Violation]:
@@ -90,6 +131,7 @@ class _MovingCloud:
         self._state = CloudState(cloud, None)
         self._servers = {server.name: server for server in cloud.servers}
         self.on_host = {h.name: {s.name: s for s in cloud.servers_on(h.name)} for h in cloud.hosts}
+        self._migrating = {migration.server for migration in cloud.migrations or ()}
         self._following: dict[str, str] = {}
         """The members of an affinity group that must move next, and the host to which."""
 
@@ -104,6 +146,8 @@ class _MovingCloud:
             raise BrokenRule("source", "it is already there")
         if not source.up:
             raise BrokenRule("down", f"its host {source.name} is down, so it cannot be migrated")
+        if not self._migrating.isdisjoint((server.name, server.id)):
+            raise BrokenRule("migrating", "it is already being migrated")
         if together := server.group and server.group.policy == "affinity":
             self._require_group_follows(server, move, later)
         target = self.arrive(replace(request, group=None) if together else request, move.placement)

@@ -7,12 +7,13 @@ from typing import Literal
 
 from instances import Caveat, Cloud, InputError, merged, some_of, unknown
 from instances.formats import limits as size_limits
+from planner.commands.moves.missing_facts import qualified
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
-from solvers import MoveLimits, existing_violations, make_room
+from solvers import MoveLimits, existing_violations, make_room, plan_waves
 from solvers import reclaim as reclaim_hosts
 
 MOST_NEW_GUESTS = 10_000
@@ -26,6 +27,7 @@ def moves(
     empty: str | Sequence[str] = (),
     reclaim: bool = False,
     spare: int | None = None,
+    waves: int | None = None,
     minimize: Literal["moves", "memory"] = "moves",
     max_moves: int | None = None,
     max_fill: float = 1,
@@ -40,10 +42,11 @@ def moves(
     """The fewest moves after which `count` guests of the flavor `fit` fit, or hosts are `empty`.
 
     `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0.
+    `waves` drains every host for an upgrade, at most so many at a time.
     """
     budget = start_budget(time_limit, workers, seed)
-    if (fit is not None) + bool(empty) + bool(reclaim) != 1:
-        raise InputError("ask one question: --fit FLAVOR, --empty NAME or --reclaim")
+    if (fit is not None) + bool(empty) + bool(reclaim) + (waves is not None) != 1:
+        raise InputError("ask one question: --fit FLAVOR, --empty NAME, --reclaim or --waves N")
     if spare is not None and not reclaim:
         raise InputError("--spare says how many losses of a host --reclaim leaves room for")
     spare = whole_number("the spare", 1 if spare is None else spare, 0, 1)
@@ -57,6 +60,10 @@ def moves(
         new = [cloud.guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
         search = partial(make_room, new=new)
         question = f"room for {counted(count, 'guest')} of {fit}"
+    elif waves is not None:
+        size = whole_number("the hosts in a wave", waves, 1, size_limits.HOSTS)
+        search = partial(plan_waves, size=size)
+        question = f"an upgrade of {counted(size, 'host')} at a time"
     elif reclaim:
         search = partial(reclaim_hosts, spare=chosen if spare else None)
         question = "switching off hosts, " + ("keeping N+1" if spare else "with no spare")
@@ -65,7 +72,7 @@ def moves(
         question = f"emptying {some_of(_listed(empty))}"
     outcome = run(budget, lambda: search(cloud, chosen.rules, limits, budget))
     caveats = merged(cloud.caveats, outcome.caveats, existing_violations(cloud), _remarks(cloud))
-    return MovesReport(
+    report = MovesReport(
         cloud,
         chosen.name,
         question,
@@ -75,7 +82,9 @@ def moves(
         outcome.reason,
         caveats,
         outcome.curve,
+        outcome.largest_safe_wave,
     )
+    return qualified(report, chosen, fit)
 
 
 def _listed(names: str | Sequence[str]) -> Sequence[str]:
@@ -125,3 +134,5 @@ def _hosts(cloud: Cloud, names: Sequence[str]) -> list[str]:
 def _remarks(cloud: Cloud) -> Iterator[Caveat]:
     if cloud.requests:
         yield Caveat(f"pending requests are left out ({len(cloud.requests):,})")
+    if arriving := [f"{m.server} to {m.destination or '?'}" for m in cloud.migrations or ()]:
+        yield Caveat(f"migrations in flight are taken not to end: {some_of(arriving)}")

@@ -36,6 +36,9 @@ def moves(
     spare: Annotated[
         int | None, Option(metavar="0|1", help="Whether --reclaim keeps N+1.  [default: 1]")
     ] = None,
+    waves: Annotated[
+        int | None, Option(metavar="N", help="Drain every host in turn, so many at a time.")
+    ] = None,
     minimize: Annotated[
         Minimize, Option(case_sensitive=False, help="The number of moves, or the memory moved.")
     ] = Minimize.moves,
@@ -73,6 +76,7 @@ def moves(
         empty=[*(empty or ()), *(more_hosts or ())],
         reclaim=reclaim,
         spare=spare,
+        waves=waves,
         minimize=minimize.value,
         max_moves=max_moves,
         max_fill=max_fill,

@@ -4,7 +4,20 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from instances import Caveat, Cloud, Instance, Move, Objective, Plan, WithCaveats, caveat_fields
+from instances import (
+    Caveat,
+    Cloud,
+    Doubt,
+    Figure,
+    Instance,
+    Move,
+    Objective,
+    Plan,
+    Wave,
+    WithCaveats,
+    caveat_fields,
+    doubt_of,
+)
 from instances.export import as_instance
 from solvers import Saving
 
@@ -24,6 +37,17 @@ class MovesReport(WithCaveats):
     caveats: tuple[Caveat, ...]
     curve: tuple[Saving, ...] = ()
     """After `reclaim`: the cost freed as more moves are allowed. The last point is the plan."""
+    largest_safe_wave: Objective | None = None
+    """The most hosts that every wave can take without stopping more guests than the plan does."""
+
+    @property
+    def doubt(self) -> Doubt:
+        """A restriction may forbid a plan, and missing capacity may beat a bound."""
+        return doubt_of(self.caveats, [Figure.BOUND, *[Figure.BEST] * self.has_plan])
+
+    @property
+    def waves(self) -> tuple[Wave, ...]:
+        return self.plan.waves
 
     @property
     def has_plan(self) -> bool:
@@ -53,7 +77,8 @@ class MovesReport(WithCaveats):
             "policy": self.policy,
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             "reason": self.reason or None,
+            "largest_safe_wave": self.largest_safe_wave and asdict(self.largest_safe_wave),
             **self.plan.to_dict(),
             "curve": [asdict(point) for point in self.curve],
-            **caveat_fields(self.caveats),
+            **caveat_fields(self.caveats, self.doubt),
         }

@@ -1,0 +1,28 @@
+"""What missing facts leave of an answer about moves."""
+
+from dataclasses import replace
+
+from instances import Bearing, Figure, Objective, merged
+from planner.commands.moves.report import MovesReport
+from solvers import Policy
+
+
+def qualified(report: MovesReport, policy: Policy, flavor: str | None) -> MovesReport:
+    """The status is `unknown` where a missing fact may forbid the plan or beat the bound."""
+    cloud, plan = report.cloud, report.plan
+    caveats = merged(report.caveats, policy.start(cloud.emptied()).caveats())
+    new = [cloud.guest(flavor)] if flavor else []
+    guests = [*(server.as_request() for server in cloud.servers), *new]
+    placed = [move.placement for move in plan.moves]
+    placed += [replace(at, request=guest.name) for at in plan.placements[:1] for guest in new]
+    judged = Bearing(cloud).on(caveats, guests, placed)
+    # A fact that is not about certain guests, such as a missing server, bears even on no moves.
+    kept = (
+        new if old.needs or old.flavors else old for old, new in zip(caveats, judged, strict=True)
+    )
+    report = replace(report, caveats=tuple(kept))
+    if Figure.BOUND in report.doubt:
+        objectives = {name: Objective(entry.value) for name, entry in report.objectives.items()}
+        largest = report.largest_safe_wave and Objective(report.largest_safe_wave.value)
+        report = replace(report, objectives=objectives, largest_safe_wave=largest)
+    return replace(report, status="unknown") if report.doubt else report

@@ -1,0 +1,50 @@
+"""The parts of the page of `planner moves` that only an upgrade in waves has."""
+
+from instances import some_of
+from planner.commands.moves.report import MovesReport
+from planner.report.blocks import Block, Facts, Section, Table, Text
+from planner.report.words import counted, objective_figure, objective_label
+
+_MOST_WAVES = 30
+
+
+def wave_finding(report: MovesReport) -> Text:
+    stopped = sum(len(wave.stopped) for wave in report.waves)
+    said = f"It takes {counted(len(report.waves), 'wave')} and {counted(len(report.moves), 'move')}"
+    if downtime := sum(move.downtime for move in report.moves):
+        said += f", {downtime:,} with downtime"
+    said += f", and stops {counted(stopped, 'guest') if stopped else 'no guest'}."
+    if report.status == "optimal":
+        said += " No plan does better."
+    for name, entry in report.objectives.items():
+        if entry.bound is not None and entry.bound != entry.value:
+            least = (
+                f"{objective_label(name).lower()}: at least {objective_figure(name, entry.bound)}"
+            )
+            said += f" That is not proven best ({least})."
+            break
+    return Text(said, "warning" if stopped else "good")
+
+
+def wave_blocks(report: MovesReport) -> list[Block]:
+    if not (largest := report.largest_safe_wave):
+        return []
+    safe = f"{counted(int(largest.value or 1), 'host')} at a time, with no more guests stopped."
+    if largest.bound == largest.value:
+        safe += " No larger wave is safe."
+    elif largest.bound is not None:
+        safe += f" More than {largest.bound:,} is ruled out."
+    rows = [
+        (number, some_of(wave.hosts, 8), len(wave.moves), len(wave.stopped))
+        for number, wave in enumerate(report.waves, 1)
+    ]
+    stopped = [
+        (f"Wave {number:,}", some_of(wave.stopped, 8))
+        for number, wave in enumerate(report.waves, 1)
+        if wave.stopped
+    ]
+    return [
+        Facts([("Largest safe wave", safe)]),
+        Section("The waves", [Table(["#", "Hosts"], ["Moves", "Stopped"], rows, most=_MOST_WAVES)]),
+        Section("Guests to stop", [Table(["When", "Servers"], [], stopped, most=_MOST_WAVES)]),
+    ]

@@ -1,0 +1,161 @@
+"""Builds an upgrade wave by wave, draining hosts greedily onto those that are already upgraded."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.budget import Budget
+from solvers.moves.assignment import Arrival, Assignment, Mask
+from solvers.moves.ejection import EjectionSearch, place_by_best_fit
+from solvers.moves.eviction_bound import EvictionBound
+from solvers.moves.ordering import order_moves
+from solvers.moves.problem import NOWHERE
+from solvers.moves.wave_bounds import WaveBounds
+
+_SECONDS_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
+_FAILED_CHAINS = 2  # After so many in one wave, hosts join it only if their guests fit directly.
+
+
+class WaveSteps(NamedTuple):
+    """The hosts of a wave, the moves that come before it, and the movable guests left on them."""
+
+    hosts: list[int]
+    steps: list[Arrival]
+    stopped: list[int]
+
+
+@dataclass(frozen=True)
+class _Drained:
+    """A wave so far, and the assignment after its moves."""
+
+    state: Assignment
+    hosts: list[int]
+    steps: list[Arrival]
+
+    @property
+    def left(self) -> list[int]:
+        return np.flatnonzero(np.isin(self.state.host, self.hosts)).tolist()
+
+
+class Draining:
+    """One attempt. Each `attempt` number takes the hosts in another order."""
+
+    def __init__(
+        self,
+        today: Assignment,
+        bounds: WaveBounds,
+        evictions: EvictionBound,
+        attempt: int,
+        budget: Budget,
+    ) -> None:
+        self._state, self._problem, self._budget = today, today.problem, budget
+        self._bounds, self._evictions, self._attempt = bounds, evictions, attempt
+        self._rng = np.random.default_rng([budget.seed % 2**31, attempt])
+        self._waiting = self._order()
+        self._upgraded: Mask = np.zeros(len(today.free), dtype=bool)
+        most = self._problem.limits.max_moves
+        self._moves_left = np.inf if most is None else most
+
+    def waves(self, size: int, only_full: bool = False) -> list[WaveSteps] | None:
+        """None if time runs out, or if a wave falls short and `only_full` ones are wanted."""
+        waves: list[WaveSteps] = []
+        # The guests of the first wave move twice, so every other attempt begins with the short one.
+        wanted = (len(self._waiting) % size if self._attempt % 2 == 0 else 0) or size
+        while self._waiting:
+            wanted = min(wanted, len(self._waiting))
+            wave = self._wave(wanted)
+            if not wave.hosts or (only_full and len(wave.hosts) < wanted):
+                return None
+            waves.append(WaveSteps(wave.hosts, wave.steps, wave.left))
+            self._state, self._upgraded[wave.hosts], wanted = wave.state, True, size
+            self._waiting = [host for host in self._waiting if not self._upgraded[host]]
+            self._moves_left -= len(wave.steps)
+        return waves
+
+    def _order(self) -> list[int]:
+        """Each kind of host is spread evenly over the upgrade, its emptiest hosts first."""
+        problem, hosts = self._problem, len(self._state.free)
+        load = np.bincount(problem.home, problem.weight, hosts) + 1
+        load = load * self._rng.uniform(1, 1 + min(self._attempt, 10) / 10, hosts)
+        position = np.zeros(hosts)
+        for kind in problem.packing.kinds:
+            ranks = load[kind.hosts].argsort().argsort()
+            position[kind.hosts] = (ranks + self._rng.uniform()) / len(ranks)
+        return [int(host) for host in position.argsort()]
+
+    def _wave(self, size: int) -> _Drained:
+        """A host joins only if that stops no more guests than draining it alone would."""
+        wave = start = _Drained(self._state, [], [])
+        alone: dict[int, int] = {}
+        chains_left, kind_of = _FAILED_CHAINS, self._problem.packing.kind_of
+        for eject in (False, True):
+            refused: Counter[int] = Counter()
+            for host in self._waiting:
+                if len(wave.hosts) == size or not (self._budget.remaining and chains_left):
+                    return wave
+                if host in wave.hosts or refused[kind_of[host]] > (0 if eject else 2):
+                    continue
+                joined = self._drain(wave, host, size, eject or not wave.hosts)
+                more = len(joined.left) - len(wave.left) if wave.hosts else 0
+                if more > 0 and more > self._bounds.stopped_on(host, self._budget):
+                    if host not in alone:
+                        alone[host] = len(self._drain(start, host, size, eject=False).left)
+                    if more > alone[host] or not eject:
+                        refused[kind_of[host]] += 1
+                        chains_left -= eject
+                        continue
+                wave = joined
+        return wave
+
+    def _drain(self, wave: _Drained, host: int, size: int, eject: bool) -> _Drained:
+        """The largest guests go first. If some are left, smallest first may leave fewer."""
+        problem, hosts = self._problem, [*wave.hosts, host]
+        in_service = ~np.isin(np.arange(len(self._upgraded)), hosts)
+        later = in_service.copy()
+        later[self._waiting[:size]] = False
+        targets = self._upgraded, later, in_service
+        units = list({problem.units[g][0]: problem.units[g] for g in wave.state.on(host)}.values())
+        units.sort(key=lambda unit: problem.packing.sizes[[*map(problem.shape, unit)]].mean())
+        found = self._move(wave, hosts, units[::-1], targets)
+        if not found.state.on(host):
+            return found
+        least = self._bounds.stopped_on(host, self._budget)
+        for order, tiers in ((units[::-1], targets[2:]), (units, targets)):
+            if len(found.state.on(host)) > least:
+                other = self._move(wave, hosts, order, tiers)
+                found = min(found, other, key=lambda drained: len(drained.left))
+        for unit in units if eject else ():
+            if found.state.host[unit[0]] == host and len(found.state.on(host)) > least:
+                if not (better := self._eject_for(found, unit, in_service)):
+                    break
+                found = better
+        return found
+
+    def _move(
+        self, wave: _Drained, hosts: list[int], units: list[list[int]], targets: Iterable[Mask]
+    ) -> _Drained:
+        """Each unit goes to the first of the sets of targets that has room for it."""
+        state, steps = wave.state.copy(), wave.steps.copy()
+        for unit in units:
+            for allowed in targets if len(steps) + len(unit) <= self._moves_left else ():
+                if made := place_by_best_fit(state, unit[0], allowed):
+                    steps += made
+                    break
+        return _Drained(state, hosts, steps)
+
+    def _eject_for(self, wave: _Drained, unit: list[int], allowed: Mask) -> _Drained | None:
+        end, budget = wave.state.copy(), self._budget.part(most=_SECONDS_FOR_A_CHAIN)
+        for guest in unit:
+            end.put(guest, NOWHERE, None)
+        if not EjectionSearch(end, allowed, self._evictions, self._rng).place(unit, budget):
+            return None
+        steps = order_moves(wave.state, end, self._budget)
+        if steps is None or len(wave.steps) + len(steps) > self._moves_left:
+            return None
+        state = wave.state.copy()
+        for step in steps:
+            state.put(*step)
+        return _Drained(state, wave.hosts, wave.steps + steps)

@@ -1,0 +1,181 @@
+"""An order in which every host is drained for an upgrade, at most so many at a time.
+
+A plan stops the fewest guests, then takes the fewest waves, and then moves least. A wave size is
+safe if waves of exactly that size, and one for the remainder, stop no more guests than the plan.
+"""
+
+from collections import defaultdict
+from math import ceil
+
+from instances import Cloud, Objective, Plan, Rules, Wave
+from solvers.budget import Budget
+from solvers.moves.assignment import Assignment
+from solvers.moves.draining import Draining, WaveSteps
+from solvers.moves.eviction_bound import NEVER, EvictionBound
+from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives, verified_plan
+from solvers.moves.problem import MoveLimits, MoveProblem
+from solvers.moves.wave_bounds import WaveBounds, least_weight
+from solvers.moves.wave_sequences import Cost, is_tiny, search_waves
+
+_ATTEMPTS = 12  # Other orders of the hosts seldom gain anything after so many.
+_ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with so many attempts.
+_SECONDS_TO_VERIFY = 1.5e-3  # This is kept back for each server, but never half of the time.
+
+
+def plan_waves(
+    cloud: Cloud, rules: Rules, limits: MoveLimits, budget: Budget, size: int
+) -> MoveOutcome:
+    problem = MoveProblem(cloud, rules, limits)
+    caveats, staying = tuple(move_caveats(problem)), len(problem.staying)
+    search = WaveSearch(Assignment(problem), min(size, len(cloud.hosts)))
+    reserve = min(budget.remaining / 2, _SECONDS_TO_VERIFY * len(cloud.servers))
+    search.run(budget.part(most=budget.remaining - reserve))
+    (stopped, waves, _), bound, found = search.cost, search.bound, search.best is not None
+    steps = [step for wave in search.best or () for step in wave.steps]
+    objectives = {
+        "stopped": Objective(stopped + staying if found else None, bound[0] + staying),
+        "waves": Objective(waves if found else None, bound[1]),
+        **move_objectives(problem, steps if found else None, bound[2] if found else None),
+    }
+    if search.best is None:
+        reason = "time ran out before every host was drained"
+        return MoveOutcome("unknown", objectives, reason=reason, caveats=caveats)
+    plan, safe = _verified(problem, search.best, size), search.largest_safe
+    if safe > search.size:
+        _verified(problem, search.full[safe], safe)
+    return MoveOutcome(
+        "optimal" if bound == search.cost else "feasible",
+        objectives,
+        plan,
+        caveats=caveats,
+        largest_safe_wave=Objective(safe, search.most_safe),
+    )
+
+
+def _verified(problem: MoveProblem, waves: list[WaveSteps], size: int) -> Plan:
+    staying, named, start = defaultdict[str, list[str]](list), [], 0
+    for server in problem.staying:
+        staying[server.placement.host].append(server.name)
+    for hosts, steps, left in waves:
+        names = tuple(problem.cloud.hosts[host].name for host in sorted(hosts))
+        stopped = [problem.servers[guest].name for guest in left]
+        stopped += [server for name in names for server in staying[name]]
+        named.append(Wave(names, range(start, start + len(steps)), tuple(stopped)))
+        start += len(steps)
+    steps = [step for wave in waves for step in wave.steps]
+    return verified_plan(problem, steps, (), named, size)
+
+
+class WaveSearch:
+    """The best plan so far. Each bound holds for the plans that equal it in the ranks above."""
+
+    def __init__(self, today: Assignment, size: int) -> None:
+        self._today, self.size, self._hosts = today, size, len(today.free)
+        self._bounds, self._evictions = WaveBounds(today), EvictionBound(today)
+        self.best: list[WaveSteps] | None = None
+        self.cost: Cost = NEVER, NEVER, NEVER
+        self.bound: Cost = 0, ceil(self._hosts / size), 0
+        self.full: dict[int, list[WaveSteps]] = {}
+        """By size, the plan of full waves that stops the fewest guests."""
+        self.most_safe = self._hosts
+        """No larger size is safe."""
+
+    @property
+    def largest_safe(self) -> int:
+        """One is always safe, since a wave can be taken host by host."""
+        safe = (size for size, waves in self.full.items() if self._cost(waves)[0] <= self.cost[0])
+        return max(safe, default=1)
+
+    def run(self, budget: Budget) -> None:
+        self._offer(self._attempt(0, self.size, budget))
+        if self.best is None:
+            return
+        self._raise_bounds(budget.part(0.3))
+        first, part = self.cost, budget.part(0.4)
+        for attempt in range(1, _ATTEMPTS):
+            if self.bound < self.cost and part.remaining:
+                self._offer(self._attempt(attempt, self.size, part))
+        if self.cost[:2] < first[:2]:
+            self._raise_bounds(budget.part(0.3))
+        if is_tiny(self._today.problem):
+            self._search_sequences(budget.part(0.8))
+        second = self.cost
+        for attempts in _ATTEMPTS_A_SIZE:
+            self._bisect(attempts, budget)
+        if self.cost[:2] < second[:2]:
+            self._raise_bounds(budget)
+
+    def _attempt(
+        self, attempt: int, size: int, budget: Budget, only_full: bool = False
+    ) -> list[WaveSteps] | None:
+        if self.best is None:
+            budget.announce("draining")
+        else:
+            budget.count("waves", self.cost[1], self.bound[1], f"draining {size:,} at a time")
+        draining = Draining(self._today, self._bounds, self._evictions, attempt, budget)
+        return draining.waves(size, only_full)
+
+    def _cost(self, waves: list[WaveSteps]) -> Cost:
+        moved = [step.guest for wave in waves for step in wave.steps]
+        stopped = sum(len(wave.stopped) for wave in waves)
+        return stopped, len(waves), int(self._today.problem.weight[moved].sum())
+
+    def _offer(self, waves: list[WaveSteps] | None) -> None:
+        if waves is None:
+            return
+        *others, largest = sorted(len(wave.hosts) for wave in waves)
+        if all(size == largest for size in others[1:]):
+            self.full[largest] = min(self.full.get(largest, waves), waves, key=self._cost)
+        if (cost := self._cost(waves := self._split(waves))) < self.cost:
+            self.best, self.cost = waves, cost
+
+    def _split(self, waves: list[WaveSteps]) -> list[WaveSteps]:
+        """Waves that are too large are taken in parts, with no moves between them."""
+        where, parts = self._today.host.copy(), []
+        for hosts, steps, stopped in waves:
+            for step in steps:
+                where[step.guest] = step.host
+            for start in range(0, len(hosts), self.size):
+                some = hosts[start : start + self.size]
+                left = [guest for guest in stopped if where[guest] in some]
+                parts.append(WaveSteps(some, [] if start else steps, left))
+        return parts
+
+    def _raise_bounds(self, budget: Budget) -> None:
+        budget.announce("bounds")
+        problem, (stopped, waves, _) = self._today.problem, self.cost
+        least = max(self.bound[0], self._bounds.stopped)
+        if (most := problem.limits.max_moves) is not None:
+            least = max(least, len(problem.servers) - most)
+        self.most_safe = min(self.most_safe, self._bounds.hosts_at_once(stopped, budget))
+        pooled = self._bounds.waves(stopped, waves, budget)
+        if pooled > 1:
+            self.most_safe = min(self.most_safe, ceil(self._hosts / (pooled - 1)) - 1)
+        first_wave = max(1, self._hosts - (waves - 1) * self.size)
+        weight = least_weight(self._today, stopped, first_wave)
+        self.bound = least, max(self.bound[1], pooled), weight
+
+    def _search_sequences(self, budget: Budget) -> None:
+        if self.bound < self.cost:
+            waves, ended = search_waves(self._today, self.size, self.cost, budget)
+            self._offer(waves)
+            if ended:
+                self.bound = self.cost
+        while self.most_safe > self.largest_safe:
+            below = self.cost[0] + 1, 0, 0
+            waves, ended = search_waves(self._today, self.most_safe, below, budget, only_full=True)
+            if not ended:
+                return
+            self._offer(waves)
+            self.most_safe -= waves is None
+
+    def _bisect(self, attempts: int, budget: Budget) -> None:
+        """A size that fails here proves nothing, and only narrows the search."""
+        high = self.most_safe
+        while (low := self.largest_safe) < high and budget.remaining:
+            size, part = (low + high + 1) // 2, budget.part(0.4)
+            for attempt in range(attempts):
+                if self.largest_safe < size and part.remaining:
+                    self._offer(self._attempt(attempt, size, part, only_full=True))
+            if self.largest_safe < size:
+                high = size - 1
