@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity parity round-trip test
+.PHONY: benchmark demo headroom-parity moves-parity parity round-trip test
 
 demo: .venv/ready
 	$(BIN)/planner regret instances/examples/edge-site.json
@@ -17,7 +17,7 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2
 
-parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity round-trip
+parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity moves-parity round-trip
 	for release in 2026.2 2024.1; do \
 		$(BIN)/python -m tests.nova.parity --release $$release --seeds $(SEEDS) \
 			$(if $(RECORDINGS),--recordings "$(RECORDINGS)") || exit 1; \
@@ -30,6 +30,10 @@ headroom-parity: .venv/ready .venv-nova/ready
 			--conf $$case/nova.conf > $$out/expected.json || exit 1; \
 	done
 	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/planner/commands/capacity/test_headroom.py -k real_nova
+
+moves-parity: .venv/ready .venv-nova/ready
+	$(BIN)/python -m tests.solvers.moves.real_nova build/moves.json
+	MOVES_RECORDING=build/moves.json $(BIN)/pytest tests/solvers/moves/test_real_nova.py
 
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready .venv-client-yoga/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip

@@ -134,5 +134,3 @@ def _hosts(cloud: Cloud, names: Sequence[str]) -> list[str]:
 def _remarks(cloud: Cloud) -> Iterator[Caveat]:
     if cloud.requests:
         yield Caveat(f"pending requests are left out ({len(cloud.requests):,})")
-    if arriving := [f"{m.server} to {m.destination or '?'}" for m in cloud.migrations or ()]:
-        yield Caveat(f"migrations in flight are taken not to end: {some_of(arriving)}")

@@ -1,8 +1,9 @@
 """What missing facts leave of an answer about moves."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from instances import Bearing, Figure, Objective, merged
+from instances import Bearing, Caveat, Figure, Objective, merged, some_of
 from planner.commands.moves.report import MovesReport
 from solvers import Policy
 
@@ -10,7 +11,7 @@ from solvers import Policy
 def qualified(report: MovesReport, policy: Policy, flavor: str | None) -> MovesReport:
     """The status is `unknown` where a missing fact may forbid the plan or beat the bound."""
     cloud, plan = report.cloud, report.plan
-    caveats = merged(report.caveats, policy.start(cloud.emptied()).caveats())
+    caveats = merged(report.caveats, policy.start(cloud.emptied()).caveats(), _in_flight(report))
     new = [cloud.guest(flavor)] if flavor else []
     guests = [*(server.as_request() for server in cloud.servers), *new]
     placed = [move.placement for move in plan.moves]
@@ -26,3 +27,12 @@ def qualified(report: MovesReport, policy: Policy, flavor: str | None) -> MovesR
         largest = report.largest_safe_wave and Objective(report.largest_safe_wave.value)
         report = replace(report, objectives=objectives, largest_safe_wave=largest)
     return replace(report, status="unknown") if report.doubt else report
+
+
+def _in_flight(report: MovesReport) -> Iterator[Caveat]:
+    """A server that is being migrated may end on either host, so neither is known to be empty."""
+    drained = {*report.emptied, *(host for wave in report.waves for host in wave.hosts)}
+    ends = ((m.server, (m.source, m.destination)) for m in report.cloud.migrations or ())
+    if servers := [server for server, hosts in ends if not drained.isdisjoint(hosts)]:
+        text = f"a migration in flight may end on a drained host: {some_of(servers)}"
+        yield Caveat(text, (Figure.BEST,), "where migrations in flight end")

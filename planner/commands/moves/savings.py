@@ -17,7 +17,9 @@ def savings_finding(report: MovesReport) -> Text:
         if stopped := sum(move.downtime for move in report.moves):
             said += f", {stopped:,} with downtime"
         said += f". That frees a cost of {number(freed.cost_freed)}"
-    if cost.value is None or cost.bound is None or cost.value == cost.bound:
+    if cost.value is None or cost.bound is None:
+        return Text(f"{said}.", "warning")
+    if cost.value == cost.bound:
         return Text(f"{said}. No plan frees more.", "good")
     more = f"{number(cost.value - cost.bound)} more ({gap(cost.value, cost.bound)})"
     return Text(f"{said}. Another plan might free up to {more}.", "warning")

@@ -126,6 +126,13 @@ class Driver(fake.FakeDriver):
     def capabilities_as_traits(self) -> dict[str, bool]:
         return {"COMPUTE_SOCKET_PCI_NUMA_AFFINITY": True}
 
+    def check_can_live_migrate_destination(self, context: Any, guest: Any, *args: Any) -> Any:
+        """Only if both ends say so does Nova claim cells on the destination."""
+        data = super().check_can_live_migrate_destination(context, guest, *args)
+        if guest.numa_topology:
+            data.dst_supports_numa_live_migration = data.src_supports_numa_live_migration = True
+        return data
+
     def get_available_resource(self, nodename: str) -> Json:
         machine = self.machine
         return super().get_available_resource(nodename) | {

@@ -76,6 +76,9 @@ class Calls:
                 raise
         return self._settled(name)["OS-EXT-SRV-ATTR:host"]
 
+    def placement_of(self, name: str) -> Json:
+        return self.cloud.placement_of(self._server(name)["id"])
+
     def soft_delete(self, name: str) -> None:
         self.cloud.flags(reclaim_instance_interval=10**6)
         self.cloud.api.delete_server(self._server(name)["id"])

@@ -42,3 +42,13 @@ def test_no_plan_exits_1(run, saved):
 def test_a_bad_question_is_named(arguments, cause, run, saved):
     done = run("moves", saved(CLOUD), *arguments.split())
     assert (done.code, cause in done.err) == (2, True)
+
+
+def test_waves_are_shown_and_verified(run, saved, tmp_path):
+    done = run("moves", saved(cloud_of([[9, 1], [9], [9]])), "--waves", 1, "-o", "plan.json")
+    assert (done.code, "3 waves and 1 move, and stops 3 guests" in done.out) == (0, True)
+    assert run("verify", "cloud.json", "plan.json").code == 0
+    plan = json.loads((tmp_path / "plan.json").read_text())
+    plan["waves"][0]["stopped"] = []
+    done = run("verify", "cloud.json", saved(plan, "wrong.json"))
+    assert (done.code, "(drained)" in done.out) == (1, True)
