@@ -50,6 +50,14 @@ Filters = Annotated[
     Option("--policy", metavar="P", help=f"Obey this policy's filters. {POLICY_HELP}"),
     READS,
 ]
+Value = Annotated[
+    str | None,
+    Option(
+        metavar="MEASURE",
+        help="What a guest is worth: count, vcpus, ram, gpus, a resource class, price, or "
+        "FLAVOR=PRICE,...  [default: its value in the file]",
+    ),
+]
 Anonymize = Annotated[bool, Option("--anonymize", help="Replace every name and id.")]
 ServersAsRequests = Annotated[
     bool, Option("--servers-as-requests", help="Empty the hosts, and ask for their guests again.")

@@ -233,6 +233,8 @@ class FlavorSpec(Record):
     node_affinity: NodeAffinitySpec | None = None
     extras: Annotated[tuple[ExtraSpec, ...], Field(max_length=limits.REQUEST_GROUPS)] = ()
     """What its `accel:device_profile` asks for."""
+    price: Worth | None = None
+    """What each of its guests is worth under `--value price`."""
 
 
 class GroupSpec(Record):

@@ -8,6 +8,7 @@ from instances.export import as_instance
 from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
+from instances.model.values import ValueSpec, valued
 from instances.resolve import resolve
 from instances.studies.errors import ErrorCollector
 from instances.studies.guests import with_demand, with_flavor
@@ -27,7 +28,9 @@ class ChangedCloud:
     """The value of the running servers that have become requests."""
 
 
-def apply(variant: Variant, base: Cloud, errors: ErrorCollector) -> ChangedCloud:
+def apply(
+    variant: Variant, base: Cloud, errors: ErrorCollector, value: ValueSpec | None = None
+) -> ChangedCloud:
     """Removal is last, so that new hosts may be like removed ones and no evicted server scales."""
     changes, place, point = variant.changes, variant.place, point_label(variant.point)
     cloud, notes, displaced = base, list[str](), list[int | Fraction]()
@@ -47,6 +50,8 @@ def apply(variant: Variant, base: Cloud, errors: ErrorCollector) -> ChangedCloud
     for index, inventory in enumerate(changes.inventories):
         with errors.at(f"{place}.inventories[{index}]", point):
             cloud = with_inventory(cloud, inventory)
+    with errors.at("value"):
+        cloud = valued(cloud, value)
     with errors.at(f"{place}.remove_hosts", point):
         gone = set(cloud.hosts_within(changes.remove_hosts))
         if lost := [server for server in cloud.servers if server.placement.host in gone]:

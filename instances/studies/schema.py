@@ -15,6 +15,7 @@ from instances.formats.fields import (
     Record,
     ReleaseName,
     Text,
+    Worth,
 )
 from instances.formats.schema import HostSpec
 
@@ -116,6 +117,8 @@ class Study(Record):
     policy: Text | None = None
     """By default it is the one that the base records, or else nova."""
     release: ReleaseName | None = None
+    value: Text | dict[Name, Worth] | None = None
+    """What a guest is worth, as for `--value`. By default it is the value in the base."""
     time_limit: Annotated[float, Field(gt=0, le=10**7), Numeric] = 10
     """Seconds for each run."""
     seeds: Annotated[tuple[Amount, ...], Field(min_length=1), _one_or_more(int)] = (0,)

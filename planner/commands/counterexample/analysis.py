@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Final
 
 from instances import Caveat, Cloud, bearing, doubt_of, merged, plain
+from instances.model.values import ValueSpec, valued
 from instances.nova.releases import LATEST
 from planner.commands.counterexample.blame import blame
 from planner.commands.counterexample.comparison import OBJECTIVES, PolicyComparison, compare
@@ -25,13 +26,14 @@ def counterexample(
     policy: PolicySpec | None = None,
     *,
     release: str | None = None,
+    value: ValueSpec | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
 ) -> CounterexampleReport:
     """Shrink an instance to a few hosts and requests on which the policy still provably loses."""
     budget = start_budget(time_limit, workers, seed)
-    cloud = load(instance)
+    cloud = valued(load(instance), value)
     chosen = policy_for(cloud, policy, release)
     if (config := chosen.nova_config) and (cloud.release or config.release != LATEST):
         # The small instance must show the same loss when it is run with no --release.

@@ -7,7 +7,16 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import (
+    WRITES,
+    InstanceFile,
+    PolicyName,
+    ReleaseName,
+    Seed,
+    TimeLimit,
+    Value,
+    Workers,
+)
 from planner.outputs import STANDARD_OUTPUT, check_outputs
 
 
@@ -16,6 +25,7 @@ def counterexample(
     instance: InstanceFile,
     policy: PolicyName = None,
     release: ReleaseName = None,
+    value: Value = None,
     output: Annotated[
         Path | None,
         Option(
@@ -41,7 +51,13 @@ def counterexample(
     conf = _conf_beside(output) if policy_for(cloud, policy).nova_config else None
     check_outputs([output, conf], instance, policy)
     report = planner.counterexample(
-        cloud, policy, release=release, time_limit=time_limit, workers=workers, seed=seed
+        cloud,
+        policy,
+        release=release,
+        value=value,
+        time_limit=time_limit,
+        workers=workers,
+        seed=seed,
     )
     files, messages = {}, []
     if report.loss and output:

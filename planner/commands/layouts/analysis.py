@@ -16,6 +16,7 @@ from instances.export import as_instance
 from instances.formats import limits
 from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid
+from instances.model.values import ValueSpec, valued
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
 from planner.mix import Mix, interleaved, parse_mix
@@ -40,6 +41,7 @@ def layouts(
     *,
     policy: PolicySpec | None = None,
     release: str | None = None,
+    value: ValueSpec | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -50,6 +52,7 @@ def layouts(
     chosen = policy_for(cloud, policy, release)
     if mix is not None:
         cloud = _with_mix(cloud, mix)
+    cloud = valued(cloud, value)
     with located(file=cloud.source):
         if not any(host.hardware.cards for host in cloud.hosts):
             raise InputError("no host lists a card under `gpus`, so there is nothing to lay out")

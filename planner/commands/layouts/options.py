@@ -7,7 +7,16 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import (
+    WRITES,
+    InstanceFile,
+    PolicyName,
+    ReleaseName,
+    Seed,
+    TimeLimit,
+    Value,
+    Workers,
+)
 
 
 @command
@@ -18,6 +27,7 @@ def layouts(
     ] = None,
     policy: PolicyName = None,
     release: ReleaseName = None,
+    value: Value = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -38,6 +48,7 @@ def layouts(
         mix,
         policy=policy,
         release=release,
+        value=value,
         time_limit=time_limit,
         workers=workers,
         seed=seed,

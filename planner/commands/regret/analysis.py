@@ -5,6 +5,7 @@ from dataclasses import replace
 from os import PathLike
 
 from instances import Cloud, InputError, merged
+from instances.model.values import ValueSpec, valued
 from planner.commands.regret.measure import measure_regret
 from planner.commands.regret.report import RegretReport
 from planner.commands.regret.today import grade_today
@@ -23,6 +24,7 @@ def regret(
     policies: PolicySpec | Iterable[PolicySpec] | None = None,
     *,
     release: str | None = None,
+    value: ValueSpec | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -35,7 +37,7 @@ def regret(
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
-    cloud = load(instance)
+    cloud = valued(load(instance), value)
     chosen = _find_policies(cloud, policies, release)
     return run(budget, lambda: _measure(cloud, chosen, budget, shuffles))
 

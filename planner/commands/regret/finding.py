@@ -13,6 +13,7 @@ HOW_TO_READ = (
     "cost are compared on the requests that the policy admitted. A range runs from the best "
     "packing found to the proven bound."
 )
+_UNITS = {"gpus": "GPUs", "vcpus": "vCPUs", "ram": "GiB of memory"}
 
 
 def finding(report: RegretReport) -> str:
@@ -29,7 +30,7 @@ def finding(report: RegretReport) -> str:
         admits = f"{entry.policy} admits {count:,} of {counted(asked, 'request')}"
         return f"{admits}. No regret is proven, nor ruled out."
     else:
-        sentences = [_verdict(report.cloud, entry)]
+        sentences = [_verdict(report.cloud, entry), *_trade(entry)]
     if broken := len(entry.outcome.violations):
         sentences.append(f"It also makes {counted(broken, 'placement')} that the rules forbid.")
     if unmodelled := entry.outcome.not_modelled:
@@ -64,6 +65,17 @@ def _verdict(cloud: Cloud, entry: PolicyReport) -> str:
         unproven = "" if entry.regret["admitted"].low else "; no regret is proven, nor ruled out"
         return f"{admitted}{unproven}."
     return f"{admitted}, and has no regret."
+
+
+def _trade(entry: PolicyReport) -> list[str]:
+    if not (large := entry.large_guests_refused):
+        return []
+    best = "optimum" if entry.optimum.status == "optimal" else "best packing found"
+    return [
+        f"The {best} gains only by refusing large guests ({some_of(large.flavors)}): it admits "
+        f"{number(large.optimum_admits)} {_UNITS[large.measure]}, against "
+        f"{number(large.policy_admits)}. --value {large.measure} weighs guests by their size."
+    ]
 
 
 def leaders(report: RegretReport) -> str | None:

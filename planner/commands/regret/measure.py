@@ -24,6 +24,7 @@ from instances import (
 )
 from instances.formats.caveats import Figure
 from instances.formats.fields import exact
+from planner.commands.regret.refusals import flavor_refusals, large_guests_refused
 from planner.commands.regret.replays import (
     GRACE_SECONDS,
     PolicyRun,
@@ -150,6 +151,8 @@ class _Comparison:
                 placed_prefix=prefix,
                 longest_prefix=_possible_prefix(longest, len(order), doubt),
                 stranded=idle or (),
+                refusals=flavor_refusals(cloud, run.valid, optimum.placements),
+                large_guests_refused=large_guests_refused(cloud, run.valid, optimum.placements),
                 shuffles=_shuffles(run.shuffled, best) if run.shuffled and not doubt else None,
             )
 

@@ -6,7 +6,16 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import POLICY_HELP, READS, InstanceFile, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import (
+    POLICY_HELP,
+    READS,
+    InstanceFile,
+    ReleaseName,
+    Seed,
+    TimeLimit,
+    Value,
+    Workers,
+)
 
 
 @command
@@ -21,6 +30,7 @@ def regret(
         READS,
     ] = None,
     release: ReleaseName = None,
+    value: Value = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -47,6 +57,7 @@ def regret(
         instance,
         policy or None,
         release=release,
+        value=value,
         shuffles=shuffles,
         time_limit=time_limit,
         workers=workers,

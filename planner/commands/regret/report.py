@@ -17,6 +17,7 @@ from instances import (
     plain,
 )
 from instances.formats.fields import exact
+from planner.commands.regret.refusals import FlavorRefusals, LargeGuestsRefused
 from planner.report.json_fields import json_fields
 from solvers import Stranded
 
@@ -59,9 +60,12 @@ class PolicyReport:
     """The most arrivals, from the first on, that can all be placed."""
     stranded: tuple[Stranded, ...]
     shuffles: Shuffles | None = None
+    refusals: tuple[FlavorRefusals, ...] = ()
+    large_guests_refused: LargeGuestsRefused | None = None
+    """It is set if the optimum gains only by refusing large guests."""
 
     def to_dict(self) -> dict[str, Any]:
-        outcome = self.outcome
+        outcome, large = self.outcome, self.large_guests_refused
         return {
             "policy": self.policy,
             "rank": self.rank,
@@ -72,6 +76,8 @@ class PolicyReport:
             },
             "rejected": len(outcome.rejected),
             **({} if outcome.peak_hosts is None else {"peak_hosts": outcome.peak_hosts}),
+            "refusals": [asdict(entry) for entry in self.refusals],
+            "large_guests_refused": large and asdict(large) | {"flavors": list(large.flavors)},
             "first_rejection": self.first_rejection,
             "placed_prefix": self.placed_prefix,
             "longest_prefix": asdict(self.longest_prefix),

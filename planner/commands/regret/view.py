@@ -30,11 +30,12 @@ from planner.report.blocks import (
     Table,
     Text,
 )
-from planner.report.words import counted, event_label, number, objective_figure, span
+from planner.report.words import counted, event_label, number, objective_figure, shortened, span
 
 # More policies than these would crowd the host maps and the charts over time.
 MOST_COMPARED = 8
 MOST_OVER_TIME = 5
+_MOST_REFUSED = 8  # The terminal lists only the flavors that are refused most.
 _TITLES = {
     "admitted": ("Admitted", "Lost"),
     "soft_misses": ("Soft misses", "Extra misses"),
@@ -130,6 +131,7 @@ def _details(entries: Sequence[PolicyReport]) -> Iterator[tuple[str, Table]]:
     notes = ["Largest blockers" if any(row[3] for row in rows) else ""]
     title = "Stranded: free at the end, but usable by no flavor in demand"
     yield title, Table(["Policy", "Resource"], ["Stranded"], rows, notes)
+    yield "Refused, by flavor", _refusals(entries)
     yield _shuffles(entries)
     rows = [
         (entry.policy, event_label(name), count)
@@ -144,6 +146,17 @@ def _details(entries: Sequence[PolicyReport]) -> Iterator[tuple[str, Table]]:
         if (found := entry.outcome.violations)
     ]
     yield VIOLATIONS, Table(["Policy"], ["Count"], rows, ["The first"])
+
+
+def _refusals(entries: Sequence[PolicyReport]) -> Table:
+    asked = {found.flavor: found.requests for entry in entries for found in entry.refusals}
+    columns = [{found.flavor: found.refused for found in e.refusals} for e in entries]
+    sharing = {id(entry.optimum): entry for entry in entries}.values()
+    columns += [{found.flavor: found.optimum_refused for found in e.refusals} for e in sharing]
+    flavors = sorted(asked, key=lambda name: -sum(column.get(name, 0) for column in columns))
+    rows = [(name, asked[name], *(column.get(name, 0) for column in columns)) for name in flavors]
+    titles = [shortened(label, 32) for label, _ in _beside_optima(entries)]
+    return Table(["Flavor"], ["Requests", *titles], rows, most=_MOST_REFUSED)
 
 
 def _shuffles(entries: Sequence[PolicyReport]) -> tuple[str, Table]:
@@ -222,6 +235,7 @@ def _fields(entry: PolicyReport) -> Iterator[tuple[str, str | float | None]]:
     yield "not_modelled", "; ".join(outcome.not_modelled)
     for stranded in entry.stranded:
         yield f"stranded_{stranded.kind.lower().replace(' ', '_')}", stranded.stranded
+    yield from ((f"refused:{found.flavor}", found.refused) for found in entry.refusals)
     yield from outcome.counts.items()
     if shuffles := entry.shuffles:
         yield "shuffles", shuffles.count

@@ -2,7 +2,7 @@
 
 import planner
 from planner.command import Reply, command
-from planner.options import InstanceFile, OptionalTimeLimit, PolicyName, ReleaseName, Seed
+from planner.options import InstanceFile, OptionalTimeLimit, PolicyName, ReleaseName, Seed, Value
 
 
 @command
@@ -10,13 +10,15 @@ def simulate(
     instance: InstanceFile,
     policy: PolicyName = None,
     release: ReleaseName = None,
+    value: Value = None,
     seed: Seed = 0,
     time_limit: OptionalTimeLimit = None,
 ) -> Reply:
     """Replay a policy on the requests, in order of arrival."""
+    from instances.model.values import valued
     from planner.commands.solve.report import PackingReport
 
-    cloud = planner.load(instance)
+    cloud = valued(planner.load(instance), value)
     return Reply(
         PackingReport(
             cloud,

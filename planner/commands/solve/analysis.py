@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from instances import Cloud, LoadWeights, Result, bearing, merged, with_peak_hosts
+from instances.model.values import ValueSpec, valued
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
 from planner.policies.lookup import PolicySpec, in_release, policy_for
@@ -23,6 +24,7 @@ def solve(
     *,
     policy: PolicySpec | None = None,
     release: str | None = None,
+    value: ValueSpec | None = None,
     time_limit: float = 60,
     workers: int | None = None,
     seed: int = 0,
@@ -37,7 +39,7 @@ def solve(
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    return packing_report(instance, policy, release, budget, weights).result
+    return packing_report(instance, policy, release, budget, weights, value).result
 
 
 def packing_report(
@@ -46,8 +48,9 @@ def packing_report(
     release: str | None,
     budget: Budget,
     weights: LoadWeights | None,
+    value: ValueSpec | None = None,
 ) -> PackingReport:
-    cloud = in_release(load(instance), release)
+    cloud = in_release(valued(load(instance), value), release)
     obeyed = None if policy is None else policy_for(cloud, policy, release)
     return PackingReport(cloud, run(budget, lambda: best_packing(cloud, budget, weights, obeyed)))
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from planner.command import Reply, command
-from planner.options import Filters, InstanceFile, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import Filters, InstanceFile, ReleaseName, Seed, TimeLimit, Value, Workers
 from planner.run import start_budget
 
 
@@ -22,6 +22,7 @@ def solve(
     instance: InstanceFile,
     policy: Filters = None,
     release: ReleaseName = None,
+    value: Value = None,
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
@@ -44,4 +45,4 @@ def solve(
 
     budget = start_budget(time_limit, workers, seed)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    return Reply(packing_report(instance, policy, release, budget, weights))
+    return Reply(packing_report(instance, policy, release, budget, weights, value))

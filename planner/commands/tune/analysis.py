@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from threading import Timer
 
 from instances import InputError
+from instances.model.values import ValueSpec, valued
 from planner.commands.regret.analysis import MOST_SHUFFLES
 from planner.commands.regret.replays import GRACE_SECONDS
 from planner.commands.tune.replays import Replayer
@@ -24,6 +25,7 @@ def tune(
     policy: PolicySpec | None = None,
     *,
     release: str | None = None,
+    value: ValueSpec | None = None,
     trials: int = 60,
     orders: int = 20,
     proposals: bool = False,
@@ -40,7 +42,7 @@ def tune(
     whole_number("the number of orders", orders, FEWEST_PAIRS, MOST_SHUFFLES)
     if find_spec("optuna") is None:
         raise InputError("tuning needs Optuna; install planner's extra `tune`")
-    cloud = load(instance)
+    cloud = valued(load(instance), value)
     present = policy_for(cloud, policy, release)
     space = space_of(cloud, present, proposals)
     if not cloud.requests:

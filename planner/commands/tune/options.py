@@ -7,7 +7,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, WRITES, InstanceFile, ReleaseName, Seed, TimeLimit
+from planner.options import READS, WRITES, InstanceFile, ReleaseName, Seed, TimeLimit, Value
 
 
 @command
@@ -19,6 +19,7 @@ def tune(
         READS,
     ] = None,
     release: ReleaseName = None,
+    value: Value = None,
     trials: Annotated[int, Option(metavar="N", help="How many settings to try.")] = 60,
     orders: Annotated[int, Option(metavar="N", help="How many arrival orders to hold out.")] = 20,
     proposals: Annotated[
@@ -43,6 +44,7 @@ def tune(
         instance,
         policy,
         release=release,
+        value=value,
         trials=trials,
         orders=orders,
         proposals=proposals,

@@ -8,6 +8,7 @@ from instances import Bearing, Figure, Objective, Result, doubt_of, located, mer
 from instances.examples import locate
 from instances.formats.json_file import read_json
 from instances.formats.result_file import parse_plan, parse_result
+from instances.model.values import ValueSpec, valued
 from planner.commands.moves.report import MovesReport
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, in_release, policy_for
@@ -21,10 +22,11 @@ def verify(
     *,
     policy: PolicySpec | None = None,
     release: str | None = None,
+    value: ValueSpec | None = None,
 ) -> Verdict:
     """Check a packing or a plan from any source against every rule, and against its figures."""
 
-    cloud = in_release(load(instance), release)
+    cloud = in_release(valued(load(instance), value), release)
     caveats, rules = cloud.caveats, cloud.rules
     if policy is not None:
         obeyed = policy_for(cloud, policy, release)

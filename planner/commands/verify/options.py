@@ -6,7 +6,7 @@ from typer import Argument
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, Filters, InstanceFile, ReleaseName
+from planner.options import READS, Filters, InstanceFile, ReleaseName, Value
 
 
 @command
@@ -17,11 +17,12 @@ def verify(
     ],
     policy: Filters = None,
     release: ReleaseName = None,
+    value: Value = None,
 ) -> Reply:
     """Check a result or a plan against every rule.
 
     Exits 1, and names what is broken, if the result is not valid. Exits 3 if a missing fact
     may change that.
     """
-    verdict = planner.verify(instance, result, policy=policy, release=release)
+    verdict = planner.verify(instance, result, policy=policy, release=release, value=value)
     return Reply(verdict, int(verdict.valid is False))

@@ -103,7 +103,7 @@ def _runs(
     errors: ErrorCollector,
 ) -> Iterator[PlannedRun]:
     before = errors.count
-    changed = apply(variant, base, errors)
+    changed = apply(variant, base, errors, study.value)
     if errors.count > before or policy is None:
         return
     for flavor in variant.changes.flavors:  # Reading checks only the flavors that a guest has.

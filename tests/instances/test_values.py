@@ -1,0 +1,89 @@
+"""`--value`: what each guest is worth, by arithmetic."""
+
+from fractions import Fraction
+
+import pytest
+
+import planner
+from instances import InputError
+from instances.model.values import valued
+
+SPECS = {
+    "plain": {},
+    "share": {"resources:CUSTOM_GPU_MILLI": "250"},
+    "mig": {"resources:CUSTOM_MIG_3G_40GB": "1"},
+    "cards": {"pci_passthrough:alias": "card:2"},
+    "nic": {"pci_passthrough:alias": "nic:1"},
+}
+IDS = {"card": ("10de", "20b5"), "nic": ("8086", "154c")}
+DEVICES = [{"name": n, "vendor_id": v, "product_id": p} for n, (v, p) in IDS.items()]
+CLOUD = {
+    "hosts": [{"name": "h", "inventories": {"VCPU": 8, "MEMORY_MB": 8192}, "pci": DEVICES}],
+    "pci_aliases": DEVICES,
+    "flavors": [
+        {"name": name, "vcpus": n, "ram": 512 * n, "extra_specs": specs, "price": n / 10}
+        for n, (name, specs) in enumerate(SPECS.items(), 1)
+    ],
+    "requests": [{"name": name, "flavor": name, "value": 7} for name in SPECS],
+}
+TRADE = {
+    "hosts": [{"name": "h", "inventories": {"VCPU": 4, "MEMORY_MB": 4096}}],
+    "flavors": [{"name": "big", "vcpus": 4, "ram": 4096}, {"name": "s", "vcpus": 1, "ram": 1024}],
+    "requests": [{"name": "big", "flavor": "big"}, {"name": "s", "flavor": "s", "count": 3}],
+}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (None, "7 7 7 7 7"),
+        ("count", "1 1 1 1 1"),
+        ("vcpus", "1 2 3 4 5"),
+        ("ram", ".5 1 1.5 2 2.5"),
+        ("gpus", "0 .25 .5 2 0"),
+        ("CUSTOM_PCI_8086_154C", "0 0 0 0 1"),
+        ("price", ".1 .2 .3 .4 .5"),
+        ("mig=9, nic=.25", ".1 .2 9 .4 .25"),
+        ({"plain": 3}, "3 .2 .3 .4 .5"),
+    ],
+)
+def test_each_measure(value, expected):
+    requests = valued(planner.load(CLOUD), value).requests
+    assert [request.value for request in requests] == list(map(Fraction, expected.split()))
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("cpus", "no guest asks for 'cpus'"),
+        ("gpus", "every request is worth 0"),
+        ("price", "no price: big, s"),
+        ("big=1", "no price: s"),
+        ("big=1,s=-1", "s needs a price"),
+        ({"big": float("nan")}, "big needs a price"),
+        ("big=1,big=2", "given twice"),
+        ("bag=1", "named 'bag'"),
+    ],
+)
+def test_a_bad_measure_is_refused(value, cause):
+    with pytest.raises(InputError, match=cause):
+        planner.simulate(TRADE, value=value)
+
+
+def test_a_gain_from_refusing_a_large_guest_is_named_and_goes_away_by_size():
+    report = planner.regret(TRADE, "nova")
+    entry = report.to_dict()["policies"][0]
+    assert entry["regret"]["admitted"] == {"low": 2, "high": 2}
+    assert [tuple(row.values()) for row in entry["refusals"]] == [("s", 3, 3, 0), ("big", 1, 0, 1)]
+    assert list(entry["large_guests_refused"].values()) == [["big"], "vcpus", 4, 3]
+    assert "only by refusing large guests (big)" in " ".join(planner.render(report).split())
+    [by_size] = planner.regret(TRADE, "nova", value="vcpus").policies
+    assert by_size.regret["admitted"].high == 0 and not by_size.large_guests_refused
+    assert planner.solve(TRADE, value="big=2.5,s=1").objectives["admitted"].value == 3
+
+
+def test_a_study_values_its_guests_after_the_change(saved, tmp_path):
+    wider = {"name": "narrow", "flavors": {"big": {"vcpus": 2, "ram": 4096}}}
+    study = {"base": str(saved(TRADE)), "value": "vcpus", "scenarios": [wider]}
+    report = planner.whatif(study, workers=1, cache=tmp_path / "runs")
+    assert [run.result["demand"] for run in report.runs] == [7, 5]
