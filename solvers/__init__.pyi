@@ -50,6 +50,10 @@ from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
 from .sizing.ceiling import placement_ceiling as placement_ceiling
+from .sizing.compaction.comparison import compare_fleets as compare_fleets
+from .sizing.compaction.comparison import fleet_needed as fleet_needed
+from .sizing.compaction.figures import FleetNeeded as FleetNeeded
+from .sizing.compaction.figures import FleetSize as FleetSize
 from .sizing.evacuation import Evacuation as Evacuation
 from .sizing.evacuation import Evacuator as Evacuator
 from .sizing.ha_recovery import HaEvacuator as HaEvacuator
@@ -66,6 +70,9 @@ from .sizing.purchases import Purchase as Purchase
 from .sizing.purchases import PurchaseProblem as PurchaseProblem
 from .sizing.stranded import Stranded as Stranded
 from .sizing.stranded import StrandedFinder as StrandedFinder
+from .tasks import Task as Task
+from .tasks import TaskRunner as TaskRunner
+from .tasks import in_turn as in_turn
 from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations

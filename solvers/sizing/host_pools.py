@@ -1,6 +1,6 @@
 """Pools: the sets of hosts between which no guest can move."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -30,16 +30,22 @@ def host_pools(cloud: Cloud, rules: Rules) -> list[HostPool]:
     hosts = tuple(replace(host, enabled=True, up=True) for host in cloud.hosts)
     free = FreeCapacity(replace(cloud.emptied(), hosts=hosts).with_requests(guests).under(rules))
     homes = [tuple(free.most(guest).nonzero()[0].tolist()) for guest in guests]
-    linked: list[set[int]] = []
-    for together in map(set, {*homes, tuple(set(range(len(hosts))).difference(*set(homes)))}):
-        joined = together.union(*(members for members in linked if members & together))
-        linked = [*(members for members in linked if members.isdisjoint(together)), joined]
+    unsuited = set(range(len(hosts))).difference(*set(homes))
     pools, names = [], FreeNames(())
-    for members in sorted(filter(None, linked), key=lambda members: (-len(members), min(members))):
+    for members in linked_sets([*homes, unsuited]):
         flavors = [g.name for g, on in zip(new, homes, strict=False) if on and on[0] in members]
         own = tuple(hosts[index].name for index in sorted(members))
-        pools.append(HostPool(names.take(_name(cloud, members, flavors)), own, tuple(flavors)))
+        pools.append(HostPool(names.take(pool_name(cloud, members, flavors)), own, tuple(flavors)))
     return pools
+
+
+def linked_sets(sets: Iterable[Iterable[int]]) -> list[set[int]]:
+    """The unions of the sets that overlap, directly or through others. The largest comes first."""
+    linked: list[set[int]] = []
+    for together in map(set, set(map(frozenset, sets))):
+        joined = together.union(*(members for members in linked if members & together))
+        linked = [*(members for members in linked if members.isdisjoint(together)), joined]
+    return sorted(filter(None, linked), key=lambda members: (-len(members), min(members)))
 
 
 def _one_of_each_flavor(cloud: Cloud) -> Iterator[Request]:
@@ -48,7 +54,7 @@ def _one_of_each_flavor(cloud: Cloud) -> Iterator[Request]:
             yield cloud.guest(flavor.name)
 
 
-def _name(cloud: Cloud, members: set[int], flavors: Sequence[str]) -> str:
+def pool_name(cloud: Cloud, members: set[int], flavors: Sequence[str]) -> str:
     """The few aggregates that make up the pool, or else a flavor or a host of it."""
     inside = [(n, set(h)) for n, h in cloud.aggregate_members.items() if members.issuperset(h)]
     inside.sort(key=lambda entry: -len(entry[1]))

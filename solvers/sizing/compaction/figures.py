@@ -1,0 +1,90 @@
+"""The fleet that a policy needs, as data. docs/fleet.md defines each figure."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from math import inf
+from typing import Any, TypeVar
+
+from instances import Caveat
+
+Figure = TypeVar("Figure", int, float)
+
+
+@dataclass(frozen=True)
+class FleetSize:
+    """The fleet of a policy, that of the best packing found, and a bound on any packing's.
+
+    A figure is None where no fleet was found that serves the demand.
+    """
+
+    hosts: int | None
+    cost: float | None
+    best_hosts: int | None
+    best_cost: float | None
+    bound_hosts: int | None
+    bound_cost: float | None
+
+
+@dataclass(frozen=True)
+class PoolFleet(FleetSize):
+    """One pool's medians over the orders."""
+
+    name: str
+    owned_hosts: int
+    first_refused: str | None
+    """The flavor that the policy most often refuses first, on a fleet that is too small."""
+
+
+@dataclass(frozen=True)
+class FleetNeeded(FleetSize):
+    """The medians over the orders. With no `runs`, time ran out and every figure is None."""
+
+    owned_hosts: int
+    """The hosts in service, with which the fleets can be compared."""
+    owned_cost: float
+    cost_unit: str | None
+    runs: tuple[FleetSize, ...]
+    """The sum over the pools, for each order."""
+    pools: tuple[PoolFleet, ...]
+    left_out: int
+    """How many guests no empty host can take. They are not part of the demand."""
+    caveats: tuple[Caveat, ...]
+
+    @property
+    def spread(self) -> dict[str, dict[str, float | None]]:
+        """The `least`, `median` and `most` of each figure over the orders."""
+        ranked = {name: _ranked(getattr(run, name) for run in self.runs) for name in _NAMES}
+        return {
+            name: {"least": each[0], "median": getattr(self, name), "most": each[-1]}
+            for name, each in ranked.items()
+            if each
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        own = *_NAMES, "owned_hosts", "owned_cost", "cost_unit", "left_out"
+        return {name: getattr(self, name) for name in own} | {
+            "spread": self.spread,
+            "runs": [asdict(run) for run in self.runs],
+            "pools": [asdict(pool) for pool in self.pools],
+        }
+
+
+_NAMES = tuple(field.name for field in fields(FleetSize))
+
+
+def medians(sizes: Sequence[FleetSize]) -> dict[str, Any]:
+    """Of an even number it is the higher middle one, so that some order really has each figure."""
+    return {
+        name: _ranked(getattr(size, name) for size in sizes)[len(sizes) // 2] if sizes else None
+        for name in _NAMES
+    }
+
+
+def total(sizes: Sequence[FleetSize]) -> FleetSize:
+    columns: dict[str, Any] = {n: [getattr(size, n) for size in sizes] for n in _NAMES}
+    sums: dict[str, Any] = {n: None if None in c else round(sum(c), 6) for n, c in columns.items()}
+    return FleetSize(**sums)
+
+
+def _ranked(figures: Iterable[Figure | None]) -> list[Figure | None]:
+    return sorted(figures, key=lambda figure: inf if figure is None else figure)

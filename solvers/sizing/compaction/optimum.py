@@ -1,0 +1,64 @@
+"""The fleet on which some packing serves a pool's demand, and a bound on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.budget import Budget
+from solvers.exact.bounds.volume import volume_constraints
+from solvers.exact.subproblems import place_all
+from solvers.exact.warm_start import problem_of
+from solvers.sizing.compaction.pools import HostOrder
+
+_SHARE_FOR_A_SIZE = 0.5  # One size that stays undecided leaves this much of the time to others.
+
+
+@dataclass(frozen=True)
+class BestSize:
+    """The optimum needs from `bound` to `hosts` of an order's first hosts."""
+
+    hosts: int | None
+    """None if no packing was found."""
+    bound: int
+
+
+def best_size(order: HostOrder, seconds: float, budget: Budget) -> BestSize:
+    """The search starts at the volume bound, which is often the answer, and takes `seconds`."""
+    bound, found, undecided, step = _volume_bound(order), None, set[int](), 1
+    budget, size = budget.part(most=seconds), bound
+    while budget.remaining and size <= order.most and bound != found:
+        fleet = order.fleet(size).without_costs()
+        last = found == bound + 1
+        trial = place_all(fleet, fleet.requests, budget.part(1 if last else _SHARE_FOR_A_SIZE))
+        if trial.all_fit:
+            found = size
+        elif trial.all_fit is None:
+            undecided.add(size)
+        else:
+            bound = size + 1
+        if found is None:
+            if trial.all_fit is False and order.has_spares(
+                size, (p.host for p in trial.placements)
+            ):
+                break
+            size, step = size + step, step * 2
+        else:
+            below = max((n for n in undecided if bound <= n < found), default=bound - 1)
+            size = (below + found) // 2
+    return BestSize(found, bound)
+
+
+def _volume_bound(order: HostOrder) -> int:
+    """The fewest first hosts that have room for each surrogate constraint's peak."""
+    size = order.owned
+    while True:
+        fleet = order.fleet(size)
+        problem, bound = problem_of(fleet), 1
+        in_order = [fleet.host_index[host.name] for host in order.hosts(size)]
+        items = problem.arrays
+        for weight, capacity in volume_constraints(problem):
+            need = int((weight * items.guests)[items.alive_at_peak(weight)].sum())
+            bound = max(bound, 1 + int(np.searchsorted(capacity[in_order].cumsum(), need)))
+        if bound <= size or size >= order.most:
+            return bound
+        size = min(2 * size, order.most)
