@@ -133,8 +133,8 @@ def _solved(evacuator: Evacuator, tried: Sequence[_Tried], budget: Budget) -> It
                     unplaced[_kind(guest)] -= 1
                     homeless += [guest.name] * (unplaced[_kind(guest)] >= 0)
         by_policy = replay.homeless, replay.placements
-        at_best = tuple(homeless), bound, best if own else None
-        yield Case(*loss, len(guests), *by_policy, *at_best, held_by_zone=replay.held_by_zone)
+        case = Case(*loss, len(guests), *by_policy, tuple(homeless), bound, best if own else None)
+        yield replace(case, held_by_zone=replay.held_by_zone)
 
 
 def _kind(guest: Request) -> Hashable:

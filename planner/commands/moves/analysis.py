@@ -68,7 +68,7 @@ def moves(
         search = partial(reclaim_hosts, spare=chosen if spare else None)
         question = "switching off hosts, " + ("keeping N+1" if spare else "with no spare")
     else:
-        search = partial(make_room, emptied=_hosts(cloud, _listed(empty)))
+        search = partial(make_room, emptied=cloud.hosts_within(_listed(empty)))
         question = f"emptying {some_of(_listed(empty))}"
     outcome = run(budget, lambda: search(cloud, chosen.rules, limits, budget))
     caveats = merged(cloud.caveats, outcome.caveats, existing_violations(cloud), _remarks(cloud))
@@ -114,21 +114,6 @@ def _limits(
             raise unknown("server or project", name, meant)
     kept = frozenset(server for name in keep for server in meant[name])
     return MoveLimits(minimize, max_moves, float(max_fill), kept, live_only)
-
-
-def _hosts(cloud: Cloud, names: Sequence[str]) -> list[str]:
-    """A host's name comes before an aggregate's."""
-    members, found = cloud.aggregate_members, list[str]()
-    for name in names:
-        if name in cloud.host_index or name in cloud.host_sets:
-            found += cloud.hosts_named([name])
-        elif name in members:
-            found += [cloud.hosts[index].name for index in members[name]]
-        else:
-            raise unknown(
-                "host or aggregate", name, (*members, *cloud.host_sets, *cloud.host_index)
-            )
-    return list(dict.fromkeys(found))
 
 
 def _remarks(cloud: Cloud) -> Iterator[Caveat]:
