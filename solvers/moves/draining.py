@@ -78,8 +78,8 @@ class Draining:
     def _order(self) -> list[int]:
         """Each kind of host is spread evenly over the upgrade, its emptiest hosts first."""
         problem, hosts = self._problem, len(self._state.free)
-        load = np.bincount(problem.home, problem.weight, hosts) + 1
-        load = load * self._rng.uniform(1, 1 + min(self._attempt, 10) / 10, hosts)
+        noise = self._rng.uniform(1, 1 + min(self._attempt, 10) / 10, hosts)
+        load = (np.bincount(problem.home, problem.weight, hosts) + 1) * noise
         position = np.zeros(hosts)
         for kind in problem.packing.kinds:
             ranks = load[kind.hosts].argsort().argsort()

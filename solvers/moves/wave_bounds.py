@@ -17,7 +17,7 @@ _MOST_CLASSES = 60  # Past this, hosts of one kind form one class, with the room
 _SECONDS_FOR_A_MODEL = 2
 
 Usage = tuple[tuple[int, int], ...]
-Count = cp_model.LinearExprT
+Count = cp_model.LinearExpr | int
 
 
 @dataclass

@@ -75,6 +75,8 @@ class WaveSearch:
         self.best: list[WaveSteps] | None = None
         self.cost: Cost = NEVER, NEVER, NEVER
         self.bound: Cost = 0, ceil(self._hosts / size), 0
+        self._bounded: tuple[int, int] | None = None
+        """The stopped guests and the waves for which the bounds were worked out."""
         self.full: dict[int, list[WaveSteps]] = {}
         """By size, the plan of full waves that stops the fewest guests."""
         self.most_safe = self._hosts
@@ -91,19 +93,16 @@ class WaveSearch:
         if self.best is None:
             return
         self._raise_bounds(budget.part(0.3))
-        first, part = self.cost, budget.part(0.4)
+        part = budget.part(0.3)
         for attempt in range(1, _ATTEMPTS):
             if self.bound < self.cost and part.remaining:
                 self._offer(self._attempt(attempt, self.size, part))
-        if self.cost[:2] < first[:2]:
-            self._raise_bounds(budget.part(0.3))
+        self._raise_bounds(budget.part(0.3))
         if is_tiny(self._today.problem):
             self._search_sequences(budget.part(0.8))
-        second = self.cost
         for attempts in _ATTEMPTS_A_SIZE:
             self._bisect(attempts, budget)
-        if self.cost[:2] < second[:2]:
-            self._raise_bounds(budget)
+        self._raise_bounds(budget)
 
     def _attempt(
         self, attempt: int, size: int, budget: Budget, only_full: bool = False
@@ -142,8 +141,11 @@ class WaveSearch:
         return parts
 
     def _raise_bounds(self, budget: Budget) -> None:
-        budget.announce("bounds")
         problem, (stopped, waves, _) = self._today.problem, self.cost
+        if self._bounded == (stopped, waves) or self.bound == self.cost:
+            return
+        budget.announce("bounds")
+        self._bounded = stopped, waves
         least = max(self.bound[0], self._bounds.stopped)
         if (most := problem.limits.max_moves) is not None:
             least = max(least, len(problem.servers) - most)
