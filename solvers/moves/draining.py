@@ -16,6 +16,9 @@ from solvers.moves.problem import NOWHERE
 from solvers.moves.wave_bounds import WaveBounds
 
 _SECONDS_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
+_SHARE_FOR_SEARCH = (
+    0.3  # The rest of the time is kept for direct moves, so that a plan is finished.
+)
 _FAILED_CHAINS = 2  # After so many in one wave, hosts join it only if their guests fit directly.
 
 
@@ -53,6 +56,7 @@ class Draining:
     ) -> None:
         self._state, self._problem, self._budget = today, today.problem, budget
         self._bounds, self._evictions, self._attempt = bounds, evictions, attempt
+        self._searching = budget.part(_SHARE_FOR_SEARCH)
         self._rng = np.random.default_rng([budget.seed % 2**31, attempt])
         self._waiting = self._order()
         self._upgraded: Mask = np.zeros(len(today.free), dtype=bool)
@@ -100,7 +104,7 @@ class Draining:
                     continue
                 joined = self._drain(wave, host, size, eject or not wave.hosts)
                 more = len(joined.left) - len(wave.left) if wave.hosts else 0
-                if more > 0 and more > self._bounds.stopped_on(host, self._budget):
+                if more > 0 and more > self._bounds.stopped_on(host, self._searching):
                     if host not in alone:
                         alone[host] = len(self._drain(start, host, size, eject=False).left)
                     if more > alone[host] or not eject:
@@ -122,12 +126,12 @@ class Draining:
         found = self._move(wave, hosts, units[::-1], targets)
         if not found.state.on(host):
             return found
-        least = self._bounds.stopped_on(host, self._budget)
+        least = self._bounds.stopped_on(host, self._searching)
         for order, tiers in ((units[::-1], targets[2:]), (units, targets)):
             if len(found.state.on(host)) > least:
                 other = self._move(wave, hosts, order, tiers)
                 found = min(found, other, key=lambda drained: len(drained.left))
-        for unit in units if eject else ():
+        for unit in units if eject and self._searching.remaining else ():
             if found.state.host[unit[0]] == host and len(found.state.on(host)) > least:
                 if not (better := self._eject_for(found, unit, in_service)):
                     break
@@ -147,7 +151,7 @@ class Draining:
         return _Drained(state, hosts, steps)
 
     def _eject_for(self, wave: _Drained, unit: list[int], allowed: Mask) -> _Drained | None:
-        end, budget = wave.state.copy(), self._budget.part(most=_SECONDS_FOR_A_CHAIN)
+        end, budget = wave.state.copy(), self._searching.part(most=_SECONDS_FOR_A_CHAIN)
         for guest in unit:
             end.put(guest, NOWHERE, None)
         if not EjectionSearch(end, allowed, self._evictions, self._rng).place(unit, budget):

@@ -64,11 +64,14 @@ class WaveBounds:
     def stopped_on(self, host: int, budget: Budget) -> int:
         """The fewest guests that are left on this host while all others are in service."""
         own = self._class_of[host]
-        if own.least_stopped is None:
+        if own.least_stopped is None and budget.remaining:
             model = cp_model.CpModel()
             model.minimize(self._add(model, 1, [int(each is own) for each in self._classes]))
-            own.least_stopped = max(0, ceil((self._solve(model, budget) or 0) - 0.25))
-        return own.least_stopped
+            if (bound := self._solve(model, budget)) is not None:
+                own.least_stopped = ceil(bound - 0.25)
+            elif budget.remaining > _SECONDS_FOR_A_MODEL:  # More time would not be given to it.
+                own.least_stopped = 0
+        return own.least_stopped or 0
 
     def waves(self, stopped: int, most: int, budget: Budget) -> int:
         """The fewest waves, up to `most`, that stop no more. The model is the sum of all waves."""

@@ -19,7 +19,7 @@ from solvers.moves.wave_sequences import Cost, is_tiny, search_waves
 
 _ATTEMPTS = 12  # Other orders of the hosts seldom gain anything after so many.
 _ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with so many attempts.
-_SECONDS_TO_VERIFY = 1.5e-3  # This is kept back for each server, but never half of the time.
+_SECONDS_TO_VERIFY = 6e-4  # This is kept back for each server, up to a quarter of the time.
 
 
 def plan_waves(
@@ -28,7 +28,7 @@ def plan_waves(
     problem = MoveProblem(cloud, rules, limits)
     caveats, staying = tuple(move_caveats(problem)), len(problem.staying)
     search = WaveSearch(Assignment(problem), min(size, len(cloud.hosts)))
-    reserve = min(budget.remaining / 2, _SECONDS_TO_VERIFY * len(cloud.servers))
+    reserve = min(budget.remaining / 4, _SECONDS_TO_VERIFY * len(cloud.servers))
     search.run(budget.part(most=budget.remaining - reserve))
     (stopped, waves, _), bound, found = search.cost, search.bound, search.best is not None
     steps = [step for wave in search.best or () for step in wave.steps]
@@ -146,6 +146,8 @@ class WaveSearch:
             return
         budget.announce("bounds")
         self._bounded = stopped, waves
+        for host in (host for wave in self.best or () if wave.stopped for host in wave.hosts):
+            self._bounds.stopped_on(host, budget)
         least = max(self.bound[0], self._bounds.stopped)
         if (most := problem.limits.max_moves) is not None:
             least = max(least, len(problem.servers) - most)

@@ -32,7 +32,7 @@ def wave_blocks(report: MovesReport) -> list[Block]:
     safe = f"{counted(int(largest.value or 1), 'host')} at a time, with no more guests stopped."
     if largest.bound == largest.value:
         safe += " No larger wave is safe."
-    elif largest.bound is not None:
+    elif largest.bound is not None and largest.bound < len(report.cloud.hosts):
         safe += f" More than {largest.bound:,} is ruled out."
     rows = [
         (number, some_of(wave.hosts, 8), len(wave.moves), len(wave.stopped))
