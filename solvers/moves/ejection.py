@@ -32,15 +32,22 @@ class EjectionSearch:
         weights = self._problem.weight[: len(self._problem.servers)]
         self._typical = float(weights.mean()) if len(weights) else 1.0
 
-    def place(self, guests: Iterable[int], budget: Budget) -> bool:
-        """Place guests that are nowhere, the largest first. False if some found no host."""
+    def place(self, guests: Iterable[int], budget: Budget, patience: int = 0) -> bool:
+        """Place guests that are nowhere, the largest first. False if some found no host.
+
+        With `patience`, it gives up after so many ejections that leave no less to be placed.
+        """
         queue = [self._entry(guest) for guest in guests]
         heapify(queue)
-        ejections = _LEAST_EJECTIONS + _EJECTIONS_A_GUEST * len(queue)
+        ejections, least = _LEAST_EJECTIONS + _EJECTIONS_A_GUEST * len(queue), np.inf
         while queue:
+            if budget.stopped:
+                return False
             _, guest = heappop(queue)
             if self._state.host[guest] != NOWHERE or self._place_directly(guest):
                 continue
+            if patience and (left := -self._entry(guest)[0] - sum(n for n, _ in queue)) < least:
+                ejections, least = patience, left * (1 - 1e-9)
             ejections -= 1
             if not (ejections and budget.remaining) or (ejected := self._eject_for(guest)) is None:
                 return False
@@ -53,11 +60,9 @@ class EjectionSearch:
         return -sum(sizes[self._problem.shape(g)] for g in self._problem.units[guest]), guest
 
     def _place_directly(self, guest: int) -> bool:
-        return self._return_home(guest) or bool(
-            place_by_best_fit(self._state, guest, self._allowed)
-        )
+        return self.return_home(guest) or bool(place_by_best_fit(self._state, guest, self._allowed))
 
-    def _return_home(self, guest: int) -> bool:
+    def return_home(self, guest: int) -> bool:
         """An ejected server need not move after all, if room has come back on its own host."""
         state, problem, home = self._state, self._problem, int(self._problem.home[guest])
         if home == NOWHERE or not self._allowed[home] or len(problem.units[guest]) > 1:

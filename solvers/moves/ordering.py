@@ -22,16 +22,44 @@ def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arri
     waiting = list({problem.units[guest][0]: problem.units[guest] for guest in changed}.values())
     steps: list[Arrival] = []
     parked: set[int] = set()
-    while waiting:
+    heading: dict[int, list[list[int]]] = {}
+    for unit in sorted(waiting, key=lambda unit: -problem.memory[unit].sum()):
+        heading.setdefault(int(end.host[unit[0]]), []).append(unit)
+    wanted, changed_hosts = set(heading), set(heading)
+    while heading:
         # A server that leaves a host to which nobody goes makes room for nobody, so it goes last.
-        wanted = {int(end.host[unit[0]]) for unit in waiting}
-        urgent = [unit for unit in waiting if now.host[unit[0]] in wanted]
-        done = _advance(now, end, urgent, steps) or _advance(now, end, waiting, steps)
-        waiting = [unit for unit in waiting if unit[0] not in done]
-        if not done and not (budget.remaining and _park(now, end, waiting, parked, steps)):
-            return None
+        for sources in (wanted, None):
+            if roomier := _advance_to(now, end, heading, changed_hosts, sources, steps):
+                changed_hosts = roomier
+                break
+            changed_hosts = set(heading)
+        else:
+            waiting = [unit for units in heading.values() for unit in units]
+            if not (budget.remaining and _park(now, end, waiting, parked, steps)):
+                return None
     new = [[guest] for guest in problem.new if end.host[guest] != NOWHERE]
     return steps if len(_advance(now, end, new, steps)) == len(new) else None
+
+
+def _advance_to(
+    now: Assignment,
+    end: Assignment,
+    heading: dict[int, list[list[int]]],
+    targets: set[int],
+    sources: set[int] | None,
+    steps: list[Arrival],
+) -> set[int]:
+    """Make the moves to the `targets` that have room, and return the hosts that they left."""
+    left = set()
+    for host in sorted(targets & heading.keys()):
+        source = {unit[0]: int(now.host[unit[0]]) for unit in heading[host]}
+        units = [u for u in heading[host] if sources is None or source[u[0]] in sources]
+        done = _advance(now, end, units, steps)
+        left.update(source[guest] for guest in done)
+        heading[host] = [unit for unit in heading[host] if unit[0] not in done]
+        if not heading[host]:
+            del heading[host]
+    return left
 
 
 def _advance(

@@ -48,6 +48,15 @@ def verified_plan(
     wave_size: int | None = None,
 ) -> Plan:
     """The steps in the cloud's own names, once the verifier has accepted them."""
+    plan = replace(as_plan(problem, steps, emptied), waves=tuple(waves), wave_size=wave_size)
+    new = [problem.guests[step.guest] for step in steps if step.guest in problem.new]
+    if violations := check_plan(problem.cloud, plan, problem.rules, new):
+        raise RuntimeError(f"the solver's plan is invalid: {violations[0]}")
+    return plan
+
+
+def as_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Iterable[int]) -> Plan:
+    """The steps in the cloud's own names. Nothing is checked."""
     cloud, cache, downtime = problem.cloud, PlacementCache(), needs_downtime(problem.cloud)
     where, moves, placements = problem.home.tolist(), [], []
     for guest, host, way in steps:
@@ -60,12 +69,7 @@ def verified_plan(
         where[guest] = host
     flavor = problem.guests[-1].demand.flavor.name if problem.new else None
     names = tuple(cloud.hosts[host].name for host in sorted(emptied))
-    plan = Plan(tuple(moves), names, flavor, tuple(placements), problem.limits.max_fill)
-    plan = replace(plan, waves=tuple(waves), wave_size=wave_size)
-    new = [problem.guests[step.guest] for step in steps if step.guest in problem.new]
-    if violations := check_plan(cloud, plan, problem.rules, new):
-        raise RuntimeError(f"the solver's plan is invalid: {violations[0]}")
-    return plan
+    return Plan(tuple(moves), names, flavor, tuple(placements), problem.limits.max_fill)
 
 
 def move_objectives(

@@ -61,6 +61,8 @@ def verify_plan(
     homes = {server.name: server.placement.host for server in cloud.servers}
     homes |= {move.server: move.target for move in plan.moves}
     used = set(homes.values())
+    if "host_cost" in stated:  # A host that is kept as the spare is empty, but is paid for.
+        used = cloud.host_index.keys() - plan.emptied
     values = {
         "moves": len(plan.moves),
         "memory_mb": sum(memory.get(move.server, 0) for move in plan.moves),

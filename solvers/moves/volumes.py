@@ -1,0 +1,63 @@
+"""A running cloud as plain vector packing. It is a relaxation, for bounds and to guide plans."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from solvers.exact.bounds.volume import distinct_lines
+from solvers.model.fits import Ints
+from solvers.moves.assignment import Assignment, Mask
+
+
+class Volumes:
+    """A host's cells and cards are added up, and only hard affinity is kept of the groups.
+
+    A unit is a server, or an affinity group that moves as one. Units that look the same here are
+    of one sort. What breaks a rule today may stay, so capacity and eligibility allow for that.
+    """
+
+    def __init__(self, today: Assignment) -> None:
+        problem, packing, table = today.problem, today.problem.packing, today.problem.packing.table
+        fold = np.eye(table.resources, dtype=np.int64)[table.resource_of_row]
+        shapes = np.array([problem.shape(guest) for guest in range(len(problem.guests))], int)
+        held = np.array([h.rows for h in problem.at_home], int).reshape(len(shapes), len(fold))
+        use = np.minimum(table.least_use[shapes], held @ fold) if len(shapes) else held @ fold
+        step = np.gcd.reduce(use, axis=0)
+        asked, taken = step > 0, problem.room - today.free
+        self.guest_use: Ints = use[:, asked] // step[asked]
+        """By guest and resource, the least that it takes on any host."""
+        self.room, self.full_room = (
+            (np.maximum(rows, taken) @ fold)[:, asked] // step[asked]
+            for rows in (problem.room, packing.free)
+        )
+        """By host and resource: under the limit on fill, and without it."""
+        self.units: list[list[list[int]]] = []
+        """The units of each sort."""
+        self.sort_of = np.zeros(len(shapes), dtype=np.int64)
+        """By guest."""
+        sorts: dict[Hashable, int] = {}
+        uses, weights, eligible = list[Ints](), list[int](), list[Mask]()
+        lines, line_of = distinct_lines(table.eligible)
+        for unit in (unit for guest, unit in enumerate(problem.units) if unit[0] == guest):
+            kinds = lines[line_of[shapes[unit]]].all(axis=0)
+            home, weight = int(problem.home[unit[0]]), int(problem.weight[unit].sum())
+            size = self.guest_use[unit].sum(axis=0)
+            key = size.tobytes(), kinds.tobytes(), weight, kinds[packing.kind_of[home]] or -1 - home
+            if key not in sorts:
+                sorts[key] = len(sorts)
+                self.units.append([])
+                uses.append(size)
+                weights.append(weight)
+                eligible.append(kinds[packing.kind_of] & (size <= self.full_room).all(axis=1))
+                eligible[-1][home] = True
+            self.units[sorts[key]].append(unit)
+            self.sort_of[unit] = sorts[key]
+        hosts = len(self.room)
+        self.use: Ints = np.array(uses, int).reshape(len(sorts), int(asked.sum()))
+        self.weight: Ints = np.array(weights, int)
+        """By sort, what one move adds to the objective."""
+        self.eligible: Mask = np.array(eligible, bool).reshape(len(sorts), hosts)
+        self.today: Ints = np.zeros((hosts, len(sorts)), dtype=np.int64)
+        """By host and sort, the units that run there."""
+        for sort, units in enumerate(self.units):
+            self.today[:, sort] = np.bincount(problem.home[[u[0] for u in units]], minlength=hosts)
