@@ -68,7 +68,8 @@ def line_chart(chart: LineChart) -> Markup:
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_formatter(lambda tick, _: number(float(tick)))
         labels = [shortened(curve.label, 32) for curve in curves]
-        axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        if labels != [y_label]:
+            axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
         return _svg(figure, f"{y_label} by {x_label}")
 
 

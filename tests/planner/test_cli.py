@@ -49,7 +49,8 @@ def test_every_listed_example_prints_and_loads(run):
     listing = run("examples").out
     for name in names:
         assert name in listing
-        assert planner.load(json.loads(run("examples", name).out)).requests
+        cloud = planner.load(json.loads(run("examples", name).out))
+        assert cloud.requests or cloud.servers
 
 
 def test_a_misspelt_example_suggests_the_near_one(run):

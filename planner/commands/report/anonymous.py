@@ -14,6 +14,7 @@ from planner.commands.report.report import (
     FlavorRoom,
     PoolReport,
     Step,
+    Survival,
 )
 from solvers import built_in_policies
 
@@ -51,16 +52,20 @@ class _Renaming:
         )
 
     def _pool(self, pool: PoolReport) -> PoolReport:
-        losses = (replace(loss, host=self._host(loss.host)) for loss in pool.survival.losses)
         return replace(
             pool,
             name=self.names.of("pool", pool.name),
             resources=tuple(replace(r, name=self.names.custom(r.name)) for r in pool.resources),
             flavors=tuple(map(self._flavor, pool.flavors)),
-            survival=replace(pool.survival, losses=tuple(losses)),
+            survival=self._survival(pool.survival),
+            survival_after=self._survival(pool.survival_after),
             errors=self._errors(pool.errors),
             switch_off=tuple(map(self._host, pool.switch_off)),
         )
+
+    def _survival(self, survival: Survival) -> Survival:
+        losses = (replace(loss, host=self._host(loss.host)) for loss in survival.losses)
+        return replace(survival, losses=tuple(losses))
 
     def _host(self, name: str) -> str:
         return self.names.of("host", name)

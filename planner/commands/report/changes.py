@@ -5,38 +5,47 @@ from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict
 
-from instances import Caveat, InputError, located
+from instances import EVERY_FIGURE, Caveat, InputError, located
 from instances.formats.fields import validated
 from instances.formats.json_file import read_json
 from planner.commands.report.figures import figures
-from planner.commands.report.report import Change, CloudReport, Comparison
+from planner.commands.report.report import (
+    AuditError,
+    Change,
+    CloudReport,
+    Comparison,
+    PoolReport,
+    Reclaimed,
+)
 from planner.sources import Document
 
 
 class _Earlier(BaseModel):
-    """The JSON of a report. A key that is not known here may come from a later release."""
+    """What is compared of a report's JSON. Its other keys are passed over."""
 
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
-    report: CloudReport
+    name: str
+    date: str
+    cost_unit: str | None
+    growth: float | None
+    reclaim: Reclaimed | None
+    pools: tuple[PoolReport, ...]
+    errors: tuple[AuditError, ...]
+    unfinished: dict[str, str]
+    anonymized: bool
 
 
 def read_earlier(source: Document | CloudReport) -> CloudReport:
     if isinstance(source, CloudReport):
         return source
-    with located(file=None if isinstance(source, Mapping) else source):
+    with located(file="" if isinstance(source, Mapping) else source):
         document = source if isinstance(source, Mapping) else read_json(source)
         if not isinstance(document, Mapping) or "pools" not in document:
             raise InputError("--since takes the JSON that `planner report` wrote; this is not one")
-        caveats = document.get("caveats")
-        if isinstance(caveats, list):  # The JSON has null where a caveat has no text.
-            caveats = [
-                {key: value for key, value in entry.items() if value is not None}
-                if isinstance(entry, dict)
-                else entry
-                for entry in caveats
-            ]
-        return validated(_Earlier, {"report": {**document, "caveats": caveats or ()}}).report
+        fields = dict(validated(_Earlier, document))
+    in_doubt = [Caveat("", EVERY_FIGURE, "a missing fact")] * bool(document.get("in_doubt"))
+    return CloudReport(policy="", caveats=tuple(in_doubt), **fields)
 
 
 def compared(report: CloudReport, earlier: CloudReport) -> CloudReport:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from instances import Range
+from instances.formats.limits import DECIMALS
 from planner.commands.report.report import CloudReport, PoolReport
 
 
@@ -60,7 +62,7 @@ def figures(report: CloudReport) -> dict[Key, float | None]:
     for figure in _SUMMED:
         terms = [pools[Key(figure, pool.name)] for pool in report.pools]
         terms += [len(report.errors)] * (figure == "audit_errors")
-        whole[Key(figure)] = None if None in terms else round(sum(filter(None, terms)), 6)
+        whole[Key(figure)] = None if None in terms else round(sum(filter(None, terms)), DECIMALS)
     whole[Key("reclaim_moves")] = len(report.reclaim.moves) if report.reclaim else None
     return whole | pools
 
@@ -87,6 +89,10 @@ def _of_pool(
     for resource in pool.resources:
         yield "capacity", resource.name, resource.capacity
         yield "free", resource.name, resource.free
-        yield "usable", resource.name, resource.usable
+        yield "usable", resource.name, _exact(resource.usable)
     for flavor in pool.flavors:
-        yield "headroom", flavor.name, flavor.scheduler.low if flavor.scheduler.is_exact else None
+        yield "headroom", flavor.name, _exact(flavor.scheduler)
+
+
+def _exact(figure: Range) -> float | None:
+    return figure.low if figure.is_exact else None

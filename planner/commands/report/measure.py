@@ -57,8 +57,10 @@ def measure_cloud(
     reports, growing = [], budget.part(_SHARES["growth"])
     for done, pool in enumerate(pools):
         hosts = [cloud.host_named[name] for name in pool.hosts]
-        resources = pool_resources(cloud, hosts, [answers[f] for f in pool.flavors if f in answers])
-        turn = growing.part(len(hosts) / sum(len(later.hosts) for later in pools[done:]) / 2 + 0.5)
+        own = [answers[flavor] for flavor in pool.flavors if flavor in answers]
+        resources = pool_resources(cloud, hosts, own, len(pool.flavors))
+        # A pool may take half of the time that is left, and its hosts' share of the other half.
+        turn = growing.part((1 + len(hosts) / sum(len(later.hosts) for later in pools[done:])) / 2)
         survival = _survival(pool.hosts, cases)
         report = PoolReport(
             pool.name,
@@ -73,7 +75,7 @@ def measure_cloud(
             tuple(errors[pool.name]),
             (),
             0,
-            survival.survives,
+            survival,
         )
         reports.append(report)
     reclaimed, reports = _switched_off(parts, pools, reports, seconds_for_losses, budget)
@@ -123,10 +125,10 @@ def _switched_off(
         if pool.name in remaining:
             own = tuple(host for host in pool.hosts if host in off)
             freed = _cost(cloud.host_named[host] for host in own)
-            survives = _survival(remaining[pool.name], cases).survives
-            report = replace(report, switch_off=own, cost_freed=freed, survives_after=survives)
+            later = _survival(remaining[pool.name], cases)
+            report = replace(report, switch_off=own, cost_freed=freed, survival_after=later)
             today = report.survival.survives
-            kept.add(True if survives or today is False else survives if today else None)
+            kept.add(True if later.survives or today is False else today and later.survives)
         after.append(report)
     freed = _cost(cloud.host_named[host] for host in off)
     most = None if least_cost is None else max(freed, round(_cost(paid) - least_cost, DECIMALS))

@@ -1,11 +1,12 @@
 """The parts of a report. Each is another command's analysis, and says if it ran out of time."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil, log, log1p
 
 from instances import Caveat, Cloud, Figure, Move, Plan, bearing, doubt_of, merged, some_of
 from instances.nova.releases import Release
+from planner.boot_options import BootOptions, local_disk_caveats
 from planner.commands.audit.analysis import audit_cloud
 from planner.commands.audit.report import Finding
 from planner.commands.buy.growth import grown, run_out
@@ -30,6 +31,7 @@ class Parts:
     policy: Policy
     caveats: list[Caveat] = field(default_factory=list)
     unfinished: dict[str, str] = field(default_factory=dict)
+    _on_volumes: list[str] = field(default_factory=list)
 
     def audit(self, configured: bool, release: Release, budget: Budget) -> list[Finding]:
         """The errors. The policy is audited too if it is the cloud's `configured` one."""
@@ -43,9 +45,23 @@ class Parts:
         return [finding for finding in report.findings if finding.severity == "error"]
 
     def headroom(self, flavors: Sequence[str], budget: Budget) -> dict[str, Headroom]:
-        mixes = [{flavor: 1} for flavor in flavors]
-        in_time = mixes and budget.remaining
-        found = measure_headroom(self.cloud, mixes, self.policy, budget) if in_time else []
+        """A flavor is booted from a volume if most of its running servers are."""
+        usual = local_disk_caveats(self.cloud, map(self.cloud.guest, flavors))
+        self._on_volumes = [flavor for caveat in usual for flavor in caveat.flavors]
+        if names := some_of(self._on_volumes):
+            said = f"new guests of {names} boot from a volume, as most of their servers do"
+            self.caveats.append(Caveat(said))
+        # The smallest take longest, and the last flavors get the time that the first did not need.
+        flavors = sorted(flavors, key=lambda flavor: -self.cloud.guest(flavor).demand.flavor.ram)
+        found: list[Headroom] = []
+        for volume in (False, True):
+            mixes = [{flavor: 1} for flavor in flavors if (flavor in self._on_volumes) == volume]
+            if mixes and budget.remaining:
+                turn, boot = (
+                    budget.part(len(mixes) / (len(flavors) - len(found))),
+                    BootOptions(volume),
+                )
+                found += measure_headroom(self.cloud, mixes, self.policy, turn, boot=boot)
         self.caveats += [caveat for answer in found for caveat in answer.caveats]
         counted_fully = {answer.flavor for answer in found if answer.policy_complete}
         if late := [flavor for flavor in flavors if flavor not in counted_fully]:
@@ -61,7 +77,9 @@ class Parts:
 
     def losses_after(self, plan: Plan, hosts: Collection[str], budget: Budget) -> dict[str, Case]:
         """The same for these hosts, once the plan is carried out."""
-        after = self.cloud.move(plan.moves).disable_hosts(plan.emptied)
+        after, off = self.cloud.move(plan.moves), set(plan.emptied)
+        fleet = (replace(h, enabled=False, up=False) if h.name in off else h for h in after.hosts)
+        after = replace(after, hosts=tuple(fleet))
         cases = self._lose_each(after, hosts, budget, remarks=False)
         if len(cases) < len(hosts):
             self.unfinished["spare"] = "N+1 with the hosts switched off was not fully checked."
@@ -85,7 +103,8 @@ class Parts:
         for done, flavor in enumerate(flavors):
             budget.count("flavors that cannot boot", done, len(flavors), flavor)
             if self._may_start_moves(budget):
-                turn, new = budget.part(min(1, 2 / (len(flavors) - done))), self.cloud.guest(flavor)
+                turn = budget.part(min(1, 2 / (len(flavors) - done)))
+                new = self.cloud.guest(flavor, boot_from_volume=flavor in self._on_volumes)
                 outcome = make_room(self.cloud, self.policy.rules, MoveLimits(), turn, [new])
                 self.caveats += outcome.caveats
                 bound = outcome.objectives["moves"].bound

@@ -17,7 +17,7 @@ class Resource:
     name: str
     capacity: int
     free: int
-    usable: int | None
+    usable: Range
     """What new guests take of it, if each host is filled with the flavor that takes the most."""
 
 
@@ -108,8 +108,8 @@ class PoolReport:
     errors: tuple[AuditError, ...]
     switch_off: tuple[str, ...]
     cost_freed: float
-    survives_after: bool | None
-    """Whether it survives the loss of any one host once the plan is carried out."""
+    survival_after: Survival
+    """The same as `survival`, once the plan is carried out."""
 
     @property
     def blocked(self) -> list[FlavorRoom]:

@@ -3,27 +3,35 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances import AllocationSpec, Cloud, Figure, Host, Placement, is_gpu_class
-from planner.commands.capacity.report import Headroom
+from instances import AllocationSpec, Cloud, Figure, Host, Placement, Range, is_gpu_class
+from planner.commands.capacity.report import Headroom, ranges
 from planner.commands.report.report import Resource
 
-GPUS, VIRTUAL_FUNCTIONS = "GPUs", "VFs"
+GPUS, PORTS, OTHER_DEVICES = "GPUs", "SR-IOV ports", "PCI devices"
 _COMMON = "VCPU", "PCPU", "MEMORY_MB", "DISK_GB"
 
 
 def pool_resources(
-    cloud: Cloud, hosts: Sequence[Host], answers: Sequence[Headroom]
+    cloud: Cloud, hosts: Sequence[Host], answers: Sequence[Headroom], flavors: int
 ) -> tuple[Resource, ...]:
-    """Of these hosts and their child providers. `answers` has the headroom of each flavor."""
+    """Of these hosts and their child providers. `answers` may lack some of their `flavors`."""
     capacity, free, usable = Counter[str](), Counter[str](), Counter[str]()
     used, taken = _used(cloud), _most_taken(cloud, answers)
     for host in (host for host in hosts if host.in_service):
         capacity += (own := _offered(host))
         free += (left := own - used[host.name])
         usable += left & taken[host.name]
-    known = answers and not any(Figure.BEST in a.doubt or not a.policy_complete for a in answers)
+        if taken[host.name]:  # No flavor asks for a port, and any guest may bring one.
+            usable[PORTS] += left[PORTS] - min(left[PORTS], taken[host.name][PORTS])
+    sure = not any(Figure.BEST in answer.doubt for answer in answers)
+    complete = 0 < len(answers) == flavors and all(ranges(a, a.doubt)[1].is_exact for a in answers)
     names = sorted(capacity, key=lambda n: (_COMMON.index(n) if n in _COMMON else len(_COMMON), n))
-    return tuple(Resource(n, capacity[n], free[n], usable[n] if known else None) for n in names)
+    return tuple(
+        Resource(
+            n, capacity[n], free[n], Range(usable[n] * sure, (usable if complete else free)[n])
+        )
+        for n in names
+    )
 
 
 def _offered(host: Host) -> Counter[str]:
@@ -36,10 +44,9 @@ def _offered(host: Host) -> Counter[str]:
 def _devices(host: Host, counts: Mapping[str, int]) -> Counter[str]:
     found = Counter[str]()
     for pool in host.hardware.pools if counts else ():
-        if is_gpu_class(pool.resource_class):
-            found[pool.resource_class] += counts.get(pool.name, 0)
-        elif pool.is_gpu or pool.device_type == "type-VF":
-            found[GPUS if pool.is_gpu else VIRTUAL_FUNCTIONS] += counts.get(pool.name, 0)
+        kind = GPUS if pool.is_gpu else PORTS if pool.physical_network else OTHER_DEVICES
+        kind = pool.resource_class if is_gpu_class(pool.resource_class) else kind
+        found[kind] += counts.get(pool.name, 0)
     return found
 
 

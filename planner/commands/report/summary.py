@@ -31,9 +31,9 @@ def headline(report: CloudReport) -> Text:
         spare = "; N+1 is not confirmed"
     elif not plan.keeps_spare:
         spare = ", but a pool then loses N+1"
-    elif all(pool.survives_after for pool in report.pools):
+    elif all(pool.survival_after.survives for pool in report.pools):
         spare = ", keeping N+1"
-    elif any(pool.survives_after for pool in report.pools):
+    elif any(pool.survival_after.survives for pool in report.pools):
         spare = ", keeping N+1 where it holds today"
     else:
         spare = "; no pool has N+1 to keep"
@@ -70,13 +70,18 @@ def _saving(report: CloudReport, plan: Reclaimed) -> Iterator[str]:
     elif (most := plan.most_cost_freed) is not None:
         limit = money(report, most) if has_costs(report) else counted(int(most), "host")
         yield f"A better plan may exist, but none saves more than {limit}."
+    if plan.hosts:
+        yield "The plan sets nothing aside for growth, so the hosts may be needed again."
 
 
 def _risk(pools: tuple[PoolReport, ...]) -> Iterator[str]:
-    for pool in pools:
-        if losses := pool.survival.losses:
-            which = f"any of {len(losses):,} hosts" if len(losses) > 1 else losses[0].host
-            yield f"In {pool.name}, losing {which} leaves guests without a home."
+    hit = [(pool, len(pool.survival.losses)) for pool in pools if pool.survival.losses]
+    if where := some_of((f"{n:,} of {pool.hosts:,} in {pool.name}" for pool, n in hit), 5):
+        lost = sum(n for _, n in hit)
+        which = f"any one of {lost:,} hosts" if lost > 1 else hit[0][0].survival.losses[0].host
+        yield f"Losing {which} would leave guests without a home" + (
+            f": {where}." if len(pools) > 1 else "."
+        )
     if undecided := [pool.name for pool in pools if pool.survival.survives is None]:
         yield f"Not decided for {some_of(undecided)}."
     if all(pool.survival.survives for pool in pools):
@@ -86,13 +91,19 @@ def _risk(pools: tuple[PoolReport, ...]) -> Iterator[str]:
 def _blocked(pools: tuple[PoolReport, ...]) -> str:
     blocked = [flavor for pool in pools for flavor in pool.blocked]
     unknown = [f.name for p in pools for f in p.flavors if not (f.cannot_boot or f.scheduler.low)]
-    said = [f"Not decided for {some_of(unknown)}."] * bool(unknown)
-    if mended := [f for f in blocked if f.remedy and f.remedy.moves]:
-        each = (f"{f.name} ({counted(len(f.remedy.moves), 'move')})" for f in mended if f.remedy)
-        said.insert(0, f"Moving servers would make room for {some_of(each, 5)}.")
-    if blocked:
-        said.insert(0, f"{some_of((flavor.name for flavor in blocked), 5)}.")
+    said = [f"{some_of((flavor.name for flavor in blocked), 8)}."] * bool(blocked)
+    if moves := [len(f.remedy.moves) for f in blocked if f.remedy and f.remedy.moves]:
+        which = "it" if len(blocked) == 1 else _which(len(moves), len(blocked))
+        most = "at most " * (len(set(moves)) > 1) + counted(max(moves), "server")
+        said.append(f"Moving {most} makes room for {which}.")
+    said += [f"Not decided for {some_of(unknown)}."] * bool(unknown)
     return " ".join(said) or "None: every flavor that suits a host has room."
+
+
+def _which(some: int, among: int) -> str:
+    return (
+        "one of them" if some == 1 else "any one of " + (f"{some:,} of " * (some < among)) + "them"
+    )
 
 
 def _growth(report: CloudReport) -> str:
@@ -102,7 +113,7 @@ def _growth(report: CloudReport) -> str:
     tried = [(pool.name, pool.runs_out) for pool in report.pools if pool.runs_out]
     ends = sorted((o.scheduler, name) for name, o in tried if o.scheduler and o.scheduler_complete)
     if ends:
-        full = (f"{name} in month {month}" for month, name in ends)
+        full = (f"month {month}" + f" ({name})" * (len(report.pools) > 1) for month, name in ends)
         return f"{pace}, new guests are first refused in {some_of(full, 5)}."
     if "growth" in report.unfinished or not tried:
         return f"{pace}: not decided."

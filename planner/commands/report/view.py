@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from instances import amount, resource_label, some_of
+from planner.commands.buy.report import RunOut
 from planner.commands.buy.view import run_out_text
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import (
@@ -12,6 +13,7 @@ from planner.commands.report.report import (
     FlavorRoom,
     PoolReport,
     Resource,
+    Survival,
 )
 from planner.commands.report.summary import has_costs, headline, money, summary
 from planner.report.blocks import (
@@ -33,13 +35,13 @@ from planner.report.words import counted, known_range, number
 MOST_ROWS = 5
 MOST_CHANGES = 20
 MOST_BARS = 24
-_VERDICTS = {True: Text("yes", "good"), False: Text("no", "bad"), None: Text("unknown", "warning")}
 _LABELS = {"VCPU": "vCPUs", "PCPU": "Pinned CPUs"}
 _READING = (
     "A pool is a set of hosts that can take each other's guests. N+1 means that the guests of any "
-    "one lost host restart on the others. Usable is what new guests can take, if each host is "
-    "filled with the flavor that takes the most of that resource. Room and growth are those of "
-    "the cloud as it runs today, with every host on. Nothing has been moved."
+    "one lost host restart on the others; the number after a no counts the hosts for which they "
+    "do not. Usable is what new guests can take, if each host is filled with the flavor that takes "
+    "the most of that resource. Room and growth are those of the cloud as it runs today, before "
+    "any host is switched off. Nothing has been moved."
 )
 
 
@@ -69,39 +71,48 @@ def _overview(report: CloudReport) -> Table:
         row["Switch off"] = len(pool.switch_off) if report.reclaim else None
         if has_costs(report):
             row |= {"Cost": pool.cost, "Saving": pool.cost_freed if report.reclaim else None}
-        row["N+1 today"] = _VERDICTS[pool.survival.survives]
-        row["N+1 after"] = _VERDICTS[pool.survives_after] if report.reclaim else None
+        row["N+1 today"] = _verdict(pool.survival)
+        row["N+1 after"] = _verdict(pool.survival_after) if report.reclaim else None
         rows.append((pool.name, *row.values()))
     return Table(["Pool"], list(row), rows)
 
 
+def _verdict(survival: Survival) -> Text:
+    if survival.losses:
+        return Text(f"no ({len(survival.losses):,}{'+' * bool(survival.undecided)})", "bad")
+    return Text("yes", "good") if survival.survives else Text("unknown", "warning")
+
+
 def _charts(report: CloudReport) -> Iterator[Block]:
     if report.reclaim and len(curve := report.reclaim.curve) > 1:
-        line = Curve("Saving", [p.moves for p in curve], [p.cost_freed for p in curve])
         unit = report.cost_unit or ("Cost" if has_costs(report) else "Hosts")
+        line = Curve(f"{unit} saved", [p.moves for p in curve], [p.cost_freed for p in curve])
         caption = "Each step is a plan that was found. Fewer moves win a part of the saving."
-        chart = LineChart([line], "Servers moved", unit, caption, steps=True)
+        chart = LineChart([line], "Moves", line.label, caption, steps=True)
         yield Section("What moving servers saves", [chart])
-    shown = [(pool, r) for pool in report.pools for r in pool.resources][:MOST_BARS]
-    shares = {
+    shown = [(pool, r) for pool in report.pools for r in pool.resources if _may_bind(r)][:MOST_BARS]
+    shares: dict[str, Sequence[float]] = {
         "In use": [r.capacity - r.free for _, r in shown],
-        "Free and usable": [r.usable or 0 for _, r in shown],
-        "Free, but no flavor fits": [
-            0 if r.usable is None else r.free - r.usable for _, r in shown
-        ],
-        "Free, use unknown": [r.free * (r.usable is None) for _, r in shown],
+        "Free and usable": [r.usable.low for _, r in shown],
+        "Free, but of no use to any flavor": [r.free - (r.usable.high or 0) for _, r in shown],
+        "Free, use unknown": [(r.usable.high or 0) - r.usable.low for _, r in shown],
     }
-    labels = [f"{pool.name}: {_label(r.name)}" for pool, r in shown]
+    labels = [f"{pool.name}: " * (len(report.pools) > 1) + _label(r.name) for pool, r in shown]
     caption = "Shares of the capacity in service. A pool is full when one of its resources is."
     if shown:
         yield Section("Free against usable capacity", [ShareChart(labels, shares, caption)])
+
+
+def _may_bind(resource: Resource) -> bool:
+    """Where roots are on volumes, local disks stand mostly empty, and that is no waste."""
+    return resource.name != "DISK_GB" or 2 * resource.free < resource.capacity
 
 
 def _pool(report: CloudReport, pool: PoolReport) -> Section:
     facts = {
         "Switch off": _switch_off(report, pool),
         "Host loss": _survival(pool),
-        "Growth": run_out_text("It", "the scheduler", pool.runs_out).text if pool.runs_out else "",
+        "Growth": _growth(pool.runs_out) if pool.runs_out else "",
     }
     losses = [
         (x.host, x.guests, x.scheduler, _between(x.bound, x.best)) for x in pool.survival.losses
@@ -119,7 +130,9 @@ def _pool(report: CloudReport, pool: PoolReport) -> Section:
     )
     idle = f" ({pool.out_of_service:,} out of service)" * bool(pool.out_of_service)
     sizes = f"{counted(pool.hosts, 'host')}{idle}, {counted(pool.servers, 'server')}"
-    return Section(f"Pool {pool.name}: {sizes}", blocks)
+    return Section(
+        f"Pool {pool.name}: {sizes}" if len(report.pools) > 1 else f"One pool: {sizes}", blocks
+    )
 
 
 def _label(resource: str) -> str:
@@ -127,9 +140,11 @@ def _label(resource: str) -> str:
 
 
 def _amounts(resource: Resource) -> Sequence[Cell]:
-    counts = resource.capacity, resource.free, resource.usable
-    shown = ("unknown" if n is None else amount(resource.name, n) for n in counts)
-    return _label(resource.name), *shown
+    counts = resource.capacity, resource.free, int(resource.usable.low)
+    capacity, free, usable = (amount(resource.name, count) for count in counts)
+    if not resource.usable.is_exact:
+        usable = f"at least {usable}" if resource.usable.low else "unknown"
+    return _label(resource.name), capacity, free, usable
 
 
 def _between(low: int, high: int) -> str:
@@ -141,8 +156,8 @@ def _switch_off(report: CloudReport, pool: PoolReport) -> str:
         return ""
     said = some_of(pool.switch_off, 12)
     said += f", for {money(report, pool.cost_freed)}." if has_costs(report) else "."
-    if pool.survival.survives is False and not pool.survives_after:
-        said += " This pool lacks N+1 today, so the plan keeps no spare in it."
+    if (later := len(pool.survival_after.losses)) > len(pool.survival.losses):
+        said += f" The losses of a host that are not survived then rise to {later:,}."
     return said
 
 
@@ -151,6 +166,12 @@ def _survival(pool: PoolReport) -> str:
     said = [f"Not survived for {lost:,} of {counted(pool.hosts, 'host')}."] * bool(lost)
     said += [f"Not decided for {counted(undecided, 'host')}."] * bool(undecided)
     return " ".join(said) or "The loss of any one host is survived."
+
+
+def _growth(out: RunOut) -> str:
+    if out.scheduler is None:
+        return f"It lasts all {counted(out.months, 'month')}."
+    return run_out_text("It", "the scheduler", out).text
 
 
 def _remedy(flavor: FlavorRoom) -> str:

@@ -39,6 +39,7 @@ COMMANDS = [
     f"moves cloud.json --empty {HOST}-1",
     "whatif study.json --workers 1 --cache runs",
     "buy cloud.json",
+    "report cloud.json",
     "layouts example:edge-site",
     "policies",
     "examples",

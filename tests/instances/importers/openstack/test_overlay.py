@@ -25,3 +25,9 @@ def test_a_card_is_known_by_any_id_of_its_model(product_id):
 def test_a_card_of_another_model_is_refused():
     with pytest.raises(InputError, match="CUSTOM_PCI_10DE_2321"):
         described("2321")
+
+
+def test_the_overlay_names_the_unit_of_costs_and_an_overlay_without_one_keeps_it():
+    named = apply_overlay(parse_instance(document()), Overlay(cost_unit="EUR a year"))
+    assert named.to_dict()["cost_unit"] == "EUR a year"
+    assert apply_overlay(named, Overlay()).cost_unit == "EUR a year"
