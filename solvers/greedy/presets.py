@@ -1,6 +1,7 @@
 """The built-in policies."""
 
 from instances.nova.config import NovaConfig
+from solvers.greedy.classic.fgd import FgdPolicy
 from solvers.greedy.classic.heuristics import CLASSICS
 from solvers.greedy.nova import NovaPolicy
 from solvers.greedy.policy import Policy
@@ -65,4 +66,5 @@ def built_in_policies() -> list[Policy]:
         ProxmoxPolicy("proxmox-basic", "basic", "Proxmox's default: the fewest guests."),
         ProxmoxPolicy("proxmox-static", "static", "Proxmox's TOPSIS over CPU and memory, 1 : 5."),
         *CLASSICS,
+        FgdPolicy(),
     ]

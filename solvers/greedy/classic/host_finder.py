@@ -38,17 +38,18 @@ class HostFinder:
         self._left = left
         kinds: dict[Hashable, int] = {}
         keys = (fit_key(host, self._cloud.rules) for host in self._cloud.hosts)
-        self._kind_of = np.array([kinds.setdefault(k, len(kinds)) for k in keys], dtype=np.int64)
-        firsts = np.unique(self._kind_of, return_index=True)[1]
-        self._examples = [self._cloud.hosts[host] for host in firsts.tolist()]
+        self.kind_of = np.array([kinds.setdefault(k, len(kinds)) for k in keys], dtype=np.int64)
+        self.firsts: list[int] = np.unique(self.kind_of, return_index=True)[1].tolist()
+        self.examples = [self._cloud.hosts[host] for host in self.firsts]
+        """The first host of each kind."""
         self._vacancies: dict[Hashable, Vacancies] = {}
         self._fits: dict[Hashable, Fit | None] = {}
 
     def vacancies(self, request: Request, depth: Depth = Depth.FILTERS) -> Vacancies:
         key = request.demand, request.zone, self._cloud.rules.guest_key(request), depth
         if key not in self._vacancies:
-            fits = [self._fit(request, host, depth) for host in self._examples]
-            self._vacancies[key] = Vacancies(self._left, request.demand, fits, self._kind_of)
+            fits = [self._fit(request, host, depth) for host in self.examples]
+            self._vacancies[key] = Vacancies(self._left, request.demand, fits, self.kind_of)
         return self._vacancies[key]
 
     def cause(self, left: FreeRows, request: Request) -> tuple[str, str]:
@@ -66,7 +67,7 @@ class HostFinder:
             survivors = vacancies.now(left)
         with_devices = NUMA_STAGE if request.demand.topology else PCI_STAGE
         misfits: Counter[tuple[str, str]] = Counter()
-        for kind, count in enumerate(np.bincount(self._kind_of[survivors]).tolist()):
+        for kind, count in enumerate(np.bincount(self.kind_of[survivors]).tolist()):
             if count and isinstance(misfit := vacancies.by_kind[kind], Misfit):
                 misfits[misfit.stage, misfit.reason] += count
             elif count:

@@ -50,9 +50,13 @@ class ClassicScheduler(ForkableScheduler):
         if not fitting.any():
             return Rejection(request.name, *self._cause(request))
         host = self.choose(request, fitting)
+        return self.hold(request, host, self.way_on(request, host))
+
+    def way_on(self, request: Request, host: int) -> Way:
+        """The cells and devices that the guest takes on the chosen host."""
         way = self.finder.vacancies(request).way(self.left, host)
         assert way
-        return self.hold(request, host, way)
+        return way
 
     def release(self, request: Request) -> None:
         if request in self._held:  # unless it went with an excluded host

@@ -25,6 +25,7 @@ NAMES = [
     "worst-fit",
     "dot-product",
     "random",
+    "fgd",
     "proxmox-basic",
     "proxmox-static",
 ]
