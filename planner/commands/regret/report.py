@@ -94,6 +94,7 @@ class Repacked:
     """The running servers after a verified plan of moves."""
 
     hosts: int
+    """The number left on. One that is kept as the spare may hold no server."""
     host_cost: Objective
     moves: int
 

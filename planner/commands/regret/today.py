@@ -26,7 +26,7 @@ from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
 from solvers import Budget, MoveLimits, Policy, existing_violations, has_time, reclaim
 
 # Each is a share of the time that is left when its step starts. Headroom gets the rest.
-_SHARE_WITH_THE_SPARE, _SHARE_WITHOUT = 0.45, 0.5
+_SHARE_WITHOUT, _SHARE_WITH_THE_SPARE = 0.22, 0.85
 _PASSES = 8  # A repacking reads the whole cloud about so many times, and cannot be stopped in one.
 _NOT_REPACKED = Caveat("no time was left to repack the running servers", PACKINGS)
 _NO_HEADROOM = Caveat("no time was left to count the headroom")
@@ -36,8 +36,8 @@ def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
     """The cloud's requests are left out."""
     cloud = cloud.with_requests(())
     with located(file=cloud.source):
-        spare, spared, told = _repack(cloud, policy, budget.part(_SHARE_WITH_THE_SPARE), policy)
         tight, after, also = _repack(cloud, policy, budget.part(_SHARE_WITHOUT), None)
+        spare, spared, told = _repack(cloud, policy, budget.part(_SHARE_WITH_THE_SPARE), policy)
     # A plan that keeps the spare is also one without it, and a bound without it holds with it.
     costs = spare.host_cost, tight.host_cost
     if (costs[0].value or 0) < (costs[1].value or 0):
@@ -63,8 +63,8 @@ def _repack(
     cloud: Cloud, policy: Policy, budget: Budget, spare: Policy | None
 ) -> tuple[Repacked, Cloud, tuple[Caveat, ...]]:
     """The figures, the cloud after the moves with every host still on, and the caveats."""
-    used = {server.placement.host for server in cloud.servers}
     if not budget.remaining or not has_time(budget, cloud, _PASSES):
+        used = {server.placement.host for server in cloud.servers}
         cost = Objective(plain(sum(cloud.host_named[name].cost for name in used)), 0)
         return Repacked(len(used), cost, 0), cloud, (_NOT_REPACKED,)
     outcome = reclaim(cloud, policy.rules, MoveLimits(), budget, spare)
@@ -73,8 +73,8 @@ def _repack(
     cost, after = outcome.objectives["host_cost"], cloud.move(outcome.plan.moves)
     if Figure.BOUND in doubt_of(caveats):
         cost = replace(cost, bound=0)
-    left_on = used.difference(outcome.plan.emptied) | {s.placement.host for s in after.servers}
-    return Repacked(len(left_on), cost, len(outcome.plan.moves)), after, caveats
+    left_on = len(cloud.hosts) - len(outcome.plan.emptied)
+    return Repacked(left_on, cost, len(outcome.plan.moves)), after, caveats
 
 
 def _headroom(

@@ -154,6 +154,7 @@ def _refusals(entries: Sequence[PolicyReport]) -> Table:
     sharing = {id(entry.optimum): entry for entry in entries}.values()
     columns += [{found.flavor: found.optimum_refused for found in e.refusals} for e in sharing]
     flavors = sorted(asked, key=lambda name: -sum(column.get(name, 0) for column in columns))
+    rows: list[Sequence[Cell]]
     rows = [(name, asked[name], *(column.get(name, 0) for column in columns)) for name in flavors]
     titles = [shortened(label, 32) for label, _ in _beside_optima(entries)]
     return Table(["Flavor"], ["Requests", *titles], rows, most=_MOST_REFUSED)

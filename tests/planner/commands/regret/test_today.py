@@ -6,24 +6,25 @@ from tests.planner.commands.explain.clouds import ONE_GUEST_ON_EACH_HOST as SPRE
 
 
 def test_four_guests_on_four_hosts_fit_on_one_and_strand_no_gpu():
-    """Three whole hosts are free once all four share one."""
-    report = planner.regret(SPREAD, "nova", time_limit=20, workers=1)
+    """The spare takes a second host. Three whole hosts are free once all four share one."""
+    report = planner.regret(SPREAD, "nova", workers=1)
     today = report.to_dict()["today"]
     assert (today["hosts"], today["host_cost"]) == (4, 4000)
     tight = {"hosts": 1, "host_cost": {"value": 1000, "bound": 1000}, "moves": 3}
     assert today["least_without_spare"] == tight
+    assert (today["least"]["hosts"], today["regret"]["low"]) == (2, 2000)
     room = {entry.flavor: (entry.now, entry.repacked) for entry in report.today.headroom}
     assert room["big"] == (Range(0, 0), Range(3, 3))
     assert room["s"] == (Range(60, 60), Range(60, 60))
     assert [(s.kind, s.free, s.stranded) for s in report.policies[0].stranded] == [("GPUs", 4, 0)]
     text = " ".join(planner.render(report, "text").split())
-    assert "use 4 hosts" in text and "0 of 0" not in text and "no regret" not in text
+    assert "they fit on 1" in text and "0 of 0" not in text and "no regret" not in text
 
 
 def test_full_hosts_have_no_regret_and_requests_are_left_out():
     servers = [server | {"flavor": "big"} for server in SPREAD["servers"][:3]]
     document = SPREAD | {"servers": servers, "requests": [{"name": "new", "flavor": "big"}]}
-    report = planner.regret(document, "nova", time_limit=20, workers=1)
+    report = planner.regret(document, "nova", workers=1)
     assert (report.today.hosts, report.today.regret) == (3, Interval(0, 0))
     assert "admits 1 of 1 request" in planner.render(report, "text")
 
