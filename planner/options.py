@@ -42,7 +42,8 @@ ReleaseName = Annotated[
     str | None,
     Option(
         metavar="R",
-        help="Of OpenStack: Caracal, 2024.1 or 29.  [default: the instance's, or else the newest]",
+        help="Of OpenStack (Caracal, 2024.1 or 29) or Proxmox VE (8.4).  "
+        "[default: the instance's, or else the newest]",
     ),
 ]
 Filters = Annotated[

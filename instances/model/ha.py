@@ -27,6 +27,11 @@ def pve_version(release: str) -> tuple[int, int]:
     return int(found[1]), int(found[2] or 99)
 
 
+def is_pve_release(release: object) -> bool:
+    """Whether this is a version of Proxmox VE. Nova's numbers and OpenStack's years are higher."""
+    return isinstance(release, str) and bool(re.fullmatch(r"1?[0-9]([.-][0-9]+)*", release))
+
+
 def ha_state(guest: Request | Server) -> str | None:
     return guest.demand.image_properties.get(HA_STATE)
 

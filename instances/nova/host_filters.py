@@ -5,11 +5,12 @@ from functools import lru_cache
 
 from instances.errors import suggestion
 from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat, merged
+from instances.model import capabilities
 from instances.model.cloud import Host, Request
 from instances.model.demand import Demand
 from instances.model.host import DEFAULT_ZONE
 from instances.model.names import VIRTIO_SOUND, some_of
-from instances.nova import capabilities, images, metadata
+from instances.nova import images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.metadata import TENANT_KEY
 from instances.nova.operators import satisfies

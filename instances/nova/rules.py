@@ -4,11 +4,12 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from instances.formats.caveats import EVERY_FIGURE, Caveat
+from instances.model import capabilities
 from instances.model.cloud import Host, Request
 from instances.model.demand import Demand
 from instances.model.extra_specs import is_filter_property
 from instances.model.rules import KeyKind, RuledCloud, Rules
-from instances.nova import capabilities, host_filters, images, metadata
+from instances.nova import host_filters, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS, INSTANCE_LIMITS, aggregate_specs
 from instances.nova.metadata import TENANT_KEY
@@ -187,5 +188,4 @@ def _demands(cloud: RuledCloud) -> list[Demand]:
 
 
 def _names_hosts(demand: Demand) -> bool:
-    asked = capabilities.asked(demand.flavor.extra_specs)
-    return any(capability in capabilities.HOST_NAMES for _, capability in asked)
+    return capabilities.names_hosts(demand.flavor.extra_specs)

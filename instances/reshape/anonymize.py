@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 from instances.formats.schema import Instance, parse_instance
-from instances.model import names
-from instances.nova import capabilities
+from instances.model import capabilities, names
 from instances.reshape.labels import Labels
 from instances.reshape.pseudonyms import Pseudonyms
 

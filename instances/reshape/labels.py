@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from instances.formats.schema import Instance
+from instances.model import capabilities
 from instances.model.extra_specs import PLACEMENT_SPEC, is_filter_spec
-from instances.nova import capabilities, metadata
+from instances.nova import metadata
 from instances.nova.operators import satisfies
 from instances.reshape.pseudonyms import Pseudonyms
 from instances.reshape.vocabulary import (

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from os import PathLike
 
 from instances import Cloud, InputError, located, suggestion
+from instances.model.ha import is_cluster, is_pve_release
 from instances.nova.config import NovaConfig
 from instances.nova.reader import read_nova_conf
 from instances.nova.releases import Release, find_release
@@ -23,11 +24,16 @@ def policy_for(
     A policy's own option `release=` comes before all of these.
     """
     policy = _recorded_policy(cloud) if spec is None else find_policy(spec)
+    if is_pve_release(release) and not policy.nova_config:
+        if isinstance(policy, ProxmoxPolicy) and (spec is None or not policy.release):
+            name = policy.name.replace(f"release={policy.release}", f"release={release}")
+            return renamed(policy.with_options({"release": release}), name)
+        return policy
     if isinstance(policy, ProxmoxPolicy) and not policy.release:
         recorded = _recorded_policy(cloud)
         if isinstance(recorded, ProxmoxPolicy):
             policy = policy.with_options({"release": recorded.release})
-    chosen = release_for(cloud, release)
+    chosen = release_for(cloud, None) if release is None else find_release(release)
     return policy.with_default_release(chosen) if chosen else policy
 
 
@@ -38,8 +44,11 @@ def in_release(cloud: Cloud, release: str | Release | None) -> Cloud:
 
 
 def release_for(cloud: Cloud | None, release: str | Release | None) -> Release | None:
-    """The user's release, or else the one that the cloud records, if it records one."""
-    if release is not None:
+    """The user's release, or else the one that the cloud records, if it records one.
+
+    A version of Proxmox VE, given for a cluster, is no release of OpenStack.
+    """
+    if release is not None and not (cloud and is_cluster(cloud) and is_pve_release(release)):
         return find_release(release)
     if cloud is None or cloud.release is None:
         return None

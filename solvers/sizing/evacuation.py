@@ -8,6 +8,8 @@ from functools import cached_property
 from instances import AllocationSpec, Caveat, Cloud, Group, Placement, Rejection, Request, Server
 from instances.model.host import DEFAULT_ZONE
 from instances.model.likeness import occupied_keys
+from instances.model.names import some_of
+from instances.nova.catalogue import GROUP_FILTERS
 from solvers.budget import Budget
 from solvers.greedy.policy import ForkableScheduler, Policy
 from solvers.sizing.admission import most_placed
@@ -37,9 +39,14 @@ def after_losing(cloud: Cloud, hosts: Collection[str]) -> Cloud:
 
 
 class Evacuator:
-    """Tries one loss after another on a cloud. The cloud's pending requests are left out."""
+    """Tries one loss after another on a cloud. The cloud's pending requests are left out.
 
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
+    Nova moves no member of a hard affinity group off the group's hosts. With `room_only`, such a
+    group is booted anew, since the question is only whether there is room for it.
+    """
+
+    def __init__(self, cloud: Cloud, policy: Policy, seed: int, room_only: bool = False) -> None:
+        self._holds_groups = bool(policy.nova_config) and not room_only
         # Rules and caveats depend on what is asked for, so here every server is also a request.
         self.cloud = cloud.with_requests(s.as_request() for s in cloud.servers).under(policy.rules)
         self._running, self._policy, self._seed = self.cloud.with_requests(()), policy, seed
@@ -90,7 +97,7 @@ class Evacuator:
         else:
             scheduler = self._scheduler.fork()
             scheduler.exclude(lost)
-        outcomes = [scheduler.place(guest) for guest in guests]
+        outcomes = [self._held_back(guest, lost) or scheduler.place(guest) for guest in guests]
         placed = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
         # To be quick, the verifier sees only the hosts that can bear on these placements.
         near = {*lost, *(placement.host for placement in placed)}
@@ -103,7 +110,7 @@ class Evacuator:
         homeless |= {str(v.request): f"breaks a rule {v.reason}" for v in judged.violations}
         caveats, held_by_zone = tuple(scheduler.caveats()), {}
         for guest, outcome in zip(guests, outcomes, strict=True):
-            if guest.zone and isinstance(outcome, Rejection):
+            if guest.zone and isinstance(outcome, Rejection) and not self._held_back(guest, lost):
                 elsewhere = scheduler.place(replace(guest, zone=None, spec=None))
                 if isinstance(elsewhere, Placement) and self._zone(elsewhere.host) != guest.zone:
                     held_by_zone[guest.name] = guest.zone
@@ -134,6 +141,14 @@ class Evacuator:
     @cached_property
     def _free(self) -> FreeCapacity:
         return FreeCapacity(self.cloud)
+
+    def _held_back(self, guest: Request, lost: Collection[str]) -> Rejection | None:
+        """Nova counts the server's own host among its group's, even if it is the only member."""
+        hosts = self._affinity_hosts[guest.group]
+        if not (self._holds_groups and guest.group and hosts and hosts.issubset(lost)):
+            return None
+        reason = f"its affinity group {guest.group.name} ties it to {some_of(sorted(hosts))}"
+        return Rejection(guest.name, GROUP_FILTERS["affinity"], reason)
 
     def _zone(self, host: str) -> str:
         return self.cloud.host_named[host].zone or DEFAULT_ZONE

@@ -37,7 +37,7 @@ class RedundancyChecker:
         """The requests run where `placed` has them. The policy evacuates, unless `at_best`."""
         if not has_time(budget, cloud, passes=3):
             return PurchaseCheck(None)
-        evacuator = Evacuator(cloud.commit(placed), self._policy, budget.seed)
+        evacuator = Evacuator(cloud.commit(placed), self._policy, budget.seed, room_only=True)
         hosts = [run[0] for run in evacuator.interchangeable_hosts()]
         if at_best:
             hosts = list({evacuator.kinds[host]: host for host in hosts}.values())

@@ -17,6 +17,7 @@ from instances import (
     some_of,
 )
 from planner.boot_options import BootOptions, local_disk_caveats
+from planner.commands.capacity.assured import assured, with_suspected_pools
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
 from planner.mix import interleaved
 from solvers import Budget, HeadroomCounter, Policy, new_guest_caveats, placement_ceiling
@@ -60,7 +61,8 @@ def measure_headroom(
         text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
         common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))
     judge, known = Bearing(cloud), [*inherited, *common]
-    return [_qualified(answer, known, judge, parts or {}) for answer in answers]
+    qualified = (_qualified(answer, known, judge, parts or {}) for answer in answers)
+    return [replace(a, assured={f: assured(a, counter, f) for f in PACKINGS}) for a in qualified]
 
 
 def _of_hosts(caveats: Iterable[Caveat]) -> Iterator[Caveat]:
@@ -75,6 +77,7 @@ def _qualified(
     cloud = answer.cloud
     sizes = {cloud.request_named[flavor]: size for flavor, size in answer.mix.items()}
     caveats = judge.on(merged(_bearing_on(answer.mix, common), answer.caveats), sizes)
+    caveats = tuple(with_suspected_pools(answer, caveats))
     if answer.count.shares:  # Each host is filled alone, so no weigher changes the count.
         caveats = tuple(c.set_aside() if _only_ranks(c) else c for c in caveats)
     doubt = doubt_of(caveats)

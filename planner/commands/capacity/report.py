@@ -1,7 +1,7 @@
 """The answers of `planner capacity`, and their JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from instances import Caveat, Cloud, Doubt, Figure, Placement, Range, WithCaveats, caveat_fields
@@ -46,6 +46,8 @@ class Headroom(WithCaveats):
     parts: tuple[PartHeadroom, ...] = ()
     usually_on_volumes: bool = False
     """The count assumes a local root disk, which most running servers of the flavor lack."""
+    assured: Mapping[Figure, int] = field(default_factory=dict, repr=False)
+    """The least that a figure in doubt can be, from the hosts that no missing fact concerns."""
 
     def packing(self) -> tuple[Cloud, tuple[Placement, ...]]:
         """The cloud with `fits` new guests or sets as its requests, and where they go."""
@@ -56,7 +58,7 @@ class Headroom(WithCaveats):
         status = "optimal" if best.is_exact else "feasible"
         if not best.is_exact and (Figure.BEST in self.doubt or Figure.BOUND in self.doubt):
             status = "unknown"
-        fields = json_fields(self, omit={"caveats", "cloud", "count"})
+        fields = json_fields(self, omit={"caveats", "cloud", "count", "assured"})
         known = {"policy_range": asdict(scheduler), "range": asdict(best)}
         return {"status": status, **fields, **known, "depends_on": list(self.doubt.facts)}
 
@@ -67,7 +69,12 @@ def ranges(answer: Headroom | PartHeadroom, doubt: Doubt) -> tuple[Range, Range]
     scheduler = doubt.scheduler(answer.policy_fits, *limits)
     if not answer.policy_complete:
         scheduler = Range(scheduler.low, answer.bound)
-    return scheduler, doubt.best(answer.fits, *limits)
+    best = doubt.best(answer.fits, *limits)
+    least = answer.assured if isinstance(answer, Headroom) else {}
+    return (
+        replace(scheduler, low=max(scheduler.low, least.get(Figure.SCHEDULER, 0))),
+        replace(best, low=max(best.low, least.get(Figure.BEST, 0))),
+    )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from itertools import islice
 from math import comb
 
 from instances import (
-    REPLAY,
     Bearing,
     Caveat,
     Cloud,
@@ -16,7 +15,6 @@ from instances import (
     doubt_of,
     located,
     merged,
-    some_of,
 )
 from instances.model.ha import OVERLAPPING_RULES, is_cluster
 from planner.commands.failures.cases import HostLoss, any_hosts
@@ -72,7 +70,8 @@ def measure_failures(
         _solved(evacuator, tried, budget),
         key=lambda case: (-len(case.homeless), -len(case.policy_homeless), -case.guests),
     )
-    own, omitted = _of_decisions(tried, set(common)), _omitted(evacuator.cloud, policy)
+    own = _of_decisions(tried, set(common))
+    omitted = (c for c in new_guest_caveats(evacuator.cloud) if c.not_modelled != OVERLAPPING_RULES)
     if cloud.requests:
         pending = f"pending requests are left out ({len(cloud.requests):,})"
         notes.append(Caveat(f"{pending}; `planner buy --survive-failure` counts them"))
@@ -162,16 +161,3 @@ def _of_decisions(tried: Sequence[_Tried], common: set[Caveat]) -> Iterable[Cave
         if caveat not in common and (sort := (caveat.bears_on, caveat.not_modelled)) not in first:
             first[sort] = replace(caveat, text=f"on losing {loss.name}: {caveat.text}")
     return first.values()
-
-
-def _omitted(cloud: Cloud, policy: Policy) -> Iterator[Caveat]:
-    yield from (c for c in new_guest_caveats(cloud) if c.not_modelled != OVERLAPPING_RULES)
-    members = Counter(s.group for s in cloud.servers if s.group and s.group.must_be_together)
-    together = [group.name for group, count in members.items() if count > 1]
-    if together and policy.nova_config:
-        what = "Nova's refusal to move one member of an affinity group away from the others"
-        text = f"{what} ({some_of(together)}) is not modelled: they move together"
-        flavors = (
-            s.demand.flavor.name for s in cloud.servers if s.group and s.group.name in together
-        )
-        yield Caveat(text, REPLAY, what, tuple(dict.fromkeys(flavors)), needs=("group",))

@@ -1,9 +1,10 @@
 """The page of `planner failures`."""
 
 from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 
-from instances import size, some_of
+from instances import Doubt, size, some_of
 from planner.commands.failures.report import Case, FailureReport
 from planner.report.blocks import Bullets, Page, Section, Table, Text
 from planner.report.words import counted
@@ -31,11 +32,14 @@ def page(report: FailureReport) -> Page:
     cases = Table(
         ["Lost"], ["Like cases", "Guests", "Scheduler", "Best", "Bound"], rows, (), MOST_ROWS
     )
+    # The page begins by saying that the answer is unknown, and goes on with the facts given.
+    given = replace(report, cases=tuple(replace(case, doubt=Doubt()) for case in report.cases))
+    verdicts = given if report.doubt else report
     return Page(
         f"{report.name}: on {report.question}",
         Text(
-            f"With {report.policy}: {_VERDICTS[report.policy_survives]}. "
-            f"At best: {_VERDICTS[report.survives]}."
+            f"With {report.policy}: {_VERDICTS[verdicts.policy_survives]}. "
+            f"At best: {_VERDICTS[verdicts.survives]}."
         ),
         [
             Text(tally),

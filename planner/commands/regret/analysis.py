@@ -9,7 +9,7 @@ from instances.model.values import ValueSpec, valued
 from planner.commands.regret.measure import measure_regret
 from planner.commands.regret.report import RegretReport
 from planner.commands.regret.today import grade_today
-from planner.policies.lookup import PolicySpec, policy_for
+from planner.policies.lookup import PolicySpec, find_policy, policy_for
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, Progress
@@ -37,8 +37,12 @@ def regret(
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
+    named = None if policies is None else _find_policies(policies)
     cloud = valued(load(instance), value)
-    chosen = _find_policies(cloud, policies, release)
+    if named is None:
+        own = policy_for(cloud, None, release)
+        named = [own, *(find_policy(name) for name in CLASSICS if name != own.name)]
+    chosen = [policy_for(cloud, policy, release) for policy in named]
     return run(budget, lambda: _measure(cloud, chosen, budget, shuffles))
 
 
@@ -53,17 +57,10 @@ def _measure(cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int
     return replace(report, today=today, caveats=merged(today.caveats, report.caveats))
 
 
-def _find_policies(
-    cloud: Cloud, specs: PolicySpec | Iterable[PolicySpec] | None, release: str | None
-) -> list[Policy]:
-    if specs is None:
-        own = policy_for(cloud, None, release)
-        specs = [own, *(name for name in CLASSICS if name != own.name)]
-    elif isinstance(specs, str | PathLike) or not isinstance(specs, Iterable):
+def _find_policies(specs: PolicySpec | Iterable[PolicySpec]) -> list[Policy]:
+    if isinstance(specs, str | PathLike) or not isinstance(specs, Iterable):
         specs = [specs]
     listed = list(specs)
     if not listed:
         raise InputError("give at least one policy")
-    return [
-        policy_for(cloud, spec, release) for i, spec in enumerate(listed) if spec not in listed[:i]
-    ]
+    return [find_policy(spec) for i, spec in enumerate(listed) if spec not in listed[:i]]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from instances import Cloud, Host, Request
+from instances.model.capabilities import names_hosts
 from instances.model.node_affinity import strict_refusal
 from instances.nova import metadata
 from instances.nova.catalogue import GROUP_FILTERS
@@ -42,6 +43,7 @@ class StaticFilters:
             if len(classes) > len(self._samples):
                 self._samples.append(host)
         self._class_of = np.array(numbers, np.intp)
+        self._hosts = cloud.hosts
         self._masks: dict[object, dict[str, Mask]] = {}
 
     def rejection(self, request: Request) -> str | None:
@@ -72,9 +74,13 @@ class StaticFilters:
         project = request.project in self._projects and request.project
         key = request.demand, request.zone, request.names_default_zone, project
         if key not in self._masks:
-            by_stage = defaultdict[str, Mask](lambda: np.ones(len(self._samples), np.bool_))
-            for number, host in enumerate(self._samples):
+            # No two hosts are alike to a flavor that picks them by name.
+            by_name = names_hosts(request.demand.flavor.extra_specs)
+            hosts = self._hosts if by_name else self._samples
+            by_stage = defaultdict[str, Mask](lambda: np.ones(len(hosts), np.bool_))
+            for number, host in enumerate(hosts):
                 for stage in (blocker.stage for blocker in self.refusals(request, host)):
                     by_stage[stage][number] = False
             self._masks[key] = by_stage
-        return ((stage, mask[self._class_of]) for stage, mask in self._masks[key].items())
+        masks, count = self._masks[key].items(), len(self._hosts)
+        return ((stage, m if len(m) == count else m[self._class_of]) for stage, m in masks)

@@ -89,6 +89,9 @@ def test_a_guest_that_holds_bandwidth_has_no_home_without_it(imported, ask):
 
 def test_the_overlay_declares_a_disk_pool(imported, ask):
     assert "shared_disks" in imported("shared-disk-per-host")
+    assert headroom(ask, "fat") == (3, "unknown", 2003 // 500, 3 * (2003 // 500))
+    imported("shared-disk-per-host", overlay={"hosts": [{"name": "cmp-*", "local_disk": True}]})
+    assert headroom(ask, "fat") == (0, "optimal", 12, 12)
     pool = {"shared_disks": [{"name": "ceph", "hosts": ["cmp-*"]}]}
     assert "shared_disks" not in imported("shared-disk-per-host", overlay=pool)
     assert headroom(ask, "fat") == (0, "optimal", 2003 // 500, 2003 // 500)
@@ -123,6 +126,7 @@ def test_labels_and_notes_that_bear_on_nothing_stay_out_of_the_way(imported, ask
 def test_a_capability_names_the_node_and_not_its_service():
     [answer] = planner.capacity(CASES / "zones/cloud.json", "tied").answers
     assert {placement.host for placement in answer.packing()[1]} == {"b2"}
+    assert (answer.policy_fits, answer.fits) == (8, 8)
 
 
 def test_with_no_cpu_sets_pinned_guests_take_vcpu():

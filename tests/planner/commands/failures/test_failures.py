@@ -46,7 +46,14 @@ def test_every_loss_equals_brute_force_and_a_fresh_replay(seed):
     expected = []
     for lost in combinations(names, size):
         cloud = after(document, lost)
-        by_nova = planner.simulate(cloud).objectives["admitted"].value
+        # Nova moves a member of a hard affinity group only to a host that has another.
+        stays = {server.group.name for server in cloud.servers if server.group}
+        free = [
+            r
+            for r in cloud.requests
+            if not r.group or r.group.policy != "affinity" or r.group.name in stays
+        ]
+        by_nova = planner.simulate(cloud.with_requests(free)).objectives["admitted"].value
         expected.append(
             (len(cloud.requests) - brute_force(cloud)[0], len(cloud.requests) - by_nova)
         )

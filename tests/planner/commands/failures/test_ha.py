@@ -122,3 +122,24 @@ def test_a_guest_in_two_rules_keeps_both(cluster):
 def test_a_qdevice_is_only_for_proxmox():
     with pytest.raises(InputError, match="only for an imported Proxmox cluster"):
         planner.failures({"hosts": [{"name": "a"}]}, qdevice=True)
+
+
+@pytest.mark.parametrize("recorded", ["proxmox", "proxmox:release=9.2"])
+def test_the_release_may_be_one_of_proxmox(run, saved, recorded):
+    """Before 9.2 the guest outside HA does not count, so the first node looks empty."""
+    node = {"VCPU": 8, "MEMORY_MB": 8192}
+    path = saved(
+        {
+            "policy": recorded,
+            "hosts": [{"name": name, "inventories": node} for name in ("n1", "n2")],
+            "flavors": [{"name": "f", "vcpus": 1, "ram": 512}],
+            "servers": [{"name": "plain", "id": "vm:100", "flavor": "f", "host": "n1"}],
+            "requests": [{"name": "new", "flavor": "f"}],
+        }
+    )
+    for release, host in (("8.4", "n1"), ("9.2", "n2")):
+        done = run("simulate", path, "--release", release)
+        assert ["new", host] in [line.split() for line in done.out.splitlines()]
+    for command in ("solve", "regret", "audit", "capacity"):
+        assert run(command, path, "--release", "8.4").code == 0
+    assert run("simulate", path, "--release", "8.4", "--policy", "nova").code == 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from instances.model.cloud import Host
+from instances.model.host import Host
 
 HOST_NAMES = ("host", "hypervisor_hostname", "nodename")
 
@@ -42,6 +42,11 @@ def asked(extra_specs: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield key, key.removeprefix("capabilities:")
         elif ":" not in key and (key in FACTS or is_unknown(key)):
             yield key, key
+
+
+def names_hosts(extra_specs: Iterable[str]) -> bool:
+    """Whether these extra specs pick hosts by name."""
+    return any(capability in HOST_NAMES for _, capability in asked(extra_specs))
 
 
 def is_unknown(capability: str) -> bool:

@@ -1,0 +1,67 @@
+"""The low end of a headroom, where missing facts concern only some of the hosts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from instances import PACKINGS, Caveat, Cloud, Figure
+from planner.commands.capacity.report import Headroom
+from solvers import Budget, HeadroomCounter
+
+_DISK = "DISK_GB"
+
+
+def with_suspected_pools(answer: Headroom, caveats: Iterable[Caveat]) -> Iterator[Caveat]:
+    """A hint at a disk pool becomes a missing fact where disk is what limits the count."""
+    for caveat in caveats:
+        bears = _DISK in answer.hosts_stopped_by and any(_pools(answer.cloud, caveat))
+        yield replace(caveat, bears_on=PACKINGS) if bears else caveat
+
+
+def assured(answer: Headroom, counter: HeadroomCounter, figure: Figure) -> int:
+    """How many the scheduler places, or fit at best, however the missing facts turn out."""
+    cloud = answer.cloud
+    open_ = [c for c in answer.caveats if c.is_missing_fact and figure in c.bears_on]
+    if not (open_ and answer.count.shares and all(caveat.hosts for caveat in open_)):
+        return 0
+    [guest] = (cloud.request_named[flavor] for flavor in answer.mix)
+
+    def count(hosts: Iterable[int]) -> int:
+        own = counter.count_on(list(hosts), answer.count, [guest], Budget(0))
+        return own.by_policy if figure is Figure.SCHEDULER else own.found
+
+    doubts = Counter(host for caveat in open_ for host in _named(cloud, caveat))
+    in_pools = (
+        min(count(h for h in hosts if doubts[h] == 1), free // guest.demand.resources[_DISK])
+        for caveat in open_
+        for hosts, free in _pools(cloud, caveat)
+    )
+    everywhere = range(len(cloud.hosts))
+    return min(count(everywhere), count(h for h in everywhere if h not in doubts) + sum(in_pools))
+
+
+def _named(cloud: Cloud, caveat: Caveat) -> list[int]:
+    names = set(caveat.hosts)
+    return [index for index, host in enumerate(cloud.hosts) if names & {host.name, host.spec.name}]
+
+
+def _pools(cloud: Cloud, caveat: Caveat) -> Iterator[tuple[list[int], int]]:
+    """The hosts of each pool that a caveat hints at, and the GiB that would be free in it.
+
+    Hosts that together hold more than one of their disks could are taken to have their own.
+    """
+    if caveat.needs != (_DISK,) or caveat.aside or not caveat.not_modelled:
+        return
+    held = Counter[str]()
+    for server in cloud.servers:
+        held[server.placement.host] += server.resources.get(_DISK, 0)
+    for entry in cloud.allocations:
+        held[entry.host] += entry.resources.get(_DISK, 0)
+    by_size: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for index in _named(cloud, caveat):
+        if disk := cloud.hosts[index].hardware.root.inventories.get(_DISK):
+            by_size[disk.total][index] = disk.capacity
+    for capacities in by_size.values():
+        free = min(capacities.values()) - sum(held[cloud.hosts[h].name] for h in capacities)
+        if free >= 0 and len(capacities) > 1:
+            yield list(capacities), free
