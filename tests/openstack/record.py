@@ -23,7 +23,7 @@ ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n"})
 
 
 def planner_import(*arguments, env=None):
-    command = [Path(sys.executable).with_name("planner"), "import", "openstack", *arguments]
+    command = [sys.executable, "-m", "planner", "import", "openstack", *arguments]
     return subprocess.run(command, env=env, check=True, **PIPED).stdout
 
 
@@ -78,11 +78,11 @@ def collect(forms, env, scratch):
     }
 
 
-def batch_output(call):
+def batch_output(call, options=("--print-query",), database="cell1"):
     """What `mysql --batch` prints for the documented queries: nothing for an empty result."""
     lines = []
-    for statement in filter(str.strip, planner_import("--print-query").split(";\n")):
-        result = call("query", statement)
+    for statement in filter(str.strip, planner_import(*options).split(";\n")):
+        result = call("query", statement, database)
         for row in [result["columns"], *result["rows"]] if result["rows"] else ():
             lines.append("\t".join("NULL" if v is None else str(v).translate(ESCAPES) for v in row))
     return "\n".join(lines) + "\n"

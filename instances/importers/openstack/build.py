@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from instances.errors import InputError, located
 from instances.formats.schema import AliasSpec, Instance, NovaList, parse_instance
-from instances.importers.notes import Notes, UniqueNames, with_notes
+from instances.importers.notes import Notes, UniqueNames, note_on, with_notes
 from instances.importers.openstack import hosts, scopes
 from instances.importers.openstack.allocations import Allocations, HeldResources
 from instances.importers.openstack.compute_nodes import ComputeNode, find_compute_nodes
@@ -14,6 +15,7 @@ from instances.importers.openstack.database import Database
 from instances.importers.openstack.device_profiles import with_device_profiles
 from instances.importers.openstack.flavors import Flavors, ServerFlavor
 from instances.importers.openstack.hints import hints
+from instances.importers.openstack.history import History, without_servers
 from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.snapshot import Json, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
@@ -26,10 +28,16 @@ _HOST_UNTOLD = "BUILD", "UNKNOWN"  # it is being scheduled, or its cell does not
 
 
 def build_instance(
-    snapshot: Snapshot, database: Database | None = None, aliases: Sequence[AliasSpec] = ()
+    snapshot: Snapshot,
+    database: Database | None = None,
+    aliases: Sequence[AliasSpec] = (),
+    since: datetime | None = None,
 ) -> Instance:
+    """With `since`, the servers booted or deleted after that time are requests."""
     with located("the imported cloud"):
-        builder = _InstanceBuilder(snapshot, database or Database(), tuple(dict.fromkeys(aliases)))
+        builder = _InstanceBuilder(
+            snapshot, database or Database(), tuple(dict.fromkeys(aliases)), since
+        )
         instance = parse_instance(builder.document())
         instance = with_notes(instance, [*snapshot.notes, *builder.notes(), *hints(instance.hosts)])
         if snapshot.microversion:
@@ -37,18 +45,38 @@ def build_instance(
             instance = instance.model_copy(update={"release": release.label})
             instance = with_notes(instance, [doubt] if doubt else [])
         cloud = resolve(instance)
-    if assumed := [server for server in cloud.servers if server.assumed]:
+    arrivals = builder.history.changed if builder.history else {}
+    if assumed := [s for s in cloud.servers if s.assumed and s.id not in arrivals]:
         scope = assumption_scope(assumed)
         notes, known = (*instance.notes, scope.note), (*instance.note_scopes, scope)
         instance = instance.model_copy(update={"notes": notes, "note_scopes": known})
-    return with_device_profiles(instance, cloud)
+    instance = with_device_profiles(instance, cloud)
+    if not builder.history:
+        return instance
+    text = "requests of the history lack what their servers hold beyond a flavor, such as bandwidth"
+    richer = (server.name for server in cloud.servers if server.needs and server.id in arrivals)
+    return with_notes(without_servers(instance, arrivals), note_on(text, richer))
+
+
+def _zones_of_hosts(aggregates: Sequence[Json]) -> dict[str, str]:
+    return {
+        host: zone
+        for aggregate in aggregates
+        if (zone := aggregate["metadata"].get("availability_zone"))
+        for host in aggregate["hosts"]
+    }
 
 
 class _InstanceBuilder:
     def __init__(
-        self, snapshot: Snapshot, database: Database, aliases: Sequence[AliasSpec]
+        self,
+        snapshot: Snapshot,
+        database: Database,
+        aliases: Sequence[AliasSpec],
+        since: datetime | None,
     ) -> None:
         self._notes = notes = Notes()
+        self.history = History(snapshot, database.history, since, notes) if since else None
         providers = [hosts.in_known_terms(provider, notes) for provider in snapshot.providers]
         self._snapshot = snapshot = replace(snapshot, providers=providers)
         self._database, self._aliases = database, aliases
@@ -86,6 +114,7 @@ class _InstanceBuilder:
             | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]
+        requests = self._requests(group_of, names, aggregates)
         return {
             "name": snapshot.name,
             "hosts": [
@@ -100,11 +129,24 @@ class _InstanceBuilder:
             "allocations": list(self._other_allocations()),
             "migrations": self._migrations(names),
             "incomplete_lists": sorted(self._incomplete_lists()),
+            "requests": requests,
         }
 
     def notes(self) -> list[str]:
         """They are complete once the document is made."""
-        return self._notes.lines()
+        return [*(self.history.summary() if self.history else ()), *self._notes.lines()]
+
+    def _requests(
+        self, group_of: Mapping[str, str], names: Mapping[str, str], aggregates: Sequence[Json]
+    ) -> list[Json]:
+        if not self.history:
+            return []
+        zone_of = _zones_of_hosts(aggregates)
+        zones = {zone_of.get(node.name) for node in self._nodes}
+        requests = list(self.history.requests(self._flavors, group_of, names, zones))
+        working = (s.host for s in self._snapshot.services if s.enabled and s.up)
+        self.history.note_gaps({*working} or self._node_named, group_of)
+        return requests
 
     def _note_missing_topology(self) -> None:
         for node in self._nodes:
@@ -138,12 +180,7 @@ class _InstanceBuilder:
 
     def _zones(self, aggregates: Sequence[Json]) -> dict[str, str | None]:
         """The zone that each server must stay in. Where that is not told, it stays where it is."""
-        zone_of = {
-            host: zone
-            for aggregate in aggregates
-            if (zone := aggregate["metadata"].get("availability_zone"))
-            for host in aggregate["hosts"]
-        }
+        zone_of = _zones_of_hosts(aggregates)
         several = len({zone_of.get(node.name) for node in self._nodes}) > 1
         zones = {}
         for uuid, node in self._node_of.items():
@@ -234,7 +271,7 @@ class _InstanceBuilder:
 
     def _groups(self) -> tuple[list[Json], dict[str, str]]:
         names, entries, group_of = UniqueNames(), [], dict[str, str]()
-        for group in self._snapshot.groups:
+        for group in self.history.groups() if self.history else self._snapshot.groups:
             name = names.unique(group.name, group.id[:8])
             most = group.max_server_per_host if group.policy == "anti-affinity" else None
             entries.append({"name": name, "policy": group.policy, "max_server_per_host": most})

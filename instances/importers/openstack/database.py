@@ -1,20 +1,19 @@
 """What only Nova's database knows: cells, huge pages, PCI devices, and where guests sit."""
 
-import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, get_args
+from typing import get_args
 
 import pydantic
 
 from instances.formats.csv_file import CsvRow
 from instances.formats.files import FilePath
 from instances.formats.schema import CellSpec, DeviceType, PoolSpec, PortSpec
+from instances.importers.openstack.columns import Parsed, json_column, sriov_ports
+from instances.importers.openstack.history_rows import HistoryRows
 from instances.importers.openstack.queries import read_rows
 from instances.importers.openstack.snapshot import Json
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
-
-Parsed = TypeVar("Parsed")
 
 HELD = "claimed", "allocated"  # the statuses of a PCI device that a guest has
 USABLE = "available", *HELD
@@ -95,6 +94,7 @@ class Database:
     """The nodes and their devices are keyed by hypervisor hostname."""
     devices: dict[str, dict[str, DeviceRecord]] = field(default_factory=dict)
     guests: dict[str, GuestRecord] = field(default_factory=dict)
+    history: HistoryRows = field(default_factory=HistoryRows)
 
 
 def read_database(paths: Iterable[FilePath]) -> Database:
@@ -107,27 +107,17 @@ def read_database(paths: Iterable[FilePath]) -> Database:
             case "device":
                 device, host = _device(row), row.name("hypervisor_hostname")
                 found.devices.setdefault(host, {})[device.address] = device
-            case _:
+            case "guest":
                 cells = _cells(row, _placed_cell)
-                guest = GuestRecord(cells, _column(row, "pci_requests", _ports))
+                guest = GuestRecord(cells, json_column(row, "pci_requests", sriov_ports))
                 found.guests[row.name("instance_uuid").lower()] = guest
+            case kind:
+                found.history.add(kind, row)
     return found
 
 
-def _column(row: CsvRow, column: str, parse: Callable[[Any], Parsed]) -> Parsed:
-    try:
-        text = row.text(column) or "null"
-        value = json.loads(text, object_hook=lambda entry: entry.get("nova_object.data", entry))
-    except (ValueError, RecursionError):
-        raise row.error(column, "not valid JSON; the line may be cut or wrapped") from None
-    try:
-        return parse(value)
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
-        raise row.error(column, "this is not what Nova stores in this column") from None
-
-
 def _cells(row: CsvRow, parse: Callable[[Json], Parsed]) -> tuple[Parsed, ...]:
-    return _column(row, "numa_topology", lambda t: tuple(map(parse, t["cells"] if t else ())))
+    return json_column(row, "numa_topology", lambda t: tuple(map(parse, t["cells"] if t else ())))
 
 
 def _node(row: CsvRow) -> NodeRecord:
@@ -135,9 +125,9 @@ def _node(row: CsvRow) -> NodeRecord:
         row.text("host"),
         _cells(row, _cell),
         frozenset().union(*_cells(row, _not_modelled)),
-        _column(row, "pci_stats", lambda p: tuple(map(_free_pool, p["objects"] if p else ()))),
-        _column(row, "stats", lambda stats: int((stats or {}).get("failed_builds", 0))),
-        _column(row, "stats", _capabilities),
+        json_column(row, "pci_stats", lambda p: tuple(map(_free_pool, p["objects"] if p else ()))),
+        json_column(row, "stats", lambda stats: int((stats or {}).get("failed_builds", 0))),
+        json_column(row, "stats", _capabilities),
     )
 
 
@@ -204,7 +194,7 @@ def _device(row: CsvRow) -> DeviceRecord:
         row.one_of("status", (*USABLE, "unavailable", "unclaimable", "removed", "deleted")),
         row.text("instance_uuid").lower(),
         row.text("request_id"),
-        _column(row, "extra_info", _interface),
+        json_column(row, "extra_info", _interface),
     )
 
 
@@ -233,16 +223,3 @@ def _placed_cell(cell: Json) -> PlacedCell:
         cell.get("cpu_thread_policy"),
         bool(cell.get("cpuset_reserved")),
     )
-
-
-def _ports(requests: list[Json] | None) -> dict[str, PortSpec]:
-    return {
-        str(request.get("request_id") or number): PortSpec(
-            physical_network=network,
-            count=request["count"],
-            numa_policy=request.get("numa_policy"),
-            device_type=request["spec"][0].get("dev_type"),
-        )
-        for number, request in enumerate(requests or ())
-        if not request.get("alias_name") and (network := request["spec"][0].get("physical_network"))
-    }

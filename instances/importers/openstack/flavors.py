@@ -5,9 +5,10 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from instances.errors import InputError
+from instances.formats.caveats import EVERY_FIGURE
 from instances.formats.fields import validated
 from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
-from instances.importers.notes import Notes, UniqueNames
+from instances.importers.notes import Notes, Scope, UniqueNames
 from instances.importers.openstack.database import GuestRecord, PlacedCell
 from instances.importers.openstack.snapshot import Amounts, Flavor, NovaServer
 from instances.model.demand import Demand, build_demand
@@ -74,6 +75,30 @@ class Flavors:
                     flavor.name,
                 )
             self._described[key] = ServerFlavor(self._name(attempt, "-running"), demand, ports)
+        return self._described[key]
+
+    def of_request(self, server: NovaServer, ports: tuple[PortSpec, ...]) -> ServerFlavor:
+        """The flavor that a server of a history was booted with, which may since have changed."""
+        flavor, volume = server.flavor or self._by_name(server, {}), server.boot_from_volume
+        image = {k: v for k, v in server.image_properties.items() if k.startswith(_IMAGE_KEPT)}
+        key = _key(flavor), frozenset(image.items()), volume, ports
+        if key not in self._described:
+            for attempt, properties in self._attempts(flavor, image, None):
+                if isinstance(demand := self._demand(attempt, properties, volume, ports), Demand):
+                    break
+            if isinstance(demand, InputError):
+                raise InputError(demand.cause, f"server {server.name}")
+            name = self._name(attempt, "-past")
+            if attempt is not flavor:
+                self._notes.add(
+                    "requests of the history ask for less than Nova was asked, since they need a "
+                    "PCI alias that no --nova-conf defines, or have specs that Nova now refuses",
+                    name,
+                    Scope("what some past flavors ask for", EVERY_FIGURE, flavors=(name,)),
+                )
+            elif _key(flavor) != _key(self._listed.get(flavor.name, Flavor("", 0, 0))):
+                self._notes.add("the history has flavors that are deleted or changed", name)
+            self._described[key] = ServerFlavor(name, demand, ports)
         return self._described[key]
 
     def _by_name(self, server: NovaServer, held: Amounts) -> Flavor:

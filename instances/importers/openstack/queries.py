@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from instances.errors import InputError
 from instances.formats.csv_file import CsvRow, split_line, title_key
@@ -24,8 +25,28 @@ _TABLES = {
         "instance_extra e JOIN instances i ON i.uuid = e.instance_uuid\nWHERE i.deleted = 0",
     ),
 }
+# The columns, table and condition of each kind of row of a history. Shadow tables have no
+# indexes, so nothing is joined here. `hostname` stands for the name, which may hold separators.
+_HISTORY = {
+    "server": (
+        "t.uuid, t.id, t.hostname, t.project_id, t.host, t.availability_zone, t.image_ref,\n"
+        "  t.vcpus, t.memory_mb, t.root_gb, t.ephemeral_gb,\n"
+        "  t.created_at, t.launched_at, t.updated_at, t.deleted_at, t.vm_state",
+        "instances",
+        "",
+    ),
+    "flavor": ("t.instance_uuid, t.flavor, t.pci_requests", "instance_extra", ""),
+    "image": (
+        "t.instance_uuid, t.value, t.key",
+        "instance_system_metadata",
+        "\n  AND SUBSTR(t.key, 1, 9) IN ('image_hw_', 'image_img', 'image_os_', 'image_tra')",
+    ),
+    "move": ("t.instance_uuid, t.migration_type, t.status", "migrations", ""),
+}
+_REQUESTS = "r.instance_uuid, r.spec"
 COLUMNS = {
-    kind: ["kind", *re.findall(r"\.(\w+)", selected)] for kind, (selected, _) in _TABLES.items()
+    kind: ["kind", *re.findall(r"\.(\w+)", selected)]
+    for kind, (selected, *_) in {**_TABLES, **_HISTORY, "request": (_REQUESTS,)}.items()
 }
 QUERIES = tuple(
     f"SELECT '{kind}' AS kind,\n  {selected}\nFROM {source};"
@@ -38,9 +59,25 @@ _NULLS = {"null", "\\n", "none"}
 _NO_ROW = re.compile(r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#|```).*")
 
 
-def query_text() -> str:
+def query_text(since: datetime | None = None) -> str:
+    """With `since`, also the servers that have run after that time, archived or not."""
     usage = "-- Read-only. For each cell database: mysql --batch nova < query.sql > cell1.tsv"
-    return "\n\n".join([usage, *QUERIES]) + "\n"
+    if since is None:
+        return "\n\n".join([usage, *QUERIES]) + "\n"
+    history = (
+        f"SELECT '{kind}' AS kind,\n  {selected}\nFROM {prefix}{table} t\n"
+        f"WHERE (t.deleted_at IS NULL OR t.deleted_at >= '{since:%Y-%m-%d %H:%M:%S}'){condition};"
+        for kind, (selected, table, condition) in _HISTORY.items()
+        for prefix in ("", "shadow_")
+    )
+    usage += "\n-- Run it on nova_cell0 too, which has the boots that found no host."
+    return "\n\n".join([usage, *QUERIES, *history]) + "\n"
+
+
+def api_query_text() -> str:
+    """The query for the zone and the group that each server asked for."""
+    usage = "-- Read-only. For the API database: mysql --batch nova_api < api.sql > api.tsv"
+    return f"{usage}\n\nSELECT 'request' AS kind,\n  {_REQUESTS}\nFROM request_specs r;\n"
 
 
 def read_rows(path: FilePath) -> Iterator[CsvRow]:
@@ -52,7 +89,7 @@ def read_rows(path: FilePath) -> Iterator[CsvRow]:
             continue
         cells = _cells(line)
         titles = list(map(title_key, cells))
-        if "kind" in titles:
+        if "kind" in titles and not any(_is_of(k, headers[k], titles) for k in ("server", "image")):
             header, begun = titles, True
             headers[_kind_of(header, path, number)] = header
         elif kind := next((k for k, h in headers.items() if _is_of(k, h, titles)), None):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from datetime import datetime
 from multiprocessing.pool import ThreadPool
 
 from instances.errors import InputError
@@ -17,18 +18,25 @@ _REREADS = 2  # of providers that change during the import
 _PLACEMENT = 1, 28
 _NOVA = 2, 87  # with groups' rules and flavors' extra specs, and before hypervisors lost fields
 _WITH_IMAGE_PROPERTIES = 2, 98
+_WITH_HINTS = 2, 100
 _NO_IMAGE_PROPERTIES = "this Nova does not list the image properties of servers (microversion 2.98)"
 
 
 def read_api(
-    cloud: str | None = None, report: Report = lambda _: None, concurrency: int = CONCURRENCY
+    cloud: str | None = None,
+    report: Report = lambda _: None,
+    concurrency: int = CONCURRENCY,
+    since: datetime | None = None,
 ) -> Snapshot:
+    """With `since`, it also reads the servers that were booted or deleted after that time."""
     report("signing in")
     with connected(cloud) as connection:
         nova = ServiceClient(connection, "compute", "Nova", (2, 64))
         placement = ServiceClient(connection, "placement", "Placement", _PLACEMENT)
         try:
             found = _Reader(nova, placement, report, concurrency).read()
+            if since:
+                found = replace(found, history=list(_history(nova, since, report)))
             return replace(found, name=cloud, microversion=nova.newest)
         except InputError:
             raise
@@ -116,7 +124,7 @@ class _Reader:
         services = [_service(entry) for entry in listed if entry["binary"] == "nova-compute"]
         flavors = nova.pages("/flavors/detail", _NOVA, "flavors", is_public="None")
         groups = nova.slices("/os-server-groups", _NOVA, "server_groups", all_projects="True")
-        migrations = nova.pages("/os-migrations", _NOVA, "migrations")
+        migrations = list(nova.pages("/os-migrations", _NOVA, "migrations"))
         return Snapshot(
             hypervisors=self._hypervisors({service.host for service in services}),
             services=services,
@@ -128,6 +136,11 @@ class _Reader:
                 _migration(entry)
                 for entry in migrations
                 if entry["status"] not in snapshot.ENDED_MIGRATIONS
+            ],
+            past_moves=[
+                (entry["instance_uuid"], entry.get("migration_type") or "")
+                for entry in migrations
+                if entry["status"] in snapshot.DONE_MIGRATIONS
             ],
             notes=() if nova.serves(_WITH_IMAGE_PROPERTIES) else (_NO_IMAGE_PROPERTIES,),
         )
@@ -154,6 +167,14 @@ class _Reader:
             *where, all_tenants="True", deleted="True", status="SOFT_DELETED"
         )
         yield from (_server(entry) for entry in waiting if entry["status"] == "SOFT_DELETED")
+
+
+def _history(nova: ServiceClient, since: datetime, report: Report) -> Iterator[snapshot.NovaServer]:
+    """One list has both the live and the deleted, so it orders the boots of one second."""
+    query = {"all_tenants": "True", "changes-since": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
+    for done, entry in enumerate(nova.pages("/servers/detail", _WITH_HINTS, "servers", **query), 1):
+        report(f"history {done:,}")
+        yield _server(entry)
 
 
 def _inventory(entry: Json) -> snapshot.ProviderInventory:
@@ -211,7 +232,28 @@ def _server(entry: Json) -> snapshot.NovaServer:
         _texts(image.get("properties") if image else None),
         entry.get("pinned_availability_zone")
         or ("" if "pinned_availability_zone" in entry else None),
+        _lifetime(entry),
+        entry.get("OS-EXT-AZ:availability_zone") or None,
+        _hinted_group(entry["scheduler_hints"]) if "scheduler_hints" in entry else None,
+        bool({*(entry.get("scheduler_hints") or ())} - {"group"}),
     )
+
+
+def _lifetime(entry: Json) -> snapshot.Lifetime | None:
+    if entry["status"] == "UNKNOWN" or not entry.get("created"):
+        return None
+    end = None
+    if entry["status"] == "DELETED":
+        end = entry.get("OS-SRV-USG:terminated_at") or entry["updated"]
+    elif entry["status"] == "SHELVED_OFFLOADED":
+        end = entry["updated"]
+    launched = bool(entry.get("OS-SRV-USG:launched_at"))
+    return snapshot.Lifetime(snapshot.utc(entry["created"]), launched, end and snapshot.utc(end))
+
+
+def _hinted_group(hints: Json | None) -> str:
+    group = (hints or {}).get("group") or ""
+    return str(group[0] if isinstance(group, list) else group)
 
 
 def _group(entry: Json) -> snapshot.ServerGroup:

@@ -6,6 +6,7 @@ Parents, aggregates, consumers and servers are referred to by uuid.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from instances.formats.schema import NovaList
@@ -92,6 +93,21 @@ class Flavor:
 
 
 @dataclass(frozen=True)
+class Lifetime:
+    """When a server was asked for, and when it gave its resources back."""
+
+    created: datetime
+    launched: bool
+    ended: datetime | None
+
+
+def utc(text: str) -> datetime:
+    """A time as Nova writes it, which is in UTC whether or not it says so."""
+    time = datetime.fromisoformat(text)
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
 class NovaServer:
     """A server, in any status."""
 
@@ -109,6 +125,14 @@ class NovaServer:
     image_properties: Mapping[str, str] = field(default_factory=dict)
     pinned_zone: str | None = None
     """The zone that it must stay in, or "" if it may move to any."""
+    lifetime: Lifetime | None = None
+    """Only a history reads this and the fields below."""
+    zone: str | None = None
+    """The zone that it ran in."""
+    group: str | None = None
+    """The group that its request named, or "" if it named none."""
+    hinted: bool = False
+    """Whether its request forced a host, or had a scheduler hint other than a group."""
 
 
 @dataclass(frozen=True)
@@ -152,8 +176,14 @@ class Snapshot:
     """The newest that the compute API serves."""
     incomplete_lists: frozenset[NovaList] = frozenset()
     """The lists of which the source may have given only a part."""
+    history: Sequence[NovaServer] | None = None
+    """The servers that changed since the time asked for, deleted ones too, newest first."""
+    past_moves: Sequence[tuple[str, str]] = ()
+    """A server and a type of migration that it went through."""
 
 
+DONE_MIGRATIONS = frozenset({"completed", "confirmed", "done", "finished"})
+"""The statuses of a migration after which the server is on its destination."""
 ENDED_MIGRATIONS = frozenset(
     {"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"}
 )

@@ -14,6 +14,8 @@ from planner.outputs import check_outputs, deliver, deliver_instance
 from planner.run import announce, attended
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from instances.importers.openstack.snapshot import Snapshot
 
 
@@ -35,12 +37,19 @@ def openstack(
     overlay: Annotated[
         Path | None, Option(metavar="FILE", help="GPU layouts and the costs of hosts.")
     ] = None,
+    history: Annotated[
+        float | None,
+        Option(metavar="DAYS", help="Make requests of the boots and deletions of the last days."),
+    ] = None,
     concurrency: Annotated[int, Option(metavar="N", min=1, max=64, help="GETs at a time.")] = 8,
     print_script: Annotated[
         bool, Option("--print-script", help="Print a read-only script that fills a --from folder.")
     ] = False,
     print_query: Annotated[
         bool, Option("--print-query", help="Print the read-only SQL for --database.")
+    ] = False,
+    print_api_query: Annotated[
+        bool, Option("--print-api-query", help="Print the SQL for a history's zones and groups.")
     ] = False,
     orders: Orders = None,
     servers_as_requests: ServersAsRequests = False,
@@ -50,28 +59,34 @@ def openstack(
     """An OpenStack cloud, read-only."""
     from instances.importers.openstack.build import build_instance
     from instances.importers.openstack.database import read_database
+    from instances.importers.openstack.history import window_start
     from instances.importers.openstack.overlay import apply_overlay, read_overlay
-    from instances.importers.openstack.queries import query_text
+    from instances.importers.openstack.queries import api_query_text, query_text
     from instances.importers.openstack.saved.reader import collection_script
     from instances.nova import reader
 
     if sum(map(bool, (cloud, folder, print_script, print_query))) > 1:
         raise InputError("give only one of --cloud, --from, --print-script and --print-query")
+    if print_api_query and (cloud or folder or print_script or print_query):
+        raise InputError("give --print-api-query alone")
+    since = None if history is None else window_start(history)
     if more and not database:
         raise InputError("a path needs its option, such as --from or --database", file=more[0])
     tables, confs = [*(database or ()), *(more or ())], nova_conf or []
     check_outputs(
         [output], *(folder.rglob("*") if folder else ()), *tables, *confs, overlay, orders
     )
-    if print_script or print_query:
-        deliver(collection_script() if print_script else query_text(), output)
+    if print_script or print_query or print_api_query:
+        query = query_text(since) if print_query else api_query_text()
+        deliver(collection_script() if print_script else query, output)
         return
     # The files come first, so that a fault in one does not waste a long read.
     hardware = read_database(tables)
     aliases = [alias for path in confs for alias in reader.read_nova_conf(path).aliases]
     additions = read_overlay(overlay) if overlay else None
     max_limit = next(filter(None, map(reader.read_max_limit, reversed(confs))), None)
-    instance = build_instance(_snapshot(cloud, folder, concurrency, max_limit), hardware, aliases)
+    snapshot = _snapshot(cloud, folder, concurrency, max_limit, since)
+    instance = build_instance(snapshot, hardware, aliases, since)
     if additions:
         with located(file=overlay or ""):
             instance = apply_overlay(instance, additions)
@@ -79,7 +94,11 @@ def openstack(
 
 
 def _snapshot(
-    cloud: str | None, folder: Path | None, concurrency: int, max_limit: int | None
+    cloud: str | None,
+    folder: Path | None,
+    concurrency: int,
+    max_limit: int | None,
+    since: datetime | None,
 ) -> Snapshot:
     from instances.importers.openstack.saved.reader import read_saved
     from instances.importers.openstack.sdk import read_api
@@ -87,4 +106,4 @@ def _snapshot(
     if folder:
         return read_saved(folder, max_limit)
     with attended():
-        return read_api(cloud, announce, concurrency)
+        return read_api(cloud, announce, concurrency, since)

@@ -6,14 +6,17 @@ import sys
 import time
 import traceback
 import uuid
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 from nova import context, objects
+from nova.db.api import api as api_database
 from nova.db.main import api as database
 from nova.tests.functional.api.client import OpenStackApiException
+from oslo_utils import timeutils
 
 from tests.nova.oracle.live.cloud import Cloud, run
 from tests.nova.oracle.live.document import Json
@@ -111,10 +114,30 @@ class Calls:
             for name, id_ in sorted(self.cloud.provider_uuids().items())
         }
 
-    def query(self, statement: str) -> Json:
-        """Run SQL on the cell database."""
-        with context.target_cell(self.cloud.admin, self.cloud.cell_mappings["cell1"]) as cell:
-            engine = database.get_engine(context=cell)
+    def set_clock(self, time: str) -> None:
+        """Stop the services' clock at this time, in UTC."""
+        timeutils.set_time_override(timeutils.normalize_time(timeutils.parse_isotime(time)))
+
+    def delete(self, name: str) -> None:
+        server = self._server(name)
+        self.cloud.api.delete_server(server["id"])
+        if host := server["OS-EXT-SRV-ATTR:host"]:
+            self.cloud.audit(host)
+
+    def archive(self, before: str) -> None:
+        """What `nova-manage db archive_deleted_rows --all-cells --before` does."""
+        from nova.cmd.manage import DbCommands
+
+        with redirect_stdout(sys.stderr):
+            DbCommands().archive_deleted_rows(until_complete=True, before=before, all_cells=True)
+
+    def query(self, statement: str, name: str = "cell1") -> Json:
+        """Run SQL on a cell's database, or on `api`."""
+        if name == "api":
+            engine = api_database.get_engine()
+        else:
+            with context.target_cell(self.cloud.admin, self.cloud.cell_mappings[name]) as cell:
+                engine = database.get_engine(context=cell)
         with engine.connect() as connection:
             result = connection.exec_driver_sql(statement)
             return {"columns": list(result.keys()), "rows": [list(row) for row in result]}

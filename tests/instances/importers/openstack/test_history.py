@@ -1,0 +1,134 @@
+"""Histories of a few servers, from Nova's tables in SQLite and through the printed queries."""
+
+import json
+import sqlite3
+from datetime import UTC, datetime
+
+import pytest
+
+from instances import InputError
+from instances.importers.openstack import snapshot
+from instances.importers.openstack.build import build_instance
+from instances.importers.openstack.database import read_database
+from instances.importers.openstack.history import window_start
+from instances.importers.openstack.queries import COLUMNS, query_text
+
+SINCE = datetime(2026, 3, 10, tzinfo=UTC)
+DAY = 86_400
+TABLES = {"server": "instances", "flavor": "instance_extra", "move": "migrations"}
+TABLES["image"] = "instance_system_metadata"
+
+
+def day(number):
+    return number and f"2026-03-{number:02} 00:00:00"
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Each server is (name, day of boot, day of deletion), with any other columns after them."""
+
+    def imported(*servers, running=(), moves=(), images=()):
+        database = sqlite3.connect(":memory:")
+        for kind, table in TABLES.items():
+            columns = ", ".join({*COLUMNS[kind][1:], "deleted_at"})
+            for prefix in "", "shadow_":
+                database.execute(f"CREATE TABLE {prefix}{table} ({columns})")
+
+        def insert(table, **row):
+            marks = ", ".join("?" * len(row))
+            database.execute(
+                f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()]
+            )
+
+        for number, (name, created, deleted, *more) in enumerate(servers):
+            row = {"uuid": name, "id": number, "hostname": name, "host": "h", "image_ref": "i"}
+            row |= {"created_at": day(created), "launched_at": day(created), "vm_state": "active"}
+            row |= {"vcpus": 2, "memory_mb": 512} | (more[0] if more else {})
+            flavor = row.pop("flavor", {"name": "m", "vcpus": 1, "memory_mb": 256})
+            insert("shadow_instances" if deleted else "instances", deleted_at=day(deleted), **row)
+            if flavor:
+                insert("instance_extra", instance_uuid=name, flavor=json.dumps({"cur": flavor}))
+        for name, kind, status in moves:
+            insert("shadow_migrations", instance_uuid=name, migration_type=kind, status=status)
+        for name, key, value in images:
+            insert("instance_system_metadata", instance_uuid=name, key=key, value=value)
+        statements = [s for s in query_text(SINCE).split(";\n") if " t\nWHERE" in s]
+        rows = (row for statement in statements for row in database.execute(statement))
+        lines = ("\t".join("NULL" if v is None else str(v) for v in row) for row in rows)
+        (tmp_path / "cell1.tsv").write_text("\n".join(lines))
+        sizes = {name: snapshot.ProviderInventory(4096) for name in ("VCPU", "MEMORY_MB")}
+        held = {name: {"VCPU": 1, "MEMORY_MB": 256} for name in running}
+        cloud = snapshot.Snapshot(
+            [snapshot.ResourceProvider("p", "h", inventories=sizes, allocations=held)],
+            [snapshot.Hypervisor("h", "p", "h")],
+            flavors=[snapshot.Flavor("m", 1, 256)],
+            servers=[snapshot.NovaServer(n, n, "ACTIVE", "h", flavor_name="m") for n in running],
+        )
+        return build_instance(cloud, read_database([tmp_path / "cell1.tsv"]), since=SINCE)
+
+    return imported
+
+
+def noted(instance, words):
+    """The subjects of the one note that has these words."""
+    [note] = [note for note in instance.notes if words in note]
+    return note.rpartition(": ")[2]
+
+
+def test_the_window_decides_who_runs_and_who_arrives(imported):
+    servers = [("old", 1, None), ("over", 2, 9), ("leaves", 3, 12), ("new", 11, None)]
+    instance = imported(*servers, ("brief", 13, 13), running=["old", "new"])
+    assert [server.name for server in instance.servers] == ["old"]
+    assert not instance.allocations
+    assert [(r.name, r.arrive, r.depart) for r in instance.requests] == [
+        ("leaves", 0, 2 * DAY),
+        ("new", DAY, None),
+        ("brief", 3 * DAY, 3 * DAY + 0.5),
+    ]
+    assert noted(instance, "arrive at time 0") == "leaves"
+    assert "2026-03-12" in noted(instance, "purged")
+
+
+def test_a_server_departs_when_it_gives_its_resources_back(imported):
+    shelved = {"vm_state": "shelved_offloaded", "updated_at": day(14)}
+    instance = imported(
+        ("soft", 11, 12, {"vm_state": "soft-delete"}), ("shelved", 11, None, shelved)
+    )
+    assert [request.depart for request in instance.requests] == [None, 3 * DAY]
+
+
+def test_resizes_moves_and_purged_flavors_are_named(imported):
+    moves = [("a", "resize", "confirmed"), ("b", "resize", "reverted"), ("b", "evacuation", "done")]
+    instance = imported(("a", 11, 12), ("b", 11, 12), ("c", 11, 12, {"flavor": None}), moves=moves)
+    assert noted(instance, "resized") == "a"
+    assert noted(instance, "no moves") == "b"
+    assert noted(instance, "only the sizes") == "c"
+    flavor = next(f for f in instance.flavors if f.name == instance.requests[2].flavor)
+    assert (flavor.vcpus, flavor.ram) == (2, 512)
+
+
+def test_an_undefined_alias_leaves_the_answers_in_doubt(imported):
+    gpu = {"name": "g", "vcpus": 1, "memory_mb": 1, "extra_specs": {"pci_passthrough:alias": "x:1"}}
+    instance = imported(("a", 11, 12, {"flavor": gpu}))
+    [scope] = [scope for scope in instance.note_scopes if scope.flavors]
+    assert scope.flavors == (instance.requests[0].flavor,)
+    assert scope.bears_on
+
+
+def test_names_and_images_are_data(imported):
+    images = [("a", "image_hw_cpu_policy", "shared"), ("a", "password_0", "secret")]
+    named = {"hostname": "kind", "image_ref": ""}
+    first, second = imported(("a", 11, 12, named), ("b", 11, 12, named), images=images).requests
+    assert (first.name, second.name, first.boot_from_volume) == ("kind", "kind-b", True)
+    assert first.image_properties == {"hw_cpu_policy": "shared"}
+
+
+def test_a_bad_time_names_its_place(imported):
+    with pytest.raises(InputError, match=r"cell1\.tsv.*line 1, column created_at"):
+        imported(("a", 11, 12, {"created_at": "soon"}))
+
+
+@pytest.mark.parametrize("days", [0, -1, float("nan"), 1e9])
+def test_a_window_is_bounded(days):
+    with pytest.raises(InputError, match="--history"):
+        window_start(days)
