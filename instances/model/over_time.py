@@ -3,8 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import isfinite
 
+from instances.errors import InputError
+from instances.formats.caveats import Figure
 from instances.formats.result import Result
+from instances.formats.schema import NoteScope
 from instances.model.cloud import Cloud
 
 
@@ -39,6 +43,48 @@ def with_peak_hosts(cloud: Cloud, result: Result) -> Result:
     if not cloud.is_timed:
         return result
     return replace(result, peak_hosts=max(history(cloud, result).hosts_in_use))
+
+
+class UnreachedError(InputError):
+    """The replay was stopped before the moment that is asked for."""
+
+
+def cloud_at(cloud: Cloud, result: Result, time: float | None = None) -> Cloud:
+    """The cloud once all has happened up to a time, which by default is the last arrival.
+
+    The guests that are then alive are its running servers, and it has no requests.
+    """
+    if time is None:
+        time = max((request.arrive for request in cloud.requests), default=0)
+    if not isfinite(time):
+        raise InputError(f"should be a finite time; got {time}", "time")
+    arrived = {request.name: request for request in cloud.requests if request.arrive <= time}
+    decided = {p.request for p in result.placements} | {r.request for r in result.rejected}
+    if result.counts.get("undecided") and not decided >= arrived.keys():
+        raise UnreachedError(
+            f"the replay stopped before time {time:.15g}, so that moment is unknown"
+        )
+    alive = {name for name, r in arrived.items() if r.depart is None or r.depart > time}
+    valid = [p for p in result.valid_placements if p.request in alive]
+    notes = [f"this is a replay of {result.policy or 'a packing'} at time {time:.15g}"]
+    if broken := sum(p.request in alive for p in result.placements) - len(valid):
+        notes.append(f"placements that broke a rule are left out: {broken:,}")
+    if result.counts.get("failed_claims"):
+        notes.append("hosts' counts of failed builds are as they were before the replay")
+    rest = cloud.file_remainder
+    # What put the replay in doubt puts the place of these servers in doubt.
+    doubts = [c for c in result.caveats if Figure.SCHEDULER in c.bears_on and c.not_modelled]
+    scopes = [
+        NoteScope(
+            note=f"in that replay, {c.text}", fact=c.not_modelled[:255], bears_on=tuple(Figure)
+        )
+        for c in doubts
+    ]
+    added = (*notes, *(scope.note for scope in scopes))
+    rest = rest.model_copy(
+        update={"notes": (*rest.notes, *added), "note_scopes": (*rest.note_scopes, *scopes)}
+    )
+    return replace(cloud.commit(valid), requests=(), file_remainder=rest)
 
 
 def thinned(

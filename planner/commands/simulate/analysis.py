@@ -1,7 +1,10 @@
 """A policy's replay of the requests."""
 
-from instances import Result, with_peak_hosts
+from instances import Cloud, Result, with_peak_hosts
+from instances.export import as_instance
+from instances.model import over_time
 from instances.model.values import ValueSpec, valued
+from instances.resolve import resolve
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load
@@ -22,3 +25,8 @@ def simulate(
     cloud = valued(load(instance), value)
     chosen = policy_for(cloud, policy, release)
     return run(budget, lambda: with_peak_hosts(cloud, replay(cloud, chosen, budget.seed, budget)))
+
+
+def cloud_at(instance: InstanceSource, result: Result, time: float | None = None) -> Cloud:
+    """The cloud at a time of a replay, by default its last arrival, with its guests as servers."""
+    return resolve(as_instance(over_time.cloud_at(load(instance), result, time)))
