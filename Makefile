@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity moves-parity parity round-trip test
+.PHONY: benchmark demo headroom-parity moves-parity out-of-tree parity round-trip test
 
 demo: .venv/ready
 	$(BIN)/planner regret instances/examples/edge-site.json
@@ -17,7 +17,7 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2
 
-parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity moves-parity round-trip
+parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity moves-parity out-of-tree round-trip
 	for release in 2026.2 2024.1; do \
 		$(BIN)/python -m tests.nova.parity --release $$release --seeds $(SEEDS) \
 			$(if $(RECORDINGS),--recordings "$(RECORDINGS)") || exit 1; \
@@ -37,7 +37,16 @@ moves-parity: .venv/ready .venv-nova/ready
 
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready .venv-client-yoga/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip
+	$(BIN)/python -m tests.openstack.history build/round-trip
 	OPENSTACK_RECORDINGS=build/round-trip $(BIN)/pytest tests/openstack
+
+out-of-tree: .venv-nova/ready .venv-both/ready
+	mkdir -p build/out-of-tree
+	for case in weighers-1 groups-2; do \
+		.venv-nova/bin/python -m tests.nova.oracle.live tests/nova/cases/$$case/instance.json \
+			--conf tests/nova/out_of_tree/nova.conf > build/out-of-tree/$$case.json || exit 1; \
+	done
+	OUT_OF_TREE_RECORDINGS=build/out-of-tree .venv-both/bin/pytest tests/nova/out_of_tree
 
 benchmark: .venv/ready .venv-peers/ready
 	$(if $(DATA),,$(error give DATA=FOLDER, which holds the public traces))
@@ -64,6 +73,11 @@ benchmark: .venv/ready .venv-peers/ready
 .venv-nova/ready: tests/nova/oracle/requirements.txt
 	$(NOVA_PYTHON) -m venv .venv-nova
 	.venv-nova/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv-both/ready: tests/nova/oracle/requirements.txt pyproject.toml
+	$(NOVA_PYTHON) -m venv .venv-both
+	.venv-both/bin/pip install --quiet --requirement $< --editable . pytest
 	touch $@
 
 .venv-caracal/ready: tests/nova/oracle/requirements-caracal.txt

@@ -32,7 +32,7 @@ HtmlFile = Annotated[
 CsvFile = Annotated[
     Path | None, Option(metavar="FILE", readable=False, help="Write the main table as CSV.")
 ]
-POLICY_HELP = "A name from `planner policies`, or a nova.conf or a folder of them."
+POLICY_HELP = "A name from `planner policies`, a nova.conf or a folder of them, or FILE.py:NAME."
 PolicyName = Annotated[
     str | None,
     Option(metavar="P", help=f"{POLICY_HELP}  [default: the instance's, or else nova]"),

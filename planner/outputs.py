@@ -27,6 +27,7 @@ def check_outputs(outputs: Iterable[Path | None], *inputs: str | Path | None) ->
     """
     named = [source for source in inputs if source]
     named += [s.rpartition(":")[0] for s in map(str, named) if "=" in s and ":" in s]
+    named += [f for s in map(str, named) if ".py:" in s for f in _policy_files(s)]
     named += [f for s in named if s and os.access(s, os.X_OK) for f in Path(s).rglob("*.conf")]
     taken = set()
     for output in filter(None, outputs):
@@ -37,6 +38,11 @@ def check_outputs(outputs: Iterable[Path | None], *inputs: str | Path | None) ->
         if place in taken:
             raise InputError("two outputs would go there; give each its own file", file=place)
         taken.add(place)
+
+
+def _policy_files(spec: str) -> list[str]:
+    """What may be a file in `BASE+FILE.py:NAME`."""
+    return [part.partition(":")[0] for part in (spec, *spec.split("+"))]
 
 
 def _check_file(output: Path, inputs: Iterable[str | Path]) -> None:

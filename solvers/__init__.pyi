@@ -15,6 +15,7 @@ from .greedy.decision import Blocker as Blocker
 from .greedy.decision import Decision as Decision
 from .greedy.decision import Weighing as Weighing
 from .greedy.nova import HostView as HostView
+from .greedy.nova import NovaClass as NovaClass
 from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
 from .greedy.nova.closest_host import blocker_distance as blocker_distance

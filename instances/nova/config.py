@@ -107,6 +107,8 @@ class NovaConfig:
     """What the files set to no effect."""
     from_file: bool = field(default=False, compare=False)
     """Whether it was read from a cloud's nova.conf, so that its defaults are no guess."""
+    source: str = field(default="", compare=False, repr=False)
+    """That file or folder, in which an operator's own classes may have more options."""
     written: frozenset[str] = field(default=frozenset(), compare=False)
     """The options that were set, if only to their default, which an older release may not share."""
     release: Release = LATEST

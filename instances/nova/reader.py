@@ -94,7 +94,7 @@ class _Parser(iniparser.BaseParser):
 
 def read_nova_conf(path: FilePath) -> NovaConfig:
     """No value of any other option reaches the result, a warning or an error."""
-    settings = [setting for file in _files(Path(path)) for setting in _read_settings(file)]
+    settings = read_settings(Path(path))
     given: dict[str, list[Setting]] = {}
     aliases: list[AliasSpec] = []
     ignored: list[ConfigFinding] = []
@@ -114,7 +114,12 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
         ignored.append(ConfigFinding("nothing-set", str(path), message, place=str(path)))
     values = {name: _value(name, found) for name, found in given.items()}
     config = NovaConfig(aliases=tuple(aliases), ignored=tuple(ignored), written=frozenset(values))
-    return replace(config, from_file=True, **values)
+    return replace(config, from_file=True, source=str(Path(path).absolute()), **values)
+
+
+def read_settings(path: Path) -> list[Setting]:
+    """All that the scheduler's files set, secrets included."""
+    return [setting for file in _files(path) for setting in _read_settings(file)]
 
 
 def read_max_limit(path: FilePath) -> int | None:

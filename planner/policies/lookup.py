@@ -10,6 +10,7 @@ from instances.nova.config import NovaConfig
 from instances.nova.reader import read_nova_conf
 from instances.nova.releases import Release, find_release
 from instances.nova.rules import nova_rules
+from planner.policies.files import CodeSpec, code_spec, load_code
 from planner.policies.plugins import load_plugin, plugin_names, renamed
 from solvers import ALIASES, NovaPolicy, Policy, ProxmoxPolicy, Weigher, built_in_policies
 
@@ -61,6 +62,7 @@ def _recorded_policy(cloud: Cloud | None) -> Policy:
     if cloud is None or cloud.policy is None:
         return find_policy("nova")
     with located("policy", file=cloud.source):
+        _refuse_code(cloud.policy)
         if policy := _with_options(cloud.policy, _built_in):
             return policy
         name, known = cloud.policy.partition(":")[0], [p.name for p in built_in_policies()]
@@ -79,7 +81,23 @@ def find_policy(spec: PolicySpec) -> Policy:
         return _from_file(os.fspath(spec))
     if not isinstance(spec, str):
         raise InputError(f"a policy is a name, a path or a Policy, not a {type(spec).__name__}")
-    if policy := _with_options(spec, _plain):
+    return _found(spec, _plain_or_code)
+
+
+def find_without_code(spec: str) -> Policy:
+    """As `find_policy`, for text that comes from a file, and so may name no Python file."""
+    _refuse_code(spec)
+    return _found(spec, _plain)
+
+
+def _refuse_code(spec: str) -> None:
+    """Not even within an option's value, since a policy's name may be looked up again."""
+    if ".py:" in spec:
+        raise InputError("a file cannot name Python code to run; give FILE.py:NAME with --policy")
+
+
+def _found(spec: str, plain: Callable[[str], Policy | None]) -> Policy:
+    if policy := _with_options(spec, plain):
         return policy
     raise _not_found(spec.partition(":")[0])
 
@@ -104,11 +122,11 @@ def _with_options(spec: str, plain: Callable[[str], Policy | None]) -> Policy | 
 
 def nova_with(
     name: str,
-    *weighers: Weigher,
+    *weighers: Weigher | type,
     base: PolicySpec = "nova",
     description: str = "",
 ) -> Policy:
-    """A Nova policy, by default `nova`, with weighers of your own on top of it."""
+    """A Nova policy, by default `nova`, with weighers or Nova filter classes of your own."""
     policy = find_policy(base)
     weighed = (renamed(policy, name) if policy.nova_config else policy).with_weighers(weighers)
     weighed.description = description or f"As {policy.name}, with more weighers."
@@ -169,8 +187,25 @@ def _plain(text: str) -> Policy | None:
         return policy
     if text in plugin_names():
         return load_plugin(text)
+    if text.endswith(".py"):
+        cause = "say what to load from it, as in FILE.py:NAME"
+        raise InputError(cause, file=text)
     # Unlike Path.exists, this bears with a list of options that is too long for a file name.
     return _from_file(text) if os.path.lexists(text) else None
+
+
+def _plain_or_code(text: str) -> Policy | None:
+    return _from_code(text, code) if (code := code_spec(text)) else _plain(text)
+
+
+def _from_code(text: str, code: CodeSpec) -> Policy:
+    """A whole policy, or weighers and filters on top of a base, which is `nova` by default."""
+    found = [load_code(code.file, name) for name in code.names]
+    if whole := next((part for part in found if isinstance(part, Policy)), None):
+        if code.base or len(found) > 1:
+            raise InputError(f"{whole.name} is a whole policy, so name it alone", file=code.file)
+        return renamed(whole, text)
+    return renamed(find_policy(code.base or "nova").with_weighers(found), text)
 
 
 def _from_file(path: str) -> Policy:

@@ -12,7 +12,7 @@ from instances.resolve import read_cloud
 from solvers.greedy.nova import NovaPolicy
 
 
-def differences(case_folder, release=None) -> list[str]:
+def differences(case_folder, release=None, policy=None) -> list[str]:
     """For a folder with instance.json, nova.conf and expected.json.
 
     It stops at the first request that ends otherwise, since the rest would follow from it.
@@ -20,7 +20,8 @@ def differences(case_folder, release=None) -> list[str]:
     folder = Path(case_folder)
     cloud, conf = read_cloud(folder / "instance.json"), folder / "nova.conf"
     config = read_nova_conf(conf) if conf.exists() else NovaConfig()
-    scheduler = NovaPolicy(folder.name, config, release=find_release(release)).start(cloud)
+    policy = policy or NovaPolicy(folder.name, config, release=find_release(release))
+    scheduler = policy.start(cloud)
     expected = read_json(folder / "expected.json")
     outcomes = {entry["request"]: entry for entry in expected["placements"] + expected["rejected"]}
     steps = {step["request"]: step for step in expected["steps"]}

@@ -10,7 +10,7 @@ from pathlib import Path
 from instances import Cloud
 from instances.formats.files import read_bytes
 from instances.nova.releases import Release
-from planner.policies.lookup import find_policy, policy_for
+from planner.policies.lookup import find_without_code, policy_for
 from planner.policies.plugins import GROUP, plugin_names, renamed
 from solvers import ALIASES, Policy, built_in_policies
 
@@ -39,11 +39,13 @@ def study_policy(
 def _find(spec: str, folder: Path) -> StudyPolicy:
     name = spec.partition(":")[0]
     if name in ALIASES or any(policy.name == name for policy in built_in_policies()):
-        return StudyPolicy(find_policy(spec), spec, spec)
+        return StudyPolicy(find_without_code(spec), spec, spec)
     if name in plugin_names():
-        return StudyPolicy(find_policy(spec), spec, [spec, *_plugin_content(name)])
+        return StudyPolicy(find_without_code(spec), spec, [spec, *_plugin_content(name)])
     is_path = os.sep in name or name.endswith(".conf") or (name and os.path.lexists(folder / name))
-    policy = renamed(find_policy(f"{folder / name}{spec[len(name) :]}" if is_path else spec), spec)
+    policy = renamed(
+        find_without_code(f"{folder / name}{spec[len(name) :]}" if is_path else spec), spec
+    )
     config, file = policy.nova_config, str(folder / name)
     assert config is not None
     options = repr(replace(config, ignored=(), written=frozenset()))

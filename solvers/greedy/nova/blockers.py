@@ -33,6 +33,8 @@ def host_blockers(request: Request, index: int, filters: FilterChain) -> tuple[B
         *fit_blockers(demand, *manager.room(index, demand), filters.fitter),
         *_count_blockers(request, index, filters),
     ]
+    if own := filters.own_refusal(request, index):
+        found.append(Blocker(own, "filter", f"{own} refuses it"))
     if not manager.present[index]:
         found.append(Blocker(PLACEMENT, "disabled", "the host is gone"))
     order = (*filters.stages_of(request), CLAIM)

@@ -11,6 +11,7 @@ from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
 from solvers.greedy.nova.fitting import NO_CANDIDATE, PLACEMENT, Fitter
 from solvers.greedy.nova.host_manager import HostManager, Indices, Mask, most_asked
+from solvers.greedy.nova.out_of_tree import OutOfTree
 from solvers.greedy.nova.static_filters import StaticFilters
 
 SOURCE_HOST = "source host"
@@ -46,17 +47,27 @@ class FilterChain:
     """Placement and the filters, in their order, at work on the hosts of one manager."""
 
     def __init__(
-        self, cloud: Cloud, config: NovaConfig, manager: HostManager, fitter: Fitter
+        self,
+        cloud: Cloud,
+        config: NovaConfig,
+        manager: HostManager,
+        fitter: Fitter,
+        out_of_tree: OutOfTree | None = None,
     ) -> None:
-        self.manager, self.fitter = manager, fitter
+        self.manager, self.fitter, self._out_of_tree = manager, fitter, out_of_tree
+        self.own_filters = out_of_tree.filters if out_of_tree else ()
+        """The names of the operator's filter classes. Those that are not enabled come last."""
         self.static = StaticFilters(cloud, config)
-        self.stages = (PLACEMENT, *dict.fromkeys(config.filters))
+        running = {*config.filters, *self.own_filters}
+        enabled = (name for name in config.enabled_filters if name in running)
+        self.stages = (PLACEMENT, *dict.fromkeys((*enabled, *self.own_filters)))
         self.guest_limits = {
             name: np.array([INSTANCE_LIMITS[name](host, config) for host in cloud.hosts], float)
             for name in self.stages
             if name in INSTANCE_LIMITS
         }
         self._fits: dict[Demand, DemandFits] = {}
+        self._last_narrowing: tuple[object, list[tuple[str, Mask]]] = None, []
 
     def fork(self) -> "FilterChain":
         """The same filters on a copy of the host manager. The two share their caches."""
@@ -87,6 +98,8 @@ class FilterChain:
         return fits
 
     def survivors(self, request: Request, fits: DemandFits) -> Indices:
+        if self.own_filters:
+            return [*self.narrowing(request, fits)][-1][1].nonzero()[0]
         left: Mask = fits.passed == len(self.fitter.stages)
         for _, mask in self._other_masks(request):
             left &= mask
@@ -101,9 +114,21 @@ class FilterChain:
             for owner, mask in masks:
                 if owner == stage:
                     left = left & mask
+            if self._out_of_tree and stage in self.own_filters:
+                left = self._out_of_tree.passing(stage, self.manager, request, left)
             yield stage, left
             if not left.any():
                 return
+
+    def own_refusal(self, request: Request, host: int) -> str | None:
+        """The operator's filter that drops this host, if the host gets as far as one that does."""
+        if not self.own_filters:
+            return None
+        asked = request, self.manager.versions.tobytes()
+        if self._last_narrowing[0] != asked:  # callers go through host after host
+            self._last_narrowing = asked, [*self.narrowing(request, self.fits(request.demand))]
+        stage = next((stage for stage, left in self._last_narrowing[1] if not left[host]), None)
+        return stage if stage in self.own_filters else None
 
     def listed(self, request: Request, fits: DemandFits) -> int:
         """At least this many candidates are in Placement's answer."""

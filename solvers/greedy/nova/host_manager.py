@@ -60,10 +60,21 @@ class HostManager:
         """How often each host has told the scheduler that a guest came or went."""
         self.members, self.image_properties = HostCounts(), HostCounts()
         """They count by the name of a server group, and by an image's property and value."""
+        self._residents: dict[int, tuple[Request | Server, ...]] | None = None
         for server in cloud.servers:
             index = cloud.host_index[server.placement.host]
             self.change(index, server, holding_of(server, self.states[index]), +1)
         self.allocate(cloud.allocations, +1)
+
+    def list_residents(self) -> None:
+        """From now on, keep what `guests_on` needs. Call it before any request is placed."""
+        self._residents = {
+            index: tuple(self.cloud.servers_on(host.name)) for index, host in enumerate(self.hosts)
+        }
+
+    def guests_on(self, index: int) -> tuple[Request | Server, ...]:
+        assert self._residents is not None
+        return self._residents.get(index, ())
 
     def allocate(self, allocations: Iterable[AllocationSpec], sign: int) -> None:
         for allocation in allocations:
@@ -88,6 +99,10 @@ class HostManager:
         self.vcpus_used[index] += sign * flavor.vcpus
         self.guests[index] += sign
         self.reports[index] += 1
+        if self._residents is not None:
+            here = [*self.guests_on(index)]
+            (here.append if sign > 0 else here.remove)(guest)
+            self._residents[index] = tuple(here)
         if holding.devices:
             self.free_devices[index] = sum(max(free, 0) for free in state.devices)
         if guest.group:
@@ -118,6 +133,7 @@ class HostManager:
         other = copy(self)
         for name in (*_COLUMNS, "states", "shared_free", "members", "image_properties"):
             setattr(other, name, getattr(self, name).copy())
+        other._residents = copy(self._residents)
         return other
 
     def moved_to(self, cloud: Cloud, tracking: PciTracking) -> "HostManager":

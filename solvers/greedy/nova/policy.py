@@ -9,6 +9,7 @@ from instances import Cloud, InputError, Rules
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.releases import Release, find_release
 from instances.nova.rules import nova_rules
+from solvers.greedy.nova.out_of_tree import NovaClass
 from solvers.greedy.nova.scheduler import NovaScheduler
 from solvers.greedy.nova.weighers import Weigher
 from solvers.greedy.policy import Policy
@@ -21,8 +22,8 @@ class NovaPolicy(Policy):
     name: str
     config: NovaConfig
     description: str = ""
-    extra_weighers: Sequence[Weigher] = ()
-    """They add up after Nova's own and the proposed ones."""
+    extra_weighers: Sequence[Weigher | NovaClass] = ()
+    """Functions add up after Nova's own weighers. An operator's filter classes are here too."""
     release: Release | None = None
     """None stands for the newest, until `with_default_release` gives another."""
 
@@ -44,8 +45,13 @@ class NovaPolicy(Policy):
         return replace(self, config=config)
 
     def with_weighers(self, weighers: Iterable[object]) -> Self:
-        added = []
+        added: list[Weigher | NovaClass] = []
         for weigher in weighers:
+            if own := weigher if isinstance(weigher, NovaClass) else NovaClass.of(weigher):
+                if any(own.name == other.name for other in (*self.extra_weighers, *added)):
+                    raise InputError(f"{own.name} is given twice", f"policy {self.name}")
+                added.append(own)
+                continue
             if not isinstance(weigher, Weigher):
                 raise InputError("wrap each function in planner.Weigher", f"policy {self.name}")
             name = weigher.name or getattr(weigher.weigh, "__name__", self.name)

@@ -60,7 +60,11 @@ class NovaProbe:
 
     def takes(self, guest: Request, host: int) -> bool:
         holding = self._claim(guest, *self._manager.room(host, guest.demand))
-        return bool(holding) and self.admits(guest, host)
+        return (
+            bool(holding)
+            and self.admits(guest, host)
+            and not self._filters.own_refusal(guest, host)
+        )
 
     def blockers(self, guest: Request, host: int) -> tuple[Blocker, ...]:
         return host_blockers(guest, host, self._filters)

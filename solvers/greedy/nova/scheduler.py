@@ -1,7 +1,7 @@
 """Nova's way from a request to a host: filter, weigh, and claim with alternates."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import islice
 from typing import NamedTuple, Self
@@ -18,10 +18,11 @@ from solvers.greedy.nova.filter_chain import DemandFits, FilterChain
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
+from solvers.greedy.nova.out_of_tree import NovaClass, OutOfTree
 from solvers.greedy.nova.pci import pci_tracking
 from solvers.greedy.nova.probe import NovaProbe
 from solvers.greedy.nova.proposals import proposed_weighers
-from solvers.greedy.nova.state import Holding, HostState
+from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.weighers import Weigher, stock_weighers, total_weights
 from solvers.greedy.policy import ForkableScheduler
 
@@ -38,22 +39,32 @@ class NovaScheduler(ForkableScheduler):
     """Nova's scheduler, conductor and compute claims on one cloud."""
 
     def __init__(
-        self, cloud: Cloud, config: NovaConfig, extra_weighers: Sequence[Weigher], seed: int
+        self,
+        cloud: Cloud,
+        config: NovaConfig,
+        extra_weighers: Sequence[Weigher | NovaClass],
+        seed: int,
     ) -> None:
-        self._config, self._extra_weighers, self._seed = config, extra_weighers, seed
+        self._config, self._seed = config, seed
+        self._extra_weighers = [extra for extra in extra_weighers if isinstance(extra, Weigher)]
+        classes = [extra for extra in extra_weighers if isinstance(extra, NovaClass)]
+        self._out_of_tree = OutOfTree(classes, config) if classes else None
         self._fitter = Fitter(cloud, config)
         self._held: dict[Request, tuple[int, Holding]] = {}
         self._counts: Counter[str] = Counter()
         self._decided = 0
         self._cut_short: str | None = None
         self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config), config.release))
+        if classes:
+            self._manager.list_residents()
 
     def _set_up(self, cloud: Cloud, manager: HostManager) -> None:
         config, self._manager = self._config, manager
-        self._filters = FilterChain(cloud, config, manager, self._fitter)
+        self._filters = FilterChain(cloud, config, manager, self._fitter, self._out_of_tree)
         self._closest_host = ClosestHost(self._filters)
+        stock = [*stock_weighers(manager, config)]
         self._weighers = (
-            *stock_weighers(manager, config),
+            *(self._out_of_tree.among(stock, len(cloud.hosts)) if self._out_of_tree else stock),
             *proposed_weighers(manager, config),
             *(weigher.bound() for weigher in self._extra_weighers),
         )
@@ -113,12 +124,16 @@ class NovaScheduler(ForkableScheduler):
         """The hosts as they are now, for questions about single hosts and weighers."""
         return NovaProbe(self._filters.fork())
 
-    def host_state(self, host: int) -> HostState:
-        return self._manager.states[host]
+    def host_state(self, host: int) -> Hashable:
+        """An operator's filter may tell any two hosts apart."""
+        return host if self._filters.own_filters else self._manager.states[host]
 
     def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
         self._demands[request.demand] = None
         if self._filters.static.rejection(request):
+            return
+        if self._filters.own_filters:  # they may read usage, and that of other hosts too
+            yield None
             return
         manager, fitter, demand = self._manager, self._fitter, request.demand
         passing = set(self._filters.survivors(request, self._fits(request)).tolist())
@@ -160,6 +175,8 @@ class NovaScheduler(ForkableScheduler):
 
     def caveats(self) -> Sequence[Caveat]:
         found = [*omitted(self._config, self._demands), *self._mismatches]
+        if own := self._out_of_tree:
+            found = [*(c for c in found if not own.runs(c.not_modelled)), *own.caveats()]
         if self._cut_short:
             text = (
                 f"max_placement_results = {self._config.max_placement_results} would cut "

@@ -1,0 +1,97 @@
+"""An operator's classes in the replay. These tests need Nova beside the planner: `make parity`."""
+
+import json
+import os
+import pickle
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import planner
+from tests.nova.compare import differences
+
+HERE = Path(__file__).parent
+RECORDINGS = Path(os.environ.get("OUT_OF_TREE_RECORDINGS", HERE)).resolve()
+CASES = "weighers-1", "groups-2"
+POLICY = f"{HERE / 'nova.conf'}+{HERE / 'classes.py'}:CrowdingFilter,ShapeWeigher"
+HEAD = "import nova.conf\nfrom nova.scheduler import filters, weights\n"
+
+needs_nova = pytest.mark.skipif(not find_spec("nova"), reason="Nova is not installed")
+
+
+def case_folder(case, tmp_path):
+    shutil.copy(HERE.parent / "cases" / case / "instance.json", tmp_path)
+    shutil.copy(RECORDINGS / f"{case}.json", tmp_path / "expected.json")
+    return tmp_path
+
+
+@needs_nova
+@pytest.mark.parametrize("case", CASES)
+def test_every_step_is_the_real_novas(case, tmp_path):
+    policy = pickle.loads(pickle.dumps(planner.find_policy(POLICY)))  # as a worker gets it
+    assert differences(case_folder(case, tmp_path), policy=policy) == []
+
+
+@needs_nova
+@pytest.mark.parametrize("alone", ["CrowdingFilter", "ShapeWeigher"])
+def test_each_class_changes_where_guests_land(alone):
+    instance = HERE.parent / "cases" / CASES[0] / "instance.json"
+    result = planner.simulate(instance, f"{POLICY.rpartition(':')[0]}:{alone}")
+    real = json.loads((RECORDINGS / f"{CASES[0]}.json").read_text())["placements"]
+    assert [p.host for p in result.placements] != [p["host"] for p in real]
+    assert result.doubt  # the nova.conf still names the other class
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_nova_conf_loads_nothing_and_says_so(case):
+    result = planner.simulate(HERE.parent / "cases" / case / "instance.json", HERE / "nova.conf")
+    real = json.loads((RECORDINGS / f"{case}.json").read_text())["placements"]
+    assert [p.host for p in result.placements] != [p["host"] for p in real]
+    assert {name.rpartition(".")[2] for name in result.not_modelled} >= {
+        "CrowdingFilter",
+        "ShapeWeigher",
+    }
+
+
+@pytest.fixture
+def own_filter(tmp_path):
+    def own_filter(body, top=""):
+        method = f"    def host_passes(self, host, spec):\n        {body}\n"
+        (tmp_path / "own.py").write_text(
+            f"{HEAD}{top}\nclass Own(filters.BaseHostFilter):\n{method}"
+        )
+        return "own.py:Own"
+
+    return own_filter
+
+
+@needs_nova
+@pytest.mark.parametrize(
+    ("body", "fact"),
+    [
+        ("return host.cpu_info", "HostState.cpu_info"),
+        ("return getattr(host, 'metrics', True)", "HostState.metrics"),
+        ("try: host.num_io_ops\n        except Exception: return True", "HostState.num_io_ops"),
+        ("return host.hypervisor_version", "HostState.hypervisor_version"),
+        ("return spec.scheduler_hints.get('rack')", "RequestSpec.scheduler_hints.rack"),
+    ],
+)
+def test_a_fact_that_the_instance_lacks_is_named(run, saved, small, own_filter, body, fact):
+    done = run("simulate", saved(small), "--policy", own_filter(body))
+    assert done.code == 2
+    assert f"filter Own: it reads {fact}, which" in done.err
+
+
+@needs_nova
+def test_a_filter_reads_its_own_option_and_binds_the_replay_only(run, saved, small, own_filter):
+    top = "from oslo_config import cfg\nnova.conf.CONF.register_opt(cfg.ListOpt('open'), 'site')"
+    policy = "nova.conf+" + own_filter("return host.host in nova.conf.CONF.site.open", top)
+    Path("nova.conf").write_text("[site]\nopen = h-3\n")
+    path = saved(small)
+    done = run("simulate", path, "--policy", policy, "--json")
+    result = json.loads(done.out)
+    assert (done.code, [p["host"] for p in result["placements"]]) == (0, ["h-3", "h-3"])
+    assert [r["stage"] for r in result["rejected"]] == ["Own", "Own", "placement"]
+    assert run("solve", path, "--policy", policy).code == 3
