@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from contextlib import redirect_stdout
 from functools import cache, partial
 from hashlib import sha256
@@ -72,7 +73,8 @@ def _module(path: str, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module
     if folder not in sys.path:
         sys.path.append(folder)
-    with redirect_stdout(sys.stderr):  # a stray print must not spoil --json
+    # A stray print must not spoil --json, and Nova's libraries warn for pages as they load.
+    with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
         exec(compile(source, path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # a worker process could not import it
     return module

@@ -44,10 +44,12 @@ _HISTORY = {
     "move": ("t.instance_uuid, t.migration_type, t.status", "migrations", ""),
 }
 _REQUESTS = "r.instance_uuid, r.spec"
-COLUMNS = {
+EVERY_COLUMN = {
     kind: ["kind", *re.findall(r"\.(\w+)", selected)]
     for kind, (selected, *_) in {**_TABLES, **_HISTORY, "request": (_REQUESTS,)}.items()
 }
+COLUMNS = {kind: EVERY_COLUMN[kind] for kind in _TABLES}
+"""The columns of the rows of an import without a history."""
 QUERIES = tuple(
     f"SELECT '{kind}' AS kind,\n  {selected}\nFROM {source};"
     for kind, (selected, source) in _TABLES.items()
@@ -82,7 +84,7 @@ def api_query_text() -> str:
 
 def read_rows(path: FilePath) -> Iterator[CsvRow]:
     """Rows as `mysql` prints them in batch or as a table, or as a CSV export has them."""
-    headers, begun = dict(COLUMNS), False
+    headers, begun = dict(EVERY_COLUMN), False
     header: Sequence[str] = ()
     for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
         if _NO_ROW.fullmatch(line):
@@ -107,12 +109,14 @@ def _is_of(kind: str, header: Sequence[str], cells: Sequence[str]) -> bool:
 
 
 def _kind_of(header: Sequence[str], path: FilePath, line: int) -> str:
-    lacking = {kind: [c for c in columns if c not in header] for kind, columns in COLUMNS.items()}
-    kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(COLUMNS[kind]))
+    lacking = {
+        kind: [c for c in columns if c not in header] for kind, columns in EVERY_COLUMN.items()
+    }
+    kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(EVERY_COLUMN[kind]))
     if lacking[kind]:
         cause = f"the header has no column {lacking[kind][0]}; use the queries of --print-query"
         raise InputError(cause, f"line {line}", path)
-    if twice := [column for column in COLUMNS[kind] if header.count(column) > 1]:
+    if twice := [column for column in EVERY_COLUMN[kind] if header.count(column) > 1]:
         raise InputError(f"the column {twice[0]} appears twice", f"line {line}", path)
     return kind
 

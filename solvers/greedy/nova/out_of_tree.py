@@ -1,6 +1,7 @@
 """Runs an operator's own subclasses of Nova's BaseHostFilter and BaseHostWeigher in the replay."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
@@ -106,6 +107,8 @@ class OutOfTree:
         self._running: dict[str, Any] = {}
         for given in classes:
             with self._guarded(given.name, "as it started"):
+                with warnings.catch_warnings(action="ignore"):  # Nova's libraries have many
+                    import_module("nova.scheduler.utils")  # a filter would, on its first call
                 loaded = given.load()
                 self._options.apply(again=True)
                 self._running[given.name] = loaded()

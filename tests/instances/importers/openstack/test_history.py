@@ -11,7 +11,7 @@ from instances.importers.openstack import snapshot
 from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.database import read_database
 from instances.importers.openstack.history import window_start
-from instances.importers.openstack.queries import COLUMNS, query_text
+from instances.importers.openstack.queries import EVERY_COLUMN, query_text
 
 SINCE = datetime(2026, 3, 10, tzinfo=UTC)
 DAY = 86_400
@@ -30,7 +30,7 @@ def imported(tmp_path):
     def imported(*servers, running=(), moves=(), images=()):
         database = sqlite3.connect(":memory:")
         for kind, table in TABLES.items():
-            columns = ", ".join({*COLUMNS[kind][1:], "deleted_at"})
+            columns = ", ".join({*EVERY_COLUMN[kind][1:], "deleted_at"})
             for prefix in "", "shadow_":
                 database.execute(f"CREATE TABLE {prefix}{table} ({columns})")
 
