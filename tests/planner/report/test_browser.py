@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 import planner
 from planner.report.blocks import Curve, LineChart
 from planner.report.charts import line_chart
+from tests.planner.commands.report.clouds import two_pools
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH to open the HTML pages")
@@ -85,3 +86,23 @@ def test_chart_labels_stay_text(opened):
     curves = [Curve(label, [0, 1], [1, 2], ([0, 1], [2, 3])) for label in labels]
     page = opened('<meta charset="utf-8">' + line_chart(LineChart(curves, '"><img>', "y")))
     assert set(labels) <= set(page.locator("svg text").all_text_contents())
+
+
+def test_a_cloud_report_opens_on_the_saving_and_fits_a_phone_and_paper(opened):
+    cloud = two_pools() | {"cost_unit": "<img> a year"}
+    page = opened(planner.render(planner.cloud_report(cloud, growth=10, time_limit=3), "html"))
+    assert page.inner_text("h1").startswith("1 host, 100 <img> a year, can be switched off with")
+    curve, capacity = page.locator("svg").all()
+    assert "<img> a year saved" in curve.text_content()
+    assert {"gpu: GPUs", "75%"} <= set(capacity.locator("text").all_text_contents())
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4 within its margins
+    boxes = [part.bounding_box() for part in page.locator("svg, table:visible").all()]
+    assert max(box["x"] + box["width"] for box in boxes) <= 688
+    assert (
+        page.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(29, 39, 51)"
+    )
+    assert page.pdf(format="A4").count(b"/Type /Page\n") in (2, 3)

@@ -1,0 +1,205 @@
+"""`planner report`, on a cloud whose figures `two_pools` works out."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+import planner
+from instances import Move, Placement, Plan
+from planner.commands.report import parts
+from solvers import Budget
+from tests.planner.commands.report.clouds import two_pools
+
+SECONDS = 3
+
+
+def reported(cloud, **options):
+    return planner.cloud_report(cloud, time_limit=SECONDS, workers=1, **options)
+
+
+def said(report):
+    return " ".join(planner.render(report).split())
+
+
+def samples(report):
+    families = text_string_to_metric_families(planner.render(report, "prometheus"))
+    return {
+        (
+            s.name.removeprefix("planner_"),
+            *(v for k, v in sorted(s.labels.items()) if k != "cloud"),
+        ): s.value
+        for family in families
+        for s in family.samples
+    }
+
+
+def amounts(pool):
+    assert all(resource.usable.is_exact for resource in pool.resources)
+    return {r.name: (r.capacity, r.free, r.usable.low) for r in pool.resources}
+
+
+@pytest.fixture(scope="module")
+def report():
+    return reported(two_pools(), growth=20)
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    """A leak takes the rest of cmp-1, and one flavor suits no host."""
+    cloud = two_pools()
+    cloud["allocations"] = [{"consumer": "ghost", "host": "cmp-1", "resources": {"VCPU": 4}}]
+    cloud["flavors"].append({"name": "giant", "vcpus": 99, "ram": 1024})
+    return cloud | {"migrations": [], "notes": ["acme-prod lost cmp-9"]}
+
+
+def test_it_opens_on_what_can_be_switched_off(report):
+    assert (
+        "1 host, 100 EUR a year, can be switched off with 1 move, keeping N+1 where it holds today."
+    ) in said(report)
+    general, gpu = report.pools
+    assert (len(general.switch_off), general.cost_freed, gpu.switch_off) == (1, 100, ())
+    assert report.reclaim.keeps_spare and report.unfinished == {}
+
+
+def test_free_capacity_is_set_against_what_a_flavor_can_use(report):
+    general, gpu = report.pools
+    assert (general.name, general.hosts, general.servers, general.cost) == ("general", 4, 4, 400)
+    assert amounts(general) == {"VCPU": (32, 16, 16), "MEMORY_MB": (65536, 49152, 16384)}
+    assert amounts(gpu) == {"VCPU": (16, 4, 0), "MEMORY_MB": (32768, 26624, 0), "GPUs": (4, 1, 0)}
+
+
+def test_a_flavor_that_cannot_boot_comes_with_its_moves(report):
+    general, gpu = report.pools
+    [whole] = general.blocked
+    assert (whole.name, whole.remedy.status, len(whole.remedy.moves)) == ("whole", "optimal", 1)
+    assert {f.name: f.remedy.status for f in gpu.blocked}["large-gpu"] == "impossible"
+
+
+def test_losses_and_growth_are_told_by_pool(report):
+    general, gpu = report.pools
+    assert general.survival.survives and general.survival_after.survives
+    assert [(x.host, x.guests, x.bound) for x in gpu.survival.losses] == [
+        ("accel-1", 2, 2),
+        ("accel-2", 1, 1),
+    ]
+    # 4 guests become 8.3 in month 4, which 8 places hold, and 9.95 in month 5. 3 become 4.3 in 2.
+    assert [(pool.runs_out.scheduler, pool.runs_out.bound) for pool in report.pools] == [
+        (5, 5),
+        (2, 2),
+    ]
+
+
+def test_errors_go_to_their_pool_and_since_shows_what_changed(report, faulty):
+    now = reported(faulty, since=json.loads(planner.render(report, "json")))
+    assert [[error.code for error in pool.errors] for pool in now.pools] == [
+        ["leaked-allocation"],
+        [],
+    ]
+    assert [(error.code, error.subject) for error in now.errors] == [("impossible-flavor", "giant")]
+    changes = {(c.figure, c.pool, c.subject): (c.before, c.now) for c in now.since.changes}
+    assert changes["audit_errors", None, None] == (0, 2)
+    assert changes["free", "general", "VCPU"] == (16, 12)
+    assert changes["headroom", "general", "half"] == (4, 3)
+    assert not any(pool == "gpu" for _, pool, _ in changes)
+    assert "general vCPUs, free 16 12" in said(now)
+
+
+def test_prometheus_gets_the_figures(report):
+    found = samples(report)
+    assert found["cloud_reclaimable_cost", "EUR a year"] == 100
+    assert found["pool_free", "gpu", "GPUs"] == 1
+    assert found["pool_headroom", "half", "general"] == 4
+    assert found["pool_losses_not_survived", "gpu"] == 2
+    assert found["pool_full_months", "general"] == 4
+
+
+def test_anonymize_hides_every_name_in_every_output(report, faulty, run, saved, tmp_path):
+    (tmp_path / "acme.conf").write_text("[filter_scheduler]\nacme_option = 1\n")
+    old = report.to_dict()
+    old["pools"][1]["name"] = "acme-retired"
+    files = "--html", "a.html", "-o", "a.json", "--csv", "a.csv", "--prometheus", "a.prom"
+    options = "--since", saved(old, "old.json"), "--policy", "acme.conf", "--time-limit", SECONDS
+    done = run("report", saved(faulty), "--anonymize", *options, *files)
+    assert done.code == 0, done.err
+    text = "".join((done.out, done.err, *(path.read_text() for path in tmp_path.glob("a.*"))))
+    for name in ("acme", "cmp-", "accel", "general", "web", "train", "half", "ghost", "giant"):
+        assert name not in text.lower()
+    hidden = json.loads((tmp_path / "a.json").read_text())
+    assert [pool["resources"][0]["free"] for pool in hidden["pools"]] == [12, 4]
+
+    later = reported(two_pools(), since=tmp_path / "a.json")
+    assert {change.pool for change in later.since.changes} == {None}
+
+
+@pytest.mark.parametrize(
+    ("method", "part", "unknown"),
+    [
+        ("audit", "audit", ("cloud_audit_errors",)),
+        ("headroom", "capacity", ("pool_usable", "gpu", "GPUs")),
+        ("losses", "failures", ("cloud_losses_not_survived",)),
+        ("reclaim", "reclaim", ("cloud_reclaimable_hosts",)),
+        ("run_out", "growth", ("pool_full_months", "general")),
+    ],
+)
+def test_a_part_without_time_says_so_and_the_rest_comes(method, part, unknown, report, monkeypatch):
+    original = getattr(parts.Parts, method)
+    monkeypatch.setattr(parts.Parts, method, lambda *given: original(*given[:-1], Budget(0)))
+    late = reported(two_pools(), growth=20)
+    assert list(late.unfinished) == [part]
+    assert late.unfinished[part] in said(late)
+    found = samples(late)
+    assert unknown in samples(report) and unknown not in found
+    assert (found["report_unfinished", part], found["pool_free", "gpu", "GPUs"]) == (1, 1)
+
+
+def test_a_plan_that_loses_the_spare_is_not_said_to_keep_it(monkeypatch):
+    moves = (Move(f"cmp-{n + 2}", Placement(f"web{n + 2}", f"cmp-{n}")) for n in (1, 2))
+    plan, search = Plan(tuple(moves), ("cmp-3", "cmp-4")), parts.reclaim
+    monkeypatch.setattr(parts, "reclaim", lambda *given: replace(search(*given), plan=plan))
+    report = reported(two_pools())
+    assert report.reclaim.keeps_spare is False
+    assert "with 2 moves, but a pool then loses N+1." in said(report)
+
+
+def test_a_host_that_is_off_already_is_no_saving():
+    cloud = two_pools()
+    cloud["hosts"].append(cloud["hosts"][0] | {"name": "idle", "count": 1})
+    cloud["hosts"].append(cloud["hosts"][0] | {"name": "off", "count": 1, "enabled": False})
+    report = reported(cloud)
+    assert (report.reclaim.hosts, report.reclaim.cost_freed, report.pools[0].cost) == (2, 200, 500)
+    assert amounts(report.pools[0])["VCPU"] == (40, 24, 24)
+
+
+def test_a_missing_fact_leaves_figures_unknown(run, saved):
+    scope = {
+        "note": "rules are missing",
+        "fact": "rules",
+        "bears_on": ["scheduler", "best", "bound"],
+    }
+    cloud = two_pools() | {"notes": [scope["note"]], "note_scopes": [scope]}
+    done = run("report", saved(cloud), "--json", "--anonymize", "--time-limit", SECONDS)
+    answer = json.loads(done.out)
+    assert done.code == 3
+    assert answer["reclaim"]["most_cost_freed"] is None
+    assert {pool["survival"]["survives"] for pool in answer["pools"]} == {None}
+    assert answer["pools"][0]["resources"][0]["usable"] == {"low": 0, "high": 16}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--since", "cloud.json"), "cloud.json: --since takes the JSON that `planner report`"),
+        (("--since", "bad.json"), "bad.json: pools[0].hosts: should be a valid integer"),
+        (("--since", "bad.json", "-o", "bad.json"), "it is an input of this command"),
+        (("--growth", "0"), "the growth must be above 0"),
+        (("--months", "0"), "the months must be a whole number"),
+    ],
+)
+def test_bad_input_is_refused(options, cause, report, run, saved):
+    bad = report.to_dict()
+    bad["pools"][0]["hosts"] = "many"
+    saved(bad, "bad.json")
+    done = run("report", saved(two_pools()), *options)
+    assert (done.code, cause in done.err) == (2, True), done.err
