@@ -141,10 +141,15 @@ class Parts:
             self.unfinished["reclaim"] = "No search was made for hosts to switch off."
             return None
         outcome = reclaim(self.cloud, self.policy.rules, MoveLimits(), budget, self.policy)
+        cost = outcome.objectives["host_cost"]
+        if cost.value != cost.bound and (
+            budget.stopped or not (outcome.plan.emptied or budget.remaining)
+        ):
+            self.unfinished["reclaim"] = "The search for hosts to switch off did not finish."
         moving = self.cloud.with_requests(server.as_request() for server in self.cloud.servers)
         self.caveats += (told := bearing(moving, merged(self.cloud.caveats, outcome.caveats)))
         sound = Figure.BOUND not in doubt_of(told)
-        return outcome, outcome.objectives["host_cost"].bound if sound else None
+        return outcome, cost.bound if sound else None
 
     def _may_start_moves(self, budget: Budget) -> bool:
         return bool(budget.remaining) and has_time(budget, self.cloud, _PASSES_TO_START_MOVES)

@@ -91,7 +91,10 @@ def _risk(pools: tuple[PoolReport, ...]) -> Iterator[str]:
 def _blocked(pools: tuple[PoolReport, ...]) -> str:
     blocked = [flavor for pool in pools for flavor in pool.blocked]
     unknown = [f.name for p in pools for f in p.flavors if not (f.cannot_boot or f.scheduler.low)]
-    said = [f"{some_of((flavor.name for flavor in blocked), 8)}."] * bool(blocked)
+    names = some_of((flavor.name for flavor in blocked), 8)
+    said = [
+        f"The scheduler finds no host for the flavor{'s' * (len(blocked) > 1)} {names}."
+    ] * bool(blocked)
     if moves := [len(f.remedy.moves) for f in blocked if f.remedy and f.remedy.moves]:
         which = "it" if len(blocked) == 1 else _which(len(moves), len(blocked))
         most = "at most " * (len(set(moves)) > 1) + counted(max(moves), "server")
@@ -109,7 +112,7 @@ def _which(some: int, among: int) -> str:
 def _growth(report: CloudReport) -> str:
     if not report.growth:
         return ""
-    pace = f"At {number(report.growth)}% a month"
+    pace = f"At {number(report.growth)}% a month, with every host on"
     tried = [(pool.name, pool.runs_out) for pool in report.pools if pool.runs_out]
     ends = sorted((o.scheduler, name) for name, o in tried if o.scheduler and o.scheduler_complete)
     if ends:

@@ -86,7 +86,8 @@ def _verdict(survival: Survival) -> Text:
 def _charts(report: CloudReport) -> Iterator[Block]:
     if report.reclaim and len(curve := report.reclaim.curve) > 1:
         unit = report.cost_unit or ("Cost" if has_costs(report) else "Hosts")
-        line = Curve(f"{unit} saved", [p.moves for p in curve], [p.cost_freed for p in curve])
+        moves, saved = [0, *(p.moves for p in curve)], [0, *(p.cost_freed for p in curve)]
+        line = Curve(f"{unit} saved", moves, saved)
         caption = "Each step is a plan that was found. Fewer moves win a part of the saving."
         chart = LineChart([line], "Moves", line.label, caption, steps=True)
         yield Section("What moving servers saves", [chart])

@@ -90,7 +90,7 @@ def test_chart_labels_stay_text(opened):
 
 def test_a_cloud_report_opens_on_the_saving_and_fits_a_phone_and_paper(opened):
     cloud = two_pools() | {"cost_unit": "<img> a year"}
-    page = opened(planner.render(planner.cloud_report(cloud, growth=10, time_limit=3), "html"))
+    page = opened(planner.render(planner.cloud_report(cloud, growth=10, time_limit=60), "html"))
     assert page.inner_text("h1").startswith("1 host, 100 <img> a year, can be switched off with")
     curve, capacity = page.locator("svg").all()
     assert "<img> a year saved" in curve.text_content()

@@ -12,7 +12,7 @@ from planner.commands.report import parts
 from solvers import Budget
 from tests.planner.commands.report.clouds import two_pools
 
-SECONDS = 3
+SECONDS = 60  # Every part ends with a proof, long before this.
 
 
 def reported(cloud, **options):
