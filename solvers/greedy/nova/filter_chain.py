@@ -9,9 +9,10 @@ from instances import Cloud, Demand, Request
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
-from solvers.greedy.nova.fitting import NO_CANDIDATE, PLACEMENT, Fitter
+from solvers.greedy.nova.fitting import PLACEMENT, Fitter
 from solvers.greedy.nova.host_manager import HostManager, Indices, Mask, most_asked
 from solvers.greedy.nova.out_of_tree import OutOfTree
+from solvers.greedy.nova.state import Amounts, Layout
 from solvers.greedy.nova.static_filters import StaticFilters
 
 SOURCE_HOST = "source host"
@@ -29,6 +30,9 @@ class DemandFits:
         asked = {key: most_asked(demand, key[1]) for key in manager.shared_free}
         self._shared_asked = {key: amount for key, amount in asked.items() if amount}
         self._shared_room: list[int] = []
+        self.most_listed = len(manager.hosts)
+        """The sum of `listed` has never been above this."""
+        self._needs: dict[Layout, Amounts | None] = {}
 
     def refresh(self, manager: HostManager) -> None:
         room = [min(manager.shared_free[key], most) for key, most in self._shared_asked.items()]
@@ -37,10 +41,23 @@ class DemandFits:
         # Memory views are quicker than numpy for one item.
         passed, listed, present = self.passed.data, self.listed.data, manager.present.data
         demand, host_fit = self._demand, self._fitter.host_fit
+        states, needs, stages = manager.states, self._needs, len(self._fitter.stages)
         for index in manager.changed_since(self._seen):
-            state, shared = manager.room(index, demand)
-            fit = host_fit(demand, state, shared) if present[index] else NO_CANDIDATE
-            passed[index], listed[index], _ = fit
+            layout, free, _, _ = states[index]
+            if layout not in needs:
+                needs[layout] = self._fitter.plain_need(demand, layout)
+            if not present[index]:
+                passed[index] = listed[index] = 0
+            elif (need := needs[layout]) is None:
+                passed[index], listed[index], _ = host_fit(demand, *manager.room(index, demand))
+                self.most_listed = max(self.most_listed, listed[index] * len(states))
+            else:  # This is `host_fit` for most guests, and the hottest loop of a long replay.
+                for slot, amount in need:
+                    if free[slot] < amount:
+                        passed[index] = listed[index] = 0
+                        break
+                else:
+                    passed[index], listed[index] = stages, 1
 
 
 class FilterChain:

@@ -13,7 +13,7 @@ from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
-from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
+from solvers.greedy.nova.state import Amounts, CellUsage, Holding, HostState, Layout
 
 PLACEMENT = "placement"
 
@@ -91,6 +91,15 @@ class Fitter:
                     return HostFit(self.stages.index(NUMA_FILTER), host_fit.listed, None)
                 return host_fit
         return NO_CANDIDATE
+
+    def plain_need(self, demand: Demand, layout: Layout) -> Amounts | None:
+        """The amounts of the host's own slots on which alone the fit depends, if that is so."""
+        only = self._only(demand, layout)
+        if demand.topology or not only or len(only) > 1 or not only[0].listed:
+            return None
+        assert only[0].candidate
+        amounts = only[0].candidate.slots
+        return amounts if all(slot < layout.own_slots for slot, _ in amounts) else None
 
     def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[HostFit, ...] | None:
         """The fit by each query if there is room; None if the guest leaves a choice."""
@@ -175,6 +184,8 @@ class Fitter:
                 if mark.threads and mark.pinned_on is not layout.cells[index]:
                     return Claim(None, "Nova pins the guest to CPUs of another NUMA cell")
             usages = numa.cell_usages(demand.topology, cells, marks)
+        if not demand.devices:
+            return Claim(Holding(candidate.slots, usages, ()))
         homes = [layout.cells[usage.cell].id for usage in usages]
         devices = take_devices(demand, state, candidate.devices, homes)
         if devices is None or take_devices(demand, state, candidate.devices) is None:

@@ -14,6 +14,8 @@ def placement_of(request: Request, host: str, layout: Layout, holding: Holding) 
         if provider is not layout.hardware.root and provider not in layout.pool_of:
             providers.setdefault(provider.name, {})[resource] = amount
     topology = request.demand.topology
+    if topology is None and not holding.devices:
+        return Placement(request.name, host, (), {}, providers)
     open_size = topology is not None and isinstance(topology.page_size, str)
     return Placement(
         request.name,

@@ -94,7 +94,8 @@ class HostManager:
         state = self.hold(index, holding, sign)
         demand, flavor = guest.demand, guest.demand.flavor
         root_gb = 0 if demand.boot_from_volume else flavor.disk
-        self.free_disk_mb[index] -= sign * (root_gb + flavor.ephemeral + flavor.swap // 1024) * 1024
+        if disk_gb := root_gb + flavor.ephemeral + flavor.swap // 1024:
+            self.free_disk_mb[index] -= sign * disk_gb * 1024
         self.free_ram_mb[index] -= sign * flavor.ram
         self.vcpus_used[index] += sign * flavor.vcpus
         self.guests[index] += sign

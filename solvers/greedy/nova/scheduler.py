@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -25,6 +26,14 @@ from solvers.greedy.nova.proposals import proposed_weighers
 from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.weighers import Weigher, stock_weighers, total_weights
 from solvers.greedy.policy import ForkableScheduler
+
+_FEW_HOSTS = 200  # Sorting so many weights is quicker than first picking out the best.
+
+
+@lru_cache(maxsize=2**16)
+def _first_draw(stream: tuple[int, int], choices: int) -> int:
+    """Seeding is slow, and the replays of a comparison repeat the same streams."""
+    return int(np.random.default_rng(stream).integers(choices))
 
 
 class _Plan(NamedTuple):
@@ -192,7 +201,8 @@ class NovaScheduler(ForkableScheduler):
     def _fits(self, request: Request) -> DemandFits:
         fits, limit = self._filters.fits(request.demand), self._config.max_placement_results
         # Nova lifts the limit for a member of a server group.
-        if not (self._cut_short or request.group) and self._filters.listed(request, fits) > limit:
+        may_be_cut = not (self._cut_short or request.group) and fits.most_listed > limit
+        if may_be_cut and self._filters.listed(request, fits) > limit:
             self._cut_short = request.name
         return fits
 
@@ -217,13 +227,18 @@ class NovaScheduler(ForkableScheduler):
             yield from hosts[np.argsort(-weights, kind="stable")[1:]].tolist()
             return
         # A stream for each decision, so that `explain` draws what `place` will.
-        random = np.random.default_rng((self._seed % 2**64, self._decided))
-        wanted = min(max(subset, config.max_attempts), len(hosts))
-        top = (weights >= np.partition(weights, -wanted)[-wanted]).nonzero()[0]
-        order = hosts[top[np.argsort(-weights[top], kind="stable")]]
+        stream = self._seed % 2**64, self._decided
+        if len(hosts) > _FEW_HOSTS:
+            wanted = min(max(subset, config.max_attempts), len(hosts))
+            top = (weights >= np.partition(weights, -wanted)[-wanted]).nonzero()[0]
+            hosts, weights = hosts[top], weights[top]
+        order = hosts[(-weights).argsort(kind="stable")]
         if shuffle:
+            random = np.random.default_rng(stream)
             random.shuffle(order[: np.count_nonzero(weights == weights.max())])
-        chosen = int(random.integers(min(subset, len(order))))
+            chosen = int(random.integers(min(subset, len(order))))
+        else:
+            chosen = _first_draw(stream, min(subset, len(order)))
         yield int(order[chosen])
         yield from np.delete(order, chosen).tolist()
 

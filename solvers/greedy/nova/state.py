@@ -118,9 +118,12 @@ class HostState(NamedTuple):
                 _less(cell.pages_free, pages, sign),
                 _less(cell.cores, usage.threads, sign),
             )
-        own = [entry for entry in holding.slots if entry[0] < len(self.free)]
-        free, devices = _less(self.free, own, sign), _less(self.devices, holding.devices, sign)
-        return HostState(self.layout, free, tuple(cells), devices)
+        free, own = list(self.free), len(self.free)
+        for slot, amount in holding.slots:
+            if slot < own:
+                free[slot] -= sign * amount
+        devices = _less(self.devices, holding.devices, sign) if holding.devices else self.devices
+        return HostState(self.layout, tuple(free), tuple(cells), devices)
 
 
 def _less(free: Sequence[int], amounts: Iterable[tuple[int, int]], sign: int) -> tuple[int, ...]:

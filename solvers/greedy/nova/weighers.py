@@ -32,10 +32,9 @@ class BoundWeigher:
 
     def normalised(self, raw: Floats) -> Floats | None:
         """The values scaled to 0..1, or None where all would be 0."""
-        most = raw.max()
+        least, most = raw[raw.argmin()], raw[raw.argmax()]  # These are quicker than min and max.
         if self.from_zero:
-            return np.maximum(raw, 0.0) / most if most > 0 else None
-        least = raw.min()
+            return (raw if least > 0 else np.maximum(raw, 0.0)) / most if most > 0 else None
         return (raw - least) / (most - least) if most > least else None
 
     def multipliers(self, hosts: Indices) -> float | Floats:
@@ -59,7 +58,8 @@ def total_weights(
         for weigher in weighers:
             raw = weigher.values(manager, request, hosts)
             if raw is not None and (scaled := weigher.normalised(raw)) is not None:
-                scaled *= weigher.multipliers(hosts)
+                if not isinstance(weigher.multiplier, float) or weigher.multiplier != 1:
+                    scaled *= weigher.multipliers(hosts)
                 total += scaled
     return total
 
@@ -119,7 +119,7 @@ def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Va
     versions = np.array([host.hypervisor_version for host in manager.hosts], np.float64)
 
     def failures(manager: HostManager, _: Request, hosts: Indices) -> Floats | None:
-        return manager.failed_builds[hosts] if manager.failed_builds.any() else None
+        return manager.failed_builds[hosts] if np.count_nonzero(manager.failed_builds) else None
 
     def free_vcpus(manager: HostManager, _: Request, hosts: Indices) -> Floats:
         return manager.vcpu_limit[hosts] - manager.vcpus_used[hosts]
