@@ -24,6 +24,10 @@ def test_a_tiny_instance_does_not_wait_for_the_compiled_search():
     assert "numba" not in loaded
 
 
+def test_a_plain_regret_does_not_wait_for_scipy():
+    assert "scipy" not in packages_loaded_by("-m", "planner", "regret", "example:edge-site")
+
+
 def test_loading_an_instance_does_not_load_the_solver():
     loaded = packages_loaded_by("-c", "import planner; planner.load('example:edge-site')")
     assert "pydantic" in loaded

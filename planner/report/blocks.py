@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from instances import Caveat, Cloud, Interval, Result
+    from planner.estimates import Estimate
 
 Tone = Literal["", "strong", "quiet", "good", "warning", "bad"]
 
@@ -134,6 +135,20 @@ class ShareChart:
 
 
 @dataclass(frozen=True)
+class DifferenceChart:
+    """For each label, the differences of paired runs, with their mean and its interval."""
+
+    labels: Sequence[str]
+    runs: Sequence[Sequence[float]]
+    estimates: Sequence[Estimate]
+    figure: str
+    caption: str = (
+        "A dot is the difference in one pair of runs, and a bar is the confidence interval of "
+        "their mean. A grey bar shows no difference beyond noise."
+    )
+
+
+@dataclass(frozen=True)
 class HostMap:
     """The hosts and cells of one or more labelled packings, side by side."""
 
@@ -149,7 +164,7 @@ class HtmlOnly:
     build: Callable[[], Iterable[Block | None]]
 
 
-Chart = LineChart | IntervalChart | ShareChart
+Chart = LineChart | IntervalChart | ShareChart | DifferenceChart
 Block = Text | Table | Bullets | Facts | Code | Section | Chart | HostMap | HtmlOnly
 
 

@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from planner.report.blocks import IntervalChart, LineChart, ShareChart
+from planner.report.blocks import DifferenceChart, IntervalChart, LineChart, ShareChart
 from planner.report.words import number, shortened, span
 
 WIDTH_INCHES = 10.5
@@ -20,6 +20,8 @@ COLOURS = ("#2f6fb3", "#d9822b", "#2e9470", "#8f63b8", "#c94f6d", "#3aa6b9", "#8
 LOSS, PROVEN_ZERO, INK, FAINT = "#c8502f", "#1f7a58", "#1d2733", "#dde2e8"
 # The parts of a share chart differ in lightness too, so that they print in grey. Each has its ink.
 SHARES = (("#24507f", "#ffffff"), ("#bfe3d2", INK), ("#e8963a", INK), (FAINT, INK))
+NOISE = "#8792a0"
+_MOST_DOTS = 100  # More runs than these would only darken a row, and swell the page.
 _LEAST_LABELLED = 0.04  # A narrower share has no room for its figure.
 
 _STYLE = {
@@ -111,6 +113,25 @@ def share_chart(chart: ShareChart) -> Markup:
         axes.tick_params(axis="y", length=0)
         axes.legend(frameon=False, ncols=len(chart.parts), loc="lower left", bbox_to_anchor=(0, 1))
         return _svg(figure, ", ".join(chart.parts))
+
+
+def difference_chart(chart: DifferenceChart) -> Markup:
+    with _figure(0.9 + 0.4 * len(chart.labels)) as figure:
+        axes = figure.subplots()
+        axes.axvline(0, color=INK, lw=0.8)
+        for row, (runs, found) in enumerate(zip(chart.runs, chart.estimates, strict=True)):
+            dots = runs[:_MOST_DOTS]
+            heights = [row + 0.12 + 0.25 * n / len(dots) for n in range(len(dots))]
+            axes.plot(dots, heights, ".", color=COLOURS[0], alpha=0.45, markersize=5)
+            colour = COLOURS[0] if found.verdict in ("more", "less") else NOISE
+            if found.low is not None and found.high is not None:
+                axes.plot([found.low, found.high], [row, row], color=colour, lw=3)
+            axes.plot(found.mean, row, "o", color=colour)
+        axes.set(xlabel=f"Difference: {chart.figure}", ylim=(len(chart.labels) - 0.4, -0.6))
+        axes.set_yticks(range(len(chart.labels)), [shortened(n, 58) for n in chart.labels])
+        axes.tick_params(axis="y", length=0)
+        axes.grid(axis="x")
+        return _svg(figure, f"Differences: {chart.figure}")
 
 
 def _ticks(values: Iterable[float]) -> MaxNLocator:

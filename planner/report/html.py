@@ -7,7 +7,15 @@ from markupsafe import Markup
 
 from instances import amount, resource_label
 from planner.report import words
-from planner.report.blocks import Block, Chart, LineChart, Page, Section, ShareChart
+from planner.report.blocks import (
+    Block,
+    Chart,
+    DifferenceChart,
+    LineChart,
+    Page,
+    Section,
+    ShareChart,
+)
 from planner.report.host_map import HostDrawing
 from planner.version import __version__
 
@@ -46,4 +54,6 @@ def _svg(chart: Chart) -> Markup:
         return charts.line_chart(chart)
     if isinstance(chart, ShareChart):
         return charts.share_chart(chart)
+    if isinstance(chart, DifferenceChart):
+        return charts.difference_chart(chart)
     return charts.interval_chart(chart)

@@ -9,10 +9,10 @@ from typing import Any
 
 from instances import InputError
 from planner.workers import open_pool
-from planner.workers.pool import NOT_RUN, Failure, WorkerPool
+from planner.workers.pool import Failure, WorkerPool
 from solvers import Budget, Task, TaskRunner, in_turn
 
-_SECONDS_TO_START = 2.0  # Work that is expected to be shorter than this starts no process.
+_SECONDS_TO_START = 4.0  # Work that is expected to be shorter than this starts no process.
 _GRACE_SECONDS = 0.5  # A task that ends on time has this long to send its answer.
 
 
@@ -30,22 +30,31 @@ def task_runner(budget: Budget, cluster: str | None, seconds: float) -> Iterator
         deadline = Timer(budget.remaining + _GRACE_SECONDS, limited.stop)
         deadline.start()
         stack.callback(deadline.cancel)
-        yield lambda tasks, part: _spread(pool, tasks, part, local=cluster is None)
+        yield _OnWorkers(pool, local=cluster is None)
 
 
-def _spread(pool: WorkerPool, tasks: Sequence[Task], budget: Budget, local: bool) -> list[Any]:
-    """A task that fails in a local worker runs here, since a user's policy may not pickle."""
-    # Processes of one machine share a clock, so a task that has waited knows how long it has left.
-    started = time.monotonic() if local else None
-    answers = pool.map(_work, [(task, budget.remaining, budget.seed, started) for task in tasks])
-    for index, answer in enumerate(answers):
-        if answer is NOT_RUN:
-            answers[index] = None
-        elif isinstance(answer, Failure):
-            if not local:
+class _OnWorkers:
+    """Once a task fails in a local worker, all run here, since a user's policy may not pickle."""
+
+    def __init__(self, pool: WorkerPool, local: bool) -> None:
+        self._pool, self._local, self._failed = pool, local, False
+
+    def __call__(self, tasks: Sequence[Task], budget: Budget) -> list[Any]:
+        answers: dict[int, Any] = {}
+        # Processes of one machine share a clock, so a task that has waited knows its time left.
+        started = time.monotonic() if self._local else None
+        jobs = [(task, budget.remaining, budget.seed, started) for task in tasks]
+        for index, answer in () if self._failed else self._pool.run(_work, jobs):
+            if not isinstance(answer, Failure):
+                answers[index] = answer
+            elif self._local:
+                self._failed = True
+            else:
                 raise InputError(f"a replay failed on the cluster: {answer.cause}")
-            [answers[index]] = in_turn([tasks[index]], budget)
-    return answers
+        if self._failed:
+            left = [index for index in range(len(tasks)) if index not in answers]
+            answers.update(zip(left, in_turn([tasks[n] for n in left], budget), strict=True))
+        return [answers.get(index) for index in range(len(tasks))]
 
 
 def _work(job: tuple[Task, float, int, float | None]) -> Any:

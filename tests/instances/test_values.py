@@ -7,6 +7,8 @@ import pytest
 import planner
 from instances import InputError
 from instances.model.values import valued
+from planner.commands.whatif.job import measure
+from planner.commands.whatif.plan import plan_study
 
 SPECS = {
     "plain": {},
@@ -82,8 +84,7 @@ def test_a_gain_from_refusing_a_large_guest_is_named_and_goes_away_by_size():
     assert planner.solve(TRADE, value="big=2.5,s=1").objectives["admitted"].value == 3
 
 
-def test_a_study_values_its_guests_after_the_change(saved, tmp_path):
+def test_a_study_values_its_guests_after_the_change(saved):
     wider = {"name": "narrow", "flavors": {"big": {"vcpus": 2, "ram": 4096}}}
     study = {"base": str(saved(TRADE)), "value": "vcpus", "scenarios": [wider]}
-    report = planner.whatif(study, workers=1, cache=tmp_path / "runs")
-    assert [run.result["demand"] for run in report.runs] == [7, 5]
+    assert [measure(run.job)["demand"] for run in plan_study(study).runs] == [7, 5]

@@ -7,16 +7,22 @@ from os import PathLike
 from instances import Cloud, InputError, merged
 from instances.model.values import ValueSpec, valued
 from planner.commands.regret.measure import measure_regret
+from planner.commands.regret.replays import GRACE_SECONDS, is_small
 from planner.commands.regret.report import RegretReport
 from planner.commands.regret.today import grade_today
 from planner.policies.lookup import PolicySpec, find_policy, policy_for
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
-from solvers import Budget, Policy, Progress
+from planner.workers.tasks import task_runner
+from solvers import Budget, FleetNeeded, Policy, Progress, TaskRunner, compare_fleets
 
 CLASSICS = ("first-fit", "best-fit", "worst-fit", "dot-product")
 MOST_SHUFFLES = 1000
 _SHARE_FOR_REQUESTS = 0.8  # Where servers run too, grading their placement gets the rest.
+# The figures other than the fleet keep from this to this share of the time, as their replays need.
+_KEPT_FROM_THE_FLEET = 0.25, 0.5
+# These two estimate the work, to share out the time and to tell whether workers are worth starting.
+_SECONDS_A_DECISION, _REPLAYS_AN_ORDER = 3e-4, 5
 
 
 def regret(
@@ -29,27 +35,58 @@ def regret(
     workers: int | None = None,
     seed: int = 0,
     shuffles: int = 0,
+    fleet: bool = False,
+    fleet_orders: int = 5,
+    cluster: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> RegretReport:
     """How far each policy falls short of the optimum under its own filters.
 
     Where servers run, `today` also grades their real placement, under the first policy.
+    With `fleet`, each policy also gets the smallest fleet on which it serves the demand.
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
+    orders = whole_number("the number of orders of hosts", fleet_orders, 1, MOST_SHUFFLES)
     named = None if policies is None else _find_policies(policies)
     cloud = valued(load(instance), value)
     if named is None:
         own = policy_for(cloud, None, release)
         named = [own, *(find_policy(name) for name in CLASSICS if name != own.name)]
     chosen = [policy_for(cloud, policy, release) for policy in named]
-    return run(budget, lambda: _measure(cloud, chosen, budget, shuffles))
+    guests = len(cloud.requests) + len(cloud.servers) * fleet
+    one_round = _SECONDS_A_DECISION * guests * len(chosen)
+    rounds = shuffles + fleet * orders * _REPLAYS_AN_ORDER
+
+    def work() -> RegretReport:
+        with task_runner(budget, cluster, one_round * rounds) as runner:
+            if not fleet:
+                return _measure(cloud, chosen, budget, shuffles, runner)
+            wanted = 2 * one_round * (1 + shuffles) / budget.time_limit
+            kept = min(max(wanted, _KEPT_FROM_THE_FLEET[0]), _KEPT_FROM_THE_FLEET[1])
+            least = GRACE_SECONDS if is_small(cloud) else 0
+            for_fleet = budget.part(1 - kept, least=least)
+            fleets = compare_fleets(cloud, chosen, for_fleet, orders, runner)
+            return _with_fleets(_measure(cloud, chosen, budget, shuffles, runner), fleets)
+
+    return run(budget, work)
 
 
-def _measure(cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int) -> RegretReport:
+def _with_fleets(report: RegretReport, fleets: list[FleetNeeded]) -> RegretReport:
+    pairs = zip(report.policies, fleets, strict=False)
+    entries = tuple(replace(entry, fleet_needed=fleet) for entry, fleet in pairs)
+    caveats = merged(report.caveats, *(fleet.caveats for fleet in fleets))
+    return replace(report, policies=entries, caveats=caveats)
+
+
+def _measure(
+    cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int, runner: TaskRunner
+) -> RegretReport:
     if not cloud.servers:
-        return measure_regret(cloud, policies, budget, shuffles)
-    report = measure_regret(cloud, policies, budget.part(_SHARE_FOR_REQUESTS), shuffles)
+        return measure_regret(cloud, policies, budget, shuffles, runner=runner)
+    report = measure_regret(
+        cloud, policies, budget.part(_SHARE_FOR_REQUESTS), shuffles, runner=runner
+    )
     if cloud.requests:  # They are the subject then, and the servers never take more than a share.
         budget = budget.part(most=(1 - _SHARE_FOR_REQUESTS) * budget.time_limit)
         return replace(report, today=grade_today(cloud, policies[0], budget))

@@ -32,9 +32,21 @@ from planner.commands.regret.replays import (
     is_small,
     replay_policies,
 )
-from planner.commands.regret.report import PolicyReport, RegretReport, Shuffles, Spread
+from planner.commands.regret.report import PolicyReport, RegretReport, ShuffleRun, Shuffles, Spread
 from planner.commands.regret.today import flavors_on_offer
-from solvers import Budget, Policy, Repacking, StrandedFinder, largest, place_all, repack, solve
+from planner.estimates import Estimate
+from solvers import (
+    Budget,
+    Policy,
+    Repacking,
+    StrandedFinder,
+    TaskRunner,
+    in_turn,
+    largest,
+    place_all,
+    repack,
+    solve,
+)
 
 # Each is a share of the time that is left when its step starts. The longest prefix gets the rest.
 _SHARE_FOR_REPLAYS, _SHARE_FOR_REPACKING, _SHARE_FOR_THE_OPTIMUM = 0.75, 0.45, 0.7
@@ -46,14 +58,19 @@ _STRANDED_UNKNOWN = Caveat("no time was left to count stranded resources")
 
 
 def measure_regret(
-    cloud: Cloud, policies: Sequence[Policy], budget: Budget, shuffles: int = 0, whole: bool = False
+    cloud: Cloud,
+    policies: Sequence[Policy],
+    budget: Budget,
+    shuffles: int = 0,
+    whole: bool = False,
+    runner: TaskRunner = in_turn,
 ) -> RegretReport:
     """If time runs out in the replays, the report is about the arrivals that they reached.
 
     With `whole`, the replays ignore the time limit, so that reports can be compared.
     """
     for_replays = budget.part(_SHARE_FOR_REPLAYS, least=inf if whole else GRACE_SECONDS)
-    replayed, runs = replay_policies(cloud, policies, shuffles, for_replays)
+    replayed, runs = replay_policies(cloud, policies, shuffles, for_replays, runner)
     by_rules: dict[Rules, list[int]] = {}
     for index, run in enumerate(runs):
         by_rules.setdefault(run.policy.rules.on(replayed), []).append(index)
@@ -233,11 +250,13 @@ def _tightened(repacking: Repacking, run: PolicyRun, optimum: Result) -> Repacki
     return replace(repacking, soft_misses=better("soft_misses"), host_cost=better("host_cost"))
 
 
-def _shuffles(runs: Sequence[Mapping[str, Objective]], best: Objective) -> Shuffles:
-    regrets = [_distance(run["admitted"], best, more_is_better=True) for run in runs]
-    objectives = {name: _spread([run[name].value or 0 for run in runs]) for name in runs[0]}
+def _shuffles(runs: Sequence[ShuffleRun], best: Objective) -> Shuffles:
+    values = {name: [run.objectives[name] for run in runs] for name in runs[0].objectives}
+    regrets = [_distance(Objective(n), best, more_is_better=True) for n in values["admitted"]]
+    objectives = {name: _spread(each) for name, each in values.items()}
+    means = {name: Estimate.of(each) for name, each in values.items()}
     ends = {"low": _spread([r.low for r in regrets]), "high": _spread([r.high for r in regrets])}
-    return Shuffles(len(runs), objectives, ends)
+    return Shuffles(len(runs), objectives, ends, means, list(runs))
 
 
 def _spread(values: Sequence[float]) -> Spread:

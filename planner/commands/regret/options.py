@@ -37,6 +37,15 @@ def regret(
     shuffles: Annotated[
         int, Option(metavar="N", help="Also try so many other arrival orders.")
     ] = 0,
+    fleet: Annotated[
+        bool, Option("--fleet", help="Find the smallest fleet on which each serves the demand.")
+    ] = False,
+    fleet_orders: Annotated[
+        int, Option(metavar="N", help="In so many orders of hosts, if time allows.")
+    ] = 5,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Replay on this Dask scheduler.")
+    ] = None,
     max_regret: Annotated[
         str | None,
         Option(
@@ -59,6 +68,9 @@ def regret(
         release=release,
         value=value,
         shuffles=shuffles,
+        fleet=fleet,
+        fleet_orders=fleet_orders,
+        cluster=cluster,
         time_limit=time_limit,
         workers=workers,
         seed=seed,

@@ -1,16 +1,19 @@
 """Replays the policies side by side, in the order of the file and then in shuffled orders."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from instances import Caveat, Cloud, Objective, Placement, Request, Result, with_peak_hosts
-from solvers import Budget, Policy, Simulation
+from instances import Caveat, Cloud, Placement, Request, Result, with_peak_hosts
+from instances.model.values import refused_by_flavor
+from planner.commands.regret.report import ShuffleRun
+from solvers import Budget, Policy, Simulation, TaskRunner, in_turn, simulate
 
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
 _SMALL = 2_000  # With up to so many hosts and guests, every step that cannot be stopped is brief.
 _ARRIVALS_PER_TURN = 8  # Longer turns would save little, and a slow policy would delay a stop.
+_MOST_IN_A_BATCH = 64  # Workers get up to so many shuffles between two reports of progress.
 _ONE_ORDER = Caveat(
     "no two requests arrive together, so the shuffles vary only random choices, not the order"
 )
@@ -22,8 +25,7 @@ class PolicyRun:
 
     policy: Policy
     outcome: Result
-    shuffled: list[Mapping[str, Objective]]
-    """Its objectives in each of the other orders."""
+    shuffled: list[ShuffleRun]
 
     @cached_property
     def valid(self) -> tuple[Placement, ...]:
@@ -39,7 +41,11 @@ def is_small(cloud: Cloud) -> bool:
 
 
 def replay_policies(
-    cloud: Cloud, policies: Sequence[Policy], shuffles: int, budget: Budget
+    cloud: Cloud,
+    policies: Sequence[Policy],
+    shuffles: int,
+    budget: Budget,
+    runner: TaskRunner = in_turn,
 ) -> tuple[Cloud, list[PolicyRun]]:
     """The cloud with only the requests that were replayed, and a run for each policy that started.
 
@@ -56,16 +62,36 @@ def replay_policies(
         if in_one_order:
             outcome = replace(outcome, caveats=(*outcome.caveats, _ONE_ORDER))
         runs.append(PolicyRun(policy, outcome, []))
-    for turn in range(1, shuffles + 1):
-        if not budget.remaining:
-            break
-        budget.count("shuffles", turn, shuffles)
-        order, quiet = shuffled(cloud, budget.seed, turn), replace(budget, on_progress=None)
-        simulations = _side_by_side(order, policies, budget.seed + turn, quiet)
-        if len(simulations) == len(runs) and len(simulations[0].decided) == len(cloud.requests):
-            for run, simulation in zip(runs, simulations, strict=True):
-                run.shuffled.append(simulation.result().objectives)
+    if shuffles:
+        _shuffle(cloud, runs, shuffles, budget, runner)
     return cloud, runs
+
+
+def _shuffle(
+    cloud: Cloud, runs: Sequence[PolicyRun], shuffles: int, budget: Budget, runner: TaskRunner
+) -> None:
+    """Add to the runs each shuffle that all of them finish, up to the first that one does not."""
+    done = 0
+    while done < shuffles and budget.remaining:
+        budget.count("shuffles", done + 1, shuffles)
+        batch = 1 if runner is in_turn else min(max(done, budget.cores), _MOST_IN_A_BATCH)
+        turns = range(done + 1, min(done + batch, shuffles) + 1)
+        tasks = [partial(_in_order, cloud, run.policy, turn) for turn in turns for run in runs]
+        answers = iter(runner(tasks, replace(budget, on_progress=None)))
+        for _ in turns:
+            if not all(found := [next(answers) for _ in runs]):
+                return
+            for run, shuffle in zip(runs, found, strict=True):
+                run.shuffled.append(shuffle)
+        done += len(turns)
+
+
+def _in_order(cloud: Cloud, policy: Policy, turn: int, budget: Budget) -> ShuffleRun | None:
+    result = simulate(shuffled(cloud, budget.seed, turn), policy, budget.seed + turn, budget)
+    if result.undecided:
+        return None
+    objectives = {name: found.value or 0 for name, found in result.objectives.items()}
+    return ShuffleRun(turn, objectives, dict(refused_by_flavor(cloud, result.valid_placements)))
 
 
 def shuffled(cloud: Cloud, seed: int, turn: int) -> Cloud:

@@ -1,7 +1,8 @@
 """A regret report as data. docs/regret.md defines each figure."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 from instances import (
@@ -17,9 +18,11 @@ from instances import (
     plain,
 )
 from instances.formats.fields import exact
+from planner.commands.regret.comparisons import PairedComparison, compare_in_pairs
 from planner.commands.regret.refusals import FlavorRefusals, LargeGuestsRefused
+from planner.estimates import Estimate
 from planner.report.json_fields import json_fields
-from solvers import Stranded
+from solvers import FleetNeeded, Stranded
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,15 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class ShuffleRun:
+    """A policy's replay in one shuffled order. Runs of the same number have the same order."""
+
+    shuffle: int
+    objectives: Mapping[str, float]
+    refused_by_flavor: Mapping[str, int]
+
+
+@dataclass(frozen=True)
 class Shuffles:
     """The same requests in other arrival orders."""
 
@@ -39,6 +51,8 @@ class Shuffles:
     objectives: Mapping[str, Spread]
     admitted_regret: Mapping[str, Spread]
     """The spread of its `low` end and of its `high` end."""
+    means: Mapping[str, Estimate] = field(default_factory=dict)
+    runs: Sequence[ShuffleRun] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,8 @@ class PolicyReport:
     refusals: tuple[FlavorRefusals, ...] = ()
     large_guests_refused: LargeGuestsRefused | None = None
     """It is set if the optimum gains only by refusing large guests."""
+    fleet_needed: FleetNeeded | None = None
+    """None unless it was asked for."""
 
     def to_dict(self) -> dict[str, Any]:
         outcome, large = self.outcome, self.large_guests_refused
@@ -83,6 +99,7 @@ class PolicyReport:
             "longest_prefix": asdict(self.longest_prefix),
             "stranded": [asdict(entry) for entry in self.stranded],
             "shuffles": asdict(self.shuffles) if self.shuffles else None,
+            "fleet_needed": self.fleet_needed and self.fleet_needed.to_dict(),
             "counts": dict(outcome.counts),
             "violations": [asdict(violation) for violation in outcome.violations],
             **caveat_fields(outcome.caveats),
@@ -160,10 +177,26 @@ class RegretReport(WithCaveats):
         """The optimum under the first policy's filters."""
         return self.policies[0].optimum
 
+    @cached_property
+    def comparisons(self) -> tuple[PairedComparison, ...]:
+        """Each policy against each earlier one, over the orders of hosts and the shuffles."""
+        fleets = [
+            (e.policy, [{"fleet_hosts": r.hosts, "fleet_cost": r.cost} for r in fleet.runs])
+            for e in self.policies
+            if (fleet := e.fleet_needed) and fleet.pools
+        ]
+        shuffles = [
+            (e.policy, [run.objectives for run in e.shuffles.runs])
+            for e in self.policies
+            if e.shuffles
+        ]
+        return *compare_in_pairs(fleets), *compare_in_pairs(shuffles)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "optimum": self.optimum.to_dict(),
             "policies": [entry.to_dict() for entry in self.policies],
+            "comparisons": [comparison.to_dict() for comparison in self.comparisons],
             "today": self.today.to_dict() if self.today else None,
             "complete": self.complete,
             "unreplayed": self.unreplayed,

@@ -1,11 +1,13 @@
 """The page of `planner regret`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import accumulate
 
 from instances import Cloud, Range, Result
+from planner.commands.regret.comparison_view import against_the_first, comparison_section
 from planner.commands.regret.finding import FORESIGHT, HOW_TO_READ, finding, grade, leaders, spread
+from planner.commands.regret.fleet_view import fleet_fields, fleet_finding, fleet_section
 from planner.commands.regret.replays import arrivals
 from planner.commands.regret.report import PolicyReport, RegretReport, Today
 from planner.commands.solve.blocks import (
@@ -42,6 +44,7 @@ _TITLES = {
     "host_cost": ("Host cost", "Extra cost"),
 }
 _MOST_FLAVORS = 20
+_OVER_TIME = " Host cost counts every host ever used; --fleet gives the hosts that are needed."
 _OF_TODAY = (
     "The spare is kept if each pool that survives the loss of any one host today still does. "
     "`planner moves --reclaim` lists the moves. Nothing has been moved."
@@ -49,6 +52,17 @@ _OF_TODAY = (
 
 
 def page(report: RegretReport) -> Page:
+    """The fleet needed, if it was asked for, comes first."""
+    own = _without_fleet(report)
+    if not (opening := fleet_finding(report.policies[0])):
+        return own
+    paired = None if report.cloud.requests else comparison_section(report.comparisons)
+    blocks = [fleet_section(report.policies), paired, own.finding, *own.blocks]
+    records = own.records or (lambda: [dict(_fields(entry)) for entry in report.policies])
+    return replace(own, finding=Text(opening), blocks=blocks, records=records)
+
+
+def _without_fleet(report: RegretReport) -> Page:
     if report.today and not report.cloud.requests and not report.unreplayed:
         running = counted(len(report.cloud.servers), "running server")
         return Page(
@@ -58,6 +72,7 @@ def page(report: RegretReport) -> Page:
             Text(_OF_TODAY, "quiet"),
         )
     entries = sorted(report.policies, key=lambda entry: entry.rank)
+    hint = report.cloud.is_timed and not entries[0].fleet_needed
     panels = {lost: [e.regret[name] for e in entries] for name, (_, lost) in _TITLES.items()}
     caption = "Shorter is better. The solid part of a bar is proven, and a pale part is still open."
     rows: list[Sequence[Cell]] = [(entry.rank, entry.policy, *_scores(entry)) for entry in entries]
@@ -66,13 +81,15 @@ def page(report: RegretReport) -> Page:
         Text(finding(report)),
         [
             Text(leaders(report) or ""),
+            Text(against_the_first(report.comparisons)),
             HtmlOnly(lambda: [IntervalChart([e.policy for e in entries], panels, caption)]),
             Table(["#", "Policy"], [title for pair in _TITLES.values() for title in pair], rows),
+            comparison_section(report.comparisons),
             HtmlOnly(lambda: _pictures(report)),
             *(Section(title, [table]) for title, table in _details(entries)),
             _beside_requests(report.today, report) if report.today else None,
         ],
-        Text(f"{HOW_TO_READ} {FORESIGHT}", "quiet"),
+        Text(f"{HOW_TO_READ} {FORESIGHT}{_OVER_TIME * hint}", "quiet"),
         records=lambda: [dict(_fields(entry)) for entry in entries],
     )
 
@@ -244,3 +261,10 @@ def _fields(entry: PolicyReport) -> Iterator[tuple[str, str | float | None]]:
         for name, figures in {**shuffles.objectives, **regrets}.items():
             for statistic, figure in asdict(figures).items():
                 yield f"shuffled_{name}_{statistic}", figure
+        for name, estimate in shuffles.means.items():
+            for part in ("mean", "low", "high"):
+                yield f"shuffled_{name}_{part}", getattr(estimate, part)
+        for run in shuffles.runs:
+            yield from ((f"shuffle_{run.shuffle}_{name}", n) for name, n in run.objectives.items())
+    if entry.fleet_needed:
+        yield from fleet_fields(entry.fleet_needed)

@@ -1,9 +1,10 @@
 """A study's results as data. docs/studies.md defines each figure."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from instances import (
@@ -20,6 +21,7 @@ from instances.formats.caveats import texts
 from instances.formats.fields import exact
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
+from planner.estimates import Estimate
 
 SIDES = ("policy", "optimum")
 HEADROOM = "headroom:"
@@ -115,6 +117,28 @@ def difference(run: Run, baseline: Run, side: str, name: str) -> Difference:
 
 
 @dataclass(frozen=True)
+class Average:
+    """One figure of one side of a scenario, over the seeds that have a result."""
+
+    scenario: str
+    point: Point
+    label: str
+    side: str
+    figure: str
+    mean: Estimate
+    difference: Estimate | None
+    """None for the baseline, and where some seed's difference is unknown."""
+    differences: tuple[float, ...]
+    """For each seed, the middle of what its difference can be."""
+
+    def to_dict(self) -> dict[str, Any]:
+        names = {"scenario": self.scenario, "point": dict(self.point)}
+        names |= {"side": self.side, "figure": self.figure}
+        difference = self.difference and self.difference.as_difference()
+        return names | asdict(self.mean) | {"difference": difference}
+
+
+@dataclass(frozen=True)
 class StudyReport(WithCaveats):
     """Every run of a study."""
 
@@ -147,6 +171,16 @@ class StudyReport(WithCaveats):
             for c, labels in concerned.items()
         )
 
+    @cached_property
+    def averages(self) -> tuple[Average, ...]:
+        """There are none unless the study has several seeds."""
+        return tuple(_averages(self))
+
+    @cached_property
+    def averages_of(self) -> dict[str, list[Average]]:
+        """They are listed by the label of their runs."""
+        return {label: list(own) for label, own in groupby(self.averages, lambda a: a.label)}
+
     def differences(self, run: Run, side: str) -> dict[str, Difference]:
         """How each figure differs from that of the baseline with the same seed."""
         names = () if run.scenario == BASELINE else run.figures(side)
@@ -155,6 +189,7 @@ class StudyReport(WithCaveats):
     def to_dict(self) -> dict[str, Any]:
         runs = [self._entry(run) for run in self.runs]
         own = {"name": self.name, "runs": runs, "interrupted": self.interrupted}
+        own["averages"] = [average.to_dict() for average in self.averages]
         return own | caveat_fields(self.caveats)
 
     def _entry(self, run: Run) -> dict[str, Any]:
@@ -170,3 +205,25 @@ class StudyReport(WithCaveats):
         measured = run.result or {"status": run.status, "error": run.error}
         told = {"warnings": list(run.warnings), "caveats": [c.to_dict() for c in run.caveats]}
         return {**entry, **measured, "difference": against, **told}
+
+
+def _averages(report: StudyReport) -> Iterator[Average]:
+    """A figure that some run leaves unsettled has none, since the rest would be a biased few."""
+    by_label: defaultdict[str, list[Run]] = defaultdict(list)
+    for run in report.runs:
+        if run.result and len(report.baselines) > 1:
+            by_label[run.label].append(run)
+    for label, runs in by_label.items():
+        for side in SIDES:
+            first, paired = runs[0], [run for run in runs if report.baselines[run.seed].result]
+            against = [found for run in paired if (found := report.differences(run, side))]
+            for name in first.figures(side):
+                if not all(run.settled(side, name) for run in runs):
+                    continue
+                figures = [run.figures(side)[name] for run in runs]
+                mean = Estimate.of([f.low for f in figures], [f.high for f in figures])
+                ends = [(found[name].low, found[name].high) for found in against]
+                known = [(low, high) for low, high in ends if low is not None and high is not None]
+                gap = Estimate.of(*zip(*known, strict=True)) if known and known == ends else None
+                middles = tuple((low + high) / 2 for low, high in known)
+                yield Average(first.scenario, first.point, label, side, name, mean, gap, middles)

@@ -8,11 +8,23 @@ from typing import Any
 from instances import Interval, WithCaveats
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
-from planner.commands.whatif.report import HEADROOM, SIDES, Difference, Run, StudyReport
-from planner.report.blocks import Block, Curve, HtmlOnly, LineChart, Page, Section, Table, Text
+from planner.commands.whatif.report import HEADROOM, SIDES, Average, Difference, Run, StudyReport
+from planner.estimates import CONFIDENCE, VERDICT_WORDS
+from planner.report.blocks import (
+    Block,
+    Curve,
+    DifferenceChart,
+    HtmlOnly,
+    LineChart,
+    Page,
+    Section,
+    Table,
+    Text,
+)
 from planner.report.words import counted, number, objective_label, span
 
 MOST_SWEEPS = 12
+MOST_PLOTTED = 30
 MOST_WARNINGS = 20
 READING = (
     "Each run has a line for its policy and one for the best packing. In brackets is the proven "
@@ -41,18 +53,55 @@ def page(report: StudyReport | CheckedStudy) -> Page:
     rows = [row for run in report.runs for row in _rows(report, run, names)]
     variables = list(dict.fromkeys(name for run in report.runs for name in run.point))
     reused = sum(run.reused for run in report.runs)
+    table = Table(["Scenario", "By"], [first, "Regret", *rest], rows)
     return Page(
         f"{report.name}: {counted(len(report.runs), 'run')}, {reused:,} reused",
-        Text(_finding(report)),
+        Text(_finding_over_seeds(report) or _finding(report)),
         [
             HtmlOnly(lambda: [Text(report.description)]),
-            Table(["Scenario", "By"], [first, "Regret", *rest], rows),
+            _over_seeds(report),
+            Section("Each seed", [table]) if report.averages else table,
             HtmlOnly(lambda: _sweeps(report)),
         ],
         Text(READING, "quiet"),
         records=lambda: [dict(_fields(report, run, variables)) for run in report.runs],
         most_caveats=MOST_WARNINGS,
     )
+
+
+def _over_seeds(report: StudyReport) -> Section:
+    """Admitted value is always listed; another figure only where it differs from the baseline's."""
+    shown = [a for a in report.averages if a.figure == "admitted" or any(a.differences)]
+    rows = [
+        (
+            average.label,
+            "policy" if average.side == "policy" else "best",
+            _label(average.figure),
+            average.mean.text(),
+            gap.text(signed=True) if (gap := average.difference) else "",
+            VERDICT_WORDS[gap.verdict] if gap else "",
+        )
+        for average in shown
+    ]
+    table = Table(["Scenario", "By", "Figure"], ["Mean", "Difference"], rows, ["Verdict"])
+    title = f"Over {counted(len(report.baselines), 'seed')} ({CONFIDENCE:.0%} confidence interval)"
+    return Section(title, [table, HtmlOnly(lambda: _difference_charts(shown))])
+
+
+def _difference_charts(shown: Sequence[Average]) -> Iterator[DifferenceChart]:
+    own = [a for a in shown if (a.side, a.figure) == ("policy", "admitted") and a.difference]
+    if own := own[:MOST_PLOTTED]:
+        gaps = [average.difference for average in own if average.difference]
+        labels, runs = [a.label for a in own], [a.differences for a in own]
+        yield DifferenceChart(labels, runs, gaps, "admitted by the policy, less the baseline's")
+
+
+def _finding_over_seeds(report: StudyReport) -> str:
+    own = (a.difference for a in report.averages if (a.side, a.figure) == ("policy", "admitted"))
+    verdicts = Counter(gap.verdict for gap in own if gap)
+    tally = ", ".join(f"{VERDICT_WORDS[v]} in {counted(n, 'case')}" for v, n in verdicts.items())
+    seeds = counted(len(report.baselines), "seed")
+    return tally and f"What the policy admits against the baseline, over {seeds}: {tally}."
 
 
 def _sweeps(report: StudyReport) -> Iterator[Block]:
@@ -180,3 +229,10 @@ def _fields(
         for name, difference in report.differences(run, side).items():
             for part in ("low", "high", "verdict"):
                 yield f"{side}_{name}_difference_{part}", getattr(difference, part)
+    for average in report.averages_of.get(run.label, ()):
+        prefix = f"{average.side}_{average.figure}_mean"
+        yield prefix, average.mean.mean
+        if gap := average.difference:
+            yield f"{prefix}_difference", gap.mean
+            for part in ("low", "high", "verdict"):
+                yield f"{prefix}_difference_{part}", getattr(gap, part)

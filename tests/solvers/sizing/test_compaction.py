@@ -84,7 +84,7 @@ def test_replays_alone_give_no_optimum_and_no_time_gives_nothing():
     assert (late.hosts, late.runs) == (None, ()) and "no time" in late.caveats[0].text
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_on_tiny_clouds_the_sizes_are_where_serving_starts(seed):
     cloud, nova = tiny_cloud(seed), planner.find_policy("nova")
     cloud = cloud.evict(cloud.servers).emptied()

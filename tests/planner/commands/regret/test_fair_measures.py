@@ -1,0 +1,113 @@
+"""`--fleet`, and the paired comparisons of `--shuffles`."""
+
+import csv
+import io
+import json
+import threading
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+
+import pytest
+
+import planner
+from planner.commands.whatif.job import measure
+from planner.commands.whatif.plan import plan_study
+from planner.commands.whatif.report import StudyReport
+from planner.estimates import Estimate
+from planner.workers.tasks import task_runner
+from solvers import Budget, compare_fleets
+
+# First fit pairs the fours, and leaves each six alone. The optimum pairs a four with a six.
+CLOUD = {
+    "cost_unit": "EUR",
+    "hosts": [{"name": "h", "count": 4, "cost": 7, "inventories": {"VCPU": 10, "MEMORY_MB": 99}}],
+    "flavors": [{"name": f"c{n}", "vcpus": n, "ram": 1} for n in (4, 6)],
+    "requests": [{"name": f"r{n}", "flavor": f"c{n}", "count": 4} for n in (4, 6)],
+}
+BOTH = "first-fit", "worst-fit"
+
+
+def test_the_report_opens_on_the_fleet(run, saved, tmp_path):
+    done = run("regret", saved(CLOUD), "--policy", "first-fit", "--fleet", "-o", "out.json")
+    opening = "first-fit needs 6 hosts, at a cost of 42 EUR. The optimum needs 4, at 28."
+    assert done.code == 0 and opening in " ".join(done.out.split()[:40])
+    fleet = json.loads((tmp_path / "out.json").read_text())["policies"][0]["fleet_needed"]
+    names = "hosts", "cost", "best_hosts", "best_cost", "bound_hosts", "bound_cost"
+    assert [fleet[name] for name in names] == [6, 42, 4, 28, 4, 28]
+    assert fleet["spread"]["hosts"] == {"least": 6, "median": 6, "most": 6}
+    assert len(fleet["runs"]) == 5
+
+
+def test_a_missing_capacity_leaves_no_bound():
+    scope = {"note": "cells are missing", "fact": "cells", "bears_on": ["bound"]}
+    cloud = CLOUD | {"notes": [scope["note"]], "note_scopes": [scope]}
+    fleet = planner.regret(cloud, "first-fit", fleet=True).policies[0].fleet_needed
+    assert (fleet.best_hosts, fleet.bound_hosts, fleet.bound_cost) == (4, 0, 0)
+
+
+def test_every_shuffle_is_kept_and_paired():
+    report = planner.regret(CLOUD, BOTH, shuffles=8)
+    document = json.loads(planner.render(report, "json"))
+    first, second = (
+        [run["objectives"]["admitted"] for run in entry["shuffles"]["runs"]]
+        for entry in document["policies"]
+    )
+    gaps = [b - a for a, b in zip(first, second, strict=True)]
+    [found] = [entry for entry in document["comparisons"] if entry["figure"] == "admitted"]
+    assert len(gaps) == 8 and any(gaps) and found["differences"] == gaps
+    assert (found["policy"], found["against"], found["mean"]) == (*BOTH[::-1], fmean(gaps))
+    rows = {
+        row["policy"]: row for row in csv.DictReader(io.StringIO(planner.render(report, "csv")))
+    }
+    assert [int(rows["first-fit"][f"shuffle_{n}_admitted"]) for n in range(1, 9)] == first
+    assert "worst-fit against first-fit" in planner.render(report, "html")
+
+
+@pytest.mark.parametrize(
+    ("gaps", "ends", "verdict"),
+    [
+        # Student's sleep data, whose published 95% interval is 0.70 to 2.46.
+        ([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4], (0.70, 2.46), "more"),
+        ([1, 3], (2 - 12.706, 2 + 12.706), "noise"),
+        ([0, 0], (0, 0), "same"),
+        ([-1] * 2, (-1, -1), "too_few"),
+        ([-1] * 6, (-1, -1), "less"),
+        ([5], (None, None), "too_few"),
+    ],
+)
+def test_intervals_and_verdicts(gaps, ends, verdict):
+    found = Estimate.of(gaps)
+    assert (found.low, found.high) == pytest.approx(ends, abs=0.005) and found.verdict == verdict
+
+
+def test_open_bounds_widen_the_interval():
+    found = Estimate.of([-1] * 6, [2] * 6)
+    assert (found.low, found.high, found.verdict) == (-1, 2, "noise")
+
+
+def test_workers_give_the_same_fleets_and_a_task_that_cannot_travel_runs_here():
+    cloud, policies = planner.load(CLOUD), [planner.find_policy(name) for name in BOTH]
+    budget = Budget(120, 2)
+    with task_runner(budget, None, seconds=120) as runner:
+        found = compare_fleets(cloud, policies, budget, 2, runner, with_optimum=False)
+        assert runner([partial(lambda lock, _: 7, threading.Lock())], budget) == [7]
+    here = compare_fleets(cloud, policies, budget, 2, with_optimum=False)
+    assert found == here and found[0].hosts == 6
+
+
+def test_a_study_averages_over_its_seeds(saved):
+    study = {"base": str(saved(CLOUD)), "policy": "first-fit", "seeds": list(range(6))}
+    study["scenarios"] = [{"name": "fewer", "remove_hosts": ["h-4"]}]
+    runs = (replace(p.run, result=measure(p.job)) for p in plan_study(study).runs)
+    report = StudyReport("study", "", tuple(runs))
+    admitted = [run.result["objectives"]["admitted"] for run in report.runs]
+    own, best = (
+        entry
+        for entry in report.to_dict()["averages"]
+        if (entry["scenario"], entry["figure"]) == ("fewer", "admitted")
+    )
+    assert own["mean"] == pytest.approx(fmean(admitted[6:]))
+    assert own["difference"]["mean"] == pytest.approx(fmean(admitted[6:]) - fmean(admitted[:6]))
+    assert best["difference"] == {"runs": 6, "mean": -2, "low": -2, "high": -2, "verdict": "less"}
+    assert "Over 6 seeds" in planner.render(report, "html")
