@@ -8,7 +8,12 @@ from tests.benchmarks.measure import planner
 
 COLUMNS = "Policy", "Hosts", "Cost", "Optimum's hosts", "Optimum's cost", "Gap", "Orders", "Seconds"
 CLOUD = Path(__file__).parent / "research-cloud"
-POLICIES = CLOUD / "nova.conf", "nova-pack", "best-fit"
+PACK = ",".join(f"{name}_weight_multiplier=-1" for name in ("ram", "cpu", "disk"))
+POLICIES = {
+    "`nova.conf`, which spreads": "",
+    "with memory, CPU and disk multipliers of -1": f":{PACK}",
+    "and with `host_subset_size = 1` in place of 3": f":{PACK},host_subset_size=1",
+}
 
 
 def between(*ends):
@@ -18,14 +23,14 @@ def between(*ends):
 def rows(data, scratch):
     instance, output = scratch / "year.json", scratch / "regret.json"
     instance.write_bytes(lzma.decompress((CLOUD / "cloud-history.json.xz").read_bytes()))
-    policies = (word for policy in POLICIES for word in ("--policy", policy))
+    policies = (f"--policy={CLOUD / 'nova.conf'}{options}" for options in POLICIES.values())
     took = planner("regret", instance, *policies, "--fleet", "--time-limit", 110, "-o", output)
-    for entry in read_json(output)["policies"]:
+    for label, entry in zip(POLICIES, read_json(output)["policies"], strict=True):
         fleet = entry["fleet_needed"]
         hosts, runs = fleet["spread"]["hosts"], fleet["runs"]
         gaps = [run[f"best_{n}"] / run[f"bound_{n}"] - 1 for run in runs for n in ("hosts", "cost")]
         yield (
-            f"`{Path(entry['policy']).name}`",
+            label,
             f"{hosts['median']} ({between(hosts['least'], hosts['most'])})",
             fleet["cost"],
             between(fleet["bound_hosts"], fleet["best_hosts"]),

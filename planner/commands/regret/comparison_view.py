@@ -25,8 +25,9 @@ def against_the_first(comparisons: Sequence[PairedComparison]) -> str:
 
 
 def comparison_section(comparisons: Sequence[PairedComparison]) -> Section:
-    """Figures other than the first are left out where they never differ."""
+    """Figures other than the first are left out where they never differ, as are single runs."""
     shown = [found for found in comparisons if found.figure in _FIRST or any(found.differences)]
+    shown = [found for found in shown if found.estimate.runs > 1]
     shown.sort(key=lambda found: found.figure not in _FIRST)
     rows = [
         (

@@ -43,7 +43,10 @@ def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
     if not fleets:
         return None
     fleets.sort(key=lambda pair: (pair[1].hosts is None, pair[1].cost, pair[1].hosts))
-    rows = [(name, _hosts(fleet), _figure(fleet.cost), *_best(fleet)) for name, fleet in fleets]
+    rows = [
+        (shortened(name, 32), _hosts(fleet), _figure(fleet.cost), *_best(fleet))
+        for name, fleet in fleets
+    ]
     blocks: list[Block] = [
         Table(["Policy"], ["Hosts", "Cost", "Optimum's hosts", "Optimum's cost"], rows),
         HtmlOnly(lambda: _chart(fleets)),

@@ -19,7 +19,9 @@ from solvers.sizing.compaction.replays import PolicySize, policy_size
 from solvers.tasks import Task, TaskRunner, in_turn
 
 # In each order, the searches for the optimum may together take this share of the time that is left.
-_SHARE_FOR_THE_OPTIMUM = 0.25
+_SHARE_FOR_THE_OPTIMUM = 0.2
+# Whatever its share, a search may take long enough to load its code and try two or three fleets.
+_SECONDS_TO_SOLVE, _SECONDS_A_REQUEST = 3.0, 1e-3
 _LATER_ORDER = 0.6  # An order is expected to take at least this share of the time of the last one.
 
 
@@ -83,9 +85,9 @@ def _solves(orders: Sequence[HostOrder], budget: Budget) -> Iterator[Task]:
     """A small pool is no easier to settle for being small, so it gets more than its share."""
     weights = [sqrt(len(order.cloud.requests)) for order in orders]
     for order, weight in zip(orders, weights, strict=True):
-        yield partial(
-            best_size, order, _SHARE_FOR_THE_OPTIMUM * budget.remaining * weight / sum(weights)
-        )
+        share = _SHARE_FOR_THE_OPTIMUM * budget.remaining * weight / sum(weights)
+        least = _SECONDS_TO_SOLVE + _SECONDS_A_REQUEST * len(order.cloud.requests)
+        yield partial(best_size, order, max(share, least))
 
 
 def _measured(
