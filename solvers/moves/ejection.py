@@ -16,6 +16,7 @@ from solvers.moves.problem import NOWHERE
 _HOSTS_TRIED = 24  # An ejection is worked out on so many hosts, those that look cheapest.
 _EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is given up.
 _ALREADY_MOVED = 0.05  # Ejecting a guest that moves anyway adds no move, but is not quite free.
+_PROGRESS = 0.98  # What is left to be placed must fall to this share for patience to be renewed.
 _NO_HOME = 1.5  # Ejecting a guest that has no room elsewhere costs about this many moves more.
 
 
@@ -47,7 +48,7 @@ class EjectionSearch:
             if self._state.host[guest] != NOWHERE or self._place_directly(guest):
                 continue
             if patience and (left := -self._entry(guest)[0] - sum(n for n, _ in queue)) < least:
-                ejections, least = patience, left * (1 - 1e-9)
+                ejections, least = patience, left * _PROGRESS
             ejections -= 1
             if not (ejections and budget.remaining) or (ejected := self._eject_for(guest)) is None:
                 return False

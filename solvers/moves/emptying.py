@@ -58,7 +58,7 @@ class Emptier:
         state = self._cleared(start, target)
         return state if self._place(state, target, budget) else None
 
-    def by_flow(self, target: Target, budget: Budget) -> Emptied | None:
+    def by_flow(self, target: Target, budget: Budget, improve: bool = True) -> Emptied | None:
         """Moves little even where hosts end up full. It may switch off others of the same class."""
         hosts = ~(target.standby | target.frozen)
         if not target.receiving.any():
@@ -70,7 +70,7 @@ class Emptier:
         rounding = Rounding(self._volumes, program, target.receiving, budget.seed)
         if not rounding.dive(budget):
             return None
-        rounding.improve(budget.part(0.8))
+        rounding.improve(budget.part(0.8), until_placed=not improve)
         return self._settle(self._following(rounding.counts, target), target, budget)
 
     def _cleared(self, start: Assignment, target: Target) -> Assignment:
@@ -105,13 +105,16 @@ class Emptier:
         return search.place(np.flatnonzero(state.host == NOWHERE).tolist(), budget, _PATIENCE)
 
     def _settle(self, state: Assignment, target: Target, budget: Budget) -> Emptied | None:
-        """Place the guests that are nowhere, and leave on the cheapest hosts that this takes."""
+        """Place the guests that are nowhere, and leave on the cheapest hosts that this takes.
+
+        Once its time is up it ejects nobody, and so ends soon with more hosts left on.
+        """
         problem, volumes = self._problem, self._volumes
         while not self._place(state, target, budget):
             left = np.flatnonzero(state.host == NOWHERE).tolist()
             guest = max(left, key=lambda guest: problem.packing.sizes[problem.shape(guest)])
             hosts = np.flatnonzero(target.off & volumes.eligible[volumes.sort_of[guest]])
-            if not (len(hosts) and budget.remaining):
+            if not (len(hosts) and budget.remaining_overall):
                 return None
             weights = volumes.today[hosts] @ volumes.weight
             ranks = -weights, hosts != problem.home[guest], problem.packing.cost[hosts]

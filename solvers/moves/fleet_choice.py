@@ -59,8 +59,25 @@ class FleetChoice:
         model.minimize(_weighted(off, self._weight.tolist()))
         return self._solve(model, counts, off, budget)
 
+    def target(self, standby: Mask, frozen: Mask, budget: Budget) -> Mask | None:
+        """The hosts to switch off, if these stay on and those on `standby` hold nothing."""
+        model, counts, cost, off = self._model(by_host=True, standby=standby)
+        for host in np.flatnonzero(standby | frozen).tolist():
+            model.add(off[host] == 0)
+        model.minimize(cost)
+        if (cheapest := self._solve(model, counts, off, budget.part(0.5))[1]) is None:
+            return None
+        model.add(cost <= int(self._cost @ ~cheapest))
+        model.minimize(_weighted(off, self._weight.tolist()))
+        lighter = self._solve(model, counts, off, budget)[1]
+        return (cheapest if lighter is None else lighter) & (self._cost > 0)
+
+    def has_room(self, emptied: Mask) -> bool:
+        """Whether the other hosts can hold every guest, by volume."""
+        return all(need.room @ ~emptied >= need.amount for need in self._needs)
+
     def allows(self, off: Mask) -> bool:
-        """Whether the other hosts have enough room by volume."""
+        """Whether they also can after each loss that must be survived."""
         return not (off & self._pinned).any() and all(
             room @ ~off >= amount
             and full_room @ ~off - full_room[self._protected & ~off].max(initial=0) >= amount
@@ -88,7 +105,7 @@ class FleetChoice:
         return bound, chosen
 
     def _model(
-        self, by_host: bool
+        self, by_host: bool, standby: Mask | None = None
     ) -> tuple[cp_model.CpModel, list[cp_model.IntVar], cp_model.LinearExpr, list[cp_model.IntVar]]:
         """The model, how many hosts of each class stay on, their cost, and which go off."""
         model, first = cp_model.CpModel(), np.array([hosts[0] for hosts in self._classes])
@@ -101,7 +118,8 @@ class FleetChoice:
             some_on[first[index]] = on = model.new_bool_var("")
             model.add(counts[index] <= len(self._classes[index]) * on)
         for amount, room, full_room in self._needs:
-            model.add(_weighted(counts, room[first].tolist()) >= amount)
+            idle = 0 if standby is None else int(room @ standby)
+            model.add(_weighted(counts, room[first].tolist()) >= amount + idle)
             if losses := [int(full_room[h]) * on for h, on in some_on.items() if full_room[h]]:
                 lost = model.new_int_var(0, int(full_room.max()), "")
                 model.add(_weighted(counts, full_room[first].tolist()) - lost >= amount)

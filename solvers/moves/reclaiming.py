@@ -6,6 +6,7 @@ from ejection chains and from a rounded flow. With the spare, the policy's repla
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -34,6 +35,8 @@ _SHARE_FOR_TODAY = 0.3  # Of the time, for the losses that are survived today.
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
 _MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
 _MOST_HOSTS_SEARCHED = 10  # With more, the sets of empty hosts are too many to try.
+
+_Method = Callable[[Target, Budget], Emptied | None]
 
 
 def reclaim(
@@ -83,16 +86,23 @@ class ReclaimSearch:
         off, emptier = self._first_target(budget), self._emptier
         target, tried = self._target(off), set[bytes]()
         if self.spare or not emptier.suits_flow:
-            self._draw(off, _CURVE[:1], tried, budget.part(0.4))
+            self._draw(off, _CURVE[:1], emptier.by_ejection, tried, budget.part(0.3))
         quick = budget.part(0.6 if self.spare else 0.07 if emptier.suits_flow else 0.75)
         reached = self._reach(target, emptier.by_ejection, quick)
+        cost_by_ejection = self.plans.best.cost
         self._bound_weight(budget)
         if emptier.suits_flow and not self.is_proven:
-            target = reached._replace(off=off & ~reached.standby) if reached else target
+            if reached:
+                target = reached._replace(off=off & ~(reached.standby | reached.frozen))
+                target = self._with_room(target, budget)
             self._reach(target, emptier.by_flow, budget.part(0.5 if self.spare else 0.8))
         off = self.plans.best.off if self.plans.best.weight else off
         self._empty_more(budget.part(0.4))
-        self._draw(off, (0, *_CURVE), tried, budget.part(0.7))
+        if self.plans.best.cost < cost_by_ejection and emptier.suits_flow and not self.spare:
+            rough = partial(emptier.by_flow, improve=False)
+            self._draw(off, _CURVE[:3], rough, tried, budget.part(0.7))
+        else:
+            self._draw(off, (0, *_CURVE), emptier.by_ejection, tried, budget.part(0.7))
         self._empty_more(budget.part(0.5))
         if self.cost_bound < self.plans.best.cost:
             self._solve_packing(budget.part(0.5, most=0.15 * budget.time_limit))
@@ -112,7 +122,9 @@ class ReclaimSearch:
         options = (off,) if lighter is None else (lighter, off)
         return min(options, key=lambda hosts: self._weights @ hosts) & (self._cost > 0)
 
-    def _draw(self, off: Mask, shares: Iterable[float], tried: set[bytes], budget: Budget) -> None:
+    def _draw(
+        self, off: Mask, shares: Iterable[float], empty: _Method, tried: set[bytes], budget: Budget
+    ) -> None:
         """Offer plans for a share of these hosts each: those that free most for their moves."""
         hosts = np.flatnonzero(off & (self._weights > 0))
         hosts = hosts[np.argsort(-self._cost[hosts] / self._weights[hosts], kind="stable")]
@@ -121,11 +133,9 @@ class ReclaimSearch:
             part[hosts[round(share * len(hosts)) :]] = False
             if part.tobytes() not in tried:
                 tried.add(part.tobytes())
-                self._reach(self._target(part), self._emptier.by_ejection, budget.part(0.6))
+                self._reach(self._target(part), empty, budget.part(0.6))
 
-    def _reach(
-        self, target: Target, empty: Callable[[Target, Budget], Emptied | None], budget: Budget
-    ) -> Target | None:
+    def _reach(self, target: Target, empty: _Method, budget: Budget) -> Target | None:
         """Offer a plan for the target, or for as much of it as the rules and the spare allow."""
         covered: set[int] = set()
         found = empty(target, budget) if budget.remaining and target.off.any() else None
@@ -135,9 +145,19 @@ class ReclaimSearch:
                 return target
             found = None
             for repaired, again in self.spare.repairs(loss, end, target, covered, self._pinned):
-                if found := empty(repaired, budget) if again else (end, repaired):
+                found = (
+                    empty(self._with_room(repaired, budget), budget) if again else (end, repaired)
+                )
+                if found:
                     break
         return None
+
+    def _with_room(self, target: Target, budget: Budget) -> Target:
+        """The target, or the cheapest with the same standby hosts if it has too little room."""
+        if self._fleet.has_room(target.emptied):
+            return target
+        off = self._fleet.target(target.standby, target.frozen, budget.part(0.1, least=0.2))
+        return target if off is None else target._replace(off=off)
 
     def _offer(self, end: Assignment, off: Mask, budget: Budget) -> FatalLoss | None:
         """An end state is worth finishing, so this may run past its part of the time."""

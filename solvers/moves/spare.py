@@ -79,18 +79,31 @@ class Spare:
         """
         volumes, cost, hosts = self._volumes, self._problem.packing.cost, np.arange(len(pinned))
         guests = end.on(loss.host)
-        suited = volumes.eligible[volumes.sort_of[guests]].all(axis=0) & ~pinned & target.receiving
-        suited &= (volumes.full_room >= volumes.guest_use[guests].sum(axis=0)).all(axis=1)
-        size = (volumes.full_room / np.maximum(volumes.full_room[loss.host], 1)).min(1, initial=9)
-        if guests and loss.host not in covered and suited.any():
-            covered.add(loss.host)
-            ranks = np.lexsort((volumes.today @ volumes.weight, -size, ~suited))
-            yield target._replace(standby=target.standby | (hosts == ranks[0])), True
         known = [self._guest_named[name] for name in loss.homeless if name in self._guest_named]
         homes = volumes.eligible[volumes.sort_of[known]].any(axis=0) if known else hosts >= 0
-        if (closed := homes & target.off).any():
-            again = hosts == np.lexsort((cost, -np.minimum(size, 1), ~closed))[0]
-            yield target._replace(off=target.off & ~again, standby=target.standby | again), False
+        size = (volumes.full_room / np.maximum(volumes.full_room[loss.host], 1))[
+            :, volumes.guest_use[guests].any(axis=0)
+        ].min(axis=1, initial=np.inf)
+        # With a standby host of that size in reach, only some guests, such as a zone's, lack one.
+        near = target.standby & volumes.eligible[volumes.sort_of[guests]].any(axis=0)
+        partly = bool(known) and (near & (size >= 1)).any()
+        needy = known if partly else guests
+        suited = volumes.eligible[volumes.sort_of[needy]].all(axis=0) & ~pinned
+        suited &= (volumes.full_room >= volumes.guest_use[needy].sum(axis=0)).all(axis=1)
+        weights = volumes.today @ volumes.weight
+
+        def reopened(among: Mask) -> tuple[Target, bool]:
+            again = hosts == np.lexsort((weights, cost, ~suited, ~among))[0]
+            return target._replace(off=target.off & ~again, standby=target.standby | again), False
+
+        if partly and (suited & target.off).any():
+            yield reopened(target.off)
+        if guests and loss.host not in covered and (free := suited & target.receiving).any():
+            covered.add(loss.host)
+            chosen = np.lexsort((weights, size if partly else -size, ~free))[0]
+            yield target._replace(standby=target.standby | (hosts == chosen)), True
+        if (homes & target.off).any():
+            yield reopened(homes & target.off)
         frozen = target.frozen | homes | (hosts == loss.host)
         if (frozen != target.frozen).any():
             yield Target(target.off & ~frozen, target.standby & ~frozen, frozen), True
