@@ -1,6 +1,6 @@
 """An offline placement planner for virtual machines.
 
-docs/api.md describes the public names, and `__init__.pyi` lists them. Each is imported on first
+docs/developers/api.md describes the public names, and `__init__.pyi` lists them. Each is imported on first
 use, since the command line passes through here and must start quickly.
 """
 

@@ -1,4 +1,4 @@
-"""Seeded tiny instances that between them cover, and mix, every rule of docs/rules.md."""
+"""Seeded tiny instances that between them cover, and mix, every rule of docs/reference/rules.md."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/format.md lists them for users."""
+"""The sizes past which input is refused. docs/reference/format.md lists them for users."""
 
 FILE_BYTES = 512 * 2**20
 HOSTS = 200_000

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Method(StrEnum):
-    """One step that the search can take. docs/solver.md describes each."""
+    """One step that the search can take. docs/developers/solver.md describes each."""
 
     FIRST_FIT = "first fit"
     VOLUME = "volume bound"

@@ -9,7 +9,7 @@ from instances import Placement, Rejection
 
 @dataclass(frozen=True, slots=True)
 class Blocker:
-    """One thing that keeps a guest off a host. docs/nova.md lists the kinds.
+    """One thing that keeps a guest off a host. docs/developers/nova.md lists the kinds.
 
     It names no host, so like hosts have equal blockers.
     """

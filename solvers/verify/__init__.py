@@ -1,4 +1,4 @@
-"""The verifier: judges a packing by docs/rules.md, sharing no fit arithmetic with a solver."""
+"""The verifier: judges a packing by docs/reference/rules.md, with no solver's arithmetic."""
 
 from solvers.verify.claims import verify_result
 from solvers.verify.packing import Evaluation, check

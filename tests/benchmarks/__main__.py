@@ -22,7 +22,7 @@ def line(cells):
 def record(suite, lines):
     """Replace the table that stands between the suite's two markers in the docs."""
     marked = re.compile(f"(<!-- {suite} -->\n).*?(<!-- end -->)", re.DOTALL)
-    [page] = [page for page in DOCS.glob("*.md") if marked.search(page.read_text())]
+    [page] = [page for page in DOCS.rglob("*.md") if marked.search(page.read_text())]
     table = "\n".join(lines)
     write_text(page, marked.sub(lambda found: f"{found[1]}{table}\n{found[2]}", page.read_text()))
 

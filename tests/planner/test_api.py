@@ -5,7 +5,7 @@ import pytest
 import planner
 from tests.paths import ROOT
 
-API_PAGE = (ROOT / "docs" / "api.md").read_text()
+API_PAGE = (ROOT / "docs" / "developers" / "api.md").read_text()
 
 
 def test_a_path_a_dict_and_a_cloud_solve_alike(small, saved):

@@ -27,7 +27,8 @@ def copy_inputs(checkout):
         "scheduler.log": "logs/filter/scheduler-info.log",
     }.items():
         shutil.copyfile(source / path, STORED / name)
-    [snippet] = re.findall("```python\n(.*?)```", (checkout / "docs/nova.md").read_text(), re.S)
+    [page] = (checkout / "docs").rglob("nova.md")
+    [snippet] = re.findall("```python\n(.*?)```", page.read_text(), re.S)
     (STORED / "nova-snippet.txt").write_text(snippet)
 
 

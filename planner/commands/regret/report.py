@@ -1,4 +1,4 @@
-"""A regret report as data. docs/regret.md defines each figure."""
+"""A regret report as data. docs/developers/regret.md defines each figure."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field

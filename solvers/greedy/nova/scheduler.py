@@ -180,7 +180,7 @@ class NovaScheduler(ForkableScheduler):
             lambda host: host_blockers(request, then.cloud.host_index[host], filters),
         )
 
-    decide = explain  # the name in docs/nova.md
+    decide = explain  # the name in docs/developers/nova.md
 
     def caveats(self) -> Sequence[Caveat]:
         found = [*omitted(self._config, self._demands), *self._mismatches]

@@ -1,4 +1,4 @@
-"""The fleet that a policy needs, as data. docs/fleet.md defines each figure."""
+"""The fleet that a policy needs, as data. docs/developers/fleet.md defines each figure."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields

@@ -17,7 +17,7 @@ from solvers.greedy.simulate import simulate
 from tests.paths import ROOT
 from tests.solvers.greedy.clouds import cloud_of, host, hosts_of
 
-MANUAL = (ROOT / "docs" / "policies.md").read_text()
+MANUAL = (ROOT / "docs" / "developers" / "policies.md").read_text()
 
 
 def uneven():

@@ -283,7 +283,7 @@ def test_a_bad_option_exits_2(cloud, run, saved, option):
 
 
 def test_the_manual_lists_every_code_with_its_severity():
-    page = (ROOT / "docs/audit.md").read_text()
+    page = (ROOT / "docs/operators/audit.md").read_text()
     listed = dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning|notice) \|", page, re.MULTILINE))
     assert listed == {code: kind.severity for code, kind in KINDS.items()}
 

@@ -133,7 +133,7 @@ def test_names_stay_text_in_the_page_and_the_csv(study):
 
 
 def test_the_manual_shows_what_its_commands_print(tmp_path):
-    manual = (ROOT / "docs" / "studies.md").read_text()
+    manual = (ROOT / "docs" / "operators" / "studies.md").read_text()
 
     def blocks(kind):
         return "".join(re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL))
