@@ -99,6 +99,8 @@ def _not_checked(
     cloud: Cloud, policy: Policy | None, flavors: FlavorAudit, skipped: Iterable[str]
 ) -> Iterator[str]:
     yield from (f"{what}: time ran out" for what in skipped)
+    if policy and policy.extra_weighers:
+        yield "what the policy's own filters and weighers do: an audit does not run them"
     if policy is None:
         yield "your nova.conf: give it with --policy. Nova's defaults are assumed"
     if "server_groups" in cloud.file_remainder.incomplete_lists:

@@ -77,3 +77,8 @@ def test_no_instance_or_study_loads_code(run, cloud, saved, small, policy):
 def test_no_output_overwrites_the_code(run, cloud):
     assert run("simulate", cloud, "--policy", "nova+own.py:third", "--save", "own.py").code == 2
     assert Path("own.py").read_text() == CODE
+
+
+def test_an_audit_says_that_it_does_not_run_the_code(run, cloud):
+    report = planner.audit(cloud, policy="own.py:third")
+    assert any("own filters and weighers" in what for what in report.not_checked)
