@@ -1,4 +1,4 @@
-"""`planner moves` on the research cloud and on a cloud of a thousand hosts."""
+"""`planner moves` and `report` on the research cloud and on a cloud of a thousand hosts."""
 
 import lzma
 
@@ -48,6 +48,18 @@ def measured(instance, question, seconds):
     return f"`{name}` {gap(first)}", said, *run.cells()
 
 
+def reported(instance, *options):
+    """The report with all of its parts, under its default time limit."""
+    output, page = instance.with_suffix(".report.json"), instance.with_suffix(".html")
+    options += "--growth", 2, "--workers", 2, "-o", output, "--html", page
+    run = planner("report", instance, *options)
+    report = read_json(output)
+    plan, late = report["reclaim"], ", ".join(report["unfinished"]) or "none"
+    freed = gap({"value": plan["cost_freed"], "bound": plan["most_cost_freed"]})
+    said = f"moves: {len(plan['moves']):,}, hosts emptied: {plan['hosts']:,}, unfinished: {late}"
+    return f"`cost_freed` {freed}", said, *run.cells()
+
+
 def rows(data, scratch):
     clouds = {
         "research": research_cloud(data, scratch),
@@ -55,3 +67,6 @@ def rows(data, scratch):
     }
     for cloud, question, seconds in QUESTIONS:
         yield cloud, f"`{question}`", f"{seconds} s", *measured(clouds[cloud], question, seconds)
+    policy = "--policy", data / "research-cloud" / "nova.conf"
+    yield "research", "`report`", "default", *reported(clouds["research"], *policy)
+    yield "running 1000", "`report`", "default", *reported(clouds["running 1000"])
