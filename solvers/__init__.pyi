@@ -40,6 +40,7 @@ from .greedy.proxmox.scoring import Weights as Weights
 from .greedy.simulate import Simulation as Simulation
 from .greedy.simulate import simulate as simulate
 from .model.caveats import caveats as caveats
+from .model.load import hottest_host as hottest_host
 from .model.load import load_figures as load_figures
 from .moves.making_room import make_room as make_room
 from .moves.outcome import MoveOutcome as MoveOutcome

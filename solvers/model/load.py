@@ -52,18 +52,29 @@ def running_loads(cloud: Cloud, weights: LoadWeights) -> list[tuple[LoadFormula,
 
 def load_figures(cloud: Cloud, placements: Sequence[Placement]) -> dict[str, float]:
     """Of the hosts in service: the highest load ever, and the deviation at the last arrival."""
+    peaks, last_loads = _loads(cloud, placements)
+    return {"peak_load": max(peaks.values(), default=0.0), "imbalance": pstdev(last_loads or [0])}
+
+
+def hottest_host(cloud: Cloud, placements: Sequence[Placement]) -> tuple[str | None, float]:
+    """The first host in service that reaches the highest load ever, and that load."""
+    peaks, _ = _loads(cloud, placements)
+    return max(peaks.items(), key=lambda peak: peak[1], default=(None, 0.0))
+
+
+def _loads(cloud: Cloud, placements: Sequence[Placement]) -> tuple[dict[str, float], list[float]]:
+    """The highest load of each host in service, and their loads at the last arrival."""
     formulas, used = {}, {}
     for host, running in zip(cloud.hosts, running_loads(cloud, LoadWeights()), strict=True):
         if host.in_service:
             formulas[host.name], used[host.name] = running
-    peak = max((used[name] / formulas[name].full for name in used), default=0.0)
+    peaks = {name: used[name] / formulas[name].full for name in used}
     homes, waiting = {p.request: p.host for p in placements}, len(cloud.requests)
     for arrives, request in cloud.timeline():
         if (home := homes.get(request.name)) in used:
             used[home] += (1 if arrives else -1) * formulas[home].load(request.demand.resources)
-            peak = max(peak, used[home] / formulas[home].full)
+            peaks[home] = max(peaks[home], used[home] / formulas[home].full)
         waiting -= arrives
         if not waiting:
             break
-    last_loads = [used[name] / formulas[name].full for name in used]
-    return {"peak_load": peak, "imbalance": pstdev(last_loads or [0])}
+    return peaks, [used[name] / formulas[name].full for name in used]

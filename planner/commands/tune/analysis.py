@@ -18,6 +18,7 @@ from planner.sources import InstanceSource, load
 from planner.workers import open_pool
 
 MOST_TRIALS = 10_000
+MOST_CHANGES = 100
 
 
 def tune(
@@ -28,6 +29,7 @@ def tune(
     value: ValueSpec | None = None,
     trials: int = 60,
     orders: int = 20,
+    max_changes: int | None = None,
     proposals: bool = False,
     time_limit: float = 120,
     workers: int | None = None,
@@ -40,6 +42,8 @@ def tune(
     budget = start_budget(time_limit, workers, seed, lambda progress: tell(progress.step))
     whole_number("the number of trials", trials, 1, MOST_TRIALS)
     whole_number("the number of orders", orders, FEWEST_PAIRS, MOST_SHUFFLES)
+    if max_changes is not None:
+        whole_number("the most changes", max_changes, 1, MOST_CHANGES)
     if find_spec("optuna") is None:
         raise InputError("tuning needs Optuna; install planner's extra `tune`")
     cloud = valued(load(instance), value)
@@ -58,7 +62,7 @@ def tune(
             deadline = Timer(budget.remaining + GRACE_SECONDS, limited.stop)
             deadline.start()
             try:
-                return measure_tuning(space, arrivals, trials, Replayer(pool), limited)
+                return measure_tuning(space, arrivals, trials, max_changes, Replayer(pool), limited)
             finally:
                 deadline.cancel()
 

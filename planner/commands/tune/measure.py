@@ -2,25 +2,41 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from instances import EVERY_FIGURE, Caveat, Cloud, Objective, bearing, merged
 from planner.commands.regret.measure import unsolved
 from planner.commands.regret.replays import is_small
+from planner.commands.tune.few_changes import shortlist
 from planner.commands.tune.replays import Replayer, ReplaySummary
-from planner.commands.tune.report import FEWEST_PAIRS, HeldOutFigures, PairedTest, TuningReport
+from planner.commands.tune.report import (
+    FEWEST_PAIRS,
+    Candidate,
+    HeldOutFigures,
+    PairedTest,
+    Risk,
+    TuningReport,
+)
+from planner.commands.tune.risk import risks
 from planner.commands.tune.search import Tuner, loss_of
-from planner.commands.tune.space import Space
+from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
 from solvers import Budget, Policy, solve
 
 _OBJECTIVES = "admitted", "soft_misses", "host_cost"
 _SHARE_FOR_THE_OPTIMUM = 0.15  # It only scales the regret. The advice comes from the replays.
+_SHARE_FOR_RISKS = 0.4  # The fleet needed takes several replays for each change that is listed.
 
 Replays = Sequence[ReplaySummary]
 
 
 def measure_tuning(
-    space: Space, split: Split, trials: int, replayer: Replayer, budget: Budget
+    space: Space,
+    split: Split,
+    trials: int,
+    max_changes: int | None,
+    replayer: Replayer,
+    budget: Budget,
 ) -> TuningReport:
     def held_out(policy: Policy) -> Replays:
         budget.announce("replaying the held-out arrivals")
@@ -29,18 +45,36 @@ def measure_tuning(
 
     cloud, before = split.held_out[0].under(space.policy.rules), held_out(space.policy)
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
-    budget = replace(budget, time_limit=budget.time_limit - kept_back)
+    whole, budget = budget, replace(budget, time_limit=budget.time_limit - kept_back)
+    budget = budget.part(1 - _SHARE_FOR_RISKS) if max_changes else budget
     optimum, of_optimum = _optimum(cloud, before, budget.part(_SHARE_FOR_THE_OPTIMUM))
     ranks = _OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     tuner = Tuner(space, split, _OBJECTIVES if split.periods else ranks, replayer, budget.seed)
-    best = tuner.best(trials, budget)
+    listed = shortlist(tuner, space, max_changes, trials, budget) if max_changes else []
+    # The training arrivals alone pick the one to advise, so that it is tested only once.
+    longest = max(listed, key=lambda settings: len(space.changes(settings)), default=space.present)
+    best = longest if max_changes else tuner.best(trials, budget)
     changes = space.changes(best)
     after = held_out(space.policy_with(best)) if changes else before
     complete = len(after) == len(split.held_out) and not budget.stopped
     caveats = [*space.caveats(), *split.caveats, *_time_caveats(split, tuner, len(after), changes)]
     if not after:
         changes, after = {}, before
+    judged = [(best, after)] if listed and changes else []
+    for other in listed if judged else ():
+        if other is not best and whole.remaining > replayer.seconds_for(len(before)):
+            judged += [(other, found) for found in [held_out(space.policy_with(other))] if found]
+    judged.sort(key=lambda pair: listed.index(pair[0]))
+    present_risk, candidates = None, list[Candidate]()
+    if max_changes and before:
+        sides = [(space.present, before), *judged]
+        replayed = [(space.policy_with(settings), found[0].valid) for settings, found in sides]
+        present_risk, *others = found_risks = risks(cloud, replayed, replayer, whole)
+        for (settings, found), risk in zip(judged, others, strict=True):
+            gains = list(_gains(split, before[: len(found)], found, ranks))
+            candidates.append(_candidate(space, settings, found, gains, risk, present_risk))
+        caveats += _risk_caveats(len(listed) - len(judged), found_risks, whole)
     before = before[: len(after)]
     test = PairedTest.of(list(_gains(split, before, after, ranks)))
     improved = test.passed and _total_loss(after, ranks) <= _total_loss(before, ranks)
@@ -51,7 +85,7 @@ def measure_tuning(
         policy=space.policy.name,
         objective=ranks[-1],
         improved=improved,
-        changes={n: {"before": space.present[n], "after": value} for n, value in changes.items()},
+        changes=_described(space, changes),
         lines=tuple(space.lines(advised)),
         tuned=space.policy_with(advised),
         optimum=target,
@@ -65,7 +99,41 @@ def measure_tuning(
         caveats=merged(
             caveats, bearing(cloud, replays[0].caveats if replays else cloud.caveats), of_optimum
         ),
+        tried_a_change=tuner.tried_a_change,
+        candidates=tuple(candidates),
+        present_risk=present_risk,
     )
+
+
+def _described(space: Space, settings: Settings) -> dict[str, dict[str, object]]:
+    changes = space.changes(settings)
+    return {name: {"before": space.present[name], "after": new} for name, new in changes.items()}
+
+
+def _candidate(
+    space: Space,
+    settings: Settings,
+    replays: Replays,
+    gains: list[float],
+    risk: Risk,
+    present: Risk,
+) -> Candidate:
+    old, new = present.losses_not_survived, risk.losses_not_survived
+    return Candidate(
+        _described(space, settings),
+        {name: fmean(replay.figures[name] for replay in replays) for name in replays[0].figures},
+        PairedTest.of(gains),
+        risk,
+        None if old is None or new is None else tuple(host for host in new if host not in old),
+    )
+
+
+def _risk_caveats(unjudged: int, found: Sequence[Risk], budget: Budget) -> Iterator[Caveat]:
+    if unjudged:
+        yield Caveat(f"no time was left to judge {unjudged:,} of the best changes")
+    if any(None in (risk.fleet_hosts, risk.losses_not_survived) for risk in found):
+        cause = "no number of clones serves every request" if budget.remaining else "time ran out"
+        yield Caveat(f"some of the risks are unknown, since {cause}")
 
 
 def _time_caveats(

@@ -22,6 +22,10 @@ def tune(
     value: Value = None,
     trials: Annotated[int, Option(metavar="N", help="How many settings to try.")] = 60,
     orders: Annotated[int, Option(metavar="N", help="How many arrival orders to hold out.")] = 20,
+    max_changes: Annotated[
+        int | None,
+        Option(metavar="N", help="Change at most N options, and show the risk of each change."),
+    ] = None,
     proposals: Annotated[
         bool, Option("--proposals", help="Also try options that stock Nova does not have.")
     ] = False,
@@ -47,10 +51,13 @@ def tune(
         value=value,
         trials=trials,
         orders=orders,
+        max_changes=max_changes,
         proposals=proposals,
         cluster=cluster,
         time_limit=time_limit,
         workers=workers,
         seed=seed,
     )
+    if conf and not report.tried_a_change:
+        return Reply(report, messages=[("warning", f"{conf} is not written: no change was tried")])
     return Reply(report, files={conf: "".join(f"{n}\n" for n in report.lines)} if conf else {})

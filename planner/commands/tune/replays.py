@@ -1,11 +1,11 @@
 """The replays of a tuning, on a pool of workers."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from instances import Caveat, Cloud, InputError, Placement
-from planner.workers.pool import NOT_RUN, Failure, WorkerPool
+from planner.workers.pool import NOT_RUN, Answer, Failure, Job, WorkerPool
 from solvers import Policy, load_figures, simulate
 
 ReplayJob = tuple[Cloud, Policy, int]
@@ -36,15 +36,21 @@ class Replayer:
     def finished(self, jobs: Sequence[ReplayJob]) -> list[ReplaySummary]:
         """The summaries in order, up to the first job that was interrupted."""
         started, summaries = time.monotonic(), []
-        for outcome in self._pool.map(_replay, jobs):
-            if outcome is NOT_RUN:
+        for outcome in self.answers(_replay, jobs):
+            if outcome is None:
                 break
-            if isinstance(outcome, Failure):
-                raise InputError(f"a replay failed: {outcome.cause}")
             summaries.append(outcome)
         if summaries:
             self._seconds_each = (time.monotonic() - started) / len(summaries)
         return summaries
+
+    def answers(self, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> list[Answer | None]:
+        """The answers in order, with None for each job that was interrupted."""
+        outcomes = self._pool.map(work, jobs)
+        for outcome in outcomes:
+            if isinstance(outcome, Failure) and outcome is not NOT_RUN:
+                raise InputError(f"a replay failed: {outcome.cause}")
+        return [None if isinstance(outcome, Failure) else outcome for outcome in outcomes]
 
 
 def _replay(job: ReplayJob) -> ReplaySummary:

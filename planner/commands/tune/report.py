@@ -61,6 +61,51 @@ class HeldOutFigures:
 
 
 @dataclass(frozen=True)
+class Risk:
+    """What one set of settings does on the first held-out order. None is what was not found."""
+
+    refusals: Mapping[str, int]
+    """By flavor, the most refused first."""
+    hottest_host: str | None
+    peak_load: float
+    fleet_hosts: int | None
+    fleet_cost: float | None
+    losses_not_survived: tuple[str, ...] | None
+    """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
+
+    def to_dict(self) -> dict[str, Any]:
+        losses = self.losses_not_survived
+        return {
+            "refusals": [{"flavor": name, "refused": n} for name, n in self.refusals.items()],
+            "fleet_needed": {"hosts": self.fleet_hosts, "cost": self.fleet_cost},
+            "hottest_host": {"host": self.hottest_host, "load": self.peak_load},
+            "losses_not_survived": None if losses is None else list(losses),
+        }
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A few changes that did well in training, as the held-out arrivals judge them."""
+
+    changes: Mapping[str, Mapping[str, Any]]
+    means: Mapping[str, float]
+    test: PairedTest
+    risk: Risk
+    losses_no_longer_survived: tuple[str, ...] | None
+    """Those of its `losses_not_survived` that the present settings survive."""
+
+    def to_dict(self) -> dict[str, Any]:
+        losses = self.losses_no_longer_survived
+        return {
+            "changes": self.changes,
+            "means": self.means,
+            "test": asdict(self.test),
+            **self.risk.to_dict(),
+            "losses_no_longer_survived": None if losses is None else list(losses),
+        }
+
+
+@dataclass(frozen=True)
 class TuningReport(WithCaveats):
     """The settings to use, and the evidence for them."""
 
@@ -86,6 +131,11 @@ class TuningReport(WithCaveats):
     complete: bool
     """It is false if a stop or the time limit ended replays before they were done."""
     caveats: tuple[Caveat, ...]
+    tried_a_change: bool = True
+    """If not, the lines rest on no evidence, and `--conf` writes nothing."""
+    candidates: tuple[Candidate, ...] = ()
+    """With `max_changes`: the best single changes in rank order, and then longer lists of them."""
+    present_risk: Risk | None = None
 
     @property
     def share_removed(self) -> Interval | None:
@@ -105,6 +155,9 @@ class TuningReport(WithCaveats):
             },
             "improved": None if self.doubt else self.improved,
             "share_removed": asdict(share) if share else None,
+            "tried_a_change": self.tried_a_change,
+            "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "present_risk": self.present_risk and self.present_risk.to_dict(),
             "lines": list(self.lines),
             **caveat_fields(self.caveats),
         }

@@ -46,6 +46,32 @@ class Tuner:
         budget.announce("dropping changes that do not matter")
         return self._pruned(finalists[losses.index(min(losses))], losses[0], min(losses), budget)
 
+    @property
+    def tried_a_change(self) -> bool:
+        return any(key != tuple(self._space.present.values()) for key, _ in self._known)
+
+    def ranked(self, candidates: Sequence[Settings], budget: Budget) -> list[Settings]:
+        """Those for which there is time, each as one trial, best first."""
+        losses: list[Loss] = []
+        for done in range(0, len(candidates), _AT_ONCE):
+            budget.announce(f"change {done + 1:,} of {len(candidates):,}")
+            # The present settings are replayed with the first batch, and after that are known.
+            batch = [self._space.present, *candidates[done : done + _AT_ONCE]]
+            if (found := self._losses(batch, self._in_a_trial, budget)) is None:
+                break
+            losses += found[1:]
+        self.trials += len(losses)
+        return [candidates[n] for n in sorted(range(len(losses)), key=losses.__getitem__)]
+
+    def better(self, tried: Sequence[Settings], rival: Settings, budget: Budget) -> list[Settings]:
+        """Those that beat the rival, best first, on all the training orders if there is time."""
+        everyone = [rival, *tried]
+        for orders in (len(self._orders), self._in_a_trial) if tried else ():
+            if losses := self._losses(everyone, orders, budget):
+                order = sorted(range(len(losses)), key=losses.__getitem__)
+                return [everyone[n] for n in order[: order.index(0)]]
+        return []
+
     def _explore(self, trials: int, budget: Budget) -> list[Settings]:
         """The settings tried, best first."""
         study, values = self._seeded_study(), self._space.values
@@ -100,7 +126,7 @@ class Tuner:
             for turn in range(orders)
             if (key, turn) not in self._known
         }
-        in_time = budget.remaining > self._replayer.seconds_for(len(jobs))
+        in_time = not jobs or budget.remaining > self._replayer.seconds_for(len(jobs))
         replays = self._replayer.finished(list(jobs.values())) if in_time else []
         if not in_time or len(replays) < len(jobs):
             self.cut_short = True

@@ -1,28 +1,30 @@
 """The page of `planner tune`."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from instances import some_of
 from instances.nova.options import text_of
 from planner.commands.tune.report import HeldOutFigures, TuningReport
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
 _SHARES = {"peak_load": "Peak host load", "imbalance": "Deviation of host loads"}
+_MOST_FLAVORS = 10
 
 
 def page(report: TuningReport) -> Page:
-    changes = [
-        f"{name}: {text_of(change['before']) or 'none'} to {text_of(change['after']) or 'none'}"
-        for name, change in report.changes.items()
-    ]
     nova = report.tuned.nova_config
     title = "For nova.conf, on the controllers and the compute nodes" if nova else "Weights"
     advice = (
-        Section("Changes", [Bullets(changes)]),
+        Section("Changes", [Bullets(_changes(report.changes))]),
         Section(title, [Code([Text(line) for line in report.lines])]),
     )
     return Page(
         f"{report.name}: {report.policy}, {counted(report.trials, 'trial')}",
         Text(finding(report)),
-        [_figures(report), *(advice if report.improved else ())],
+        [_figures(report), *_candidates(report), *(advice if report.improved else ())],
     )
 
 
@@ -41,10 +43,63 @@ def finding(report: TuningReport) -> str:
             return f"{keep} They have no regret in {what} on the held-out arrivals."
         if not report.trials:
             return "No other settings were tried: the time limit left no room for a trial."
+        if not report.tried_a_change:
+            return "No other settings were tried: the first trial is of the present ones."
         return f"{keep} The best candidate is {evidence}." if report.changes else keep
     share = report.share_removed
     ends = dict.fromkeys(f"{end:.0%}" for end in (share.low, share.high)) if share else ["some"]
     return f"Tuning removes {' to '.join(ends)} of the regret in {what}. It is {evidence}."
+
+
+def _changes(changes: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    return [
+        f"{name}: {text_of(change['before']) or 'none'} to {text_of(change['after']) or 'none'}"
+        for name, change in changes.items()
+    ]
+
+
+def _candidates(report: TuningReport) -> Iterator[Section]:
+    """A column for the present settings, and a numbered one for each candidate."""
+    candidates, present = report.candidates, report.present_risk
+    if not candidates or not present:
+        return
+    risks = [present, *(candidate.risk for candidate in candidates)]
+    columns = ["Present", *map(str, range(1, len(risks)))]
+    means = report.before.means, *(candidate.means for candidate in candidates)
+    newly = [candidate.losses_no_longer_survived for candidate in candidates]
+    rows: list[tuple[Cell, ...]] = [
+        (objective_label(report.objective), *(round(mean[report.objective], 2) for mean in means)),
+        ("Better / worse", None, *(f"{c.test.better} / {c.test.worse}" for c in candidates)),
+        ("Hosts needed", *(_known(risk.fleet_hosts) for risk in risks)),
+        ("Their cost", *(_known(risk.fleet_cost) for risk in risks)),
+        ("Hottest host", *(risk.hottest_host for risk in risks)),
+        ("Its peak load", *(f"{risk.peak_load:.1%}" for risk in risks)),
+        ("Host losses not survived", *(_size(risk.losses_not_survived) for risk in risks)),
+        ("Of those, survived at present", None, *map(_size, newly)),
+    ]
+    flavors = sum((Counter(risk.refusals) for risk in risks), Counter[str]()).most_common()
+    refusals = [(name, *(risk.refusals.get(name, 0) for risk in risks)) for name, _ in flavors]
+    labels = [
+        "; ".join(_changes(candidate.changes))
+        + (f". It no longer survives the loss of {some_of(hosts)}." if hosts else "")
+        for candidate, hosts in zip(candidates, newly, strict=True)
+    ]
+    yield Section(
+        "The best changes in training, and their risks on the held-out arrivals",
+        [
+            Bullets(labels, numbered=True),
+            Table([""], columns, rows),
+            Table(["Refused"], columns, refusals, most=_MOST_FLAVORS) if refusals else None,
+        ],
+    )
+
+
+def _known(figure: float | None) -> Cell:
+    return "unknown" if figure is None else figure
+
+
+def _size(hosts: Sequence[str] | None) -> Cell:
+    return _known(None if hosts is None else len(hosts))
 
 
 def _figures(report: TuningReport) -> Table:

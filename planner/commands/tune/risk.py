@@ -1,0 +1,81 @@
+"""What some settings cost beyond the tuned objective, on the first held-out arrivals."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, islice
+from typing import Any
+
+from instances import Cloud, Placement
+from instances.model.ha import is_cluster
+from instances.model.values import refused_by_flavor
+from planner.commands.tune.replays import Replayer
+from planner.commands.tune.report import Risk
+from solvers import Budget, Evacuator, HaEvacuator, Policy, fleet_needed, hottest_host
+
+Replayed = tuple[Policy, Sequence[Placement]]
+"""A policy, and the valid placements of its replay."""
+
+
+def risks(
+    cloud: Cloud, replayed: Sequence[Replayed], replayer: Replayer, budget: Budget
+) -> list[Risk]:
+    """One for each replay. The workers find the losses and then the fleets, while time lasts."""
+    budget.announce("losing each host, and finding the fleet needed")
+    tasks: list[Callable[[Budget], Any]] = [partial(_fatal_losses, cloud, *r) for r in replayed]
+    tasks += [partial(_fleet, cloud, policy) for policy, _ in replayed]
+    # The wall clock is the only one that the workers of a cluster share.
+    jobs = [(task, time.time() + budget.remaining, budget.seed) for task in tasks]
+    answers = replayer.answers(_in_time, jobs) if budget.remaining else [None] * len(jobs)
+    return [
+        Risk(
+            dict(refused_by_flavor(cloud, valid).most_common()),
+            *hottest_host(cloud, valid),
+            *(fleet or (None, None)),
+            fatal,
+        )
+        for (_, valid), fatal, fleet in zip(
+            replayed, answers, answers[len(replayed) :], strict=False
+        )
+    ]
+
+
+def _in_time(job: tuple[Callable[[Budget], Any], float, int]) -> Any:
+    task, deadline, seed = job
+    budget = Budget(deadline - time.time(), workers=1, seed=seed)
+    return task(budget) if budget.remaining else None
+
+
+def _fleet(cloud: Cloud, policy: Policy, budget: Budget) -> tuple[int | None, float | None]:
+    needed = fleet_needed(cloud, policy, budget)
+    return needed.hosts, needed.cost
+
+
+def _fatal_losses(
+    cloud: Cloud, policy: Policy, valid: Sequence[Placement], budget: Budget
+) -> tuple[str, ...] | None:
+    """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
+    alive = _alive_at_the_peak(cloud)
+    running = cloud.commit(p for p in valid if p.request in alive).with_requests(())
+    evacuator = (
+        HaEvacuator(running, policy, budget.seed, False, False)
+        if is_cluster(running)
+        else Evacuator(running, policy, budget.seed)
+    )
+    fatal = []
+    for host in running.hosts:
+        if not budget.remaining:
+            return None
+        if running.servers_on(host.name) and evacuator.replay([host.name]).homeless:
+            fatal.append(host.name)
+    return tuple(fatal)
+
+
+def _alive_at_the_peak(cloud: Cloud) -> set[str]:
+    """The requests that live when the most memory is asked for, whatever the policy."""
+    events = list(cloud.timeline())
+    asked = list(accumulate((2 * up - 1) * request.demand.flavor.ram for up, request in events))
+    alive: set[str] = set()
+    for _, request in islice(events, asked.index(max(asked)) + 1):
+        alive ^= {request.name}
+    return alive
