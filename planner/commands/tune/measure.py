@@ -47,7 +47,8 @@ def measure_tuning(
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
     whole, budget = budget, replace(budget, time_limit=budget.time_limit - kept_back)
     budget = budget.part(1 - _SHARE_FOR_RISKS) if max_changes else budget
-    optimum, of_optimum = _optimum(cloud, before, budget.part(_SHARE_FOR_THE_OPTIMUM))
+    share = _SHARE_FOR_THE_OPTIMUM / (3 if max_changes else 1)
+    optimum, of_optimum = _optimum(cloud, before, budget.part(share))
     ranks = _OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     tuner = Tuner(space, split, _OBJECTIVES if split.periods else ranks, replayer, budget.seed)

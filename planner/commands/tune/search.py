@@ -53,10 +53,10 @@ class Tuner:
     def ranked(self, candidates: Sequence[Settings], budget: Budget) -> list[Settings]:
         """Those for which there is time, each as one trial, best first."""
         losses: list[Loss] = []
-        for done in range(0, len(candidates), _AT_ONCE):
+        while (done := len(losses)) < len(candidates):
             budget.announce(f"change {done + 1:,} of {len(candidates):,}")
-            # The present settings are replayed with the first batch, and after that are known.
-            batch = [self._space.present, *candidates[done : done + _AT_ONCE]]
+            # The first batch is short: it also replays the present settings, and sets the pace.
+            batch = [self._space.present, *candidates[done : done + (_AT_ONCE if done else 1)]]
             if (found := self._losses(batch, self._in_a_trial, budget)) is None:
                 break
             losses += found[1:]

@@ -10,6 +10,8 @@ Periods = tuple[frozenset[str], ...]
 
 # Trials are many, so each replays few orders. The finalists and the winner are judged on more.
 _HELD_OUT_FOR_EACH_IN_A_TRIAL, _FINAL_FOR_EACH_IN_A_TRIAL = 5, 3
+# With so many arrival times, a shuffle within each leaves nearly the order that was trained on.
+_TIMES_OF_A_HISTORY = 50
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ def split(cloud: Cloud, count: int, seed: int) -> Split:
     for request in cloud.requests:
         together[request.arrive].append(request)
     mixed = sum(len(batch) for batch in together.values() if len({r.demand for r in batch}) > 1)
-    if len(together) < 2 or 2 * mixed >= len(cloud.requests):
+    in_batches = 2 * mixed >= len(cloud.requests) and len(together) < _TIMES_OF_A_HISTORY
+    if len(together) < 2 or in_batches:
         return _by_order(cloud, count, seed)
     return _by_time(cloud, count)
 

@@ -79,6 +79,12 @@ def test_a_trace_is_split_by_time():
     assert parts.periods == tuple({f"r{n}", f"r{n + 1}"} for n in range(10, 20, 2))
 
 
+def test_a_history_in_whole_hours_is_split_by_time_though_its_requests_arrive_together():
+    requests = [{"flavor": f, "arrive": n} for n in range(60) for f in ("small", "half")]
+    parts = split(planner.load(cloud(requests)), 5, 0)
+    assert {r.arrive for r in parts.training[0].requests} == set(range(30))
+
+
 def test_a_cloud_that_fills_up_late_is_tuned_on_the_hosts_that_its_first_half_uses():
     flavors = ["small"] * 12 + ["whole"] * 12  # packed, the small ones leave 12 of 14 hosts free
     requests = [{"flavor": flavor, "arrive": n} for n, flavor in enumerate(flavors)]
