@@ -90,7 +90,7 @@ def test_cut_replays_are_undecided_without_a_proven_failure(
 def test_an_unproven_excess_only_warns(run, saved, report, monkeypatch):
     from planner.commands.regret import analysis as measure
 
-    monkeypatch.setattr(measure, "measure_regret", lambda *_: with_regret(report, (0, 1)))
+    monkeypatch.setattr(measure, "measure_regret", lambda *_, **__: with_regret(report, (0, 1)))
     done = run("regret", saved(SPLIT), *BOTH, "--max-regret", "0")
     assert done.code == 0
     assert done.err.startswith("warning: worst-fit loses 0 to 1")
