@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Method(StrEnum):
-    """One step that the search can take. docs/developers/solver.md describes each."""
+    """One step of the search. docs/model.md and docs/developers/solver.md describe them."""
 
     FIRST_FIT = "first fit"
     VOLUME = "volume bound"

@@ -1,4 +1,4 @@
-"""What `explain` answers. docs/operators/explain.md describes the fields."""
+"""What `explain` answers. docs/operators/explain.md describes it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
