@@ -19,7 +19,8 @@ OUTPUTS = ["--json", "--output", "--csv", "--html"]
 INTRODUCTION = """\
 # Options
 
-`python -m tests.manual.options --write` generates this page from `--help`. Defaults are in brackets.
+`python -m tests.manual.options --write` generates this page from `--help`.
+Defaults are in brackets.
 
 ## Shared options
 

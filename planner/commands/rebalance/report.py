@@ -1,4 +1,4 @@
-"""A rebalancing report as data. docs/operators/rebalancing.md defines each figure."""
+"""A rebalancing report as data. docs/operators/rebalancing.md explains the figures."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""A regret report as data. docs/developers/regret.md defines each figure."""
+"""A regret report as data. docs/developers/regret.md explains the figures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,4 +1,4 @@
-"""What tuning found, as data. docs/developers/tuning.md defines each figure."""
+"""What tuning found, as data. docs/developers/tuning.md explains the figures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass

@@ -1,4 +1,4 @@
-"""A study's results as data. docs/operators/studies.md defines each figure."""
+"""A study's results as data. docs/operators/studies.md explains the figures."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The fleet that a policy needs, as data. docs/developers/fleet.md defines each figure."""
+"""The fleet that a policy needs, as data. docs/developers/fleet.md explains the figures."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
