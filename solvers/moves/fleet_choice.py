@@ -154,6 +154,6 @@ def _group_needs(problem: MoveProblem, volumes: Volumes) -> Iterator[_Need]:
             members[guest.group].append(index)
     for group in sorted(members, key=lambda group: -len(members[group]))[:_MOST_GROUPS]:
         hosts = volumes.eligible[volumes.sort_of[members[group]]].any(axis=0)
-        today = np.bincount(problem.home[members[group]], minlength=len(hosts))
+        today = np.bincount(problem.home[members[group]], minlength=len(volumes.room))
         room = np.maximum(today, group.max_per_host * hosts)
         yield _Need(len(members[group]), room, room)

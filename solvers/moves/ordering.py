@@ -50,7 +50,7 @@ def _advance_to(
     steps: list[Arrival],
 ) -> set[int]:
     """Make the moves to the `targets` that have room, and return the hosts that they left."""
-    left = set()
+    left: set[int] = set()
     for host in sorted(targets & heading.keys()):
         source = {unit[0]: int(now.host[unit[0]]) for unit in heading[host]}
         units = [u for u in heading[host] if sources is None or source[u[0]] in sources]

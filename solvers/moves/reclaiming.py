@@ -52,8 +52,8 @@ def reclaim(
     objectives = {"host_cost": Objective(plain(cost), plain(bound))}
     objectives |= move_objectives(problem, best.steps, search.weight_bound)
     caveats = (*move_caveats(problem), *(search.spare.caveats() if search.spare else ()))
-    status = "optimal" if search.is_proven else "feasible"
-    return MoveOutcome(status, objectives, plans.plan, caveats=caveats, curve=plans.curve())
+    outcome = MoveOutcome("feasible", objectives, plans.plan, caveats=caveats, curve=plans.curve())
+    return replace(outcome, status="optimal") if search.is_proven else outcome
 
 
 class ReclaimSearch:
@@ -63,9 +63,8 @@ class ReclaimSearch:
         self._today, self._problem, self._volumes = today, today.problem, Volumes(today)
         self._cost, self._pinned = today.problem.packing.cost, _must_stay_on(today.problem)
         self._none: Mask = np.zeros(len(self._cost), dtype=bool)
-        self.spare = policy and Spare(
-            today.problem, self._volumes, policy, budget.part(_SHARE_FOR_TODAY)
-        )
+        for_today = budget.part(_SHARE_FOR_TODAY)
+        self.spare = Spare(today.problem, self._volumes, policy, for_today) if policy else None
         protected = self.spare.proven if self.spare else self._none
         self._fleet = FleetChoice(today.problem, self._volumes, self._pinned, protected)
         self._emptier = Emptier(today, self._volumes, self._fleet.class_of, budget.seed)

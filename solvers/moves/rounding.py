@@ -69,7 +69,7 @@ class Rounding:
         waste = _WASTE / np.maximum(slack, _WASTE / 10) / self._typical
         extra = volumes.use @ waste + _LARGE_FIRST * self._share**2
         prices = flow.prices + self._host_weight * extra
-        floor = np.minimum(np.floor(flow.counts[host] + 1e-6).astype(int), self.left)
+        floor: Ints = np.minimum(np.floor(flow.counts[host] + 1e-6).astype(int), self.left)
         moving = np.maximum(flow.counts - volumes.today, 0)[waiting].sum(axis=0)
         most = np.minimum(floor + _LEEWAY, here + np.ceil(moving - 1e-6).astype(int))
         most = np.clip(most, floor, self.left) * volumes.eligible[:, host]
