@@ -5,10 +5,14 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity moves-parity out-of-tree parity round-trip test
+.PHONY: benchmark demo headroom-parity moves-parity out-of-tree parity pictures round-trip test
 
-demo: .venv/ready
-	$(BIN)/planner regret instances/examples/edge-site.json
+demo: .venv/runs
+	$(BIN)/planner report example:running-cloud
+	$(BIN)/planner regret example:edge-site
+
+pictures: .venv/ready
+	$(BIN)/python -m tests.walkthroughs.pictures
 
 test: .venv/ready
 	$(BIN)/ruff check .
@@ -83,6 +87,11 @@ benchmark: .venv/ready .venv-peers/ready
 .venv-caracal/ready: tests/nova/oracle/requirements-caracal.txt
 	$(NOVA_PYTHON) -m venv .venv-caracal
 	.venv-caracal/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv/runs: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/ready: pyproject.toml

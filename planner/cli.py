@@ -90,7 +90,9 @@ def _program(
 ) -> None:
     """Plan the placement of virtual machines offline, with proofs.
 
-    Try: planner regret example:edge-site
+    \b
+    Try: planner report example:running-cloud
+         planner regret example:edge-site
     """
 
 

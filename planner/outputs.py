@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from instances import InputError
-from instances.examples import locate
+from instances.examples import EXAMPLE_PREFIX, locate
 from instances.formats.files import write_text
 from planner.report.words import counted, printable
 
@@ -79,8 +80,19 @@ def deliver_instance(instance: Instance, output: Path | None) -> None:
             sum(1 if spec.count is None else spec.count for spec in specs)
             for specs in (instance.hosts, instance.requests)
         )
-        sizes = f"{counted(hosts, 'host')} and {counted(requests, 'request')}"
+        servers = len(instance.servers)
+        running = f", {counted(servers, 'running server')}" if servers else ""
+        sizes = f"{counted(hosts, 'host')}{running} and {counted(requests, 'request')}"
         _write(sys.stderr, printable(f"Wrote {sizes} to {output}") + "\n")
+
+
+def deliver_import(instance: Instance, output: Path | None) -> None:
+    """Write an imported instance, and name the command to run on its file next."""
+    deliver_instance(instance, output)
+    if output is not None and output != STANDARD_OUTPUT:
+        command = "regret" if instance.requests else "report"
+        path = f"./{output}" if str(output).startswith(("-", EXAMPLE_PREFIX)) else str(output)
+        _write(sys.stderr, printable(f"Next: planner {command} {shlex.quote(path)}") + "\n")
 
 
 def complain(severity: str, message: str) -> None:

@@ -34,6 +34,15 @@ def study_path(name: str) -> Path:
     return _path("study", name, ".yaml")
 
 
+def folder_names() -> list[str]:
+    """The folders of saved files on which to try an importer."""
+    return sorted(path.name for path in _FOLDER.glob("*-files"))
+
+
+def folder_path(name: str) -> Path:
+    return _FOLDER / spelt_as_known("example", name, folder_names())
+
+
 def _names(suffix: str) -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob(f"*{suffix}"))
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from instances import InputError, located
 from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
-from planner.outputs import check_outputs, deliver, deliver_instance
+from planner.outputs import check_outputs, deliver, deliver_import
 from planner.run import announce, attended
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def openstack(
     if additions:
         with located(file=overlay or ""):
             instance = apply_overlay(instance, additions)
-    deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)
+    deliver_import(reshaped(instance, anonymize, servers_as_requests, orders), output)
 
 
 def _snapshot(

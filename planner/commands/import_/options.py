@@ -10,7 +10,7 @@ from instances.examples import locate
 from planner.commands.import_.openstack import openstack
 from planner.commands.import_.proxmox import proxmox
 from planner.options import OutputFile, Seed
-from planner.outputs import check_outputs, deliver_instance
+from planner.outputs import check_outputs, deliver_import
 
 app = Typer(help="Make an instance from a cloud or a public trace.", no_args_is_help=True)
 app.command()(openstack)
@@ -90,4 +90,4 @@ def _import_trace(kind: str, paths: list[Path], output: Path | None, **options: 
 
     in_folders = [file for path in paths for file in path.glob("*.csv")]
     check_outputs([output], *paths, *in_folders)
-    deliver_instance(import_trace(kind, paths, **options), output)
+    deliver_import(import_trace(kind, paths, **options), output)

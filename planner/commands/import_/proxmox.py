@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
-from planner.outputs import check_outputs, deliver_instance
+from planner.outputs import check_outputs, deliver_import
 
 
 def proxmox(
@@ -42,4 +42,4 @@ def proxmox(
 
     check_outputs([output], *files_in(paths), orders)
     instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests, release)
-    deliver_instance(reshaped(instance, anonymize, servers_as_requests, orders), output)
+    deliver_import(reshaped(instance, anonymize, servers_as_requests, orders), output)

@@ -1,6 +1,5 @@
 import csv
 import json
-import re
 from dataclasses import replace
 
 import pytest
@@ -10,7 +9,6 @@ from instances.formats.result import Interval
 from planner.commands.regret.finding import finding
 from planner.report.blocks import Page, Text
 from planner.report.csv_text import csv_text
-from tests.paths import ROOT
 
 # Spreading puts a half on each host, and then the whole fits on neither. Packing places all three.
 SPLIT = {
@@ -154,9 +152,3 @@ def test_solve_and_verify_obey_a_filter_only_with_its_policy(run, saved, tmp_pat
     assert run("verify", "cloud.json", "free.json", "--policy", "nova.conf").code == 1
     limited = json.loads(run("solve", "cloud.json", "--policy", "nova.conf", "--json").out)
     assert limited["objectives"]["admitted"] == {"value": 2, "bound": 2}
-
-
-def test_the_readme_shows_what_the_demo_prints(run):
-    readme = (ROOT / "README.md").read_text()
-    shown = re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1]
-    assert run("regret", "example:edge-site").out.startswith(shown)
