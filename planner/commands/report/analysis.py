@@ -16,7 +16,7 @@ from planner.sources import Document, InstanceSource, load
 
 # Without a time limit, a report takes a second for so many servers, within these limits.
 _SERVERS_A_SECOND = 30
-_LEAST_SECONDS, _MOST_SECONDS = 10, 270
+_LEAST_SECONDS, _MOST_SECONDS = 30, 270
 _SHARE_FOR_ANALYSES = 0.96  # The rest of the time is for drawing and writing.
 
 
