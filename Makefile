@@ -52,7 +52,7 @@ out-of-tree: .venv-nova/ready .venv-both/ready
 	done
 	OUT_OF_TREE_RECORDINGS=build/out-of-tree .venv-both/bin/pytest tests/nova/out_of_tree
 
-benchmark: .venv/ready .venv-peers/ready
+benchmark: .venv/ready .venv-peers/ready $(if $(filter balcon,$(SUITES)),.venv-watcher/ready)
 	$(if $(DATA),,$(error give DATA=FOLDER, which holds the public traces))
 	for suite in $(SUITES); do \
 		$(BIN)/python -m tests.benchmarks $$suite --data "$(DATA)" --write || exit 1; \
@@ -62,6 +62,11 @@ benchmark: .venv/ready .venv-peers/ready
 	$(PEERS_PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement $< --editable .
 	.venv-peers/bin/pip install --quiet --no-build-isolation pyvpsolver==3.1.4
+	touch $@
+
+.venv-watcher/ready: tests/benchmarks/peers/requirements-watcher.txt
+	$(NOVA_PYTHON) -m venv .venv-watcher
+	.venv-watcher/bin/pip install --quiet --requirement $<
 	touch $@
 
 .venv-client/ready: tests/openstack/requirements.txt
