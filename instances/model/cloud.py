@@ -93,6 +93,11 @@ class Cloud(WithCaveats):
         hosts = (replace(h, enabled=False) if h.name in names else h for h in self.hosts)
         return replace(self, hosts=tuple(hosts))
 
+    def switch_off_hosts(self, names: Collection[str]) -> "Cloud":
+        """These hosts are disabled and down, but still belong to their aggregates and cluster."""
+        hosts = (replace(h, enabled=False, up=False) if h.name in names else h for h in self.hosts)
+        return replace(self, hosts=tuple(hosts))
+
     def remove_hosts(self, names: Collection[str]) -> "Cloud":
         """These hosts are gone, with all that is on them. To keep their servers, `evict` first."""
         return replace(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +52,7 @@ class Spare:
     def fatal_loss(self, plan: Plan, budget: Budget) -> FatalLoss | None:
         """Raises TimeoutError if there is no time to try every loss."""
         off, after = set(plan.emptied), self._cloud.move(plan.moves)
-        hosts = (replace(h, enabled=False, up=False) if h.name in off else h for h in after.hosts)
-        evacuator, index = self._evacuator(replace(after, hosts=tuple(hosts))), after.host_index
+        evacuator, index = self._evacuator(after.switch_off_hosts(off)), after.host_index
         losses = [
             run[0]
             for run in evacuator.interchangeable_hosts()

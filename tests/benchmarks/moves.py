@@ -12,6 +12,7 @@ QUESTIONS = (
     ("research", "--fit g.h100x8", 10),
     ("research", "--empty hw-bdw", 10),
     ("research", "--reclaim", 60),
+    ("research", "--waves 5", 60),
     ("running 1000", "--fit huge", 15),
     ("running 1000", "--reclaim --spare 0", 120),
 )
@@ -45,6 +46,9 @@ def measured(instance, question, seconds):
     name, first = next(iter(plan["objectives"].items()))
     said = f"moves: {len(plan['moves']):,}"
     said += f", hosts emptied: {len(plan['emptied']):,}" if plan["emptied"] else ""
+    if plan.get("waves"):
+        waves, moves = (gap(plan["objectives"][key]) for key in ("waves", "moves"))
+        said = f"waves: {waves}, moves: {moves}"
     return f"`{name}` {gap(first)}", said, *run.cells()
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from instances import Caveat, Cloud, InputError, merged, some_of, unknown
 from instances.formats import limits as size_limits
-from planner.commands.moves.missing_facts import qualified
+from planner.commands.moves.missing_facts import judged
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
@@ -71,20 +71,8 @@ def moves(
         search = partial(make_room, emptied=cloud.hosts_within(_listed(empty)))
         question = f"emptying {some_of(_listed(empty))}"
     outcome = run(budget, lambda: search(cloud, chosen.rules, limits, budget))
-    caveats = merged(cloud.caveats, outcome.caveats, existing_violations(cloud), _remarks(cloud))
-    report = MovesReport(
-        cloud,
-        chosen.name,
-        question,
-        outcome.status,
-        outcome.objectives,
-        outcome.plan,
-        outcome.reason,
-        caveats,
-        outcome.curve,
-        outcome.largest_safe_wave,
-    )
-    return qualified(report, chosen, fit)
+    remarks = merged(existing_violations(cloud), _remarks(cloud))
+    return judged(cloud, chosen, question, outcome, fit, remarks)
 
 
 def _listed(names: str | Sequence[str]) -> Sequence[str]:

@@ -1,14 +1,38 @@
 """What missing facts leave of an answer about moves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from instances import Bearing, Caveat, Figure, Objective, merged, some_of
+from instances import Bearing, Caveat, Cloud, Figure, Objective, merged, some_of
 from planner.commands.moves.report import MovesReport
-from solvers import Policy
+from solvers import MoveOutcome, Policy
 
 
-def qualified(report: MovesReport, policy: Policy, flavor: str | None) -> MovesReport:
+def judged(
+    cloud: Cloud,
+    policy: Policy,
+    question: str,
+    outcome: MoveOutcome,
+    flavor: str | None,
+    remarks: Iterable[Caveat] = (),
+) -> MovesReport:
+    """A search's outcome as an answer. `flavor` is that of the new guests, if there are any."""
+    report = MovesReport(
+        cloud,
+        policy.name,
+        question,
+        outcome.status,
+        outcome.objectives,
+        outcome.plan,
+        outcome.reason,
+        merged(cloud.caveats, outcome.caveats, remarks),
+        outcome.curve,
+        outcome.largest_safe_wave,
+    )
+    return _qualified(report, policy, flavor)
+
+
+def _qualified(report: MovesReport, policy: Policy, flavor: str | None) -> MovesReport:
     """The status is `unknown` where a missing fact may forbid the plan or beat the bound."""
     cloud, plan = report.cloud, report.plan
     caveats = merged(report.caveats, policy.start(cloud.emptied()).caveats(), _in_flight(report))
@@ -16,10 +40,10 @@ def qualified(report: MovesReport, policy: Policy, flavor: str | None) -> MovesR
     guests = [*(server.as_request() for server in cloud.servers), *new]
     placed = [move.placement for move in plan.moves]
     placed += [replace(at, request=guest.name) for at in plan.placements[:1] for guest in new]
-    judged = Bearing(cloud).on(caveats, guests, placed)
+    bearing = Bearing(cloud).on(caveats, guests, placed)
     # A fact that is not about certain guests, such as a missing server, bears even on no moves.
     kept = (
-        new if old.needs or old.flavors else old for old, new in zip(caveats, judged, strict=True)
+        new if old.needs or old.flavors else old for old, new in zip(caveats, bearing, strict=True)
     )
     report = replace(report, caveats=tuple(kept))
     if Figure.BOUND in report.doubt:

@@ -13,12 +13,14 @@ def savings_finding(report: MovesReport) -> Text:
     said = "No host was found that can be switched off"
     if report.emptied:
         said = f"{counted(len(report.emptied), 'host')} can be switched off with "
-        said += counted(len(report.moves), "move")
+        said += counted(len(report.moves), "move") if report.moves else "no move"
         if stopped := sum(move.downtime for move in report.moves):
             said += f", {stopped:,} with downtime"
         said += f". That frees a cost of {number(freed.cost_freed)}"
     if cost.value is None or cost.bound is None:
         return Text(f"{said}.", "warning")
+    if cost.value == cost.bound and not report.emptied:
+        return Text("No plan saves cost by switching a host off.", "good")
     if cost.value == cost.bound:
         return Text(f"{said}. No plan frees more.", "good")
     more = f"{number(cost.value - cost.bound)} more ({gap(cost.value, cost.bound)})"

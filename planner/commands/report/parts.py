@@ -1,7 +1,7 @@
 """The parts of a report. Each is another command's analysis, and says if it ran out of time."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import ceil, log, log1p
 
 from instances import Caveat, Cloud, Figure, Move, Plan, bearing, doubt_of, merged, some_of
@@ -16,6 +16,7 @@ from planner.commands.capacity.report import Headroom
 from planner.commands.failures.cases import HostLoss
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import Case
+from planner.commands.moves.missing_facts import judged
 from planner.commands.report.report import Remedy, Resource, Step
 from planner.report.words import counted
 from solvers import Budget, HostPool, MoveLimits, MoveOutcome, Policy, has_time, make_room, reclaim
@@ -77,9 +78,7 @@ class Parts:
 
     def losses_after(self, plan: Plan, hosts: Collection[str], budget: Budget) -> dict[str, Case]:
         """The same for these hosts, once the plan is carried out."""
-        after, off = self.cloud.move(plan.moves), set(plan.emptied)
-        fleet = (replace(h, enabled=False, up=False) if h.name in off else h for h in after.hosts)
-        after = replace(after, hosts=tuple(fleet))
+        after = self.cloud.move(plan.moves).switch_off_hosts(set(plan.emptied))
         cases = self._lose_each(after, hosts, budget, remarks=False)
         if len(cases) < len(hosts):
             self.unfinished["spare"] = "N+1 with the hosts switched off was not fully checked."
@@ -99,17 +98,22 @@ class Parts:
         return {case.hosts[0]: case for case in report.cases}
 
     def remedies(self, flavors: Sequence[str], budget: Budget) -> dict[str, Remedy]:
-        found = dict.fromkeys(flavors, Remedy("unknown"))
+        """Each is judged as `planner moves --fit` is, so none is proven on a missing fact."""
+        found, decided = dict.fromkeys(flavors, Remedy("unknown")), set[str]()
         for done, flavor in enumerate(flavors):
             budget.count("flavors that cannot boot", done, len(flavors), flavor)
             if self._may_start_moves(budget):
                 turn = budget.part(min(1, 2 / (len(flavors) - done)))
                 new = self.cloud.guest(flavor, boot_from_volume=flavor in self._on_volumes)
                 outcome = make_room(self.cloud, self.policy.rules, MoveLimits(), turn, [new])
+                answer = judged(self.cloud, self.policy, f"room for {flavor}", outcome, flavor)
                 self.caveats += outcome.caveats
-                bound = outcome.objectives["moves"].bound
-                found[flavor] = Remedy(outcome.status, steps(outcome.plan.moves), bound)
-        if late := [flavor for flavor in flavors if found[flavor].status == "unknown"]:
+                self.caveats += [caveat for caveat in answer.caveats if caveat.is_missing_fact]
+                bound = answer.objectives["moves"].bound
+                found[flavor] = Remedy(answer.status, steps(answer.moves), bound)
+                if outcome.status != "unknown":
+                    decided.add(flavor)
+        if late := [flavor for flavor in flavors if flavor not in decided]:
             self.unfinished["moves"] = f"No moves for {some_of(late)} were found or ruled out."
         return found
 

@@ -176,14 +176,16 @@ def _growth(out: RunOut) -> str:
 
 
 def _remedy(flavor: FlavorRoom) -> str:
-    if not (remedy := flavor.remedy) or remedy.status == "unknown":
-        return "No moves were found or ruled out in time."
+    if not (remedy := flavor.remedy) or (remedy.status == "unknown" and not remedy.moves):
+        return "No moves were found or ruled out."
     if remedy.status == "impossible":
         return "No moves would make room for it."
     if not remedy.moves:
         return "One fits with no move, but the scheduler does not find the place."
     moves = (f"{m.server} to {m.target}{' (downtime)' * m.downtime}" for m in remedy.moves)
     proof = "" if remedy.status == "optimal" else f" (at least {number(remedy.bound or 0)} must)"
+    if remedy.status == "unknown":
+        proof = " (on the facts given)"
     return f"It fits if {counted(len(remedy.moves), 'server')} moved{proof}: {some_of(moves, 4)}."
 
 

@@ -10,6 +10,7 @@ import planner
 from instances import Move, Placement, Plan
 from planner.commands.report import parts
 from solvers import Budget
+from tests.planner.commands.moves.test_odd_clouds import lacking
 from tests.planner.commands.report.clouds import two_pools
 
 SECONDS = 60  # Every part ends with a proof, long before this.
@@ -203,3 +204,12 @@ def test_bad_input_is_refused(options, cause, report, run, saved):
     saved(bad, "bad.json")
     done = run("report", saved(two_pools()), *options)
     assert (done.code, cause in done.err) == (2, True), done.err
+
+
+@pytest.mark.parametrize("figure", ["best", "bound"])
+def test_no_moves_for_a_flavor_are_proven_on_a_missing_fact(figure):
+    report = reported(lacking(two_pools(), [figure]))
+    [whole] = (flavor for pool in report.pools for flavor in pool.flavors if flavor.name == "whole")
+    assert (whole.remedy.status, len(whole.remedy.moves)) == ("unknown", 1)
+    assert whole.remedy.bound == (None if figure == "bound" else 1)
+    assert "moves" not in report.unfinished
