@@ -111,6 +111,9 @@ def parse_result(document: Any) -> ClaimedResult:
 def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
     """A plan of moves, and the objective values that it states."""
     plan = validated(_Plan, document)
+    counted = plan.objectives.get("moves")
+    if counted and counted.value is None and not plan.moves:
+        raise InputError("this answer holds no plan, so there is nothing to verify")
     if plan.placements and not plan.flavor:
         raise InputError("this field is required where the plan has placements", "flavor")
     moves = tuple(

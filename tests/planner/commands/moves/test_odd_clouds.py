@@ -72,3 +72,9 @@ def test_only_missing_capacity_undoes_a_proof_that_there_is_no_plan(
 ):
     done = run("moves", saved(lacking(cloud_of([[6], [6]]), [figure])), "--empty", "a", "--json")
     assert (done.code, json.loads(done.out)["status"]) == (code, status)
+
+
+def test_an_answer_without_a_plan_is_not_called_valid():
+    document = cloud_of([[6], [6]])
+    with pytest.raises(planner.InputError, match="holds no plan"):
+        planner.verify(document, planner.moves(document, empty="a"))
