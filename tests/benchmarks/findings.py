@@ -22,9 +22,9 @@ POLICIES = {
     C1: ("nova", "nova-pack", "first-fit", "best-fit"),
     EAST: ("nova", "nova-pack", "first-fit"),
 }
-ORDERS = {ALIBABA: 2, C1: 2, EAST: 1}  # Huawei-East-1 has times, which fix its order.
+ORDERS = {ALIBABA: 2, C1: 4, EAST: 1}  # Huawei-East-1 has times, which fix its order.
 # A fleet takes about ten replays, so it is found only where these are quick.
-WITH_FLEET = {ALIBABA: (), C1: (), EAST: ()}
+WITH_FLEET = {ALIBABA: (), C1: ("nova-pack", "first-fit"), EAST: ()}
 
 
 @cache

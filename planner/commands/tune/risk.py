@@ -31,7 +31,8 @@ def risks(
         Risk(
             dict(refused_by_flavor(cloud, valid).most_common()),
             *hottest_host(cloud, valid),
-            *(fleet or (None, None)),
+            fleet[0] if fleet else None,
+            fleet[1] if fleet else None,
             fatal,
         )
         for (_, valid), fatal, fleet in zip(

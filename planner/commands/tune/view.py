@@ -78,7 +78,7 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
         ("Of those, survived at present", None, *map(_size, newly)),
     ]
     flavors = sum((Counter(risk.refusals) for risk in risks), Counter[str]()).most_common()
-    refusals = [(name, *(risk.refusals.get(name, 0) for risk in risks)) for name, _ in flavors]
+    refusals: list[list[Cell]] = [[f, *(r.refusals.get(f, 0) for r in risks)] for f, _ in flavors]
     labels = [
         "; ".join(_changes(candidate.changes))
         + (f". It no longer survives the loss of {some_of(hosts)}." if hosts else "")

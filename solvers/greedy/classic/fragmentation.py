@@ -66,7 +66,7 @@ class Fragmentation:
         times = np.minimum(free.T[self._rows] // self._amounts, PLENTY - 1).astype(np.int32)
         room = np.minimum(_gather(times, self._options, PLENTY - 1).min(axis=0), self._most)
         made = _gather(room, self._choices, 0).sum(axis=0) >= self._picks
-        possible = _gather(made, self._modes, True).all(axis=0)
+        possible = _gather(made, self._modes, True).min(axis=0)
         fits = _gather(possible, self._guest_modes, False).any(axis=0)
         usable = _gather(worth[self._rows] * (times > 0), self._uses, 0).sum(axis=0)
         expected = (usable[self._guest_uses] * fits * self._popularity[kinds].T).sum(axis=0)
