@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from solvers.code_cache import cached_in
 from solvers.exact.local_search.compilation import cache_folder
 from solvers.exact.local_search.state import State, empty_state
 from solvers.model.fits import Ints
@@ -20,18 +21,18 @@ _dispatchers: list[Any] = []
 """In the order of definition, so each comes after those that it calls."""
 
 
-def _jit(function: _Function, **options: bool) -> _Function:
-    _dispatchers.append(numba.njit(**_OPTIONS, **options)(function))
-    return cast(_Function, _dispatchers[-1])
+def _listed(dispatcher: Any) -> Any:
+    _dispatchers.append(dispatcher)
+    return dispatcher
 
 
 def entry_point(function: _Function) -> _Function:
     """For a function that Python calls. Its machine code, with all that it calls, is cached."""
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
-    try:
-        return _jit(function, cache=True)
-    finally:
-        numba.config.CACHE_DIR = before
+    return cast(_Function, _listed(cached_in(cache_folder(), function, **_OPTIONS)))
+
+
+def _jit(function: _Function, **options: bool) -> _Function:
+    return cast(_Function, _listed(numba.njit(**_OPTIONS, **options)(function)))
 
 
 def compiled(function: _Function) -> _Function:

@@ -9,55 +9,14 @@ from instances import Cloud, Demand, Request
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
+from solvers.greedy.nova.demand_fits import DemandFits
 from solvers.greedy.nova.fitting import PLACEMENT, Fitter
-from solvers.greedy.nova.host_manager import HostManager, Indices, Mask, most_asked
+from solvers.greedy.nova.host_manager import HostManager, Indices, Mask
 from solvers.greedy.nova.out_of_tree import OutOfTree
-from solvers.greedy.nova.state import Amounts, Layout
 from solvers.greedy.nova.static_filters import StaticFilters
 
 SOURCE_HOST = "source host"
 """The stage at which a server that moves is kept off its own host."""
-
-
-class DemandFits:
-    """How far one demand gets on each host. Only hosts that changed are looked at again."""
-
-    def __init__(self, demand: Demand, manager: HostManager, fitter: Fitter) -> None:
-        self._demand, self._fitter = demand, fitter
-        self.passed = np.zeros(len(manager.hosts), np.int8)
-        self.listed = np.zeros(len(manager.hosts), np.uint32)
-        self._seen = manager.unseen()
-        asked = {key: most_asked(demand, key[1]) for key in manager.shared_free}
-        self._shared_asked = {key: amount for key, amount in asked.items() if amount}
-        self._shared_room: list[int] = []
-        self.most_listed = len(manager.hosts)
-        """The sum of `listed` has never been above this."""
-        self._needs: dict[Layout, Amounts | None] = {}
-
-    def refresh(self, manager: HostManager) -> None:
-        room = [min(manager.shared_free[key], most) for key, most in self._shared_asked.items()]
-        if room != self._shared_room:
-            self._shared_room, self._seen = room, manager.unseen()
-        # Memory views are quicker than numpy for one item.
-        passed, listed, present = self.passed.data, self.listed.data, manager.present.data
-        demand, host_fit = self._demand, self._fitter.host_fit
-        states, needs, stages = manager.states, self._needs, len(self._fitter.stages)
-        for index in manager.changed_since(self._seen):
-            layout, free, _, _ = states[index]
-            if layout not in needs:
-                needs[layout] = self._fitter.plain_need(demand, layout)
-            if not present[index]:
-                passed[index] = listed[index] = 0
-            elif (need := needs[layout]) is None:
-                passed[index], listed[index], _ = host_fit(demand, *manager.room(index, demand))
-                self.most_listed = max(self.most_listed, listed[index] * len(states))
-            else:  # This is `host_fit` for most guests, and the hottest loop of a long replay.
-                for slot, amount in need:
-                    if free[slot] < amount:
-                        passed[index] = listed[index] = 0
-                        break
-                else:
-                    passed[index], listed[index] = stages, 1
 
 
 class FilterChain:
@@ -117,16 +76,18 @@ class FilterChain:
     def survivors(self, request: Request, fits: DemandFits) -> Indices:
         if self.own_filters:
             return [*self.narrowing(request, fits)][-1][1].nonzero()[0]
-        left: Mask = fits.passed == len(self.fitter.stages)
-        for _, mask in self._other_masks(request):
+        left = self.static.allowed(request)
+        left &= fits.passed(self.manager, left) == len(self.fitter.stages)
+        for _, mask in self._changing_masks(request):
             left &= mask
         return left.nonzero()[0]
 
     def narrowing(self, request: Request, fits: DemandFits) -> Iterator[tuple[str, Mask]]:
         """The hosts left after each stage, up to the first that leaves none."""
-        masks = [(s, fits.passed > n) for n, s in enumerate(self.fitter.stages)]
-        masks += self._other_masks(request)
         left = np.ones(len(self.manager.hosts), np.bool_)
+        passed = fits.passed(self.manager, left)
+        masks = [(stage, passed > number) for number, stage in enumerate(self.fitter.stages)]
+        masks += *self.static.masks(request), *self._changing_masks(request)
         for stage in self.stages_of(request):
             for owner, mask in masks:
                 if owner == stage:
@@ -152,9 +113,8 @@ class FilterChain:
         mask = dict(self.static.masks(request)).get(PLACEMENT)
         return int((fits.listed if mask is None else fits.listed[mask]).sum())
 
-    def _other_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
+    def _changing_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
         manager, group = self.manager, request.group
-        yield from self.static.masks(request)
         source = self.source_of(request)
         if source is not None and SOURCE_HOST in self.stages_of(request):
             yield SOURCE_HOST, np.arange(len(manager.hosts)) != source

@@ -13,7 +13,7 @@ from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
-from solvers.greedy.nova.state import Amounts, CellUsage, Holding, HostState, Layout
+from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
 
 PLACEMENT = "placement"
 
@@ -92,14 +92,10 @@ class Fitter:
                 return host_fit
         return NO_CANDIDATE
 
-    def plain_need(self, demand: Demand, layout: Layout) -> Amounts | None:
-        """The amounts of the host's own slots on which alone the fit depends, if that is so."""
-        only = self._only(demand, layout)
-        if demand.topology or not only or len(only) > 1 or not only[0].listed:
-            return None
-        assert only[0].candidate
-        amounts = only[0].candidate.slots
-        return amounts if all(slot < layout.own_slots for slot, _ in amounts) else None
+    def needs_filters(self, demand: Demand) -> bool:
+        """Whether a host that has a candidate may still be refused for its cells or devices."""
+        by_cells = demand.topology and NUMA_FILTER in self.stages
+        return bool(by_cells or (demand.devices and PCI_FILTER in self.stages))
 
     def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[HostFit, ...] | None:
         """The fit by each query if there is room; None if the guest leaves a choice."""

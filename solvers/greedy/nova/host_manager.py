@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 _COLUMNS = (
@@ -38,7 +39,7 @@ class HostManager:
             if (key := inventory_key(host)) not in layouts:
                 layouts[key] = Layout(host, tracking, release)
             self.states.append(layouts[key].empty)
-        self.layouts = tuple(layouts.values())
+        self._tabulate()
         self.shared_free = {
             (provider, resource): inventory.capacity
             for provider in cloud.shared_providers
@@ -66,6 +67,15 @@ class HostManager:
             self.change(index, server, holding_of(server, self.states[index]), +1)
         self.allocate(cloud.allocations, +1)
 
+    def _tabulate(self) -> None:
+        """Lay the states out in arrays, which compiled code can read."""
+        numbers: dict[Layout, int] = {}
+        layouts = (numbers.setdefault(state.layout, len(numbers)) for state in self.states)
+        self.layout_of, self.layouts = np.fromiter(layouts, np.int64), tuple(numbers)
+        self.free = np.fromiter(chain.from_iterable(s.free for s in self.states), np.int64)
+        """What is free in the hosts' own slots, host after host. Each starts at `first_slot`."""
+        self.first_slot = np.cumsum([0, *(len(state.free) for state in self.states)])
+
     def list_residents(self) -> None:
         """From now on, keep what `guests_on` needs. Call it before any request is placed."""
         self._residents = {
@@ -84,8 +94,12 @@ class HostManager:
     def hold(self, index: int, holding: Holding, sign: int) -> HostState:
         state = self.states[index] = self.states[index].after(holding, sign)
         self.versions[index] = next(self._next_version)
+        # Memory views are quicker than numpy for one item.
+        free, first = self.free.data, self.first_slot.data[index]
         for slot, amount in holding.slots:
-            if slot >= state.layout.own_slots:
+            if slot < state.layout.own_slots:
+                free[first + slot] -= sign * amount
+            else:
                 self.shared_free[state.layout.slots[slot][:2]] -= sign * amount
         return state
 
@@ -132,7 +146,7 @@ class HostManager:
 
     def copy(self) -> "HostManager":
         other = copy(self)
-        for name in (*_COLUMNS, "states", "shared_free", "members", "image_properties"):
+        for name in (*_COLUMNS, "states", "free", "shared_free", "members", "image_properties"):
             setattr(other, name, getattr(self, name).copy())
         other._residents = copy(self._residents)
         return other
@@ -158,12 +172,12 @@ class HostManager:
         for name in _COLUMNS:
             setattr(other, name, np.append(getattr(self, name), getattr(blank, name)[edited:]))
         other.vcpu_limit[changed] = blank.vcpu_limit
-        other.layouts = tuple(dict.fromkeys(state.layout for state in other.states))
+        other._tabulate()
         return other
 
-    def changed_since(self, seen: NDArray[np.uint32]) -> list[int]:
+    def changed_since(self, seen: NDArray[np.uint32]) -> Indices:
         """The hosts whose versions differ from those in `seen`, which is brought up to date."""
-        changed: list[int] = (self.versions != seen).nonzero()[0].tolist()
+        changed: Indices = (self.versions != seen).nonzero()[0]
         seen[:] = self.versions
         return changed
 
@@ -172,12 +186,14 @@ class HostManager:
         return np.full(len(self.hosts), 2**32 - 1, np.uint32)
 
     def room(self, index: int, demand: Demand) -> tuple[HostState, tuple[int, ...]]:
-        """A host's state, and what is free in its shared slots, up to what the demand notices."""
-        state, free = self.states[index], self.shared_free
-        if not free:
-            return state, ()
-        slots = state.layout.slots[state.layout.own_slots :]
-        return state, tuple(min(free[s[:2]], most_asked(demand, s.resource)) for s in slots)
+        """A host's state, and its `shared_room`."""
+        state = self.states[index]
+        return state, self.shared_room(state.layout, demand) if self.shared_free else ()
+
+    def shared_room(self, layout: Layout, demand: Demand) -> tuple[int, ...]:
+        """What is free in the layout's shared slots, up to what the demand notices."""
+        free, slots = self.shared_free, layout.slots[layout.own_slots :]
+        return tuple(min(free[s[:2]], most_asked(demand, s.resource)) for s in slots)
 
     def per_host(self, counts: Mapping[int, int]) -> Floats:
         column = np.zeros(len(self.hosts))

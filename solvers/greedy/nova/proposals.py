@@ -20,7 +20,7 @@ class _Column:
         self._values = np.zeros(len(manager.hosts))
 
     def __call__(self, manager: HostManager, request: Request, hosts: Indices) -> Floats:
-        for index in manager.changed_since(self._seen):
+        for index in manager.changed_since(self._seen).tolist():
             self._values[index] = self._figure(manager.states[index])
         return self._values[hosts]
 

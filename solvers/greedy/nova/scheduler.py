@@ -15,7 +15,8 @@ from solvers.greedy.decision import Attempt, Decision
 from solvers.greedy.nova.blockers import CLAIM, host_blockers
 from solvers.greedy.nova.caveats import mismatches, omitted
 from solvers.greedy.nova.closest_host import ClosestHost
-from solvers.greedy.nova.filter_chain import DemandFits, FilterChain
+from solvers.greedy.nova.demand_fits import DemandFits
+from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
@@ -77,7 +78,7 @@ class NovaScheduler(ForkableScheduler):
             *proposed_weighers(manager, config),
             *(weigher.bound() for weigher in self._extra_weighers),
         )
-        self._active = [weigher for weigher in self._weighers if np.any(weigher.multiplier)]
+        self._active = [weigher for weigher in self._weighers if weigher.has_a_say]
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
         """Every demand met so far, for the caveats."""
         self._mismatches = tuple(mismatches(cloud, config))
@@ -201,7 +202,7 @@ class NovaScheduler(ForkableScheduler):
     def _fits(self, request: Request) -> DemandFits:
         fits, limit = self._filters.fits(request.demand), self._config.max_placement_results
         # Nova lifts the limit for a member of a server group.
-        may_be_cut = not (self._cut_short or request.group) and fits.most_listed > limit
+        may_be_cut = not (self._cut_short or request.group) and fits.all_listed > limit
         if may_be_cut and self._filters.listed(request, fits) > limit:
             self._cut_short = request.name
         return fits

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ GROUP_NEEDS = GROUP_FILTERS | {
     "soft-affinity": "ServerGroupSoftAffinityWeigher",
     "soft-anti-affinity": "ServerGroupSoftAntiAffinityWeigher",
 }
+
+
+class _Verdicts(NamedTuple):
+    """For one kind of request, by class of host or by host."""
+
+    by_stage: dict[str, Mask]
+    allowed: Mask
 
 
 class StaticFilters:
@@ -44,7 +52,7 @@ class StaticFilters:
                 self._samples.append(host)
         self._class_of = np.array(numbers, np.intp)
         self._hosts = cloud.hosts
-        self._masks: dict[object, dict[str, Mask]] = {}
+        self._known: dict[object, _Verdicts] = {}
 
     def rejection(self, request: Request) -> str | None:
         """Why Placement is never asked."""
@@ -70,17 +78,28 @@ class StaticFilters:
 
     def masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
         """The hosts that pass, for each stage that refuses any."""
+        by_stage = self._verdicts(request).by_stage
+        return ((stage, self._by_host(mask)) for stage, mask in by_stage.items())
+
+    def allowed(self, request: Request) -> Mask:
+        """The hosts that pass every stage, in an array that the caller may change."""
+        return self._by_host(self._verdicts(request).allowed)
+
+    def _by_host(self, mask: Mask) -> Mask:
+        return mask.copy() if len(mask) == len(self._hosts) else mask[self._class_of]
+
+    def _verdicts(self, request: Request) -> _Verdicts:
         # Projects that no aggregate names are all alike.
         project = request.project in self._projects and request.project
         key = request.demand, request.zone, request.names_default_zone, project
-        if key not in self._masks:
+        if (known := self._known.get(key)) is None:
             # No two hosts are alike to a flavor that picks them by name.
             by_name = names_hosts(request.demand.flavor.extra_specs)
             hosts = self._hosts if by_name else self._samples
+            allowed = np.ones(len(hosts), np.bool_)
             by_stage = defaultdict[str, Mask](lambda: np.ones(len(hosts), np.bool_))
             for number, host in enumerate(hosts):
                 for stage in (blocker.stage for blocker in self.refusals(request, host)):
-                    by_stage[stage][number] = False
-            self._masks[key] = by_stage
-        masks, count = self._masks[key].items(), len(self._hosts)
-        return ((stage, m if len(m) == count else m[self._class_of]) for stage, m in masks)
+                    allowed[number] = by_stage[stage][number] = False
+            known = self._known[key] = _Verdicts(by_stage, allowed)
+        return known

@@ -37,6 +37,10 @@ class BoundWeigher:
             return (raw if least > 0 else np.maximum(raw, 0.0)) / most if most > 0 else None
         return (raw - least) / (most - least) if most > least else None
 
+    @property
+    def has_a_say(self) -> bool:
+        return self.values is not _nothing and bool(np.any(self.multiplier))
+
     def multipliers(self, hosts: Indices) -> float | Floats:
         return self.multiplier if isinstance(self.multiplier, float) else self.multiplier[hosts]
 

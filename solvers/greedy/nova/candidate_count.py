@@ -1,0 +1,132 @@
+"""How many allocation candidates a host has, counted without listing them.
+
+Most queries fall into runs of like parts that share no inventory with another run. The count is
+then a product over the runs, which a table of their offers gives.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solvers.greedy.nova.host_manager import Floats, Indices, Ints, Mask
+from solvers.greedy.nova.hot_loop import HotLoop
+from solvers.greedy.nova.query import Offer, Query, QueryStep
+from solvers.greedy.nova.state import Layout
+
+MOST_PARTS = 32  # A longer run is left to the search.
+MOST_COUNTED = 2**31
+
+
+class OfferRow(NamedTuple):
+    """One provider's offer to a run of like parts."""
+
+    parts: int
+    most: int
+    """How many of the parts it may take, whatever is free."""
+    slot: int = -1
+    """The host's own slot that each part draws on, or -1 if `most` is the only limit."""
+    amount: int = 0
+    one_by_one: bool = False
+    """Placement tells its devices apart, so each choice among them is a candidate."""
+    ends_run: bool = True
+
+
+_PARTS, _MOST, _SLOT, _AMOUNT, _ONE_BY_ONE, _ENDS_RUN = range(len(OfferRow._fields))
+NO_OFFER = (OfferRow(parts=1, most=0),)
+
+
+def offer_rows(
+    query: Query, steps: Sequence[QueryStep], layout: Layout, shared: Sequence[int]
+) -> Sequence[OfferRow] | None:
+    """None if the runs are not independent. `shared` is what is free in the shared slots."""
+    runs = [step for step in steps if not step.repeats]
+    if not runs or not all(run.offers for run in runs):
+        return NO_OFFER
+    if query.required:
+        unnamed = [run.offers for run in runs if not run.part.named]
+        if not unnamed or any(len(offers) > 1 for offers in unnamed):
+            return None
+        if query.required.difference(*(offer.provider.traits for [offer] in unnamed)):
+            return NO_OFFER
+    if not _independent(query, runs):
+        return None
+    return [row for run in runs for row in _rows(run, query.isolate, layout, shared)]
+
+
+def _independent(query: Query, runs: Sequence[QueryStep]) -> bool:
+    offers = [(run, offer) for run in runs for offer in run.offers]
+    taken: list[object] = [slot for _, offer in offers for slot, _ in offer.amounts]
+    if query.isolate:
+        taken += [offer.provider for run, offer in offers if run.part.named]
+    return len(set(taken)) == len(taken) and all(
+        run.left <= MOST_PARTS and 1 in (len(run.offers), len(run.part.resources)) for run in runs
+    )
+
+
+def _rows(
+    run: QueryStep, isolate: bool, layout: Layout, shared: Sequence[int]
+) -> Iterator[OfferRow]:
+    """A lone offer of several classes becomes a run for each class."""
+
+    def row(offer: Offer, slot: int, amount: int) -> OfferRow:
+        most, last = run.left, offer is run.offers[-1]
+        if not offer.one_by_one:
+            apart = isolate and run.part.named
+            most = min(1 if apart else most, layout.slots[slot].inventory.max_unit // amount)
+        if slot >= layout.own_slots:
+            return OfferRow(
+                run.left, min(most, shared[slot - layout.own_slots] // amount), ends_run=last
+            )
+        return OfferRow(run.left, most, slot, amount, offer.one_by_one, last)
+
+    return (row(offer, slot, amount) for offer in run.offers for slot, amount in offer.amounts)
+
+
+@HotLoop
+def count_candidates(
+    hosts: Indices,
+    present: Mask,
+    free: Ints,
+    first_slot: Ints,
+    layout_of: Ints,
+    rows: Ints,
+    first_row: Ints,
+    ways: Floats,
+    listed: NDArray[np.uint32],
+) -> int:
+    """Write the count of each of the hosts into `listed`, and return how much its sum grew.
+
+    `rows` has the `OfferRow`s of layout after layout, and each layout's start at `first_row`.
+    `ways[n]` is scratch space: the ways to serve n of a run's parts from its offers so far.
+    """
+    growth = 0
+    for host in hosts:
+        layout, first = layout_of[host], first_slot[host]
+        count, starts_run = 1.0 if present[host] else 0.0, True
+        for row in range(first_row[layout], first_row[layout + 1]):
+            parts, most, slot = rows[row, _PARTS], rows[row, _MOST], rows[row, _SLOT]
+            room = most if slot < 0 else free[first + slot] // rows[row, _AMOUNT]
+            ends_run = rows[row, _ENDS_RUN] != 0
+            if starts_run and ends_run and not rows[row, _ONE_BY_ONE]:  # Most runs have one offer.
+                count *= room >= parts and most >= parts
+            else:
+                if starts_run:
+                    for served in range(parts + 1):
+                        ways[served] = served == 0
+                for served in range(parts, 0, -1):
+                    choices = 1.0
+                    for taken in range(1, min(served, most, room) + 1):
+                        choices = choices * (served - taken + 1) / taken
+                        if rows[row, _ONE_BY_ONE]:
+                            choices *= room - taken + 1
+                        ways[served] += choices * ways[served - taken]
+                if ends_run:
+                    count = min(count * ways[parts], MOST_COUNTED)
+            if not count:
+                break
+            starts_run = ends_run
+        growth += int(count) - listed[host]
+        listed[host] = int(count)
+    return growth

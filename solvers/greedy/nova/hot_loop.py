@@ -1,0 +1,47 @@
+"""A loop that Python runs in a short replay, and that Numba compiles for a long one."""
+
+import time
+from collections.abc import Callable
+from inspect import getfile
+from math import inf
+from pathlib import Path
+from typing import Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from solvers.code_cache import cached_in, folder_for
+
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
+
+# Loading Numba takes about this long, so it is put off until the loop has cost as much.
+_SECONDS_IN_PYTHON = 0.8
+
+
+class HotLoop(Generic[_Arguments, _Answer]):
+    """A function of numbers and arrays. It gives the same answers before and after compiling."""
+
+    def __init__(self, function: Callable[_Arguments, _Answer]) -> None:
+        self.function: Callable[..., _Answer] = function
+        self.is_compiled = False
+        self._seconds_left = _SECONDS_IN_PYTHON
+
+    def __call__(self, *arguments: _Arguments.args, **_: _Arguments.kwargs) -> _Answer:
+        if self.is_compiled:
+            return self._compiled(*arguments)
+        started = time.perf_counter()
+        # Python reads single items more quickly from memory views.
+        answer = self.function(*[a.data if type(a) is np.ndarray else a for a in arguments])
+        self._seconds_left -= time.perf_counter() - started
+        if self._seconds_left <= 0:
+            self._compile()
+        return answer
+
+    def _compile(self) -> None:
+        try:
+            folder = folder_for("replay", [Path(getfile(self.function))])
+        except OSError:  # With nowhere to cache it, the loop stays in Python.
+            self._seconds_left = inf
+            return
+        self._compiled: Callable[..., _Answer] = cached_in(folder, self.function, _nrt=False)
+        self.is_compiled = True
