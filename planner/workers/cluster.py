@@ -1,15 +1,17 @@
 """A pool on a Dask cluster. Dask runs a lost worker's jobs again elsewhere."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from math import inf
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client
+from distributed import Client, get_worker
 
 from instances import InputError
 from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
@@ -17,6 +19,7 @@ from solvers import Budget
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_WORKER = 60
+_LEAST_WAIT_SECONDS = 3  # A cluster has this long to answer, however short the time limit.
 _MOST_SUBMITTED = 512  # Each job holds its inputs in the scheduler's memory.
 
 
@@ -28,18 +31,30 @@ class ClusterPool(WorkerPool):
             raise InputError("give the address of a Dask scheduler, as tcp://HOST:PORT")
         self._budget = budget
         self._client: Future[Any] = Future()
+        self._scheduler_ahead = 0.0
         # Dask cannot be interrupted while it connects, so a stop leaves this thread behind.
-        threading.Thread(target=_connect, args=[address, self._client], daemon=True).start()
-        while not budget.stopped and not self._client.done():
+        threading.Thread(target=self._connect, args=[address], daemon=True).start()
+        patience = budget.part(least=_LEAST_WAIT_SECONDS)
+        while patience.remaining and not self._client.done():
             wait([self._client], WAKE_SECONDS)
-        if not budget.stopped:
-            self._client.result()
+        if budget.stopped:
+            return
+        if not self._client.done():
+            self.close()
+            cause = "no Dask scheduler with a worker answered within the time limit"
+            raise InputError(cause, f"cluster {address}")
+        self._client.result()
+
+    @property
+    def clock(self) -> Callable[[], float]:
+        return partial(_scheduler_time, self._scheduler_ahead)
 
     def run(
-        self, work: Callable[[Job], Answer], jobs: Iterable[Job]
+        self, work: Callable[[Job], Answer], jobs: Iterable[Job], seconds: float = inf
     ) -> Iterator[tuple[int, Answer | Failure]]:
         waiting, indices, finished = enumerate(jobs), dict[str, int](), SimpleQueue[Any]()
-        while not self._budget.stopped:
+        patience = self._budget.part(least=seconds, most=seconds)
+        while patience.remaining:
             client = self._client.result()
             room = _MOST_SUBMITTED - len(indices) if client.status == "running" else 0
             for index, job in islice(waiting, room):
@@ -47,6 +62,8 @@ class ClusterPool(WorkerPool):
                 future = client.submit(partial(attempt, work, job), pure=False)
                 indices[future.key] = index
                 future.add_done_callback(finished.put)
+                if not finished.empty() or not patience.remaining:  # Large jobs are slow to send.
+                    break
             if not indices:
                 yield from ((index, Failure("the scheduler was lost")) for index, _ in waiting)
                 return
@@ -57,17 +74,25 @@ class ClusterPool(WorkerPool):
     def close(self) -> None:
         self._client.add_done_callback(lambda made: made.exception() or made.result().close())
 
+    def _connect(self, address: str) -> None:
+        """The outcome is a client of a scheduler that has a worker."""
+        client = None
+        try:
+            client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+            self._scheduler_ahead = client.run_on_scheduler(time.time) - time.time()
+            self._client.set_result(client)
+        except Exception as error:
+            cause = f"cannot reach a Dask scheduler: {error}"
+            if client and isinstance(error, TimeoutError):
+                client.close()
+                cause = f"no worker joined in {_SECONDS_FOR_A_WORKER} s"
+            self._client.set_exception(InputError(cause, f"cluster {address}"))
 
-def _connect(address: str, outcome: Future[Any]) -> None:
-    """The outcome is a client of a scheduler that has a worker."""
-    client, place = None, f"cluster {address}"
+
+def _scheduler_time(ahead_of_the_client: float) -> float:
+    """The machines' clocks may differ. A worker knows how far the scheduler's is ahead of it."""
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-        outcome.set_result(client)
-    except Exception as error:
-        cause = f"cannot reach a Dask scheduler: {error}"
-        if client and isinstance(error, TimeoutError):
-            client.close()
-            cause = f"no worker joined in {_SECONDS_FOR_A_WORKER} s"
-        outcome.set_exception(InputError(cause, place))
+        return time.time() + float(get_worker().scheduler_delay)
+    except ValueError:  # This is the client.
+        return time.time() + ahead_of_the_client

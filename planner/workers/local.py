@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
 from loky import ProcessPoolExecutor
@@ -26,12 +27,13 @@ class LocalPool(WorkerPool):
         self._busy: dict[Future[Any], tuple[Any, int]] = {}
 
     def run(
-        self, work: Callable[[Job], Answer], jobs: Iterable[Job]
+        self, work: Callable[[Job], Answer], jobs: Iterable[Job], seconds: float = inf
     ) -> Iterator[tuple[int, Answer | Failure]]:
         listed = list(jobs)
         waiting, crashed = deque(range(len(listed))), set[int]()
         self._abandon()
-        while (waiting or self._busy) and not self._budget.stopped:
+        patience = self._budget.part(least=seconds, most=seconds)
+        while (waiting or self._busy) and patience.remaining:
             while waiting and len(self._busy) < self._budget.cores:
                 self._start(work, listed[waiting[0]], waiting.popleft())
             for future in wait(self._busy, WAKE_SECONDS, FIRST_COMPLETED).done:

@@ -1,8 +1,10 @@
 """The interface that the local pool and the Dask pool share."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import TypeVar
 
 from instances import InputError
@@ -38,9 +40,17 @@ class WorkerPool(ABC):
 
     @abstractmethod
     def run(
-        self, work: Callable[[Job], Answer], jobs: Iterable[Job]
+        self, work: Callable[[Job], Answer], jobs: Iterable[Job], seconds: float = inf
     ) -> Iterator[tuple[int, Answer | Failure]]:
-        """Each job's index and outcome, as they finish. All three kinds of value must pickle."""
+        """Each job's index and outcome, as they finish. All three kinds of value must pickle.
+
+        Jobs that have not finished after so many `seconds` get no outcome.
+        """
+
+    @property
+    def clock(self) -> Callable[[], float]:
+        """It reads the same here as in any job that it is sent with."""
+        return time.monotonic
 
     @abstractmethod
     def close(self) -> None:

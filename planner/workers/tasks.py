@@ -1,19 +1,23 @@
 """Runs the solvers' tasks on the workers of a study, within one time limit."""
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from threading import Timer
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
+import planner
 from instances import InputError
 from planner.workers import open_pool
 from planner.workers.pool import Failure, WorkerPool
 from solvers import Budget, Task, TaskRunner, in_turn
 
 _SECONDS_TO_START = 4.0  # Work that is expected to be shorter than this starts no process.
-_GRACE_SECONDS = 0.5  # A task that ends on time has this long to send its answer.
+# An answer may come this long after its share of the time, and this long after the time limit.
+_LATE_SECONDS, _GRACE_SECONDS = 2.0, 0.5
+_FAILED_ON_A_CLUSTER = (
+    "a replay failed. The scheduler and workers need the same planner, and a policy of your own "
+    "must be installed there as a plug-in. The cause"
+)
 
 
 @contextmanager
@@ -24,40 +28,48 @@ def task_runner(budget: Budget, cluster: str | None, seconds: float) -> Iterator
     ):
         yield in_turn
         return
-    with ExitStack() as stack:
-        limited = stack.enter_context(budget.child())
-        pool = stack.enter_context(open_pool(limited, cluster))
-        deadline = Timer(budget.remaining + _GRACE_SECONDS, limited.stop)
-        deadline.start()
-        stack.callback(deadline.cancel)
-        yield _OnWorkers(pool, local=cluster is None)
+    with open_pool(budget, cluster) as pool:
+        yield _OnWorkers(pool, budget, cluster)
+
+
+@dataclass(frozen=True)
+class _TimedTask:
+    """A task with a deadline, so that the time it spends in a queue counts."""
+
+    task: Task
+    deadline: float
+    clock: Callable[[], float]
+    seed: int
+    version: str
+
+    def run(self) -> Any:
+        if self.version != planner.__version__:
+            raise InputError(f"the worker has planner {planner.__version__}, not {self.version}")
+        budget = Budget(self.deadline - self.clock(), workers=1, seed=self.seed)
+        return in_turn([self.task], budget)[0]
 
 
 class _OnWorkers:
     """Once a task fails in a local worker, all run here, since a user's policy may not pickle."""
 
-    def __init__(self, pool: WorkerPool, local: bool) -> None:
-        self._pool, self._local, self._failed = pool, local, False
+    def __init__(self, pool: WorkerPool, whole: Budget, cluster: str | None) -> None:
+        self._pool, self._whole, self._cluster, self._failed = pool, whole, cluster, False
 
     def __call__(self, tasks: Sequence[Task], budget: Budget) -> list[Any]:
         answers: dict[int, Any] = {}
-        # Processes of one machine share a clock, so a task that has waited knows its time left.
-        started = time.monotonic() if self._local else None
-        jobs = [(task, budget.remaining, budget.seed, started) for task in tasks]
-        for index, answer in () if self._failed else self._pool.run(_work, jobs):
+        clock = self._pool.clock
+        deadline = clock() + budget.remaining
+        jobs = [_TimedTask(t, deadline, clock, budget.seed, planner.__version__) for t in tasks]
+        seconds = min(budget.remaining + _LATE_SECONDS, self._whole.remaining + _GRACE_SECONDS)
+        for index, answer in () if self._failed else self._pool.run(_TimedTask.run, jobs, seconds):
             if not isinstance(answer, Failure):
                 answers[index] = answer
-            elif self._local:
+            elif self._cluster is None:
                 self._failed = True
             else:
-                raise InputError(f"a replay failed on the cluster: {answer.cause}")
+                said = f"{_FAILED_ON_A_CLUSTER}: {' '.join(answer.cause.split())}"
+                raise InputError(said, f"cluster {self._cluster}")
         if self._failed:
             left = [index for index in range(len(tasks)) if index not in answers]
             answers.update(zip(left, in_turn([tasks[n] for n in left], budget), strict=True))
         return [answers.get(index) for index in range(len(tasks))]
-
-
-def _work(job: tuple[Task, float, int, float | None]) -> Any:
-    task, seconds, seed, started = job
-    budget = Budget(seconds, workers=1, seed=seed)
-    return in_turn([task], budget if started is None else replace(budget, started=started))[0]
