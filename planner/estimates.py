@@ -8,16 +8,17 @@ from typing import Any, Literal, Self
 
 CONFIDENCE = 0.95
 # Equal differences have no variance to judge by. Chance gives this many one sign in 3% of trials.
-_FEWEST_EQUAL = 6
+FEWEST_EQUAL = 6
 _DECIMALS = 6
 
-Verdict = Literal["more", "less", "same", "noise", "too_few"]
+Verdict = Literal["more", "less", "same", "noise", "too_few", "unclear"]
 VERDICT_WORDS: dict[Verdict, str] = {
     "more": "more",
     "less": "less",
     "same": "the same",
     "noise": "within noise",
     "too_few": "too few runs to tell",
+    "unclear": "unclear",
 }
 
 
@@ -47,7 +48,7 @@ class Estimate:
             return "too_few"
         if self.low == self.high == 0:
             return "same"
-        if self.low == self.high and self.runs < _FEWEST_EQUAL:
+        if self.low == self.high and self.runs < FEWEST_EQUAL:
             return "too_few"
         return "more" if self.low > 0 else "less" if self.high < 0 else "noise"
 
@@ -56,16 +57,38 @@ class Estimate:
 
     def text(self, signed: bool = False) -> str:
         """Such as `+1.5 (-0.25 to +3.25)`. An interval of no width is left out."""
-
-        def written(figure: float) -> str:
-            digits = (
-                f"{figure:,.0f}" if abs(figure) >= 1000 else f"{round(figure, 2) or figure:.4g}"
-            )
-            return f"+{digits}" if signed and figure > 0 else digits
-
+        mean = _written(self.mean, signed)
         if self.low is None or self.high is None or self.low == self.high:
-            return written(self.mean)
-        return f"{written(self.mean)} ({written(self.low)} to {written(self.high)})"
+            return mean
+        return f"{mean} ({_written(self.low, signed)} to {_written(self.high, signed)})"
+
+
+@dataclass(frozen=True)
+class Bracket(Estimate):
+    """A figure that no seed changes, such as the optimum. Only its open gap makes an interval."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Sequence[float], highs: Sequence[float] | None = None) -> Self:
+        ends = [*values, *(highs or values)]
+        return cls(len(values), round(fmean(ends), _DECIMALS), min(ends), max(ends))
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.low == self.high == 0:
+            return "same"
+        return "more" if self.low > 0 else "less" if self.high < 0 else "unclear"
+
+    def text(self, signed: bool = False) -> str:
+        """The middle of a gap says nothing, so only the ends are written."""
+        return " to ".join(_written(end, signed) for end in sorted({self.low, self.high}))
+
+
+def _written(figure: float, signed: bool) -> str:
+    digits = f"{figure:,.0f}" if abs(figure) >= 1000 else f"{round(figure, 2) or figure:.4g}"
+    return f"+{digits}" if signed and figure > 0 else digits
 
 
 def _margin(values: Sequence[float]) -> float:

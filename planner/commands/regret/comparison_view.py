@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from planner.commands.regret.comparisons import PairedComparison
-from planner.estimates import CONFIDENCE, VERDICT_WORDS
-from planner.report.blocks import DifferenceChart, HtmlOnly, Section, Table
+from planner.estimates import CONFIDENCE, FEWEST_EQUAL, VERDICT_WORDS
+from planner.report.blocks import DifferenceChart, HtmlOnly, Section, Table, Text
 from planner.report.words import objective_label, shortened
 
 _MOST_ROWS = 10
@@ -24,9 +24,10 @@ def against_the_first(comparisons: Sequence[PairedComparison]) -> str:
     return said and f"Admitted over the shuffles, against {admitted[0].against}. {said}."
 
 
-def comparison_section(comparisons: Sequence[PairedComparison]) -> Section:
+def comparison_section(comparisons: Sequence[PairedComparison], of_fleets: bool) -> Section:
     """Figures other than the first are left out where they never differ, as are single runs."""
-    shown = [found for found in comparisons if found.figure in _FIRST or any(found.differences)]
+    shown = [found for found in comparisons if (found.figure in _LABELS) == of_fleets]
+    shown = [found for found in shown if found.figure in _FIRST or any(found.differences)]
     shown = [found for found in shown if found.estimate.runs > 1]
     shown.sort(key=lambda found: found.figure not in _FIRST)
     rows = [
@@ -39,8 +40,11 @@ def comparison_section(comparisons: Sequence[PairedComparison]) -> Section:
         for found in shown
     ]
     table = Table(["Policy", "Against", "Figure"], ["Difference"], rows, ["Verdict"], _MOST_ROWS)
-    title = f"In pairs: the mean difference ({CONFIDENCE:.0%} confidence interval)"
-    return Section(title, [table, HtmlOnly(lambda: _charts(shown))])
+    subject, flag = ("Fleets in", "--fleet-orders") if of_fleets else ("In", "--shuffles")
+    title = f"{subject} pairs: the mean difference ({CONFIDENCE:.0%} confidence interval)"
+    too_few = any(found.estimate.verdict == "too_few" for found in shown)
+    hint = f"A difference that is equal in every run needs {flag} {FEWEST_EQUAL} or more."
+    return Section(title, [table, Text(hint * too_few, "quiet"), HtmlOnly(lambda: _charts(shown))])
 
 
 def _charts(comparisons: Sequence[PairedComparison]) -> Iterator[DifferenceChart]:

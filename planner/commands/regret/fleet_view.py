@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from instances import Interval
+from instances import Doubt, Figure, Interval, doubt_of
 from planner.commands.regret.report import PolicyReport
 from planner.report.blocks import Block, Cell, HtmlOnly, IntervalChart, Section, Table, Text
 from planner.report.words import counted, number, shortened
@@ -11,7 +11,8 @@ from solvers import FleetNeeded, FleetSize
 _MOST_POOL_ROWS = 15
 _READING = (
     "Hosts are taken away, or cloned, in seeded orders until no guest is refused. The optimum gets "
-    "the same orders; a range runs from its proven bound to the best packing found."
+    "the same orders; a range runs from its proven bound to the best packing found. Another mix "
+    "of hosts may need less: `planner buy` and `planner moves --reclaim` choose one."
 )
 
 
@@ -21,19 +22,29 @@ def fleet_finding(entry: PolicyReport) -> str:
     if not fleet or not fleet.pools:
         return ""
     unit = f" {fleet.cost_unit}" if fleet.cost_unit else ""
+    demand = "the demand"
+    if fleet.left_out:
+        demand += f", less {counted(fleet.left_out, 'guest')} that no host can take"
     if fleet.hosts is None or fleet.cost is None:
         stuck = [pool.first_refused for pool in fleet.pools if pool.hosts is None]
         refused = f": it still fails a guest of {stuck[0]}" if stuck else ""
-        own = f"No number of cloned hosts lets {entry.policy} serve the demand{refused}."
+        own = f"Cloning hosts did not let {entry.policy} serve {demand}{refused}."
     else:
-        needs = f"{counted(fleet.hosts, 'host')}, at a cost of {number(fleet.cost)}{unit}"
-        own = f"To serve the demand, {entry.policy} needs {needs}."
+        least, _, most = map(_figure, fleet.spread["hosts"].values())
+        needs = counted(fleet.hosts, "host") + f" ({least} to {most} over the orders)" * (
+            least != most
+        )
+        price = f"{number(fleet.cost)}{unit}"
+        own = f"To serve {demand}, {entry.policy} needs {needs}, at a cost of {price}."
     if fleet.best_hosts is None:
         best = "No packing was found that serves it."
+    elif Figure.BEST in (doubt := doubt_of(fleet.caveats)):
+        best = f"The best packing found uses {fleet.best_hosts:,}, but may break a missing rule."
     else:
-        hosts, cost = _best(fleet)
+        hosts, cost = _best(fleet, doubt)
         best = f"The optimum needs {hosts}, at {cost}."
-    return f"{own} {best} The cloud has {fleet.owned_hosts:,} in service."
+    owned = counted(fleet.owned_hosts, "host")
+    return f"{own} {best} These fleets keep each pool's mix of the {owned} in service."
 
 
 def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
@@ -42,13 +53,17 @@ def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
     ]
     if not fleets:
         return None
-    fleets.sort(key=lambda pair: (pair[1].hosts is None, pair[1].cost, pair[1].hosts))
-    rows = [
-        (shortened(name, 32), _hosts(fleet), _figure(fleet.cost), *_best(fleet))
-        for name, fleet in fleets
+    fleets.sort(key=lambda p: (p[1].left_out, p[1].hosts is None, p[1].cost, p[1].hosts))
+    figures = ["Hosts", "Cost", "Optimum's hosts", "Optimum's cost"]
+    rows: list[list[Cell]] = [
+        [shortened(name, 32), _hosts(f), _figure(f.cost), *_best(f, doubt_of(f.caveats))]
+        for name, f in fleets
     ]
+    if any(fleet.left_out for _, fleet in fleets):
+        figures.append("Guests left out")
+        rows = [[*row, fleet.left_out] for row, (_, fleet) in zip(rows, fleets, strict=True)]
     blocks: list[Block] = [
-        Table(["Policy"], ["Hosts", "Cost", "Optimum's hosts", "Optimum's cost"], rows),
+        Table(["Policy"], figures, rows),
         HtmlOnly(lambda: _chart(fleets)),
         _pools(fleets),
         Text(_READING, "quiet"),
@@ -67,9 +82,16 @@ def fleet_fields(fleet: FleetNeeded) -> Iterator[tuple[str, float | None]]:
 
 def _pools(fleets: Sequence[tuple[str, FleetNeeded]]) -> Table:
     rows: list[Sequence[Cell]] = [
-        (p.name, shortened(name, 32), p.owned_hosts, _figure(p.hosts), _best(p)[0], p.first_refused)
+        (
+            pool.name,
+            shortened(name, 32),
+            pool.owned_hosts,
+            _figure(pool.hosts),
+            _best(pool, doubt_of(fleet.caveats))[0],
+            pool.first_refused,
+        )
         for name, fleet in fleets
-        for p in fleet.pools
+        for pool in fleet.pools
         if len(fleet.pools) > 1
     ]
     pools = list(dict.fromkeys(row[0] for row in rows))
@@ -79,19 +101,23 @@ def _pools(fleets: Sequence[tuple[str, FleetNeeded]]) -> Table:
 
 
 def _chart(fleets: Sequence[tuple[str, FleetNeeded]]) -> Iterator[IntervalChart]:
+    """With a fact missing, the replay may be wrong either way, so no excess is proven."""
     labels, hosts, costs = [], [], []
     for name, fleet in fleets:
         if fleet.hosts is not None and fleet.cost is not None:
+            sure = not doubt_of(fleet.caveats)
             labels.append(name)
-            hosts.append(_excess(fleet.hosts, fleet.best_hosts, fleet.bound_hosts))
-            costs.append(_excess(fleet.cost, fleet.best_cost, fleet.bound_cost))
+            hosts.append(_excess(fleet.hosts, fleet.best_hosts, fleet.bound_hosts, sure))
+            costs.append(_excess(fleet.cost, fleet.best_cost, fleet.bound_cost, sure))
     if labels:
         caption = "Beyond the optimum. The solid part of a bar is proven, and a pale part is open."
+        if len(labels) < len(fleets):
+            caption += " A policy that never serves the demand has no bar."
         yield IntervalChart(labels, {"Extra hosts": hosts, "Extra cost of hosts": costs}, caption)
 
 
-def _excess(own: float, best: float | None, bound: float | None) -> Interval:
-    return Interval(own - (own if best is None else best), own - (bound or 0))
+def _excess(own: float, best: float | None, bound: float | None, sure: bool) -> Interval:
+    return Interval(own - best if sure and best is not None else 0, own - (bound or 0))
 
 
 def _hosts(fleet: FleetNeeded) -> str:
@@ -99,9 +125,11 @@ def _hosts(fleet: FleetNeeded) -> str:
     return median if least == most else f"{median} ({least} to {most})"
 
 
-def _best(size: FleetSize) -> tuple[str, str]:
+def _best(size: FleetSize, doubt: Doubt) -> tuple[str, str]:
+    """A packing that a missing rule may forbid sets no upper end."""
+
     def between(bound: float | None, found: float | None) -> str:
-        if found is None:
+        if found is None or Figure.BEST in doubt:
             return f"at least {_figure(bound)}" if bound else "unknown"
         return number(found) if bound == found else f"{_figure(bound)} to {number(found)}"
 

@@ -170,7 +170,7 @@ class _Comparison:
                 stranded=idle or (),
                 refusals=flavor_refusals(cloud, run.valid, optimum.placements),
                 large_guests_refused=large_guests_refused(cloud, run.valid, optimum.placements),
-                shuffles=_shuffles(run.shuffled, best) if run.shuffled and not doubt else None,
+                shuffles=_shuffles(run.shuffled, best, doubt) if run.shuffled else None,
             )
 
     def _may_start(self, budget: Budget) -> bool:
@@ -250,9 +250,11 @@ def _tightened(repacking: Repacking, run: PolicyRun, optimum: Result) -> Repacki
     return replace(repacking, soft_misses=better("soft_misses"), host_cost=better("host_cost"))
 
 
-def _shuffles(runs: Sequence[ShuffleRun], best: Objective) -> Shuffles:
+def _shuffles(runs: Sequence[ShuffleRun], best: Objective, doubt: Doubt) -> Shuffles:
     values = {name: [run.objectives[name] for run in runs] for name in runs[0].objectives}
     regrets = [_distance(Objective(n), best, more_is_better=True) for n in values["admitted"]]
+    if doubt:
+        regrets = [_possible_regret({}, best)["admitted"]]
     objectives = {name: _spread(each) for name, each in values.items()}
     means = {name: Estimate.of(each) for name, each in values.items()}
     ends = {"low": _spread([r.low for r in regrets]), "high": _spread([r.high for r in regrets])}

@@ -18,7 +18,7 @@ from instances import (
     plain,
 )
 from instances.formats.fields import exact
-from planner.commands.regret.comparisons import PairedComparison, compare_in_pairs
+from planner.commands.regret.comparisons import PairedComparison, Runs, compare_in_pairs
 from planner.commands.regret.refusals import FlavorRefusals, LargeGuestsRefused
 from planner.estimates import Estimate
 from planner.report.json_fields import json_fields
@@ -179,18 +179,21 @@ class RegretReport(WithCaveats):
 
     @cached_property
     def comparisons(self) -> tuple[PairedComparison, ...]:
-        """Each policy against each earlier one, over the orders of hosts and the shuffles."""
-        fleets = [
-            (e.policy, [{"fleet_hosts": r.hosts, "fleet_cost": r.cost} for r in fleet.runs])
-            for e in self.policies
-            if (fleet := e.fleet_needed) and fleet.pools
-        ]
+        """Each policy against each earlier one, over the orders of hosts and the shuffles.
+
+        Fleets are compared only if they serve the same guests, or refusing would look cheap.
+        """
+        fleets: dict[frozenset[str], list[tuple[str, Runs]]] = {}
+        for entry in self.policies:
+            if (fleet := entry.fleet_needed) and fleet.pools:
+                runs = [{"fleet_hosts": run.hosts, "fleet_cost": run.cost} for run in fleet.runs]
+                fleets.setdefault(fleet.left_out_names, []).append((entry.policy, runs))
         shuffles = [
             (e.policy, [run.objectives for run in e.shuffles.runs])
             for e in self.policies
             if e.shuffles
         ]
-        return *compare_in_pairs(fleets), *compare_in_pairs(shuffles)
+        return tuple(c for each in (*fleets.values(), shuffles) for c in compare_in_pairs(each))
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -56,7 +56,7 @@ def page(report: RegretReport) -> Page:
     own = _without_fleet(report)
     if not (opening := fleet_finding(report.policies[0])):
         return own
-    paired = None if report.cloud.requests else comparison_section(report.comparisons)
+    paired = comparison_section(report.comparisons, of_fleets=True)
     blocks = [fleet_section(report.policies), paired, own.finding, *own.blocks]
     records = own.records or (lambda: [dict(_fields(entry)) for entry in report.policies])
     return replace(own, finding=Text(opening), blocks=blocks, records=records)
@@ -84,7 +84,7 @@ def _without_fleet(report: RegretReport) -> Page:
             Text(against_the_first(report.comparisons)),
             HtmlOnly(lambda: [IntervalChart([e.policy for e in entries], panels, caption)]),
             Table(["#", "Policy"], [title for pair in _TITLES.values() for title in pair], rows),
-            comparison_section(report.comparisons),
+            comparison_section(report.comparisons, of_fleets=False),
             HtmlOnly(lambda: _pictures(report)),
             *(Section(title, [table]) for title, table in _details(entries)),
             _beside_requests(report.today, report) if report.today else None,

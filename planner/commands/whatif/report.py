@@ -21,7 +21,7 @@ from instances.formats.caveats import texts
 from instances.formats.fields import exact
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
-from planner.estimates import Estimate
+from planner.estimates import Bracket, Estimate
 
 SIDES = ("policy", "optimum")
 HEADROOM = "headroom:"
@@ -215,15 +215,16 @@ def _averages(report: StudyReport) -> Iterator[Average]:
             by_label[run.label].append(run)
     for label, runs in by_label.items():
         for side in SIDES:
+            over_seeds = Estimate.of if side == "policy" else Bracket.of
             first, paired = runs[0], [run for run in runs if report.baselines[run.seed].result]
             against = [found for run in paired if (found := report.differences(run, side))]
             for name in first.figures(side):
                 if not all(run.settled(side, name) for run in runs):
                     continue
                 figures = [run.figures(side)[name] for run in runs]
-                mean = Estimate.of([f.low for f in figures], [f.high for f in figures])
+                mean = over_seeds([f.low for f in figures], [f.high for f in figures])
                 ends = [(found[name].low, found[name].high) for found in against]
                 known = [(low, high) for low, high in ends if low is not None and high is not None]
-                gap = Estimate.of(*zip(*known, strict=True)) if known and known == ends else None
+                gap = over_seeds(*zip(*known, strict=True)) if known and known == ends else None
                 middles = tuple((low + high) / 2 for low, high in known)
                 yield Average(first.scenario, first.point, label, side, name, mean, gap, middles)

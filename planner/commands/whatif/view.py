@@ -9,7 +9,7 @@ from instances import Interval, WithCaveats
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
 from planner.commands.whatif.report import HEADROOM, SIDES, Average, Difference, Run, StudyReport
-from planner.estimates import CONFIDENCE, VERDICT_WORDS
+from planner.estimates import CONFIDENCE, FEWEST_EQUAL, VERDICT_WORDS
 from planner.report.blocks import (
     Block,
     Curve,
@@ -77,15 +77,17 @@ def _over_seeds(report: StudyReport) -> Section:
             average.label,
             "policy" if average.side == "policy" else "best",
             _label(average.figure),
-            average.mean.text(),
             gap.text(signed=True) if (gap := average.difference) else "",
-            VERDICT_WORDS[gap.verdict] if gap else "",
+            VERDICT_WORDS[gap.verdict] if gap else "unknown" * (average.scenario != BASELINE),
+            average.mean.text(),
         )
         for average in shown
     ]
-    table = Table(["Scenario", "By", "Figure"], ["Mean", "Difference"], rows, ["Verdict"])
+    table = Table(["Scenario", "By", "Figure"], ["Difference"], rows, ["Verdict", "Mean"])
     title = f"Over {counted(len(report.baselines), 'seed')} ({CONFIDENCE:.0%} confidence interval)"
-    return Section(title, [table, HtmlOnly(lambda: _difference_charts(shown))])
+    too_few = any(a.difference and a.difference.verdict == "too_few" for a in shown)
+    hint = f"A difference that is equal in every run needs {FEWEST_EQUAL} seeds or more." * too_few
+    return Section(title, [table, Text(hint, "quiet"), HtmlOnly(lambda: _difference_charts(shown))])
 
 
 def _difference_charts(shown: Sequence[Average]) -> Iterator[DifferenceChart]:
@@ -98,8 +100,11 @@ def _difference_charts(shown: Sequence[Average]) -> Iterator[DifferenceChart]:
 
 def _finding_over_seeds(report: StudyReport) -> str:
     own = (a.difference for a in report.averages if (a.side, a.figure) == ("policy", "admitted"))
-    verdicts = Counter(gap.verdict for gap in own if gap)
-    tally = ", ".join(f"{VERDICT_WORDS[v]} in {counted(n, 'case')}" for v, n in verdicts.items())
+    verdicts = Counter(VERDICT_WORDS[gap.verdict] for gap in own if gap)
+    cases = {run.label for run in report.runs if run.scenario != BASELINE}
+    if verdicts:
+        verdicts += Counter(unknown=len(cases) - verdicts.total())
+    tally = ", ".join(f"{word} in {counted(n, 'case')}" for word, n in verdicts.items())
     seeds = counted(len(report.baselines), "seed")
     return tally and f"What the policy admits against the baseline, over {seeds}: {tally}."
 
@@ -221,6 +226,9 @@ def _fields(
         yield f"optimum_{name}", run.result["optimum"][name]["value"]
         yield f"optimum_{name}_bound", run.result["optimum"][name]["bound"]
         yield from ((f"{name}_regret_{end}", n) for end, n in run.result["regret"][name].items())
+    for found in run.result.get("refusals", ()):  # Older saved runs have none.
+        yield f"policy_refused:{found['flavor']}", found["refused"]
+        yield f"optimum_refused:{found['flavor']}", found["optimum_refused"]
     for flavor, counts in run.result["headroom"].items():
         yield from (
             (f"{HEADROOM}{flavor}_{key}", n if n is None else +n) for key, n in counts.items()

@@ -139,6 +139,7 @@ def _summary(
         pools=tuple(pools),
         left_out=len(demand.left_out),
         caveats=merged(_remarks(demand, len(runs), orders), caveats),
+        left_out_names=frozenset(request.name for request in demand.left_out),
     )
 
 

@@ -14,6 +14,7 @@ Figure = TypeVar("Figure", int, float)
 class FleetSize:
     """The fleet of a policy, that of the best packing found, and a bound on any packing's.
 
+    All three are the first hosts of an order, so another mix of hosts may beat the bound.
     A figure is None where no fleet was found that serves the demand.
     """
 
@@ -49,6 +50,8 @@ class FleetNeeded(FleetSize):
     left_out: int
     """How many guests no empty host can take. They are not part of the demand."""
     caveats: tuple[Caveat, ...]
+    left_out_names: frozenset[str] = frozenset()
+    """Two fleets serve the same demand only if these are equal."""
 
     @property
     def spread(self) -> dict[str, dict[str, float | None]]:

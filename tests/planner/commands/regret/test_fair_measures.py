@@ -9,12 +9,15 @@ from functools import partial
 from statistics import fmean
 
 import pytest
+from scipy import stats
 
 import planner
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import plan_study
 from planner.commands.whatif.report import StudyReport
-from planner.estimates import Estimate
+from planner.estimates import Bracket, Estimate
+from planner.report.blocks import IntervalChart
+from planner.report.pages import page_of
 from planner.workers.tasks import task_runner
 from solvers import Budget, compare_fleets
 
@@ -39,11 +42,40 @@ def test_the_report_opens_on_the_fleet(run, saved, tmp_path):
     assert len(fleet["runs"]) == 5
 
 
+def lacking(figure):
+    scope = {"note": "cells are missing", "fact": "cells", "bears_on": [figure]}
+    return CLOUD | {"notes": [scope["note"]], "note_scopes": [scope]}
+
+
 def test_a_missing_capacity_leaves_no_bound():
-    scope = {"note": "cells are missing", "fact": "cells", "bears_on": ["bound"]}
-    cloud = CLOUD | {"notes": [scope["note"]], "note_scopes": [scope]}
-    fleet = planner.regret(cloud, "first-fit", fleet=True).policies[0].fleet_needed
+    fleet = planner.regret(lacking("bound"), "first-fit", fleet=True).policies[0].fleet_needed
     assert (fleet.best_hosts, fleet.bound_hosts, fleet.bound_cost) == (4, 0, 0)
+
+
+def test_a_missing_rule_proves_no_excess_and_loses_no_shuffle():
+    report = planner.regret(lacking("best"), "first-fit", fleet=True, fleet_orders=1, shuffles=2)
+    page = page_of(report)
+    table, chart, *_ = page.content(html=True)[0].blocks
+    assert table.rows[0][3] == "at least 4" and "optimum needs" not in page.finding.text
+    assert isinstance(chart, IntervalChart)
+    assert [(bar.low, bar.high) for bar in chart.panels["Extra hosts"]] == [(0, 6 - 4)]
+    shuffles = report.policies[0].shuffles
+    assert len(shuffles.runs) == 2
+    assert (shuffles.admitted_regret["low"].most, shuffles.admitted_regret["high"].least) == (0, 8)
+
+
+def test_a_fleet_that_leaves_guests_out_is_not_called_smaller(tmp_path):
+    strict = tmp_path / "nova.conf"
+    strict.write_text("[filter_scheduler]\nenabled_filters=AggregateInstanceExtraSpecsFilter\n")
+    four, six = CLOUD["flavors"]
+    six = six | {"extra_specs": {"aggregate_instance_extra_specs:ssd": "true"}}
+    cloud = CLOUD | {"flavors": [four, six]}
+    report = planner.regret(cloud, [strict, *BOTH], fleet=True, fleet_orders=2)
+    assert {(found.against, found.policy) for found in report.comparisons} == {BOTH}
+    page = page_of(report)
+    assert "less 4 guests that no host can take" in page.finding.text
+    rows = page.content()[0].blocks[0].rows
+    assert [(row[1], row[-1]) for row in rows] == [("4", 0), ("6", 0), ("2", 4)]
 
 
 def test_every_shuffle_is_kept_and_paired():
@@ -84,6 +116,20 @@ def test_intervals_and_verdicts(gaps, ends, verdict):
 def test_open_bounds_widen_the_interval():
     found = Estimate.of([-1] * 6, [2] * 6)
     assert (found.low, found.high, found.verdict) == (-1, 2, "noise")
+
+
+@pytest.mark.parametrize("runs", [2, 5, 200])
+def test_the_interval_is_that_of_a_paired_t_test(runs):
+    ours, theirs = [n * n % 7 + 1.5 for n in range(runs)], [n % 3 * 2 for n in range(runs)]
+    found = Estimate.of([a - b for a, b in zip(ours, theirs, strict=True)])
+    expected = stats.ttest_rel(ours, theirs).confidence_interval(0.95)
+    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_the_optimum_has_a_gap_but_no_noise():
+    assert Bracket.of([-2, -2]).verdict == "less"
+    found = Bracket.of([-1, 0], [3, 2])
+    assert (found.text(signed=True), found.verdict) == ("-1 to +3", "unclear")
 
 
 def test_workers_give_the_same_fleets_and_a_task_that_cannot_travel_runs_here():
