@@ -143,8 +143,8 @@ class DifferenceChart:
     estimates: Sequence[Estimate]
     figure: str
     caption: str = (
-        "A dot is the difference in one pair of runs, and a bar is the confidence interval of "
-        "their mean. A grey bar shows no difference beyond noise."
+        "A small dot is the difference in one pair of runs. The large dot is their mean, and the "
+        "bar is its confidence interval."
     )
 
 

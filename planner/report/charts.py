@@ -12,6 +12,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from planner.estimates import VERDICT_WORDS
 from planner.report.blocks import DifferenceChart, IntervalChart, LineChart, ShareChart
 from planner.report.words import number, shortened, span
 
@@ -130,6 +131,15 @@ def difference_chart(chart: DifferenceChart) -> Markup:
         axes.set(xlabel=f"Difference: {chart.figure}", ylim=(len(chart.labels) - 0.4, -0.6))
         axes.set_yticks(range(len(chart.labels)), [shortened(n, 58) for n in chart.labels])
         axes.tick_params(axis="y", length=0)
+        verdicts = axes.secondary_yaxis("right")
+        words = [VERDICT_WORDS[found.verdict] for found in chart.estimates]
+        verdicts.set_yticks(range(len(words)), words)
+        verdicts.tick_params(length=0)
+        axes.xaxis.set_major_locator(_ticks(run for runs in chart.runs for run in runs))
+        axes.xaxis.set_major_formatter(lambda tick, _: "+" * int(tick > 0) + number(float(tick)))
+        if not any(map(any, chart.runs)):  # The axis would otherwise count in hundredths.
+            axes.update_datalim([(-1, 0), (1, 0)])
+            axes.autoscale(axis="x")
         axes.grid(axis="x")
         return _svg(figure, f"Differences: {chart.figure}")
 
