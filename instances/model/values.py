@@ -65,11 +65,13 @@ def refused_by_flavor(cloud: Cloud, valid: Iterable[Placement]) -> Counter[str]:
 
 def _amount(cloud: Cloud, value: ValueSpec) -> Measure:
     if isinstance(value, Mapping):
-        return _priced(cloud, value.items())
+        return _priced(cloud, ((str(name), price) for name, price in value.items()))
     if not isinstance(value, str):
         raise InputError(f"it must be a name, or prices by flavor; got {value!r}", "value")
     if "=" in value:
-        terms = (term.rpartition("=") for term in value.split(",") if term.strip())
+        terms = [term.rpartition("=") for term in value.split(",") if term.strip()]
+        if bare := [sign + price for name, sign, price in terms if not name.strip()]:
+            raise InputError(f"write each price as FLAVOR=PRICE; got {bare[0]!r}", "value")
         return _priced(cloud, ((name.strip(), price.strip()) for name, _, price in terms))
     match value:
         case "count":
@@ -100,7 +102,7 @@ def _priced(cloud: Cloud, given: Iterable[tuple[str, object]]) -> Measure:
         if name in prices:
             raise InputError(f"{name} is given twice", "value")
         number = float(price) if isinstance(price, str) and _PRICE.fullmatch(price) else price
-        if not isinstance(number, Real) or not 0 <= float(number) <= limits.WORTH:
+        if not isinstance(number, Real) or number < 0 or not number <= limits.WORTH:
             expected = f"a price from 0 to {limits.WORTH:,}"
             raise InputError(f"{name} needs {expected}; got {price!r}", "value")
         prices[name] = Fraction(float(number))

@@ -5,8 +5,9 @@ from fractions import Fraction
 import pytest
 
 import planner
-from instances import InputError
+from instances import InputError, Placement
 from instances.model.values import valued
+from planner.commands.regret.refusals import large_guests_refused
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import plan_study
 
@@ -65,6 +66,9 @@ def test_each_measure(value, expected):
         ({"big": float("nan")}, "big needs a price"),
         ("big=1,big=2", "given twice"),
         ("bag=1", "named 'bag'"),
+        ("big=1,s", "as FLAVOR=PRICE; got 's'"),
+        ({"big": 10**400}, "big needs a price"),
+        ({4: 1}, "named '4'"),
     ],
 )
 def test_a_bad_measure_is_refused(value, cause):
@@ -82,6 +86,35 @@ def test_a_gain_from_refusing_a_large_guest_is_named_and_goes_away_by_size():
     [by_size] = planner.regret(TRADE, "nova", value="vcpus").policies
     assert by_size.regret["admitted"].high == 0 and not by_size.large_guests_refused
     assert planner.solve(TRADE, value="big=2.5,s=1").objectives["admitted"].value == 3
+
+
+def traded(flavors, policy, optimum):
+    """Each side admits the guests that are named by a flavor and a number."""
+    requests = [{"name": name, "flavor": name[:-1]} for name in {*policy, *optimum}]
+    cloud = planner.load(TRADE | {"flavors": flavors, "requests": requests})
+    sides = ([Placement(name, "h") for name in side] for side in (policy, optimum))
+    return large_guests_refused(cloud, *sides)
+
+
+def test_a_small_guest_that_is_refused_too_is_not_called_large():
+    flavors = [{"name": name, "vcpus": n, "ram": n} for name, n in (("l", 8), ("m", 3), ("s", 1))]
+    assert traded(flavors, ["l1", "s1"], ["m1", "m2", "m3"]).flavors == ("l",)
+
+
+def test_a_trade_of_gpus_does_not_explain_a_gain_in_other_guests():
+    flavors = [
+        {"name": name, "vcpus": 1, "ram": 1, "extra_specs": {"resources:VGPU": str(n)} if n else {}}
+        for name, n in (("two", 2), ("one", 1), ("none", 0))
+    ]
+    assert traded(flavors, ["two1"], ["one1", "one2"]).measure == "gpus"
+    assert traded(flavors, ["two1"], ["one1", "one2", "none1"]) is None
+
+
+def test_a_study_gives_refusals_and_names_the_trade(saved):
+    study = {"base": str(saved(TRADE)), "scenarios": [{"name": "same"}]}
+    result = measure(plan_study(study).runs[0].job)
+    assert [tuple(r.values()) for r in result["refusals"]] == [("s", 3, 3, 0), ("big", 1, 0, 1)]
+    assert any("only by refusing large guests (big)" in text for text in result["warnings"])
 
 
 def test_a_study_values_its_guests_after_the_change(saved):

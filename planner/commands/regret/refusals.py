@@ -47,12 +47,18 @@ def large_guests_refused(
     own, best = ([cloud.request_named[p.request] for p in side] for side in (policy, optimum))
     if len(best) <= len(own) or sum(r.value for r in best) <= sum(r.value for r in own):
         return None
-    dropped = Counter(r.demand for r in own) - Counter(r.demand for r in best)
+    before, after = (Counter(request.demand for request in side) for side in (own, best))
     oftener = refused_by_flavor(cloud, optimum) - refused_by_flavor(cloud, policy)
     for name in ("gpus", "vcpus", "ram"):
         size = measure(cloud, name)
         had, has = (sum(size(request.demand) for request in side) for side in (own, best))
-        large = [d.flavor.name for d in sorted(dropped, key=size, reverse=True) if size(d)]
-        if has <= had and (flavors := tuple(dict.fromkeys(f for f in large if f in oftener))):
+        # A gain among guests that take none of it, such as those without GPUs, has another cause.
+        was, now = (sum(r.value for r in side if not size(r.demand)) for side in (own, best))
+        if has > had or now > was:
+            continue
+        smallest = min(filter(None, map(size, after - before)), default=0)
+        dropped = sorted(before - after, key=size, reverse=True)
+        large = [demand.flavor.name for demand in dropped if size(demand) > smallest]
+        if flavors := tuple(dict.fromkeys(flavor for flavor in large if flavor in oftener)):
             return LargeGuestsRefused(flavors, name, plain(had), plain(has))
     return None

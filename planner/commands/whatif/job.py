@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import planner
-from instances import Caveat, InputError, Instance, caveat_fields, merged, plain
+from instances import Caveat, InputError, Instance, caveat_fields, merged, plain, some_of
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
 from planner.commands.whatif.report import HEADROOM
@@ -54,12 +54,16 @@ def measure(job: StudyJob) -> dict[str, Any]:
     if broken := entry.outcome.violations:
         text = f"placements of the policy break a rule and do not count: {len(broken):,}"
         caveats.append(Caveat(text))
+    if large := entry.large_guests_refused:
+        text = f"the best packing gains only by refusing large guests ({some_of(large.flavors)})"
+        caveats.append(Caveat(f"{text}; `value: {large.measure}` weighs guests by their size"))
     return {
         "demand": plain(sum(request.value for request in cloud.requests)),
         "objectives": {name: found.value for name, found in entry.outcome.objectives.items()},
         "status": entry.optimum.status,
         "optimum": {name: asdict(found) for name, found in entry.optimum.objectives.items()},
         "regret": {name: asdict(interval) for name, interval in entry.regret.items()},
+        "refusals": [asdict(found) for found in entry.refusals],
         "headroom": headroom,
         "unknown": unknown,
         **caveat_fields(merged(caveats)),
