@@ -188,7 +188,7 @@ class RegretReport(WithCaveats):
             if (fleet := entry.fleet_needed) and fleet.pools:
                 runs = [{"fleet_hosts": run.hosts, "fleet_cost": run.cost} for run in fleet.runs]
                 fleets.setdefault(fleet.left_out_names, []).append((entry.policy, runs))
-        shuffles = [
+        shuffles: list[tuple[str, Runs]] = [
             (e.policy, [run.objectives for run in e.shuffles.runs])
             for e in self.policies
             if e.shuffles
