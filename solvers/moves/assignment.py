@@ -89,11 +89,17 @@ class Assignment:
     def _shares_fit(self, way: Way) -> bool:
         return all(self.shared_free[row] >= amount for row, amount in way.shared_usage)
 
-    def move_together(self, guests: list[int], host: int) -> list[Arrival] | None:
-        """Move all of them to the host, each in the first way that has room, or move none."""
+    def move_together(
+        self, guests: list[int], host: int, like: "Assignment | None" = None
+    ) -> list[Arrival] | None:
+        """Move all of them to the host, each in the first way that has room, or move none.
+
+        A guest that has a way in `like` may take only that one.
+        """
         before, made = [(g, int(self.host[g]), self.way[g]) for g in guests], list[Arrival]()
         for guest in guests:
-            ways = self.problem.ways(guest, host)
+            chosen = like and like.way[guest]
+            ways = [chosen] if chosen else self.problem.ways(guest, host)
             if not (way := next((w for w in ways if self.has_room(guest, host, w)), None)):
                 for position in before[: len(made)]:
                     self.put(*position)

@@ -34,8 +34,7 @@ def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arri
                 break
             changed_hosts = set(heading)
         else:
-            waiting = [unit for units in heading.values() for unit in units]
-            if not (budget.remaining and _park(now, end, waiting, parked, steps)):
+            if not (budget.remaining and _park(now, end, heading, parked, steps)):
                 return None
     new = [[guest] for guest in problem.new if end.host[guest] != NOWHERE]
     return steps if len(_advance(now, end, new, steps)) == len(new) else None
@@ -75,32 +74,19 @@ def _advance(
 
 
 def _finish(now: Assignment, end: Assignment, unit: list[int]) -> list[Arrival] | None:
-    host, made = int(end.host[unit[0]]), list[Arrival]()
-    if now.host[unit[0]] == host:
-        return None
-    before = [(guest, int(now.host[guest]), now.way[guest]) for guest in unit]
-    for guest in unit:
-        ways = [way] if (way := end.way[guest]) else now.problem.ways(guest, host)
-        if not (way := next((w for w in ways if now.has_room(guest, host, w)), None)):
-            for position in before[: len(made)]:
-                now.put(*position)
-            return None
-        now.put(guest, host, way)
-        made.append(Arrival(guest, host, way))
-    return made
+    host = int(end.host[unit[0]])
+    return None if now.host[unit[0]] == host else now.move_together(unit, host, like=end)
 
 
 def _park(
     now: Assignment,
     end: Assignment,
-    waiting: list[list[int]],
+    heading: dict[int, list[list[int]]],
     parked: set[int],
     steps: list[Arrival],
 ) -> bool:
     """Move one waiting server aside, once: if possible, one that lets another move at once."""
-    problem, heading = now.problem, dict[int, list[list[int]]]()
-    for unit in waiting:
-        heading.setdefault(int(end.host[unit[0]]), []).append(unit)
+    problem, waiting = now.problem, (unit for units in heading.values() for unit in units)
     in_the_way = [u for u in waiting if now.host[u[0]] in heading and u[0] not in parked]
     in_the_way.sort(key=lambda unit: (problem.weight[unit].sum(), problem.memory[unit].sum()))
     arrivals = Counter({host: len(units) for host, units in heading.items()})
