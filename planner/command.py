@@ -18,7 +18,8 @@ from planner.run import attended
 if TYPE_CHECKING:
     from planner.report.pages import Report
 
-_UNDECIDED = 3
+UNDECIDED = 3
+"""The exit code of an answer that a missing fact or the time limit leaves open."""
 _OUTPUT_OPTIONS = {
     "as_json": (AsJson, False),
     "output": (OutputFile, None),
@@ -73,7 +74,7 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
                 complain("interrupted", "this is the best answer so far")
             for message in reply.messages:
                 complain(*message)
-            raise Exit(reply.exit_code or _UNDECIDED * bool(reply.report.doubt))
+            raise Exit(reply.exit_code or UNDECIDED * bool(reply.report.doubt))
 
     signature = inspect.Signature([*own.values(), *added])
     invoke.__signature__ = signature  # type: ignore[attr-defined]

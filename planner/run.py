@@ -7,7 +7,7 @@ makes the same call inside `attended`, where progress shows and Ctrl-C keeps the
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -86,6 +86,11 @@ def whole_number(what: str, given: object, least: int, most: int) -> int:
     if not isinstance(given, Integral) or not least <= int(given) <= most:
         raise InputError(f"{what} must be a whole number from {least} to {most:,}; got {given!r}")
     return int(given)
+
+
+def listed(names: str | Sequence[str]) -> Sequence[str]:
+    """An argument that takes several names also takes one alone."""
+    return [names] if isinstance(names, str) else names
 
 
 def run(budget: Budget, work: Callable[[], Answer]) -> Answer:

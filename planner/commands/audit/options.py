@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import planner
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import READS, InstanceFile, ReleaseName
 
 
@@ -43,5 +43,5 @@ def audit(
     Exits 3 if it was cut short before any finding that fails it.
     """
     report = planner.audit(instance, policy=policy, release=release, time_limit=time_limit)
-    exit_code = 1 if report.fails(fail_on) else 3 if report.cut_short else 0
+    exit_code = 1 if report.fails(fail_on) else UNDECIDED if report.cut_short else 0
     return Reply(report, exit_code, view_options={"everything": everything})

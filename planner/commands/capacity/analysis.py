@@ -10,7 +10,7 @@ from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
-from planner.run import run, start_budget
+from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, admit_by_policy, existing_violations
 
@@ -43,7 +43,7 @@ def capacity(
     chosen = policy_for(cloud, policy, release)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
     usable, refused = _sample_guests(cloud, boot)
-    named = [flavors] if isinstance(flavors, str) else flavors
+    named = listed(flavors)
     mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
     if mix is not None:
         mixes = [parse_mix(mix, [flavor.name for flavor in cloud.flavors], LARGEST_SET)]

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import planner
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import (
     WRITES,
     InstanceFile,
@@ -69,7 +69,7 @@ def counterexample(
 
         files.setdefault(output, "")
         messages.append(("warning", verdict(report)))
-    return Reply(report, 3 * (report.status == "undecided"), files, messages)
+    return Reply(report, UNDECIDED * (report.status == "undecided"), files, messages)
 
 
 def _conf_beside(output: Path | None) -> Path | None:

@@ -9,7 +9,7 @@ from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
-from planner.run import run, start_budget
+from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load
 
 MOST_HOSTS_LOST = 1000  # No case of --hosts loses more at once.
@@ -48,16 +48,16 @@ def failures(
         raise InputError("there are no hosts to lose", file=cloud.source)
     if qdevice and not is_cluster(cloud):
         raise InputError("--qdevice is only for an imported Proxmox cluster", file=cloud.source)
-    within = [within] if isinstance(within, str) else within
+    within = listed(within)
     pool = set(cloud.hosts_within(within) if within else cloud.host_index)
     if not pool:
         raise InputError(f"there are no hosts within {some_of(within)}", file=cloud.source)
     losses: int | list[HostLoss]
     if drain:
-        losses = [drained(cloud, [drain] if isinstance(drain, str) else drain)]
+        losses = [drained(cloud, listed(drain))]
         question = f"draining {losses[0].name}"
     elif aggregates:
-        names = [aggregates] if isinstance(aggregates, str) else dict.fromkeys(aggregates)
+        names = dict.fromkeys(listed(aggregates))
         losses = [aggregate_loss(cloud, name) for name in names]
         question = "losing " + " or ".join(names)
     elif each is not None:

@@ -6,10 +6,10 @@ from typer import Argument, Option
 
 import planner
 from instances import InputError
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
 
-_EXIT_CODES = {True: 0, False: 1, None: 3}
+_EXIT_CODES = {True: 0, False: 1, None: UNDECIDED}
 
 
 @command

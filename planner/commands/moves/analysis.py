@@ -11,7 +11,7 @@ from planner.commands.moves.missing_facts import judged
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
-from planner.run import run, start_budget, whole_number
+from planner.run import listed, run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from solvers import MoveLimits, existing_violations, make_room, plan_waves
 from solvers import reclaim as reclaim_hosts
@@ -55,7 +55,7 @@ def moves(
     count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
     cloud = load(instance)
     chosen = policy_for(cloud, policy, release)
-    limits = _limits(cloud, minimize, max_moves, max_fill, _listed(keep), live_only)
+    limits = _limits(cloud, minimize, max_moves, max_fill, listed(keep), live_only)
     if fit is not None:
         new = [cloud.guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
         search = partial(make_room, new=new)
@@ -68,15 +68,11 @@ def moves(
         search = partial(reclaim_hosts, spare=chosen if spare else None)
         question = "switching off hosts, " + ("keeping N+1" if spare else "with no spare")
     else:
-        search = partial(make_room, emptied=cloud.hosts_within(_listed(empty)))
-        question = f"emptying {some_of(_listed(empty))}"
+        search = partial(make_room, emptied=cloud.hosts_within(listed(empty)))
+        question = f"emptying {some_of(listed(empty))}"
     outcome = run(budget, lambda: search(cloud, chosen.rules, limits, budget))
     remarks = merged(existing_violations(cloud), _remarks(cloud))
     return judged(cloud, chosen, question, outcome, fit, remarks)
-
-
-def _listed(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def _limits(

@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 import planner
 from instances import InputError
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
 
-_EXIT_CODES = {"impossible": 1, "unknown": 3}
+_EXIT_CODES = {"impossible": 1, "unknown": UNDECIDED}
 
 
 class Minimize(StrEnum):

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import planner
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import (
     POLICY_HELP,
     READS,
@@ -79,4 +79,4 @@ def regret(
         return Reply(report)
     messages = list(threshold.judge(report))
     failed = any(severity == "failed" for severity, _ in messages)
-    return Reply(report, 1 if failed else 0 if report.complete else 3, messages=messages)
+    return Reply(report, 1 if failed else 0 if report.complete else UNDECIDED, messages=messages)
