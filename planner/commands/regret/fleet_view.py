@@ -55,17 +55,14 @@ def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
         return None
     fleets.sort(key=lambda p: (p[1].left_out, p[1].hosts is None, p[1].cost, p[1].hosts))
     figures = ["Hosts", "Cost", "Optimum's hosts", "Optimum's cost"]
-    rows: list[list[Cell]] = [
-        [shortened(name, 32), _hosts(f), _figure(f.cost), *_best(f, doubt_of(f.caveats))]
-        for name, f in fleets
-    ]
+    rows = [_row(name, fleet) for name, fleet in fleets]
     if any(fleet.left_out for _, fleet in fleets):
         figures.append("Guests left out")
         rows = [[*row, fleet.left_out] for row, (_, fleet) in zip(rows, fleets, strict=True)]
     blocks: list[Block] = [
         Table(["Policy"], figures, rows),
         HtmlOnly(lambda: _chart(fleets)),
-        _pools(fleets),
+        Section("By pool", [_pools(fleets)]),
         Text(_READING, "quiet"),
     ]
     orders = counted(len(fleets[0][1].runs), "order")
@@ -78,6 +75,15 @@ def fleet_fields(fleet: FleetNeeded) -> Iterator[tuple[str, float | None]]:
         yield from ((f"fleet_{name}_{end}", spread[end]) for end in ("least", "most"))
     for turn, run in enumerate(fleet.runs, 1):
         yield from ((f"fleet_{turn}_hosts", run.hosts), (f"fleet_{turn}_cost", run.cost))
+
+
+def _row(policy: str, fleet: FleetNeeded) -> list[Cell]:
+    """A proven optimum has its spread too, or a policy's best order would seem to beat it."""
+    doubt = doubt_of(fleet.caveats)
+    hosts, cost = _best(fleet, doubt)
+    if not doubt and all(run.best_hosts == run.bound_hosts for run in fleet.runs):
+        hosts = _with_spread(fleet, "best_hosts")
+    return [shortened(policy, 32), _with_spread(fleet, "hosts"), _figure(fleet.cost), hosts, cost]
 
 
 def _pools(fleets: Sequence[tuple[str, FleetNeeded]]) -> Table:
@@ -120,8 +126,8 @@ def _excess(own: float, best: float | None, bound: float | None, sure: bool) -> 
     return Interval(own - best if sure and best is not None else 0, own - (bound or 0))
 
 
-def _hosts(fleet: FleetNeeded) -> str:
-    least, median, most = map(_figure, fleet.spread["hosts"].values())
+def _with_spread(fleet: FleetNeeded, name: str) -> str:
+    least, median, most = map(_figure, fleet.spread[name].values())
     return median if least == most else f"{median} ({least} to {most})"
 
 

@@ -42,6 +42,17 @@ def test_the_report_opens_on_the_fleet(run, saved, tmp_path):
     assert len(fleet["runs"]) == 5
 
 
+def test_on_mixed_hosts_the_optimum_is_that_of_each_order():
+    # The large host alone holds both guests. If the small one comes first, both hosts are needed.
+    sizes = {"small": 6, "large": 10}
+    hosts = [{"name": n, "inventories": {"VCPU": v, "MEMORY_MB": 9}} for n, v in sizes.items()]
+    cloud = CLOUD | {"hosts": hosts, "requests": [{"name": "r", "flavor": "c4", "count": 2}]}
+    page = page_of(planner.regret(cloud, "first-fit", fleet=True, fleet_orders=12))
+    [(_, own, _, best, _)] = page.content()[0].blocks[0].rows
+    assert own == best and best.endswith("(1 to 2)")
+    assert "keep each pool's mix of the 2 hosts" in page.finding.text
+
+
 def lacking(figure):
     scope = {"note": "cells are missing", "fact": "cells", "bears_on": [figure]}
     return CLOUD | {"notes": [scope["note"]], "note_scopes": [scope]}
