@@ -33,7 +33,7 @@ def task_runner(budget: Budget, cluster: str | None, seconds: float) -> Iterator
 
 
 @dataclass(frozen=True)
-class _TimedTask:
+class TimedTask:
     """A task with a deadline, so that the time it spends in a queue counts."""
 
     task: Task
@@ -49,6 +49,13 @@ class _TimedTask:
         return in_turn([self.task], budget)[0]
 
 
+def timed(tasks: Sequence[Task], budget: Budget, pool: WorkerPool) -> list[TimedTask]:
+    """Jobs for the pool, which all end with the budget."""
+    clock = pool.clock
+    deadline = clock() + budget.remaining
+    return [TimedTask(task, deadline, clock, budget.seed, planner.__version__) for task in tasks]
+
+
 class _OnWorkers:
     """Once a task fails in a local worker, all run here, since a user's policy may not pickle."""
 
@@ -57,11 +64,9 @@ class _OnWorkers:
 
     def __call__(self, tasks: Sequence[Task], budget: Budget) -> list[Any]:
         answers: dict[int, Any] = {}
-        clock = self._pool.clock
-        deadline = clock() + budget.remaining
-        jobs = [_TimedTask(t, deadline, clock, budget.seed, planner.__version__) for t in tasks]
+        jobs = timed(tasks, budget, self._pool)
         seconds = min(budget.remaining + _LATE_SECONDS, self._whole.remaining + _GRACE_SECONDS)
-        for index, answer in () if self._failed else self._pool.run(_TimedTask.run, jobs, seconds):
+        for index, answer in () if self._failed else self._pool.run(TimedTask.run, jobs, seconds):
             if not isinstance(answer, Failure):
                 answers[index] = answer
             elif self._cluster is None:

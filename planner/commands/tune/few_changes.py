@@ -13,9 +13,9 @@ _VALUES_TO_ADD = 2  # On top of other changes, an option takes only the values t
 
 
 def shortlist(tuner: Tuner, space: Space, most: int, trials: int, budget: Budget) -> list[Settings]:
-    """The best single changes in rank order, and then the best of two, three and so on.
+    """The best lists of up to `most` changes, and then the best single changes, in rank order.
 
-    In training, each beats the present settings, and each longer one beats all before it.
+    In training, each beats the present settings, and each longer one beats all shorter ones.
     """
     part = budget.part(1 if most == 1 else _SHARE_FOR_SINGLES)
     singles = tuner.ranked(list(_singles(space))[:trials], part)
@@ -36,7 +36,7 @@ def shortlist(tuner: Tuner, space: Space, most: int, trials: int, budget: Budget
         )
         tried = tuner.ranked(list(filter(space.allows, longer))[:trials], budget)
         if tuner.better(best := tried[:1], rival, budget):
-            listed.append(rival := best[0])
+            listed.insert(0, rival := best[0])
         elif listed:
             break
     return listed

@@ -1,4 +1,4 @@
-"""Tunes on some arrivals, and judges the winner once on the others."""
+"""Tunes on some arrivals, and judges the result on the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,12 +8,12 @@ from instances import EVERY_FIGURE, Caveat, Cloud, Objective, bearing, merged
 from planner.commands.regret.measure import unsolved
 from planner.commands.regret.replays import is_small
 from planner.commands.tune.few_changes import shortlist
-from planner.commands.tune.replays import Replayer, ReplaySummary
+from planner.commands.tune.held_out import HeldOut, Judged, Replays, best_first
+from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import (
     FEWEST_PAIRS,
     Candidate,
     HeldOutFigures,
-    PairedTest,
     Risk,
     TuningReport,
 )
@@ -21,13 +21,11 @@ from planner.commands.tune.risk import risks
 from planner.commands.tune.search import Tuner, loss_of
 from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
-from solvers import Budget, Policy, solve
+from solvers import Budget, solve
 
 _OBJECTIVES = "admitted", "soft_misses", "host_cost"
 _SHARE_FOR_THE_OPTIMUM = 0.15  # It only scales the regret. The advice comes from the replays.
-_SHARE_FOR_RISKS = 0.4  # The fleet needed takes several replays for each change that is listed.
-
-Replays = Sequence[ReplaySummary]
+_SHARE_FOR_RISKS = 0.5  # The fleet needed takes several replays for each change that is listed.
 
 
 def measure_tuning(
@@ -38,61 +36,49 @@ def measure_tuning(
     replayer: Replayer,
     budget: Budget,
 ) -> TuningReport:
-    def held_out(policy: Policy) -> Replays:
-        budget.announce("replaying the held-out arrivals")
-        seeded = enumerate(split.held_out, budget.seed + len(split.training))
-        return replayer.finished([(cloud, policy, seed) for seed, cloud in seeded])
-
-    cloud, before = split.held_out[0].under(space.policy.rules), held_out(space.policy)
+    held_out = HeldOut(space, split, replayer, budget)
+    cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
-    whole, budget = budget, replace(budget, time_limit=budget.time_limit - kept_back)
-    budget = budget.part(1 - _SHARE_FOR_RISKS) if max_changes else budget
-    share = _SHARE_FOR_THE_OPTIMUM / (3 if max_changes else 1)
-    optimum, of_optimum = _optimum(cloud, before, budget.part(share))
+    search = replace(budget, time_limit=budget.time_limit - kept_back)
+    search = search.part(1 - _SHARE_FOR_RISKS) if max_changes else search
+    optimum, of_optimum = _optimum(cloud, before, search.part(_SHARE_FOR_THE_OPTIMUM))
     ranks = _OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     tuner = Tuner(space, split, _OBJECTIVES if split.periods else ranks, replayer, budget.seed)
-    listed = shortlist(tuner, space, max_changes, trials, budget) if max_changes else []
-    # The training arrivals alone pick the one to advise, so that it is tested only once.
-    longest = max(listed, key=lambda settings: len(space.changes(settings)), default=space.present)
-    best = longest if max_changes else tuner.best(trials, budget)
-    changes = space.changes(best)
-    after = held_out(space.policy_with(best)) if changes else before
-    complete = len(after) == len(split.held_out) and not budget.stopped
-    caveats = [*space.caveats(), *split.caveats, *_time_caveats(split, tuner, len(after), changes)]
-    if not after:
-        changes, after = {}, before
-    judged = [(best, after)] if listed and changes else []
-    for other in listed if judged else ():
-        if other is not best and whole.remaining > replayer.seconds_for(len(before)):
-            judged += [(other, found) for found in [held_out(space.policy_with(other))] if found]
-    judged.sort(key=lambda pair: listed.index(pair[0]))
+    if max_changes:
+        listed = shortlist(tuner, space, max_changes, trials, search)
+    else:
+        listed = list(filter(space.changes, [tuner.best(trials, search)]))
+    judged = held_out.judge(listed, ranks)
+    judged = best_first(sorted(judged, key=lambda one: len(space.changes(one.settings))))
+    best = judged[0] if judged else held_out.no_change(ranks)
+    unjudged = space.changes(listed[0]) if listed and not judged else {}
+    finished = len(best.replays)
+    complete = finished == len(split.held_out) and not (unjudged or budget.stopped)
+    caveats = [*space.caveats(), *split.caveats, *_time_caveats(split, tuner, finished, unjudged)]
     present_risk, candidates = None, list[Candidate]()
     if max_changes and before:
-        sides = [(space.present, before), *judged]
+        sides = [(space.present, before), *((one.settings, one.replays) for one in judged)]
         replayed = [(space.policy_with(settings), found[0].valid) for settings, found in sides]
-        present_risk, *others = found_risks = risks(cloud, replayed, replayer, whole)
-        for (settings, found), risk in zip(judged, others, strict=True):
-            gains = list(_gains(split, before[: len(found)], found, ranks))
-            candidates.append(_candidate(space, settings, found, gains, risk, present_risk))
-        caveats += _risk_caveats(len(listed) - len(judged), found_risks, whole)
-    before = before[: len(after)]
-    test = PairedTest.of(list(_gains(split, before, after, ranks)))
-    improved = test.passed and _total_loss(after, ranks) <= _total_loss(before, ranks)
-    advised, replays = (best, after) if improved else (space.present, before)
-    target = _best_known(optimum, [*before, *after], ranks)
+        present_risk, *others = found_risks = risks(cloud, replayed, replayer, budget)
+        pairs = zip(judged, others, strict=True)
+        candidates = [_candidate(space, one, risk, present_risk) for one, risk in pairs]
+        caveats += _risk_caveats(len(listed) - len(judged), found_risks, budget)
+    before, after = before[: len(best.replays)], best.replays
+    advised, replays = (best.settings, after) if best.improves else (space.present, before)
+    target = _best_known(optimum, [*before, *(r for one in judged for r in one.replays)], ranks)
     return TuningReport(
         name=cloud.name,
         policy=space.policy.name,
         objective=ranks[-1],
-        improved=improved,
-        changes=_described(space, changes),
+        improved=best.improves,
+        changes=_described(space, best.settings),
         lines=tuple(space.lines(advised)),
         tuned=space.policy_with(advised),
         optimum=target,
         before=HeldOutFigures.of([replay.figures for replay in before], ranks[-1], target),
         after=HeldOutFigures.of([replay.figures for replay in after], ranks[-1], target),
-        test=test,
+        test=best.test,
         split="time" if split.periods else "order",
         trials=tuner.trials,
         training_orders=len(split.training),
@@ -111,19 +97,12 @@ def _described(space: Space, settings: Settings) -> dict[str, dict[str, object]]
     return {name: {"before": space.present[name], "after": new} for name, new in changes.items()}
 
 
-def _candidate(
-    space: Space,
-    settings: Settings,
-    replays: Replays,
-    gains: list[float],
-    risk: Risk,
-    present: Risk,
-) -> Candidate:
-    old, new = present.losses_not_survived, risk.losses_not_survived
+def _candidate(space: Space, judged: Judged, risk: Risk, present: Risk) -> Candidate:
+    old, new, replays = present.losses_not_survived, risk.losses_not_survived, judged.replays
     return Candidate(
-        _described(space, settings),
+        _described(space, judged.settings),
         {name: fmean(replay.figures[name] for replay in replays) for name in replays[0].figures},
-        PairedTest.of(gains),
+        judged.test,
         risk,
         None if old is None or new is None else tuple(host for host in new if host not in old),
     )
@@ -138,22 +117,18 @@ def _risk_caveats(unjudged: int, found: Sequence[Risk], budget: Budget) -> Itera
 
 
 def _time_caveats(
-    split: Split, tuner: Tuner, judged: int, changes: Mapping[str, object]
+    split: Split, tuner: Tuner, judged: int, unjudged: Mapping[str, object]
 ) -> Iterator[Caveat]:
     if tuner.cut_short:
         yield Caveat(f"the time limit cut the search short, after {tuner.trials:,} trials")
-    if changes and not judged:
-        named = ", ".join(f"{name} = {value}" for name, value in changes.items())
+    if unjudged:
+        named = ", ".join(f"{name} = {value}" for name, value in unjudged.items())
         yield Caveat(f"no time was left to judge the best candidate so far: {named}")
     elif judged < len(split.held_out):
         done = f"{judged:,} of {len(split.held_out):,}"
         yield Caveat(f"there was time for only {done} held-out replays", EVERY_FIGURE)
     if 0 < len(split.periods) < FEWEST_PAIRS:
         yield Caveat("too few requests are held out to tell any gain from noise")
-
-
-def _total_loss(replays: Replays, ranks: Sequence[str]) -> tuple[float, ...]:
-    return loss_of({name: sum(r.figures[name] for r in replays) for name in ranks}, ranks)
 
 
 def _optimum(
@@ -184,16 +159,3 @@ def _best_known(
     solved = {name: objective.value or 0 for name, objective in optimum.items()}
     best = min([solved, *(r.figures for r in replays)], key=lambda found: loss_of(found, ranks))
     return replace(optimum[ranks[-1]], value=best[ranks[-1]])
-
-
-def _gains(split: Split, before: Replays, after: Replays, ranks: Sequence[str]) -> Iterator[float]:
-    """By period, or by order in the highest objective that differs."""
-    if split.periods and before:
-        named = split.held_out[0].request_named
-        old, new = ({p.request for p in side[0].valid} for side in (before, after))
-        for period in split.periods:
-            yield float(sum(named[n].value * ((n in new) - (n in old)) for n in period))
-        return
-    for pair in zip(before, after, strict=True):
-        losses = zip(*(loss_of(replay.figures, ranks) for replay in pair), strict=True)
-        yield next((was - now for was, now in losses if was != now), 0)

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from instances import Caveat, Cloud, InputError, Placement
 from planner.workers.pool import NOT_RUN, Answer, Failure, Job, WorkerPool
-from solvers import Policy, load_figures, simulate
+from planner.workers.tasks import TimedTask, timed
+from solvers import Budget, Policy, Task, load_figures, simulate
 
 ReplayJob = tuple[Cloud, Policy, int]
 """The arrivals, the policy and the seed."""
@@ -36,7 +38,7 @@ class Replayer:
     def finished(self, jobs: Sequence[ReplayJob]) -> list[ReplaySummary]:
         """The summaries in order, up to the first job that was interrupted."""
         started, summaries = time.monotonic(), []
-        for outcome in self.answers(_replay, jobs):
+        for outcome in self._answers(_replay, jobs):
             if outcome is None:
                 break
             summaries.append(outcome)
@@ -44,7 +46,13 @@ class Replayer:
             self._seconds_each = (time.monotonic() - started) / len(summaries)
         return summaries
 
-    def answers(self, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> list[Answer | None]:
+    def in_time(self, tasks: Sequence[Task], budget: Budget) -> list[Any]:
+        """The tasks' answers in order, with None for each that the budget had no time for."""
+        if not budget.remaining:
+            return [None] * len(tasks)
+        return self._answers(TimedTask.run, timed(tasks, budget, self._pool))
+
+    def _answers(self, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> list[Answer | None]:
         """The answers in order, with None for each job that was interrupted."""
         outcomes = self._pool.map(work, jobs)
         for outcome in outcomes:

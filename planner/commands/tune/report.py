@@ -15,24 +15,26 @@ FEWEST_PAIRS = 5  # With fewer, no sign test reaches that level.
 
 @dataclass(frozen=True)
 class PairedTest:
-    """A one-sided sign test of the best candidate against the present settings."""
+    """A one-sided sign test of a candidate against the present settings."""
 
     better: int
     worse: int
     same: int
     mean_gain: float
     p_value: float
+    level: float = SIGNIFICANCE
+    """The greatest p-value that passes. It is lower where several candidates are tested."""
 
     @classmethod
-    def of(cls, gains: Sequence[float]) -> Self:
+    def of(cls, gains: Sequence[float], level: float = SIGNIFICANCE) -> Self:
         better, worse = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
         as_lucky = sum(comb(better + worse, losses) for losses in range(worse + 1))
-        same = len(gains) - better - worse
-        return cls(better, worse, same, fmean(gains or [0]), as_lucky / 2 ** (better + worse))
+        same, p_value = len(gains) - better - worse, as_lucky / 2 ** (better + worse)
+        return cls(better, worse, same, fmean(gains or [0]), p_value, level)
 
     @property
     def passed(self) -> bool:
-        return self.p_value <= SIGNIFICANCE and self.mean_gain > 0
+        return self.p_value <= self.level and self.mean_gain > 0
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ class TuningReport(WithCaveats):
     tried_a_change: bool = True
     """If not, the lines rest on no evidence, and `--conf` writes nothing."""
     candidates: tuple[Candidate, ...] = ()
-    """With `max_changes`: the best single changes in rank order, and then longer lists of them."""
+    """With `max_changes`: those that did best in training, ranked on the held-out arrivals."""
     present_risk: Risk | None = None
 
     @property

@@ -1,17 +1,15 @@
 """What some settings cost beyond the tuned objective, on the first held-out arrivals."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, islice
-from typing import Any
 
 from instances import Cloud, Placement
 from instances.model.ha import is_cluster
 from instances.model.values import refused_by_flavor
 from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import Risk
-from solvers import Budget, Evacuator, HaEvacuator, Policy, fleet_needed, hottest_host
+from solvers import Budget, Evacuator, HaEvacuator, Policy, Task, fleet_needed, hottest_host
 
 Replayed = tuple[Policy, Sequence[Placement]]
 """A policy, and the valid placements of its replay."""
@@ -22,11 +20,9 @@ def risks(
 ) -> list[Risk]:
     """One for each replay. The workers find the losses and then the fleets, while time lasts."""
     budget.announce("losing each host, and finding the fleet needed")
-    tasks: list[Callable[[Budget], Any]] = [partial(_fatal_losses, cloud, *r) for r in replayed]
+    tasks: list[Task] = [partial(_fatal_losses, cloud, *r) for r in replayed]
     tasks += [partial(_fleet, cloud, policy) for policy, _ in replayed]
-    # The wall clock is the only one that the workers of a cluster share.
-    jobs = [(task, time.time() + budget.remaining, budget.seed) for task in tasks]
-    answers = replayer.answers(_in_time, jobs) if budget.remaining else [None] * len(jobs)
+    answers = replayer.in_time(tasks, budget)
     return [
         Risk(
             dict(refused_by_flavor(cloud, valid).most_common()),
@@ -39,12 +35,6 @@ def risks(
             replayed, answers, answers[len(replayed) :], strict=False
         )
     ]
-
-
-def _in_time(job: tuple[Callable[[Budget], Any], float, int]) -> Any:
-    task, deadline, seed = job
-    budget = Budget(deadline - time.time(), workers=1, seed=seed)
-    return task(budget) if budget.remaining else None
 
 
 def _fleet(cloud: Cloud, policy: Policy, budget: Budget) -> tuple[int | None, float | None]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from instances import some_of
 from instances.nova.options import text_of
-from planner.commands.tune.report import HeldOutFigures, TuningReport
+from planner.commands.tune.report import Candidate, HeldOutFigures, Risk, TuningReport
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
@@ -48,7 +48,20 @@ def finding(report: TuningReport) -> str:
         return f"{keep} The best candidate is {evidence}." if report.changes else keep
     share = report.share_removed
     ends = dict.fromkeys(f"{end:.0%}" for end in (share.low, share.high)) if share else ["some"]
-    return f"Tuning removes {' to '.join(ends)} of the regret in {what}. It is {evidence}."
+    gain = f"removes {' to '.join(ends)} of the regret in {what}. It is {evidence}."
+    if not report.candidates or not report.present_risk:
+        return f"Tuning {gain}"
+    best = report.candidates[0]
+    settings = (f"{name} = {text_of(new['after']) or 'none'}" for name, new in best.changes.items())
+    return " ".join([f"Setting {' and '.join(settings)} {gain}", *_risk(best, report.present_risk)])
+
+
+def _risk(candidate: Candidate, present: Risk) -> Iterator[str]:
+    now, then = present.fleet_hosts, candidate.risk.fleet_hosts
+    if now and then and now != then:
+        yield f"To refuse nobody it needs {counted(then, 'host')}, against {now:,} at present."
+    if lost := candidate.losses_no_longer_survived:
+        yield f"It no longer survives the loss of {some_of(lost)}."
 
 
 def _changes(changes: Mapping[str, Mapping[str, Any]]) -> list[str]:
@@ -70,6 +83,7 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
     rows: list[tuple[Cell, ...]] = [
         (objective_label(report.objective), *(round(mean[report.objective], 2) for mean in means)),
         ("Better / worse", None, *(f"{c.test.better} / {c.test.worse}" for c in candidates)),
+        ("Beyond noise", None, *("yes" if c.test.passed else "no" for c in candidates)),
         ("Hosts needed", *(_known(risk.fleet_hosts) for risk in risks)),
         ("Their cost", *(_known(risk.fleet_cost) for risk in risks)),
         ("Hottest host", *(risk.hottest_host for risk in risks)),
@@ -85,7 +99,7 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
         for candidate, hosts in zip(candidates, newly, strict=True)
     ]
     yield Section(
-        "The best changes in training, and their risks on the held-out arrivals",
+        "The best changes in training, ranked on the held-out arrivals",
         [
             Bullets(labels, numbered=True),
             Table([""], columns, rows),
