@@ -3,11 +3,13 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any, Literal
 
 import numpy as np
@@ -98,6 +100,25 @@ def _has(conf: Any, group: str | None) -> bool:
     return group is None or group in conf
 
 
+@cache
+def _import_scheduler() -> None:
+    """Imports what a filter would on its first call, in a thread that nobody joins.
+
+    That brings in eventlet, and before Python 3.13 a thread that imports it cannot be joined.
+    """
+    done: Future[object] = Future()
+
+    def load() -> None:
+        try:
+            done.set_result(import_module("nova.scheduler.utils"))
+        except BaseException as error:
+            done.set_exception(error)
+
+    with warnings.catch_warnings(action="ignore"):  # Nova's libraries have many
+        Thread(target=load, daemon=True).start()
+        done.result()
+
+
 class OutOfTree:
     """An instance of each class, as one scheduler has them."""
 
@@ -107,8 +128,7 @@ class OutOfTree:
         self._running: dict[str, Any] = {}
         for given in classes:
             with self._guarded(given.name, "as it started"):
-                with warnings.catch_warnings(action="ignore"):  # Nova's libraries have many
-                    import_module("nova.scheduler.utils")  # a filter would, on its first call
+                _import_scheduler()
                 loaded = given.load()
                 self._options.apply(again=True)
                 self._running[given.name] = loaded()

@@ -4,6 +4,8 @@ import json
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -95,3 +97,13 @@ def test_a_filter_reads_its_own_option_and_binds_the_replay_only(run, saved, sma
     assert (done.code, [p["host"] for p in result["placements"]]) == (0, ["h-3", "h-3"])
     assert [r["stage"] for r in result["rejected"]] == ["Own", "Own", "placement"]
     assert run("solve", path, "--policy", policy).code == 3
+
+
+@needs_nova
+def test_the_command_ends_in_a_fresh_process(
+    run, saved, small, own_filter
+):
+    policy = own_filter("return host.host == 'h-3'")
+    command = [sys.executable, "-m", "planner", "simulate", saved(small), "--policy", policy]
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True, timeout=60)
+    assert json.loads(done.stdout)["placements"][0]["host"] == "h-3"
