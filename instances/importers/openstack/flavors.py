@@ -10,7 +10,7 @@ from instances.formats.fields import validated
 from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
 from instances.importers.notes import Notes, Scope, UniqueNames
 from instances.importers.openstack.database import GuestRecord, PlacedCell
-from instances.importers.openstack.snapshot import Amounts, Flavor, NovaServer
+from instances.importers.openstack.snapshot import OLD_IMAGE_KEYS, Amounts, Flavor, NovaServer
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
 from instances.model.pages import SMALL_PAGE_KB
@@ -57,7 +57,7 @@ class Flavors:
     ) -> ServerFlavor:
         """`held` is what Placement gives it on its host, and `cells` how many that host has."""
         flavor = server.flavor or self._by_name(server, held)
-        image = {k: v for k, v in server.image_properties.items() if k.startswith(_IMAGE_KEPT)}
+        image = _image(server)
         ports = tuple(guest.ports.values()) if guest else ()
         placed = tuple(replace(cell, host_cell=0) for cell in guest.cells) if guest else None
         key = _key(flavor), frozenset(image.items()), server.boot_from_volume, ports, placed, cells
@@ -80,7 +80,7 @@ class Flavors:
     def of_request(self, server: NovaServer, ports: tuple[PortSpec, ...]) -> ServerFlavor:
         """The flavor that a server of a history was booted with, which may since have changed."""
         flavor, volume = server.flavor or self._by_name(server, {}), server.boot_from_volume
-        image = {k: v for k, v in server.image_properties.items() if k.startswith(_IMAGE_KEPT)}
+        image = _image(server)
         key = _key(flavor), frozenset(image.items()), volume, ports
         if key not in self._described:
             for attempt, properties in self._attempts(flavor, image, None):
@@ -93,6 +93,12 @@ class Flavors:
                 self._notes.add(
                     "requests of the history ask for less than Nova was asked, since they need a "
                     "PCI alias that no --nova-conf defines, or have specs that Nova now refuses",
+                    name,
+                    Scope("what some past flavors ask for", EVERY_FIGURE, flavors=(name,)),
+                )
+            elif server.flavor_purged:
+                self._notes.add(
+                    "the extra specs of servers whose flavor is purged are missing from flavor",
                     name,
                     Scope("what some past flavors ask for", EVERY_FIGURE, flavors=(name,)),
                 )
@@ -159,6 +165,12 @@ class Flavors:
             name = self._named[_key(flavor)] = self._names.unique(flavor.name + suffix)
             self.specs.append(_spec(flavor, name))
         return self._named[_key(flavor)]
+
+
+def _image(server: NovaServer) -> dict[str, str]:
+    """The properties of its image that bear on scheduling."""
+    given = server.image_properties.items()
+    return {k: v for k, v in given if k.startswith(_IMAGE_KEPT) or k in OLD_IMAGE_KEYS}
 
 
 def _key(flavor: Flavor) -> object:

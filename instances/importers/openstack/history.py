@@ -119,6 +119,8 @@ class History:
                 add("the history drops the forced hosts and scheduler hints of", server.name)
             if server.status == "SHELVED_OFFLOADED":
                 add("shelved servers depart when their record last changed", server.name)
+            if server.status == "DELETED" and life.launched and not server.service_host:
+                add("servers that were deleted while shelved stay until then", server.name)
             if life.ended in boots:
                 add(
                     "Nova's times are whole seconds, so servers deleted in the second of a boot "
@@ -138,20 +140,18 @@ class History:
                     "so the history has no group for",
                     server.name,
                 )
-            if (
-                server.id in self._rows.servers
-                and server.flavor
-                and server.flavor.name == "unknown"
-            ):
+            if server.flavor_purged:
                 add("purging has left only the sizes of the flavor of", server.name)
+        names = {s.id: s.name for s in self._snapshot.servers}
+        names |= {uuid: server.name for uuid, (server, _) in self.changed.items()}
         for uuid, kind in sorted({*self._snapshot.past_moves, *self._rows.moves}):
-            if uuid in self.changed:
+            if uuid in names:
                 text = (
                     "resized servers have their last flavor throughout the history"
                     if kind == "resize"
                     else "the history has no moves, so a replay never migrates or evacuates"
                 )
-                add(text, self.changed[uuid][0].name)
+                add(text, names[uuid])
 
     def summary(self) -> Iterator[str]:
         """What the times mean, and what the source cannot have shown."""
@@ -213,12 +213,15 @@ def _merged(
         if (stored := found.get(listed.id)) is None or listed.id not in rows.servers:
             found[listed.id] = listed
             continue
-        ended_since = listed.lifetime and listed.lifetime.ended and stored.status != listed.status
+        # The rows are older than the API's reply, and only a deletion is final.
+        if listed.lifetime and stored.lifetime and stored.status not in ("DELETED", listed.status):
+            life = replace(listed.lifetime, created=stored.lifetime.created)
+            stored = replace(stored, status=listed.status, lifetime=life)
+        if stored.flavor_purged and listed.flavor:
+            stored = replace(stored, flavor=listed.flavor, flavor_purged=False)
         found[listed.id] = replace(
             stored,
             name=listed.name,
-            status=listed.status if ended_since else stored.status,
-            lifetime=listed.lifetime if ended_since else stored.lifetime,
             pinned_zone=listed.pinned_zone if stored.pinned_zone is None else stored.pinned_zone,
             group=listed.group if stored.group is None else stored.group,
             hinted=listed.hinted or stored.hinted,

@@ -18,6 +18,8 @@ from instances.importers.openstack.snapshot import (
     utc,
 )
 
+_STATUSES = {"building": "BUILD"}  # The API's name, where that matters and is not the state's.
+
 
 @dataclass
 class HistoryRows:
@@ -56,10 +58,11 @@ class HistoryRows:
         """The servers, with those of one second in the order in which their cell made them."""
         for uuid, row in sorted(self.servers.items(), key=lambda entry: entry[1].whole("id")):
             zone, group = self.requests.get(uuid, (None, None))
+            state = row.text("vm_state")
             yield NovaServer(
                 uuid,
                 row.text("hostname") or uuid,
-                "DELETED" if _is_deleted(row) else row.text("vm_state").upper(),
+                "DELETED" if _is_deleted(row) else _STATUSES.get(state, state.upper()),
                 service_host=row.text("host") or None,
                 flavor=self.flavors.get(uuid) or _bare_flavor(row),
                 project=row.text("project_id") or None,
@@ -70,6 +73,7 @@ class HistoryRows:
                 zone=row.text("availability_zone") or None,
                 group=None if zone is None else group.id if group else "",
                 hinted=uuid in self.hinted,
+                flavor_purged=uuid not in self.flavors,
             )
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from instances.errors import InputError
 from instances.formats.csv_file import CsvRow, split_line, title_key
 from instances.formats.files import FilePath, read_text
+from instances.importers.openstack.snapshot import OLD_IMAGE_KEYS
 
 _TABLES = {
     "node": (
@@ -31,7 +32,10 @@ _HISTORY = {
     "server": (
         "t.uuid, t.id, t.hostname, t.project_id, t.host, t.availability_zone, t.image_ref,\n"
         "  t.vcpus, t.memory_mb, t.root_gb, t.ephemeral_gb,\n"
-        "  t.created_at, t.launched_at, t.updated_at, t.deleted_at, t.vm_state",
+        "  t.created_at, t.launched_at, t.updated_at, t.deleted_at,\n"
+        # A soft deletion on a host that is down is final, but leaves the state `soft-delete`.
+        # `deleted` has no `t.`, which would make it a column of the output.
+        "  CASE WHEN deleted <> 0 THEN 'deleted' ELSE t.vm_state END AS vm_state",
         "instances",
         "",
     ),
@@ -39,9 +43,14 @@ _HISTORY = {
     "image": (
         "t.instance_uuid, t.value, t.key",
         "instance_system_metadata",
-        "\n  AND SUBSTR(t.key, 1, 9) IN ('image_hw_', 'image_img', 'image_os_', 'image_tra')",
+        "\n  AND (SUBSTR(t.key, 1, 9) IN ('image_hw_', 'image_img', 'image_os_', 'image_tra')\n"
+        "    OR t.key IN (" + ", ".join(f"'image_{name}'" for name in OLD_IMAGE_KEYS) + "))",
     ),
-    "move": ("t.instance_uuid, t.migration_type, t.status", "migrations", ""),
+    "move": (
+        "t.instance_uuid, t.migration_type, t.status",
+        "migrations",
+        "\n  AND COALESCE(t.updated_at, t.created_at) >= {since}",
+    ),
 }
 _REQUESTS = "r.instance_uuid, r.spec"
 EVERY_COLUMN = {
@@ -66,9 +75,10 @@ def query_text(since: datetime | None = None) -> str:
     usage = "-- Read-only. For each cell database: mysql --batch nova < query.sql > cell1.tsv"
     if since is None:
         return "\n\n".join([usage, *QUERIES]) + "\n"
+    start = f"'{since:%Y-%m-%d %H:%M:%S}'"
     history = (
         f"SELECT '{kind}' AS kind,\n  {selected}\nFROM {prefix}{table} t\n"
-        f"WHERE (t.deleted_at IS NULL OR t.deleted_at >= '{since:%Y-%m-%d %H:%M:%S}'){condition};"
+        f"WHERE (t.deleted_at IS NULL OR t.deleted_at >= {start}){condition.format(since=start)};"
         for kind, (selected, table, condition) in _HISTORY.items()
         for prefix in ("", "shadow_")
     )

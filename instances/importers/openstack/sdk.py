@@ -34,7 +34,7 @@ def read_api(
         nova = ServiceClient(connection, "compute", "Nova", (2, 64))
         placement = ServiceClient(connection, "placement", "Placement", _PLACEMENT)
         try:
-            found = _Reader(nova, placement, report, concurrency).read()
+            found = _Reader(nova, placement, report, concurrency, since).read()
             if since:
                 found = replace(found, history=list(_history(nova, since, report)))
             return replace(found, name=cloud, microversion=nova.newest)
@@ -47,9 +47,15 @@ def read_api(
 
 class _Reader:
     def __init__(
-        self, nova: ServiceClient, placement: ServiceClient, report: Report, workers: int
+        self,
+        nova: ServiceClient,
+        placement: ServiceClient,
+        report: Report,
+        workers: int,
+        since: datetime | None,
     ) -> None:
         self._nova, self._placement, self._report, self._workers = nova, placement, report, workers
+        self._since = since
 
     def read(self) -> Snapshot:
         """Placement has no atomic view, so a round is repeated for the providers that moved."""
@@ -140,7 +146,7 @@ class _Reader:
             past_moves=[
                 (entry["instance_uuid"], entry.get("migration_type") or "")
                 for entry in migrations
-                if entry["status"] in snapshot.DONE_MIGRATIONS
+                if entry["status"] in snapshot.DONE_MIGRATIONS and _is_since(entry, self._since)
             ],
             notes=() if nova.serves(_WITH_IMAGE_PROPERTIES) else (_NO_IMAGE_PROPERTIES,),
         )
@@ -262,6 +268,11 @@ def _group(entry: Json) -> snapshot.ServerGroup:
     return snapshot.ServerGroup(
         entry["id"], entry["name"], entry["policy"], members, most and int(most)
     )
+
+
+def _is_since(entry: Json, since: datetime | None) -> bool:
+    changed = entry.get("updated_at") or entry.get("created_at")
+    return since is None or changed is None or snapshot.utc(changed) >= since
 
 
 def _migration(entry: Json) -> snapshot.Migration:

@@ -133,6 +133,8 @@ class NovaServer:
     """The group that its request named, or "" if it named none."""
     hinted: bool = False
     """Whether its request forced a host, or had a scheduler hint other than a group."""
+    flavor_purged: bool = False
+    """Whether only the sizes of its flavor are on record."""
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,8 @@ class Snapshot:
     """A server and a type of migration that it went through."""
 
 
+OLD_IMAGE_KEYS = "architecture", "hypervisor_type", "hypervisor_version_requires", "vm_mode"
+"""The image properties that Nova's filters also read under these names, with no prefix."""
 DONE_MIGRATIONS = frozenset({"completed", "confirmed", "done", "finished"})
 """The statuses of a migration after which the server is on its destination."""
 ENDED_MIGRATIONS = frozenset(
