@@ -20,6 +20,7 @@ from .greedy.nova import NovaPolicy as NovaPolicy
 from .greedy.nova import Weigher as Weigher
 from .greedy.nova.closest_host import blocker_distance as blocker_distance
 from .greedy.nova.closest_host import lacks_hardware as lacks_hardware
+from .greedy.nova.conf_source import ConfSource as ConfSource
 from .greedy.nova.pci import needs_placement as needs_placement
 from .greedy.nova.probe import NovaProbe as NovaProbe
 from .greedy.nova.scheduler import NovaScheduler as NovaScheduler

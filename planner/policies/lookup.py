@@ -200,12 +200,13 @@ def _plain_or_code(text: str) -> Policy | None:
 
 def _from_code(text: str, code: CodeSpec) -> Policy:
     """A whole policy, or weighers and filters on top of a base, which is `nova` by default."""
-    found = [load_code(code.file, name) for name in code.names]
+    base = find_policy(code.base or "nova")
+    found = [load_code(code.file, name, base.nova_config) for name in code.names]
     if whole := next((part for part in found if isinstance(part, Policy)), None):
         if code.base or len(found) > 1:
             raise InputError(f"{whole.name} is a whole policy, so name it alone", file=code.file)
         return renamed(whole, text)
-    return renamed(find_policy(code.base or "nova").with_weighers(found), text)
+    return renamed(base.with_weighers(found), text)
 
 
 def _from_file(path: str) -> Policy:

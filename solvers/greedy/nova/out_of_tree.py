@@ -4,22 +4,21 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
-from pathlib import Path
 from threading import Thread
 from typing import Any, Literal
 
 import numpy as np
 
-from instances import Caveat, Figure, InputError, Request
+from instances import REPLAY, Caveat, Figure, InputError, Request
 from instances.nova import catalogue
-from instances.nova.config import OPTIONS, NovaConfig
-from instances.nova.reader import read_settings
+from instances.nova.config import NovaConfig
+from solvers.greedy.nova.conf_source import ConfSource, Read
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, Mask
-from solvers.greedy.nova.stand_ins import MissingFact, host_state, known, request_spec
+from solvers.greedy.nova.stand_ins import host_state, known, no_missing_fact, request_spec
 from solvers.greedy.nova.weighers import BoundWeigher
 
 Kind = Literal["filter", "weigher"]
@@ -38,6 +37,8 @@ class NovaClass:
     kind: Kind
     load: Callable[[], Any]
     """It gives the class, in a worker process too."""
+    read_on_load: Read = field(default=(), repr=False, compare=False)
+    """The options that its file read as it loaded, which a replay cannot change."""
 
     @classmethod
     def of(cls, found: object, load: Callable[[], Any] | None = None) -> "NovaClass | None":
@@ -54,50 +55,6 @@ class NovaClass:
 
 def _itself(found: type) -> type:
     return found
-
-
-class _NovaOptions:
-    """Nova's global CONF, set to one policy's options. Secret options keep their defaults."""
-
-    _current: "_NovaOptions | None" = None
-
-    def __init__(self, config: NovaConfig) -> None:
-        self._values: dict[tuple[str, str], list[Any]] = {}
-        for setting in read_settings(Path(config.source)) if config.source else ():
-            self._values.setdefault(setting[:2], []).append(setting.value)
-        self._parsed = {
-            (OPTIONS[name].section, OPTIONS[name].key or name): value
-            for name, value in vars(config).items()
-            if name in OPTIONS and isinstance(value, bool | int | float)
-        }
-        self._set: list[tuple[str, str | None]] = []
-
-    def apply(self, again: bool = False) -> None:
-        """`again` also reaches the options that were registered since the last time."""
-        if (current := _NovaOptions._current) is self and not again:
-            return
-        conf = import_module("nova.conf").CONF
-        while current and current._set:
-            conf.clear_override(*current._set.pop())
-        _NovaOptions._current = self
-        for section, key in self._values | self._parsed:
-            group = None if section == "DEFAULT" else section
-            option = None
-            with suppress(AttributeError):  # oslo.config's errors for what nobody has registered
-                option = conf._get_opt_info(key, group)["opt"] if _has(conf, group) else None
-            if option is None or option.secret:
-                continue
-            written = self._values.get((section, key), [None])
-            value = self._parsed.get((section, key), written if option.multi else written[-1])
-            try:
-                conf.set_override(key, value, group)
-            except (TypeError, ValueError):  # its text may quote the value
-                raise InputError(f"[{section}] {key} has a value that Nova would refuse") from None
-            self._set.append((key, group))
-
-
-def _has(conf: Any, group: str | None) -> bool:
-    return group is None or group in conf
 
 
 @cache
@@ -123,16 +80,15 @@ class OutOfTree:
     """An instance of each class, as one scheduler has them."""
 
     def __init__(self, classes: Sequence[NovaClass], config: NovaConfig) -> None:
-        self._config, self._options = config, _NovaOptions(config)
+        self._config, self._options = config, ConfSource(config)
         self._kinds = {given.name: given.kind for given in classes}
         self._running: dict[str, Any] = {}
+        self._reordering: set[str] = set()
         for given in classes:
             with self._guarded(given.name, "as it started"):
                 _import_scheduler()
-                loaded = given.load()
-                self._options.apply(again=True)
-                self._running[given.name] = loaded()
-                self._options.apply(again=True)
+                self._options.adopt(given.read_on_load)
+                self._running[given.name] = given.load()()
         self.filters = tuple(name for name, kind in self._kinds.items() if kind == "filter")
 
     def runs(self, subject: str) -> bool:
@@ -146,6 +102,12 @@ class OutOfTree:
                 "a packing that is not the replay's may break it"
             )
             yield Caveat(text, (Figure.BEST,), name)
+        for name in sorted(self._reordering):
+            text = f"{name} reorders the hosts, which decides ties in Nova but not in the replay"
+            yield Caveat(text, REPLAY, f"the order of hosts after {name}")
+        for option in self._options.withheld():
+            text = f"your classes read {option}, which is secret, and so got its default"
+            yield Caveat(text, REPLAY, option)
 
     def passing(self, name: str, manager: HostManager, request: Request, among: Mask) -> Mask:
         """Those of these hosts that the filter passes. As in Nova, it sees no other host."""
@@ -153,8 +115,13 @@ class OutOfTree:
         states, passed = [host_state(manager, n) for n in hosts], np.zeros_like(among)
         index_of = dict(zip(map(id, states), hosts, strict=True))
         with self._guarded(name, f"on {request.name}"):
-            kept = self._running[name].filter_all([*states], request_spec(manager, request))
-            passed[[index_of[id(state)] for state in kept or ()]] = True
+            if not self._running[name].run_filter_for_index(0):
+                return among
+            given = self._running[name].filter_all([*states], request_spec(manager, request))
+            kept = [index_of[id(state)] for state in given or ()]
+        if kept != sorted(kept):
+            self._reordering.add(name)
+        passed[kept] = True
         return passed
 
     def among(self, stock: Sequence[BoundWeigher], hosts: int) -> list[BoundWeigher]:
@@ -190,10 +157,9 @@ class OutOfTree:
         place = f"{self._kinds[name]} {name}"
         try:
             self._options.apply()
-            with redirect_stdout(sys.stderr):  # a stray print must not spoil --json
+            # A stray print must not spoil --json.
+            with redirect_stdout(sys.stderr), no_missing_fact(place):
                 yield
-        except MissingFact as fact:
-            raise InputError(f"it reads {fact}, which the instance does not hold", place) from None
         except InputError:
             raise
         except (Exception, SystemExit) as error:

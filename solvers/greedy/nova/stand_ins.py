@@ -4,19 +4,38 @@ A fact is computed when it is read. One that an instance does not hold is never 
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from typing import Any, NoReturn
 from uuid import NAMESPACE_OID, uuid5
 
-from instances import Demand, Request, Server
+from instances import Demand, InputError, Request, Server
 from solvers.greedy.nova.host_manager import HostManager
 
 Facts = dict[str, Callable[[], object]]
 
+_missed: ContextVar[str] = ContextVar("missed", default="")
+
 
 class MissingFact(BaseException):
     """A fact that the instance lacks was read. It passes the reader's `except Exception`."""
+
+    def __init__(self, fact: str) -> None:
+        super().__init__(fact)
+        _missed.set(_missed.get() or fact)
+
+
+@contextmanager
+def no_missing_fact(place: str) -> Iterator[None]:
+    """Reading a missing fact in this block is an error, even if a bare `except` hides it."""
+    _missed.set("")
+    try:
+        yield
+    finally:
+        if fact := _missed.get():
+            raise InputError(f"it reads {fact}, which the instance does not hold", place) from None
 
 
 class StandIn:
@@ -95,6 +114,8 @@ def host_state(manager: HostManager, index: int) -> StandIn:
     if cpus := inventories.get("VCPU"):
         facts["vcpus_total"] = lambda: cpus.total
         facts["cpu_allocation_ratio"] = lambda: cpus.allocation_ratio
+    elif "PCPU" in inventories:
+        facts["vcpus_total"] = lambda: 0  # Nova counts only the shared CPUs.
     if memory := inventories.get("MEMORY_MB"):
         facts["total_usable_ram_mb"] = lambda: memory.total
         facts["ram_allocation_ratio"] = lambda: memory.allocation_ratio
@@ -134,9 +155,12 @@ def request_spec(manager: HostManager, request: Request) -> StandIn:
         "project_id": lambda: request.project,
         "availability_zone": lambda: zone,
         "num_instances": lambda: 1,
-        "image": lambda: known("RequestSpec.image", properties=_image_properties(demand)),
+        "image": lambda: _image(demand),
+        "numa_topology": lambda: _guest_topology(demand),
+        "pci_requests": lambda: _pci_requests(demand),
         "instance_group": lambda: _group(manager, request),
         "scheduler_hints": _Hints,
+        "get_scheduler_hint": lambda: _Hints().get,
         "force_hosts": lambda: None,
         "force_nodes": lambda: None,
     }
@@ -150,8 +174,23 @@ def _nova_objects() -> Any:
     return objects
 
 
-def _image_properties(demand: Demand) -> object:
-    return _nova_objects().ImageMetaProps.from_dict(dict(demand.image_properties))
+def _image(demand: Demand) -> StandIn:
+    properties = _nova_objects().ImageMetaProps.from_dict(dict(demand.image_properties))
+    return known("RequestSpec.image", properties=properties)
+
+
+def _guest_topology(demand: Demand) -> object:
+    if demand.topology is None:
+        return None
+    return import_module("nova.virt.hardware").numa_get_constraints(_flavor(demand), _image(demand))
+
+
+def _pci_requests(demand: Demand) -> StandIn:
+    requests = [
+        known("InstancePCIRequest", count=d.count, alias_name=d.name if d.aliases else None)
+        for d in demand.devices
+    ]
+    return known("RequestSpec.pci_requests", requests=requests)
 
 
 def _uuid(guest: Request | Server) -> str:

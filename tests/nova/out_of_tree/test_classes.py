@@ -9,6 +9,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import cloudpickle
 import pytest
 
 import planner
@@ -76,6 +77,8 @@ def own_filter(tmp_path):
         ("return host.cpu_info", "HostState.cpu_info"),
         ("return getattr(host, 'metrics', True)", "HostState.metrics"),
         ("try: host.num_io_ops\n        except Exception: return True", "HostState.num_io_ops"),
+        ("try: host.stats\n        except: return True", "HostState.stats"),
+        ("return spec.get_scheduler_hint('rack')", "RequestSpec.scheduler_hints.rack"),
         ("return host.hypervisor_version", "HostState.hypervisor_version"),
         ("return spec.scheduler_hints.get('rack')", "RequestSpec.scheduler_hints.rack"),
     ],
@@ -100,10 +103,75 @@ def test_a_filter_reads_its_own_option_and_binds_the_replay_only(run, saved, sma
 
 
 @needs_nova
-def test_the_command_ends_in_a_fresh_process(
-    run, saved, small, own_filter
-):
+def test_the_command_ends_in_a_fresh_process(run, saved, small, own_filter):
     policy = own_filter("return host.host == 'h-3'")
     command = [sys.executable, "-m", "planner", "simulate", saved(small), "--policy", policy]
     done = subprocess.run([*command, "--json"], capture_output=True, text=True, timeout=60)
     assert json.loads(done.stdout)["placements"][0]["host"] == "h-3"
+
+
+OPTION = "from oslo_config import cfg\nCONF = nova.conf.CONF\n"
+
+
+@needs_nova
+@pytest.mark.parametrize(
+    ("top", "body", "line"),
+    [
+        ("CONF.register_opt(cfg.StrOpt('a'), 'site')\nA = CONF.site.a", "A", "a"),
+        ("", "(CONF.register_opt(cfg.StrOpt('b'), 'site'), CONF.site.b)[1]", "b"),
+        ("CONF.register_opt(cfg.StrOpt('c', deprecated_name='d'), 'site')", "CONF.site.c", "d"),
+    ],
+    ids=["as the file loads", "registered late", "under its old name"],
+)
+def test_an_option_has_the_value_of_the_nova_conf(run, small, own_filter, top, body, line):
+    Path("nova.conf").write_text(f"[site]\n{line} = h-3\n")
+    policy = "nova.conf+" + own_filter(f"return host.host == {body}", OPTION + top)
+    assert planner.simulate(small, policy).placements[0].host == "h-3"
+
+
+@needs_nova
+def test_a_list_after_the_colon_reaches_the_class(run, small, own_filter):
+    policy = own_filter("return host.host in nova.conf.CONF.filter_scheduler.isolated_hosts")
+    assert planner.simulate(small, f"{policy}:isolated_hosts=h-3").placements[0].host == "h-3"
+
+
+@needs_nova
+def test_an_option_that_was_read_on_loading_cannot_change(run, small, own_filter):
+    policy = own_filter("return True", "MOST = nova.conf.CONF.scheduler.max_attempts")
+    with pytest.raises(planner.InputError, match=r"read \[scheduler\] max_attempts as it loaded"):
+        planner.simulate(small, f"{policy}:max_attempts=9")
+
+
+@needs_nova
+def test_a_secret_is_withheld_and_named(run, saved, small, own_filter):
+    top = OPTION + "CONF.register_opt(cfg.StrOpt('token', secret=True), 'site')"
+    Path("nova.conf").write_text("[site]\ntoken = hunter2\n")
+    policy = "nova.conf+" + own_filter("print(CONF.site.token); return True", top)
+    done = run("simulate", saved(small), "--policy", policy, "--json")
+    assert "[site] token" in json.loads(done.out)["not_modelled"]
+    assert "hunter2" not in done.out + done.err
+
+
+@needs_nova
+def test_a_whole_policy_with_a_class_reaches_a_worker(run, small, own_filter):
+    own_filter("return CONF.scheduler.max_attempts and host.host == 'h-3'", OPTION)
+    with Path("own.py").open("a") as file:
+        file.write("import planner\nwhole = planner.nova_with('whole', Own)\n")
+    policy = pickle.loads(cloudpickle.dumps(planner.find_policy("own.py:whole")))
+    assert planner.simulate(small, policy).placements[0].host == "h-3"
+
+
+@needs_nova
+def test_a_filter_that_reorders_hosts_leaves_ties_in_doubt(run, small, own_filter):
+    policy = own_filter("pass\n    def filter_all(self, hosts, spec): return hosts[::-1]")
+    assert "the order of hosts after Own" in planner.simulate(small, policy).not_modelled
+
+
+@needs_nova
+def test_a_request_has_its_cells_and_devices(run, small, own_filter):
+    asked = "[c.memory for c in spec.numa_topology.cells], spec.pci_requests.requests"
+    flavor = {"name": "two", "vcpus": 2, "ram": 4, "extra_specs": {"hw:numa_nodes": "2"}}
+    cloud = small | {"flavors": [flavor], "requests": [{"name": "a", "flavor": "two"}]}
+    policy = own_filter(f"raise ValueError({asked})")
+    with pytest.raises(planner.InputError, match=r"\(\[2, 2\], \[\]\)"):
+        planner.simulate(cloud, f"nova-default+{policy}")

@@ -82,3 +82,27 @@ def test_no_output_overwrites_the_code(run, cloud):
 def test_an_audit_says_that_it_does_not_run_the_code(run, cloud):
     report = planner.audit(cloud, policy="own.py:third")
     assert any("own filters and weighers" in what for what in report.not_checked)
+
+
+def write_weigher(folder, host, imports):
+    """A file `own.py` whose weigher prefers the host that its neighbour `rack.py` names."""
+    Path(folder).mkdir(parents=True)
+    Path(folder, "rack.py").write_text(f"HOST = {host!r}")
+    weigher = "planner.Weigher(lambda view, _: view.host.name == rack.HOST, 100)"
+    Path(folder, "own.py").write_text(f"import planner\n{imports}\nnear = {weigher}")
+    return f"{folder}/own.py:near"
+
+
+def test_a_file_of_a_package_imports_from_it(cloud):
+    for package, host in ("acme_east", "h-3"), ("acme_west", "h-2"):
+        policy = write_weigher(package, host, "from . import rack")
+        Path(package, "__init__.py").touch()
+        assert planner.simulate(cloud, policy).placements[0].host == host
+
+
+def test_no_file_gets_the_neighbour_of_another(cloud):
+    for folder in "old", "same":
+        policy = write_weigher(folder, "h-3", "import rack")
+        assert planner.simulate(cloud, policy).placements[0].host == "h-3"
+    with pytest.raises(planner.InputError, match=r"old.rack\.py is loaded .*new.rack\.py"):
+        planner.find_policy(write_weigher("new", "h-2", "import rack"))
