@@ -1,5 +1,6 @@
 """A pool of processes on this machine."""
 
+import gc
 import os
 import signal
 import sys
@@ -82,10 +83,10 @@ def _interrupts_held() -> Iterator[None]:
 
 def _new_process() -> Any:
     # Unlike multiprocessing, loky does not run the caller's script again in each worker.
-    return ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),))
+    return ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), gc.get_threshold()))
 
 
-def _serve(parent: int) -> None:
+def _serve(parent: int, gc_thresholds: tuple[int, int, int]) -> None:
     """Leave Ctrl-C and standard output to the parent, and do not outlive it."""
 
     def watch() -> None:
@@ -95,4 +96,5 @@ def _serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
+    gc.set_threshold(*gc_thresholds)  # The command line raises them, which speeds up replays.
     threading.Thread(target=watch, daemon=True).start()

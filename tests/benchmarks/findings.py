@@ -1,10 +1,9 @@
 """What each policy refuses on the whole public traces, and the fleet that it needs."""
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from statistics import fmean
-
-from scipy import stats
+from math import inf
 
 from instances.importers.traces.alibaba_gpu import read_alibaba_gpu
 from instances.importers.traces.huawei_east import read_huawei_east
@@ -12,19 +11,23 @@ from instances.importers.traces.huawei_topology import read_huawei_topology
 from instances.model.values import measure
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
+from planner.estimates import Estimate
 from planner.policies.lookup import find_policy
-from solvers import Budget, fleet_needed, simulate
+from solvers import Budget, simulate
+from solvers.sizing.compaction.optimum import best_size
+from solvers.sizing.compaction.pools import HostOrder, fleet_demand
+from solvers.sizing.compaction.replays import policy_size
 
 COLUMNS = "Trace", "Policy", "Requests refused", "GPUs refused", "GiB refused", "Hosts needed"
-ALIBABA, C1, EAST = "Alibaba", "Huawei C1", "Huawei-East-1"
+ALIBABA, EAST = "Alibaba", "Huawei-East-1"
+EVERYWHERE = "nova", "nova-pack", "first-fit", "best-fit"
 POLICIES = {
-    ALIBABA: ("nova", "nova-pack", "nova-gpu-pack", "nova-gpu-spread", "first-fit", "fgd"),
-    C1: ("nova", "nova-pack", "first-fit", "best-fit"),
-    EAST: ("nova", "nova-pack", "first-fit"),
+    ALIBABA: (*EVERYWHERE, "nova-gpu-pack", "nova-gpu-spread", "fgd"),
+    EAST: EVERYWHERE,
+    **{f"Huawei C{n}": EVERYWHERE for n in (1, 2, 3)},
 }
-ORDERS = {ALIBABA: 2, C1: 4, EAST: 1}  # Huawei-East-1 has times, which fix its order.
-# A fleet takes about ten replays, so it is found only where these are quick.
-WITH_FLEET = {ALIBABA: (), C1: ("nova-pack", "first-fit"), EAST: ()}
+ORDERS = 8
+SECONDS_FOR_THE_OPTIMUM = 180
 
 
 @cache
@@ -32,45 +35,66 @@ def trace(data, name):
     if name == ALIBABA:
         files = "openb_node_list_gpu_node.csv", "openb_pod_list_default.csv"
         return resolve(read_alibaba_gpu(*(data / "alibaba-gpu-2023" / file for file in files)))
-    if name == C1:
-        files = "PM_res.csv", "VM_data_C1.csv"
-        return resolve(read_huawei_topology(*(data / "huawei-topology" / file for file in files)))
-    file = data / "huawei-east-1" / "Huawei-East-1-lt.csv"
-    return resolve(read_huawei_east(file, hosts=32, cpus=80, memory_gb=180))
+    if name == EAST:
+        file = data / "huawei-east-1" / "Huawei-East-1-lt.csv"
+        return resolve(read_huawei_east(file, hosts=32, cpus=80, memory_gb=180))
+    files = "PM_res.csv", f"VM_data_{name.split()[1]}.csv"
+    return resolve(read_huawei_topology(*(data / "huawei-topology" / file for file in files)))
 
 
-def in_order(data, name, turn):
-    return trace(data, name) if name == EAST else shuffled(trace(data, name), 0, turn)
+def host_order(cloud, turn):
+    demand = fleet_demand(cloud, cloud.rules)
+    [pool] = demand.pools
+    assert not demand.left_out
+    return HostOrder(pool, 0, turn)
 
 
-def refused(data, name, policy, turn):
-    """The requests that are not admitted, their GPUs and their GiB of memory."""
-    cloud = in_order(data, name, turn)
-    placed = {p.request for p in simulate(cloud, find_policy(policy), turn).valid_placements}
-    left = [request.demand for request in cloud.requests if request.name not in placed]
-    return [float(sum(map(measure(cloud, by), left))) for by in ("count", "gpus", "ram")]
+def runs(data, name, policy_name):
+    """For each order: the requests refused, their GPUs and GiB, and the hosts needed."""
+    policy, found, hosts = find_policy(policy_name), [], None
+    for turn in range(ORDERS):
+        cloud = shuffled(trace(data, name), 0, turn).under(policy.rules)
+        placed = {p.request for p in simulate(cloud, policy, turn).valid_placements}
+        left = [request.demand for request in cloud.requests if request.name not in placed]
+        sizes = (float(sum(map(measure(cloud, by), left))) for by in ("count", "gpus", "ram"))
+        hosts = policy_size(host_order(cloud, turn), policy, Budget(inf), guess=hosts).hosts
+        found.append((*sizes, hosts))
+    print(name, policy_name, found, file=sys.stderr, flush=True)
+    return found
 
 
-def hosts_needed(data, name, policy):
-    needed = fleet_needed(in_order(data, name, 0), find_policy(policy), Budget(3600))
-    return needed.hosts or "never"
+def optimum(data, name):
+    order = host_order(trace(data, name), 0)
+    best = best_size(order, SECONDS_FOR_THE_OPTIMUM, Budget(inf, workers=1))
+    if best.hosts is None:
+        return f"at least {best.bound:,}"
+    return " to ".join(dict.fromkeys(f"{end:,}" for end in (best.bound, best.hosts)))
 
 
-def estimate(runs):
-    """The mean, with half the width of its 95% confidence interval."""
-    if len(set(runs)) == 1:
-        return f"{runs[0]:,.0f}"
-    return f"{fmean(runs):,.0f} ± {stats.sem(runs) * stats.t.ppf(0.975, len(runs) - 1):,.0f}"
+def cell(own, novas):
+    """The mean and half its interval. A dagger says that it is within noise of stock Nova's."""
+    if None in own:
+        return f"none found in {own.count(None)} of {len(own)}"
+    mean = Estimate.of(own)
+    margin, digits = mean.high - mean.mean, int(0 < mean.high - mean.mean < 1)
+    text = f"{mean.mean:,.{digits}f}" + f" ± {margin:,.{digits}f}" * bool(margin)
+    if None in novas:
+        return text
+    paired = Estimate.of([mine - theirs for mine, theirs in zip(own, novas, strict=True)])
+    return text + " †" * (paired.verdict == "noise")
 
 
 def rows(data, scratch):
     if data is None:
         sys.exit("the suite `findings` needs --data")
-    for name, policies in POLICIES.items():
-        for policy in policies:
-            runs = [refused(data, name, policy, turn) for turn in range(ORDERS[name])]
-            count, gpus, memory = map(estimate, zip(*runs, strict=True))
-            fleet = (
-                hosts_needed(data, name, policy) if policy in WITH_FLEET[name] else "not measured"
-            )
-            yield name, f"`{policy}`", count, gpus if name == ALIBABA else "", memory, fleet
+    with ProcessPoolExecutor() as pool:
+        pairs = [(name, policy) for name, policies in POLICIES.items() for policy in policies]
+        replayed = {pair: pool.submit(runs, data, *pair) for pair in pairs}
+        solved = {name: pool.submit(optimum, data, name) for name in POLICIES}
+        for name, policies in POLICIES.items():
+            columns = {p: list(zip(*replayed[name, p].result(), strict=True)) for p in policies}
+            for policy, own in columns.items():
+                count, gpus, memory, hosts = map(cell, own, columns["nova"])
+                label = name if policy == policies[0] else ""
+                yield label, f"`{policy}`", count, gpus if name == ALIBABA else "", memory, hosts
+            yield "", "The optimum", "", "", "", solved[name].result()

@@ -25,7 +25,7 @@ from solvers import Budget, solve
 
 _OBJECTIVES = "admitted", "soft_misses", "host_cost"
 _SHARE_FOR_THE_OPTIMUM = 0.15  # It only scales the regret. The advice comes from the replays.
-_SHARE_FOR_RISKS = 0.5  # The fleet needed takes several replays for each change that is listed.
+_SHARE_FOR_RISKS = 0.4  # The fleet needed takes several replays for each change that is listed.
 
 
 def measure_tuning(
@@ -41,7 +41,8 @@ def measure_tuning(
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
     search = replace(budget, time_limit=budget.time_limit - kept_back)
     search = search.part(1 - _SHARE_FOR_RISKS) if max_changes else search
-    optimum, of_optimum = _optimum(cloud, before, search.part(_SHARE_FOR_THE_OPTIMUM))
+    share = _SHARE_FOR_THE_OPTIMUM / (2 if max_changes else 1)
+    optimum, of_optimum = _optimum(cloud, before, search.part(share))
     ranks = _OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     tuner = Tuner(space, split, _OBJECTIVES if split.periods else ranks, replayer, budget.seed)

@@ -80,8 +80,9 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
     columns = ["Present", *map(str, range(1, len(risks)))]
     means = report.before.means, *(candidate.means for candidate in candidates)
     newly = [candidate.losses_no_longer_survived for candidate in candidates]
+    objectives = dict.fromkeys((report.objective, "soft_misses"))
     rows: list[tuple[Cell, ...]] = [
-        (objective_label(report.objective), *(round(mean[report.objective], 2) for mean in means)),
+        *((objective_label(name), *(round(m[name], 2) for m in means)) for name in objectives),
         ("Better / worse", None, *(f"{c.test.better} / {c.test.worse}" for c in candidates)),
         ("Beyond noise", None, *("yes" if c.test.passed else "no" for c in candidates)),
         ("Hosts needed", *(_known(risk.fleet_hosts) for risk in risks)),
@@ -100,12 +101,11 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
     ]
     yield Section(
         "The best changes in training, ranked on the held-out arrivals",
-        [
-            Bullets(labels, numbered=True),
-            Table([""], columns, rows),
-            Table(["Refused"], columns, refusals, most=_MOST_FLAVORS) if refusals else None,
-        ],
+        [Bullets(labels, numbered=True), Table([""], columns, rows)],
     )
+    if refusals:
+        table = Table(["Flavor"], columns, refusals, most=_MOST_FLAVORS)
+        yield Section("Refused, by flavor", [table])
 
 
 def _known(figure: float | None) -> Cell:
