@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain, repeat, takewhile
 from os import PathLike
 
 from instances import Cloud, InputError, merged
@@ -14,13 +15,22 @@ from planner.policies.lookup import PolicySpec, find_policy, policy_for
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from planner.workers.tasks import task_runner
-from solvers import Budget, FleetNeeded, Policy, Progress, TaskRunner, compare_fleets
+from solvers import (
+    Budget,
+    FleetNeeded,
+    Policy,
+    Progress,
+    TaskRunner,
+    built_in_policies,
+    compare_fleets,
+)
 
 CLASSICS = ("first-fit", "best-fit", "worst-fit", "dot-product")
 MOST_SHUFFLES = 1000
 _SHARE_FOR_REQUESTS = 0.8  # Where servers run too, grading their placement gets the rest.
 # The figures other than the fleet keep from this to this share of the time, as their replays need.
 _KEPT_FROM_THE_FLEET = 0.25, 0.5
+_SHARE_FOR_A_FLEET_UNASKED = 0.5
 # These two estimate the work, to share out the time and to tell whether workers are worth starting.
 _SECONDS_A_DECISION, _REPLAYS_AN_ORDER = 3e-4, 5
 
@@ -35,7 +45,7 @@ def regret(
     workers: int | None = None,
     seed: int = 0,
     shuffles: int = 0,
-    fleet: bool = False,
+    fleet: bool | None = False,
     fleet_orders: int = 5,
     cluster: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -44,6 +54,7 @@ def regret(
 
     Where servers run, `today` also grades their real placement, under the first policy.
     With `fleet`, each policy also gets the smallest fleet on which it serves the demand.
+    If `fleet` is None and guests depart, so do the first built-in ones, as time allows.
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
@@ -54,26 +65,38 @@ def regret(
         own = policy_for(cloud, None, release)
         named = [own, *(find_policy(name) for name in CLASSICS if name != own.name)]
     chosen = [policy_for(cloud, policy, release) for policy in named]
-    guests = len(cloud.requests) + len(cloud.servers) * fleet
-    one_round = _SECONDS_A_DECISION * guests * len(chosen)
-    rounds = shuffles + fleet * orders * _REPLAYS_AN_ORDER
+    guests = len(cloud.requests) + len(cloud.servers) * (fleet is not False)
+    one_replay = _SECONDS_A_DECISION * max(guests, 1)
+    sized = chosen if fleet else []
+    if fleet is None and cloud.is_timed:
+        spare = _SHARE_FOR_A_FLEET_UNASKED * budget.time_limit - one_replay * len(chosen) * shuffles
+        affordable = chosen[: max(0, int(spare / (one_replay * _REPLAYS_AN_ORDER)))]
+        sized = list(takewhile(_is_built_in, affordable))
+    replays = len(chosen) * shuffles + len(sized) * orders * _REPLAYS_AN_ORDER
 
     def work() -> RegretReport:
-        with task_runner(budget, cluster, one_round * rounds) as runner:
-            if not fleet:
+        with task_runner(budget, cluster, one_replay * replays) as runner:
+            if not sized:
                 return _measure(cloud, chosen, budget, shuffles, runner)
-            wanted = 2 * one_round * (1 + shuffles) / budget.time_limit
+            wanted = 2 * one_replay * len(chosen) * (1 + shuffles) / budget.time_limit
             kept = min(max(wanted, _KEPT_FROM_THE_FLEET[0]), _KEPT_FROM_THE_FLEET[1])
-            least = GRACE_SECONDS if is_small(cloud) else 0
-            for_fleet = budget.part(1 - kept, least=least)
-            fleets = compare_fleets(cloud, chosen, for_fleet, orders, runner)
+            share = 1 - kept if fleet else _SHARE_FOR_A_FLEET_UNASKED
+            for_fleet = budget.part(share, least=GRACE_SECONDS if is_small(cloud) else 0)
+            fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)
             return _with_fleets(_measure(cloud, chosen, budget, shuffles, runner), fleets)
 
     return run(budget, work)
 
 
+def _is_built_in(policy: Policy) -> bool:
+    """A user's own code may not know cloned hosts, so it meets them only on request."""
+    if policy.nova_config:
+        return not policy.extra_weighers
+    return policy.name.partition(":")[0] in {own.name for own in built_in_policies()}
+
+
 def _with_fleets(report: RegretReport, fleets: list[FleetNeeded]) -> RegretReport:
-    pairs = zip(report.policies, fleets, strict=False)
+    pairs = zip(report.policies, chain(fleets, repeat(None)), strict=False)
     entries = tuple(replace(entry, fleet_needed=fleet) for entry, fleet in pairs)
     caveats = merged(report.caveats, *(fleet.caveats for fleet in fleets))
     return replace(report, policies=entries, caveats=caveats)

@@ -29,6 +29,8 @@ def comparison_section(comparisons: Sequence[PairedComparison], of_fleets: bool)
     shown = [found for found in comparisons if (found.figure in _LABELS) == of_fleets]
     shown = [found for found in shown if found.figure in _FIRST or any(found.differences)]
     shown = [found for found in shown if found.estimate.runs > 1]
+    if of_fleets and not any(any(found.differences) for found in shown):
+        shown = []  # The table of fleets already shows that they are equal.
     shown.sort(key=lambda found: found.figure not in _FIRST)
     rows = [
         (

@@ -38,8 +38,14 @@ def regret(
         int, Option(metavar="N", help="Also try so many other arrival orders.")
     ] = 0,
     fleet: Annotated[
-        bool, Option("--fleet", help="Find the smallest fleet on which each serves the demand.")
-    ] = False,
+        bool | None,
+        Option(
+            "--fleet/--no-fleet",
+            help="Find the smallest fleet on which each serves the demand.  "
+            "[default: if guests depart and time allows]",
+            show_default=False,
+        ),
+    ] = None,
     fleet_orders: Annotated[
         int, Option(metavar="N", help="In so many orders of hosts, if time allows.")
     ] = 5,
@@ -68,7 +74,7 @@ def regret(
         release=release,
         value=value,
         shuffles=shuffles,
-        fleet=fleet,
+        fleet=bool(fleet) if threshold else fleet,  # A verdict needs the time for itself.
         fleet_orders=fleet_orders,
         cluster=cluster,
         time_limit=time_limit,

@@ -52,7 +52,7 @@ _OF_TODAY = (
 
 
 def page(report: RegretReport) -> Page:
-    """The fleet needed, if it was asked for, comes first."""
+    """The fleet needed, where it was measured, comes first."""
     own = _without_fleet(report)
     if not (opening := fleet_finding(report.policies[0])):
         return own
@@ -72,7 +72,7 @@ def _without_fleet(report: RegretReport) -> Page:
             Text(_OF_TODAY, "quiet"),
         )
     entries = sorted(report.policies, key=lambda entry: entry.rank)
-    hint = report.cloud.is_timed and not entries[0].fleet_needed
+    hint = report.cloud.is_timed and not all(entry.fleet_needed for entry in entries)
     panels = {lost: [e.regret[name] for e in entries] for name, (_, lost) in _TITLES.items()}
     caption = "Shorter is better. The solid part of a bar is proven, and a pale part is still open."
     rows: list[Sequence[Cell]] = [(entry.rank, entry.policy, *_scores(entry)) for entry in entries]

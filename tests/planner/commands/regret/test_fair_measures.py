@@ -168,3 +168,31 @@ def test_a_study_averages_over_its_seeds(saved):
     assert own["difference"]["mean"] == pytest.approx(fmean(admitted[6:]) - fmean(admitted[:6]))
     assert best["difference"] == {"runs": 6, "mean": -2, "low": -2, "high": -2, "verdict": "less"}
     assert "Over 6 seeds" in planner.render(report, "html")
+
+
+OVER_TIME = CLOUD | {"requests": [r | {"arrive": 0, "depart": 9} for r in CLOUD["requests"]]}
+
+
+@pytest.mark.parametrize(
+    ("cloud", "options", "hosts"),
+    [
+        (OVER_TIME, (), 6),
+        (OVER_TIME, ("--no-fleet",), None),
+        (OVER_TIME, ("--max-regret", 9), None),
+        (CLOUD, (), None),
+    ],
+)
+def test_a_report_over_time_has_the_fleet_unasked(run, saved, cloud, options, hosts):
+    done = run("regret", saved(cloud), "--policy", "first-fit", "--json", *options)
+    fleet = json.loads(done.out)["policies"][0]["fleet_needed"]
+    assert (fleet and fleet["hosts"]) == hosts
+
+
+def test_a_users_own_policy_meets_no_cloned_host_unasked():
+    scores = dict.fromkeys(("h-1", "h-2", "h-3", "h-4"), 0)
+    own = planner.ScoringPolicy("own", lambda _, hosts: [scores[h.name] for h in hosts.all])
+    report = planner.regret(OVER_TIME, ["first-fit", own], fleet=None)
+    assert [entry.fleet_needed and entry.fleet_needed.hosts for entry in report.policies] == [
+        6,
+        None,
+    ]

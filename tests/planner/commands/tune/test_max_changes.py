@@ -9,18 +9,23 @@ import planner
 from tests.planner.commands.tune.test_tune import MIXED, cloud
 
 
-def test_a_change_that_packs_shows_what_it_gains_and_what_it_risks(run, saved):
-    # Each day four half-host guests come, then two whole-host ones, and then all leave. Spread
-    # over four hosts, the halves shut the wholes out, and any host can be lost. Packed, all six
-    # fit, every host is full, and none can be lost.
+def days(count):
+    """Each day four half-host guests come, then two whole-host ones, and then all leave.
+
+    Spread over four hosts, the halves shut the wholes out, and any host can be lost. Packed, all
+    six fit, every host is full, and none can be lost.
+    """
     day = ["half"] * 4 + ["whole"] * 2
-    requests = [
+    return cloud(
         {"flavor": flavor, "arrive": 10 * n + hour, "depart": 10 * n + 9}
-        for n in range(12)
+        for n in range(count)
         for hour, flavor in enumerate(day)
-    ]
+    )
+
+
+def test_a_change_that_packs_shows_what_it_gains_and_what_it_risks(run, saved):
     options = "--max-changes", 1, "--orders", 6, "--workers", 1, "-o", "report.json"
-    done = run("tune", saved(cloud(requests)), *options)
+    done = run("tune", saved(days(12)), *options)
     report = json.loads(Path("report.json").read_text())
     present, best = report["present_risk"], report["candidates"][0]
     assert (report["split"], report["improved"]) == ("time", True)
@@ -32,6 +37,22 @@ def test_a_change_that_packs_shows_what_it_gains_and_what_it_risks(run, saved):
     assert present["losses_not_survived"] == []
     assert best["losses_no_longer_survived"] == ["h-1", "h-2", "h-3", "h-4"]
     assert "no longer survives the loss of h-1" in done.out
+    assert "it needs 4 hosts, against 6 at present" in " ".join(done.out.split())
+
+
+@pytest.mark.parametrize(("periods", "advised"), [(6, False), (7, True)])
+def test_a_runner_up_in_training_is_advised_only_on_strong_evidence(monkeypatch, periods, advised):
+    # It gains in every period, so p is 1/64 or 1/128. A runner-up has 1% of the 5%.
+    def shortlist(tuner, space, *_):
+        return [{**space.present, "ram_weight_multiplier": value} for value in (2.0, -2.0)]
+
+    monkeypatch.setattr("planner.commands.tune.measure.shortlist", shortlist)
+    report = planner.tune(days(2 * periods), max_changes=1, orders=periods, workers=1)
+    first, second = report.candidates
+    assert report.improved == advised
+    assert report.changes == first.changes == {"ram_weight_multiplier": {"before": 1, "after": -2}}
+    assert (first.test.p_value, first.test.level) == (2**-periods, 0.01)
+    assert (second.test.better, second.test.level) == (0, 0.04)
 
 
 def test_two_changes_are_found_where_no_single_one_gains():
