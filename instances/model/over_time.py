@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import isfinite
 
 from instances.errors import InputError
-from instances.formats.caveats import Figure
+from instances.formats.caveats import REPLAY, Figure
 from instances.formats.result import Result
 from instances.formats.schema import NoteScope
 from instances.model.cloud import Cloud
@@ -69,8 +69,6 @@ def cloud_at(cloud: Cloud, result: Result, time: float | None = None) -> Cloud:
     notes = [f"this is a replay of {result.policy or 'a packing'} at time {time:.15g}"]
     if broken := sum(p.request in alive for p in result.placements) - len(valid):
         notes.append(f"placements that broke a rule are left out: {broken:,}")
-    if result.counts.get("failed_claims"):
-        notes.append("hosts' counts of failed builds are as they were before the replay")
     rest = cloud.file_remainder
     # What put the replay in doubt puts the place of these servers in doubt.
     doubts = [c for c in result.caveats if Figure.SCHEDULER in c.bears_on and c.not_modelled]
@@ -80,6 +78,9 @@ def cloud_at(cloud: Cloud, result: Result, time: float | None = None) -> Cloud:
         )
         for c in doubts
     ]
+    if result.counts.get("failed_claims"):  # Nova weighs them, but a result does not keep them.
+        note = "hosts' counts of failed builds are as they were before the replay"
+        scopes.append(NoteScope(note=note, fact="the replay's failed builds", bears_on=REPLAY))
     added = (*notes, *(scope.note for scope in scopes))
     rest = rest.model_copy(
         update={"notes": (*rest.notes, *added), "note_scopes": (*rest.note_scopes, *scopes)}

@@ -107,10 +107,3 @@ class Assignment:
             self.put(guest, host, way)
             made.append(Arrival(guest, host, way))
         return made
-
-    def least_moves(self) -> Ints:
-        """By guest, the moves that it needs to get here. Other cells on its own host take two."""
-        changed = np.array([way is not None for way in self.way], dtype=np.int64)
-        moves: Ints = changed * (1 + (self.host == self.problem.home))
-        moves[list(self.problem.new)] = 0
-        return moves

@@ -20,9 +20,14 @@ def between(*ends):
     return " to ".join(dict.fromkeys(f"{end:,}" for end in ends))
 
 
-def rows(data, scratch):
-    instance, output = scratch / "year.json", scratch / "regret.json"
+def year(scratch):
+    instance = scratch / "year.json"
     instance.write_bytes(lzma.decompress((CLOUD / "cloud-history.json.xz").read_bytes()))
+    return instance
+
+
+def rows(data, scratch):
+    instance, output = year(scratch), scratch / "regret.json"
     policies = (f"--policy={CLOUD / 'nova.conf'}{options}" for options in POLICIES.values())
     took = planner("regret", instance, *policies, "--fleet", "--time-limit", 110, "-o", output)
     for label, entry in zip(POLICIES, read_json(output)["policies"], strict=True):

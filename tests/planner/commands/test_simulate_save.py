@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import planner
+from tests.paths import TESTS
 
 
 @pytest.fixture
@@ -45,3 +46,11 @@ def test_doubt_about_the_replay_stays_with_its_servers(run, saved, timed):
     Path("nova.conf").write_text("[filter_scheduler]\nenabled_filters = SiteFilter\n")
     assert run("simulate", saved(timed), "--policy", "nova.conf", "--save", "then.json").code == 3
     assert "SiteFilter" in planner.load("then.json").not_modelled
+
+
+def test_failed_builds_that_are_not_saved_put_later_replays_in_doubt():
+    case = TESTS / "nova" / "cases" / "retries-1"
+    result = planner.simulate(case / "instance.json", case / "nova.conf")
+    then = planner.cloud_at(case / "instance.json", result)
+    [lost] = [c for c in then.caveats if c.not_modelled == "the replay's failed builds"]
+    assert [figure.value for figure in lost.bears_on] == ["scheduler"]
