@@ -27,6 +27,8 @@ _folders: list[str] = []
 """The folders of the loaded files, newest first. They end `sys.path`, and so shadow nothing."""
 _neighbours: dict[Path, Path] = {}
 """Each file that a loaded file imported from its own folder, by its path within that folder."""
+_read_with_neighbours: dict[Path, tuple[Any, ...]] = {}
+"""By folder, the options read while neighbours loaded. They load once, for every file there."""
 
 
 class CodeSpec(NamedTuple):
@@ -114,10 +116,14 @@ def _run(path: str, source: bytes) -> _Loaded:
     sys.modules[module.__name__] = module
     # A stray print must not spoil --json, and Nova's libraries warn for pages as they load.
     quiet = warnings.catch_warnings(action="ignore")
+    known = len(_neighbours)
     with _importing_from(folder, root), redirect_stdout(sys.stderr), quiet:
         exec(compile(source, path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # a worker process could not import it
-    return _Loaded(module, ConfSource.read_so_far())
+    read = (*_read_with_neighbours.get(root, ()), *ConfSource.read_so_far())
+    if len(_neighbours) > known:
+        _read_with_neighbours[root] = read
+    return _Loaded(module, read)
 
 
 @contextmanager

@@ -30,9 +30,8 @@ MOST_SHUFFLES = 1000
 _SHARE_FOR_REQUESTS = 0.8  # Where servers run too, grading their placement gets the rest.
 # The figures other than the fleet keep from this to this share of the time, as their replays need.
 _KEPT_FROM_THE_FLEET = 0.25, 0.5
-_SHARE_FOR_A_FLEET_UNASKED = 0.5
 # These two estimate the work, to share out the time and to tell whether workers are worth starting.
-_SECONDS_A_DECISION, _REPLAYS_AN_ORDER = 3e-4, 5
+_SECONDS_A_DECISION, _REPLAYS_AN_ORDER = 2e-4, 8
 
 
 def regret(
@@ -67,23 +66,30 @@ def regret(
     chosen = [policy_for(cloud, policy, release) for policy in named]
     guests = len(cloud.requests) + len(cloud.servers) * (fleet is not False)
     one_replay = _SECONDS_A_DECISION * max(guests, 1)
+    one_fleet, for_replays = one_replay * _REPLAYS_AN_ORDER, one_replay * len(chosen)
+    wanted = 2 * for_replays * (1 + shuffles) / budget.time_limit
+    kept = min(max(wanted, _KEPT_FROM_THE_FLEET[0]), _KEPT_FROM_THE_FLEET[1])
     sized = chosen if fleet else []
     if fleet is None and cloud.is_timed:
-        spare = _SHARE_FOR_A_FLEET_UNASKED * budget.time_limit - one_replay * len(chosen) * shuffles
-        affordable = chosen[: max(0, int(spare / (one_replay * _REPLAYS_AN_ORDER)))]
-        sized = list(takewhile(_is_built_in, affordable))
-    replays = len(chosen) * shuffles + len(sized) * orders * _REPLAYS_AN_ORDER
+        kept = max(wanted, _KEPT_FROM_THE_FLEET[1])
+        affordable = max(0, int((1 - kept) * budget.time_limit / one_fleet))
+        sized = list(takewhile(_is_built_in, chosen[:affordable]))
+    seconds = for_replays * shuffles + one_fleet * len(sized) * orders
 
     def work() -> RegretReport:
-        with task_runner(budget, cluster, one_replay * replays) as runner:
+        with task_runner(budget, cluster, seconds) as runner:
             if not sized:
                 return _measure(cloud, chosen, budget, shuffles, runner)
-            wanted = 2 * one_replay * len(chosen) * (1 + shuffles) / budget.time_limit
-            kept = min(max(wanted, _KEPT_FROM_THE_FLEET[0]), _KEPT_FROM_THE_FLEET[1])
-            share = 1 - kept if fleet else _SHARE_FOR_A_FLEET_UNASKED
-            for_fleet = budget.part(share, least=GRACE_SECONDS if is_small(cloud) else 0)
+            if fleet:
+                for_fleet = budget.part(1 - kept, least=GRACE_SECONDS if is_small(cloud) else 0)
+                fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)
+                return _with_fleets(_measure(cloud, chosen, budget, shuffles, runner), fleets)
+            # A fleet that nobody asked for comes last, and may not put the rest in doubt.
+            report = _measure(cloud, chosen, budget.part(kept), shuffles, runner)
+            for_fleet = budget.part(most=(1 - kept) * budget.time_limit)
             fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)
-            return _with_fleets(_measure(cloud, chosen, budget, shuffles, runner), fleets)
+            both = _with_fleets(report, fleets)
+            return both if fleets[0].runs and both.doubt == report.doubt else report
 
     return run(budget, work)
 

@@ -13,7 +13,8 @@ from solvers import Budget
 
 Replays = Sequence[ReplaySummary]
 
-# Several candidates share the level of significance, or chance would favour one of them.
+# Several candidates share the level of significance, or chance would favour one of them. The
+# runners-up in training split this much of it, and the search's choice keeps the rest.
 _LEVEL_FOR_THE_OTHERS = 0.01
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from instances import some_of
 from instances.nova.options import text_of
-from planner.commands.tune.report import Candidate, HeldOutFigures, Risk, TuningReport
+from planner.commands.tune.report import Candidate, HeldOutFigures, PairedTest, Risk, TuningReport
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
@@ -82,9 +82,13 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
     newly = [candidate.losses_no_longer_survived for candidate in candidates]
     objectives = dict.fromkeys((report.objective, "soft_misses"))
     rows: list[tuple[Cell, ...]] = [
-        *((objective_label(name), *(round(m[name], 2) for m in means)) for name in objectives),
+        (objective_label(name), *(round(mean[name], 2) for mean in means)) for name in objectives
+    ]
+    rows += [
         ("Better / worse", None, *(f"{c.test.better} / {c.test.worse}" for c in candidates)),
-        ("Beyond noise", None, *("yes" if c.test.passed else "no" for c in candidates)),
+        ("p-value", None, *(f"{c.test.p_value:.2g}" for c in candidates)),
+        ("Level that it must meet", None, *(f"{c.test.level:.2g}" for c in candidates)),
+        ("Beyond noise", None, *(_verdict(c.test) for c in candidates)),
         ("Hosts needed", *(_known(risk.fleet_hosts) for risk in risks)),
         ("Their cost", *(_known(risk.fleet_cost) for risk in risks)),
         ("Hottest host", *(risk.hottest_host for risk in risks)),
@@ -106,6 +110,12 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
     if refusals:
         table = Table(["Flavor"], columns, refusals, most=_MOST_FLAVORS)
         yield Section("Refused, by flavor", [table])
+
+
+def _verdict(test: PairedTest) -> str:
+    if test.passed:
+        return "yes"
+    return "too few to tell" if test.better and not test.worse else "no"
 
 
 def _known(figure: float | None) -> Cell:

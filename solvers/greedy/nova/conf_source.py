@@ -60,7 +60,8 @@ class ConfSource:
             return unset
         try:
             for value in values if option.multi else values[-1:]:
-                option.type(value)
+                if "$" not in str(value):  # oslo.config first puts in the option that it names.
+                    option.type(value)
         except (TypeError, ValueError):  # its text may quote the value
             raise InputError(f"{_title(names)} has a value that Nova would refuse") from None
         return list(values) if option.multi else values[-1], None

@@ -1,11 +1,10 @@
 """A loop that Python runs in a short replay, and that Numba compiles for a long one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import getfile
-from math import inf
 from pathlib import Path
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -23,25 +22,28 @@ class HotLoop(Generic[_Arguments, _Answer]):
 
     def __init__(self, function: Callable[_Arguments, _Answer]) -> None:
         self.function: Callable[..., _Answer] = function
-        self.is_compiled = False
+        self.compiled: Callable[..., _Answer] | None = None
         self._seconds_left = _SECONDS_IN_PYTHON
 
     def __call__(self, *arguments: _Arguments.args, **_: _Arguments.kwargs) -> _Answer:
-        if self.is_compiled:
-            return self._compiled(*arguments)
+        if self.compiled:
+            return self.compiled(*arguments)
         started = time.perf_counter()
         # Python reads single items more quickly from memory views.
         answer = self.function(*[a.data if type(a) is np.ndarray else a for a in arguments])
         self._seconds_left -= time.perf_counter() - started
         if self._seconds_left <= 0:
-            self._compile()
+            self.compiled = self._compile(arguments)
         return answer
 
-    def _compile(self) -> None:
+    def _compile(self, arguments: Sequence[object]) -> Any:
+        import numba
+
+        types = tuple(map(numba.typeof, arguments))
         try:
             folder = folder_for("replay", [Path(getfile(self.function))])
-        except OSError:  # With nowhere to cache it, the loop stays in Python.
-            self._seconds_left = inf
-            return
-        self._compiled: Callable[..., _Answer] = cached_in(folder, self.function, _nrt=False)
-        self.is_compiled = True
+            compiled = cached_in(folder, self.function, _nrt=False)
+            compiled.compile(types)
+        except Exception:  # A damaged or unwritable cache must not end a replay.
+            compiled = numba.njit(_nrt=False)(self.function)
+        return compiled

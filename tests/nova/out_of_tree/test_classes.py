@@ -175,3 +175,21 @@ def test_a_request_has_its_cells_and_devices(run, small, own_filter):
     policy = own_filter(f"raise ValueError({asked})")
     with pytest.raises(planner.InputError, match=r"\(\[2, 2\], \[\]\)"):
         planner.simulate(cloud, f"nova-default+{policy}")
+
+
+@needs_nova
+def test_an_option_can_stand_for_another(run, small, own_filter):
+    top = OPTION + "CONF.register_opts([cfg.IntOpt('row'), cfg.IntOpt('home')], 'site')"
+    Path("nova.conf").write_text("[site]\nrow = $home\nhome = 3\n")
+    policy = "nova.conf+" + own_filter("return host.host == f'h-{CONF.site.row}'", top)
+    assert planner.simulate(small, policy).placements[0].host == "h-3"
+
+
+@needs_nova
+def test_what_a_shared_neighbour_read_on_loading_cannot_change(run, small, own_filter):
+    Path("attempts.py").write_text(f"{HEAD}MOST = nova.conf.CONF.scheduler.max_attempts\n")
+    Path("nova.conf").write_text("[scheduler]\nmax_attempts = 9\n")
+    planner.find_policy(own_filter("return attempts.MOST", "import attempts"))
+    shutil.copy("own.py", "other.py")
+    with pytest.raises(planner.InputError, match=r"read \[scheduler\] max_attempts as it loaded"):
+        planner.simulate(small, "nova.conf+other.py:Own")

@@ -196,3 +196,16 @@ def test_a_users_own_policy_meets_no_cloned_host_unasked():
         6,
         None,
     ]
+
+
+def test_a_fleet_that_nobody_asked_for_adds_no_doubt(run, saved):
+    """Only the fleet places the running server anew, and so depends on what its flavor asks."""
+    scope = {"note": "specs are lost", "fact": "specs", "bears_on": ["scheduler"], "flavors": ["x"]}
+    cloud = OVER_TIME | {
+        "flavors": [*CLOUD["flavors"], {"name": "x", "vcpus": 1, "ram": 1}],
+        "servers": [{"name": "old", "flavor": "x", "host": "h-1"}],
+        "notes": [scope["note"]],
+        "note_scopes": [scope],
+    }
+    command = "regret", saved(cloud), "--policy", "first-fit"
+    assert [run(*command).code, run(*command, "--fleet").code] == [0, 3]

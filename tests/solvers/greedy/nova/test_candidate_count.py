@@ -21,7 +21,7 @@ def either_way(request, monkeypatch):
     loop = HotLoop(count_candidates.function)
     monkeypatch.setattr(demand_fits, "count_candidates", loop)
     yield
-    assert loop.is_compiled == (request.param == "compiled")
+    assert bool(loop.compiled) == (request.param == "compiled")
 
 
 def listed(cloud, placed_first=0, **options):
@@ -91,11 +91,15 @@ def test_the_replay_agrees_with_nova(either_way, case):
     assert differences(TESTS / "nova" / "cases" / case) == []
 
 
-def test_a_loop_with_nowhere_to_be_cached_stays_in_python(monkeypatch):
-    def refuse(*_):
-        raise PermissionError
+def double(number):
+    return 2 * number
 
+
+def test_a_damaged_cache_does_not_end_a_replay(monkeypatch, tmp_path):
     monkeypatch.setattr(hot_loop, "_SECONDS_IN_PYTHON", 0)
-    monkeypatch.setattr(hot_loop, "folder_for", refuse)
-    double = HotLoop(lambda number: 2 * number)
-    assert [double(1), double(2), double.is_compiled] == [2, 4, False]
+    monkeypatch.setenv("PLANNER_CACHE_DIR", str(tmp_path))
+    HotLoop(double)(1)
+    [index] = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    loop = HotLoop(double)
+    assert [loop(1), loop(2), loop.compiled(3)] == [2, 4, 6]
