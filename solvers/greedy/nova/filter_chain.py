@@ -76,8 +76,8 @@ class FilterChain:
     def survivors(self, request: Request, fits: DemandFits) -> Indices:
         if self.own_filters:
             return [*self.narrowing(request, fits)][-1][1].nonzero()[0]
-        left = self.static.allowed(request)
-        left &= fits.passed(self.manager, left) == len(self.fitter.stages)
+        allowed = self.static.allowed(request)
+        left: Mask = allowed & (fits.passed(self.manager, allowed) == len(self.fitter.stages))
         for _, mask in self._changing_masks(request):
             left &= mask
         return left.nonzero()[0]

@@ -25,10 +25,12 @@ GROUP_NEEDS = GROUP_FILTERS | {
 
 
 class _Verdicts(NamedTuple):
-    """For one kind of request, by class of host or by host."""
+    """What the checks make of one kind of request."""
 
     by_stage: dict[str, Mask]
+    """Each is by class of host, or by host if the flavor names hosts."""
     allowed: Mask
+    """It is by host, and equal ones are one array."""
 
 
 class StaticFilters:
@@ -53,6 +55,7 @@ class StaticFilters:
         self._class_of = np.array(numbers, np.intp)
         self._hosts = cloud.hosts
         self._known: dict[object, _Verdicts] = {}
+        self._allowed: dict[bytes, Mask] = {}
 
     def rejection(self, request: Request) -> str | None:
         """Why Placement is never asked."""
@@ -82,11 +85,11 @@ class StaticFilters:
         return ((stage, self._by_host(mask)) for stage, mask in by_stage.items())
 
     def allowed(self, request: Request) -> Mask:
-        """The hosts that pass every stage, in an array that the caller may change."""
-        return self._by_host(self._verdicts(request).allowed)
+        """The hosts that pass every stage."""
+        return self._verdicts(request).allowed
 
     def _by_host(self, mask: Mask) -> Mask:
-        return mask.copy() if len(mask) == len(self._hosts) else mask[self._class_of]
+        return mask if len(mask) == len(self._hosts) else mask[self._class_of]
 
     def _verdicts(self, request: Request) -> _Verdicts:
         # Projects that no aggregate names are all alike.
@@ -101,5 +104,6 @@ class StaticFilters:
             for number, host in enumerate(hosts):
                 for stage in (blocker.stage for blocker in self.refusals(request, host)):
                     allowed[number] = by_stage[stage][number] = False
+            allowed = self._allowed.setdefault(allowed.tobytes(), self._by_host(allowed))
             known = self._known[key] = _Verdicts(by_stage, allowed)
         return known

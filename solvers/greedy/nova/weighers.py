@@ -29,6 +29,8 @@ class BoundWeigher:
     """One for all hosts, or one for each."""
     from_zero: bool = False
     """Values are lifted to 0, and scaled from there and not from the least."""
+    is_constant: bool = False
+    """All hosts of this cloud always get the same value, so every weight is 0."""
 
     def normalised(self, raw: Floats) -> Floats | None:
         """The values scaled to 0..1, or None where all would be 0."""
@@ -39,7 +41,7 @@ class BoundWeigher:
 
     @property
     def has_a_say(self) -> bool:
-        return self.values is not _nothing and bool(np.any(self.multiplier))
+        return not self.is_constant and bool(np.any(self.multiplier))
 
     def multipliers(self, hosts: Indices) -> float | Floats:
         return self.multiplier if isinstance(self.multiplier, float) else self.multiplier[hosts]
@@ -109,13 +111,15 @@ class Weigher:
 
 def stock_weighers(manager: HostManager, config: NovaConfig) -> Iterator[BoundWeigher]:
     inputs = _inputs(manager, config)
+    has_devices = any(layout.pools for layout in manager.layouts)
     for name in config.weighers:
         prefix, values = inputs[name]
         option = f"{prefix}_weight_multiplier"
         multiplier = multiplier_by_host(manager.hosts, option, getattr(config, option))
         if name == "BuildFailureWeigher":
             multiplier = -multiplier
-        yield BoundWeigher(name, values, multiplier, name in _FROM_ZERO)
+        constant = values is _nothing or (name == "PCIWeigher" and not has_devices)
+        yield BoundWeigher(name, values, multiplier, name in _FROM_ZERO, constant)
 
 
 def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Values]]:
@@ -126,10 +130,10 @@ def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Va
         return manager.failed_builds[hosts] if np.count_nonzero(manager.failed_builds) else None
 
     def free_vcpus(manager: HostManager, _: Request, hosts: Indices) -> Floats:
-        return manager.vcpu_limit[hosts] - manager.vcpus_used[hosts]
+        return (manager.vcpu_limit - manager.vcpus_used).take(hosts)
 
     def few_devices(manager: HostManager, _: Request, hosts: Indices) -> Floats:
-        return _MOST_DEVICES - np.minimum(manager.free_devices[hosts], _MOST_DEVICES - 1)
+        return _MOST_DEVICES - np.minimum(manager.free_devices.take(hosts), _MOST_DEVICES - 1)
 
     return {
         "ServerGroupSoftAffinityWeigher": ("soft_affinity", _members("soft-affinity", 1)),
@@ -140,7 +144,7 @@ def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Va
         "BuildFailureWeigher": ("build_failure", failures),
         "CPUWeigher": ("cpu", free_vcpus),
         "CrossCellWeigher": ("cross_cell_move", _nothing),
-        "DiskWeigher": ("disk", lambda manager, _, hosts: manager.free_disk_mb[hosts]),
+        "DiskWeigher": ("disk", lambda manager, _, hosts: manager.free_disk_mb.take(hosts)),
         "HypervisorVersionWeigher": (
             "hypervisor_version",
             (lambda manager, _, hosts: versions[hosts]) if versions.any() else _nothing,
@@ -150,7 +154,7 @@ def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Va
         "MetricsWeigher": ("metrics", _nothing),
         "NumInstancesWeigher": ("num_instances", lambda manager, _, hosts: manager.guests[hosts]),
         "PCIWeigher": ("pci", few_devices),
-        "RAMWeigher": ("ram", lambda manager, _, hosts: manager.free_ram_mb[hosts]),
+        "RAMWeigher": ("ram", lambda manager, _, hosts: manager.free_ram_mb.take(hosts)),
     }
 
 
