@@ -24,9 +24,9 @@ def rows(data, scratch):
         yield (
             seed,
             f"`{name} = {change['after']:g}`" if report["improved"] else "none",
-            f"{refused(present)} to {refused(best)}",
+            f"{refused(present)} → {refused(best)}",
             f"{best['test']['better']} / {best['test']['worse']}",
-            " to ".join(str(side["fleet_needed"]["hosts"]) for side in (present, best)),
+            " → ".join(str(side["fleet_needed"]["hosts"]) for side in (present, best)),
             len(best["losses_no_longer_survived"]),
             report["trials"],
             round(took.seconds),
