@@ -53,7 +53,8 @@ def regret(
 
     Where servers run, `today` also grades their real placement, under the first policy.
     With `fleet`, each policy also gets the smallest fleet on which it serves the demand.
-    If `fleet` is None and guests depart, so do the first built-in ones, as time allows.
+    With `fleet=None`, that is done only if guests depart, and only for as many of the first
+    built-in policies as time allows.
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
@@ -84,7 +85,8 @@ def regret(
                 for_fleet = budget.part(1 - kept, least=GRACE_SECONDS if is_small(cloud) else 0)
                 fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)
                 return _with_fleets(_measure(cloud, chosen, budget, shuffles, runner), fleets)
-            # A fleet that nobody asked for comes last, and may not put the rest in doubt.
+            # Without `fleet`, the regret goes first, so that Ctrl-C keeps it. The fleets are
+            # dropped if they are unfinished, or if they would put the report in doubt.
             report = _measure(cloud, chosen, budget.part(kept), shuffles, runner)
             for_fleet = budget.part(most=(1 - kept) * budget.time_limit)
             fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)

@@ -74,7 +74,8 @@ def regret(
         release=release,
         value=value,
         shuffles=shuffles,
-        fleet=bool(fleet) if threshold else fleet,  # A verdict needs the time for itself.
+        # --max-regret needs all of the time, so it shares that only with an explicit --fleet.
+        fleet=bool(fleet) if threshold else fleet,
         fleet_orders=fleet_orders,
         cluster=cluster,
         time_limit=time_limit,

@@ -54,6 +54,7 @@ class HeldOut:
         return [self._judged(*found, ranks) for found in replayed if found[1]]
 
     def no_change(self, ranks: Sequence[str]) -> Judged:
+        """The present settings against themselves, for a report that has no candidate."""
         return self._judged(self._space.present, self.present, SIGNIFICANCE, ranks)
 
     def _replay(self, candidates: Sequence[Settings]) -> list[Replays]:

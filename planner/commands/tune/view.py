@@ -87,7 +87,7 @@ def _candidates(report: TuningReport) -> Iterator[Section]:
     rows += [
         ("Better / worse", None, *(f"{c.test.better} / {c.test.worse}" for c in candidates)),
         ("p-value", None, *(f"{c.test.p_value:.2g}" for c in candidates)),
-        ("Level that it must meet", None, *(f"{c.test.level:.2g}" for c in candidates)),
+        ("Significance level", None, *(f"{c.test.level:.2g}" for c in candidates)),
         ("Beyond noise", None, *(_verdict(c.test) for c in candidates)),
         ("Hosts needed", *(_known(risk.fleet_hosts) for risk in risks)),
         ("Their cost", *(_known(risk.fleet_cost) for risk in risks)),

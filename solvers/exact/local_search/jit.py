@@ -21,18 +21,18 @@ _dispatchers: list[Any] = []
 """In the order of definition, so each comes after those that it calls."""
 
 
-def _listed(dispatcher: Any) -> Any:
+def _registered(dispatcher: Any) -> Any:
     _dispatchers.append(dispatcher)
     return dispatcher
 
 
 def entry_point(function: _Function) -> _Function:
     """For a function that Python calls. Its machine code, with all that it calls, is cached."""
-    return cast(_Function, _listed(cached_in(cache_folder(), function, **_OPTIONS)))
+    return cast(_Function, _registered(cached_in(cache_folder(), function, **_OPTIONS)))
 
 
 def _jit(function: _Function, **options: bool) -> _Function:
-    return cast(_Function, _listed(numba.njit(**_OPTIONS, **options)(function)))
+    return cast(_Function, _registered(numba.njit(**_OPTIONS, **options)(function)))
 
 
 def compiled(function: _Function) -> _Function:

@@ -16,8 +16,8 @@ from solvers.greedy.nova.hot_loop import HotLoop
 from solvers.greedy.nova.query import Offer, Query, QueryStep
 from solvers.greedy.nova.state import Amounts, Layout
 
-MOST_PARTS = 32  # A longer run is left to the search.
-MOST_COUNTED = 2**31
+_MOST_PARTS = 32  # A longer run is left to the search.
+_MOST_COUNTED = 2**31
 
 
 class OfferRow(NamedTuple):
@@ -30,6 +30,7 @@ class OfferRow(NamedTuple):
     """The host's own slot that each part draws on, or -1 if `most` is the only limit."""
     amount: int = 0
     ends_run: bool = True
+    """Whether it is the run's last offer."""
 
 
 _PARTS, _MOST, _SLOT, _AMOUNT, _ENDS_RUN = range(len(OfferRow._fields))
@@ -60,7 +61,7 @@ def _independent(query: Query, runs: Sequence[QueryStep]) -> bool:
     if query.isolate:
         taken += [offer.provider for run, offer in offers if run.part.named]
     return len(set(taken)) == len(taken) and all(
-        run.left <= MOST_PARTS and 1 in (len(run.offers), len(run.part.resources)) for run in runs
+        run.left <= _MOST_PARTS and 1 in (len(run.offers), len(run.part.resources)) for run in runs
     )
 
 
@@ -82,6 +83,7 @@ def _rows(
 
 
 def has_choice(rows: Sequence[OfferRow]) -> bool:
+    """Whether some run has more than one provider to choose from."""
     return not all(row.ends_run for row in rows)
 
 
@@ -94,7 +96,7 @@ class CandidateCounter:
         # take to load Numba.
         self._needs = None if has_choice(rows) else [_needs(table) for table in tables]
         if self._needs is None:
-            self._rows, self._ways = np.array(rows, np.int64), np.zeros(MOST_PARTS + 1)
+            self._rows, self._ways = np.array(rows, np.int64), np.zeros(_MOST_PARTS + 1)
             self._first_row = np.cumsum([0, *map(len, tables)])
 
     def count(self, manager: HostManager, hosts: Indices, listed: NDArray[np.uint32]) -> int:
@@ -163,7 +165,7 @@ def count_choices(
                         choices = choices * (served - taken + 1) / taken
                         ways[served] += choices * ways[served - taken]
                 if ends_run:
-                    count = min(count * ways[parts], MOST_COUNTED)
+                    count = min(count * ways[parts], _MOST_COUNTED)
             if not count:
                 break
             starts_run = ends_run

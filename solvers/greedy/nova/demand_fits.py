@@ -8,9 +8,15 @@ from solvers.greedy.nova.candidate_count import NO_OFFER, CandidateCounter, has_
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.host_manager import HostManager, Mask, most_asked
 
+_STALE = -1  # The host has changed since its candidates were last searched.
+
 
 class DemandFits:
-    """Only hosts that changed are looked at again, and they are searched only if they must be."""
+    """One demand's count of candidates on each host, and the stages that it passes there.
+
+    Only hosts that changed are looked at again. Their candidates are searched only if the count
+    does not settle the fit.
+    """
 
     def __init__(self, demand: Demand, manager: HostManager, fitter: Fitter) -> None:
         self._demand, self._fitter = demand, fitter
@@ -33,17 +39,16 @@ class DemandFits:
             )
             for layout in manager.layouts
         ]
-        searched = self._has_fallback or fitter.needs_filters(demand)
-        if searched:  # The filters go through the candidates, and count them on the way.
+        needs_search = self._has_fallback or fitter.needs_filters(demand)
+        if needs_search:  # The filters go through the candidates, and count them on the way.
             tables = [None if table and has_choice(table) else table for table in tables]
         self._counter = CandidateCounter([table or NO_OFFER for table in tables])
         self._untabulated = (
             np.array([table is None for table in tables]) if None in tables else None
         )
         self._shared_room, self._seen = self._room_in_shared(manager), manager.unseen()
-        by_count = not searched and None not in tables
-        # Where the count does not decide, -1 marks a host that has changed since it was searched.
-        self._passed = None if by_count else np.full(len(manager.hosts), -1, np.int8)
+        count_settles = not needs_search and None not in tables
+        self._passed = None if count_settles else np.full(len(manager.hosts), _STALE, np.int8)
 
     def _room_in_shared(self, manager: HostManager) -> list[int]:
         return [min(manager.shared_free[key], most) for key, most in self._shared_asked.items()]
@@ -54,7 +59,7 @@ class DemandFits:
         changed = manager.changed_since(self._seen)
         self.all_listed += self._counter.count(manager, changed, self.listed)
         if self._passed is not None:
-            self._passed[changed] = -1
+            self._passed[changed] = _STALE
             if self._untabulated is not None:
                 left = self._untabulated[manager.layout_of[changed]] & manager.present[changed]
                 for index in changed[left].tolist():
@@ -68,7 +73,7 @@ class DemandFits:
             return self.listed.astype(np.bool_) * np.int8(len(self._fitter.stages))
         passed, listed, present = self._passed.data, self.listed.data, manager.present.data
         demand, host_fit = self._demand, self._fitter.host_fit
-        for index in ((self._passed < 0) & among).nonzero()[0].tolist():
+        for index in ((self._passed == _STALE) & among).nonzero()[0].tolist():
             if listed[index] or (self._has_fallback and present[index]):
                 passed[index] = host_fit(demand, *manager.room(index, demand)).passed
             else:

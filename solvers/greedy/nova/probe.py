@@ -93,7 +93,7 @@ class NovaProbe:
 
     def weighers(self, config: NovaConfig) -> list[BoundWeigher]:
         """Nova's own weighers that have a say under this configuration."""
-        return [w for w in stock_weighers(self._manager, config) if np.any(w.multiplier)]
+        return [w for w in stock_weighers(self._manager, config) if w.has_a_say]
 
     def boot(
         self, guest: Request, count: int, weighers: Sequence[BoundWeigher], subset: int

@@ -30,7 +30,7 @@ class _Verdicts(NamedTuple):
     by_stage: dict[str, Mask]
     """Each is by class of host, or by host if the flavor names hosts."""
     allowed: Mask
-    """It is by host, and equal ones are one array."""
+    """The hosts that pass every stage. Requests that allow the same hosts share the array."""
 
 
 class StaticFilters:
