@@ -29,6 +29,7 @@ from .formats.result import Result as Result
 from .formats.result import Violation as Violation
 from .formats.schema import AllocationSpec as AllocationSpec
 from .formats.schema import Instance as Instance
+from .mobility.rule import Mobility as Mobility
 from .model.bearing import Bearing as Bearing
 from .model.bearing import bearing as bearing
 from .model.cloud import Cloud as Cloud

@@ -63,10 +63,7 @@ def as_instance(cloud: Cloud, spelt_out: Collection[str] = ()) -> Instance:
         (s, s.spec or _BLANK_SERVER, _server(s) | (_held(s, cloud) if index >= implied else {}))
         for index, s in enumerate(cloud.servers)
     )
-    requests = (
-        (r, _BLANK_REQUEST, _guest(r) | {"arrive": r.arrive, "depart": r.depart})
-        for r in cloud.requests
-    )
+    requests = ((r, _BLANK_REQUEST, _request(r, cloud)) for r in cloud.requests)
     fields = {
         "notes": tuple(dict.fromkeys((*rest.notes, *notes))),
         "hosts": hosts,
@@ -74,6 +71,7 @@ def as_instance(cloud: Cloud, spelt_out: Collection[str] = ()) -> Instance:
         "aggregates": tuple(aggregates),
         "server_groups": tuple(_group(group, limited) for group in cloud.groups.values()),
         "servers": (*_entries(servers, fold), *(s for s in rest.servers if s.host in taken)),
+        "stopped_guests": tuple(cloud.stopped_guests),
         "requests": (*_entries(requests, "requests" not in spelt_out), *rest.requests),
     }
     return rest.model_copy(update=fields | {f: getattr(cloud, f) for f in _UNRESOLVED_FIELDS})
@@ -168,9 +166,19 @@ def _guest(guest: Request | Server) -> Fields:
     }
 
 
+def _request(request: Request, cloud: Cloud) -> Fields:
+    only = request.only_hosts
+    hosts = None if only is None else tuple(filter(only.__contains__, cloud.host_index))
+    return _guest(request) | {
+        "arrive": request.arrive,
+        "depart": request.depart,
+        "only_hosts": hosts,
+    }
+
+
 def _server(server: Server) -> Fields:
     fields = {"host": server.placement.host, "id": server.id, "status": server.status}
-    return _guest(server) | fields
+    return _guest(server) | fields | {"request": None}
 
 
 def _held(server: Server, cloud: Cloud) -> Fields:

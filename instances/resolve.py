@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from instances.errors import InputError, located, unknown
 from instances.formats import limits
@@ -15,7 +16,7 @@ from instances.formats.schema import (
     NoteScope,
     read_instance,
 )
-from instances.model import names
+from instances.model import history, names
 from instances.model.bearing import NEEDS
 from instances.model.cloud import Cloud, Host, Request, Server
 from instances.model.extra_specs import why_ignored
@@ -35,7 +36,23 @@ def read_cloud(path: FilePath) -> Cloud:
 
 
 def resolve(instance: Instance, source: str = "") -> Cloud:
-    """`instances.export.as_instance` is its inverse."""
+    """`as_instance` is its inverse. A file with a history gives the cloud at its start."""
+    if not instance.history:
+        return _resolve(instance, source)
+    return replace(_resolve(history.at_start(instance), source), history_file=instance)
+
+
+def as_it_runs(cloud: Cloud) -> Cloud:
+    """The cloud at the end of its history. One without a history is returned as it is."""
+    if not (file := cloud.history_file):
+        return history.doubted_if_hosts_are_lost(cloud)
+    today = _resolve(history.at_end(file), cloud.source)
+    guests = GuestFactory(file.flavors, file.pci_aliases, today.groups, today.zones)
+    recent = (request for spec in history.recent(file) for request in guests.requests(spec))
+    return replace(today, recent=tuple(recent))
+
+
+def _resolve(instance: Instance, source: str) -> Cloud:
     with located(file=source):
         _check_names_and_sizes(instance)
         shared = tuple(_shared_providers(instance))
@@ -46,7 +63,9 @@ def resolve(instance: Instance, source: str = "") -> Cloud:
         }
         zones = {host.zone for host in hosts if host.zone}
         guests = GuestFactory(instance.flavors, instance.pci_aliases, groups, zones)
-        servers = tuple(_servers(instance, guests, {host.name: host for host in hosts}))
+        named = {host.name: host for host in hosts}
+        servers = tuple(_servers(instance, guests, named))
+        _check_hosts_of_guests(instance, named)
         requests: list[Request] = []
         for index, spec in enumerate(instance.requests):
             requests += guests.requests(spec, f"requests[{index}]")
@@ -174,6 +193,15 @@ def _servers(
         copies = guests.copies(spec, place)
         with located(place):
             yield from (factory.server(guest, spec, hosts[spec.host]) for guest in copies)
+
+
+def _check_hosts_of_guests(instance: Instance, hosts: Mapping[str, Host]) -> None:
+    for index, guest in enumerate(instance.stopped_guests):
+        if guest.host not in hosts:
+            raise unknown("host", guest.host, hosts, f"stopped_guests[{index}].host")
+    for index, spec in enumerate(instance.requests):
+        for name in (name for name in spec.only_hosts or () if name not in hosts):
+            raise unknown("host", name, hosts, f"requests[{index}].only_hosts")
 
 
 def _noted(instance: Instance) -> Iterator[Caveat]:

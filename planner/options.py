@@ -59,6 +59,30 @@ Value = Annotated[
         "FLAVOR=PRICE,...  [default: its value in the file]",
     ),
 ]
+GrowthPercent = Annotated[
+    float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
+]
+GrowthMonths = Annotated[
+    int | None, Option(metavar="N", help="Keep room for so many months of that growth.")
+]
+Reserve = Annotated[
+    str | None,
+    Option(
+        metavar="SHARE|none",
+        help="What stays free in each pool and zone when hosts are switched off. With none, only "
+        "allocations count.  [default: 20%]",
+    ),
+]
+Keep = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="A server, project, host, aggregate or pool to leave alone. Repeatable.",
+    ),
+]
+QDevice = Annotated[
+    bool, Option("--qdevice", help="The Proxmox cluster has a QDevice, which votes too.")
+]
 Anonymize = Annotated[bool, Option("--anonymize", help="Replace every name and id.")]
 ServersAsRequests = Annotated[
     bool, Option("--servers-as-requests", help="Empty the hosts, and ask for their guests again.")

@@ -43,10 +43,13 @@ from .greedy.simulate import simulate as simulate
 from .model.caveats import caveats as caveats
 from .model.load import hottest_host as hottest_host
 from .model.load import load_figures as load_figures
+from .moves.limits import MoveLimits as MoveLimits
 from .moves.making_room import make_room as make_room
 from .moves.outcome import MoveOutcome as MoveOutcome
 from .moves.outcome import Saving as Saving
-from .moves.problem import MoveLimits as MoveLimits
+from .moves.promises import Promises as Promises
+from .moves.promises import Safeguards as Safeguards
+from .moves.reclaiming import most_freed as most_freed
 from .moves.reclaiming import reclaim as reclaim
 from .moves.waves import plan_waves as plan_waves
 from .sizing.admission import PolicyAdmission as PolicyAdmission
@@ -59,7 +62,7 @@ from .sizing.compaction.figures import FleetNeeded as FleetNeeded
 from .sizing.compaction.figures import FleetSize as FleetSize
 from .sizing.evacuation import Evacuation as Evacuation
 from .sizing.evacuation import Evacuator as Evacuator
-from .sizing.ha_recovery import HaEvacuator as HaEvacuator
+from .sizing.ha_recovery import evacuator_for as evacuator_for
 from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
 from .sizing.host_pools import HostPool as HostPool
@@ -71,6 +74,7 @@ from .sizing.overheads import keeping_back as keeping_back
 from .sizing.purchase_plan import plan_purchases as plan_purchases
 from .sizing.purchases import Purchase as Purchase
 from .sizing.purchases import PurchaseProblem as PurchaseProblem
+from .sizing.standing import Standing as Standing
 from .sizing.stranded import Stranded as Stranded
 from .sizing.stranded import StrandedFinder as StrandedFinder
 from .tasks import Task as Task

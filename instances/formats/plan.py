@@ -14,6 +14,7 @@ class Move:
     placement: Placement
     """Where it lands. Its `request` is the server's name."""
     downtime: bool = False
+    downtime_reason: str = ""
 
     @property
     def server(self) -> str:
@@ -26,7 +27,8 @@ class Move:
     def to_dict(self) -> dict[str, Any]:
         held = {k: v for k, v in self.placement.to_dict().items() if k not in ("request", "host")}
         ends = {"server": self.server, "from": self.source, "to": self.target}
-        return ends | held | {"downtime": self.downtime}
+        reason = self.downtime_reason or None
+        return ends | held | {"downtime": self.downtime, "downtime_reason": reason}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,12 @@ class Plan:
     """In a plan for an upgrade, every host is in one of these."""
     wave_size: int | None = None
     """The most hosts that a wave may have."""
+    boot_from_volume: bool = False
+    """Whether the new guests have a root volume."""
+    switches_off: bool = False
+    """Whether the emptied hosts are then switched off, and so no longer vote."""
+    stopped_guests: tuple[Move, ...] = ()
+    """The moves of the stopped guests and templates that are on the emptied hosts."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -68,6 +76,8 @@ class Plan:
             "emptied": list(self.emptied),
             "max_fill": self.max_fill,
             "moves": [move.to_dict() for move in self.moves],
+            "stopped_guests": [move.to_dict() for move in self.stopped_guests],
             "flavor": self.flavor,
+            "boot_from_volume": self.boot_from_volume,
             "placements": [placement.to_dict() for placement in self.placements],
         }

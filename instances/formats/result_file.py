@@ -1,7 +1,7 @@
 """A result file as the verifier reads it. Other tools write these too, so extra keys pass."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
@@ -50,6 +50,11 @@ class _Move(_Held):
     server: Name
     source: Annotated[Name, Field(alias="from")]
     to: Name
+    downtime: bool = True
+    """A plan that does not say makes no claim that the move is live."""
+
+    def move(self) -> Move:
+        return Move(self.source, self.placement(self.server, self.to), self.downtime)
 
 
 class _Wave(_Lenient):
@@ -62,8 +67,10 @@ class _Plan(_Lenient):
     waves: tuple[_Wave, ...] = ()
     wave_size: Positive | None = None
     moves: tuple[_Move, ...]
+    stopped_guests: tuple[_Move, ...] = ()
     emptied: tuple[Name, ...] = ()
     flavor: Name | None = None
+    boot_from_volume: bool = False
     placements: tuple[_Placement, ...] = ()
     max_fill: Annotated[float, Field(gt=0, le=1)] = 1
     objectives: dict[Name, Objective] = Field(default_factory=dict)
@@ -116,13 +123,13 @@ def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
         raise InputError("this answer holds no plan, so there is nothing to verify")
     if plan.placements and not plan.flavor:
         raise InputError("this field is required where the plan has placements", "flavor")
-    moves = tuple(
-        Move(entry.source, entry.placement(entry.server, entry.to)) for entry in plan.moves
-    )
+    moves, stopped = (tuple(e.move() for e in each) for each in (plan.moves, plan.stopped_guests))
     placements = tuple(entry.placement(entry.request, entry.host) for entry in plan.placements)
     waves = tuple(Wave(wave.hosts, range(*wave.moves), wave.stopped) for wave in plan.waves)
     read = Plan(moves, plan.emptied, plan.flavor, placements, plan.max_fill, waves, plan.wave_size)
-    return read, plan.objectives
+    read = replace(read, boot_from_volume=plan.boot_from_volume)
+    off = "host_cost" in plan.objectives
+    return replace(read, switches_off=off, stopped_guests=stopped), plan.objectives
 
 
 def read_result(path: FilePath) -> ClaimedResult:

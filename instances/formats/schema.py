@@ -30,6 +30,8 @@ FORMAT = 1
 NumaPolicy = Literal["required", "legacy", "socket", "preferred"]
 GroupPolicy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 DeviceType = Literal["type-PCI", "type-PF", "type-VF", "vdpa"]
+Operation = Literal["live", "cold", "restart"]
+"""A live migration, a migration of a stopped guest, or a restart after the loss of a host."""
 NovaList = Literal["servers", "migrations", "server_groups", "hypervisors", "flavors"]
 
 
@@ -164,7 +166,11 @@ class HostSpec(Record):
     up: bool = True
     """Whether its compute service is alive. A host that is down takes no guests."""
     cost: Worth = 1
+    hypervisor_type: Name = "QEMU"
+    """As Nova reports it. The type `ironic` is bare metal."""
     hypervisor_version: Amount = 0
+    database_cell: Name | None = None
+    """Its cell of a Nova deployment that has several. No server leaves its own."""
     failed_builds: Amount = 0
     """The builds that failed since the last good one. Only Nova's weighers read it."""
     capabilities: dict[Name, Text] = {}
@@ -197,6 +203,7 @@ class AliasSpec(Record):
     numa_policy: Annotated[NumaPolicy, AnyCase] = "legacy"
     resource_class: Name | None = None
     traits: Traits = ()
+    live_migratable: bool | None = None
 
 
 class NodeAffinitySpec(Record):
@@ -278,14 +285,41 @@ class GuestSpec(Record):
 class RequestSpec(GuestSpec):
     """A guest to place."""
 
+    only_hosts: tuple[Name, ...] | None = None
+    """The only hosts that may take it, such as those on which an evacuated server can restart."""
+
+
+class RestrictionSpec(Record):
+    """Something that keeps a guest from moving or restarting, such as a disk on local storage."""
+
+    reason: Text
+    """A clause for reports, such as "its disk is on local-lvm"."""
+    forbids: tuple[Annotated[Operation, AnyCase], ...] = ("live", "cold", "restart")
+    except_to: tuple[Name, ...] = ()
+    """The hosts to which these operations are still possible."""
+    certain: bool = True
+    """It is false if the guest only may have this restriction."""
+
+
+class StoppedGuestSpec(Record):
+    """A stopped guest or a template of Proxmox. It holds no CPUs or memory, but is on a host."""
+
+    name: Name
+    host: Name
+    template: bool = False
+    restrictions: tuple[RestrictionSpec, ...] = ()
+
 
 class ServerSpec(GuestSpec):
-    """A running guest. It holds its resources throughout and never moves."""
+    """A running guest. It holds its resources throughout a replay."""
 
     host: Name
     id: Name | None = None
     status: Name | None = None
-    """It is only informative: a stopped server holds its resources too."""
+    """Nova's status, which limits how it can move. A stopped server holds its resources too."""
+    restrictions: tuple[RestrictionSpec, ...] = ()
+    request: Name | None = None
+    """The request of the `history` that booted it. A replay starts without such a server."""
     resources: dict[Name, Amount] | None = None
     """What it holds of the host's own inventories, in place of what the flavor implies."""
     cells: tuple[Amount, ...] | None = None
@@ -330,6 +364,19 @@ class NoteScope(Record):
     """It concerns only the guests that need one of these, such as `cells` or a resource class."""
 
 
+class HistorySpec(Record):
+    """It says that the first requests are the cloud's past, which ends with today's servers."""
+
+    requests: Amount
+    """How many entries of `requests` belong to the history. Any others are pending."""
+    end: Time
+    """The time of the import."""
+    day: Annotated[float, Field(gt=0), Numeric] = 86_400
+    """The length of a day, in the unit of the requests' times."""
+    flavors: tuple[Name, ...] = ()
+    """The flavors that only the history has, since they were deleted or changed."""
+
+
 class Instance(Record):
     """A cloud and the guests to place on it."""
 
@@ -347,6 +394,9 @@ class Instance(Record):
     """What the hosts' costs count, as it reads after a number: "EUR a year", say."""
     note_scopes: tuple[NoteScope, ...] = ()
     """What the notes bear on. A note that has no entry is shown, and changes no figure."""
+    qdevice: bool = False
+    """Whether a Proxmox cluster has a QDevice, which votes towards its quorum."""
+    history: HistorySpec | None = None
     hosts: tuple[HostSpec, ...]
     shared_providers: tuple[SharedProviderSpec, ...] = ()
     gpu_models: tuple[GpuModelSpec, ...] = ()
@@ -355,6 +405,7 @@ class Instance(Record):
     flavors: tuple[FlavorSpec, ...] = ()
     server_groups: tuple[GroupSpec, ...] = ()
     servers: tuple[ServerSpec, ...] = ()
+    stopped_guests: Annotated[tuple[StoppedGuestSpec, ...], Field(max_length=limits.GUESTS)] = ()
     allocations: Annotated[tuple[AllocationSpec, ...], Field(max_length=limits.GUESTS)] = ()
     migrations: tuple[MigrationSpec, ...] | None = None
     """The migrations in flight, or null if they are unknown."""

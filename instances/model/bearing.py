@@ -19,6 +19,7 @@ _NEEDS: dict[str, Callable[[Request, Host], object]] = {
         for pool in host.hardware.pools
     ),
     "evacuation": lambda guest, _: isinstance(guest.spec, ServerSpec),
+    "history": lambda guest, _: not isinstance(guest.spec, ServerSpec),
     "group": lambda guest, _: guest.group,
     "zone": lambda guest, _: guest.zone,
     "traits": lambda guest, _: any(g.required or g.forbidden for g in guest.demand.groups),

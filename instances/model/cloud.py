@@ -1,13 +1,18 @@
 """The cloud that solvers work on: every copy spelt out and every name looked up."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from instances.errors import unknown
+import numpy as np
+from numpy.typing import NDArray
+
+from instances.errors import InputError, unknown
 from instances.formats.caveats import Caveat, WithCaveats
-from instances.formats.plan import Move
+from instances.formats.plan import Move, Plan
 from instances.formats.result import Placement
 from instances.formats.schema import (
     AggregateSpec,
@@ -18,6 +23,7 @@ from instances.formats.schema import (
     Instance,
     MigrationSpec,
     RequestSpec,
+    StoppedGuestSpec,
 )
 from instances.model.demand import Demand
 from instances.model.groups import Group
@@ -56,6 +62,22 @@ class Cloud(WithCaveats):
     """The file without the entries that became hosts and guests, so that it can be written back."""
     rules: Rules = field(default_factory=Rules)
     """What a policy's filters add to the instance's own rules."""
+    history_file: Instance | None = None
+    """The whole file, if this cloud is the start of its history."""
+    recent: tuple[Request, ...] = ()
+    """The guests that came or went in the last 30 days, if this cloud is the end of a history."""
+
+    @property
+    def stopped_guests(self) -> list[StoppedGuestSpec]:
+        return [g for g in self.file_remainder.stopped_guests if g.host in self.host_index]
+
+    def with_file_fields(self, **fields: Any) -> "Cloud":
+        """Only for the fields that `resolve` leaves as they are, such as `qdevice`."""
+        return replace(self, file_remainder=self.file_remainder.model_copy(update=fields))
+
+    def is_paid_for(self, host: Host) -> bool:
+        """An empty host that is disabled or down is taken to be off already."""
+        return host.in_service or bool(self.server_indices[host.name])
 
     @property
     def may_lack_consumers(self) -> bool:
@@ -122,14 +144,19 @@ class Cloud(WithCaveats):
         """The same hosts, each of which costs nothing to use."""
         return replace(self, hosts=tuple(replace(host, cost=0) for host in self.hosts))
 
-    def evict(self, servers: Iterable[Server]) -> "Cloud":
+    def evict(
+        self,
+        servers: Iterable[Server],
+        targets: Callable[[Server], frozenset[str] | None] = lambda server: None,
+    ) -> "Cloud":
         """These servers become the first requests, in file order, and arrive before the others.
 
         Their allocations and migrations go too. One that has a request's name becomes NAME.2.
+        `targets` gives the only hosts that may take each.
         """
         leaving = set(servers)
         arrival = min((request.arrive for request in self.requests), default=1) - 1
-        evicted = [server.as_request(arrival) for server in self.servers if server in leaving]
+        evicted = [s.as_request(arrival, targets(s)) for s in self.servers if s in leaving]
         consumers = {key for server in leaving for key in (server.name, server.id)}
         moves = self.migrations or ()
         consumers |= {move.id for move in moves if move.server in consumers}
@@ -160,17 +187,33 @@ class Cloud(WithCaveats):
         return replace(self, servers=(*self.servers, *new), requests=waiting)
 
     def move(self, moves: Iterable[Move]) -> "Cloud":
-        """The cloud after these valid moves. The moved servers come last, in order of arrival."""
+        """The cloud after these valid moves.
+
+        The servers keep their order. Only those with cells come last, since they pin in order.
+        """
         servers, last = {server.name: server for server in self.servers}, dict[str, Placement]()
         for move in moves:
             last.pop(move.server, None)
             last[move.server] = move.placement
-        moving, factory = [servers.pop(name) for name in last], ServerFactory()
-        for server in servers.values():
+        factory = ServerFactory()
+        for server in (server for name, server in servers.items() if name not in last):
             factory.hold(server, self.host_named[server.placement.host])
-        for server, placement in zip(moving, last.values(), strict=True):
-            servers[server.name] = factory.moved(server, placement, self.host_named[placement.host])
+        for name, placement in last.items():
+            server = servers.pop(name) if placement.cells else servers[name]
+            servers[name] = factory.moved(server, placement, self.host_named[placement.host])
         return replace(self, servers=tuple(servers.values()))
+
+    def after(self, plan: Plan) -> "Cloud":
+        """The cloud once a valid plan is carried out. The plan's new guests are not added."""
+        homes = {(move.server, move.source): move.target for move in plan.stopped_guests}
+        stopped = (
+            guest.model_copy(update={"host": homes.get((guest.name, guest.host), guest.host)})
+            for guest in self.stopped_guests
+        )
+        cloud = self.move(plan.moves).with_file_fields(stopped_guests=tuple(stopped))
+        return (cloud.switch_off_hosts if plan.switches_off else cloud.disable_hosts)(
+            {*plan.emptied}
+        )
 
     def emptied(self) -> "Cloud":
         """The same hosts, with nothing running and nothing allocated."""
@@ -180,6 +223,26 @@ class Cloud(WithCaveats):
         """A new request, named after its flavor. `fields` are those of a request in a file."""
         fields.setdefault("name", flavor)
         return self.guests(RequestSpec.model_construct(flavor=flavor, **fields))[0]
+
+    def usual_guest(self, flavor: str, **fields: Any) -> Request:
+        """As `guest`, but it boots from a volume if most servers of its flavor do."""
+        return self.guest(flavor, **{"boot_from_volume": flavor in self.on_volumes} | fields)
+
+    def usual_guests(self) -> list[Request]:
+        """One of each flavor, but for those that Nova refuses to boot. `audit` names these."""
+        guests = []
+        for flavor in self.flavors:
+            with suppress(InputError):
+                guests.append(self.usual_guest(flavor.name))
+        return guests
+
+    @cached_property
+    def on_volumes(self) -> frozenset[str]:
+        """The flavors with a root disk, most of whose servers have a volume in its place."""
+        votes = Counter[str]()
+        for demand in (server.demand for server in self.servers if server.demand.flavor.disk):
+            votes[demand.flavor.name] += 1 if demand.boot_from_volume else -1
+        return frozenset(+votes)
 
     def guests(self, spec: RequestSpec) -> list[Request]:
         """The new requests that an entry of a file stands for. They are not added to the cloud."""
@@ -214,6 +277,17 @@ class Cloud(WithCaveats):
     @cached_property
     def host_index(self) -> dict[str, int]:
         return {host.name: index for index, host in enumerate(self.hosts)}
+
+    def mask(self, names: frozenset[str] | None) -> NDArray[np.bool_]:
+        """For each host, whether it is named. None names them all. Do not change the array."""
+        if names not in self._masks:
+            named = (names is None or host.name in names for host in self.hosts)
+            self._masks[names] = np.fromiter(named, np.bool_, len(self.hosts))
+        return self._masks[names]
+
+    @cached_property
+    def _masks(self) -> dict[frozenset[str] | None, NDArray[np.bool_]]:
+        return {}
 
     @cached_property
     def host_sets(self) -> dict[str, list[str]]:

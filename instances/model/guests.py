@@ -7,12 +7,15 @@ from fractions import Fraction
 from instances.errors import InputError, located, unknown
 from instances.formats.fields import exact
 from instances.formats.result import Placement
-from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec, ServerSpec
+from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec, RequestSpec, ServerSpec
 from instances.model.demand import Demand, build_demand, with_extras
 from instances.model.devices import group_aliases
 from instances.model.groups import Group
 from instances.model.host import DEFAULT_ZONE
 from instances.model.names import copy_names
+
+OUT_OF_REACH = "the guest cannot move or restart there"
+"""Why a host outside a request's `only_hosts` is refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,8 @@ class Request:
     """The entry that it was made from, if any. Only `as_instance` reads it."""
     origin: Origin | None = field(default=None, repr=False)
     """Set for the moves that `explain` asks about. Only Nova's replay reads it."""
+    only_hosts: frozenset[str] | None = field(default=None, repr=False)
+    """The names of the only hosts that may take it, or None if any may."""
 
     @property
     def names_default_zone(self) -> bool:
@@ -52,7 +57,7 @@ class Request:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Server:
-    """A running guest. It holds its resources throughout and never moves."""
+    """A running guest. It holds its resources throughout a replay."""
 
     name: str
     demand: Demand
@@ -70,14 +75,14 @@ class Server:
     assumed: bool = False
     """Whether its entry left a real choice of cells, devices or providers open."""
     spec: ServerSpec | None = field(default=None, repr=False)
-    """The entry that it was made from, if any. Only `as_instance` reads it."""
+    """The entry that it was made from, if any."""
     needs: Demand | None = None
     """Its demand with all else that it holds, if it holds more than `demand` asks for."""
 
-    def as_request(self, arrive: float = 0) -> Request:
+    def as_request(self, arrive: float = 0, only_hosts: frozenset[str] | None = None) -> Request:
         """What it asks for when it needs a new host: all that it holds, in its zone."""
         wishes = self.needs or self.demand, self.group, self.zone, self.project, self.value
-        return Request(self.name, *wishes, arrive, None, self.spec)
+        return Request(self.name, *wishes, arrive, None, self.spec, None, only_hosts)
 
 
 class GuestFactory:
@@ -95,6 +100,7 @@ class GuestFactory:
         self._aliases = group_aliases(aliases)
         self._any_zone = None if DEFAULT_ZONE in zones else DEFAULT_ZONE
         self._demands: dict[tuple[object, ...], Demand] = {}
+        self._host_sets: dict[tuple[str, ...], frozenset[str]] = {}
 
     def requests(self, spec: GuestSpec, place: str = "") -> list[Request]:
         if spec.depart is not None and spec.depart <= spec.arrive:
@@ -110,7 +116,10 @@ class GuestFactory:
         group = self._groups[spec.group] if spec.group else None
         zone = None if spec.availability_zone == self._any_zone else spec.availability_zone
         fields = demand, group, zone, spec.project, exact(spec.value), spec.arrive, spec.depart
-        return [Request(name, *fields, spec) for name in copy_names(spec.name, spec.count)]
+        listed = spec.only_hosts if isinstance(spec, RequestSpec) else None
+        hosts = None if listed is None else self._host_sets.setdefault(listed, frozenset(listed))
+        names = copy_names(spec.name, spec.count)
+        return [Request(name, *fields, spec, None, hosts) for name in names]
 
     def demand(self, spec: GuestSpec, place: str = "") -> Demand:
         image = spec.image_properties

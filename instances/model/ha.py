@@ -1,6 +1,7 @@
 """What Proxmox's HA manager knows of a guest. An import states it in image properties."""
 
 import re
+from typing import NamedTuple
 
 from instances.errors import InputError
 from instances.model.cloud import Cloud, Request, Server
@@ -9,6 +10,8 @@ HA_STATE = "proxmox:ha-state"
 """The state of a guest that HA manages."""
 AUTO_REBALANCE = "proxmox:auto-rebalance"
 """It is 0 for a guest that the rebalancer must not move."""
+FAILBACK = "proxmox:failback"
+"""It is 0 for a guest that HA does not move back to a node of higher priority."""
 APART = "proxmox:apart"
 """A number for each negative rule that the guest's one server group cannot express."""
 OVERLAPPING_RULES = "a guest in several resource-affinity rules"
@@ -45,11 +48,49 @@ def is_restarted(guest: Request | Server) -> bool:
     return ha_state(guest) not in (None, *_NOT_RESTARTED)
 
 
+def fails_back(guest: Request | Server) -> bool:
+    """Whether HA keeps the guest on the online nodes that its rule ranks highest."""
+    ruled = guest.demand.flavor.node_affinity and is_restarted(guest)
+    return bool(ruled) and guest.demand.image_properties.get(FAILBACK) != "0"
+
+
 def is_cluster(cloud: Cloud) -> bool:
     """Whether the cloud is an imported Proxmox cluster, in which HA manages only marked guests."""
     if (cloud.policy or "").startswith("proxmox"):
         return True
     return any(ha_state(s) or (s.id or "").startswith(("vm:", "ct:")) for s in cloud.servers)
+
+
+class Quorum(NamedTuple):
+    """The votes of a cluster. A node has one, and a QDevice one or, for an odd number, n - 1."""
+
+    nodes_up: int
+    device_votes: int
+    total: int
+
+    @classmethod
+    def of(cls, cloud: Cloud) -> "Quorum":
+        nodes = len(cloud.hosts)
+        extra = (nodes - 1 if nodes % 2 else 1) if cloud.file_remainder.qdevice else 0
+        return cls(sum(host.up for host in cloud.hosts), extra, nodes + extra)
+
+    @property
+    def needed(self) -> int:
+        return self.total // 2 + 1
+
+    @property
+    def spare_nodes(self) -> int:
+        """How many more nodes may be off. It is negative if there is no quorum now."""
+        return self.nodes_up - max(1, self.needed - self.device_votes)
+
+    def lack(self, more_off: int) -> str | None:
+        """The votes in words, if there is no quorum with so many more nodes off."""
+        if more_off <= self.spare_nodes:
+            return None
+        left = self.nodes_up - more_off
+        hint = "" if self.device_votes or not left else "; give --qdevice if the cluster has one"
+        votes = left and left + self.device_votes
+        return f"no quorum ({votes} of {self.total} votes, and it takes {self.needed}{hint})"
 
 
 def apart_rules(guest: Request | Server) -> frozenset[str]:

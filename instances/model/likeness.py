@@ -25,7 +25,8 @@ def fit_key(host: Host, rules: Rules) -> Hashable:
 
 
 def configuration_key(host: Host) -> Hashable:
-    return inventory_key(host), host.hypervisor_version, *(a.name for a in host.aggregates)
+    driver = host.spec.hypervisor_type, host.hypervisor_version, host.spec.database_cell
+    return inventory_key(host), *driver, *(a.name for a in host.aggregates)
 
 
 def scheduler_key(host: Host, rules: Rules) -> Hashable:
@@ -38,7 +39,11 @@ def occupied_keys(cloud: Cloud) -> list[Hashable]:
     for server in cloud.servers:
         at = server.placement
         holds = str((server.resources, at.cells, at.pci, at.providers, at.page_sizes_kb))
-        held[at.host].append((server.demand, server.group, server.zone, server.project, holds))
+        wishes = server.demand, server.group, server.zone, server.project
+        restrictions = server.spec.restrictions if server.spec else ()
+        held[at.host].append((*wishes, holds, server.status, restrictions))
+        for name in (name for restriction in restrictions for name in restriction.except_to):
+            held[name].append((server.name, "may come here"))
     for entry in cloud.allocations:
         held[entry.host].append(str((entry.resources, entry.providers, entry.pci)))
     return [(scheduler_key(host, cloud.rules), *held[host.name]) for host in cloud.hosts]

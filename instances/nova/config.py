@@ -87,6 +87,7 @@ class NovaConfig:
     report_in_placement: Annotated[bool, Opt("pci", boolean)] = False
     disable_fallback_pcpu_query: _Workaround = False
     disable_group_policy_check_upcall: _Workaround = False
+    skip_hypervisor_version_check_on_lm: _Workaround = False
 
     gpu_pci_weight_multiplier: Annotated[float, Opt(_FILTERING, number, proposed=True)] = 0.0
     """Weighs the allocated share of a host's GPUs: positive packs, negative spreads."""

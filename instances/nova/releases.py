@@ -20,6 +20,9 @@ class Behaviour(Enum):
     REQUIRES_SOUND_TRAIT = auto()
     CLAIMS_ANY_CELL = auto()
     """In the claim, unlike the filter, a guest without devices does not avoid their cells."""
+    MOVES_MDEVS_LIVE = auto()
+    MOVES_PCI_DEVICES_LIVE = auto()
+    MOVES_VTPMS_LIVE = auto()
 
 
 def _until(last: int) -> range:
@@ -41,12 +44,15 @@ DIFFERENCES: dict[Behaviour | str, range] = {
     "hypervisor_version_weight_multiplier": _since(28),
     "NumInstancesWeigher": _since(28),
     "num_instances_weight_multiplier": _since(28),
+    Behaviour.MOVES_MDEVS_LIVE: _since(29),
     Behaviour.PINS_AGAINST_CELL_MEMORY: _until(29),
     Behaviour.READS_ONE_TENANT_KEY: _until(29),
     "ImagePropertiesWeigher": _since(31),
     "image_props_weight_multiplier": _since(31),
     "image_props_weight_setting": _since(31),
+    Behaviour.MOVES_PCI_DEVICES_LIVE: _since(31),
     Behaviour.REQUIRES_SOUND_TRAIT: _since(32),
+    Behaviour.MOVES_VTPMS_LIVE: _since(33),
     Behaviour.CLAIMS_ANY_CELL: _until(33),
 }
 """The major versions of Nova that have each behaviour, option, filter and weigher."""

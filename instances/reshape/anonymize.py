@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from instances.formats.schema import Instance, parse_instance
+from instances.mobility.platform import SEGMENT
 from instances.model import capabilities, names
 from instances.reshape.labels import Labels
 from instances.reshape.pseudonyms import Pseudonyms
@@ -110,6 +111,7 @@ class _Renaming:
                 device=_record(**device, name=of("alias")),
             ),
         }
+        restrictions = _records(reason=of("restriction"), except_to=self._hosts)
         asked = self._capabilities
         specs = partial(self._labels.extra_specs, hosts=self._host_names())
         rule = _record(
@@ -119,6 +121,7 @@ class _Renaming:
             hosts=_records(
                 **provider | {"name": of("host")},
                 id=of("id"),
+                database_cell=of("cell"),
                 hypervisor_hostname=self._hypervisor,
                 capabilities=lambda reported: {
                     self._labels.capability(key): self._labels.fact(value)
@@ -141,7 +144,7 @@ class _Renaming:
             ),
             shared_providers=_records(**provider, hosts=self._hosts),
             aggregates=_records(
-                name=of("aggregate"), hosts=self._hosts, metadata=self._labels.metadata
+                name=self._aggregate, hosts=self._hosts, metadata=self._labels.metadata
             ),
             pci_aliases=_records(**device, name=of("alias")),
             flavors=_records(
@@ -151,8 +154,17 @@ class _Renaming:
                 node_affinity=_record(rule=of("group")),
             ),
             server_groups=_records(name=of("group")),
-            servers=_records(**guest, **held, name=of("server"), id=of("id")),
-            requests=_records(**guest, name=of("request")),
+            servers=_records(
+                **guest,
+                **held,
+                name=of("server"),
+                id=of("id"),
+                request=of("request"),
+                restrictions=restrictions,
+            ),
+            stopped_guests=_records(name=of("server"), host=of("host"), restrictions=restrictions),
+            requests=_records(**guest, name=of("request"), only_hosts=self._hosts),
+            history=_record(flavors=_each(each_of("flavor"))),
             allocations=_records(**held, consumer=self._consumer),
             migrations=_records(
                 id=of("id"), server=self._consumer, source=of("host"), destination=of("host")
@@ -167,6 +179,10 @@ class _Renaming:
     def _hosts(self, listed: list[str]) -> list[str]:
         hosts = (host for name in listed for host in self._host_sets.get(name, [name]))
         return [self._names.of("host", host) for host in hosts]
+
+    def _aggregate(self, name: str) -> str:
+        """Only its name marks the aggregate of a network segment."""
+        return SEGMENT * name.startswith(SEGMENT) + self._names.of("aggregate", name)
 
     def _hypervisor(self, name: str) -> str:
         host = self._hypervisors[name]

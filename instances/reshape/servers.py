@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from instances.errors import InputError
-from instances.formats.schema import ExtraSpec, Instance, RequestSpec, ServerSpec
+from instances.formats.schema import ExtraSpec, GuestSpec, Instance, RequestSpec, ServerSpec
+from instances.model.history import at_start
 from instances.model.names import FreeNames, copy_names, some_of
 from instances.resolve import resolve
 
@@ -13,6 +14,7 @@ def servers_as_requests(instance: Instance) -> Instance:
 
     It edits the file and not a `Cloud`, since an import may not resolve until its user mends it.
     """
+    instance = at_start(instance)
     if not instance.servers:
         return instance
     free = FreeNames(n for r in instance.requests for n in copy_names(r.name, r.count))
@@ -48,7 +50,7 @@ def _held_extras(instance: Instance) -> dict[int, tuple[ExtraSpec, ...]]:
 def _request(
     server: ServerSpec, name: str, arrive: float, extras: tuple[ExtraSpec, ...]
 ) -> RequestSpec:
-    wishes = {field: getattr(server, field) for field in RequestSpec.model_fields}
+    wishes = {field: getattr(server, field) for field in GuestSpec.model_fields}
     return RequestSpec(
         **wishes | {"name": name, "arrive": arrive, "depart": None, "extras": extras}
     )

@@ -24,7 +24,7 @@ _KEYS = re.compile(
     r"(ram|cpu|disk|io_ops|pci|metrics|build_failure|cross_cell_move|hypervisor_version"
     r"|num_instances|image_props|gpu_pci|soft_(anti_)?affinity)_weight_multiplier"
     r"|max_(instances|io_ops)_per_host|group_policy|hide_hypervisor_id"
-    r"|proxmox:(ha|ha-state|auto-rebalance|apart|ha-rebalance-on-start"
+    r"|proxmox:(ha|ha-state|failback|auto-rebalance|apart|ha-rebalance-on-start"
     r"|ha-auto-rebalance(-(threshold|margin|method|hold-duration|cpu-weight|mem-weight))?)"
     r"|hw[:_]numa_(cpus|mem)\.[0-9]+"
     r"|hw:(cpu_(dedicated_mask|realtime)|emulator_threads_policy|hide_hypervisor_id|pmem"

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 from instances.errors import InputError
 from instances.export import as_instance
 from instances.formats.schema import Instance
+from instances.mobility.rule import Mobility
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.model.values import ValueSpec, valued
@@ -57,7 +59,8 @@ def apply(
         if lost := [server for server in cloud.servers if server.placement.host in gone]:
             fate = "are dropped"
             if changes.displaced == "reschedule":
-                cloud, fate = cloud.evict(lost), "are placed again, before all requests"
+                targets = partial(Mobility(cloud, leaving=gone).targets, purpose="move")
+                cloud, fate = cloud.evict(lost, targets), "are placed again, before all requests"
                 displaced = [server.value for server in lost]
             notes.append(f"the servers of removed hosts {fate}: {some_of(s.name for s in lost)}")
         cloud = cloud.remove_hosts(gone)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instances import Rejection, Request, fit_key, suggestion
+from instances.model.guests import OUT_OF_REACH
 from solvers.budget import Budget
 from solvers.model.fits import Fit, Ints, room, shared_room
 from solvers.model.modes import Misfit, Mode, Way
@@ -98,8 +99,12 @@ class RejectionCauses:
         """Of the hosts that get furthest, the reason that most of them give."""
         problem = self._problem
         misfits: Counter[tuple[int, str, str]] = Counter()
-        for hosts in self._like_hosts:
-            for depth, stage, reason, count in self._misfits(request, hosts):
+        reach = self._problem.cloud.mask(request.only_hosts)
+        for like in self._like_hosts:
+            hosts = [host for host in like if reach[host]]
+            if len(hosts) < len(like):
+                misfits[0, "placement", OUT_OF_REACH] += len(like) - len(hosts)
+            for depth, stage, reason, count in self._misfits(request, hosts) if hosts else ():
                 misfits[depth, stage, reason] += count
         if not misfits:
             return "placement", "the cloud has no hosts"

@@ -74,7 +74,7 @@ def as_packing(problem: Problem, valid: Iterable[Placement]) -> Packing:
         choice = placement.cells, placement.page_sizes_kb, str((placement.pci, placement.providers))
         key = fit, inventory_key(host), choice, request.demand.flavor.node_affinity
         if key not in ways:
-            way = _way(problem.compiler, request, host, placement)
+            way = way_of(problem.compiler, request, host, placement)
             if cloud.prefers_elsewhere(request.demand, host):
                 registry = problem.compiler.registry
                 way = registry.join([way, registry.way([], {}, misses=1)])
@@ -85,7 +85,8 @@ def as_packing(problem: Problem, valid: Iterable[Placement]) -> Packing:
     return packing
 
 
-def _way(compiler: Compiler, request: Request, host: Host, placement: Placement) -> Way:
+def way_of(compiler: Compiler, request: Request, host: Host, placement: Placement) -> Way:
+    """The way that a valid placement stands for."""
     hardware, demand = host.hardware, request.demand
     picks: list[Pick] = []
     usage: Counter[Row] = Counter({Row(Limit.GUESTS): bool(compiler.rules.guest_limit(host))})

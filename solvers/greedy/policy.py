@@ -104,6 +104,11 @@ class Policy(ABC):
     extra_weighers: Sequence[object] = ()
     """The weighers that `with_weighers` has added."""
 
+    @property
+    def refuses_only_without_room(self) -> bool:
+        """Whether a guest with no cells or devices lands whenever the rules leave it some host."""
+        return False
+
     @abstractmethod
     def start(self, cloud: Cloud, seed: int = 0) -> Scheduler:
         """A scheduler on the cloud's running servers, with no request placed yet."""

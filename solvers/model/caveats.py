@@ -12,7 +12,7 @@ def caveats(cloud: Cloud) -> Iterator[Caveat]:
     demands = list(dict.fromkeys(request.demand for request in cloud.requests))
     yield from cloud.rules.unapplied(cloud)
     if flavors := {d.flavor.name: None for d in demands if APART in d.image_properties}:
-        text = f"{OVERLAPPING_RULES} is modelled only in Proxmox's replay and in `failures`"
+        text = f"{OVERLAPPING_RULES} is not modelled in the best packing of new guests"
         yield Caveat(text, PACKINGS, OVERLAPPING_RULES, tuple(flavors))
     topologies = [demand.topology for demand in demands if demand.topology]
     if any(topology.thread_policy == "require" for topology in topologies):

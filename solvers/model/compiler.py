@@ -27,7 +27,7 @@ class Compiler:
 
     def guest_key(self, request: Request) -> Hashable:
         """Guests with the same key fit the same hosts in the same ways."""
-        return request.demand, request.zone, self.rules.guest_key(request)
+        return request.demand, request.zone, request.only_hosts, self.rules.guest_key(request)
 
     def check_eligible(self, request: Request, host: Host) -> None:
         if refusal := self._refusal(request, host):
@@ -48,7 +48,10 @@ class Compiler:
     def fits(
         self, requests: Sequence[Request], hosts: Sequence[Host]
     ) -> Iterator[tuple[Fit | None, ...]]:
-        """For each host, the fit of each request. Hosts that compile alike get the same tuple."""
+        """For each host, the fit of each request. Hosts that compile alike get the same tuple.
+
+        The requests' `only_hosts` are the caller's concern.
+        """
         representatives = Representatives(request.demand for request in requests)
         plain = PlainFits(requests, self.registry)
         known: dict[Hashable, tuple[Fit | None, ...]] = {}

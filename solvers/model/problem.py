@@ -289,7 +289,14 @@ def _fits(
 ) -> Iterator[tuple[Fit | None, ...]]:
     """For each host, the shapes' fits, with a miss where a node-affinity rule prefers another."""
     ruled = [n for n, shape in enumerate(shapes) if shape.demand.flavor.node_affinity]
+    limits = {shape.only_hosts for shape in shapes if shape.only_hosts is not None}
+    confined: dict[Hashable, tuple[Fit | None, ...]] = {}
     for host, fits in zip(cloud.hosts, compiler.fits(shapes, cloud.hosts), strict=True):
+        if barring := frozenset(hosts for hosts in limits if host.name not in hosts):
+            if (key := (id(fits), barring)) not in confined:
+                pairs = zip(shapes, fits, strict=True)
+                confined[key] = tuple(None if s.only_hosts in barring else f for s, f in pairs)
+            fits = confined[key]
         if missed := {n for n in ruled if cloud.prefers_elsewhere(shapes[n].demand, host)}:
             yield tuple(
                 compiler.with_miss(f) if f and n in missed else f for n, f in enumerate(fits)

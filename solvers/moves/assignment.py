@@ -6,17 +6,15 @@ from copy import copy
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from solvers.model.fits import Ints, room
 from solvers.model.modes import Way
-from solvers.moves.problem import NOWHERE, MoveProblem
-
-Mask = NDArray[np.bool_]
+from solvers.moves.landing import Landing
+from solvers.moves.problem import NOWHERE, Mask, MoveProblem
 
 
 class Arrival(NamedTuple):
-    """A guest takes its place on a host: a move, or the boot of a new guest."""
+    """A guest takes its place on a host."""
 
     guest: int
     host: int
@@ -27,7 +25,7 @@ class Assignment:
     """It starts as the cloud runs today, with the new guests nowhere."""
 
     def __init__(self, problem: MoveProblem) -> None:
-        self.problem = problem
+        self.problem, self._landing = problem, Landing(problem)
         self.host = np.full(len(problem.guests), NOWHERE)
         self.way: list[Way | None] = [None] * len(problem.guests)
         """None for a server that is as it runs today."""
@@ -66,18 +64,33 @@ class Assignment:
     def on(self, host: int) -> list[int]:
         return np.flatnonzero(self.host == host).tolist()
 
-    def has_room(self, guest: int, host: int, way: Way) -> bool:
-        """Whether the guest could arrive now. A hard affinity group is the caller's concern."""
-        group = self.problem.guests[guest].group
+    def way_on(self, guest: int, host: int) -> Way | None:
+        """How the guest would land if it were sent there now, or None if it could not.
+
+        A hard affinity group is the caller's concern.
+        """
+        problem, group = self.problem, self.problem.guests[guest].group
         if group and group.must_be_apart and self.members[group][host] >= group.max_per_host:
-            return False
-        free = self.free[host]
-        return all(free[row] >= amount for row, amount in way.usage) and self._shares_fit(way)
+            return None
+        way = next((way for way in problem.ways(guest, host) if self._has_room(host, way)), None)
+        if not (way or problem.is_sampled(guest, host)) or not self.reachable(guest)[host]:
+            return None
+        if problem.has_choice(guest):
+            way = self._landing.way(guest, host, {n: self.way[n] for n in self.on(host)})
+        return way if way and self._has_room(host, way) else None
+
+    def reachable(self, guest: int) -> Mask:
+        """The hosts to which it could migrate from where it is, and that hold no opponent."""
+        hosts = self.problem.onward(guest, int(self.host[guest]))
+        if guest in self.problem.opponents:
+            moving, fixed = self.problem.opponents[guest]
+            hosts = hosts & ~np.isin(np.arange(len(hosts)), [*self.host[moving], *fixed])
+        return hosts
 
     def options(self, guest: int, allowed: Mask) -> Iterator[tuple[Way, Ints]]:
         """Each of the guest's ways, with the allowed hosts on which it has room now."""
+        allowed = allowed & self.reachable(guest)
         if group := self.problem.guests[guest].group:
-            allowed = allowed.copy()
             allowed[group.full_hosts(self.members[group])] = False
         for fit, hosts in self.problem.fits(guest):
             hosts = hosts[allowed[hosts]]
@@ -86,21 +99,21 @@ class Assignment:
                 if len(roomy := hosts[room(way, free) > 0]):
                     yield way, roomy
 
+    def _has_room(self, host: int, way: Way) -> bool:
+        free, missed = self.free[host], way.misses and self.problem.limits.keep_soft
+        return not missed and all(free[row] >= n for row, n in way.usage) and self._shares_fit(way)
+
     def _shares_fit(self, way: Way) -> bool:
         return all(self.shared_free[row] >= amount for row, amount in way.shared_usage)
 
     def move_together(
         self, guests: list[int], host: int, like: "Assignment | None" = None
     ) -> list[Arrival] | None:
-        """Move all of them to the host, each in the first way that has room, or move none.
-
-        A guest that has a way in `like` may take only that one.
-        """
+        """Move all of them to the host, or move none. Each must land as it does in `like`."""
         before, made = [(g, int(self.host[g]), self.way[g]) for g in guests], list[Arrival]()
         for guest in guests:
-            chosen = like and like.way[guest]
-            ways = [chosen] if chosen else self.problem.ways(guest, host)
-            if not (way := next((w for w in ways if self.has_room(guest, host, w)), None)):
+            way, meant = self.way_on(guest, host), like and like.way[guest]
+            if not way or (meant and meant.usage != way.usage):
                 for position in before[: len(made)]:
                     self.put(*position)
                 return None

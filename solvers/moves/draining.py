@@ -1,18 +1,22 @@
 """Builds an upgrade wave by wave, draining hosts greedily onto those that are already upgraded."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
+from instances.mobility.platform import Platform
+from instances.model.ha import fails_back
+from instances.model.host import DEFAULT_ZONE
 from solvers.budget import Budget
-from solvers.moves.assignment import Arrival, Assignment, Mask
+from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.ejection import EjectionSearch, place_by_best_fit
 from solvers.moves.eviction_bound import EvictionBound
 from solvers.moves.ordering import order_moves
-from solvers.moves.problem import NOWHERE
+from solvers.moves.problem import NOWHERE, Mask, MoveProblem
 from solvers.moves.wave_bounds import WaveBounds
 
 _SECONDS_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
@@ -43,6 +47,18 @@ class _Drained:
         return np.flatnonzero(np.isin(self.state.host, self.hosts)).tolist()
 
 
+def by_zone(problem: MoveProblem, hosts: Iterable[int]) -> list[list[int]]:
+    """The hosts of each zone, in their order. A wave stays within one."""
+    zones = defaultdict[str, list[int]](list)
+    for host in hosts:
+        zones[problem.cloud.hosts[host].zone or DEFAULT_ZONE].append(host)
+    return list(zones.values())
+
+
+def fewest_waves(problem: MoveProblem, hosts: Iterable[int], size: int) -> int:
+    return sum(ceil(len(zone) / size) for zone in by_zone(problem, hosts))
+
+
 class Draining:
     """One attempt. Each `attempt` number takes the hosts in another order."""
 
@@ -58,7 +74,11 @@ class Draining:
         self._bounds, self._evictions, self._attempt = bounds, evictions, attempt
         self._searching = budget.part(_SHARE_FOR_SEARCH)
         self._rng = np.random.default_rng([budget.seed % 2**31, attempt])
-        self._waiting = self._order()
+        self._waiting = [host for zone in by_zone(self._problem, self._order()) for host in zone]
+        self._failing_back = [n for n, s in enumerate(self._problem.servers) if fails_back(s)]
+        platforms = map(self._problem.mobility.platform, self._problem.cloud.hosts)
+        numbers: dict[Platform, int] = {}
+        self._platform = np.array([numbers.setdefault(each, len(numbers)) for each in platforms])
         self._upgraded: Mask = np.zeros(len(today.free), dtype=bool)
         most = self._problem.limits.max_moves
         self._moves_left = np.inf if most is None else most
@@ -66,15 +86,15 @@ class Draining:
     def waves(self, size: int, only_full: bool = False) -> list[WaveSteps] | None:
         """None if time runs out, or if a wave falls short and `only_full` ones are wanted."""
         waves: list[WaveSteps] = []
-        # The guests of the first wave move twice, so every other attempt begins with the short one.
-        wanted = (len(self._waiting) % size if self._attempt % 2 == 0 else 0) or size
         while self._waiting:
-            wanted = min(wanted, len(self._waiting))
-            wave = self._wave(wanted)
+            zone = by_zone(self._problem, self._waiting)[0]
+            # The guests of the first wave move twice, so every other attempt makes it short.
+            short = 0 if waves or self._attempt % 2 else len(zone) % size
+            wave = self._wave(zone, wanted := short or min(size, len(zone)))
             if not wave.hosts or (only_full and len(wave.hosts) < wanted):
                 return None
             waves.append(WaveSteps(wave.hosts, wave.steps, wave.left))
-            self._state, self._upgraded[wave.hosts], wanted = wave.state, True, size
+            self._state, self._upgraded[wave.hosts] = wave.state, True
             self._waiting = [host for host in self._waiting if not self._upgraded[host]]
             self._moves_left -= len(wave.steps)
         return waves
@@ -90,14 +110,14 @@ class Draining:
             position[kind.hosts] = (ranks + self._rng.uniform()) / len(ranks)
         return [int(host) for host in position.argsort()]
 
-    def _wave(self, size: int) -> _Drained:
+    def _wave(self, zone: list[int], size: int) -> _Drained:
         """A host joins only if that stops no more guests than draining it alone would."""
-        wave = start = _Drained(self._state, [], [])
+        wave = start = self._after_failback()
         alone: dict[int, int] = {}
         chains_left, kind_of = _FAILED_CHAINS, self._problem.packing.kind_of
         for eject in (False, True):
             refused: Counter[int] = Counter()
-            for host in self._waiting:
+            for host in zone:
                 if len(wave.hosts) == size or not (self._budget.remaining and chains_left):
                     return wave
                 if host in wave.hosts or refused[kind_of[host]] > (0 if eject else 2):
@@ -114,20 +134,44 @@ class Draining:
                 wave = joined
         return wave
 
+    def _after_failback(self) -> _Drained:
+        """HA moves guests back to the nodes that they prefer, as soon as the last wave is over."""
+        state, steps, everywhere = (
+            self._state.copy(),
+            list[Arrival](),
+            self._problem.cloud.mask(None),
+        )
+        for guest in self._failing_back:
+            preferred = self._preferred([guest], everywhere)
+            if state.way[guest] and not preferred[state.host[guest]]:
+                steps += place_by_best_fit(state, guest, preferred) or ()
+        return _Drained(state, [], steps)
+
+    def _preferred(self, unit: list[int], in_service: Mask) -> Mask:
+        """Those of the hosts in service from which HA would not move the unit on."""
+        problem = self._problem
+        if unit[0] not in self._failing_back:
+            return in_service
+        drained = [problem.cloud.hosts[host].name for host in np.flatnonzero(~in_service)]
+        routes = problem.mobility.while_draining(drained)
+        return in_service & problem.cloud.mask(routes.targets(problem.servers[unit[0]], "move"))
+
     def _drain(self, wave: _Drained, host: int, size: int, eject: bool) -> _Drained:
         """The largest guests go first. If some are left, smallest first may leave fewer."""
         problem, hosts = self._problem, [*wave.hosts, host]
         in_service = ~np.isin(np.arange(len(self._upgraded)), hosts)
         later = in_service.copy()
         later[self._waiting[:size]] = False
-        targets = self._upgraded, later, in_service
+        # A guest that must move again keeps more choice on a host that is like its own.
+        like = later & (self._platform == self._platform[host])
+        targets = self._upgraded, like, later, in_service
         units = list({problem.units[g][0]: problem.units[g] for g in wave.state.on(host)}.values())
         units.sort(key=lambda unit: problem.packing.sizes[[*map(problem.shape, unit)]].mean())
         found = self._move(wave, hosts, units[::-1], targets)
         if not found.state.on(host):
             return found
         least = self._bounds.stopped_on(host, self._searching)
-        for order, tiers in ((units[::-1], targets[2:]), (units, targets)):
+        for order, tiers in ((units[::-1], targets[-1:]), (units, targets)):
             if len(found.state.on(host)) > least:
                 other = self._move(wave, hosts, order, tiers)
                 found = min(found, other, key=lambda drained: len(drained.left))
@@ -139,13 +183,16 @@ class Draining:
         return found
 
     def _move(
-        self, wave: _Drained, hosts: list[int], units: list[list[int]], targets: Iterable[Mask]
+        self, wave: _Drained, hosts: list[int], units: list[list[int]], targets: Sequence[Mask]
     ) -> _Drained:
-        """Each unit goes to the first of the sets of targets that has room for it."""
+        """Each unit goes to the first of the sets of targets that has room, live if it can."""
         state, steps = wave.state.copy(), wave.steps.copy()
         for unit in units:
-            for allowed in targets if len(steps) + len(unit) <= self._moves_left else ():
-                if made := place_by_best_fit(state, unit[0], allowed):
+            live = self._problem.onward(unit[0], int(state.host[unit[0]]), live=True)
+            tiers = targets if live.all() else (*(tier & live for tier in targets), *targets)
+            preferred = self._preferred(unit, targets[-1])
+            for allowed in tiers if len(steps) + len(unit) <= self._moves_left else ():
+                if made := place_by_best_fit(state, unit[0], allowed & preferred):
                     steps += made
                     break
         return _Drained(state, hosts, steps)
@@ -158,6 +205,8 @@ class Draining:
             return None
         steps = order_moves(wave.state, end, self._budget)
         if steps is None or len(wave.steps) + len(steps) > self._moves_left:
+            return None
+        if not all(self._preferred([step.guest], allowed)[step.host] for step in steps):
             return None
         state = wave.state.copy()
         for step in steps:

@@ -9,9 +9,9 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
-from solvers.moves.assignment import Arrival, Assignment, Mask
+from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.eviction_bound import NEVER, EvictionBound
-from solvers.moves.problem import NOWHERE
+from solvers.moves.problem import NOWHERE, Mask
 
 _HOSTS_TRIED = 24  # An ejection is worked out on so many hosts, those that look cheapest.
 _EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is given up.
@@ -73,6 +73,8 @@ class EjectionSearch:
             return False
         if (held.rows > np.maximum(state.free[home], 0)).any():
             return False
+        if home in state.host[problem.opponents.get(guest, ([], []))[0]]:
+            return False
         state.put(guest, home, None)
         return True
 
@@ -93,7 +95,7 @@ class EjectionSearch:
         for other in ejected:
             self._state.put(other, NOWHERE, None)
         self._ejected.update([guest, *ejected])
-        self._state.put(guest, host, way)
+        self._state.put(guest, host, self._state.way_on(guest, host) or way)
         return ejected
 
     def _likely_hosts(self, guest: int) -> Iterator[int]:
@@ -115,6 +117,10 @@ class EjectionSearch:
         if (group := problem.guests[guest].group) and group.must_be_apart:
             uses = np.column_stack([uses, [problem.guests[g].group is group for g in others]])
             lacking = np.append(lacking, state.members[group][host] + 1 - group.max_per_host)
+        if guest in problem.opponents:
+            moving, fixed = problem.opponents[guest]
+            uses = np.column_stack([uses, [other in moving for other in others]])
+            lacking = np.append(lacking, [*state.host[moving], *fixed].count(host))
         if (uses.sum(axis=0) < lacking).any() or (lacking <= 0).all():
             return None
         costs: Floats = np.array([self._cost(other) for other in others])
@@ -143,20 +149,23 @@ class EjectionSearch:
 
 
 def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arrival] | None:
-    """Put its unit on the host that it leaves with the least room, unless that is a soft miss."""
-    problem, ranked = state.problem, []
+    """Put its unit on the host that it leaves with the least room.
+
+    It first avoids downtime, and then soft misses.
+    """
+    problem, ranks = state.problem, []
     group, unit = problem.guests[guest].group, problem.units[guest]
+    live = problem.onward(guest, int(state.host[guest]), live=True)
+    members = np.zeros(len(allowed), dtype=np.int64)
+    if group and group.is_soft:
+        members[list(state.members[group])] = list(state.members[group].values())
+        members = members if group.prefers_apart else np.int64(members.any()) * (members == 0)
     for way, hosts in state.options(guest, allowed):
         left = np.maximum(state.free[hosts], 0) @ problem.packing.row_prices
-        misses = way.misses + 2 * (hosts == problem.home[guest])
-        if group and group.is_soft and (members := state.members[group]):
-            misses = misses + (np.isin(hosts, list(members)) == group.prefers_apart)
-        for n in np.lexsort((left, misses))[: None if len(unit) > 1 else 1].tolist():
-            ranked.append((int(misses[n]), float(left[n]), int(hosts[n]), way))
-    for *_, host, way in sorted(ranked, key=lambda entry: entry[:3]):
-        if len(unit) == 1:
-            state.put(guest, host, way)
-            return [Arrival(guest, host, way)]
-        if made := state.move_together(unit, host):
+        misses = way.misses + 2 * (hosts == problem.home[guest]) + members[hosts]
+        ranks.append(np.array([hosts, left, misses, ~live[hosts]], dtype=float))
+    ranked = np.concatenate(ranks, axis=1) if ranks else np.zeros((4, 0))
+    for host in ranked[0, np.lexsort(ranked)]:
+        if made := state.move_together(unit, int(host)):
             return made
     return None

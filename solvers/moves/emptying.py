@@ -6,11 +6,11 @@ import numpy as np
 
 from solvers.budget import Budget
 from solvers.model.fits import Ints
-from solvers.moves.assignment import Assignment, Mask
+from solvers.moves.assignment import Assignment
 from solvers.moves.ejection import EjectionSearch
 from solvers.moves.eviction_bound import EvictionBound
 from solvers.moves.flow import FlowProgram
-from solvers.moves.problem import NOWHERE
+from solvers.moves.problem import NOWHERE, Mask
 from solvers.moves.rounding import Rounding
 from solvers.moves.volumes import Volumes
 

@@ -1,7 +1,7 @@
 """Which hosts to leave on, judged by volume alone. It gives the bounds, and the hosts to try."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,8 +13,7 @@ from solvers.budget import Budget
 from solvers.exact.bounds.volume import distinct_lines
 from solvers.exact.cpsat.engine import CpSatRun
 from solvers.model.fits import Ints
-from solvers.moves.assignment import Mask
-from solvers.moves.problem import MoveProblem
+from solvers.moves.problem import Mask, MoveProblem
 from solvers.moves.volumes import Volumes
 
 _MOST_SETS = 40  # Of the sets of hosts that guests are confined to, the most asked for are used.
@@ -24,23 +23,42 @@ _PARAMETERS = {"num_workers": 1, "cp_model_presolve": False, "linearization_leve
 _weighted = cp_model.LinearExpr.weighted_sum
 
 
-class _Need(NamedTuple):
-    """The hosts that are on must have so much between them. After a loss, fill has no limit."""
+class Need(NamedTuple):
+    """The hosts that are on must have so much between them."""
 
     amount: int
     room: Ints
-    full_room: Ints
 
 
 class FleetChoice:
-    """The `pinned` hosts stay on. The loss of any `protected` host must leave enough room."""
+    """The `pinned` hosts stay on. The loss of any `protected` host must leave enough room.
 
-    def __init__(self, problem: MoveProblem, volumes: Volumes, pinned: Mask, protected: Mask):
+    The `promised` needs also count the hosts that are emptied and stay on.
+    """
+
+    def __init__(
+        self,
+        problem: MoveProblem,
+        volumes: Volumes,
+        pinned: Mask,
+        protected: Mask,
+        promised: Iterable[Need] = (),
+    ) -> None:
         self._cost, self._pinned, self._protected = problem.packing.cost, pinned, protected
-        self._needs = [*_volume_needs(volumes), *_group_needs(problem, volumes)]
+        self._promised = list(promised)
+        self._needs = [
+            *_volume_needs(volumes, volumes.eligible, volumes.room),
+            *_group_needs(problem, volumes, volumes.eligible, hard_only=False),
+        ]
+        # After a loss, a guest may use more hosts than in a plan, and fill has no limit.
+        refuges = volumes.refuges.any(axis=1, keepdims=True) & (volumes.refuges | volumes.eligible)
+        self._after_loss = [
+            *_volume_needs(volumes, refuges, volumes.full_room),
+            *_group_needs(problem, volumes, refuges, hard_only=True),
+        ] * bool(protected.any())
         self._weight, self._most_moves = volumes.today @ volumes.weight, problem.limits.max_moves
         self._guests = np.bincount(problem.home, minlength=len(pinned))
-        rooms = (room for need in self._needs for room in need[1:])
+        rooms = (need.room for need in (*self._needs, *self._after_loss, *self._promised))
         _, self.class_of = distinct_lines(np.column_stack([self._cost, pinned, protected, *rooms]))
         """By host. Hosts of one class differ here only in their guests."""
         order = np.lexsort((-self._weight, self.class_of))
@@ -76,12 +94,17 @@ class FleetChoice:
         """Whether the other hosts can hold every guest, by volume."""
         return all(need.room @ ~emptied >= need.amount for need in self._needs)
 
+    def keeps_promises(self, off: Mask) -> bool:
+        return all(room @ ~off >= amount for amount, room in self._promised)
+
     def allows(self, off: Mask) -> bool:
-        """Whether they also can after each loss that must be survived."""
-        return not (off & self._pinned).any() and all(
-            room @ ~off >= amount
-            and full_room @ ~off - full_room[self._protected & ~off].max(initial=0) >= amount
-            for amount, room, full_room in self._needs
+        """Whether they also can after each loss that must be survived, and keep the promises."""
+        exposed = self._protected & ~off
+        return (
+            not (off & self._pinned).any()
+            and self.has_room(off)
+            and self.keeps_promises(off)
+            and all(room @ ~off - room[exposed].max(initial=0) >= n for n, room in self._after_loss)
         )
 
     def _solve(
@@ -117,12 +140,15 @@ class FleetChoice:
         for index in np.flatnonzero(self._protected[first]).tolist():
             some_on[first[index]] = on = model.new_bool_var("")
             model.add(counts[index] <= len(self._classes[index]) * on)
-        for amount, room, full_room in self._needs:
+        for amount, room in self._needs:
             idle = 0 if standby is None else int(room @ standby)
             model.add(_weighted(counts, room[first].tolist()) >= amount + idle)
-            if losses := [int(full_room[h]) * on for h, on in some_on.items() if full_room[h]]:
-                lost = model.new_int_var(0, int(full_room.max()), "")
-                model.add(_weighted(counts, full_room[first].tolist()) - lost >= amount)
+        for amount, room in self._promised:
+            model.add(_weighted(counts, room[first].tolist()) >= amount)
+        for amount, room in self._after_loss:
+            if losses := [int(room[host]) * on for host, on in some_on.items() if room[host]]:
+                lost = model.new_int_var(0, int(room.max()), "")
+                model.add(_weighted(counts, room[first].tolist()) - lost >= amount)
                 for loss in losses:
                     model.add(lost >= loss)
         off = [model.new_bool_var("") for _ in self._cost] if by_host else []
@@ -133,27 +159,28 @@ class FleetChoice:
         return model, counts, _weighted(counts, self._cost[first].tolist()), off
 
 
-def _volume_needs(volumes: Volumes) -> Iterator[_Need]:
+def _volume_needs(volumes: Volumes, eligible: Mask, room: Ints) -> Iterator[Need]:
     """For each resource and set of hosts: the guests that fit nowhere else must fit there."""
-    units = volumes.today.sum(axis=0)
-    sets, set_of = distinct_lines(volumes.eligible)
+    units = volumes.today.sum(axis=0) * eligible.any(axis=1)
+    sets, set_of = distinct_lines(eligible)
     chosen = sets[np.argsort(-np.bincount(set_of, units, len(sets)))[:_MOST_SETS]]
     joined = (a | b for a, b in combinations(chosen[:_MOST_JOINED], 2) if (a & b).any())
     for hosts in distinct_lines(np.array([sets.any(axis=0), *chosen, *joined]))[0]:
         confined = ~(sets & ~hosts).any(axis=1)[set_of]
         for resource, amount in enumerate(((units * confined) @ volumes.use).tolist()):
             if amount:
-                rooms = volumes.room, volumes.full_room
-                yield _Need(amount, *(room[:, resource] * hosts for room in rooms))
+                yield Need(amount, room[:, resource] * hosts)
 
 
-def _group_needs(problem: MoveProblem, volumes: Volumes) -> Iterator[_Need]:
+def _group_needs(
+    problem: MoveProblem, volumes: Volumes, eligible: Mask, hard_only: bool
+) -> Iterator[Need]:
     members: defaultdict[Group, list[int]] = defaultdict(list)
-    for index, guest in enumerate(problem.guests):
-        if guest.group and guest.group.must_be_apart:
-            members[guest.group].append(index)
+    for index, (guest, server) in enumerate(zip(problem.guests, problem.servers, strict=True)):
+        group = server.group if hard_only else guest.group
+        if group and group.must_be_apart and eligible[volumes.sort_of[index]].any():
+            members[group].append(index)
     for group in sorted(members, key=lambda group: -len(members[group]))[:_MOST_GROUPS]:
-        hosts = volumes.eligible[volumes.sort_of[members[group]]].any(axis=0)
+        hosts = eligible[volumes.sort_of[members[group]]].any(axis=0)
         today = np.bincount(problem.home[members[group]], minlength=len(volumes.room))
-        room = np.maximum(today, group.max_per_host * hosts)
-        yield _Need(len(members[group]), room, room)
+        yield Need(len(members[group]), np.maximum(today, group.max_per_host * hosts))

@@ -8,7 +8,7 @@ from ortools.linear_solver import pywraplp
 from solvers.budget import Budget
 from solvers.exact.bounds.linear_program import new_solver, optimise
 from solvers.model.fits import Floats, Ints
-from solvers.moves.assignment import Mask
+from solvers.moves.problem import Mask
 from solvers.moves.volumes import Volumes
 
 UNPLACED = 30

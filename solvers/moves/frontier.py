@@ -1,57 +1,62 @@
 """The plans found for switching off hosts: the best one, and the curve that the others draw."""
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from instances import plain
+from instances import Plan, plain
 from solvers.budget import Budget
-from solvers.moves.assignment import Arrival, Assignment, Mask
-from solvers.moves.outcome import Saving, as_plan, verified_plan
-from solvers.moves.spare import FatalLoss, Spare
+from solvers.moves.assignment import Arrival, Assignment
+from solvers.moves.emptying import Target
+from solvers.moves.outcome import Saving, as_plan
+from solvers.moves.problem import Mask
+from solvers.moves.promises import Breach, Promises
 
 
-class Candidate(NamedTuple):
-    """A plan that keeps the limits and the spare. Its cost is in the packing's units."""
+class Incumbent(NamedTuple):
+    """A plan that keeps the limits and the promises. Its cost is in the packing's units."""
 
     cost: int
     weight: int
     steps: list[Arrival]
     end: Assignment
-    off: Mask
+    target: Target
 
 
 class Frontier:
-    """It starts with no moves, and the `unused` hosts off. `plan` is the best one, verified."""
+    """It starts with no moves. Where nothing is promised, the `unused` hosts are off already."""
 
-    def __init__(self, today: Assignment, spare: Spare | None, unused: Mask) -> None:
-        self._problem, self._spare, self._unused = today.problem, spare, unused
-        self.best = self._candidate([], today, unused)
-        self.plan = as_plan(self._problem, [], np.flatnonzero(unused).tolist())
+    def __init__(self, today: Assignment, promises: Promises, unused: Mask) -> None:
+        self._problem, self._promises = today.problem, promises
+        self._unused, none = unused & promises.are_empty, np.zeros_like(unused)
+        self.best = self._incumbent([], today, Target(none, none, none))
         self._points = [(self.best.cost, self._saving(self.best))]
 
     def in_own_units(self, cost: int) -> Fraction:
         return self._problem.packing.fixed_cost + cost * self._problem.packing.cost_unit
 
+    def plan(self, found: Incumbent) -> Plan:
+        off = np.flatnonzero(found.target.off).tolist()
+        return replace(as_plan(self._problem, found.steps, off), switches_off=True)
+
     def offer(
-        self, steps: list[Arrival], end: Assignment, off: Mask, budget: Budget
-    ) -> FatalLoss | None:
-        """Keep the plan if it is the best or adds to the curve. Returns a loss that it fails."""
-        found, most = self._candidate(steps, end, off), self._problem.limits.max_moves
+        self, steps: list[Arrival], end: Assignment, target: Target, budget: Budget
+    ) -> Breach | None:
+        """Keep the plan if it is the best or adds to the curve. Returns what it breaks."""
+        found, most = self._incumbent(steps, end, target), self._problem.limits.max_moves
         is_best = (*found[:2], len(steps)) < (*self.best[:2], len(self.best.steps))
         beaten = any(cost <= found.cost and p.moves <= len(steps) for cost, p in self._points)
         if (beaten and not is_best) or (most is not None and len(steps) > most) or budget.stopped:
             return None
-        hosts = np.flatnonzero(found.off).tolist()
-        if self._spare:
-            try:
-                if loss := self._spare.fatal_loss(as_plan(self._problem, steps, hosts), budget):
-                    return loss
-            except TimeoutError:
-                return None
+        try:
+            if breach := self._promises.breach(self.plan(found), budget):
+                return breach
+        except TimeoutError:
+            return None
         if is_best:
-            self.best, self.plan = found, verified_plan(self._problem, steps, hosts)
+            self.best = found
         self._points.append((found.cost, self._saving(found)))
         return None
 
@@ -64,13 +69,14 @@ class Frontier:
                 dearest = cost
         return tuple(reversed(points))
 
-    def _candidate(self, steps: list[Arrival], end: Assignment, off: Mask) -> Candidate:
-        off = off | (self._unused & ~np.isin(np.arange(len(off)), end.host))
+    def _incumbent(self, steps: list[Arrival], end: Assignment, target: Target) -> Incumbent:
+        off = target.off | (self._unused & ~np.isin(np.arange(len(target.off)), end.host))
         weight = int(self._problem.weight[[step.guest for step in steps]].sum())
-        return Candidate(int(self._problem.packing.cost @ ~off), weight, steps, end, off)
+        cost = int(self._problem.packing.cost @ ~off)
+        return Incumbent(cost, weight, steps, end, target._replace(off=off))
 
-    def _saving(self, plan: Candidate) -> Saving:
-        problem = self._problem
+    def _saving(self, plan: Incumbent) -> Saving:
+        problem, off = self._problem, plan.target.off
         memory = int(problem.memory[[step.guest for step in plan.steps]].sum())
-        freed = int(problem.packing.cost @ plan.off) * problem.packing.cost_unit
-        return Saving(len(plan.steps), memory, int(plan.off.sum()), plain(freed))
+        freed = int(problem.packing.cost @ off) * problem.packing.cost_unit
+        return Saving(len(plan.steps), memory, int(off.sum()), plain(freed))

@@ -5,59 +5,113 @@ the other hosts have unlimited room at the least price that any of them asks. Th
 the hosts that its solutions lean on, until it meets the plan or holds every host.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from instances import Cloud, Request, Rules, some_of
+from instances import Cloud, Placement, Request, some_of
 from solvers.budget import Budget
 from solvers.exact.cpsat.engine import CpSatRun
+from solvers.greedy.policy import Policy
 from solvers.model.fits import Ints
+from solvers.model.placements import placement_of
 from solvers.moves.assignment import Arrival, Assignment
-from solvers.moves.ejection import EjectionSearch
+from solvers.moves.ejection import EjectionSearch, place_by_best_fit
 from solvers.moves.end_state import EndStateModel
 from solvers.moves.eviction_bound import NEVER, EvictionBound
+from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
-from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives, verified_plan
-from solvers.moves.problem import NOWHERE, MoveLimits, MoveProblem
-from solvers.moves.sequences import SequenceSearch, arrivals, is_searchable
+from solvers.moves.outcome import (
+    MoveOutcome,
+    as_plan,
+    homes_for_stopped,
+    move_caveats,
+    move_objectives,
+    qualified,
+    verified,
+)
+from solvers.moves.problem import NOWHERE, MoveProblem
+from solvers.moves.sequences import SequenceSearch, is_searchable
+from solvers.verify import check
 
 _FIRST_GROWTH = 8  # The model first grows by so many hosts, and then doubles.
 _MOST_VARIABLES = 150_000  # A larger model takes longer to build than it could give back.
 _RESTARTS = 3  # So many ejection searches run between two models.
+_PATIENCE = 200  # The search ends after so many more that find no better plan.
 _SHARE_FOR_A_MODEL = 0.4
 _SECONDS_TO_VERIFY = 4e-5  # This is kept back for each server.
 
 
 def make_room(
     cloud: Cloud,
-    rules: Rules,
+    policy: Policy,
     limits: MoveLimits,
     budget: Budget,
     new: Sequence[Request] = (),
     emptied: Collection[str] = (),
 ) -> MoveOutcome:
-    """The `new` guests are alike, and in no hard affinity group."""
-    problem = MoveProblem(cloud, rules, limits, new)
-    caveats, closed = tuple(move_caveats(problem)), [cloud.host_index[name] for name in emptied]
-    for server, why in problem.staying.items():
-        if server.placement.host in emptied:
-            reason = f"{server.name} stays on {server.placement.host}: {why}"
-            objectives = move_objectives(problem, None, None)
-            return MoveOutcome("impossible", objectives, reason=reason, caveats=caveats)
+    """The `new` guests are alike, and in no hard affinity group. The policy must boot them all."""
+    found = _make_room(MoveProblem(cloud, policy, limits, new, emptied), emptied, budget)
+    moves = found.plan.moves
+    if any(move.downtime for move in moves) and budget.remaining:
+        # Downtime is worth it only if it shortens the plan.
+        most = len(moves) if limits.minimize == "moves" else limits.max_moves
+        gentle = replace(limits, live_only=True, max_moves=most)
+        live = _make_room(
+            MoveProblem(cloud, policy, gentle, new, emptied), emptied, budget.part(0.3)
+        )
+        name, best = next(iter(found.objectives.items()))
+        if live.plan.moves and (value := live.objectives[name].value or 0) <= (best.value or 0):
+            objectives = {**live.objectives, name: replace(best, value=value)}
+            return replace(found, plan=live.plan, objectives=objectives)
+    return found
+
+
+def _make_room(problem: MoveProblem, emptied: Collection[str], budget: Budget) -> MoveOutcome:
+    cloud, none = problem.cloud, move_objectives(problem, None, None)
+    outcome = MoveOutcome("impossible", none, caveats=tuple(move_caveats(problem)))
+    if stuck := _stuck_on(problem, emptied):
+        return qualified(problem, replace(outcome, reason=_in_words(stuck), staying=stuck))
+    closed = [cloud.host_index[name] for name in emptied]
     search = RoomSearch(Assignment(problem), closed, budget.seed)
     search.run(budget.part(most=budget.remaining - _SECONDS_TO_VERIFY * len(cloud.servers)))
-    proven = search.bound >= search.weight
-    objectives = move_objectives(
-        problem, search.best, search.bound if search.bound < NEVER else None
-    )
+    proven, bound = search.bound >= search.weight, search.bound if search.bound < NEVER else None
+    outcome = replace(outcome, objectives=move_objectives(problem, search.best, bound))
     if search.best is None:
         reason = search.reason() if proven else "no plan was found, and none was ruled out"
-        return MoveOutcome(
-            "impossible" if proven else "unknown", objectives, reason=reason, caveats=caveats
+        return qualified(
+            problem, replace(outcome, status="impossible" if proven else "unknown", reason=reason)
         )
-    plan = verified_plan(problem, search.best, closed)
-    return MoveOutcome("optimal" if proven else "feasible", objectives, plan, caveats=caveats)
+    plan = replace(as_plan(problem, search.best, closed), placements=search.booted)
+    if problem.new:
+        demand = problem.guests[-1].demand
+        plan = replace(plan, flavor=demand.flavor.name, boot_from_volume=demand.boot_from_volume)
+    outcome = replace(
+        outcome, status="optimal" if proven else "feasible", plan=verified(problem, plan)
+    )
+    return qualified(problem, outcome)
+
+
+def _stuck_on(problem: MoveProblem, hosts: Collection[str]) -> dict[str, str]:
+    """The guests of these hosts that cannot leave them, each with the reason."""
+    stuck = {s.name: why for s, why in problem.staying.items() if s.placement.host in hosts}
+    for server in (server for server in problem.servers if server.placement.host in hosts):
+        if (targets := problem.leeway.targets(server)) is not None and targets.issubset(hosts):
+            stuck[server.name] = problem.leeway.why(server)
+    for guest in (guest for guest in problem.cloud.stopped_guests if guest.host in hosts):
+        if not homes_for_stopped(problem, guest, hosts):
+            reasons = (entry.reason for entry in guest.restrictions if "cold" in entry.forbids)
+            stuck[guest.name] = next(reasons, "no other host is in service")
+    return stuck
+
+
+def _in_words(stuck: Mapping[str, str]) -> str:
+    by_reason = defaultdict[str, list[str]](list)
+    for name, reason in stuck.items():
+        by_reason[reason].append(name)
+    return "; ".join(f"{some_of(names)} cannot leave ({why})" for why, names in by_reason.items())
 
 
 class RoomSearch:
@@ -67,8 +121,11 @@ class RoomSearch:
         self._today, self._problem, self._closed = today, today.problem, set(closed)
         self._allowed = ~np.isin(np.arange(len(today.free)), list(closed))
         self._evictions, self._rng = EvictionBound(today), np.random.default_rng(seed)
+        self._seed = seed
         self._homeless = np.flatnonzero(np.isin(today.host, [*closed, NOWHERE])).tolist()
         self.best: list[Arrival] | None = None
+        self.booted: tuple[Placement, ...] = ()
+        """Where the policy puts the new guests after the best plan."""
         self.weight, self.bound = NEVER, self._to_go(today)
 
     def run(self, budget: Budget) -> None:
@@ -90,8 +147,11 @@ class RoomSearch:
                 self._eject(budget)
         if self._is_open(budget) and is_searchable(self._problem):
             self._search_sequences(budget)
-        while self._is_open(budget):
+        idle = 0
+        while self._is_open(budget) and idle < _PATIENCE:
+            before = self.weight
             self._eject(budget)
+            idle = 0 if self.weight < before else idle + 1
 
     def reason(self) -> str:
         """Why no plan exists, once that is proven."""
@@ -118,11 +178,47 @@ class RoomSearch:
         budget.count(name, self.weight if self.weight < NEVER else np.inf, self.bound, step)
 
     def _offer(self, steps: list[Arrival] | None) -> None:
-        if steps is not None:
-            moved = [step.guest for step in steps if step.guest not in self._problem.new]
-            weight, most = int(self._problem.weight[moved].sum()), self._problem.limits.max_moves
-            if weight < self.weight and (most is None or len(moved) <= most):
-                self.best, self.weight = steps, weight
+        problem, most = self._problem, self._problem.limits.max_moves
+        if steps is None or (most is not None and len(steps) > most):
+            return
+        weight = int(problem.weight[[step.guest for step in steps]].sum())
+        if weight < self.weight and (booted := self._boot(steps)) is not None:
+            self.best, self.weight, self.booted = steps, weight, booted
+
+    def _boot(self, steps: list[Arrival]) -> tuple[Placement, ...] | None:
+        """Where the policy puts the new guests after these moves, unless it fails with one."""
+        problem, policy = self._problem, self._problem.policy
+        if not (new := [problem.guests[guest] for guest in problem.new]):
+            return ()
+        cloud = problem.cloud.after(as_plan(problem, steps, self._closed)).with_requests(new)
+        scheduler = policy.start(cloud := cloud.under(policy.rules), self._seed)
+        placed = [
+            outcome for outcome in map(scheduler.place, new) if isinstance(outcome, Placement)
+        ]
+        if len(check(cloud, placed).valid) < len(new):
+            return None
+        if problem.limits.max_fill < 1:
+            return self._within_fill(steps)
+        return tuple(placed)
+
+    def _with_new_guests(self, state: Assignment) -> list[Arrival] | None:
+        """Like guests fill each host alike, in whichever order the policy takes the hosts."""
+        state, arrivals = state.copy(), list[Arrival]()
+        for guest in self._problem.new:
+            if not (made := place_by_best_fit(state, guest, self._allowed)):
+                return None
+            arrivals += made
+        return arrivals
+
+    def _within_fill(self, steps: list[Arrival]) -> tuple[Placement, ...] | None:
+        """The policy knows no limit on fill, so these guests must be sent to their hosts."""
+        state, problem = self._today.copy(), self._problem
+        for step in steps:
+            state.put(*step)
+        if (arrivals := self._with_new_guests(state)) is None:
+            return None
+        hosts = problem.cloud.hosts
+        return tuple(placement_of(problem.guests[g], hosts[host], way) for g, host, way in arrivals)
 
     def _eject(self, budget: Budget) -> None:
         if self.bound < self.weight:
@@ -191,11 +287,12 @@ class RoomSearch:
         return set(list(grown or outside.tolist())[: 4 * size])
 
     def _search_sequences(self, budget: Budget) -> None:
-        search, new = SequenceSearch(self._today, self._to_go), list(self._problem.new)
+        search = SequenceSearch(self._today, self._to_go)
         for state, steps, least in search.visit(self.weight, budget):
             self.bound = max(self.bound, least)
-            if not self._to_go(state) and (fit := next(arrivals(state, new, self._allowed), None)):
-                self._offer(steps + fit[1])
-                return
+            if not self._to_go(state) and self._with_new_guests(state) is not None:
+                self._offer(steps)
+                if self.best is steps:
+                    return
         if search.exhausted:
             self.bound = self.weight

@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.moves.assignment import Arrival, Assignment, Mask
-from solvers.moves.problem import NOWHERE
+from solvers.moves.assignment import Arrival, Assignment
+from solvers.moves.problem import Mask
 
 _MOST_TRIED = 200  # So many waiting servers are tried for parking, the cheapest to move first.
 
 
 def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arrival] | None:
-    """The moves, and then the new guests' arrivals. None if no order was found."""
+    """None if no order was found. A server ends on its host, but maybe on other cells."""
     problem, now = start.problem, start.copy()
     changed = (
         guest
@@ -28,21 +28,21 @@ def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arri
     wanted, changed_hosts = set(heading), set(heading)
     while heading:
         # A server that leaves a host to which nobody goes makes room for nobody, so it goes last.
-        for sources in (wanted, None):
-            if roomier := _advance_to(now, end, heading, changed_hosts, sources, steps):
+        # One that the policy would put on other cells than `end` has may take another's room.
+        for sources, like in ((wanted, end), (None, end), (None, None)):
+            if roomier := _advance_to(now, like, heading, changed_hosts, sources, steps):
                 changed_hosts = roomier
                 break
             changed_hosts = set(heading)
         else:
             if not (budget.remaining and _park(now, end, heading, parked, steps)):
                 return None
-    new = [[guest] for guest in problem.new if end.host[guest] != NOWHERE]
-    return steps if len(_advance(now, end, new, steps)) == len(new) else None
+    return steps
 
 
 def _advance_to(
     now: Assignment,
-    end: Assignment,
+    like: Assignment | None,
     heading: dict[int, list[list[int]]],
     targets: set[int],
     sources: set[int] | None,
@@ -51,31 +51,24 @@ def _advance_to(
     """Make the moves to the `targets` that have room, and return the hosts that they left."""
     left: set[int] = set()
     for host in sorted(targets & heading.keys()):
-        source = {unit[0]: int(now.host[unit[0]]) for unit in heading[host]}
-        units = [u for u in heading[host] if sources is None or source[u[0]] in sources]
-        done = _advance(now, end, units, steps)
-        left.update(source[guest] for guest in done)
-        heading[host] = [unit for unit in heading[host] if unit[0] not in done]
+        waiting = []
+        for unit in heading[host]:
+            source = int(now.host[unit[0]])
+            if (sources is None or source in sources) and (made := _finish(now, unit, host, like)):
+                steps += made
+                left.add(source)
+            else:
+                waiting.append(unit)
+        heading[host] = waiting
         if not heading[host]:
             del heading[host]
     return left
 
 
-def _advance(
-    now: Assignment, end: Assignment, units: list[list[int]], steps: list[Arrival]
-) -> set[int]:
-    """Make each last move that has room. Returns the first guest of each unit that moved."""
-    done = set()
-    for unit in units:
-        if made := _finish(now, end, unit):
-            steps += made
-            done.add(unit[0])
-    return done
-
-
-def _finish(now: Assignment, end: Assignment, unit: list[int]) -> list[Arrival] | None:
-    host = int(end.host[unit[0]])
-    return None if now.host[unit[0]] == host else now.move_together(unit, host, like=end)
+def _finish(
+    now: Assignment, unit: list[int], host: int, like: Assignment | None
+) -> list[Arrival] | None:
+    return None if now.host[unit[0]] == host else now.move_together(unit, host, like)
 
 
 def _park(
@@ -93,9 +86,11 @@ def _park(
     for must_unblock in (True, False):
         for unit in in_the_way[:_MOST_TRIED] if must_unblock else in_the_way[::-1]:
             source, trial = int(now.host[unit[0]]), now.copy()
-            if not (aside := _step_aside(trial, unit, arrivals)):
+            if not (aside := _step_aside(trial, unit, int(end.host[unit[0]]), arrivals)):
                 continue
-            if not must_unblock or any(_finish(trial, end, other) for other in heading[source]):
+            if not must_unblock or any(
+                _finish(trial, other, source, end) for other in heading[source]
+            ):
                 for arrival in aside:
                     now.put(*arrival)
                 steps += aside
@@ -104,11 +99,14 @@ def _park(
     return False
 
 
-def _step_aside(now: Assignment, unit: list[int], arrivals: Counter[int]) -> list[Arrival] | None:
-    """To a host with room that expects the fewest arrivals."""
+def _step_aside(
+    now: Assignment, unit: list[int], goal: int, arrivals: Counter[int]
+) -> list[Arrival] | None:
+    """To a host with room that expects the fewest arrivals, and from which the goal is in reach."""
     others: Mask = np.arange(len(now.free)) != now.host[unit[0]]
     roomy = {host for _, hosts in now.options(unit[0], others) for host in hosts.tolist()}
     for host in sorted(roomy, key=lambda host: (arrivals[host], host)):
-        if made := now.move_together(unit, host):
+        onward = all(now.problem.onward(guest, host)[goal] for guest in unit)
+        if onward and (made := now.move_together(unit, host)):
             return made
     return None

@@ -1,16 +1,18 @@
 """What a search for moves answers: a verified plan, and what is proven about it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from instances import Caveat, Move, Objective, Plan, Wave, some_of
+from instances import Caveat, Move, Objective, Placement, Plan, Wave, some_of
 from instances.formats.caveats import Figure
+from instances.formats.schema import StoppedGuestSpec
+from instances.model.ha import OVERLAPPING_RULES
 from solvers.model.caveats import caveats
 from solvers.model.placements import PlacementCache
 from solvers.model.rows import Limit
 from solvers.moves.assignment import Arrival
-from solvers.moves.problem import MoveProblem, needs_downtime
+from solvers.moves.problem import MoveProblem
 from solvers.verify.plan import check_plan
 
 
@@ -38,6 +40,14 @@ class MoveOutcome:
     largest_safe_wave: Objective | None = None
     curve: tuple[Saving, ...] = ()
     """After `reclaim`: the most cost found to be freed, as more moves are allowed."""
+    cut_short: bool = False
+    """Whether time ran out in the midst of the search, so that more of it may find far more."""
+    staying: Mapping[str, str] = field(default_factory=dict)
+    """The guests that cannot leave the hosts to be emptied, each with the reason."""
+
+    @property
+    def has_plan(self) -> bool:
+        return self.objectives["moves"].value is not None
 
 
 def verified_plan(
@@ -49,34 +59,70 @@ def verified_plan(
 ) -> Plan:
     """The steps in the cloud's own names, once the verifier has accepted them."""
     plan = replace(as_plan(problem, steps, emptied), waves=tuple(waves), wave_size=wave_size)
-    new = [problem.guests[step.guest] for step in steps if step.guest in problem.new]
-    if violations := check_plan(problem.cloud, plan, problem.rules, new):
+    return verified(problem, plan)
+
+
+def verified(problem: MoveProblem, plan: Plan) -> Plan:
+    new = [problem.guests[guest] for guest in problem.new]
+    if violations := check_plan(problem.mobility, plan, problem.policy.rules, new):
         raise RuntimeError(f"the solver's plan is invalid: {violations[0]}")
     return plan
 
 
 def as_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Iterable[int]) -> Plan:
     """The steps in the cloud's own names. Nothing is checked."""
-    cloud, cache, downtime = problem.cloud, PlacementCache(), needs_downtime(problem.cloud)
-    where, moves, placements = problem.home.tolist(), [], []
+    cloud, cache, where, moves = problem.cloud, PlacementCache(), problem.home.tolist(), []
     for guest, host, way in steps:
-        if guest in problem.new:
-            placements.append(cache.placement_of(problem.guests[guest], cloud.hosts[host], way))
-            continue
         server, source = problem.servers[guest], cloud.hosts[where[guest]].name
         placement = cache.placement_of(server.as_request(), cloud.hosts[host], way)
-        moves.append(Move(source, placement, server in downtime))
+        why = problem.mobility.route(server, placement.host, source).why_not("live")
+        moves.append(Move(source, placement, bool(why), why))
         where[guest] = host
-    flavor = problem.guests[-1].demand.flavor.name if problem.new else None
     names = tuple(cloud.hosts[host].name for host in sorted(emptied))
-    return Plan(tuple(moves), names, flavor, tuple(placements), problem.limits.max_fill)
+    stopped = tuple(_stopped_guests(problem, names))
+    return Plan(tuple(moves), names, max_fill=problem.limits.max_fill, stopped_guests=stopped)
+
+
+def _stopped_guests(problem: MoveProblem, emptied: Collection[str]) -> Iterator[Move]:
+    """They take no room, so they go to the other hosts in turn."""
+    leaving = (guest for guest in problem.cloud.stopped_guests if guest.host in emptied)
+    for turn, guest in enumerate(leaving):
+        if homes := homes_for_stopped(problem, guest, emptied):
+            yield Move(guest.host, Placement(guest.name, homes[turn % len(homes)]))
+
+
+def homes_for_stopped(
+    problem: MoveProblem, guest: StoppedGuestSpec, emptied: Collection[str]
+) -> list[str]:
+    closed = problem.limits.keep_hosts.union(emptied)
+    return [host for host in problem.mobility.homes_for(guest) if host not in closed]
+
+
+def qualified(problem: MoveProblem, outcome: MoveOutcome) -> MoveOutcome:
+    """No plan makes a move that may be impossible, so nothing is proven where there is one."""
+    unknowns = problem.mobility.unknowns(problem.limits.purpose)
+    needs_no_move = outcome.status == "optimal" and not (
+        outcome.plan.moves or outcome.curve or outcome.plan.waves
+    )
+    if needs_no_move or not unknowns:
+        return outcome
+    reasons = some_of(dict.fromkeys(unknowns.values()), 2)
+    text = f"moves of {some_of(unknowns)} that may be impossible are left out: {reasons}"
+    largest = outcome.largest_safe_wave
+    return replace(
+        outcome,
+        status="feasible" if outcome.status in ("optimal", "feasible") else "unknown",
+        objectives={name: Objective(entry.value) for name, entry in outcome.objectives.items()},
+        caveats=(*outcome.caveats, Caveat(text, (Figure.BOUND,))),
+        largest_safe_wave=largest and Objective(largest.value),
+    )
 
 
 def move_objectives(
     problem: MoveProblem, steps: Sequence[Arrival] | None, bound: int | None
 ) -> dict[str, Objective]:
     """The one that is minimised comes first, and only it has a bound."""
-    moved = [step.guest for step in steps or () if step.guest not in problem.new]
+    moved = [step.guest for step in steps or ()]
     values = {"moves": len(moved), "memory_mb": int(problem.memory[moved].sum())}
     order = list(values)[:: -1 if problem.limits.minimize == "memory" else 1]
     return {
@@ -86,7 +132,7 @@ def move_objectives(
 
 
 def move_caveats(problem: MoveProblem) -> Iterator[Caveat]:
-    yield from caveats(problem.packing.cloud)
+    yield from (c for c in caveats(problem.packing.cloud) if c.not_modelled != OVERLAPPING_RULES)
     if any(row.limit is Limit.WHOLE_CORES for row in problem.packing.compiler.registry.rows):
         topologies = ((server.name, server.demand.topology) for server in problem.servers)
         if sharing := [

@@ -1,34 +1,27 @@
 """A running cloud in rows and ways: who may move, what each holds, and what a move costs."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from instances import Cloud, Group, Request, Rules, Server, inventory_key
+from instances import Cloud, Mobility, Request, Server, inventory_key
 from instances.formats.fields import exact
+from instances.model.ha import apart_rules, are_kept_apart
 from instances.model.running import ServerFactory
 from solvers.exact.warm_start import problem_of
+from solvers.greedy.policy import Policy
 from solvers.model.fits import Fit, Ints
 from solvers.model.modes import Way
 from solvers.model.placements import placement_of
 from solvers.model.rows import Limit, Row, server_usage
+from solvers.moves.limits import Leeway, MoveLimits
 
+Mask = NDArray[np.bool_]
 NOWHERE = -1
-
-
-@dataclass(frozen=True)
-class MoveLimits:
-    """What a plan may do, and what it should do least of."""
-
-    minimize: Literal["moves", "memory"] = "moves"
-    max_moves: int | None = None
-    max_fill: float = 1
-    keep: frozenset[str] = frozenset()
-    """The names of the servers that stay."""
-    live_only: bool = False
 
 
 class Held(NamedTuple):
@@ -38,51 +31,26 @@ class Held(NamedTuple):
     shared: Ints
 
 
-def needs_downtime(cloud: Cloud) -> set[Server]:
-    """The running servers that cannot move live: those with devices, or in an affinity group."""
-    return {
-        s
-        for s in cloud.servers
-        if s.status != "SHUTOFF" and (s.demand.devices or (s.group and s.group.must_be_together))
-    }
-
-
-def reasons_to_stay(cloud: Cloud, limits: MoveLimits) -> dict[Server, str]:
-    """The servers that no plan moves, each with the reason."""
-    downtime = needs_downtime(cloud) if limits.live_only else set()
-    busy = {move.server for move in cloud.migrations or ()}
-    busy |= {held.consumer for held in cloud.allocations}
-    reasons = {}
-    together: dict[Group, list[Server]] = {}
-    for server in cloud.servers:
-        if server.name in limits.keep:
-            reasons[server] = "it is kept"
-        elif server in downtime:
-            reasons[server] = "it cannot move live"
-        elif not cloud.host_named[server.placement.host].up:
-            reasons[server] = "its host is down"
-        elif not busy.isdisjoint((server.name, server.id)):
-            reasons[server] = "it is being moved, or holds an allocation elsewhere"
-        if server.group and server.group.must_be_together:
-            together.setdefault(server.group, []).append(server)
-    for group, members in together.items():
-        if len({s.placement.host for s in members}) > 1:
-            reasons |= dict.fromkeys(members, f"its affinity group {group.name} is already split")
-        elif not reasons.keys().isdisjoint(members):
-            reasons = dict.fromkeys(members, f"a member of its group {group.name} stays") | reasons
-    return reasons
-
-
 class MoveProblem:
-    """Guests go by position: first the servers that may move, and then the `new` guests."""
+    """Guests go by position: first the servers that may move, and then the `new` guests.
+
+    The hosts in `leaving` are being taken out of service.
+    """
 
     def __init__(
-        self, cloud: Cloud, rules: Rules, limits: MoveLimits, new: Sequence[Request] = ()
+        self,
+        cloud: Cloud,
+        policy: Policy,
+        limits: MoveLimits,
+        new: Sequence[Request] = (),
+        leaving: Collection[str] = (),
     ) -> None:
-        self.cloud, self.rules, self.limits = cloud, rules, limits
-        self.staying = reasons_to_stay(cloud, limits)
+        self.cloud, self.policy, self.limits = cloud, policy, limits
+        self.mobility = Mobility(cloud, policy.nova_config, leaving)
+        self.leeway = Leeway(self.mobility, limits)
+        self.staying = self.leeway.reasons_to_stay()
         self.servers = [server for server in cloud.servers if server not in self.staying]
-        self.packing = problem_of(cloud.with_requests(new).evict(self.servers).under(rules))
+        self.packing = problem_of(self._with_all_evicted(new).under(policy.rules))
         """The problem of placing every guest anew, around the servers that stay."""
         self.guests = self.packing.cloud.requests
         self.new = range(len(self.servers), len(self.guests))
@@ -95,9 +63,73 @@ class MoveProblem:
         """What one move of each guest adds to the objective."""
         self._held: dict[Hashable, Held] = {}
         self._hosts_by_fit: dict[int, list[tuple[Fit, Ints]]] = {}
+        self._suits: dict[Hashable, int] = {}
+        self._suited: list[Mask] = []
         self.at_home = [self._running(s, host) for s, host in zip(self.servers, homes, strict=True)]
         self.room = self._room()
         """By host and row, what is free when all of the guests are away."""
+
+    def _with_all_evicted(self, new: Sequence[Request]) -> Cloud:
+        cloud, group = (
+            self.cloud.with_requests(new).evict(self.servers, self.leeway.targets),
+            self.leeway.group,
+        )
+        if not self.limits.keep_soft:
+            return cloud
+        evicted = zip(cloud.requests, self.servers, strict=False)
+        requests = (*(replace(guest, group=group(server)) for guest, server in evicted), *new)
+        servers = tuple(replace(server, group=group(server)) for server in cloud.servers)
+        groups = dict.fromkeys(g.group for guests in (requests, servers) for g in guests if g.group)
+        numbered = {str(number): group for number, group in enumerate(groups)}
+        return replace(cloud, servers=servers, requests=requests, groups=numbered)
+
+    @cached_property
+    def opponents(self) -> dict[int, tuple[list[int], list[int]]]:
+        """For a guest in negative rules besides its group: the others in them, and their hosts.
+
+        The first list has the guests that may move, and the second the hosts of those that stay.
+        """
+        ruled = [n for n, guest in enumerate(self.guests) if apart_rules(guest)]
+        fixed, found = list(filter(apart_rules, self.staying)), {}
+        for index, guest in ((index, self.guests[index]) for index in ruled):
+            moving = [n for n in ruled if n != index and are_kept_apart(guest, self.guests[n])]
+            hosts = (server.placement.host for server in fixed if are_kept_apart(guest, server))
+            found[index] = moving, [self.cloud.host_index[name] for name in hosts]
+        return found
+
+    def onward(self, guest: int, source: int, live: bool = False) -> Mask:
+        """The hosts that the guest can migrate to from this one, if need be with no downtime."""
+        if guest in self.new:
+            return self.cloud.mask(None)
+        start = self.cloud.hosts[self.home[guest] if source == NOWHERE else source].name
+        purpose = "live" if live else self.limits.purpose
+        return self.cloud.mask(self.mobility.targets(self.servers[guest], purpose, start))
+
+    def suitability(self, guest: Request) -> int:
+        """The number of the set of hosts that `suited` gives."""
+        compiler = self.packing.compiler
+        if (key := (guest.demand, guest.zone, compiler.rules.guest_key(guest))) not in self._suits:
+            hosts = np.array(
+                [bool(fit) for [fit] in compiler.fits([guest], self.cloud.hosts)], bool
+            )
+            same = (n for n, known in enumerate(self._suited) if np.array_equal(known, hosts))
+            self._suits[key] = next(same, len(self._suited))
+            self._suited += [hosts] * (self._suits[key] == len(self._suited))
+        return self._suits[key]
+
+    def suited(self, guest: Request) -> Mask:
+        """The hosts in service that could boot it when empty, wherever it runs now."""
+        number = self.suitability(guest)
+        return self._suited[number]
+
+    def has_choice(self, guest: int) -> bool:
+        """Whether the host alone may leave open how the guest lands."""
+        demand = self.guests[guest].demand
+        return bool(demand.topology or demand.devices) or self._has_ways[self.shape(guest)]
+
+    @cached_property
+    def _has_ways(self) -> list[bool]:
+        return [any(len(fit.ways) > 1 for fit in fits) for fits in self.packing.fits_of_shape]
 
     @cached_property
     def units(self) -> list[list[int]]:
@@ -122,6 +154,11 @@ class MoveProblem:
     def ways(self, guest: int, host: int) -> Iterator[Way]:
         if fit := self.packing.kinds[self.packing.kind_of[host]].fits.get(self.shape(guest)):
             yield from fit.ways
+
+    def is_sampled(self, guest: int, host: int) -> bool:
+        """Whether the guest has more ways there than `ways` lists."""
+        fit = self.packing.kinds[self.packing.kind_of[host]].fits.get(self.shape(guest))
+        return bool(fit and not fit.complete)
 
     def held(self, guest: int, host: int, way: Way | None) -> Held:
         """A way of None is the server as it runs today."""
@@ -156,9 +193,11 @@ class MoveProblem:
     def _room(self) -> Ints:
         room, rows = self.packing.free.copy(), self.packing.compiler.registry.rows
         share = exact(self.limits.max_fill)
-        for resource in ("VCPU", "PCPU", "MEMORY_MB") if share < 1 else ():
-            if (row := rows.get(Row(Limit.INVENTORY, 0, resource))) is not None:
-                for index, host in enumerate(self.cloud.hosts):
-                    if inventory := host.hardware.root.inventories.get(resource):
-                        room[index, row] -= inventory.capacity - int(share * inventory.capacity)
+        for resource in ("VCPU", "PCPU", "MEMORY_MB"):
+            ceilings = self.limits.most_vcpus if resource == "VCPU" else {}
+            row = rows.get(Row(Limit.INVENTORY, 0, resource))
+            for index, host in enumerate(self.cloud.hosts if share < 1 or ceilings else ()):
+                if row is not None and (capacity := host.hardware.capacity(resource)):
+                    most = min(int(share * capacity), ceilings.get(host.name, capacity))
+                    room[index, row] -= capacity - most
         return room

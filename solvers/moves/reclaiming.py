@@ -1,78 +1,144 @@
 """The hosts that can be switched off, at the least remaining cost and then with the least moved.
 
 A model of volumes bounds the cost, and names the hosts to empty. Plans that meet its target come
-from ejection chains and from a rounded flow. With the spare, the policy's replay confirms each.
+from ejection chains and from a rounded flow. The policy's replay confirms their promises.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from instances import Cloud, Objective, Rules, plain
+from instances import Objective, Plan, plain
 from solvers.budget import Budget
 from solvers.exact.packing import ANY, Rank
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.warm_start import greedy_packing
-from solvers.greedy.policy import Policy
-from solvers.moves.assignment import Assignment, Mask
+from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptied, Emptier, Target
 from solvers.moves.eviction_bound import NEVER
-from solvers.moves.fleet_choice import FleetChoice
+from solvers.moves.fleet_choice import FleetChoice, Need
 from solvers.moves.frontier import Frontier
+from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
-from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives
-from solvers.moves.problem import NOWHERE, MoveLimits, MoveProblem
-from solvers.moves.sequences import SequenceSearch, arrivals, is_searchable
-from solvers.moves.spare import FatalLoss, Spare
+from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives, qualified, verified
+from solvers.moves.problem import Mask, MoveProblem
+from solvers.moves.promises import Breach, Promises
+from solvers.moves.repairs import Repairs
+from solvers.moves.sequences import SequenceSearch, is_searchable
 from solvers.moves.volumes import Volumes
 from solvers.verify import check
+from solvers.verify.plan import check_plan
 
 _SECONDS_TO_VERIFY = 2e-4  # This is kept back for each server.
 _SHARE_FOR_TODAY = 0.3  # Of the time, for the losses that are survived today.
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
 _MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
 _MOST_HOSTS_SEARCHED = 10  # With more, the sets of empty hosts are too many to try.
+_MOST_BREACHES = 300  # The search of every sequence is given up after so many broken promises.
 
 _Method = Callable[[Target, Budget], Emptied | None]
 
 
 def reclaim(
-    cloud: Cloud, rules: Rules, limits: MoveLimits, budget: Budget, spare: Policy | None = None
+    promises: Promises, limits: MoveLimits, budget: Budget, remedies: Sequence[Plan] = ()
 ) -> MoveOutcome:
-    """With `spare`, each loss of one host that this policy survives today is still survived."""
-    problem = MoveProblem(cloud, rules, limits)
-    budget = budget.part(most=budget.remaining - _SECONDS_TO_VERIFY * len(cloud.servers))
-    search = ReclaimSearch(Assignment(problem), spare, budget)
-    search.run(budget)
+    """The `remedies` make room for flavors that cannot boot, and still do after the plan."""
+    needed = {host for remedy in remedies for host in _hosts_of(remedy)}
+    limits = promises.limits(replace(limits, keep_hosts=limits.keep_hosts | needed))
+    problem = _problem(promises, limits)
+    searching = budget.part(most=budget.remaining - _SECONDS_TO_VERIFY * len(problem.cloud.servers))
+    search = ReclaimSearch(Assignment(problem), promises, searching)
+    search.run(searching)
     plans, best = search.plans, search.plans.best
     cost, bound = plans.in_own_units(best.cost), plans.in_own_units(search.cost_bound)
-    objectives = {"host_cost": Objective(plain(cost), plain(bound))}
-    objectives |= move_objectives(problem, best.steps, search.weight_bound)
-    caveats = (*move_caveats(problem), *(search.spare.caveats() if search.spare else ()))
-    outcome = MoveOutcome("feasible", objectives, plans.plan, caveats=caveats, curve=plans.curve())
-    return replace(outcome, status="optimal") if search.is_proven else outcome
+    outcome = MoveOutcome(
+        "optimal" if search.is_proven else "feasible",
+        {"host_cost": Objective(plain(cost), plain(bound))}
+        | move_objectives(problem, best.steps, search.weight_bound),
+        verified(problem, plans.plan(best)),
+        caveats=tuple(move_caveats(problem)),
+        curve=plans.curve(),
+        cut_short=not search.finished and search.cost_bound < best.cost,
+    )
+    for remedy in remedies if outcome.plan.emptied else ():
+        outcome = _with_remedy(problem, promises, outcome, remedy, budget)
+    return qualified(problem, outcome)
+
+
+def most_freed(promises: Promises, limits: MoveLimits, budget: Budget) -> float | None:
+    """A bound on the cost that any plan frees, from volumes alone. None if moves are unknown."""
+    problem = _problem(promises, promises.limits(limits))
+    search = ReclaimSearch(Assignment(problem), promises, budget)
+    least = search.fleet.cheapest(budget)[0] if problem.cloud.hosts else 0
+    freed = plain((int(problem.packing.cost.sum()) - least) * problem.packing.cost_unit)
+    return None if problem.mobility.unknowns(limits.purpose) else freed
+
+
+def _problem(promises: Promises, limits: MoveLimits) -> MoveProblem:
+    """Hosts that are off already cost nothing, so that they are no saving."""
+    cloud = promises.cloud
+    hosts = (host if cloud.is_paid_for(host) else replace(host, cost=0) for host in cloud.hosts)
+    return MoveProblem(replace(cloud, hosts=tuple(hosts)), promises.policy, limits)
+
+
+def _hosts_of(plan: Plan) -> set[str]:
+    ends = (host for move in plan.moves for host in (move.source, move.target))
+    return {*ends, *(placement.host for placement in plan.placements)}
+
+
+def _with_remedy(
+    problem: MoveProblem, promises: Promises, outcome: MoveOutcome, remedy: Plan, budget: Budget
+) -> MoveOutcome:
+    """The plan takes in the remedy's moves, if they keep its limits and its promises."""
+    limits, plan = problem.limits, replace(outcome.plan, moves=(*outcome.plan.moves, *remedy.moves))
+    crosses = any(
+        (m.source in own) != (m.target in own) for m in remedy.moves for own in limits.regions
+    )
+    too_many = limits.max_moves is not None and len(plan.moves) > limits.max_moves
+    stops = limits.live_only and any(move.downtime for move in remedy.moves)
+    if not remedy.moves or crosses or too_many or stops:
+        return outcome
+    try:
+        if check_plan(problem.mobility, plan, problem.policy.rules) or promises.breach(
+            plan, budget
+        ):
+            return outcome
+    except TimeoutError:
+        return outcome
+    memory = {server.name: server.demand.flavor.ram for server in problem.cloud.servers}
+    values = {"moves": len(plan.moves), "memory_mb": sum(memory[m.server] for m in plan.moves)}
+    objectives = {
+        n: replace(o, value=values.get(n, o.value)) for n, o in outcome.objectives.items()
+    }
+    curve = *outcome.curve[:-1], replace(outcome.curve[-1], **values)
+    return replace(outcome, status="feasible", objectives=objectives, plan=plan, curve=curve)
 
 
 class ReclaimSearch:
     """Costs are in the packing's units. The bound on weight is for plans that cost no more."""
 
-    def __init__(self, today: Assignment, policy: Policy | None, budget: Budget) -> None:
-        self._today, self._problem, self._volumes = today, today.problem, Volumes(today)
-        self._cost, self._pinned = today.problem.packing.cost, _must_stay_on(today.problem)
+    def __init__(self, today: Assignment, promises: Promises, budget: Budget) -> None:
+        problem, self._volumes = today.problem, Volumes(today)
+        self._today, self._problem, self._promised = today, problem, not promises.are_empty
+        self._cost, self._pinned = problem.packing.cost, _must_stay_on(problem)
         self._none: Mask = np.zeros(len(self._cost), dtype=bool)
-        for_today = budget.part(_SHARE_FOR_TODAY)
-        self.spare = Spare(today.problem, self._volumes, policy, for_today) if policy else None
-        protected = self.spare.proven if self.spare else self._none
-        self._fleet = FleetChoice(today.problem, self._volumes, self._pinned, protected)
-        self._emptier = Emptier(today, self._volumes, self._fleet.class_of, budget.seed)
+        protected = promises.survived_today(budget.part(_SHARE_FOR_TODAY))
+        suited = (problem.suited(g) & problem.cloud.mask(hosts) for g, hosts in promises.bootable)
+        one_each = (
+            Need(1, hosts.astype(int)) for hosts in {h.tobytes(): h for h in suited}.values()
+        )
+        needs = *promises.needs(), *one_each
+        self.fleet = FleetChoice(problem, self._volumes, self._pinned, protected, needs)
+        self._emptier = Emptier(today, self._volumes, self.fleet.class_of, budget.seed)
+        self._repairs = Repairs(problem, self._volumes, promises, self._pinned)
         self._weights = self._volumes.today @ self._volumes.weight
-        unused = ~self._pinned & (self._weights == 0)
-        in_service = np.array([host.in_service for host in today.problem.cloud.hosts], dtype=bool)
-        self.plans = Frontier(today, self.spare, unused & ~in_service if policy else unused)
+        self.plans = Frontier(today, promises, ~self._pinned & (self._weights == 0))
         self.cost_bound = self.weight_bound = 0
+        self.finished = False
+        """Whether the search for the least cost came to its own end, and not to the time limit."""
 
     @property
     def is_proven(self) -> bool:
@@ -82,27 +148,30 @@ class ReclaimSearch:
     def run(self, budget: Budget) -> None:
         if not len(self._cost):
             return
-        off, emptier = self._first_target(budget), self._emptier
+        off, emptier, promised = self._first_target(budget), self._emptier, self._promised
         target, tried = self._target(off), set[bytes]()
-        if self.spare or not emptier.suits_flow:
+        if promised or not emptier.suits_flow:
             self._draw(off, _CURVE[:1], emptier.by_ejection, tried, budget.part(0.3))
-        quick = budget.part(0.6 if self.spare else 0.07 if emptier.suits_flow else 0.75)
+        quick = budget.part(0.6 if promised else 0.07 if emptier.suits_flow else 0.75)
         reached = self._reach(target, emptier.by_ejection, quick)
-        cost_by_ejection = self.plans.best.cost
+        cost_by_ejection, in_time = self.plans.best.cost, bool(quick.remaining)
         self._bound_weight(budget)
         if emptier.suits_flow and not self.is_proven:
             if reached:
                 target = reached._replace(off=off & ~(reached.standby | reached.frozen))
                 target = self._with_room(target, budget)
-            self._reach(target, emptier.by_flow, budget.part(0.5 if self.spare else 0.8))
-        off = self.plans.best.off if self.plans.best.weight else off
+            by_flow = budget.part(0.5 if promised else 0.8)
+            in_time |= bool(self._reach(target, emptier.by_flow, by_flow) and budget.remaining)
+        off = self.plans.best.target.off if self.plans.best.weight else off
         self._empty_more(budget.part(0.4))
-        if self.plans.best.cost < cost_by_ejection and emptier.suits_flow and not self.spare:
+        if self.plans.best.cost < cost_by_ejection and emptier.suits_flow and not promised:
             rough = partial(emptier.by_flow, improve=False)
             self._draw(off, _CURVE[:3], rough, tried, budget.part(0.7))
         else:
             self._draw(off, (0, *_CURVE), emptier.by_ejection, tried, budget.part(0.7))
         self._empty_more(budget.part(0.5))
+        self._spare_the_standby(budget.part(0.5))
+        self.finished = in_time and not budget.stopped
         if self.cost_bound < self.plans.best.cost:
             self._solve_packing(budget.part(0.5, most=0.15 * budget.time_limit))
         self._bound_weight(budget)
@@ -114,10 +183,10 @@ class ReclaimSearch:
 
     def _first_target(self, budget: Budget) -> Mask:
         budget.announce("choosing hosts")
-        self.cost_bound, off = self._fleet.cheapest(budget.part(0.1))
+        self.cost_bound, off = self.fleet.cheapest(budget.part(0.1))
         if off is None:
             return self._none
-        _, lighter = self._fleet.lightest(int(self._cost @ ~off), budget.part(0.05))
+        _, lighter = self.fleet.lightest(int(self._cost @ ~off), budget.part(0.05))
         options = (off,) if lighter is None else (lighter, off)
         return min(options, key=lambda hosts: self._weights @ hosts) & (self._cost > 0)
 
@@ -135,17 +204,17 @@ class ReclaimSearch:
                 self._reach(self._target(part), empty, budget.part(0.6))
 
     def _reach(self, target: Target, empty: _Method, budget: Budget) -> Target | None:
-        """Offer a plan for the target, or for as much of it as the rules and the spare allow."""
-        covered: set[int] = set()
+        """Offer a plan for the target, or for as much of it as the rules and the promises allow."""
+        covered: set[str] = set()
         found = empty(target, budget) if budget.remaining and target.off.any() else None
         while found and budget.remaining_overall:
             end, target = found
-            if not (loss := self._offer(end, target.off, budget)) or not self.spare:
+            if not (breach := self._offer(end, target, budget)):
                 return target
             found = None
-            for repaired, again in self.spare.repairs(loss, end, target, covered, self._pinned):
+            for repaired, anew in self._repairs.of(breach, end, target, covered):
                 found = (
-                    empty(self._with_room(repaired, budget), budget) if again else (end, repaired)
+                    empty(self._with_room(repaired, budget), budget) if anew else (end, repaired)
                 )
                 if found:
                     break
@@ -153,19 +222,20 @@ class ReclaimSearch:
 
     def _with_room(self, target: Target, budget: Budget) -> Target:
         """The target, or the cheapest with the same standby hosts if it has too little room."""
-        if self._fleet.has_room(target.emptied):
+        if self.fleet.has_room(target.emptied):
             return target
-        off = self._fleet.target(target.standby, target.frozen, budget.part(0.1, least=0.2))
+        off = self.fleet.target(target.standby, target.frozen, budget.part(0.1, least=0.2))
         return target if off is None else target._replace(off=off)
 
-    def _offer(self, end: Assignment, off: Mask, budget: Budget) -> FatalLoss | None:
+    def _offer(self, end: Assignment, target: Target, budget: Budget) -> Breach | None:
         """An end state is worth finishing, so this may run past its part of the time."""
         budget = budget.part(least=budget.remaining_overall * 0.8)
         steps = order_moves(self._today, end, budget)
-        loss = None if steps is None else self.plans.offer(steps, end, off, budget)
+        sound = steps is not None and self.fleet.keeps_promises(target.off)
+        breach = self.plans.offer(steps or [], end, target, budget) if sound else None
         cost, bound = map(self.plans.in_own_units, (self.plans.best.cost, self.cost_bound))
         budget.count("host_cost", plain(cost), plain(bound), "emptying hosts")
-        return loss
+        return breach
 
     def _empty_more(self, budget: Budget) -> None:
         """Switch off one host after another on top of the best plan, where volumes allow it."""
@@ -173,19 +243,29 @@ class ReclaimSearch:
         used = np.bincount(best.end.host, minlength=len(self._cost))
         for host in np.argsort(used / np.maximum(self._cost, 1), kind="stable").tolist():
             best = self.plans.best
-            off = best.off | (np.arange(len(self._cost)) == host)
+            off = best.target.off | (np.arange(len(self._cost)) == host)
             if failures == _MOST_FAILURES or not budget.remaining:
                 return
-            if self._cost[host] and not best.off[host] and self._fleet.allows(off):
-                idle = ~np.isin(np.arange(len(off)), best.end.host) & ~off & bool(self.spare)
-                target = Target(off, idle, self._none)
+            if self._cost[host] and not best.target.off[host] and self.fleet.allows(off):
+                target = Target(off, best.target.standby & ~off, best.target.frozen & ~off)
                 if end := self._emptier.one_more(best.end, target, budget):
-                    self._offer(end, off, budget)
+                    self._offer(end, target, budget)
                 failures = failures + 1 if self.plans.best is best else 0
+
+    def _spare_the_standby(self, budget: Budget) -> None:
+        """A host that stays on may not have to be empty, which spares its guests their moves."""
+        for host in np.flatnonzero(self.plans.best.target.standby & (self._weights > 0)).tolist():
+            end, target = self.plans.best.end.copy(), self.plans.best.target
+            if not budget.remaining:
+                return
+            for guest in self._today.on(host):
+                end.put(guest, host, None)
+            standby = target.standby & (np.arange(len(self._cost)) != host)
+            self._offer(end, target._replace(standby=standby), budget)
 
     def _bound_weight(self, budget: Budget) -> None:
         if self.plans.best.weight:
-            bound, _ = self._fleet.lightest(self.plans.best.cost, budget.part(0.1, most=2))
+            bound, _ = self.fleet.lightest(self.plans.best.cost, budget.part(0.1, most=2))
             self.weight_bound = max(self.weight_bound, bound)
 
     def _solve_packing(self, budget: Budget) -> None:
@@ -204,50 +284,37 @@ class ReclaimSearch:
 
     def _search_sequences(self, budget: Budget) -> None:
         """Visit every assignment in reach, the least moved first."""
-        search, least = SequenceSearch(self._today, lambda state: 0), (NEVER**2, 0)
+        search, breaches = SequenceSearch(self._today, lambda state: 0), 0
         for state, steps, weight in search.visit(NEVER, budget):
             for off in self._choices(state):
-                key, best = (int(self._cost @ ~off), weight), self.plans.best
-                if key < max(least, (best.cost, best.weight)) and self._may_survive(state, off):
-                    least = min(least, key)
-                    if key < (best.cost, best.weight):
-                        self.plans.offer(steps, state, off, budget)
+                if (int(self._cost @ ~off), weight) < self.plans.best[:2] and self.fleet.allows(
+                    off
+                ):
+                    breaches += bool(self.plans.offer(steps, state, self._target(off), budget))
+            if breaches > _MOST_BREACHES or not budget.remaining:
+                return
             if self.cost_bound >= self.plans.best.cost:
-                self.weight_bound = max(self.weight_bound, min(weight, self._weight_at(least)))
+                self.weight_bound = max(self.weight_bound, min(weight, self.plans.best.weight))
             if self.is_proven:
                 return
         if search.exhausted:
-            self.cost_bound = max(self.cost_bound, min(least[0], self.plans.best.cost))
-            if self.cost_bound >= self.plans.best.cost:
-                self.weight_bound = max(self.weight_bound, self._weight_at(least))
-
-    def _weight_at(self, least: tuple[int, int]) -> int:
-        """The least weight not ruled out at the best plan's cost, of the assignments visited."""
-        best = self.plans.best
-        return min(least[1], best.weight) if least[0] <= best.cost else best.weight
+            self.cost_bound, self.weight_bound = self.plans.best[:2]
 
     def _choices(self, state: Assignment) -> Iterator[Mask]:
         """The sets of empty hosts to switch off, the largest first."""
         hosts = np.arange(len(self._cost))
         empty = hosts[~np.isin(hosts, state.host) & ~self._pinned & (self._cost > 0)].tolist()
-        for size in range(len(empty), -1, -1) if self.spare else [len(empty)]:
+        for size in range(len(empty), 0, -1) if self._promised else [len(empty)]:
             yield from (np.isin(hosts, chosen) for chosen in combinations(empty, size))
-
-    def _may_survive(self, state: Assignment, off: Mask) -> bool:
-        """False only if some loss that must be survived is not, by any scheduler."""
-        if not self.spare or self._problem.limits.max_fill < 1:
-            return True
-        for host in np.flatnonzero(self.spare.proven & ~off).tolist():
-            after, guests = state.copy(), state.on(host)
-            for guest in guests:
-                after.put(guest, NOWHERE, None)
-            if not any(arrivals(after, guests, ~off & (np.arange(len(off)) != host))):
-                return False
-        return True
 
 
 def _must_stay_on(problem: MoveProblem) -> Mask:
-    """The hosts of servers that stay, and those that a migration in flight may end on."""
-    names = {server.placement.host for server in problem.staying}
-    names.update(migration.destination or "" for migration in problem.cloud.migrations or ())
-    return np.array([host.name in names for host in problem.cloud.hosts], dtype=bool)
+    """The hosts that are kept or off already, and those that some guest may be unable to leave."""
+    cloud, names = problem.cloud, {server.placement.host for server in problem.staying}
+    names.update(migration.destination or "" for migration in cloud.migrations or ())
+    serving = {host.name for host in cloud.hosts if host.in_service}
+    for guest in cloud.stopped_guests:
+        if not (others := serving - {guest.host}) or others != {*problem.mobility.homes_for(guest)}:
+            names.add(guest.host)
+    names |= problem.limits.keep_hosts
+    return np.array([h.name in names or not cloud.is_paid_for(h) for h in cloud.hosts], dtype=bool)

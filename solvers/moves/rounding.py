@@ -8,8 +8,8 @@ from ortools.sat.python import cp_model
 from solvers.budget import Budget
 from solvers.exact.cpsat.engine import QUICK, CpSatRun, Terms, total
 from solvers.model.fits import Floats, Ints
-from solvers.moves.assignment import Mask
 from solvers.moves.flow import UNPLACED, Flow, FlowProgram
+from solvers.moves.problem import Mask
 from solvers.moves.volumes import Volumes
 
 _TOGETHER = 5  # So many hosts are solved in one model: the last ones, and each neighbourhood.

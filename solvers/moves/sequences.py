@@ -1,13 +1,11 @@
 """Searches every sequence of moves, cheapest first. It settles tiny clouds where order matters."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from heapq import heappop, heappush
 from itertools import count
 
-import numpy as np
-
 from solvers.budget import Budget
-from solvers.moves.assignment import Arrival, Assignment, Mask
+from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.problem import MoveProblem
 
 _MOST_SERVERS = 14  # With more, the assignments are too many to visit.
@@ -44,29 +42,19 @@ class SequenceSearch:
                 moves = len(steps) + len(unit)
                 if unit[0] in problem.new or (most_moves is not None and moves > most_moves):
                     continue
-                for host in range(len(state.free)):
-                    only: Mask = (np.arange(len(state.free)) == host) & (
-                        host != state.host[unit[0]]
-                    )
-                    for after, made in arrivals(state, unit, only):
-                        key = after.host.tobytes(), *after.way, moves * (most_moves is not None)
-                        total = weight + self._to_go(after)
-                        if total < below and weight < cheapest.get(key, below):
-                            cheapest[key] = weight
-                            heappush(queue, (total, -weight, next(tie), after, steps + made))
+                for after, made in successors(state, unit):
+                    key = after.host.tobytes(), *after.way, moves * (most_moves is not None)
+                    total = weight + self._to_go(after)
+                    if total < below and weight < cheapest.get(key, below):
+                        cheapest[key] = weight
+                        heappush(queue, (total, -weight, next(tie), after, steps + made))
         self.exhausted = not queue
 
 
-def arrivals(
-    state: Assignment, guests: Sequence[int], allowed: Mask
-) -> Iterator[tuple[Assignment, list[Arrival]]]:
-    """Every way in which these guests can arrive on the allowed hosts, one after another."""
-    if not guests:
-        yield state, []
-        return
-    for way, hosts in state.options(guests[0], allowed):
-        for host in hosts.tolist():
+def successors(state: Assignment, unit: list[int]) -> Iterator[tuple[Assignment, list[Arrival]]]:
+    """Each assignment that a move of this unit leads to, with that move."""
+    after = state.copy()
+    for host in range(len(state.free)):
+        if host != state.host[unit[0]] and (made := after.move_together(unit, host)):
+            yield after, made
             after = state.copy()
-            after.put(guests[0], host, way)
-            for end, rest in arrivals(after, guests[1:], allowed):
-                yield end, [Arrival(guests[0], host, way), *rest]

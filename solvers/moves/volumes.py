@@ -4,9 +4,11 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from instances.model.ha import is_cluster, is_restarted
 from solvers.exact.bounds.volume import distinct_lines
 from solvers.model.fits import Ints
-from solvers.moves.assignment import Assignment, Mask
+from solvers.moves.assignment import Assignment
+from solvers.moves.problem import Mask
 
 
 class Volumes:
@@ -37,13 +39,22 @@ class Volumes:
         """By guest."""
         sorts: dict[Hashable, int] = {}
         uses, weights, eligible = list[Ints](), list[int](), list[Mask]()
+        refuges, by_ha = list[Mask](), is_cluster(problem.cloud)
         lines, line_of = distinct_lines(table.eligible)
         for unit in (unit for guest, unit in enumerate(problem.units) if unit[0] == guest):
             kinds = lines[line_of[shapes[unit]]].all(axis=0)
             home, weight = int(problem.home[unit[0]]), int(problem.weight[unit].sum())
             size = self.guest_use[unit].sum(axis=0)
+            key: tuple[Hashable, ...]
             key = size.tobytes(), kinds.tobytes(), weight, kinds[packing.kind_of[home]] or -1 - home
+            guests = [problem.guests[guest] for guest in unit]
+            restarts = not by_ha or all(map(is_restarted, guests))
+            reach = problem.mobility.targets(problem.servers[unit[0]], "restart", doubtful=True)
+            key = *key, restarts, reach, *{problem.suitability(guest) for guest in guests}
             if key not in sorts:
+                refuges.append(
+                    np.any([problem.suited(guest) for guest in guests], axis=0) & restarts
+                )
                 sorts[key] = len(sorts)
                 self.units.append([])
                 uses.append(size)
@@ -57,6 +68,8 @@ class Volumes:
         self.weight: Ints = np.array(weights, int)
         """By sort, what one move adds to the objective."""
         self.eligible: Mask = np.array(eligible, bool).reshape(len(sorts), hosts)
+        self.refuges: Mask = np.array(refuges, bool).reshape(len(sorts), hosts)
+        """By sort and host, whether it might restart there after a loss."""
         self.today: Ints = np.zeros((hosts, len(sorts)), dtype=np.int64)
         """By host and sort, the units that run there."""
         for sort, units in enumerate(self.units):

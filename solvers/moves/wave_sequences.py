@@ -3,16 +3,16 @@
 from collections.abc import Hashable, Iterator
 from heapq import heappop, heappush
 from itertools import combinations, count
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
+from instances.model.ha import fails_back
 from solvers.budget import Budget
 from solvers.moves.assignment import Arrival, Assignment
-from solvers.moves.draining import WaveSteps
+from solvers.moves.draining import WaveSteps, by_zone, fewest_waves
 from solvers.moves.problem import MoveProblem
-from solvers.moves.sequences import arrivals, is_searchable
+from solvers.moves.sequences import is_searchable, successors
 
 _MOST_STATES = 250_000  # Of assignments times sets of upgraded hosts. More take too long to visit.
 
@@ -32,7 +32,10 @@ class _Node(NamedTuple):
 
 
 def is_tiny(problem: MoveProblem) -> bool:
+    """Moves come before their wave is chosen here, so HA's failback cannot be followed."""
     hosts = len(problem.room)
+    if any(map(fails_back, problem.servers)):
+        return False
     return is_searchable(problem) and 2**hosts * hosts ** len(problem.servers) <= _MOST_STATES
 
 
@@ -51,7 +54,7 @@ def search_waves(
             # Unless more guests are stopped, all on the waiting hosts must move.
             to_move = int(problem.weight[np.isin(after.state.host, after.waiting)].sum())
             stopped, waves, weight = after.cost
-            least = stopped, waves + ceil(len(after.waiting) / size), weight + to_move
+            least = stopped, waves + fewest_waves(problem, after.waiting, size), weight + to_move
             moves = 0 if problem.limits.max_moves is None else after.moves
             key = after.state.host.tobytes(), *after.state.way, after.waiting, moves
             if least < cheapest.get(key, below):
@@ -62,8 +65,7 @@ def search_waves(
 
 def _after_a_wave(node: _Node, size: int, only_full: bool) -> Iterator[_Node]:
     stopped, waves, weight = node.cost
-    sizes = {size, len(node.waiting) % size} - {0} if only_full else range(1, size + 1)
-    for hosts in (hosts for n in sizes for hosts in combinations(node.waiting, n)):
+    for hosts in _next_waves(node, size, only_full):
         left = [guest for host in hosts for guest in node.state.on(host)]
         yield node._replace(
             waiting=tuple(host for host in node.waiting if host not in hosts),
@@ -73,15 +75,17 @@ def _after_a_wave(node: _Node, size: int, only_full: bool) -> Iterator[_Node]:
         )
 
 
+def _next_waves(node: _Node, size: int, only_full: bool) -> Iterator[tuple[int, ...]]:
+    for zone in by_zone(node.state.problem, node.waiting):
+        for taken in {size, len(zone) % size} - {0} if only_full else range(1, size + 1):
+            yield from combinations(zone, taken)
+
+
 def _after_a_move(node: _Node) -> Iterator[_Node]:
     problem, (stopped, waves, weight) = node.state.problem, node.cost
-    most, hosts = problem.limits.max_moves, np.arange(len(node.state.free))
+    most = problem.limits.max_moves
     for unit in (unit for guest, unit in enumerate(problem.units) if unit[0] == guest):
         moves, cost = node.moves + len(unit), weight + int(problem.weight[unit].sum())
-        for host in (
-            hosts[hosts != node.state.host[unit[0]]] if most is None or moves <= most else ()
-        ):
-            for state, made in arrivals(node.state, unit, hosts == host):
-                yield node._replace(
-                    state=state, steps=node.steps + made, cost=(stopped, waves, cost), moves=moves
-                )
+        for state, made in successors(node.state, unit) if most is None or moves <= most else ():
+            steps = node.steps + made
+            yield node._replace(state=state, steps=steps, cost=(stopped, waves, cost), moves=moves)

@@ -1,19 +1,29 @@
 """An order in which every host is drained for an upgrade, at most so many at a time.
 
-A plan stops the fewest guests, then takes the fewest waves, and then moves least. A wave size is
-safe if waves of exactly that size, and one for the remainder, stop no more guests than the plan.
+A wave stays within one zone, and keeps a cluster's quorum. A plan stops the fewest guests, then
+takes the fewest waves, and then moves least. A wave size is safe if waves of exactly that size, and
+one for the remainder of each zone, stop no more guests than the plan.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
-from math import ceil
 
-from instances import Cloud, Objective, Plan, Rules, Wave
+from instances import Cloud, Objective, Plan, Wave
+from instances.model.ha import Quorum, is_cluster
 from solvers.budget import Budget
+from solvers.greedy.policy import Policy
 from solvers.moves.assignment import Assignment
-from solvers.moves.draining import Draining, WaveSteps
+from solvers.moves.draining import Draining, WaveSteps, by_zone, fewest_waves
 from solvers.moves.eviction_bound import NEVER, EvictionBound
-from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives, verified_plan
-from solvers.moves.problem import MoveLimits, MoveProblem
+from solvers.moves.limits import MoveLimits
+from solvers.moves.outcome import (
+    MoveOutcome,
+    move_caveats,
+    move_objectives,
+    qualified,
+    verified_plan,
+)
+from solvers.moves.problem import MoveProblem
 from solvers.moves.wave_bounds import WaveBounds, least_weight
 from solvers.moves.wave_sequences import Cost, is_tiny, search_waves
 
@@ -23,11 +33,24 @@ _SECONDS_TO_VERIFY = 6e-4  # This is kept back for each server, up to a quarter 
 
 
 def plan_waves(
-    cloud: Cloud, rules: Rules, limits: MoveLimits, budget: Budget, size: int
+    cloud: Cloud, policy: Policy, limits: MoveLimits, budget: Budget, size: int
 ) -> MoveOutcome:
-    problem = MoveProblem(cloud, rules, limits)
-    caveats, staying = tuple(move_caveats(problem)), len(problem.staying)
-    search = WaveSearch(Assignment(problem), min(size, len(cloud.hosts)))
+    problem = MoveProblem(cloud, policy, limits, leaving=cloud.host_index)
+    return qualified(problem, _plan_waves(problem, budget, size))
+
+
+def _plan_waves(problem: MoveProblem, budget: Budget, size: int) -> MoveOutcome:
+    cloud, caveats, staying = problem.cloud, tuple(move_caveats(problem)), len(problem.staying)
+    most = max(map(len, by_zone(problem, range(len(cloud.hosts)))), default=0)
+    if is_cluster(cloud):
+        most = min(most, Quorum.of(cloud).spare_nodes)
+    if most < 1:
+        lack = cloud.hosts and f"with a node off, there is {Quorum.of(cloud).lack(1)}"
+        objectives = move_objectives(problem, None, None)
+        return MoveOutcome(
+            "impossible", objectives, reason=lack or "there are no hosts", caveats=caveats
+        )
+    search = WaveSearch(Assignment(problem), min(size, most), most)
     reserve = min(budget.remaining / 4, _SECONDS_TO_VERIFY * len(cloud.servers))
     search.run(budget.part(most=budget.remaining - reserve))
     (stopped, waves, _), bound, found = search.cost, search.bound, search.best is not None
@@ -69,17 +92,17 @@ def _verified(problem: MoveProblem, waves: list[WaveSteps], size: int) -> Plan:
 class WaveSearch:
     """The best plan so far. Each bound holds for the plans that equal it in the ranks above."""
 
-    def __init__(self, today: Assignment, size: int) -> None:
+    def __init__(self, today: Assignment, size: int, most: int) -> None:
         self._today, self.size, self._hosts = today, size, len(today.free)
         self._bounds, self._evictions = WaveBounds(today), EvictionBound(today)
         self.best: list[WaveSteps] | None = None
         self.cost: Cost = NEVER, NEVER, NEVER
-        self.bound: Cost = 0, ceil(self._hosts / size), 0
+        self.bound: Cost = 0, self._fewest_waves(size), 0
         self._bounded: tuple[int, int] | None = None
         """The stopped guests and the waves for which the bounds were worked out."""
         self.full: dict[int, list[WaveSteps]] = {}
         """By size, the plan of full waves that stops the fewest guests."""
-        self.most_safe = self._hosts
+        self.most_safe = most
         """No larger size is safe."""
 
     @property
@@ -114,6 +137,9 @@ class WaveSearch:
         draining = Draining(self._today, self._bounds, self._evictions, attempt, budget)
         return draining.waves(size, only_full)
 
+    def _fewest_waves(self, size: int) -> int:
+        return fewest_waves(self._today.problem, range(self._hosts), size)
+
     def _cost(self, waves: list[WaveSteps]) -> Cost:
         moved = [step.guest for wave in waves for step in wave.steps]
         stopped = sum(len(wave.stopped) for wave in waves)
@@ -122,8 +148,9 @@ class WaveSearch:
     def _offer(self, waves: list[WaveSteps] | None) -> None:
         if waves is None:
             return
-        *others, largest = sorted(len(wave.hosts) for wave in waves)
-        if all(size == largest for size in others[1:]):
+        largest = max(len(wave.hosts) for wave in waves)
+        short = [wave.hosts[0] for wave in waves if len(wave.hosts) < largest]
+        if len(by_zone(self._today.problem, short)) == len(short):
             self.full[largest] = min(self.full.get(largest, waves), waves, key=self._cost)
         if (cost := self._cost(waves := self._split(waves))) < self.cost:
             self.best, self.cost = waves, cost
@@ -153,8 +180,10 @@ class WaveSearch:
             least = max(least, len(problem.servers) - most)
         self.most_safe = min(self.most_safe, self._bounds.hosts_at_once(stopped, budget))
         pooled = self._bounds.waves(stopped, waves, budget)
-        if pooled > 1:
-            self.most_safe = min(self.most_safe, ceil(self._hosts / (pooled - 1)) - 1)
+        too_few = bisect_left(
+            range(1, self.most_safe + 1), True, key=lambda n: self._fewest_waves(n) < pooled
+        )
+        self.most_safe = max(1, too_few)
         first_wave = max(1, self._hosts - (waves - 1) * self.size)
         weight = least_weight(self._today, stopped, first_wave)
         self.bound = least, max(self.bound[1], pooled), weight

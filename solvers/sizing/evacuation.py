@@ -1,21 +1,36 @@
 """Finding new homes for the guests of lost hosts, while every other guest stays put."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from instances import AllocationSpec, Caveat, Cloud, Group, Placement, Rejection, Request, Server
+from instances import (
+    AllocationSpec,
+    Caveat,
+    Cloud,
+    Group,
+    Mobility,
+    Placement,
+    Rejection,
+    Request,
+    Server,
+)
+from instances.mobility.rule import Purpose
 from instances.model.host import DEFAULT_ZONE
 from instances.model.likeness import occupied_keys
 from instances.model.names import some_of
 from instances.nova.catalogue import GROUP_FILTERS
 from solvers.budget import Budget
-from solvers.greedy.policy import ForkableScheduler, Policy
+from solvers.greedy.nova.filter_chain import REACH
+from solvers.greedy.policy import ForkableScheduler, Policy, Scheduler
 from solvers.sizing.admission import most_placed
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.sizing.overheads import has_time
 from solvers.verify import check
+
+Order = Callable[[Sequence[Request]], Iterable[Request]]
+"""Puts the guests of a lost host, which it gets in file order, in the order of their evacuation."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,10 @@ class Evacuation:
     caveats: Sequence[Caveat] = ()
     held_by_zone: dict[str, str] = field(default_factory=dict)
     """The zone of each refused guest that the scheduler would place in another zone."""
+    unsure: dict[str, str] = field(default_factory=dict)
+    """Each guest that has a home only if a missing fact allows it, with what that is."""
+    overfills: int = 0
+    """How many guests the real scheduler, which checks no capacity, puts where memory is short."""
 
 
 def after_losing(cloud: Cloud, hosts: Collection[str]) -> Cloud:
@@ -41,15 +60,21 @@ def after_losing(cloud: Cloud, hosts: Collection[str]) -> Cloud:
 class Evacuator:
     """Tries one loss after another on a cloud. The cloud's pending requests are left out.
 
-    Nova moves no member of a hard affinity group off the group's hosts. With `room_only`, such a
-    group is booted anew, since the question is only whether there is room for it.
+    In a `drain` the guests are migrated, and otherwise restarted. With `room_only`, a hard affinity
+    group is booted anew, though Nova moves no member off the group's hosts.
     """
 
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int, room_only: bool = False) -> None:
+    def __init__(
+        self, cloud: Cloud, policy: Policy, seed: int, drain: bool = False, room_only: bool = False
+    ) -> None:
         self._holds_groups = bool(policy.nova_config) and not room_only
+        self._drain, self._policy, self._seed = drain, policy, seed
+        self._purpose: Purpose = "move" if drain else "restart"
+        self.mobility = Mobility(cloud, policy.nova_config, leaving=cloud.host_index)
         # Rules and caveats depend on what is asked for, so here every server is also a request.
-        self.cloud = cloud.with_requests(s.as_request() for s in cloud.servers).under(policy.rules)
-        self._running, self._policy, self._seed = self.cloud.with_requests(()), policy, seed
+        asked = (server.as_request(0, self.targets(server)) for server in cloud.servers)
+        self.cloud = cloud.with_requests(asked).under(policy.rules)
+        self._running = self.cloud.with_requests(())
         self._held = _held([*(server.placement for server in cloud.servers), *cloud.allocations])
         self._consumers = {held.consumer for held in cloud.allocations}
         self._consumers |= {move.server for move in cloud.migrations or ()}
@@ -57,6 +82,16 @@ class Evacuator:
         for server in cloud.servers:
             if server.group and server.group.must_be_together:
                 self._affinity_hosts[server.group].add(server.placement.host)
+
+    def targets(self, server: Server) -> frozenset[str] | None:
+        """The hosts on which it may find a home, or None for all."""
+        return self.mobility.targets(server, self._purpose, doubtful=True)
+
+    def is_tied(self, server: Server) -> bool:
+        """Whether no room on any other host would save it from the loss of its own."""
+        own, targets = {server.placement.host}, self.targets(server)
+        by_group = self._holds_groups and server.group and server.group.must_be_together
+        return bool(by_group) or (targets is not None and targets <= own)
 
     @cached_property
     def kinds(self) -> dict[str, int]:
@@ -82,73 +117,106 @@ class Evacuator:
                 runs.append([name])
         return sorted(runs, key=lambda run: -memory_in_use(cloud, run[0]))
 
-    def moves(self, guest: Request) -> bool:
-        """Whether the scheduler is asked to place this guest of a lost host."""
-        return True
+    def guests_of(self, lost: Collection[str]) -> list[Request]:
+        """The guests that the scheduler is asked to place, in the order in which it takes them."""
+        indices = sorted(index for host in lost for index in self.cloud.server_indices[host])
+        return [self.cloud.requests[index] for index in indices]
 
-    def replay(self, lost: Collection[str]) -> Evacuation:
-        """The scheduler takes the guests in the order of `Cloud.evict`, and the verifier judges."""
-        gone = self._running.only_hosts(lost)
-        guests = tuple(filter(self.moves, gone.evict(gone.servers).requests))
+    def replay(self, lost: Collection[str], order: Order = tuple) -> Evacuation:
+        """The scheduler places the guests one by one, and the verifier judges."""
+        gone, guests = self._running.only_hosts(lost), tuple(order(self.guests_of(lost)))
         if not guests or len(lost) == len(self.cloud.hosts):
             return Evacuation(guests, {guest.name: "no host is left" for guest in guests})
         if afresh := self._frees_allocations(gone.servers):
-            scheduler = self._policy.start(after_losing(self._running, lost), self._seed)
+            scheduler = self._policy.start(self._left(self._running, lost, guests), self._seed)
         else:
-            scheduler = self._scheduler.fork()
+            scheduler = self.scheduler.fork()
             scheduler.exclude(lost)
-        outcomes = [self._held_back(guest, lost) or scheduler.place(guest) for guest in guests]
+        servers = {server.name: server for server in gone.servers}
+        held_back = {g: no for g in guests if (no := self._held_back(servers[g.name], lost))}
+        outcomes = [held_back.get(guest) or scheduler.place(guest) for guest in guests]
         placed = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
         # To be quick, the verifier sees only the hosts that can bear on these placements.
         near = {*lost, *(placement.host for placement in placed)}
         near.update(*(self._affinity_hosts[guest.group] for guest in guests))
         local = not afresh and self._shared_providers_hold(gone.servers, placed)
         seen = self._running.only_hosts(near) if local else self._running
-        judged = check(after_losing(seen, lost), placed)
-        refusals = (outcome for outcome in outcomes if isinstance(outcome, Rejection))
-        homeless = {r.request: f"{r.stage}: {r.reason}" for r in refusals}
+        judged = check(self._left(seen, lost, guests), placed)
+        refusals = [outcome for outcome in outcomes if isinstance(outcome, Rejection)]
+        homeless = {r.request: self._reason(r, servers[r.request], lost) for r in refusals}
         homeless |= {str(v.request): f"breaks a rule {v.reason}" for v in judged.violations}
-        caveats, held_by_zone = tuple(scheduler.caveats()), {}
-        for guest, outcome in zip(guests, outcomes, strict=True):
-            if guest.zone and isinstance(outcome, Rejection) and not self._held_back(guest, lost):
-                elsewhere = scheduler.place(replace(guest, zone=None, spec=None))
-                if isinstance(elsewhere, Placement) and self._zone(elsewhere.host) != guest.zone:
-                    held_by_zone[guest.name] = guest.zone
-                    homeless[guest.name] = (
-                        f"it must stay in zone {guest.zone}, though {elsewhere.host} in "
-                        f"{self._zone(elsewhere.host)} would take it ({homeless[guest.name]})"
-                    )
-        return Evacuation(guests, homeless, placed, judged.valid, caveats, held_by_zone)
+        unsure = {
+            p.request: why for p in placed if (why := self._doubt(servers[p.request], p.host))
+        }
+        overfills = scheduler.counts().get("memory_overfills", 0)
+        caveats = tuple(scheduler.caveats())
+        found = Evacuation(guests, homeless, placed, judged.valid, caveats, {}, unsure, overfills)
+        names = {refusal.request for refusal in refusals}
+        zoned = (g for g in guests if g.zone and g.name in names and g not in held_back)
+        return self._with_zones_blamed(found, zoned, scheduler)
 
     def best(
         self, lost: Collection[str], replayed: Evacuation, budget: Budget
     ) -> tuple[tuple[Placement, ...], int]:
         """The most guests found a home for, and a bound on their number."""
         bound, gone = len(replayed.guests), self._running.only_hosts(lost).servers
-        compiled = "_free" in vars(self) or has_time(budget, self.cloud)
+        compiled = "free" in vars(self) or has_time(budget, self.cloud)
         if compiled and not self._frees_allocations(gone):
-            bound = self._free.most_of(replayed.guests, [self.cloud.host_index[h] for h in lost])
+            bound = self.free.most_of(replayed.guests, [self.cloud.host_index[h] for h in lost])
         if len(replayed.valid) == bound or not budget.remaining:
             return replayed.valid, bound
-        left = after_losing(self._running, lost).with_requests(replayed.guests)
+        left = self._left(self._running, lost, replayed.guests)
         placements, proven = most_placed(left, replayed.valid, budget)
         return placements, min(bound, proven)
 
     @cached_property
-    def _scheduler(self) -> ForkableScheduler:
+    def scheduler(self) -> ForkableScheduler:
+        """The policy on the cloud as it runs. Only its forks may place guests."""
         return self._policy.start_forkable(self.cloud, self._seed)
 
     @cached_property
-    def _free(self) -> FreeCapacity:
+    def free(self) -> FreeCapacity:
         return FreeCapacity(self.cloud)
 
-    def _held_back(self, guest: Request, lost: Collection[str]) -> Rejection | None:
+    def _left(self, cloud: Cloud, lost: Collection[str], guests: Iterable[Request]) -> Cloud:
+        return after_losing(cloud, lost).with_requests(guests)
+
+    def _held_back(self, server: Server, lost: Collection[str]) -> Rejection | None:
         """Nova counts the server's own host among its group's, even if it is the only member."""
-        hosts = self._affinity_hosts[guest.group]
-        if not (self._holds_groups and guest.group and hosts and hosts.issubset(lost)):
+        targets, hosts = self.targets(server), self._affinity_hosts[server.group]
+        if targets is not None and len(targets) <= len(lost) and targets.issubset(lost):
+            return Rejection(server.name, REACH, "")
+        if not (self._holds_groups and server.group and hosts and hosts.issubset(lost)):
             return None
-        reason = f"its affinity group {guest.group.name} ties it to {some_of(sorted(hosts))}"
-        return Rejection(guest.name, GROUP_FILTERS["affinity"], reason)
+        reason = f"its affinity group {server.group.name} ties it to {some_of(sorted(hosts))}"
+        return Rejection(server.name, GROUP_FILTERS["affinity"], reason)
+
+    def _reason(self, refusal: Rejection, server: Server, lost: Collection[str]) -> str:
+        said = [f"{refusal.stage}: {refusal.reason}"] * bool(refusal.reason)
+        if self.targets(server) is not None:
+            others = (host for host in self.cloud.host_index if host not in lost)
+            said.append(self.mobility.why_confined(server, self._purpose, others))
+        return "; ".join(filter(None, said))
+
+    def _doubt(self, server: Server, host: str) -> str:
+        route = self.mobility.route(server, host)
+        if self._drain:
+            return route.why_not("cold") if route.verdict == "unknown" else ""
+        return route.why_not("restart")
+
+    def _with_zones_blamed(
+        self, found: Evacuation, refused: Iterable[Request], scheduler: Scheduler
+    ) -> Evacuation:
+        homeless, held_by_zone = dict(found.homeless), {}
+        for guest in refused:
+            elsewhere = scheduler.place(replace(guest, zone=None, spec=None))
+            if isinstance(elsewhere, Placement) and self._zone(elsewhere.host) != guest.zone:
+                held_by_zone[guest.name] = str(guest.zone)
+                homeless[guest.name] = (
+                    f"it must stay in zone {guest.zone}, though {elsewhere.host} in "
+                    f"{self._zone(elsewhere.host)} would take it ({homeless[guest.name]})"
+                )
+        return replace(found, homeless=homeless, held_by_zone=held_by_zone)
 
     def _zone(self, host: str) -> str:
         return self.cloud.host_named[host].zone or DEFAULT_ZONE

@@ -5,37 +5,64 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from instances import Caveat, Cloud, Placement, Request, Server
-from instances.model.ha import apart_rules, are_kept_apart, ha_state, is_restarted
+from instances.model.ha import (
+    Quorum,
+    apart_rules,
+    are_kept_apart,
+    ha_state,
+    is_cluster,
+    is_restarted,
+)
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
-from solvers.sizing.evacuation import Evacuation, Evacuator
+from solvers.sizing.evacuation import Evacuation, Evacuator, Order
+
+
+def evacuator_for(
+    cloud: Cloud, policy: Policy, seed: int, drain: bool = False, managed_only: bool = False
+) -> Evacuator:
+    """With `managed_only`, a loss in a cluster is judged by the guests that HA restarts."""
+    if is_cluster(cloud):
+        return HaEvacuator(cloud, policy, seed, drain, managed_only)
+    return Evacuator(cloud, policy, seed, drain)
 
 
 class HaEvacuator(Evacuator):
     """An evacuator that leaves down what HA would. A drained node still runs, and still votes."""
 
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int, drain: bool, qdevice: bool) -> None:
-        super().__init__(cloud, policy, seed)
-        self._drain, self._qdevice = drain, qdevice
+    def __init__(
+        self, cloud: Cloud, policy: Policy, seed: int, drain: bool, managed_only: bool
+    ) -> None:
+        super().__init__(cloud, policy, seed, drain)
+        self._managed_only = managed_only
 
-    def moves(self, guest: Request) -> bool:
-        return is_restarted(guest)
+    def is_tied(self, server: Server) -> bool:
+        return is_restarted(server) and super().is_tied(server)
 
-    def replay(self, lost: Collection[str]) -> Evacuation:
+    def guests_of(self, lost: Collection[str]) -> list[Request]:
+        return list(filter(is_restarted, super().guests_of(lost)))
+
+    def replay(self, lost: Collection[str], order: Order = tuple) -> Evacuation:
+        """HA takes the guests in the order of their ids, which an import keeps."""
         no_quorum = self._lack_of_quorum(lost)
         if no_quorum and not self._drain:
             return self._without_quorum(lost, no_quorum)
-        moved = super().replay(lost)
+        moved = super().replay(lost, order)
         valid = self._kept_apart(moved.valid)
         broken = {p.request for p in moved.valid}.difference(p.request for p in valid)
         reason = "breaks a rule: its node holds a guest that it must be kept apart from"
-        left = [s.as_request() for s in self._servers_on(lost) if not is_restarted(s)]
+        left = (
+            []
+            if self._managed_only
+            else [g for g in super().guests_of(lost) if not is_restarted(g)]
+        )
         homeless = moved.homeless | dict.fromkeys(sorted(broken), reason)
         homeless |= {guest.name: self._why_left(guest) for guest in left}
         caveats = list(moved.caveats)
         if no_quorum:
             caveats.append(Caveat(f"the drained nodes must stay on, or there is {no_quorum}"))
-        return Evacuation((*moved.guests, *left), homeless, moved.placements, valid, caveats)
+        guests = (*moved.guests, *left)
+        return replace(moved, guests=guests, homeless=homeless, valid=valid, caveats=caveats)
 
     def best(
         self, lost: Collection[str], replayed: Evacuation, budget: Budget
@@ -49,15 +76,7 @@ class HaEvacuator(Evacuator):
         return max(self._kept_apart(placements), replayed.valid, key=len), most
 
     def _lack_of_quorum(self, lost: Collection[str]) -> str | None:
-        """Each node has a vote. A QDevice has one, or for an odd number of nodes all but one."""
-        nodes = len(self.cloud.hosts)
-        extra = (nodes - 1 if nodes % 2 else 1) if self._qdevice else 0
-        left = sum(host.up and host.name not in lost for host in self.cloud.hosts)
-        votes, needed = left and left + extra, (nodes + extra) // 2 + 1
-        if votes >= needed:
-            return None
-        hint = "" if self._qdevice or not left else "; give --qdevice if the cluster has one"
-        return f"no quorum ({votes} of {nodes + extra} votes, and it takes {needed}{hint})"
+        return Quorum.of(self.cloud).lack(sum(self.cloud.host_named[name].up for name in lost))
 
     def _without_quorum(self, lost: Collection[str], lack: str) -> Evacuation:
         """Nothing is recovered, and the watchdog resets each node that still runs HA guests."""

@@ -1,11 +1,13 @@
 """Pools: the sets of hosts between which no guest can move."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from instances import Cloud, InputError, Request, Rules
+from instances import Cloud, Mobility
+from instances.model.host import DEFAULT_ZONE
 from instances.model.names import FreeNames
+from solvers.greedy.policy import Policy
 from solvers.sizing.free_capacity import FreeCapacity
 
 _MOST_IN_A_NAME = 3  # A pool is named after no more aggregates than this.
@@ -20,22 +22,42 @@ class HostPool:
     flavors: tuple[str, ...]
     """Those that one of its hosts could take when empty and in service."""
 
+    def zones(self, cloud: Cloud) -> dict[str, frozenset[str]]:
+        """Its hosts, by zone."""
+        found = defaultdict[str, set[str]](set)
+        for name in self.hosts:
+            found[cloud.host_named[name].zone or DEFAULT_ZONE].add(name)
+        return {zone: frozenset(hosts) for zone, hosts in found.items()}
 
-def host_pools(cloud: Cloud, rules: Rules) -> list[HostPool]:
+
+def host_pools(cloud: Cloud, policy: Policy) -> list[HostPool]:
     """Every host is in one pool. The largest comes first; hosts that suit no guest share one."""
-    new = list(_one_of_each_flavor(cloud))
+    new, mobility = cloud.usual_guests(), Mobility(cloud, policy.nova_config)
     running = {(s.needs or s.demand, s.zone, s.project): s for s in cloud.servers}.values()
     guests = [*new, *(server.as_request() for server in running)]
     guests = [replace(guest, name=str(n), group=None) for n, guest in enumerate(guests)]
     hosts = tuple(replace(host, enabled=True, up=True) for host in cloud.hosts)
-    free = FreeCapacity(replace(cloud.emptied(), hosts=hosts).with_requests(guests).under(rules))
+    empty = replace(cloud.emptied(), hosts=hosts).with_requests(guests)
+    free = FreeCapacity(empty.under(policy.rules))
     homes = [tuple(free.most(guest).nonzero()[0].tolist()) for guest in guests]
-    unsuited = set(range(len(hosts))).difference(*set(homes))
+    platforms = [mobility.platform(host) for host in cloud.hosts]
+    linked = [set(range(len(hosts))).difference(*set(homes))]
+    on_disks = ("DISK_GB" in guest.demand.resources for guest in guests)
+    for suited, has_disk in set(zip(homes, on_disks, strict=True)):
+        # Once it runs, a guest keeps to the hosts that are like its own in these respects.
+        parts = defaultdict[Hashable, set[int]](set)
+        for index in suited:
+            own = platforms[index]
+            for disk in own.disks if has_disk else [None]:
+                parts[own.domain, own.segments, disk].add(index)
+        linked += parts.values()
     pools, names = [], FreeNames(())
-    for members in linked_sets([*homes, unsuited]):
-        flavors = [g.name for g, on in zip(new, homes, strict=False) if on and on[0] in members]
-        own = tuple(hosts[index].name for index in sorted(members))
-        pools.append(HostPool(names.take(pool_name(cloud, members, flavors)), own, tuple(flavors)))
+    for members in linked_sets(linked):
+        flavors = [g.name for g, on in zip(new, homes, strict=False) if not members.isdisjoint(on)]
+        alone = [g.name for g, on in zip(new, homes, strict=False) if on and members.issuperset(on)]
+        own_hosts = tuple(hosts[index].name for index in sorted(members))
+        name = names.take(pool_name(cloud, members, alone))
+        pools.append(HostPool(name, own_hosts, tuple(flavors)))
     return pools
 
 
@@ -46,12 +68,6 @@ def linked_sets(sets: Iterable[Iterable[int]]) -> list[set[int]]:
         joined = together.union(*(members for members in linked if members & together))
         linked = [*(members for members in linked if members.isdisjoint(together)), joined]
     return sorted(filter(None, linked), key=lambda members: (-len(members), min(members)))
-
-
-def _one_of_each_flavor(cloud: Cloud) -> Iterator[Request]:
-    for flavor in cloud.flavors:
-        with suppress(InputError):  # Nova refuses this flavor, so it runs nowhere.
-            yield cloud.guest(flavor.name)
 
 
 def pool_name(cloud: Cloud, members: set[int], flavors: Sequence[str]) -> str:

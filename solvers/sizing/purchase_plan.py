@@ -8,6 +8,7 @@ from instances import Rejection
 from solvers.budget import Budget, Progress
 from solvers.greedy.policy import Policy
 from solvers.sizing.admission import admit_by_policy, left_out
+from solvers.sizing.evacuation import Evacuator
 from solvers.sizing.overheads import keeping_back
 from solvers.sizing.purchases import (
     Purchase,
@@ -75,6 +76,10 @@ def _with_spares(
         return checker.can_survive(problem.after_buying(quantities), no_spare.placements, part)
 
     assert no_spare.quantities is not None
+    offered = problem.after_buying(tuple(map(max, no_spare.quantities, problem.up_to(1))))
+    losses = Evacuator(offered.commit(no_spare.placements), policy, budget.seed, room_only=True)
+    if tied := [s.as_request() for s in losses.cloud.servers if losses.targets(s) == frozenset()]:
+        return Purchase(None, None, homeless=tuple(tied))
     floor = least_to_survive(problem, no_spare.bound or Fraction(0), budget.part(0.3))
     if floor is None:
         return Purchase(None, None, homeless=test(no_spare.quantities, budget).homeless)

@@ -17,6 +17,7 @@ from instances import (
     Violation,
     some_of,
 )
+from instances.model.guests import OUT_OF_REACH
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.limits import BrokenRule, Used, add, remove, require_room
 from solvers.verify.open_pages import OpenPages
@@ -161,6 +162,8 @@ def _require_eligible(request: Request, host: Host) -> None:
     if request.zone is not None and request.zone != host.zone:
         actual = f"zone {host.zone}" if host.zone else "no zone"
         raise BrokenRule("zone", f"asks for zone {request.zone}, but the host is in {actual}")
+    if request.only_hosts is not None and host.name not in request.only_hosts:
+        raise BrokenRule("only-hosts", OUT_OF_REACH)
     rule = request.demand.flavor.node_affinity
     if rule and rule.strict and rule.rule not in host.hardware.node_priorities:
         raise BrokenRule("node-affinity", f"the host is no node of the strict rule {rule.rule}")

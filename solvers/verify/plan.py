@@ -8,6 +8,7 @@ from fractions import Fraction
 from instances import (
     Cloud,
     Host,
+    Mobility,
     Move,
     Objective,
     Placement,
@@ -21,6 +22,8 @@ from instances import (
     some_of,
 )
 from instances.formats.fields import exact
+from instances.mobility.obstacle import Route
+from instances.model.ha import Quorum, apart_rules, are_kept_apart, is_cluster
 from instances.model.running import ServerFactory
 from solvers.verify.limits import BrokenRule, remove
 from solvers.verify.packing import CloudState
@@ -29,40 +32,46 @@ from solvers.verify.running import running_occupancy
 
 
 def check_plan(
-    cloud: Cloud, plan: Plan, rules: Rules, new: Sequence[Request] = ()
+    mobility: Mobility, plan: Plan, rules: Rules, new: Sequence[Request] = ()
 ) -> tuple[Violation, ...]:
     """The first move that breaks a rule, or else what does not hold after the last move.
 
     The plan's `new` guests, one for each placement, are by default plain guests of its flavor.
     """
-    guests = new or [cloud.guest(plan.flavor or "", name=p.request) for p in plan.placements]
+    cloud = mobility.cloud
+    guests = new or [
+        cloud.guest(plan.flavor or "", name=p.request, boot_from_volume=plan.boot_from_volume)
+        for p in plan.placements
+    ]
     asked = (*(server.as_request() for server in cloud.servers), *guests)
     state = _MovingCloud(cloud.with_requests(asked).under(rules), plan.max_fill)
-    if malformed := tuple(_malformed_waves(cloud, plan)):
+    if malformed := tuple(_malformed_waves(cloud, plan)) or tuple(_lost_quorum(cloud, plan)):
         return malformed
     for number, wave in enumerate(plan.waves or [Wave((), range(len(plan.moves)))], 1):
+        routes = mobility.while_draining({*wave.hosts, *plan.emptied})
         for turn in wave.moves:
-            move = plan.moves[turn]
+            move, later = plan.moves[turn], range(turn + 1, wave.moves.stop)
             try:
-                state.move(move, (plan.moves[later] for later in range(turn + 1, wave.moves.stop)))
+                state.move(move, (plan.moves[n] for n in later), routes)
             except BrokenRule as fault:
                 reason = f"move {turn + 1:,}, to {move.target}: {fault.reason}"
                 return (Violation(move.server, fault.rule, reason),)
         if undrained := tuple(_undrained(state, wave, number)):
             return undrained
-    return tuple(_unmet(state, plan, guests))
+    return (*_unmet(state, plan, guests), *_left_behind(mobility, plan))
 
 
 def verify_plan(
-    cloud: Cloud, plan: Plan, stated: Mapping[str, Objective], rules: Rules
+    mobility: Mobility, plan: Plan, stated: Mapping[str, Objective], rules: Rules
 ) -> tuple[tuple[Violation, ...], dict[str, int | Fraction]]:
     """What a plan from any source breaks, its own figures included, and those figures."""
+    cloud = mobility.cloud
     memory = {server.name: server.demand.flavor.ram for server in cloud.servers}
     homes = {server.name: server.placement.host for server in cloud.servers}
     homes |= {move.server: move.target for move in plan.moves}
     used = set(homes.values())
-    if "host_cost" in stated:  # A host that is kept as the spare is empty, but is paid for.
-        used = cloud.host_index.keys() - plan.emptied
+    if plan.switches_off:  # A host that is kept as the spare is empty, but is paid for.
+        used = {host.name for host in cloud.hosts if cloud.is_paid_for(host)} - {*plan.emptied}
     values = {
         "moves": len(plan.moves),
         "memory_mb": sum(memory.get(move.server, 0) for move in plan.moves),
@@ -75,7 +84,7 @@ def verify_plan(
         for name, n in values.items()
         if name in stated and stated[name].value not in (None, plain(n))
     )
-    return (*check_plan(cloud, plan, rules), *wrong), values
+    return (*check_plan(mobility, plan, rules), *wrong), values
 
 
 def _malformed_waves(cloud: Cloud, plan: Plan) -> Iterator[Violation]:
@@ -98,6 +107,24 @@ def _malformed_waves(cloud: Cloud, plan: Plan) -> Iterator[Violation]:
         end = wave.moves.stop
     if end != len(plan.moves):
         yield Violation(None, "waves", f"the waves hold {end:,} of {len(plan.moves):,} moves")
+
+
+def _lost_quorum(cloud: Cloud, plan: Plan) -> Iterator[Violation]:
+    together = [wave.hosts for wave in plan.waves] + [plan.emptied] * plan.switches_off
+    for hosts in together if is_cluster(cloud) else ():
+        voting = [name for name in hosts if name in cloud.host_named and cloud.host_named[name].up]
+        if voting and (lack := Quorum.of(cloud).lack(len(voting))):
+            yield Violation(None, "quorum", f"with {some_of(voting)} off, there is {lack}")
+
+
+def _left_behind(mobility: Mobility, plan: Plan) -> Iterator[Violation]:
+    targets = {(move.server, move.source): move.target for move in plan.stopped_guests}
+    for guest in (guest for guest in mobility.cloud.stopped_guests if guest.host in plan.emptied):
+        target = targets.get((guest.name, guest.host), guest.host)
+        if target in plan.emptied:
+            yield Violation(guest.name, "emptied", f"it is stopped, and left behind on {target}")
+        elif target not in mobility.homes_for(guest):
+            yield Violation(guest.name, "mobility", f"it cannot move to {target}")
 
 
 def _undrained(state: "_MovingCloud", wave: Wave, number: int) -> Iterator[Violation]:
@@ -125,6 +152,14 @@ def _unmet(state: "_MovingCloud", plan: Plan, guests: Sequence[Request]) -> Iter
             yield Violation(guest.name, fault.rule, f"on {placed.host}: {fault.reason}")
 
 
+def _require_route(route: Route, move: Move) -> None:
+    if route.verdict in ("never", "unknown"):
+        can = "cannot" if route.verdict == "never" else "may be unable to"
+        raise BrokenRule("mobility", f"it {can} move there: {route.why_not('cold', 'live')}")
+    if route.verdict == "downtime" and not move.downtime:
+        raise BrokenRule("downtime", f"the plan states no downtime, but {route.why_not('live')}")
+
+
 class _MovingCloud:
     """The cloud between two moves."""
 
@@ -137,7 +172,7 @@ class _MovingCloud:
         self._following: dict[str, str] = {}
         """The members of an affinity group that must move next, and the host to which."""
 
-    def move(self, move: Move, later: Iterator[Move]) -> None:
+    def move(self, move: Move, later: Iterator[Move], routes: Mobility) -> None:
         if move.server not in self._servers:
             raise BrokenRule("unknown-server", "no server has this name")
         server = self._servers[move.server]
@@ -150,6 +185,9 @@ class _MovingCloud:
             raise BrokenRule("down", f"its host {source.name} is down, so it cannot be migrated")
         if not self._migrating.isdisjoint((server.name, server.id)):
             raise BrokenRule("migrating", "it is already being migrated")
+        if move.target in self.on_host:
+            _require_route(routes.route(server, move.target), move)
+            self._require_no_opponent(server, move.target)
         if together := server.group and server.group.policy == "affinity":
             self._require_group_follows(server, move, later)
         target = self.arrive(replace(request, group=None) if together else request, move.placement)
@@ -175,6 +213,11 @@ class _MovingCloud:
                 share = f"{float(self._max_fill):.0%}"
                 raise BrokenRule("max-fill", f"{limit.describe(used)} would be past {share}")
         return host
+
+    def _require_no_opponent(self, server: Server, host: str) -> None:
+        for other in self.on_host[host].values() if apart_rules(server) else ():
+            if are_kept_apart(server, other):
+                raise BrokenRule("anti-affinity", f"a rule keeps it apart from {other.name}")
 
     def _require_group_follows(self, server: Server, move: Move, later: Iterator[Move]) -> None:
         """The members of an affinity group move one right after another, to the same host."""

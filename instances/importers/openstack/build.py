@@ -15,7 +15,7 @@ from instances.importers.openstack.database import Database
 from instances.importers.openstack.device_profiles import with_device_profiles
 from instances.importers.openstack.flavors import Flavors, ServerFlavor
 from instances.importers.openstack.hints import hints
-from instances.importers.openstack.history import History, without_servers
+from instances.importers.openstack.history import History
 from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.snapshot import Json, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
@@ -44,18 +44,15 @@ def build_instance(
             release, doubt = implied_release(snapshot.microversion)
             instance = instance.model_copy(update={"release": release.label})
             instance = with_notes(instance, [doubt] if doubt else [])
-        cloud = resolve(instance)
-    arrivals = builder.history.changed if builder.history else {}
-    if assumed := [s for s in cloud.servers if s.assumed and s.id not in arrivals]:
+        cloud = resolve(instance.model_copy(update={"history": None}))
+    if assumed := [server for server in cloud.servers if server.assumed]:
         scope = assumption_scope(assumed)
         notes, known = (*instance.notes, scope.note), (*instance.note_scopes, scope)
         instance = instance.model_copy(update={"notes": notes, "note_scopes": known})
     instance = with_device_profiles(instance, cloud)
-    if not builder.history:
-        return instance
     text = "requests of the history lack what their servers hold beyond a flavor, such as bandwidth"
-    richer = (server.name for server in cloud.servers if server.needs and server.id in arrivals)
-    return with_notes(without_servers(instance, arrivals), note_on(text, richer))
+    richer = (s.name for s in cloud.servers if s.needs and s.spec and s.spec.request)
+    return with_notes(instance, note_on(text, richer, scopes.HISTORY))
 
 
 def _zones_of_hosts(aggregates: Sequence[Json]) -> dict[str, str]:
@@ -76,7 +73,7 @@ class _InstanceBuilder:
         since: datetime | None,
     ) -> None:
         self._notes = notes = Notes()
-        self.history = History(snapshot, database.history, since, notes) if since else None
+        self.history = History(snapshot, database.history, since) if since else None
         providers = [hosts.in_known_terms(provider, notes) for provider in snapshot.providers]
         self._snapshot = snapshot = replace(snapshot, providers=providers)
         self._database, self._aliases = database, aliases
@@ -114,7 +111,12 @@ class _InstanceBuilder:
             | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]
+        flavors_today = len(self._flavors.specs)
         requests = self._requests(group_of, names, aggregates)
+        boots = {request["name"]: request["arrive"] for request in requests}
+        for server in (server for server in servers if server["name"] in boots):
+            server |= {"request": server["name"], "arrive": boots[server["name"]]}
+        past = [flavor.name for flavor in self._flavors.specs[flavors_today:]]
         return {
             "name": snapshot.name,
             "hosts": [
@@ -130,11 +132,13 @@ class _InstanceBuilder:
             "migrations": self._migrations(names),
             "incomplete_lists": sorted(self._incomplete_lists()),
             "requests": requests,
+            "history": self.history
+            and {"requests": len(requests), "end": self.history.end, "flavors": past},
         }
 
     def notes(self) -> list[str]:
         """They are complete once the document is made."""
-        return [*(self.history.summary() if self.history else ()), *self._notes.lines()]
+        return [*(self.history.notes() if self.history else ()), *self._notes.lines()]
 
     def _requests(
         self, group_of: Mapping[str, str], names: Mapping[str, str], aggregates: Sequence[Json]

@@ -25,7 +25,9 @@ class ComputeNode:
     zone: str | None
     enabled: bool
     up: bool
+    type: str | None
     version: int
+    database_cell: str | None
     root: ResourceProvider
     children: Sequence[ResourceProvider]
     record: NodeRecord | None
@@ -73,7 +75,9 @@ def find_compute_nodes(
                 service.zone,
                 service.enabled and hv.enabled is not False and DISABLED not in root.traits,
                 service.up and hv.up is not False,
+                hv.type,
                 hv.version or 0,
+                database.database_cells.get(hv.hostname),
                 root,
                 _descendants(root, below),
                 database.nodes.get(hv.hostname),

@@ -1,7 +1,9 @@
 """What only Nova's database knows: cells, huge pages, PCI devices, and where guests sit."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import get_args
 
 import pydantic
@@ -9,6 +11,7 @@ import pydantic
 from instances.formats.csv_file import CsvRow
 from instances.formats.files import FilePath
 from instances.formats.schema import CellSpec, DeviceType, PoolSpec, PortSpec
+from instances.importers.notes import UniqueNames
 from instances.importers.openstack.columns import Parsed, json_column, sriov_ports
 from instances.importers.openstack.history_rows import HistoryRows
 from instances.importers.openstack.queries import read_rows
@@ -95,15 +98,18 @@ class Database:
     devices: dict[str, dict[str, DeviceRecord]] = field(default_factory=dict)
     guests: dict[str, GuestRecord] = field(default_factory=dict)
     history: HistoryRows = field(default_factory=HistoryRows)
+    database_cells: dict[str, str] = field(default_factory=dict)
+    """The database cell of each node, if there are several."""
 
 
 def read_database(paths: Iterable[FilePath]) -> Database:
     """The files of all cells, in any order. A row that is repeated counts once."""
-    found = Database()
+    found, nodes_in = Database(), defaultdict[FilePath, set[str]](set)
     for row in (row for path in paths for row in read_rows(path)):
         match row.text("kind").lower():
             case "node":
                 found.nodes[row.name("hypervisor_hostname")] = _node(row)
+                nodes_in[row.file].add(row.name("hypervisor_hostname"))
             case "device":
                 device, host = _device(row), row.name("hypervisor_hostname")
                 found.devices.setdefault(host, {})[device.address] = device
@@ -113,7 +119,17 @@ def read_database(paths: Iterable[FilePath]) -> Database:
                 found.guests[row.name("instance_uuid").lower()] = guest
             case kind:
                 found.history.add(kind, row)
+    found.database_cells = _database_cells(nodes_in)
     return found
+
+
+def _database_cells(nodes_in: Mapping[FilePath, set[str]]) -> dict[str, str]:
+    """One query lists all the nodes of a cell, so each file with other nodes is another cell."""
+    cell_of, names = dict[str, str](), UniqueNames()
+    for path, nodes in sorted(nodes_in.items(), key=lambda entry: str(entry[0])):
+        known = next((cell_of[node] for node in nodes if node in cell_of), None)
+        cell_of |= dict.fromkeys(nodes, known or names.unique(Path(path).stem))
+    return cell_of if len(set(cell_of.values())) > 1 else {}
 
 
 def _cells(row: CsvRow, parse: Callable[[Json], Parsed]) -> tuple[Parsed, ...]:

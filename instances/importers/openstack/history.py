@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 from instances.errors import InputError
 from instances.formats import limits
-from instances.formats.schema import Instance
 from instances.importers.notes import Notes, UniqueNames
+from instances.importers.openstack import scopes
 from instances.importers.openstack.flavors import Flavors
 from instances.importers.openstack.history_rows import HistoryRows
 from instances.importers.openstack.snapshot import Json, Lifetime, NovaServer, ServerGroup, Snapshot
@@ -27,17 +27,15 @@ def window_start(days: float) -> datetime:
 class History:
     """The servers that were booted or deleted since a time, from the API, the database or both."""
 
-    def __init__(
-        self, snapshot: Snapshot, rows: HistoryRows, since: datetime, notes: Notes
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, rows: HistoryRows, since: datetime) -> None:
         if snapshot.history is None and not rows.servers:
             raise InputError(
                 "saved client output has no times; give --database the output of "
                 "--print-query --history DAYS, or read the API with --cloud",
                 "--history",
             )
-        self._snapshot, self._rows, self._since, self._notes = snapshot, rows, since, notes
-        self._records = _merged(snapshot, rows, notes)
+        self._snapshot, self._rows, self._since, self._notes = snapshot, rows, since, Notes()
+        self._records = _merged(snapshot, rows, self._notes)
         self.changed = {
             server.id: (server, life)
             for server, life in self._records
@@ -49,6 +47,16 @@ class History:
             raise InputError(f"{cause}; ask for fewer days", "--history")
         first = min((life.created for _, life in self.changed.values()), default=since)
         self._origin = max(since, first.replace(microsecond=0))
+
+    @property
+    def end(self) -> float:
+        """The time of the last boot or deletion. The saved rows may be older than the import."""
+        times = (life.ended or life.created for _, life in self.changed.values())
+        return self._seconds(max(times, default=self._origin))
+
+    def notes(self) -> list[str]:
+        """They are complete once the gaps are noted."""
+        return [scopes.HISTORY.note(text) for text in (*self._summary(), *self._notes.lines())]
 
     def groups(self) -> list[ServerGroup]:
         """Today's groups and the deleted ones that requests remember, each with all its members."""
@@ -153,7 +161,7 @@ class History:
                 )
                 add(text, names[uuid])
 
-    def summary(self) -> Iterator[str]:
+    def _summary(self) -> Iterator[str]:
         """What the times mean, and what the source cannot have shown."""
         yield (
             f"the history has {len(self.changed):,} requests, in seconds from "
@@ -188,20 +196,6 @@ class History:
 
     def _seconds(self, time: datetime) -> float:
         return (time - self._origin).total_seconds()
-
-
-def without_servers(instance: Instance, ids: Collection[str]) -> Instance:
-    """The cloud before these servers came, and before any build had failed."""
-    gone = {key for s in instance.servers if s.id in ids for key in (s.id, s.name)} | {*ids}
-    moves = instance.migrations or ()
-    gone |= {move.id for move in moves if move.server in gone}
-    fields = {
-        "hosts": tuple(host.model_copy(update={"failed_builds": 0}) for host in instance.hosts),
-        "servers": tuple(server for server in instance.servers if server.id not in ids),
-        "allocations": tuple(held for held in instance.allocations if held.consumer not in gone),
-        "migrations": instance.migrations and tuple(m for m in moves if m.id not in gone),
-    }
-    return instance.model_copy(update=fields)
 
 
 def _merged(

@@ -17,6 +17,7 @@ from instances.importers.openstack.snapshot import (
     ResourceProvider,
     Snapshot,
 )
+from instances.mobility.platform import SEGMENT
 from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE
 
@@ -79,7 +80,9 @@ def host_entry(node: ComputeNode, children: dict[str, str], pools: Pools, notes:
         "hypervisor_hostname": None if node.hostname == node.name else node.hostname,
         "enabled": node.enabled,
         "up": node.up,
+        "hypervisor_type": node.type or "QEMU",
         "hypervisor_version": node.version,
+        "database_cell": node.database_cell,
         "failed_builds": record.failed_builds if record else 0,
         "capabilities": record.capabilities if record else {},
         **_offer(node.root),
@@ -121,7 +124,7 @@ def find_sharing(
         served = [node for node in nodes if not joined[node].isdisjoint(provider.aggregates)]
         if names.SHARING in provider.traits and served:
             found.append(SharingProvider(taken.unique(provider.name), provider, served))
-        else:
+        elif "IPV4_ADDRESS" not in provider.inventories:  # A segment's aggregate stands for it.
             notes.add(
                 "providers that serve no host are left out, with their usage",
                 provider.name,
@@ -163,9 +166,20 @@ def aggregate_entries(
                     )
         name = taken.unique(aggregate.name)
         yield {"name": name, "hosts": members, "metadata": aggregate.metadata}
+    yield from _unlisted_segments(snapshot, nodes)
     rest: defaultdict[str, list[str]] = defaultdict(list)
     for node in nodes:
         if node not in zones and node.zone and node.zone != DEFAULT_ZONE:
             rest[node.zone].append(node.name)
     for zone, hosts in rest.items():
         yield {"name": taken.unique(zone), "hosts": hosts, "metadata": {"availability_zone": zone}}
+
+
+def _unlisted_segments(snapshot: Snapshot, nodes: Sequence[ComputeNode]) -> Iterator[Json]:
+    """An aggregate for each segment of a routed network that only Placement shows."""
+    listed = {a.uuid or a.name for a in snapshot.aggregates if a.name.startswith(SEGMENT)}
+    for provider in snapshot.providers:
+        known = not listed.isdisjoint((provider.name, *provider.aggregates))
+        if "IPV4_ADDRESS" in provider.inventories and not known:
+            members = [n.name for n in nodes if {*n.root.aggregates} & {*provider.aggregates}]
+            yield {"name": SEGMENT + provider.uuid, "hosts": members}

@@ -1,7 +1,7 @@
-"""What an operator knows and no source records: GPU layouts, shared disks and host costs."""
+"""What an operator knows and no source records, such as GPU layouts, shared disks and costs."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -11,14 +11,23 @@ from instances.errors import InputError, located, unknown
 from instances.formats.documents import read_document
 from instances.formats.fields import Amount, Name, Record, Text, Worth, validated
 from instances.formats.files import FilePath
-from instances.formats.schema import GpuModelSpec, GpuSpec, HostSpec, Instance, ProviderSpec
+from instances.formats.schema import (
+    GpuModelSpec,
+    GpuSpec,
+    HostSpec,
+    Instance,
+    ProviderSpec,
+    RestrictionSpec,
+    ServerSpec,
+    Traits,
+)
 from instances.importers.notes import note_on, settled
 from instances.importers.openstack.hints import CARD_LIMIT, SAME_DISK
 from instances.importers.openstack.shared_capacity import with_card_limits, with_disk_pool
 from instances.model import gpus
 from instances.model.hardware import is_gpu_class
 from instances.model.names import device_class, some_of
-from instances.resolve import resolve
+from instances.resolve import as_it_runs, resolve
 
 
 class HostOverlay(Record):
@@ -32,10 +41,31 @@ class HostOverlay(Record):
     """How many vGPUs a card makes, where each of its virtual functions reports one."""
     local_disk: bool = False
     """Whether its disk is known to be its own, so that the hint at a shared pool goes."""
+    database_cell: Name | None = None
+    traits: Traits = ()
+    """Traits that it lacks in Placement, such as those of its CPU."""
 
     def matches(self, host: HostSpec) -> bool:
-        names = host.name, host.hypervisor_hostname or host.name
-        return any(fnmatchcase(name.lower(), self.name.strip().lower()) for name in names)
+        return _matches(self.name, host.name, host.hypervisor_hostname)
+
+
+class ServerOverlay(Record):
+    """What keeps some servers from moving, such as a share or a disk on LVM."""
+
+    name: Name = "*"
+    """A pattern for the servers' names or ids."""
+    host: Name = "*"
+    project: Name = "*"
+    restrictions: tuple[RestrictionSpec, ...]
+    """The hosts in `except_to` may be patterns too."""
+
+    def matches(self, server: ServerSpec) -> bool:
+        where = _matches(self.host, server.host) and _matches(self.project, server.project)
+        return where and _matches(self.name, server.name, server.id)
+
+
+def _matches(pattern: str, *names: str | None) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.strip().lower()) for name in names if name)
 
 
 class DiskPool(Record):
@@ -56,6 +86,7 @@ class Overlay(Record):
     shared_disks: tuple[DiskPool, ...] = ()
     hosts: tuple[HostOverlay, ...] = ()
     """A later entry wins over an earlier one."""
+    servers: tuple[ServerOverlay, ...] = ()
 
 
 def read_overlay(path: FilePath) -> Overlay:
@@ -71,8 +102,9 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
         if not matching:
             raise unknown("host", entry.name, hosts, f"hosts[{index}].name")
         for host in matching:
-            if entry.cost is not None:
-                hosts[host.name] = host.model_copy(update={"cost": entry.cost})
+            stated = entry.model_dump(include={"cost", "database_cell"}, exclude_none=True)
+            traits = tuple(dict.fromkeys((*host.traits, *entry.traits)))
+            hosts[host.name] = host.model_copy(update=stated | {"traits": traits})
             if entry.gpus is not None:
                 layouts[host.name] = index, entry.gpus
     models, added = gpus.gpu_models(overlay.gpu_models), []
@@ -88,8 +120,33 @@ def apply_overlay(instance: Instance, overlay: Overlay) -> Instance:
     fields = {"hosts": tuple(hosts.values()), "gpu_models": overlay.gpu_models, "notes": notes}
     unit = {"cost_unit": overlay.cost_unit or instance.cost_unit}
     merged = _with_shared_capacity(instance.model_copy(update=fields | unit), overlay)
-    resolve(merged)
+    merged = _with_restrictions(merged, overlay)
+    as_it_runs(resolve(merged))
     return merged
+
+
+def _hosts_matching(instance: Instance, patterns: Iterable[str], place: str) -> list[str]:
+    names: dict[str, None] = {}
+    for pattern in patterns:
+        if not (found := list(filter(HostOverlay(name=pattern).matches, instance.hosts))):
+            raise unknown("host", pattern, (host.name for host in instance.hosts), place)
+        names |= dict.fromkeys(host.name for host in found)
+    return list(names)
+
+
+def _with_restrictions(instance: Instance, overlay: Overlay) -> Instance:
+    servers = list(instance.servers)
+    for index, entry in enumerate(overlay.servers):
+        place, added = f"servers[{index}]", []
+        for restriction in entry.restrictions:
+            hosts = _hosts_matching(instance, restriction.except_to, f"{place}.restrictions")
+            added.append(restriction.model_copy(update={"except_to": tuple(hosts)}))
+        if not (matching := [n for n, server in enumerate(servers) if entry.matches(server)]):
+            raise InputError("no server matches this entry", place)
+        for n in matching:
+            restrictions = (*servers[n].restrictions, *added)
+            servers[n] = servers[n].model_copy(update={"restrictions": restrictions})
+    return instance.model_copy(update={"servers": tuple(servers)})
 
 
 def _with_shared_capacity(instance: Instance, overlay: Overlay) -> Instance:
@@ -97,12 +154,8 @@ def _with_shared_capacity(instance: Instance, overlay: Overlay) -> Instance:
     limits = {host: e.vgpus_per_card for e, host in described if e.vgpus_per_card is not None}
     known = {host for entry, host in described if entry.local_disk}
     for index, pool in enumerate(overlay.shared_disks):
-        members: set[str] = set()
         with located(f"shared_disks[{index}]"):
-            for pattern in pool.hosts:
-                if not (found := list(filter(HostOverlay(name=pattern).matches, instance.hosts))):
-                    raise unknown("host", pattern, (host.name for host in instance.hosts), "hosts")
-                members.update(host.name for host in found)
+            members = set(_hosts_matching(instance, pool.hosts, "hosts"))
             instance = with_disk_pool(instance, pool.name, members)
         known |= members
     return settled(

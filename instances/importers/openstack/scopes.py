@@ -5,6 +5,7 @@ from instances.importers.notes import Scope
 
 REMARK = Scope()
 OF_SERVERS = Scope(needs=("evacuation",))
+HISTORY = Scope(needs=("history",))
 TOPOLOGY = Scope("NUMA cells and PCI devices", BOUNDS, ("cells", "devices"), on_hosts=True)
 DEVICES = Scope("PCI devices", BOUNDS, ("devices",), on_hosts=True)
 DEVICE_CELLS = Scope("the cells of PCI devices", EVERY_FIGURE, ("local-devices",), on_hosts=True)

@@ -7,7 +7,7 @@ from instances.errors import InputError
 from instances.formats.schema import AllocationSpec, Instance, ServerSpec, SharedProviderSpec
 from instances.importers.openstack.hints import vgpu_cards
 from instances.model.names import some_of
-from instances.resolve import resolve
+from instances.resolve import as_it_runs, resolve
 
 _DISK = "DISK_GB"
 Holder = TypeVar("Holder", ServerSpec, AllocationSpec)
@@ -30,7 +30,7 @@ def with_disk_pool(instance: Instance, name: str, members: Collection[str]) -> I
         rest = None if holder.resources is None else {r: n for r, n in own.items() if r != _DISK}
         return holder.model_copy(update={"resources": rest, "providers": providers})
 
-    held = {server.name: server.resources for server in resolve(instance).servers}
+    held = {server.name: server.resources for server in as_it_runs(resolve(instance)).servers}
     hosts = (
         host.model_copy(
             update={"inventories": {r: i for r, i in host.inventories.items() if r != _DISK}}

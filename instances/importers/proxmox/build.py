@@ -12,8 +12,11 @@ from instances.formats import limits
 from instances.formats.schema import Instance, parse_instance
 from instances.importers.notes import note_on
 from instances.importers.proxmox.files import Guest, Node, SavedCluster, read_cluster
+from instances.importers.proxmox.guest_config import DeviceMapping, GuestConfig
 from instances.importers.proxmox.ha_rules import HaRules
-from instances.model.ha import APART, AUTO_REBALANCE, HA_STATE, pve_version
+from instances.importers.proxmox.restrictions import Restrictions
+from instances.model.ha import APART, AUTO_REBALANCE, FAILBACK, HA_STATE, pve_version
+from instances.model.names import custom_name
 
 SCOPE = "proxmox:"
 """The prefix of the `crs` keys in the metadata of the aggregate `crs`."""
@@ -44,8 +47,9 @@ def read_proxmox(
     nodes = sorted(cluster.nodes, key=lambda node: node.node)
     rules = HaRules(cluster)
     running, stopped = _running_and_stopped(cluster)
-    entries = _GuestEntries(cluster, rules)
-    servers = [entries.guest(g) | {"host": g.node, "id": g.sid} for g in running]
+    entries, devices = _GuestEntries(cluster, rules), _counted_devices(cluster)
+    servers = [entries.guest(g) | entries.on_node(g) | {"id": g.sid} for g in running]
+    idle = (guest for guest in cluster.guests if guest.template or guest.status in _NOT_RUNNING)
     requests = [entries.guest(guest) for guest in stopped if stopped_as_requests]
     used = {guest["group"] for guest in servers + requests}
     crs = {SCOPE + key: value for key, value in (cluster.crs or {}).items()}
@@ -53,7 +57,11 @@ def read_proxmox(
         *_scheduler_notes(cluster.crs),
         f"Proxmox sets no capacity; this instance allows {cpu_ratio:g} times a node's CPUs and "
         f"{memory_ratio:g} times its memory (--cpu-ratio, --memory-ratio)",
-        "not modelled: storage, NUMA, passed-through devices and measured load",
+        "not modelled: free space on storage, NUMA and measured load",
+        *note_on(
+            "without their .conf files, local devices and CPU types are unknown for",
+            (guest.sid for guest in running if guest.vmid not in cluster.configs),
+        ),
         *_node_notes(nodes, running, cpu_ratio, memory_ratio),
         *_guest_notes(cluster, running, stopped, stopped_as_requests),
         *note_on(
@@ -66,11 +74,12 @@ def read_proxmox(
     document = {
         "notes": notes,
         "policy": _policy(cluster.crs or {}) + (f":release={release}" if release else ""),
-        "hosts": [_host(node, cpu_ratio, memory_ratio, rules) for node in nodes],
+        "hosts": [_host(node, cpu_ratio, memory_ratio, rules, devices) for node in nodes],
         "aggregates": [] if cluster.crs is None else [{"name": "crs", "metadata": crs}],
         "flavors": list(entries.flavors.values()),
         "server_groups": [group for name, group in rules.groups.items() if name in used],
         "servers": servers,
+        "stopped_guests": [entries.on_node(g) | {"template": g.template} for g in idle],
         "requests": requests,
     }
     return parse_instance(document)
@@ -88,25 +97,41 @@ def _running_and_stopped(cluster: SavedCluster) -> tuple[list[Guest], list[Guest
     """The guests in string order of their ids, as HA takes them."""
     known = {node.node for node in cluster.nodes}
     guests = sorted((g for g in cluster.guests if not g.template), key=lambda guest: guest.sid)
-    for guest in guests:
+    for guest in cluster.guests:
         if guest.node not in known:
             raise InputError(f"its node {guest.node!r} is not in the list", guest.sid)
-        if guest.status not in _NOT_RUNNING and not guest.maxmem:
+        if not (guest.template or guest.status in _NOT_RUNNING or guest.maxmem):
             raise InputError("it is running and has no `maxmem`", guest.sid)
     running = [guest for guest in guests if guest.status not in _NOT_RUNNING]
     return running, [guest for guest in guests if guest.status in _NOT_RUNNING and guest.maxmem]
 
 
-def _host(node: Node, cpu_ratio: float, memory_ratio: float, rules: HaRules) -> Fields:
-    inventories = {
+def _counted_devices(cluster: SavedCluster) -> dict[str, DeviceMapping]:
+    """Each mapping of whole PCI devices becomes a resource class."""
+    mappings = cluster.mappings.items()
+    return {
+        custom_name(name): m for (kind, name), m in mappings if kind == "pci" and not m.mediated
+    }
+
+
+def _host(
+    node: Node,
+    cpu_ratio: float,
+    memory_ratio: float,
+    rules: HaRules,
+    devices: Mapping[str, DeviceMapping],
+) -> Fields:
+    inventories: dict[str, Fields] = {
         "VCPU": {"total": int(node.maxcpu), "allocation_ratio": cpu_ratio},
         "MEMORY_MB": {"total": int(node.maxmem // _MIB), "allocation_ratio": memory_ratio},
+        **{name: {"total": mapping.nodes[node.node]} for name, mapping in devices.items()},
     }
     return {
         "name": node.node,
         "enabled": _takes_guests(node),
         "up": _is_up(node),
         "inventories": {name: held for name, held in inventories.items() if held["total"]},
+        "traits": ["HW_ARCH_AARCH64"] * (node.architecture == "aarch64"),
         "node_priorities": {
             rule.name: rule.priorities[node.node]
             for rule in rules.node_rules
@@ -123,16 +148,33 @@ class _GuestEntries:
         self._rules = rules
         self._pinned = {entry.sid for entry in cluster.resources if not entry.auto_rebalance}
         self._name_uses = Counter(guest.name for guest in cluster.guests if not guest.template)
+        self._restrictions, self._configs = Restrictions(cluster), cluster.configs
+        self._counted = _counted_devices(cluster)
+        staying = {group.group for group in cluster.groups if group.nofailback}
+        self._no_failback = {
+            e.sid for e in cluster.resources if not e.failback or e.group in staying
+        }
+
+    def on_node(self, guest: Guest) -> Fields:
+        restrictions = self._restrictions.of(guest)
+        return {"name": self._name(guest), "host": guest.node, "restrictions": restrictions}
+
+    def _name(self, guest: Guest) -> str:
+        unique = self._name_uses[guest.name] == (not guest.template)
+        return guest.name if guest.name and unique else f"{guest.name}@{guest.sid}".strip("@")
 
     def guest(self, guest: Guest) -> Fields:
-        unique = self._name_uses[guest.name] == 1
         properties = {
             HA_STATE: self._rules.state(guest.sid),
             AUTO_REBALANCE: "0" if guest.sid in self._pinned else None,
+            FAILBACK: "0" if guest.sid in self._no_failback else None,
             APART: ",".join(self._rules.apart_of.get(guest.sid, ())),
         }
+        mapped = self._configs.get(guest.vmid, GuestConfig()).mapped.items()
+        asked = {custom_name(name): count for (kind, name), count in mapped if kind == "pci"}
         return {
-            "name": guest.name if guest.name and unique else f"{guest.name}@{guest.sid}".strip("@"),
+            "name": self._name(guest),
+            "extras": [{"resources": {r: n}} for r, n in asked.items() if r in self._counted],
             "flavor": self._flavor(guest),
             "group": self._rules.group_of.get(guest.sid),
             "project": guest.pool or "default",
@@ -196,10 +238,8 @@ def _guest_notes(
 ) -> Iterator[str]:
     kept = [*running, *stopped] if asked_for else running
     sized = {guest.sid for guest in (*running, *stopped)}
-    templates = (g.sid for g in cluster.guests if g.template)
-    yield from note_on("templates are left out", templates)
     idle = (g.sid for g in stopped if not asked_for)
-    yield from note_on("guests that are not running are left out (--stopped-as-requests)", idle)
+    yield from note_on("guests that are not running take no room (--stopped-as-requests)", idle)
     unsized = (g.sid for g in cluster.guests if not g.template and g.sid not in sized)
     yield from note_on("guests of unknown size, as on an offline node, are left out", unsized)
     yield from note_on(

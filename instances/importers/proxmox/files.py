@@ -1,4 +1,4 @@
-"""What Proxmox's API prints and its cfg files hold. Each file is known by its content."""
+"""What Proxmox's API prints and its cfg files hold. Most files are known by their content."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,13 +13,22 @@ from instances.formats import limits
 from instances.formats.fields import Model, Name, Numeric, validated
 from instances.formats.files import read_text
 from instances.formats.json_file import parse_json
+from instances.importers.proxmox.guest_config import (
+    GUEST_FILE,
+    MAPPING_FILES,
+    DeviceMapping,
+    GuestConfig,
+    parse_guest_config,
+    parse_mappings,
+)
 from instances.model.names import refuse_duplicates
 
 RULE_TYPES = ("node-affinity", "resource-affinity")
 
-_CFG_FILES = ("datacenter.cfg", "resources.cfg", "rules.cfg", "groups.cfg")
+_CFG_FILES = ("datacenter.cfg", "resources.cfg", "rules.cfg", "groups.cfg", "replication.cfg")
 _HA_TYPES = (*RULE_TYPES, "group", "vm", "ct")
 _HEADING = re.compile(r"([A-Za-z][\w-]*):\s*(.*)")
+_NODE_STATUS = "status.json"
 _COMMAND = "pvesh get /cluster/resources --output-format json"
 
 Cpus = Annotated[float, Field(ge=0, le=limits.GUEST_CPUS), Numeric]
@@ -38,6 +47,7 @@ class Node(_ApiEntry):
     hastate: str = ""
     maxcpu: Cpus = 0
     maxmem: Bytes = 0
+    architecture: str = Field("", alias="host-arch")
 
 
 class Guest(Node):
@@ -49,11 +59,41 @@ class Guest(Node):
     pool: str = ""
     template: bool = False
     tags: str = ""
+    lock: str = ""
 
     @property
     def sid(self) -> str:
         """Its service id, by which HA names it."""
         return f"{'ct' if self.type == 'lxc' else 'vm'}:{self.vmid}"
+
+
+class Storage(_ApiEntry):
+    """A storage as one node sees it."""
+
+    storage: Name
+    node: Name
+    shared: bool = False
+    status: str = "available"
+    content: str = "images,rootdir"
+    plugintype: str = ""
+    disk: float | None = None
+    """The bytes in use."""
+
+
+class Replication(_ApiEntry):
+    """A job that copies a guest's local disks to another node."""
+
+    id: Annotated[str, Field(pattern=r"^[0-9]{1,9}-[0-9]+$")]
+    """The guest's number, and that of the job."""
+    target: Name
+    disable: bool = False
+
+
+class NodeCpu(_ApiEntry):
+    """The `cpuinfo` of a node's status."""
+
+    model: str = ""
+    flags: str = ""
 
 
 class HaResource(_ApiEntry):
@@ -62,6 +102,7 @@ class HaResource(_ApiEntry):
     sid: Name
     state: str = "started"
     group: str = ""
+    failback: bool = True
     auto_rebalance: bool = Field(True, alias="auto-rebalance")
 
 
@@ -71,6 +112,7 @@ class HaGroup(_ApiEntry):
     group: Name
     nodes: str
     restricted: bool = False
+    nofailback: bool = False
 
 
 class HaRule(_ApiEntry):
@@ -95,6 +137,13 @@ class SavedCluster:
     resources: list[HaResource] = field(default_factory=list)
     groups: list[HaGroup] = field(default_factory=list)
     rules: list[HaRule] = field(default_factory=list)
+    storages: list[Storage] = field(default_factory=list)
+    replications: list[Replication] | None = None
+    """None if the jobs were not given."""
+    cpus: dict[str, NodeCpu] = field(default_factory=dict)
+    configs: dict[int, GuestConfig] = field(default_factory=dict)
+    mappings: dict[tuple[str, str], DeviceMapping] = field(default_factory=dict)
+    """By kind, such as `pci`, and name."""
     crs: dict[str, str] | None = None
     """The scheduler's settings, or None if the datacenter's options were not given."""
 
@@ -104,8 +153,14 @@ def files_in(paths: Sequence[Path]) -> Iterator[Path]:
         if path.is_dir():
             usual = (folder / name for folder in (path, path / "ha") for name in _CFG_FILES)
             yield from (*sorted(path.glob("*.json")), *filter(Path.is_file, usual))
+            yield from (file for file in sorted(path.rglob("*")) if _is_about_hardware(file))
         else:
             yield path
+
+
+def _is_about_hardware(file: Path) -> bool:
+    """These files do not say what they describe, so they are known by their names."""
+    return file.name in (*MAPPING_FILES, _NODE_STATUS) or bool(GUEST_FILE.fullmatch(file.name))
 
 
 def read_cluster(paths: Sequence[Path]) -> SavedCluster:
@@ -113,15 +168,29 @@ def read_cluster(paths: Sequence[Path]) -> SavedCluster:
     for file in dict.fromkeys(files_in(paths)):
         text = read_text(file)
         with located(file=file):
-            if text.lstrip().startswith(("[", "{")):
+            if named := GUEST_FILE.fullmatch(file.name):
+                cluster.configs[int(named[1])] = parse_guest_config(text)
+            elif kind := MAPPING_FILES.get(file.name):
+                cluster.mappings |= {(kind, name): m for name, m in parse_mappings(text).items()}
+            elif file.name == _NODE_STATUS:
+                cluster.cpus[file.resolve().parent.name] = _cpu(parse_json(text))
+            elif text.lstrip().startswith(("[", "{")):
                 _add_reply(cluster, parse_json(text))
             else:
                 _add_cfg(cluster, text)
+            if file.stem == "replication":  # An empty one says that there are no jobs.
+                cluster.replications = cluster.replications or []
             refuse_duplicates("node", (node.node for node in cluster.nodes), "")
             refuse_duplicates("guest", (guest.vmid for guest in cluster.guests), "")
     if not cluster.nodes:
         raise InputError(f"found no nodes; save the output of `{_COMMAND}`", file=paths[0])
     return cluster
+
+
+def _cpu(status: Any) -> NodeCpu:
+    if not isinstance(status, dict) or "cpuinfo" not in (status := status.get("data") or status):
+        raise InputError("has no `cpuinfo`; save the output of `pvesh get /nodes/NODE/status`")
+    return validated(NodeCpu, status["cpuinfo"])
 
 
 def _add_reply(cluster: SavedCluster, reply: Any) -> None:
@@ -147,6 +216,10 @@ def _add_entry(cluster: SavedCluster, entry: Any) -> None:
         cluster.nodes.append(_entry(Node, entry))
     elif kind in ("qemu", "lxc"):
         cluster.guests.append(_entry(Guest, entry))
+    elif kind == "storage" and "storage" in entry:
+        cluster.storages.append(_entry(Storage, entry))
+    elif kind == "local":
+        cluster.replications = [*(cluster.replications or ()), _entry(Replication, entry)]
     elif "rule" in entry:
         cluster.rules.append(_rule(entry))
     elif "sid" in entry:
@@ -181,6 +254,8 @@ def _add_cfg(cluster: SavedCluster, text: str) -> None:
                 _add_entry(cluster, properties | {"type": kind, "rule": name})
             elif kind == "group":
                 _add_entry(cluster, properties | {"group": name})
+            elif kind == "local":
+                _add_entry(cluster, properties | {"type": kind, "id": name})
             elif kind in _HA_TYPES:
                 _add_entry(cluster, properties | {"sid": f"{kind}:{name}"})
             elif properties:

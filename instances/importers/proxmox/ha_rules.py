@@ -127,8 +127,8 @@ class HaRules:
             self.groups[rule.name] = GroupSpec(name=rule.name, policy="anti-affinity")
             self.group_of = dict.fromkeys(members, rule.name) | self.group_of
         self._note(
-            "a guest has one server group, so only Proxmox's replay and `failures` fully apply "
-            "the negative rules that share a guest with another rule",
+            "a guest has one server group, so the best packing of new guests does not fully "
+            "apply the negative rules that share a guest with another rule",
             numbered,
         )
 

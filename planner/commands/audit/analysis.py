@@ -17,7 +17,7 @@ from planner.commands.audit.report import AuditReport, Finding
 from planner.commands.audit.weighers import weigher_findings
 from planner.policies.lookup import PolicySpec, policy_for, release_for
 from planner.run import MOST_SECONDS, run, start_budget
-from planner.sources import InstanceSource, load
+from planner.sources import InstanceSource, load_running
 from solvers import NOVA, Budget, Policy
 
 
@@ -33,7 +33,7 @@ def audit(
     What there is no time for is listed in `not_checked`.
     """
     budget = start_budget(MOST_SECONDS if time_limit is None else time_limit)
-    cloud = load(instance)
+    cloud = load_running(instance)
     chosen = None if policy is None else policy_for(cloud, policy, release)
     config = chosen.nova_config if chosen else None
     version = config.release if config else find_release(release_for(cloud, release))

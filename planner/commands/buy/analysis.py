@@ -11,6 +11,7 @@ from instances import (
     Doubt,
     Figure,
     InputError,
+    Mobility,
     Request,
     bearing,
     doubt_of,
@@ -19,11 +20,12 @@ from instances import (
 )
 from instances.export import as_instance
 from instances.host_types import HostType, own_host_types, read_host_types
+from instances.mobility.rule import doubted
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
-from planner.commands.buy.growth import grown, run_out
 from planner.commands.buy.report import PurchaseReport, Quote
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.growth import grown, run_out
 from planner.run import run, start_budget
 from planner.sources import Document, InstanceSource, load
 from solvers import (
@@ -86,6 +88,8 @@ def _quotes(
     offered = problem.after_buying(problem.up_to(1))
     notes += *policy.start(offered.emptied()).caveats(), *caveats(offered)
     notes += existing_violations(cloud)
+    if survive:
+        notes += doubted(Mobility(offered, policy.nova_config).unknowns("restart"))
 
     unplaced = problem.unplaceable(budget.part(0.1))
     hopeless = {rejection.request for rejection in unplaced}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from instances import Caveat, Cloud, Placement, Rejection, WithCaveats, caveat_fields
+from planner.questions.growth import RunOut
 from planner.report.json_fields import json_fields
 
 
@@ -26,19 +27,6 @@ class Quote:
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit={"cloud"})
-
-
-@dataclass(frozen=True)
-class RunOut:
-    """The first month whose guests do not all fit, or None if the fleet lasts all `months`."""
-
-    months: int
-    scheduler: int | None
-    best: int | None
-    bound: int | None
-    """Proven: no packing lasts longer."""
-    scheduler_complete: bool = True
-    """False if the replay was cut short, so that the fleet may last longer under the scheduler."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from instances import some_of
-from planner.commands.buy.report import PurchaseReport, Quote, RunOut
+from planner.commands.buy.report import PurchaseReport, Quote
+from planner.questions.views import run_out_text
 from planner.report.blocks import Bullets, Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
 
@@ -54,18 +55,3 @@ def _verdict(who: str, quote: Quote, in_doubt: bool) -> str:
     proof = "proven cheapest" if quote.status == "optimal" else f"not proven cheapest{bound}"
     hosts = counted(sum(quote.hosts.values()), "host")
     return f"{who}: {hosts} for {number(quote.price)}, {proof}."
-
-
-def run_out_text(subject: str, policy: str, months: RunOut) -> Text:
-    def when(month: int | None) -> str:
-        if month is None:
-            return f"after month {months.months}"
-        return f"in month {month}" if month else "at once"
-
-    own, best = when(months.scheduler), when(months.best)
-    if not months.scheduler_complete:
-        own = f"no sooner than month {months.scheduler}"
-    if months.best != months.bound:
-        latest = "" if months.bound is None else f" and no later than month {months.bound}"
-        best = f"no sooner than month {months.best}{latest}"
-    return Text(f"{subject} runs out {own} under {policy}, and {best} at best.")

@@ -11,7 +11,7 @@ from planner.mix import Mix, parse_mix
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
-from planner.sources import InstanceSource, load
+from planner.sources import InstanceSource, load, load_running
 from solvers import Budget, Policy, admit_by_policy, existing_violations
 
 LARGEST_SET = 10_000  # A mix has at most so many guests.
@@ -39,7 +39,7 @@ def capacity(
     budget = start_budget(time_limit, workers, seed)
     if flavors and mix is not None:
         raise InputError("give --flavor or --mix, not both")
-    cloud = load(instance)
+    cloud = (load if with_pending else load_running)(instance)
     chosen = policy_for(cloud, policy, release)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
     usable, refused = _sample_guests(cloud, boot)

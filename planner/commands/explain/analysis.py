@@ -12,7 +12,7 @@ from planner.commands.explain.report import BatchConflict, Explanation
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import run, start_budget
-from planner.sources import InstanceSource, load
+from planner.sources import InstanceSource, load, load_running
 from solvers import Budget
 
 LogFile = str | PathLike[str]
@@ -56,7 +56,8 @@ def explain(
         raise InputError("a request id picks lines of a log, so it needs a log")
     if instance is None and not (logs and question.is_batch):
         raise InputError("give an instance, or a log alone")
-    cloud = None if instance is None else load(instance)
+    replays_requests = request is not None or (question.is_batch and not logs)
+    cloud = None if instance is None else (load if replays_requests else load_running)(instance)
     chosen = policy_for(cloud, policy, release)
 
     def answer(cloud: Cloud, question: Question) -> Explanation:

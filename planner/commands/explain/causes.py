@@ -18,6 +18,7 @@ _SUMMARIES = {
     "disabled": "the host is disabled",
     "node_affinity": "outside its strict node-affinity rule",
     "zone": "outside the availability zone",
+    "reach": "the server cannot move there",
     "prefilter": "left out by a prefilter",
     "inventory": "no {} at all",
     "capacity": "too little free {}",
@@ -89,7 +90,9 @@ def main_cause(causes: Sequence[Cause], groups: Sequence[LikeHosts]) -> str:
 
 
 def _contends(group: LikeHosts) -> bool:
-    return not any(lacks_hardware(b) or b.kind in ("zone", "source") for b in group.blockers)
+    return not any(
+        lacks_hardware(b) or b.kind in ("zone", "source", "reach") for b in group.blockers
+    )
 
 
 def _key(blocker: Blocker) -> _Key:

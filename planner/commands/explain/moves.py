@@ -8,7 +8,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from instances import Caveat, Cloud, Demand, Host, InputError, Request, Server, unknown
+from instances import (
+    PACKINGS,
+    Caveat,
+    Cloud,
+    Demand,
+    Host,
+    InputError,
+    Mobility,
+    Request,
+    Server,
+    unknown,
+)
+from instances.formats.schema import Operation
+from instances.mobility.obstacle import Route
 from instances.model.demand import with_extras
 from instances.model.guests import Origin
 from instances.nova.config import NovaConfig
@@ -35,36 +48,47 @@ class Move:
 
     def request(self, cloud: Cloud, config: NovaConfig) -> Request:
         source = cloud.host_named[self.server.placement.host]
-        if self.kind != "evacuation":
-            self._check_api(source)
+        mobility = Mobility(cloud, config)
+        self._check_api(source, mobility)
         may_stay = {
             "migration": _SAME_HOST_TRAIT in source.hardware.root.traits,
             "evacuation": False,
             "resize": config.allow_resize_to_same_host,
         }[self.kind]
         origin = Origin(source.name, may_stay, alternates=self.kind != "evacuation")
-        request = replace(self.server.as_request(), origin=origin)
+        targets = mobility.targets(self.server, self._operation, doubtful=True)
+        request = replace(self.server.as_request(0, targets), origin=origin)
         if self.flavor is None:
             return request
         return replace(request, demand=_resized(cloud, request.demand, self.flavor))
 
-    def _check_api(self, source: Host) -> None:
-        if not source.up:
+    @property
+    def _operation(self) -> Operation:
+        return "restart" if self.kind == "evacuation" else "cold"
+
+    def _check_api(self, source: Host, mobility: Mobility) -> None:
+        if self.kind != "evacuation" and not source.up:
             cause = f"Nova refuses a {self.kind} from {source.name}, which is down; try --evacuate"
             raise InputError(cause)
-        if self.server.demand.flavor.extra_specs.get(_DEVICE_PROFILE):
-            raise InputError(f"Nova refuses a {self.kind} of a server with {_DEVICE_PROFILE}")
+        if why := Route(mobility.ties(self.server).anywhere).why_not(self._operation):
+            raise InputError(f"Nova refuses the {self.kind} of {self.server.name}: {why}")
 
-    def remarks(self, cloud: Cloud, destination: str | None) -> Iterator[Caveat]:
+    def remarks(
+        self, cloud: Cloud, config: NovaConfig | None, destination: str | None
+    ) -> Iterator[Caveat]:
         """What Nova checks outside its scheduler."""
-        source = cloud.host_named[self.server.placement.host]
+        mobility, source = Mobility(cloud, config), cloud.host_named[self.server.placement.host]
         if self.kind == "evacuation" and source.up:
             yield Caveat(f"{source.name} is up, and Nova evacuates only a host that is down")
-        if self.kind == "migration" and destination:
+        if why := mobility.why_confined(self.server, self._operation, cloud.host_index):
+            yield Caveat(f"{self.server.name} cannot go to every host: {why}")
+        route = mobility.route(self.server, destination) if destination else Route()
+        if why := route.why_not(self._operation):
             yield Caveat(
-                "this is a cold migration; a live one also skips hosts with an older hypervisor "
-                "or an incompatible CPU, which the replay does not check"
+                f"it may be unable to go to {destination}: {why}", PACKINGS, "where it can go"
             )
+        elif self.kind == "migration" and (why := route.why_not("live")):
+            yield Caveat(f"this is a cold migration; a live one to {destination} fails, as {why}")
 
 
 def find_server(cloud: Cloud, name: str) -> Server:

@@ -36,7 +36,7 @@ def fewest_moves(search: FixSearch) -> tuple[Fix | None, bool]:
     new = [replace(r, group=group, origin=None, arrive=0, depart=None) for r in search.wanted]
     outcome = solvers.make_room(
         busy.disable_hosts(closed),
-        search.policy.rules,
+        search.policy,
         solvers.MoveLimits(keep=frozenset(kept)),
         search.budget.part(_SHARE_FOR_A_SEARCH),
         new,

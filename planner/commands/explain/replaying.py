@@ -158,7 +158,7 @@ def _outline(
     caveats = merged(
         broken,
         _uncounted(cloud, placements),
-        replay.move.remarks(cloud, placements[0].host if placements else None)
+        replay.move.remarks(cloud, policy.nova_config, placements[0].host if placements else None)
         if replay.move
         else (),
         scheduler.caveats(),

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from instances import InputError, some_of
-from instances.model.ha import is_cluster
 from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained, inside
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
-from planner.sources import InstanceSource, load
+from planner.sources import InstanceSource, load_running
 
 MOST_HOSTS_LOST = 1000  # No case of --hosts loses more at once.
 
@@ -42,12 +41,10 @@ def failures(
         raise InputError("give only one of --hosts, --aggregate, --each and --drain")
     if drain and within:
         raise InputError("--drain names its own hosts, so it does not go with --within")
-    cloud = load(instance)
+    cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
         raise InputError("there are no hosts to lose", file=cloud.source)
-    if qdevice and not is_cluster(cloud):
-        raise InputError("--qdevice is only for an imported Proxmox cluster", file=cloud.source)
     within = listed(within)
     pool = set(cloud.hosts_within(within) if within else cloud.host_index)
     if not pool:
@@ -73,7 +70,5 @@ def failures(
             raise InputError(f"no host is lost on {question}", file=cloud.source)
     return run(
         budget,
-        lambda: measure_failures(
-            cloud, losses, chosen, budget, question, bool(drain), qdevice, pool
-        ),
+        lambda: measure_failures(cloud, losses, chosen, budget, question, bool(drain), pool),
     )

@@ -16,15 +16,16 @@ from instances import (
     located,
     merged,
 )
-from instances.model.ha import OVERLAPPING_RULES, is_cluster
+from instances.mobility.rule import doubted
+from instances.model.ha import OVERLAPPING_RULES
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory
 from solvers import (
     Budget,
     Evacuation,
     Evacuator,
-    HaEvacuator,
     Policy,
+    evacuator_for,
     existing_violations,
     has_time,
     new_guest_caveats,
@@ -43,18 +44,14 @@ def measure_failures(
     budget: Budget,
     question: str,
     drain: bool = False,
-    qdevice: bool = False,
     within: Collection[str] | None = None,
+    managed_only: bool = False,
 ) -> FailureReport:
     """A number stands for every set of so many hosts, of those `within` or else of all."""
     pool = set(cloud.host_index if within is None else within)
     total = comb(len(pool), losses) if isinstance(losses, int) else len(losses)
     notes, tried, covered = list(existing_violations(cloud)), list[_Tried](), 0
-    evacuator = (
-        HaEvacuator(cloud, policy, budget.seed, drain, qdevice)
-        if is_cluster(cloud)
-        else Evacuator(cloud, policy, budget.seed)
-    )
+    evacuator = evacuator_for(cloud, policy, budget.seed, drain, managed_only)
     replays = budget.part(_SHARE_FOR_REPLAYS)
     listed = any_hosts(evacuator, losses, pool) if isinstance(losses, int) else losses
     with located(file=cloud.source):
@@ -77,6 +74,9 @@ def measure_failures(
         notes.append(Caveat(f"{pending}; `planner buy --survive-failure` counts them"))
     cases, told = _qualified(
         evacuator.cloud, cases, merged(cloud.caveats, common, own, omitted, notes)
+    )
+    told = merged(
+        told, doubted({g: why for _, replay in tried for g, why in replay.unsure.items()})
     )
     return FailureReport(
         cloud.name,
@@ -102,7 +102,7 @@ def _qualified(
     for case in cases:
         servers = (server for host in case.hosts for server in cloud.servers_on(host))
         own = judge.on(live, (s.as_request() for s in servers), lost=case.hosts) if live else ()
-        doubt = doubt_of((*own, *always))
+        doubt = doubt_of((*own, *always, *doubted(case.unsure)))
         found.append(replace(case, doubt=doubt, bound=0 if Figure.BOUND in doubt else case.bound))
         bearing |= {number: caveat for number, caveat in enumerate(own) if not caveat.aside}
     return found, merged(told, always, bearing.values())
@@ -133,11 +133,11 @@ def _solved(evacuator: Evacuator, tried: Sequence[_Tried], budget: Budget) -> It
                     homeless += [guest.name] * (unplaced[_kind(guest)] >= 0)
         by_policy = replay.homeless, replay.placements
         case = Case(*loss, len(guests), *by_policy, tuple(homeless), bound, best if own else None)
-        yield replace(case, held_by_zone=replay.held_by_zone)
+        yield replace(case, held_by_zone=replay.held_by_zone, unsure=replay.unsure)
 
 
 def _kind(guest: Request) -> Hashable:
-    return guest.demand, guest.group, guest.zone, guest.project
+    return guest.demand, guest.group, guest.zone, guest.project, guest.only_hosts
 
 
 def _peaks(cloud: Cloud, case: Case) -> tuple[PeakMemory, ...]:

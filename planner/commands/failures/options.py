@@ -7,7 +7,7 @@ from typer import Argument, Option
 import planner
 from instances import InputError
 from planner.command import UNDECIDED, Reply, command
-from planner.options import InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import InstanceFile, PolicyName, QDevice, ReleaseName, Seed, TimeLimit, Workers
 
 _EXIT_CODES = {True: 0, False: 1, None: UNDECIDED}
 
@@ -33,9 +33,7 @@ def failures(
         list[str] | None,
         Option(metavar="AGGREGATE_OR_HOST...", help="Lose only hosts of this pool."),
     ] = None,
-    qdevice: Annotated[
-        bool, Option("--qdevice", help="The Proxmox cluster has a QDevice, which votes too.")
-    ] = False,
+    qdevice: QDevice = False,
     policy: PolicyName = None,
     release: ReleaseName = None,
     time_limit: TimeLimit = 60,

@@ -38,6 +38,8 @@ class Case:
     """What missing facts leave unknown of this case."""
     held_by_zone: Mapping[str, str] = field(default_factory=dict)
     """The zone of each guest that the scheduler refuses, but would place in another zone."""
+    unsure: Mapping[str, str] = field(default_factory=dict)
+    """Each guest that has a home only if a missing fact allows it, with what that is."""
 
     @property
     def survives(self) -> bool | None:

@@ -1,22 +1,26 @@
 """Asks one question about moving running servers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Literal
 
-from instances import Caveat, Cloud, InputError, merged, some_of, unknown
+from instances import Caveat, InputError, merged, some_of
 from instances.formats import limits as size_limits
-from planner.commands.moves.missing_facts import judged
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.effects import effects_of
+from planner.questions.growth import Growth
+from planner.questions.moving import judged, keeping
+from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
-from planner.sources import InstanceSource, load
-from solvers import MoveLimits, existing_violations, make_room, plan_waves
-from solvers import reclaim as reclaim_hosts
+from planner.sources import InstanceSource, load_running
+from solvers import MoveLimits, existing_violations, host_pools, make_room, plan_waves
 
 MOST_NEW_GUESTS = 10_000
+_SHARE_FOR_THE_SEARCH = 0.88  # The rest of the time is for comparing before and after.
 
 
 def moves(
@@ -27,12 +31,17 @@ def moves(
     empty: str | Sequence[str] = (),
     reclaim: bool = False,
     spare: int | None = None,
+    reserve: float | str | None = None,
+    allow_downtime: bool = False,
     waves: int | None = None,
     minimize: Literal["moves", "memory"] = "moves",
     max_moves: int | None = None,
     max_fill: float = 1,
     keep: str | Sequence[str] = (),
     live_only: bool = False,
+    growth: float | None = None,
+    months: int | None = None,
+    qdevice: bool = False,
     policy: PolicySpec | None = None,
     release: str | None = None,
     time_limit: float = 60,
@@ -41,47 +50,64 @@ def moves(
 ) -> MovesReport:
     """The fewest moves after which `count` guests of the flavor `fit` fit, or hosts are `empty`.
 
-    `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0.
-    `waves` drains every host for an upgrade, at most so many at a time.
+    `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0, and
+    its `reserve` is a share or "none". `waves` drains every host, at most so many at a time.
     """
     budget = start_budget(time_limit, workers, seed)
     if (fit is not None) + bool(empty) + bool(reclaim) + (waves is not None) != 1:
         raise InputError("ask one question: --fit FLAVOR, --empty NAME, --reclaim or --waves N")
-    if spare is not None and not reclaim:
-        raise InputError("--spare says how many losses of a host --reclaim leaves room for")
-    spare = whole_number("the spare", 1 if spare is None else spare, 0, 1)
+    if not reclaim and (spare is not None or reserve is not None or allow_downtime):
+        raise InputError("--spare, --reserve and --allow-downtime go only with --reclaim")
+    if live_only and allow_downtime:
+        raise InputError("give --live-only or --allow-downtime, not both")
     if count is not None and fit is None:
         raise InputError("--count says how many guests --fit makes room for")
+    if months is not None and growth is None:
+        raise InputError("--months says how much of --growth a plan keeps room for")
+    spared = bool(whole_number("the spare", 1 if spare is None else spare, 0, 1))
     count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
-    cloud = load(instance)
-    chosen = policy_for(cloud, policy, release)
-    limits = _limits(cloud, minimize, max_moves, max_fill, listed(keep), live_only)
+    terms = Terms(spared, parse_reserve(reserve), Growth.asked(growth, months), allow_downtime)
+    cloud = load_running(instance, qdevice)
+    chosen, asked = (
+        policy_for(cloud, policy, release),
+        _limits(minimize, max_moves, max_fill, live_only),
+    )
+    search, question = None, "switching off hosts"
     if fit is not None:
-        new = [cloud.guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
+        new = [cloud.usual_guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
         search = partial(make_room, new=new)
         question = f"room for {counted(count, 'guest')} of {fit}"
     elif waves is not None:
         size = whole_number("the hosts in a wave", waves, 1, size_limits.HOSTS)
         search = partial(plan_waves, size=size)
         question = f"an upgrade of {counted(size, 'host')} at a time"
-    elif reclaim:
-        search = partial(reclaim_hosts, spare=chosen if spare else None)
-        question = "switching off hosts, " + ("keeping N+1" if spare else "with no spare")
-    else:
+    elif empty:
         search = partial(make_room, emptied=cloud.hosts_within(listed(empty)))
         question = f"emptying {some_of(listed(empty))}"
-    outcome = run(budget, lambda: search(cloud, chosen.rules, limits, budget))
-    remarks = merged(existing_violations(cloud), _remarks(cloud))
-    return judged(cloud, chosen, question, outcome, fit, remarks)
+
+    def answer() -> MovesReport:
+        pools = host_pools(cloud, chosen)
+        limits, found = keeping(asked, cloud, pools, listed(keep)), None
+        searching = budget.part(_SHARE_FOR_THE_SEARCH)
+        if search:
+            outcome = judged(cloud, chosen, search(cloud, chosen, limits, searching), fit)
+        else:
+            found = ask_reclaim(cloud, chosen, pools, replace(terms, limits=limits), searching)
+            outcome = found.outcome
+        plan, remarks = outcome.plan, list(existing_violations(cloud))
+        if cloud.requests and (search or terms.reserve is None):
+            remarks.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
+        effects = (
+            effects_of(cloud, plan, chosen, pools, terms.growth, budget) if outcome.has_plan else ()
+        )
+        caveats = merged(outcome.caveats, remarks)
+        return MovesReport(cloud, chosen.name, question, outcome, effects, terms, found, caveats)
+
+    return run(budget, answer)
 
 
 def _limits(
-    cloud: Cloud,
-    minimize: Literal["moves", "memory"],
-    max_moves: int | None,
-    max_fill: float,
-    keep: Sequence[str],
-    live_only: bool,
+    minimize: Literal["moves", "memory"], max_moves: int | None, max_fill: float, live_only: bool
 ) -> MoveLimits:
     if minimize not in ("moves", "memory"):
         raise InputError(f"a plan minimises 'moves' or 'memory'; got {minimize!r}")
@@ -89,17 +115,4 @@ def _limits(
         max_moves = whole_number("the most moves", max_moves, 0, size_limits.GUESTS)
     if not isinstance(max_fill, Real) or not 0 < max_fill <= 1:
         raise InputError(f"the fill must be above 0 and at most 1, as in 0.9; got {max_fill!r}")
-    meant: dict[str, list[str]] = {}
-    for server in cloud.servers:
-        for key in {server.name, server.id, server.project, server.spec and server.spec.name}:
-            meant.setdefault(key or server.name, []).append(server.name)
-    for name in keep:
-        if name not in meant:
-            raise unknown("server or project", name, meant)
-    kept = frozenset(server for name in keep for server in meant[name])
-    return MoveLimits(minimize, max_moves, float(max_fill), kept, live_only)
-
-
-def _remarks(cloud: Cloud) -> Iterator[Caveat]:
-    if cloud.requests:
-        yield Caveat(f"pending requests are left out ({len(cloud.requests):,})")
+    return MoveLimits(minimize, max_moves, float(max_fill), live_only=live_only)

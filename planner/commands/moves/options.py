@@ -9,7 +9,20 @@ from typer import Argument, Option
 import planner
 from instances import InputError
 from planner.command import UNDECIDED, Reply, command
-from planner.options import WRITES, InstanceFile, PolicyName, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import (
+    WRITES,
+    GrowthMonths,
+    GrowthPercent,
+    InstanceFile,
+    Keep,
+    PolicyName,
+    QDevice,
+    ReleaseName,
+    Reserve,
+    Seed,
+    TimeLimit,
+    Workers,
+)
 
 _EXIT_CODES = {"impossible": 1, "unknown": UNDECIDED}
 
@@ -26,7 +39,9 @@ def moves(
     instance: InstanceFile,
     more_hosts: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
     fit: Annotated[str | None, Option(metavar="FLAVOR", help="Make room for this flavor.")] = None,
-    count: Annotated[int | None, Option(metavar="N", help="For so many.  [default: 1]")] = None,
+    count: Annotated[
+        int | None, Option(metavar="N", help="How many guests --fit makes room for.  [default: 1]")
+    ] = None,
     empty: Annotated[
         list[str] | None, Option(metavar="NAME...", help="Retire these hosts or aggregates.")
     ] = None,
@@ -34,24 +49,34 @@ def moves(
         bool, Option("--reclaim", help="Switch off hosts, at the least remaining cost.")
     ] = False,
     spare: Annotated[
-        int | None, Option(metavar="0|1", help="Whether --reclaim keeps N+1.  [default: 1]")
+        int | None,
+        Option(
+            metavar="0|1", help="With 1, --reclaim makes no loss of a host worse.  [default: 1]"
+        ),
     ] = None,
+    reserve: Reserve = None,
+    allow_downtime: Annotated[
+        bool, Option("--allow-downtime", help="Let --reclaim make moves that stop a guest.")
+    ] = False,
     waves: Annotated[
         int | None, Option(metavar="N", help="Drain every host in turn, so many at a time.")
     ] = None,
     minimize: Annotated[
         Minimize, Option(case_sensitive=False, help="The number of moves, or the memory moved.")
     ] = Minimize.moves,
-    max_moves: Annotated[int | None, Option(metavar="K", help="Allow at most so many.")] = None,
+    max_moves: Annotated[
+        int | None, Option(metavar="K", help="The most moves that a plan may make.")
+    ] = None,
     max_fill: Annotated[
         float, Option(metavar="SHARE", help="Of a target's CPUs and memory, such as 0.9.")
     ] = 1,
-    keep: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A server or project that stays. Repeatable.")
-    ] = None,
+    keep: Keep = None,
     live_only: Annotated[
         bool, Option("--live-only", help="Move no server that would need downtime.")
     ] = False,
+    growth: GrowthPercent = None,
+    months: GrowthMonths = None,
+    qdevice: QDevice = False,
     policy: PolicyName = None,
     release: ReleaseName = None,
     time_limit: TimeLimit = 60,
@@ -76,12 +101,17 @@ def moves(
         empty=[*(empty or ()), *(more_hosts or ())],
         reclaim=reclaim,
         spare=spare,
+        reserve=reserve,
+        allow_downtime=allow_downtime,
         waves=waves,
         minimize=minimize.value,
         max_moves=max_moves,
         max_fill=max_fill,
         keep=keep or (),
         live_only=live_only,
+        growth=growth,
+        months=months,
+        qdevice=qdevice,
         policy=policy,
         release=release,
         time_limit=time_limit,

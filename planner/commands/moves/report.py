@@ -8,7 +8,6 @@ from instances import (
     Caveat,
     Cloud,
     Doubt,
-    Figure,
     Instance,
     Move,
     Objective,
@@ -16,10 +15,13 @@ from instances import (
     Wave,
     WithCaveats,
     caveat_fields,
-    doubt_of,
 )
 from instances.export import as_instance
-from solvers import Saving
+from planner.questions.effects import PoolEffect
+from planner.questions.moving import doubt_about
+from planner.questions.reclaim import Reclaim, Terms
+from planner.report.json_fields import json_fields
+from solvers import MoveOutcome, Saving
 
 
 @dataclass(frozen=True)
@@ -29,21 +31,42 @@ class MovesReport(WithCaveats):
     cloud: Cloud = field(repr=False)
     policy: str
     question: str
-    status: str
-    """`optimal`, `feasible`, `impossible` with a proof, or `unknown`."""
-    objectives: Mapping[str, Objective]
-    plan: Plan
-    reason: str
+    outcome: MoveOutcome
+    pools: tuple[PoolEffect, ...]
+    terms: Terms
+    reclaim: Reclaim | None
     caveats: tuple[Caveat, ...]
-    curve: tuple[Saving, ...] = ()
-    """After `reclaim`: the cost freed as more moves are allowed. The last point is the plan."""
-    largest_safe_wave: Objective | None = None
-    """The most hosts that every wave can take without stopping more guests than the plan does."""
+
+    @property
+    def status(self) -> str:
+        """`optimal`, `feasible`, `impossible` with a proof, or `unknown`."""
+        return self.outcome.status
+
+    @property
+    def objectives(self) -> Mapping[str, Objective]:
+        return self.outcome.objectives
+
+    @property
+    def plan(self) -> Plan:
+        return self.outcome.plan
+
+    @property
+    def reason(self) -> str:
+        return self.outcome.reason
+
+    @property
+    def curve(self) -> tuple[Saving, ...]:
+        """After `reclaim`: the cost freed as more moves are allowed. The last point is the plan."""
+        return self.outcome.curve
+
+    @property
+    def largest_safe_wave(self) -> Objective | None:
+        """The most hosts that every wave can take without stopping more guests than the plan."""
+        return self.outcome.largest_safe_wave
 
     @property
     def doubt(self) -> Doubt:
-        """A restriction may forbid a plan, and missing capacity may beat a bound."""
-        return doubt_of(self.caveats, [Figure.BOUND, *[Figure.BEST] * self.has_plan])
+        return doubt_about(self.outcome)
 
     @property
     def waves(self) -> tuple[Wave, ...]:
@@ -51,7 +74,7 @@ class MovesReport(WithCaveats):
 
     @property
     def has_plan(self) -> bool:
-        return self.objectives["moves"].value is not None
+        return self.outcome.has_plan
 
     @property
     def moves(self) -> tuple[Move, ...]:
@@ -64,21 +87,28 @@ class MovesReport(WithCaveats):
     @property
     def after(self) -> Cloud:
         """The cloud after the moves. The emptied hosts are disabled, and no new guest is added."""
-        return self.cloud.move(self.moves).disable_hosts(self.emptied)
+        return self.cloud.after(self.plan)
 
     @property
     def instance(self) -> Instance:
         return as_instance(self.after)
 
     def to_dict(self) -> dict[str, Any]:
+        bolder = self.reclaim and self.reclaim.with_downtime
         return {
             "status": self.status,
             "question": self.question,
             "policy": self.policy,
             "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
             "reason": self.reason or None,
+            "staying": dict(self.outcome.staying),
+            "cut_short": self.outcome.cut_short,
             "largest_safe_wave": self.largest_safe_wave and asdict(self.largest_safe_wave),
             **self.plan.to_dict(),
+            "pools": list(map(json_fields, self.pools)),
+            "reserve": self.reclaim and self.terms.kept_free,
+            "with_downtime": bolder and asdict(bolder),
+            "by_allocations": self.reclaim and self.reclaim.by_allocations,
             "curve": [asdict(point) for point in self.curve],
             **caveat_fields(self.caveats, self.doubt),
         }

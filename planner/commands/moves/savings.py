@@ -1,30 +1,54 @@
 """What the page of `planner moves --reclaim` adds: the cost freed against the moves allowed."""
 
+from collections.abc import Iterator
+
 from instances import size
+from instances.model.ha import is_cluster
 from planner.commands.moves.report import MovesReport
+from planner.questions.reclaim import cost_today
+from planner.questions.views import CUT_SHORT, bolder_plans, cost_words, moves_words, promise_words
 from planner.report.blocks import Curve, HtmlOnly, LineChart, Section, Table, Text
-from planner.report.words import counted, gap, number
+from planner.report.words import counted
 
 MOST_POINTS = 6  # The table shows so many points of the curve, evenly spaced in cost.
 
 
 def savings_finding(report: MovesReport) -> Text:
-    cost, freed = report.objectives["host_cost"], report.curve[-1]
-    said = "No host was found that can be switched off"
+    cost, freed = report.objectives["host_cost"], report.curve[-1].cost_freed
+    said = "No host was found that can be switched off."
     if report.emptied:
-        said = f"{counted(len(report.emptied), 'host')} can be switched off with "
-        said += counted(len(report.moves), "move") if report.moves else "no move"
-        if stopped := sum(move.downtime for move in report.moves):
-            said += f", {stopped:,} with downtime"
-        said += f". That frees a cost of {number(freed.cost_freed)}"
+        moves = moves_words(len(report.moves), sum(move.downtime for move in report.moves))
+        said = f"{counted(len(report.emptied), 'host')} can be switched off with {moves}."
+        said += f" That frees {_cost(report, freed)}."
+    if report.outcome.cut_short:
+        return Text(f"{said} {CUT_SHORT}", "warning")
     if cost.value is None or cost.bound is None:
-        return Text(f"{said}.", "warning")
-    if cost.value == cost.bound and not report.emptied:
-        return Text("No plan saves cost by switching a host off.", "good")
+        return Text(said, "warning")
     if cost.value == cost.bound:
-        return Text(f"{said}. No plan frees more.", "good")
-    more = f"{number(cost.value - cost.bound)} more ({gap(cost.value, cost.bound)})"
-    return Text(f"{said}. Another plan might free up to {more}.", "warning")
+        proven = f"{said} No plan on the same terms frees more."
+        return Text(
+            proven if report.emptied else "No host can be switched off on these terms.", "good"
+        )
+    most = _cost(report, freed + cost.value - cost.bound)
+    return Text(f"{said} No plan on the same terms frees more than {most}.", "warning")
+
+
+def saving_facts(report: MovesReport) -> Iterator[tuple[str, str]]:
+    if report.reclaim and report.curve:
+        terms = report.terms
+        yield (
+            "Terms",
+            promise_words(terms.spare, terms.kept_free, terms.months, is_cluster(report.cloud)),
+        )
+        found, freed = report.reclaim, report.curve[-1].cost_freed
+        more = bolder_plans(
+            found.with_downtime, found.by_allocations, freed, lambda n: _cost(report, n)
+        )
+        yield "Beyond them", " ".join(more)
+
+
+def _cost(report: MovesReport, cost: float) -> str:
+    return cost_words(cost, cost_today(report.cloud)[1], report.cloud.cost_unit)
 
 
 def savings(report: MovesReport) -> Section | None:

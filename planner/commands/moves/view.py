@@ -1,12 +1,15 @@
 """The page of `planner moves`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from instances import size, some_of
+from instances.model.ha import Quorum, is_cluster
 from planner.commands.moves.report import MovesReport
-from planner.commands.moves.savings import savings, savings_finding
+from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks, wave_finding
-from planner.report.blocks import Cell, Facts, Page, Section, Table, Text
+from planner.questions.views import before_and_after, stopped_guest_words
+from planner.report.blocks import Bullets, Cell, Facts, Page, Record, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label
 
 MOST_ROWS = 20
@@ -18,22 +21,46 @@ def page(report: MovesReport) -> Page:
         (objective_label(name), *(objective_figure(name, n) for n in (entry.value, entry.bound)))
         for name, entry in known
     ]
+    headline = finding(report)
     landing = dict.fromkeys(placement.host for placement in plan.placements)
     facts = {"New guests fit on": some_of(landing, 6), "Emptied": some_of(plan.emptied, 12)}
     moves = _moves(report)
+    staying = [f"{name}: {why}" for name, why in report.outcome.staying.items()]
     return Page(
         f"{report.cloud.name}: {report.question}, under the filters of {report.policy}",
-        finding(report),
+        replace(headline, text=" ".join((headline.text, *_conditions(report))), lines=12),
         [
             Table(["Objective"], ["Value", "Bound"], rows),
-            Facts([(label, text) for label, text in facts.items() if text]),
+            Facts(
+                [(label, text) for label, text in (*facts.items(), *saving_facts(report)) if text]
+            ),
+            Section("Guests that cannot leave", [Bullets(staying, MOST_ROWS)] * (len(staying) > 3)),
+            before_and_after(report.pools, report.terms.horizon),
             savings(report),
             *wave_blocks(report),
             Section("The moves, in order", [moves]),
         ],
         Text("This is a score, not a runbook. Nothing has been moved." * bool(plan.moves), "quiet"),
-        records=lambda: [dict(zip(moves.titles, row, strict=True)) for row in moves.rows],  # type: ignore[arg-type]
+        records=lambda: list(_records(report, moves)),
     )
+
+
+def _conditions(report: MovesReport) -> Iterator[str]:
+    """What else must be done, or not be done, for the plan to be safe."""
+    cloud, plan = report.cloud, report.plan
+    yield from stopped_guest_words([(move.server, move.target) for move in plan.stopped_guests])
+    voting = sum(cloud.host_named[name].up for name in plan.emptied)
+    if voting and is_cluster(cloud) and (lack := Quorum.of(cloud).lack(voting)):
+        yield f"The emptied nodes must stay on while they are in the cluster, or there is {lack}."
+
+
+def _records(report: MovesReport, moves: Table) -> Iterator[Record]:
+    projects = {server.name: server.project for server in report.cloud.servers}
+    for move, row in zip(report.moves, moves.rows, strict=True):
+        more = {"Project": projects[move.server], "Downtime because": move.downtime_reason}
+        yield dict(zip(moves.titles, row, strict=True)) | more  # type: ignore[misc]
+    for move in report.plan.stopped_guests:
+        yield {"Server": move.server, "From": move.source, "To": move.target, "Note": "stopped"}
 
 
 def finding(report: MovesReport) -> Text:
@@ -44,12 +71,16 @@ def finding(report: MovesReport) -> Text:
     least = f" ({least})" * (first.bound is not None)
     if report.waves:
         return wave_finding(report)
+    if report.reclaim:
+        return Text(f"Not decided: {report.reason}.", "warning")
     if report.status == "impossible":
         return Text(f"It cannot be done: {report.reason}.", "bad")
     if not report.has_plan:
         return Text(f"Not decided: {report.reason}{least}.", "warning")
     if not report.moves:
-        return Text("No server needs to move.", "good")
+        return Text(
+            f"No {'running ' * bool(report.plan.stopped_guests)}server needs to move.", "good"
+        )
     said = f"It takes {counted(len(report.moves), 'move')}"
     if stopped := sum(move.downtime for move in report.moves):
         said += f", {stopped:,} with downtime"
@@ -65,7 +96,7 @@ def _moves(report: MovesReport) -> Table:
     rows: list[Sequence[Cell]] = []
     for turn, move in enumerate(report.moves, 1):
         parked = last[move.server, wave_of.get(turn)] != turn
-        notes = ["downtime"] * move.downtime + ["parked"] * parked
+        notes = [f"downtime ({move.downtime_reason})"] * move.downtime + ["parked"] * parked
         notes += [f"wave {wave_of[turn] + 1:,}"] if report.waves else []
         memory = size(flavors[move.server].ram)
         rows.append((turn, move.server, move.source, move.target, memory, ", ".join(notes)))

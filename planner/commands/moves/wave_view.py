@@ -29,11 +29,12 @@ def wave_finding(report: MovesReport) -> Text:
 def wave_blocks(report: MovesReport) -> list[Block]:
     if not (largest := report.largest_safe_wave):
         return []
-    safe = f"{counted(int(largest.value or 1), 'host')} at a time, with no more guests stopped."
-    if largest.bound == largest.value:
-        safe += " No larger wave is safe."
+    size = int(largest.value or 1)
+    safe = f"{counted(size, 'host')} at a time {'is' if size == 1 else 'are'} safe."
+    if largest.bound == size:
+        safe += " No larger wave is."
     elif largest.bound is not None and largest.bound < len(report.cloud.hosts):
-        safe += f" More than {largest.bound:,} is ruled out."
+        safe += f" Up to {largest.bound:,} may be, and no more."
     rows = [
         (number, some_of(wave.hosts, 8), len(wave.moves), len(wave.stopped))
         for number, wave in enumerate(report.waves, 1)

@@ -11,7 +11,7 @@ from planner.commands.rebalance.settings import (
     crs_of,
 )
 from planner.run import run, start_budget, whole_number
-from planner.sources import InstanceSource, load
+from planner.sources import InstanceSource, load_running
 from solvers import Budget, RebalanceGrader, RebalanceMethod, RebalanceSettings
 
 MOST_MOVES = 100
@@ -40,7 +40,7 @@ def rebalance(
     budget = start_budget(time_limit, 1, 0)
     moves = whole_number("the number of moves", moves, 1, MOST_MOVES)
     top = whole_number("the number of top candidates", top, 1, MOST_LISTED)
-    methods, cloud = chosen_methods(method), load(instance)
+    methods, cloud = chosen_methods(method), load_running(instance)
     settings = chosen_settings(crs_of(cloud), threshold, margin, cpu_weight, memory_weight)
     return run(budget, lambda: _grade(cloud, settings, methods, moves, top, budget))
 

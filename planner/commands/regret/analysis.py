@@ -7,6 +7,7 @@ from os import PathLike
 
 from instances import Cloud, InputError, merged
 from instances.model.values import ValueSpec, valued
+from instances.resolve import as_it_runs
 from planner.commands.regret.measure import measure_regret
 from planner.commands.regret.replays import GRACE_SECONDS, is_small
 from planner.commands.regret.report import RegretReport
@@ -113,16 +114,17 @@ def _with_fleets(report: RegretReport, fleets: list[FleetNeeded]) -> RegretRepor
 def _measure(
     cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int, runner: TaskRunner
 ) -> RegretReport:
-    if not cloud.servers:
+    today = as_it_runs(cloud)
+    if not today.servers:
         return measure_regret(cloud, policies, budget, shuffles, runner=runner)
     report = measure_regret(
         cloud, policies, budget.part(_SHARE_FOR_REQUESTS), shuffles, runner=runner
     )
     if cloud.requests:  # They are the subject then, and the servers never take more than a share.
         budget = budget.part(most=(1 - _SHARE_FOR_REQUESTS) * budget.time_limit)
-        return replace(report, today=grade_today(cloud, policies[0], budget))
-    today = grade_today(cloud, policies[0], budget)
-    return replace(report, today=today, caveats=merged(today.caveats, report.caveats))
+        return replace(report, today=grade_today(today, policies[0], budget))
+    grade = grade_today(today, policies[0], budget)
+    return replace(report, today=grade, caveats=merged(grade.caveats, report.caveats))
 
 
 def _find_policies(specs: PolicySpec | Iterable[PolicySpec]) -> list[Policy]:

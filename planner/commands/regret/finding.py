@@ -42,17 +42,17 @@ def grade(today: Today) -> str:
     """What the placement of the running servers wastes."""
     unit = f" {today.cost_unit}" if today.cost_unit else ""
     hosts, regret, least = counted(today.hosts, "host"), today.regret, today.least
-    said = f"The running servers use {hosts}, which cost {number(today.host_cost)}{unit}."
+    said = f"The cloud has {hosts} on, at a cost of {number(today.host_cost)}{unit}."
     if regret.low:
         fewer = f"{counted(least.hosts, 'host')} would do after {counted(least.moves, 'move')}"
-        said += f" Keeping the spare, {fewer}. The regret is {span(regret)}{unit}."
+        said += f" With a safe plan, {fewer}. The regret is {span(regret)}{unit}."
     elif regret.high:
-        said += " With the spare kept, no regret is proven, nor ruled out."
+        said += " No safe plan that costs less was found, and none was ruled out."
     else:
-        said += " With the spare kept, no repacking costs less."
+        said += " No safe plan costs less."
     tight = today.least_without_spare
     if tight.hosts < least.hosts and not today.doubt:
-        said += f" With no spare, they fit on {tight.hosts:,}."
+        said += f" By allocations alone, the servers fit on {tight.hosts:,}."
     return said
 
 

@@ -33,7 +33,6 @@ from planner.commands.regret.replays import (
     replay_policies,
 )
 from planner.commands.regret.report import PolicyReport, RegretReport, ShuffleRun, Shuffles, Spread
-from planner.commands.regret.today import flavors_on_offer
 from planner.estimates import Estimate
 from solvers import (
     Budget,
@@ -129,7 +128,7 @@ class _Comparison:
     def reports(self, runs: list[PolicyRun], budget: Budget) -> Iterator[PolicyReport]:
         cloud = self._cloud
         # Without requests, every flavor is taken to be in demand.
-        asked = cloud if cloud.requests else cloud.with_requests(flavors_on_offer(cloud))
+        asked = cloud if cloud.requests else cloud.with_requests(cloud.usual_guests())
         finder = (
             StrandedFinder(asked.under(runs[0].policy.rules)) if self._may_start(budget) else None
         )

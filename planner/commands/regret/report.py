@@ -131,12 +131,13 @@ class Today(WithCaveats):
 
     policy: str
     hosts: int
-    """The number of hosts that hold a server."""
+    """The number of hosts that are in service or hold a server."""
     host_cost: float
     cost_unit: str | None
     least: Repacked
-    """A pool that survives the loss of any one host today still does."""
+    """The plan of `planner moves --reclaim`, which leaves the cloud no worse."""
     least_without_spare: Repacked
+    """The plan by allocations alone, with neither a spare nor a reserve."""
     headroom: tuple[FlavorHeadroom, ...]
     caveats: tuple[Caveat, ...]
 

@@ -1,29 +1,15 @@
 """Grades the real placement of the running servers against the best repacking."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
-from instances import (
-    PACKINGS,
-    Caveat,
-    Cloud,
-    Figure,
-    InputError,
-    Objective,
-    Range,
-    Request,
-    bearing,
-    doubt_of,
-    located,
-    merged,
-    plain,
-    some_of,
-)
+from instances import PACKINGS, Caveat, Cloud, Objective, Range, located, merged, some_of
 from planner.boot_options import local_disk_caveats
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import ranges
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
-from solvers import Budget, MoveLimits, Policy, existing_violations, has_time, reclaim
+from planner.questions.reclaim import Terms, ask_reclaim, cost_today
+from solvers import Budget, HostPool, Policy, existing_violations, has_time, host_pools
 
 # Each is a share of the time that is left when its step starts. Headroom gets the rest.
 _SHARE_WITHOUT, _SHARE_WITH_THE_SPARE = 0.22, 0.85
@@ -33,48 +19,40 @@ _NO_HEADROOM = Caveat("no time was left to count the headroom")
 
 
 def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
-    """The cloud's requests are left out."""
-    cloud = cloud.with_requests(())
+    """The best plans are those of `planner moves --reclaim`. The cloud's requests are left out."""
+    cloud, bare = cloud.with_requests(()), Terms(spare=False, reserve=None)
     with located(file=cloud.source):
-        tight, after, also = _repack(cloud, policy, budget.part(_SHARE_WITHOUT), None)
-        spare, spared, told = _repack(cloud, policy, budget.part(_SHARE_WITH_THE_SPARE), policy)
-    # A plan that keeps the spare is also one without it, and a bound without it holds with it.
-    costs = spare.host_cost, tight.host_cost
+        pools = host_pools(cloud, policy) if has_time(budget, cloud, _PASSES) else []
+        tight, after, of_tight = _repack(cloud, policy, pools, bare, budget.part(_SHARE_WITHOUT))
+        safe, spared, of_safe = _repack(
+            cloud, policy, pools, Terms(), budget.part(_SHARE_WITH_THE_SPARE)
+        )
+    # A safe plan is also one by allocations alone, and a bound by allocations holds for it.
+    costs = safe.host_cost, tight.host_cost
     if (costs[0].value or 0) < (costs[1].value or 0):
-        tight, after = replace(spare, host_cost=replace(costs[0], bound=costs[1].bound)), spared
-    spare = replace(spare, host_cost=replace(costs[0], bound=max(c.bound or 0 for c in costs)))
+        tight, after = replace(safe, host_cost=replace(costs[0], bound=costs[1].bound)), spared
+    safe = replace(safe, host_cost=replace(costs[0], bound=max(c.bound or 0 for c in costs)))
     headroom, of_headroom = _headroom(cloud, after, policy, budget)
-    used = {server.placement.host for server in cloud.servers}
-    cost = plain(sum(cloud.host_named[name].cost for name in used))
-    caveats = merged(told, also, existing_violations(cloud), of_headroom)
-    return Today(policy.name, len(used), cost, cloud.cost_unit, spare, tight, headroom, caveats)
-
-
-def flavors_on_offer(cloud: Cloud) -> Iterator[Request]:
-    """A guest of each flavor that can be booted."""
-    for flavor in cloud.flavors:
-        try:
-            yield cloud.guest(flavor.name)
-        except InputError:  # `audit` and `capacity` name the flavors that Nova refuses.
-            continue
+    caveats = merged(of_safe, of_tight, existing_violations(cloud), of_headroom)
+    return Today(policy.name, *cost_today(cloud), cloud.cost_unit, safe, tight, headroom, caveats)
 
 
 def _repack(
-    cloud: Cloud, policy: Policy, budget: Budget, spare: Policy | None
+    cloud: Cloud, policy: Policy, pools: Sequence[HostPool], terms: Terms, budget: Budget
 ) -> tuple[Repacked, Cloud, tuple[Caveat, ...]]:
     """The figures, the cloud after the moves with every host still on, and the caveats."""
-    if not budget.remaining or not has_time(budget, cloud, _PASSES):
-        used = {server.placement.host for server in cloud.servers}
-        cost = Objective(plain(sum(cloud.host_named[name].cost for name in used)), 0)
-        return Repacked(len(used), cost, 0), cloud, (_NOT_REPACKED,)
-    outcome = reclaim(cloud, policy.rules, MoveLimits(), budget, spare)
-    asked = cloud.with_requests(server.as_request() for server in cloud.servers)
-    caveats = bearing(asked, merged(cloud.caveats, outcome.caveats))
-    cost, after = outcome.objectives["host_cost"], cloud.move(outcome.plan.moves)
-    if Figure.BOUND in doubt_of(caveats):
-        cost = replace(cost, bound=0)
-    left_on = len(cloud.hosts) - len(outcome.plan.emptied)
-    return Repacked(left_on, cost, len(outcome.plan.moves)), after, caveats
+    hosts, today = cost_today(cloud)
+    in_time = pools and budget.remaining and has_time(budget, cloud, _PASSES)
+    outcome = (
+        ask_reclaim(cloud, policy, pools, terms, budget, beyond=False).outcome if in_time else None
+    )
+    if not (outcome and outcome.has_plan):
+        return Repacked(hosts, Objective(today, 0), 0), cloud, (_NOT_REPACKED,)
+    cost, plan = outcome.objectives["host_cost"], outcome.plan
+    repacked = Repacked(
+        hosts - len(plan.emptied), Objective(cost.value, cost.bound or 0), len(plan.moves)
+    )
+    return repacked, cloud.move(plan.moves), outcome.caveats
 
 
 def _headroom(
@@ -82,7 +60,7 @@ def _headroom(
 ) -> tuple[tuple[FlavorHeadroom, ...], tuple[Caveat, ...]]:
     if not budget.remaining or not has_time(budget, now, _PASSES):
         return (), (_NO_HEADROOM,)
-    guests = list(flavors_on_offer(now))
+    guests = [now.guest(guest.name) for guest in now.usual_guests()]
     mixes, on_volumes = [{guest.name: 1} for guest in guests], list(local_disk_caveats(now, guests))
     sides: list[list[Range]] = []
     remarks: list[Caveat] = []

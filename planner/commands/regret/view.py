@@ -46,8 +46,8 @@ _TITLES = {
 _MOST_FLAVORS = 20
 _OVER_TIME = " Host cost counts every host ever used; --fleet gives the hosts that are needed."
 _OF_TODAY = (
-    "The spare is kept if each pool that survives the loss of any one host today still does. "
-    "`planner moves --reclaim` lists the moves. Nothing has been moved."
+    "A safe plan has only live moves, keeps a reserve and makes no loss of a host worse. "
+    "`planner moves --reclaim` lists its moves. Nothing has been moved."
 )
 
 
@@ -102,7 +102,7 @@ def _beside_requests(today: Today, report: RegretReport) -> Section:
 
 
 def _today(today: Today) -> Iterator[Block]:
-    plans = {"Keeping the spare": today.least, "With no spare": today.least_without_spare}
+    plans = {"Safe plan": today.least, "By allocations alone": today.least_without_spare}
     rows: list[Sequence[Cell]] = [("Today", today.hosts, today.host_cost, None, None)]
     rows += [(n, p.hosts, p.host_cost.value, p.host_cost.bound, p.moves) for n, p in plans.items()]
     yield Table(["Placement"], ["Hosts", "Host cost", "Bound", "Moves"], rows)

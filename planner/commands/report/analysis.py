@@ -1,18 +1,20 @@
 """The function `planner.cloud_report`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from instances import Caveat, InputError
 from instances.nova.releases import find_release
-from planner.commands.buy.growth import MOST_MONTHS, growth_rate
 from planner.commands.report.anonymous import anonymous
 from planner.commands.report.changes import compared, read_earlier
 from planner.commands.report.measure import measure_cloud
 from planner.commands.report.parts import Parts
 from planner.commands.report.report import CloudReport
 from planner.policies.lookup import PolicySpec, policy_for, release_for
-from planner.run import run, start_budget, whole_number
-from planner.sources import Document, InstanceSource, load
+from planner.questions.growth import Growth
+from planner.questions.reclaim import Terms, parse_reserve
+from planner.run import listed, run, start_budget
+from planner.sources import Document, InstanceSource, load_running
 
 # Without a time limit, a report takes a second for so many servers, within these limits.
 _SERVERS_A_SECOND = 30
@@ -24,7 +26,10 @@ def cloud_report(
     instance: InstanceSource,
     *,
     growth: float | None = None,
-    months: int = 36,
+    months: int | None = None,
+    reserve: float | str | None = None,
+    keep: str | Sequence[str] = (),
+    qdevice: bool = False,
     since: Document | CloudReport | None = None,
     anonymize: bool = False,
     policy: PolicySpec | None = None,
@@ -35,26 +40,30 @@ def cloud_report(
 ) -> CloudReport:
     """What a running cloud wastes and where it is at risk, pool by pool.
 
-    `growth` is percent a month, for at most so many `months`. `since` is an earlier report.
+    `growth` is percent a month, of which the plan keeps room for so many `months`. `reserve` is a
+    share or "none". `since` is an earlier report.
     """
     budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
-    if growth is not None:
-        growth_rate(growth)
-    months = whole_number("the months", months, 1, MOST_MONTHS)
+    terms = Terms(True, parse_reserve(reserve), Growth.asked(growth, months))
     earlier = None if since is None else read_earlier(since)
-    cloud = load(instance)
+    cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
         raise InputError("there are no hosts to report on", file=cloud.source)
     if time_limit is None:
         seconds = max(_LEAST_SECONDS, min(len(cloud.servers) // _SERVERS_A_SECOND, _MOST_SECONDS))
         budget = replace(start_budget(seconds, workers, seed), started=budget.started)
-    parts, config = Parts(cloud.with_requests(()), chosen), chosen.nova_config
+    parts, config = Parts(cloud, chosen), chosen.nova_config
     if cloud.requests:
-        parts.caveats.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
+        pending = (
+            f"pending requests ({len(cloud.requests):,}) count only in what may be switched off"
+        )
+        parts.caveats.append(Caveat(pending))
     version = config.release if config else find_release(release_for(cloud, release))
     configured, work = bool(config and policy is not None), budget.part(_SHARE_FOR_ANALYSES)
-    report = run(budget, lambda: measure_cloud(parts, configured, version, growth, months, work))
+    report = run(
+        budget, lambda: measure_cloud(parts, configured, version, terms, listed(keep), work)
+    )
     if earlier:
         report = compared(report, earlier)
     return anonymous(report, cloud) if anonymize else report

@@ -8,6 +8,7 @@ from instances.reshape.pseudonyms import Pseudonyms
 from planner.commands.audit.codes import KINDS as FINDINGS
 from planner.commands.report.figures import KINDS
 from planner.commands.report.report import (
+    Alert,
     AuditError,
     Change,
     CloudReport,
@@ -16,6 +17,7 @@ from planner.commands.report.report import (
     Step,
     Survival,
 )
+from planner.questions.effects import PoolState
 from solvers import built_in_policies
 
 _HIDDEN = "is hidden, since it may hold names: read it without --anonymize"
@@ -42,12 +44,20 @@ class _Renaming:
             report,
             name="cloud",
             policy=report.policy if built_in else "the given policy",
-            reclaim=plan and replace(plan, moves=self._steps(plan.moves)),
+            reclaim=plan
+            and replace(
+                plan, moves=self._steps(plan.moves), stopped_guests=self._steps(plan.stopped_guests)
+            ),
             pools=tuple(map(self._pool, report.pools)),
             errors=self._errors(report.errors),
             unfinished={part: f"The part `{part}` did not finish." for part in report.unfinished},
             caveats=tuple(_caveat(c, number) for number, c in enumerate(report.caveats, 1)),
-            since=since and replace(since, changes=tuple(map(self._change, since.changes))),
+            since=since
+            and replace(
+                since,
+                alerts=tuple(map(self._alert, since.alerts)),
+                changes=tuple(map(self._change, since.changes)),
+            ),
             anonymized=True,
         )
 
@@ -61,7 +71,20 @@ class _Renaming:
             survival_after=self._survival(pool.survival_after),
             errors=self._errors(pool.errors),
             switch_off=tuple(map(self._host, pool.switch_off)),
+            outside_ha=tuple(self.names.of("server", name) for name in pool.outside_ha),
+            before=pool.before and self._state(pool.before),
+            after=pool.after and self._state(pool.after),
         )
+
+    def _state(self, state: PoolState) -> PoolState:
+        fill = {self.names.custom(name): share for name, share in state.fill.items()}
+        flavors = state.flavors_that_boot
+        renamed = flavors and tuple(self.names.of("flavor", name) for name in flavors)
+        return replace(state, fill=fill, flavors_that_boot=renamed)
+
+    def _alert(self, alert: Alert) -> Alert:
+        name = self.names.of("host" if alert.kind == "fatal_loss" else "flavor", alert.name)
+        return Alert(alert.kind, self.names.of("pool", alert.pool), name)
 
     def _survival(self, survival: Survival) -> Survival:
         losses = (replace(loss, host=self._host(loss.host)) for loss in survival.losses)
@@ -77,7 +100,14 @@ class _Renaming:
     def _steps(self, steps: Iterable[Step]) -> tuple[Step, ...]:
         of, host = self.names.of, self._host
         return tuple(
-            Step(of("server", s.server), host(s.source), host(s.target), s.downtime) for s in steps
+            Step(
+                of("server", s.server),
+                host(s.source),
+                host(s.target),
+                s.downtime,
+                of("project", s.project),
+            )
+            for s in steps
         )
 
     def _errors(self, errors: Iterable[AuditError]) -> tuple[AuditError, ...]:

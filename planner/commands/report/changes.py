@@ -1,56 +1,26 @@
 """Reads an earlier report, and lists the figures that have changed since."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pydantic import BaseModel, ConfigDict
-
-from instances import EVERY_FIGURE, Caveat, InputError, located
-from instances.formats.fields import validated
+from instances import Caveat, located
 from instances.formats.json_file import read_json
 from planner.commands.report.figures import figures
-from planner.commands.report.report import (
-    AuditError,
-    Change,
-    CloudReport,
-    Comparison,
-    PoolReport,
-    Reclaimed,
-)
+from planner.commands.report.report import Alert, Change, CloudReport, Comparison
+from planner.commands.report.saved import SavedReport, parse_report
 from planner.sources import Document
 
 
-class _Earlier(BaseModel):
-    """What is compared of a report's JSON. Its other keys are passed over."""
-
-    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
-
-    name: str
-    date: str
-    cost_unit: str | None
-    growth: float | None
-    reclaim: Reclaimed | None
-    pools: tuple[PoolReport, ...]
-    errors: tuple[AuditError, ...]
-    unfinished: dict[str, str]
-    anonymized: bool
+def read_earlier(source: Document | CloudReport) -> SavedReport:
+    document = source.to_dict() if isinstance(source, CloudReport) else source
+    with located(file="" if isinstance(document, Mapping) else document):
+        return parse_report(document if isinstance(document, Mapping) else read_json(document))
 
 
-def read_earlier(source: Document | CloudReport) -> CloudReport:
-    if isinstance(source, CloudReport):
-        return source
-    with located(file="" if isinstance(source, Mapping) else source):
-        document = source if isinstance(source, Mapping) else read_json(source)
-        if not isinstance(document, Mapping) or "pools" not in document:
-            raise InputError("--since takes the JSON that `planner report` wrote; this is not one")
-        fields = dict(validated(_Earlier, document))
-    in_doubt = [Caveat("", EVERY_FIGURE, "a missing fact")] * bool(document.get("in_doubt"))
-    return CloudReport(policy="", caveats=tuple(in_doubt), **fields)
-
-
-def compared(report: CloudReport, earlier: CloudReport) -> CloudReport:
+def compared(report: CloudReport, earlier: SavedReport) -> CloudReport:
     """The report with its changes. A figure that either report left open is not compared."""
-    before, now = figures(earlier), figures(report)
+    saved = parse_report(report.to_dict())
+    before, now = figures(earlier), figures(saved)
     remarks, skipped = [], set[str]()
     if earlier.anonymized:
         remarks.append("the earlier report hides its names, so only totals are compared")
@@ -61,6 +31,10 @@ def compared(report: CloudReport, earlier: CloudReport) -> CloudReport:
         skipped |= {"cost", "reclaimable_cost"}
     if earlier.growth != report.growth:
         skipped.add("full_months")
+    plans = earlier.reclaim, saved.reclaim
+    if len({(plan.reserve, plan.months) for plan in plans if plan}) > 1:
+        remarks.append("the earlier report kept another reserve, so savings are not compared")
+        skipped |= {"reclaimable_hosts", "reclaimable_cost", "reclaim_moves"}
     changes = [
         Change(*key, before.get(key), now.get(key))
         for key in now | before
@@ -68,4 +42,20 @@ def compared(report: CloudReport, earlier: CloudReport) -> CloudReport:
         if None not in (before.get(key, 0), now.get(key, 0)) and before.get(key) != now.get(key)
     ]
     caveats = (*report.caveats, *map(Caveat, remarks))
-    return replace(report, since=Comparison(earlier.date, tuple(changes)), caveats=caveats)
+    alerts = () if earlier.anonymized else tuple(_alerts(report, earlier))
+    return replace(report, since=Comparison(earlier.date, alerts, tuple(changes)), caveats=caveats)
+
+
+def _alerts(report: CloudReport, earlier: SavedReport) -> Iterator[Alert]:
+    """A pool whose name has changed is compared with all of the earlier ones."""
+    booted = {(p.name, f.name) for p in earlier.pools for f in p.flavors if f.scheduler.low}
+    fatal = {loss.host for pool in earlier.pools for loss in pool.survival.losses}
+    undecided = {pool.name: pool.survival.undecided for pool in earlier.pools}
+    for pool in report.pools:
+        like = [pool.name] if pool.name in undecided else list(undecided)
+        for flavor in pool.blocked:
+            if any((name, flavor.name) in booted for name in like):
+                yield Alert("blocked_flavor", pool.name, flavor.name)
+        for loss in () if any(undecided[name] for name in like) else pool.survival.losses:
+            if loss.host not in fatal:
+                yield Alert("fatal_loss", pool.name, loss.host)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from instances import Range
 from instances.formats.limits import DECIMALS
-from planner.commands.report.report import CloudReport, PoolReport
+from planner.commands.report.saved import SavedPool, SavedReport
 
 
 class FigureKind(NamedTuple):
@@ -51,7 +50,7 @@ class Key(NamedTuple):
     subject: str | None = None
 
 
-def figures(report: CloudReport) -> dict[Key, float | None]:
+def figures(report: SavedReport) -> dict[Key, float | None]:
     """The whole cloud's come first. Those that time or a missing fact left open are None."""
     pools = {
         Key(figure, pool.name, subject): value
@@ -63,36 +62,40 @@ def figures(report: CloudReport) -> dict[Key, float | None]:
         terms = [pools[Key(figure, pool.name)] for pool in report.pools]
         terms += [len(report.errors)] * (figure == "audit_errors")
         whole[Key(figure)] = None if None in terms else round(sum(filter(None, terms)), DECIMALS)
-    whole[Key("reclaim_moves")] = len(report.reclaim.moves) if report.reclaim else None
+    whole[Key("reclaim_moves")] = (
+        len(plan.moves) if (plan := report.reclaim) and _searched(report) else None
+    )
     return whole | pools
 
 
 def _of_pool(
-    report: CloudReport, pool: PoolReport
+    report: SavedReport, pool: SavedPool
 ) -> Iterator[tuple[str, str | None, float | None]]:
-    bootable = all(flavor.cannot_boot or flavor.scheduler.low for flavor in pool.flavors)
+    blocked = [flavor for flavor in pool.flavors if flavor.scheduler.high == 0]
+    bootable = all(flavor in blocked or flavor.scheduler.low for flavor in pool.flavors)
     for figure, value, known in (
         ("hosts", pool.hosts, True),
         ("servers", pool.servers, True),
         ("cost", pool.cost, True),
-        ("reclaimable_hosts", len(pool.switch_off), bool(report.reclaim)),
-        ("reclaimable_cost", pool.cost_freed, bool(report.reclaim)),
-        ("blocked_flavors", len(pool.blocked), bootable),
+        ("reclaimable_hosts", len(pool.switch_off), _searched(report)),
+        ("reclaimable_cost", pool.cost_freed, _searched(report)),
+        ("blocked_flavors", len(blocked), bootable),
         ("losses_not_survived", len(pool.survival.losses), not pool.survival.undecided),
         ("audit_errors", len(pool.errors), "audit" not in report.unfinished),
     ):
         yield figure, None, value if known else None
-    if (out := pool.runs_out) and out.scheduler_complete and not report.doubt:
+    if (out := pool.runs_out) and out.scheduler_complete and not report.in_doubt:
         yield "full_months", None, out.months if out.scheduler is None else out.scheduler - 1
     else:
         yield "full_months", None, None
     for resource in pool.resources:
         yield "capacity", resource.name, resource.capacity
         yield "free", resource.name, resource.free
-        yield "usable", resource.name, _exact(resource.usable)
+        yield "usable", resource.name, resource.usable.exact
     for flavor in pool.flavors:
-        yield "headroom", flavor.name, _exact(flavor.scheduler)
+        yield "headroom", flavor.name, flavor.scheduler.exact
 
 
-def _exact(figure: Range) -> float | None:
-    return figure.low if figure.is_exact else None
+def _searched(report: SavedReport) -> bool:
+    """What a search that was cut short has found says more of the clock than of the cloud."""
+    return bool(report.reclaim) and "reclaim" not in report.unfinished

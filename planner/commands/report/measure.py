@@ -2,17 +2,18 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from instances import Caveat, Cloud, Host, Range, merged, plain
+from instances import Caveat, Cloud, Move, Range, merged, plain
 from instances.formats.limits import DECIMALS
+from instances.model.ha import is_cluster, is_restarted
 from instances.nova.releases import Release
 from planner.commands.audit.report import Finding
 from planner.commands.capacity.report import Headroom, ranges
 from planner.commands.failures.report import Case
-from planner.commands.report.parts import Parts, steps
+from planner.commands.report.parts import Parts
 from planner.commands.report.report import (
     AuditError,
     CloudReport,
@@ -20,16 +21,21 @@ from planner.commands.report.report import (
     Loss,
     PoolReport,
     Reclaimed,
+    Remedy,
+    Step,
     Survival,
 )
 from planner.commands.report.resources import pool_resources
-from solvers import Budget, HostPool, host_pools
+from planner.questions.effects import effects_of
+from planner.questions.moving import keeping
+from planner.questions.reclaim import Reclaim, Terms
+from solvers import Budget, HostPool, MoveOutcome, host_pools
 
 # Each part may take this share of the time that is left. Most need far less, and the search for
 # hosts to switch off, which never has enough, comes last and takes the rest.
-_SHARES = {"audit": 0.2, "capacity": 0.3, "failures": 0.35, "moves": 0.3, "growth": 0.35}
+_SHARES = {"audit": 0.2, "capacity": 0.3, "failures": 0.35, "growth": 0.35}
 _SPARE_CHECK = 2  # The losses after the plan get so many times the seconds that today's took.
-_LEAST_SPARE_CHECK = 0.08  # They get at least this share of the time that is left, and at most:
+_LEAST_SPARE_CHECK = 0.15  # They get at least this share of the time that is left, and at most:
 _MOST_SPARE_CHECK = 0.4
 
 
@@ -37,23 +43,19 @@ def measure_cloud(
     parts: Parts,
     configured: bool,
     release: Release,
-    growth: float | None,
-    months: int,
+    terms: Terms,
+    keep: Sequence[str],
     budget: Budget,
 ) -> CloudReport:
     cloud, policy = parts.cloud, parts.policy
     budget.announce("finding the pools")
-    pools = host_pools(cloud, policy.rules)
+    pools, growth = host_pools(cloud, policy), terms.growth
+    terms = replace(terms, limits=keeping(terms.limits, cloud, pools, keep))
     errors = _by_pool(cloud, pools, parts.audit(configured, release, budget.part(_SHARES["audit"])))
-    flavors = [flavor for pool in pools for flavor in pool.flavors]
-    answers = parts.headroom(flavors, budget.part(_SHARES["capacity"]))
+    answers = parts.headroom(pools, budget.part(_SHARES["capacity"]))
     started = time.monotonic()
     cases = parts.losses(budget.part(_SHARES["failures"]))
     seconds_for_losses = time.monotonic() - started
-    rooms = {flavor: _room(flavor, answers.get(flavor)) for flavor in flavors}
-    blocked = [flavor for flavor, room in rooms.items() if room.cannot_boot]
-    for flavor, remedy in parts.remedies(blocked, budget.part(_SHARES["moves"])).items():
-        rooms[flavor] = replace(rooms[flavor], remedy=remedy)
     reports, growing = [], budget.part(_SHARES["growth"])
     for done, pool in enumerate(pools):
         hosts = [cloud.host_named[name] for name in pool.hosts]
@@ -62,34 +64,45 @@ def measure_cloud(
         # A pool may take half of the time that is left, and its hosts' share of the other half.
         turn = growing.part((1 + len(hosts) / sum(len(later.hosts) for later in pools[done:])) / 2)
         survival = _survival(pool.hosts, cases)
+        servers = [server for name in pool.hosts for server in cloud.servers_on(name)]
         report = PoolReport(
             pool.name,
             len(hosts),
             sum(not host.in_service for host in hosts),
-            sum(len(cloud.server_indices[name]) for name in pool.hosts),
-            _cost(_paid_for(cloud, hosts)),
+            len(servers),
+            plain(sum(host.cost for host in hosts if cloud.is_paid_for(host))),
             resources,
-            tuple(rooms[flavor] for flavor in pool.flavors),
+            tuple(_room(flavor, pool, answers.get(flavor)) for flavor in pool.flavors),
             survival,
-            parts.run_out(pool, resources, growth, months, turn) if growth else None,
+            parts.run_out(pool, growth, turn) if growth else None,
             tuple(errors[pool.name]),
             (),
             0,
             survival,
+            tuple(s.name for s in servers if not is_restarted(s)) if is_cluster(cloud) else (),
         )
         reports.append(report)
-    reclaimed, reports = _switched_off(parts, pools, reports, seconds_for_losses, budget)
+    left = budget.remaining
+    kept_back = min(
+        max(_SPARE_CHECK * seconds_for_losses, _LEAST_SPARE_CHECK * left), _MOST_SPARE_CHECK * left
+    )
+    found = parts.reclaim(pools, terms, budget.part(most=left - kept_back))
+    reports = [_with_remedies(cloud, report, found) for report in reports]
+    if found.outcome.has_plan:
+        reports = list(_after_the_plan(parts, pools, reports, found.outcome, terms, budget))
     return CloudReport(
         cloud.name,
         date.today().isoformat(),
         policy.name,
         cloud.cost_unit,
-        growth,
-        reclaimed,
+        growth.percent if growth else None,
+        _reclaimed(cloud, found, terms, reports) if found.outcome.has_plan else None,
         tuple(reports),
         tuple(errors[None]),
         parts.unfinished,
         merged(parts.caveats, _of_cloud(parts)),
+        is_cluster=is_cluster(cloud),
+        horizon=terms.horizon,
     )
 
 
@@ -99,63 +112,79 @@ def _of_cloud(parts: Parts) -> list[Caveat]:
     return [caveat for caveat in parts.cloud.caveats if caveat.text not in judged]
 
 
-def _switched_off(
+def _with_remedies(cloud: Cloud, report: PoolReport, found: Reclaim) -> PoolReport:
+    def remedy(flavor: str) -> Remedy:
+        if not (outcome := found.remedies.get((report.name, flavor))):
+            return Remedy("unknown")
+        moves, bound = _steps(cloud, outcome.plan.moves), outcome.objectives["moves"].bound
+        return Remedy(outcome.status, moves, bound)
+
+    rooms = (replace(f, remedy=remedy(f.name)) if f.cannot_boot else f for f in report.flavors)
+    return replace(report, flavors=tuple(rooms))
+
+
+def _after_the_plan(
     parts: Parts,
     pools: Sequence[HostPool],
-    reports: list[PoolReport],
-    seconds_for_losses: float,
+    reports: Sequence[PoolReport],
+    outcome: MoveOutcome,
+    terms: Terms,
     budget: Budget,
-) -> tuple[Reclaimed | None, list[PoolReport]]:
-    """The plan, and each pool's report with its part in it. N+1 is replayed, and not assumed."""
-    cloud, left = parts.cloud, budget.remaining
-    kept_back = max(_SPARE_CHECK * seconds_for_losses, _LEAST_SPARE_CHECK * left)
-    if not (
-        found := parts.reclaim(budget.part(most=left - min(kept_back, _MOST_SPARE_CHECK * left)))
-    ):
-        return None, reports
-    outcome, least_cost = found
-    plan, paid = outcome.plan, _paid_for(cloud, cloud.hosts)
-    off = {host.name for host in paid}.intersection(plan.emptied)
+) -> Iterator[PoolReport]:
+    """Each pool's report with its part in the plan. N+1 is replayed, and not assumed."""
+    cloud, plan, off = parts.cloud, outcome.plan, set(outcome.plan.emptied)
+    effects = effects_of(cloud, plan, parts.policy, pools, terms.growth, budget.part(0.6))
     touched = off.union(move.target for move in plan.moves)
     changed = [pool for pool in pools if not touched.isdisjoint(pool.hosts)]
     remaining = {pool.name: [host for host in pool.hosts if host not in off] for pool in changed}
     cases = parts.losses_after(plan, [h for hosts in remaining.values() for h in hosts], budget)
-    after, kept = [], set[bool | None]()
-    for pool, report in zip(pools, reports, strict=True):
-        if pool.name in remaining:
-            own = tuple(host for host in pool.hosts if host in off)
-            freed = _cost(cloud.host_named[host] for host in own)
-            later = _survival(remaining[pool.name], cases)
-            report = replace(report, switch_off=own, cost_freed=freed, survival_after=later)
-            today = report.survival.survives
-            kept.add(True if later.survives or today is False else today and later.survives)
-        after.append(report)
-    freed = _cost(cloud.host_named[host] for host in off)
-    most = None if least_cost is None else max(freed, round(_cost(paid) - least_cost, DECIMALS))
-    # Hosts that stand empty are freed by no move, so every point of the curve has them.
-    last = outcome.curve[-1]
-    hosts, cost = len(off) - last.hosts_freed, freed - last.cost_freed
-    curve = tuple(
-        replace(
-            p, hosts_freed=p.hosts_freed + hosts, cost_freed=round(p.cost_freed + cost, DECIMALS)
+    for pool, report, effect in zip(pools, reports, effects, strict=True):
+        own = tuple(host for host in pool.hosts if host in off)
+        yield replace(
+            report,
+            switch_off=own,
+            cost_freed=plain(sum(cloud.host_named[host].cost for host in own)),
+            survival_after=_survival(remaining[pool.name], cases)
+            if pool in changed
+            else report.survival,
+            before=effect.before,
+            after=effect.after,
         )
-        for p in outcome.curve
+
+
+def _reclaimed(
+    cloud: Cloud, found: Reclaim, terms: Terms, pools: Iterable[PoolReport]
+) -> Reclaimed:
+    plan, cost = found.outcome.plan, found.outcome.objectives["host_cost"]
+    freed, verdicts = found.outcome.curve[-1].cost_freed, {p.survival_after.survives for p in pools}
+    return Reclaimed(
+        len(plan.emptied),
+        freed,
+        None if cost.bound is None else round(freed + (cost.value or 0) - cost.bound, DECIMALS),
+        False if False in verdicts else None if None in verdicts else True,
+        _steps(cloud, plan.moves),
+        found.outcome.curve,
+        terms.kept_free,
+        terms.months,
+        tuple(Step(move.server, move.source, move.target, False) for move in plan.stopped_guests),
+        found.with_downtime,
+        found.by_allocations,
     )
-    keeps_spare = False if False in kept else None if None in kept else True
-    return Reclaimed(len(off), freed, most, keeps_spare, steps(plan.moves), curve), after
 
 
-def _paid_for(cloud: Cloud, hosts: Iterable[Host]) -> list[Host]:
-    """An empty host that is disabled or down is taken to be off already."""
-    return [host for host in hosts if host.in_service or cloud.server_indices[host.name]]
+def _steps(cloud: Cloud, moves: Sequence[Move]) -> tuple[Step, ...]:
+    projects = {server.name: server.project for server in cloud.servers} if moves else {}
+    return tuple(
+        Step(m.server, m.source, m.target, m.downtime, projects[m.server], m.downtime_reason)
+        for m in moves
+    )
 
 
-def _cost(hosts: Iterable[Host]) -> float:
-    return plain(sum(host.cost for host in hosts))
-
-
-def _room(flavor: str, answer: Headroom | None) -> FlavorRoom:
-    return FlavorRoom(flavor, *(ranges(answer, answer.doubt) if answer else [Range(0, None)] * 2))
+def _room(flavor: str, pool: HostPool, answer: Headroom | None) -> FlavorRoom:
+    if not answer:
+        return FlavorRoom(flavor, Range(0, None), Range(0, None))
+    own = next((part for part in answer.parts if part.name == pool.name), answer)
+    return FlavorRoom(flavor, *ranges(own, answer.doubt))
 
 
 def _survival(hosts: Sequence[str], cases: Mapping[str, Case]) -> Survival:

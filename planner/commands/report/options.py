@@ -11,9 +11,14 @@ from planner.options import (
     READS,
     WRITES,
     Anonymize,
+    GrowthMonths,
+    GrowthPercent,
     InstanceFile,
+    Keep,
     PolicyName,
+    QDevice,
     ReleaseName,
+    Reserve,
     Seed,
     Workers,
 )
@@ -22,10 +27,11 @@ from planner.options import (
 @command
 def report(
     instance: InstanceFile,
-    growth: Annotated[
-        float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
-    ] = None,
-    months: Annotated[int, Option(metavar="N", help="How far ahead to follow the growth.")] = 36,
+    growth: GrowthPercent = None,
+    months: GrowthMonths = None,
+    reserve: Reserve = None,
+    keep: Keep = None,
+    qdevice: QDevice = False,
     since: Annotated[
         str | None, Option(metavar="OLD.json", help="Show what changed since this report."), READS
     ] = None,
@@ -52,6 +58,9 @@ def report(
         instance,
         growth=growth,
         months=months,
+        reserve=reserve,
+        keep=keep or (),
+        qdevice=qdevice,
         since=since,
         anonymize=anonymize,
         policy=policy,

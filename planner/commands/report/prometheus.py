@@ -5,6 +5,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from instances.formats.files import encodable
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import CloudReport
+from planner.commands.report.saved import parse_report
 
 PARTS = "audit", "capacity", "failures", "moves", "growth", "reclaim", "spare"
 
@@ -19,7 +20,7 @@ def prometheus_text(report: CloudReport) -> str:
             gauges[name] = Gauge(f"planner_{name}", description, labels, registry=registry)
         gauges[name].labels(**labels).set(value)
 
-    for (figure, pool, subject), value in figures(report).items():
+    for (figure, pool, subject), value in figures(parse_report(report.to_dict())).items():
         kind = KINDS[figure]
         labels = {"pool": pool or "", kind.subject: subject or ""}
         labels["unit"] = (report.cost_unit or "") * figure.endswith("cost")
@@ -30,4 +31,7 @@ def prometheus_text(report: CloudReport) -> str:
         late = part in report.unfinished
         sample("report_unfinished", "1 if this part ran out of time.", late, part=part)
     sample("report_in_doubt", "1 if a missing fact bears on the figures.", bool(report.doubt))
+    sample(
+        "report_timestamp_seconds", "When the report was made, in Unix seconds.", int(report.time)
+    )
     return generate_latest(registry).decode()

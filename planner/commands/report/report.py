@@ -1,11 +1,13 @@
 """The answer of `planner report`, and its JSON form. None stands for a figure that is unknown."""
 
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from instances import Caveat, Range, WithCaveats, caveat_fields
-from planner.commands.buy.report import RunOut
+from planner.questions.effects import PoolState
+from planner.questions.growth import RunOut
 from planner.report.json_fields import json_fields
 from solvers import Saving
 
@@ -29,6 +31,8 @@ class Step:
     source: str
     target: str
     downtime: bool
+    project: str = ""
+    downtime_reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,10 @@ class PoolReport:
     cost_freed: float
     survival_after: Survival
     """The same as `survival`, once the plan is carried out."""
+    outside_ha: tuple[str, ...] = ()
+    """The guests of a Proxmox cluster that HA does not restart. No loss counts them."""
+    before: PoolState | None = None
+    after: PoolState | None = None
 
     @property
     def blocked(self) -> list[FlavorRoom]:
@@ -123,11 +131,19 @@ class Reclaimed:
     hosts: int
     cost_freed: float
     most_cost_freed: float | None
-    """Proven: no plan frees more."""
+    """Proven: no plan on the same terms frees more."""
     keeps_spare: bool | None
-    """Whether a replay confirms that each pool that survives any one loss today still does."""
+    """Whether N+1 holds afterwards, in every pool."""
     moves: tuple[Step, ...]
     curve: tuple[Saving, ...]
+    reserve: float | None
+    months: int | None
+    """The months of growth for which it keeps room."""
+    stopped_guests: tuple[Step, ...]
+    """The stopped guests and templates that must leave too."""
+    with_downtime: Saving | None
+    by_allocations: float | None
+    """A bound on the cost that `--reserve none` frees."""
 
 
 @dataclass(frozen=True)
@@ -143,10 +159,20 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Alert:
+    """A flavor that can no longer boot, or a host whose loss is no longer survived."""
+
+    kind: Literal["blocked_flavor", "fatal_loss"]
+    pool: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Comparison:
     """What changed since an earlier report."""
 
     date: str
+    alerts: tuple[Alert, ...]
     changes: tuple[Change, ...]
 
 
@@ -168,6 +194,13 @@ class CloudReport(WithCaveats):
     caveats: tuple[Caveat, ...] = ()
     since: Comparison | None = None
     anonymized: bool = False
+    is_cluster: bool = False
+    horizon: int | None = None
+    """For how many months the growth was followed."""
+    time: float = field(default_factory=time.time, compare=False)
+    """When it was made, in Unix seconds."""
 
     def to_dict(self) -> dict[str, Any]:
-        return json_fields(self, omit={"caveats"}) | caveat_fields(self.caveats)
+        return json_fields(self, omit={"caveats", "is_cluster", "horizon", "time"}) | caveat_fields(
+            self.caveats
+        )

@@ -1,14 +1,12 @@
 """A pool's capacity: what it has, what is free, and how much of that a flavor can use."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from instances import AllocationSpec, Cloud, Figure, Host, Placement, Range, is_gpu_class
+from instances import Cloud, Figure, Host, Placement, Range
+from instances.model.holdings import PORTS, devices, held, offered, resource_order
 from planner.commands.capacity.report import Headroom, ranges
 from planner.commands.report.report import Resource
-
-GPUS, PORTS, OTHER_DEVICES = "GPUs", "SR-IOV ports", "PCI devices"
-_COMMON = "VCPU", "PCPU", "MEMORY_MB", "DISK_GB"
 
 
 def pool_resources(
@@ -16,16 +14,16 @@ def pool_resources(
 ) -> tuple[Resource, ...]:
     """Of these hosts and their child providers. `answers` may lack some of their `flavors`."""
     capacity, free, usable = Counter[str](), Counter[str](), Counter[str]()
-    used, taken = _used(cloud), _most_taken(cloud, answers)
+    used, taken = held(cloud), _most_taken(cloud, answers)
     for host in (host for host in hosts if host.in_service):
-        capacity += (own := _offered(host))
+        capacity += (own := offered(host))
         free += (left := own - used[host.name])
         usable += left & taken[host.name]
         if taken[host.name]:  # No flavor asks for a port, and any guest may bring one.
             usable[PORTS] += left[PORTS] - min(left[PORTS], taken[host.name][PORTS])
     sure = not any(Figure.BEST in answer.doubt for answer in answers)
     complete = 0 < len(answers) == flavors and all(ranges(a, a.doubt)[1].is_exact for a in answers)
-    names = sorted(capacity, key=lambda n: (_COMMON.index(n) if n in _COMMON else len(_COMMON), n))
+    names = sorted(capacity, key=resource_order)
     return tuple(
         Resource(
             n, capacity[n], free[n], Range(usable[n] * sure, (usable if complete else free)[n])
@@ -34,42 +32,13 @@ def pool_resources(
     )
 
 
-def _offered(host: Host) -> Counter[str]:
-    offered = Counter[str]()
-    for provider in (host.hardware.root, *host.hardware.children):
-        offered.update({name: i.capacity for name, i in provider.inventories.items()})
-    return offered + _devices(host, {pool.name: pool.count for pool in host.hardware.pools})
-
-
-def _devices(host: Host, counts: Mapping[str, int]) -> Counter[str]:
-    found = Counter[str]()
-    for pool in host.hardware.pools if counts else ():
-        kind = GPUS if pool.is_gpu else PORTS if pool.physical_network else OTHER_DEVICES
-        kind = pool.resource_class if is_gpu_class(pool.resource_class) else kind
-        found[kind] += counts.get(pool.name, 0)
-    return found
-
-
-def _used(cloud: Cloud) -> defaultdict[str, Counter[str]]:
-    holders: list[tuple[Mapping[str, int], Placement | AllocationSpec]]
-    holders = [(server.resources, server.placement) for server in cloud.servers]
-    holders += [(held.resources, held) for held in cloud.allocations]
-    shared = {provider.name for provider in cloud.shared_providers}
-    used = defaultdict[str, Counter[str]](Counter)
-    for own, rest in holders:
-        children = (amounts for name, amounts in rest.providers.items() if name not in shared)
-        for amounts in (own, *children, _devices(cloud.host_named[rest.host], rest.pci)):
-            used[rest.host].update(amounts)
-    return used
-
-
 def _most_taken(cloud: Cloud, answers: Sequence[Headroom]) -> defaultdict[str, Counter[str]]:
     """By host and resource, the most that the best packing of any one flavor takes."""
     most = defaultdict[str, Counter[str]](Counter)
     for answer in answers:
         demand, taken = answer.cloud.request_named[answer.flavor].demand, dict[str, Counter[str]]()
         for host, placement, guests in _seats(cloud, answer):
-            one = Counter(demand.on(host.hardware).resources) + _devices(host, placement.pci)
+            one = Counter(demand.on(host.hardware).resources) + devices(host, placement.pci)
             for provider in host.shared_providers:
                 one.subtract(placement.providers.get(provider.name, {}))
             taken.setdefault(host.name, Counter()).update({r: n * guests for r, n in one.items()})

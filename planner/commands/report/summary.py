@@ -1,9 +1,18 @@
 """The sentences of a report that the person who pays for the hosts reads."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from instances import some_of
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
+from planner.questions.views import (
+    CUT_SHORT,
+    bolder_plans,
+    cost_words,
+    moves_words,
+    promise_words,
+    stopped_guest_words,
+)
 from planner.report.blocks import Facts, Text
 from planner.report.words import counted, number
 
@@ -15,40 +24,54 @@ def has_costs(report: CloudReport) -> bool:
 
 
 def money(report: CloudReport, cost: float) -> str:
-    return f"{number(cost)} {report.cost_unit}" if report.cost_unit else f"{number(cost)} in cost"
+    if not has_costs(report):
+        return counted(int(cost), "host")
+    return cost_words(cost, sum(pool.cost for pool in report.pools), report.cost_unit)
 
 
 def headline(report: CloudReport) -> Text:
+    alerts, late = " ".join(_alerts(report)), "reclaim" in report.unfinished
+    said = f"{alerts} {_savings_finding(report, late)}".strip()
+    return Text(said, "bad" if alerts else "warning" if late else "", 12)
+
+
+def _alerts(report: CloudReport) -> Iterator[str]:
+    if since := report.since:
+        if flavors := some_of(a.name for a in since.alerts if a.kind == "blocked_flavor"):
+            yield f"Since {since.date}, {flavors} can no longer boot."
+        if hosts := some_of(a.name for a in since.alerts if a.kind == "fatal_loss"):
+            yield f"Since {since.date}, the loss of {hosts} is no longer survived."
+
+
+def _savings_finding(report: CloudReport, late: bool) -> str:
     if not (plan := report.reclaim):
-        return Text("Time ran out before the search for hosts to switch off.", "warning")
+        if late:
+            return "Time ran out before the search for hosts to switch off."
+        return "No host is known to be free, so none should be switched off."
     if not plan.hosts:
-        proven = plan.most_cost_freed == 0
-        said = "can be switched off" if proven else "was found that can be switched off"
-        return Text(f"No host {said}, keeping N+1 where it holds today.")
-    cost = f", {money(report, plan.cost_freed)}," * has_costs(report)
-    moves = counted(len(plan.moves), "move") if plan.moves else "no move"
-    if plan.keeps_spare is None:
-        spare = "; N+1 is not confirmed"
-    elif not plan.keeps_spare:
-        spare = ", but a pool then loses N+1"
-    elif all(pool.survival_after.survives for pool in report.pools):
-        spare = ", keeping N+1"
-    elif any(pool.survival_after.survives for pool in report.pools):
-        spare = ", keeping N+1 where it holds today"
+        said = "can be" if plan.most_cost_freed == 0 else "was found that can be"
+        return f"No host {said} switched off safely." + f" {CUT_SHORT}" * late
+    moves = moves_words(len(plan.moves), sum(move.downtime for move in plan.moves))
+    said = f"{counted(plan.hosts, 'host')} can be switched off with {moves}"
+    said += f", which saves {money(report, plan.cost_freed)}." if has_costs(report) else "."
+    if plan.keeps_spare:
+        said += " N+1 holds afterwards."
     else:
-        spare = "; no pool has N+1 to keep"
-    return Text(f"{counted(plan.hosts, 'host')}{cost} can be switched off with {moves}{spare}.")
+        said += " No loss of a host strands more guests than it does today."
+    stopped = stopped_guest_words([(step.server, step.target) for step in plan.stopped_guests])
+    return " ".join((said, *stopped, *[CUT_SHORT] * late))
 
 
 def summary(report: CloudReport) -> Facts:
-    pools = report.pools
+    pools, plan = report.pools, report.reclaim
     hosts, servers = sum(pool.hosts for pool in pools), sum(pool.servers for pool in pools)
     today = f"{counted(hosts, 'host')} in {counted(len(pools), 'pool')}, with "
     today += counted(servers, "server")
-    today += f", for {money(report, sum(pool.cost for pool in pools))}" * has_costs(report)
+    today += f", for {money(report, sum(pool.cost for pool in pools))}" * bool(report.cost_unit)
     facts = {
         "Today": f"{today}.",
-        "Saving": " ".join(_saving(report, report.reclaim)) if report.reclaim else "",
+        "Saving": " ".join(_saving(report, plan)) if plan else "",
+        "Terms": promise_words(True, plan.reserve, plan.months, report.is_cluster) if plan else "",
         "Host loss": " ".join(_risk(pools)),
         "Cannot boot": _blocked(pools),
         "Growth": _growth(report),
@@ -58,34 +81,30 @@ def summary(report: CloudReport) -> Facts:
 
 
 def _saving(report: CloudReport, plan: Reclaimed) -> Iterator[str]:
-    if plan.hosts:
+    if plan.hosts and (report.cost_unit or not has_costs(report)):
         what = "the cost" if has_costs(report) else "the hosts"
         yield f"{plan.cost_freed / (sum(pool.cost for pool in report.pools) or 1):.0%} of {what}."
-    if stopped := sum(move.downtime for move in plan.moves):
-        yield f"Moves that need downtime: {stopped:,}."
-    elif plan.moves:
-        yield "No move needs downtime."
     if plan.most_cost_freed == plan.cost_freed:
-        yield "No plan saves more."
+        yield "No plan on the same terms saves more."
     elif (most := plan.most_cost_freed) is not None:
-        limit = money(report, most) if has_costs(report) else counted(int(most), "host")
-        yield f"A better plan may exist, but none saves more than {limit}."
-    if plan.hosts:
-        yield "The plan sets nothing aside for growth, so the hosts may be needed again."
+        yield f"No plan on the same terms saves more than {money(report, most)}."
+    cost = partial(money, report)
+    yield from bolder_plans(plan.with_downtime, plan.by_allocations, plan.cost_freed, cost)
 
 
 def _risk(pools: tuple[PoolReport, ...]) -> Iterator[str]:
-    hit = [(pool, len(pool.survival.losses)) for pool in pools if pool.survival.losses]
-    if where := some_of((f"{n:,} of {pool.hosts:,} in {pool.name}" for pool, n in hit), 5):
-        lost = sum(n for _, n in hit)
-        which = f"any one of {lost:,} hosts" if lost > 1 else hit[0][0].survival.losses[0].host
-        yield f"Losing {which} would leave guests without a home" + (
-            f": {where}." if len(pools) > 1 else "."
-        )
+    if fatal := [loss.host for pool in pools for loss in pool.survival.losses]:
+        which = " or ".join(fatal) if len(fatal) < 3 else f"any one of {len(fatal):,} hosts"
+        counts = ((len(pool.survival.losses), pool) for pool in pools)
+        where = some_of((f"{n:,} of {pool.hosts:,} in {pool.name}" for n, pool in counts if n), 5)
+        where = f" ({where})" * (len(pools) > 1 and len(fatal) > 2)
+        yield f"If {which} fails{where}, some of its guests cannot restart."
     if undecided := [pool.name for pool in pools if pool.survival.survives is None]:
         yield f"Not decided for {some_of(undecided)}."
     if all(pool.survival.survives for pool in pools):
         yield "Every pool survives the loss of any one host (N+1)."
+    if others := [name for pool in pools for name in pool.outside_ha]:
+        yield f"Guests outside HA stay down if their node fails: {some_of(others, 6)}."
 
 
 def _blocked(pools: tuple[PoolReport, ...]) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from instances import amount, resource_label, some_of
-from planner.commands.buy.report import RunOut
-from planner.commands.buy.view import run_out_text
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import (
     AuditError,
@@ -15,7 +13,11 @@ from planner.commands.report.report import (
     Resource,
     Survival,
 )
+from planner.commands.report.saved import parse_report
 from planner.commands.report.summary import has_costs, headline, money, summary
+from planner.questions.effects import PoolEffect
+from planner.questions.growth import RunOut
+from planner.questions.views import before_and_after, run_out_text
 from planner.report.blocks import (
     Block,
     Bullets,
@@ -40,12 +42,14 @@ _READING = (
     "A pool is a set of hosts that can take each other's guests. N+1 means that the guests of any "
     "one lost host restart on the others; the number after a no counts the hosts for which they "
     "do not. Usable is what new guests can take, if each host is filled with the flavor that takes "
-    "the most of that resource. Room and growth are those of the cloud as it runs today, before "
-    "any host is switched off. Nothing has been moved."
+    "the most of that resource. The pools' own sections describe the cloud as it runs today. "
+    "Nothing has been moved."
 )
 
 
 def page(report: CloudReport) -> Page:
+    changed = (p for p in report.pools if report.reclaim and report.reclaim.hosts)
+    effects = [PoolEffect(p.name, p.before, p.after) for p in changed if p.before and p.after]
     late = Section("Out of time", [Bullets(list(report.unfinished.values()))], "bad")
     return Page(
         f"{report.name} on {report.date}, under {report.policy}",
@@ -54,13 +58,18 @@ def page(report: CloudReport) -> Page:
             summary(report),
             late,
             Section("Pools", [_overview(report)]),
+            before_and_after(effects, report.horizon),
             _changes(report),
             HtmlOnly(lambda: _charts(report)),
             *(_pool(report, pool) for pool in report.pools),
+            HtmlOnly(lambda: [_moves(report)]),
             Section("Audit errors outside the pools", [_errors(report.errors)], "bad"),
         ],
         Text(_READING, "quiet"),
-        records=lambda: [{**key._asdict(), "value": n} for key, n in figures(report).items()],
+        records=lambda: [
+            {**key._asdict(), "value": n}
+            for key, n in figures(parse_report(report.to_dict())).items()
+        ],
     )
 
 
@@ -75,6 +84,16 @@ def _overview(report: CloudReport) -> Table:
         row["N+1 after"] = _verdict(pool.survival_after) if report.reclaim else None
         rows.append((pool.name, *row.values()))
     return Table(["Pool"], list(row), rows)
+
+
+def _moves(report: CloudReport) -> Section:
+    moves = report.reclaim.moves if report.reclaim else ()
+    rows = [
+        (n, m.server, m.project, m.source, m.target, m.downtime_reason)
+        for n, m in enumerate(moves, 1)
+    ]
+    table = Table(["#", "Server", "Project", "From", "To"], [], rows, ["Downtime because"])
+    return Section(f"The plan's {counted(len(moves), 'move')}, in order", [table], folded=True)
 
 
 def _verdict(survival: Survival) -> Text:
@@ -157,8 +176,6 @@ def _switch_off(report: CloudReport, pool: PoolReport) -> str:
         return ""
     said = some_of(pool.switch_off, 12)
     said += f", for {money(report, pool.cost_freed)}." if has_costs(report) else "."
-    if (later := len(pool.survival_after.losses)) > len(pool.survival.losses):
-        said += f" The losses of a host that are not survived then rise to {later:,}."
     return said
 
 
@@ -180,8 +197,6 @@ def _remedy(flavor: FlavorRoom) -> str:
         return "No moves were found or ruled out."
     if remedy.status == "impossible":
         return "No moves would make room for it."
-    if not remedy.moves:
-        return "One fits with no move, but the scheduler does not find the place."
     moves = (f"{m.server} to {m.target}{' (downtime)' * m.downtime}" for m in remedy.moves)
     proof = "" if remedy.status == "optimal" else f" (at least {number(remedy.bound or 0)} must)"
     if remedy.status == "unknown":

@@ -24,7 +24,10 @@ def reshape(
     from planner.sources import load
 
     check_outputs([output], instance, orders)
-    changed = reshaped(as_instance(load(instance)), anonymize, servers_as_requests, orders)
+    cloud = load(instance)
+    changed = reshaped(
+        cloud.history_file or as_instance(cloud), anonymize, servers_as_requests, orders
+    )
     deliver_instance(changed, output)
 
 

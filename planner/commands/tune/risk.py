@@ -5,11 +5,10 @@ from functools import partial
 from itertools import accumulate, islice
 
 from instances import Cloud, Placement
-from instances.model.ha import is_cluster
 from instances.model.values import refused_by_flavor
 from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import Risk
-from solvers import Budget, Evacuator, HaEvacuator, Policy, Task, fleet_needed, hottest_host
+from solvers import Budget, Policy, Task, evacuator_for, fleet_needed, hottest_host
 
 Replayed = tuple[Policy, Sequence[Placement]]
 """A policy, and the valid placements of its replay."""
@@ -48,11 +47,7 @@ def _fatal_losses(
     """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
     alive = _alive_at_the_peak(cloud)
     running = cloud.commit(p for p in valid if p.request in alive).with_requests(())
-    evacuator = (
-        HaEvacuator(running, policy, budget.seed, False, False)
-        if is_cluster(running)
-        else Evacuator(running, policy, budget.seed)
-    )
+    evacuator = evacuator_for(running, policy, budget.seed)
     fatal = []
     for host in running.hosts:
         if not budget.remaining:

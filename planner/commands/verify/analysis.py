@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from fractions import Fraction
 from os import PathLike
 
-from instances import Bearing, Figure, Objective, Result, doubt_of, located, merged, plain
+from instances import Bearing, Figure, Mobility, Objective, Result, doubt_of, located, merged, plain
 from instances.examples import locate
 from instances.formats.json_file import read_json
 from instances.formats.result_file import parse_plan, parse_result
 from instances.model.values import ValueSpec, valued
+from instances.resolve import as_it_runs
 from planner.commands.moves.report import MovesReport
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, in_release, policy_for
@@ -26,19 +27,26 @@ def verify(
 ) -> Verdict:
     """Check a packing or a plan from any source against every rule, and against its figures."""
 
-    cloud = in_release(valued(load(instance), value), release)
-    caveats, rules = cloud.caveats, cloud.rules
-    if policy is not None:
-        obeyed = policy_for(cloud, policy, release)
-        cloud, rules = cloud.under(obeyed.rules), obeyed.rules
-        caveats += tuple(obeyed.start(cloud.emptied()).caveats())
+    cloud = load(instance)
     file = locate(result) if isinstance(result, str | PathLike) else ""
     with located(file=file):
         document = read_json(file) if file else result
-        document = document.to_dict() if isinstance(document, Result | MovesReport) else document
-        if isinstance(document, Mapping) and "moves" in document:
+    document = document.to_dict() if isinstance(document, Result | MovesReport) else document
+    is_plan = isinstance(document, Mapping) and "moves" in document
+    cloud = in_release(valued(as_it_runs(cloud) if is_plan else cloud, value), release)
+    caveats, rules, config = (
+        cloud.caveats,
+        cloud.rules,
+        policy_for(cloud, None, release).nova_config,
+    )
+    if policy is not None:
+        obeyed = policy_for(cloud, policy, release)
+        cloud, rules, config = cloud.under(obeyed.rules), obeyed.rules, obeyed.nova_config
+        caveats += tuple(obeyed.start(cloud.emptied()).caveats())
+    with located(file=file):
+        if is_plan:
             plan, stated = parse_plan(document)
-            violations, values = verify_plan(cloud, plan, stated, rules)
+            violations, values = verify_plan(Mobility(cloud, config), plan, stated, rules)
             names = {move.server for move in plan.moves}
             cloud = cloud.with_requests(s.as_request() for s in cloud.servers if s.name in names)
         else:

@@ -90,6 +90,8 @@ class ClassicScheduler(ForkableScheduler):
     def fitting(self, request: Request) -> Mask:
         """For each host, whether the request could be placed there now."""
         roomy = self.finder.vacancies(request).now(self.left)
+        if request.only_hosts is not None:
+            roomy = roomy & self.cloud.mask(request.only_hosts)
         return self.within_group(request, self._under_limit(roomy))
 
     def within_group(self, request: Request, hosts: Mask) -> Mask:
@@ -131,6 +133,8 @@ class ClassicScheduler(ForkableScheduler):
         roomy = self.finder.vacancies(request).now(self.left)
         if not roomy.any():
             return self.finder.cause(self.left, request)
+        if not (roomy := roomy & self.cloud.mask(request.only_hosts)).any():
+            return "placement", "it fits only hosts on which it cannot restart"
         if not self._under_limit(roomy).any():
             stage, _ = self._limits[int(roomy.argmax())]
             return stage, "every host that it fits is at its limit of instances"

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from instances import SMALL_PAGE_KB, Demand, Provider, Request, Topology, page_size_name
 from instances.model import units
+from instances.model.guests import OUT_OF_REACH
 from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.filter_chain import SOURCE_HOST, FilterChain
+from solvers.greedy.nova.filter_chain import REACH, SOURCE_HOST, FilterChain
 from solvers.greedy.nova.fitting import PLACEMENT, Fitter
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
@@ -40,6 +41,8 @@ def host_blockers(request: Request, index: int, filters: FilterChain) -> tuple[B
     order = (*filters.stages_of(request), CLAIM)
     if index == filters.source_of(request) and SOURCE_HOST in order:
         found.append(Blocker(SOURCE_HOST, "source", "the server must leave this host"))
+    if not manager.cloud.mask(request.only_hosts)[index]:
+        found.append(Blocker(REACH, "reach", OUT_OF_REACH))
     return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
 
 

@@ -1,8 +1,9 @@
 """Where a nova.conf and an instance are at odds, so that a result would otherwise mislead."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from instances import PACKINGS, REPLAY, Caveat, Cloud, Demand, some_of
+from instances.formats.schema import AliasSpec
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from solvers.greedy.nova.pci import needs_placement
@@ -31,8 +32,8 @@ def omitted(config: NovaConfig, demands: Collection[Demand]) -> Iterator[Caveat]
 
 def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
     for name in dict.fromkeys(alias.name for alias in config.aliases):
-        listed = {alias for alias in cloud.pci_aliases if alias.name == name}
-        if listed and listed != {alias for alias in config.aliases if alias.name == name}:
+        listed = _entries(name, cloud.pci_aliases)
+        if listed and listed != _entries(name, config.aliases):
             yield Caveat(f"the nova.conf defines alias {name} differently; the instance's is used")
     groups = {request.group: None for request in cloud.requests if request.group}
     for policy, needed in GROUP_NEEDS.items():
@@ -42,3 +43,8 @@ def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
                 f"{needed} is off, so Nova refuses every member of {some_of(names)}; "
                 "the optimum still places them, under their group's rule"
             )
+
+
+def _entries(name: str, aliases: Iterable[AliasSpec]) -> set[AliasSpec]:
+    """Either file may say that the alias is live-migratable, so that is no difference."""
+    return {a.model_copy(update={"live_migratable": None}) for a in aliases if a.name == name}

@@ -17,6 +17,8 @@ from solvers.greedy.nova.static_filters import StaticFilters
 
 SOURCE_HOST = "source host"
 """The stage at which a server that moves is kept off its own host."""
+REACH = "move rules"
+"""The stage that keeps it off the hosts to which it cannot move, such as those of other cells."""
 
 
 class FilterChain:
@@ -53,9 +55,11 @@ class FilterChain:
 
     def stages_of(self, request: Request) -> tuple[str, ...]:
         """Nova drops the source host of a move after Placement, and before the filters."""
-        if request.origin and not request.origin.may_stay:
-            return PLACEMENT, SOURCE_HOST, *self.stages[1:]
-        return self.stages
+        leaves = bool(request.origin and not request.origin.may_stay)
+        if not leaves and request.only_hosts is None:
+            return self.stages
+        of_a_move = (SOURCE_HOST,) * leaves + (REACH,) * (request.only_hosts is not None)
+        return PLACEMENT, *of_a_move, *self.stages[1:]
 
     def source_of(self, request: Request) -> int | None:
         """The host that the request moves from, if any."""
@@ -118,6 +122,8 @@ class FilterChain:
         source = self.source_of(request)
         if source is not None and SOURCE_HOST in self.stages_of(request):
             yield SOURCE_HOST, np.arange(len(manager.hosts)) != source
+        if request.only_hosts is not None:
+            yield REACH, manager.cloud.mask(request.only_hosts)
         for name, limits in self.guest_limits.items():
             yield name, manager.guests < limits
         if group and group.policy in GROUP_FILTERS and (members := manager.members[group.name]):

@@ -34,6 +34,10 @@ class NovaPolicy(Policy):
     def rules(self) -> Rules:
         return nova_rules(self.nova_config)
 
+    @property
+    def refuses_only_without_room(self) -> bool:
+        return not any(isinstance(extra, NovaClass) for extra in self.extra_weighers)
+
     @cached_property
     def nova_config(self) -> NovaConfig:
         return self.config.in_release(self.release) if self.release else self.config

@@ -147,6 +147,9 @@ class ProxmoxScheduler(ClassicScheduler):
             return Rejection(request.name, *self._no_node(request, online))
         self._scores = self._score(request)
         host = self.choose(request, allowed)
+        if not self.cloud.mask(request.only_hosts)[host]:  # HA looks at neither disks nor devices.
+            reason = f"HA picks {self.cloud.hosts[host].name}, where it cannot start"
+            return Rejection(request.name, "placement", reason)
         node, fits = self._node_of[host], bool(self.fitting(request)[host])
         memory_left = self.nodes.memory_mb[node] - self.nodes.used_mb[node]
         self._decisions += 1

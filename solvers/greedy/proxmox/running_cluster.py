@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from instances import PACKINGS, Caveat, Cloud, Demand, Group, InputError, Server, some_of
+from instances import PACKINGS, Caveat, Cloud, Demand, Group, InputError, Mobility, Server, some_of
 from instances.model.ha import AUTO_REBALANCE, OVERLAPPING_RULES, apart_rules, ha_state, is_running
 from instances.model.node_affinity import strict_refusal
 from solvers.greedy.proxmox.cluster import Cluster, Unit
@@ -43,6 +43,8 @@ class RunningCluster:
         self._marked = any(map(ha_state, cloud.servers))
         self._stuck: list[str] = []
         self._pinned: list[str] = []
+        self._confined: list[str] = []
+        self._mobility = Mobility(cloud, leaving=cloud.host_index)
         self.members = sorted(self._movable(), key=lambda members: _id(members[0]))
         self.cluster = self._cluster()
 
@@ -68,6 +70,15 @@ class RunningCluster:
             "requests are not running, and do not count": [r.name for r in cloud.requests],
             "units that are moving, or split over nodes, stay where they are": self._stuck,
             "units with a guest that has auto-rebalance 0 stay where they are": self._pinned,
+            "moves that would fail for a disk or a device are left out, though the rebalancer may "
+            "try them": self._confined,
+            "some or all moves of these guests need downtime": [
+                _id(server)
+                for unit in self.members
+                for server in unit
+                if self._mobility.targets(server, "live")
+                is not self._mobility.targets(server, "move")
+            ],
             "Proxmox predicts that a guest with no CPU limit moves no CPU, though its charge of a "
             "whole node follows it": [
                 _id(s) for unit in self.members for s in unit if not guest_size(s.demand).cpus
@@ -132,9 +143,24 @@ class RunningCluster:
         def unit(members: Sequence[Server]) -> Unit:
             leader, sizes = members[0], tuple(guest_size(server.demand) for server in members)
             node = self._node_of[leader.placement.host]
-            return Unit(_id(leader), node, sizes, allowed(leader.demand), rows.get(leader.group))
+            return Unit(
+                _id(leader),
+                node,
+                sizes,
+                self._reached(members, allowed(leader.demand)),
+                rows.get(leader.group),
+            )
 
         return Cluster(nodes, [unit(members) for members in self.members], room)
+
+    def _reached(self, members: Sequence[Server], nodes: frozenset[int]) -> frozenset[int]:
+        """Those of the nodes to which every member can migrate."""
+        for server in members:
+            if (targets := self._mobility.targets(server, "move")) is not None:
+                reached = frozenset(node for node in nodes if self.hosts[node].name in targets)
+                self._confined += [_id(server)] * (reached != nodes)
+                nodes = reached
+        return nodes
 
     def _allowed(self, demand: Demand) -> frozenset[int]:
         """The nodes of the highest priority. An older import states a rule as a trait."""

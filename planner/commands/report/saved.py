@@ -1,0 +1,88 @@
+"""The schema of a saved report, as far as `--since` and Prometheus read it. Other keys pass."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from instances import InputError
+from instances.formats.fields import validated
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False, frozen=True)
+
+
+class SavedRange(_Part):
+    low: int | float
+    high: int | float | None
+
+    @property
+    def exact(self) -> float | None:
+        return self.low if self.low == self.high else None
+
+
+class _Resource(_Part):
+    name: str
+    capacity: int
+    free: int
+    usable: SavedRange
+
+
+class _Flavor(_Part):
+    name: str
+    scheduler: SavedRange
+
+
+class _Loss(_Part):
+    host: str
+
+
+class _Survival(_Part):
+    losses: tuple[_Loss, ...]
+    undecided: int
+
+
+class _RunOut(_Part):
+    months: int
+    scheduler: int | None
+    scheduler_complete: bool
+
+
+class SavedPool(_Part):
+    name: str
+    hosts: int
+    servers: int
+    cost: int | float
+    resources: tuple[_Resource, ...]
+    flavors: tuple[_Flavor, ...]
+    survival: _Survival
+    runs_out: _RunOut | None
+    errors: tuple[object, ...]
+    switch_off: tuple[str, ...]
+    cost_freed: int | float
+
+
+class _Plan(_Part):
+    moves: tuple[object, ...]
+    reserve: float | None = None
+    months: int | None = None
+
+
+class SavedReport(_Part):
+    name: str
+    date: str
+    cost_unit: str | None
+    growth: float | None
+    reclaim: _Plan | None
+    pools: tuple[SavedPool, ...]
+    errors: tuple[object, ...]
+    unfinished: dict[str, str]
+    anonymized: bool
+    in_doubt: tuple[str, ...] = ()
+
+
+def parse_report(document: Any) -> SavedReport:
+    if not isinstance(document, Mapping) or "pools" not in document or "date" not in document:
+        raise InputError("--since takes the JSON that `planner report` wrote; this is not one")
+    return validated(SavedReport, document)

@@ -1,0 +1,1 @@
+"""The questions that several commands ask. Each returns its answer with its caveats applied."""

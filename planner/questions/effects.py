@@ -1,0 +1,104 @@
+"""What a plan does to each pool: how it stands before, and how it stands after."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from instances import Cloud, Plan
+from instances.model.holdings import held, offered, resource_order, soft_misses
+from instances.model.host import DEFAULT_ZONE
+from planner.questions.growth import Growth, pool_run_out
+from solvers import Budget, HostPool, Policy, Standing, has_time
+
+
+@dataclass(frozen=True)
+class PoolState:
+    """A pool at one time, under the scheduler. None is a figure that was not worked out."""
+
+    hosts: int
+    """Those that are in service or hold a server."""
+    fill: Mapping[str, float]
+    """The share of each resource that is in use on its hosts in service."""
+    soft_misses: int
+    flavors_that_boot: tuple[str, ...] | None
+    worst_host_loss: int | None
+    """The most guests that the loss of one host leaves without a home."""
+    worst_zone_loss: int | None
+    lasts_months: int | None
+    """The whole months of growth that fit, of those that were tried."""
+
+
+@dataclass(frozen=True)
+class PoolEffect:
+    """One pool before and after a plan."""
+
+    name: str
+    before: PoolState
+    after: PoolState
+
+
+def effects_of(
+    cloud: Cloud,
+    plan: Plan,
+    policy: Policy,
+    pools: Sequence[HostPool],
+    growth: Growth | None,
+    budget: Budget,
+) -> tuple[PoolEffect, ...]:
+    budget.announce("comparing before and after")
+    changes = bool(plan.moves or plan.emptied)
+    before = after = list(_states(cloud, policy, pools, growth, budget.part(0.5 if changes else 1)))
+    if changes:
+        after = list(_states(cloud.after(plan), policy, pools, growth, budget))
+    return tuple(map(PoolEffect, (pool.name for pool in pools), before, after))
+
+
+def _states(
+    cloud: Cloud, policy: Policy, pools: Sequence[HostPool], growth: Growth | None, budget: Budget
+) -> Iterator[PoolState]:
+    used, misses = held(cloud), soft_misses(cloud)
+    in_time = budget.remaining and has_time(budget, cloud, passes=4)
+    standing = Standing(cloud, policy, budget.seed) if in_time else None
+    by_host = [_worst_host_loss(standing, pool, budget) if standing else None for pool in pools]
+    by_zone = _worst_zone_losses(standing, pools, budget) if standing else None
+    for pool, host_loss in zip(pools, by_host, strict=True):
+        hosts, names = [cloud.host_named[name] for name in pool.hosts], frozenset(pool.hosts)
+        capacity, taken = Counter[str](), Counter[str]()
+        for host in (host for host in hosts if host.in_service):
+            capacity.update(offered(host))
+            taken.update(used[host.name])
+        guests = map(cloud.usual_guest, pool.flavors)
+        out = growth and pool_run_out(cloud, pool, policy, growth, budget, at_best=False)
+        yield PoolState(
+            sum(map(cloud.is_paid_for, hosts)),
+            {r: round(taken[r] / capacity[r], 4) for r in sorted(capacity, key=resource_order)},
+            sum(misses[name] for name in names),
+            tuple(g.name for g in guests if standing.home_for(g, names)) if standing else None,
+            host_loss,
+            None if by_zone is None else by_zone[pool.name],
+            out.lasts if out else None,
+        )
+
+
+def _worst_host_loss(standing: Standing, pool: HostPool, budget: Budget) -> int | None:
+    worst = 0
+    for host in pool.hosts:
+        if not budget.remaining:
+            return None
+        worst = max(worst, len(standing.losses.stranding(host).homeless))
+    return worst
+
+
+def _worst_zone_losses(
+    standing: Standing, pools: Sequence[HostPool], budget: Budget
+) -> Counter[str] | None:
+    """By pool. A cloud with one zone has no such figure."""
+    cloud, worst, zones = standing.cloud, Counter[str](), dict[str, set[str]]()
+    for host in cloud.hosts:
+        zones.setdefault(host.zone or DEFAULT_ZONE, set()).add(host.name)
+    pool_of = {s.name: pool.name for pool in pools for h in pool.hosts for s in cloud.servers_on(h)}
+    for zone, hosts in zones.items():
+        if len(zones) == 1 or not budget.remaining:
+            return None
+        worst |= Counter(pool_of[name] for name in standing.losses.of_zone(zone, hosts))
+    return worst

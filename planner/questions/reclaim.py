@@ -1,0 +1,171 @@
+"""Which hosts can be switched off safely, and what more a bolder plan would free."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from math import isfinite
+
+from instances import Cloud, Figure, InputError, Mobility, Objective, plain
+from instances.model.history import LOST_HOSTS
+from planner.questions.growth import Growth, grown, growth_rate
+from planner.questions.moving import doubt_about, judged
+from solvers import (
+    Budget,
+    HostPool,
+    MoveLimits,
+    MoveOutcome,
+    Policy,
+    Promises,
+    Safeguards,
+    Saving,
+    has_time,
+    make_room,
+    most_freed,
+    reclaim,
+)
+
+DEFAULT_RESERVE = 0.2
+_PASSES_TO_START = 4  # Compiling every server for a search costs so many passes.
+_NO_PLAN = {name: Objective(None) for name in ("host_cost", "moves", "memory_mb")}
+
+
+def parse_reserve(given: float | str | None) -> float | None:
+    """The share that stays free, from `0.2` or `20%`. The word `none` gives None."""
+    text = str(DEFAULT_RESERVE if given is None else given).strip().lower()
+    if text == "none":
+        return None
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if isfinite(share) and 0 <= share < 1:
+            return share
+    raise InputError(f"the reserve is a share below 1, such as 0.2 or 20%, or none; got {given!r}")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a plan that switches hosts off must keep."""
+
+    spare: bool = True
+    reserve: float | None = DEFAULT_RESERVE
+    growth: Growth | None = None
+    allow_downtime: bool = False
+    limits: MoveLimits = field(default_factory=MoveLimits)
+
+    @property
+    def months(self) -> int | None:
+        """The months of growth for which room is kept."""
+        return self.growth.months if self.growth else None
+
+    @property
+    def horizon(self) -> int | None:
+        return self.growth.horizon if self.growth else None
+
+    @property
+    def kept_free(self) -> float | None:
+        """The reserve, or the share that the months of growth take if that is more."""
+        if self.reserve is None or not (self.growth and self.growth.months):
+            return self.reserve
+        by_growth = 1 - float(1 / growth_rate(self.growth.percent) ** self.growth.months)
+        return max(self.reserve, min(round(by_growth, 4), 0.9999))
+
+
+@dataclass(frozen=True)
+class Reclaim:
+    """The plan, with what lies beyond it."""
+
+    outcome: MoveOutcome
+    remedies: Mapping[tuple[str, str], MoveOutcome | None] = field(default_factory=dict)
+    """By pool and flavor, the moves after which a blocked flavor boots. None for want of time."""
+    with_downtime: Saving | None = None
+    """A plan that frees more, if one was found with moves that stop guests."""
+    by_allocations: float | None = None
+    """A bound on the cost that `--reserve none` frees."""
+
+
+def cost_today(cloud: Cloud) -> tuple[int, float]:
+    """The hosts that are paid for, and their cost."""
+    paid = [host.cost for host in cloud.hosts if cloud.is_paid_for(host)]
+    return len(paid), plain(sum(paid))
+
+
+def ask_reclaim(
+    cloud: Cloud,
+    policy: Policy,
+    pools: Sequence[HostPool],
+    terms: Terms,
+    budget: Budget,
+    beyond: bool = True,
+) -> Reclaim:
+    """Without `beyond`, no bolder plan is looked for."""
+    if any(caveat.not_modelled == LOST_HOSTS for caveat in cloud.caveats):
+        reason = "no host is known to be free while some servers are on unknown hosts"
+        return Reclaim(judged(cloud, policy, MoveOutcome("unknown", _NO_PLAN, reason=reason)))
+    careful, promises = terms.reserve is not None, _promises(cloud, policy, pools, terms, budget)
+    remedies = _remedies(promises, terms.limits, budget.part(0.25)) if careful else {}
+    if not _may_start(cloud, budget):
+        reason = "time ran out before the search for hosts to switch off"
+        return Reclaim(MoveOutcome("unknown", _NO_PLAN, reason=reason, cut_short=True), remedies)
+    plans = [found.plan for found in remedies.values() if found and found.has_plan]
+    live_only = terms.limits.live_only or (careful and not terms.allow_downtime)
+    limits = replace(terms.limits, live_only=live_only)
+    tries_downtime = beyond and limits != terms.limits and _downtime_helps(cloud, policy)
+    searching = budget.part(0.7 if tries_downtime else 0.95 if careful else 1)
+    outcome = judged(cloud, policy, reclaim(promises, limits, searching, plans))
+    bolder = by_allocations = None
+    if (
+        beyond
+        and careful
+        and Figure.BOUND not in doubt_about(outcome)
+        and _may_start(cloud, budget)
+    ):
+        bare = _promises(cloud, policy, pools, replace(terms, reserve=None), budget)
+        by_allocations = most_freed(bare, terms.limits, budget.part(0.2, least=0.5))
+    if tries_downtime and _may_start(cloud, budget):
+        other = reclaim(promises, terms.limits, budget, plans)
+        frees_more = other.curve[-1].cost_freed > outcome.curve[-1].cost_freed
+        if frees_more and any(move.downtime for move in other.plan.moves):
+            bolder = other.curve[-1]
+    return Reclaim(outcome, remedies, bolder, by_allocations)
+
+
+def _promises(
+    cloud: Cloud, policy: Policy, pools: Sequence[HostPool], terms: Terms, budget: Budget
+) -> Promises:
+    growth, expected = terms.growth, []
+    if growth and growth.months and cloud.servers and terms.reserve is not None:
+        expected = [
+            r for month in grown(cloud, growth.percent, growth.months, pools) for r in month
+        ]
+    kept = Safeguards(terms.spare, terms.kept_free, expected)
+    return Promises(cloud, policy, pools, kept, budget.seed)
+
+
+def _remedies(
+    promises: Promises, limits: MoveLimits, budget: Budget
+) -> dict[tuple[str, str], MoveOutcome | None]:
+    """Each is judged as `planner moves --fit` is, so none is proven on a missing fact."""
+    cloud, policy, blocked = promises.cloud, promises.policy, []
+    for pool, hosts in ((pool, frozenset(pool.hosts)) for pool in promises.pools):
+        for guest in map(cloud.usual_guest, pool.flavors):
+            if not promises.today.home_for(guest, hosts):
+                blocked.append((pool.name, replace(guest, only_hosts=hosts)))
+    kept = MoveLimits(keep=limits.keep, keep_hosts=limits.keep_hosts)
+    found: dict[tuple[str, str], MoveOutcome | None] = {}
+    for done, (name, guest) in enumerate(blocked):
+        budget.count("flavors that cannot boot", done, len(blocked), guest.name)
+        found[name, guest.name] = None
+        if _may_start(cloud, budget):
+            turn = budget.part(min(1, 2 / (len(blocked) - done)))
+            outcome = make_room(cloud, policy, kept, turn, [guest])
+            if outcome.status != "unknown" or turn.remaining:
+                found[name, guest.name] = judged(cloud, policy, outcome, guest.name)
+    return found
+
+
+def _downtime_helps(cloud: Cloud, policy: Policy) -> bool:
+    routes = Mobility(cloud, policy.nova_config)
+    return any(routes.targets(s, "live") is not routes.targets(s, "move") for s in cloud.servers)
+
+
+def _may_start(cloud: Cloud, budget: Budget) -> bool:
+    return bool(budget.remaining) and has_time(budget, cloud, _PASSES_TO_START)

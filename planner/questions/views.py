@@ -1,0 +1,121 @@
+"""How the answers about plans and growth read on a page, whichever command shows them."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from instances import some_of
+from planner.questions.effects import PoolEffect, PoolState
+from planner.questions.growth import RunOut
+from planner.report.blocks import Cell, Section, Table, Text
+from planner.report.words import counted, number
+from solvers import Saving
+
+CUT_SHORT = "The search was cut short, so a longer one may free far more."
+
+
+def before_and_after(effects: Sequence[PoolEffect], horizon: int | None) -> Section:
+    """`horizon` is the number of months for which growth was followed, if it was."""
+
+    def full(state: PoolState) -> str | None:
+        if state.lasts_months is None:
+            return None
+        return f"after {horizon}" if state.lasts_months == horizon else str(state.lasts_months + 1)
+
+    columns: dict[str, Callable[[PoolState], object]] = {
+        "Hosts": lambda state: state.hosts,
+        "CPU": lambda state: _fill(state, "VCPU", "PCPU"),
+        "Memory": lambda state: _fill(state, "MEMORY_MB"),
+        "Host lost": lambda state: state.worst_host_loss,
+        "Zone lost": lambda state: state.worst_zone_loss,
+        "Flavors": lambda state: (
+            None if state.flavors_that_boot is None else len(state.flavors_that_boot)
+        ),
+        "Soft misses": lambda state: state.soft_misses,
+        "Full in month": full,
+    }
+    states = [state for effect in effects for state in (effect.before, effect.after)]
+    shown = {title: of for title, of in columns.items() if any(of(s) is not None for s in states)}
+    rows = [
+        (effect.name, *(_change(of(effect.before), of(effect.after)) for of in shown.values()))
+        for effect in effects
+    ]
+    key = (
+        "CPU and memory are the shares in use. A loss counts the guests that the worst one leaves "
+        "without a home. Flavors counts those that boot."
+    )
+    blocks = Table(["Pool"], list(shown), rows), Text(key * bool(rows), "quiet")
+    return Section("Before and after", blocks)
+
+
+def _fill(state: PoolState, *resources: str) -> str | None:
+    shares = [state.fill[name] for name in resources if name in state.fill]
+    return f"{max(shares):.0%}" if shares else None
+
+
+def _change(before: object, after: object) -> Cell:
+    old, new = (
+        "?" if n is None else f"{n:,}" if isinstance(n, int) else n for n in (before, after)
+    )
+    return None if before is after is None else str(old) if old == new else f"{old} → {new}"
+
+
+def cost_words(cost: float, whole: float, unit: str | None) -> str:
+    """A cost with its unit, or else as a share of the whole."""
+    return f"{number(cost)} {unit}" if unit else f"{cost / (whole or 1):.0%} of the hosts' cost"
+
+
+def moves_words(moves: int, with_downtime: int) -> str:
+    if with_downtime:
+        return f"{counted(moves, 'move')}, {with_downtime:,} with downtime"
+    return counted(moves, "live move") if moves else "no move"
+
+
+def bolder_plans(
+    with_downtime: Saving | None,
+    by_allocations: float | None,
+    freed: float,
+    cost: Callable[[float], str],
+) -> Iterator[str]:
+    """What lies beyond a safe plan, which frees so much. `cost` puts a cost in words."""
+    if with_downtime:
+        hosts = counted(with_downtime.hosts_freed, "host")
+        more = f"{hosts} in all, or {cost(with_downtime.cost_freed)}"
+        yield f"Moves with downtime would free {more} (moves --reclaim --allow-downtime)."
+    if by_allocations is not None and by_allocations > freed:
+        yield f"By allocations alone, the limit is {cost(by_allocations)} (--reserve none)."
+
+
+def promise_words(spare: bool, reserve: float | None, months: int | None, cluster: bool) -> str:
+    """What a plan that switches hosts off keeps."""
+    said = [f"The cluster keeps its quorum{', even if one more node fails' * spare}."] * cluster
+    if spare:
+        said.append("No loss of a host strands more guests than it does today.")
+    if reserve is None:
+        said.append("There is no reserve, and only allocations count.")
+    else:
+        growth = f", which covers {counted(months, 'month')} of growth" if months else ""
+        where = "pool" if cluster else "pool and zone"
+        said.append(f"Each {where} keeps {reserve:.0%} free, or all that it has free now{growth}.")
+        said.append("Every flavor that boots still does.")
+    return " ".join(said)
+
+
+def stopped_guest_words(guests: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """Each is the name of a stopped guest or a template, and its new host."""
+    if guests:
+        moves = some_of((f"{name} to {host}" for name, host in guests), 12)
+        yield f"Stopped guests and templates must leave too: {moves}."
+
+
+def run_out_text(subject: str, policy: str, months: RunOut) -> Text:
+    def when(month: int | None) -> str:
+        if month is None:
+            return f"after month {months.months}"
+        return f"in month {month}" if month else "at once"
+
+    own, best = when(months.scheduler), when(months.best)
+    if not months.scheduler_complete:
+        own = f"no sooner than month {months.scheduler}"
+    if months.best != months.bound:
+        latest = "" if months.bound is None else f" and no later than month {months.bound}"
+        best = f"no sooner than month {months.best}{latest}"
+    return Text(f"{subject} runs out {own} under {policy}, and {best} at best.")

@@ -1,0 +1,217 @@
+"""What a plan that switches hosts off promises: a cloud that is no worse than today's."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from instances import Cloud, Plan, Request
+from instances.formats.fields import exact
+from instances.mobility.ties import is_bare_metal
+from instances.model.ha import Quorum, is_cluster
+from instances.model.holdings import held, offered, soft_misses
+from solvers.budget import Budget
+from solvers.greedy.policy import Policy
+from solvers.moves.fleet_choice import Need
+from solvers.moves.limits import MoveLimits
+from solvers.moves.problem import Mask
+from solvers.sizing.host_pools import HostPool
+from solvers.sizing.standing import Standing
+
+_DENSITY_PERCENTILE = 90
+
+
+@dataclass(frozen=True)
+class Safeguards:
+    """Which promises a plan makes. It always keeps a cluster's quorum."""
+
+    spare: bool
+    """Whether no loss of a host may strand more guests than it does today, or cost the quorum."""
+    reserve: float | None
+    """The share of each resource that stays free. None drops all promises but the spare."""
+    growth: Sequence[Request] = ()
+    """The pending requests and those of growth, of which no more may be refused than today."""
+
+
+class FatalLoss(NamedTuple):
+    """A host whose loss is worse than it is today, and the guests left without a home."""
+
+    host: str
+    homeless: Sequence[str]
+
+
+class BlockedFlavors(NamedTuple):
+    """New guests that boot today and not afterwards, each with the hosts of a pool and zone."""
+
+    guests: Sequence[tuple[Request, frozenset[str]]]
+
+
+class Refusals(NamedTuple):
+    """Requests that find a host today, and not afterwards."""
+
+    requests: Sequence[Request]
+
+
+class Overloaded(NamedTuple):
+    """Hosts that have gained a guest, and are too dense or have more soft misses."""
+
+    hosts: Sequence[str]
+
+
+Breach = FatalLoss | BlockedFlavors | Refusals | Overloaded
+
+
+class Promises:
+    """Some promises limit the moves, and some the fleet. A replay confirms the others."""
+
+    def __init__(
+        self, cloud: Cloud, policy: Policy, pools: Sequence[HostPool], kept: Safeguards, seed: int
+    ) -> None:
+        self.cloud, self.policy, self.pools, self.kept = cloud, policy, pools, kept
+        self.today, self._seed = Standing(cloud, policy, seed), seed
+        self._careful = kept.reserve is not None
+        self._regions = [(pool, hosts) for pool in pools for hosts in pool.zones(cloud).values()]
+        self._failures = Counter[str]()
+        self._refused_today: dict[int, frozenset[Request]] = {}
+
+    @property
+    def are_empty(self) -> bool:
+        return not (self.kept.spare or self._careful or is_cluster(self.cloud))
+
+    def limits(self, asked: MoveLimits) -> MoveLimits:
+        """A server that no other host would restart stays, as it makes its host's loss worse."""
+        tied = (
+            filter(self.today.losses.evacuator.is_tied, self.cloud.servers)
+            if self.kept.spare
+            else ()
+        )
+        metal = (host.name for host in self.cloud.hosts if is_bare_metal(host))
+        keep, hosts = asked.keep.union(s.name for s in tied), asked.keep_hosts.union(metal)
+        limits = replace(asked, keep=keep, keep_hosts=hosts)
+        if not self._careful:
+            return limits
+        regions = tuple(hosts for _, hosts in self._regions)
+        return replace(limits, keep_soft=True, regions=regions, most_vcpus=self._most_vcpus)
+
+    def needs(self) -> Iterator[Need]:
+        """What the hosts that stay on must have between them: votes, and the reserve."""
+        cloud = self.cloud
+        if is_cluster(cloud):
+            votes = np.array([host.up for host in cloud.hosts], dtype=np.int64)
+            yield Need(
+                int(votes.sum()) - max(0, Quorum.of(cloud).spare_nodes - self.kept.spare), votes
+            )
+        if self.kept.reserve is None:
+            return
+        used, share = held(cloud), 1 - exact(self.kept.reserve)
+        for _, names in self._regions:
+            # A host that takes no guests has no room to keep, but its guests need theirs elsewhere.
+            rooms = {
+                host.name: offered(host)
+                if host.in_service
+                else Counter({resource: ceil(n / share) for resource, n in used[host.name].items()})
+                for host in map(cloud.host_named.__getitem__, names)
+            }
+            for resource in sorted({resource for name in names for resource in +used[name]}):
+                room = np.zeros(len(cloud.hosts), dtype=np.int64)
+                room[[cloud.host_index[name] for name in names]] = [
+                    rooms[n][resource] for n in names
+                ]
+                wanted = ceil(sum(used[name][resource] for name in names) / share)
+                yield Need(min(wanted, int(room.sum())), room)
+
+    def survived_today(self, budget: Budget) -> Mask:
+        """The hosts whose loss is seen to strand nobody, and so must not after the plan."""
+        survived = np.zeros(len(self.cloud.hosts), dtype=bool)
+        for index, host in enumerate(self.cloud.hosts if self.kept.spare else ()):
+            budget.count("hosts", index, len(survived), "losing each as the cloud is today")
+            if not budget.remaining:
+                break
+            survived[index] = not self.today.losses.stranding(host.name).homeless
+        return survived
+
+    def breach(self, plan: Plan, budget: Budget) -> Breach | None:
+        """The first promise that the plan breaks. Raises TimeoutError if time runs out first."""
+        if self.are_empty:
+            return None
+        after = Standing(self.cloud.after(plan), self.policy, self._seed)
+        if self._careful and (found := self._overloaded(plan, after) or self._blocked(after)):
+            return found
+        loss = self._fatal_loss(after, budget) if self.kept.spare else None
+        return loss or (self._refusals(after, budget) if self._careful else None)
+
+    @cached_property
+    def bootable(self) -> list[tuple[Request, frozenset[str]]]:
+        """Each new guest that boots today, with the pool and zone in which it does."""
+        cloud = self.cloud
+        usual = {guest.name: guest for guest in cloud.usual_guests()} if self._careful else {}
+        on_disks = {name: cloud.guest(name) for name in cloud.on_volumes & usual.keys()}
+        return [
+            (guest, hosts)
+            for pool, hosts in self._regions
+            for flavor in pool.flavors
+            for guest in (usual.get(flavor), on_disks.get(flavor))
+            if guest and self.today.home_for(guest, hosts)
+        ]
+
+    @cached_property
+    def _most_vcpus(self) -> dict[str, int]:
+        """Allocations cannot show that a host may be denser than most of its pool is today."""
+        cloud, used, most = self.cloud, held(self.cloud), dict[str, int]()
+        for pool in self.pools:
+            inventories = ((n, cloud.host_named[n].hardware.root.inventories) for n in pool.hosts)
+            cpus = {name: own["VCPU"].total for name, own in inventories if "VCPU" in own}
+            in_use = (name for name in cpus if cpus[name] and cloud.server_indices[name])
+            ranked = sorted(Fraction(used[name]["VCPU"], cpus[name]) for name in in_use) or [
+                Fraction(1)
+            ]
+            density = max(Fraction(1), ranked[(len(ranked) - 1) * _DENSITY_PERCENTILE // 100])
+            most |= {name: int(density * count) for name, count in cpus.items()}
+        return most
+
+    def _overloaded(self, plan: Plan, after: Standing) -> Overloaded | None:
+        gaining, used = dict.fromkeys(move.target for move in plan.moves), held(after.cloud)
+        hosts = [h for h in gaining if used[h]["VCPU"] > self._most_vcpus.get(h, used[h]["VCPU"])]
+        if soft_misses(after.cloud).total() > self._soft_misses:
+            hosts += gaining
+        return Overloaded(hosts) if hosts else None
+
+    @cached_property
+    def _soft_misses(self) -> int:
+        return soft_misses(self.cloud).total()
+
+    def _blocked(self, after: Standing) -> BlockedFlavors | None:
+        blocked = [entry for entry in self.bootable if not after.home_for(*entry)]
+        return BlockedFlavors(blocked) if blocked else None
+
+    def _fatal_loss(self, after: Standing, budget: Budget) -> FatalLoss | None:
+        hosts = [host.name for host in after.cloud.hosts if after.cloud.server_indices[host.name]]
+        hosts.sort(key=lambda name: -self._failures[name])
+        for order in after.losses.orders:
+            for done, host in enumerate(hosts):
+                budget.count("hosts", done, len(hosts), "losing each after the plan")
+                if not budget.remaining:
+                    raise TimeoutError
+                later = after.losses.stranding(host, order)
+                if any(later) and later.is_worse_than(self.today.losses.stranding(host, order)):
+                    self._failures[host] += 1
+                    return FatalLoss(host, later.homeless)
+        return None
+
+    def _refusals(self, after: Standing, budget: Budget) -> Refusals | None:
+        """The last 30 days of a history, and the guests that are expected, replay no worse."""
+        recent, expected = self.cloud.recent, self.kept.growth or self.cloud.requests
+        trials = (recent, {request.name for request in recent}), (expected, set[str]())
+        for number, (requests, booted) in enumerate(trials):
+            if refused := requests and after.refused(requests, budget, booted):
+                if number not in self._refused_today:
+                    today = self.today.refused(requests, budget, booted)
+                    self._refused_today[number] = frozenset(today)
+                if len(refused) > len(before := self._refused_today[number]):
+                    return Refusals([request for request in refused if request not in before])
+        return None

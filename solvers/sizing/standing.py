@@ -1,0 +1,49 @@
+"""How a running cloud stands under a policy: what boots, what is lost, and what is refused."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from instances import Cloud, Placement, Request
+from solvers.budget import Budget
+from solvers.greedy.policy import ForkableScheduler, Policy
+from solvers.sizing.admission import admit_by_policy
+from solvers.sizing.host_loss import HostLosses
+
+
+class Standing:
+    """Each figure is worked out when it is first asked for."""
+
+    def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
+        self.cloud, self._policy, self._seed = cloud.with_requests(()), policy, seed
+        self._homes: dict[tuple[Request, frozenset[str]], str | None] = {}
+
+    @cached_property
+    def losses(self) -> HostLosses:
+        return HostLosses(self.cloud, self._policy, self._seed)
+
+    def home_for(self, guest: Request, hosts: frozenset[str]) -> str | None:
+        """The host on which the scheduler boots a new guest, if only these may take it."""
+        if (guest, hosts) not in self._homes:
+            outcome = self._scheduler.fork().place(replace(guest, only_hosts=hosts))
+            self._homes[guest, hosts] = outcome.host if isinstance(outcome, Placement) else None
+        return self._homes[guest, hosts]
+
+    def refused(
+        self, requests: Sequence[Request], budget: Budget, without: Collection[str] = ()
+    ) -> tuple[Request, ...]:
+        """The requests that find no host, once the servers of the requests `without` are gone.
+
+        Raises TimeoutError if the replay is cut short.
+        """
+        staying = (s for s in self.cloud.servers if not (s.spec and s.spec.request in without))
+        cloud = replace(self.cloud, servers=tuple(staying), requests=tuple(requests))
+        replay = admit_by_policy(cloud.under(self._policy.rules), self._policy, budget)
+        if not replay.complete:
+            raise TimeoutError
+        return replay.left_out
+
+    @cached_property
+    def _scheduler(self) -> ForkableScheduler:
+        asked = self.cloud.with_requests(self.cloud.usual_guests()).under(self._policy.rules)
+        return self._policy.start_forkable(asked, self._seed)
