@@ -50,11 +50,11 @@ class Volumes:
             guests = [problem.guests[guest] for guest in unit]
             restarts = not by_ha or all(map(is_restarted, guests))
             reach = problem.mobility.targets(problem.servers[unit[0]], "restart", doubtful=True)
+            reach = reach if len(unit) == 1 else None
             key = *key, restarts, reach, *{problem.suitability(guest) for guest in guests}
             if key not in sorts:
-                refuges.append(
-                    np.any([problem.suited(guest) for guest in guests], axis=0) & restarts
-                )
+                suited = np.any([problem.suited(guest) for guest in guests], axis=0)
+                refuges.append(suited & problem.cloud.mask(reach) & restarts)
                 sorts[key] = len(sorts)
                 self.units.append([])
                 uses.append(size)
