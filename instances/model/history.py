@@ -34,11 +34,12 @@ def at_start(instance: Instance) -> Instance:
 def at_end(instance: Instance) -> Instance:
     """The file as an import without a history would have written it."""
     assert instance.history
-    past = set(instance.history.flavors) - {server.flavor for server in instance.servers}
+    pending = instance.requests[instance.history.requests :]
+    past = set(instance.history.flavors) - {guest.flavor for guest in (*instance.servers, *pending)}
     notes = {scope.note for scope in instance.note_scopes if "history" in scope.needs}
     fields = {
         "history": None,
-        "requests": instance.requests[instance.history.requests :],
+        "requests": pending,
         "flavors": tuple(flavor for flavor in instance.flavors if flavor.name not in past),
         "notes": tuple(note for note in instance.notes if note not in notes),
         "note_scopes": tuple(scope for scope in instance.note_scopes if scope.note not in notes),

@@ -8,6 +8,7 @@ from instances.examples import example_path
 from instances.formats.schema import parse_instance
 from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.database import read_database
+from instances.importers.openstack.overlay import apply_overlay, read_overlay
 from instances.importers.openstack.saved.reader import read_saved
 from instances.importers.proxmox.build import read_proxmox
 from instances.importers.traces.kinds import import_trace
@@ -33,6 +34,21 @@ PROXMOX = {
     "groups.cfg": "group: g\n\tnodes a:2,b:1\n\trestricted 1",
     "rules.cfg": "node-affinity: n\n\tresources ct:101\n\tnodes a:2,b\n\tstrict 1\n"
     "resource-affinity: r\n\tresources vm:100,ct:101\n\taffinity negative",
+}
+STORAGE = {"type": "storage", "storage": "tank", "plugintype": "zfspool", "shared": 0, "disk": 1}
+HARDWARE = {
+    "storages.json": json.dumps([STORAGE | {"node": name} for name in "ab"]),
+    "100.conf": "cpu: host\nhostpci0: mapping=gpu\nscsi0: tank:vm-100-disk-0,replicate=0\n"
+    "ide2: tank:iso/a.iso,media=cdrom\n[old]\nscsi0: tank:base-9-disk-0/vm-100-disk-1",
+    "101.conf": "rootfs: tank:subvol-101-disk-0\nmp0: /srv,mp=/srv,shared=1\nlxc.cap.drop = a",
+    "replication.cfg": "local: 100-0\n\ttarget b\n\tdisable 0",
+    "pci.cfg": "gpu\n\tmap node=a,path=0000:01:00\n\tmap node=b,path=0000:01:00\n\tmdev 0",
+    "a.json": json.dumps({"cpuinfo": {"model": "AMD EPYC 7302", "flags": "svm avx2"}}),
+}
+RESTRICTION = {"reason": "a share", "forbids": ["live"], "except_to": ["h*"], "certain": False}
+OVERLAY = {
+    "hosts": [{"name": "*", "cost": 2, "database_cell": "one", "traits": ["HW_CPU_X86_AVX2"]}],
+    "servers": [{"name": "w*", "host": "h", "project": "*", "restrictions": [RESTRICTION]}],
 }
 ORDERS = """flavor,qty,name,group,policy,zone,project,value,arrive,depart,vcpus,ram,disk (GB)
 small,2,web,apart,anti-affinity,,shop,1.5,0,10,,,
@@ -97,6 +113,17 @@ def _database(folder):
     return _loaded(build_instance(_snapshot(folder.parent), database, _aliases()))
 
 
+def _hardware(folder):
+    resources = folder.parent / "resources.json"
+    resources.write_text(PROXMOX["resources.json"])
+    return _loaded(read_proxmox([resources, folder]))
+
+
+def _overlay(folder):
+    cloud = parse_instance(FLEET | {"servers": [{"name": "web", "flavor": "small", "host": "h"}]})
+    return _loaded(apply_overlay(cloud, read_overlay(folder / "overlay.json")))
+
+
 def _trace(kind):
     return lambda folder: _loaded(import_trace(kind, _files(folder)))
 
@@ -127,6 +154,8 @@ READERS = {
     },
     "database": (_database, {"cell1.tsv": (CLOUD / "cell1.tsv").read_text()}, 80),
     "proxmox": (lambda folder: _loaded(read_proxmox([folder])), PROXMOX, 200),
+    "proxmox-hardware": (_hardware, HARDWARE, 200),
+    "overlay": (_overlay, {"overlay.json": json.dumps(OVERLAY)}, 80),
     "orders": (_orders, {"orders.csv": ORDERS}, 60),
     "nova.conf": (
         lambda folder: reader.read_nova_conf(folder / "nova.conf"),

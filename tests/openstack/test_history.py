@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from instances.formats.schema import read_instance
+from instances.model.history import at_end
 from tests.openstack import history, recording
 from tests.openstack.front import reply
 
@@ -60,12 +62,21 @@ def test_every_server_is_replayed_onto_its_real_host(planner, recorded, load, st
     assert [[r["name"], *(r.get(f) or None for f in fields)] for r in document["requests"]] == [
         [r["name"], *(r.get(f) or None for f in fields)] for r in ASKED.values()
     ]
-    assert not {"servers", "allocations"} & document.keys()
+    assert "allocations" not in document
+    staying = {n: host for n, host in lived()["hosts"].items() if host and not ASKED[n]["depart"]}
+    assert {server["request"]: server["host"] for server in document["servers"]} == staying
     done = planner("simulate", path, "--policy", recorded.conf, "--json")
     hosts = {p["request"]: p["host"] for p in json.loads(done.out)["placements"]}
     assert done.code == 0
     assert {name: hosts.get(name) for name in ASKED} == lived()["hosts"]
     assert 150 < len(hosts) < len(ASKED) == 200  # some boots failed
+
+
+def test_a_history_ends_with_the_cloud_of_a_plain_import(imported, load):
+    today = at_end(read_instance(load("whole")[0])).to_dict()
+    for server in today["servers"]:
+        del server["request"], server["arrive"]
+    assert today == json.loads(imported("sdk").read_text())
 
 
 def test_the_api_says_that_archiving_hides_servers(load):

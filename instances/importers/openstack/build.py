@@ -33,7 +33,7 @@ def build_instance(
     aliases: Sequence[AliasSpec] = (),
     since: datetime | None = None,
 ) -> Instance:
-    """With `since`, the servers booted or deleted after that time are requests."""
+    """With `since`, each server booted or deleted after that time is also a request."""
     with located("the imported cloud"):
         builder = _InstanceBuilder(
             snapshot, database or Database(), tuple(dict.fromkeys(aliases)), since
@@ -106,8 +106,10 @@ class _InstanceBuilder:
         aggregates = list(hosts.aggregate_entries(snapshot, self._nodes, notes))
         zones = self._zones(aggregates)
         names = self._server_names()
+        # A history also knows the groups that were deleted, which bind no server today.
+        grouped = {uuid: group_of[uuid] for group in snapshot.groups for uuid in group.members}
         servers = [
-            {"name": names[uuid], "group": group_of.get(uuid), "availability_zone": zones[uuid]}
+            {"name": names[uuid], "group": grouped.get(uuid), "availability_zone": zones[uuid]}
             | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]

@@ -49,6 +49,8 @@ def find_compute_nodes(
     pairs = list(_nodes(snapshot, below[None], notes))
     links = _service_hosts([hv.hostname for hv, _ in pairs], snapshot, database)
     services = {service.host: service for service in snapshot.services}
+    cells = database.database_cells  # A node that no file lists may be in yet another cell.
+    several = len({cells.get(hv.hostname) for hv, _ in pairs}) > 1
     nodes_of, names, nodes = Counter(links.values()), UniqueNames(), []
     for hv, root in pairs:
         host = links.get(hv.hostname)
@@ -77,7 +79,7 @@ def find_compute_nodes(
                 service.up and hv.up is not False,
                 hv.type,
                 hv.version or 0,
-                database.database_cells.get(hv.hostname),
+                cells.get(hv.hostname) if several else None,
                 root,
                 _descendants(root, below),
                 database.nodes.get(hv.hostname),

@@ -99,7 +99,7 @@ class Database:
     guests: dict[str, GuestRecord] = field(default_factory=dict)
     history: HistoryRows = field(default_factory=HistoryRows)
     database_cells: dict[str, str] = field(default_factory=dict)
-    """The database cell of each node, if there are several."""
+    """The database cell of each node."""
 
 
 def read_database(paths: Iterable[FilePath]) -> Database:
@@ -129,7 +129,7 @@ def _database_cells(nodes_in: Mapping[FilePath, set[str]]) -> dict[str, str]:
     for path, nodes in sorted(nodes_in.items(), key=lambda entry: str(entry[0])):
         known = next((cell_of[node] for node in nodes if node in cell_of), None)
         cell_of |= dict.fromkeys(nodes, known or names.unique(Path(path).stem))
-    return cell_of if len(set(cell_of.values())) > 1 else {}
+    return cell_of
 
 
 def _cells(row: CsvRow, parse: Callable[[Json], Parsed]) -> tuple[Parsed, ...]:

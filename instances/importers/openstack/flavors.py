@@ -10,6 +10,7 @@ from instances.formats.fields import validated
 from instances.formats.schema import AliasSpec, FlavorSpec, PortSpec
 from instances.importers.notes import Notes, Scope, UniqueNames
 from instances.importers.openstack.database import GuestRecord, PlacedCell
+from instances.importers.openstack.scopes import HISTORY
 from instances.importers.openstack.snapshot import OLD_IMAGE_KEYS, Amounts, Flavor, NovaServer
 from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
@@ -89,21 +90,24 @@ class Flavors:
             if isinstance(demand, InputError):
                 raise InputError(demand.cause, f"server {server.name}")
             name = self._name(attempt, "-past")
+            unsure = Scope("what some past flavors ask for", EVERY_FIGURE, HISTORY.needs, (name,))
             if attempt is not flavor:
                 self._notes.add(
                     "requests of the history ask for less than Nova was asked, since they need a "
                     "PCI alias that no --nova-conf defines, or have specs that Nova now refuses",
                     name,
-                    Scope("what some past flavors ask for", EVERY_FIGURE, flavors=(name,)),
+                    unsure,
                 )
             elif server.flavor_purged:
                 self._notes.add(
                     "the extra specs of servers whose flavor is purged are missing from flavor",
                     name,
-                    Scope("what some past flavors ask for", EVERY_FIGURE, flavors=(name,)),
+                    unsure,
                 )
             elif _key(flavor) != _key(self._listed.get(flavor.name, Flavor("", 0, 0))):
-                self._notes.add("the history has flavors that are deleted or changed", name)
+                self._notes.add(
+                    "the history has flavors that are deleted or changed", name, HISTORY
+                )
             self._described[key] = ServerFlavor(name, demand, ports)
         return self._described[key]
 

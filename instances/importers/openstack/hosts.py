@@ -21,6 +21,8 @@ from instances.mobility.platform import SEGMENT
 from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE
 
+_ADDRESSES = "IPV4_ADDRESS"  # Only the provider of a network segment has this inventory.
+
 
 @dataclass(frozen=True)
 class SharingProvider:
@@ -124,7 +126,7 @@ def find_sharing(
         served = [node for node in nodes if not joined[node].isdisjoint(provider.aggregates)]
         if names.SHARING in provider.traits and served:
             found.append(SharingProvider(taken.unique(provider.name), provider, served))
-        elif "IPV4_ADDRESS" not in provider.inventories:  # A segment's aggregate stands for it.
+        elif not (served and _ADDRESSES in provider.inventories):  # An aggregate stands for it.
             notes.add(
                 "providers that serve no host are left out, with their usage",
                 provider.name,
@@ -177,9 +179,11 @@ def aggregate_entries(
 
 def _unlisted_segments(snapshot: Snapshot, nodes: Sequence[ComputeNode]) -> Iterator[Json]:
     """An aggregate for each segment of a routed network that only Placement shows."""
-    listed = {a.uuid or a.name for a in snapshot.aggregates if a.name.startswith(SEGMENT)}
-    for provider in snapshot.providers:
-        known = not listed.isdisjoint((provider.name, *provider.aggregates))
-        if "IPV4_ADDRESS" in provider.inventories and not known:
-            members = [n.name for n in nodes if {*n.root.aggregates} & {*provider.aggregates}]
-            yield {"name": SEGMENT + provider.uuid, "hosts": members}
+    listed = {
+        key for a in snapshot.aggregates if a.name.startswith(SEGMENT) for key in (a.uuid, a.name)
+    }
+    for provider in (p for p in snapshot.providers if _ADDRESSES in p.inventories):
+        name, joined = SEGMENT + provider.uuid, set(provider.aggregates)
+        members = [node.name for node in nodes if joined.intersection(node.root.aggregates)]
+        if members and listed.isdisjoint((name, provider.name, *joined)):
+            yield {"name": name, "hosts": members, "metadata": {}}

@@ -59,7 +59,8 @@ def read_proxmox(
         f"{memory_ratio:g} times its memory (--cpu-ratio, --memory-ratio)",
         "not modelled: free space on storage, NUMA and measured load",
         *note_on(
-            "without their .conf files, local devices and CPU types are unknown for",
+            "add the VMID.conf files of /etc/pve/nodes to the import; without them, the disks, "
+            "devices and CPU types are unknown for",
             (guest.sid for guest in running if guest.vmid not in cluster.configs),
         ),
         *_node_notes(nodes, running, cpu_ratio, memory_ratio),
@@ -148,6 +149,7 @@ class _GuestEntries:
         self._rules = rules
         self._pinned = {entry.sid for entry in cluster.resources if not entry.auto_rebalance}
         self._name_uses = Counter(guest.name for guest in cluster.guests if not guest.template)
+        self._template_names = Counter(guest.name for guest in cluster.guests if guest.template)
         self._restrictions, self._configs = Restrictions(cluster), cluster.configs
         self._counted = _counted_devices(cluster)
         staying = {group.group for group in cluster.groups if group.nofailback}
@@ -160,8 +162,8 @@ class _GuestEntries:
         return {"name": self._name(guest), "host": guest.node, "restrictions": restrictions}
 
     def _name(self, guest: Guest) -> str:
-        unique = self._name_uses[guest.name] == (not guest.template)
-        return guest.name if guest.name and unique else f"{guest.name}@{guest.sid}".strip("@")
+        uses = self._name_uses[guest.name] + guest.template * self._template_names[guest.name]
+        return guest.name if guest.name and uses == 1 else f"{guest.name}@{guest.sid}".strip("@")
 
     def guest(self, guest: Guest) -> Fields:
         properties = {

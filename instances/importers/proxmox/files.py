@@ -87,6 +87,7 @@ class Replication(_ApiEntry):
     """The guest's number, and that of the job."""
     target: Name
     disable: bool = False
+    remove_job: str = ""
 
 
 class NodeCpu(_ApiEntry):
@@ -160,7 +161,8 @@ def files_in(paths: Sequence[Path]) -> Iterator[Path]:
 
 def _is_about_hardware(file: Path) -> bool:
     """These files do not say what they describe, so they are known by their names."""
-    return file.name in (*MAPPING_FILES, _NODE_STATUS) or bool(GUEST_FILE.fullmatch(file.name))
+    known = file.name in (*MAPPING_FILES, _NODE_STATUS) or GUEST_FILE.fullmatch(file.name)
+    return bool(known) and file.is_file()
 
 
 def read_cluster(paths: Sequence[Path]) -> SavedCluster:
@@ -169,13 +171,11 @@ def read_cluster(paths: Sequence[Path]) -> SavedCluster:
         text = read_text(file)
         with located(file=file):
             if named := GUEST_FILE.fullmatch(file.name):
-                cluster.configs[int(named[1])] = parse_guest_config(text)
+                _add_config(cluster, int(named[1]), parse_guest_config(text))
             elif kind := MAPPING_FILES.get(file.name):
                 cluster.mappings |= {(kind, name): m for name, m in parse_mappings(text).items()}
-            elif file.name == _NODE_STATUS:
-                cluster.cpus[file.resolve().parent.name] = _cpu(parse_json(text))
             elif text.lstrip().startswith(("[", "{")):
-                _add_reply(cluster, parse_json(text))
+                _add_reply(cluster, parse_json(text), file)
             else:
                 _add_cfg(cluster, text)
             if file.stem == "replication":  # An empty one says that there are no jobs.
@@ -184,22 +184,31 @@ def read_cluster(paths: Sequence[Path]) -> SavedCluster:
             refuse_duplicates("guest", (guest.vmid for guest in cluster.guests), "")
     if not cluster.nodes:
         raise InputError(f"found no nodes; save the output of `{_COMMAND}`", file=paths[0])
+    if strays := cluster.cpus.keys() - {node.node for node in cluster.nodes}:
+        cause = f"{min(strays)!r} is no node; save each node's status as NODE/{_NODE_STATUS}"
+        raise InputError(cause, file=paths[0])
     return cluster
 
 
-def _cpu(status: Any) -> NodeCpu:
-    if not isinstance(status, dict) or "cpuinfo" not in (status := status.get("data") or status):
-        raise InputError("has no `cpuinfo`; save the output of `pvesh get /nodes/NODE/status`")
-    return validated(NodeCpu, status["cpuinfo"])
+def _add_config(cluster: SavedCluster, vmid: int, config: GuestConfig | None) -> None:
+    if config and cluster.configs.setdefault(vmid, config) != config:
+        raise InputError(f"another {vmid}.conf says otherwise; keep only the present one")
 
 
-def _add_reply(cluster: SavedCluster, reply: Any) -> None:
+def _add_reply(cluster: SavedCluster, reply: Any, file: Path) -> None:
     if isinstance(reply, dict) and "data" in reply:
         reply = reply["data"]
     if isinstance(reply, dict):
         if "hosts" in reply:
             raise InputError("this is an instance, not a reply of Proxmox; move it elsewhere")
-        cluster.crs = _crs(reply.get("crs") or {})
+        if "cpuinfo" in reply:
+            node = file.absolute().parent.name if file.name == _NODE_STATUS else file.stem
+            with located("cpuinfo"):
+                cluster.cpus[node] = validated(NodeCpu, reply["cpuinfo"])
+        elif file.name == _NODE_STATUS:
+            raise InputError("has no `cpuinfo`; save the output of `pvesh get /nodes/NODE/status`")
+        else:
+            cluster.crs = _crs(reply.get("crs") or cluster.crs or {})
     elif isinstance(reply, list):
         for index, entry in enumerate(reply):
             with located(f"[{index}]"):

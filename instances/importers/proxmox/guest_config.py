@@ -12,30 +12,48 @@ from instances.errors import InputError
 GUEST_FILE = re.compile(r"([0-9]{1,9})\.conf")
 MAPPING_FILES = {"pci.cfg": "pci", "usb.cfg": "usb", "directory.cfg": "dir"}
 
-_SETTING = re.compile(r"([a-z][a-z_.-]*)([0-9]*)\s*[:=]\s*(.*)", re.IGNORECASE)
+_SETTING = re.compile(r"([a-z][\w.-]*)\s*[:=](.*)", re.IGNORECASE)
 _DISKS = "ide", "sata", "scsi", "virtio", "efidisk", "tpmstate", "unused", "rootfs", "mp"
 _MAPPED = {"hostpci": ("pci", "mapping"), "usb": ("usb", "mapping"), "virtiofs": ("dir", "dirid")}
-_STORAGE = re.compile(r"([a-z][\w.-]*):.+", re.IGNORECASE)
+_STORAGE = re.compile(r"([a-z][\w.-]*):(.+)", re.IGNORECASE)
+_NO_SNAPSHOTS = "[pending]", "[special:", "[pve:"
 _YES = "1", "on", "true", "yes"
+
+
+@dataclass
+class Volume:
+    """A disk or a CD image on a storage."""
+
+    storage: str
+    name: str
+    cdrom: bool
+    replicate: bool
+    attached: bool = False
+    """Whether the guest needs it in order to start. A migration takes the other volumes too."""
+    has_snapshots: bool = False
+
+    @property
+    def base(self) -> str | None:
+        """The name of a linked clone starts with that of its template's volume."""
+        parts = self.name.split("/")
+        first_half = "/".join(parts[: len(parts) // 2])
+        return first_half if "base" in first_half else None
 
 
 @dataclass
 class GuestConfig:
     """The settings that bear on where a guest can go."""
 
-    storages: set[str] = field(default_factory=set)
-    """Those of the volumes that it needs in order to start."""
-    unreplicated: set[str] = field(default_factory=set)
-    """The storages on which it has a volume that replication leaves out."""
-    images: set[str] = field(default_factory=set)
-    """The storages of the images in its CD drives."""
+    volumes: dict[str, Volume] = field(default_factory=dict)
     local: list[str] = field(default_factory=list)
     """The keys of the devices and paths of its own node that it uses, such as `hostpci0`."""
     mapped: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Its mapped devices, by kind and name."""
+    device_files: bool = False
+    """Whether it is a container that needs a file of its node's `/dev`."""
     host_cpu: bool = False
     encrypted: bool = False
-    has_snapshots: bool = False
+    vnc_clipboard: bool = False
 
 
 @dataclass
@@ -49,68 +67,83 @@ class DeviceMapping:
     """Whether guests take mdevs of it, whose number no file gives."""
 
 
-def parse_guest_config(text: str) -> GuestConfig:
-    config, current = GuestConfig(), True
+def parse_guest_config(text: str) -> GuestConfig | None:
+    """None if the file has no setting, as when the command that should have filled it failed."""
+    config, section, empty = GuestConfig(), "", True
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if line.startswith("["):  # The present settings come before all sections.
-            current = False
-            config.has_snapshots |= not line.lower().startswith(("[pending", "[special:", "[pve:"))
-        elif current and line and not line.startswith("#"):
+            section = line.lower()
+        elif line and not line.startswith("#"):
             if not (setting := _SETTING.fullmatch(line)):
                 raise InputError("should be KEY: VALUE, as in a guest's .conf", f"line {number}")
-            _add_setting(config, setting[1].lower(), setting[2], setting[3])
-    return config
+            _add_setting(config, setting[1].lower(), _options(setting[2]), section)
+            empty = False
+    return None if empty else config
 
 
-def _add_setting(config: GuestConfig, kind: str, number: str, value: str) -> None:
-    options = _options(value)
-    if kind in _DISKS:
-        _add_disk(config, kind + number, options)
+def _add_setting(config: GuestConfig, key: str, options: dict[str, str], section: str) -> None:
+    kind, value = key.rstrip("0123456789"), options.get("", "")
+    if kind in (*_DISKS, "vmstate") and not section.startswith("[special:"):
+        _add_disk(config, key, options, section)
+    elif section:
+        return
     elif kind in _MAPPED:
-        mapping, key = _MAPPED[kind]
-        if name := options.get(key) or (kind == "virtiofs" and options.get("")):
+        mapping, option = _MAPPED[kind]
+        if name := options.get(option) or (kind == "virtiofs" and value):
             config.mapped[mapping, name] += 1
-        elif options.get("host", options.get("", "")).lower() != "spice":
-            config.local.append(kind + number)
+        elif options.get("host", value).lower() != "spice":
+            config.local.append(key)
     elif kind in ("parallel", "ivshmem") or (kind == "serial" and value != "socket"):
-        config.local.append(kind + number)
+        config.local.append(key)
+    elif kind == "dev":
+        config.device_files |= options.get("path", value) != "/dev/net/tun"  # Every node has it.
     elif kind == "cpu":
-        config.host_cpu = options.get("cputype", options.get("")) in ("host", "max")
+        config.host_cpu = options.get("cputype", value) in ("host", "max")
+    elif kind == "vga":
+        config.vnc_clipboard = options.get("clipboard") == "vnc"
     elif kind in ("amd-sev", "intel-tdx"):
         config.encrypted = True
 
 
-def _add_disk(config: GuestConfig, key: str, options: dict[str, str]) -> None:
-    volume = options.get("") or options.get("file") or options.get("volume") or "none"
-    if volume == "none" or options.get("shared") in _YES or key.startswith("unused"):
-        return
-    if not (named := _STORAGE.fullmatch(volume)):
+def _add_disk(config: GuestConfig, key: str, options: dict[str, str], section: str) -> None:
+    source = options.get("") or options.get("file") or options.get("volume") or "none"
+    if named := _STORAGE.fullmatch(source):
+        cdrom, replicate = options.get("media") == "cdrom", _is_on(options.get("replicate", "1"))
+        volume = config.volumes.setdefault(source, Volume(named[1], named[2], cdrom, replicate))
+        volume.attached |= not section and not key.startswith("unused")
+        in_snapshot = bool(section) and not section.startswith(_NO_SNAPSHOTS)
+        volume.has_snapshots |= in_snapshot and key != "vmstate"
+    elif not (section or source == "none" or _is_on(options.get("shared", "0"))):
         config.local.append(key)
-    elif options.get("media") == "cdrom" and "cloudinit" not in volume:
-        config.images.add(named[1])
-    else:
-        config.storages.add(named[1])
-        if options.get("replicate", "1") not in _YES:
-            config.unreplicated.add(named[1])
+
+
+def _is_on(value: str) -> bool:
+    return value.strip().lower() in _YES
 
 
 def _options(value: str) -> dict[str, str]:
     """The parts of a property string. The one without a key is under ""."""
-    parts = (part.strip().partition("=") for part in value.split(","))
+    parts = (map(str.strip, part.partition("=")) for part in value.split(",") if part.strip())
     return {key.lower() if equals else "": rest if equals else key for key, equals, rest in parts}
 
 
 def parse_mappings(text: str) -> dict[str, DeviceMapping]:
     """Each mapping starts with its name on a line of its own."""
     mappings: dict[str, DeviceMapping] = {}
-    mapping = DeviceMapping()
-    for key, *value in filter(None, (line.split(None, 1) for line in text.splitlines())):
-        if not value:
-            mapping = mappings[key] = DeviceMapping()
-        elif key == "map":
-            mapping.nodes[_options(value[0]).get("node", "")] += 1
-        elif key == "live-migration-capable":
-            mapping.live = value[0].strip() in _YES
-        elif key == "mdev":
-            mapping.mediated = value[0].strip() in _YES
+    mapping = None
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        word, *rest = line.split(None, 1)
+        key, value = word.lower(), rest[0] if rest else "1"
+        if mapping and key == "live-migration-capable":
+            mapping.live = _is_on(value)
+        elif mapping and key == "mdev":
+            mapping.mediated = _is_on(value)
+        elif mapping and key == "map" and (node := _options(value).get("node")):
+            mapping.nodes[node] += 1
+        elif key == "map" or (rest and not mapping):
+            raise InputError("should be a mapping's name, or `map node=NODE,...`", f"line {number}")
+        elif not rest and key != "description":
+            mapping = mappings[word] = DeviceMapping()
     return mappings

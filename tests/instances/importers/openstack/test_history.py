@@ -12,6 +12,8 @@ from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.database import read_database
 from instances.importers.openstack.history import window_start
 from instances.importers.openstack.queries import EVERY_COLUMN, query_text
+from instances.model.history import at_end
+from instances.resolve import resolve
 
 SINCE = datetime(2026, 3, 10, tzinfo=UTC)
 DAY = 86_400
@@ -82,7 +84,9 @@ def noted(instance, words):
 def test_the_window_decides_who_runs_and_who_arrives(imported):
     servers = [("old", 1, None), ("over", 2, 9), ("leaves", 3, 12), ("new", 11, None)]
     instance = imported(*servers, ("brief", 13, 13), running=["old", "new"])
-    assert [server.name for server in instance.servers] == ["old"]
+    running = [(s.name, s.host, s.request, s.arrive) for s in instance.servers]
+    assert running == [("old", "h", None, 0), ("new", "h", "new", DAY)]
+    assert [server.name for server in resolve(instance).servers] == ["old"]
     assert not instance.allocations
     assert [(r.name, r.arrive, r.depart) for r in instance.requests] == [
         ("leaves", 0, 2 * DAY),
@@ -136,6 +140,13 @@ def test_resizes_moves_and_purged_flavors_are_named(imported):
     flavor = next(f for f in instance.flavors if f.name == instance.requests[2].flavor)
     assert (flavor.vcpus, flavor.ram) == (2, 512)
     assert [scope.flavors for scope in instance.note_scopes if scope.flavors] == [(flavor.name,)]
+
+
+def test_todays_cloud_has_no_flavor_or_note_of_the_past(imported):
+    changed = {"flavor": {"name": "m", "vcpus": 4, "memory_mb": 256}}
+    servers = ("a", 11, 12, changed), ("b", 11, 12, {"flavor": None}), ("c", 1, None)
+    today, plain = at_end(imported(*servers, running="c")), imported(servers[2], running="c")
+    assert today == at_end(plain)
 
 
 def test_an_undefined_alias_leaves_the_answers_in_doubt(imported):

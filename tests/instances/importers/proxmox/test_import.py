@@ -80,8 +80,10 @@ def test_odd_nodes_and_guests(read):
         "twin@ct:4": {"MEMORY_MB": 4096},
     }
     assert [s.image_properties.get(HA_STATE) for s in instance.servers] == ["started", None]
-    for told in ("left out: vm:1", "requests): vm:2", "up: ct:3", "out: vm:5", "memory-ratio: a"):
+    for told in ("requests): vm:2", "up: ct:3", "out: vm:5", "memory-ratio: a"):
         assert told in notes
+    idle = [(g.name, g.host, g.template) for g in instance.stopped_guests]
+    assert idle == [("g1", "a", True), ("g2", "a", False), ("vm:5", "c", False)]
 
 
 @pytest.mark.parametrize(
