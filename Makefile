@@ -35,9 +35,11 @@ headroom-parity: .venv/ready .venv-nova/ready
 	done
 	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/planner/commands/capacity/test_headroom.py -k real_nova
 
-moves-parity: .venv/ready .venv-nova/ready
-	$(BIN)/python -m tests.solvers.moves.real_nova build/moves.json
-	MOVES_RECORDING=build/moves.json $(BIN)/pytest tests/solvers/moves/test_real_nova.py
+moves-parity: .venv/ready .venv-nova/ready .venv-caracal/ready
+	for name in real_nova real_nova_refusals real_nova_fits; do \
+		$(BIN)/python -m tests.solvers.moves.$$name build/moves/$$name.json || exit 1; \
+	done
+	MOVES_RECORDINGS=build/moves $(BIN)/pytest tests/solvers/moves/test_real_nova*.py
 
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready .venv-client-yoga/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip

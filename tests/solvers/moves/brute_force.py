@@ -1,17 +1,23 @@
-"""The fewest moves on a tiny cloud, by trying every sequence. Only `check` knows the rules."""
+"""The fewest moves on a tiny cloud, by trying every sequence.
+
+The policy chooses how a guest lands, and `check` says whether it fits. Of the rule of mobility,
+only the place of a disk forbids a move in these clouds.
+"""
 
 import random
 from dataclasses import replace
 from itertools import product
 
-from instances import Move
+from instances import Move, Placement
 from instances.formats.schema import parse_instance
 from instances.resolve import resolve
+from planner.policies.lookup import policy_for
 from solvers.verify import check
 from tests.brute_force import candidates
 from tests.tiny import tiny_instance
 
 MOST_SERVERS = 5
+POLICY = policy_for(None, "nova")
 
 
 def running_cloud(seed):
@@ -38,6 +44,20 @@ def valid_placements(cloud, request, hosts):
                     yield sized
 
 
+def booted(cloud, request):
+    """Where the policy puts the guest, or None if it refuses or breaks a rule."""
+    asked = cloud.with_requests([request]).under(POLICY.rules)
+    placed = POLICY.start(asked).place(request)
+    return placed if isinstance(placed, Placement) and check(asked, [placed]).valid else None
+
+
+def _reaches_its_disks(server, host):
+    held = server.placement.providers
+    pools = {name for name in held if "DISK_GB" in held[name]}
+    lacks_own = "DISK_GB" in server.resources and "DISK_GB" not in host.hardware.root.inventories
+    return not lacks_own and pools <= {provider.name for provider in host.shared_providers}
+
+
 def successors(cloud):
     """Each cloud that one move leads to, with that move. An affinity group moves as a whole."""
     units = {}
@@ -55,10 +75,10 @@ def _moved(cloud, unit, host):
     if not unit:
         yield cloud, []
         return
-    server, request = unit[0], unit[0].as_request()
+    server, request = unit[0], unit[0].as_request(only_hosts=frozenset([host.name]))
     if server.group and server.group.policy == "affinity":
         request = replace(request, group=None)
-    for placement in valid_placements(cloud, request, [host]):
+    if _reaches_its_disks(server, host) and (placement := booted(cloud, request)):
         move = Move(server.placement.host, placement)
         yield from (
             (end, [move, *more]) for end, more in _moved(cloud.move([move]), unit[1:], host)

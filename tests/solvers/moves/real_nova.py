@@ -4,6 +4,7 @@ python -m tests.solvers.moves.real_nova FILE
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,11 @@ SERVERS = {
     "big": ("c", 0, 4),
     "batch": ("c", 1, 2),
 }
+
+
+def recorded(name):
+    folder = Path(os.environ.get("MOVES_RECORDINGS", Path(__file__).parent))
+    return json.loads((folder / name).read_text())
 
 
 def instance():

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 import planner
-from instances import Rules
+from instances import Mobility, Rules
 from solvers import Budget, MoveLimits, check_plan, make_room
-from tests.solvers.moves.brute_force import fewest_moves, running_cloud, valid_placements
+from tests.solvers.moves.brute_force import POLICY, booted, fewest_moves, running_cloud, valid_placements
 
 MOST_MOVES = 3
 SEEDS = range(int(os.environ.get("MOVES_SEEDS", 20)))
@@ -40,15 +40,15 @@ def test_a_plan_equals_brute_force(seed):
     cloud, limits = running_cloud(seed), MoveLimits(max_moves=MOST_MOVES)
     for flavor in cloud.flavors:
         guest = cloud.guest(flavor.name)
-        found = make_room(cloud, Rules(), limits, Budget(60, 1), new=[guest])
+        found = make_room(cloud, POLICY, limits, Budget(60, 1), new=[guest])
 
         def fits(end, guest=guest):
-            return any(valid_placements(end, guest, end.hosts))
+            return booted(end, guest)
 
-        never = not fits(cloud.emptied())
+        never = not any(valid_placements(cloud.emptied(), guest, cloud.hosts))
         assert moves_of(found) == (None if never else fewest_moves(cloud, fits, MOST_MOVES))
     name = cloud.hosts[seed % 3].name
-    found = make_room(cloud, Rules(), limits, Budget(60, 1), emptied=[name])
+    found = make_room(cloud, POLICY, limits, Budget(60, 1), emptied=[name])
     assert moves_of(found) == fewest_moves(cloud, lambda end: not end.servers_on(name), MOST_MOVES)
 
 
@@ -57,9 +57,9 @@ def test_a_bystander_moves_first_and_the_verifier_catches_the_other_order():
     cloud = planner.load(cloud_of([[6], [3, 3], [7]]))
     plan = planner.moves(cloud, empty="a").plan
     assert [(move.source, move.target) for move in plan.moves] == [("b", "c"), ("a", "b")]
-    [violation] = check_plan(cloud, replace(plan, moves=plan.moves[::-1]), Rules())
+    [violation] = check_plan(Mobility(cloud), replace(plan, moves=plan.moves[::-1]), Rules())
     assert (violation.request, violation.rule) == ("a0", "capacity")
-    [violation] = check_plan(cloud, replace(plan, moves=plan.moves[:1]), Rules())
+    [violation] = check_plan(Mobility(cloud), replace(plan, moves=plan.moves[:1]), Rules())
     assert violation.rule == "emptied"
 
 
@@ -92,7 +92,7 @@ def test_limits_bind():
     assert planner.moves(document, empty="a", max_fill=0.9).status == "optimal"
     assert planner.moves(document, empty="a", max_fill=0.8).status == "impossible"
     assert planner.moves(document, empty="a", max_moves=1).status == "impossible"
-    assert "a1 stays on a" in planner.moves(document, empty="a", keep="a1").reason
+    assert planner.moves(document, empty="a", keep="a1").reason == "a1 cannot leave (it is kept)"
 
 
 def test_an_affinity_group_moves_whole_and_with_downtime():
@@ -102,6 +102,6 @@ def test_an_affinity_group_moves_whole_and_with_downtime():
     cloud = planner.load(document)
     plan = planner.moves(cloud, empty="a").plan
     assert [(move.target, move.downtime) for move in plan.moves] == [("c", True)] * 2
-    [violation] = check_plan(cloud, replace(plan, moves=plan.moves[:1], emptied=()), Rules())
+    [violation] = check_plan(Mobility(cloud), replace(plan, moves=plan.moves[:1], emptied=()), Rules())
     assert violation.rule == "affinity"
     assert planner.moves(cloud, empty="a", live_only=True).status == "impossible"

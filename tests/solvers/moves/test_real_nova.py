@@ -1,14 +1,9 @@
-"""The real Nova carried out the plan of `real_nova.py`. `make parity` records it afresh."""
-
-import json
-import os
-from pathlib import Path
+"""The real Nova carried out the plan of `real_nova.py`. `make moves-parity` records it afresh."""
 
 import planner
 from tests.solvers.moves import real_nova
 
-FILE = Path(os.environ.get("MOVES_RECORDING", Path(__file__).with_name("real_nova.json")))
-RECORDED = json.loads(FILE.read_text())
+RECORDED = real_nova.recorded("real_nova.json")
 
 
 def test_nova_made_each_move_of_the_plan_and_then_booted_the_flavor(tmp_path):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import planner
-from instances import InputError, Rules
-from solvers import Budget, MoveLimits, reclaim
+from instances import InputError
+from solvers import Budget, MoveLimits, Promises, Safeguards, host_pools, reclaim
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target
 from solvers.moves.ordering import order_moves
@@ -18,11 +18,15 @@ from solvers.moves.outcome import as_plan
 from solvers.moves.problem import MoveProblem
 from solvers.moves.volumes import Volumes
 from tests.benchmarks import balcon
-from tests.solvers.moves.brute_force import reachable, running_cloud
+from tests.solvers.moves.brute_force import POLICY, reachable, running_cloud
 from tests.solvers.moves.test_making_room import cloud_of
 
 MOST_MOVES = 3
 SEEDS = range(int(os.environ.get("MOVES_SEEDS", 20)))
+
+
+def by_allocations(cloud, **options):
+    return planner.moves(cloud, reclaim=True, reserve="none", workers=1, **options)
 
 
 def figures(outcome):
@@ -42,7 +46,8 @@ def fatal_losses(cloud):
 def test_a_plan_equals_brute_force(seed):
     cloud = running_cloud(seed)
     best = min((cost_in_use(end), len(moves)) for end, moves in reachable(cloud, MOST_MOVES))
-    found = reclaim(cloud, Rules(), MoveLimits(max_moves=MOST_MOVES), Budget(60, 1))
+    nothing = Promises(cloud, POLICY, host_pools(cloud, POLICY), Safeguards(False, None), seed=0)
+    found = reclaim(nothing, MoveLimits(max_moves=MOST_MOVES), Budget(60, 1))
     assert (found.status, figures(found)) == ("optimal", pytest.approx(best))
 
 
@@ -66,13 +71,13 @@ def test_a_plan_with_the_spare_equals_brute_force(seed):
         for on in combinations(places, size)
         if sum(map(places.get, on)) - max(map(places.get, held & {*on}), default=0) >= guests
     )
-    report = planner.moves(cloud, reclaim=True, workers=1)
+    report = by_allocations(cloud)
     assert (report.status, figures(report)) == ("optimal", best)
 
 
 def test_the_spare_keeps_one_more_host_and_failures_confirms_it():
     document = cloud_of([[5], [5], [5], [5], []])
-    bare, kept = (planner.moves(document, reclaim=True, spare=n, workers=1) for n in (0, 1))
+    bare, kept = (by_allocations(document, spare=n) for n in (0, 1))
     assert (figures(bare), figures(kept)) == ((2, 2), (3, 1))
     assert fatal_losses(bare.instance)
     assert not fatal_losses(kept.instance)
@@ -81,7 +86,7 @@ def test_the_spare_keeps_one_more_host_and_failures_confirms_it():
 def test_an_empty_host_stays_on_as_the_spare_and_is_paid_for(tmp_path):
     """Each 6 needs a host of its own, also after a loss. Volume alone would allow for less."""
     document = cloud_of([[6], [6], [6], [], []])
-    report = planner.moves(document, reclaim=True, workers=1)
+    report = by_allocations(document)
     assert (report.status, figures(report), len(report.emptied)) == ("optimal", (4, 0), 1)
     (plan := tmp_path / "plan.json").write_text(json.dumps(report.to_dict()))
     assert not planner.verify(document, plan).violations
@@ -91,7 +96,7 @@ def test_a_loss_that_is_fatal_today_does_not_cost_the_others_their_spare():
     document = cloud_of([[15], [5], [5], [5], [5]], memory=15)
     for host in document["hosts"][1:]:
         host["inventories"]["MEMORY_MB"] = 10 << 10
-    report = planner.moves(document, reclaim=True, workers=1)
+    report = by_allocations(document)
     assert (figures(report), fatal_losses(report.instance)) == ((4, 1), {"a"})
     assert "no spare is kept for losses not survived today: a" in report.warnings
 
@@ -100,20 +105,20 @@ def test_a_server_may_stay_where_it_could_not_be_placed():
     """All 14 GiB may stay on the overfull and disabled a, so the bound must not ask for more."""
     document = cloud_of([[7, 7], [5], [5]])
     document["hosts"][0]["enabled"] = False
-    report = planner.moves(document, reclaim=True, spare=0, workers=1)
+    report = by_allocations(document, spare=0)
     assert (figures(report), report.objectives["host_cost"].bound) == ((2, 1), 2)
 
 
 def test_the_curve_and_the_limits():
     document = cloud_of([[1], [1, 1], [1, 1, 1], [1, 1, 1, 1]])
-    curve = planner.moves(document, reclaim=True, spare=0, workers=1).to_dict()["curve"]
+    curve = by_allocations(document, spare=0).to_dict()["curve"]
     assert [(p["moves"], p["cost_freed"]) for p in curve] == [(0, 0), (1, 1), (3, 2), (6, 3)]
     for limit, expected in (
         ({"max_moves": 5}, (2, 3)),
         ({"max_fill": 0.5}, (2, 3)),
         ({"keep": "a0"}, (1, 9)),
     ):
-        report = planner.moves(document, reclaim=True, spare=0, workers=1, **limit)
+        report = by_allocations(document, spare=0, **limit)
         assert (report.status, figures(report)) == ("optimal", expected)
 
 
@@ -123,7 +128,7 @@ def test_the_flow_packs_lopsided_hosts_to_their_volume_in_an_order_that_works():
     mapping = [n // 3 for n in range(20)] + [7 + n // 3 for n in range(20)]
     snapshot = {"hosts": [{"cpu": 15, "mem": 15360}] * 14, "vms": vms, "mapping": mapping}
     cloud = planner.load(balcon.as_instance(snapshot))
-    today = Assignment(MoveProblem(cloud, Rules(), MoveLimits("memory")))
+    today = Assignment(MoveProblem(cloud, POLICY, MoveLimits("memory")))
     none, budget = np.zeros(14, dtype=bool), Budget(60, 1)
     emptier = Emptier(today, Volumes(today), none.astype(int), seed=0)
     end, target = emptier.by_flow(Target(np.arange(14) < 7, none, none), budget)

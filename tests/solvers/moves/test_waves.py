@@ -8,11 +8,11 @@ from itertools import combinations, count
 import pytest
 
 import planner
-from instances import Rules, Wave
+from instances import Mobility, Rules, Wave
 from instances.formats.result_file import parse_plan
 from solvers import Budget, MoveLimits, check_plan, plan_waves
 from solvers.moves import waves
-from tests.solvers.moves.brute_force import running_cloud, successors
+from tests.solvers.moves.brute_force import POLICY, running_cloud, successors
 from tests.solvers.moves.test_making_room import cloud_of
 
 SEEDS = range(int(os.environ.get("MOVES_SEEDS", 10)))
@@ -20,6 +20,15 @@ SEEDS = range(int(os.environ.get("MOVES_SEEDS", 10)))
 
 def key_of(cloud):
     return frozenset(repr(server.placement) for server in cloud.servers)
+
+
+def next_waves(cloud, waiting, sizes):
+    """A wave stays within one zone."""
+    zones = {}
+    for name in waiting:
+        zones.setdefault(cloud.host_named[name].zone or "nova", []).append(name)
+    for zone in zones.values():
+        yield from (hosts for size in sizes(len(zone)) for hosts in combinations(zone, size))
 
 
 def best_upgrade(cloud, sizes, known):
@@ -33,7 +42,7 @@ def best_upgrade(cloud, sizes, known):
         if (key := key_of(state), waiting) in seen:
             continue
         seen.add((key, waiting))
-        for hosts in (hosts for n in sizes(len(waiting)) for hosts in combinations(waiting, n)):
+        for hosts in next_waves(cloud, waiting, sizes):
             cost = stopped + sum(len(state.servers_on(host)) for host in hosts), done + 1, moves
             heappush(queue, (cost, next(tie), state, tuple(h for h in waiting if h not in hosts)))
         if key not in known:
@@ -55,14 +64,15 @@ def test_waves_equal_brute_force(seed, monkeypatch):
     safe = max(
         n
         for n in (1, 2, 3)
-        if best_upgrade(cloud, lambda left, n=n: {n, left % n} - {0}, known)[0] == best[0]
+        if any(next_waves(cloud, cloud.host_index, lambda _, n=n: [n]))
+        and best_upgrade(cloud, lambda left, n=n: {n, left % n} - {0}, known)[0] == best[0]
     )
-    found = plan_waves(cloud, Rules(), MoveLimits(), Budget(60, 1), size)
+    found = plan_waves(cloud, POLICY, MoveLimits(), Budget(60, 1), size)
     assert (found.status, *figures(found)) == ("optimal", best, best)
     assert (found.largest_safe_wave.value, found.largest_safe_wave.bound) == (safe, safe)
 
     monkeypatch.setattr(waves, "is_tiny", lambda _: False)  # The bounds of large clouds hold too.
-    found = plan_waves(cloud, Rules(), MoveLimits(), Budget(60, 1), size)
+    found = plan_waves(cloud, POLICY, MoveLimits(), Budget(60, 1), size)
     values, bounds = figures(found)
     assert all(bounds[n] <= best[n] for n in range(3))
     assert values >= best
@@ -117,6 +127,5 @@ def test_the_verifier_judges_waves(listed, rule):
     moves = [{"server": f"{host}0", "from": host, "to": "c"} for host in "ab"]
     plan, _ = parse_plan({"moves": moves, "wave_size": 1})
     made = tuple(Wave(tuple(h), range(a, b), tuple(stopped)) for h, a, b, *stopped in listed)
-    assert [v.rule for v in check_plan(cloud, replace(plan, waves=made), Rules())] == [rule] * bool(
-        rule
-    )
+    violations = check_plan(Mobility(cloud), replace(plan, waves=made), Rules())
+    assert [violation.rule for violation in violations] == [rule] * bool(rule)

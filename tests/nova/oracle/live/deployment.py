@@ -12,10 +12,11 @@ from unittest import mock
 from nova import context
 from nova.conf import CONF
 from nova.scheduler import weights
+from nova.tests.fixtures import CyborgFixture
 from nova.tests.functional import integrated_helpers
 from oslo_config import cfg
 
-from tests.nova.oracle.live.document import Json, Refused, copies, inventories
+from tests.nova.oracle.live.document import PROFILE, Json, Refused, copies, inventories
 from tests.nova.oracle.live.machine import Driver, Machine, pci_option
 
 OPTIONS = {  # None: the whole section
@@ -26,7 +27,11 @@ OPTIONS = {  # None: the whole section
         "consecutive_build_service_disable_threshold",
     },
     "pci": {"report_in_placement"},
-    "workarounds": {"disable_fallback_pcpu_query", "disable_group_policy_check_upcall"},
+    "workarounds": {
+        "disable_fallback_pcpu_query",
+        "disable_group_policy_check_upcall",
+        "skip_hypervisor_version_check_on_lm",
+    },
 }
 
 
@@ -42,6 +47,10 @@ class Deployment(integrated_helpers._IntegratedTestBase):
         self.machines: dict[str, Machine] = {}
         self.groups: dict[str, str] = {}
         self.providers: dict[str, str] = {}  # uuid to name, in file order
+        named = (host.get("database_cell") for host in instance["hosts"])
+        cells = dict.fromkeys(filter(None, named))
+        self.database_cells = {name: f"cell{n}" for n, name in enumerate(cells, 1)}
+        self.NUMBER_OF_CELLS = len(cells) or 1
 
     # Configuration
 
@@ -96,6 +105,8 @@ class Deployment(integrated_helpers._IntegratedTestBase):
     def start_services(self) -> None:
         self.admin = context.get_admin_context()
         self.configure()
+        if any(PROFILE in f.get("extra_specs", {}).items() for f in self.instance["flavors"]):
+            self.cyborg = self.useFixture(CyborgFixture())
         super()._setup_services()
 
     # Building the cloud
@@ -108,6 +119,10 @@ class Deployment(integrated_helpers._IntegratedTestBase):
                 raise Refused(f"no host is named {name}")
             found += hosts
         return list(dict.fromkeys(found))
+
+    def cell_of(self, machine: Machine) -> str:
+        """Nova's name for its database cell. They are numbered in file order."""
+        return self.database_cells.get(machine.spec.get("database_cell"), "cell1")
 
     def placement_call(self, method: str, url: str, body: Json | None = None) -> Json:
         arguments = () if method == "get" else (body,)
@@ -151,7 +166,7 @@ class Deployment(integrated_helpers._IntegratedTestBase):
                     lambda virtapi, _=None, machine=machine: Driver(virtapi, machine),
                 ),
             ):
-                self._start_compute(machine.name)
+                self._start_compute(machine.name, self.cell_of(machine))
             self.audit(machine.name)
         uuids = self.provider_uuids()
         for machine in self.machines.values():
@@ -210,5 +225,6 @@ class Deployment(integrated_helpers._IntegratedTestBase):
     def audit(self, host: str) -> None:
         """The periodic resource audit: the next request sees a host that has settled."""
         machine = self.machines[host]
-        with self.settings_of(machine):
-            self.computes[host].manager.rt.update_available_resource(self.admin, machine.node)
+        mapping = self.cell_mappings[self.cell_of(machine)]
+        with self.settings_of(machine), context.target_cell(self.admin, mapping) as cell:
+            self.computes[host].manager.rt.update_available_resource(cell, machine.node)

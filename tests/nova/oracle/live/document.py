@@ -9,7 +9,7 @@ FIELDS = {
     "instance": "format name hosts aggregates pci_aliases flavors server_groups servers requests "
     "shared_providers",
     "hosts": "name count inventories traits cells pci providers gpus enabled cost "
-    "hypervisor_version hypervisor_hostname failed_builds",
+    "hypervisor_version hypervisor_hostname failed_builds database_cell",
     "inventories": "total reserved min_unit max_unit step_size allocation_ratio",
     "cells": "id socket shared_cpus dedicated_cpus threads_per_core memory_mb hugepages",
     "hugepages": "2MB 1GB",
@@ -26,6 +26,7 @@ FIELDS = {
     "requests": REQUEST + " value arrive depart",
 }
 PAGE_KB = {"2MB": 2048, "1GB": 1048576}
+PROFILE = "accel:device_profile", "fakedev-dp"  # Nova's stand-in for Cyborg knows this one.
 
 
 class Refused(Exception):
@@ -44,7 +45,9 @@ def check_fields(item: Json, kind: str, place: str) -> None:
                     check_fields(inventory, key, f"{place}.{key}.{name}")
         elif key == "hugepages":
             check_fields(value, key, f"{place}.{key}")
-        elif key == "extra_specs" and any(spec.startswith("accel:") for spec in value):
+        elif key == "extra_specs" and any(
+            spec[0].startswith("accel:") and spec != PROFILE for spec in value.items()
+        ):
             raise Refused(f"{place}.{key}: accel: needs Cyborg, which does not run here")
         elif key in FIELDS and kind in ("instance", "hosts"):
             for index, child in enumerate(value):

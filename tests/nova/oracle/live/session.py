@@ -20,6 +20,7 @@ from oslo_utils import timeutils
 
 from tests.nova.oracle.live.cloud import Cloud, run
 from tests.nova.oracle.live.document import Json
+from tests.nova.oracle.live.trials import ask_to_move, discard, give_status
 
 ADMIN = {
     "Accept": "application/json",
@@ -78,6 +79,22 @@ class Calls:
             if "NoValidHost" not in error.response.text:
                 raise
         return self._settled(name)["OS-EXT-SRV-ATTR:host"]
+
+    def try_move(self, request: Json, status: str, operation: str, target: str) -> str:
+        """Boot a server, give it a status, and ask for one move. Say why it stayed, or `moved`."""
+        cloud = self.cloud
+        server, outcome = cloud.boot(request)
+        if not server:
+            raise RuntimeError(f"the server does not boot: {outcome}")
+        give_status(cloud, server, status)
+        source = cloud.api.get_server(server)["OS-EXT-SRV-ATTR:host"]
+        if operation == "restart":
+            self.force_down(source, True)
+        answer = ask_to_move(cloud, server, operation, target)
+        if operation == "restart":
+            self.force_down(source, False)
+        discard(cloud, server)
+        return answer
 
     def placement_of(self, name: str) -> Json:
         return self.cloud.placement_of(self._server(name)["id"])
