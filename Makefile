@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity moves-parity out-of-tree parity pictures round-trip test
+.PHONY: benchmark demo headroom-parity moves-checked moves-parity out-of-tree parity pictures round-trip test
 
 demo: .venv/runs
 	$(BIN)/planner report example:running-cloud
@@ -34,6 +34,9 @@ headroom-parity: .venv/ready .venv-nova/ready
 			--conf $$case/nova.conf > $$out/expected.json || exit 1; \
 	done
 	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/planner/commands/capacity/test_headroom.py -k real_nova
+
+moves-checked: .venv/ready
+	MOVES_SEEDS=300 $(BIN)/pytest tests/solvers/moves/test_random_clouds.py
 
 moves-parity: .venv/ready .venv-nova/ready .venv-caracal/ready
 	for name in real_nova real_nova_refusals real_nova_fits; do \

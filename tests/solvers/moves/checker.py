@@ -276,7 +276,8 @@ class Snapshot:
             return sum(map(_is_managed, self.servers.values()))
         if guests and (key := tuple(guest["name"] for guest in guests)) not in self._stranded:
             requests = [
-                _request(g) | {"only_hosts": [h for h in self.hosts if self.allows(g, "restart", h)]}
+                _request(g)
+                | {"only_hosts": [h for h in self.hosts if self.allows(g, "restart", h)]}
                 for g in guests
             ]
             found = self.without({host}).replay(requests, {s["name"] for s in self.on(host)})
@@ -357,7 +358,9 @@ class Snapshot:
             disk = flavor.get("disk", 0) * (is_local and not server.get("boot_from_volume"))
             own = {cpu: flavor["vcpus"], "MEMORY_MB": flavor["ram"], "DISK_GB": disk}
             own |= {k.split(":")[1]: int(n) for k, n in specs.items() if k.startswith("resources:")}
-            own |= {r: n for extra in flavor.get("extras", ()) for r, n in extra["resources"].items()}
+            own |= {
+                r: n for extra in flavor.get("extras", ()) for r, n in extra["resources"].items()
+            }
             held.update(own | {"devices": sum(server.get("pci", {}).values())})
         return held
 
