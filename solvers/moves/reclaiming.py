@@ -151,7 +151,8 @@ class ReclaimSearch:
         off, emptier, promised = self._first_target(budget), self._emptier, self._promised
         target, tried = self._target(off), set[bytes]()
         if promised or not emptier.suits_flow:
-            self._draw(off, _CURVE[:1], emptier.by_ejection, tried, budget.part(0.3))
+            # A search that is cut short then has a modest plan, and not none.
+            self._draw(off, (0, _CURVE[0]), emptier.by_ejection, tried, budget.part(0.3))
         quick = budget.part(0.6 if promised else 0.07 if emptier.suits_flow else 0.75)
         reached = self._reach(target, emptier.by_ejection, quick)
         cost_by_ejection, in_time = self.plans.best.cost, bool(quick.remaining)

@@ -65,7 +65,8 @@ def scored(snapshot, moves, in_order=True):
 
 def planned(path, snapshot):
     write_text(path, json.dumps(as_instance(snapshot)))
-    options = "--reclaim", "--spare", 0, "--minimize", "memory", "--time-limit", SECONDS
+    options = "--reclaim", "--spare", 0, "--reserve", "none"
+    options += "--minimize", "memory", "--time-limit", SECONDS
     planner("moves", path, *options, "--workers", 1, "-o", output := path.with_suffix(".plan"))
     return scored(snapshot, read_json(output)["moves"])
 

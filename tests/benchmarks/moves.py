@@ -12,10 +12,12 @@ QUESTIONS = (
     ("research", "--fit g.h100x8", 10),
     ("research", "--empty hw-bdw", 10),
     ("research", "--reclaim", 60),
+    ("research", "--reclaim --reserve none", 60),
     ("research", "--waves 5", 60),
     ("running 1000", "--fit huge", 15),
-    ("running 1000", "--reclaim --spare 0", 120),
+    ("running 1000", "--reclaim --spare 0 --reserve none", 120),
 )
+KEEP_THE_SPARE = "--reclaim", "--reclaim --reserve none"
 ANSWERED = 0, 3  # The research cloud has an extra spec that the default policy does not apply.
 
 
@@ -37,7 +39,7 @@ def fatal_losses(instance):
 def measured(instance, question, seconds):
     output, after = instance.with_suffix(".plan.json"), instance.with_suffix(".after.json")
     options = "--time-limit", seconds, "--workers", 2, "-o", output
-    options += ("--save", after) if (spare := question == "--reclaim") else ()
+    options += ("--save", after) if (spare := question in KEEP_THE_SPARE) else ()
     run = planner("moves", instance, *question.split(), *options, exit_codes=ANSWERED)
     planner("verify", instance, output, exit_codes=ANSWERED)
     if spare and (new := fatal_losses(after) - fatal_losses(instance)):

@@ -35,7 +35,7 @@ def test_no_plan_exits_1(run, saved):
         ("", "ask one question"),
         ("--fit f1 --empty a", "ask one question"),
         ("--empty olt", "did you mean 'old'"),
-        ("--fit f1 --keep zz", "no server or project"),
+        ("--fit f1 --keep zz", "no server, project, host or pool"),
         ("--fit f1 --max-fill 90", "at most 1"),
     ],
 )

@@ -1,13 +1,11 @@
 """`planner report`, on a cloud whose figures `two_pools` works out."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import planner
-from instances import Move, Placement, Plan
 from planner.commands.report import parts
 from solvers import Budget
 from tests.planner.commands.moves.test_odd_clouds import lacking
@@ -56,12 +54,12 @@ def faulty():
 
 
 def test_it_opens_on_what_can_be_switched_off(report):
-    assert (
-        "1 host, 100 EUR a year, can be switched off with 1 move, keeping N+1 where it holds today."
-    ) in said(report)
+    # One move empties the host that goes off, and one empties another on which `whole` boots.
+    headline = "1 host can be switched off with 2 live moves, which saves 100 EUR a year."
+    assert headline in said(report)
     general, gpu = report.pools
     assert (len(general.switch_off), general.cost_freed, gpu.switch_off) == (1, 100, ())
-    assert report.reclaim.keeps_spare and report.unfinished == {}
+    assert report.unfinished == {}
 
 
 def test_free_capacity_is_set_against_what_a_flavor_can_use(report):
@@ -148,20 +146,21 @@ def test_a_part_without_time_says_so_and_the_rest_comes(method, part, unknown, r
     original = getattr(parts.Parts, method)
     monkeypatch.setattr(parts.Parts, method, lambda *given: original(*given[:-1], Budget(0)))
     late = reported(two_pools(), growth=20)
-    assert list(late.unfinished) == [part]
+    assert list(late.unfinished) == [part, *["moves"] * (part == "reclaim")]
     assert late.unfinished[part] in said(late)
     found = samples(late)
     assert unknown in samples(report) and unknown not in found
     assert (found["report_unfinished", part], found["pool_free", "gpu", "GPUs"]) == (1, 1)
 
 
-def test_a_plan_that_loses_the_spare_is_not_said_to_keep_it(monkeypatch):
-    moves = (Move(f"cmp-{n + 2}", Placement(f"web{n + 2}", f"cmp-{n}")) for n in (1, 2))
-    plan, search = Plan(tuple(moves), ("cmp-3", "cmp-4")), parts.reclaim
-    monkeypatch.setattr(parts, "reclaim", lambda *given: replace(search(*given), plan=plan))
-    report = reported(two_pools())
-    assert report.reclaim.keeps_spare is False
-    assert "with 2 moves, but a pool then loses N+1." in said(report)
+def test_n_plus_one_is_claimed_only_if_every_pool_has_it_afterwards(report):
+    assert report.reclaim.keeps_spare is False  # The GPU pool survives no loss today either.
+    assert "No loss of a host strands more guests than it does today." in said(report)
+    cloud = two_pools()
+    cloud["servers"] = [s for s in cloud["servers"] if not s["host"].startswith("accel")]
+    without_gpu_guests = reported(cloud)
+    assert without_gpu_guests.reclaim.keeps_spare is True
+    assert "N+1 holds afterwards." in said(without_gpu_guests)
 
 
 def test_a_host_that_is_off_already_is_no_saving():
