@@ -1,8 +1,10 @@
 """How the answers about plans and growth read on a page, whichever command shows them."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from instances import some_of
+from instances.mobility.platform import SEGMENT
 from planner.questions.effects import PoolEffect, PoolState
 from planner.questions.growth import RunOut
 from planner.report.blocks import Cell, Section, Table, Text
@@ -10,6 +12,13 @@ from planner.report.words import counted, number
 from solvers import Saving
 
 CUT_SHORT = "The search was cut short, so a longer one may free far more."
+_UUID = re.compile(r"\b([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+
+
+def pool_labels(names: Iterable[str]) -> dict[str, str]:
+    """Each pool's name for a table. A uuid is cut to 8 digits, unless two pools then look alike."""
+    short = {name: _UUID.sub(r"\1", name).replace(SEGMENT, "segment ") for name in names}
+    return short if len(set(short.values())) == len(short) else {name: name for name in short}
 
 
 def before_and_after(effects: Sequence[PoolEffect], horizon: int | None) -> Section:
@@ -34,16 +43,37 @@ def before_and_after(effects: Sequence[PoolEffect], horizon: int | None) -> Sect
     }
     states = [state for effect in effects for state in (effect.before, effect.after)]
     shown = {title: of for title, of in columns.items() if any(of(s) is not None for s in states)}
+    labels = pool_labels(effect.name for effect in effects)
     rows = [
-        (effect.name, *(_change(of(effect.before), of(effect.after)) for of in shown.values()))
-        for effect in effects
+        (labels[e.name], *(_change(of(e.before), of(e.after)) for of in shown.values()))
+        for e in effects
     ]
-    key = (
-        "CPU and memory are the shares in use. A loss counts the guests that the worst one leaves "
-        "without a home. Flavors counts those that boot."
-    )
+    key = "CPU and memory are the shares in use. " * ("CPU" in shown or "Memory" in shown)
+    key += "A loss counts the guests that the worst one leaves without a home. "
+    key += "Flavors counts those that boot."
     blocks = Table(["Pool"], list(shown), rows), Text(key * bool(rows), "quiet")
     return Section("Before and after", blocks)
+
+
+def harm_words(effects: Sequence[PoolEffect]) -> Iterator[str]:
+    """What a plan makes worse, where its terms allow that."""
+    losses = ((e.after.worst_host_loss, e.before.worst_host_loss) for e in effects)
+    if worse := [(new, old) for new, old in losses if new and old is not None and new > old]:
+        new, old = max(worse)
+        stranded = f"{counted(new, 'guest')}, against {old:,} today"
+        yield f"Afterwards the loss of a host may strand {stranded}."
+    labels = pool_labels(effect.name for effect in effects)
+    lost = [
+        flavor + f" (in {labels[effect.name]})" * (len(effects) > 1)
+        for effect in effects
+        for flavor in effect.before.flavors_that_boot or ()
+        if (booting := effect.after.flavors_that_boot) is not None and flavor not in booting
+    ]
+    if lost:
+        yield f"Afterwards {some_of(lost)} can no longer boot."
+    before = sum(effect.before.soft_misses for effect in effects)
+    if (after := sum(effect.after.soft_misses for effect in effects)) > before:
+        yield f"Soft misses rise from {before:,} to {after:,}."
 
 
 def _fill(state: PoolState, *resources: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from instances import Doubt, Figure, quantity, resource_label, some_of
 from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom, ranges
+from planner.questions.views import pool_labels
 from planner.report.blocks import Cell, Facts, Page, Table, Text
 from planner.report.words import counted, known_range
 
@@ -12,7 +13,8 @@ _NO_HOST = "no host suits it"
 def page(report: CapacityReport) -> Page:
     answers = report.answers
     rows = [(_label(a), *_figures(a, a.doubt), _limit(a)) for a in answers]
-    parts = [(a.flavor, part.name, *_figures(part, a.doubt)) for a in answers for part in a.parts]
+    labels = pool_labels(part.name for answer in answers for part in answer.parts)
+    parts = [(a.flavor, labels[p.name], *_figures(p, a.doubt)) for a in answers for p in a.parts]
     sets = any(sum(answer.mix.values()) > 1 for answer in answers)
     unit = "whole sets of the mix" if sets else "guests, if only that flavor is booted"
     unknown = [a.flavor for a in answers if a.doubt]

@@ -1,6 +1,6 @@
 """The page of `planner moves`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances import size, some_of
@@ -8,7 +8,7 @@ from instances.model.ha import Quorum, is_cluster
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks, wave_finding
-from planner.questions.views import before_and_after, stopped_guest_words
+from planner.questions.views import before_and_after, harm_words, stopped_guest_words
 from planner.report.blocks import Bullets, Cell, Facts, Page, Record, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label
 
@@ -22,10 +22,11 @@ def page(report: MovesReport) -> Page:
         for name, entry in known
     ]
     headline = finding(report)
+    if harm := list(harm_words(report.pools)):
+        headline = Text(" ".join((headline.text, *harm)), "warning")
     landing = dict.fromkeys(placement.host for placement in plan.placements)
     facts = {"New guests fit on": some_of(landing, 6), "Emptied": some_of(plan.emptied, 12)}
     moves = _moves(report)
-    staying = [f"{name}: {why}" for name, why in report.outcome.staying.items()]
     return Page(
         f"{report.cloud.name}: {report.question}, under the filters of {report.policy}",
         replace(headline, text=" ".join((headline.text, *_conditions(report))), lines=12),
@@ -34,7 +35,7 @@ def page(report: MovesReport) -> Page:
             Facts(
                 [(label, text) for label, text in (*facts.items(), *saving_facts(report)) if text]
             ),
-            Section("Guests that cannot leave", [Bullets(staying, MOST_ROWS)] * (len(staying) > 3)),
+            _staying(report.outcome.staying),
             before_and_after(report.pools, report.terms.horizon),
             savings(report),
             *wave_blocks(report),
@@ -52,6 +53,23 @@ def _conditions(report: MovesReport) -> Iterator[str]:
     voting = sum(cloud.host_named[name].up for name in plan.emptied)
     if voting and is_cluster(cloud) and (lack := Quorum.of(cloud).lack(voting)):
         yield f"The emptied nodes must stay on while they are in the cluster, or there is {lack}."
+    if plan.wave_size and is_cluster(cloud):
+        most = Quorum.of(cloud).spare_nodes
+        if 0 < most < plan.wave_size:
+            yield f"The quorum allows only {counted(most, 'node')} to be off at once."
+
+
+def _staying(reasons: Mapping[str, str]) -> Section | None:
+    """A lone guest is named in the headline. Each reason is worded for one guest."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(name)
+    items = [
+        f"{'each of ' * (len(guests) > 1)}{some_of(guests, 12)}: {reason}"
+        for reason, guests in names.items()
+    ]
+    bullets = Bullets(items, MOST_ROWS)
+    return Section("Guests that cannot leave", [bullets]) if len(reasons) > 1 else None
 
 
 def _records(report: MovesReport, moves: Table) -> Iterator[Record]:
@@ -73,10 +91,12 @@ def finding(report: MovesReport) -> Text:
         return wave_finding(report)
     if report.reclaim:
         return Text(f"Not decided: {report.reason}.", "warning")
+    stuck = len(report.outcome.staying)
+    reason = f"{stuck:,} guests cannot leave" if stuck > 1 else report.reason
     if report.status == "impossible":
-        return Text(f"It cannot be done: {report.reason}.", "bad")
+        return Text(f"It cannot be done: {reason}.", "bad")
     if not report.has_plan:
-        return Text(f"Not decided: {report.reason}{least}.", "warning")
+        return Text(f"Not decided: {reason}{least}.", "warning")
     if not report.moves:
         return Text(
             f"No {'running ' * bool(report.plan.stopped_guests)}server needs to move.", "good"

@@ -31,8 +31,10 @@ def wave_blocks(report: MovesReport) -> list[Block]:
         return []
     size = int(largest.value or 1)
     safe = f"{counted(size, 'host')} at a time {'is' if size == 1 else 'are'} safe."
+    if any(wave.stopped for wave in report.waves):
+        safe = f"{safe[:-1]}, but for the guests to stop."
     if largest.bound == size:
-        safe += " No larger wave is."
+        safe += " No larger wave is." * (size < len(report.cloud.hosts))
     elif largest.bound is not None and largest.bound < len(report.cloud.hosts):
         safe += f" Up to {largest.bound:,} may be, and no more."
     rows = [

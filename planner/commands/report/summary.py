@@ -10,6 +10,7 @@ from planner.questions.views import (
     bolder_plans,
     cost_words,
     moves_words,
+    pool_labels,
     promise_words,
     stopped_guest_words,
 )
@@ -49,7 +50,7 @@ def _savings_finding(report: CloudReport, late: bool) -> str:
             return "Time ran out before the search for hosts to switch off."
         return "No host is known to be free, so none should be switched off."
     if not plan.hosts:
-        said = "can be" if plan.most_cost_freed == 0 else "was found that can be"
+        said = "can be" if plan.most_cost_freed == 0 and not late else "was found that can be"
         return f"No host {said} switched off safely." + f" {CUT_SHORT}" * late
     moves = moves_words(len(plan.moves), sum(move.downtime for move in plan.moves))
     said = f"{counted(plan.hosts, 'host')} can be switched off with {moves}"
@@ -93,14 +94,15 @@ def _saving(report: CloudReport, plan: Reclaimed) -> Iterator[str]:
 
 
 def _risk(pools: tuple[PoolReport, ...]) -> Iterator[str]:
+    labels = pool_labels(pool.name for pool in pools)
     if fatal := [loss.host for pool in pools for loss in pool.survival.losses]:
         which = " or ".join(fatal) if len(fatal) < 3 else f"any one of {len(fatal):,} hosts"
         counts = ((len(pool.survival.losses), pool) for pool in pools)
-        where = some_of((f"{n:,} of {pool.hosts:,} in {pool.name}" for n, pool in counts if n), 5)
+        where = some_of((f"{n:,} of {p.hosts:,} in {labels[p.name]}" for n, p in counts if n), 5)
         where = f" ({where})" * (len(pools) > 1 and len(fatal) > 2)
         yield f"If {which} fails{where}, some of its guests cannot restart."
-    if undecided := [pool.name for pool in pools if pool.survival.survives is None]:
-        yield f"Not decided for {some_of(undecided)}."
+    if undecided := [labels[pool.name] for pool in pools if pool.survival.survives is None]:
+        yield f"Not decided for {some_of(undecided)}." if len(pools) > 1 else "Not decided."
     if all(pool.survival.survives for pool in pools):
         yield "Every pool survives the loss of any one host (N+1)."
     if others := [name for pool in pools for name in pool.outside_ha]:

@@ -17,7 +17,7 @@ from planner.commands.report.saved import parse_report
 from planner.commands.report.summary import has_costs, headline, money, summary
 from planner.questions.effects import PoolEffect
 from planner.questions.growth import RunOut
-from planner.questions.views import before_and_after, run_out_text
+from planner.questions.views import before_and_after, pool_labels, run_out_text
 from planner.report.blocks import (
     Block,
     Bullets,
@@ -73,8 +73,14 @@ def page(report: CloudReport) -> Page:
     )
 
 
+def _pool_labels(report: CloudReport) -> dict[str, str]:
+    """A pool's own section keeps its full name, which `--keep` takes."""
+    changed = (c.pool for c in report.since.changes if c.pool) if report.since else ()
+    return pool_labels([*(pool.name for pool in report.pools), *changed])
+
+
 def _overview(report: CloudReport) -> Table:
-    rows = []
+    rows, labels = [], _pool_labels(report)
     for pool in report.pools:
         row: dict[str, Cell] = {"Hosts": pool.hosts, "Servers": pool.servers}
         row["Switch off"] = len(pool.switch_off) if report.reclaim else None
@@ -82,7 +88,7 @@ def _overview(report: CloudReport) -> Table:
             row |= {"Cost": pool.cost, "Saving": pool.cost_freed if report.reclaim else None}
         row["N+1 today"] = _verdict(pool.survival)
         row["N+1 after"] = _verdict(pool.survival_after) if report.reclaim else None
-        rows.append((pool.name, *row.values()))
+        rows.append((labels[pool.name], *row.values()))
     return Table(["Pool"], list(row), rows)
 
 
@@ -117,7 +123,10 @@ def _charts(report: CloudReport) -> Iterator[Block]:
         "Free, but of no use to any flavor": [r.free - (r.usable.high or 0) for _, r in shown],
         "Free, use unknown": [(r.usable.high or 0) - r.usable.low for _, r in shown],
     }
-    labels = [f"{pool.name}: " * (len(report.pools) > 1) + _label(r.name) for pool, r in shown]
+    short = _pool_labels(report)
+    labels = [
+        f"{short[pool.name]}: " * (len(report.pools) > 1) + _label(r.name) for pool, r in shown
+    ]
     caption = "Shares of the capacity in service. A pool is full when one of its resources is."
     if shown:
         yield Section("Free against usable capacity", [ShareChart(labels, shares, caption)])
@@ -218,7 +227,8 @@ def _changes(report: CloudReport) -> Section | None:
         for c in report.since.changes
         if not (c.pool and len(report.pools) == 1 and (c.figure, c.before, c.now) in totals)
     ]
-    rows = list(map(_change, sorted(changes, key=_detail)))
+    labels = _pool_labels(report)
+    rows = [_change(c, labels[c.pool] if c.pool else "all") for c in sorted(changes, key=_detail)]
     table = Table(["Pool", "Figure"], ["Before", "Now"], rows, most=MOST_CHANGES)
     return Section(f"Since {report.since.date}", [table if rows else Text("No figure changed.")])
 
@@ -230,10 +240,10 @@ def _detail(change: Change) -> int:
     return bool(change.pool)
 
 
-def _change(change: Change) -> Sequence[Cell]:
+def _change(change: Change, pool: str) -> Sequence[Cell]:
     kind, subject = KINDS[change.figure], change.subject or ""
     values: list[Cell] = [change.before, change.now]
     if kind.subject == "resource":
         values = [n if n is None else amount(subject, int(n)) for n in (change.before, change.now)]
-        return change.pool, f"{_label(subject)}, {kind.title.lower()}", *values
-    return change.pool or "all", f"{kind.title} {subject}".strip(), *values
+        return pool, f"{_label(subject)}, {kind.title.lower()}", *values
+    return pool, f"{kind.title} {subject}".strip(), *values
