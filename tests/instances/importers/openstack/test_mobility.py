@@ -73,10 +73,10 @@ def test_a_history_gives_the_same_report_and_plan():
     hosts = [api.Hypervisor(n, n, n) for n in "abcd"]
     source = snapshot(*roots, hypervisors=hosts, services=[], servers=servers, history=servers)
     plain, with_history = (
-        planner.report(build_instance(source, since=since), workers=1).to_dict()
+        planner.cloud_report(build_instance(source, since=since), workers=1).to_dict()
         for since in (None, life.created)
     )
-    assert plain["reclaim"]["hosts"] == plain["reclaim"]["moves"] == 2  # The spare stays on.
+    assert plain["reclaim"]["hosts"] == len(plain["reclaim"]["moves"]) == 2  # A spare stays on.
     assert with_history["reclaim"] == plain["reclaim"]
     assert with_history == plain
 
