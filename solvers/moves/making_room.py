@@ -111,7 +111,8 @@ def _in_words(stuck: Mapping[str, str]) -> str:
     by_reason = defaultdict[str, list[str]](list)
     for name, reason in stuck.items():
         by_reason[reason].append(name)
-    return "; ".join(f"{some_of(names)} cannot leave ({why})" for why, names in by_reason.items())
+    each = {why: "for each, " * (len(names) > 1) + why for why, names in by_reason.items()}
+    return "; ".join(f"{some_of(by_reason[why])} cannot leave ({each[why]})" for why in each)
 
 
 class RoomSearch:

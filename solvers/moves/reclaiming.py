@@ -6,6 +6,7 @@ from ejection chains and from a rounded flow. The policy's replay confirms their
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from itertools import combinations
 
@@ -46,18 +47,22 @@ def reclaim(
     promises: Promises, limits: MoveLimits, budget: Budget, remedies: Sequence[Plan] = ()
 ) -> MoveOutcome:
     """The `remedies` make room for flavors that cannot boot, and still do after the plan."""
-    needed = {host for remedy in remedies for host in _hosts_of(remedy)}
+    needed = {host for remedy in remedies for host in _hosts_of(remedy)} - limits.keep_hosts
+    # Other remedies may need other hosts, so the bounds must not count on keeping these.
+    least = _least_cost(promises, limits, budget.part(0.3))[1] if needed else None
     limits = promises.limits(replace(limits, keep_hosts=limits.keep_hosts | needed))
     problem = _problem(promises, limits)
     searching = budget.part(most=budget.remaining - _SECONDS_TO_VERIFY * len(problem.cloud.servers))
     search = ReclaimSearch(Assignment(problem), promises, searching)
     search.run(searching)
     plans, best = search.plans, search.plans.best
-    cost, bound = plans.in_own_units(best.cost), plans.in_own_units(search.cost_bound)
+    cost = plans.in_own_units(best.cost)
+    bound = plans.in_own_units(search.cost_bound) if least is None else least
+    weight_bound = search.weight_bound if least is None else 0
     outcome = MoveOutcome(
-        "optimal" if search.is_proven else "feasible",
+        "optimal" if bound >= cost and weight_bound >= best.weight else "feasible",
         {"host_cost": Objective(plain(cost), plain(bound))}
-        | move_objectives(problem, best.steps, search.weight_bound),
+        | move_objectives(problem, best.steps, weight_bound),
         verified(problem, plans.plan(best)),
         caveats=tuple(move_caveats(problem)),
         curve=plans.curve(),
@@ -70,11 +75,18 @@ def reclaim(
 
 def most_freed(promises: Promises, limits: MoveLimits, budget: Budget) -> float | None:
     """A bound on the cost that any plan frees, from volumes alone. None if moves are unknown."""
+    problem, least = _least_cost(promises, limits, budget)
+    freed = plain(sum(host.cost for host in problem.cloud.hosts) - least)
+    return None if problem.mobility.unknowns(limits.purpose) else freed
+
+
+def _least_cost(
+    promises: Promises, limits: MoveLimits, budget: Budget
+) -> tuple[MoveProblem, Fraction]:
     problem = _problem(promises, promises.limits(limits))
     search = ReclaimSearch(Assignment(problem), promises, budget)
     least = search.fleet.cheapest(budget)[0] if problem.cloud.hosts else 0
-    freed = plain((int(problem.packing.cost.sum()) - least) * problem.packing.cost_unit)
-    return None if problem.mobility.unknowns(limits.purpose) else freed
+    return problem, search.plans.in_own_units(least)
 
 
 def _problem(promises: Promises, limits: MoveLimits) -> MoveProblem:

@@ -2,7 +2,6 @@
 
 import json
 import lzma
-import os
 from dataclasses import replace
 
 import planner
@@ -12,8 +11,7 @@ COLUMNS = (
     *("Month", "Seed", "Boots", "Refused with no plan"),
     *("Default: hosts off", "Refused", "`--reserve none`: hosts off", "Refused"),
 )
-SEEDS = map(int, os.environ.get("SEEDS", "101 102 103").split())
-MONTHS = [int(month) for month in os.environ.get("MONTHS", "6 8 10").split()]
+SEEDS, MONTHS = (101, 102, 103), (6, 8, 10)
 MONTH, DAY, SECONDS = 730, 24, 40  # The year counts in hours.
 POLICY = CLOUD / "nova.conf"
 CPU_TRAITS = {

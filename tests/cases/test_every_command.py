@@ -132,10 +132,7 @@ def test_an_unknown_name_to_keep_is_refused(run, saved):
 @pytest.mark.parametrize(
     "command",
     [
-        pytest.param(
-            ("audit",),
-            marks=pytest.mark.xfail(strict=True, reason="it lists a nova.conf as not checked"),
-        ),
+        ("audit",),
         ("buy", "--survive-failure", *LIMIT),
         ("capacity", *LIMIT),
         ("counterexample", *LIMIT),

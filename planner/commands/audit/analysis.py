@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from instances import REPLAY, Caveat, Cloud, Demand, InputError, merged, some_of
+from instances.model.ha import is_cluster
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import unmodelled
 from instances.nova.releases import Release, find_release
@@ -101,7 +102,7 @@ def _not_checked(
     yield from (f"{what}: time ran out" for what in skipped)
     if policy and policy.extra_weighers:
         yield "what the policy's own filters and weighers do: an audit does not run them"
-    if policy is None:
+    if policy is None and not is_cluster(cloud):
         yield "your nova.conf: give it with --policy. Nova's defaults are assumed"
     if "server_groups" in cloud.file_remainder.incomplete_lists:
         yield "the server groups that the import may have missed"

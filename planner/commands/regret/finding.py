@@ -52,7 +52,7 @@ def grade(today: Today) -> str:
         said += " No safe plan costs less."
     tight = today.least_without_spare
     if tight.hosts < least.hosts and not today.doubt:
-        said += f" By allocations alone, the servers fit on {tight.hosts:,}."
+        said += f" With no spare and no reserve, the servers fit on {tight.hosts:,}."
     return said
 
 

@@ -102,7 +102,7 @@ def _beside_requests(today: Today, report: RegretReport) -> Section:
 
 
 def _today(today: Today) -> Iterator[Block]:
-    plans = {"Safe plan": today.least, "By allocations alone": today.least_without_spare}
+    plans = {"Safe plan": today.least, "No spare or reserve": today.least_without_spare}
     rows: list[Sequence[Cell]] = [("Today", today.hosts, today.host_cost, None, None)]
     rows += [(n, p.hosts, p.host_cost.value, p.host_cost.bound, p.moves) for n, p in plans.items()]
     yield Table(["Placement"], ["Hosts", "Host cost", "Bound", "Moves"], rows)

@@ -91,7 +91,8 @@ def test_chart_labels_stay_text(opened):
 def test_a_cloud_report_opens_on_the_saving_and_fits_a_phone_and_paper(opened):
     cloud = two_pools() | {"cost_unit": "<img> a year"}
     page = opened(planner.render(planner.cloud_report(cloud, growth=10, time_limit=60), "html"))
-    assert page.inner_text("h1").startswith("1 host, 100 <img> a year, can be switched off with")
+    assert page.inner_text("h1").startswith("1 host can be switched off with 2 live moves")
+    assert "saves 100 <img> a year" in page.inner_text("h1")
     curve, capacity = page.locator("svg").all()
     assert "<img> a year saved" in curve.text_content()
     assert {"gpu: GPUs", "75%"} <= set(capacity.locator("text").all_text_contents())

@@ -4,7 +4,7 @@ from tests.planner.commands.report.clouds import two_pools
 
 
 def pools(document, policy="nova"):
-    found = host_pools(planner.load(document), planner.find_policy(policy).rules)
+    found = host_pools(planner.load(document), planner.find_policy(policy))
     return [(pool.name, len(pool.hosts), pool.flavors) for pool in found]
 
 

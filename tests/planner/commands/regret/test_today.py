@@ -12,20 +12,21 @@ def test_four_guests_on_four_hosts_fit_on_one_and_strand_no_gpu():
     assert (today["hosts"], today["host_cost"]) == (4, 4000)
     tight = {"hosts": 1, "host_cost": {"value": 1000, "bound": 1000}, "moves": 3}
     assert today["least_without_spare"] == tight
-    assert (today["least"]["hosts"], today["regret"]["low"]) == (2, 2000)
+    assert today["least"]["host_cost"]["bound"] == 2000
+    assert today["regret"]["high"] == 2000 >= today["regret"]["low"] > 0
     room = {entry.flavor: (entry.now, entry.repacked) for entry in report.today.headroom}
     assert room["big"] == (Range(0, 0), Range(3, 3))
     assert room["s"] == (Range(60, 60), Range(60, 60))
     assert [(s.kind, s.free, s.stranded) for s in report.policies[0].stranded] == [("GPUs", 4, 0)]
     text = " ".join(planner.render(report, "text").split())
-    assert "they fit on 1" in text and "0 of 0" not in text and "no regret" not in text
+    assert "the servers fit on 1" in text and "0 of 0" not in text and "no regret" not in text
 
 
 def test_full_hosts_have_no_regret_and_requests_are_left_out():
     servers = [server | {"flavor": "big"} for server in SPREAD["servers"][:3]]
     document = SPREAD | {"servers": servers, "requests": [{"name": "new", "flavor": "big"}]}
     report = planner.regret(document, "nova", workers=1)
-    assert (report.today.hosts, report.today.regret) == (3, Interval(0, 0))
+    assert (report.today.hosts, report.today.regret) == (4, Interval(0, 0))  # One is the spare.
     assert "admits 1 of 1 request" in planner.render(report, "text")
 
 
