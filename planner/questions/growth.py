@@ -48,6 +48,8 @@ class Growth:
     def asked(cls, percent: float | None, months: int | None) -> "Growth | None":
         if months is not None:
             months = whole_number("the months", months, 1, MOST_MONTHS)
+        if percent is None and months is not None:
+            raise InputError("--months says how much of --growth a plan keeps room for")
         if percent is None:
             return None
         growth_rate(percent)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from math import isfinite
 
 from instances import Cloud, Figure, InputError, Mobility, Objective, plain
+from instances.formats.limits import DECIMALS
+from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
 from planner.questions.growth import Growth, grown, growth_rate
 from planner.questions.moving import doubt_about, judged
@@ -80,6 +82,8 @@ class Reclaim:
     """A plan that frees more, if one was found with moves that stop guests."""
     by_allocations: float | None = None
     """A bound on the cost that `--reserve none` frees."""
+    limited_by_quorum: bool = False
+    """Whether a cluster could not give up the vote of one more node."""
 
 
 def cost_today(cloud: Cloud) -> tuple[int, float]:
@@ -120,12 +124,25 @@ def ask_reclaim(
     ):
         bare = _promises(cloud, policy, pools, replace(terms, reserve=None), budget)
         by_allocations = most_freed(bare, terms.limits, budget.part(0.2, least=0.5))
+        outcome = _capped(outcome, by_allocations)
     if tries_downtime and _may_start(cloud, budget):
         other = reclaim(promises, terms.limits, budget, plans)
         frees_more = other.curve[-1].cost_freed > outcome.curve[-1].cost_freed
         if frees_more and any(move.downtime for move in other.plan.moves):
             bolder = other.curve[-1]
-    return Reclaim(outcome, remedies, bolder, by_allocations)
+    off = len(outcome.plan.emptied) + terms.spare
+    by_quorum = is_cluster(cloud) and off >= Quorum.of(cloud).spare_nodes
+    return Reclaim(outcome, remedies, bolder, by_allocations, by_quorum)
+
+
+def _capped(outcome: MoveOutcome, most_freed: float | None) -> MoveOutcome:
+    """A limit on what any plan frees also holds for a safe one."""
+    cost = outcome.objectives["host_cost"]
+    if most_freed is None or cost.value is None or cost.bound is None:
+        return outcome
+    least = round(cost.value + outcome.curve[-1].cost_freed - most_freed, DECIMALS)
+    capped = replace(cost, bound=max(cost.bound, least))
+    return replace(outcome, objectives={**outcome.objectives, "host_cost": capped})
 
 
 def _promises(

@@ -11,6 +11,7 @@ from planner.report.blocks import Cell, Section, Table, Text
 from planner.report.words import counted, number
 from solvers import Saving
 
+BY_QUORUM = "The quorum cannot spare another node."
 CUT_SHORT = "The search was cut short, so a longer one may free far more."
 _UUID = re.compile(r"\b([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 

@@ -62,8 +62,6 @@ def moves(
         raise InputError("give --live-only or --allow-downtime, not both")
     if count is not None and fit is None:
         raise InputError("--count says how many guests --fit makes room for")
-    if months is not None and growth is None:
-        raise InputError("--months says how much of --growth a plan keeps room for")
     spared = bool(whole_number("the spare", 1 if spare is None else spare, 0, 1))
     count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
     terms = Terms(spared, parse_reserve(reserve), Growth.asked(growth, months), allow_downtime)

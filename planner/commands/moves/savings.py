@@ -6,7 +6,14 @@ from instances import size
 from instances.model.ha import is_cluster
 from planner.commands.moves.report import MovesReport
 from planner.questions.reclaim import cost_today
-from planner.questions.views import CUT_SHORT, bolder_plans, cost_words, moves_words, promise_words
+from planner.questions.views import (
+    BY_QUORUM,
+    CUT_SHORT,
+    bolder_plans,
+    cost_words,
+    moves_words,
+    promise_words,
+)
 from planner.report.blocks import Curve, HtmlOnly, LineChart, Section, Table, Text
 from planner.report.words import counted
 
@@ -26,9 +33,9 @@ def savings_finding(report: MovesReport) -> Text:
         return Text(said, "warning")
     if cost.value == cost.bound:
         proven = f"{said} No plan on the same terms frees more."
-        return Text(
-            proven if report.emptied else "No host can be switched off on these terms.", "good"
-        )
+        said = proven if report.emptied else "No host can be switched off on these terms."
+        by_quorum = bool(report.reclaim and report.reclaim.limited_by_quorum)
+        return Text(said + f" {BY_QUORUM}" * by_quorum, "good")
     most = _cost(report, freed + cost.value - cost.bound)
     return Text(f"{said} No plan on the same terms frees more than {most}.", "warning")
 

@@ -169,6 +169,7 @@ def _reclaimed(
         tuple(Step(move.server, move.source, move.target, False) for move in plan.stopped_guests),
         found.with_downtime,
         found.by_allocations,
+        found.limited_by_quorum,
     )
 
 

@@ -144,6 +144,7 @@ class Reclaimed:
     with_downtime: Saving | None
     by_allocations: float | None
     """A bound on the cost that `--reserve none` frees."""
+    limited_by_quorum: bool
 
 
 @dataclass(frozen=True)

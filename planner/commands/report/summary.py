@@ -6,6 +6,7 @@ from functools import partial
 from instances import some_of
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
 from planner.questions.views import (
+    BY_QUORUM,
     CUT_SHORT,
     bolder_plans,
     cost_words,
@@ -51,7 +52,8 @@ def _savings_finding(report: CloudReport, late: bool) -> str:
         return "No host is known to be free, so none should be switched off."
     if not plan.hosts:
         said = "can be" if plan.most_cost_freed == 0 and not late else "was found that can be"
-        return f"No host {said} switched off safely." + f" {CUT_SHORT}" * late
+        why = f" {BY_QUORUM}" if plan.limited_by_quorum else f" {CUT_SHORT}" * late
+        return f"No host {said} switched off safely.{why}"
     moves = moves_words(len(plan.moves), sum(move.downtime for move in plan.moves))
     said = f"{counted(plan.hosts, 'host')} can be switched off with {moves}"
     said += f", which saves {money(report, plan.cost_freed)}." if has_costs(report) else "."
@@ -86,7 +88,8 @@ def _saving(report: CloudReport, plan: Reclaimed) -> Iterator[str]:
         what = "the cost" if has_costs(report) else "the hosts"
         yield f"{plan.cost_freed / (sum(pool.cost for pool in report.pools) or 1):.0%} of {what}."
     if plan.most_cost_freed == plan.cost_freed:
-        yield "No plan on the same terms saves more."
+        if plan.hosts:
+            yield "No plan on the same terms saves more." + f" {BY_QUORUM}" * plan.limited_by_quorum
     elif (most := plan.most_cost_freed) is not None:
         yield f"No plan on the same terms saves more than {money(report, most)}."
     cost = partial(money, report)

@@ -212,3 +212,23 @@ def test_no_moves_for_a_flavor_are_proven_on_a_missing_fact(figure):
     assert (whole.remedy.status, len(whole.remedy.moves)) == ("unknown", 1)
     assert whole.remedy.bound == (None if figure == "bound" else 1)
     assert "moves" not in report.unfinished
+
+
+def test_a_safe_plan_is_never_said_to_save_more_than_allocations_allow():
+    plan = planner.cloud_report("example:running-cloud", time_limit=20).reclaim
+    assert plan.cost_freed <= plan.most_cost_freed <= plan.by_allocations
+
+
+def test_months_without_growth_are_refused():
+    with pytest.raises(planner.InputError, match="--growth"):
+        reported(two_pools(), months=3)
+
+
+def test_three_nodes_stay_on_for_their_quorum():
+    cluster = {
+        "policy": "proxmox-basic",
+        "hosts": [{"name": "n", "count": 3, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}],
+        "flavors": [{"name": "vm", "vcpus": 1, "ram": 512}],
+        "servers": [{"name": "a", "flavor": "vm", "host": "n-1"}],
+    }
+    assert "switched off safely. The quorum cannot spare another node." in said(reported(cluster))
