@@ -1,7 +1,7 @@
 """From an instance file to a Cloud: spell out copies, look up names, and check them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.errors import InputError, located, unknown
@@ -217,6 +217,17 @@ def _caveat(scope: NoteScope) -> Caveat:
     return Caveat(scope.note, figures, fact, scope.flavors, scope.hosts, scope.needs, aside)
 
 
+def unmodelled_specs(requests: Iterable[Request]) -> Iterator[Caveat]:
+    """One caveat for each thing that these guests ask for and that is not modelled."""
+    asked_by: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for demand in dict.fromkeys(request.demand for request in requests):
+        for what, hint in demand.spelling_hints.items():
+            asked_by[what, hint][demand.flavor.name] = None
+    for (what, hint), flavors in asked_by.items():
+        text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{hint}"
+        yield Caveat(text, PACKINGS, what, tuple(flavors))
+
+
 def _caveats(
     instance: Instance, requests: Sequence[Request], servers: Sequence[Server]
 ) -> Iterator[Caveat]:
@@ -225,13 +236,7 @@ def _caveats(
         for key, value in flavor.extra_specs.items():
             if why := why_ignored(key, value):
                 yield Caveat(f"Nova ignores {key}={value[:60]} of flavor {flavor.name}: {why}")
-    asked_by: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for demand in dict.fromkeys(request.demand for request in requests):
-        for what, hint in demand.spelling_hints.items():
-            asked_by[what, hint][demand.flavor.name] = None
-    for (what, hint), flavors in asked_by.items():
-        text = f"{what} (flavor {names.some_of(flavors)}) is not modelled{hint}"
-        yield Caveat(text, PACKINGS, what, tuple(flavors))
+    yield from unmodelled_specs(requests)
     listed = {rule for host in instance.hosts for rule in host.node_priorities}
     asked = (flavor.node_affinity.rule for flavor in instance.flavors if flavor.node_affinity)
     if unlisted := sorted(set(asked) - listed):

@@ -1,11 +1,10 @@
 """What a new guest brings beside its flavor: a root volume, image properties and ports."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from instances import Caveat, Cloud, InputError, Request, located
+from instances import Caveat, Cloud, InputError, located, some_of
 from instances.formats.fields import validated
 from instances.formats.schema import PortSpec, RequestSpec
 from planner.report.words import counted
@@ -20,48 +19,47 @@ Ports = Sequence[str | Mapping[str, object]]
 class BootOptions:
     """The fields of a request that `explain` and `capacity` take as options."""
 
-    boot_from_volume: bool = False
+    boot_from_volume: bool | None = None
+    """None stands for what most running servers of the flavor do."""
     image_properties: Mapping[str, str] = field(default_factory=dict)
     ports: tuple[PortSpec, ...] = ()
 
     @classmethod
-    def parse(cls, volume: bool, image: ImageProperties | None, ports: Ports) -> "BootOptions":
+    def parse(
+        cls, volume: bool | None, image: ImageProperties | None, ports: Ports
+    ) -> "BootOptions":
         if not isinstance(image, Mapping):
             image = _pairs([image] if isinstance(image, str) else image or (), "--image-property")
         listed = [ports] if isinstance(ports, str | Mapping) else ports
-        fields = {"boot_from_volume": volume, "image_properties": dict(image)}
+        fields = {"boot_from_volume": volume or False, "image_properties": dict(image)}
         fields["ports"] = [_port(port) if isinstance(port, str) else port for port in listed]
         spec = validated(RequestSpec, {"name": "new", "flavor": "any", **fields})
-        return cls(spec.boot_from_volume, spec.image_properties, spec.ports)
+        return cls(
+            None if volume is None else spec.boot_from_volume, spec.image_properties, spec.ports
+        )
 
     def __bool__(self) -> bool:
-        return bool(self.boot_from_volume or self.image_properties or self.ports)
+        return self.boot_from_volume is not None or bool(self.image_properties or self.ports)
 
     def __str__(self) -> str:
-        parts = ["a root volume"] * self.boot_from_volume
+        root = "a root volume" if self.boot_from_volume else "a local root disk"
+        parts = [root] * (self.boot_from_volume is not None)
         parts += [f"{key}={value}" for key, value in self.image_properties.items()]
         parts += [f"{counted(p.count, 'port')} on {p.physical_network}" for p in self.ports]
         return ", ".join(parts)
 
     @property
     def fields(self) -> dict[str, Any]:
-        """As `Cloud.guest` takes them."""
-        return dict(vars(self))
+        """As `Cloud.usual_guest` takes them."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
-
-def local_disk_caveats(cloud: Cloud, guests: Iterable[Request]) -> Iterator[Caveat]:
-    """For each new guest with a local root disk, where most servers of its flavor have none."""
-    running = Counter((s.demand.flavor.name, s.demand.boot_from_volume) for s in cloud.servers)
-    local = (guest.demand.flavor for guest in guests if not guest.demand.boot_from_volume)
-    for name in dict.fromkeys(flavor.name for flavor in local if flavor.disk):
-        on_volumes, on_disks = running[name, True], running[name, False]
-        if on_volumes > on_disks:
-            text = (
-                f"a local root disk is assumed for {name}, but a volume is used by "
-                f"{on_volumes:,} of its {counted(on_volumes + on_disks, 'running server')}; "
-                "try --boot-from-volume"
-            )
-            yield Caveat(text, flavors=(name,))
+    def assumptions(self, cloud: Cloud, flavors: Iterable[str]) -> list[Caveat]:
+        """One remark for all of these flavors whose new guests are taken to boot from a volume."""
+        usual = tuple(name for name in flavors if name in cloud.on_volumes)
+        if self.boot_from_volume is not None or not usual:
+            return []
+        text = f"new guests of {some_of(usual)} boot from a volume, as most of their servers do"
+        return [Caveat(text, flavors=usual)]
 
 
 def _port(text: str) -> PortSpec:

@@ -93,7 +93,11 @@ Orders = Annotated[
     READS,
 ]
 BootFromVolume = Annotated[
-    bool, Option("--boot-from-volume", help="New guests have a root volume, and no root disk.")
+    bool | None,
+    Option(
+        "--boot-from-volume/--local-disk",
+        help="Where new guests have their root disk.  [default: as most servers of the flavor]",
+    ),
 ]
 ImageProperty = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="Of the new guests' image. Repeatable.")

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from instances import PACKINGS, REPLAY, Caveat, Cloud, Placement, Request, located
+from instances import REPLAY, Caveat, Cloud, Placement, Request, located
+from instances.resolve import unmodelled_specs
 from solvers.budget import Budget
 from solvers.exact.driver import verified
 from solvers.exact.packing import Packing, Rank
@@ -81,7 +82,4 @@ def left_out(requests: Iterable[Request], placed: Iterable[Placement]) -> tuple[
 def new_guest_caveats(cloud: Cloud) -> Iterator[Caveat]:
     """The model's caveats, and what it ignores of the guests that are now the cloud's requests."""
     yield from model_caveats(cloud)
-    for demand in dict.fromkeys(request.demand for request in cloud.requests):
-        for what in demand.not_modelled:
-            flavor = demand.flavor.name
-            yield Caveat(f"{what} (flavor {flavor}) is not modelled", PACKINGS, what, (flavor,))
+    yield from unmodelled_specs(cloud.requests)

@@ -33,15 +33,18 @@ def test_both_commands_count_the_same_guests(tmp_path, options, fits):
     assert planner.explain(CLOUD, flavor="f", count=9, policy=conf, **options).placed == fits
 
 
-@pytest.mark.parametrize(("volumes", "said"), [(1, False), (2, True)])
-def test_a_local_disk_is_remarked_on_where_most_servers_have_none(volumes, said):
+@pytest.mark.parametrize(
+    ("volumes", "asked", "fits"),
+    [(1, None, 70 // 30), (2, None, 10 // 2), (2, False, 70 // 30), (1, True, 12 // 2)],
+)
+def test_new_guests_boot_as_most_servers_of_their_flavor_do(volumes, asked, fits):
     local = {"name": "s", "flavor": "f", "host": "h"}
     cloud = CLOUD | {"servers": [local, local | {"count": volumes, "boot_from_volume": True}]}
-    for volume in (False, True):
-        counts = planner.capacity(cloud, "f", boot_from_volume=volume, workers=1)
-        assert counts.answers[0].usually_on_volumes == (said and not volume)
-        for report in counts, planner.explain(cloud, flavor="f", boot_from_volume=volume):
-            assert ("--boot-from-volume" in str(report.warnings)) == (said and not volume)
+    counts = planner.capacity(cloud, "f", boot_from_volume=asked, workers=1)
+    explained = planner.explain(cloud, flavor="f", count=9, boot_from_volume=asked)
+    assert counts.answers[0].fits == explained.placed == fits
+    for report in counts, explained:
+        assert ("from a volume" in str(report.warnings)) == (volumes == 2 and asked is None)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,19 @@
 """The function `planner.capacity`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from instances import EVERY_FIGURE, Caveat, Cloud, InputError, Request, bearing, merged, unknown
+from instances import (
+    EVERY_FIGURE,
+    Caveat,
+    Cloud,
+    InputError,
+    Request,
+    bearing,
+    merged,
+    some_of,
+    unknown,
+)
 from instances.model.cloud import DEFAULT_ZONE
 from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.capacity.measure import measure_headroom
@@ -26,7 +37,7 @@ def capacity(
     aggregate: str | None = None,
     by: str | None = None,
     with_pending: bool = False,
-    boot_from_volume: bool = False,
+    boot_from_volume: bool | None = None,
     image_properties: ImageProperties | None = None,
     ports: Ports = (),
     policy: PolicySpec | None = None,
@@ -77,13 +88,15 @@ def capacity(
 
 def _sample_guests(cloud: Cloud, boot: BootOptions) -> tuple[dict[str, Request], list[Caveat]]:
     """A guest of each flavor that can be booted, and a remark on each other flavor."""
-    usable, refused = {}, []
+    usable, refused = {}, defaultdict[str, list[str]](list)
     for name in (flavor.name for flavor in cloud.flavors):
         try:
-            usable[name] = cloud.guest(name, name=f"any {name}", **boot.fields)
+            usable[name] = cloud.usual_guest(name, name=f"any {name}", **boot.fields)
         except InputError as error:
-            refused.append(Caveat(f"flavor {name} is left out: {error}"))
-    return usable, refused
+            refused[error.cause].append(name)
+    return usable, [
+        Caveat(f"flavor {some_of(names)} is left out: {why}") for why, names in refused.items()
+    ]
 
 
 def _divisions(cloud: Cloud, kind: str) -> dict[str, list[int]]:

@@ -16,7 +16,7 @@ from instances import (
     merged,
     some_of,
 )
-from planner.boot_options import BootOptions, local_disk_caveats
+from planner.boot_options import BootOptions
 from planner.commands.capacity.assured import assured, with_suspected_pools
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
 from planner.mix import interleaved
@@ -40,9 +40,9 @@ def measure_headroom(
     With guests `in_demand`, it also finds what the best packing leaves of no use to them.
     The `inherited` caveats are those of the way in which the cloud came to be as it is.
     """
-    fields = boot.fields if boot else {}
+    boot = boot or BootOptions()
     with located(file=cloud.source):
-        guests = {flavor: cloud.guest(flavor, **fields) for mix in mixes for flavor in mix}
+        guests = {f: cloud.usual_guest(f, **boot.fields) for mix in mixes for f in mix}
         cloud = cloud.with_requests(guests.values()).under(policy.rules)
         counter, answers = HeadroomCounter(cloud, policy, budget.seed), []
         if not budget.stopped and budget.remaining < _LEAST_SECONDS:
@@ -53,10 +53,7 @@ def measure_headroom(
             turn = budget.part(min(0.9, 3 / (len(mixes) - done + 2)))
             answers.append(_answer(counter, mix, parts or {}, in_demand, turn))
         common = [*_of_hosts(cloud.caveats), *counter.caveats(), *new_guest_caveats(cloud)]
-    on_volumes = list(local_disk_caveats(cloud, guests.values()))
-    usual = {flavor for caveat in on_volumes for flavor in caveat.flavors}
-    answers = [replace(a, usually_on_volumes=not usual.isdisjoint(a.mix)) for a in answers]
-    common += on_volumes
+    common += boot.assumptions(cloud, guests)
     if late := [answer for answer in answers if answer.runs_out_first == UNKNOWN]:
         text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
         common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))
@@ -121,7 +118,7 @@ def _answer(
         text = f"{label}: the scheduler goes on, but breaks a rule {count.fault}"
         caveats.append(Caveat(text, REPLAY, flavors=tuple(mix)))
     if in_time and not count.replayed:
-        text = f"{label}: the replay was cut short, so the scheduler may place more"
+        text = "the replay was cut short, so the scheduler may place more where a count ends in +"
         caveats.append(Caveat(text, REPLAY, flavors=tuple(mix)))
     by_part = []
     for done, (name, hosts) in enumerate(parts.items()):

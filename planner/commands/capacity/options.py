@@ -38,7 +38,7 @@ def capacity(
     with_pending: Annotated[
         bool, Option("--with-pending", help="Let the policy place the file's requests first.")
     ] = False,
-    boot_from_volume: BootFromVolume = False,
+    boot_from_volume: BootFromVolume = None,
     image_property: ImageProperty = None,
     port: Port = None,
     policy: PolicyName = None,

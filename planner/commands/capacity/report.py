@@ -44,8 +44,6 @@ class Headroom(WithCaveats):
     count: HeadroomCount = field(repr=False)
     stranded: tuple[Stranded, ...] | None = None
     parts: tuple[PartHeadroom, ...] = ()
-    usually_on_volumes: bool = False
-    """The count assumes a local root disk, which most running servers of the flavor lack."""
     assured: Mapping[Figure, int] = field(default_factory=dict, repr=False)
     """The least that a figure in doubt can be, from the hosts that no missing fact concerns."""
 
@@ -59,6 +57,8 @@ class Headroom(WithCaveats):
         if not best.is_exact and (Figure.BEST in self.doubt or Figure.BOUND in self.doubt):
             status = "unknown"
         fields = json_fields(self, omit={"caveats", "cloud", "count", "assured"})
+        guests = map(self.cloud.request_named.__getitem__, self.mix)
+        fields["on_volumes"] = [guest.name for guest in guests if guest.demand.boot_from_volume]
         known = {"policy_range": asdict(scheduler), "range": asdict(best)}
         return {"status": status, **fields, **known, "depends_on": list(self.doubt.facts)}
 

@@ -12,7 +12,7 @@ _NO_HOST = "no host suits it"
 
 def page(report: CapacityReport) -> Page:
     answers = report.answers
-    rows = [(_label(a), *_figures(a, a.doubt), _limit(a)) for a in answers]
+    rows = [(a.flavor, *_figures(a, a.doubt), _limit(a)) for a in answers]
     labels = pool_labels(part.name for answer in answers for part in answer.parts)
     parts = [(a.flavor, labels[p.name], *_figures(p, a.doubt)) for a in answers for p in a.parts]
     sets = any(sum(answer.mix.values()) > 1 for answer in answers)
@@ -29,10 +29,6 @@ def page(report: CapacityReport) -> Page:
         ],
         Text(f"Figures count {unit}. Best is optimal where it equals its bound.", "quiet"),
     )
-
-
-def _label(answer: Headroom) -> str:
-    return answer.flavor + " (with a local disk)" * answer.usually_on_volumes
 
 
 def _limit(answer: Headroom) -> str:

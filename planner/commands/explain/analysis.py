@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 
 from instances import Cloud, InputError, located
-from planner.boot_options import BootOptions, ImageProperties, Ports, local_disk_caveats
+from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.explain.question import Question, replay_of
 from planner.commands.explain.replaying import explain_replay
 from planner.commands.explain.report import BatchConflict, Explanation
@@ -27,7 +27,7 @@ def explain(
     group: str | None = None,
     zone: str | None = None,
     project: str | None = None,
-    boot_from_volume: bool = False,
+    boot_from_volume: bool | None = None,
     image_properties: ImageProperties | None = None,
     ports: Ports = (),
     server: str | None = None,
@@ -66,7 +66,7 @@ def explain(
             replay = replay_of(cloud, question, chosen)
             report = explain_replay(replay, chosen, budget, share_for_fixes)
         if question.flavor is not None:
-            assumed = local_disk_caveats(cloud, replay.cloud.requests[:1])
+            assumed = question.boot.assumptions(cloud, [question.flavor])
             report = replace(report, caveats=(*assumed, *report.caveats))
         if report.doubt:
             return replace(report, fits=None, cannot_help=())

@@ -28,11 +28,12 @@ def logged_question(
         is_move = logged.operation != "boot" and (logged.operation or (server and logged.failed))
         asked, note = _move(logged, cloud, server) if is_move else _boot(logged, cloud)
         notes.append(note)
-    if asked.flavor and not asked.boot.boot_from_volume:
+    if asked.flavor and asked.boot.boot_from_volume is None:
         demand = next((d for d in _demands(cloud) if d.flavor.name == asked.flavor), None)
-        if demand and _is_like(logged, demand) and _lacks_root_disk(logged, demand):
-            asked = replace(asked, boot=replace(asked.boot, boot_from_volume=True))
-            notes.append("the log asks for no root disk, so this is a boot from a volume")
+        if demand and _is_like(logged, demand):
+            volume = _lacks_root_disk(logged, demand)
+            asked = replace(asked, boot=replace(asked.boot, boot_from_volume=volume))
+            notes += ["the log asks for no root disk, so this is a boot from a volume"] * volume
     return asked, notes
 
 

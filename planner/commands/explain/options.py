@@ -32,7 +32,7 @@ def explain(
     group: Annotated[str | None, Option(metavar="G", help="In this server group.")] = None,
     zone: Annotated[str | None, Option(metavar="Z", help="In this availability zone.")] = None,
     project: Annotated[str | None, Option(metavar="ID", help="For this project.")] = None,
-    boot_from_volume: BootFromVolume = False,
+    boot_from_volume: BootFromVolume = None,
     image_property: ImageProperty = None,
     port: Port = None,
     request: Annotated[

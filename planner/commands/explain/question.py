@@ -102,6 +102,7 @@ def _new_guests(cloud: Cloud, question: Question) -> list[Request]:
         "group": question.group,
         "availability_zone": question.zone,
         "project": question.project,
+        "boot_from_volume": question.flavor in cloud.on_volumes,
         **question.boot.fields,
     }
     spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from instances import PACKINGS, Caveat, Cloud, Objective, Range, located, merged, some_of
-from planner.boot_options import local_disk_caveats
+from instances import PACKINGS, Caveat, Cloud, Objective, Range, located, merged
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import ranges
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
@@ -60,18 +59,12 @@ def _headroom(
 ) -> tuple[tuple[FlavorHeadroom, ...], tuple[Caveat, ...]]:
     if not budget.remaining or not has_time(budget, now, _PASSES):
         return (), (_NO_HEADROOM,)
-    guests = [now.guest(guest.name) for guest in now.usual_guests()]
-    mixes, on_volumes = [{guest.name: 1} for guest in guests], list(local_disk_caveats(now, guests))
-    sides: list[list[Range]] = []
-    remarks: list[Caveat] = []
-    if usual := [flavor for caveat in on_volumes for flavor in caveat.flavors]:
-        said = f"headroom assumes a local root disk, which most servers of {some_of(usual)} lack"
-        remarks.append(Caveat(f"{said}; see `planner capacity --boot-from-volume`"))
+    names = [guest.name for guest in now.usual_guests()]
+    mixes, sides, remarks = [{name: 1} for name in names], list[list[Range]](), list[Caveat]()
     for cloud, share in (now, 0.5), (after, 1):
         answers = measure_headroom(cloud, mixes, policy, budget.part(share))
         sides.append([ranges(answer, answer.doubt)[1] for answer in answers])
         # The ranges already hold what a caveat leaves open, and it bears on no other figure.
-        own = (c for answer in answers for c in answer.caveats if c not in on_volumes)
+        own = (caveat for answer in answers for caveat in answer.caveats)
         remarks += (Caveat(caveat.text) for caveat in own if not caveat.aside)
-    names = (guest.name for guest in guests)
     return tuple(map(FlavorHeadroom, names, *sides)), tuple(remarks)

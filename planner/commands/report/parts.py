@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from instances import Caveat, Cloud, Plan, some_of
 from instances.model.ha import is_cluster
 from instances.nova.releases import Release
-from planner.boot_options import BootOptions
 from planner.commands.audit.analysis import audit_cloud
 from planner.commands.audit.report import Finding
 from planner.commands.capacity.measure import measure_headroom
@@ -43,25 +42,14 @@ class Parts:
         return [finding for finding in report.findings if finding.severity == "error"]
 
     def headroom(self, pools: Sequence[HostPool], budget: Budget) -> dict[str, Headroom]:
-        """A flavor is booted from a volume if most of its running servers are."""
-        listed, on_volumes = [f for pool in pools for f in pool.flavors], self.cloud.on_volumes
+        listed = [flavor for pool in pools for flavor in pool.flavors]
         flavors, parts = list(dict.fromkeys(listed)), {}
         if len(flavors) < len(listed):  # Some flavor boots in several pools.
             parts = {p.name: [self.cloud.host_index[host] for host in p.hosts] for p in pools}
-        if names := some_of(flavor for flavor in flavors if flavor in on_volumes):
-            said = f"new guests of {names} boot from a volume, as most of their servers do"
-            self.caveats.append(Caveat(said))
         # The smallest take longest, and the last flavors get the time that the first did not need.
         flavors = sorted(flavors, key=lambda flavor: -self.cloud.guest(flavor).demand.flavor.ram)
-        found: list[Headroom] = []
-        for volume in (False, True):
-            mixes = [{flavor: 1} for flavor in flavors if (flavor in on_volumes) == volume]
-            if mixes and budget.remaining:
-                turn, boot = (
-                    budget.part(len(mixes) / (len(flavors) - len(found))),
-                    BootOptions(volume),
-                )
-                found += measure_headroom(self.cloud, mixes, self.policy, turn, parts, boot=boot)
+        mixes = [{flavor: 1} for flavor in flavors if budget.remaining]
+        found = measure_headroom(self.cloud, mixes, self.policy, budget, parts) if mixes else []
         self.caveats += [caveat for answer in found for caveat in answer.caveats]
         counted_fully = {answer.flavor for answer in found if answer.policy_complete}
         if late := [flavor for flavor in flavors if flavor not in counted_fully]:

@@ -13,7 +13,7 @@ from instances.resolve import as_it_runs
 from planner.commands.moves.report import MovesReport
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, in_release, policy_for
-from planner.sources import Document, InstanceSource, load
+from planner.sources import Document, InstanceSource, load, load_running
 from solvers import Evaluation, existing_violations, verify_plan, verify_result
 
 
@@ -24,10 +24,10 @@ def verify(
     policy: PolicySpec | None = None,
     release: str | None = None,
     value: ValueSpec | None = None,
+    qdevice: bool = False,
 ) -> Verdict:
     """Check a packing or a plan from any source against every rule, and against its figures."""
-
-    cloud = load(instance)
+    cloud = load_running(instance, qdevice) if qdevice else load(instance)
     file = locate(result) if isinstance(result, str | PathLike) else ""
     with located(file=file):
         document = read_json(file) if file else result
@@ -48,7 +48,8 @@ def verify(
             plan, stated = parse_plan(document)
             violations, values = verify_plan(Mobility(cloud, config), plan, stated, rules)
             names = {move.server for move in plan.moves}
-            cloud = cloud.with_requests(s.as_request() for s in cloud.servers if s.name in names)
+            moved = (server.as_request() for server in cloud.servers if server.name in names)
+            cloud = cloud.with_requests(moved).under(rules)
         else:
             claimed = parse_result(document)
             found = verify_result(cloud, claimed)

@@ -6,7 +6,7 @@ from typer import Argument
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, Filters, InstanceFile, ReleaseName, Value
+from planner.options import READS, Filters, InstanceFile, QDevice, ReleaseName, Value
 
 
 @command
@@ -18,11 +18,14 @@ def verify(
     policy: Filters = None,
     release: ReleaseName = None,
     value: Value = None,
+    qdevice: QDevice = False,
 ) -> Reply:
     """Check a result or a plan against every rule.
 
     Exits 1, and names what is broken, if the result is not valid. Exits 3 if a missing fact
     may change that.
     """
-    verdict = planner.verify(instance, result, policy=policy, release=release, value=value)
+    verdict = planner.verify(
+        instance, result, policy=policy, release=release, value=value, qdevice=qdevice
+    )
     return Reply(verdict, int(verdict.valid is False))
