@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity moves-checked moves-parity out-of-tree parity pictures round-trip test
+.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures round-trip test
 
 demo: .venv/runs
 	$(BIN)/planner report example:running-cloud
@@ -21,7 +21,7 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2
 
-parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity moves-parity out-of-tree round-trip
+parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity mariadb-parity moves-parity out-of-tree round-trip
 	for release in 2026.2 2024.1; do \
 		$(BIN)/python -m tests.nova.parity --release $$release --seeds $(SEEDS) \
 			$(if $(RECORDINGS),--recordings "$(RECORDINGS)") || exit 1; \
@@ -34,6 +34,9 @@ headroom-parity: .venv/ready .venv-nova/ready
 			--conf $$case/nova.conf > $$out/expected.json || exit 1; \
 	done
 	HEADROOM_RECORDINGS=build/headroom $(BIN)/pytest tests/planner/commands/capacity/test_headroom.py -k real_nova
+
+mariadb-parity: .venv/ready .venv-nova/ready
+	MARIADB_NOVA=.venv-nova $(BIN)/pytest tests/openstack/test_mariadb.py
 
 moves-checked: .venv/ready
 	MOVES_SEEDS=300 $(BIN)/pytest tests/solvers/moves/test_random_clouds.py
