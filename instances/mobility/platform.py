@@ -37,7 +37,9 @@ class Platform(NamedTuple):
     @classmethod
     def of(cls, host: Host) -> "Platform":
         traits = host.hardware.root.traits
-        security = frozenset(trait for trait in traits if trait.startswith(_SECURITY))
+        # Later releases put each model of encrypted memory on a child provider.
+        offered = traits.union(*(child.traits for child in host.hardware.children))
+        security = frozenset(trait for trait in offered if trait.startswith(_SECURITY))
         features = frozenset(
             t for t in traits - security if t.startswith((_X86, "HW_CPU_AARCH64_"))
         )

@@ -47,8 +47,8 @@ class Ties(NamedTuple):
     mdev_classes: frozenset[str]
     least_qemu: int
     """Both hosts need this version to migrate its devices live."""
-    security: tuple[str, ...]
-    """How the traits begin that its vTPM or encrypted memory needs."""
+    security: frozenset[str]
+    """The traits that its vTPM or encrypted memory needs, in a release that reports them."""
     failback: NodeAffinitySpec | None
 
 
@@ -57,12 +57,12 @@ class TieFinder:
 
     def __init__(self, release: Release, live_aliases: Collection[str], cluster: bool) -> None:
         self._release, self._live_aliases, self._cluster = release, live_aliases, cluster
-        self._of_demand: dict[Demand, tuple[tuple[Obstacle, ...], tuple[str, ...]]] = {}
+        self._of_demand: dict[Demand, tuple[tuple[Obstacle, ...], frozenset[str]]] = {}
 
     def of(self, server: Server, host: Host) -> Ties:
         demand, held = server.needs or server.demand, server.placement.providers
         if demand not in self._of_demand:
-            self._of_demand[demand] = tuple(self._by_demand(demand)), _security(demand)
+            self._of_demand[demand] = tuple(self._by_demand(demand)), frozenset(_security(demand))
         obstacles, security = self._of_demand[demand]
         shared = {provider.name for provider in host.shared_providers}
         disks = {name if name in shared else "" for name in held if "DISK_GB" in held[name]}
@@ -140,9 +140,21 @@ def _is_encrypted(specs: Specs) -> bool:
     return any(map(is_true, specs.both("mem_encryption")))
 
 
-def _security(demand: Demand) -> tuple[str, ...]:
+def _security(demand: Demand) -> Iterator[str]:
     specs = Specs(demand.flavor.extra_specs, demand.image_properties)
-    return ("COMPUTE_SECURITY_TPM_",) * _has_vtpm(specs) + ("HW_CPU_",) * _is_encrypted(specs)
+
+    def chosen(name: str, default: str) -> str:
+        value = next(filter(None, specs.both(name)), default)
+        return value.upper().replace("-", "_").replace(".", "_")
+
+    if _has_vtpm(specs):
+        secret = specs.flavor.get("hw:tpm_secret_security") or "user"
+        yield f"COMPUTE_SECURITY_TPM_{chosen('tpm_version', '')}"
+        yield f"COMPUTE_SECURITY_{chosen('tpm_model', 'tpm-tis')}"
+        yield f"COMPUTE_SECURITY_TPM_SECRET_SECURITY_{secret.upper()}"
+    if _is_encrypted(specs):
+        model = chosen("mem_encryption_model", "amd-sev")
+        yield from (f"HW_CPU_X86_{model}", f"HW_CPU_{model}")
 
 
 def by_ties(ties: Ties, source: Platform, target: Platform) -> Iterator[Obstacle]:
@@ -152,7 +164,7 @@ def by_ties(ties: Ties, source: Platform, target: Platform) -> Iterator[Obstacle
     ):
         reason = f"its disk is in the shared pool {disk}" if disk else "its disk is a local one"
         yield Obstacle(reason, EVERYTHING)
-    if lacking := [t for t in source.security - target.security if t.startswith(ties.security)]:
+    if lacking := (ties.security & source.security) - target.security:
         yield Obstacle(f"the target lacks {min(lacking)}", EVERYTHING)
     if any(0 < end.version < ties.least_qemu for end in (source, target)):
         yield Obstacle("QEMU is too old to move its device live", LIVE)

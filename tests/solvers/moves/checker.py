@@ -13,6 +13,7 @@ from random import Random
 import planner
 
 RESERVE = Fraction(1, 5)
+TPM = "COMPUTE_SECURITY_TPM_2_0"
 HELD = "cells", "page_sizes_kb", "pci", "providers"
 ASKED = "name", "flavor", "group", "availability_zone", "image_properties", "boot_from_volume"
 STATES_FOR = {
@@ -236,7 +237,8 @@ class Snapshot:
         if operation == "restart":
             tied = self.policy_of(server) == "affinity" and not self.is_cluster
             return not tied and "hw:tpm_version" not in specs
-        if "accel:device_profile" in specs:
+        here, there = (TPM in self.hosts[name].get("traits", ()) for name in (source, target))
+        if "accel:device_profile" in specs or ("hw:tpm_version" in specs and here and not there):
             return False
         return operation == "cold" or self._is_live(server, specs, source, target)
 
