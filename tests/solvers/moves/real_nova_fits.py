@@ -5,7 +5,6 @@ python -m tests.solvers.moves.real_nova_fits FILE
 
 import random
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -99,7 +98,8 @@ def first_plan(seed, call, folder):
         reports = {f: planner.moves(cloud, fit=f, time_limit=5, **options) for f in WANTED}
         flavor = max(reports, key=lambda name: len(reports[name].moves))
         if reports[flavor].moves:
-            return servers, flavor, reports[flavor]
+            break
+    return servers, flavor, reports[flavor]
 
 
 def record(seed):
@@ -123,6 +123,7 @@ def record(seed):
         before = [boot(name) for name in names]
         for name in names:
             call("delete", name)
+        failed = call("clear_failed_builds")  # They sway a weigher, and the instance states none.
         recording = {
             "servers": servers,
             "flavor": flavor,
@@ -131,12 +132,11 @@ def record(seed):
             "moved": [migrate(move) for move in report.moves],
             "booted": [boot(name) for name in names],
         }
-    print("recorded seed", seed, flush=True)
+    print("recorded seed", seed, "after failed builds", failed, flush=True)
     return recording
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(2) as pool:
-        recordings = dict(zip((f"{seed:02}" for seed in SEEDS), pool.map(record, SEEDS), strict=True))
+    recordings = {f"{seed:02}": record(seed) for seed in SEEDS}
     (file := Path(sys.argv[1])).parent.mkdir(parents=True, exist_ok=True)
     write(file, recordings)

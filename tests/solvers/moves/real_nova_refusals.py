@@ -4,7 +4,6 @@ python -m tests.solvers.moves.real_nova_refusals FILE
 """
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -41,7 +40,8 @@ def flavors(release):
         "pci": {"pci_passthrough:alias": "card:1"},
     }
     if release == "2026.2":
-        found |= {f"tpm-{kind}": tpm | {"hw:tpm_secret_security": kind} for kind in SECRETS}
+        for kind in SECRETS[:2]:  # The third needs a service user, which this Nova lacks.
+            found[f"tpm-{kind}"] = tpm | {"hw:tpm_secret_security": kind}
         found["tpm-crb"] = tpm | {"hw:tpm_model": "tpm-crb"}
         found["sev-es"] = sev | {"hw:mem_encryption_model": "amd-sev-es"}
     return found
@@ -62,7 +62,7 @@ def host(release, name, version=8002000, cell="cell1", tpm=TPM_TRAITS, sev=(SEV,
         "hypervisor_version": version,
         "database_cell": cell,
         "inventories": inventories,
-        "traits": traits,
+        "traits": [*traits, "COMPUTE_ACCELERATORS"],
         "providers": providers,
         "pci": [CARD | {"count": 4}],
     }
@@ -120,7 +120,6 @@ def record(release, conf):
 
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor(2) as pool:
-        parts = list(pool.map(lambda run: record(*run), RUNS))
+    parts = [record(*run) for run in RUNS]
     (file := Path(sys.argv[1])).parent.mkdir(parents=True, exist_ok=True)
     write(file, {case: answers for part in parts for case, answers in part.items()})

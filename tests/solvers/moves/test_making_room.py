@@ -8,7 +8,13 @@ import pytest
 import planner
 from instances import Mobility, Rules
 from solvers import Budget, MoveLimits, check_plan, make_room
-from tests.solvers.moves.brute_force import POLICY, booted, fewest_moves, running_cloud, valid_placements
+from tests.solvers.moves.brute_force import (
+    POLICY,
+    booted,
+    fewest_moves,
+    running_cloud,
+    valid_placements,
+)
 
 MOST_MOVES = 3
 SEEDS = range(int(os.environ.get("MOVES_SEEDS", 20)))
@@ -102,6 +108,8 @@ def test_an_affinity_group_moves_whole_and_with_downtime():
     cloud = planner.load(document)
     plan = planner.moves(cloud, empty="a").plan
     assert [(move.target, move.downtime) for move in plan.moves] == [("c", True)] * 2
-    [violation] = check_plan(Mobility(cloud), replace(plan, moves=plan.moves[:1], emptied=()), Rules())
+    [violation] = check_plan(
+        Mobility(cloud), replace(plan, moves=plan.moves[:1], emptied=()), Rules()
+    )
     assert violation.rule == "affinity"
     assert planner.moves(cloud, empty="a", live_only=True).status == "impossible"

@@ -12,11 +12,12 @@ RECORDED = {int(seed): case for seed, case in recorded("real_nova_fits.json").it
 @pytest.mark.parametrize("seed", fits.SEEDS)
 def test_nova_chose_the_cells_of_the_plan_and_then_booted_the_guests(seed, tmp_path):
     case = RECORDED[seed]
-    plan, cloud = case["plan"], fits.instance(seed, case["servers"])
+    plan, conf = case["plan"] | {"flavor": case["flavor"]}, fits.policy(seed, tmp_path)
+    cloud = fits.instance(seed, case["servers"])
     assert [None, None] in case["before"]
     assert case["moved"] == [[move["to"], move["cells"]] for move in plan["moves"]]
     assert case["booted"] == [[new["host"], new["cells"]] for new in plan["placements"]]
-    assert not planner.verify(cloud, plan, policy=fits.policy(seed, tmp_path)).violations
+    assert not planner.verify(cloud, plan, policy=conf).violations
 
 
 def test_the_plans_include_two_guests_several_moves_and_guests_of_two_cells():

@@ -96,6 +96,15 @@ class Calls:
         discard(cloud, server)
         return answer
 
+    def clear_failed_builds(self) -> Json:
+        """Set each host's count of failed builds to 0, and give the counts that it had."""
+        counts = {}
+        for name, machine in self.cloud.machines.items():
+            stats = self.cloud.computes[name].manager.rt.stats[machine.node]
+            counts[name], stats["failed_builds"] = stats.get("failed_builds", 0), 0
+            self.cloud.audit(name)
+        return counts
+
     def placement_of(self, name: str) -> Json:
         return self.cloud.placement_of(self._server(name)["id"])
 
