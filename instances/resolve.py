@@ -20,6 +20,7 @@ from instances.model import history, names
 from instances.model.bearing import NEEDS
 from instances.model.cloud import Cloud, Host, Request, Server
 from instances.model.extra_specs import why_ignored
+from instances.model.features import Listing
 from instances.model.gpus import gpu_models
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory
@@ -47,7 +48,7 @@ def as_it_runs(cloud: Cloud) -> Cloud:
     if not (file := cloud.history_file):
         return history.doubted_if_hosts_are_lost(cloud)
     today = _resolve(history.at_end(file), cloud.source)
-    guests = GuestFactory(file.flavors, file.pci_aliases, today.groups, today.zones)
+    guests = GuestFactory(file.flavors, file.pci_aliases, today.groups, today.zones, today.listing)
     recent = (request for spec in history.recent(file) for request in guests.requests(spec))
     return replace(today, recent=tuple(recent))
 
@@ -62,7 +63,8 @@ def _resolve(instance: Instance, source: str) -> Cloud:
             for spec in instance.server_groups
         }
         zones = {host.zone for host in hosts if host.zone}
-        guests = GuestFactory(instance.flavors, instance.pci_aliases, groups, zones)
+        listing = Listing(hosts, instance.flavors, instance.servers)
+        guests = GuestFactory(instance.flavors, instance.pci_aliases, groups, zones, listing)
         named = {host.name: host for host in hosts}
         servers = tuple(_servers(instance, guests, named))
         _check_hosts_of_guests(instance, named)

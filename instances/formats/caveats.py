@@ -13,6 +13,8 @@ PACKINGS = Figure.SCHEDULER, Figure.BEST
 # Capacity that is left out may beat the bound, but it leaves every packing valid.
 BOUNDS = Figure.SCHEDULER, Figure.BOUND
 REPLAY = (Figure.SCHEDULER,)
+HINTS = "hints"
+"""Among the `needs` of a note, it says that the guests it concerns have scheduler hints."""
 _SCOPES = "flavors", "hosts", "needs"
 
 

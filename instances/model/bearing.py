@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 
-from instances.formats.caveats import Caveat
+from instances.formats.caveats import HINTS, Caveat
 from instances.formats.doubt import Figure
 from instances.formats.result import Placement
 from instances.formats.schema import ServerSpec
 from instances.model.cloud import DEFAULT_ZONE, Cloud, Host, Request
+from instances.model.names import IMAGE_TYPE
 
 # What a caveat's `needs` may name, besides a resource class.
 _NEEDS: dict[str, Callable[[Request, Host], object]] = {
@@ -20,6 +21,16 @@ _NEEDS: dict[str, Callable[[Request, Host], object]] = {
     ),
     "evacuation": lambda guest, _: isinstance(guest.spec, ServerSpec),
     "history": lambda guest, _: not isinstance(guest.spec, ServerSpec),
+    "boot": lambda guest, _: not isinstance(guest.spec, ServerSpec),
+    "no-zone": lambda guest, _: (
+        not (isinstance(guest.spec, ServerSpec) or guest.zone or guest.names_default_zone)
+    ),
+    "default-zone": lambda guest, _: guest.zone or guest.names_default_zone,
+    "image-format": lambda guest, _: (
+        not guest.demand.boot_from_volume
+        and not any(trait.startswith(IMAGE_TYPE) for trait in guest.demand.groups[0].required)
+    ),
+    HINTS: lambda guest, _: False,  # A guest does not say so itself.
     "group": lambda guest, _: guest.group,
     "zone": lambda guest, _: guest.zone,
     "traits": lambda guest, _: any(g.required or g.forbidden for g in guest.demand.groups),
@@ -72,6 +83,8 @@ class Bearing:
         """The hosts on which the caveat concerns this guest."""
         if caveat.flavors and guest.demand.flavor.name not in caveat.flavors:
             return frozenset()
+        if "default-zone" in caveat.needs and guest.zone in self._cloud.zones:
+            return frozenset()
         key = caveat.hosts, caveat.needs, _kind(guest)
         if key not in self._hosts:
             named, cloud = set(caveat.hosts), self._cloud
@@ -88,7 +101,8 @@ def bearing(
 
 
 def _kind(guest: Request) -> Hashable:
-    return guest.demand, guest.zone, guest.group is None, isinstance(guest.spec, ServerSpec)
+    zone = guest.zone, guest.names_default_zone
+    return guest.demand, zone, guest.group is None, isinstance(guest.spec, ServerSpec)
 
 
 def _kinds(guests: Iterable[Request]) -> list[Request]:
@@ -101,7 +115,8 @@ def _concerns(caveat: Caveat, guest: Request, host: Host) -> bool:
     asked = guest.demand.resources
     if not any(_NEEDS[n](guest, host) if n in _NEEDS else n in asked for n in caveat.needs):
         return False
-    in_zone = "zone" in caveat.needs or guest.zone in (None, host.zone or DEFAULT_ZONE)
+    about_zones = "zone" in caveat.needs or "default-zone" in caveat.needs
+    in_zone = about_zones or guest.zone in (None, host.zone or DEFAULT_ZONE)
     stocked = {resource for provider in host.providers for resource in provider.inventories}
     stocked |= _CPUS if "VCPU" in stocked else set()  # Nova may give a pinned guest VCPU.
     return host.in_service and in_zone and asked.keys() <= stocked

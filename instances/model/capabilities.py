@@ -15,7 +15,7 @@ def _total(host: Host, resource: str) -> int:
 FACTS: dict[str, Callable[[Host], object]] = {
     "host": lambda host: host.name,
     **dict.fromkeys(HOST_NAMES[1:], lambda host: host.hypervisor_hostname or host.name),
-    "hypervisor_type": lambda _: "QEMU",
+    "hypervisor_type": lambda host: host.spec.hypervisor_type,
     "hypervisor_version": lambda host: host.hypervisor_version,
     "num_io_ops": lambda _: 0,
     "vcpus_total": lambda host: _total(host, "VCPU"),
@@ -47,6 +47,11 @@ def asked(extra_specs: Iterable[str]) -> Iterator[tuple[str, str]]:
 def names_hosts(extra_specs: Iterable[str]) -> bool:
     """Whether these extra specs pick hosts by name."""
     return any(capability in HOST_NAMES for _, capability in asked(extra_specs))
+
+
+def from_driver(extra_specs: Iterable[str]) -> list[str]:
+    """The extra specs that ask for what only a driver reports, such as a node's `boot_mode`."""
+    return [key for key, name in asked(extra_specs) if not (name in FACTS or is_unknown(name))]
 
 
 def is_unknown(capability: str) -> bool:

@@ -26,6 +26,7 @@ from instances.formats.schema import (
     StoppedGuestSpec,
 )
 from instances.model.demand import Demand
+from instances.model.features import Listing
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory, Request, Server
 from instances.model.hardware import Provider
@@ -326,7 +327,12 @@ class Cloud(WithCaveats):
 
     @cached_property
     def _guest_factory(self) -> GuestFactory:
-        return GuestFactory(self.flavors, self.pci_aliases, self.groups, self.zones)
+        return GuestFactory(self.flavors, self.pci_aliases, self.groups, self.zones, self.listing)
+
+    @cached_property
+    def listing(self) -> Listing:
+        """Which features of guests, such as a vTPM, the hosts list."""
+        return Listing(self.hosts, self.flavors, [s.spec for s in self.servers if s.spec])
 
     @cached_property
     def request_named(self) -> dict[str, Request]:

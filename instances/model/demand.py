@@ -18,6 +18,7 @@ from instances.model.extra_specs import (
     whole_number,
     why_ignored,
 )
+from instances.model.features import Listing, translated
 from instances.model.hardware import Hardware
 from instances.model.topology import Topology, guest_topology
 
@@ -55,7 +56,7 @@ class Demand:
     """The sum over all groups."""
     not_modelled: tuple[str, ...]
     spelling_hints: Mapping[str, str]
-    """For each thing that is not modelled, a suggestion to end a message with, or nothing."""
+    """For each thing that is not modelled, a suggestion or a cause to end a message with."""
     extras: tuple[ExtraSpec, ...] = ()
     """What it needs beyond its flavor's own. `groups`, `devices` and `resources` include it."""
 
@@ -93,10 +94,11 @@ def build_demand(
     image_properties: Mapping[str, str],
     boot_from_volume: bool,
     ports: Sequence[PortSpec],
+    listing: Listing | None = None,
 ) -> Demand:
     """Raises InputError, with the extra spec as its place, where Nova would refuse the boot."""
     read = {key: text for key, text in flavor.extra_specs.items() if not why_ignored(key, text)}
-    specs = Specs(read, image_properties)
+    specs, unlisted = translated(Specs(read, image_properties), listing or Listing())
     topology = guest_topology(flavor, specs)
     groups = _request_groups(flavor, specs, topology, boot_from_volume)
     policy = specs.flavor.get("group_policy")
@@ -105,7 +107,7 @@ def build_demand(
     totals: Counter[str] = Counter()
     for group in groups:
         totals.update(dict(group.resources))
-    hints = dict(not_modelled(specs, len(topology.cells) if topology else 0))
+    hints = dict(not_modelled(specs, len(topology.cells) if topology else 0)) | unlisted
     if flavor.extras:
         hints.pop(f"extra spec {DEVICE_PROFILE}", None)
     demand = Demand(

@@ -43,6 +43,14 @@ _IMAGE_NOT_MODELLED = re.compile(
     r"hw_(mem_encryption.*|tpm_.*|maxphysaddr_.*|firmware_stateless|ephemeral_encryption.*"
     r"|virtio_packed_ring|viommu_model|emulation_architecture)|os_secure_boot"
 )
+_FEATURE_SWITCH = re.compile(
+    r"hw[:_](mem_encryption|ephemeral_encryption|virtio_packed_ring)|hw_firmware_stateless"
+)
+# These only qualify a feature, and mean nothing to a guest that does not ask for it.
+_FEATURE_DETAIL = re.compile(
+    r"hw[:_](tpm_model|tpm_secret_security|mem_encryption_model|maxphysaddr_bits"
+    r"|ephemeral_encryption_format)"
+)
 _IMAGE_FILTERED = re.compile(
     r"(hw_|img_)?(architecture|hv_type|hypervisor_type|vm_mode|hv_requested_version"
     r"|hypervisor_version_requires)"
@@ -121,9 +129,11 @@ def is_filter_property(key: str) -> bool:
 
 
 def _asks_for_nothing(key: str, value: str) -> bool:
-    if key in ("hw:mem_encryption", "hw_mem_encryption"):
+    if _FEATURE_SWITCH.fullmatch(key):
         return value.strip().lower() in ("0", "f", "false", "off", "n", "no")
-    return key in ("os:secure_boot", "os_secure_boot") and value in ("optional", "disabled")
+    if key in ("os:secure_boot", "os_secure_boot"):
+        return value in ("optional", "disabled")
+    return bool(_FEATURE_DETAIL.fullmatch(key))
 
 
 def not_modelled(specs: Specs, cells: int) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from instances.formats.result import Placement
 from instances.formats.schema import AliasSpec, FlavorSpec, GuestSpec, RequestSpec, ServerSpec
 from instances.model.demand import Demand, build_demand, with_extras
 from instances.model.devices import group_aliases
+from instances.model.features import Listing
 from instances.model.groups import Group
 from instances.model.host import DEFAULT_ZONE
 from instances.model.names import copy_names
@@ -94,8 +95,9 @@ class GuestFactory:
         aliases: Sequence[AliasSpec],
         groups: Mapping[str, Group],
         zones: Collection[str],
+        listing: Listing | None = None,
     ) -> None:
-        self._groups = groups
+        self._groups, self._listing = groups, listing
         self._flavors = {spec.name: (index, spec) for index, spec in enumerate(flavors)}
         self._aliases = group_aliases(aliases)
         self._any_zone = None if DEFAULT_ZONE in zones else DEFAULT_ZONE
@@ -130,7 +132,7 @@ class GuestFactory:
             index, flavor = self._flavors[spec.flavor]
             with located(f"flavors[{index}] ({flavor.name}).extra_specs"):
                 self._demands[key] = build_demand(
-                    flavor, self._aliases, image, spec.boot_from_volume, spec.ports
+                    flavor, self._aliases, image, spec.boot_from_volume, spec.ports, self._listing
                 )
         if not spec.extras:
             return self._demands[key]

@@ -15,6 +15,7 @@ from instances.formats.schema import HostSpec
 HYPERTHREADING = "HW_CPU_HYPERTHREADING"
 SOCKET_AFFINITY = "COMPUTE_SOCKET_PCI_NUMA_AFFINITY"
 VIRTIO_SOUND = "COMPUTE_SOUND_MODEL_VIRTIO"
+IMAGE_TYPE = "COMPUTE_IMAGE_TYPE_"
 SHARING = "MISC_SHARES_VIA_AGGREGATE"
 
 _CUSTOM = re.compile(r"CUSTOM_[A-Z0-9_]+")
@@ -34,6 +35,10 @@ def resource_class(name: str, place: str = "") -> str:
         return name
     hint = suggestion(name, _STANDARD_CLASSES) or f"; did you mean {custom_name(name)!r}?"
     raise InputError(f"{name!r} is not a standard or CUSTOM_ resource class{hint}", place)
+
+
+def is_standard_trait(name: str) -> bool:
+    return name in _STANDARD_TRAITS
 
 
 def trait(name: str, place: str = "") -> str:

@@ -20,6 +20,8 @@ REMOVED_FILTERS = {
     "AvailabilityZoneFilter": "2023.2",
 }
 HINT_FILTERS = ("DifferentHostFilter", "JsonFilter", "SameHostFilter", "SimpleCIDRAffinityFilter")
+# Atmosphere enables this one. It passes every host unless a guest has its hint.
+OTHER_HINT_FILTERS = ("nova_scheduler_filters.failure_domain_filter.FailureDomainFilter",)
 FILTERS = (
     *HINT_FILTERS,
     "AggregateImagePropertiesIsolation",

@@ -1,6 +1,6 @@
 """Nova's scheduling options, with the defaults of Nova 34."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Self, get_args
 
@@ -81,6 +81,8 @@ class NovaConfig:
     query_placement_for_image_type_support: _Prefilter = False
     query_placement_for_routed_network_aggregates: _Prefilter = False
 
+    default_schedule_zone: Annotated[str, Opt("DEFAULT", options.zone)] = ""
+    default_availability_zone: Annotated[str, Opt("DEFAULT", options.zone)] = "nova"
     allow_resize_to_same_host: Annotated[bool, Opt("DEFAULT", boolean)] = False
     packing_host_numa_cells_allocation_strategy: Annotated[bool, Opt("compute", boolean)] = False
     consecutive_build_service_disable_threshold: Annotated[int, Opt("compute", whole)] = 10
@@ -150,9 +152,6 @@ class NovaConfig:
         judged = [name for name in self.enabled_filters if name not in not_yet_removed]
         found = [*self.ignored, *filter_findings(judged, self.available_filters)]
         found += weigher_findings(self.weight_classes)
-        for subject, lacking in _missing_facts(self):
-            message = f"{subject} is not modelled: an instance does not hold {lacking}"
-            found.append(ConfigFinding("not-in-snapshot", subject, message))
         return tuple(found)
 
     @property
@@ -206,20 +205,3 @@ def _too_early(name: str, release: Release) -> ConfigFinding:
     subject = f"{name} in [{OPTIONS[name].section}]"
     message = f"{release} ignores {subject}: it came in {first}"
     return ConfigFinding("ignored-option", subject, message)
-
-
-def _missing_facts(config: NovaConfig) -> Iterator[tuple[str, str]]:
-    """Each setting that reads something that an instance does not hold, with that thing."""
-    for name in config.filters:
-        if name in catalogue.HINT_FILTERS:
-            yield name, "scheduler hints, so the filter passes every host"
-    if config.metrics_weight_setting:
-        for name in ("MetricsFilter", "MetricsWeigher"):
-            if name in config.filters + config.weighers:
-                yield name, "host metrics"
-    if config.isolated_images and "IsolatedHostsFilter" in config.filters:
-        yield "isolated_images", "image ids, so no image counts as isolated"
-    if config.query_placement_for_image_type_support:
-        yield "query_placement_for_image_type_support", "the disk formats of images"
-    if config.query_placement_for_routed_network_aggregates:
-        yield "query_placement_for_routed_network_aggregates", "network segments"

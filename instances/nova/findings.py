@@ -14,7 +14,6 @@ Kind = Literal[
     "unavailable-filter",
     "out-of-tree-filter",
     "out-of-tree-weigher",
-    "not-in-snapshot",
 ]
 
 
@@ -35,7 +34,7 @@ class ConfigFinding:
 
     @property
     def not_modelled(self) -> bool:
-        return self.kind in ("out-of-tree-filter", "out-of-tree-weigher", "not-in-snapshot")
+        return self.kind in ("out-of-tree-filter", "out-of-tree-weigher")
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}" if self.place else self.message
@@ -54,7 +53,8 @@ def weigher_findings(weight_classes: Sequence[str]) -> Iterator[ConfigFinding]:
 def filter_findings(enabled: Sequence[str], classes: Sequence[str]) -> Iterator[ConfigFinding]:
     available = {catalogue.class_name(path) for path in classes}
     everything = catalogue.ALL_FILTERS in classes
-    for name in dict.fromkeys(enabled):
+    hinted = {catalogue.class_name(p) for p in classes if p in catalogue.OTHER_HINT_FILTERS}
+    for name in dict.fromkeys(name for name in enabled if name not in hinted):
         if name in catalogue.REMOVED_FILTERS and name not in available:
             release = catalogue.REMOVED_FILTERS[name]
             message = f"{name} was removed in {release} and stops the scheduler; it is left out"

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from instances.errors import suggestion
-from instances.formats.caveats import EVERY_FIGURE, PACKINGS, Caveat, merged
 from instances.model import capabilities
 from instances.model.cloud import Host, Request
-from instances.model.demand import Demand
 from instances.model.host import DEFAULT_ZONE
-from instances.model.names import VIRTIO_SOUND, some_of
+from instances.model.names import some_of
 from instances.nova import images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.metadata import TENANT_KEY
@@ -48,7 +46,7 @@ def image_properties(request: Request, host: Host, config: NovaConfig) -> str | 
     wishes = required_platform(image, config)
     if not wishes:
         return None  # Nova then does not look at the version either
-    offered = images.architectures(host) | {"kvm", "qemu", "hvm"}
+    offered = images.architectures(host) | images.hypervisors(host) | {"hvm"}
     for key, wish in wishes.items():
         if wish not in offered:
             return f"the image has {key}={wish}, and the host runs {', '.join(sorted(offered))}"
@@ -167,29 +165,3 @@ INSTANCE_LIMITS: dict[str, Callable[[Host, NovaConfig], int]] = {
     "NumInstancesFilter": lambda _, config: config.max_instances_per_host,
 }
 """A host passes while it has fewer guests than this, running servers included."""
-
-
-def unmodelled(demands: Iterable[Demand], config: NovaConfig) -> tuple[Caveat, ...]:
-    """Caveats for what these guests ask of an enabled filter and no instance holds."""
-    filters, found = config.filters, []
-    for demand in demands:
-        assumed = []
-        if "ComputeCapabilitiesFilter" in filters:
-            for key, capability in capabilities.asked(demand.flavor.extra_specs):
-                if capability == "hypervisor_type":
-                    assumed += [(f"extra spec {key}", "every host is taken for QEMU", EVERY_FIGURE)]
-                elif capabilities.is_unknown(capability):
-                    assumed += [(f"extra spec {key}", "every host passes it", PACKINGS)]
-        image = images.known_properties(demand.image_properties)
-        if "ImagePropertiesFilter" in filters and required_platform(image, config):
-            kvm = "every host is taken for KVM, and for x86 unless a HW_ARCH_ trait says otherwise"
-            assumed += [("the guest types that a host supports", kvm, EVERY_FIGURE)]
-        if VIRTIO_SOUND in demand.groups[0].required and not config.release.has(
-            Behaviour.REQUIRES_SOUND_TRAIT
-        ):
-            instead = f"the guest needs {VIRTIO_SOUND}, as in later releases"
-            assumed += [(f"virtio sound in {config.release}", instead, EVERY_FIGURE)]
-        for what, instead, figures in assumed:
-            text = f"not modelled: {what}; {instead}"
-            found.append(Caveat(text, figures, what, (demand.flavor.name,)))
-    return merged(found)

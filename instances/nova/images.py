@@ -42,6 +42,15 @@ _SYNONYMS = {
     "img_hv_type": {"xapi": "xen"},
     "os_type": {},
 }
+_KVM = frozenset({"kvm", "qemu"})
+# The values of `img_hv_type` that each driver takes, by the type that it reports.
+_HYPERVISORS = {
+    "qemu": _KVM,
+    "kvm": _KVM,
+    "ironic": frozenset({"baremetal"}),
+    "vmware vcenter server": frozenset({"vmware"}),
+}
+_X86 = "x86_64", "i686"
 _COMPARISON = re.compile(r"\s*(<=|>=|==|!=|<|>)\s*[0-9]{1,9}(\.[0-9]{1,9})*\s*")
 
 
@@ -63,12 +72,32 @@ def known_properties(written: Mapping[str, str]) -> dict[str, str]:
 
 def architectures(host: Host) -> set[str]:
     """The architectures that a host's traits name. A host with none is taken for x86."""
-    found = {
+    found = _named_architectures(host) or {"x86_64"}
+    return found | {"i686"} if "x86_64" in found else found
+
+
+def hypervisors(host: Host) -> frozenset[str]:
+    """The values of `img_hv_type` that a host takes. An unknown driver is taken for KVM."""
+    return _HYPERVISORS.get(host.spec.hypervisor_type.lower(), _KVM)
+
+
+def is_guessed(wishes: Mapping[str, str], host: Host) -> bool:
+    """Whether the host's answer to an image's wishes rests on more than its being an x86 host."""
+    known_driver = host.spec.hypervisor_type.lower() in _HYPERVISORS
+    if not known_driver and wishes.keys() - {"hw_architecture"}:
+        return True
+    if "hw_architecture" not in wishes or _named_architectures(host):
+        return False
+    on_arm = any(trait.startswith("HW_CPU_AARCH64_") for trait in host.hardware.root.traits)
+    return on_arm or wishes["hw_architecture"] not in _X86
+
+
+def _named_architectures(host: Host) -> set[str]:
+    return {
         trait.partition("_ARCH_")[2].lower()
         for trait in host.hardware.root.traits
         if trait.startswith(("HW_ARCH_", "COMPUTE_ARCH_"))
-    } or {"x86_64"}
-    return found | {"i686"} if "x86_64" in found else found
+    }
 
 
 def version_text(version: int) -> str:

@@ -89,6 +89,13 @@ def word(text: str) -> str:
     return text
 
 
+def zone(text: str) -> str:
+    """The sample file writes an unset zone as `<None>`."""
+    if "\n" in text:
+        raise _bad(text, "the name of a zone")
+    return "" if text == "<None>" else text
+
+
 def _listed(text: str, pattern: str, expected: str) -> tuple[str, ...]:
     items = tuple(filter(None, (item.strip() for item in text.split(","))))
     if not all(re.fullmatch(pattern, item) for item in items):

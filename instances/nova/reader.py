@@ -19,10 +19,6 @@ MOST_CHARACTERS = 4 * 2**20  # many times the commented sample file
 
 _FIELDS = {(option.section, option.key or name): name for name, option in OPTIONS.items()}
 _PLACES = {name: f"[{option.section}] {option.key or name}" for name, option in OPTIONS.items()}
-_ZONE_DEFAULTS = {
-    "default_schedule_zone": ("", "<None>"),
-    "default_availability_zone": ("", "nova"),
-}
 _ALIAS_KEYS = {("pci", "alias"), ("DEFAULT", "pci_alias")}
 _RENAMED = {
     "scheduler_available_filters": "available_filters",
@@ -46,6 +42,8 @@ _RATIOS = {
     for resource in ("cpu", "ram", "disk")
 }
 _SCHEDULER_SECTIONS = ("filter_scheduler", "scheduler")
+# Other sections have options of these names too.
+_SHARED_NAMES = {"default_availability_zone", "max_attempts"}
 _NO_BEARING = {"discover_hosts_in_cells_interval", "workers"}
 _GONE = {
     "baremetal_enabled_filters",
@@ -103,10 +101,6 @@ def read_nova_conf(path: FilePath) -> NovaConfig:
             given.setdefault(name, []).append(setting)
         elif setting[:2] in _ALIAS_KEYS:
             aliases += [_alias(setting)] if setting.value else []
-        elif setting.section == "DEFAULT" and setting.key in _ZONE_DEFAULTS:
-            if setting.value not in _ZONE_DEFAULTS[key := setting.key]:
-                message = f"{key} is not modelled: name the zone in each request and aggregate"
-                ignored.append(ConfigFinding("not-in-snapshot", key, message, place=setting.place))
         else:
             ignored += _ignored(setting)
     if not (given or aliases or ignored):
@@ -204,7 +198,7 @@ def _ignored(setting: Setting) -> Iterator[ConfigFinding]:
     release = ""
     if key in _RENAMED:
         release, why = "Xena", f"since Xena it is {_PLACES[_RENAMED[key]]}"
-    elif key in _PLACES and (scheduling or key != "max_attempts" or section == "DEFAULT"):
+    elif key in _PLACES and (scheduling or key not in _SHARED_NAMES or section == "DEFAULT"):
         release = "Xena" if section == "DEFAULT" and key in _ONCE_IN_DEFAULT else ""
         why = f"it is read only as {_PLACES[key]}"
     elif key in _RATIOS and scheduling:

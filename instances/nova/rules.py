@@ -9,7 +9,7 @@ from instances.model.cloud import Host, Request
 from instances.model.demand import Demand
 from instances.model.extra_specs import is_filter_property
 from instances.model.rules import KeyKind, RuledCloud, Rules
-from instances.nova import host_filters, images, metadata
+from instances.nova import gaps, host_filters, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS, INSTANCE_LIMITS, aggregate_specs
 from instances.nova.metadata import TENANT_KEY
@@ -104,7 +104,7 @@ class NovaRules(Rules):
         versioned = _CAPABILITIES in filters or "ImagePropertiesFilter" in filters
         return (
             frozenset(metadata.entries(host, tuple(prefixes))),
-            host.hypervisor_version if versioned else None,
+            (host.spec.hypervisor_type, host.hypervisor_version) if versioned else None,
             frozenset(host.spec.capabilities.items()) if _CAPABILITIES in filters else None,
             host.name if self.by_host_name else host.name in config.isolated_hosts,
             self.guest_limit(host),
@@ -133,7 +133,7 @@ class NovaRules(Rules):
 
     def unapplied(self, cloud: RuledCloud) -> Iterator[Caveat]:
         yield from super().unapplied(cloud)
-        yield from host_filters.unmodelled(_demands(cloud), self.config)
+        yield from gaps.of_guests(_demands(cloud), cloud.hosts, self.config)
         complete = self.on(cloud)
         if isinstance(complete, NovaRules) and replace(complete, config=self.config) != self:
             what = "the tenant prefilter and capabilities that name hosts"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from instances.formats.caveats import HINTS
 from instances.formats.schema import Instance, parse_instance
 from instances.mobility.platform import SEGMENT
 from instances.model import capabilities, names
@@ -28,7 +29,7 @@ def anonymize(instance: Instance) -> Instance:
     document["note_scopes"] = [
         scope | {"note": f"the original's note {number} bears on this", "fact": f"note {number}"}
         for number, scope in enumerate(document.get("note_scopes", ()), 1)
-        if scope.get("bears_on")
+        if scope.get("bears_on") or HINTS in scope.get("needs", ())
     ]
     pseudonyms = Pseudonyms(instance)
     renaming = _Renaming(instance, pseudonyms)
@@ -98,6 +99,9 @@ class _Renaming:
         held = {"host": of("host"), "resources": self._amounts}
         held["providers"] = _keys(of("device"), self._amounts)
         held["pci"] = _keys(self._pool)
+        migrations = _records(
+            id=of("id"), server=self._consumer, source=of("host"), destination=of("host")
+        )
         guest: dict[str, Rule] = {
             "flavor": each_of("flavor"),
             "group": of("group"),
@@ -166,9 +170,8 @@ class _Renaming:
             requests=_records(**guest, name=of("request"), only_hosts=self._hosts),
             history=_record(flavors=_each(each_of("flavor"))),
             allocations=_records(**held, consumer=self._consumer),
-            migrations=_records(
-                id=of("id"), server=self._consumer, source=of("host"), destination=of("host")
-            ),
+            migrations=migrations,
+            ended_migrations=migrations,
         )
         return dict(rule(document))
 

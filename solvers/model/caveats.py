@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from instances import BOUNDS, PACKINGS, Caveat, Cloud, Demand, some_of
+from instances.model.extra_specs import Specs
+from instances.model.features import unstated
 from instances.model.ha import APART, OVERLAPPING_RULES
 
 _CELLS = ("cells",)
@@ -14,6 +16,14 @@ def caveats(cloud: Cloud) -> Iterator[Caveat]:
     if flavors := {d.flavor.name: None for d in demands if APART in d.image_properties}:
         text = f"{OVERLAPPING_RULES} is not modelled in the best packing of new guests"
         yield Caveat(text, PACKINGS, OVERLAPPING_RULES, tuple(flavors))
+    for demand in demands:
+        specs = Specs(demand.flavor.extra_specs, demand.image_properties)
+        asked = {*demand.groups[0].required, *demand.resources}
+        for name, hosts in unstated(specs, asked, cloud.hosts).items():
+            text = f"{name} is taken to be absent from {some_of(hosts)}; list it where it is not"
+            yield Caveat(
+                text, BOUNDS, f"which hosts have {name}", (demand.flavor.name,), tuple(hosts)
+            )
     topologies = [demand.topology for demand in demands if demand.topology]
     if any(topology.thread_policy == "require" for topology in topologies):
         wide = [

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from instances.errors import InputError, located
+from instances.formats.files import encodable
 from instances.formats.schema import AliasSpec, Instance, NovaList, parse_instance
 from instances.importers.notes import Notes, UniqueNames, note_on, with_notes
 from instances.importers.openstack import hosts, scopes
-from instances.importers.openstack.allocations import Allocations, HeldResources
+from instances.importers.openstack.allocations import Allocations, HeldResources, telling
 from instances.importers.openstack.compute_nodes import ComputeNode, find_compute_nodes
 from instances.importers.openstack.database import Database
 from instances.importers.openstack.device_profiles import with_device_profiles
@@ -17,14 +19,14 @@ from instances.importers.openstack.flavors import Flavors, ServerFlavor
 from instances.importers.openstack.hints import hints
 from instances.importers.openstack.history import History
 from instances.importers.openstack.pools import find_pools
-from instances.importers.openstack.snapshot import Json, NovaServer, Snapshot
+from instances.importers.openstack.snapshot import Json, Migration, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
 from instances.model.running import assumption_scope, own_resources
 from instances.nova.releases import implied_release
+from instances.nova.states import may_have_guest, migration_state
 from instances.resolve import resolve
 
 _GONE = "DELETED", "SHELVED_OFFLOADED"
-_HOST_UNTOLD = "BUILD", "UNKNOWN"  # it is being scheduled, or its cell does not answer
 
 
 def build_instance(
@@ -73,7 +75,7 @@ class _InstanceBuilder:
         since: datetime | None,
     ) -> None:
         self._notes = notes = Notes()
-        self.history = History(snapshot, database.history, since) if since else None
+        self.history = History(snapshot, database, since) if since else None
         providers = [hosts.in_known_terms(provider, notes) for provider in snapshot.providers]
         self._snapshot = snapshot = replace(snapshot, providers=providers)
         self._database, self._aliases = database, aliases
@@ -113,12 +115,19 @@ class _InstanceBuilder:
             | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]
+        hinted = [uuid for uuid in flavors if self._servers[uuid].hinted]
+        of_hints = scopes.of_hints(scopes.OF_SERVERS, (flavors[uuid].name for uuid in hinted))
+        for uuid in hinted:
+            notes.add("a move obeys scheduler hints, which are dropped for", names[uuid], of_hints)
         flavors_today = len(self._flavors.specs)
         requests = self._requests(group_of, names, aggregates)
         boots = {request["name"]: request["arrive"] for request in requests}
         for server in (server for server in servers if server["name"] in boots):
             server |= {"request": server["name"], "arrive": boots[server["name"]]}
         past = [flavor.name for flavor in self._flavors.specs[flavors_today:]]
+        others, moves = list(self._other_allocations()), snapshot.migrations
+        going = [move for move in moves or () if not migration_state(move.status).ended]
+        ended = telling(moves or (), {held["consumer"] for held in others})
         return {
             "name": snapshot.name,
             "hosts": [
@@ -130,8 +139,9 @@ class _InstanceBuilder:
             "flavors": self._flavors.specs,
             "server_groups": groups,
             "servers": servers,
-            "allocations": list(self._other_allocations()),
-            "migrations": self._migrations(names),
+            "allocations": others,
+            "migrations": None if moves is None else self._migrations(going, names),
+            "ended_migrations": self._migrations(ended, names),
             "incomplete_lists": sorted(self._incomplete_lists()),
             "requests": requests,
             "history": self.history
@@ -165,6 +175,10 @@ class _InstanceBuilder:
                     node.name,
                     scopes.TOPOLOGY,
                 )
+        if any(node.record is None for node in self._nodes):
+            for file in (file for file, rows in self._database.row_counts.items() if not rows):
+                text = "files of --database are empty, so `mysql` may have failed for"
+                self._notes.add(text, encodable(Path(file).name), scopes.REMARK)
         for name in sorted(self._database.nodes.keys() - {node.hostname for node in self._nodes}):
             self._notes.add(
                 "the database output has nodes that the cloud does not list", name, scopes.REMARK
@@ -219,7 +233,10 @@ class _InstanceBuilder:
         unplaced = (
             self._servers[c] for c in consumers & self._servers.keys() - self._node_of.keys()
         )
-        if any(server.status.upper() in _HOST_UNTOLD for server in unplaced):
+        if any(
+            may_have_guest(s.status, bool(s.hypervisor_hostname or s.service_host))
+            for s in unplaced
+        ):
             found.add("servers")
         return found
 
@@ -284,18 +301,18 @@ class _InstanceBuilder:
             group_of |= dict.fromkeys(group.members, name)
         return entries, group_of
 
-    def _migrations(self, names: Mapping[str, str]) -> list[Json] | None:
+    def _migrations(self, moves: Sequence[Migration], names: Mapping[str, str]) -> list[Json]:
         def host(written: str | None) -> str | None:
             return self._node_named[written].name if written in self._node_named else written
 
-        if self._snapshot.migrations is None:
-            return None
         return [
             {
                 "id": move.id,
                 "server": names.get(move.server, move.server),
                 "source": host(move.source),
                 "destination": host(move.destination),
+                "type": move.type or None,
+                "status": move.status or None,
             }
-            for move in self._snapshot.migrations
+            for move in moves
         ]

@@ -7,11 +7,19 @@ from datetime import UTC, datetime, timedelta
 
 from instances.errors import InputError
 from instances.formats import limits
-from instances.importers.notes import Notes, UniqueNames
+from instances.importers.notes import Notes, ScopedNote, UniqueNames
 from instances.importers.openstack import scopes
+from instances.importers.openstack.database import Database
 from instances.importers.openstack.flavors import Flavors
 from instances.importers.openstack.history_rows import HistoryRows
-from instances.importers.openstack.snapshot import Json, Lifetime, NovaServer, ServerGroup, Snapshot
+from instances.importers.openstack.snapshot import (
+    MARKER,
+    Json,
+    Lifetime,
+    NovaServer,
+    ServerGroup,
+    Snapshot,
+)
 
 MOST_DAYS = 36_500
 _SHORTEST_STAY = 0.5  # seconds, for a server that came and went within one tick of Nova's clock
@@ -27,10 +35,14 @@ def window_start(days: float) -> datetime:
 class History:
     """The servers that were booted or deleted since a time, from the API, the database or both."""
 
-    def __init__(self, snapshot: Snapshot, rows: HistoryRows, since: datetime) -> None:
-        if snapshot.history is None and not rows.servers:
+    def __init__(self, snapshot: Snapshot, database: Database, since: datetime) -> None:
+        rows = database.history
+        # Only a cloud that runs no server can have none in the output of the right queries.
+        idle = database.row_counts and not (snapshot.servers or database.guests)
+        if snapshot.history is None and not rows.servers and not idle:
+            lack = ", and the files of --database have no server" * bool(database.row_counts)
             raise InputError(
-                "saved client output has no times; give --database the output of "
+                f"saved client output has no times{lack}; give --database the output of "
                 "--print-query --history DAYS, or read the API with --cloud",
                 "--history",
             )
@@ -56,7 +68,8 @@ class History:
 
     def notes(self) -> list[str]:
         """They are complete once the gaps are noted."""
-        return [scopes.HISTORY.note(text) for text in (*self._summary(), *self._notes.lines())]
+        lines = *self._summary(), *self._notes.lines()
+        return [n if isinstance(n, ScopedNote) else scopes.HISTORY.note(n) for n in lines]
 
     def groups(self) -> list[ServerGroup]:
         """Today's groups and the deleted ones that requests remember, each with all its members."""
@@ -124,7 +137,8 @@ class History:
                     server.name,
                 )
             if server.hinted:
-                add("the history drops the forced hosts and scheduler hints of", server.name)
+                text = "the history drops the forced hosts and scheduler hints of"
+                add(text, server.name, scopes.of_hints(scopes.HISTORY))
             if server.status == "SHELVED_OFFLOADED":
                 add("shelved servers depart when their record last changed", server.name)
             if server.status == "DELETED" and life.launched and not server.service_host:
@@ -167,7 +181,7 @@ class History:
             f"the history has {len(self.changed):,} requests, in seconds from "
             f"{self._origin:%Y-%m-%d %H:%M:%S} UTC; hosts and aggregates are as they are today"
         )
-        if not self._rows.servers:
+        if not self._rows.servers and self._snapshot.history is not None:
             yield (
                 "the API hides servers that `nova-manage db archive_deleted_rows` has archived, "
                 "and the resizes and SR-IOV ports of deleted ones; --database with the output "
@@ -221,6 +235,7 @@ def _merged(
             hinted=listed.hinted or stored.hinted,
         )
     found = {server.id: server for server in snapshot.servers if server.id not in found} | found
+    found.pop(MARKER, None)  # The API lists it among the deleted servers.
     for server in found.values():
         if server.lifetime is None or server.flavor is None:
             notes.add("the history lacks servers whose record is missing or partial", server.name)

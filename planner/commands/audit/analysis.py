@@ -1,11 +1,12 @@
 """`planner.audit`, which runs every check for as long as there is time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from instances import REPLAY, Caveat, Cloud, Demand, InputError, merged, some_of
+from instances import REPLAY, Caveat, Cloud, Demand, InputError, bearing, merged, some_of
 from instances.model.ha import is_cluster
+from instances.nova import gaps
 from instances.nova.config import NovaConfig
-from instances.nova.host_filters import unmodelled
 from instances.nova.releases import Release, find_release
 from planner.commands.audit import settings
 from planner.commands.audit.allocations import allocation_faults
@@ -13,10 +14,10 @@ from planner.commands.audit.broken_limits import broken_limits
 from planner.commands.audit.codes import KINDS, SEVERITIES
 from planner.commands.audit.flavors import FlavorAudit
 from planner.commands.audit.hidden import hidden_capacity
-from planner.commands.audit.probing import probe_of
 from planner.commands.audit.report import AuditReport, Finding
 from planner.commands.audit.weighers import weigher_findings
 from planner.policies.lookup import PolicySpec, policy_for, release_for
+from planner.questions.probing import guest_of, probe_of
 from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load_running
 from solvers import NOVA, Budget, Policy
@@ -71,18 +72,21 @@ def audit_cloud(
     findings += flavors.findings(budget)
     if flavors.untried:
         skipped.append(f"whether {some_of(flavors.untried)} can boot")
+    has_nova = policy is not None or not is_cluster(cloud)
     probe = probe_of(cloud, config) if in_time("the weighers") else None
-    if probe:
+    if probe and has_nova:
         findings += weigher_findings(cloud, config, probe, demands, budget)
         in_time("the last of the weighers")
     hidden = None
     if surplus and in_time("the capacity that bad allocations hide") and probe:
         hidden = hidden_capacity(cloud, probe, surplus, demands, budget)
         in_time("how many guests of each flavor that capacity would take")
+    if not has_nova:  # The commands are OpenStack's.
+        findings = [replace(finding, commands=()) for finding in findings]
     return AuditReport(
         cloud.name,
         policy.name if policy else None,
-        release,
+        release if has_nova else None,
         {"hosts": len(cloud.hosts), "servers": len(cloud.servers), "flavors": len(cloud.flavors)},
         tuple(sorted(findings, key=_gravity)),
         hidden,
@@ -115,12 +119,12 @@ def _not_checked(
 
 
 def _caveats(cloud: Cloud, config: NovaConfig, demands: Sequence[Demand]) -> Iterator[Caveat]:
-    for finding in config.findings:
-        if finding.not_modelled:
-            yield Caveat(str(finding), REPLAY, finding.subject)
-        elif finding.kind == "nothing-set":
-            yield Caveat(str(finding))
-    yield from unmodelled(demands, config)
+    yield from (Caveat(str(found)) for found in config.findings if found.kind == "nothing-set")
+    every_flavor = cloud.with_requests(map(guest_of, demands))
+    for gap in bearing(every_flavor, gaps.of_settings(cloud, config)):
+        if gap.is_missing_fact:
+            yield Caveat(gap.text, REPLAY, gap.not_modelled)
+    yield from gaps.of_guests(demands, cloud.hosts, config)
     for demand in demands:
         for what in (what for what in demand.not_modelled if what not in cloud.not_modelled):
             yield Caveat(f"{what} is not modelled", REPLAY, what, (demand.flavor.name,))

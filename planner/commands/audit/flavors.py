@@ -7,6 +7,8 @@ from functools import cached_property
 
 from instances import Cloud, Demand, InputError, Request, some_of, suggestion
 from instances.formats.schema import FlavorSpec
+from instances.mobility.ties import is_bare_metal
+from instances.model import capabilities
 from instances.model.demand import build_demand
 from instances.model.devices import group_aliases
 from instances.model.likeness import configuration_key
@@ -14,8 +16,8 @@ from instances.nova import commands, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs
 from instances.nova.operators import satisfies
-from planner.commands.audit.probing import guest_of, lacking_hardware, probe_of
 from planner.commands.audit.report import Finding
+from planner.questions.probing import guest_of, lacking_hardware, probe_of
 from solvers import Budget, NovaProbe, blocker_distance
 
 _AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
@@ -47,7 +49,7 @@ class FlavorAudit:
                 self.unchecked.setdefault("PCI aliases", []).append(flavor.name)
                 continue
             try:
-                self.demands.append(build_demand(flavor, aliases, {}, False, ()))
+                self.demands.append(build_demand(flavor, aliases, {}, False, (), cloud.listing))
             except InputError as error:
                 self._invalid.append(_finding("invalid-flavor", flavor, str(error)))
 
@@ -82,12 +84,30 @@ class FlavorAudit:
             yield from self._explosion(guest, home)
         elif flavor.disk and self._home(on_volume) is not None:
             yield _finding("volume-only-flavor", flavor, self._nearest(guest))
+        elif self._awaits_capabilities(flavor):
+            self.unchecked.setdefault("capabilities of the nodes", []).append(flavor.name)
         elif not (unmatched and self._config_known):
             yield _finding("impossible-flavor", flavor, self._nearest(guest))
 
     def _home(self, guest: Request) -> int | None:
         """The first host that takes it. All are tried, since a capability may name one."""
         return next((n for n in range(len(self._cloud.hosts)) if self._probe.takes(guest, n)), None)
+
+    def _awaits_capabilities(self, flavor: FlavorSpec) -> bool:
+        """Whether a node whose capabilities are not known meets all the rest of the flavor."""
+        if not (asked := capabilities.from_driver(flavor.extra_specs)):
+            return False
+        cloud = self._cloud
+        rest = {key: value for key, value in flavor.extra_specs.items() if key not in asked}
+        plain = flavor.model_copy(update={"extra_specs": rest})
+        aliases = group_aliases(cloud.pci_aliases)
+        guest = guest_of(build_demand(plain, aliases, {}, False, (), cloud.listing))
+        noted = {host for c in cloud.caveats if "capabilities" in c.needs for host in c.hosts}
+        return any(
+            self._probe.takes(guest, index)
+            for index, host in enumerate(cloud.hosts)
+            if not host.spec.capabilities and (host.name in noted or is_bare_metal(host))
+        )
 
     def _nearest(self, guest: Request) -> str:
         likely = sorted(self._samples, key=lambda index: not self._probe.admits(guest, index))

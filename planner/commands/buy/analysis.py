@@ -88,16 +88,22 @@ def _quotes(
     offered = problem.after_buying(problem.up_to(1))
     notes += *policy.start(offered.emptied()).caveats(), *caveats(offered)
     notes += existing_violations(cloud)
+    evacuated: list[Request] = []
     if survive:
-        notes += doubted(Mobility(offered, policy.nova_config).unknowns("restart"))
+        mobility = Mobility(offered, policy.nova_config)
+        notes += doubted(mobility.unknowns("restart"))
+        evacuated += (
+            server.as_request()
+            for server in cloud.servers
+            if mobility.targets(server, "restart", doubtful=True) != frozenset()
+        )
 
     unplaced = problem.unplaceable(budget.part(0.1))
     hopeless = {rejection.request for rejection in unplaced}
     runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
     problem = problem.with_requests(request for request in asked if request.name not in hopeless)
     plan = plan_purchases(problem, policy, survive, budget)
-    guests = (*asked, *(server.as_request() for server in cloud.servers if survive))
-    everyone = offered.with_requests(guests)
+    everyone = offered.with_requests((*asked, *evacuated))
     told = bearing(everyone, merged(notes, new_guest_caveats(everyone)))
     return PurchaseReport(
         policy.name,

@@ -18,7 +18,7 @@ from instances import (
 from instances.model.demand import build_demand, with_extras
 from instances.model.devices import group_aliases
 from instances.nova.commands import Command
-from planner.commands.audit.shortfalls import Shortfall
+from planner.questions.shortfalls import Shortfall
 
 HostEdit = Callable[[Host], Host]
 
@@ -105,6 +105,7 @@ def _edited(cloud: Cloud, demand: Demand, change: Change) -> Demand:
         demand.image_properties,
         demand.boot_from_volume,
         ports,
+        cloud.listing,
     )
     return with_extras(edited, demand.extras)
 
@@ -118,7 +119,7 @@ def healing(shortfalls: Sequence[Shortfall]) -> Change:
     if covering := dict.fromkeys(held.consumer for held in strays if held.host in hosts):
         summary += f", in place of the leaked {some_of(covering, 2)}"
     if elsewhere := dict.fromkeys(held.host for held in strays if held.host not in hosts):
-        summary += f", and release the stale one on {some_of(elsewhere)}"
+        summary += f", and replace the stale one on {some_of(elsewhere)}"
     steps = tuple(step for found in shortfalls[:_REPAIRS_SHOWN] for step in found.repair)
     kind = "leak" if strays else "heal"
     return Change(kind, summary, returned=strays, commands=steps, healed=tuple(shortfalls))

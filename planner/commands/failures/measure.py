@@ -98,9 +98,11 @@ def _qualified(
     live = [c for c in judge.on(caveats) if c.is_missing_fact or (c.needs and not c.aside)]
     bearing: dict[int, Caveat] = {}
     # These are about evacuations as such, also of a host whose servers were not imported.
-    always = [caveat for caveat in caveats if "evacuation" in caveat.needs]
+    always = [c for c in caveats if "evacuation" in c.needs and not c.flavors]
+    # No missing fact gives a home to a server that cannot leave its host.
+    stuck = {request.name for request in cloud.requests if request.only_hosts == frozenset()}
     for case in cases:
-        servers = (server for host in case.hosts for server in cloud.servers_on(host))
+        servers = (s for host in case.hosts for s in cloud.servers_on(host) if s.name not in stuck)
         own = judge.on(live, (s.as_request() for s in servers), lost=case.hosts) if live else ()
         doubt = doubt_of((*own, *always, *doubted(case.unsure)))
         found.append(replace(case, doubt=doubt, bound=0 if Figure.BOUND in doubt else case.bound))

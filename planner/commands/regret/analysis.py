@@ -8,7 +8,7 @@ from os import PathLike
 from instances import Cloud, InputError, merged
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
-from planner.commands.regret.measure import measure_regret
+from planner.commands.regret.measure import measure_regret, of_policies
 from planner.commands.regret.replays import GRACE_SECONDS, is_small
 from planner.commands.regret.report import RegretReport
 from planner.commands.regret.today import grade_today
@@ -107,7 +107,7 @@ def _is_built_in(policy: Policy) -> bool:
 def _with_fleets(report: RegretReport, fleets: list[FleetNeeded]) -> RegretReport:
     pairs = zip(report.policies, chain(fleets, repeat(None)), strict=False)
     entries = tuple(replace(entry, fleet_needed=fleet) for entry, fleet in pairs)
-    caveats = merged(report.caveats, *(fleet.caveats for fleet in fleets))
+    caveats = merged(report.caveats, of_policies({e.policy: e.caveats for e in entries}))
     return replace(report, policies=entries, caveats=caveats)
 
 

@@ -79,14 +79,21 @@ def _trade(entry: PolicyReport) -> list[str]:
 
 
 def leaders(report: RegretReport) -> str | None:
-    if len(report.policies) < 2:
-        return None
-    first = [entry.policy for entry in report.policies if entry.rank == 1]
-    if len(first) == len(report.policies):
-        return f"All {len(first)} policies tie in this arrival order."
-    *others, last = first
-    who = f"{', '.join(others)} and {last} rank" if others else f"{last} ranks"
-    return f"In this arrival order, {who} first of {len(report.policies)}."
+    """A policy that a missing fact bears on is left out, unless the headline is in doubt too."""
+    unsure = [] if report.doubt else [e.policy for e in report.policies if e.outcome.doubt]
+    left_out = f"Missing facts leave the result of {some_of(unsure)} unknown." * bool(unsure)
+    ranked = [entry for entry in report.policies if entry.policy not in unsure]
+    if len(ranked) < 2:
+        return left_out or None
+    best = min(entry.rank for entry in ranked)
+    first = [entry.policy for entry in ranked if entry.rank == best]
+    if len(first) == len(ranked):
+        said = f"All {len(first)}{' other' * bool(unsure)} policies tie in this arrival order."
+    else:
+        *others, last = first
+        who = f"{', '.join(others)} and {last} rank" if others else f"{last} ranks"
+        said = f"In this arrival order, {who} first of {len(ranked)}."
+    return f"{left_out} {said}".strip()
 
 
 def spread(figures: Spread) -> str:

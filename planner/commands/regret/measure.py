@@ -20,6 +20,7 @@ from instances import (
     doubt_of,
     merged,
     plain,
+    some_of,
     with_peak_hosts,
 )
 from instances.formats.caveats import Figure
@@ -70,12 +71,14 @@ def measure_regret(
     """
     for_replays = budget.part(_SHARE_FOR_REPLAYS, least=inf if whole else GRACE_SECONDS)
     replayed, runs = replay_policies(cloud, policies, shuffles, for_replays, runner)
-    by_rules: dict[Rules, list[int]] = {}
+    # Equal rules leave different facts open if only one comes from the cloud's own nova.conf.
+    by_rules: dict[tuple[Rules, Doubt], list[int]] = {}
     for index, run in enumerate(runs):
-        by_rules.setdefault(run.policy.rules.on(replayed), []).append(index)
+        rules = run.policy.rules.on(replayed)
+        by_rules.setdefault((rules, doubt_of(rules.unapplied(replayed))), []).append(index)
     scores = [_score(run.outcome) for run in runs]
     reports: dict[int, PolicyReport] = {}
-    for rules, indices in by_rules.items():
+    for (rules, _), indices in by_rules.items():
         share = len(indices) / (len(runs) - len(reports))
         comparison = _Comparison(replayed.under(rules), whole or is_small(cloud))
         measured = comparison.reports([runs[index] for index in indices], budget.part(share))
@@ -84,11 +87,23 @@ def measure_regret(
     entries = tuple(reports[index] for index in sorted(reports))
     skipped = tuple(policy.name for policy in policies[len(runs) :])
     cuts = _time_caveats(len(replayed.requests), len(cloud.requests), skipped, runs[0], shuffles)
-    results = (result for entry in entries for result in (entry.outcome, entry.optimum))
-    caveats = merged(cuts, *(result.caveats for result in results))
+    caveats = merged(cuts, of_policies({e.policy: e.caveats for e in entries}))
     return RegretReport(
         replayed, entries, caveats, len(cloud.requests) - len(replayed.requests), skipped
     )
+
+
+def of_policies(caveats: Mapping[str, Sequence[Caveat]]) -> tuple[Caveat, ...]:
+    """A missing fact that does not bear on the first policy names those on which it does."""
+    first = {c.not_modelled for c in next(iter(caveats.values()), ()) if c.is_missing_fact}
+
+    def told(caveat: Caveat) -> Caveat:
+        if not caveat.is_missing_fact or caveat.not_modelled in first:
+            return caveat
+        names = (name for name, own in caveats.items() if caveat in own)
+        return replace(caveat, text=f"{some_of(names)}: {caveat.text}")
+
+    return merged(*(map(told, own) for own in caveats.values()))
 
 
 def unsolved(cloud: Cloud, achieved: Mapping[str, float]) -> dict[str, Objective]:

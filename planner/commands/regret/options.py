@@ -86,4 +86,5 @@ def regret(
         return Reply(report)
     messages = list(threshold.judge(report))
     failed = any(severity == "failed" for severity, _ in messages)
-    return Reply(report, 1 if failed else 0 if report.complete else UNDECIDED, messages=messages)
+    decided = report.complete and not any(entry.doubt for entry in report.policies)
+    return Reply(report, 1 if failed else 0 if decided else UNDECIDED, messages=messages)

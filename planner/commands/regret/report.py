@@ -8,6 +8,7 @@ from typing import Any
 from instances import (
     Caveat,
     Cloud,
+    Doubt,
     Figure,
     Interval,
     Objective,
@@ -15,6 +16,8 @@ from instances import (
     Result,
     WithCaveats,
     caveat_fields,
+    doubt_of,
+    merged,
     plain,
 )
 from instances.formats.fields import exact
@@ -80,6 +83,16 @@ class PolicyReport:
     fleet_needed: FleetNeeded | None = None
     """None unless it was asked for."""
 
+    @property
+    def caveats(self) -> tuple[Caveat, ...]:
+        """Those of its replay, its optimum and its fleet."""
+        of_fleet = self.fleet_needed.caveats if self.fleet_needed else ()
+        return merged(self.outcome.caveats, self.optimum.caveats, of_fleet)
+
+    @property
+    def doubt(self) -> Doubt:
+        return doubt_of(self.caveats)
+
     def to_dict(self) -> dict[str, Any]:
         outcome, large = self.outcome, self.large_guests_refused
         return {
@@ -102,7 +115,7 @@ class PolicyReport:
             "fleet_needed": self.fleet_needed and self.fleet_needed.to_dict(),
             "counts": dict(outcome.counts),
             "violations": [asdict(violation) for violation in outcome.violations],
-            **caveat_fields(outcome.caveats),
+            **caveat_fields(outcome.caveats, self.doubt),
         }
 
 
@@ -174,6 +187,12 @@ class RegretReport(WithCaveats):
         return not self.unreplayed and not self.skipped_policies
 
     @property
+    def doubt(self) -> Doubt:
+        """That of the first policy, which the headline is about. Each of the others has its own."""
+        graded = self.today.caveats if self.today and not self.cloud.requests else ()
+        return doubt_of((*graded, *self.policies[0].caveats))
+
+    @property
     def optimum(self) -> Result:
         """The optimum under the first policy's filters."""
         return self.policies[0].optimum
@@ -205,5 +224,5 @@ class RegretReport(WithCaveats):
             "complete": self.complete,
             "unreplayed": self.unreplayed,
             "skipped_policies": list(self.skipped_policies),
-            **caveat_fields(self.caveats),
+            **caveat_fields(self.caveats, self.doubt),
         }

@@ -40,7 +40,7 @@ class Threshold:
             if self.exceeded(entry, lost.low):
                 yield "failed", f"{said}, which is {limit}"
             elif self.exceeded(entry, lost.high):
-                cure = "the missing facts" if report.doubt else "a longer --time-limit"
+                cure = "the missing facts" if entry.doubt else "a longer --time-limit"
                 yield "warning", f"{said}, which may be {limit}; {cure} may tell"
 
     def exceeded(self, entry: PolicyReport, regret: float) -> bool:

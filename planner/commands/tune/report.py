@@ -6,7 +6,7 @@ from math import comb
 from statistics import fmean
 from typing import Any, Self
 
-from instances import Caveat, Interval, Objective, WithCaveats, caveat_fields
+from instances import Caveat, Figure, Interval, Objective, WithCaveats, caveat_fields
 from solvers import Policy
 
 SIGNIFICANCE = 0.05
@@ -155,7 +155,7 @@ class TuningReport(WithCaveats):
             **{
                 name: asdict(getattr(self, name)) for name in ("optimum", "before", "after", "test")
             },
-            "improved": None if self.doubt else self.improved,
+            "improved": None if Figure.SCHEDULER in self.doubt else self.improved,
             "share_removed": asdict(share) if share else None,
             "tried_a_change": self.tried_a_change,
             "candidates": [candidate.to_dict() for candidate in self.candidates],

@@ -4,7 +4,17 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import planner
-from instances import Caveat, InputError, Instance, caveat_fields, merged, plain, some_of
+from instances import (
+    Caveat,
+    Figure,
+    InputError,
+    Instance,
+    caveat_fields,
+    doubt_of,
+    merged,
+    plain,
+    some_of,
+)
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
 from planner.commands.whatif.report import HEADROOM
@@ -12,6 +22,7 @@ from planner.policies.lookup import policy_for
 from solvers import Budget, Policy
 
 _SHARE_BESIDE_HEADROOM = 0.6  # Regret gets this share of the time, and headroom the rest.
+_AT_BEST = Figure.BEST, Figure.BOUND
 _OF_HEADROOM = "policy_fits", "policy_complete", "fits", "bound"
 
 
@@ -44,6 +55,7 @@ def measure(job: StudyJob) -> dict[str, Any]:
     [entry] = report.policies
     headroom, caveats = {}, list(report.caveats)
     unknown = list(entry.outcome.objectives) if report.doubt else []
+    unknown_at_best = list(unknown) if doubt_of(report.caveats, _AT_BEST) else []
     if job.headroom:
         from planner.commands.capacity.measure import measure_headroom
 
@@ -51,6 +63,8 @@ def measure(job: StudyJob) -> dict[str, Any]:
             headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}
             caveats += answer.caveats
             unknown += [HEADROOM + answer.flavor] if answer.doubt else []
+            at_best = doubt_of(answer.caveats, _AT_BEST)
+            unknown_at_best += [HEADROOM + answer.flavor] if at_best else []
     if broken := entry.outcome.violations:
         text = f"placements of the policy break a rule and do not count: {len(broken):,}"
         caveats.append(Caveat(text))
@@ -66,5 +80,6 @@ def measure(job: StudyJob) -> dict[str, Any]:
         "refusals": [asdict(found) for found in entry.refusals],
         "headroom": headroom,
         "unknown": unknown,
+        "unknown_at_best": unknown_at_best,
         **caveat_fields(merged(caveats)),
     }

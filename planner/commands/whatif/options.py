@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import CsvFile, HtmlFile, OutputFile
 from planner.outputs import check_outputs, complain
 from planner.report.words import counted
@@ -68,4 +68,4 @@ def whatif(
         return Reply(
             report, 1, messages=[("failed", f"{tally}; the same command tries them again")]
         )
-    return Reply(report)
+    return Reply(report, UNDECIDED if any(each.doubt for each in report.runs) else 0)

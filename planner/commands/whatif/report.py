@@ -10,6 +10,7 @@ from typing import Any
 from instances import (
     EVERY_FIGURE,
     Caveat,
+    Doubt,
     Interval,
     WithCaveats,
     caveat_fields,
@@ -66,6 +67,13 @@ class Run(WithCaveats):
         """The names of the figures that a missing fact bears on."""
         return self.result.get("unknown", ()) if self.result else ()
 
+    def unknown_on(self, side: str) -> Sequence[str]:
+        """A fact that only the scheduler reads, such as a weigher's, leaves the optimum known."""
+        if side == "policy" or not self.result:
+            return self.unknown
+        at_best: Sequence[str] = self.result.get("unknown_at_best", self.unknown)
+        return at_best
+
     def figures(self, side: str) -> dict[str, Interval]:
         """Each lies between what was found and its bound. A finished replay's figures are exact."""
         if self.result is None:
@@ -82,7 +90,7 @@ class Run(WithCaveats):
     def settled(self, side: str, name: str) -> bool:
         """Whether the figure's interval holds: an objective's needs those above it proven."""
         figures = self.figures(side)
-        if name not in figures or name in self.unknown:
+        if name not in figures or name in self.unknown_on(side):
             return False
         above = [] if name.startswith(HEADROOM) else list(figures)[: list(figures).index(name)]
         return all(figures[other].low == figures[other].high for other in above)
@@ -154,6 +162,14 @@ class StudyReport(WithCaveats):
         return {run.seed: run for run in self.runs if run.scenario == BASELINE}
 
     @property
+    def doubt(self) -> Doubt:
+        """It is in doubt only if every comparison is. Otherwise each run has its own doubt."""
+        others = [run for run in self.runs if run.scenario != BASELINE]
+        if any(not (run.doubt or self.baselines[run.seed].doubt) for run in others):
+            return Doubt()
+        return super().doubt
+
+    @property
     def failed(self) -> tuple[Run, ...]:
         return tuple(run for run in self.runs if run.error)
 
@@ -190,7 +206,7 @@ class StudyReport(WithCaveats):
         runs = [self._entry(run) for run in self.runs]
         own = {"name": self.name, "runs": runs, "interrupted": self.interrupted}
         own["averages"] = [average.to_dict() for average in self.averages]
-        return own | caveat_fields(self.caveats)
+        return own | caveat_fields(self.caveats, self.doubt)
 
     def _entry(self, run: Run) -> dict[str, Any]:
         entry = {"scenario": run.scenario, "point": dict(run.point), "seed": run.seed}

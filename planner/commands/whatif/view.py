@@ -185,7 +185,7 @@ def _rows(report: StudyReport, run: Run, names: list[str]) -> Iterator[tuple[str
         for name in names:
             figure = figures[name]
             text = span(figure)
-            if name in run.unknown:
+            if name in run.unknown_on(side):
                 texts.append("unknown")
                 continue
             if not run.settled(side, name) and not name.startswith(HEADROOM):
@@ -195,7 +195,13 @@ def _rows(report: StudyReport, run: Run, names: list[str]) -> Iterator[tuple[str
             texts.append(text + _bracket(differences.get(name)))
         if side == "policy":
             regret = span(Interval(**run.result["regret"]["admitted"]))
-            yield label, "policy", texts[0], regret, *texts[1:]
+            yield (
+                label,
+                "policy",
+                texts[0],
+                "unknown" if "admitted" in run.unknown else regret,
+                *texts[1:],
+            )
         else:
             yield "", "best", texts[0], "", *texts[1:]
 

@@ -2,23 +2,17 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from instances import PACKINGS, REPLAY, Caveat, Cloud, Demand, some_of
+from instances import REPLAY, Caveat, Cloud, Demand, some_of
 from instances.formats.schema import AliasSpec
+from instances.nova import gaps
 from instances.nova.config import NovaConfig
-from instances.nova.host_filters import unmodelled
 from solvers.greedy.nova.pci import needs_placement
 from solvers.greedy.nova.static_filters import GROUP_NEEDS
 
 
-def omitted(config: NovaConfig, demands: Collection[Demand]) -> Iterator[Caveat]:
-    """What the replay leaves out of the configuration, and of what these guests ask for."""
-    for finding in config.findings:
-        if finding.not_modelled:
-            figures = REPLAY if finding.kind == "out-of-tree-weigher" else PACKINGS
-            yield Caveat(str(finding), figures, finding.subject)
-        else:
-            yield Caveat(str(finding))
-    yield from unmodelled(demands, config)
+def omitted(cloud: Cloud, config: NovaConfig, demands: Collection[Demand]) -> Iterator[Caveat]:
+    """What the replay leaves out of what these guests ask for."""
+    yield from gaps.of_guests(demands, cloud.hosts, config)
     for device in dict.fromkeys(device for demand in demands for device in demand.devices):
         if config.pci_in_placement is False and any(map(needs_placement, device.aliases)):
             lack = "it has a resource class or traits, which need pci_in_placement"
@@ -31,6 +25,9 @@ def omitted(config: NovaConfig, demands: Collection[Demand]) -> Iterator[Caveat]
 
 
 def mismatches(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
+    """What the replay leaves out of the configuration, and where the instance disagrees."""
+    yield from (Caveat(str(finding)) for finding in config.findings if not finding.not_modelled)
+    yield from gaps.of_settings(cloud, config)
     for name in dict.fromkeys(alias.name for alias in config.aliases):
         listed = _entries(name, cloud.pci_aliases)
         if listed and listed != _entries(name, config.aliases):

@@ -184,7 +184,7 @@ class NovaScheduler(ForkableScheduler):
     decide = explain  # the name in docs/developers/nova.md
 
     def caveats(self) -> Sequence[Caveat]:
-        found = [*omitted(self._config, self._demands), *self._mismatches]
+        found = [*self._mismatches, *omitted(self._manager.cloud, self._config, self._demands)]
         if own := self._out_of_tree:
             found = [*(c for c in found if not own.runs(c.not_modelled)), *own.caveats()]
         if self._cut_short:

@@ -48,7 +48,8 @@ class StaticFilters:
         numbers = []
         for host in cloud.hosts:
             service = host.enabled, host.up, frozenset(host.spec.capabilities.items())
-            facts = host.hardware, service, host.hypervisor_version, host.name in isolated
+            driver = host.spec.hypervisor_type, host.hypervisor_version
+            facts = host.hardware, service, driver, host.name in isolated
             numbers.append(classes.setdefault((*facts, *map(id, host.aggregates)), len(classes)))
             if len(classes) > len(self._samples):
                 self._samples.append(host)

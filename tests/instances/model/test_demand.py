@@ -104,7 +104,7 @@ def test_specs_that_nova_refuses(specs, key, cause):
     assert cause in caught.value.cause
 
 
-@pytest.mark.parametrize("key", ["accel:device_profile", "hw:mem_encryption", "hw:pmem", "hw:new"])
+@pytest.mark.parametrize("key", ["accel:device_profile", "hw:mem_encryption", "hw:new"])
 def test_a_spec_that_is_not_modelled_is_named(key):
     made = cloud(flavors=[flavor({key: "x"})])
     assert made.not_modelled == (f"extra spec {key}",)

@@ -99,7 +99,7 @@ def test_filters_and_weighers_that_nova_lacks_are_named(read):
         "weight_classes = nova.scheduler.weights.ram.RAMWeigher,site.PowerWeigher\n"
     )
     assert (config.filters, config.weighers) == (("ComputeFilter", "JsonFilter"), ("RAMWeigher",))
-    assert config.not_modelled == ("RackFilter", "site.PowerWeigher", "JsonFilter")
+    assert config.not_modelled == ("RackFilter", "site.PowerWeigher")
     assert (config.findings[0].subject, config.findings[0].release) == ("RetryFilter", "Victoria")
 
 
