@@ -342,12 +342,15 @@ class AllocationSpec(Record):
 
 
 class MigrationSpec(Record):
-    """A move in flight. Its `id` is the consumer that holds the source's resources."""
+    """A move of a server. Its `id` is the consumer that holds the source's resources."""
 
     id: Name
     server: Name
     source: Name | None = None
     destination: Name | None = None
+    type: Name | None = None
+    status: Name | None = None
+    """Nova's own word, as is the type."""
 
 
 class NoteScope(Record):
@@ -409,6 +412,8 @@ class Instance(Record):
     allocations: Annotated[tuple[AllocationSpec, ...], Field(max_length=limits.GUESTS)] = ()
     migrations: tuple[MigrationSpec, ...] | None = None
     """The migrations in flight, or null if they are unknown."""
+    ended_migrations: tuple[MigrationSpec, ...] = ()
+    """Those that have ended and may explain one of the `allocations`, newest first."""
     incomplete_lists: tuple[NovaList, ...] = ()
     """Nova's lists of which the import may have seen only a part."""
     requests: tuple[RequestSpec, ...] = ()

@@ -87,8 +87,24 @@ def list_servers(host: Host) -> Command:
     return Command(text, "the servers on it")
 
 
-def list_migrations() -> Command:
-    return Command("openstack server migration list", "moves in flight, which hold allocations")
+def list_migrations(server_id: str | None = None) -> Command:
+    only = f" {_option('--server', server_id)}" if server_id else ""
+    return Command(f"openstack server migration list{only}", "moves, which hold allocations")
+
+
+def find_guest(server_id: str | None, hosts: Iterable[str | None]) -> Command:
+    """Libvirt knows a guest by its server's id. Nova's record of the host may be out of date."""
+    where = " and on ".join(" ".join(host.split()) for host in dict.fromkeys(hosts) if host)
+    text = f"{_line('virsh domstate', server_id or 'SERVER_UUID')}  # on {where}"
+    return Command(text, "where the guest really runs")
+
+
+def confirm_move(server_id: str | None) -> Command:
+    """This serves a resize and a cold migration alike."""
+    server = server_id or "SERVER_UUID"
+    look = Command(_line("openstack server show", server), "whether it still awaits confirmation")
+    purpose = "frees the source and deletes the old guest, so the move cannot be reverted"
+    return Command(_line("openstack server resize confirm", server), purpose, look)
 
 
 def list_aggregates() -> Command:
@@ -124,6 +140,11 @@ def delete_orphans(host: Host | None = None) -> Command:
     return Command(f"{look.text} --delete", "deletes those allocations", look)
 
 
+def delete_allocation(consumer: str) -> Command:
+    text = _line("openstack resource provider allocation delete", consumer)
+    return Command(text, "drops all that this one consumer holds", show_consumer(consumer))
+
+
 def unset_allocation(consumer: str, host: Host) -> Command:
     """Unlike `allocation delete`, this keeps what the consumer holds of other providers."""
     provider = _option("--provider", host.id or "PROVIDER_UUID")
@@ -132,7 +153,7 @@ def unset_allocation(consumer: str, host: Host) -> Command:
 
 
 def heal_allocations(server_id: str | None, force: bool = False) -> Command:
-    """Without `force`, Nova passes over a server that holds anything at all."""
+    """Without `force`, Nova passes over a server that holds anything. With it, that is replaced."""
     only = "--force " * force + _option("--instance", server_id or "SERVER_UUID")
     text = f"nova-manage placement heal_allocations --verbose {only}"
     look = Command(f"{text} --dry-run", "the allocation that it would create")

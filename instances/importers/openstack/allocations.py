@@ -1,14 +1,15 @@
 """Placement's allocations, by host and consumer."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from instances.importers.notes import Notes
 from instances.importers.openstack.compute_nodes import ComputeNode
 from instances.importers.openstack.hosts import SharingProvider
 from instances.importers.openstack.pools import UNEXPLAINED, Pools
-from instances.importers.openstack.snapshot import Amounts, ResourceProvider
+from instances.importers.openstack.snapshot import Amounts, Migration, ResourceProvider
+from instances.nova.states import migration_state
 
 
 @dataclass
@@ -100,6 +101,17 @@ class Allocations:
             else:
                 name = self._shared_names.get(provider.uuid) or self._children[node][provider.uuid]
                 held.providers[name] = amounts
+
+
+def telling(migrations: Sequence[Migration], consumers: Collection[str]) -> list[Migration]:
+    """The ended migrations that are among these consumers, and the last of each server concerned.
+
+    The newest comes first, in what is given as in what is returned.
+    """
+    ended = [move for move in migrations if migration_state(move.status).ended]
+    servers = {*consumers, *(move.server for move in ended if move.id in consumers)}
+    last = {move.server: move for move in reversed(ended) if move.server in servers}
+    return [move for move in ended if move.id in consumers or move is last.get(move.server)]
 
 
 def _apportioned(

@@ -138,11 +138,7 @@ class _Reader:
             flavors=[_flavor(entry["name"], entry) for entry in flavors],
             groups=list(map(_group, groups)),
             servers=list({server.id: server for server in self._servers()}.values()),
-            migrations=[
-                _migration(entry)
-                for entry in migrations
-                if entry["status"] not in snapshot.ENDED_MIGRATIONS
-            ],
+            migrations=list(map(_migration, migrations)),
             past_moves=[
                 (entry["instance_uuid"], entry.get("migration_type") or "")
                 for entry in migrations
@@ -279,7 +275,8 @@ def _migration(entry: Json) -> snapshot.Migration:
     source = entry.get("source_node") or entry.get("source_compute")
     destination = entry.get("dest_node") or entry.get("dest_compute")
     identity = entry.get("uuid") or str(entry["id"])
-    return snapshot.Migration(identity, entry["instance_uuid"], source, destination)
+    state = entry.get("migration_type"), entry["status"]
+    return snapshot.Migration(identity, entry["instance_uuid"], source, destination, *state)
 
 
 def _texts(entries: Mapping[str, object] | None) -> dict[str, str]:

@@ -150,13 +150,15 @@ class ServerGroup:
 
 @dataclass(frozen=True)
 class Migration:
-    """A migration in flight. Its uuid is the consumer that holds the source's resources."""
+    """A migration. Its uuid is the consumer that holds the source's resources."""
 
     id: str
     server: str
     source: str | None = None
     """A hypervisor hostname or a service host, as is the destination."""
     destination: str | None = None
+    type: str | None = None
+    status: str | None = None
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,7 @@ class Snapshot:
     servers: Sequence[NovaServer] = ()
     groups: Sequence[ServerGroup] = ()
     migrations: Sequence[Migration] | None = None
+    """The newest comes first. Those that have ended are among them."""
     notes: Sequence[str] = ()
     """What the source lacks, and which answers that weakens."""
     name: str | None = None
@@ -184,11 +187,12 @@ class Snapshot:
     """A server and a type of migration that it went through."""
 
 
+MARKER = "00000000-0000-0000-0000-000000000000"
+"""The uuid under which `nova-manage db online_data_migrations` records its progress.
+
+It is that of a deleted server in each cell, and of a request spec in clouds older than Stein.
+"""
 OLD_IMAGE_KEYS = "architecture", "hypervisor_type", "hypervisor_version_requires", "vm_mode"
 """The image properties that Nova's filters also read under these names, with no prefix."""
 DONE_MIGRATIONS = frozenset({"completed", "confirmed", "done", "finished"})
 """The statuses of a migration after which the server is on its destination."""
-ENDED_MIGRATIONS = frozenset(
-    {"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"}
-)
-"""The statuses that a source leaves out. `finished` is a resize that awaits confirmation."""

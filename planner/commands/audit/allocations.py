@@ -1,106 +1,53 @@
 """Where Placement's allocations and Nova's servers disagree."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from instances import AllocationSpec, Cloud, Host, Server, quantity, some_of
+from instances import AllocationSpec, Cloud, Host, Server, quantity
 from instances.model.hardware import ROOT
 from instances.model.units import quantities
 from instances.nova import commands
+from instances.nova.states import ServerState, server_state
 from planner.commands.audit.report import Finding
-from planner.commands.audit.shortfalls import (
-    Shortfall,
-    gaps_of,
-    held_by_server,
-    servers_by_name_and_id,
-    settled_servers,
-    shortfalls,
-    summed,
-)
+from planner.questions.holds import Hold, HoldKind
+from planner.questions.repairs import Repairs
+from planner.questions.shortfalls import Shortfall, gaps_of, held_by_server
 from planner.report.words import counted
+
+_CODES: dict[HoldKind, str] = {
+    "unconfirmed": "unconfirmed-resize",
+    "stalled": "stalled-migration",
+    "arrived": "misplaced-allocation",
+    "misplaced": "misplaced-allocation",
+    "covering": "covering-allocation",
+    "unattributed": "unattributed-allocation",
+    "doubled": "doubled-allocation",
+    "leaked": "leaked-allocation",
+}
 
 
 def allocation_faults(cloud: Cloud) -> Iterator[Finding]:
-    yield from _unattributed(cloud) if cloud.may_lack_consumers else stray_faults(cloud)
-    short = host_shortfalls(cloud)
-    for server in settled_servers(cloud):
-        host = cloud.host_named[server.placement.host]
-        yield from _own_allocation_faults(server, host, short.get(host.name))
+    repairs = Repairs(cloud)
+    holdings = repairs.holdings
+    yield from (_finding(hold, repairs) for hold in holdings.holds if hold.kind != "moving")
+    misplaced = {hold.server for hold in holdings.holds if hold.kind == "misplaced"}
+    for server in holdings.mismatched:
+        in_transit = server_state(server.status) is ServerState.IN_TRANSIT
+        if not (in_transit or server in misplaced or holdings.may_run_elsewhere(server)):
+            host = cloud.host_named[server.placement.host]
+            yield from _own_allocation_faults(server, host, repairs.shortfalls.get(host.name))
     yield from _servers_on_dead_hosts(cloud)
 
 
-def stray_faults(cloud: Cloud) -> Iterator[Finding]:
-    """The allocations that are held for no reason. An incomplete import can show none."""
-    strays = [] if cloud.may_lack_consumers else list(_strays(cloud))
-    short = shortfalls(cloud, _held(strays)) if strays else {}
-    owners = {
-        key: found for found in short.values() for s in found.servers for key in (s.name, s.id)
-    }
-    for stray in strays:
-        if found := short.get(stray.host or ""):
-            names = some_of(server.name for server in found.servers)
-            message = f"{stray.message}, but covers for {names}, which must be healed with it"
-            stray = replace(stray, message=message)
-        if found := found or owners.get(stray.subject):
-            stray = replace(stray, commands=(stray.commands[0], *found.repair))
-        yield stray
-
-
-def host_shortfalls(cloud: Cloud) -> dict[str, Shortfall]:
-    """The hosts whose servers hold too little, each with the strays in the way of its repair."""
-    return shortfalls(cloud, [] if cloud.may_lack_consumers else _held(_strays(cloud)))
-
-
-def _held(strays: Iterable[Finding]) -> list[AllocationSpec]:
-    return [stray.surplus for stray in strays if stray.surplus]
-
-
-def _unattributed(cloud: Cloud) -> Iterator[Finding]:
-    """Nothing is suggested but a look, and nothing is counted as capacity to win back."""
-    for stray in _strays(cloud):
-        look = (commands.show_allocations(cloud.host_named[stray.host or ""]),)
-        code = "unattributed-allocation"
-        yield replace(stray, code=code, commands=look, suspected=True, surplus=None)
-
-
-def _strays(cloud: Cloud) -> Iterator[Finding]:
-    """Allocations that neither a server on that host nor a migration accounts for."""
-    servers, migrations = servers_by_name_and_id(cloud), cloud.migrations
-    # An evacuation holds both ends in the server's name; other moves hold one in their own.
-    ends = {
-        (servers.get(m.server, m.server), host)
-        for m in migrations or ()
-        for host in (m.source, m.destination)
-    }
-    moves = {migration.id for migration in migrations or ()}
-    for held in cloud.allocations:
-        owner = servers.get(held.consumer)
-        if held.consumer not in moves and (owner or held.consumer, held.host) not in ends:
-            yield _stray(held, cloud.host_named[held.host], owner, migrations is None)
-
-
-def held_by(allocation: AllocationSpec, host: Host) -> Counter[str]:
-    amounts = summed(allocation.resources, allocation.providers)
-    for pool in host.hardware.pools:
-        amounts[pool.resource_class] += allocation.pci.get(pool.name, 0)
-    return +amounts
-
-
-def _stray(held: AllocationSpec, host: Host, owner: Server | None, suspected: bool) -> Finding:
-    amounts = held_by(held, host)
-    holds = f"holds {quantities(amounts)} on {host.name}{'' if host.up else ', which is down'}"
-    if owner:
-        code, message = "doubled-allocation", f"{owner.name} runs on {owner.placement.host} and"
-        message += f" {'also ' if owner.resources else ''}{holds}"
-        remedy = commands.unset_allocation(owner.id or held.consumer, host)
-    else:
-        code, message = "leaked-allocation", f"{held.consumer} {holds}"
-        remedy = commands.delete_orphans(host)
-    look = commands.list_migrations() if suspected else commands.show_allocations(host)
-    code = code if host.up else "dead-host-allocation"
-    steps = look, remedy
-    return Finding(code, held.consumer, message, host.name, amounts, steps, suspected, held)
+def _finding(hold: Hold, repairs: Repairs) -> Finding:
+    """Only a stray counts as capacity to win back."""
+    held, host = hold.allocation, hold.host
+    code = "dead-host-allocation" if hold.stray and not host.up else _CODES[hold.kind]
+    suspected = hold.kind == "unattributed" or repairs.cloud.migrations is None
+    message, steps = repairs.message(hold), repairs.commands(hold)
+    surplus = held if hold.stray else None
+    return Finding(code, held.consumer, message, host.name, hold.amounts, steps, suspected, surplus)
 
 
 def _own_allocation_faults(

@@ -33,6 +33,29 @@ KINDS = {
         "The list of servers or of migrations is incomplete, so running servers may hold these. "
         "Leave them, and import again.",
     ),
+    "misplaced-allocation": FindingKind(
+        "error",
+        "Servers whose guest may not be on the host that Nova records",
+        "Leave the allocation, and do not heal the server. A hard reboot could start a second "
+        "guest on the host that Nova records. Find the guest first. If it is on the other host, "
+        "Nova's record of the server is what must be corrected.",
+        if_suspected="warning",
+    ),
+    "covering-allocation": FindingKind(
+        "warning",
+        "Allocations that may stand in for a running guest",
+        "Leave them until the server is at rest and holds its own allocation where it runs.",
+    ),
+    "stalled-migration": FindingKind(
+        "warning",
+        "Migrations that never ended",
+        "They hold both ends, and the guest may be on either. Find it before you release anything.",
+    ),
+    "unconfirmed-resize": FindingKind(
+        "notice",
+        "Resizes and cold migrations that await confirmation",
+        "Each holds its source until it is confirmed or reverted. Ask the server's owner first.",
+    ),
     "missing-allocation": FindingKind(
         "error",
         "Servers with no allocation",

@@ -1,15 +1,15 @@
 """The capacity that bad allocations hide, in resources and in guests."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, takewhile
 
 from instances import AllocationSpec, Cloud, Demand
-from planner.commands.audit.allocations import held_by
-from planner.commands.audit.probing import guest_of
 from planner.commands.audit.report import FreeAmount, HiddenCapacity
-from planner.commands.audit.shortfalls import beyond_shortfalls
+from planner.questions.holds import Holdings, held_by
+from planner.questions.probing import guest_of
+from planner.questions.shortfalls import summed
 from solvers import Budget, NovaProbe
 
 _FLAVORS_FOR_A_CLASS = 3  # enough to show what a resource class is worth, in a short table
@@ -23,7 +23,7 @@ def hidden_capacity(
     budget: Budget,
 ) -> HiddenCapacity:
     """`demands` has the commonest first. A flavor that is not counted in time is left out."""
-    surplus = list(beyond_shortfalls(cloud, surplus))
+    surplus = list(_beyond_shortfalls(cloud, surplus))
     without, held, idle = now.without(surplus), Counter[str](), Counter[str]()
     for allocation in surplus:
         host = cloud.host_named[allocation.host]
@@ -51,3 +51,23 @@ def hidden_capacity(
             if budget.remaining:
                 flavors[demand.flavor.name] = counts
     return HiddenCapacity(tuple(cloud.hosts[i].name for i in hosts), resources, flavors, idle)
+
+
+def _beyond_shortfalls(cloud: Cloud, surplus: Iterable[AllocationSpec]) -> Iterator[AllocationSpec]:
+    """What is left of these amounts once they have covered the shortfalls on their hosts."""
+    owed = {
+        host: sum((summed(m.resources, m.providers) for m in lacks.values()), Counter[str]())
+        for host, lacks in Holdings(cloud).missing.items()
+    }
+
+    def rest(host: str, amounts: Mapping[str, int]) -> dict[str, int]:
+        covered = Counter(amounts) & owed[host]
+        owed[host] -= covered
+        return dict(Counter(amounts) - covered)
+
+    for held in surplus:
+        if held.host in owed:
+            own = rest(held.host, held.resources)
+            providers = {name: rest(held.host, part) for name, part in held.providers.items()}
+            held = held.model_copy(update={"resources": own, "providers": providers})
+        yield held

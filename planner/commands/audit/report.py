@@ -81,7 +81,8 @@ class AuditReport(WithCaveats):
 
     instance: str
     policy: str | None
-    release: Release
+    release: Release | None
+    """The release of Nova that was replayed. A Proxmox cluster has none."""
     audited: Mapping[str, int]
     """How many hosts, servers and flavors."""
     findings: tuple[Finding, ...]
@@ -109,8 +110,8 @@ class AuditReport(WithCaveats):
         return {
             "instance": self.instance,
             "policy": self.policy,
-            "release": str(self.release),
-            "note": self.release.replay_note,
+            "release": self.release and str(self.release),
+            "note": self.release and self.release.replay_note,
             "audited": dict(self.audited),
             "counts": self.counts,
             "findings": [finding.to_dict() for finding in self.findings],

@@ -8,8 +8,8 @@ from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release
 from instances.nova.rules import nova_rules
-from planner.commands.audit.probing import guest_of
 from planner.commands.audit.report import Finding
+from planner.questions.probing import guest_of
 
 _RATIO_KEYS = {
     "cpu_allocation_ratio": "VCPU",

@@ -27,7 +27,7 @@ def page(report: AuditReport, everything: bool = False) -> Page:
             _hidden(report.hidden) if report.hidden else None,
             Section("Not checked", [Bullets(report.not_checked)]),
         ],
-        Text(report.release.replay_note, "quiet"),
+        Text(report.release.replay_note, "quiet") if report.release else None,
         records=lambda: [
             {"severity": f.severity, "code": f.code, "suspected": f.suspected, "message": f.message}
             for f in report.findings

@@ -8,8 +8,8 @@ import numpy as np
 from instances import Cloud, Demand, some_of
 from instances.nova import commands
 from instances.nova.config import NovaConfig
-from planner.commands.audit.probing import guest_of
 from planner.commands.audit.report import Finding
+from planner.questions.probing import guest_of
 from planner.report.words import counted
 from solvers import Budget, NovaProbe
 

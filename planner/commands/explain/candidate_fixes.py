@@ -12,20 +12,17 @@ from instances.formats.schema import AggregateSpec, GroupPolicy, NumaPolicy
 from instances.model.names import HYPERTHREADING
 from instances.model.units import resource_noun
 from instances.nova.host_filters import aggregate_specs
-from planner.commands.audit.allocations import stray_faults
-from planner.commands.audit.report import Finding
 from planner.commands.explain.changes import Change, HostEdit, ratio_edit, root_edit
 from planner.commands.explain.fixes import OVERCOMMITTED
+from planner.commands.explain.held_room import HeldRoom
 from planner.commands.explain.moves import Move
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.commands.explain.settings import near_matches
-from planner.report.words import counted
 from solvers import Blocker
 
 Alternatives = list[Change]
 """Changes of one kind, smallest first."""
 
-_HOSTS_TRIED = 2  # leaks are returned on so many single hosts, and then on all at once
 _MOST_CELLS_TRIED = 4  # Nova's fit slows down steeply with more guest cells
 _MOST_RATIO_GROWTH = 2  # to more than double an allocation ratio is no small change
 _LEAST_LIKENESS = 0.75  # of two spellings, by difflib's ratio, for one to be a slip for the other
@@ -44,11 +41,12 @@ class CandidateFixes:
     missing: int
     """How many such guests found no host."""
     move: Move | None
+    held: HeldRoom
 
     def alternatives(self) -> list[Alternatives]:
         """Repairs come first, and then what gives something up."""
         alternatives = (
-            *self._leaks(),
+            *self.held.alternatives(),
             *self._services(),
             *self._same_host(),
             *self._aggregate_keys(),
@@ -88,14 +86,6 @@ class CandidateFixes:
     def _set(self, kind: str, key: str, value: str, note: str = "") -> Change:
         summary = f"Set {key}={value} on the flavor" + f" ({note})" * bool(note)
         return Change(kind, summary, {key: value})
-
-    def _leaks(self) -> Iterator[Alternatives]:
-        faults = list(stray_faults(self.cloud)) if self.cloud.allocations else []
-        leaky = {fault.host for fault in faults}
-        short = self._blocked("capacity", "groups", "devices", "combination") if faults else []
-        hosts = [host.name for host, _ in short if host.name in leaky]
-        choices = [[host] for host in hosts[:_HOSTS_TRIED]] + [hosts] * (len(hosts) > 1)
-        yield [_returning(faults, chosen) for chosen in choices]
 
     def _services(self) -> Iterator[Alternatives]:
         nearest = (self.cloud.host_named[name] for group in self.groups for name in group.hosts)
@@ -223,6 +213,9 @@ class CandidateFixes:
             yield [Change("zone", "Boot it without an availability zone", any_zone=True)]
 
     def _ratios(self) -> Iterator[Alternatives]:
+        """No host is overcommitted to make up for room that a migration or a leak holds."""
+        if self.held.is_enough:
+            return
         for host, found in self._blocked("capacity")[:1]:
             ratios = {}
             for blocker in found:
@@ -239,14 +232,3 @@ class CandidateFixes:
             )
             summary = f"Overcommit {host.name}: raise the allocation ratio of {steps}"
             yield [Change("ratio", summary, edits=(({host.name}, ratio_edit(ratios)),))]
-
-
-def _returning(faults: Sequence[Finding], hosts: Sequence[str]) -> Change:
-    """With the audit's commands for the first stray allocation on the nearest host."""
-    names = dict.fromkeys(hosts)
-    returned = tuple(fault.surplus for fault in faults if fault.surplus and fault.host in names)
-    first = next(fault for fault in faults if fault.host == hosts[0])
-    what = counted(len(returned), f"{'suspected ' * first.suspected}leaked allocation")
-    consumers = some_of(dict.fromkeys(held.consumer for held in returned), 2)
-    summary = f"Return {what} on {some_of(names)} ({consumers})"
-    return Change("leak", summary, returned=returned, commands=first.commands)

@@ -18,7 +18,6 @@ _SUMMARIES = {
     "disabled": "the host is disabled",
     "node_affinity": "outside its strict node-affinity rule",
     "zone": "outside the availability zone",
-    "reach": "the server cannot move there",
     "prefilter": "left out by a prefilter",
     "inventory": "no {} at all",
     "capacity": "too little free {}",

@@ -9,11 +9,11 @@ from functools import cache, cached_property, reduce
 
 from instances import Host, InputError, Placement, Request
 from instances.model.likeness import configuration_key
-from planner.commands.audit.allocations import host_shortfalls
-from planner.commands.audit.shortfalls import Shortfall
 from planner.commands.explain.changes import Change, healing, ratio_edit
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.report import Fix, LikeHosts
+from planner.questions.repairs import Repairs
+from planner.questions.shortfalls import Shortfall
 from planner.report.words import counted
 from solvers import Budget, NovaScheduler, Policy
 
@@ -47,14 +47,19 @@ class FixSearch:
         return sum(isinstance(self.outcomes[request], Placement) for request in self.wanted)
 
     @cached_property
+    def repairs(self) -> Repairs:
+        return Repairs(self.replay.cloud)
+
+    @property
     def shortfalls(self) -> dict[str, Shortfall]:
-        return host_shortfalls(self.replay.cloud)
+        return self.repairs.shortfalls
 
     def fix(self, change: Change) -> Fix | None:
         """None unless more of the wanted guests land, and more guests in all.
 
         A host whose servers hold too little only looks free. They are healed as part of any fix
         that puts a guest there, or that takes away an allocation that stands in for theirs.
+        No fix uses such a host if they cannot be healed.
         """
         returned = set(map(id, change.returned))
         short = [s for s in self.shortfalls.values() if returned & set(map(id, s.strays))]
@@ -63,8 +68,10 @@ class FixSearch:
             more = [s for s in map(self.shortfalls.get, used) if s and s not in short]
             if not more:
                 break
+            if not all(s.repair for s in more):
+                return None
             if tries == _HEALING_ROUNDS:
-                more = [s for s in self.shortfalls.values() if s not in short]
+                more = [s for s in self.shortfalls.values() if s.repair and s not in short]
             short += more
         if fix and short:  # the healing may be all that it takes
             alone, used = self._replayed(healing(short))

@@ -4,7 +4,7 @@ The server keeps all that it holds until the move is over. It also stays a membe
 the source host, so a member of a hard affinity group cannot leave even if it is the only one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -25,6 +25,7 @@ from instances.mobility.obstacle import Route
 from instances.model.demand import with_extras
 from instances.model.guests import Origin
 from instances.nova.config import NovaConfig
+from solvers import Blocker
 
 MoveKind = Literal["migration", "evacuation", "resize"]
 
@@ -73,16 +74,32 @@ class Move:
         if why := Route(mobility.ties(self.server).anywhere).why_not(self._operation):
             raise InputError(f"Nova refuses the {self.kind} of {self.server.name}: {why}")
 
+    def with_obstacles(
+        self, blocked: Mapping[str, tuple[Blocker, ...]], cloud: Cloud, config: NovaConfig | None
+    ) -> dict[str, tuple[Blocker, ...]]:
+        """Each host's blockers. One that the server cannot reach has the mobility rule's reason."""
+        mobility = Mobility(cloud, config)
+
+        def told(blocker: Blocker, host: str) -> Blocker:
+            if blocker.kind != "reach":
+                return blocker
+            why = mobility.route(self.server, host).why_not(self._operation)
+            return replace(blocker, reason=why, subject=why)
+
+        return {host: tuple(told(b, host) for b in found) for host, found in blocked.items()}
+
     def remarks(
         self, cloud: Cloud, config: NovaConfig | None, destination: str | None
     ) -> Iterator[Caveat]:
-        """What Nova checks outside its scheduler."""
+        """What Nova checks outside its scheduler. A refusal has the obstacles among its causes."""
         mobility, source = Mobility(cloud, config), cloud.host_named[self.server.placement.host]
         if self.kind == "evacuation" and source.up:
             yield Caveat(f"{source.name} is up, and Nova evacuates only a host that is down")
+        if destination is None:
+            return
         if why := mobility.why_confined(self.server, self._operation, cloud.host_index):
             yield Caveat(f"{self.server.name} cannot go to every host: {why}")
-        route = mobility.route(self.server, destination) if destination else Route()
+        route = mobility.route(self.server, destination)
         if why := route.why_not(self._operation):
             yield Caveat(
                 f"it may be unable to go to {destination}: {why}", PACKINGS, "where it can go"

@@ -19,21 +19,23 @@ from instances import (
 )
 from instances.formats.caveats import omissions
 from instances.nova import commands
-from planner.commands.audit.probing import lacking_hardware
-from planner.commands.audit.shortfalls import shortfalls
 from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, commands_for, main_cause, nearest_first
 from planner.commands.explain.choice import choice_of
 from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, working_fixes
+from planner.commands.explain.held_room import HeldRoom
 from planner.commands.explain.moves import Move
 from planner.commands.explain.question import Outcomes, Replay, landed, play
 from planner.commands.explain.rearranging import fewest_moves, new_layouts
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.commands.explain.settings import settings_behind
 from planner.policies.lookup import in_release
+from planner.questions.holds import Holdings
+from planner.questions.probing import lacking_hardware
 from planner.report.words import counted
 from solvers import Blocker, Budget, Decision, NovaScheduler, Policy, Scheduler, check
 
+_FIRST_RESORTS = ("leak", "confirm", "wait")  # These fixes free room that no guest uses.
 _LAST_RESORTS = ("ratio", "several", "hosts")  # These fixes may overcommit or buy.
 _LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took all of the time
 
@@ -82,24 +84,33 @@ def _refusal(
     blocked = {host: decision.blockers(host) for host in hosts}
     if len(blocked) < len(cloud.hosts):
         return _unexplained(report)
+    if move := search.replay.move:
+        blocked = move.with_obstacles(blocked, cloud, search.policy.nova_config)
     groups = nearest_first(blocked)
     if not groups:
         return report
     causes, nearest = causes_of(groups), cloud.host_named[groups[0].hosts[0]]
-    missing = len(search.wanted) - search.placed
-    candidates = CandidateFixes(cloud, request, groups, causes, missing, search.replay.move)
+    if any(cause.kind == "reach" for cause in causes):  # That it must leave its host says less.
+        causes = tuple(sorted(causes, key=lambda cause: cause.kind == "source"))
+    missing, held = len(search.wanted) - search.placed, HeldRoom(search, groups)
+    candidates = CandidateFixes(cloud, request, groups, causes, missing, move, held)
     fixes = working_fixes(search, candidates.alternatives())
     fixes += (fix for fix in [more_hosts(search, groups)] if fix and fix not in fixes)
     by_layouts, (by_moves, undecided) = new_layouts(search), fewest_moves(search)
     fixes += filter(None, (by_layouts, by_moves))
-    fixes.sort(key=lambda fix: (-fix.placed, fix.kind in _LAST_RESORTS))
-    steps = commands_for(request, nearest, groups[0].blockers)
+    fixes.sort(
+        key=lambda fix: (fix.kind not in _FIRST_RESORTS, -fix.placed, fix.kind in _LAST_RESORTS)
+    )
+    steps = [*commands_for(request, nearest, groups[0].blockers), *held.looks()]
     early = report.stage == "prefilter" or not causes
     lacking = lacking_hardware(cloud, request.demand)
     doubt = f" But the instance has no {lacking} at all: if the cloud has, import with --database."
     return replace(
         report,
-        summary=report.summary + doubt * bool(lacking) + _move_note(search, blocked),
+        summary=report.summary
+        + held.sentence()
+        + doubt * bool(lacking)
+        + _move_note(search, blocked),
         settings=() if early else settings_behind(cloud, request, groups),
         main_cause=report.reason if early else main_cause(causes, groups),
         closest=None if early else groups[0],
@@ -116,6 +127,9 @@ def _move_note(search: FixSearch, blocked: Mapping[str, Sequence[Blocker]]) -> s
     move, cloud = search.replay.move, search.replay.cloud
     if move and any(b.kind == "affinity" for found in blocked.values() for b in found):
         return " Nova keeps a member of a hard affinity group on its host, even the only member."
+    barred = {h: b[0].reason for h, b in blocked.items() if [x.kind for x in b] == ["reach"]}
+    if move and barred:
+        return f" It cannot go to {some_of(barred)}: {some_of(dict.fromkeys(barred.values()), 2)}."
     if move is None or move.flavor is None:
         return ""
     source = move.server.placement.host
@@ -132,9 +146,9 @@ def _move_note(search: FixSearch, blocked: Mapping[str, Sequence[Blocker]]) -> s
 
 def _uncounted(cloud: Cloud, placements: Sequence[Placement]) -> Iterator[Caveat]:
     """Nova may choose a host that only looks free."""
-    short = shortfalls(cloud) if placements else {}
+    short = Holdings(cloud).missing if placements else {}
     for host in dict.fromkeys(p.host for p in placements if p.host in short):
-        names = some_of(server.name for server in short[host].servers)
+        names = some_of(server.name for server in short[host])
         yield Caveat(f"{host} may be overfilled: Placement lacks all or part of {names}; see audit")
 
 

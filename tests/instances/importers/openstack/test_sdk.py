@@ -54,7 +54,7 @@ def test_every_page_is_read(imported):
     assert [s["host"] for s in found["servers"]] == ["cmp0", "cmp1", "cmp2", "cmp0", "cmp1"]
     assert [flavor["name"] for flavor in found["flavors"]] == ["small", "b", "c"]
     assert [group["max_server_per_host"] for group in found["server_groups"]] == [2, 2, 2]
-    assert found["migrations"] == [{"id": "running", "server": "web0"}]
+    assert found["migrations"] == [{"id": "running", "server": "web0", "status": "running"}]
     assert "allocations" not in found
 
 

@@ -191,7 +191,7 @@ def test_a_leak_that_covers_a_running_server_is_never_just_returned(run, tmp_pat
     assert audit.hidden.flavors["whole"] == (0, 1)
     for steps in (report.commands, *(finding.commands for finding in audit.findings)):
         changing = [step.text for step in steps if step.dangerous]
-        order = ["--disable cmp-a", "unset", "--delete", "heal_allocations", "--enable cmp-a"]
+        order = ["--disable cmp-a", "--delete", "heal_allocations --verbose --force", "--enable"]
         assert all(part in text for part, text in zip(order, changing, strict=True))
 
 

@@ -114,3 +114,13 @@ def test_a_server_asks_again_for_what_its_allocation_holds(how):
     held = {"resources": {"VCPU": 4, "MEMORY_MB": 4096, "CUSTOM_LICENCE": 1}}
     assert move(running([source, host("b")], held), **how).fits is False
     assert move(running([source, source | {"name": "b"}], held), **how).fits
+
+
+@pytest.mark.parametrize("how", [{"migrate": True}, {"evacuate": True}])
+def test_the_obstacle_to_a_move_is_its_cause(how):
+    tied = {"reason": "its disk is on a", "forbids": ["live", "cold", "restart"]}
+    report = move(running([host("a"), host("b")], {"restrictions": [tied]}), **how)
+    assert report.summary.endswith("It cannot go to b: its disk is on a.")
+    assert report.causes[0].summary == "its disk is on a"
+    assert report.main_cause.startswith("its disk is on a")
+    assert "its disk" not in str(report.warnings)

@@ -1,4 +1,4 @@
-"""How an audit tries a flavor on the hosts: as one guest, of any project and image."""
+"""How a flavor is tried on the hosts: as one guest, of any project and image."""
 
 from dataclasses import replace
 
