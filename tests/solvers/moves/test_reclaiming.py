@@ -98,7 +98,8 @@ def test_a_loss_that_is_fatal_today_does_not_cost_the_others_their_spare():
         host["inventories"]["MEMORY_MB"] = 10 << 10
     report = by_allocations(document)
     assert (figures(report), fatal_losses(report.instance)) == ((4, 1), {"a"})
-    assert "no spare is kept for losses not survived today: a" in report.warnings
+    [pool] = report.to_dict()["pools"]
+    assert (pool["before"]["worst_host_loss"], pool["after"]["worst_host_loss"]) == (1, 1)
 
 
 def test_a_server_may_stay_where_it_could_not_be_placed():
