@@ -6,9 +6,8 @@ from typing import NamedTuple
 from instances.mobility.obstacle import EVERYTHING, LIVE, Obstacle
 from instances.model.hardware import Hardware
 from instances.model.host import Host
+from instances.model.names import SEGMENT
 
-SEGMENT = "Neutron segment id "
-"""Neutron names the aggregate of each segment of a routed network so."""
 BARE_METAL = "ironic"
 
 _X86 = "HW_CPU_X86_"

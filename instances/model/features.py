@@ -149,7 +149,7 @@ class Listing:
 
 def translated(specs: Specs, listing: Listing) -> tuple[Specs, dict[str, str]]:
     """The specs with each feature in Placement's terms, and what to say of those that stay."""
-    flavor, image, unlisted = dict(specs.flavor), dict(specs.image), {}
+    flavor, image, unlisted = dict(specs.flavor), dict(specs.image), dict[str, str]()
     for feature in features(specs):
         instead = listing.placement_specs(feature)
         asking = feature.keys[0]

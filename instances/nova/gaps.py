@@ -4,14 +4,14 @@ Each caveat names the guests and hosts that it concerns, and `Bearing` sets it a
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
-from instances.formats.caveats import EVERY_FIGURE, HINTS, PACKINGS, REPLAY, Caveat, merged
-from instances.mobility.platform import SEGMENT
+from instances.formats.caveats import EVERY_FIGURE, HINTS, PACKINGS, REPLAY, Caveat, Figure, merged
 from instances.model import capabilities
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.host import DEFAULT_ZONE, Host
-from instances.model.names import IMAGE_TYPE, VIRTIO_SOUND, some_of
+from instances.model.names import IMAGE_TYPE, SEGMENT, VIRTIO_SOUND, some_of
 from instances.nova import catalogue, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import required_platform
@@ -119,16 +119,21 @@ def of_guests(
 ) -> tuple[Caveat, ...]:
     """Caveats for what these guests ask of an enabled filter, and some host does not state."""
     filters, found = config.filters, []
+
+    @cache
+    def guessed(*wishes: tuple[str, str]) -> tuple[str, ...]:
+        wanted = dict(wishes)
+        return _names(hosts, lambda host: images.is_guessed(wanted, host))
+
     for demand in demands:
-        assumed = []
+        assumed: list[tuple[str, str, tuple[Figure, ...]]] = []
         if "ComputeCapabilitiesFilter" in filters:
             for key, capability in capabilities.asked(demand.flavor.extra_specs):
                 stated = (capability in host.spec.capabilities for host in hosts)
                 if capabilities.is_unknown(capability) and not all(stated):
                     assumed += [(f"extra spec {key}", "every host passes it", PACKINGS)]
         wishes = required_platform(images.known_properties(demand.image_properties), config)
-        tried = hosts if wishes and "ImagePropertiesFilter" in filters else ()
-        if unsure := [host.name for host in tried if images.is_guessed(wishes, host)]:
+        if wishes and "ImagePropertiesFilter" in filters and (unsure := guessed(*wishes.items())):
             guess = f"x86 and KVM are assumed for {some_of(unsure)}"
             assumed += [("the guest types that a host supports", guess, EVERY_FIGURE)]
         if VIRTIO_SOUND in demand.groups[0].required and not config.release.has(

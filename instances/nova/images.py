@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from packaging.specifiers import SpecifierSet
 
@@ -72,7 +73,7 @@ def known_properties(written: Mapping[str, str]) -> dict[str, str]:
 
 def architectures(host: Host) -> set[str]:
     """The architectures that a host's traits name. A host with none is taken for x86."""
-    found = _named_architectures(host) or {"x86_64"}
+    found = set(_named_architectures(host.hardware.root.traits)) or {"x86_64"}
     return found | {"i686"} if "x86_64" in found else found
 
 
@@ -86,18 +87,21 @@ def is_guessed(wishes: Mapping[str, str], host: Host) -> bool:
     known_driver = host.spec.hypervisor_type.lower() in _HYPERVISORS
     if not known_driver and wishes.keys() - {"hw_architecture"}:
         return True
-    if "hw_architecture" not in wishes or _named_architectures(host):
+    traits = host.hardware.root.traits
+    if "hw_architecture" not in wishes or _named_architectures(traits):
         return False
-    on_arm = any(trait.startswith("HW_CPU_AARCH64_") for trait in host.hardware.root.traits)
-    return on_arm or wishes["hw_architecture"] not in _X86
+    return _has_arm_features(traits) or wishes["hw_architecture"] not in _X86
 
 
-def _named_architectures(host: Host) -> set[str]:
-    return {
-        trait.partition("_ARCH_")[2].lower()
-        for trait in host.hardware.root.traits
-        if trait.startswith(("HW_ARCH_", "COMPUTE_ARCH_"))
-    }
+@lru_cache(maxsize=4096)
+def _named_architectures(traits: frozenset[str]) -> frozenset[str]:
+    named = (trait for trait in traits if trait.startswith(("HW_ARCH_", "COMPUTE_ARCH_")))
+    return frozenset(trait.partition("_ARCH_")[2].lower() for trait in named)
+
+
+@lru_cache(maxsize=4096)
+def _has_arm_features(traits: frozenset[str]) -> bool:
+    return any(trait.startswith("HW_CPU_AARCH64_") for trait in traits)
 
 
 def version_text(version: int) -> str:

@@ -1,15 +1,18 @@
 """An instance that gives the same answers, with every name and id replaced."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from instances.formats.caveats import HINTS
 from instances.formats.schema import Instance, parse_instance
-from instances.mobility.platform import SEGMENT
 from instances.model import capabilities, names
+from instances.model.names import SEGMENT
 from instances.reshape.labels import Labels
-from instances.reshape.pseudonyms import Pseudonyms
+from instances.reshape.policy import rename_policy
+from instances.reshape.pseudonyms import COST_UNIT, Pseudonyms
+from instances.reshape.vocabulary import is_nova_state
 
 Fields = dict[str, Any]
 Rule = Callable[[Any], Any]
@@ -96,11 +99,18 @@ class _Renaming:
         provider = {"name": of("device"), "inventories": self._amounts}
         provider["traits"] = _each(self._names.custom)
         device = {"resource_class": self._device_class, "traits": _each(self._device_trait)}
+        pci_ids = {"vendor_id": self._pci_id, "product_id": self._pci_id}
+        device |= pci_ids
         held = {"host": of("host"), "resources": self._amounts}
         held["providers"] = _keys(of("device"), self._amounts)
         held["pci"] = _keys(self._pool)
         migrations = _records(
-            id=of("id"), server=self._consumer, source=of("host"), destination=of("host")
+            id=of("id"),
+            server=self._consumer,
+            source=of("host"),
+            destination=of("host"),
+            type=self._state,
+            status=self._state,
         )
         guest: dict[str, Rule] = {
             "flavor": each_of("flavor"),
@@ -119,12 +129,15 @@ class _Renaming:
         asked = self._capabilities
         specs = partial(self._labels.extra_specs, hosts=self._host_names())
         rule = _record(
+            cost_unit=lambda _: COST_UNIT,
+            policy=partial(rename_policy, names=self._names, labels=self._labels),
             note_scopes=_records(
                 hosts=self._hosts, flavors=_each(each_of("flavor")), needs=_each(self._names.custom)
             ),
             hosts=_records(
                 **provider | {"name": of("host")},
                 id=of("id"),
+                hypervisor_type=self._labels.fact,
                 database_cell=of("cell"),
                 hypervisor_hostname=self._hypervisor,
                 capabilities=lambda reported: {
@@ -138,10 +151,13 @@ class _Renaming:
                 gpus=_records(
                     name=of("device"),
                     model=self._names.gpu_model,
+                    product_id=self._pci_id,
                     partitions=_keys(self._names.profile),
                 ),
             ),
             gpu_models=_records(
+                **pci_ids,
+                other_product_ids=_each(self._pci_id),
                 name=self._names.gpu_model,
                 engines=_keys(of("engine")),
                 profiles=_keys(self._names.profile, _record(engines=_keys(of("engine")))),
@@ -163,6 +179,7 @@ class _Renaming:
                 **held,
                 name=of("server"),
                 id=of("id"),
+                status=self._state,
                 request=of("request"),
                 restrictions=restrictions,
             ),
@@ -196,6 +213,13 @@ class _Renaming:
         if card in self._cards:
             return f"{self._names.of('device', card)}/{self._names.profile(profile)}"
         return self._names.of("device", name)
+
+    def _pci_id(self, written: str) -> str:
+        is_id = re.fullmatch(r"(0x)?[0-9a-f]{4}|\*", written, re.IGNORECASE)
+        return written if is_id else self._names.of("device-id", written)
+
+    def _state(self, word: str) -> str:
+        return word if is_nova_state(word) else self._names.of("state", word)
 
     def _device_class(self, written: str) -> str:
         return self._names.custom(names.device_class(written, None, None))

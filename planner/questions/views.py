@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from instances import some_of
-from instances.mobility.platform import SEGMENT
+from instances.model.names import SEGMENT
 from planner.questions.effects import PoolEffect, PoolState
 from planner.questions.growth import RunOut
 from planner.report.blocks import Cell, Section, Table, Text

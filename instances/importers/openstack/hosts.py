@@ -17,9 +17,9 @@ from instances.importers.openstack.snapshot import (
     ResourceProvider,
     Snapshot,
 )
-from instances.mobility.platform import SEGMENT
 from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE
+from instances.model.names import SEGMENT
 
 _ADDRESSES = "IPV4_ADDRESS"  # Only the provider of a network segment has this inventory.
 
