@@ -128,6 +128,19 @@ def test_which_running_servers_a_setting_bears_on(conf, text, cloud, unknown):
     assert not planner.capacity(PLAIN | cloud, policy=conf(text), workers=1).doubt
 
 
+def test_hints_that_an_import_finds_bear_on_the_history_and_on_evacuations(run, conf, tmp_path):
+    case, cloud = CASES / "history-marker-row", tmp_path / "cloud.json"
+    none, one = '"scheduler_hints": {}', '"scheduler_hints": {"different_host": ["x"]}'
+    api = conf((case / "api.tsv").read_text().replace(none, one), "api.tsv")
+    source = "--from", case / "saved", "--history", 3650, "--database", case / "cell1.tsv", api
+    assert run("import", "openstack", *source, "-o", cloud).code == 0
+    policy = conf(HINTED)
+    assert planner.regret(cloud, policy, workers=1).doubt.facts == ("DifferentHostFilter",)
+    assert "DifferentHostFilter" in planner.failures(cloud, policy=policy, workers=1).doubt.facts
+    assert not planner.capacity(cloud, policy=policy, workers=1).doubt
+    assert not planner.regret(cloud, conf(FILTERS), workers=1).doubt
+
+
 def with_specs(specs):
     return {
         "flavors": [PLAIN["flavors"][0], PLAIN["flavors"][0] | {"name": "x", "extra_specs": specs}]

@@ -115,7 +115,8 @@ class _InstanceBuilder:
             | self._server(uuid, flavor)
             for uuid, flavor in flavors.items()
         ]
-        hinted = [uuid for uuid in flavors if self._servers[uuid].hinted]
+        stored = self._database.history.hinted
+        hinted = [uuid for uuid in flavors if self._servers[uuid].hinted or uuid in stored]
         of_hints = scopes.of_hints(scopes.OF_SERVERS, (flavors[uuid].name for uuid in hinted))
         for uuid in hinted:
             notes.add("a move obeys scheduler hints, which are dropped for", names[uuid], of_hints)
