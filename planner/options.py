@@ -70,7 +70,7 @@ Reserve = Annotated[
     Option(
         metavar="SHARE|none",
         help="What stays free in each pool and zone when hosts are switched off. With none, only "
-        "allocations count.  [default: 20%]",
+        "allocations count.  [default: 18%]",
     ),
 ]
 Keep = Annotated[

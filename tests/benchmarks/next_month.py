@@ -12,7 +12,7 @@ COLUMNS = (
     *("Default: hosts off", "Refused", "`--reserve none`: hosts off", "Refused"),
 )
 SEEDS, MONTHS = (101, 102, 103), (6, 8, 10)
-MONTH, DAY, SECONDS = 730, 24, 40  # The year counts in hours.
+MONTH, DAY, SECONDS = 730, 24, 60  # The year counts in hours.
 POLICY = CLOUD / "nova.conf"
 CPU_TRAITS = {
     "bdw": "AVX AVX2 INTEL_VMX",

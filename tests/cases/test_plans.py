@@ -88,7 +88,7 @@ def test_an_import_with_a_history_gives_the_same_report(ask, case):
 
 def test_no_loss_strands_more_than_today(ask, case):
     plan = ask("moves", case("spare-dropped"), "--reclaim", "--save", "after.json").json
-    assert len(plan["emptied"]) == 2  # 96 vCPUs with a fifth free take four hosts of 32.
+    assert len(plan["emptied"]) == 2  # 96 vCPUs with 18% free take four hosts of 32.
     before, after = (
         stranded(ask("failures", f).json) for f in (case("spare-dropped"), "after.json")
     )

@@ -12,7 +12,7 @@ from random import Random
 
 import planner
 
-RESERVE = Fraction(1, 5)
+RESERVE = Fraction(18, 100)
 TPM = "COMPUTE_SECURITY_TPM_2_0"
 HELD = "cells", "page_sizes_kb", "pci", "providers"
 ASKED = "name", "flavor", "group", "availability_zone", "image_properties", "boot_from_volume"

@@ -60,9 +60,9 @@ def test_a_move_stacks_a_group_that_prefers_to_be_apart():
     assert not broken(document, "a", {"a0": "c"})
 
 
-def test_six_hosts_keep_a_fifth_free_with_48_gib_and_not_with_49():
-    assert broken(cloud([[1] * 9, *[[1] * 8] * 5, []]), "g") == {"room"}
-    assert not broken(cloud([*[[1] * 8] * 6, []]), "g")
+def test_six_hosts_of_10_gib_keep_the_reserve_with_49_gib_and_not_with_50():
+    assert broken(cloud([*[[1] * 9] * 2, *[[1] * 8] * 4, []]), "g") == {"room"}
+    assert not broken(cloud([[1] * 9, *[[1] * 8] * 5, []]), "g")
 
 
 def test_two_hosts_let_6_gib_double_once_and_not_twice():
