@@ -20,7 +20,8 @@ from instances.reshape.vocabulary import (
 
 _SCOPE = "aggregate_instance_extra_specs:"
 _LISTS_OF_NAMES = {"availability_zone": "zone", "instance_type": "flavor"}
-_NAMELESS = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]*)?|true|false|yes|no", re.IGNORECASE)
+_SWITCH = re.compile(r"true|false|yes|no", re.IGNORECASE)
+_NAMELESS = re.compile(rf"[+-]?[0-9]{{1,18}}(\.[0-9]*)?|{_SWITCH.pattern}", re.IGNORECASE)
 _COUNTER = re.compile(r"(num_(?:os_type|proj|task|vm)_)(.*)")
 _NUMERIC_WISH = re.compile(r"\s*(=|==|!=|>=|<=)\s+[+-]?[0-9]*\.?[0-9]*\s*")
 _OPERATOR = re.compile(r"\s*(s?[=!<>]=?|<in>|<all-in>|<or>)(\s|$)")
@@ -35,13 +36,19 @@ class Labels:
         for aggregate in instance.aggregates:
             for key, text in aggregate.metadata.items():
                 self._offered[key].update(metadata.split(text))
+        self._compared = {
+            key.removeprefix(_SCOPE)
+            for flavor in instance.flavors
+            for key, wish in flavor.extra_specs.items()
+            if _NUMERIC_WISH.fullmatch(wish)
+        }
         self._reported: defaultdict[str, set[str]] = defaultdict(set)
         for host in instance.hosts:
             for key, text in host.capabilities.items():
                 self._reported[key].add(text)
 
     def metadata(self, entries: Mapping[str, str]) -> dict[str, str]:
-        return {self._key(key): self._values(key, text) for key, text in entries.items()}
+        return {self.key(key): self._values(key, text) for key, text in entries.items()}
 
     def extra_specs(self, specs: Mapping[str, str], hosts: Mapping[str, str]) -> dict[str, str]:
         """`hosts` has the stand-in of each name by which a spec may ask for a host."""
@@ -91,8 +98,8 @@ class Labels:
             return key, ",".join(self._names.of("alias", a.strip()) + s + n for a, s, n in asks)
         if is_filter_spec(key):
             bare = key.removeprefix(_SCOPE)
-            return key.removesuffix(bare) + self._key(bare), self._wish(bare, wish)
-        return self._key(key), self._values(key, wish)
+            return key.removesuffix(bare) + self.key(bare), self._wish(bare, wish)
+        return self.key(key), self._values(key, wish)
 
     def _wish(self, key: str, wish: str) -> str:
         if _NUMERIC_WISH.fullmatch(wish):
@@ -101,7 +108,7 @@ class Labels:
             return self._values(key, wish)
         return _any_of(wish, {value: self._values(key, value) for value in self._offered[key]})
 
-    def _key(self, key: str) -> str:
+    def key(self, key: str) -> str:
         if key.startswith("trait:"):
             return "trait:" + self._names.custom(key.removeprefix("trait:"))
         if key.startswith(metadata.TENANT_KEY):
@@ -119,9 +126,11 @@ class Labels:
             return self._names.of_each("project", text)
         if key in _LISTS_OF_NAMES:
             return self._names.of_each(_LISTS_OF_NAMES[key], text)
+        # A number may be that of a contract, so it stays only where a flavor compares it.
+        kept = _NAMELESS if key in self._compared else _SWITCH
         return ",".join(
             item
-            if _NAMELESS.fullmatch(item.strip()) or is_nova_value(key, item)
+            if kept.fullmatch(item.strip()) or is_nova_value(key, item)
             else self._names.of_each("value", item)
             for item in text.split(",")
         )

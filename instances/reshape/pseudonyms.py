@@ -9,6 +9,9 @@ from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE
 from instances.model.gpus import gpu_models, partition_class, whole_card_class
 
+COST_UNIT = "cost units"
+"""The stand-in for the free text of any `cost_unit`."""
+
 _DEFAULTS = {("zone", DEFAULT_ZONE), ("project", "default")}
 _GPU_WORDS = ("GPU", "VGPU", "PGPU", "MIG")
 _DEVICE_CLASS = re.compile(r"CUSTOM_PCI_[0-9A-F]{4}_[0-9A-F]{4}")

@@ -48,8 +48,15 @@ _WORDS = re.compile(
     r"|virtio(-scsi)?|scsi|sata|ide|usb|e1000e?|rtl8139|vga|qxl|cirrus|bochs|intel|amd|smmuv3"
     r"|tpm-(tis|crb)|amd-sev(-es)?|luks(v2)?|plain|linux|windows"
     r"|x86_64|amd64|i[3-6]86|x86_32p?|aarch64|armv7l|ppc(64(le)?)?|s390x?|riscv64|mips(el)?"
-    r"|qemu|kvm|lxc|xen|xapi|vmware|hyperv|ironic|baremetal|hvm?|pv|exe"
+    r"|qemu|kvm|lxc|xen|xapi|vmware( vcenter server)?|hyperv|ironic|baremetal|hvm?|pv|exe"
     r"|started|stopped|enabled|ignored",
+    re.IGNORECASE,
+)
+_STATES = re.compile(
+    r"active|build|deleted|error|migrating|password|paused|(hard_)?reboot|rebuild|rescue"
+    r"|(revert_|verify_)?resize|shelved(_offloaded)?|shutoff|soft_deleted|suspended|unknown"
+    r"|accepted|cancelled|completed|confirm(ed|ing)|done|failed|finished|(pre|post)-migrating"
+    r"|preparing|queued|revert(ed|ing)|running|(live-)?migration|evacuation",
     re.IGNORECASE,
 )
 _FIGURES = re.compile(
@@ -69,6 +76,11 @@ def is_nova_key(key: str) -> bool:
 
 def is_nova_word(word: str) -> bool:
     return bool(_WORDS.fullmatch(word.strip()))
+
+
+def is_nova_state(word: str) -> bool:
+    """Whether it is a server's status, or a migration's status or type."""
+    return bool(_STATES.fullmatch(word))
 
 
 def is_nova_value(key: str, item: str) -> bool:

@@ -100,12 +100,16 @@ class Database:
     history: HistoryRows = field(default_factory=HistoryRows)
     database_cells: dict[str, str] = field(default_factory=dict)
     """The database cell of each node."""
+    row_counts: dict[FilePath, int] = field(default_factory=dict, compare=False)
+    """How many rows each file has."""
 
 
 def read_database(paths: Iterable[FilePath]) -> Database:
     """The files of all cells, in any order. A row that is repeated counts once."""
-    found, nodes_in = Database(), defaultdict[FilePath, set[str]](set)
-    for row in (row for path in paths for row in read_rows(path)):
+    found = Database(row_counts=dict.fromkeys(paths, 0))
+    nodes_in = defaultdict[FilePath, set[str]](set)
+    for row in (row for path in found.row_counts for row in read_rows(path)):
+        found.row_counts[row.file] += 1
         match row.text("kind").lower():
             case "node":
                 found.nodes[row.name("hypervisor_hostname")] = _node(row)

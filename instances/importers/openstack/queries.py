@@ -8,8 +8,9 @@ from datetime import datetime
 from instances.errors import InputError
 from instances.formats.csv_file import CsvRow, split_line, title_key
 from instances.formats.files import FilePath, read_text
-from instances.importers.openstack.snapshot import OLD_IMAGE_KEYS
+from instances.importers.openstack.snapshot import MARKER, OLD_IMAGE_KEYS
 
+# During a resize across cells, both cells have the server, and one copy is `hidden`.
 _TABLES = {
     "node": (
         "n.hypervisor_hostname, n.host, n.numa_topology, n.pci_stats, n.stats",
@@ -23,7 +24,8 @@ _TABLES = {
     ),
     "guest": (
         "e.instance_uuid, e.numa_topology, e.pci_requests",
-        "instance_extra e JOIN instances i ON i.uuid = e.instance_uuid\nWHERE i.deleted = 0",
+        "instance_extra e JOIN instances i ON i.uuid = e.instance_uuid\n"
+        "WHERE i.deleted = 0 AND COALESCE(i.hidden, 0) = 0",
     ),
 }
 # The columns, table and condition of each kind of row of a history. Shadow tables have no
@@ -37,7 +39,7 @@ _HISTORY = {
         # `deleted` has no `t.`, which would make it a column of the output.
         "  CASE WHEN deleted <> 0 THEN 'deleted' ELSE t.vm_state END AS vm_state",
         "instances",
-        "",
+        "\n  AND COALESCE(t.hidden, 0) = 0",
     ),
     "flavor": ("t.instance_uuid, t.flavor, t.pci_requests", "instance_extra", ""),
     "image": (
@@ -66,8 +68,13 @@ QUERIES = tuple(
 """Each row names its kind, so results can be saved together, apart, or without their headers."""
 
 _SEPARATORS = "|", ",", ";"
+_ESCAPED = {"\\\\": "\\", "\\t": "\t", "\\n": "\n"}
+_ESCAPE = re.compile("|".join(map(re.escape, _ESCAPED)))
 _NULLS = {"null", "\\n", "none"}
-_NO_ROW = re.compile(r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#|```).*")
+_NO_ROW = re.compile(
+    r"[\s,;|+\"-]*|(\(?\d+ rows?\b|Empty set|mysql>|MariaDB \[|\s*->|--|#|```).*"
+    r"|(\S*(mysql|mariadb): (\[Warning\]|Deprecated program name)|Defaulted container ).*"
+)
 
 
 def query_text(since: datetime | None = None) -> str:
@@ -93,8 +100,11 @@ def api_query_text() -> str:
 
 
 def read_rows(path: FilePath) -> Iterator[CsvRow]:
-    """Rows as `mysql` prints them in batch or as a table, or as a CSV export has them."""
-    headers, begun = dict(EVERY_COLUMN), False
+    """Rows as `mysql` prints them in batch or as a table, or as a CSV export has them.
+
+    `mysql --batch` prints nothing when no row matches, so a file may be empty.
+    """
+    headers, begun, other_text = dict(EVERY_COLUMN), False, False
     header: Sequence[str] = ()
     for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
         if _NO_ROW.fullmatch(line):
@@ -106,10 +116,14 @@ def read_rows(path: FilePath) -> Iterator[CsvRow]:
             headers[_kind_of(header, path, number)] = header
         elif kind := next((k for k, h in headers.items() if _is_of(k, h, titles)), None):
             begun = True
-            yield _row(path, number, headers[kind], cells)
+            row = _row(path, number, headers[kind], cells)
+            if row.text("uuid" if kind == "server" else "instance_uuid") != MARKER:
+                yield row
         elif begun:
             raise InputError("this is not a row of the queries' output", f"line {number}", path)
-    if not begun:
+        else:
+            other_text = True
+    if other_text and not begun:
         raise InputError("this is not the output of the queries of --print-query", file=path)
 
 
@@ -136,19 +150,20 @@ def _cells(line: str) -> list[str]:
     separator = "\t" if "\t" in line.strip() else first
     if separator == "|":
         return [cell.strip() for cell in line.strip().strip("|").split("|")]
-    cells = split_line(line, separator)
-    return list(map(_unescaped, cells)) if separator == "\t" else cells
+    return list(map(_unescaped, split_line(line, separator)))
 
 
 def _unescaped(cell: str) -> str:
-    """`mysql --batch` doubles each backslash, unless `--raw` is given. Only JSON has any."""
-    halved = cell.replace("\\\\", "\\")
-    if halved != cell:
+    """`mysql --batch` escapes backslashes, tabs and newlines, unless `--raw` is given."""
+    if "\\" not in cell or "\\" in _ESCAPE.sub("", cell):
+        return cell
+    plain = _ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], cell)
+    if cell.startswith(("{", "[")):
         try:
-            json.loads(halved)
+            json.loads(plain)
         except (ValueError, RecursionError):
             return cell
-    return halved
+    return plain
 
 
 def _row(path: FilePath, line: int, header: Sequence[str], cells: Sequence[str]) -> CsvRow:

@@ -247,8 +247,11 @@ def _guest_notes(
     yield from note_on(
         "fractional CPU limits are rounded up", (g.sid for g in kept if g.maxcpu % 1)
     )
-    text = "guests with no CPU limit take no VCPU, and Proxmox charges them a whole node"
-    yield from note_on(text, (g.sid for g in kept if not g.maxcpu))
+    text = "containers with no CPU limit take no VCPU, and Proxmox charges them a whole node"
+    unlimited = [guest for guest in kept if not guest.maxcpu]
+    if any(guest.vmid not in cluster.configs for guest in unlimited):
+        text += "; without its VMID.conf, one with all of its node's CPUs is taken to have no limit"
+    yield from note_on(text, (guest.sid for guest in unlimited))
     text = "not modelled: ProxLB's affinity, pin and ignore tags, which HA does not heed either"
     yield from note_on(text, (f"{g.sid} ({g.tags})" for g in kept if _PROXLB_TAG.search(g.tags)))
     managed = cluster.resources or any(guest.hastate for guest in cluster.guests)

@@ -187,7 +187,26 @@ def read_cluster(paths: Sequence[Path]) -> SavedCluster:
     if strays := cluster.cpus.keys() - {node.node for node in cluster.nodes}:
         cause = f"{min(strays)!r} is no node; save each node's status as NODE/{_NODE_STATUS}"
         raise InputError(cause, file=paths[0])
+    node_cpus = {node.node: node.maxcpu for node in cluster.nodes}
+    cluster.guests = [
+        _with_cpu_limit(guest, cluster.configs.get(guest.vmid), node_cpus.get(guest.node, 0))
+        for guest in cluster.guests
+    ]
     return cluster
+
+
+def _with_cpu_limit(guest: Guest, config: GuestConfig | None, node_cpus: float) -> Guest:
+    """The guest with the CPUs that HA charges it, which are 0 for a container with no limit.
+
+    Proxmox lists such a container at its node's CPU count. Only its configuration tells it from
+    one that is limited to that many.
+    """
+    if guest.type != "lxc":
+        return guest
+    stated = config.cpu_limits if config else {}
+    unlimited = guest.maxcpu == node_cpus or (config and not node_cpus)
+    cpus = stated.get("cpulimit") or stated.get("cores") or (0 if unlimited else guest.maxcpu)
+    return guest.model_copy(update={"maxcpu": cpus})
 
 
 def _add_config(cluster: SavedCluster, vmid: int, config: GuestConfig | None) -> None:

@@ -1,4 +1,4 @@
-"""What a guest's configuration and the cluster's device mappings say about migrating it.
+"""What a guest's configuration and the cluster's device mappings say about placing it.
 
 A configuration may hold passwords and keys, so nothing else of it is kept or quoted.
 """
@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from instances.errors import InputError
+from instances.errors import InputError, located
 
 GUEST_FILE = re.compile(r"([0-9]{1,9})\.conf")
 MAPPING_FILES = {"pci.cfg": "pci", "usb.cfg": "usb", "directory.cfg": "dir"}
@@ -54,6 +54,8 @@ class GuestConfig:
     host_cpu: bool = False
     encrypted: bool = False
     vnc_clipboard: bool = False
+    cpu_limits: dict[str, float] = field(default_factory=dict)
+    """Its `cores` and `cpulimit`, where they are set."""
 
 
 @dataclass
@@ -76,7 +78,8 @@ def parse_guest_config(text: str) -> GuestConfig | None:
         elif line and not line.startswith("#"):
             if not (setting := _SETTING.fullmatch(line)):
                 raise InputError("should be KEY: VALUE, as in a guest's .conf", f"line {number}")
-            _add_setting(config, setting[1].lower(), _options(setting[2]), section)
+            with located(f"line {number}"):
+                _add_setting(config, setting[1].lower(), _options(setting[2]), section)
             empty = False
     return None if empty else config
 
@@ -99,6 +102,10 @@ def _add_setting(config: GuestConfig, key: str, options: dict[str, str], section
         config.device_files |= options.get("path", value) != "/dev/net/tun"  # Every node has it.
     elif kind == "cpu":
         config.host_cpu = options.get("cputype", value) in ("host", "max")
+    elif key in ("cores", "cpulimit"):
+        if len(options) > 1 or not re.fullmatch(r"[0-9]{1,4}(\.[0-9]*)?|\.[0-9]+", value):
+            raise InputError(f"{key} should be a number of CPUs")
+        config.cpu_limits[key] = float(value)
     elif kind == "vga":
         config.vnc_clipboard = options.get("clipboard") == "vnc"
     elif kind in ("amd-sev", "intel-tdx"):

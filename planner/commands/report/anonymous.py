@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from instances import Caveat, Cloud
-from instances.reshape.pseudonyms import Pseudonyms
+from instances.reshape.pseudonyms import COST_UNIT, Pseudonyms
 from planner.commands.audit.codes import KINDS as FINDINGS
 from planner.commands.report.figures import KINDS
 from planner.commands.report.report import (
@@ -44,6 +44,7 @@ class _Renaming:
             report,
             name="cloud",
             policy=report.policy if built_in else "the given policy",
+            cost_unit=report.cost_unit and COST_UNIT,
             reclaim=plan
             and replace(
                 plan, moves=self._steps(plan.moves), stopped_guests=self._steps(plan.stopped_guests)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from instances import Caveat, located
 from instances.formats.json_file import read_json
+from instances.reshape.pseudonyms import COST_UNIT
 from planner.commands.report.figures import figures
 from planner.commands.report.report import Alert, Change, CloudReport, Comparison
 from planner.commands.report.saved import SavedReport, parse_report
@@ -26,7 +27,9 @@ def compared(report: CloudReport, earlier: SavedReport) -> CloudReport:
         remarks.append("the earlier report hides its names, so only totals are compared")
     elif earlier.name != report.name:
         remarks.append(f"the earlier report is on {earlier.name}")
-    if earlier.cost_unit != report.cost_unit:
+    if earlier.anonymized and earlier.cost_unit == COST_UNIT and report.cost_unit:
+        remarks.append("the earlier report hides its unit of cost, which is taken to be today's")
+    elif earlier.cost_unit != report.cost_unit:
         remarks.append("the earlier report has another unit of cost, so costs are not compared")
         skipped |= {"cost", "reclaimable_cost"}
     if earlier.growth != report.growth:

@@ -1,7 +1,7 @@
 """The outputs in a saved file: one, or several below their echoed commands."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -10,28 +10,12 @@ from instances.errors import located
 from instances.formats.csv_file import HEADER_WITHIN_LINES, SEPARATORS, split_line, split_records
 from instances.formats.files import FilePath, read_text
 from instances.formats.json_file import parse_json
+from instances.importers.openstack.saved.listings import is_header
 from instances.importers.openstack.saved.rows import OutputRow, column_key
 from instances.importers.openstack.saved.tables import BORDER, BoxedTable, Line
 
 _COMMAND = re.compile(r"(?:(?![|\"{]).{0,200}?[$#%>+] ?)?openstack +((?:--|[a-z]+ [a-z]).*)")
 _JSON_START = re.compile(r"\[\s*($|[\]{])|\{\s*($|[}\"])")
-# The first entry whose columns an output has tells its kind.
-_SIGNATURES = (
-    ("version", {"servicetype", "maxmicroversion"}),
-    ("migration", {"sourcenode", "serveruuid"}),
-    ("hypervisor", {"hypervisorhostname"}),
-    ("service", {"binary", "host"}),
-    ("flavor", {"ram", "vcpus"}),
-    ("inventory", {"resourceclass", "total"}),
-    ("usage", {"resourceclass", "usage"}),
-    ("provider", {"uuid", "generation"}),
-    ("group", {"id", "policy"}),
-    ("group", {"id", "policies"}),
-    ("server", {"id", "name", "status", "host"}),
-    ("server", {"id", "name", "status", "networks"}),
-    ("aggregate", {"name", "availabilityzone"}),
-)
-_SINGLE_COLUMNS = {"name": "trait", "uuid": "membership"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +29,10 @@ class Output:
     """The rows, or None for a text in none of the client's formats."""
     wrapped: bool = False
 
+    @property
+    def keys(self) -> list[str]:
+        return [key for row in (self.rows or ())[:1] for key in row.values if key]
+
 
 def read_outputs(path: FilePath) -> Iterator[Output]:
     sections: list[tuple[str, list[Line]]] = [("", [])]
@@ -52,7 +40,7 @@ def read_outputs(path: FilePath) -> Iterator[Output]:
         line = raw.strip(" ")  # a leading tab ends an empty cell
         if command := _COMMAND.fullmatch(line):
             sections.append((command[1], []))
-        elif line.strip():
+        elif line.strip() and not line.startswith("```"):
             sections[-1][1].append((number, line))
     for echoed, lines in sections:
         with located(file=path):
@@ -73,7 +61,7 @@ def _output(file: str, command: str, lines: list[Line]) -> Output:
             return Output(file, command, rows, table.wrapped)
         for separator in SEPARATORS:
             keys = [column_key(title) for title in split_line(text, separator)]
-            if kind_of(keys):
+            if is_header(keys):
                 body = ((number, f"{line}\n") for number, line in lines[index + 1 :])
                 records = list(split_records(body, separator, len(keys), file))
                 return Output(file, command, _as_rows(file, keys, records))
@@ -98,11 +86,3 @@ def _as_rows(file: str, keys: list[str], rows: Sequence[tuple[int, list[str]]]) 
     if keys == ["field", "value"] and rows:  # what `show` prints
         filled = [(rows[0][0], {column_key(row["field"]): row["value"] for _, row in filled})]
     return [OutputRow(file, f"line {number}", values) for number, values in filled]
-
-
-def kind_of(keys: Collection[str]) -> str | None:
-    """What an output with these columns describes."""
-    present = set(filter(None, keys))
-    if len(present) == 1:
-        return _SINGLE_COLUMNS.get(present.pop())
-    return next((kind for kind, columns in _SIGNATURES if columns <= present), None)

@@ -1,8 +1,9 @@
 """A Snapshot from a folder of saved `openstack ...` output."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from instances.errors import InputError
@@ -10,47 +11,13 @@ from instances.formats.files import FilePath
 from instances.importers.notes import note_on
 from instances.importers.openstack import scopes, snapshot
 from instances.importers.openstack.saved.cut_lists import DEFAULT_MAX_LIMIT, cut_lists
-from instances.importers.openstack.saved.folder import Folder
+from instances.importers.openstack.saved.folder import Folder, require_columns
+from instances.importers.openstack.saved.gaps import missing_columns, missing_files
+from instances.importers.openstack.saved.listings import LISTINGS
 from instances.importers.openstack.saved.rows import OutputRow
+from instances.model.names import SHARING
 
-# The columns that identify a thing of each kind.
-_KEYS = {
-    "provider": ("uuid",),
-    "hypervisor": ("Hypervisor Hostname",),
-    "service": ("Binary", "Host"),
-    "aggregate": ("Name",),
-    "flavor": ("Name",),
-    "server": ("ID",),
-    "group": ("ID",),
-}
-_NOT_SAVED = {
-    "hypervisor": "`hypervisor list` was not saved, so hosts are known from Placement alone",
-    "service": "`compute service list` was not saved, so a disabled host may pass for enabled",
-    "aggregate": "`aggregate list --long` was not saved, so zones and aggregate keys are missing",
-    "flavor": "`flavor list --all --long` was not saved, so extra specs are missing",
-    "server": "`server list --all-projects --long` was not saved, so no usage has a server",
-    "group": "`server group list --all-projects --long` was not saved, so no group binds",
-    "migration": "`server migration list` was not saved, so a move in flight looks like a leak",
-}
-_NOT_SAVED_OF_PROVIDER = {
-    "inventory": "no inventory was saved, so there is no capacity, for",
-    "trait": "no traits were saved, so a flavor that needs one cannot use",
-}
-_SCOPES = {
-    "aggregate": scopes.ZONES,
-    "server": scopes.SERVERS,
-    "group": scopes.GROUPS,
-    "migration": scopes.REMARK,
-    "inventory": scopes.INVENTORIES,
-    "trait": scopes.TRAITS,
-}
-# A column that only the right command gives, and that command.
-_LONG_COLUMNS = {
-    "server": ("Host", "server list --all-projects --long"),
-    "flavor": ("Properties", "flavor list --all --long"),
-    "aggregate": ("Hosts", "aggregate list --long"),
-    "group": ("Members", "server group list --all-projects --long"),
-}
+_THINGS = "provider", "hypervisor", "service", "aggregate", "flavor", "server", "group"
 
 
 def collection_script() -> str:
@@ -61,14 +28,15 @@ def collection_script() -> str:
 def read_saved(folder: FilePath, max_limit: int | None = None) -> snapshot.Snapshot:
     """`max_limit` is the most entries that this Nova gives in one reply, if that is known."""
     saved = Folder(Path(folder))
-    if not saved.rows["provider"] or not saved.of_provider["inventory"]:
+    rows = {kind: _merged(saved.rows[kind], *LISTINGS[kind].identity) for kind in _THINGS}
+    for kind, listed in (rows | {"migration": saved.rows["migration"]}).items():
+        require_columns(kind, listed)
+    if not rows["provider"] or not saved.of_provider["inventory"]:
         cause = "needs `openstack resource provider list`, and each provider's `inventory list`"
-        raise InputError(cause, file=folder)
-    rows = {kind: _merged(saved.rows[kind], *key) for kind, key in _KEYS.items()}
-    for kind, (column, command) in _LONG_COLUMNS.items():
-        if short := next((row for row in rows[kind] if not row.has(column)), None):
-            raise short.error(column, f"is missing; save `openstack {command}` as an admin")
-    providers = [_provider(row, saved) for row in rows["provider"]]
+        if rows["provider"]:
+            cause = "needs `openstack resource provider inventory list` of each listed provider"
+        raise InputError("; ".join([cause, *note_on("not read", saved.skipped)]), file=folder)
+    providers, doubts = _with_parents([_provider(row, saved) for row in rows["provider"]], rows)
     cut = cut_lists(saved, rows, max_limit or DEFAULT_MAX_LIMIT)
     return snapshot.Snapshot(
         providers=providers,
@@ -79,7 +47,12 @@ def read_saved(folder: FilePath, max_limit: int | None = None) -> snapshot.Snaps
         servers=[_server(row) for row in rows["server"]],
         groups=[_group(row) for row in rows["group"]],
         migrations=_migrations(saved.rows["migration"]) if "migration" in saved.kinds else None,
-        notes=[*cut.values(), *_missing_files(saved, providers), *_missing_columns(rows)],
+        notes=[
+            *cut.values(),
+            *missing_files(saved, providers),
+            *doubts,
+            *missing_columns(saved, rows),
+        ],
         microversion=_microversion(saved.rows["version"]),
         incomplete_lists=frozenset([*cut, "servers"] if "server" not in saved.kinds else cut),
     )
@@ -110,6 +83,9 @@ def _provider(row: OutputRow, saved: Folder) -> snapshot.ResourceProvider:
         saved.of_provider[kind].get(uuid, [])
         for kind in ("inventory", "usage", "trait", "membership")
     )
+    holding = [
+        r for r in (row, *saved.of_provider["consumer"].get(uuid, ())) if r.has("allocations")
+    ]
     used = {r.name("resource_class"): r.whole("used") for r in inventories if r.has("used")}
     used |= {r.name("resource_class"): r.whole("usage") for r in usages}
     return snapshot.ResourceProvider(
@@ -119,13 +95,41 @@ def _provider(row: OutputRow, saved: Folder) -> snapshot.ResourceProvider:
         {r.name("resource_class"): _inventory(r) for r in inventories},
         [r.name("name") for r in traits],
         [r.name("uuid") for r in aggregates],
-        _allocations(row) if row.has("allocations") else None,
+        _allocations(holding[0]) if holding else None,
         used or None,
     )
 
 
+def _with_parents(
+    providers: Sequence[snapshot.ResourceProvider], rows: dict[str, list[OutputRow]]
+) -> tuple[list[snapshot.ResourceProvider], list[str]]:
+    """The providers with the parents that their list leaves out, and notes on that.
+
+    Nova, Neutron and Cyborg name a child after its host, as in `HOST_...` or `HOST:...`.
+    """
+    nodes = {row.name("Hypervisor Hostname") for row in rows["hypervisor"]}
+    hosts = {p.name: p.uuid for p in providers if p.name in nodes or "MEMORY_MB" in p.inventories}
+    found, by_name, strays = [], [], []
+    for provider, row in zip(providers, rows["provider"], strict=True):
+        parent, name = provider.parent, provider.name
+        if not (row.has("parent_provider_uuid") or name in hosts):
+            starts = (name[:at] for at in reversed(range(len(name))) if name[at] in "_:")
+            if root := row.text("root_provider_uuid"):
+                parent = None if root == provider.uuid else root
+            elif SHARING not in provider.traits:
+                parent = next((hosts[start] for start in starts if start in hosts), None)
+                (by_name if parent else strays).append(name)
+        found.append(replace(provider, parent=parent))
+    lack = "`resource provider list` has no column parent_provider_uuid, so"
+    return found, [
+        *note_on(f"{lack} the host goes by name for", by_name, scopes.REMARK),
+        *note_on(f"{lack} no host is known for", strays, scopes.PARENTS),
+    ]
+
+
 def _inventory(row: OutputRow) -> snapshot.ProviderInventory:
-    amounts = {c: row.whole(c) for c in ("total", "reserved", "min_unit", "max_unit", "step_size")}
+    units = (column for column in ("min_unit", "max_unit", "step_size") if row.has(column))
+    amounts = {column: row.whole(column) for column in ("total", "reserved", *units)}
     return snapshot.ProviderInventory(**amounts, allocation_ratio=row.ratio("allocation_ratio"))
 
 
@@ -202,76 +206,19 @@ def _group(row: OutputRow) -> snapshot.ServerGroup:
 
 
 def _migrations(rows: Iterable[OutputRow]) -> list[snapshot.Migration]:
+    def age(row: OutputRow) -> tuple[str, str]:
+        """Each database cell numbers its own migrations, so the time says more."""
+        return row.text("Created At") or "", (row.text("Id") or "").zfill(20)
+
     moves = (
         snapshot.Migration(
             row.text("UUID") or row.name("Id"),
             row.name("Server UUID"),
             row.text("Source Node", "Source Compute"),
             row.text("Dest Node", "Dest Compute"),
+            row.text("Type"),
+            row.name("Status").lower(),
         )
-        for row in rows
-        if row.name("Status").lower() not in snapshot.ENDED_MIGRATIONS
+        for row in sorted(rows, key=age, reverse=True)
     )
     return list(dict.fromkeys(moves))
-
-
-def _missing_files(saved: Folder, providers: list[snapshot.ResourceProvider]) -> Iterator[str]:
-    """What a fuller folder would have told."""
-    # Placement marks a disabled host with a trait, which stands in for the list of services.
-    known = _SCOPES if saved.of_provider["trait"] else _SCOPES | {"service": scopes.SERVICES}
-    for kind, note in _NOT_SAVED.items():
-        if kind not in saved.kinds:
-            yield known[kind].note(note) if kind in known else note
-    for kind, text in _NOT_SAVED_OF_PROVIDER.items():
-        yield from note_on(
-            text,
-            (p.name for p in providers if p.uuid not in saved.of_provider[kind]),
-            _SCOPES[kind],
-        )
-    yield from note_on(
-        "`resource provider show --allocations` was not saved, so usage has no consumer on",
-        (provider.name for provider in providers if provider.allocations is None),
-    )
-    generations: defaultdict[str, set[int]] = defaultdict(set)
-    for row in saved.rows["provider"]:
-        generations[row.name("name")].add(row.whole("generation"))
-    yield from note_on(
-        "providers changed while the files were saved, so their usage may be out of step",
-        (name for name, seen in generations.items() if len(seen) > 1),
-    )
-    if "empty-groups" in saved.unfinished:
-        yield "the client could not page through the server groups, so empty ones may be missing"
-    yield from note_on("files that were not read as the client's output", saved.skipped)
-    yield from note_on("a space at the end of a line may be lost in wrapped tables", saved.wrapped)
-
-
-def _missing_columns(rows: dict[str, list[OutputRow]]) -> Iterator[str]:
-    """What the client's lists leave out."""
-    yield from note_on(
-        "`hypervisor show` was not saved, so the service host goes by name, and the version, "
-        "which Nova weighs, is unknown for",
-        (r.name("Hypervisor Hostname") for r in rows["hypervisor"] if not r.has("service_host")),
-        scopes.REMARK,
-    )
-    yield from note_on(
-        "`server group show` was not saved, so max_server_per_host is taken for 1 in",
-        (
-            group.name
-            for row in rows["group"]
-            if not row.has("rules") and (group := _group(row)).policy == "anti-affinity"
-        ),
-        scopes.GROUP_LIMITS,
-    )
-    if rows["server"]:
-        yield scopes.OF_SERVERS.note(
-            "the client lists a server's flavor by name only, and no image properties; where a "
-            "flavor has changed or gone since the boot, only the allocation is right"
-        )
-    if not all(row.has("Project ID") for row in rows["server"]):
-        yield "the server list has no column Project ID, so the servers' projects are unknown"
-    named = {row.name("Name") for row in rows["flavor"]}
-    used = (row.text("Flavor Name", "Flavor") for row in rows["server"])
-    yield from note_on(
-        "flavors in use are not listed; they are deleted, or private and need `--all`",
-        (name for name in used if named and name and name not in named),
-    )

@@ -105,7 +105,7 @@ def test_output_as_people_save_it(read, text):
         (batch().replace("\tstats", ""), "no column stats"),
         (batch().replace('"memory": 8192', '"mem": 1'), "not what Nova stores"),
         (batch() + "ERROR 2013 (HY000): Lost connection", "line 10: this is not a row"),
-        ("", "not the output"),
+        ("ERROR 1045 (28000): Access denied", "not the output"),
     ],
     ids=range(6),
 )
@@ -118,7 +118,7 @@ def test_the_queries_only_read_named_columns():
     database = sqlite3.connect(":memory:")
     tables = {"compute_nodes": "node", "pci_devices": "device", "instance_extra": "guest"}
     for table, kind in (tables | {"instances": "guest"}).items():
-        columns = ", ".join(COLUMNS[kind][1:])
+        columns = ", ".join(["hidden", *COLUMNS[kind][1:]])
         database.execute(f"CREATE TABLE {table} (id, uuid, compute_node_id, deleted, {columns})")
     database.execute("PRAGMA query_only = ON")
     selected = [[column[0] for column in database.execute(q).description] for q in QUERIES]

@@ -32,7 +32,7 @@ def imported(tmp_path):
     def imported(*servers, running=(), moves=(), images=(), listed=None):
         database = sqlite3.connect(":memory:")
         for kind, table in TABLES.items():
-            common = "created_at", "updated_at", "deleted_at", "deleted"
+            common = "created_at", "updated_at", "deleted_at", "deleted", "hidden"
             columns = ", ".join({*EVERY_COLUMN[kind][1:], *common})
             for prefix in "", "shadow_":
                 database.execute(f"CREATE TABLE {prefix}{table} ({columns})")

@@ -43,6 +43,7 @@ OUTPUTS = {
     ],
     "flavor list": [
         {"ID": 1, "Name": "m1", "RAM": 512, "Disk": 1, "VCPUs": 2, "Swap": "", "Properties": SPECS}
+        | {"Ephemeral": 0}
     ],
     "server list": [
         {"ID": WEB, "Name": "web | the front end", "Image Name": "cirros", **SERVER},
