@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures round-trip test
+.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures refusals round-trip test
 
 demo: .venv/runs
 	$(BIN)/planner report example:running-cloud
@@ -21,7 +21,7 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2
 
-parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity mariadb-parity moves-parity out-of-tree round-trip
+parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity mariadb-parity moves-parity out-of-tree refusals round-trip
 	for release in 2026.2 2024.1; do \
 		$(BIN)/python -m tests.nova.parity --release $$release --seeds $(SEEDS) \
 			$(if $(RECORDINGS),--recordings "$(RECORDINGS)") || exit 1; \
@@ -46,6 +46,11 @@ moves-parity: .venv/ready .venv-nova/ready .venv-caracal/ready
 		$(BIN)/python -m tests.solvers.moves.$$name build/moves/$$name.json || exit 1; \
 	done
 	MOVES_RECORDINGS=build/moves $(BIN)/pytest tests/solvers/moves/test_real_nova*.py
+
+refusals: .venv/ready .venv-nova/ready .venv-caracal/ready
+	.venv-nova/bin/python -m tests.nova.refusals.record build/refusals/2026.2.json.xz
+	.venv-caracal/bin/python -m tests.nova.refusals.record build/refusals/2024.1.json.xz
+	REFUSAL_RECORDINGS=build/refusals $(BIN)/pytest tests/nova/refusals
 
 round-trip: .venv/ready .venv-nova/ready .venv-client/ready .venv-client-yoga/ready
 	$(BIN)/python -m tests.openstack.record build/round-trip

@@ -90,7 +90,8 @@ def _unpacked(line: str) -> str | None:
     holders = [holder for holder in (entry.get("context"), entry) if isinstance(holder, dict)]
     ids = [holder[key] for key in _ID_KEYS for holder in holders if holder.get(key)]
     trace = f"{entry.get('error_summary') or ''} {entry.get('traceback') or ''}"
-    return f"[{' '.join(map(str, ids))}] {message} {trace}"
+    own = f"{entry.get('name') or ''} [{' '.join(map(str, ids))}] " if ids else "[] "
+    return f"{own}{message} {trace}"
 
 
 def _record(parts: list[str]) -> LogRecord:

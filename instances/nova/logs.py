@@ -11,21 +11,22 @@ from urllib.parse import parse_qsl
 from instances.errors import InputError
 from instances.formats.files import FilePath
 from instances.model.names import some_of
-from instances.nova.log_messages import (
-    Message,
-    Refusal,
-    filter_refusals,
-    hosts_after_filters,
-    ignored_hosts,
-    messages,
-    precheck_failure,
-)
+from instances.nova.log_messages import Message, hosts_after_filters, ignored_hosts, messages
+from instances.nova.log_reasons import CLAIM as CLAIM
+from instances.nova.log_reasons import DESTINATION as DESTINATION
+from instances.nova.log_reasons import NO_HOSTS as NO_HOSTS
+from instances.nova.log_reasons import PLACEMENT as PLACEMENT
+from instances.nova.log_reasons import PRECHECK as PRECHECK
+from instances.nova.log_reasons import PREFILTER as PREFILTER
+from instances.nova.log_reasons import UNKNOWN_CHECK
+from instances.nova.log_reasons import UNMAPPED as UNMAPPED
 from instances.nova.log_records import LogRecord, records
+from instances.nova.log_refusals import Found, Refusal, Refusals, reasons_in
+from instances.nova.log_unknown import unknown_refusal
+from instances.nova.log_wording import listed_hosts
 
-PREFILTER, PLACEMENT, CLAIM, RETRIES = "prefilter", "placement", "claim", "retries"
 PLACEMENT_ERROR, FILTERS_OR_CLAIM = "placement-error", "filters-or-claim"
-SOURCE_HOST, PRECHECK, DESTINATION = "source host", "pre-check", "destination"
-NO_HOSTS, UNMAPPED = "no-hosts", "unmapped-host"
+SOURCE_HOST, RETRIES = "source host", "retries"
 MIGRATION_OR_RESIZE = "migration or resize"
 SELECTED, UNKNOWN = "selected", "unknown"
 
@@ -38,7 +39,7 @@ _MEANINGS = {
     FILTERS_OR_CLAIM: "the filters or the claims failed; the scheduler's log says which",
     SOURCE_HOST: "no filter ran, so the only host that Placement offered was the source",
     PRECHECK: "the scheduler's choices failed the checks of a live migration, and none was left",
-    DESTINATION: "the host that was asked for by name is not among Placement's candidates",
+    DESTINATION: "the host that was asked for by name cannot be used",
     NO_HOSTS: "the filters were given no hosts and removed none; "
     "look for a host that is not mapped to a cell, or a cell that is disabled or down",
     UNMAPPED: "the chosen host is not mapped to any cell",
@@ -56,9 +57,13 @@ _OPERATIONS = (
     "move",
     "boot",
 )
-_NOT_SCHEDULING = {"instance", "leak", "migration", "evacuation"}
-_PLACEMENT_KINDS = {"query", "asked", "lacking", "candidates", "provider-note", "over-capacity"}
+_CONTEXT_KINDS = {"candidate", "guest-cell", "host-cell", "thread-policy", "zone", "project"}
+_NOT_SCHEDULING = {"instance", "leak", "migration", "evacuation", *_CONTEXT_KINDS}
+_PLACEMENT_KINDS = {"query", "asked", "lacking", "candidates", "provider-note", "named-provider"}
+# A line with only these may go on to give a reason that is not known.
+_OPEN_ENDED = {"instance", "no-valid-host", "boot", "rebuild", MIGRATION_OR_RESIZE, "skipped"}
 _AMOUNT = re.compile(r"([A-Z0-9_]{1,255}):([0-9]{1,18})")
+_UUID = re.compile(r"[0-9a-f-]{36}")
 _TRAIT = re.compile(r"(!?)([A-Z][A-Z0-9_]{0,254})")
 
 
@@ -89,7 +94,6 @@ class LoggedRequest:
     forbidden_traits: list[str] = field(default_factory=list)
     selected_hosts: list[str] = field(default_factory=list)
     """The hosts in the order in which they were tried."""
-    claim_failures: list[str] = field(default_factory=list)
     operation: str | None = None
     """`boot`, `migration`, `resize`, `evacuation`, `unshelve` or `rebuild`, if the lines say.
 
@@ -100,10 +104,10 @@ class LoggedRequest:
     refusals: list[Refusal] = field(default_factory=list)
     ignored_hosts: list[str] = field(default_factory=list)
     """The source of a move, and the hosts that a live migration has tried."""
-    unmapped_hosts: list[str] = field(default_factory=list)
-    cell_failures: list[str] = field(default_factory=list)
-    cpu_mismatch: bool = False
-    """Whether a live migration skipped a host for its CPU."""
+    named_hosts: list[str] = field(default_factory=list)
+    """The hosts that were forced or asked for. Placement's log gives only a provider's UUID."""
+    unknown_lines: list[str] = field(default_factory=list)
+    """Messages that look like refusals and are not known, without their secrets."""
 
     @property
     def request_id(self) -> str | None:
@@ -156,7 +160,8 @@ def _read_file(path: FilePath, requests: defaultdict[object, "_RequestMessages"]
     for record in records(path):
         ids = record.request_ids
         caller, own = (ids[0], ids[-1]) if ids else (caller, own)
-        for message in messages(record.squeezed):
+        found, reasons = messages(record), reasons_in(record)
+        for message in found:
             if not ids and message.kind == "summary" and own in requests:
                 known = requests[own].instances
                 if known and message.fields["instance"] not in known:
@@ -165,9 +170,16 @@ def _read_file(path: FilePath, requests: defaultdict[object, "_RequestMessages"]
             request = requests[caller if from_placement else own]
             request.ids.update(dict.fromkeys(ids if from_placement else reversed(ids)))
             request.take(message, record)
-        for refusal in filter_refusals(record):
+        for item in reasons:
+            from_placement = item.reason.stage == PLACEMENT or "provider" in item.fields
+            request = requests[caller if from_placement else own]
+            request.ids.update(dict.fromkeys(ids if from_placement else reversed(ids)))
+            request.refuse(item, from_placement)
+        explained = any(item.reason.sense != UNKNOWN_CHECK for item in reasons)
+        is_known = explained or any(message.kind not in _OPEN_ENDED for message in found)
+        if not is_known and (line := unknown_refusal(record)):
             requests[own].ids.update(dict.fromkeys(reversed(ids)))
-            requests[own].refuse(refusal)
+            requests[own].quote(line)
 
 
 def _join_placement(requests: dict[object, "_RequestMessages"]) -> None:
@@ -196,30 +208,42 @@ class _RequestMessages:
         self._asked: dict[str, int] = {}
         self._traits: dict[tuple[bool, str], None] = {}
         self._selected: dict[str, None] = {}
-        self._failures: dict[str, None] = {}
         self._candidates = 0
-        self._refusals: dict[tuple[str, str], Refusal] = {}
+        self._refusals = Refusals()
+        self._refused_at: defaultdict[str, set[str]] = defaultdict(set)
         self._ignored: dict[str, None] = {}
         self._rounds: set[tuple[str, ...]] = set()
-        self._unmapped: dict[str, None] = {}
-        self._cell_failures: dict[str, None] = {}
-        self._cpu_mismatch = False
+        self._named: dict[str, None] = {}
+        self._named_providers: dict[str, None] = {}
+        self._unknown: dict[str, None] = {}
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, found: Found, from_placement: bool) -> None:
+        self.seen["provider-note" if from_placement else "refusal"] += 1
+        self._refusals.take(found)
+        if found.reason.role in ("refusal", "error"):
+            self._refused_at[found.reason.stage].update(found.hosts)
+        if found.reason.stage == PLACEMENT:
+            self.seen["lacking"] += 1
+        elif found.reason.stage == DESTINATION:
+            self._named.update(dict.fromkeys(found.hosts))
+
+    def quote(self, line: str) -> None:
         self.seen["refusal"] += 1
-        self._refusals.setdefault((refusal.host, refusal.stage), refusal)
+        self._unknown[line] = None
 
     def add_placement(self, other: "_RequestMessages") -> None:
         self.seen += other.seen
         self.ids |= other.ids
         self._queried, self._asked = self._queried or other._queried, self._asked or other._asked
         self._traits |= other._traits
-        self._failures |= other._failures
+        self._refusals.add_placement(other._refusals)
+        self._named_providers |= other._named_providers
         self._candidates += other._candidates
 
     def take(self, message: Message, record: LogRecord) -> None:
         kind, fields = message.kind, message.fields
         self.seen[kind] += 1
+        self._refusals.note(message)
         if kind in ("instance", "summary"):
             self.instances[fields["instance"]] = None
         if kind == "query":
@@ -236,16 +260,11 @@ class _RequestMessages:
             self._rounds.add(hosts := ignored_hosts(record))
             self._ignored.update(dict.fromkeys(hosts))
             self._counts, self._hosts = {}, {}
-        elif kind == "skipped":
-            reason, cpu = precheck_failure(record.squeezed[message.position :])
-            self.refuse(Refusal(fields["host"], PRECHECK, reason))
-            self._cpu_mismatch |= cpu
-        elif kind == "unmapped":
-            self._unmapped[fields["host"]] = None
-        elif kind == "hidden":
-            self._cell_failures[message.wording.format_map(fields)] = None
-        elif kind in ("claim-failure", "over-capacity"):
-            self._failures[message.wording.format_map(fields)] = None
+        elif kind == "named":
+            names = [fields["host"]] if "host" in fields else listed_hosts(fields["hosts"], record)
+            self._named.update(dict.fromkeys(names))
+        elif kind == "named-provider":
+            self._named_providers[fields["provider"]] = None
         elif kind == "start":
             self._counts = {PLACEMENT: int(fields["count"])}
         elif kind == "filter":
@@ -271,29 +290,31 @@ class _RequestMessages:
             if key.startswith("resources"):
                 for name, amount in _AMOUNT.findall(value):
                     amounts[name] += int(amount)
+            elif key == "in_tree" and _UUID.fullmatch(value):
+                self._named_providers[value] = None
             elif key.startswith(("required", "root_required")) and not value.startswith("in:"):
                 self._traits.update({(bool(no), name): None for no, name in _TRAIT.findall(value)})
         self._queried = self._queried or dict(amounts)
 
     def finished(self) -> LoggedRequest:
         stage = self._stage()
+        funnel = list(self._funnel(stage))
+        left = {step.stage: step.hosts for step in funnel}
         return LoggedRequest(
             request_ids=list(self.ids),
             instance_ids=list(self.instances),
             stage=stage,
-            funnel=list(self._funnel(stage)),
+            funnel=funnel,
             resources=self._queried or self._asked,
             required_traits=[name for forbidden, name in self._traits if not forbidden],
             forbidden_traits=[name for forbidden, name in self._traits if forbidden],
             selected_hosts=list(self._selected),
-            claim_failures=list(self._failures),
             operation=self._operation(),
             no_valid_host=bool(self.seen["no-valid-host"]),
-            refusals=list(self._refusals.values()),
+            refusals=self._refusals.finished(stage, bool(self._selected), left),
             ignored_hosts=list(self._ignored),
-            unmapped_hosts=list(self._unmapped),
-            cell_failures=list(self._cell_failures),
-            cpu_mismatch=self._cpu_mismatch,
+            named_hosts=list(self._named or self._named_providers),
+            unknown_lines=list(self._unknown),
         )
 
     def _operation(self) -> str | None:
@@ -322,27 +343,27 @@ class _RequestMessages:
             yield HostsLeft(stage, left, (hosts if complete else None) if left else ())
 
     def _stage(self) -> str:
-        seen = self.seen
+        seen, refused = self.seen, self._refused_at
         emptied = [name for name, left in self._counts.items() if not left and name != PLACEMENT]
         went_on = self._candidates or self._counts or self._selected
         ran_out = seen["too-few"] or seen["retries"]
         skipped = self._skipped_hosts()
-        chosen = [host for host in self._selected if (host, PRECHECK) not in self._refusals]
+        chosen = [host for host in self._selected if host not in refused.get(PRECHECK, ())]
         verdicts = (
-            (seen["unmapped"], UNMAPPED),
+            (UNMAPPED in refused, UNMAPPED),
             (seen["retries"] and not skipped, RETRIES),
-            (seen["no-destination"], DESTINATION),
+            (DESTINATION in refused, DESTINATION),
             (self._counts.get(PLACEMENT) == 0, NO_HOSTS),
             (emptied, emptied[-1] if emptied else ""),
             (seen["unclaimed"], CLAIM),
             (skipped and (seen["retries"] or (ran_out and not self._counts)), PRECHECK),
             (seen["placement-error"], PLACEMENT_ERROR),
-            (seen["prefilter"], PREFILTER),
+            (PREFILTER in refused, PREFILTER),
             (seen["no-candidates"], PLACEMENT),
             (
                 ran_out
                 and self._ignored
-                and not (self._counts or self._refusals or seen["summary"]),
+                and not (self._counts or any(refused.values()) or seen["summary"]),
                 SOURCE_HOST,
             ),
             (seen["too-few"] or seen["summary"], FILTERS_OR_CLAIM),

@@ -22,6 +22,14 @@ _DEVICES = Command(
 _CPU_MODEL = Command(
     "grep -r -e cpu_mode -e cpu_model /etc/nova", "on both hosts: the CPU that guests are given"
 )
+_SETTINGS = Command(
+    "grep -r -e enabled_filters -e weight_classes -e _aggregate /etc/nova",
+    "the scheduler's filters, weighers and prefilters",
+)
+_PAGES = Command(
+    "grep . /sys/devices/system/node/node*/hugepages/*/*_hugepages",
+    "on a compute host: each cell's huge pages, in all and free",
+)
 _BUSY = "that the host has fewer builds and moves under way than max_io_ops_per_host"
 _FULL = "that the host has fewer guests than max_instances_per_host"
 
@@ -89,7 +97,7 @@ def next_commands(logged: logs.LoggedRequest) -> tuple[Command, ...]:
     named = [
         *(host for step in logged.funnel for host in (step.hosts or ())[:1]),
         *logged.selected_hosts,
-        *[refusal.host for refusal in logged.refusals if refusal.stage == logged.stage][:1],
+        *[r.host for r in logged.refusals if r.host and r.stage == logged.stage][:1],
     ]
     host = named[-1] if named else None
     return commands.in_safe_order(_about(host, step) for step in _steps(logged, host))
@@ -109,7 +117,15 @@ def _steps(logged: logs.LoggedRequest, host: str | None) -> Iterator[Command]:
     def grep(service: str, purpose: str) -> Command:
         return Command(f"grep -F -e {mark} /var/log/nova/nova-{service}.log", purpose)
 
-    if stage in (logs.RETRIES, "RetryFilter"):
+    last = [refusal for refusal in logged.refusals if refusal.stage == stage]
+    kinds = {refusal.kind for refusal in last}
+    if "pages" in kinds:
+        yield _PAGES
+    if "device_affinity" in kinds:
+        yield _DEVICES
+    if kinds and all(r.unused or r.kind in ("cells", "cell_size", "page_multiple") for r in last):
+        yield _FLAVOR  # no server is in the way
+    elif stage in (logs.RETRIES, "RetryFilter"):
         yield grep("compute", f"on {host or 'the hosts that were tried'}: why the build failed")
     elif stage in _FILTERS:
         yield from _FILTERS[stage][1]
@@ -121,9 +137,13 @@ def _steps(logged: logs.LoggedRequest, host: str | None) -> Iterator[Command]:
         yield from (_SERVICES, _CELLS, _DISCOVER)
     elif stage == logs.PRECHECK:
         yield grep("conductor", "at DEBUG level: the whole error for each host that was skipped")
-        yield from [_CPU_MODEL] * logged.cpu_mismatch
+        yield from [_CPU_MODEL] * ("cpu" in kinds)
     elif stage in (logs.UNKNOWN, logs.FILTERS_OR_CLAIM) and logged.failed:
         yield grep("scheduler", "the stage at which the hosts ran out")
+    elif stage == logs.DESTINATION or "disabled" in kinds:
+        yield _SERVICES
+    elif stage == logs.PREFILTER or kinds & {"zone", "aggregates", "prefilter"}:
+        yield from (_AGGREGATES, _SETTINGS)
     elif host:
         yield _SERVERS
     elif logged.resources:

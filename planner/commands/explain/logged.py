@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from instances import Cloud, FilePath, quantity, some_of
 from instances.nova import logs
+from instances.nova.log_refusals import Refusal
+from planner.commands.explain.causes import causes_of, nearest_first
 from planner.commands.explain.log_advice import next_commands, what_it_checks
 from planner.commands.explain.log_question import logged_question
 from planner.commands.explain.question import Question
-from planner.commands.explain.report import Explanation, FunnelStage, LogEntry
+from planner.commands.explain.report import Cause, Explanation, FunnelStage, LikeHosts, LogEntry
 from planner.report.words import counted
+from solvers import Blocker
 
 # A replay cannot confirm or contradict these, since their causes are not in a snapshot.
 _NO_VERDICT = (
@@ -22,6 +25,11 @@ _NO_VERDICT = (
     logs.DESTINATION,
 )
 _NOUNS = {None: "request", "rebuild": "rebuild or evacuation"}
+_REFUSERS = {
+    logs.PRECHECK: "The live migration skipped",
+    logs.CLAIM: "The claim failed on",
+    **dict.fromkeys((logs.DESTINATION, logs.UNMAPPED, logs.NO_HOSTS), "Nova could not use"),
+}
 # The meaning of any other failure names its stage itself.
 _NAMED_STAGES = (
     logs.PLACEMENT_ERROR,
@@ -42,6 +50,9 @@ def explain_logs(
     """Of several requests, the last that failed is the one explained."""
     found = logs.read_log(paths, request_id)
     logged = next((request for request in reversed(found) if request.failed), found[-1])
+    if cloud is not None:
+        names = {host.id: host.name for host in cloud.hosts}
+        logged.named_hosts = [names.get(host, host) for host in logged.named_hosts]
     others, entry = tuple(_entry(other) for other in found if other is not logged), _entry(logged)
     notes = [f"the log has {len(found):,} requests; --request-id picks another"] if others else []
     if cloud is not None:
@@ -50,8 +61,20 @@ def explain_logs(
     steps = next_commands(logged)
     if cloud is None or question.is_batch:
         report = Explanation(
-            entry.summary, None, "", stage=logged.stage, commands=steps, operation=logged.operation
+            entry.summary,
+            None,
+            "",
+            stage=logged.stage,
+            main_cause=_main_cause(logged),
+            commands=steps,
+            operation=logged.operation,
         )
+    elif logged.named_hosts:
+        report = answer(cloud, question)
+        lead = (
+            f"The log is about {some_of(logged.named_hosts)} alone. Of all hosts in the snapshot: "
+        )
+        report = replace(report, summary=lead + report.summary)
     elif not (report := answer(cloud, question)).undecided:
         differences = tuple(_disagreements(logged, report, cloud))
         compared = bool(differences) or logged.stage not in _NO_VERDICT
@@ -75,7 +98,11 @@ def _entry(logged: logs.LoggedRequest) -> LogEntry:
         if logged.failed
         else "No failure is logged"
     )
-    hosts = {logs.UNMAPPED: logged.unmapped_hosts, logs.SOURCE_HOST: logged.ignored_hosts}
+    hosts = {
+        logs.UNMAPPED: list(dict.fromkeys(r.host for r in _at_end(logged))),
+        logs.SOURCE_HOST: logged.ignored_hosts,
+        logs.DESTINATION: logged.named_hosts,
+    }
     named = f" ({some_of(hosts[logged.stage])})" if hosts.get(logged.stage) else ""
     summary = f"{opening}: {logged.meaning}{named}."
     return LogEntry(
@@ -85,18 +112,26 @@ def _entry(logged: logs.LoggedRequest) -> LogEntry:
         funnel,
         tuple(_details(logged, funnel)),
         operation=logged.operation,
+        causes=_causes(logged),
+        unknown_lines=tuple(logged.unknown_lines),
     )
 
 
 def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Iterator[str]:
     if checks := what_it_checks(logged.stage):
         yield checks
-    yield from _refusals(logged)
+    if logged.named_hosts and logged.stage != logs.DESTINATION:
+        yield f"The request named its host, so only {some_of(logged.named_hosts)} was considered"
+    last = _at_end(logged)
+    for stage, hosts, reasons in _alike(
+        [*last, *(r for r in logged.refusals if not _is_at_end(r, logged))]
+    ):
+        who = _REFUSERS.get(stage, f"{stage} refused")
+        yield f"{who} {some_of(hosts)}: {reasons}" if hosts else f"At {stage}: {reasons}"
     if logged.stage == logs.SOURCE_HOST:
         yield "Below DEBUG level, claims that all fail on other hosts would leave the same lines"
     elif logged.ignored_hosts:
         yield f"Left out, as the source or as tried already: {some_of(logged.ignored_hosts)}"
-    yield from logged.cell_failures
     if logged.resources:
         asked = [quantity(*entry) for entry in logged.resources.items()]
         asked += [*logged.required_traits, *(f"not {t}" for t in logged.forbidden_traits)]
@@ -108,17 +143,56 @@ def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Itera
         yield from filter(None, [what_it_checks(worst.stage)])
     if logged.selected_hosts:
         yield f"The scheduler chose {some_of(logged.selected_hosts)}"
-    yield from logged.claim_failures
 
 
-def _refusals(logged: logs.LoggedRequest) -> Iterator[str]:
-    """Hosts with one reason share a line. The stage that left no host comes first."""
+def _is_at_end(refusal: Refusal, logged: logs.LoggedRequest) -> bool:
+    return refusal.stage == (logs.CLAIM if logged.stage == logs.RETRIES else logged.stage)
+
+
+def _at_end(logged: logs.LoggedRequest) -> list[Refusal]:
+    """The reasons of the stage that left no host."""
+    return [refusal for refusal in logged.refusals if _is_at_end(refusal, logged)]
+
+
+def _main_cause(logged: logs.LoggedRequest) -> str | None:
+    """What the last stage says of the most hosts."""
+    if not (groups := list(_alike(_at_end(logged)))):
+        return None
+    _, hosts, reasons = max(groups, key=lambda group: len(group[1]))
+    return f"{some_of(hosts)}: {reasons}" if hosts else reasons
+
+
+def _alike(refusals: Sequence[Refusal]) -> Iterator[tuple[str, list[str], str]]:
+    """Each stage with hosts that it refused for the same reasons, and those in words."""
+    by_host = defaultdict(list)
+    for refusal in refusals:
+        by_host[refusal.stage, refusal.host].append(refusal)
     hosts = defaultdict(list)
-    for host, stage, reason in sorted(logged.refusals, key=lambda r: r.stage != logged.stage):
-        hosts[stage, reason].append(host)
-    for (stage, reason), names in hosts.items():
-        who = "The live migration skipped" if stage == logs.PRECHECK else f"{stage} refused"
-        yield f"{who} {some_of(names)}: {reason}"
+    for (stage, host), found in by_host.items():
+        hosts[stage, bool(host), "; ".join(_by_cell(found))].append(host)
+    for (stage, named, reasons), names in hosts.items():
+        yield stage, names if named else [], reasons
+
+
+def _by_cell(refusals: Sequence[Refusal]) -> Iterator[str]:
+    cells = defaultdict[str, set[int]](set)
+    for refusal in sorted(refusals, key=lambda refusal: refusal.cell or 0):
+        cells[refusal.reason].update({refusal.cell} if refusal.cell is not None else ())
+    for reason, numbers in cells.items():
+        place = f"in cell{'s' * (len(numbers) > 1)} {', '.join(map(str, sorted(numbers)))} "
+        yield place * bool(numbers) + reason
+
+
+def _causes(logged: logs.LoggedRequest) -> tuple[Cause, ...]:
+    """As a replay gives them, and those of the last stage first. Some are about no one host."""
+    blocked = defaultdict[str, tuple[Blocker, ...]](tuple)
+    for r in logged.refusals:
+        blocker = Blocker(r.stage, r.kind, r.reason, r.subject, r.needed, r.free, cell=r.cell)
+        blocked[r.host] += (blocker,)
+    general = [LikeHosts((), blocked.pop(""))] if "" in blocked else []
+    last = {refusal.stage for refusal in _at_end(logged)}
+    found = causes_of([*nearest_first(blocked), *general])
+    return tuple(sorted(found, key=lambda cause: cause.stage not in last))
 
 
 def _disagreements(logged: logs.LoggedRequest, report: Explanation, cloud: Cloud) -> Iterator[str]:
@@ -141,7 +215,7 @@ def _disagreements(logged: logs.LoggedRequest, report: Explanation, cloud: Cloud
     known = {name for host in cloud.hosts for name in (host.name, host.hypervisor_hostname)}
     named = (
         *logged.selected_hosts,
-        *(r.host for r in logged.refusals),
+        *(r.host for r in logged.refusals if r.host),
         *(host for s in logged.funnel for host in s.hosts or ()),
     )
     if strangers := [host for host in dict.fromkeys(named) if host not in known]:

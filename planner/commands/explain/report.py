@@ -103,6 +103,10 @@ class LogEntry:
     compared: bool = False
     """Whether it was compared with a snapshot."""
     operation: str | None = None
+    causes: tuple[Cause, ...] = ()
+    """The reasons that the log gives. One that is about the whole request has no hosts."""
+    unknown_lines: tuple[str, ...] = ()
+    """Messages that look like refusals and are not known."""
 
 
 @dataclass(frozen=True)

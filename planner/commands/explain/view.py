@@ -151,6 +151,7 @@ def _logged(entry: LogEntry, headed: bool) -> Section:
         Text(entry.summary) if headed else None,
         _funnel(entry.funnel, opening=False),
         Bullets(entry.details, _MOST_ITEMS),
+        Bullets([f'Not a known reason: "{line}"' for line in entry.unknown_lines], _MOST_ITEMS),
         *(Text(f"Disagrees: {text}", "warning") for text in entry.disagreements),
         Text("The snapshot agrees with the log.") if agrees else None,
     )

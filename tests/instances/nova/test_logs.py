@@ -58,7 +58,8 @@ def test_a_recorded_log_tells_what_nova_did(case, order):
     counts = [("placement", real["placement"]), *real["filters"].items()]
     assert [step[:2] for step in request.funnel] == [(name, len(left)) for name, left in counts]
     assert request.selected_hosts == real["attempts"]
-    assert set(request.claim_failures) == set(real["failed_claims"].values())
+    builds = {r.host: r.reason for r in request.refusals if r.kind == "build"}
+    assert builds == real["failed_claims"]
 
 
 @pytest.mark.parametrize("case", ["filter", "placement", "retries"])
