@@ -31,7 +31,7 @@ class BootOptions:
         if not isinstance(image, Mapping):
             image = _pairs([image] if isinstance(image, str) else image or (), "--image-property")
         listed = [ports] if isinstance(ports, str | Mapping) else ports
-        fields = {"boot_from_volume": volume or False, "image_properties": dict(image)}
+        fields: dict[str, object] = {"boot_from_volume": volume or False, "image_properties": image}
         fields["ports"] = [_port(port) if isinstance(port, str) else port for port in listed]
         spec = validated(RequestSpec, {"name": "new", "flavor": "any", **fields})
         return cls(
