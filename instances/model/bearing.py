@@ -9,10 +9,14 @@ from instances.formats.schema import ServerSpec
 from instances.model.cloud import DEFAULT_ZONE, Cloud, Host, Request
 from instances.model.names import IMAGE_TYPE
 
+_OF_ROOT_PROVIDERS = {"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"}
 # What a caveat's `needs` may name, besides a resource class.
 _NEEDS: dict[str, Callable[[Request, Host], object]] = {
     "cells": lambda guest, _: guest.demand.topology,
     "devices": lambda guest, _: guest.demand.devices,
+    "device-resources": lambda guest, _: (
+        guest.demand.devices or guest.demand.resources.keys() - _OF_ROOT_PROVIDERS
+    ),
     "local-devices": lambda guest, _: guest.demand.devices and guest.demand.topology,
     "physical-functions": lambda guest, host: any(
         pool.device_type == "type-PF" and wanted.matches(pool)
@@ -119,4 +123,6 @@ def _concerns(caveat: Caveat, guest: Request, host: Host) -> bool:
     in_zone = about_zones or guest.zone in (None, host.zone or DEFAULT_ZONE)
     stocked = {resource for provider in host.providers for resource in provider.inventories}
     stocked |= _CPUS if "VCPU" in stocked else set()  # Nova may give a pinned guest VCPU.
+    if "device-resources" in caveat.needs:  # The host may have more than it is known to.
+        stocked |= asked.keys() - _OF_ROOT_PROVIDERS
     return host.in_service and in_zone and asked.keys() <= stocked

@@ -56,6 +56,15 @@ def test_a_provider_list_of_two_columns_is_used(imported):
     assert any("goes by name for: lab_0000:00:02.0" in note for note in cloud["notes"])
 
 
+def test_a_device_without_its_inventory_puts_only_its_own_guests_in_doubt(imported, run, saved):
+    cloud = imported("openstack", "--from", SESSION)
+    plain = run("capacity", saved(cloud), *QUICK)
+    assert plain.code == 0
+    assert "small 5 5" in words(plain.out)  # 160 GB hold five disks of 30 GB.
+    cloud["flavors"][0]["extra_specs"] = {"resources:VGPU": "1"}
+    assert "some devices' inventories" in words(run("capacity", saved(cloud), *QUICK).out)
+
+
 def test_a_provider_whose_host_is_unknown_puts_the_bounds_in_doubt(imported, tmp_path):
     text = (SESSION / "session.txt").read_text().replace("lab_0000", "gpu_0000")
     (tmp_path / "session").write_text(text)
@@ -214,6 +223,12 @@ def test_a_vm_as_large_as_its_node_keeps_its_cpus(imported, tmp_path):
     text = (CLUSTER / "resources.json").read_text().replace("lxc", "qemu")
     (tmp_path / "resources.json").write_text(text)
     assert [f["vcpus"] for f in imported("proxmox", "resources.json")["flavors"]] == [32]
+
+
+def test_a_guest_of_an_unknown_type_is_not_dropped(run, tmp_path):
+    text = (CLUSTER / "resources.json").read_text().replace('"lxc"', '"LXC"', 1)
+    (tmp_path / "resources.json").write_text(text)
+    assert "should be qemu or lxc" in words(run("import", "proxmox", "resources.json").err)
 
 
 def test_the_unit_of_cost_is_hidden(run, tmp_path):

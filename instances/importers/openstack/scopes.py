@@ -16,6 +16,7 @@ FUNCTIONS = Scope(
 )
 CAPABILITIES = Scope("the capabilities of nodes", BOUNDS, ("capabilities",), on_hosts=True)
 INVENTORIES = Scope("some providers' inventories", BOUNDS)
+CHILD_INVENTORIES = Scope("some devices' inventories", BOUNDS, ("device-resources",))
 PARENTS = Scope("the hosts of some providers", BOUNDS)
 FLAVOR_DISKS = Scope("the flavors' ephemeral disks and swap", PACKINGS, ("DISK_GB",))
 AGGREGATE_KEYS = Scope("the keys of aggregates", EVERY_FIGURE)

@@ -254,6 +254,8 @@ def _add_entry(cluster: SavedCluster, entry: Any) -> None:
         cluster.resources.append(_entry(HaResource, entry))
     elif "group" in entry:
         cluster.groups.append(_entry(HaGroup, entry))
+    elif kind is not None and "vmid" in entry:
+        raise InputError(f"should be qemu or lxc; got {str(kind)[:60]!r}", "type")
     elif kind is None:
         raise InputError(f"has no `type`; save the output of `{_COMMAND}`")
 

@@ -52,11 +52,10 @@ def missing_files(saved: Folder, providers: list[snapshot.ResourceProvider]) -> 
         if kind not in saved.kinds:
             yield known[kind].note(note) if kind in known else note
     for kind, text in _NOT_SAVED_OF_PROVIDER.items():
-        yield from note_on(
-            text,
-            (p.name for p in providers if p.uuid not in saved.of_provider[kind]),
-            _SCOPES[kind],
-        )
+        lacking = [p for p in providers if p.uuid not in saved.of_provider[kind]]
+        of_devices = kind == "inventory" and all(provider.parent for provider in lacking)
+        scope = scopes.CHILD_INVENTORIES if of_devices else _SCOPES[kind]
+        yield from note_on(text, (provider.name for provider in lacking), scope)
     yield from note_on(
         "`resource provider show --allocations` was not saved, so usage has no consumer on",
         (provider.name for provider in providers if provider.allocations is None),

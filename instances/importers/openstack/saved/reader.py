@@ -109,7 +109,7 @@ def _with_parents(
     """
     nodes = {row.name("Hypervisor Hostname") for row in rows["hypervisor"]}
     hosts = {p.name: p.uuid for p in providers if p.name in nodes or "MEMORY_MB" in p.inventories}
-    found, by_name, strays = [], [], []
+    found, by_name, strays = [], list[str](), list[str]()
     for provider, row in zip(providers, rows["provider"], strict=True):
         parent, name = provider.parent, provider.name
         if not (row.has("parent_provider_uuid") or name in hosts):
