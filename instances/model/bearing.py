@@ -1,6 +1,7 @@
 """Which of a cloud's caveats bear on an answer about certain guests."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import replace
 
 from instances.formats.caveats import HINTS, Caveat
 from instances.formats.doubt import Figure
@@ -79,6 +80,8 @@ class Bearing:
             restricts = caveat.bears_on and Figure.BOUND not in caveat.bears_on
             concerned = (self._reach(caveat, guest) for guest in (admitted if restricts else asked))
             bears = any(host not in lost for hosts in concerned for host in hosts)
+            if bears and "device-resources" in caveat.needs:
+                return replace(caveat, needs=())  # Not even the inventories bound these guests.
             return caveat if bears else caveat.set_aside()
 
         return tuple(map(judged, caveats))
