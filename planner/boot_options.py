@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from instances import Caveat, Cloud, InputError, located, some_of
+from instances.errors import InputError, located
+from instances.formats.caveats import Caveat
 from instances.formats.fields import validated
 from instances.formats.schema import PortSpec, RequestSpec
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from planner.report.words import counted
 
 ImageProperties = Mapping[str, str] | Sequence[str]

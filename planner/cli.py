@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 import planner
-from instances import InputError
+from instances.errors import InputError
 from planner.commands.audit.options import audit
 from planner.commands.buy.options import buy
 from planner.commands.capacity.options import capacity

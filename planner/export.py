@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from instances import InputError, Result
+from instances.errors import InputError
 from instances.formats.json_file import json_text
+from instances.formats.result import Result
 from planner.commands.report.report import CloudReport
 from planner.commands.solve.report import PackingReport
 from planner.report.csv_text import csv_text

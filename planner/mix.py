@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import TypeVar
 
-from instances import InputError, unknown
+from instances.errors import InputError, unknown
 
 Mix = str | Mapping[str, int]
 Member = TypeVar("Member")

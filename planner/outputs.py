@@ -10,13 +10,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from instances import InputError
+from instances.errors import InputError
 from instances.examples import EXAMPLE_PREFIX, locate
 from instances.formats.files import write_text
 from planner.report.words import counted, printable
 
 if TYPE_CHECKING:
-    from instances import Instance
+    from instances.formats.schema import Instance
 
 STANDARD_OUTPUT = Path("-")
 

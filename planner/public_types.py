@@ -1,16 +1,10 @@
 """The types of the lower layers that `planner` exports."""
 
-from instances import (
-    Caveat,
-    Cloud,
-    InputError,
-    Objective,
-    Placement,
-    Rejection,
-    Request,
-    Result,
-    Violation,
-)
+from instances.errors import InputError
+from instances.formats.caveats import Caveat
+from instances.formats.result import Objective, Placement, Rejection, Result, Violation
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers import Hosts, HostView, Policy, Progress, Scheduler, ScoringPolicy, Weigher
 
 __all__ = [

@@ -16,7 +16,7 @@ from math import isfinite
 from numbers import Integral, Real
 from typing import TypeVar
 
-from instances import InputError
+from instances.errors import InputError
 from planner.report.words import OBJECTIVE_LABELS, objective_figure, printable
 from solvers import Budget, Progress
 

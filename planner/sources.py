@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-from instances import Cloud, InputError
+from instances.errors import InputError
 from instances.examples import locate
 from instances.formats.schema import parse_instance
+from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster
 from instances.resolve import as_it_runs, read_cloud, resolve
 

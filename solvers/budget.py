@@ -2,10 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from math import inf
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,22 @@ class Budget:
             self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self
         )
 
+    def timetable(self, **weights: float) -> "Timetable":
+        """Share the time among named steps, which run in this order."""
+        return Timetable(self, weights)
+
+    def each(
+        self, items: Collection[_Item], shares: float = 1, counting: str = ""
+    ) -> Iterator[tuple[_Item, "Budget"]]:
+        """Each item with its turn, which is so many even `shares` of the time that is left.
+
+        Give more than one share where most items need far less. `counting` names them in progress.
+        """
+        for done, item in enumerate(items):
+            if counting:
+                self.count(counting, done, len(items))
+            yield item, self.part(shares / (len(items) - done - 1 + shares))
+
     @contextmanager
     def child(self) -> Iterator["Budget"]:
         """A budget that stops with this one, and that can also be stopped alone."""
@@ -96,3 +115,16 @@ class Budget:
             yield
         finally:
             self._flag.interrupts.remove(interrupt)
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """The steps of one piece of work with their weights. What a step leaves goes to the rest."""
+
+    budget: Budget
+    weights: Mapping[str, float]
+
+    def __getitem__(self, step: str) -> Budget:
+        """The budget of this step, which starts now. A step of weight 0 gets no time."""
+        from_here = list(self.weights.values())[list(self.weights).index(step) :]
+        return self.budget.part(from_here[0] and from_here[0] / sum(from_here))

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from instances import InputError, suggestion
+from instances.errors import InputError, suggestion
 from instances.formats.files import read_bytes
 from instances.nova.config import NovaConfig
 from solvers import ConfSource, NovaClass, NovaPolicy, Policy, Weigher

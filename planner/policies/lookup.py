@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Collection
 from os import PathLike
 
-from instances import Cloud, InputError, located, suggestion
+from instances.errors import InputError, located, suggestion
+from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster, is_pve_release
 from instances.nova.config import NovaConfig
 from instances.nova.reader import read_nova_conf

@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from copy import copy
 from importlib.metadata import EntryPoint, entry_points
 
-from instances import InputError
+from instances.errors import InputError
 from solvers import Policy
 
 GROUP = "planner.policies"

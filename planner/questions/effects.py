@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from instances import Cloud, Plan
+from instances.formats.plan import Plan
+from instances.model.cloud import Cloud
 from instances.model.holdings import held, offered, resource_order, soft_misses
 from instances.model.host import DEFAULT_ZONE
 from planner.questions.growth import Growth, pool_run_out

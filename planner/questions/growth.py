@@ -7,8 +7,10 @@ from fractions import Fraction
 from math import ceil, log, log1p
 from numbers import Real
 
-from instances import Cloud, InputError, Request
+from instances.errors import InputError
 from instances.formats import limits
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.model.holdings import held, offered
 from planner.mix import interleaved
 from planner.run import whole_number

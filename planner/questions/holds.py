@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from instances import AllocationSpec, Cloud, Host, Server
-from instances.formats.schema import MigrationSpec
+from instances.formats.schema import AllocationSpec, MigrationSpec
+from instances.model.cloud import Cloud
+from instances.model.guests import Server
+from instances.model.host import Host
 from instances.nova.states import (
     AWAITS_CONFIRMATION,
     MigrationState,

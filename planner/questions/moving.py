@@ -3,19 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from instances import (
-    Bearing,
-    Caveat,
-    Cloud,
-    Doubt,
-    Figure,
-    Objective,
-    Plan,
-    doubt_of,
-    merged,
-    some_of,
-    unknown,
-)
+from instances.errors import unknown
+from instances.formats.caveats import Caveat, doubt_of, merged
+from instances.formats.doubt import Doubt, Figure
+from instances.formats.plan import Plan
+from instances.formats.result import Objective
+from instances.model.bearing import Bearing
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from solvers import HostPool, MoveLimits, MoveOutcome, Policy
 
 

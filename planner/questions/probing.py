@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from instances import Cloud, Demand, Request
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.guests import Request
 from instances.nova.config import NovaConfig
 from solvers import NovaPolicy, NovaProbe
 

@@ -5,8 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import isfinite
 
-from instances import Cloud, Figure, InputError, Mobility, Objective, plain
+from instances.errors import InputError
+from instances.formats.doubt import Figure
+from instances.formats.fields import plain
 from instances.formats.limits import DECIMALS
+from instances.formats.result import Objective
+from instances.mobility.rule import Mobility
+from instances.model.cloud import Cloud
 from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
 from planner.questions.growth import Growth, grown, growth_rate

@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from instances import Cloud, Host, Server, some_of
 from instances.importers.openstack.pools import UNEXPLAINED
+from instances.model.cloud import Cloud
+from instances.model.guests import Server
+from instances.model.host import Host
+from instances.model.names import some_of
 from instances.model.units import quantities
 from instances.nova import commands
 from instances.nova.commands import Command

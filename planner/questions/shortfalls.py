@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from instances import AllocationSpec, Host, Server
+from instances.formats.schema import AllocationSpec
+from instances.model.guests import Server
+from instances.model.host import Host
 from instances.nova.commands import Command
 
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from instances import some_of
-from instances.model.names import SEGMENT
+from instances.model.names import SEGMENT, some_of
 from planner.questions.effects import PoolEffect, PoolState
 from planner.questions.growth import RunOut
 from planner.report.blocks import Cell, Section, Table, Text

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from instances import Caveat, Cloud, Interval, Result
+    from instances.formats.caveats import Caveat
+    from instances.formats.result import Interval, Result
+    from instances.model.cloud import Cloud
     from planner.estimates import Estimate
 
 Tone = Literal["", "strong", "quiet", "good", "warning", "bad"]

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from instances import Demand, Hardware, Placement
+from instances.formats.result import Placement
+from instances.model.demand import Demand
+from instances.model.hardware import Hardware
 
 CPU_CLASSES = ("VCPU", "PCPU")
 

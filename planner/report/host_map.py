@@ -7,7 +7,13 @@ from functools import cache
 from math import ceil
 from statistics import fmean
 
-from instances import Cloud, Hardware, Host, Request, Result, size, some_of
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.hardware import Hardware
+from instances.model.host import Host
+from instances.model.names import some_of
+from instances.model.units import size
 from planner.report.host_cards import CPU_CLASSES, Occupant, ResourceBar, bars, fullness
 from planner.report.words import counted, number
 

@@ -5,7 +5,7 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from instances import amount, resource_label
+from instances.model.units import amount, resource_label
 from planner.report import words
 from planner.report.blocks import (
     Block,

@@ -4,7 +4,9 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, Protocol
 
-from instances import Caveat, Doubt, some_of
+from instances.formats.caveats import Caveat
+from instances.formats.doubt import Doubt
+from instances.model.names import some_of
 from planner.report.blocks import Page, Text
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from instances.model.units import size
 
 if TYPE_CHECKING:
-    from instances import Interval, Range
+    from instances.formats.doubt import Range
+    from instances.formats.result import Interval
 
 OBJECTIVE_LABELS = {
     "admitted": "Admitted value",

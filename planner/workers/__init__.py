@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from instances import InputError
+from instances.errors import InputError
 from planner.workers.local import LocalPool
 from planner.workers.pool import WorkerPool
 from solvers import Budget

@@ -13,7 +13,7 @@ from typing import Any
 
 from distributed import Client, get_worker
 
-from instances import InputError
+from instances.errors import InputError
 from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
 from solvers import Budget
 

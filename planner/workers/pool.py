@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import TypeVar
 
-from instances import InputError
+from instances.errors import InputError
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")

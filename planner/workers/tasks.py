@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import planner
-from instances import InputError
+from instances.errors import InputError
 from planner.workers import open_pool
 from planner.workers.pool import Failure, WorkerPool
 from solvers import Budget, Task, TaskRunner, in_turn

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from instances import LOAD_STEPS
+from instances.formats.result import LOAD_STEPS
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH, model_size

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from instances import Cloud, Group, Request, amount, some_of
+from instances.model.cloud import Cloud
+from instances.model.groups import Group
+from instances.model.guests import Request
+from instances.model.names import some_of
+from instances.model.units import amount
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.rejections import RejectionCauses

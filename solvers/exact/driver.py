@@ -4,19 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
-from instances import (
-    LOAD_STEPS,
-    Cloud,
-    Figure,
-    LoadWeights,
-    Objective,
-    Placement,
-    Result,
-    bearing,
-    doubt_of,
-    merged,
-    plain,
-)
+from instances.formats.caveats import doubt_of, merged
+from instances.formats.doubt import Figure
+from instances.formats.fields import plain
+from instances.formats.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
 from solvers.budget import Budget
 from solvers.exact.balance import balance
 from solvers.exact.methods import ALL_METHODS, Method, Methods

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from instances import Group
+from instances.model.groups import Group
 from solvers.exact.packing import Packing
 from solvers.model.fits import PLENTY, Ints, room, shared_room
 from solvers.model.modes import Way

@@ -8,7 +8,9 @@ from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from instances import Group, Placement, Request
+from instances.formats.result import Placement
+from instances.model.groups import Group
+from instances.model.guests import Request
 from solvers.model.fits import Ints
 from solvers.model.modes import Way
 from solvers.model.placements import PlacementCache

@@ -8,8 +8,10 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Rejection, Request, fit_key, suggestion
-from instances.model.guests import OUT_OF_REACH
+from instances.errors import suggestion
+from instances.formats.result import Rejection
+from instances.model.guests import OUT_OF_REACH, Request
+from instances.model.likeness import fit_key
 from solvers.budget import Budget
 from solvers.model.fits import Fit, Ints, room, shared_room
 from solvers.model.modes import Misfit, Mode, Way

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from instances import Cloud, Objective, Placement, Request, plain
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import ANY, Rank, Score

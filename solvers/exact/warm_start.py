@@ -3,16 +3,13 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from instances import (
-    SMALL_PAGE_KB,
-    Cloud,
-    Host,
-    LoadWeights,
-    Placement,
-    Request,
-    inventory_key,
-    located,
-)
+from instances.errors import located
+from instances.formats.result import LoadWeights, Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.host import Host
+from instances.model.likeness import inventory_key
+from instances.model.pages import SMALL_PAGE_KB
 from solvers.budget import Budget
 from solvers.exact.first_fit import complete
 from solvers.exact.packing import Packing

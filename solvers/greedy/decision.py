@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from instances import Placement, Rejection
+from instances.formats.result import Placement, Rejection
 
 
 @dataclass(frozen=True, slots=True)

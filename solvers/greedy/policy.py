@@ -8,8 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
-from instances import Caveat, Cloud, InputError, Placement, Rejection, Request, Rules
-from instances.formats.caveats import omissions, texts
+from instances.errors import InputError
+from instances.formats.caveats import Caveat, omissions, texts
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.rules import Rules
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release
 from solvers.greedy.decision import Decision

@@ -4,20 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from instances import (
-    REPLAY,
-    Caveat,
-    Cloud,
-    Objective,
-    Placement,
-    Rejection,
-    Request,
-    Result,
-    bearing,
-    located,
-    merged,
-    plain,
-)
+from instances.errors import located
+from instances.formats.caveats import REPLAY, Caveat, merged
+from instances.formats.fields import plain
+from instances.formats.result import Objective, Placement, Rejection, Result
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.verify import check, existing_violations

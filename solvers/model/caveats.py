@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from instances import BOUNDS, PACKINGS, Caveat, Cloud, Demand, some_of
+from instances.formats.caveats import BOUNDS, PACKINGS, Caveat
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from instances.model.extra_specs import Specs
 from instances.model.features import unstated
 from instances.model.ha import APART, OVERLAPPING_RULES
+from instances.model.names import some_of
 
 _CELLS = ("cells",)
 

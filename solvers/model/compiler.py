@@ -3,8 +3,13 @@
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
-from instances import Demand, Host, LoadWeights, Request, Rules, fit_key, inventory_key
+from instances.formats.result import LoadWeights
+from instances.model.demand import Demand
+from instances.model.guests import Request
+from instances.model.host import Host
+from instances.model.likeness import fit_key, inventory_key
 from instances.model.node_affinity import strict_refusal
+from instances.model.rules import Rules
 from solvers.model.fits import Fit, build_fit
 from solvers.model.load import LOAD_ROW, LoadFormula, load_formula
 from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry

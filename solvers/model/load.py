@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from math import gcd
 from statistics import pstdev
 
-from instances import Cloud, Hardware, InputError, LoadWeights, Placement
+from instances.errors import InputError
+from instances.formats.result import LoadWeights, Placement
+from instances.model.cloud import Cloud
+from instances.model.hardware import Hardware
 from solvers.model.rows import Limit, Row
 
 LOAD_ROW = Row(Limit.LOAD)

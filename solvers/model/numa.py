@@ -2,17 +2,11 @@
 
 from collections.abc import Hashable, Iterator
 
-from instances import (
-    SMALL_PAGE_KB,
-    Cell,
-    DeviceRequest,
-    GuestCell,
-    Hardware,
-    Pool,
-    Rules,
-    Topology,
-    page_size_name,
-)
+from instances.model.devices import DeviceRequest
+from instances.model.hardware import Cell, Hardware, Pool
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from instances.model.rules import Rules
+from instances.model.topology import GuestCell, Topology
 from solvers.model.modes import Choice, FromPool, Misfit, OnCell, Option, WayRegistry
 from solvers.model.rows import Limit, Row
 

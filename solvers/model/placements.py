@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from instances import Host, Placement, Request, inventory_key
+from instances.formats.result import Placement
+from instances.model.guests import Request
+from instances.model.host import Host
+from instances.model.likeness import inventory_key
 from solvers.model.modes import FromPool, OnCell, Way
 
 

@@ -7,7 +7,8 @@ and the general compiler is some twenty times slower on each.
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from instances import Host, Request
+from instances.model.guests import Request
+from instances.model.host import Host
 from solvers.model.fits import Fit
 from solvers.model.load import LOAD_ROW, LoadFormula
 from solvers.model.modes import Choice, Mode, Option, Way, WayRegistry

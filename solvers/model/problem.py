@@ -12,7 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import LOAD_STEPS, Cloud, Group, InputError, Request
+from instances.errors import InputError
+from instances.formats.result import LOAD_STEPS
+from instances.model.cloud import Cloud
+from instances.model.groups import Group
+from instances.model.guests import Request
 from solvers.model.compiler import Compiler
 from solvers.model.fillable import fillable
 from solvers.model.fits import Fit, Floats, Ints

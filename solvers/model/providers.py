@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from instances import Demand, Inventory, Provider, RequestGroup
 from instances.model import units
+from instances.model.demand import Demand, RequestGroup
+from instances.model.hardware import Inventory, Provider
 from solvers.model.modes import Choice, FromProvider, Misfit, Mode, Option, WayRegistry
 from solvers.model.rows import inventory_row
 

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import starmap
 
-from instances import Demand, Hardware, Host, Inventory, inventory_key
+from instances.model.demand import Demand
+from instances.model.hardware import Hardware, Inventory
+from instances.model.host import Host
+from instances.model.likeness import inventory_key
 
 
 class Representatives:

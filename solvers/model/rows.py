@@ -5,16 +5,13 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from instances import (
-    AllocationSpec,
-    Cloud,
-    Hardware,
-    Host,
-    Placement,
-    Provider,
-    Server,
-    page_size_name,
-)
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud
+from instances.model.guests import Server
+from instances.model.hardware import Hardware, Provider
+from instances.model.host import Host
+from instances.model.pages import page_size_name
 
 
 class Limit(Enum):

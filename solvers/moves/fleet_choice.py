@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from ortools.sat.python import cp_model
 
-from instances import Group
+from instances.model.groups import Group
 from solvers.budget import Budget
 from solvers.exact.bounds.volume import distinct_lines
 from solvers.exact.cpsat.engine import CpSatRun

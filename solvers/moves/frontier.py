@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances import Plan, plain
+from instances.formats.fields import plain
+from instances.formats.plan import Plan
 from solvers.budget import Budget
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.emptying import Target

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from instances import Placement, Server, inventory_key
+from instances.formats.result import Placement
+from instances.model.guests import Server
+from instances.model.likeness import inventory_key
 from instances.model.running import ServerFactory
 from solvers.exact.warm_start import way_of
 from solvers.model.modes import Way

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from instances import Group, Mobility, Server
-from instances.mobility.rule import Purpose
+from instances.mobility.rule import Mobility, Purpose
+from instances.model.groups import Group
+from instances.model.guests import Server
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from instances import Cloud, Placement, Request, some_of
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.names import some_of
 from solvers.budget import Budget
 from solvers.exact.cpsat.engine import CpSatRun
 from solvers.greedy.policy import Policy

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from instances import Caveat, Move, Objective, Placement, Plan, Wave, some_of
-from instances.formats.caveats import Figure
+from instances.formats.caveats import Caveat, Figure
+from instances.formats.plan import Move, Plan, Wave
+from instances.formats.result import Objective, Placement
 from instances.formats.schema import StoppedGuestSpec
 from instances.model.ha import OVERLAPPING_RULES
+from instances.model.names import some_of
 from solvers.model.caveats import caveats
 from solvers.model.placements import PlacementCache
 from solvers.model.rows import Limit

@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Cloud, Mobility, Request, Server, inventory_key
 from instances.formats.fields import exact
+from instances.mobility.rule import Mobility
+from instances.model.cloud import Cloud
+from instances.model.guests import Request, Server
 from instances.model.ha import apart_rules, are_kept_apart
+from instances.model.likeness import inventory_key
 from instances.model.running import ServerFactory
 from solvers.exact.warm_start import problem_of
 from solvers.greedy.policy import Policy

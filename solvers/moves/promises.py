@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances import Cloud, Plan, Request
 from instances.formats.fields import exact
+from instances.formats.plan import Plan
 from instances.mobility.ties import is_bare_metal
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.model.ha import Quorum, is_cluster
 from instances.model.holdings import held, offered, soft_misses
 from solvers.budget import Budget

@@ -12,7 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
-from instances import Objective, Plan, plain
+from instances.formats.fields import plain
+from instances.formats.plan import Plan
+from instances.formats.result import Objective
 from solvers.budget import Budget
 from solvers.exact.packing import ANY, Rank
 from solvers.exact.search import LexicographicSearch

@@ -8,7 +8,9 @@ one for the remainder of each zone, stop no more guests than the plan.
 from bisect import bisect_left
 from collections import defaultdict
 
-from instances import Cloud, Objective, Plan, Wave
+from instances.formats.plan import Plan, Wave
+from instances.formats.result import Objective
+from instances.model.cloud import Cloud
 from instances.model.ha import Quorum, is_cluster
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy

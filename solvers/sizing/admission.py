@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from instances import REPLAY, Caveat, Cloud, Placement, Request, located
+from instances.errors import located
+from instances.formats.caveats import REPLAY, Caveat
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.resolve import unmodelled_specs
 from solvers.budget import Budget
 from solvers.exact.driver import verified

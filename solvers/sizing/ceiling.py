@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from instances import Cloud, Request
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 
 
 def placement_ceiling(

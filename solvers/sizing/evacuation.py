@@ -5,18 +5,13 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from instances import (
-    AllocationSpec,
-    Caveat,
-    Cloud,
-    Group,
-    Mobility,
-    Placement,
-    Rejection,
-    Request,
-    Server,
-)
-from instances.mobility.rule import Purpose
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement, Rejection
+from instances.formats.schema import AllocationSpec
+from instances.mobility.rule import Mobility, Purpose
+from instances.model.cloud import Cloud
+from instances.model.groups import Group
+from instances.model.guests import Request, Server
 from instances.model.host import DEFAULT_ZONE
 from instances.model.likeness import occupied_keys
 from instances.model.names import some_of

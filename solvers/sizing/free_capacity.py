@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from instances import Cloud, Request
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers.exact.warm_start import problem_of
 from solvers.model.fits import PLENTY, Fit, Ints
 from solvers.model.modes import Way

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from instances import Caveat, Cloud, Placement, Request, Server
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request, Server
 from instances.model.ha import (
     Quorum,
     apart_rules,

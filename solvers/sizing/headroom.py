@@ -7,7 +7,11 @@ from functools import cached_property
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from instances import Caveat, Cloud, Placement, Request, fit_key
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.likeness import fit_key
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.subproblems import place_all

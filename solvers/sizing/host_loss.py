@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances import Cloud, Placement, Request
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers.greedy.policy import Policy
 from solvers.model.fits import Ints
 from solvers.sizing.evacuation import Order

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from instances import Cloud, Mobility
+from instances.mobility.rule import Mobility
+from instances.model.cloud import Cloud
 from instances.model.host import DEFAULT_ZONE
 from instances.model.names import FreeNames
 from solvers.greedy.policy import Policy

@@ -3,7 +3,7 @@
 Each is one *pass* over the hosts and the guests.
 """
 
-from instances import Cloud
+from instances.model.cloud import Cloud
 from solvers.budget import Budget
 
 _SECONDS_PER_ENTRY = 2.5e-5  # Measured for each host or guest in a pass over a generated cloud.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import inf
 
-from instances import Rejection
+from instances.formats.result import Rejection
 from solvers.budget import Budget, Progress
 from solvers.greedy.policy import Policy
 from solvers.sizing.admission import admit_by_policy, left_out

@@ -8,8 +8,11 @@ from functools import cached_property
 from heapq import heappop, heappush
 from math import inf
 
-from instances import Cloud, Placement, Rejection, Request, Rules
+from instances.formats.result import Placement, Rejection
 from instances.host_types import HostType
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.rules import Rules
 from solvers.budget import Budget
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Packing, Rank

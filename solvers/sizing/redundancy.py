@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from instances import Cloud, Host, Placement, fit_key
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.host import Host
+from instances.model.likeness import fit_key
 from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, CpSatRun

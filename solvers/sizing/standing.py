@@ -4,7 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from instances import Cloud, Placement, Request
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers.budget import Budget
 from solvers.greedy.policy import ForkableScheduler, Policy
 from solvers.sizing.admission import admit_by_policy

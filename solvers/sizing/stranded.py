@@ -9,7 +9,11 @@ from heapq import nlargest
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import SMALL_PAGE_KB, Cloud, Hardware, Placement, is_gpu_class, page_size_name, plain
+from instances.formats.fields import plain
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.hardware import Hardware, is_gpu_class
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.units import GPU_SHARE, SHARES_IN_GPU
 from solvers.exact.warm_start import as_packing
 from solvers.model.compiler import Compiler

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from instances import SMALL_PAGE_KB, Cell, GuestCell, Hardware, Topology, page_size_name
+from instances.model.hardware import Cell, Hardware
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from instances.model.topology import GuestCell, Topology
 from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
 

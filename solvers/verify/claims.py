@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from instances import Cloud, LoadWeights, Objective, Violation, plain
+from instances.formats.fields import plain
+from instances.formats.result import LoadWeights, Objective, Violation
 from instances.formats.result_file import ClaimedResult
+from instances.model.cloud import Cloud
 from solvers.verify.packing import Evaluation, check
 
 

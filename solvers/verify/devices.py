@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from instances import DeviceRequest, Hardware, Pool
+from instances.model.devices import DeviceRequest
+from instances.model.hardware import Hardware, Pool
 from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 
 _Misses = dict[tuple[int, Pool], int]

@@ -3,7 +3,11 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from instances import Demand, Hardware, Host, Placement, Provider, Rules
+from instances.formats.result import Placement
+from instances.model.demand import Demand
+from instances.model.hardware import Hardware, Provider
+from instances.model.host import Host
+from instances.model.rules import Rules
 from solvers.verify.cells import CellUse, cell_uses
 from solvers.verify.devices import fewest_misses, pool_amounts, pools_taken
 from solvers.verify.limits import Amounts, BrokenRule

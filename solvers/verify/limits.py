@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from instances import quantity
 from instances.model.units import amount as figure
+from instances.model.units import quantity
 
 
 class HostLimit(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from instances import Request
+from instances.model.guests import Request
 from solvers.verify.choice import Alternative, Ceiling, choose
 from solvers.verify.limits import Amounts, BrokenRule, HostLimit, Used
 

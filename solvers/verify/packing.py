@@ -5,19 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from instances import (
-    LOAD_STEPS,
-    Cloud,
-    Group,
-    Host,
-    LoadWeights,
-    Placement,
-    Request,
-    Rules,
-    Violation,
-    some_of,
-)
-from instances.model.guests import OUT_OF_REACH
+from instances.formats.result import LOAD_STEPS, LoadWeights, Placement, Violation
+from instances.model.cloud import Cloud
+from instances.model.groups import Group
+from instances.model.guests import OUT_OF_REACH, Request
+from instances.model.host import Host
+from instances.model.names import some_of
+from instances.model.rules import Rules
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.limits import BrokenRule, Used, add, remove, require_room
 from solvers.verify.open_pages import OpenPages

@@ -5,25 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from instances import (
-    Cloud,
-    Host,
-    Mobility,
-    Move,
-    Objective,
-    Placement,
-    Plan,
-    Request,
-    Rules,
-    Server,
-    Violation,
-    Wave,
-    plain,
-    some_of,
-)
-from instances.formats.fields import exact
+from instances.formats.fields import exact, plain
+from instances.formats.plan import Move, Plan, Wave
+from instances.formats.result import Objective, Placement, Violation
 from instances.mobility.obstacle import Route
+from instances.mobility.rule import Mobility
+from instances.model.cloud import Cloud
+from instances.model.guests import Request, Server
 from instances.model.ha import Quorum, apart_rules, are_kept_apart, is_cluster
+from instances.model.host import Host
+from instances.model.names import some_of
+from instances.model.rules import Rules
 from instances.model.running import ServerFactory
 from solvers.verify.limits import BrokenRule, remove
 from solvers.verify.packing import CloudState

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from instances import Demand, Inventory, Provider, RequestGroup, quantity, some_of
-from instances.model.hardware import ROOT
+from instances.model.demand import Demand, RequestGroup
+from instances.model.hardware import ROOT, Inventory, Provider
+from instances.model.names import some_of
+from instances.model.units import quantity
 from solvers.verify.choice import Alternative, Ceiling, choose
 from solvers.verify.limits import Amounts, BrokenRule, HostLimit
 

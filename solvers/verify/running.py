@@ -4,18 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from instances import (
-    AllocationSpec,
-    Caveat,
-    Cell,
-    Cloud,
-    Group,
-    Host,
-    Placement,
-    Server,
-    amount,
-    some_of,
-)
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud
+from instances.model.groups import Group
+from instances.model.guests import Server
+from instances.model.hardware import Cell
+from instances.model.host import Host
+from instances.model.names import some_of
+from instances.model.units import amount
 from solvers.verify.cells import (
     core_limit,
     cpu_amounts,

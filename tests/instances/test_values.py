@@ -5,7 +5,8 @@ from fractions import Fraction
 import pytest
 
 import planner
-from instances import InputError, Placement
+from instances.errors import InputError
+from instances.formats.result import Placement
 from instances.model.values import valued
 from planner.commands.regret.refusals import large_guests_refused
 from planner.commands.whatif.job import measure

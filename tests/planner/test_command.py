@@ -2,7 +2,7 @@
 
 import pytest
 
-from instances import InputError
+from instances.errors import InputError
 from planner.command import Reply, command
 
 

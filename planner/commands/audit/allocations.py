@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from instances import AllocationSpec, Cloud, Host, Server, quantity
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud
+from instances.model.guests import Server
 from instances.model.hardware import ROOT
-from instances.model.units import quantities
+from instances.model.host import Host
+from instances.model.units import quantities, quantity
 from instances.nova import commands
 from instances.nova.states import ServerState, server_state
 from planner.commands.audit.report import Finding

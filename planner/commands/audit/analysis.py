@@ -3,8 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from instances import REPLAY, Caveat, Cloud, Demand, InputError, bearing, merged, some_of
+from instances.errors import InputError
+from instances.formats.caveats import REPLAY, Caveat, merged
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from instances.model.ha import is_cluster
+from instances.model.names import some_of
 from instances.nova import gaps
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release, find_release

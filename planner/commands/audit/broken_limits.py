@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances import Cloud, Group, Host, amount, quantity, some_of
+from instances.model.cloud import Cloud
+from instances.model.groups import Group
+from instances.model.host import Host
+from instances.model.names import some_of
+from instances.model.units import amount, quantity
 from instances.nova import commands
 from planner.commands.audit.report import Finding
 from solvers import inventory_limit, running_occupancy

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from instances import Cloud, Demand, InputError, Request, some_of, suggestion
+from instances.errors import InputError, suggestion
 from instances.formats.schema import FlavorSpec
 from instances.mobility.ties import is_bare_metal
 from instances.model import capabilities
-from instances.model.demand import build_demand
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand, build_demand
 from instances.model.devices import group_aliases
+from instances.model.guests import Request
 from instances.model.likeness import configuration_key
+from instances.model.names import some_of
 from instances.nova import commands, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, takewhile
 
-from instances import AllocationSpec, Cloud, Demand
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from planner.commands.audit.report import FreeAmount, HiddenCapacity
 from planner.questions.holds import Holdings, held_by
 from planner.questions.probing import guest_of

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from instances import AllocationSpec, Caveat, WithCaveats, caveat_fields, unknown
+from instances.errors import unknown
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.schema import AllocationSpec
 from instances.nova.commands import Command, in_safe_order
 from instances.nova.releases import Release
 from planner.commands.audit.codes import KINDS, SEVERITIES, Severity

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from instances import Cloud, Demand, Rules, some_of
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.names import some_of
+from instances.model.rules import Rules
 from instances.nova import commands
 from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from instances import amount, resource_label, some_of
-from instances.model.units import quantities
+from instances.model.names import some_of
+from instances.model.units import amount, quantities, resource_label
 from instances.nova.commands import in_safe_order
 from planner.commands.audit.codes import KINDS
 from planner.commands.audit.report import AuditReport, Finding, HiddenCapacity

@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from instances import Cloud, Demand, some_of
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.names import some_of
 from instances.nova import commands
 from instances.nova.config import NovaConfig
 from planner.commands.audit.report import Finding

@@ -5,22 +5,16 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from instances import (
-    Caveat,
-    Cloud,
-    Doubt,
-    Figure,
-    InputError,
-    Mobility,
-    Request,
-    bearing,
-    doubt_of,
-    merged,
-    plain,
-)
+from instances.errors import InputError
 from instances.export import as_instance
+from instances.formats.caveats import Caveat, doubt_of, merged
+from instances.formats.doubt import Doubt, Figure
+from instances.formats.fields import plain
 from instances.host_types import HostType, own_host_types, read_host_types
-from instances.mobility.rule import doubted
+from instances.mobility.rule import Mobility, doubted
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
 from planner.commands.buy.report import PurchaseReport, Quote

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from instances import Caveat, Cloud, Placement, Rejection, WithCaveats, caveat_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
 from planner.questions.growth import RunOut
-from planner.report.json_fields import json_fields
 
 
 @dataclass(frozen=True)

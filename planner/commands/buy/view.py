@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from instances import some_of
+from instances.model.names import some_of
 from planner.commands.buy.report import PurchaseReport, Quote
 from planner.questions.views import run_out_text
 from planner.report.blocks import Bullets, Cell, Page, Section, Table, Text

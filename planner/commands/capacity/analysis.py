@@ -3,18 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from instances import (
-    EVERY_FIGURE,
-    Caveat,
-    Cloud,
-    InputError,
-    Request,
-    bearing,
-    merged,
-    some_of,
-    unknown,
-)
-from instances.model.cloud import DEFAULT_ZONE
+from instances.errors import InputError, unknown
+from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
+from instances.model.bearing import bearing
+from instances.model.cloud import DEFAULT_ZONE, Cloud
+from instances.model.guests import Request
+from instances.model.names import some_of
 from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport

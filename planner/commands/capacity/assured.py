@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from instances import PACKINGS, Caveat, Cloud, Figure
+from instances.formats.caveats import PACKINGS, Caveat
+from instances.formats.doubt import Figure
+from instances.model.cloud import Cloud
 from planner.commands.capacity.report import Headroom
 from solvers import Budget, HeadroomCounter
 

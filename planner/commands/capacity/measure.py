@@ -3,19 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from instances import (
-    PACKINGS,
-    REPLAY,
-    Bearing,
-    Caveat,
-    Cloud,
-    Figure,
-    Request,
-    doubt_of,
-    located,
-    merged,
-    some_of,
-)
+from instances.errors import located
+from instances.formats.caveats import PACKINGS, REPLAY, Caveat, doubt_of, merged
+from instances.formats.doubt import Figure
+from instances.model.bearing import Bearing
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.names import some_of
 from planner.boot_options import BootOptions
 from planner.commands.capacity.assured import assured, with_suspected_pools
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from instances import Caveat, Cloud, Doubt, Figure, Placement, Range, WithCaveats, caveat_fields
-from planner.report.json_fields import json_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.doubt import Doubt, Figure, Range
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
 from solvers import HeadroomCount, Stranded
 
 UNKNOWN = "unknown"  # What runs out first, for a flavor that time did not reach.

@@ -1,6 +1,8 @@
 """The page of `planner capacity`."""
 
-from instances import Doubt, Figure, quantity, resource_label, some_of
+from instances.formats.doubt import Doubt, Figure
+from instances.model.names import some_of
+from instances.model.units import quantity, resource_label
 from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom, ranges
 from planner.questions.views import pool_labels
 from planner.report.blocks import Cell, Facts, Page, Table, Text

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import Final
 
-from instances import Caveat, Cloud, bearing, doubt_of, merged, plain
+from instances.formats.caveats import Caveat, doubt_of, merged
+from instances.formats.fields import plain
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
 from instances.model.values import ValueSpec, valued
 from instances.nova.releases import LATEST
 from planner.commands.counterexample.blame import blame

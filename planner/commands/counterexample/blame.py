@@ -1,6 +1,8 @@
 """Which part of the scheduler made the decision that lost the optimum."""
 
-from instances import Cloud, Placement, Rejection, Request
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from planner.commands.counterexample.comparison import Placements, PolicyComparison
 from planner.commands.counterexample.report import TurningPoint
 from solvers import Decision, Policy

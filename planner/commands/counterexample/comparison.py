@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import inf
 
-from instances import Cloud, Placement, Result
+from instances.formats.result import Placement, Result
+from instances.model.cloud import Cloud
 from solvers import (
     Budget,
     Evaluation,

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from instances import Cloud, Instance
 from instances.export import as_instance
+from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
 from instances.resolve import resolve
 
 KINDS = "hosts", "requests", "servers", "allocations", "aggregates"

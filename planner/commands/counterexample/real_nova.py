@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
-from instances import REPLAY, Caveat, Cloud, Placement, Request, Server
 from instances.export import as_instance
+from instances.formats.caveats import REPLAY, Caveat
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request, Server
 from instances.model.running import own_resources
 from instances.nova.config import NovaConfig
 from instances.resolve import resolve

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from instances import Caveat, Cloud, Instance, Placement, Result, WithCaveats, caveat_fields
 from instances.export import as_instance
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.result import Placement, Result
+from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
 
 
 @dataclass(frozen=True)

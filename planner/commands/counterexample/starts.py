@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
-from instances import Request
+from instances.model.guests import Request
 from planner.commands.counterexample.comparison import PolicyComparison
 from planner.commands.regret.replays import arrivals
 

@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement, permutations, product
 
-from instances import Cloud, Host, Placement, Request
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.host import Host
 from planner.commands.counterexample.comparison import Placements, PolicyComparison, best, minimised
 from solvers import Budget, Evaluation, check
 

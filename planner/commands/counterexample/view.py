@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from instances import Cloud, Host, Placement, quantity, size
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.host import Host
+from instances.model.units import quantity, size
 from planner.commands.counterexample.report import CounterexampleReport, Loss
 from planner.report.blocks import Block, Bullets, Code, Page, Section, Table, Text
 from planner.report.words import counted, number

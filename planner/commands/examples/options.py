@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from instances import InputError
+from instances.errors import InputError
 from instances.examples import folder_names, folder_path
 from instances.formats.files import read_text
 from planner.command import Reply, command

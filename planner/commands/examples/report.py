@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from instances import WithCaveats
 from instances.examples import example_names, example_path
+from instances.formats.caveats import WithCaveats
 from instances.formats.json_file import read_json
 
 

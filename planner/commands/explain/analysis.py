@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 
-from instances import Cloud, InputError, located
+from instances.errors import InputError, located
+from instances.model.cloud import Cloud
 from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.explain.question import Question, replay_of
 from planner.commands.explain.replaying import explain_replay

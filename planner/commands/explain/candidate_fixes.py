@@ -7,9 +7,11 @@ from difflib import get_close_matches
 from functools import partial
 from typing import get_args
 
-from instances import Cloud, Host, Request, some_of
 from instances.formats.schema import AggregateSpec, GroupPolicy, NumaPolicy
-from instances.model.names import HYPERTHREADING
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.host import Host
+from instances.model.names import HYPERTHREADING, some_of
 from instances.model.units import resource_noun
 from instances.nova.host_filters import aggregate_specs
 from planner.commands.explain.changes import Change, HostEdit, ratio_edit, root_edit

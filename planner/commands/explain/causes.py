@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances import Host, Request
+from instances.model.guests import Request
+from instances.model.host import Host
 from instances.model.units import resource_noun
 from instances.nova import commands, logs
 from instances.nova.commands import Command

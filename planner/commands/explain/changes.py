@@ -4,19 +4,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from instances import (
-    AllocationSpec,
-    Cloud,
-    Demand,
-    Group,
-    Hardware,
-    Host,
-    Provider,
-    Request,
-    some_of,
-)
-from instances.model.demand import build_demand, with_extras
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand, build_demand, with_extras
 from instances.model.devices import group_aliases
+from instances.model.groups import Group
+from instances.model.guests import Request
+from instances.model.hardware import Hardware, Provider
+from instances.model.host import Host
+from instances.model.names import some_of
 from instances.nova.commands import Command
 from planner.questions.shortfalls import Shortfall
 

@@ -7,7 +7,10 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
-from instances import Host, InputError, Placement, Request
+from instances.errors import InputError
+from instances.formats.result import Placement
+from instances.model.guests import Request
+from instances.model.host import Host
 from instances.model.likeness import configuration_key
 from planner.commands.explain.changes import Change, healing, ratio_edit
 from planner.commands.explain.question import Outcomes, Replay, landed, play

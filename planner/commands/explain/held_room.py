@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from instances import some_of
+from instances.model.names import some_of
 from instances.nova.commands import Command
 from planner.commands.explain.changes import Change
 from planner.commands.explain.fixes import FixSearch

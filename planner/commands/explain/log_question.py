@@ -4,7 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from instances import Cloud, Demand, InputError, Server, some_of
+from instances.errors import InputError
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.guests import Server
+from instances.model.names import some_of
 from instances.nova.config import NovaConfig
 from instances.nova.logs import LoggedRequest
 from planner.commands.explain.question import Question

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from instances import Cloud, FilePath, quantity, some_of
+from instances.formats.files import FilePath
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
+from instances.model.units import quantity
 from instances.nova import logs
 from instances.nova.log_refusals import Refusal
 from planner.commands.explain.causes import causes_of, nearest_first

@@ -8,22 +8,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from instances import (
-    PACKINGS,
-    Caveat,
-    Cloud,
-    Demand,
-    Host,
-    InputError,
-    Mobility,
-    Request,
-    Server,
-    unknown,
-)
+from instances.errors import InputError, unknown
+from instances.formats.caveats import PACKINGS, Caveat
 from instances.formats.schema import Operation
 from instances.mobility.obstacle import Route
-from instances.model.demand import with_extras
-from instances.model.guests import Origin
+from instances.mobility.rule import Mobility
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand, with_extras
+from instances.model.guests import Origin, Request, Server
+from instances.model.host import Host
 from instances.nova.config import NovaConfig
 from solvers import Blocker
 

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from instances import Cloud, InputError, Placement, Rejection, Request, unknown
+from instances.errors import InputError, unknown
 from instances.formats import limits
 from instances.formats.fields import validated
+from instances.formats.result import Placement, Rejection
 from instances.formats.schema import RequestSpec
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from planner.boot_options import BootOptions
 from planner.commands.explain.moves import Move, find_server
 from solvers import Budget, Policy, Scheduler

@@ -6,8 +6,14 @@ The solvers only propose. As with every other fix, a replay decides.
 from dataclasses import replace
 
 import solvers  # Its searches are loaded on first use, since OR-Tools is slow to load.
-from instances import Cloud, Figure, Move, bearing, doubt_of, is_gpu_class, some_of
+from instances.formats.caveats import doubt_of
+from instances.formats.doubt import Figure
+from instances.formats.plan import Move
 from instances.mig_layouts import idle_cards, layout_words, relaid
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.hardware import is_gpu_class
+from instances.model.names import some_of
 from planner.commands.explain.changes import Change
 from planner.commands.explain.fixes import FixSearch, lands_alone
 from planner.commands.explain.question import landed

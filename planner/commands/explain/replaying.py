@@ -4,20 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from instances import (
-    PACKINGS,
-    Caveat,
-    Cloud,
-    Placement,
-    Rejection,
-    Request,
-    bearing,
-    merged,
-    page_size_name,
-    quantity,
-    some_of,
-)
-from instances.formats.caveats import omissions
+from instances.formats.caveats import PACKINGS, Caveat, merged, omissions
+from instances.formats.result import Placement, Rejection
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.names import some_of
+from instances.model.pages import page_size_name
+from instances.model.units import quantity
 from instances.nova import commands
 from planner.commands.explain.candidate_fixes import CandidateFixes
 from planner.commands.explain.causes import causes_of, commands_for, main_cause, nearest_first

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
-from instances import REPLAY, Caveat, Move, Placement, Rejection, WithCaveats, caveat_fields
+from instances.formats.caveats import REPLAY, Caveat, WithCaveats, caveat_fields
+from instances.formats.plan import Move
+from instances.formats.result import Placement, Rejection
 from instances.nova.commands import Command
 from solvers import Attempt, Blocker, Weighing
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from instances import Cloud, DeviceRequest, Host, Request, quantity
 from instances.formats.schema import AliasSpec
 from instances.model import names
+from instances.model.cloud import Cloud
+from instances.model.devices import DeviceRequest
+from instances.model.guests import Request
 from instances.model.hardware import Hardware, Pool
+from instances.model.host import Host
+from instances.model.units import quantity
 from planner.commands.explain.report import LikeHosts
 from planner.report.words import counted
 from solvers import Blocker

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from instances import some_of
+from instances.model.names import some_of
 from planner.commands.explain.report import (
     Cause,
     Explanation,

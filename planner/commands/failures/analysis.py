@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from instances import InputError, some_of
+from instances.errors import InputError
+from instances.model.names import some_of
 from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained, inside
 from planner.commands.failures.measure import measure_failures
 from planner.commands.failures.report import FailureReport

@@ -5,7 +5,9 @@ from itertools import accumulate
 from math import comb, prod
 from typing import NamedTuple
 
-from instances import Cloud, some_of, unknown
+from instances.errors import unknown
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from solvers import Evacuator
 
 

@@ -6,17 +6,13 @@ from dataclasses import replace
 from itertools import islice
 from math import comb
 
-from instances import (
-    Bearing,
-    Caveat,
-    Cloud,
-    Figure,
-    Request,
-    doubt_of,
-    located,
-    merged,
-)
+from instances.errors import located
+from instances.formats.caveats import Caveat, doubt_of, merged
+from instances.formats.doubt import Figure
 from instances.mobility.rule import doubted
+from instances.model.bearing import Bearing
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.model.ha import OVERLAPPING_RULES
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory

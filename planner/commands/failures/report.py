@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from instances import Caveat, Doubt, Placement, WithCaveats, caveat_fields
-from planner.report.json_fields import json_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.doubt import Doubt
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Placement
 
 
 class PeakMemory(NamedTuple):

@@ -4,7 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 
-from instances import Doubt, size, some_of
+from instances.formats.doubt import Doubt
+from instances.model.names import some_of
+from instances.model.units import size
 from planner.commands.failures.report import Case, FailureReport
 from planner.report.blocks import Bullets, Page, Section, Table, Text
 from planner.report.words import counted

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from instances import InputError
+from instances.errors import InputError
 from planner.options import OutputFile, Seed
 from planner.outputs import check_outputs, deliver_instance
 

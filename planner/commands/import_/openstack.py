@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from instances import InputError, located
+from instances.errors import InputError, located
 from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
 from planner.outputs import check_outputs, deliver, deliver_import

@@ -1,21 +1,16 @@
 """The function `planner.layouts`."""
 
-from instances import (
-    Cloud,
-    Doubt,
-    Figure,
-    InputError,
-    Objective,
-    bearing,
-    doubt_of,
-    located,
-    merged,
-    plain,
-)
+from instances.errors import InputError, located
 from instances.export import as_instance
 from instances.formats import limits
+from instances.formats.caveats import doubt_of, merged
+from instances.formats.doubt import Doubt, Figure
+from instances.formats.fields import plain
+from instances.formats.result import Objective
 from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
 from instances.model.values import ValueSpec, valued
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from instances import Caveat, Cloud, Instance, Objective, Placement, WithCaveats, caveat_fields
 from instances.export import as_instance
-from planner.report.json_fields import json_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Objective, Placement
+from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
 
 
 @dataclass(frozen=True)

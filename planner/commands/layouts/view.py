@@ -1,7 +1,7 @@
 """The page of `planner layouts`."""
 
-from instances import some_of
 from instances.mig_layouts import layout_words
+from instances.model.names import some_of
 from planner.commands.layouts.report import LayoutReport
 from planner.report.blocks import Bullets, Page, Table, Text
 from planner.report.words import counted, number

@@ -6,8 +6,10 @@ from functools import partial
 from numbers import Real
 from typing import Literal
 
-from instances import Caveat, InputError, merged, some_of
+from instances.errors import InputError
 from instances.formats import limits as size_limits
+from instances.formats.caveats import Caveat, merged
+from instances.model.names import some_of
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import planner
-from instances import InputError
+from instances.errors import InputError
 from planner.command import UNDECIDED, Reply, command
 from planner.options import (
     WRITES,

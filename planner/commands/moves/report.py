@@ -4,23 +4,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from instances import (
-    Caveat,
-    Cloud,
-    Doubt,
-    Instance,
-    Move,
-    Objective,
-    Plan,
-    Wave,
-    WithCaveats,
-    caveat_fields,
-)
 from instances.export import as_instance
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.doubt import Doubt
+from instances.formats.json_fields import json_fields
+from instances.formats.plan import Move, Plan, Wave
+from instances.formats.result import Objective
+from instances.formats.schema import Instance
+from instances.model.cloud import Cloud
 from planner.questions.effects import PoolEffect
 from planner.questions.moving import doubt_about
 from planner.questions.reclaim import Reclaim, Terms
-from planner.report.json_fields import json_fields
 from solvers import MoveOutcome, Saving
 
 

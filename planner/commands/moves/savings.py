@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from instances import size
 from instances.model.ha import is_cluster
+from instances.model.units import size
 from planner.commands.moves.report import MovesReport
 from planner.questions.reclaim import cost_today
 from planner.questions.views import (

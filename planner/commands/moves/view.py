@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from instances import size, some_of
 from instances.model.ha import Quorum, is_cluster
+from instances.model.names import some_of
+from instances.model.units import size
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks, wave_finding

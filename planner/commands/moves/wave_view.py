@@ -1,6 +1,6 @@
 """The parts of the page of `planner moves` that only an upgrade in waves has."""
 
-from instances import some_of
+from instances.model.names import some_of
 from planner.commands.moves.report import MovesReport
 from planner.report.blocks import Block, Facts, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label

@@ -1,6 +1,6 @@
 """The options of `planner policies`."""
 
-from instances import Caveat
+from instances.formats.caveats import Caveat
 from planner.command import Reply, command
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from instances import Caveat, WithCaveats
+from instances.formats.caveats import Caveat, WithCaveats
 
 
 @dataclass(frozen=True)

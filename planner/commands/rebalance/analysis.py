@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from instances import Caveat, Cloud, merged
+from instances.formats.caveats import Caveat, merged
+from instances.model.cloud import Cloud
 from planner.commands.rebalance.report import RebalanceReport
 from planner.commands.rebalance.settings import (
     chosen_methods,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from instances import Caveat, WithCaveats, caveat_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from solvers import MethodReport, Overfill, Reachable
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from math import nan
 
-from instances import Cloud, InputError
+from instances.errors import InputError
 from instances.importers.proxmox.build import SCOPE
+from instances.model.cloud import Cloud
 from solvers import RebalanceMethod, RebalanceSettings, Weights
 
 METHODS: tuple[RebalanceMethod, ...] = "bruteforce", "topsis"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from math import floor
 
-from instances import size, some_of
+from instances.model.names import some_of
+from instances.model.units import size
 from planner.commands.rebalance.report import RebalanceReport
 from planner.report.blocks import Cell, Page, Section, Table, Text
 from planner.report.words import counted, number

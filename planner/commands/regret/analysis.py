@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import chain, repeat, takewhile
 from os import PathLike
 
-from instances import Cloud, InputError, merged
+from instances.errors import InputError
+from instances.formats.caveats import merged
+from instances.model.cloud import Cloud
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
 from planner.commands.regret.measure import measure_regret, of_policies

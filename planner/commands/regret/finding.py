@@ -1,6 +1,7 @@
 """What a regret report shows, in words. No sentence claims more than its interval proves."""
 
-from instances import Cloud, some_of
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from planner.commands.regret.report import PolicyReport, RegretReport, Spread, Today
 from planner.report.words import counted, number, span
 

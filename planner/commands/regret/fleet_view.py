@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from instances import Doubt, Figure, Interval, doubt_of
+from instances.formats.caveats import doubt_of
+from instances.formats.doubt import Doubt, Figure
+from instances.formats.result import Interval
 from planner.commands.regret.report import PolicyReport
 from planner.report.blocks import Block, Cell, HtmlOnly, IntervalChart, Section, Table, Text
 from planner.report.words import counted, number, shortened

@@ -5,26 +5,15 @@ from dataclasses import replace
 from math import inf
 from statistics import median
 
-from instances import (
-    EVERY_FIGURE,
-    Caveat,
-    Cloud,
-    Doubt,
-    Interval,
-    Objective,
-    Placement,
-    Rejection,
-    Request,
-    Result,
-    Rules,
-    doubt_of,
-    merged,
-    plain,
-    some_of,
-    with_peak_hosts,
-)
-from instances.formats.caveats import Figure
-from instances.formats.fields import exact
+from instances.formats.caveats import EVERY_FIGURE, Caveat, Figure, doubt_of, merged
+from instances.formats.doubt import Doubt
+from instances.formats.fields import exact, plain
+from instances.formats.result import Interval, Objective, Placement, Rejection, Result
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.names import some_of
+from instances.model.over_time import with_peak_hosts
+from instances.model.rules import Rules
 from planner.commands.regret.refusals import flavor_refusals, large_guests_refused
 from planner.commands.regret.replays import (
     GRACE_SECONDS,

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from instances import Cloud, Placement, plain
+from instances.formats.fields import plain
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
 from instances.model.values import measure, refused_by_flavor
 
 

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from instances import Caveat, Cloud, Placement, Request, Result, with_peak_hosts
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement, Result
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.over_time import with_peak_hosts
 from instances.model.values import refused_by_flavor
 from planner.commands.regret.report import ShuffleRun
 from solvers import Budget, Policy, Simulation, TaskRunner, in_turn, simulate

@@ -5,26 +5,15 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from instances import (
-    Caveat,
-    Cloud,
-    Doubt,
-    Figure,
-    Interval,
-    Objective,
-    Range,
-    Result,
-    WithCaveats,
-    caveat_fields,
-    doubt_of,
-    merged,
-    plain,
-)
-from instances.formats.fields import exact
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, doubt_of, merged
+from instances.formats.doubt import Doubt, Figure, Range
+from instances.formats.fields import exact, plain
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Interval, Objective, Result
+from instances.model.cloud import Cloud
 from planner.commands.regret.comparisons import PairedComparison, Runs, compare_in_pairs
 from planner.commands.regret.refusals import FlavorRefusals, LargeGuestsRefused
 from planner.estimates import Estimate
-from planner.report.json_fields import json_fields
 from solvers import FleetNeeded, Stranded
 
 

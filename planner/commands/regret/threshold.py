@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from instances import InputError
+from instances.errors import InputError
 from planner.commands.regret.report import PolicyReport, RegretReport
 from planner.report.words import span
 

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from instances import PACKINGS, Caveat, Cloud, Objective, Range, located, merged
+from instances.errors import located
+from instances.formats.caveats import PACKINGS, Caveat, merged
+from instances.formats.doubt import Range
+from instances.formats.result import Objective
+from instances.model.cloud import Cloud
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import ranges
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import accumulate
 
-from instances import Cloud, Range, Result
+from instances.formats.doubt import Range
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
 from planner.commands.regret.comparison_view import against_the_first, comparison_section
 from planner.commands.regret.finding import FORESIGHT, HOW_TO_READ, finding, grade, leaders, spread
 from planner.commands.regret.fleet_view import fleet_fields, fleet_finding, fleet_section

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from instances import Caveat, InputError
+from instances.errors import InputError
+from instances.formats.caveats import Caveat
 from instances.nova.releases import find_release
 from planner.commands.report.anonymous import anonymous
 from planner.commands.report.changes import compared, read_earlier

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from instances import Caveat, Cloud
+from instances.formats.caveats import Caveat
+from instances.model.cloud import Cloud
 from instances.reshape.pseudonyms import COST_UNIT, Pseudonyms
 from planner.commands.audit.codes import KINDS as FINDINGS
 from planner.commands.report.figures import KINDS

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from instances import Caveat, located
+from instances.errors import located
+from instances.formats.caveats import Caveat
 from instances.formats.json_file import read_json
 from instances.reshape.pseudonyms import COST_UNIT
 from planner.commands.report.figures import figures

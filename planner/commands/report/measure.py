@@ -6,8 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from instances import Caveat, Cloud, Move, Range, merged, plain
+from instances.formats.caveats import Caveat, merged
+from instances.formats.doubt import Range
+from instances.formats.fields import plain
 from instances.formats.limits import DECIMALS
+from instances.formats.plan import Move
+from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster, is_restarted
 from instances.nova.releases import Release
 from planner.commands.audit.report import Finding

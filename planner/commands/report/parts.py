@@ -3,8 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from instances import Caveat, Cloud, Plan, some_of
+from instances.formats.caveats import Caveat
+from instances.formats.plan import Plan
+from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster
+from instances.model.names import some_of
 from instances.nova.releases import Release
 from planner.commands.audit.analysis import audit_cloud
 from planner.commands.audit.report import Finding

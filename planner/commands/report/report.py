@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from instances import Caveat, Range, WithCaveats, caveat_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.doubt import Range
+from instances.formats.json_fields import json_fields
 from planner.questions.effects import PoolState
 from planner.questions.growth import RunOut
-from planner.report.json_fields import json_fields
 from solvers import Saving
 
 

@@ -3,8 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from instances import Cloud, Figure, Host, Placement, Range
+from instances.formats.doubt import Figure, Range
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
 from instances.model.holdings import PORTS, devices, held, offered, resource_order
+from instances.model.host import Host
 from planner.commands.capacity.report import Headroom, ranges
 from planner.commands.report.report import Resource
 

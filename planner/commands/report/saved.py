@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from instances import InputError
+from instances.errors import InputError
 from instances.formats.fields import validated
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from instances import some_of
+from instances.model.names import some_of
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
 from planner.questions.views import (
     BY_QUORUM,

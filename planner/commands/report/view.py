@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from instances import amount, resource_label, some_of
+from instances.model.names import some_of
+from instances.model.units import amount, resource_label
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import (
     AuditError,

@@ -9,7 +9,7 @@ from planner.options import Anonymize, InstanceFile, Orders, OutputFile, Servers
 from planner.outputs import check_outputs, deliver_instance
 
 if TYPE_CHECKING:
-    from instances import Instance
+    from instances.formats.schema import Instance
 
 
 def reshape(

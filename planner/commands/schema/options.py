@@ -14,7 +14,7 @@ def schema(
     study: Annotated[bool, Option("--study", help="That of a study file.")] = False,
 ) -> None:
     """Print the JSON Schema of an instance, for editors."""
-    from instances import Instance
+    from instances.formats.schema import Instance
     from instances.studies.schema import study_schema
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

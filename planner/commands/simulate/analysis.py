@@ -1,8 +1,10 @@
 """A policy's replay of the requests."""
 
-from instances import Cloud, Result, with_peak_hosts
 from instances.export import as_instance
+from instances.formats.result import Result
 from instances.model import over_time
+from instances.model.cloud import Cloud
+from instances.model.over_time import with_peak_hosts
 from instances.model.values import ValueSpec, valued
 from instances.resolve import resolve
 from planner.policies.lookup import PolicySpec, policy_for

@@ -4,7 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from instances import Cloud, LoadWeights, Result, bearing, merged, with_peak_hosts
+from instances.formats.caveats import merged
+from instances.formats.result import LoadWeights, Result
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.over_time import with_peak_hosts
 from instances.model.values import ValueSpec, valued
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights

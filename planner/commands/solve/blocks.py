@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from instances import Cloud, Result, some_of
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from instances.model.over_time import history, thinned
 from planner.report.blocks import Bullets, Curve, LineChart
 from planner.report.words import counted

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from instances import PACKINGS, Caveat, Cloud, Doubt, Result, WithCaveats
+from instances.formats.caveats import PACKINGS, Caveat, WithCaveats
+from instances.formats.doubt import Doubt
+from instances.formats.result import Result
+from instances.model.cloud import Cloud
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from instances import (
-    SMALL_PAGE_KB,
-    Cloud,
-    Demand,
-    Hardware,
-    Host,
-    Placement,
-    Pool,
-    Provider,
-    Request,
-    page_size_name,
-)
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.guests import Request
+from instances.model.hardware import Hardware, Pool, Provider
+from instances.model.host import Host
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
 
 _LEADING = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 _KINDS = ("inventory", "pages", "pci")

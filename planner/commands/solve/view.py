@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from instances import Cloud, Objective, Result, amount, resource_label
+from instances.formats.result import Objective, Result
+from instances.model.cloud import Cloud
+from instances.model.units import amount, resource_label
 from planner.commands.solve.blocks import MOST_CARDS, VIOLATIONS, over_time, rejections, subject
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.usage import Usage, measure_usage

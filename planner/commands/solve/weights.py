@@ -4,7 +4,8 @@ from fractions import Fraction
 from math import lcm
 from numbers import Real
 
-from instances import InputError, LoadWeights
+from instances.errors import InputError
+from instances.formats.result import LoadWeights
 
 LARGEST_WEIGHT = 100
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from threading import Timer
 
-from instances import InputError
+from instances.errors import InputError
 from instances.model.values import ValueSpec, valued
 from planner.commands.regret.analysis import MOST_SHUFFLES
 from planner.commands.regret.replays import GRACE_SECONDS

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from instances import EVERY_FIGURE, Caveat, Cloud, Objective, bearing, merged
+from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
+from instances.formats.result import Objective
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
 from planner.commands.regret.measure import unsolved
 from planner.commands.regret.replays import is_small
 from planner.commands.tune.few_changes import shortlist

@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from instances import Caveat, Cloud, InputError, Placement
+from instances.errors import InputError
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
 from planner.workers.pool import NOT_RUN, Answer, Failure, Job, WorkerPool
 from planner.workers.tasks import TimedTask, timed
 from solvers import Budget, Policy, Task, load_figures, simulate

@@ -6,7 +6,9 @@ from math import comb
 from statistics import fmean
 from typing import Any, Self
 
-from instances import Caveat, Figure, Interval, Objective, WithCaveats, caveat_fields
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.doubt import Figure
+from instances.formats.result import Interval, Objective
 from solvers import Policy
 
 SIGNIFICANCE = 0.05

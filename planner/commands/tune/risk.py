@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, islice
 
-from instances import Cloud, Placement
+from instances.formats.result import Placement
+from instances.model.cloud import Cloud
 from instances.model.values import refused_by_flavor
 from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import Risk

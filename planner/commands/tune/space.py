@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from instances import Caveat, Cloud, InputError, is_gpu_class
+from instances.errors import InputError
+from instances.formats.caveats import Caveat
+from instances.model.cloud import Cloud
+from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
 from solvers import Policy, needs_placement
 

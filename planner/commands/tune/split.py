@@ -3,7 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from instances import Caveat, Cloud, Request
+from instances.formats.caveats import Caveat
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from planner.commands.regret.replays import shuffled
 
 Periods = tuple[frozenset[str], ...]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from instances import some_of
+from instances.model.names import some_of
 from instances.nova.options import text_of
 from planner.commands.tune.report import Candidate, HeldOutFigures, PairedTest, Risk, TuningReport
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text

@@ -4,10 +4,16 @@ from collections.abc import Mapping
 from fractions import Fraction
 from os import PathLike
 
-from instances import Bearing, Figure, Mobility, Objective, Result, doubt_of, located, merged, plain
+from instances.errors import located
 from instances.examples import locate
+from instances.formats.caveats import doubt_of, merged
+from instances.formats.doubt import Figure
+from instances.formats.fields import plain
 from instances.formats.json_file import read_json
+from instances.formats.result import Objective, Result
 from instances.formats.result_file import parse_plan, parse_result
+from instances.mobility.rule import Mobility
+from instances.model.bearing import Bearing
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
 from planner.commands.moves.report import MovesReport

@@ -4,16 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from instances import (
-    Caveat,
-    Doubt,
-    Figure,
-    Objective,
-    Violation,
-    WithCaveats,
-    caveat_fields,
-    doubt_of,
-)
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, doubt_of
+from instances.formats.doubt import Doubt, Figure
+from instances.formats.result import Objective, Violation
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from instances import FilePath, InputError
+from instances.errors import InputError
+from instances.formats.files import FilePath
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import StudyPlan, plan_study
 from planner.commands.whatif.report import StudyReport

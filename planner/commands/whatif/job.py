@@ -4,17 +4,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import planner
-from instances import (
-    Caveat,
-    Figure,
-    InputError,
-    Instance,
-    caveat_fields,
-    doubt_of,
-    merged,
-    plain,
-    some_of,
-)
+from instances.errors import InputError
+from instances.formats.caveats import Caveat, caveat_fields, doubt_of, merged
+from instances.formats.doubt import Figure
+from instances.formats.fields import plain
+from instances.formats.schema import Instance
+from instances.model.names import some_of
 from instances.resolve import resolve
 from planner.commands.regret.replays import shuffled
 from planner.commands.whatif.report import HEADROOM

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import planner
-from instances import Caveat, Cloud, plain
 from instances.examples import EXAMPLE_PREFIX, locate, study_path
+from instances.formats.caveats import Caveat
+from instances.formats.fields import plain
 from instances.formats.yaml_file import read_yaml
+from instances.model.cloud import Cloud
 from instances.resolve import read_cloud
 from instances.studies.apply import apply
 from instances.studies.errors import ErrorCollector

@@ -7,8 +7,8 @@ from hashlib import sha256
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from instances import Cloud
 from instances.formats.files import read_bytes
+from instances.model.cloud import Cloud
 from instances.nova.releases import Release
 from planner.policies.lookup import find_without_code, policy_for
 from planner.policies.plugins import GROUP, plugin_names, renamed

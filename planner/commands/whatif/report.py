@@ -7,19 +7,18 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from instances import (
+from instances.formats.caveats import (
     EVERY_FIGURE,
     Caveat,
-    Doubt,
-    Interval,
     WithCaveats,
     caveat_fields,
     merged,
-    plain,
-    some_of,
+    texts,
 )
-from instances.formats.caveats import texts
-from instances.formats.fields import exact
+from instances.formats.doubt import Doubt
+from instances.formats.fields import exact, plain
+from instances.formats.result import Interval
+from instances.model.names import some_of
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
 from planner.estimates import Bracket, Estimate

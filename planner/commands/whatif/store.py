@@ -7,8 +7,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from instances import FilePath, InputError
-from instances.formats.files import write_text
+from instances.errors import InputError
+from instances.formats.files import FilePath, write_text
 from instances.formats.json_file import read_json
 
 

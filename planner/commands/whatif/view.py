@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
 
-from instances import Interval, WithCaveats
+from instances.formats.caveats import WithCaveats
+from instances.formats.result import Interval
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
 from planner.commands.whatif.report import HEADROOM, SIDES, Average, Difference, Run, StudyReport

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Group
+from instances.model.groups import Group
 from solvers.exact.bounds.volume import unplaceable_value
 from solvers.model.problem import Problem, peak
 

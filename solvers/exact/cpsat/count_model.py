@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from ortools.sat.python import cp_model
 
-from instances import Group
+from instances.model.groups import Group
 from solvers.exact.cpsat.engine import Terms, total
 from solvers.exact.cpsat.groups import GroupRule
 from solvers.exact.cpsat.guests import Guests, limit_rows

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from ortools.sat.python import cp_model
 
-from instances import Group
+from instances.model.groups import Group
 from solvers.exact.cpsat.guests import Guests
 from solvers.model.problem import Problem, moments
 

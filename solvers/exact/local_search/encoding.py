@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances import Group
+from instances.model.groups import Group
 from solvers.exact.local_search import state
 from solvers.exact.local_search.state import NONE, Records, State
 from solvers.exact.packing import Packing, Score

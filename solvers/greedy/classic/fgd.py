@@ -7,8 +7,11 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
-from instances import Caveat, Cloud, InputError, Request, is_gpu_class
-from instances.errors import unknown
+from instances.errors import InputError, unknown
+from instances.formats.caveats import Caveat
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.hardware import is_gpu_class
 from solvers.greedy.classic.fragmentation import Fragmentation, row_class
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask, Vacancies

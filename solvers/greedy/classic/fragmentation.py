@@ -7,7 +7,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Cloud, Hardware, Request
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.hardware import Hardware
 from instances.model.units import GPU_SHARE, SHARES_IN_GPU
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.host_finder import HostFinder

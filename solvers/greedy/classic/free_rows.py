@@ -6,7 +6,8 @@ from itertools import count
 
 import numpy as np
 
-from instances import Cloud, Server
+from instances.model.cloud import Cloud
+from instances.model.guests import Server
 from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row, capacities, existing_usage

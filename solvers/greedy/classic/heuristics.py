@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instances import Request
+from instances.model.guests import Request
 from solvers.greedy.classic.hosts import Hosts
 from solvers.greedy.classic.policy import ScoringPolicy
 from solvers.model.fits import Floats

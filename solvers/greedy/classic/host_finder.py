@@ -6,7 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from instances import Host, Request, fit_key, inventory_key, suggestion
+from instances.errors import suggestion
+from instances.model.guests import Request
+from instances.model.host import Host
+from instances.model.likeness import fit_key, inventory_key
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.vacancies import Vacancies
 from solvers.model.fits import Fit

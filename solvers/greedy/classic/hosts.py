@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Hardware, Request
+from instances.model.guests import Request
+from instances.model.hardware import Hardware
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask
 from solvers.model.fits import Floats, Ints

@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from instances import Cloud, InputError, Request
+from instances.errors import InputError
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from solvers.greedy.classic.hosts import Hosts
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask

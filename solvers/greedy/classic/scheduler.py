@@ -7,7 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from instances import Caveat, Cloud, Placement, Rejection, Request, Server
+from instances.formats.caveats import Caveat
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
+from instances.model.guests import Request, Server
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.greedy.classic.host_finder import HostFinder
 from solvers.greedy.classic.vacancies import Mask

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Demand
+from instances.model.demand import Demand
 from solvers.greedy.classic.best_way import best_way
 from solvers.greedy.classic.free_rows import FreeRows
 from solvers.model.fits import Fit, Ints

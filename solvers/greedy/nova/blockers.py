@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from instances import SMALL_PAGE_KB, Demand, Provider, Request, Topology, page_size_name
 from instances.model import units
-from instances.model.guests import OUT_OF_REACH
+from instances.model.demand import Demand
+from instances.model.guests import OUT_OF_REACH, Request
+from instances.model.hardware import Provider
+from instances.model.pages import SMALL_PAGE_KB, page_size_name
+from instances.model.topology import Topology
 from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa

@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from instances import REPLAY, Caveat, Cloud, Demand, some_of
+from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.schema import AliasSpec
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.names import some_of
 from instances.nova import gaps
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.pci import needs_placement

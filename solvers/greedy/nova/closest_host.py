@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from instances import Demand, Request
+from instances.model.demand import Demand
+from instances.model.guests import Request
 from instances.nova.host_filters import NearMiss
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.blockers import fit_blockers

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from instances import InputError
+from instances.errors import InputError
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.reader import read_settings
 

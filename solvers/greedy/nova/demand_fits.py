@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import Demand
+from instances.model.demand import Demand
 from solvers.greedy.nova.candidate_count import NO_OFFER, CandidateCounter, has_choice, offer_rows
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.host_manager import HostManager, Mask, most_asked

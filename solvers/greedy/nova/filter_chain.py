@@ -5,7 +5,9 @@ from copy import copy
 
 import numpy as np
 
-from instances import Cloud, Demand, Request
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.guests import Request
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS

@@ -5,7 +5,8 @@ from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
-from instances import Cloud, Demand
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Behaviour

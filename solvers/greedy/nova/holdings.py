@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances import AllocationSpec, Placement, Request, Server
+from instances.formats.result import Placement
+from instances.formats.schema import AllocationSpec
+from instances.model.guests import Request, Server
 from solvers.greedy.nova.pinning import pin, pin_anyhow
 from solvers.greedy.nova.state import Amounts, CellUsage, Holding, HostState, Layout
 

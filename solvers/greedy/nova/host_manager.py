@@ -9,7 +9,13 @@ from itertools import chain, count
 import numpy as np
 from numpy.typing import NDArray
 
-from instances import AllocationSpec, Cloud, Demand, Group, Host, Request, Server, inventory_key
+from instances.formats.schema import AllocationSpec
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.groups import Group
+from instances.model.guests import Request, Server
+from instances.model.host import Host
+from instances.model.likeness import inventory_key
 from instances.nova.images import known_properties
 from instances.nova.releases import Release
 from solvers.greedy.host_counts import HostCounts

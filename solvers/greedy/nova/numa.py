@@ -9,8 +9,9 @@ from functools import cache
 from itertools import permutations
 from typing import NamedTuple
 
-from instances import SMALL_PAGE_KB, Cell, GuestCell, Topology
-from instances.model.topology import PageSize
+from instances.model.hardware import Cell
+from instances.model.pages import SMALL_PAGE_KB
+from instances.model.topology import GuestCell, PageSize, Topology
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.state import Amounts, CellState, CellUsage, HostState, Layout
 

@@ -13,7 +13,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from instances import REPLAY, Caveat, Figure, InputError, Request
+from instances.errors import InputError
+from instances.formats.caveats import REPLAY, Caveat
+from instances.formats.doubt import Figure
+from instances.model.guests import Request
 from instances.nova import catalogue
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.conf_source import ConfSource, Read

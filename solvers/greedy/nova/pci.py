@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from instances import Cloud, Demand, DeviceRequest
 from instances.formats.schema import AliasSpec
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.devices import DeviceRequest
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.placement import DeviceMap
 from solvers.greedy.nova.query import device_part

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from instances import Cell
+from instances.model.hardware import Cell
 from solvers.greedy.nova.state import Amounts
 
 

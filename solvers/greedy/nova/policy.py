@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from instances import Cloud, InputError, Rules
+from instances.errors import InputError
+from instances.model.cloud import Cloud
+from instances.model.rules import Rules
 from instances.nova.config import OPTIONS, NovaConfig
 from instances.nova.releases import Release, find_release
 from instances.nova.rules import nova_rules

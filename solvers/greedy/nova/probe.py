@@ -6,8 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from instances import AllocationSpec, Request
 from instances.formats.limits import AMOUNT
+from instances.formats.schema import AllocationSpec
+from instances.model.guests import Request
 from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.blockers import host_blockers

@@ -5,7 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from instances import Demand, Request, is_gpu_class
+from instances.model.demand import Demand
+from instances.model.guests import Request
+from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, free_by_class
 from solvers.greedy.nova.state import HostState, Layout

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
-from instances import Demand, DeviceRequest, Inventory, Provider, RequestGroup
 from instances.model import names
+from instances.model.demand import Demand, RequestGroup
+from instances.model.devices import DeviceRequest
+from instances.model.hardware import Inventory, Provider
 from solvers.greedy.nova.state import Amounts, Layout
 
 

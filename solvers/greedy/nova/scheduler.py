@@ -9,7 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from instances import REPLAY, Caveat, Cloud, Placement, Rejection, Request
+from instances.formats.caveats import REPLAY, Caveat
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Attempt, Decision
 from solvers.greedy.nova.blockers import CLAIM, host_blockers

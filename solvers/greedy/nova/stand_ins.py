@@ -11,7 +11,9 @@ from importlib import import_module
 from typing import Any, NoReturn
 from uuid import NAMESPACE_OID, uuid5
 
-from instances import Demand, InputError, Request, Server
+from instances.errors import InputError
+from instances.model.demand import Demand
+from instances.model.guests import Request, Server
 from solvers.greedy.nova.host_manager import HostManager
 
 Facts = dict[str, Callable[[], object]]

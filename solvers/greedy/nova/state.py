@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from instances import SMALL_PAGE_KB, Cell, Host, Inventory, Pool, Provider
+from instances.model.hardware import Cell, Inventory, Pool, Provider
+from instances.model.host import Host
+from instances.model.pages import SMALL_PAGE_KB
 from instances.nova.releases import Behaviour, Release
 
 _ALWAYS_LISTED_KB = frozenset({SMALL_PAGE_KB, 2048, 1048576})

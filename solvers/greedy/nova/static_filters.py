@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances import Cloud, Host, Request
 from instances.model.capabilities import names_hosts
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.host import Host
 from instances.model.node_affinity import strict_refusal
 from instances.nova import metadata
 from instances.nova.catalogue import GROUP_FILTERS

@@ -6,7 +6,9 @@ from math import isfinite
 
 import numpy as np
 
-from instances import Host, InputError, Request
+from instances.errors import InputError
+from instances.model.guests import Request
+from instances.model.host import Host
 from instances.nova.config import NovaConfig
 from instances.nova.images import known_properties
 from solvers.greedy.decision import Weighing

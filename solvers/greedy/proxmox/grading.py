@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from instances import Cloud
+from instances.model.cloud import Cloud
 from solvers.budget import Budget
 from solvers.greedy.proxmox.best_moves import MoveSearch
 from solvers.greedy.proxmox.cluster import Move

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instances import Demand, Host
+from instances.model.demand import Demand
+from instances.model.host import Host
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights, cluster_scores, use_after_adding
 from solvers.model.fits import Floats, Ints
 

@@ -9,18 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from instances import (
-    REPLAY,
-    Caveat,
-    Cloud,
-    InputError,
-    Placement,
-    Rejection,
-    Request,
-    Server,
-    some_of,
-    unknown,
-)
+from instances.errors import InputError, unknown
+from instances.formats.caveats import REPLAY, Caveat
+from instances.formats.result import Placement, Rejection
+from instances.model.cloud import Cloud
+from instances.model.guests import Request, Server
 from instances.model.ha import (
     APART,
     OVERLAPPING_RULES,
@@ -30,6 +23,7 @@ from instances.model.ha import (
     is_running,
     pve_version,
 )
+from instances.model.names import some_of
 from instances.model.node_affinity import UNLISTED, priority
 from solvers.greedy.classic.policy import best_of
 from solvers.greedy.classic.scheduler import ClassicScheduler

@@ -6,8 +6,15 @@ from functools import cache
 
 import numpy as np
 
-from instances import PACKINGS, Caveat, Cloud, Demand, Group, InputError, Mobility, Server, some_of
+from instances.errors import InputError
+from instances.formats.caveats import PACKINGS, Caveat
+from instances.mobility.rule import Mobility
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
+from instances.model.groups import Group
+from instances.model.guests import Server
 from instances.model.ha import AUTO_REBALANCE, OVERLAPPING_RULES, apart_rules, ha_state, is_running
+from instances.model.names import some_of
 from instances.model.node_affinity import strict_refusal
 from solvers.greedy.proxmox.cluster import Cluster, Unit
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size

@@ -8,7 +8,13 @@ from functools import partial
 from math import sqrt
 from typing import Any, NamedTuple
 
-from instances import Caveat, Cloud, Figure, bearing, doubt_of, located, merged, plain, some_of
+from instances.errors import located
+from instances.formats.caveats import Caveat, doubt_of, merged
+from instances.formats.doubt import Figure
+from instances.formats.fields import plain
+from instances.model.bearing import bearing
+from instances.model.cloud import Cloud
+from instances.model.names import some_of
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.model.caveats import caveats as model_caveats

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from math import inf
 from typing import Any, TypeVar
 
-from instances import Caveat
+from instances.formats.caveats import Caveat
 
 Figure = TypeVar("Figure", int, float)
 

@@ -7,9 +7,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
 
-from instances import Cloud, Host, Request, Rules
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
+from instances.model.host import Host
 from instances.model.likeness import fit_key
 from instances.model.names import FreeNames
+from instances.model.rules import Rules
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.sizing.host_pools import linked_sets, pool_name
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from instances import Placement, located
+from instances.errors import located
+from instances.formats.result import Placement
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions

@@ -8,8 +8,9 @@ from fractions import Fraction
 from math import ceil
 from typing import NamedTuple
 
-from instances import Cloud, Placement
+from instances.formats.result import Placement
 from instances.mig_layouts import Changes, relaid
+from instances.model.cloud import Cloud
 from solvers.budget import Budget, Progress
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, CpSatRun, Terms, total

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from instances import Cloud, Demand, Hardware, Host, Request
 from instances.formats.schema import GpuModelSpec, GpuSpec
 from instances.mig_layouts import Layout, idle_cards, maximal_layouts, relaid
+from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from instances.model.gpus import gpu_models, partition_class
+from instances.model.guests import Request
+from instances.model.hardware import Hardware
+from instances.model.host import Host
 from instances.model.names import device_class
 from solvers.model.compiler import Compiler
 from solvers.model.fits import Fit

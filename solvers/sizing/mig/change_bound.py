@@ -6,8 +6,9 @@ from math import ceil
 
 from ortools.sat.python import cp_model
 
-from instances import Demand, Host
+from instances.model.demand import Demand
 from instances.model.gpus import partition_class
+from instances.model.host import Host
 from instances.model.names import device_class
 from solvers.budget import Budget
 from solvers.exact.cpsat.engine import CpSatRun, Terms, total

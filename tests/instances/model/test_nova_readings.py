@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import planner
-from instances import InputError
+from instances.errors import InputError
 from instances.formats.schema import FlavorSpec
 from instances.model.demand import build_demand
 

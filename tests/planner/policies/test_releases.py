@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from instances import InputError
+from instances.errors import InputError
 from instances.export import as_instance
 from planner.policies.lookup import policy_for
 

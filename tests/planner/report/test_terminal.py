@@ -5,7 +5,7 @@ import io
 import pytest
 from rich.console import Console
 
-from instances import Caveat
+from instances.formats.caveats import Caveat
 from planner.report.blocks import Facts, Page, Text
 from planner.report.terminal import terminal_text
 

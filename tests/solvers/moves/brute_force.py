@@ -8,7 +8,8 @@ import random
 from dataclasses import replace
 from itertools import product
 
-from instances import Move, Placement
+from instances.formats.plan import Move
+from instances.formats.result import Placement
 from instances.formats.schema import parse_instance
 from instances.resolve import resolve
 from planner.policies.lookup import policy_for

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 import planner
-from instances import Mobility, Rules
+from instances.mobility.rule import Mobility
+from instances.model.rules import Rules
 from solvers import Budget, MoveLimits, check_plan, make_room
 from tests.solvers.moves.brute_force import (
     POLICY,

@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from instances import Mobility
+from instances.mobility.rule import Mobility
 from planner.policies.lookup import policy_for
 from tests.solvers.moves import real_nova_refusals as trials
 from tests.solvers.moves.real_nova import recorded

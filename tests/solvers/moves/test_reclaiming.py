@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import planner
-from instances import InputError
+from instances.errors import InputError
 from solvers import Budget, MoveLimits, Promises, Safeguards, host_pools, reclaim
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target

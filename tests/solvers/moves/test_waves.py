@@ -8,8 +8,10 @@ from itertools import combinations, count
 import pytest
 
 import planner
-from instances import Mobility, Rules, Wave
+from instances.formats.plan import Wave
 from instances.formats.result_file import parse_plan
+from instances.mobility.rule import Mobility
+from instances.model.rules import Rules
 from solvers import Budget, MoveLimits, check_plan, plan_waves
 from solvers.moves import waves
 from tests.solvers.moves.brute_force import POLICY, running_cloud, successors

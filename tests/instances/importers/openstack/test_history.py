@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from instances import InputError
+from instances.errors import InputError
 from instances.importers.openstack import snapshot
 from instances.importers.openstack.build import build_instance
 from instances.importers.openstack.database import read_database

@@ -1,7 +1,8 @@
 import pytest
 
 import planner
-from instances import Interval, Range
+from instances.formats.doubt import Range
+from instances.formats.result import Interval
 from tests.planner.commands.explain.clouds import ONE_GUEST_ON_EACH_HOST as SPREAD
 
 
