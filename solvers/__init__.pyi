@@ -52,6 +52,8 @@ from .moves.promises import Safeguards as Safeguards
 from .moves.reclaiming import most_freed as most_freed
 from .moves.reclaiming import reclaim as reclaim
 from .moves.waves import plan_waves as plan_waves
+from .overheads import has_time as has_time
+from .overheads import keeping_back as keeping_back
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
@@ -69,8 +71,6 @@ from .sizing.host_pools import HostPool as HostPool
 from .sizing.host_pools import host_pools as host_pools
 from .sizing.mig.advice import BestAdmission as BestAdmission
 from .sizing.mig.advice import best_layouts as best_layouts
-from .sizing.overheads import has_time as has_time
-from .sizing.overheads import keeping_back as keeping_back
 from .sizing.purchase_plan import plan_purchases as plan_purchases
 from .sizing.purchases import Purchase as Purchase
 from .sizing.purchases import PurchaseProblem as PurchaseProblem

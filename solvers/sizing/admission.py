@@ -18,7 +18,7 @@ from solvers.exact.warm_start import first_packing
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import decisions
 from solvers.model.caveats import caveats as model_caveats
-from solvers.sizing.overheads import has_time, keeping_back
+from solvers.overheads import has_time, keeping_back
 from solvers.verify import check
 
 # A replay decides this many requests however late it is, and as many between reports of progress.

@@ -19,9 +19,9 @@ from instances.nova.catalogue import GROUP_FILTERS
 from solvers.budget import Budget
 from solvers.greedy.nova.filter_chain import REACH
 from solvers.greedy.policy import ForkableScheduler, Policy, Scheduler
+from solvers.overheads import has_time
 from solvers.sizing.admission import most_placed
 from solvers.sizing.free_capacity import FreeCapacity
-from solvers.sizing.overheads import has_time
 from solvers.verify import check
 
 Order = Callable[[Sequence[Request]], Iterable[Request]]

@@ -16,9 +16,9 @@ from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.subproblems import place_all
 from solvers.greedy.policy import ForkableScheduler, Policy
+from solvers.overheads import has_time, keeping_back
 from solvers.sizing.admission import most_placed
 from solvers.sizing.free_capacity import FreeCapacity
-from solvers.sizing.overheads import has_time, keeping_back
 from solvers.sizing.stranded import Stranded, StrandedFinder
 from solvers.verify import check
 

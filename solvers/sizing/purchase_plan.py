@@ -7,9 +7,9 @@ from math import inf
 from instances.formats.result import Rejection
 from solvers.budget import Budget, Progress
 from solvers.greedy.policy import Policy
+from solvers.overheads import keeping_back
 from solvers.sizing.admission import admit_by_policy, left_out
 from solvers.sizing.evacuation import Evacuator
-from solvers.sizing.overheads import keeping_back
 from solvers.sizing.purchases import (
     Purchase,
     PurchaseCheck,

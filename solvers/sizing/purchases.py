@@ -20,7 +20,7 @@ from solvers.exact.rejections import RejectionCauses
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.subproblems import requiring
 from solvers.exact.warm_start import as_packing, first_packing, problem_of
-from solvers.sizing.overheads import has_time, keeping_back
+from solvers.overheads import has_time, keeping_back
 
 Quantities = tuple[int, ...]
 """How many of each host type."""

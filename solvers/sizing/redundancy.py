@@ -18,9 +18,9 @@ from solvers.exact.packing import Packing
 from solvers.exact.subproblems import place_all
 from solvers.exact.warm_start import problem_of
 from solvers.greedy.policy import Policy
+from solvers.overheads import has_time
 from solvers.sizing.admission import left_out
 from solvers.sizing.evacuation import Evacuator, after_losing, memory_in_use
-from solvers.sizing.overheads import has_time
 from solvers.sizing.purchases import PurchaseCheck, PurchaseProblem, cheapest
 from solvers.verify import check
 

@@ -18,10 +18,10 @@ from solvers.exact.cpsat.size import model_size
 from solvers.exact.driver import in_own_units, verified
 from solvers.exact.packing import Load, Packing, Rank
 from solvers.exact.warm_start import as_packing, first_packing, greedy_packing, problem_of
+from solvers.overheads import has_time, keeping_back
 from solvers.sizing.admission import least_lost
 from solvers.sizing.mig.cards import WHOLE, IdleCard, slot_problem, with_every_profile
 from solvers.sizing.mig.change_bound import least_changes
-from solvers.sizing.overheads import has_time, keeping_back
 from solvers.verify import check
 
 _WHOLE_SIZE = 5_000  # Up to this model size, CP-SAT also chooses all the layouts at once.
