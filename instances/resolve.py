@@ -17,7 +17,6 @@ from instances.formats.schema import (
     read_instance,
 )
 from instances.model import history, names
-from instances.model.bearing import NEEDS
 from instances.model.cloud import Cloud, Host, Request, Server
 from instances.model.extra_specs import why_ignored
 from instances.model.features import Listing
@@ -25,6 +24,7 @@ from instances.model.gpus import gpu_models
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
+from instances.model.relevance import NEEDS
 from instances.model.running import ServerFactory, assumption_scope
 
 # Hosts that agree in these share one `Hardware`.

@@ -26,7 +26,7 @@ _MODELLED = (
 )
 _PER_CELL = re.compile(r"hw:numa_(?:cpus|mem)\.(0|[1-9][0-9]?)")
 # These shape the guest once it has a host, and have no say in which host that is.
-_NO_BEARING = re.compile(
+_IRRELEVANT = re.compile(
     r"(quota|hw_rng|hw_video|vmware|powervm):.*"
     r"|hw:cpu_(max_)?(sockets|cores|threads)"
     r"|hw:(boot_menu|hide_hypervisor_id|locked_memory|pmu|redirected_usb_ports|serial_port_count"
@@ -38,7 +38,7 @@ _NOVA_SCOPE = re.compile(r"(hw|hw_\w+|os|accel|pci_passthrough|resources.*|trait
 _SCOPES = "aggregate_instance_extra_specs", "capabilities", "pci_passthrough", "resources", "trait"
 _NEAR = 0.85  # a key so similar to a modelled one is taken for a misspelling
 _IMAGE_MODELLED = tuple(key.replace(":", "_") for key in _MODELLED if key.startswith("hw:"))
-_IMAGE_NO_BEARING = re.compile(r"hw_(numa_(cpus|mem)\..*|cpu_(max_)?(sockets|cores|threads))")
+_IMAGE_IRRELEVANT = re.compile(r"hw_(numa_(cpus|mem)\..*|cpu_(max_)?(sockets|cores|threads))")
 _IMAGE_NOT_MODELLED = re.compile(
     r"hw_(mem_encryption.*|tpm_.*|maxphysaddr_.*|firmware_stateless|ephemeral_encryption.*"
     r"|virtio_packed_ring|viommu_model|emulation_architecture)|os_secure_boot"
@@ -120,7 +120,7 @@ def is_filter_spec(key: str) -> bool:
     scope, scoped, _ = key.partition(":")
     if scoped:
         return scope in ("aggregate_instance_extra_specs", "capabilities")
-    return key not in _MODELLED and not _NO_BEARING.fullmatch(key)
+    return key not in _MODELLED and not _IRRELEVANT.fullmatch(key)
 
 
 def is_filter_property(key: str) -> bool:
@@ -142,7 +142,7 @@ def not_modelled(specs: Specs, cells: int) -> Iterator[tuple[str, str]]:
         cell = _PER_CELL.fullmatch(key)
         known = key in _MODELLED or PLACEMENT_SPEC.fullmatch(key) or (cell and int(cell[1]) < cells)
         known = known or _asks_for_nothing(key, specs.flavor[key])
-        if not (known or is_filter_spec(key) or _NO_BEARING.fullmatch(key)):
+        if not (known or is_filter_spec(key) or _IRRELEVANT.fullmatch(key)):
             hint = suggestion(key, _MODELLED, _NEAR)
             misspelt = hint or suggestion(key.partition(":")[0], _SCOPES, _NEAR)
             if misspelt or _NOVA_SCOPE.fullmatch(key.lower()):
@@ -151,5 +151,5 @@ def not_modelled(specs: Specs, cells: int) -> Iterator[tuple[str, str]]:
         if _asks_for_nothing(key, specs.image[key]):
             continue
         hint = "" if key in _IMAGE_MODELLED else suggestion(key, _IMAGE_MODELLED, _NEAR)
-        if _IMAGE_NOT_MODELLED.fullmatch(key) or (hint and not _IMAGE_NO_BEARING.fullmatch(key)):
+        if _IMAGE_NOT_MODELLED.fullmatch(key) or (hint and not _IMAGE_IRRELEVANT.fullmatch(key)):
             yield f"image property {key}", hint

@@ -1,6 +1,6 @@
 """What the replay leaves out of a configuration, and which guests that can affect.
 
-Each caveat names the guests and hosts that it concerns, and `Bearing` sets it aside elsewhere.
+Each caveat names the guests and hosts that it concerns, and `Relevance` sets it aside elsewhere.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -44,7 +44,7 @@ _RATIOS = {
 _SCHEDULER_SECTIONS = ("filter_scheduler", "scheduler")
 # Other sections have options of these names too.
 _SHARED_NAMES = {"default_availability_zone", "max_attempts"}
-_NO_BEARING = {"discover_hosts_in_cells_interval", "workers"}
+_IRRELEVANT = {"discover_hosts_in_cells_interval", "workers"}
 _GONE = {
     "baremetal_enabled_filters",
     "driver",
@@ -205,7 +205,7 @@ def _ignored(setting: Setting) -> Iterator[ConfigFinding]:
         why = "ratios belong in [DEFAULT] on each compute node"
     elif key in _GONE and (scheduling or key == "scheduler_driver"):
         why = "the option was removed"
-    elif scheduling and key not in _NO_BEARING:
+    elif scheduling and key not in _IRRELEVANT:
         near = nearest(key[:100], _PLACES, cutoff=0.8)
         key = "an unknown option"
         why = f"did you mean {_PLACES[near]}?" if near else "Nova 34 has none of that name"

@@ -8,9 +8,9 @@ from instances.formats.caveats import Caveat, doubt_of, merged
 from instances.formats.doubt import Doubt, Figure
 from instances.formats.plan import Plan
 from instances.formats.result import Objective
-from instances.model.bearing import Bearing
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
+from instances.model.relevance import Relevance
 from solvers import HostPool, MoveLimits, MoveOutcome, Policy
 
 
@@ -47,9 +47,9 @@ def judged(
     guests = [*(server.as_request() for server in cloud.servers), *new]
     placed = [move.placement for move in plan.moves]
     placed += [replace(at, request=guest.name) for at in plan.placements[:1] for guest in new]
-    bearing = zip(caveats, Bearing(cloud).on(caveats, guests, placed), strict=True)
+    relevant = zip(caveats, Relevance(cloud).on(caveats, guests, placed), strict=True)
     # A fact that is not about certain guests, such as a missing server, bears even on no moves.
-    outcome = replace(outcome, caveats=tuple(b if c.needs or c.flavors else c for c, b in bearing))
+    outcome = replace(outcome, caveats=tuple(b if c.needs or c.flavors else c for c, b in relevant))
     if Figure.BOUND in (doubt := doubt_about(outcome)):
         objectives = {name: Objective(entry.value) for name, entry in outcome.objectives.items()}
         largest = outcome.largest_safe_wave and Objective(outcome.largest_safe_wave.value)

@@ -8,8 +8,8 @@ from instances.formats.caveats import doubt_of, merged
 from instances.formats.doubt import Figure
 from instances.formats.fields import plain
 from instances.formats.result import LOAD_STEPS, LoadWeights, Objective, Placement, Result
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
+from instances.model.relevance import judge_caveats
 from solvers.budget import Budget
 from solvers.exact.balance import balance
 from solvers.exact.methods import ALL_METHODS, Method, Methods
@@ -91,7 +91,9 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
     admitted = {placement.request for placement in placed}
     left_out = [request for request in cloud.requests if request.name not in admitted]
     causes = RejectionCauses(packing.problem, Budget(_SECONDS_FOR_REASONS))
-    told = bearing(cloud, merged(cloud.caveats, caveats(cloud), existing_violations(cloud)), placed)
+    told = judge_caveats(
+        cloud, merged(cloud.caveats, caveats(cloud), existing_violations(cloud)), placed
+    )
     if Figure.BOUND in doubt_of(told):  # Only the bounds that need no search still hold.
         asked = Fraction(sum(request.value for request in cloud.requests))
         bounds = dict.fromkeys(bounds, Fraction(0)) | {"admitted": asked}

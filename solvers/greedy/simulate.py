@@ -8,9 +8,9 @@ from instances.errors import located
 from instances.formats.caveats import REPLAY, Caveat, merged
 from instances.formats.fields import plain
 from instances.formats.result import Objective, Placement, Rejection, Result
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
+from instances.model.relevance import judge_caveats
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy, Scheduler
 from solvers.verify import check, existing_violations
@@ -77,7 +77,7 @@ class Simulation:
             found.violations,
             policy=self._policy.name,
             counts=dict(scheduler.counts()),
-            caveats=bearing(cloud, merged(*caveats, existing_violations(cloud)), placements),
+            caveats=judge_caveats(cloud, merged(*caveats, existing_violations(cloud)), placements),
         )
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from instances.errors import InputError
 from instances.formats.caveats import REPLAY, Caveat, merged
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.ha import is_cluster
 from instances.model.names import some_of
+from instances.model.relevance import judge_caveats
 from instances.nova import gaps
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release, find_release
@@ -126,7 +126,7 @@ def _not_checked(
 def _caveats(cloud: Cloud, config: NovaConfig, demands: Sequence[Demand]) -> Iterator[Caveat]:
     yield from (Caveat(str(found)) for found in config.findings if found.kind == "nothing-set")
     every_flavor = cloud.with_requests(map(guest_of, demands))
-    for gap in bearing(every_flavor, gaps.of_settings(cloud, config)):
+    for gap in judge_caveats(every_flavor, gaps.of_settings(cloud, config)):
         if gap.is_missing_fact:
             yield Caveat(gap.text, REPLAY, gap.not_modelled)
     yield from gaps.of_guests(demands, cloud.hosts, config)

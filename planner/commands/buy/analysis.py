@@ -12,9 +12,9 @@ from instances.formats.doubt import Doubt, Figure
 from instances.formats.fields import plain
 from instances.host_types import HostType, own_host_types, read_host_types
 from instances.mobility.rule import Mobility, doubted
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
+from instances.model.relevance import judge_caveats
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
 from planner.commands.buy.report import PurchaseReport, Quote
@@ -98,7 +98,7 @@ def _quotes(
     problem = problem.with_requests(request for request in asked if request.name not in hopeless)
     plan = plan_purchases(problem, policy, survive, budget)
     everyone = offered.with_requests((*asked, *evacuated))
-    told = bearing(everyone, merged(notes, new_guest_caveats(everyone)))
+    told = judge_caveats(everyone, merged(notes, new_guest_caveats(everyone)))
     return PurchaseReport(
         policy.name,
         len(asked),

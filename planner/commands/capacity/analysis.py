@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from instances.errors import InputError, unknown
 from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
-from instances.model.bearing import bearing
 from instances.model.cloud import DEFAULT_ZONE, Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
+from instances.model.relevance import judge_caveats
 from planner.boot_options import BootOptions, ImageProperties, Ports
 from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport
@@ -67,7 +67,7 @@ def capacity(
         start = start.disable_hosts(closed) if closed else start
         answers = measure_headroom(start, mixes, chosen, budget, parts, in_demand, boot, inherited)
         own = (caveat for answer in answers for caveat in answer.caveats)
-        unasked = bearing(cloud.with_requests(()), cloud.caveats)
+        unasked = judge_caveats(cloud.with_requests(()), cloud.caveats)
         return CapacityReport(
             cloud.name,
             chosen.name,
@@ -125,6 +125,6 @@ def _starting_point(
     # What may change where the pending requests land may change the room for any flavor.
     inherited = [
         Caveat(c.text, EVERY_FIGURE, c.not_modelled) if c.bears_on else c
-        for c in bearing(cloud, told, replay.valid)
+        for c in judge_caveats(cloud, told, replay.valid)
     ]
     return cloud.commit(staying), f"{basis} and {placed}.", inherited

@@ -6,10 +6,10 @@ from dataclasses import replace
 from instances.errors import located
 from instances.formats.caveats import PACKINGS, REPLAY, Caveat, doubt_of, merged
 from instances.formats.doubt import Figure
-from instances.model.bearing import Bearing
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
+from instances.model.relevance import Relevance
 from planner.boot_options import BootOptions
 from planner.commands.capacity.assured import assured, with_suspected_pools
 from planner.commands.capacity.report import UNKNOWN, Headroom, PartHeadroom
@@ -51,7 +51,7 @@ def measure_headroom(
     if late := [answer for answer in answers if answer.runs_out_first == UNKNOWN]:
         text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
         common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))
-    judge, known = Bearing(cloud), [*inherited, *common]
+    judge, known = Relevance(cloud), [*inherited, *common]
     qualified = (_qualified(answer, known, judge, parts or {}) for answer in answers)
     return [replace(a, assured={f: assured(a, counter, f) for f in PACKINGS}) for a in qualified]
 
@@ -62,12 +62,12 @@ def _of_hosts(caveats: Iterable[Caveat]) -> Iterator[Caveat]:
 
 
 def _qualified(
-    answer: Headroom, common: Sequence[Caveat], judge: Bearing, parts: Mapping[str, Sequence[int]]
+    answer: Headroom, common: Sequence[Caveat], judge: Relevance, parts: Mapping[str, Sequence[int]]
 ) -> Headroom:
     """The answer with its caveats, and with no bound that rests on a missing fact."""
     cloud = answer.cloud
     sizes = {cloud.request_named[flavor]: size for flavor, size in answer.mix.items()}
-    caveats = judge.on(merged(_bearing_on(answer.mix, common), answer.caveats), sizes)
+    caveats = judge.on(merged(_relevant_to(answer.mix, common), answer.caveats), sizes)
     caveats = tuple(with_suspected_pools(answer, caveats))
     if answer.count.shares:  # Each host is filled alone, so no weigher changes the count.
         caveats = tuple(c.set_aside() if _only_ranks(c) else c for c in caveats)
@@ -135,7 +135,7 @@ def _answer(
     )
 
 
-def _bearing_on(mix: Mapping[str, int], found: Iterable[Caveat]) -> Iterator[Caveat]:
+def _relevant_to(mix: Mapping[str, int], found: Iterable[Caveat]) -> Iterator[Caveat]:
     """The caveats that affect this mix. Each then names only the mix's own flavors."""
     for caveat in found:
         if (own := tuple(f for f in mix if f in caveat.flavors)) or not caveat.flavors:

@@ -5,8 +5,8 @@ from typing import Final
 
 from instances.formats.caveats import Caveat, doubt_of, merged
 from instances.formats.fields import plain
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
+from instances.model.relevance import judge_caveats
 from instances.model.values import ValueSpec, valued
 from instances.nova.releases import LATEST
 from planner.commands.counterexample.blame import blame
@@ -54,12 +54,12 @@ def _first_loss(cloud: Cloud, policy: Policy, budget: Budget) -> CounterexampleR
             found = compare(cloud, policy, objective, budget)
             if found.better is not None:
                 return _shrunk(found, objective, budget, notes)
-            if found.decided or doubt_of(bearing(cloud, cloud.caveats)):
+            if found.decided or doubt_of(judge_caveats(cloud, cloud.caveats)):
                 continue
         label = objective_label(objective).lower()
         notes.append(Caveat(f"regret in {label} was neither proven nor ruled out in the time"))
     assert found is not None
-    caveats = merged(notes, found.outcome.caveats, bearing(cloud, cloud.caveats))
+    caveats = merged(notes, found.outcome.caveats, judge_caveats(cloud, cloud.caveats))
     return CounterexampleReport(
         "undecided" if notes else "no_regret", policy.name, cloud, None, caveats
     )

@@ -10,10 +10,10 @@ from instances.formats.caveats import doubt_of
 from instances.formats.doubt import Figure
 from instances.formats.plan import Move
 from instances.mig_layouts import idle_cards, layout_words, relaid
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.hardware import is_gpu_class
 from instances.model.names import some_of
+from instances.model.relevance import judge_caveats
 from planner.commands.explain.changes import Change
 from planner.commands.explain.fixes import FixSearch, lands_alone
 from planner.commands.explain.question import landed
@@ -51,7 +51,7 @@ def fewest_moves(search: FixSearch) -> tuple[Fix | None, bool]:
         return None, outcome.status == "unknown"
     # A proof holds only if the search was asked the very question.
     same = len(busy.servers) == len(cloud.servers) and not closed and not cloud.is_timed
-    doubt = doubt_of(bearing(cloud, (*cloud.caveats, *outcome.caveats)))
+    doubt = doubt_of(judge_caveats(cloud, (*cloud.caveats, *outcome.caveats)))
     proven = same and outcome.status == "optimal" and Figure.BOUND not in doubt
     notes = ["no fewer will do" if proven else "fewer may do"]
     if stopped := sum(move.downtime for move in moves):

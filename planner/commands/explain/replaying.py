@@ -6,11 +6,11 @@ from itertools import takewhile
 
 from instances.formats.caveats import PACKINGS, Caveat, merged, omissions
 from instances.formats.result import Placement, Rejection
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
 from instances.model.pages import page_size_name
+from instances.model.relevance import judge_caveats
 from instances.model.units import quantity
 from instances.nova import commands
 from planner.commands.explain.candidate_fixes import CandidateFixes
@@ -174,7 +174,7 @@ def _outline(
         policy.rules.on(cloud).unapplied(cloud),
         (c for c in cloud.caveats if c.not_modelled in own or flavors & set(c.flavors or flavors)),
     )
-    caveats = bearing(cloud, caveats, placements)
+    caveats = judge_caveats(cloud, caveats, placements)
     if undecided:
         summary = (
             f"Time ran out with {counted(undecided, 'guest')} undecided. "

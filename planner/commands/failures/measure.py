@@ -10,10 +10,10 @@ from instances.errors import located
 from instances.formats.caveats import Caveat, doubt_of, merged
 from instances.formats.doubt import Figure
 from instances.mobility.rule import doubted
-from instances.model.bearing import Bearing
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.ha import OVERLAPPING_RULES
+from instances.model.relevance import Relevance
 from planner.commands.failures.cases import HostLoss, any_hosts
 from planner.commands.failures.report import Case, FailureReport, PeakMemory
 from solvers import (
@@ -89,10 +89,10 @@ def _qualified(
     cloud: Cloud, cases: Sequence[Case], caveats: tuple[Caveat, ...]
 ) -> tuple[list[Case], tuple[Caveat, ...]]:
     """Each case with what missing facts leave unknown of it, and the caveats that bear on any."""
-    judge, found = Bearing(cloud), []
+    judge, found = Relevance(cloud), []
     told = judge.on(caveats, ())
     live = [c for c in judge.on(caveats) if c.is_missing_fact or (c.needs and not c.aside)]
-    bearing: dict[int, Caveat] = {}
+    relevant: dict[int, Caveat] = {}
     # These are about evacuations as such, also of a host whose servers were not imported.
     always = [c for c in caveats if "evacuation" in c.needs and not c.flavors]
     # No missing fact gives a home to a server that cannot leave its host.
@@ -102,8 +102,8 @@ def _qualified(
         own = judge.on(live, (s.as_request() for s in servers), lost=case.hosts) if live else ()
         doubt = doubt_of((*own, *always, *doubted(case.unsure)))
         found.append(replace(case, doubt=doubt, bound=0 if Figure.BOUND in doubt else case.bound))
-        bearing |= {number: caveat for number, caveat in enumerate(own) if not caveat.aside}
-    return found, merged(told, always, bearing.values())
+        relevant |= {number: caveat for number, caveat in enumerate(own) if not caveat.aside}
+    return found, merged(told, always, relevant.values())
 
 
 def _solved(evacuator: Evacuator, tried: Sequence[_Tried], budget: Budget) -> Iterator[Case]:

@@ -9,8 +9,8 @@ from instances.formats.fields import plain
 from instances.formats.result import Objective
 from instances.formats.schema import RequestSpec
 from instances.mig_layouts import idle_cards, relaid
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
+from instances.model.relevance import judge_caveats
 from instances.model.values import ValueSpec, valued
 from instances.resolve import resolve
 from planner.commands.layouts.report import Admitted, CardChange, LayoutReport
@@ -79,7 +79,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         if card.name in layouts
     )
     told = merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults)
-    told = merged(bearing(cloud, told), bearing(changed, told))
+    told = merged(judge_caveats(cloud, told), judge_caveats(changed, told))
     doubt = doubt_of(told, (Figure.BEST, Figure.BOUND))
     advised = _admitted(cloud, after, advice.advised, doubt)
     proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes

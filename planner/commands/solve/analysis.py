@@ -6,9 +6,9 @@ from typing import Literal
 
 from instances.formats.caveats import merged
 from instances.formats.result import LoadWeights, Result
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
+from instances.model.relevance import judge_caveats
 from instances.model.values import ValueSpec, valued
 from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
@@ -70,6 +70,6 @@ def best_packing(
     )
     starts = [simulate(cloud, policy, budget.seed, budget).placements] if affordable else []
     result = solve_exactly(cloud.under(policy.rules), budget, weights, starts=starts)
-    of_policy = bearing(cloud, policy.start(cloud.emptied()).caveats(), result.placements)
+    of_policy = judge_caveats(cloud, policy.start(cloud.emptied()).caveats(), result.placements)
     caveats = merged(result.caveats, of_policy)
     return replace(with_peak_hosts(cloud, result), policy=policy.name, caveats=caveats)

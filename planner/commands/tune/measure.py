@@ -6,8 +6,8 @@ from statistics import fmean
 
 from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
 from instances.formats.result import Objective
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
+from instances.model.relevance import judge_caveats
 from planner.commands.regret.measure import unsolved
 from planner.commands.regret.replays import is_small
 from planner.commands.tune.few_changes import shortlist
@@ -88,7 +88,9 @@ def measure_tuning(
         training_orders=len(split.training),
         complete=complete,
         caveats=merged(
-            caveats, bearing(cloud, replays[0].caveats if replays else cloud.caveats), of_optimum
+            caveats,
+            judge_caveats(cloud, replays[0].caveats if replays else cloud.caveats),
+            of_optimum,
         ),
         tried_a_change=tuner.tried_a_change,
         candidates=tuple(candidates),

@@ -13,7 +13,7 @@ from instances.formats.json_file import read_json
 from instances.formats.result import Objective, Result
 from instances.formats.result_file import parse_plan, parse_result
 from instances.mobility.rule import Mobility
-from instances.model.bearing import Bearing
+from instances.model.relevance import Relevance
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
 from planner.commands.moves.report import MovesReport
@@ -63,7 +63,7 @@ def verify(
             names = {placement.request for placement in claimed.placements}
     objectives = {name: Objective(plain(value)) for name, value in values.items()}
     caveats = merged(caveats, cloud.rules.unapplied(cloud), existing_violations(cloud))
-    judge, broken = Bearing(cloud), {violation.request for violation in violations}
+    judge, broken = Relevance(cloud), {violation.request for violation in violations}
     guests = [request for request in cloud.requests if request.name in (broken or names)]
     # One fault that no missing fact can excuse settles it.
     for guest in guests if broken else ():

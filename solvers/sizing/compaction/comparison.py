@@ -12,9 +12,9 @@ from instances.errors import located
 from instances.formats.caveats import Caveat, doubt_of, merged
 from instances.formats.doubt import Figure
 from instances.formats.fields import plain
-from instances.model.bearing import bearing
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
+from instances.model.relevance import judge_caveats
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.model.caveats import caveats as model_caveats
@@ -124,7 +124,7 @@ def _summary(
 ) -> FleetNeeded:
     ruled = cloud.under(policy.rules)
     told = cloud.caveats, model_caveats(ruled), policy.start(ruled).caveats()
-    caveats = bearing(ruled, merged(*told))
+    caveats = judge_caveats(ruled, merged(*told))
     sizes = [[measured.size for measured in run] for run in runs]
     if Figure.BOUND in doubt_of(caveats):
         sizes = [[replace(size, bound_hosts=0, bound_cost=0) for size in run] for run in sizes]

@@ -116,6 +116,6 @@ def test_a_misspelt_spec_gets_a_suggestion():
     assert warning.endswith("did you mean 'hw:cpu_policy'?")
 
 
-def test_specs_with_no_bearing_and_unused_flavors_are_quiet():
+def test_irrelevant_specs_and_unused_flavors_are_quiet():
     flavors = [flavor({"quota:cpu_shares": 1}), flavor({"hw:pmem": "4GB"}, name="unused")]
     assert cloud(flavors=flavors).warnings == ()

@@ -50,7 +50,7 @@ NEEDS = tuple(_NEEDS)
 _CPUS = {"VCPU", "PCPU"}
 
 
-class Bearing:
+class Relevance:
     """Sets aside the caveats that concern none of the guests asked about, on any host."""
 
     def __init__(self, cloud: Cloud) -> None:
@@ -100,11 +100,11 @@ class Bearing:
         return self._hosts[key]
 
 
-def bearing(
+def judge_caveats(
     cloud: Cloud, caveats: Iterable[Caveat], placed: Iterable[Placement] | None = None
 ) -> tuple[Caveat, ...]:
-    """The caveats as they bear on an answer about the cloud's requests."""
-    return Bearing(cloud).on(caveats, placed=placed)
+    """The caveats, with those set aside that concern none of the requests."""
+    return Relevance(cloud).on(caveats, placed=placed)
 
 
 def _kind(guest: Request) -> Hashable:
