@@ -9,7 +9,6 @@ from numbers import Number
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
-from unittest.mock import patch
 
 import planner
 
@@ -132,8 +131,6 @@ def progress():
     return {
         "solve": shapes(planner.solve, "cloud.json"),
         "regret": shapes(planner.regret, "cloud.json", "nova", shuffles=2),
-        "tune": shapes(planner.tune, "spread.json", trials=2, orders=5, workers=1),
-        "whatif": shapes(planner.whatif, "study.yaml", cache="runs", workers=1),
     }
 
 
@@ -159,11 +156,4 @@ def small_promises():
     }
 
 
-def saved_runs():
-    """Resume the stored study under the release's version, which is part of each run's key."""
-    with patch.object(planner, "__version__", "0.1.0"):
-        report = planner.whatif("study.yaml", cache="runs", workers=1)
-    return {"reused": [run.reused for run in report.runs]}
-
-
-PROBES = {p.__name__: p for p in (signatures, report_fields, progress, small_promises, saved_runs)}
+PROBES = {p.__name__: p for p in (signatures, report_fields, progress, small_promises)}

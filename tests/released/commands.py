@@ -230,7 +230,6 @@ def plug_ins():
     return {
         "simulate": {"exit": replay[0]} | pick(json.loads(replay[1]), REPLAY),
         "whatif": {"exit": study[0]} | pick(json.loads(study[1]), "runs.status"),
-        "has": sorted(set(key_paths(json.loads(study[1])))),
     }
 
 

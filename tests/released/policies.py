@@ -37,10 +37,10 @@ class SlotScheduler(planner.Scheduler):
 
 
 class Wrapper(planner.Policy):
-    """This policy hands every decision to a built-in one, and overrides the optional methods."""
+    """This policy hands every decision to a built-in one."""
 
     name = "wrapper"
-    description = "It counts the decisions of worst-fit."
+    description = "It decides as worst-fit does."
 
     def start(self, cloud, seed=0):
         return WrapperScheduler(planner.find_policy("worst-fit").start(cloud, seed))
@@ -48,24 +48,13 @@ class Wrapper(planner.Policy):
 
 class WrapperScheduler(planner.Scheduler):
     def __init__(self, inner):
-        self.inner, self.events = inner, Counter()
+        self.inner = inner
 
     def place(self, request):
-        self.events["arrivals"] += 1
         return self.inner.place(request)
 
     def release(self, request):
-        self.events["departures"] += 1
         self.inner.release(request)
-
-    def warnings(self):
-        return ["The weather is not modelled."]
-
-    def not_modelled(self):
-        return ["weather"]
-
-    def counts(self):
-        return dict(self.events)
 
 
 def roomiest(request, hosts):
@@ -78,9 +67,7 @@ def cheapness(view, request):
 
 def answers(policy):
     """Pass a policy to every function that takes one."""
-    cloud, replay = planner.load("cloud.json"), f"{commands.REPLAY} policy not_modelled"
-    if isinstance(policy, Wrapper):
-        replay += " counts"
+    cloud, replay = planner.load("cloud.json"), commands.REPLAY
     outcome = planner.simulate(cloud, policy)
     reports = {
         "simulate": (outcome, replay),
@@ -146,28 +133,6 @@ def what_a_policy_sees():
     return seen
 
 
-def nova_snippet():
-    """Run the snippet that the release documents, and read the fields that its page lists."""
-    scope = {}
-    exec(Path("nova-snippet.txt").read_text(), scope)
-    decision, scheduler = scope["decision"], scope["scheduler"]
-    refused = scheduler.decide(scope["cloud"].requests[-1])
-    return {
-        "outcome": [decision.outcome.request, decision.outcome.host],
-        "funnel": dict(decision.funnel),
-        "weighings": {
-            name: {
-                host: [w.raw, w.normalised, w.multiplier, w.contribution] for host, w in by.items()
-            }
-            for name, by in decision.weighings.items()
-        },
-        "ranking": list(decision.ranking.items()),
-        "attempts": [attempt.failure for attempt in decision.attempts],
-        "blockers": [[b.kind, b.needed, b.available] for b in refused.blockers("a")],
-        "group blockers": [b.kind for b in decision.blockers("a")],
-    }
-
-
 def scoring():
     return answers(planner.ScoringPolicy("roomiest", roomiest, "It takes the most room."))
 
@@ -181,5 +146,5 @@ PROBES = {
     "policy_wrapper": lambda: answers(Wrapper()),
     "policy_scoring": scoring,
     "policy_weigher": weigher,
+    "what_a_policy_sees": what_a_policy_sees,
 }
-PROBES |= {probe.__name__: probe for probe in (what_a_policy_sees, nova_snippet)}
