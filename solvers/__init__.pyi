@@ -57,7 +57,6 @@ from .overheads import keeping_back as keeping_back
 from .sizing.admission import PolicyAdmission as PolicyAdmission
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
-from .sizing.ceiling import placement_ceiling as placement_ceiling
 from .sizing.compaction.comparison import compare_fleets as compare_fleets
 from .sizing.compaction.comparison import fleet_needed as fleet_needed
 from .sizing.compaction.figures import FleetNeeded as FleetNeeded

@@ -31,11 +31,11 @@ PlacedGuests = Sequence[tuple[Request, Placement]]
 
 
 class HostClassCount(NamedTuple):
-    """What each of some like hosts takes. The placements, `seats`, are on the first."""
+    """What each of some like hosts takes. Its guests are `placed` on the first."""
 
     hosts: Sequence[int]
     by_policy: int
-    seats: PlacedGuests
+    placed: PlacedGuests
     bound: int
 
 
@@ -48,11 +48,11 @@ class HeadroomCount:
     bound: int
     replayed: bool
     """False if the replay was cut short, so that the policy may place more."""
-    seats: PlacedGuests = ()
-    shares: Sequence[HostClassCount] | None = None
-    """These stand in place of `seats` where hosts do not affect each other."""
+    placed: PlacedGuests = ()
+    by_class: Sequence[HostClassCount] | None = None
+    """These stand in place of `placed` where hosts do not affect each other."""
     shared_limit: int = 0
-    """With `shares`, the number that the shared providers allow in all."""
+    """With `by_class`, the number that the shared providers allow in all."""
     fault: str | None = None
     """The rule that the policy's next placement breaks."""
     caveats: Sequence[Caveat] = ()
@@ -61,11 +61,11 @@ class HeadroomCount:
         """The cloud with the new guests as its requests, and the best packing in full."""
         spread = (
             (request, _placed_like(placement, placement.request, cloud.hosts[host].name))
-            for share in self.shares or ()
-            for host in share.hosts
-            for request, placement in share.seats
+            for alike in self.by_class or ()
+            for host in alike.hosts
+            for request, placement in alike.placed
         )
-        return _numbered(cloud, (*self.seats, *islice(spread, self.found)))
+        return _numbered(cloud, (*self.placed, *islice(spread, self.found)))
 
 
 class HeadroomCounter:
@@ -99,10 +99,10 @@ class HeadroomCounter:
         self, hosts: Sequence[int], whole: HeadroomCount, one_set: Sequence[Request], budget: Budget
     ) -> HeadroomCount:
         """The count if only these hosts take guests. `whole` is the count on all hosts."""
-        if whole.shares:
+        if whole.by_class:
             sizes = Counter(self._class_of[host] for host in hosts)
-            shares = [(whole.shares[number], size) for number, size in sizes.items()]
-            return HeadroomCount(*_totals(shares, whole.shared_limit), whole.replayed)
+            classes = [(whole.by_class[number], size) for number, size in sizes.items()]
+            return HeadroomCount(*_totals(classes, whole.shared_limit), whole.replayed)
         if not (budget.remaining and has_time(budget, self.cloud, passes=3)):
             return self.bound_only(one_set, hosts)
         others = self.cloud.host_index.keys() - {self.cloud.hosts[host].name for host in hosts}
@@ -157,34 +157,36 @@ class HeadroomCounter:
         placed = [guest for guests in on_host.values() for guest in guests]
         if check(*_numbered(self.cloud.only_hosts(on_host), placed)).violations:
             return None
-        most, shares = self.free.most(request).tolist(), []
+        most, classes = self.free.most(request).tolist(), []
         for hosts in self._classes:
             own = on_host.get(self.cloud.hosts[hosts[0]].name, [])
-            shares.append(HostClassCount(hosts, len(own), own, most[hosts[0]]))
-        shares = list(self._solved_alone(request, shares, budget))
-        totals = _totals([(share, len(share.hosts)) for share in shares], limit)
-        return HeadroomCount(*totals, replayed, (), shares, limit)
+            classes.append(HostClassCount(hosts, len(own), own, most[hosts[0]]))
+        classes = list(self._solved_alone(request, classes, budget))
+        totals = _totals([(alike, len(alike.hosts)) for alike in classes], limit)
+        return HeadroomCount(*totals, replayed, (), classes, limit)
 
     def _solved_alone(
-        self, request: Request, shares: Iterable[HostClassCount], budget: Budget
+        self, request: Request, classes: Iterable[HostClassCount], budget: Budget
     ) -> Iterator[HostClassCount]:
         """Solve one host at a time, where the policy falls short of the quick bound."""
         free, solved = self.free.problem.free, dict[Hashable, tuple[PlacedGuests, int]]()
         fits = ((sorted(fit.rows), hosts.tolist()) for fit, hosts in self.free.fits(request))
         rows_on = {host: rows for rows, hosts in fits for host in hosts}
-        for share in shares:
-            if len(share.seats) >= share.bound:
-                yield share
+        for alike in classes:
+            if len(alike.placed) >= alike.bound:
+                yield alike
                 continue
-            index, host = share.hosts[0], self.cloud.hosts[share.hosts[0]]
+            index, host = alike.hosts[0], self.cloud.hosts[alike.hosts[0]]
             key = fit_key(host, self.cloud.rules), free[index, rows_on[index]].tobytes()
-            if key not in solved and budget.remaining and share.bound <= MOST_GUESTS:
-                guests = _copies([request], share.bound)
+            if key not in solved and budget.remaining and alike.bound <= MOST_GUESTS:
+                guests = _copies([request], alike.bound)
                 alone = self.cloud.only_hosts([host.name]).with_requests(guests)
-                best, bound = most_placed(alone, _numbered(alone, share.seats)[1], budget.part(0.5))
+                best, bound = most_placed(
+                    alone, _numbered(alone, alike.placed)[1], budget.part(0.5)
+                )
                 solved[key] = [(request, placement) for placement in best], bound
-            placed, bound = solved.get(key, (share.seats, share.bound))
-            yield share._replace(seats=max(share.seats, placed, key=len), bound=bound)
+            placed, bound = solved.get(key, (alike.placed, alike.bound))
+            yield alike._replace(placed=max(alike.placed, placed, key=len), bound=bound)
 
     def _whole_cloud(self, one_set: Sequence[Request], budget: Budget) -> HeadroomCount:
         size, bound = len(one_set), self.free.bound(Counter(one_set))
@@ -222,11 +224,11 @@ class HeadroomCounter:
         )
 
 
-def _totals(shares: Sequence[tuple[HostClassCount, int]], limit: int) -> tuple[int, int, int]:
+def _totals(classes: Sequence[tuple[HostClassCount, int]], limit: int) -> tuple[int, int, int]:
     """The policy's count, the best found and the bound, over so many hosts of each class."""
-    by_policy = sum(hosts * share.by_policy for share, hosts in shares)
-    found = sum(hosts * len(share.seats) for share, hosts in shares)
-    bound = sum(hosts * share.bound for share, hosts in shares)
+    by_policy = sum(hosts * alike.by_policy for alike, hosts in classes)
+    found = sum(hosts * len(alike.placed) for alike, hosts in classes)
+    bound = sum(hosts * alike.bound for alike, hosts in classes)
     return min(by_policy, limit), min(found, limit), min(bound, limit)
 
 

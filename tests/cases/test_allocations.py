@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import planner
-from planner.commands.audit.allocations import allocation_faults
+from planner.questions.audit.allocations import allocation_faults
 from planner.sources import load
 from tests.cases.conftest import PLANS, words
 

@@ -1,31 +1,13 @@
-"""`planner.audit`, which runs every check for as long as there is time."""
-
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+"""The function `planner.audit`."""
 
 from instances.errors import InputError
-from instances.formats.caveats import REPLAY, Caveat, merged
-from instances.model.cloud import Cloud
-from instances.model.demand import Demand
 from instances.model.ha import is_cluster
-from instances.model.names import some_of
-from instances.model.relevance import judge_caveats
-from instances.nova import gaps
-from instances.nova.config import NovaConfig
-from instances.nova.releases import Release, find_release
-from planner.commands.audit import settings
-from planner.commands.audit.allocations import allocation_faults
-from planner.commands.audit.broken_limits import broken_limits
-from planner.commands.audit.codes import KINDS, SEVERITIES
-from planner.commands.audit.flavors import FlavorAudit
-from planner.commands.audit.hidden import hidden_capacity
-from planner.commands.audit.report import AuditReport, Finding
-from planner.commands.audit.weighers import weigher_findings
+from instances.nova.releases import find_release
+from planner.commands.audit.report import AuditReport
 from planner.policies.lookup import PolicySpec, policy_for, release_for
-from planner.questions.probing import guest_of, probe_of
+from planner.questions.audit.checks import audit_cloud
 from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load_running
-from solvers import NOVA, Budget, Policy
 
 
 def audit(
@@ -43,94 +25,13 @@ def audit(
     cloud = load_running(instance)
     chosen = None if policy is None else policy_for(cloud, policy, release)
     config = chosen.nova_config if chosen else None
+    if chosen and not config:
+        raise InputError(f"an audit needs a nova.conf or a Nova policy; {chosen.name} is neither")
     version = config.release if config else find_release(release_for(cloud, release))
-    return run(budget, lambda: audit_cloud(cloud, chosen, version, budget))
-
-
-def audit_cloud(
-    cloud: Cloud, policy: Policy | None, release: Release, budget: Budget
-) -> AuditReport:
-    if policy and not policy.nova_config:
-        raise InputError(f"an audit needs a nova.conf or a Nova policy; {policy.name} is neither")
-    config = (policy and policy.nova_config) or NOVA.in_release(release)
-    flavors = FlavorAudit(cloud, config, config_known=policy is not None)
-    findings = [
-        *allocation_faults(cloud),
-        *settings.dead_ratios(cloud, release),
-        *settings.scale_findings(cloud, config),
-    ]
-    demands, surplus = flavors.demands, [found.surplus for found in findings if found.surplus]
-    if policy:
-        findings += settings.conf_findings(config)
-        findings += settings.unread(cloud, config, demands)
-        findings += settings.missing_filters(cloud, config, demands)
-    skipped = []
-
-    def in_time(what: str) -> bool:
-        budget.announce(f"checking {what}")
-        if late := not budget.remaining:
-            skipped.append(what)
-        return not late
-
-    if in_time("hosts over capacity and broken server groups"):
-        findings += broken_limits(cloud)
-    findings += flavors.findings(budget)
-    if flavors.untried:
-        skipped.append(f"whether {some_of(flavors.untried)} can boot")
-    has_nova = policy is not None or not is_cluster(cloud)
-    probe = probe_of(cloud, config) if in_time("the weighers") else None
-    if probe and has_nova:
-        findings += weigher_findings(cloud, config, probe, demands, budget)
-        in_time("the last of the weighers")
-    hidden = None
-    if surplus and in_time("the capacity that bad allocations hide") and probe:
-        hidden = hidden_capacity(cloud, probe, surplus, demands, budget)
-        in_time("how many guests of each flavor that capacity would take")
-    if not has_nova:  # The commands are OpenStack's.
-        findings = [replace(finding, commands=()) for finding in findings]
     return AuditReport(
-        cloud.name,
-        policy.name if policy else None,
-        release if has_nova else None,
-        {"hosts": len(cloud.hosts), "servers": len(cloud.servers), "flavors": len(cloud.flavors)},
-        tuple(sorted(findings, key=_gravity)),
-        hidden,
-        tuple(_not_checked(cloud, policy, flavors, skipped)),
-        bool(skipped),
-        merged(_caveats(cloud, config, demands)),
+        instance=cloud.name,
+        policy=chosen.name if chosen else None,
+        release=version if chosen or not is_cluster(cloud) else None,
+        audited={kind: len(getattr(cloud, kind)) for kind in ("hosts", "servers", "flavors")},
+        **vars(run(budget, lambda: audit_cloud(cloud, chosen, version, budget))),
     )
-
-
-def _gravity(finding: Finding) -> tuple[int, int, bool]:
-    return SEVERITIES.index(finding.severity), list(KINDS).index(finding.code), finding.suspected
-
-
-def _not_checked(
-    cloud: Cloud, policy: Policy | None, flavors: FlavorAudit, skipped: Iterable[str]
-) -> Iterator[str]:
-    yield from (f"{what}: time ran out" for what in skipped)
-    if policy and policy.extra_weighers:
-        yield "what the policy's own filters and weighers do: an audit does not run them"
-    if policy is None and not is_cluster(cloud):
-        yield "your nova.conf: give it with --policy. Nova's defaults are assumed"
-    if "server_groups" in cloud.file_remainder.incomplete_lists:
-        yield "the server groups that the import may have missed"
-    if cloud.allocations and cloud.may_lack_consumers:
-        yield "which allocations are held for no reason: the import may lack their owners"
-    elif cloud.allocations and cloud.migrations is None:
-        yield "migrations, which the instance does not list: one in flight looks like a leak"
-    for lacking, names in flavors.unchecked.items():
-        yield f"whether {some_of(names)} can boot: the instance has no {lacking}"
-
-
-def _caveats(cloud: Cloud, config: NovaConfig, demands: Sequence[Demand]) -> Iterator[Caveat]:
-    yield from (Caveat(str(found)) for found in config.findings if found.kind == "nothing-set")
-    every_flavor = cloud.with_requests(map(guest_of, demands))
-    for gap in judge_caveats(every_flavor, gaps.of_settings(cloud, config)):
-        if gap.is_missing_fact:
-            yield Caveat(gap.text, REPLAY, gap.not_modelled)
-    yield from gaps.of_guests(demands, cloud.hosts, config)
-    for demand in demands:
-        for what in (what for what in demand.not_modelled if what not in cloud.not_modelled):
-            yield Caveat(f"{what} is not modelled", REPLAY, what, (demand.flavor.name,))
-    yield from cloud.caveats

@@ -10,10 +10,10 @@ from instances.model.guests import Request
 from instances.model.names import some_of
 from instances.model.relevance import judge_caveats
 from planner.boot_options import BootOptions, ImageProperties, Ports
-from planner.commands.capacity.measure import measure_headroom
 from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.headroom import measure_headroom
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load, load_running

@@ -3,7 +3,8 @@
 from instances.formats.doubt import Doubt, Figure
 from instances.model.names import some_of
 from instances.model.units import quantity, resource_label
-from planner.commands.capacity.report import CapacityReport, Headroom, PartHeadroom, ranges
+from planner.commands.capacity.report import CapacityReport
+from planner.questions.headroom import Headroom, PartHeadroom, ranges
 from planner.questions.views import pool_labels
 from planner.report.blocks import Cell, Facts, Page, Table, Text
 from planner.report.words import counted, known_range

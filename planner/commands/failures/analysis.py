@@ -1,13 +1,15 @@
 """The function `planner.failures`."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from instances.errors import InputError
+from instances.model.cloud import Cloud
 from instances.model.names import some_of
-from planner.commands.failures.cases import HostLoss, aggregate_loss, domains, drained, inside
-from planner.commands.failures.measure import measure_failures
-from planner.commands.failures.report import FailureReport
+from planner.commands.failures.report import FailureReport, PeakMemory
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.host_loss import Case, measure_failures
+from planner.questions.loss_cases import HostLoss, aggregate_loss, domains, drained, inside
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load_running
@@ -69,7 +71,20 @@ def failures(
         question += f" within {some_of(within)}"
         if not isinstance(losses, int) and not (losses := inside(losses, pool)):
             raise InputError(f"no host is lost on {question}", file=cloud.source)
-    return run(
-        budget,
-        lambda: measure_failures(cloud, losses, chosen, budget, question, bool(drain), pool),
+    total, cases, caveats = run(
+        budget, lambda: measure_failures(cloud, losses, chosen, budget, bool(drain), pool)
     )
+    peaks = _peaks(cloud, cases[0]) if cases else ()
+    return FailureReport(cloud.name, chosen.name, question, total, tuple(cases), peaks, caveats)
+
+
+def _peaks(cloud: Cloud, case: Case) -> tuple[PeakMemory, ...]:
+    used, peaks = Counter[str](), []
+    memory_of = {server.name: server.demand.flavor.ram for server in cloud.servers}
+    for placement in case.policy_placements:
+        used[placement.host] += memory_of[placement.request]
+    for name, moved_mb in used.items():
+        used_mb = moved_mb + sum(server.demand.flavor.ram for server in cloud.servers_on(name))
+        memory = cloud.host_named[name].hardware.root.inventories.get("MEMORY_MB")
+        peaks.append(PeakMemory(name, used_mb, memory.total if memory else 0))
+    return tuple(sorted(peaks, key=lambda peak: -peak.used_mb / (peak.physical_mb or 1)))

@@ -1,13 +1,11 @@
 """The answers of `planner failures`, and their JSON form."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.doubt import Doubt
-from instances.formats.json_fields import json_fields
-from instances.formats.result import Placement
+from planner.questions.host_loss import Case
 
 
 class PeakMemory(NamedTuple):
@@ -16,43 +14,6 @@ class PeakMemory(NamedTuple):
     host: str
     used_mb: int
     physical_mb: int
-
-
-@dataclass(frozen=True)
-class Case:
-    """One loss of hosts, and the guests that it leaves without a home."""
-
-    name: str
-    hosts: tuple[str, ...]
-    stands_for: int
-    """The number of like cases, this one included."""
-    guests: int
-    policy_homeless: Mapping[str, str]
-    """Each guest that the scheduler refuses or places against a rule, with the reason."""
-    policy_placements: tuple[Placement, ...]
-    homeless: tuple[str, ...]
-    """The guests without a home in the best packing found."""
-    bound: int
-    """No packing leaves fewer without a home."""
-    placements: tuple[Placement, ...] | None
-    """The best packing; None if it was solved for a like case."""
-    doubt: Doubt = field(default_factory=Doubt)
-    """What missing facts leave unknown of this case."""
-    held_by_zone: Mapping[str, str] = field(default_factory=dict)
-    """The zone of each guest that the scheduler refuses, but would place in another zone."""
-    unsure: Mapping[str, str] = field(default_factory=dict)
-    """Each guest that has a home only if a missing fact allows it, with what that is."""
-
-    @property
-    def survives(self) -> bool | None:
-        return self.doubt.fits_at_best(False if self.bound else None if self.homeless else True)
-
-    @property
-    def policy_survives(self) -> bool | None:
-        return self.doubt.fits_by_scheduler(not self.policy_homeless, self.survives)
-
-    def to_dict(self) -> dict[str, Any]:
-        return json_fields(self, omit={"doubt"}) | {"depends_on": list(self.doubt.facts)}
 
 
 @dataclass(frozen=True)
@@ -102,7 +63,6 @@ class FailureReport(WithCaveats):
             "policy": self.policy,
             "survives": self.survives,
             "policy_survives": self.policy_survives,
-            "moves_bystanders": False,
             "cases": self.total,
             "untried": self.untried,
             "worst": self.cases[0].to_dict() if self.cases else None,

@@ -7,7 +7,8 @@ from decimal import Decimal
 from instances.formats.doubt import Doubt
 from instances.model.names import some_of
 from instances.model.units import size
-from planner.commands.failures.report import Case, FailureReport
+from planner.commands.failures.report import FailureReport
+from planner.questions.host_loss import Case
 from planner.report.blocks import Bullets, Page, Section, Table, Text
 from planner.report.words import counted
 

@@ -8,8 +8,8 @@ from instances.formats.caveats import PACKINGS, Caveat, merged
 from instances.formats.doubt import Range
 from instances.formats.result import Objective
 from instances.model.cloud import Cloud
-from planner.commands.capacity.measure import measure_headroom
-from planner.commands.capacity.report import ranges
+from planner.questions.headroom import measure_headroom
+from planner.questions.headroom import ranges
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
 from planner.questions.reclaim import Terms, ask_reclaim, cost_today
 from solvers import Budget, HostPool, Policy, existing_violations, has_time, host_pools

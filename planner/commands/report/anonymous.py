@@ -6,7 +6,6 @@ from dataclasses import replace
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
 from instances.reshape.pseudonyms import COST_UNIT, Pseudonyms
-from planner.commands.audit.codes import KINDS as FINDINGS
 from planner.commands.report.figures import KINDS
 from planner.commands.report.report import (
     Alert,
@@ -18,6 +17,7 @@ from planner.commands.report.report import (
     Step,
     Survival,
 )
+from planner.questions.audit.codes import KINDS as FINDINGS
 from planner.questions.effects import PoolState
 from solvers import built_in_policies
 

@@ -14,9 +14,6 @@ from instances.formats.plan import Move
 from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster, is_restarted
 from instances.nova.releases import Release
-from planner.commands.audit.report import Finding
-from planner.commands.capacity.report import Headroom, ranges
-from planner.commands.failures.report import Case
 from planner.commands.report.parts import Parts
 from planner.commands.report.report import (
     AuditError,
@@ -30,7 +27,10 @@ from planner.commands.report.report import (
     Survival,
 )
 from planner.commands.report.resources import pool_resources
+from planner.questions.audit.findings import Finding
 from planner.questions.effects import effects_of
+from planner.questions.headroom import Headroom, ranges
+from planner.questions.host_loss import Case
 from planner.questions.moving import keeping
 from planner.questions.reclaim import Reclaim, Terms
 from solvers import Budget, HostPool, MoveOutcome, host_pools

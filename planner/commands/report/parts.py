@@ -9,14 +9,12 @@ from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster
 from instances.model.names import some_of
 from instances.nova.releases import Release
-from planner.commands.audit.analysis import audit_cloud
-from planner.commands.audit.report import Finding
-from planner.commands.capacity.measure import measure_headroom
-from planner.commands.capacity.report import Headroom
-from planner.commands.failures.cases import HostLoss
-from planner.commands.failures.measure import measure_failures
-from planner.commands.failures.report import Case
+from planner.questions.audit.checks import audit_cloud
+from planner.questions.audit.findings import Finding
 from planner.questions.growth import Growth, RunOut, pool_run_out
+from planner.questions.headroom import Headroom, measure_headroom
+from planner.questions.host_loss import Case, measure_failures
+from planner.questions.loss_cases import HostLoss
 from planner.questions.reclaim import Reclaim, Terms, ask_reclaim
 from planner.report.words import counted
 from solvers import Budget, HostPool, Policy
@@ -83,11 +81,11 @@ class Parts:
             hosts, key=lambda h: -sum(s.demand.flavor.ram for s in cloud.servers_on(h))
         )
         losses = [HostLoss(host, (host,)) for host in fullest]
-        report = measure_failures(
-            cloud.with_requests(()), losses, self.policy, budget, "", managed_only=True
+        _, cases, caveats = measure_failures(
+            cloud.with_requests(()), losses, self.policy, budget, managed_only=True
         )
-        self.caveats += [caveat for caveat in report.caveats if remarks or caveat.is_missing_fact]
-        return {case.hosts[0]: case for case in report.cases}
+        self.caveats += [caveat for caveat in caveats if remarks or caveat.is_missing_fact]
+        return {case.hosts[0]: case for case in cases}
 
     def run_out(self, pool: HostPool, growth: Growth, budget: Budget) -> RunOut | None:
         """When the pool is full, if its servers grow in their present mix."""

@@ -8,8 +8,8 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.holdings import PORTS, devices, held, offered, resource_order
 from instances.model.host import Host
-from planner.commands.capacity.report import Headroom, ranges
 from planner.commands.report.report import Resource
+from planner.questions.headroom import Headroom, ranges
 
 
 def pool_resources(
@@ -52,10 +52,10 @@ def _most_taken(cloud: Cloud, answers: Sequence[Headroom]) -> defaultdict[str, C
 
 def _seats(cloud: Cloud, answer: Headroom) -> Iterator[tuple[Host, Placement, int]]:
     """The best packing of a flavor, as so many guests like one placement on each host."""
-    yield from ((cloud.host_named[p.host], p, 1) for _, p in answer.count.seats)
+    yield from ((cloud.host_named[p.host], p, 1) for _, p in answer.count.placed)
     left = answer.fits  # A shared provider may allow fewer than the hosts do.
-    for share in answer.count.shares or ():
-        for index in share.hosts if share.seats else ():
-            guests = min(left, len(share.seats))
+    for share in answer.count.by_class or ():
+        for index in share.hosts if share.placed else ():
+            guests = min(left, len(share.placed))
             left -= guests
-            yield cloud.hosts[index], share.seats[0][1], guests
+            yield cloud.hosts[index], share.placed[0][1], guests

@@ -52,7 +52,7 @@ def measure(job: StudyJob) -> dict[str, Any]:
     unknown = list(entry.outcome.objectives) if report.doubt else []
     unknown_at_best = list(unknown) if doubt_of(report.caveats, _AT_BEST) else []
     if job.headroom:
-        from planner.commands.capacity.measure import measure_headroom
+        from planner.questions.headroom import measure_headroom
 
         for answer in measure_headroom(cloud, [{f: 1} for f in job.headroom], policy, budget):
             headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import planner
-from planner.commands.audit.codes import KINDS
+from planner.questions.audit.codes import KINDS
 from tests.paths import ROOT
 
 SMALL = {"VCPU": 2, "MEMORY_MB": 4096, "DISK_GB": 40}

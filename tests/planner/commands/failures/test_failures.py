@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 import planner
-from planner.commands.failures import measure
+from planner.questions import host_loss
 from solvers.verify import check
 from tests.brute_force import brute_force
 from tests.tiny import tiny_instance
@@ -86,7 +86,7 @@ def test_like_hosts_are_tried_once():
 
 
 def test_untried_cases_leave_the_question_open(monkeypatch, run, saved):
-    monkeypatch.setattr(measure, "MOST_CASES", 1)
+    monkeypatch.setattr(host_loss, "MOST_CASES", 1)
     done = run("failures", saved(racks()), "--hosts", 3)
     assert done.code == 3
     assert "Not tried: 16" in done.out

@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
-from planner.commands.audit.report import FreeAmount, HiddenCapacity
+from planner.questions.audit.findings import FreeAmount, HiddenCapacity
 from planner.questions.holds import Holdings, held_by
 from planner.questions.probing import guest_of
 from planner.questions.shortfalls import summed

@@ -19,7 +19,7 @@ from instances.nova import commands, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs
 from instances.nova.operators import satisfies
-from planner.commands.audit.report import Finding
+from planner.questions.audit.findings import Finding
 from planner.questions.probing import guest_of, lacking_hardware, probe_of
 from solvers import Budget, NovaProbe, blocker_distance
 

@@ -10,7 +10,7 @@ from instances.model.demand import Demand
 from instances.model.names import some_of
 from instances.nova import commands
 from instances.nova.config import NovaConfig
-from planner.commands.audit.report import Finding
+from planner.questions.audit.findings import Finding
 from planner.questions.probing import guest_of
 from planner.report.words import counted
 from solvers import Budget, NovaProbe

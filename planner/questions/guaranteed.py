@@ -1,35 +1,39 @@
 """The low end of a headroom, where missing facts concern only some of the hosts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from instances.formats.caveats import PACKINGS, Caveat
 from instances.formats.doubt import Figure
 from instances.model.cloud import Cloud
-from planner.commands.capacity.report import Headroom
-from solvers import Budget, HeadroomCounter
+from instances.model.guests import Request
+from instances.model.holdings import held
+from solvers import Budget, HeadroomCount, HeadroomCounter
 
 _DISK = "DISK_GB"
 
 
-def with_suspected_pools(answer: Headroom, caveats: Iterable[Caveat]) -> Iterator[Caveat]:
-    """A hint at a disk pool becomes a missing fact where disk is what limits the count."""
-    for caveat in caveats:
-        bears = _DISK in answer.hosts_stopped_by and any(_pools(answer.cloud, caveat))
-        yield replace(caveat, bears_on=PACKINGS) if bears else caveat
+def with_suspected_pools(cloud: Cloud, caveats: Iterable[Caveat]) -> Iterator[Caveat]:
+    """A hint at a disk pool becomes a missing fact. This is for counts that disk limits."""
+    return (replace(c, bears_on=PACKINGS) if any(_pools(cloud, c)) else c for c in caveats)
 
 
-def assured(answer: Headroom, counter: HeadroomCounter, figure: Figure) -> int:
+def guaranteed(
+    counter: HeadroomCounter,
+    whole: HeadroomCount,
+    guests: Sequence[Request],
+    caveats: Iterable[Caveat],
+    figure: Figure,
+) -> int:
     """How many the scheduler places, or fit at best, however the missing facts turn out."""
-    cloud = answer.cloud
-    open_ = [c for c in answer.caveats if c.is_missing_fact and figure in c.bears_on]
-    if not (open_ and answer.count.shares and all(caveat.hosts for caveat in open_)):
+    cloud, open_ = counter.cloud, [c for c in caveats if c.is_missing_fact and figure in c.bears_on]
+    if not (open_ and whole.by_class and all(caveat.hosts for caveat in open_)):
         return 0
-    [guest] = (cloud.request_named[flavor] for flavor in answer.mix)
+    [guest] = guests
 
     def count(hosts: Iterable[int]) -> int:
-        own = counter.count_on(list(hosts), answer.count, [guest], Budget(0))
+        own = counter.count_on(list(hosts), whole, guests, Budget(0))
         return own.by_policy if figure is Figure.SCHEDULER else own.found
 
     doubts = Counter(host for caveat in open_ for host in _named(cloud, caveat))
@@ -54,16 +58,12 @@ def _pools(cloud: Cloud, caveat: Caveat) -> Iterator[tuple[list[int], int]]:
     """
     if caveat.needs != (_DISK,) or caveat.aside or not caveat.not_modelled:
         return
-    held = Counter[str]()
-    for server in cloud.servers:
-        held[server.placement.host] += server.resources.get(_DISK, 0)
-    for entry in cloud.allocations:
-        held[entry.host] += entry.resources.get(_DISK, 0)
+    used = held(cloud)
     by_size: defaultdict[int, dict[int, int]] = defaultdict(dict)
     for index in _named(cloud, caveat):
         if disk := cloud.hosts[index].hardware.root.inventories.get(_DISK):
             by_size[disk.total][index] = disk.capacity
     for capacities in by_size.values():
-        free = min(capacities.values()) - sum(held[cloud.hosts[h].name] for h in capacities)
+        free = min(capacities.values()) - sum(used[cloud.hosts[h].name][_DISK] for h in capacities)
         if free >= 0 and len(capacities) > 1:
             yield list(capacities), free

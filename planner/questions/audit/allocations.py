@@ -12,7 +12,7 @@ from instances.model.host import Host
 from instances.model.units import quantities, quantity
 from instances.nova import commands
 from instances.nova.states import ServerState, server_state
-from planner.commands.audit.report import Finding
+from planner.questions.audit.findings import Finding
 from planner.questions.holds import Hold, HoldKind
 from planner.questions.repairs import Repairs
 from planner.questions.shortfalls import Shortfall, gaps_of, held_by_server

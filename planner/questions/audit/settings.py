@@ -11,7 +11,7 @@ from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Release
 from instances.nova.rules import nova_rules
-from planner.commands.audit.report import Finding
+from planner.questions.audit.findings import Finding
 from planner.questions.probing import guest_of
 
 _RATIO_KEYS = {

@@ -1,21 +1,23 @@
 """Tries each loss with the scheduler, and solves exactly only those in which it fails."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import comb
+from typing import Any
 
 from instances.errors import located
 from instances.formats.caveats import Caveat, doubt_of, merged
-from instances.formats.doubt import Figure
+from instances.formats.doubt import Doubt, Figure
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Placement
 from instances.mobility.rule import doubted
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.ha import OVERLAPPING_RULES
 from instances.model.relevance import Relevance
-from planner.commands.failures.cases import HostLoss, any_hosts
-from planner.commands.failures.report import Case, FailureReport, PeakMemory
+from planner.questions.loss_cases import HostLoss, any_hosts
 from solvers import (
     Budget,
     Evacuation,
@@ -28,9 +30,45 @@ from solvers import (
 )
 
 MOST_CASES = 100_000  # No more are replayed, since each is kept for the report.
-_SHARE_FOR_REPLAYS = 0.75  # The rest of the time is for solving the cases that fail.
 
 _Tried = tuple[HostLoss, Evacuation]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One loss of hosts, and the guests that it leaves without a home."""
+
+    name: str
+    hosts: tuple[str, ...]
+    stands_for: int
+    """The number of like cases, this one included."""
+    guests: int
+    policy_homeless: Mapping[str, str]
+    """Each guest that the scheduler refuses or places against a rule, with the reason."""
+    policy_placements: tuple[Placement, ...]
+    homeless: tuple[str, ...]
+    """The guests without a home in the best packing found."""
+    bound: int
+    """No packing leaves fewer without a home."""
+    placements: tuple[Placement, ...] | None
+    """The best packing; None if it was solved for a like case."""
+    doubt: Doubt = field(default_factory=Doubt)
+    """What missing facts leave unknown of this case."""
+    held_by_zone: Mapping[str, str] = field(default_factory=dict)
+    """The zone of each guest that the scheduler refuses, but would place in another zone."""
+    unsure: Mapping[str, str] = field(default_factory=dict)
+    """Each guest that has a home only if a missing fact allows it, with what that is."""
+
+    @property
+    def survives(self) -> bool | None:
+        return self.doubt.fits_at_best(False if self.bound else None if self.homeless else True)
+
+    @property
+    def policy_survives(self) -> bool | None:
+        return self.doubt.fits_by_scheduler(not self.policy_homeless, self.survives)
+
+    def to_dict(self) -> dict[str, Any]:
+        return json_fields(self, omit={"doubt"}) | {"depends_on": list(self.doubt.facts)}
 
 
 def measure_failures(
@@ -38,17 +76,19 @@ def measure_failures(
     losses: int | Sequence[HostLoss],
     policy: Policy,
     budget: Budget,
-    question: str,
     drain: bool = False,
     within: Collection[str] | None = None,
     managed_only: bool = False,
-) -> FailureReport:
-    """A number stands for every set of so many hosts, of those `within` or else of all."""
+) -> tuple[int, list[Case], tuple[Caveat, ...]]:
+    """The number of cases in the question, those tried with the worst first, and their caveats.
+
+    A number of `losses` stands for every set of so many hosts, of those `within` or else of all.
+    """
     pool = set(cloud.host_index if within is None else within)
     total = comb(len(pool), losses) if isinstance(losses, int) else len(losses)
     notes, tried, covered = list(existing_violations(cloud)), list[_Tried](), 0
     evacuator = evacuator_for(cloud, policy, budget.seed, drain, managed_only)
-    replays = budget.part(_SHARE_FOR_REPLAYS)
+    replays = budget.timetable(replays=3, solving=1)["replays"]
     listed = any_hosts(evacuator, losses, pool) if isinstance(losses, int) else losses
     with located(file=cloud.source):
         common = policy.start(evacuator.cloud.emptied()).caveats()
@@ -68,21 +108,10 @@ def measure_failures(
     if cloud.requests:
         pending = f"pending requests are left out ({len(cloud.requests):,})"
         notes.append(Caveat(f"{pending}; `planner buy --survive-failure` counts them"))
-    cases, told = _qualified(
-        evacuator.cloud, cases, merged(cloud.caveats, common, own, omitted, notes)
-    )
-    told = merged(
-        told, doubted({g: why for _, replay in tried for g, why in replay.unsure.items()})
-    )
-    return FailureReport(
-        cloud.name,
-        policy.name,
-        question,
-        total,
-        tuple(cases),
-        _peaks(evacuator.cloud, cases[0]) if cases else (),
-        told,
-    )
+    caveats = merged(cloud.caveats, common, own, omitted, notes)
+    cases, caveats = _qualified(evacuator.cloud, cases, caveats)
+    unsure = {guest: why for case in cases for guest, why in case.unsure.items()}
+    return total, cases, merged(caveats, doubted(unsure))
 
 
 def _qualified(
@@ -90,7 +119,6 @@ def _qualified(
 ) -> tuple[list[Case], tuple[Caveat, ...]]:
     """Each case with what missing facts leave unknown of it, and the caveats that bear on any."""
     judge, found = Relevance(cloud), []
-    told = judge.on(caveats, ())
     live = [c for c in judge.on(caveats) if c.is_missing_fact or (c.needs and not c.aside)]
     relevant: dict[int, Caveat] = {}
     # These are about evacuations as such, also of a host whose servers were not imported.
@@ -103,7 +131,7 @@ def _qualified(
         doubt = doubt_of((*own, *always, *doubted(case.unsure)))
         found.append(replace(case, doubt=doubt, bound=0 if Figure.BOUND in doubt else case.bound))
         relevant |= {number: caveat for number, caveat in enumerate(own) if not caveat.aside}
-    return found, merged(told, always, relevant.values())
+    return found, merged(judge.on(caveats, ()), always, relevant.values())
 
 
 def _solved(evacuator: Evacuator, tried: Sequence[_Tried], budget: Budget) -> Iterator[Case]:
@@ -138,24 +166,13 @@ def _kind(guest: Request) -> Hashable:
     return guest.demand, guest.group, guest.zone, guest.project, guest.only_hosts
 
 
-def _peaks(cloud: Cloud, case: Case) -> tuple[PeakMemory, ...]:
-    used, peaks = Counter[str](), []
-    for placement in case.policy_placements:
-        used[placement.host] += cloud.request_named[placement.request].demand.flavor.ram
-    for name, moved_mb in used.items():
-        used_mb = moved_mb + sum(server.demand.flavor.ram for server in cloud.servers_on(name))
-        memory = cloud.host_named[name].hardware.root.inventories.get("MEMORY_MB")
-        peaks.append(PeakMemory(name, used_mb, memory.total if memory else 0))
-    return tuple(sorted(peaks, key=lambda peak: -peak.used_mb / (peak.physical_mb or 1)))
-
-
 def _of_decisions(tried: Sequence[_Tried], common: set[Caveat]) -> Iterable[Caveat]:
     """What the scheduler says of its decisions, such as that the real one would overfill a node.
 
-    Each sort of caveat is given once, for the worst case that has it.
+    Each kind of caveat is given once, for the worst case that has it.
     """
     first: dict[Hashable, Caveat] = {}
     for loss, caveat in ((loss, c) for loss, replay in tried for c in replay.caveats):
-        if caveat not in common and (sort := (caveat.bears_on, caveat.not_modelled)) not in first:
-            first[sort] = replace(caveat, text=f"on losing {loss.name}: {caveat.text}")
+        if caveat not in common and (kind := (caveat.bears_on, caveat.not_modelled)) not in first:
+            first[kind] = replace(caveat, text=f"on losing {loss.name}: {caveat.text}")
     return first.values()

@@ -8,7 +8,7 @@ from instances.model.host import Host
 from instances.model.names import some_of
 from instances.model.units import amount, quantity
 from instances.nova import commands
-from planner.commands.audit.report import Finding
+from planner.questions.audit.findings import Finding
 from solvers import inventory_limit, running_occupancy
 
 
