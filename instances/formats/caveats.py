@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from instances.formats.doubt import Doubt
 from instances.formats.doubt import Figure as Figure
+from instances.formats.json_fields import json_fields, json_value
 
 EVERY_FIGURE = tuple(Figure)
 # A rule that is left out may forbid a packing, but it cannot allow a better one than the bound.
@@ -55,15 +56,8 @@ class Caveat:
         return cls(entry["text"], figures, fact, flavors, hosts, needs, aside)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "text": self.text,
-            "bears_on": [figure.value for figure in self.bears_on],
-            "not_modelled": self.not_modelled or None,
-            "flavors": list(self.flavors),
-            "hosts": list(self.hosts),
-            "needs": list(self.needs),
-            "aside": self.aside,
-        }
+        figures = [figure.value for figure in self.bears_on]
+        return json_fields(self) | {"bears_on": figures, "not_modelled": self.not_modelled or None}
 
 
 def merged(*sources: Iterable[Caveat]) -> tuple[Caveat, ...]:
@@ -105,7 +99,7 @@ def caveat_fields(caveats: tuple[Caveat, ...], doubt: Doubt | None = None) -> di
         "in_doubt": [figure.value for figure in unknown.figures],
         "warnings": list(texts(caveats)),
         "not_modelled": list(omissions(caveats)),
-        "caveats": [caveat.to_dict() for caveat in caveats],
+        "caveats": json_value(caveats),
     }
 
 

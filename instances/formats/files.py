@@ -1,8 +1,7 @@
 """Reading and writing files, with errors that name the file."""
 
+import codecs
 import io
-import json
-import logging
 import os
 import secrets
 import shutil
@@ -15,17 +14,16 @@ FilePath = str | os.PathLike[str]
 
 # Tried in this order, after a byte order mark. Latin-1 takes the five bytes that cp1252 lacks.
 _ENCODINGS = ("utf-8", "cp1252", "latin-1")
-logging.getLogger("bs4.dammit").disabled = True  # it takes an empty file for undecodable
+_EMPTY = b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 def decode(content: bytes) -> tuple[str, str]:
     """The text and its encoding. Statistical detectors are no use here: they misread UTF-8."""
     from bs4 import UnicodeDammit  # slow to load, and --help reads no file
 
-    # The zero bytes among the first four tell UTF-16 or UTF-32 that has no byte order mark.
-    # Four of them tell only of a log that was truncated while it was open.
-    likeliest = json.detect_encoding(content) if any(content[:4]) else "utf-8"
-    decoded = UnicodeDammit(content, user_encodings=(likeliest, *_ENCODINGS))
+    if content in _EMPTY:  # The library would warn that it is undecodable.
+        return "", "utf-8"
+    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 

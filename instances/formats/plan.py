@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from instances.formats.json_fields import json_fields
 from instances.formats.result import Placement
 
 
@@ -42,8 +43,7 @@ class Wave:
     """The servers that are left on these hosts. They keep holding their resources."""
 
     def to_dict(self) -> dict[str, Any]:
-        moves = [self.moves.start, self.moves.stop]
-        return {"hosts": list(self.hosts), "moves": moves, "stopped": list(self.stopped)}
+        return json_fields(self) | {"moves": [self.moves.start, self.moves.stop]}
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,4 @@ class Plan:
     """The moves of the stopped guests and templates that are on the emptied hosts."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "wave_size": self.wave_size,
-            "waves": [wave.to_dict() for wave in self.waves],
-            "emptied": list(self.emptied),
-            "max_fill": self.max_fill,
-            "moves": [move.to_dict() for move in self.moves],
-            "stopped_guests": [move.to_dict() for move in self.stopped_guests],
-            "flavor": self.flavor,
-            "boot_from_volume": self.boot_from_volume,
-            "placements": [placement.to_dict() for placement in self.placements],
-        }
+        return json_fields(self, omit=["switches_off"])

@@ -1,11 +1,12 @@
 """What solvers and policies answer, and its JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from instances.formats.caveats import REPLAY, Caveat, caveat_fields, doubt_of, omissions, texts
+from instances.formats.caveats import REPLAY, Caveat, WithCaveats, caveat_fields, doubt_of
 from instances.formats.doubt import Doubt, Figure, Range
+from instances.formats.json_fields import json_fields, json_value
 
 Status = Literal["optimal", "feasible", "heuristic", "unknown"]
 
@@ -27,6 +28,7 @@ class Placement:
     """Each guest cell's page size, where the flavor says `large` or `any`. It may be empty."""
 
     def to_dict(self) -> dict[str, Any]:
+        """It is written out, since a result may have a million and `json_fields` is slower."""
         fields = {
             "request": self.request,
             "host": self.host,
@@ -88,7 +90,7 @@ class LoadWeights:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(WithCaveats):
     """The answer of a solver or of a replay."""
 
     status: Status
@@ -97,8 +99,6 @@ class Result:
     placements: tuple[Placement, ...]
     rejected: tuple[Rejection, ...]
     violations: tuple[Violation, ...] = ()
-    warnings: tuple[str, ...] = ()
-    not_modelled: tuple[str, ...] = ()
     load_weights: LoadWeights | None = None
     """The weights of `peak_load`, where that is an objective."""
     policy: str | None = None
@@ -108,12 +108,8 @@ class Result:
     peak_hosts: int | None = None
     """The most hosts in use at once, where some request departs. It is not optimised."""
     caveats: tuple[Caveat, ...] = ()
-    """Where these are given, `warnings` and `not_modelled` follow from them."""
 
     def __post_init__(self) -> None:
-        if self.caveats:
-            object.__setattr__(self, "warnings", texts(self.caveats))
-            object.__setattr__(self, "not_modelled", omissions(self.caveats))
         if self.status != "heuristic" and self.doubt:
             object.__setattr__(self, "status", "unknown")
 
@@ -143,22 +139,13 @@ class Result:
         return tuple(placed for placed in self.placements if placed.request not in broken)
 
     def to_dict(self) -> dict[str, Any]:
-        weights = {"load_weights": asdict(self.load_weights)} if self.load_weights else {}
-        return {
-            "status": self.status,
-            **({"policy": self.policy} if self.policy else {}),
-            "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
-            **({"admitted_range": asdict(self.admitted_range)} if self.doubt else {}),
-            **weights,
-            **({"counts": dict(self.counts)} if self.counts else {}),
-            **({} if self.peak_hosts is None else {"peak_hosts": self.peak_hosts}),
-            "placements": [placement.to_dict() for placement in self.placements],
-            "rejected": [
-                {"request": entry.request, "stage": entry.stage, "reason": entry.reason}
-                for entry in self.rejected
-            ],
-            "violations": [asdict(violation) for violation in self.violations],
-            **caveat_fields(self.caveats, self.doubt),
-            "warnings": list(self.warnings),
-            "not_modelled": list(self.not_modelled),
+        optional = {
+            "policy": self.policy,
+            "admitted_range": self.admitted_range if self.doubt else None,
+            "load_weights": self.load_weights,
+            "counts": self.counts or None,
+            "peak_hosts": self.peak_hosts,
         }
+        present = {key: json_value(value) for key, value in optional.items() if value is not None}
+        always = json_fields(self, omit=(*optional, "caveats"))
+        return {"status": self.status} | present | always | caveat_fields(self.caveats, self.doubt)

@@ -1,7 +1,7 @@
-"""A result file as the verifier reads it. Other tools write these too, so extra keys pass."""
+"""The schemas of stored results and plans. Other tools write these too, so extra keys pass."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
@@ -36,7 +36,7 @@ class _Held(_Lenient):
     providers: dict[Name, dict[Name, Amount]] | None = None
     page_sizes_kb: tuple[Positive, ...] | None = None
 
-    def placement(self, guest: str, host: str) -> Placement:
+    def at(self, guest: str, host: str) -> Placement:
         held = {name: value for name in _Held.model_fields if (value := getattr(self, name))}
         return Placement(guest, host, **held)
 
@@ -44,6 +44,9 @@ class _Held(_Lenient):
 class _Placement(_Held):
     request: Name
     host: Name
+
+    def placement(self) -> Placement:
+        return self.at(self.request, self.host)
 
 
 class _Move(_Held):
@@ -54,7 +57,7 @@ class _Move(_Held):
     """A plan that does not say makes no claim that the move is live."""
 
     def move(self) -> Move:
-        return Move(self.source, self.placement(self.server, self.to), self.downtime)
+        return Move(self.source, self.at(self.server, self.to), self.downtime)
 
 
 class _Wave(_Lenient):
@@ -74,6 +77,9 @@ class _Plan(_Lenient):
     placements: tuple[_Placement, ...] = ()
     max_fill: Annotated[float, Field(gt=0, le=1)] = 1
     objectives: dict[Name, Objective] = Field(default_factory=dict)
+
+
+_PLAIN_FIELDS = {"emptied", "flavor", "boot_from_volume", "max_fill", "wave_size"}
 
 
 class _Rejection(_Lenient):
@@ -107,7 +113,7 @@ def parse_result(document: Any) -> ClaimedResult:
     if weights and not weights.cpu + weights.memory:
         raise InputError("cpu and memory cannot both be 0", "load_weights")
     return ClaimedResult(
-        tuple(entry.placement(entry.request, entry.host) for entry in result.placements),
+        tuple(entry.placement() for entry in result.placements),
         result.status,
         {name: stated for name, stated in result.objectives or () if stated},
         tuple(entry.request for entry in result.rejected or ()),
@@ -123,13 +129,15 @@ def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
         raise InputError("this answer holds no plan, so there is nothing to verify")
     if plan.placements and not plan.flavor:
         raise InputError("this field is required where the plan has placements", "flavor")
-    moves, stopped = (tuple(e.move() for e in each) for each in (plan.moves, plan.stopped_guests))
-    placements = tuple(entry.placement(entry.request, entry.host) for entry in plan.placements)
-    waves = tuple(Wave(wave.hosts, range(*wave.moves), wave.stopped) for wave in plan.waves)
-    read = Plan(moves, plan.emptied, plan.flavor, placements, plan.max_fill, waves, plan.wave_size)
-    read = replace(read, boot_from_volume=plan.boot_from_volume)
-    off = "host_cost" in plan.objectives
-    return replace(read, switches_off=off, stopped_guests=stopped), plan.objectives
+    read = Plan(
+        moves=tuple(entry.move() for entry in plan.moves),
+        stopped_guests=tuple(entry.move() for entry in plan.stopped_guests),
+        placements=tuple(entry.placement() for entry in plan.placements),
+        waves=tuple(Wave(wave.hosts, range(*wave.moves), wave.stopped) for wave in plan.waves),
+        switches_off="host_cost" in plan.objectives,
+        **plan.model_dump(include=_PLAIN_FIELDS),
+    )
+    return read, plan.objectives
 
 
 def read_result(path: FilePath) -> ClaimedResult:

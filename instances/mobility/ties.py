@@ -7,7 +7,8 @@ from instances.formats.schema import NodeAffinitySpec, Operation, RestrictionSpe
 from instances.mobility.obstacle import EVERYTHING, LIVE, MIGRATION, Obstacle
 from instances.mobility.platform import BARE_METAL, Platform
 from instances.model.demand import Demand
-from instances.model.extra_specs import DEVICE_PROFILE, Specs, is_true
+from instances.model.extra_specs import DEVICE_PROFILE, Specs
+from instances.model.features import memory_encryption, vtpm
 from instances.model.guests import Server
 from instances.model.ha import fails_back, is_running
 from instances.model.hardware import is_gpu_class
@@ -100,13 +101,13 @@ class TieFinder:
         specs, release = Specs(demand.flavor.extra_specs, demand.image_properties), self._release
         if specs.flavor.get(DEVICE_PROFILE):
             yield Obstacle("Nova migrates no server with a device profile", MIGRATION)
-        if _has_vtpm(specs):
+        if vtpm(specs):
             yield Obstacle("Nova evacuates no server with a vTPM", ("restart",))
             on_host = specs.flavor.get("hw:tpm_secret_security") == "host"
             if not (on_host and release.has(Behaviour.MOVES_VTPMS_LIVE)):
                 reason = "a vTPM moves live only from 2026.1, with the secret security `host`"
                 yield Obstacle(reason, LIVE)
-        if _is_encrypted(specs):
+        if memory_encryption(specs):
             yield Obstacle("its memory is encrypted", LIVE)
         if specs.flavor.get("hw:pmem"):
             yield Obstacle("it has persistent memory", LIVE)
@@ -132,29 +133,11 @@ def is_bare_metal(host: Host) -> bool:
     )
 
 
-def _has_vtpm(specs: Specs) -> bool:
-    return any(specs.both("tpm_version"))
-
-
-def _is_encrypted(specs: Specs) -> bool:
-    return any(map(is_true, specs.both("mem_encryption")))
-
-
 def _security(demand: Demand) -> Iterator[str]:
     specs = Specs(demand.flavor.extra_specs, demand.image_properties)
-
-    def chosen(name: str, default: str) -> str:
-        value = next(filter(None, specs.both(name)), default)
-        return value.upper().replace("-", "_").replace(".", "_")
-
-    if _has_vtpm(specs):
-        secret = specs.flavor.get("hw:tpm_secret_security") or "user"
-        yield f"COMPUTE_SECURITY_TPM_{chosen('tpm_version', '')}"
-        yield f"COMPUTE_SECURITY_{chosen('tpm_model', 'tpm-tis')}"
-        yield f"COMPUTE_SECURITY_TPM_SECRET_SECURITY_{secret.upper()}"
-    if _is_encrypted(specs):
-        model = chosen("mem_encryption_model", "amd-sev")
-        yield from (f"HW_CPU_X86_{model}", f"HW_CPU_{model}")
+    for feature in filter(None, (vtpm(specs), memory_encryption(specs))):
+        for trait in (n.name for n in (*feature.needs, *feature.variants) if not n.amount):
+            yield from (trait, trait.replace("_X86_", "_"))  # SEV also has an older name.
 
 
 def by_ties(ties: Ties, source: Platform, target: Platform) -> Iterator[Obstacle]:

@@ -47,27 +47,36 @@ class Feature:
     in_every_release: bool = False
 
 
+def vtpm(specs: Specs) -> Feature | None:
+    if not (version := specs.either("tpm_version")):
+        return None
+    model = specs.either("tpm_model") or "tpm-tis"
+    secret = specs.flavor.get("hw:tpm_secret_security") or "user"
+    return Feature(
+        ("tpm_version", "tpm_model", "tpm_secret_security"),
+        (Need(_TPM + _upper(version), (_TPM,)),),
+        (
+            Need(f"COMPUTE_SECURITY_{_upper(model)}", (f"{_TPM}TIS", f"{_TPM}CRB")),
+            Need(f"{_TPM}SECRET_SECURITY_{_upper(secret)}", (f"{_TPM}SECRET_",)),
+        ),
+        in_every_release=True,
+    )
+
+
+def memory_encryption(specs: Specs) -> Feature | None:
+    if not any(map(is_true, specs.both("mem_encryption"))):
+        return None
+    model = specs.either("mem_encryption_model") or "amd-sev"
+    return Feature(
+        ("mem_encryption", "mem_encryption_model"),
+        (Need(_CONTEXT, amount=1),),
+        (Need(f"HW_CPU_X86_{_upper(model)}", ("HW_CPU_X86_AMD_SEV", "HW_CPU_X86_INTEL_TDX")),),
+        in_every_release=True,
+    )
+
+
 def features(specs: Specs) -> Iterator[Feature]:
-    if version := specs.either("tpm_version"):
-        model = specs.either("tpm_model") or "tpm-tis"
-        secret = specs.flavor.get("hw:tpm_secret_security") or "user"
-        yield Feature(
-            ("tpm_version", "tpm_model", "tpm_secret_security"),
-            (Need(_TPM + _upper(version), (_TPM,)),),
-            (
-                Need(f"COMPUTE_SECURITY_{_upper(model)}", (f"{_TPM}TIS", f"{_TPM}CRB")),
-                Need(f"{_TPM}SECRET_SECURITY_{_upper(secret)}", (f"{_TPM}SECRET_",)),
-            ),
-            in_every_release=True,
-        )
-    if any(map(is_true, specs.both("mem_encryption"))):
-        model = specs.either("mem_encryption_model") or "amd-sev"
-        yield Feature(
-            ("mem_encryption", "mem_encryption_model"),
-            (Need(_CONTEXT, amount=1),),
-            (Need(f"HW_CPU_X86_{_upper(model)}", ("HW_CPU_X86_AMD_SEV", "HW_CPU_X86_INTEL_TDX")),),
-            in_every_release=True,
-        )
+    yield from filter(None, (vtpm(specs), memory_encryption(specs)))
     if labels := [label for label in specs.flavor.get("hw:pmem", "").split(",") if label.strip()]:
         classes = Counter(names.custom_name(_PMEM + label.strip()) for label in labels)
         needs = tuple(Need(name, (_PMEM,), amount) for name, amount in classes.items())

@@ -121,7 +121,7 @@ class NovaConfig:
         """What a release makes of these options. It has its own defaults, and lacks some."""
         # None is `pci_in_placement = auto`, which is the planner's own.
         changed = (name for name, value in self.changes().items() if value is not None)
-        early = [name for name in changed if not release.has_option(name)]
+        early = [name for name in changed if not release.has(name)]
         values: dict[str, Any] = {name: getattr(NovaConfig(), name) for name in early}
         ignored = [*self.ignored, *(_too_early(name, release) for name in early)]
         if release.has(Behaviour.PACKS_CELLS_BY_DEFAULT) and _PACKING not in self.written:
@@ -139,12 +139,13 @@ class NovaConfig:
     @property
     def weighers(self) -> tuple[str, ...]:
         """The class names of Nova's own weighers, in the order in which they add up."""
-        return tuple(
+        names = (
             catalogue.class_name(path)
             for listed in self.weight_classes
             for path in catalogue.WEIGHERS
-            if listed in (path, catalogue.ALL_WEIGHERS) and self.release.has_weigher(path)
+            if listed in (path, catalogue.ALL_WEIGHERS)
         )
+        return tuple(filter(self.release.has, names))
 
     @property
     def findings(self) -> tuple[ConfigFinding, ...]:
@@ -153,10 +154,6 @@ class NovaConfig:
         found = [*self.ignored, *filter_findings(judged, self.available_filters)]
         found += weigher_findings(self.weight_classes)
         return tuple(found)
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
 
     @property
     def not_modelled(self) -> tuple[str, ...]:
@@ -201,7 +198,7 @@ OPTIONS: dict[str, Opt] = {
 
 
 def _too_early(name: str, release: Release) -> ConfigFinding:
-    first = next(later for later in RELEASES if later.has_option(name))
+    first = next(later for later in RELEASES if later.has(name))
     subject = f"{name} in [{OPTIONS[name].section}]"
     message = f"{release} ignores {subject}: it came in {first}"
     return ConfigFinding("ignored-option", subject, message)

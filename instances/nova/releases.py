@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol, Self, TypeVar
 
 from instances.errors import InputError, suggestion
 
@@ -60,15 +59,6 @@ DIFFERENCES: dict[Behaviour | str, range] = {
 _RUN = {29: "29.4", 34: "34"}  # The replay is compared with these versions of the real Nova.
 
 
-class _Configuration(Protocol):
-    """`NovaConfig`, which imports this module."""
-
-    def in_release(self, release: "Release") -> Self: ...
-
-
-_Config = TypeVar("_Config", bound=_Configuration)
-
-
 @dataclass(frozen=True, order=True)
 class Release:
     """An OpenStack release, which decides Nova's defaults, options and weighers."""
@@ -104,17 +94,6 @@ class Release:
     def has(self, what: Behaviour | str) -> bool:
         """What `DIFFERENCES` does not list is in every release."""
         return what not in DIFFERENCES or self.nova in DIFFERENCES[what]
-
-    def has_option(self, name: str) -> bool:
-        return self.has(name)
-
-    def has_weigher(self, name: str) -> bool:
-        """The name is that of the class, with or without its module."""
-        return self.has(name.rpartition(".")[2])
-
-    def configure(self, config: _Config) -> _Config:
-        """What this release makes of a `NovaConfig`."""
-        return config.in_release(self)
 
 
 RELEASES = (

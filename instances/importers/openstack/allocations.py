@@ -103,7 +103,7 @@ class Allocations:
                 held.providers[name] = amounts
 
 
-def telling(migrations: Sequence[Migration], consumers: Collection[str]) -> list[Migration]:
+def explaining(migrations: Sequence[Migration], consumers: Collection[str]) -> list[Migration]:
     """The ended migrations that are among these consumers, and the last of each server concerned.
 
     The newest comes first, in what is given as in what is returned.

@@ -11,7 +11,7 @@ from instances.formats.files import encodable
 from instances.formats.schema import AliasSpec, Instance, NovaList, parse_instance
 from instances.importers.notes import Notes, UniqueNames, note_on, with_notes
 from instances.importers.openstack import hosts, scopes
-from instances.importers.openstack.allocations import Allocations, HeldResources, telling
+from instances.importers.openstack.allocations import Allocations, HeldResources, explaining
 from instances.importers.openstack.compute_nodes import ComputeNode, find_compute_nodes
 from instances.importers.openstack.database import Database
 from instances.importers.openstack.device_profiles import with_device_profiles
@@ -128,7 +128,7 @@ class _InstanceBuilder:
         past = [flavor.name for flavor in self._flavors.specs[flavors_today:]]
         others, moves = list(self._other_allocations()), snapshot.migrations
         going = [move for move in moves or () if not migration_state(move.status).ended]
-        ended = telling(moves or (), {held["consumer"] for held in others})
+        ended = explaining(moves or (), {held["consumer"] for held in others})
         return {
             "name": snapshot.name,
             "hosts": [
@@ -200,7 +200,7 @@ class _InstanceBuilder:
         return found
 
     def _zones(self, aggregates: Sequence[Json]) -> dict[str, str | None]:
-        """The zone that each server must stay in. Where that is not told, it stays where it is."""
+        """The zone that each server must stay in. Where that is unknown, it stays where it is."""
         zone_of = _zones_of_hosts(aggregates)
         several = len({zone_of.get(node.name) for node in self._nodes}) > 1
         zones = {}

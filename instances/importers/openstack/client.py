@@ -74,7 +74,7 @@ class ServiceClient:
             query["marker"] = marker
 
     def slices(self, path: str, version: Version, key: str, **query: object) -> Iterator[Json]:
-        """Pages by offset through a list that has no links, and a limit that is not told."""
+        """Pages by offset through a list that has no links, and an unknown limit."""
         seen: set[str] = set()
         offset = 0
         while True:

@@ -97,14 +97,15 @@ class History:
     ) -> Iterator[Json]:
         """`live_names` has the names of the running servers, and `zones` the zones of the hosts."""
         names = UniqueNames(live_names.values())
-        told = Counter(bool(s.pinned_zone) for s, _ in self._records if s.pinned_zone is not None)
+        pins = Counter(bool(s.pinned_zone) for s, _ in self._records if s.pinned_zone is not None)
+        most_are_pinned = pins[True] >= pins[False]
         for server, life in self.changed.values():
             name = live_names.get(server.id) or names.unique(server.name, server.id[:8])
             flavor = flavors.of_request(server, self._rows.ports.get(server.id, ()))
             zone = server.pinned_zone or None
             if server.pinned_zone is None and len(zones) > 1:
-                zone = server.zone if told[True] >= told[False] and server.zone in zones else None
-                self._note_assumed_zone(name, told[True] >= told[False])
+                zone = server.zone if most_are_pinned and server.zone in zones else None
+                self._note_assumed_zone(name, most_are_pinned)
             arrive = max(self._seconds(life.created), 0)
             depart = self._seconds(life.ended) if life.ended else None
             yield {

@@ -1,11 +1,10 @@
 """The kinds of trace that can be imported, and the files that each one takes."""
 
 from collections.abc import Callable, Sequence
-from inspect import signature
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from instances.errors import InputError, spelt_as_known
+from instances.errors import InputError
 from instances.formats.csv_file import has_columns
 from instances.formats.schema import Instance
 from instances.importers.traces import alibaba_gpu, huawei_topology
@@ -40,10 +39,7 @@ _TABLES = {
 
 def import_trace(kind: str, paths: Sequence[Path], **options: Any) -> Instance:
     """Read a trace from its files, in any order, or from their folder."""
-    kind = spelt_as_known("kind of trace", kind, _READERS)
     read = _READERS[kind]
-    if foreign := options.keys() - signature(read).parameters.keys():
-        raise InputError(f"{kind} has no such option", min(foreign))
     if kind not in _TABLES:
         return read(*paths, **options)
     hosts, guests = _TABLES[kind]

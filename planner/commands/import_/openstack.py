@@ -1,22 +1,14 @@
 """`planner import openstack`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from instances.errors import InputError, located
-from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
 from planner.outputs import check_outputs, deliver, deliver_import
 from planner.run import announce, attended
-
-if TYPE_CHECKING:
-    from datetime import datetime
-
-    from instances.importers.openstack.snapshot import Snapshot
 
 
 def openstack(
@@ -62,8 +54,10 @@ def openstack(
     from instances.importers.openstack.history import window_start
     from instances.importers.openstack.overlay import apply_overlay, read_overlay
     from instances.importers.openstack.queries import api_query_text, query_text
-    from instances.importers.openstack.saved.reader import collection_script
+    from instances.importers.openstack.saved.reader import collection_script, read_saved
+    from instances.importers.openstack.sdk import read_api
     from instances.nova import reader
+    from instances.reshape.steps import reshaped
 
     if sum(map(bool, (cloud, folder, print_script, print_query))) > 1:
         raise InputError("give only one of --cloud, --from, --print-script and --print-query")
@@ -85,25 +79,13 @@ def openstack(
     aliases = [alias for path in confs for alias in reader.read_nova_conf(path).aliases]
     additions = read_overlay(overlay) if overlay else None
     max_limit = next(filter(None, map(reader.read_max_limit, reversed(confs))), None)
-    snapshot = _snapshot(cloud, folder, concurrency, max_limit, since)
+    if folder:
+        snapshot = read_saved(folder, max_limit)
+    else:
+        with attended():
+            snapshot = read_api(cloud, announce, concurrency, since)
     instance = build_instance(snapshot, hardware, aliases, since)
     if additions:
         with located(file=overlay or ""):
             instance = apply_overlay(instance, additions)
     deliver_import(reshaped(instance, anonymize, servers_as_requests, orders), output)
-
-
-def _snapshot(
-    cloud: str | None,
-    folder: Path | None,
-    concurrency: int,
-    max_limit: int | None,
-    since: datetime | None,
-) -> Snapshot:
-    from instances.importers.openstack.saved.reader import read_saved
-    from instances.importers.openstack.sdk import read_api
-
-    if folder:
-        return read_saved(folder, max_limit)
-    with attended():
-        return read_api(cloud, announce, concurrency, since)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from planner.commands.reshape.options import reshaped
 from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
 from planner.outputs import check_outputs, deliver_import
 
@@ -39,6 +38,7 @@ def proxmox(
     """A Proxmox VE cluster, from saved files."""
     from instances.importers.proxmox.build import read_proxmox
     from instances.importers.proxmox.files import files_in
+    from instances.reshape.steps import reshaped
 
     check_outputs([output], *files_in(paths), orders)
     instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests, release)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from instances.formats.caveats import PACKINGS, Caveat, WithCaveats
+from instances.formats.caveats import Caveat, WithCaveats
 from instances.formats.doubt import Doubt
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
@@ -18,10 +18,7 @@ class PackingReport(WithCaveats):
 
     @property
     def caveats(self) -> tuple[Caveat, ...]:  # type: ignore[override]
-        """A result that a program made itself may have only warnings and names."""
-        result = self.result
-        omitted = (Caveat(f"{n} is not modelled", PACKINGS, n) for n in result.not_modelled)
-        return result.caveats or (*omitted, *map(Caveat, result.warnings))
+        return self.result.caveats
 
     @property
     def doubt(self) -> Doubt:

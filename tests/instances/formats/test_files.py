@@ -20,8 +20,9 @@ def test_short_files_read_alike(tmp_path, text, encoding):
     assert read_text(tmp_path / "f") == text
 
 
-def test_an_empty_file_is_read_in_silence(tmp_path, caplog):
-    (tmp_path / "f").touch()
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_an_empty_file_is_read_in_silence(tmp_path, caplog, encoding):
+    (tmp_path / "f").write_bytes("".encode(encoding))
     assert (read_text(tmp_path / "f"), caplog.records) == ("", [])
 
 

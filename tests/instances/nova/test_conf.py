@@ -48,7 +48,7 @@ def test_habits(read, text):
         "shuffle_best_same_weighed_hosts": True,
     }
     assert [(a.name, a.traits) for a in config.aliases] == [("old", ()), ("gpu", ("fast", "big"))]
-    assert config.warnings == ()
+    assert config.findings == ()
     assert SECRET.encode() not in pickle.dumps(config)
     assert {config} == {pickle.loads(pickle.dumps(config))}
 
@@ -64,7 +64,7 @@ def test_later_files_of_a_folder_win_and_aliases_add_up(tmp_path):
 
 
 def test_a_file_with_nothing_about_scheduling_gives_a_warning(read):
-    [warning] = read("[DEFAULT]\ndebug = true\n").warnings
+    [warning] = map(str, read("[DEFAULT]\ndebug = true\n").findings)
     assert "defaults apply" in warning
 
 
@@ -87,7 +87,7 @@ def test_a_folder_without_a_conf_is_refused(tmp_path):
 )
 def test_what_nova_ignores_is_ignored_with_a_warning(read, section, line, advice):
     config = read(f"[{section}]\n{line}\n")
-    [warning] = config.warnings
+    [warning] = map(str, config.findings)
     assert config.changes() == {}
     assert "line 2" in warning
     assert advice in warning
@@ -132,7 +132,7 @@ def test_errors_give_the_line_and_no_secret(read, text, line, cause):
 
 
 def test_a_stray_secret_that_parses_as_a_key_is_not_repeated(read):
-    [warning] = read(f"[scheduler]\n{SECRET}==\n").warnings
+    [warning] = map(str, read(f"[scheduler]\n{SECRET}==\n").findings)
     assert SECRET not in warning
 
 

@@ -135,10 +135,7 @@ def test_bad_traces(load, kind, texts, message):
         load(kind, *texts)
 
 
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [(HUAWEI, {"load": 1}), (ALIBABA, {"load": 0}), (ALIBABA, {"load": 1, "timed": True})],
-)
-def test_an_option_that_cannot_apply_is_refused(load, kind, options):
+@pytest.mark.parametrize("options", [{"load": 0}, {"load": 1, "timed": True}])
+def test_an_option_that_cannot_apply_is_refused(load, options):
     with pytest.raises(InputError, match=r"^load: "):
-        load(kind, NODES, PODS, **options)
+        load(ALIBABA, NODES, PODS, **options)

@@ -76,8 +76,10 @@ def test_a_crowded_result_fits_one_screen():
         {name: Objective(5, 6) for name in ("admitted", "soft_misses", "host_cost")},
         tuple(Placement(f"{long}{n}", f"{long}-1") for n in range(5)),
         tuple(Rejection(f"{long}{n}", "placement", "no room " * 99) for n in range(5, 50)),
-        warnings=tuple(f"take care of {n} " * 99 for n in range(30)),
-        not_modelled=("hw:something",),
+        caveats=(
+            planner.Caveat("hw:something is not modelled", (), "hw:something"),
+            *(planner.Caveat(f"take care of {n} " * 99) for n in range(30)),
+        ),
     )
     text = planner.render(result, instance=document)
     assert len(text.splitlines()) <= 38  # The command adds two.
