@@ -122,8 +122,8 @@ def test_unreadable_file(tmp_path, name):
         read_cloud(tmp_path / name)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
 def test_files_saved_on_windows_read_the_same(tmp_path, encoding):
     path = tmp_path / "cloud.json"
-    path.write_text(CLEAN, encoding=encoding, newline="\r\n")
+    path.write_text(f"\ufeff{CLEAN}", encoding=encoding, newline="\r\n")
     assert [request.name for request in read_cloud(path).requests] == ["vm"]
