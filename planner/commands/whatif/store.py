@@ -1,12 +1,12 @@
 """Finished runs on disk, each under a key of its inputs."""
 
 import json
-import os
 import tempfile
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from instances.cache import cache_folder
 from instances.errors import InputError
 from instances.formats.files import FilePath, write_text
 from instances.formats.json_file import read_json
@@ -21,10 +21,7 @@ class Store:
     """A folder with one checksummed JSON file for each finished run."""
 
     def __init__(self, folder: FilePath | None = None) -> None:
-        caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-        self.folder = (
-            Path(caches, "planner", "runs").expanduser() if folder is None else Path(folder)
-        )
+        self.folder = cache_folder() / "runs" if folder is None else Path(folder)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()
