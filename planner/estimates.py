@@ -1,10 +1,12 @@
 """Means over seeded runs, with confidence intervals, for `regret` and `whatif` alike."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean, stdev
 from typing import Any, Literal, Self
+
+from instances.formats.json_fields import json_fields
 
 CONFIDENCE = 0.95
 # Equal differences have no variance to judge by. Chance gives this many one sign in 3% of trials.
@@ -53,7 +55,7 @@ class Estimate:
         return "more" if self.low > 0 else "less" if self.high < 0 else "noise"
 
     def as_difference(self) -> dict[str, Any]:
-        return asdict(self) | {"verdict": self.verdict}
+        return json_fields(self) | {"verdict": self.verdict}
 
     def text(self, signed: bool = False) -> str:
         """Such as `+1.5 (-0.25 to +3.25)`. An interval of no width is left out."""

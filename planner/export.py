@@ -6,7 +6,7 @@ from instances.errors import InputError
 from instances.formats.json_file import json_text
 from instances.formats.result import Result
 from planner.commands.report.report import CloudReport
-from planner.commands.solve.report import PackingReport
+from planner.questions.packing.report import PackingReport
 from planner.report.csv_text import csv_text
 from planner.report.html import html_text
 from planner.report.pages import Report, page_of

@@ -2,6 +2,7 @@
 
 An analysis calls `start_budget`, reads its input, and hands its work to `run`. The command line
 makes the same call inside `attended`, where progress shows and Ctrl-C keeps the answer so far.
+There, SIGTERM acts as Ctrl-C does.
 """
 
 import signal
@@ -14,7 +15,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from math import isfinite
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from instances.errors import InputError
 from planner.report.words import OBJECTIVE_LABELS, objective_figure, printable
@@ -23,6 +24,7 @@ from solvers import Budget, Progress
 MOST_SECONDS = 10**7
 MOST_WORKERS = 1024
 LARGEST_SEED = 2**31 - 1  # CP-SAT takes no larger one.
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 _WAKE_SECONDS = 0.1  # A signal that reaches another thread does not end a wait.
 
 Answer = TypeVar("Answer")
@@ -116,13 +118,21 @@ def _stopping_on_interrupt(budget: Budget) -> Iterator[None]:
     """The second Ctrl-C kills the process, even inside native code."""
 
     def stop(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        time.sleep(_WAKE_SECONDS)  # `timeout` sends its signal twice, which must count as once.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
         budget.stop()
 
+    announce("working")
+    with _handling(STOP_SIGNALS if _invocation.get() else (), stop):
+        yield
+
+
+@contextmanager
+def _handling(signals: Sequence[int], handler: Callable[[int, Any], object]) -> Iterator[None]:
     with ExitStack() as afterwards:
-        if _invocation.get():
-            announce("working")
-            afterwards.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, stop))
+        for number in signals:
+            afterwards.callback(signal.signal, number, signal.signal(number, handler))
         yield
 
 
@@ -136,7 +146,7 @@ def announce(step: str) -> None:
 def attended() -> Iterator[Invocation]:
     """Mark the block as a command-line call, and show progress if standard error is a terminal."""
     invocation = Invocation()
-    with ExitStack() as stack:
+    with _handling([signal.SIGTERM], signal.default_int_handler), ExitStack() as stack:
         stack.callback(_invocation.reset, _invocation.set(invocation))
         if sys.stderr.isatty():
             from planner.report.terminal import live_line

@@ -29,15 +29,15 @@ class ErrorCollector:
 
     @contextmanager
     def at(self, place: str = "", point: str = "") -> Iterator[None]:
-        """Note an InputError and go on. One that recurs in a sweep is told at its first point."""
+        """Note an InputError and go on. In a sweep, it is reported at its first point."""
         try:
             yield
         except InputError as error:
             inner = "" if error.file or (place and error.place == "top level") else error.place
             cause = str(error) if error.file else error.cause
             where = ".".join(filter(None, (place, inner)))
-            told = InputError(f"{cause} (with {point})" if point else cause, where, self.file)
-            self._found.setdefault((where, cause), told)
+            located = InputError(f"{cause} (with {point})" if point else cause, where, self.file)
+            self._found.setdefault((where, cause), located)
             self.count += 1
 
     def valid_fields(

@@ -1,4 +1,4 @@
-"""Runs many jobs, on local processes or a Dask cluster. One that fails costs no other."""
+"""Runs many tasks, on local processes or a Dask cluster. One that fails costs no other."""
 
 from contextlib import closing
 
@@ -11,7 +11,7 @@ from solvers import Budget
 def open_pool(budget: Budget, cluster: str | None = None) -> closing[WorkerPool]:
     """A local process for each of the budget's cores, or the Dask scheduler at `cluster`."""
     if cluster is None:
-        return closing(LocalPool(budget))
+        return closing(LocalPool(budget.cores))
     if budget.workers is not None:
         raise InputError("a cluster has its own workers; give either a cluster or their number")
     try:

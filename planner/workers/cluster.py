@@ -2,19 +2,19 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from math import inf
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, get_worker
 
 from instances.errors import InputError
-from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
+from planner.version import code_version
+from planner.workers.pool import WAKE_SECONDS, Failure, Task, WorkerPool, as_jobs, attempt
 from solvers import Budget
 
 _SECONDS_TO_CONNECT = 10
@@ -29,7 +29,10 @@ class ClusterPool(WorkerPool):
     def __init__(self, budget: Budget, address: str) -> None:
         if not address.strip():  # Dask would start a cluster of its own.
             raise InputError("give the address of a Dask scheduler, as tcp://HOST:PORT")
-        self._budget = budget
+        self.failure_advice = (
+            f". The scheduler and workers at {address} need the same planner, and a policy of your "
+            "own must be installed there as a plug-in"
+        )
         self._client: Future[Any] = Future()
         self._scheduler_ahead = 0.0
         # Dask cannot be interrupted while it connects, so a stop leaves this thread behind.
@@ -45,21 +48,15 @@ class ClusterPool(WorkerPool):
             raise InputError(cause, f"cluster {address}")
         self._client.result()
 
-    @property
-    def clock(self) -> Callable[[], float]:
-        return partial(_scheduler_time, self._scheduler_ahead)
-
-    def run(
-        self, work: Callable[[Job], Answer], jobs: Iterable[Job], seconds: float = inf
-    ) -> Iterator[tuple[int, Answer | Failure]]:
+    def run(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
+        jobs, patience = as_jobs(tasks, budget, partial(_scheduler_time, self._scheduler_ahead))
         waiting, indices, finished = enumerate(jobs), dict[str, int](), SimpleQueue[Any]()
-        patience = self._budget.part(least=seconds, most=seconds)
         while patience.remaining:
             client = self._client.result()
             room = _MOST_SUBMITTED - len(indices) if client.status == "running" else 0
             for index, job in islice(waiting, room):
                 # It is bound beforehand, or Dask would search the job for tasks of its own.
-                future = client.submit(partial(attempt, work, job), pure=False)
+                future = client.submit(partial(_in_version, code_version(), job), pure=False)
                 indices[future.key] = index
                 future.add_done_callback(finished.put)
                 if not finished.empty() or not patience.remaining:  # Large jobs are slow to send.
@@ -69,7 +66,7 @@ class ClusterPool(WorkerPool):
                 return
             with suppress(Empty):
                 future = finished.get(timeout=WAKE_SECONDS)
-                yield indices.pop(future.key), attempt(type(future).result, future)
+                yield indices.pop(future.key), attempt(future.result)
 
     def close(self) -> None:
         self._client.add_done_callback(lambda made: made.exception() or made.result().close())
@@ -88,6 +85,12 @@ class ClusterPool(WorkerPool):
                 client.close()
                 cause = f"no worker joined in {_SECONDS_FOR_A_WORKER} s"
             self._client.set_exception(InputError(cause, f"cluster {address}"))
+
+
+def _in_version(version: str, job: Callable[[], Any]) -> Any:
+    if version != code_version():
+        return Failure(f"the worker has planner {code_version()}, not {version}")
+    return attempt(job)
 
 
 def _scheduler_time(ahead_of_the_client: float) -> float:

@@ -7,44 +7,41 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
-from math import inf
 from typing import Any
 
 from loky import ProcessPoolExecutor
 
-from planner.workers.pool import WAKE_SECONDS, Answer, Failure, Job, WorkerPool, attempt
+from planner.run import STOP_SIGNALS
+from planner.workers.pool import WAKE_SECONDS, Failure, Task, WorkerPool, as_jobs, attempt
 from solvers import Budget
 
 
 class LocalPool(WorkerPool):
     """Each process has its own executor, as a crash fails all the jobs that an executor holds."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, processes: int) -> None:
+        self._processes = processes
         self._idle: list[Any] = []
         self._busy: dict[Future[Any], tuple[Any, int]] = {}
 
-    def run(
-        self, work: Callable[[Job], Answer], jobs: Iterable[Job], seconds: float = inf
-    ) -> Iterator[tuple[int, Answer | Failure]]:
-        listed = list(jobs)
-        waiting, crashed = deque(range(len(listed))), set[int]()
+    def run(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
         self._abandon()
-        patience = self._budget.part(least=seconds, most=seconds)
+        jobs, patience = as_jobs(tasks, budget, time.monotonic)
+        waiting, crashed = deque(range(len(jobs))), set[int]()
         while (waiting or self._busy) and patience.remaining:
-            while waiting and len(self._busy) < self._budget.cores:
-                self._start(work, listed[waiting[0]], waiting.popleft())
+            while waiting and len(self._busy) < self._processes:
+                self._start(jobs[waiting[0]], waiting.popleft())
             for future in wait(self._busy, WAKE_SECONDS, FIRST_COMPLETED).done:
                 process, index = self._busy.pop(future)
-                if not isinstance(error := future.exception(), BrokenExecutor):
+                if not isinstance(future.exception(), BrokenExecutor):
                     self._idle.append(process)
-                    yield index, Failure.of(error) if error else future.result()
+                    yield index, attempt(future.result)
                 elif index in crashed:
                     yield index, Failure("its process died twice; it may have run out of memory")
-                else:  # the first death may have had nothing to do with the job
+                else:  # The first death may have had nothing to do with the job.
                     crashed.add(index)
                     waiting.append(index)
 
@@ -54,13 +51,13 @@ class LocalPool(WorkerPool):
             process.shutdown(wait=False)
         self._idle.clear()
 
-    def _start(self, work: Callable[[Job], Answer], job: Job, index: int) -> None:
+    def _start(self, job: Callable[[], Any], index: int) -> None:
         process = self._idle.pop() if self._idle else _new_process()
         try:
             with _interrupts_held():
-                self._busy[process.submit(attempt, work, job)] = process, index
-        except BrokenExecutor:  # it died while idle
-            self._start(work, job, index)
+                self._busy[process.submit(attempt, job)] = process, index
+        except BrokenExecutor:  # It died while idle.
+            self._start(job, index)
 
     def _abandon(self) -> None:
         while self._busy:
@@ -74,7 +71,7 @@ def _interrupts_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         yield
     finally:
@@ -87,14 +84,15 @@ def _new_process() -> Any:
 
 
 def _serve(parent: int, gc_thresholds: tuple[int, int, int]) -> None:
-    """Leave Ctrl-C and standard output to the parent, and do not outlive it."""
+    """Leave Ctrl-C, SIGTERM and standard output to the parent, and do not outlive it."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(WAKE_SECONDS)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     os.dup2(2, 1)
     gc.set_threshold(*gc_thresholds)  # The command line raises them, which speeds up replays.
     threading.Thread(target=watch, daemon=True).start()

@@ -1,69 +1,81 @@
-"""The interface that the local pool and the Dask pool share."""
+"""The interface of every pool of workers."""
 
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from math import inf
-from typing import TypeVar
+from functools import partial
+from typing import Any
 
 from instances.errors import InputError
+from solvers import Budget
 
-Job = TypeVar("Job")
-Answer = TypeVar("Answer")
+Task = Callable[[Budget], Any]
+"""It keeps to the budget that it is given, and returns None if that was too little."""
 
 WAKE_SECONDS = 0.2  # How often a waiting pool looks for a stop.
+# An answer may come this long after its share of the time, and this long after the time limit.
+_LATE_SECONDS, _GRACE_SECONDS = 2.0, 0.5
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a job has no answer."""
+    """Why a task has no answer."""
 
     cause: str
 
-    @classmethod
-    def of(cls, error: BaseException) -> "Failure":
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        return cls(f"{kind}{error}")
 
+class WorkerPool:
+    """Runs tasks. This class runs them in turn in this process, and its subclasses on workers."""
 
-NOT_RUN = Failure("it was interrupted")
-"""The outcome that `map` gives to each job that a stop cut off."""
+    failure_advice = ""
 
+    def run(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
+        """Each task's index and its answer or a worker's `Failure`, as they finish.
 
-class WorkerPool(ABC):
-    """Workers that last from one `run` to the next.
-
-    Stopping its budget ends `run` and `map` at once. Running out of time does not: a job that
-    has a time limit keeps it itself.
-    """
-
-    @abstractmethod
-    def run(
-        self, work: Callable[[Job], Answer], jobs: Iterable[Job], seconds: float = inf
-    ) -> Iterator[tuple[int, Answer | Failure]]:
-        """Each job's index and outcome, as they finish. All three kinds of value must pickle.
-
-        Jobs that have not finished after so many `seconds` get no outcome.
+        Tasks that the time limit or a stop cuts off may be left out.
         """
+        return ((index, task(budget)) for index, task in enumerate(tasks) if budget.remaining)
 
-    @property
-    def clock(self) -> Callable[[], float]:
-        """It reads the same here as in any job that it is sent with."""
-        return time.monotonic
+    def answers(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
+        """As `run`, but the first failure is an error."""
+        for index, outcome in self.run(tasks, budget) if budget.remaining else ():
+            if isinstance(outcome, Failure):
+                cause = " ".join(outcome.cause.split())
+                raise InputError(f"a replay failed: {cause}{self.failure_advice}")
+            yield index, outcome
 
-    @abstractmethod
+    def map(self, tasks: Sequence[Task], budget: Budget) -> list[Any]:
+        """The answers in the order of the tasks, with None for each that was cut off."""
+        answers = dict(self.answers(tasks, budget))
+        return [answers.get(index) for index in range(len(tasks))]
+
     def close(self) -> None:
         """Abandon whatever still runs."""
 
-    def map(self, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> list[Answer | Failure]:
-        """The outcomes in the order of the jobs."""
-        outcomes = dict(self.run(work, jobs))
-        return [outcomes.get(index, NOT_RUN) for index in range(len(jobs))]
+
+def as_jobs(
+    tasks: Sequence[Task], budget: Budget, clock: Callable[[], float]
+) -> tuple[list[Callable[[], Any]], Budget]:
+    """The tasks as calls to send to workers, and how long to wait for their answers.
+
+    They share a deadline, so that time in a queue counts. The clock must read the same everywhere.
+    """
+    deadline = clock() + budget.remaining
+    late = min(budget.remaining + _LATE_SECONDS, budget.remaining_overall + _GRACE_SECONDS)
+    jobs: list[Callable[[], Any]] = [
+        partial(_until, deadline, clock, budget.seed, t) for t in tasks
+    ]
+    return jobs, budget.part(least=late)
 
 
-def attempt(work: Callable[[Job], Answer], job: Job) -> Answer | Failure:
+def attempt(job: Callable[[], Any]) -> Any:
+    """The job's answer, or its `Failure`."""
     try:
-        return work(job)
+        return job()
     except (Exception, SystemExit) as error:
-        return Failure.of(error)
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return Failure(f"{kind}{error}")
+
+
+def _until(deadline: float, clock: Callable[[], float], seed: int, task: Task) -> Any:
+    budget = Budget(deadline - clock(), workers=1, seed=seed)
+    return task(budget) if budget.remaining else None

@@ -56,24 +56,20 @@ def place_all(
 
 
 def admit_most(
-    cloud: Cloud, valid: Sequence[Placement], budget: Budget
+    cloud: Cloud, valid: Sequence[Placement], budget: Budget, any_gain: bool = False
 ) -> tuple[tuple[Placement, ...], bool]:
-    """The packing that admits the most value, and whether that is proven."""
-    solver = LexicographicSearch(first_packing(cloud, budget, [valid]), budget.seed)
-    solver.run([Rank.LOST], budget)
-    return verified(solver.best)[0], solver.bound(Rank.LOST) >= solver.score.lost
+    """The packing that admits the most value, and whether the question was settled.
 
-
-def admit_more(
-    cloud: Cloud, valid: Sequence[Placement], budget: Budget
-) -> tuple[tuple[Placement, ...] | None, bool]:
-    """Any packing that admits more value than `valid`, and whether the question was settled."""
+    With `any_gain`, it is the first that admits more than `valid`, and empty if none was found.
+    """
     solver = LexicographicSearch(first_packing(cloud, budget, [valid]), budget.seed)
-    problem = solver.problem
+    if not any_gain:
+        solver.run([Rank.LOST], budget)
+        return verified(solver.best)[0], solver.bound(Rank.LOST) >= solver.score.lost
     admitted = sum(cloud.request_named[placement.request].value for placement in valid)
-    lost = problem.total_value - int(admitted / problem.value_unit)
+    lost = solver.problem.total_value - int(admitted / solver.problem.value_unit)
     reached = lost > 0 and solver.reach(EVERYTHING._replace(lost=lost - 1), budget)
-    return verified(solver.best)[0] if reached else None, reached is not None
+    return verified(solver.best)[0] if reached else (), reached is not None
 
 
 def repack(cloud: Cloud, valid: Sequence[Placement], budget: Budget) -> Repacking:

@@ -1,95 +1,42 @@
-"""Replays a cloud's arrivals and departures under a policy, and has the verifier judge it."""
+"""The one loop that hands a scheduler its arrivals and departures."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterable, Iterator
 
-from instances.errors import located
-from instances.formats.caveats import REPLAY, Caveat, merged
-from instances.formats.fields import plain
-from instances.formats.result import Objective, Placement, Rejection, Result
-from instances.model.cloud import Cloud
+from instances.formats.result import Placement, Rejection
 from instances.model.guests import Request
-from instances.model.relevance import judge_caveats
 from solvers.budget import Budget
-from solvers.greedy.policy import Policy, Scheduler
-from solvers.verify import check, existing_violations
+from solvers.greedy.policy import Scheduler
 
-_OBJECTIVES = "admitted", "soft_misses", "host_cost"
-_REQUESTS_PER_REPORT = 200  # progress after every request would slow a replay down
-
-
-def simulate(cloud: Cloud, policy: Policy, seed: int = 0, budget: Budget | None = None) -> Result:
-    """Replay the cloud's requests. A placement that breaks a rule stays, but is not counted.
-
-    When the budget is spent the replay stops, and `Result.undecided` says how many requests it
-    did not reach. These are neither placed nor rejected.
-    """
-    simulation, total = Simulation(cloud, policy, seed), len(cloud.requests)
-    for done in range(0, total, _REQUESTS_PER_REPORT):
-        if budget:
-            budget.count("requests", done, total, policy.name)
-        simulation.advance(_REQUESTS_PER_REPORT, budget)
-        if budget and not budget.remaining:
-            break
-    result, done = simulation.result(), len(simulation.decided)
-    if done == total:
-        return result
-    text = (
-        f"the replay of {policy.name} stopped after {done:,} of {total:,} requests; "
-        "the rest are neither placed nor rejected"
-    )
-    counts = {**result.counts, "undecided": total - done}
-    return replace(result, counts=counts, caveats=(Caveat(text, REPLAY), *result.caveats))
+_REQUESTS_PER_REPORT = 100  # Progress after every request would slow a replay down.
 
 
 class Simulation:
-    """A replay that goes on a few arrivals at a time, so that several can keep in step."""
+    """A replay of events, as `Cloud.timeline` gives them. It goes on from where it last paused."""
 
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int = 0) -> None:
-        self._cloud, self._policy = cloud.under(policy.rules), policy
-        with located(file=cloud.source):
-            self._scheduler = policy.start(self._cloud, seed)
-        self._decisions = decisions(self._cloud, self._scheduler)
-        self.decided: list[Placement | Rejection] = []
+    def __init__(self, scheduler: Scheduler, events: Iterable[tuple[bool, Request]]) -> None:
+        listed = list(events)
+        self.scheduler, self._events = scheduler, iter(listed)
+        self._arrivals = sum(arrives for arrives, _ in listed)
+        self.outcomes: dict[Request, Placement | Rejection] = {}
 
-    def advance(self, arrivals: int, budget: Budget | None = None) -> None:
-        """Decide so many more, or fewer if the budget is spent."""
-        with located(file=self._cloud.source):
-            for outcome in islice(self._decisions, arrivals):
-                self.decided.append(outcome)
-                if budget and not budget.remaining:
-                    return
-            if len(self.decided) == len(self._cloud.requests):
-                next(self._decisions, None)  # The last departures follow the last arrival.
+    def __iter__(self) -> Iterator[Placement | Rejection]:
+        """What becomes of each request that has not arrived yet."""
+        for arrives, request in self._events:
+            if arrives:
+                outcome = self.outcomes[request] = self.scheduler.place(request)
+                yield outcome
+            elif isinstance(self.outcomes.get(request), Placement):
+                self.scheduler.release(request)
 
-    def result(self) -> Result:
-        """The decisions so far, as the verifier judges them."""
-        cloud, scheduler = self._cloud, self._scheduler
-        placements = tuple(outcome for outcome in self.decided if isinstance(outcome, Placement))
-        found = check(cloud, placements)
-        caveats = cloud.caveats, scheduler.caveats(), cloud.rules.unapplied(cloud)
-        return Result(
-            "heuristic",
-            {name: Objective(plain(getattr(found, name))) for name in _OBJECTIVES},
-            placements,
-            tuple(outcome for outcome in self.decided if isinstance(outcome, Rejection)),
-            found.violations,
-            policy=self._policy.name,
-            counts=dict(scheduler.counts()),
-            caveats=judge_caveats(cloud, merged(*caveats, existing_violations(cloud)), placements),
-        )
+    def run(self, budget: Budget, step: str, least: int = 0) -> None:
+        """Go on while the budget lasts, but until at `least` so many requests are decided."""
+        decisions = iter(self)
+        while len(self.outcomes) < least or budget.remaining:
+            if not len(self.outcomes) % _REQUESTS_PER_REPORT:
+                budget.count("requests", len(self.outcomes), self._arrivals, step)
+            if next(decisions, None) is None:
+                return
 
-
-def decisions(cloud: Cloud, scheduler: Scheduler) -> Iterator[Placement | Rejection]:
-    """What becomes of each request, in order of scheduling."""
-    alive: set[Request] = set()
-    for arrives, request in cloud.timeline():
-        if arrives:
-            outcome = scheduler.place(request)
-            if isinstance(outcome, Placement):
-                alive.add(request)
-            yield outcome
-        elif request in alive:
-            alive.remove(request)
-            scheduler.release(request)
+    @property
+    def placements(self) -> tuple[Placement, ...]:
+        return tuple(found for found in self.outcomes.values() if isinstance(found, Placement))

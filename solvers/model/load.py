@@ -53,20 +53,18 @@ def running_loads(cloud: Cloud, weights: LoadWeights) -> list[tuple[LoadFormula,
     return list(zip(formulas, loads, strict=True))
 
 
-def load_figures(cloud: Cloud, placements: Sequence[Placement]) -> dict[str, float]:
-    """Of the hosts in service: the highest load ever, and the deviation at the last arrival."""
-    peaks, last_loads = _loads(cloud, placements)
-    return {"peak_load": max(peaks.values(), default=0.0), "imbalance": pstdev(last_loads or [0])}
+@dataclass(frozen=True)
+class HostLoads:
+    """How a packing loads the hosts in service."""
+
+    hottest_host: str | None
+    """The first host that reaches the `peak`, which is the highest load ever."""
+    peak: float
+    imbalance: float
+    """The standard deviation of the loads at the last arrival."""
 
 
-def hottest_host(cloud: Cloud, placements: Sequence[Placement]) -> tuple[str | None, float]:
-    """The first host in service that reaches the highest load ever, and that load."""
-    peaks, _ = _loads(cloud, placements)
-    return max(peaks.items(), key=lambda peak: peak[1], default=(None, 0.0))
-
-
-def _loads(cloud: Cloud, placements: Sequence[Placement]) -> tuple[dict[str, float], list[float]]:
-    """The highest load of each host in service, and their loads at the last arrival."""
+def host_loads(cloud: Cloud, placements: Sequence[Placement]) -> HostLoads:
     formulas, used = {}, {}
     for host, running in zip(cloud.hosts, running_loads(cloud, LoadWeights()), strict=True):
         if host.in_service:
@@ -80,4 +78,5 @@ def _loads(cloud: Cloud, placements: Sequence[Placement]) -> tuple[dict[str, flo
         waiting -= arrives
         if not waiting:
             break
-    return peaks, [used[name] / formulas[name].full for name in used]
+    hottest, peak = max(peaks.items(), key=lambda entry: entry[1], default=(None, 0.0))
+    return HostLoads(hottest, peak, pstdev([used[n] / formulas[n].full for n in used] or [0]))

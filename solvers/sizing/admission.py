@@ -16,13 +16,12 @@ from solvers.exact.search import LexicographicSearch
 from solvers.exact.subproblems import requiring
 from solvers.exact.warm_start import first_packing
 from solvers.greedy.policy import Policy
-from solvers.greedy.simulate import decisions
+from solvers.greedy.simulate import Simulation
 from solvers.model.caveats import caveats as model_caveats
 from solvers.overheads import has_time, keeping_back
 from solvers.verify import check
 
-# A replay decides this many requests however late it is, and as many between reports of progress.
-_BATCH = 100
+_FEWEST_REQUESTS = 100  # A replay decides this many requests, however late it is.
 
 
 @dataclass(frozen=True)
@@ -38,19 +37,18 @@ class PolicyAdmission:
 
 def admit_by_policy(cloud: Cloud, policy: Policy, budget: Budget) -> PolicyAdmission:
     """Replay the requests until they or the time run out, and verify the placements."""
-    placed, done, total, caveats = [], 0, len(cloud.requests), list[Caveat]()
+    placed: Sequence[Placement] = ()
+    done, total, caveats = 0, len(cloud.requests), list[Caveat]()
     if has_time(budget, cloud, passes=2):
         budget = keeping_back(budget, cloud)
         with located(file=cloud.source):
-            scheduler = policy.start(cloud, budget.seed)
-            for done, outcome in enumerate(decisions(cloud, scheduler), 1):
-                if isinstance(outcome, Placement):
-                    placed.append(outcome)
-                if not done % _BATCH:
-                    budget.count("requests", done, total, f"replaying {policy.name}")
-                if done >= _BATCH and not budget.remaining:
-                    break
-        caveats += scheduler.caveats()
+            replay = Simulation(policy.start(cloud, budget.seed), cloud.timeline())
+            replay.run(budget, f"replaying {policy.name}", _FEWEST_REQUESTS)
+        placed, done, caveats = (
+            replay.placements,
+            len(replay.outcomes),
+            [*replay.scheduler.caveats()],
+        )
     if done < total:
         text = f"the replay of {policy.name} was cut short after {done:,} of {total:,} requests"
         caveats.append(Caveat(text, REPLAY))

@@ -10,10 +10,10 @@ from instances.importers.traces.huawei_east import read_huawei_east
 from instances.importers.traces.huawei_topology import read_huawei_topology
 from instances.model.values import measure
 from instances.resolve import resolve
-from planner.commands.regret.replays import shuffled
 from planner.estimates import Estimate
 from planner.policies.lookup import find_policy
-from solvers import Budget, simulate
+from planner.questions.replay import shuffled, simulate
+from solvers import Budget
 from solvers.sizing.compaction.optimum import best_size
 from solvers.sizing.compaction.pools import HostOrder, fleet_demand
 from solvers.sizing.compaction.replays import policy_size

@@ -12,11 +12,10 @@ from pathlib import Path
 from statistics import mean
 
 from instances.formats.schema import parse_instance
-from instances.nova.config import NovaConfig
+from instances.nova.config import NOVA, NovaConfig
 from instances.resolve import resolve
-from solvers.greedy.nova import NovaPolicy
-from solvers.greedy.presets import NOVA
-from solvers.greedy.simulate import decisions
+from solvers.greedy.nova.policy import NovaPolicy
+from solvers.greedy.simulate import Simulation
 from tests.benchmarks.measure import planner
 
 COLUMNS = "Replay", "planner", "Nova", "Ratio"
@@ -44,7 +43,8 @@ def ours(config, flavors, order):
     requests = [{"name": f"vm{n}", "flavor": flavor["name"]} for n, flavor in enumerate(order)]
     cloud = resolve(parse_instance({"hosts": [HOST], "flavors": flavors, "requests": requests}))
     started = time.perf_counter()
-    hosts = [placed.host for placed in decisions(cloud, NovaPolicy("nova", config).start(cloud))]
+    scheduler = NovaPolicy("nova", config).start(cloud)
+    hosts = [placed.host for placed in Simulation(scheduler, cloud.timeline())]
     return hosts, (time.perf_counter() - started) / len(hosts)
 
 

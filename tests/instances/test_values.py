@@ -8,9 +8,9 @@ import planner
 from instances.errors import InputError
 from instances.formats.result import Placement
 from instances.model.values import valued
-from planner.commands.regret.refusals import large_guests_refused
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import plan_study
+from planner.questions.regret.refusals import large_guests_refused
 
 SPECS = {
     "plain": {},

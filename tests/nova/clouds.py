@@ -1,10 +1,10 @@
 """Small clouds and a scheduler on them, for the replay's tests."""
 
 from instances.formats.schema import parse_instance
+from instances.nova.config import NOVA
 from instances.resolve import resolve
-from solvers.greedy.nova import NovaPolicy
-from solvers.greedy.presets import NOVA
-from solvers.greedy.simulate import decisions
+from solvers.greedy.nova.policy import NovaPolicy
+from solvers.greedy.simulate import Simulation
 
 PINNED = {"hw:cpu_policy": "dedicated"}
 GPU = {"vendor_id": "10de", "product_id": "20b5"}
@@ -35,11 +35,11 @@ def start(cloud, seed=0, weighers=(), **options):
 
 
 def replay(cloud, **options):
-    return list(decisions(cloud, start(cloud, **options)))
+    return list(Simulation(start(cloud, **options), cloud.timeline()))
 
 
 def last_decision(cloud, **options):
     scheduler = start(cloud, **options)
     for request in cloud.requests[:-1]:
         scheduler.place(request)
-    return scheduler.decide(cloud.requests[-1])
+    return scheduler.explain(cloud.requests[-1])

@@ -63,6 +63,31 @@ with attended():
     assert (done.returncode, done.stdout, done.stderr) == (-signal.SIGINT, "stopping\n", "")
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_signal_keeps_the_answer_during_the_work_and_aborts_outside_it(number):
+    script = f"""
+import os, time
+from planner.run import attended, run, start_budget
+
+def work():
+    os.kill(os.getpid(), {number})
+    while not budget.stopped:
+        time.sleep(0.01)
+    return "so far"
+
+with attended() as invocation:
+    budget = start_budget()
+    print(run(budget, work), invocation.interrupted)
+    try:
+        os.kill(os.getpid(), {number})
+        time.sleep(60)
+    except KeyboardInterrupt:
+        print("aborted")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "so far True\naborted\n", "")
+
+
 def test_a_closed_pipe_is_quiet():
     reader, writer = os.pipe()
     os.close(reader)

@@ -10,12 +10,13 @@ from instances.model.relevance import judge_caveats
 from instances.model.values import ValueSpec, valued
 from instances.nova.releases import LATEST
 from planner.commands.counterexample.blame import blame
-from planner.commands.counterexample.comparison import OBJECTIVES, PolicyComparison, compare
 from planner.commands.counterexample.real_nova import as_booted, conf_text, without_auto
 from planner.commands.counterexample.report import CounterexampleReport, Loss
 from planner.commands.counterexample.shrinker import Shrinker
 from planner.commands.counterexample.turning_point import OutOfTimeError, TurningPointSearch
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.regret.proof import PolicyComparison, compare
+from planner.questions.replay import OBJECTIVES
 from planner.report.words import objective_label
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load

@@ -1,11 +1,15 @@
 """Which part of the scheduler made the decision that lost the optimum."""
 
+from itertools import takewhile
+from math import inf
+
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
-from planner.commands.counterexample.comparison import Placements, PolicyComparison
 from planner.commands.counterexample.report import TurningPoint
-from solvers import Decision, Policy
+from planner.questions.regret.proof import Placements, PolicyComparison
+from planner.questions.replay import play
+from solvers import Budget, Decision, Policy
 
 
 def blame(lost: PolicyComparison, request: Request, better: Placements, seed: int) -> TurningPoint:
@@ -33,14 +37,9 @@ def blame(lost: PolicyComparison, request: Request, better: Placements, seed: in
 
 
 def _decision_on(request: Request, cloud: Cloud, policy: Policy, seed: int) -> Decision:
-    scheduler, held = policy.start_forkable(cloud, seed), set()
-    for arrives, other in cloud.timeline():
-        if other is request:
-            break
-        if not arrives and other in held:
-            scheduler.release(other)
-        elif arrives and isinstance(scheduler.place(other), Placement):
-            held.add(other)
+    scheduler = policy.start_forkable(cloud, seed)
+    earlier = takewhile(lambda event: event[1] is not request, cloud.timeline())
+    play(scheduler, earlier, Budget(inf), "replaying")
     return scheduler.explain(request)
 
 

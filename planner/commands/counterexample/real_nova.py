@@ -6,14 +6,14 @@ from instances.export import as_instance
 from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
+from instances.model.devices import needs_placement
 from instances.model.guests import Request, Server
 from instances.model.running import own_resources
 from instances.nova.config import NovaConfig
 from instances.resolve import resolve
-from planner.commands.counterexample.comparison import PolicyComparison, compare
-from solvers import Budget, Policy, needs_placement, simulate
-
-_GRACE_SECONDS = 1  # A small cloud is replayed even when the time is up.
+from planner.questions.regret.proof import PolicyComparison, compare
+from planner.questions.replay import GRACE_SECONDS, simulate
+from solvers import Budget, Policy
 
 
 def without_auto(
@@ -28,7 +28,7 @@ def without_auto(
     )
     values = [True] if needed else [False, True]
     variants = [policy.with_options({"pci_in_placement": value}) for value in values]
-    time = budget if budget.remaining > _GRACE_SECONDS else Budget(_GRACE_SECONDS)
+    time = budget if budget.remaining > GRACE_SECONDS else Budget(GRACE_SECONDS)
     for variant in variants:
         replay = simulate(cloud, variant, budget.seed, time)
         if replay.placements == lost.outcome.placements and not replay.undecided:

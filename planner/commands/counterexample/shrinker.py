@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import combinations, takewhile
 from math import inf
 
-from planner.commands.counterexample.comparison import ALL_FIT, PolicyComparison, compare
 from planner.commands.counterexample.parts import KINDS, Parts, Selection, of_kind
 from planner.commands.counterexample.starts import Neighbourhoods, starts_of
+from planner.questions.regret.proof import ALL_FIT, PolicyComparison, compare
 from solvers import Budget
 
 _FIRST_SECONDS = 1.0  # The solver's time for one selection. It grows if some stay undecided.

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import islice
 
 from instances.model.guests import Request
-from planner.commands.counterexample.comparison import PolicyComparison
-from planner.commands.regret.replays import arrivals
+from planner.questions.regret.proof import PolicyComparison
+from planner.questions.replay import arrivals
 
 _MOST_STARTS = 6  # Each is shrunk in full, so more would take the time from the best.
 

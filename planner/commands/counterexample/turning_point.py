@@ -9,7 +9,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.host import Host
-from planner.commands.counterexample.comparison import Placements, PolicyComparison, best, minimised
+from planner.questions.regret.proof import Placements, PolicyComparison, best, minimised
 from solvers import Budget, Evaluation, check
 
 _MOST_TO_EXHAUST = 500  # Each arrival is a level of recursion.

@@ -13,9 +13,10 @@ from instances.model.guests import Request
 from instances.model.host import Host
 from instances.model.likeness import configuration_key
 from planner.commands.explain.changes import Change, healing, ratio_edit
-from planner.commands.explain.question import Outcomes, Replay, landed, play
+from planner.commands.explain.question import Outcomes, Replay, landed
 from planner.commands.explain.report import Fix, LikeHosts
 from planner.questions.repairs import Repairs
+from planner.questions.replay import play
 from planner.questions.shortfalls import Shortfall
 from planner.report.words import counted
 from solvers import Budget, NovaScheduler, Policy

@@ -11,8 +11,8 @@ from instances.formats.schema import RequestSpec
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from planner.boot_options import BootOptions
-from planner.commands.explain.moves import Move, find_server
-from solvers import Budget, Policy, Scheduler
+from planner.commands.explain.moves import ServerMove, find_server
+from solvers import Policy
 
 Event = tuple[bool, Request]
 """Whether the request arrives or departs, and the request."""
@@ -58,13 +58,13 @@ class Question:
     def is_batch(self) -> bool:
         return self.flavor is None and self.request is None and self.server is None
 
-    def move(self, cloud: Cloud) -> Move | None:
+    def move(self, cloud: Cloud) -> ServerMove | None:
         if self.server is None:
             return None
         server = find_server(cloud, self.server)
         if self.resize is not None:
-            return Move("resize", server, self.resize)
-        return Move("evacuation" if self.evacuate else "migration", server)
+            return ServerMove("resize", server, self.resize)
+        return ServerMove("evacuation" if self.evacuate else "migration", server)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Replay:
     """Its requests are those that are asked about."""
     before: Sequence[Event]
     events: Sequence[Event]
-    move: Move | None = None
+    move: ServerMove | None = None
 
 
 def replay_of(cloud: Cloud, question: Question, policy: Policy) -> Replay:
@@ -110,20 +110,6 @@ def _new_guests(cloud: Cloud, question: Question) -> list[Request]:
     }
     spec = validated(RequestSpec, {k: v for k, v in fields.items() if v is not None})
     return cloud.guests(spec)
-
-
-def play(scheduler: Scheduler, events: Sequence[Event], budget: Budget, step: str) -> Outcomes:
-    """The outcome of each arrival, for as long as the budget lasts."""
-    outcomes: Outcomes = {}
-    for done, (arrives, request) in enumerate(events):
-        if not budget.remaining:
-            break
-        budget.count("events", done, len(events), step)
-        if arrives:
-            outcomes[request] = scheduler.place(request)
-        elif isinstance(outcomes[request], Placement):
-            scheduler.release(request)
-    return outcomes
 
 
 def landed(outcomes: Outcomes) -> tuple[Placement, ...]:

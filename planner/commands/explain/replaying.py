@@ -18,14 +18,15 @@ from planner.commands.explain.causes import causes_of, commands_for, main_cause,
 from planner.commands.explain.choice import choice_of
 from planner.commands.explain.fixes import FixSearch, cannot_help, more_hosts, working_fixes
 from planner.commands.explain.held_room import HeldRoom
-from planner.commands.explain.moves import Move
-from planner.commands.explain.question import Outcomes, Replay, landed, play
+from planner.commands.explain.moves import ServerMove
+from planner.commands.explain.question import Outcomes, Replay, landed
 from planner.commands.explain.rearranging import fewest_moves, new_layouts
 from planner.commands.explain.report import Explanation, FunnelStage
 from planner.commands.explain.settings import settings_behind
 from planner.policies.lookup import in_release
 from planner.questions.holds import Holdings
 from planner.questions.probing import lacking_hardware
+from planner.questions.replay import play
 from planner.report.words import counted
 from solvers import Blocker, Budget, Decision, NovaScheduler, Policy, Scheduler, check
 
@@ -217,7 +218,11 @@ def _broken_rules(replay: Replay, placements: Sequence[Placement], policy: Polic
 
 
 def _summary(
-    outcomes: Outcomes, subject: Request, move: Move | None, left_out: Sequence[str], broken: bool
+    outcomes: Outcomes,
+    subject: Request,
+    move: ServerMove | None,
+    left_out: Sequence[str],
+    broken: bool,
 ) -> str:
     outcome, asked, placed = outcomes[subject], len(outcomes), len(landed(outcomes))
     if isinstance(outcome, Rejection):

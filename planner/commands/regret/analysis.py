@@ -1,40 +1,36 @@
 """`planner.regret`: how far each policy falls short of the optimum."""
 
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
-from itertools import chain, repeat, takewhile
 from os import PathLike
+
+import cloudpickle
 
 from instances.errors import InputError
 from instances.formats.caveats import merged
 from instances.model.cloud import Cloud
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
-from planner.commands.regret.measure import measure_regret, of_policies
-from planner.commands.regret.replays import GRACE_SECONDS, is_small
 from planner.commands.regret.report import RegretReport
 from planner.commands.regret.today import grade_today
 from planner.policies.lookup import PolicySpec, find_policy, policy_for
+from planner.questions.regret.answer import caveats_of
+from planner.questions.regret.measure import measure_regret
+from planner.questions.regret.shuffles import MOST_SHUFFLES
+from planner.questions.replay import GRACE_SECONDS, is_small
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
-from planner.workers.tasks import task_runner
-from solvers import (
-    Budget,
-    FleetNeeded,
-    Policy,
-    Progress,
-    TaskRunner,
-    built_in_policies,
-    compare_fleets,
-)
+from planner.workers import open_pool
+from planner.workers.pool import Failure, WorkerPool, attempt
+from solvers import Budget, Policy, Progress, compare_fleets
 
 CLASSICS = ("first-fit", "best-fit", "worst-fit", "dot-product")
-MOST_SHUFFLES = 1000
-_SHARE_FOR_REQUESTS = 0.8  # Where servers run too, grading their placement gets the rest.
-# The figures other than the fleet keep from this to this share of the time, as their replays need.
-_KEPT_FROM_THE_FLEET = 0.25, 0.5
-# These two estimate the work, to share out the time and to tell whether workers are worth starting.
-_SECONDS_A_DECISION, _REPLAYS_AN_ORDER = 2e-4, 8
+_SHARE_FOR_FLEETS = 0.7
+_SHARE_FOR_SERVERS = 0.2  # Where servers run too, grading their placement gets this share.
+# Starting processes takes some seconds, which is as long as one core takes for so many decisions.
+_DECISIONS_FOR_WORKERS, _SECONDS_FOR_WORKERS = 20_000, 4
+_REPLAYS_FOR_A_FLEET = 8
 
 
 def regret(
@@ -47,7 +43,7 @@ def regret(
     workers: int | None = None,
     seed: int = 0,
     shuffles: int = 0,
-    fleet: bool | None = False,
+    fleet: bool = False,
     fleet_orders: int = 5,
     cluster: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -56,8 +52,6 @@ def regret(
 
     Where servers run, `today` also grades their real placement, under the first policy.
     With `fleet`, each policy also gets the smallest fleet on which it serves the demand.
-    With `fleet=None`, that is done only if guests depart, and only for as many of the first
-    built-in policies as time allows.
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
@@ -68,62 +62,52 @@ def regret(
         own = policy_for(cloud, None, release)
         named = [own, *(find_policy(name) for name in CLASSICS if name != own.name)]
     chosen = [policy_for(cloud, policy, release) for policy in named]
-    guests = len(cloud.requests) + len(cloud.servers) * (fleet is not False)
-    one_replay = _SECONDS_A_DECISION * max(guests, 1)
-    one_fleet, for_replays = one_replay * _REPLAYS_AN_ORDER, one_replay * len(chosen)
-    wanted = 2 * for_replays * (1 + shuffles) / budget.time_limit
-    kept = min(max(wanted, _KEPT_FROM_THE_FLEET[0]), _KEPT_FROM_THE_FLEET[1])
-    sized = chosen if fleet else []
-    if fleet is None and cloud.is_timed:
-        kept = max(wanted, _KEPT_FROM_THE_FLEET[1])
-        affordable = max(0, int((1 - kept) * budget.time_limit / one_fleet))
-        sized = list(takewhile(_is_built_in, chosen[:affordable]))
-    seconds = for_replays * shuffles + one_fleet * len(sized) * orders
+    replays = len(chosen) * (shuffles + (orders * _REPLAYS_FOR_A_FLEET if fleet else 0))
+    decisions = replays * (len(cloud.requests) + (len(cloud.servers) if fleet else 0))
 
     def work() -> RegretReport:
-        with task_runner(budget, cluster, seconds) as runner:
-            if not sized:
-                return _measure(cloud, chosen, budget, shuffles, runner)
-            if fleet:
-                for_fleet = budget.part(1 - kept, least=GRACE_SECONDS if is_small(cloud) else 0)
-                fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)
-                return _with_fleets(_measure(cloud, chosen, budget, shuffles, runner), fleets)
-            # Without `fleet`, the regret goes first, so that Ctrl-C keeps it. The fleets are
-            # dropped if they are unfinished, or if they would put the report in doubt.
-            report = _measure(cloud, chosen, budget.part(kept), shuffles, runner)
-            for_fleet = budget.part(most=(1 - kept) * budget.time_limit)
-            fleets = compare_fleets(cloud, sized, for_fleet, orders, runner)
-            both = _with_fleets(report, fleets)
-            return both if fleets[0].runs and both.doubt == report.doubt else report
+        with _pool(chosen, decisions, budget, cluster) as pool:
+            if not fleet:
+                return _measure(cloud, chosen, budget, shuffles, pool)
+            turn = budget.part(_SHARE_FOR_FLEETS, least=GRACE_SECONDS if is_small(cloud) else 0)
+            fleets = compare_fleets(cloud, chosen, turn, orders, pool.map)
+            report = _measure(cloud, chosen, budget, shuffles, pool)
+        pairs = zip(report.policies, fleets, strict=False)
+        entries = tuple(replace(entry, fleet_needed=needed) for entry, needed in pairs)
+        return replace(
+            report, policies=entries, caveats=merged(report.caveats, caveats_of(entries))
+        )
 
     return run(budget, work)
 
 
-def _is_built_in(policy: Policy) -> bool:
-    """A user's own code may not know cloned hosts, so it meets them only on request."""
-    if policy.nova_config:
-        return not policy.extra_weighers
-    return policy.name.partition(":")[0] in {own.name for own in built_in_policies()}
-
-
-def _with_fleets(report: RegretReport, fleets: list[FleetNeeded]) -> RegretReport:
-    pairs = zip(report.policies, chain(fleets, repeat(None)), strict=False)
-    entries = tuple(replace(entry, fleet_needed=fleet) for entry, fleet in pairs)
-    caveats = merged(report.caveats, of_policies({e.policy: e.caveats for e in entries}))
-    return replace(report, policies=entries, caveats=caveats)
+def _pool(
+    policies: list[Policy], decisions: int, budget: Budget, cluster: str | None
+) -> closing[WorkerPool]:
+    """Short work stays in this process, as does a policy that cannot be sent to another."""
+    short = decisions < _DECISIONS_FOR_WORKERS or budget.remaining < _SECONDS_FOR_WORKERS
+    if cluster is None and (
+        short
+        or budget.cores == 1
+        or isinstance(attempt(lambda: cloudpickle.dumps(policies)), Failure)
+    ):
+        return closing(WorkerPool())
+    return open_pool(budget, cluster)
 
 
 def _measure(
-    cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int, runner: TaskRunner
+    cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int, pool: WorkerPool
 ) -> RegretReport:
     today = as_it_runs(cloud)
-    if not today.servers:
-        return measure_regret(cloud, policies, budget, shuffles, runner=runner)
-    report = measure_regret(
-        cloud, policies, budget.part(_SHARE_FOR_REQUESTS), shuffles, runner=runner
+    turn = budget.part(1 - _SHARE_FOR_SERVERS) if today.servers else budget
+    found = measure_regret(cloud, policies, turn, shuffles, pool=pool)
+    report = RegretReport(
+        found.cloud, found.policies, found.caveats, found.unreplayed, found.skipped_policies
     )
+    if not today.servers:
+        return report
     if cloud.requests:  # They are the subject then, and the servers never take more than a share.
-        budget = budget.part(most=(1 - _SHARE_FOR_REQUESTS) * budget.time_limit)
+        budget = budget.part(most=_SHARE_FOR_SERVERS * budget.time_limit)
         return replace(report, today=grade_today(today, policies[0], budget))
     grade = grade_today(today, policies[0], budget)
     return replace(report, today=grade, caveats=merged(grade.caveats, report.caveats))

@@ -2,7 +2,8 @@
 
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
-from planner.commands.regret.report import PolicyReport, RegretReport, Spread, Today
+from planner.commands.regret.report import RegretReport, Today
+from planner.questions.regret.answer import PolicyReport, Spread
 from planner.report.words import counted, number, span
 
 FORESIGHT = (

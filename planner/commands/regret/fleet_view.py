@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from instances.formats.caveats import doubt_of
 from instances.formats.doubt import Doubt, Figure
 from instances.formats.result import Interval
-from planner.commands.regret.report import PolicyReport
+from planner.questions.regret.answer import PolicyReport
 from planner.report.blocks import Block, Cell, HtmlOnly, IntervalChart, Section, Table, Text
 from planner.report.words import counted, number, shortened
-from solvers import FleetNeeded, FleetSize
+from solvers import FleetNeeded
 
 _MOST_POOL_ROWS = 15
 _READING = (
@@ -43,8 +43,10 @@ def fleet_finding(entry: PolicyReport) -> str:
     elif Figure.BEST in (doubt := doubt_of(fleet.caveats)):
         best = f"The best packing found uses {fleet.best_hosts:,}, but may break a missing rule."
     else:
-        hosts, cost = _best(fleet, doubt)
-        best = f"The optimum needs {hosts}, at {cost}."
+        hosts = _between(fleet.bound_hosts, fleet.best_hosts, doubt)
+        best = (
+            f"The optimum needs {hosts}, at {_between(fleet.bound_cost, fleet.best_cost, doubt)}."
+        )
     owned = counted(fleet.owned_hosts, "host")
     return f"{own} {best} These fleets keep each pool's mix of the {owned} in service."
 
@@ -82,7 +84,8 @@ def fleet_fields(fleet: FleetNeeded) -> Iterator[tuple[str, float | None]]:
 def _row(policy: str, fleet: FleetNeeded) -> list[Cell]:
     """A proven optimum has its spread too, or a policy's best order would seem to beat it."""
     doubt = doubt_of(fleet.caveats)
-    hosts, cost = _best(fleet, doubt)
+    hosts = _between(fleet.bound_hosts, fleet.best_hosts, doubt)
+    cost = _between(fleet.bound_cost, fleet.best_cost, doubt)
     if not doubt and all(run.best_hosts == run.bound_hosts for run in fleet.runs):
         hosts = _with_spread(fleet, "best_hosts")
     return [shortened(policy, 32), _with_spread(fleet, "hosts"), _figure(fleet.cost), hosts, cost]
@@ -95,7 +98,7 @@ def _pools(fleets: Sequence[tuple[str, FleetNeeded]]) -> Table:
             shortened(name, 32),
             pool.owned_hosts,
             _figure(pool.hosts),
-            _best(pool, doubt_of(fleet.caveats))[0],
+            _between(pool.bound_hosts, pool.best_hosts, doubt_of(fleet.caveats)),
             pool.first_refused,
         )
         for name, fleet in fleets
@@ -133,15 +136,11 @@ def _with_spread(fleet: FleetNeeded, name: str) -> str:
     return median if least == most else f"{median} ({least} to {most})"
 
 
-def _best(size: FleetSize, doubt: Doubt) -> tuple[str, str]:
-    """A packing that a missing rule may forbid sets no upper end."""
-
-    def between(bound: float | None, found: float | None) -> str:
-        if found is None or Figure.BEST in doubt:
-            return f"at least {_figure(bound)}" if bound else "unknown"
-        return number(found) if bound == found else f"{_figure(bound)} to {number(found)}"
-
-    return between(size.bound_hosts, size.best_hosts), between(size.bound_cost, size.best_cost)
+def _between(bound: float | None, found: float | None, doubt: Doubt) -> str:
+    """What the optimum needs. A packing that a missing rule may forbid sets no upper end."""
+    if found is None or Figure.BEST in doubt:
+        return f"at least {_figure(bound)}" if bound else "unknown"
+    return number(found) if bound == found else f"{_figure(bound)} to {number(found)}"
 
 
 def _figure(value: float | None) -> str:

@@ -34,20 +34,12 @@ def regret(
     time_limit: TimeLimit = 60,
     workers: Workers = None,
     seed: Seed = 0,
-    shuffles: Annotated[
-        int, Option(metavar="N", help="Also try so many other arrival orders.")
-    ] = 0,
+    shuffles: Annotated[int, Option(metavar="N", help="How many other arrival orders to try.")] = 0,
     fleet: Annotated[
-        bool | None,
-        Option(
-            "--fleet/--no-fleet",
-            help="Find the smallest fleet on which each serves the demand.  "
-            "[default: if guests depart and time allows]",
-            show_default=False,
-        ),
-    ] = None,
+        bool, Option(help="Find the smallest fleet on which each policy serves the demand.")
+    ] = False,
     fleet_orders: Annotated[
-        int, Option(metavar="N", help="In so many orders of hosts, if time allows.")
+        int, Option(metavar="N", help="How many orders of hosts --fleet tries, if time allows.")
     ] = 5,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Replay on this Dask scheduler.")
@@ -74,8 +66,7 @@ def regret(
         release=release,
         value=value,
         shuffles=shuffles,
-        # --max-regret needs all of the time, so it shares that only with an explicit --fleet.
-        fleet=bool(fleet) if threshold else fleet,
+        fleet=fleet,
         fleet_orders=fleet_orders,
         cluster=cluster,
         time_limit=time_limit,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from instances.errors import InputError
-from planner.commands.regret.report import PolicyReport, RegretReport
+from planner.commands.regret.report import RegretReport
+from planner.questions.regret.answer import PolicyReport
 from planner.report.words import span
 
 _WRITTEN = re.compile(r"\s*([0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})\s*(%?)\s*")

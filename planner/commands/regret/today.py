@@ -8,14 +8,11 @@ from instances.formats.caveats import PACKINGS, Caveat, merged
 from instances.formats.doubt import Range
 from instances.formats.result import Objective
 from instances.model.cloud import Cloud
-from planner.questions.headroom import measure_headroom
-from planner.questions.headroom import ranges
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
+from planner.questions.headroom import measure_headroom, ranges
 from planner.questions.reclaim import Terms, ask_reclaim, cost_today
 from solvers import Budget, HostPool, Policy, existing_violations, has_time, host_pools
 
-# Each is a share of the time that is left when its step starts. Headroom gets the rest.
-_SHARE_WITHOUT, _SHARE_WITH_THE_SPARE = 0.22, 0.85
 _PASSES = 8  # A repacking reads the whole cloud about so many times, and cannot be stopped in one.
 _NOT_REPACKED = Caveat("no time was left to repack the running servers", PACKINGS)
 _NO_HEADROOM = Caveat("no time was left to count the headroom")
@@ -24,18 +21,17 @@ _NO_HEADROOM = Caveat("no time was left to count the headroom")
 def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
     """The best plans are those of `planner moves --reclaim`. The cloud's requests are left out."""
     cloud, bare = cloud.with_requests(()), Terms(spare=False, reserve=None)
+    times = budget.timetable(tight=22, safe=66, headroom=12)
     with located(file=cloud.source):
         pools = host_pools(cloud, policy) if has_time(budget, cloud, _PASSES) else []
-        tight, after, of_tight = _repack(cloud, policy, pools, bare, budget.part(_SHARE_WITHOUT))
-        safe, spared, of_safe = _repack(
-            cloud, policy, pools, Terms(), budget.part(_SHARE_WITH_THE_SPARE)
-        )
+        tight, after, of_tight = _repack(cloud, policy, pools, bare, times["tight"])
+        safe, spared, of_safe = _repack(cloud, policy, pools, Terms(), times["safe"])
     # A safe plan is also one by allocations alone, and a bound by allocations holds for it.
     costs = safe.host_cost, tight.host_cost
     if (costs[0].value or 0) < (costs[1].value or 0):
         tight, after = replace(safe, host_cost=replace(costs[0], bound=costs[1].bound)), spared
     safe = replace(safe, host_cost=replace(costs[0], bound=max(c.bound or 0 for c in costs)))
-    headroom, of_headroom = _headroom(cloud, after, policy, budget)
+    headroom, of_headroom = _headroom(cloud, after, policy, times["headroom"])
     caveats = merged(of_safe, of_tight, existing_violations(cloud), of_headroom)
     return Today(policy.name, *cost_today(cloud), cloud.cost_unit, safe, tight, headroom, caveats)
 
@@ -65,8 +61,8 @@ def _headroom(
         return (), (_NO_HEADROOM,)
     names = [guest.name for guest in now.usual_guests()]
     mixes, sides, remarks = [{name: 1} for name in names], list[list[Range]](), list[Caveat]()
-    for cloud, share in (now, 0.5), (after, 1):
-        answers = measure_headroom(cloud, mixes, policy, budget.part(share))
+    for cloud, turn in budget.each([now, after]):
+        answers = measure_headroom(cloud, mixes, policy, turn)
         sides.append([ranges(answer, answer.doubt)[1] for answer in answers])
         # The ranges already hold what a caveat leaves open, and it bears on no other figure.
         own = (caveat for answer in answers for caveat in answer.caveats)

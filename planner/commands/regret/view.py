@@ -1,18 +1,17 @@
 """The page of `planner regret`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import accumulate
 
-from instances.formats.doubt import Range
+from instances.formats.json_fields import json_fields
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
 from planner.commands.regret.comparison_view import against_the_first, comparison_section
 from planner.commands.regret.finding import FORESIGHT, HOW_TO_READ, finding, grade, leaders, spread
 from planner.commands.regret.fleet_view import fleet_fields, fleet_finding, fleet_section
-from planner.commands.regret.replays import arrivals
-from planner.commands.regret.report import PolicyReport, RegretReport, Today
-from planner.commands.solve.blocks import (
+from planner.commands.regret.report import RegretReport, Today
+from planner.questions.packing.blocks import (
     MOST_CARDS,
     MOST_POINTS,
     VIOLATIONS,
@@ -20,6 +19,8 @@ from planner.commands.solve.blocks import (
     rejections,
     subject,
 )
+from planner.questions.regret.answer import PolicyReport
+from planner.questions.replay import arrivals
 from planner.report.blocks import (
     Block,
     Bullets,
@@ -34,7 +35,14 @@ from planner.report.blocks import (
     Table,
     Text,
 )
-from planner.report.words import counted, event_label, number, objective_figure, shortened, span
+from planner.report.words import (
+    counted,
+    event_label,
+    known_range,
+    objective_figure,
+    shortened,
+    span,
+)
 
 # More policies than these would crowd the host maps and the charts over time.
 MOST_COMPARED = 8
@@ -97,8 +105,8 @@ def _without_fleet(report: RegretReport) -> Page:
 
 
 def _beside_requests(today: Today, report: RegretReport) -> Section:
-    told = {caveat.text for caveat in report.caveats}
-    own = [caveat.text for caveat in today.caveats if not caveat.aside and caveat.text not in told]
+    shown = {caveat.text for caveat in report.caveats}
+    own = [caveat.text for caveat in today.caveats if not caveat.aside and caveat.text not in shown]
     blocks = [Text(grade(today)), *_today(today), Bullets(own, _MOST_FLAVORS)]
     return Section("The running servers, without the requests", blocks)
 
@@ -110,15 +118,11 @@ def _today(today: Today) -> Iterator[Block]:
     yield Table(["Placement"], ["Hosts", "Host cost", "Bound", "Moves"], rows)
     changed = [entry for entry in today.headroom if entry.now != entry.repacked]
     changed.sort(key=lambda entry: -(entry.repacked.low + 1) / (entry.now.low + 1))
-    rows = [(entry.flavor, _count(entry.now), _count(entry.repacked)) for entry in changed]
+    rows = [
+        (entry.flavor, known_range(entry.now), known_range(entry.repacked)) for entry in changed
+    ]
     table = Table(["Flavor"], ["Now", "Repacked"], rows, most=_MOST_FLAVORS)
     yield Section("Headroom that repacking changes, with every host left on", [table])
-
-
-def _count(known: Range) -> str:
-    if known.high is None:
-        return f"at least {number(known.low)}"
-    return number(known.low) + f" to {number(known.high)}" * (not known.is_exact)
 
 
 def _scores(entry: PolicyReport) -> Iterator[str]:
@@ -261,7 +265,7 @@ def _fields(entry: PolicyReport) -> Iterator[tuple[str, str | float | None]]:
         yield "shuffles", shuffles.count
         regrets = {f"admitted_regret_{end}": s for end, s in shuffles.admitted_regret.items()}
         for name, figures in {**shuffles.objectives, **regrets}.items():
-            for statistic, figure in asdict(figures).items():
+            for statistic, figure in json_fields(figures).items():
                 yield f"shuffled_{name}_{statistic}", figure
         for name, estimate in shuffles.means.items():
             for part in ("mean", "low", "high"):

@@ -8,9 +8,9 @@ from instances.model.over_time import with_peak_hosts
 from instances.model.values import ValueSpec, valued
 from instances.resolve import resolve
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.replay import simulate as replay
 from planner.run import MOST_SECONDS, run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import simulate as replay
 
 
 def simulate(

@@ -42,7 +42,7 @@ def simulate(
     from instances.export import as_instance
     from instances.model.over_time import UnreachedError
     from instances.model.values import valued
-    from planner.commands.solve.report import PackingReport
+    from planner.questions.packing.report import PackingReport
 
     if at is not None and not save:
         raise InputError("--at needs --save FILE")

@@ -10,12 +10,13 @@ from instances.model.cloud import Cloud
 from instances.model.over_time import with_peak_hosts
 from instances.model.relevance import judge_caveats
 from instances.model.values import ValueSpec, valued
-from planner.commands.solve.report import PackingReport
 from planner.commands.solve.weights import load_weights
 from planner.policies.lookup import PolicySpec, in_release, policy_for
+from planner.questions.packing.report import PackingReport
+from planner.questions.replay import simulate
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import Budget, Policy, Progress, simulate
+from solvers import Budget, Policy, Progress
 from solvers import solve as solve_exactly
 
 # The policy is replayed only if that is expected to take no more than this share of the time.

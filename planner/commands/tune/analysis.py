@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from threading import Timer
 
 from instances.errors import InputError
 from instances.model.values import ValueSpec, valued
-from planner.commands.regret.analysis import MOST_SHUFFLES
-from planner.commands.regret.replays import GRACE_SECONDS
-from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import FEWEST_PAIRS, TuningReport
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
 from planner.policies.lookup import PolicySpec, policy_for
+from planner.questions.regret.shuffles import MOST_SHUFFLES
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from planner.workers import open_pool
+from solvers import Progress
 
 MOST_TRIALS = 10_000
 MOST_CHANGES = 100
@@ -35,11 +33,10 @@ def tune(
     workers: int | None = None,
     cluster: str | None = None,
     seed: int = 0,
-    on_progress: Callable[[str], None] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
 ) -> TuningReport:
     """The settings with the least regret, judged on `orders` arrival orders that were held out."""
-    tell = on_progress or (lambda _: None)
-    budget = start_budget(time_limit, workers, seed, lambda progress: tell(progress.step))
+    budget = start_budget(time_limit, workers, seed, on_progress)
     whole_number("the number of trials", trials, 1, MOST_TRIALS)
     whole_number("the number of orders", orders, FEWEST_PAIRS, MOST_SHUFFLES)
     if max_changes is not None:
@@ -57,13 +54,7 @@ def tune(
 
     def work() -> TuningReport:
         arrivals = split(cloud, orders, budget.seed)
-        with budget.child() as limited, open_pool(limited, cluster) as pool:
-            # A worker does not watch the clock, so replays that outlast the grace are abandoned.
-            deadline = Timer(budget.remaining + GRACE_SECONDS, limited.stop)
-            deadline.start()
-            try:
-                return measure_tuning(space, arrivals, trials, max_changes, Replayer(pool), limited)
-            finally:
-                deadline.cancel()
+        with open_pool(budget, cluster) as pool:
+            return measure_tuning(space, arrivals, trials, max_changes, pool, budget)
 
     return run(budget, work)

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from planner.commands.tune.replays import Replayer, ReplaySummary
 from planner.commands.tune.report import SIGNIFICANCE, PairedTest
-from planner.commands.tune.search import Loss, loss_of
 from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
+from planner.questions.regret.optimum import Loss, loss_of
 from solvers import Budget
 
 Replays = Sequence[ReplaySummary]

@@ -5,28 +5,28 @@ from dataclasses import replace
 from statistics import fmean
 
 from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
-from instances.formats.result import Objective
+from instances.formats.result import Objective, Result
 from instances.model.cloud import Cloud
 from instances.model.relevance import judge_caveats
-from planner.commands.regret.measure import unsolved
-from planner.commands.regret.replays import is_small
 from planner.commands.tune.few_changes import shortlist
 from planner.commands.tune.held_out import HeldOut, Judged, Replays, best_first
-from planner.commands.tune.replays import Replayer
+from planner.commands.tune.replays import Replayer, ReplaySummary
 from planner.commands.tune.report import (
     FEWEST_PAIRS,
-    Candidate,
     HeldOutFigures,
+    JudgedChanges,
     Risk,
     TuningReport,
 )
 from planner.commands.tune.risk import risks
-from planner.commands.tune.search import Tuner, loss_of
+from planner.commands.tune.search import Tuner
 from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
-from solvers import Budget, solve
+from planner.questions.regret.optimum import find_optimum, loss_of
+from planner.questions.replay import OBJECTIVES, figures_of, is_small
+from planner.workers.pool import WorkerPool
+from solvers import Budget
 
-_OBJECTIVES = "admitted", "soft_misses", "host_cost"
 _SHARE_FOR_THE_OPTIMUM = 0.15  # It only scales the regret. The advice comes from the replays.
 _SHARE_FOR_RISKS = 0.4  # The fleet needed takes several replays for each change that is listed.
 
@@ -36,19 +36,20 @@ def measure_tuning(
     split: Split,
     trials: int,
     max_changes: int | None,
-    replayer: Replayer,
+    pool: WorkerPool,
     budget: Budget,
 ) -> TuningReport:
+    replayer = Replayer(pool, budget)
     held_out = HeldOut(space, split, replayer, budget)
     cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
     search = replace(budget, time_limit=budget.time_limit - kept_back)
     search = search.part(1 - _SHARE_FOR_RISKS) if max_changes else search
     share = _SHARE_FOR_THE_OPTIMUM / (2 if max_changes else 1)
-    optimum, of_optimum = _optimum(cloud, before, search.part(share))
-    ranks = _OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
+    optimum = _optimum(cloud, before, search.part(share))
+    ranks = OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
-    tuner = Tuner(space, split, _OBJECTIVES if split.periods else ranks, replayer, budget.seed)
+    tuner = Tuner(space, split, OBJECTIVES if split.periods else ranks, replayer, budget.seed)
     if max_changes:
         listed = shortlist(tuner, space, max_changes, trials, search)
     else:
@@ -60,11 +61,11 @@ def measure_tuning(
     finished = len(best.replays)
     complete = finished == len(split.held_out) and not (unjudged or budget.stopped)
     caveats = [*space.caveats(), *split.caveats, *_time_caveats(split, tuner, finished, unjudged)]
-    present_risk, candidates = None, list[Candidate]()
+    present_risk, candidates = None, list[JudgedChanges]()
     if max_changes and before:
         sides = [(space.present, before), *((one.settings, one.replays) for one in judged)]
         replayed = [(space.policy_with(settings), found[0].valid) for settings, found in sides]
-        present_risk, *others = found_risks = risks(cloud, replayed, replayer, budget)
+        present_risk, *others = found_risks = risks(cloud, replayed, pool, budget)
         pairs = zip(judged, others, strict=True)
         candidates = [_candidate(space, one, risk, present_risk) for one, risk in pairs]
         caveats += _risk_caveats(len(listed) - len(judged), found_risks, budget)
@@ -90,7 +91,7 @@ def measure_tuning(
         caveats=merged(
             caveats,
             judge_caveats(cloud, replays[0].caveats if replays else cloud.caveats),
-            of_optimum,
+            optimum.caveats,
         ),
         tried_a_change=tuner.tried_a_change,
         candidates=tuple(candidates),
@@ -103,9 +104,9 @@ def _described(space: Space, settings: Settings) -> dict[str, dict[str, object]]
     return {name: {"before": space.present[name], "after": new} for name, new in changes.items()}
 
 
-def _candidate(space: Space, judged: Judged, risk: Risk, present: Risk) -> Candidate:
+def _candidate(space: Space, judged: Judged, risk: Risk, present: Risk) -> JudgedChanges:
     old, new, replays = present.losses_not_survived, risk.losses_not_survived, judged.replays
-    return Candidate(
+    return JudgedChanges(
         _described(space, judged.settings),
         {name: fmean(replay.figures[name] for replay in replays) for name in replays[0].figures},
         judged.test,
@@ -137,31 +138,24 @@ def _time_caveats(
         yield Caveat("too few requests are held out to tell any gain from noise")
 
 
-def _optimum(
-    cloud: Cloud, replays: Replays, budget: Budget
-) -> tuple[Mapping[str, Objective], tuple[Caveat, ...]]:
-    if not replays:
-        return unsolved(cloud, dict.fromkeys(_OBJECTIVES, 0)), ()
-    start = min(replays, key=lambda replay: loss_of(replay.figures, _OBJECTIVES))
-    if not budget.remaining and not is_small(cloud):
-        return unsolved(cloud, {name: start.figures[name] for name in _OBJECTIVES}), ()
+def _optimum(cloud: Cloud, replays: Replays, budget: Budget) -> Result:
     budget.announce("solving for the optimum")
-    solved = solve(cloud, replace(budget, on_progress=None), starts=[start.valid])
-    return solved.objectives, solved.caveats
+    empty = ReplaySummary(dict.fromkeys(OBJECTIVES, 0), (), ())
+    start = min(replays, key=lambda replay: loss_of(replay.figures), default=empty)
+    quiet = replace(budget, on_progress=None)
+    return find_optimum(cloud, start.figures, [start.valid], quiet, is_small(cloud))
 
 
-def _ranks(cloud: Cloud, before: Replays, optimum: Mapping[str, Objective]) -> tuple[str, ...]:
+def _ranks(cloud: Cloud, before: Replays, optimum: Result) -> tuple[str, ...]:
     """The objectives down to the one to tune. Lower ones compare only where all is admitted."""
     if not before or any(len(replay.valid) < len(cloud.requests) for replay in before):
-        return _OBJECTIVES[:1]
-    fewest = optimum["soft_misses"].value
-    return _OBJECTIVES[: 3 if all(r.figures["soft_misses"] == fewest for r in before) else 2]
+        return OBJECTIVES[:1]
+    fewest = optimum.objectives["soft_misses"].value
+    return OBJECTIVES[: 3 if all(r.figures["soft_misses"] == fewest for r in before) else 2]
 
 
-def _best_known(
-    optimum: Mapping[str, Objective], replays: Replays, ranks: Sequence[str]
-) -> Objective:
+def _best_known(optimum: Result, replays: Replays, ranks: Sequence[str]) -> Objective:
     """A replay may have beaten a solve that ran out of time."""
-    solved = {name: objective.value or 0 for name, objective in optimum.items()}
+    solved = figures_of(optimum)
     best = min([solved, *(r.figures for r in replays)], key=lambda found: loss_of(found, ranks))
-    return replace(optimum[ranks[-1]], value=best[ranks[-1]])
+    return replace(optimum.objectives[ranks[-1]], value=best[ranks[-1]])

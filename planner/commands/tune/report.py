@@ -1,14 +1,16 @@
 """What tuning found, as data. docs/developers/tuning.md explains the figures."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import comb
 from statistics import fmean
 from typing import Any, Self
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.doubt import Figure
+from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval, Objective
+from planner.questions.regret.optimum import distance
 from solvers import Policy
 
 SIGNIFICANCE = 0.05
@@ -54,11 +56,8 @@ class HeldOutFigures:
         if not runs:
             unknown = Interval(0, optimum.bound or 0)
             return cls(unknown, unknown, unknown, {})
-        sign = 1 if objective == "admitted" else -1
-        low, high = (
-            [max(0, sign * ((end or 0) - run[objective])) for run in runs]
-            for end in (optimum.value, optimum.bound)
-        )
+        regrets = [distance(objective, run[objective], optimum) for run in runs]
+        low, high = [regret.low for regret in regrets], [regret.high for regret in regrets]
         means = {name: fmean(run[name] for run in runs) for name in runs[0]}
         mean, least, most = (Interval(pick(low), pick(high)) for pick in (fmean, min, max))
         return cls(mean, least, most, means)
@@ -78,17 +77,16 @@ class Risk:
     """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
 
     def to_dict(self) -> dict[str, Any]:
-        losses = self.losses_not_survived
         return {
             "refusals": [{"flavor": name, "refused": n} for name, n in self.refusals.items()],
             "fleet_needed": {"hosts": self.fleet_hosts, "cost": self.fleet_cost},
             "hottest_host": {"host": self.hottest_host, "load": self.peak_load},
-            "losses_not_survived": None if losses is None else list(losses),
+            "losses_not_survived": json_value(self.losses_not_survived),
         }
 
 
 @dataclass(frozen=True)
-class Candidate:
+class JudgedChanges:
     """A few changes that did well in training, as the held-out arrivals judge them."""
 
     changes: Mapping[str, Mapping[str, Any]]
@@ -99,14 +97,7 @@ class Candidate:
     """Those of its `losses_not_survived` that the present settings survive."""
 
     def to_dict(self) -> dict[str, Any]:
-        losses = self.losses_no_longer_survived
-        return {
-            "changes": self.changes,
-            "means": self.means,
-            "test": asdict(self.test),
-            **self.risk.to_dict(),
-            "losses_no_longer_survived": None if losses is None else list(losses),
-        }
+        return json_fields(self, omit={"risk"}) | self.risk.to_dict()
 
 
 @dataclass(frozen=True)
@@ -137,7 +128,7 @@ class TuningReport(WithCaveats):
     caveats: tuple[Caveat, ...]
     tried_a_change: bool = True
     """If not, the lines rest on no evidence, and `--conf` writes nothing."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[JudgedChanges, ...] = ()
     """With `max_changes`: those that did best in training, ranked on the held-out arrivals."""
     present_risk: Risk | None = None
 
@@ -150,18 +141,8 @@ class TuningReport(WithCaveats):
         return Interval(1 - after.high / before.high, 1 - after.low / before.low)
 
     def to_dict(self) -> dict[str, Any]:
-        share = self.share_removed
-        plain = "name", "policy", "objective", "changes", "split", "trials"
-        return {
-            **{name: getattr(self, name) for name in (*plain, "training_orders", "complete")},
-            **{
-                name: asdict(getattr(self, name)) for name in ("optimum", "before", "after", "test")
-            },
+        return json_fields(self, omit={"tuned", "caveats"}) | {
             "improved": None if Figure.SCHEDULER in self.doubt else self.improved,
-            "share_removed": asdict(share) if share else None,
-            "tried_a_change": self.tried_a_change,
-            "candidates": [candidate.to_dict() for candidate in self.candidates],
-            "present_risk": self.present_risk and self.present_risk.to_dict(),
-            "lines": list(self.lines),
+            "share_removed": json_value(self.share_removed),
             **caveat_fields(self.caveats),
         }

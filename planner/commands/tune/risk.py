@@ -7,38 +7,31 @@ from itertools import accumulate, islice
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.values import refused_by_flavor
-from planner.commands.tune.replays import Replayer
 from planner.commands.tune.report import Risk
-from solvers import Budget, Policy, Task, evacuator_for, fleet_needed, hottest_host
+from planner.workers.pool import Task, WorkerPool
+from solvers import Budget, Policy, compare_fleets, evacuator_for, host_loads
 
 Replayed = tuple[Policy, Sequence[Placement]]
 """A policy, and the valid placements of its replay."""
 
 
 def risks(
-    cloud: Cloud, replayed: Sequence[Replayed], replayer: Replayer, budget: Budget
+    cloud: Cloud, replayed: Sequence[Replayed], pool: WorkerPool, budget: Budget
 ) -> list[Risk]:
     """One for each replay. The workers find the losses and then the fleets, while time lasts."""
     budget.announce("losing each host, and finding the fleet needed")
-    tasks: list[Task] = [partial(_fatal_losses, cloud, *r) for r in replayed]
+    tasks: list[Task] = [partial(_fatal_losses, cloud, *replay) for replay in replayed]
     tasks += [partial(_fleet, cloud, policy) for policy, _ in replayed]
-    answers = replayer.in_time(tasks, budget)
-    return [
-        Risk(
-            dict(refused_by_flavor(cloud, valid).most_common()),
-            *hottest_host(cloud, valid),
-            fleet[0] if fleet else None,
-            fleet[1] if fleet else None,
-            fatal,
-        )
-        for (_, valid), fatal, fleet in zip(
-            replayed, answers, answers[len(replayed) :], strict=False
-        )
-    ]
+    answers, found = pool.map(tasks, budget), []
+    for (_, valid), fatal, fleet in zip(replayed, answers, answers[len(replayed) :], strict=False):
+        refusals, loads = refused_by_flavor(cloud, valid).most_common(), host_loads(cloud, valid)
+        hosts, cost = fleet or (None, None)
+        found.append(Risk(dict(refusals), loads.hottest_host, loads.peak, hosts, cost, fatal))
+    return found
 
 
 def _fleet(cloud: Cloud, policy: Policy, budget: Budget) -> tuple[int | None, float | None]:
-    needed = fleet_needed(cloud, policy, budget)
+    [needed] = compare_fleets(cloud, [policy], budget, orders=1, with_optimum=False)
     return needed.hosts, needed.cost
 
 

@@ -1,6 +1,6 @@
 """Optuna's search, a final among its best trials, and the dropping of idle changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import optuna
@@ -8,19 +8,14 @@ import optuna
 from planner.commands.tune.replays import Replayer
 from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
+from planner.questions.regret.optimum import Loss, loss_of
 from solvers import Budget
-
-Loss = tuple[float, ...]
 
 _AT_ONCE = 4  # It is not the number of workers, or the answer would depend on the machine.
 _FINALISTS = 4  # A trial sees few orders, so the best one is often only lucky.
 _SHARE_FOR_TRIALS = 0.6  # The rest of the time is for the finalists, and for simplifying.
 _IDLE_SHARE_OF_GAIN = 0.05  # So much of the gain is given up for fewer changes.
 _RANK_STEP = 1e6  # Optuna takes one number, in which each objective outweighs the next by this.
-
-
-def loss_of(figures: Mapping[str, float], objectives: Sequence[str]) -> Loss:
-    return tuple(-figures[name] if name == "admitted" else figures[name] for name in objectives)
 
 
 class Tuner:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
-from planner.commands.regret.replays import shuffled
+from planner.questions.replay import shuffled
 
 Periods = tuple[frozenset[str], ...]
 

@@ -6,7 +6,13 @@ from typing import Any
 
 from instances.model.names import some_of
 from instances.nova.options import text_of
-from planner.commands.tune.report import Candidate, HeldOutFigures, PairedTest, Risk, TuningReport
+from planner.commands.tune.report import (
+    HeldOutFigures,
+    JudgedChanges,
+    PairedTest,
+    Risk,
+    TuningReport,
+)
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
@@ -56,7 +62,7 @@ def finding(report: TuningReport) -> str:
     return " ".join([f"Setting {' and '.join(settings)} {gain}", *_risk(best, report.present_risk)])
 
 
-def _risk(candidate: Candidate, present: Risk) -> Iterator[str]:
+def _risk(candidate: JudgedChanges, present: Risk) -> Iterator[str]:
     now, then = present.fleet_hosts, candidate.risk.fleet_hosts
     if now and then and now != then:
         yield f"To refuse nobody it needs {counted(then, 'host')}, against {now:,} at present."
@@ -131,7 +137,7 @@ def _figures(report: TuningReport) -> Table:
     if report.changes:
         sides["Tuned" if report.improved else "Candidate"] = _column(report.after, report.split)
     by_order = report.split == "order"
-    title = "Mean of the held-out orders" if by_order else "The later half, and who stayed"
+    title = "Mean of the held-out orders" if by_order else "Later half of the requests"
     rows = [(label, *(column[label] for column in sides.values())) for label in sides["Present"]]
     return Table([title], list(sides), rows)
 

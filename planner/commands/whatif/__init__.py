@@ -1,1 +1,1 @@
-"""What-if studies, and the pool that runs many jobs."""
+"""What-if studies."""

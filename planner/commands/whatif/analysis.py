@@ -3,21 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from instances.errors import InputError
 from instances.formats.files import FilePath
-from planner.commands.whatif.job import measure
+from planner.commands.whatif.job import StudyJob, measure
 from planner.commands.whatif.plan import StudyPlan, plan_study
 from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.store import Store
 from planner.run import run, start_budget
 from planner.workers import open_pool
 from planner.workers.pool import Failure
-from solvers import Budget
-
-OnProgress = Callable[[int, int], None]
+from solvers import Budget, Progress
 
 
 def whatif(
@@ -28,20 +27,18 @@ def whatif(
     cluster: str | None = None,
     cache: FilePath | None = None,
     fresh: bool = False,
-    on_progress: OnProgress | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
 ) -> StudyReport:
-    """Compare scenarios with their baseline. `on_progress` gets the runs done and their total."""
-    plan, budget = plan_study(study, time_limit), start_budget(workers=workers)
-    return run(budget, lambda: run_plan(plan, Store(cache), budget, cluster, fresh, on_progress))
+    """Compare scenarios with their baseline. `on_progress` counts the finished runs."""
+    plan, budget = (
+        plan_study(study, time_limit),
+        start_budget(workers=workers, on_progress=on_progress),
+    )
+    return run(budget, lambda: run_plan(plan, Store(cache), budget, cluster, fresh))
 
 
 def run_plan(
-    plan: StudyPlan,
-    store: Store,
-    budget: Budget,
-    cluster: str | None = None,
-    fresh: bool = False,
-    on_progress: OnProgress | None = None,
+    plan: StudyPlan, store: Store, budget: Budget, cluster: str | None = None, fresh: bool = False
 ) -> StudyReport:
     """After a stop, the runs that had not finished have the status `not_run`."""
     jobs = {planned.key: planned.job for planned in plan.runs}
@@ -50,23 +47,20 @@ def run_plan(
     outcomes, unsaved = dict(saved), {}
     missing = [key for key in jobs if key not in saved]
 
-    def tell() -> None:
-        done = sum(shared_by[key] for key in outcomes)
-        budget.count("runs", done, len(plan.runs))
-        if on_progress:
-            on_progress(done, len(plan.runs))
+    def report_progress() -> None:
+        budget.count("runs", sum(shared_by[key] for key in outcomes), len(plan.runs))
 
     with open_pool(budget, cluster) as pool:
-        tell()
-        for index, outcome in pool.run(measure, [jobs[key] for key in missing]):
+        report_progress()
+        for index, outcome in pool.run([partial(_task, jobs[key]) for key in missing], budget):
             key = missing[index]
             outcomes[key] = outcome
             try:
                 if not isinstance(outcome, Failure):
                     store.put(key, outcome)
-            except InputError as error:  # a full disk must not cost the results
+            except InputError as error:  # A full disk must not cost the results.
                 unsaved[key] = (f"not saved in {store.folder}: {error.cause}",)
-            tell()
+            report_progress()
     runs = []
     for planned in plan.runs:
         key, found = planned.key, outcomes.get(planned.key)
@@ -76,3 +70,8 @@ def run_plan(
             notes = planned.run.notes + unsaved.get(key, ())
             runs.append(replace(planned.run, result=found, reused=key in saved, notes=notes))
     return StudyReport(plan.name, plan.description, tuple(runs), len(outcomes) < len(jobs))
+
+
+def _task(job: StudyJob, _: Budget) -> dict[str, Any]:
+    """A run has a time limit of its own, which starts when a worker takes it."""
+    return measure(job)

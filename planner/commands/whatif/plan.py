@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import planner
 from instances.examples import EXAMPLE_PREFIX, locate, study_path
 from instances.formats.caveats import Caveat
 from instances.formats.fields import plain
@@ -25,6 +24,7 @@ from planner.commands.whatif.report import Run
 from planner.commands.whatif.store import digest
 from planner.policies.lookup import release_for
 from planner.run import start_budget
+from planner.version import code_version
 from solvers import existing_violations
 
 
@@ -117,12 +117,12 @@ def _runs(
     notes = (*changed.notes, *(f"after this change, {fault.text}" for fault in faults))
     if changed.displaced and study.headroom:
         notes += ("headroom is counted before the displaced servers are placed again",)
-    version, name, displaced = planner.__version__, policy.policy.name, plain(changed.displaced)
+    version, name, displaced = code_version(), policy.policy.name, plain(changed.displaced)
     instance = changed.instance.model_copy(update={"release": policy.release})
     content = digest([version, instance.to_dict(), policy.content, time_limit, study.headroom])
     for seed in study.seeds:
         run = Run(variant.scenario, variant.point, seed, name, displaced, notes, new_faults=faults)
-        job = StudyJob(instance, policy.portable, seed, time_limit, study.headroom, version)
+        job = StudyJob(instance, policy.portable, seed, time_limit, study.headroom)
         yield PlannedRun(run, job, digest([content, seed]))
 
 

@@ -2,21 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from instances.formats.caveats import (
-    EVERY_FIGURE,
-    Caveat,
-    WithCaveats,
-    caveat_fields,
-    merged,
-    texts,
-)
+from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, merged, texts
 from instances.formats.doubt import Doubt
 from instances.formats.fields import exact, plain
+from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval
 from instances.model.names import some_of
 from instances.studies.reader import BASELINE
@@ -55,23 +49,17 @@ class Run(WithCaveats):
 
     @cached_property
     def caveats(self) -> tuple[Caveat, ...]:  # type: ignore[override]
-        result, noted = self.result or {"warnings": ()}, texts(self.new_faults)
-        told = [Caveat.from_dict(entry) for entry in result.get("caveats", ())]
-        # Older saved runs have only the texts.
-        told = told or [Caveat(text, EVERY_FIGURE) for text in result["warnings"]]
-        return (*map(Caveat, self.notes), *(c for c in told if c.text not in noted))
-
-    @property
-    def unknown(self) -> Sequence[str]:
-        """The names of the figures that a missing fact bears on."""
-        return self.result.get("unknown", ()) if self.result else ()
+        saved = map(Caveat.from_dict, self.result["caveats"] if self.result else ())
+        noted = texts(self.new_faults)
+        return (*map(Caveat, self.notes), *(c for c in saved if c.text not in noted))
 
     def unknown_on(self, side: str) -> Sequence[str]:
-        """A fact that only the scheduler reads, such as a weigher's, leaves the optimum known."""
-        if side == "policy" or not self.result:
-            return self.unknown
-        at_best: Sequence[str] = self.result.get("unknown_at_best", self.unknown)
-        return at_best
+        """The names of the figures that a missing fact bears on.
+
+        A fact that only the scheduler reads, such as a weigher's, leaves the optimum known.
+        """
+        key = "unknown" if side == "policy" else "unknown_at_best"
+        return self.result[key] if self.result else ()
 
     def figures(self, side: str) -> dict[str, Interval]:
         """Each lies between what was found and its bound. A finished replay's figures are exact."""
@@ -110,11 +98,14 @@ class Difference:
             return "more" if self.low > 0 else "less"
         return "same" if self.low == self.high else "unclear"
 
+    def to_dict(self) -> dict[str, Any]:
+        return json_fields(self) | {"verdict": self.verdict}
+
 
 def difference(run: Run, baseline: Run, side: str, name: str) -> Difference:
     if not (run.settled(side, name) and baseline.settled(side, name)):
         return Difference()
-    if run.displaced and name.startswith(HEADROOM):  # it leaves the displaced servers out
+    if run.displaced and name.startswith(HEADROOM):  # It leaves the displaced servers out.
         return Difference()
     ours, theirs = run.figures(side)[name], baseline.figures(side)[name]
     # A displaced server that finds a host is no gain, and one that finds none is a loss.
@@ -139,10 +130,9 @@ class Average:
     """For each seed, the middle of what its difference can be."""
 
     def to_dict(self) -> dict[str, Any]:
-        names = {"scenario": self.scenario, "point": dict(self.point)}
-        names |= {"side": self.side, "figure": self.figure}
+        own = json_fields(self, omit={"label", "mean", "difference", "differences"})
         difference = self.difference and self.difference.as_difference()
-        return names | asdict(self.mean) | {"difference": difference}
+        return own | json_fields(self.mean) | {"difference": difference}
 
 
 @dataclass(frozen=True)
@@ -204,22 +194,15 @@ class StudyReport(WithCaveats):
     def to_dict(self) -> dict[str, Any]:
         runs = [self._entry(run) for run in self.runs]
         own = {"name": self.name, "runs": runs, "interrupted": self.interrupted}
-        own["averages"] = [average.to_dict() for average in self.averages]
+        own["averages"] = json_value(self.averages)
         return own | caveat_fields(self.caveats, self.doubt)
 
     def _entry(self, run: Run) -> dict[str, Any]:
-        entry = {"scenario": run.scenario, "point": dict(run.point), "seed": run.seed}
-        entry |= {"policy": run.policy, "displaced": run.displaced, "reused": run.reused}
-        against = {
-            side: {
-                name: {"low": found.low, "high": found.high, "verdict": found.verdict}
-                for name, found in self.differences(run, side).items()
-            }
-            for side in SIDES
-        }
+        own = json_fields(run, omit={"notes", "result", "error", "new_faults"})
         measured = run.result or {"status": run.status, "error": run.error}
-        told = {"warnings": list(run.warnings), "caveats": [c.to_dict() for c in run.caveats]}
-        return {**entry, **measured, "difference": against, **told}
+        against = {side: self.differences(run, side) for side in SIDES}
+        derived = {"difference": against, "warnings": run.warnings, "caveats": run.caveats}
+        return {**own, **measured, **json_value(derived)}
 
 
 def _averages(report: StudyReport) -> Iterator[Average]:

@@ -196,13 +196,8 @@ def _rows(report: StudyReport, run: Run, names: list[str]) -> Iterator[tuple[str
             texts.append(text + _bracket(differences.get(name)))
         if side == "policy":
             regret = span(Interval(**run.result["regret"]["admitted"]))
-            yield (
-                label,
-                "policy",
-                texts[0],
-                "unknown" if "admitted" in run.unknown else regret,
-                *texts[1:],
-            )
+            regret = "unknown" if "admitted" in run.unknown_on(side) else regret
+            yield label, "policy", texts[0], regret, *texts[1:]
         else:
             yield "", "best", texts[0], "", *texts[1:]
 
@@ -233,7 +228,7 @@ def _fields(
         yield f"optimum_{name}", run.result["optimum"][name]["value"]
         yield f"optimum_{name}_bound", run.result["optimum"][name]["bound"]
         yield from ((f"{name}_regret_{end}", n) for end, n in run.result["regret"][name].items())
-    for found in run.result.get("refusals", ()):  # Older saved runs have none.
+    for found in run.result["refusals"]:
         yield f"policy_refused:{found['flavor']}", found["refused"]
         yield f"optimum_refused:{found['flavor']}", found["optimum_refused"]
     for flavor, counts in run.result["headroom"].items():

@@ -1,13 +1,12 @@
 """The fleet that a policy needs, as data. docs/developers/fleet.md explains the figures."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 from instances.formats.caveats import Caveat
-
-Figure = TypeVar("Figure", int, float)
+from instances.formats.json_fields import json_fields
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class FleetSize:
 
 @dataclass(frozen=True)
 class PoolFleet(FleetSize):
-    """One pool's medians over the orders."""
+    """One pool's figures in one order, or their medians over the orders."""
 
     name: str
     owned_hosts: int
@@ -64,12 +63,7 @@ class FleetNeeded(FleetSize):
         }
 
     def to_dict(self) -> dict[str, Any]:
-        own = *_NAMES, "owned_hosts", "owned_cost", "cost_unit", "left_out"
-        return {name: getattr(self, name) for name in own} | {
-            "spread": self.spread,
-            "runs": [asdict(run) for run in self.runs],
-            "pools": [asdict(pool) for pool in self.pools],
-        }
+        return json_fields(self, omit={"caveats", "left_out_names"}) | {"spread": self.spread}
 
 
 _NAMES = tuple(field.name for field in fields(FleetSize))
@@ -89,5 +83,5 @@ def total(sizes: Sequence[FleetSize]) -> FleetSize:
     return FleetSize(**sums)
 
 
-def _ranked(figures: Iterable[Figure | None]) -> list[Figure | None]:
+def _ranked(figures: Iterable[float | None]) -> list[float | None]:
     return sorted(figures, key=lambda figure: inf if figure is None else figure)

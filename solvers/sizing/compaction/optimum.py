@@ -37,9 +37,7 @@ def best_size(order: HostOrder, seconds: float, budget: Budget) -> BestSize:
         else:
             bound = size + 1
         if found is None:
-            if trial.all_fit is False and order.has_spares(
-                size, (p.host for p in trial.placements)
-            ):
+            if trial.all_fit is False and order.has_spares(size, trial.placements):
                 break
             size, step = size + step, step * 2
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate
 
+from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.host import Host
@@ -115,8 +116,8 @@ class HostOrder:
     def cost(self, size: int) -> int | Fraction:
         return sum(host.cost for host in self.hosts(size))
 
-    def has_spares(self, size: int, used: Iterable[str]) -> bool:
+    def has_spares(self, size: int, placements: Iterable[Placement]) -> bool:
         """Whether a copy of every host went unused, so that more clones would be of no use."""
-        taken = set(used)
+        taken = {placement.host for placement in placements}
         idle = {n % self.owned for n, host in enumerate(self.hosts(size)) if host.name not in taken}
         return len(idle) == self.owned

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from instances.errors import located
 from instances.formats.result import Placement
+from instances.model.cloud import Cloud
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
-from solvers.greedy.simulate import decisions
+from solvers.greedy.simulate import Simulation
 from solvers.sizing.compaction.pools import HostOrder
 from solvers.verify import check
 
@@ -22,12 +23,6 @@ class PolicySize:
     """None if no number of clones serves it."""
     refused: str | None
     """The flavor of the first request that the next smaller fleet fails."""
-
-
-@dataclass(frozen=True)
-class _Replay:
-    placements: list[Placement]
-    refused: str | None
 
 
 class _OutOfTimeError(Exception):
@@ -59,14 +54,13 @@ def _search(
     step = max(1, size // (_PARTS_OF_A_GUESS if guess else _PARTS_OF_THE_POOL))
     failing, serving, refused, placements = 0, None, None, list[Placement]()
     while serving is None or serving - failing > 1:
-        replay = _replay(order, size, policy, budget, verifying)
-        if replay.refused is None:
-            serving, placements = size, replay.placements
+        placed, failed = _replay(order.fleet(size), policy, order.seed, budget, verifying)
+        if failed is None:
+            serving, placements = size, placed
         else:
-            failing, refused = size, replay.refused
+            failing, refused = size, order.cloud.request_named[failed].demand.flavor.name
         if serving is None:
-            used = (placement.host for placement in replay.placements)
-            if size >= order.most or order.has_spares(size, used):
+            if size >= order.most or order.has_spares(size, placed):
                 break
             size = min(size + step, order.most)
         else:
@@ -76,20 +70,16 @@ def _search(
 
 
 def _replay(
-    order: HostOrder, size: int, policy: Policy, budget: Budget, verifying: bool
-) -> _Replay:
-    """It ends at the first refusal."""
-    cloud, placements = order.fleet(size), list[Placement]()
-    failed = None
+    cloud: Cloud, policy: Policy, seed: int, budget: Budget, verifying: bool
+) -> tuple[list[Placement], str | None]:
+    """The placements up to the first request that fails, and its name if there is one."""
+    placements: list[Placement] = []
     with located(file=cloud.source):
-        for outcome in decisions(cloud, policy.start(cloud, order.seed)):
+        for outcome in Simulation(policy.start(cloud, seed), cloud.timeline()):
             if not budget.remaining:
                 raise _OutOfTimeError
             if not isinstance(outcome, Placement):
-                failed = outcome.request
-                break
+                return placements, outcome.request
             placements.append(outcome)
-    if verifying and failed is None:
-        valid = {placement.request for placement in check(cloud, placements).valid}
-        failed = next((p.request for p in placements if p.request not in valid), None)
-    return _Replay(placements, failed and order.cloud.request_named[failed].demand.flavor.name)
+    valid = {p.request for p in (check(cloud, placements).valid if verifying else placements)}
+    return placements, next((p.request for p in placements if p.request not in valid), None)

@@ -13,7 +13,7 @@ import pytest
 import planner
 from instances.export import as_instance
 from planner.policies.lookup import find_policy, list_policies
-from solvers.greedy.simulate import simulate
+from planner.questions.replay import simulate
 from tests.paths import ROOT
 from tests.solvers.greedy.clouds import cloud_of, host, hosts_of
 

@@ -2,12 +2,13 @@
 
 import socket
 import time
+from itertools import chain, repeat
 from threading import Event
 
 import pytest
 
 import planner
-from planner.workers.tasks import task_runner
+from planner.workers import open_pool
 from solvers import Budget
 from tests.planner.commands.regret.test_fair_measures import BOTH, CLOUD
 
@@ -53,17 +54,26 @@ def test_a_cluster_gives_the_figures_of_a_local_run(address):
 
 def test_time_in_the_queue_counts(address):
     budget = Budget(600)
-    with task_runner(budget, address, 0) as runner:
-        assert runner([use_up] * 3, budget.part(most=0.3)).count("ran") <= 1
+    with open_pool(budget, address) as pool:
+        assert pool.map([use_up] * 3, budget.part(most=0.3)).count("ran") <= 1
 
 
 def test_a_busy_cluster_is_not_waited_for(address, monkeypatch):
-    monkeypatch.setattr("planner.workers.tasks._LATE_SECONDS", 0)
+    monkeypatch.setattr("planner.workers.pool._LATE_SECONDS", 0)
     budget = Budget(600)
-    with task_runner(budget, address, 0) as runner:
-        answers = runner([hold], budget.part(most=0.2))
+    with open_pool(budget, address) as pool:
+        answers = pool.map([hold], budget.part(most=0.2))
         RELEASED.set()
     assert answers == [None] and budget.remaining
+
+
+def test_a_worker_of_another_version_refuses_work(address, monkeypatch):
+    versions = chain(["0.1"], repeat("0.2"))
+    monkeypatch.setattr("planner.workers.cluster.code_version", lambda: next(versions))
+    budget = Budget(600)
+    refusal = pytest.raises(planner.InputError, match=r"the worker has planner 0\.2, not 0\.1")
+    with open_pool(budget, address) as pool, refusal:
+        pool.map([repr], budget)
 
 
 def test_a_scheduler_that_does_not_answer_within_the_limit_is_an_error(monkeypatch):

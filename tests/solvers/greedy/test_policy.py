@@ -6,7 +6,8 @@ import pytest
 
 import planner
 from instances.formats.result import Placement
-from solvers import Budget, simulate
+from planner.questions.replay import simulate
+from solvers import Budget
 from tests.solvers.greedy.clouds import cloud_of, host
 from tests.tiny import tiny_cloud
 
@@ -113,3 +114,10 @@ def test_a_warning_that_happens_to_hold_the_name_of_an_omission_stays_a_remark()
         ("the rack sizes are estimates", ""),
         ("rack is not modelled", "rack"),
     ]
+
+
+@pytest.mark.parametrize("method", ["warnings", "not_modelled"])
+def test_remarks_that_nothing_would_read_are_refused(method):
+    remarks = {method: lambda self: ["licences are ignored"]}
+    with pytest.raises(planner.InputError, match=rf"scheduler Old: {method}\(\) .* caveats\(\)"):
+        type("Old", (planner.Scheduler,), remarks)

@@ -4,7 +4,8 @@ import pytest
 
 import planner
 from instances.model.values import valued
-from solvers import Budget, compare_fleets, fleet_needed, simulate
+from planner.questions.replay import simulate
+from solvers import Budget, compare_fleets
 from solvers.sizing.compaction.optimum import best_size
 from solvers.sizing.compaction.pools import HostOrder, fleet_demand
 from tests.brute_force import brute_force
@@ -78,9 +79,9 @@ def test_no_number_of_clones_mends_an_affinity_group():
 
 def test_replays_alone_give_no_optimum_and_no_time_gives_nothing():
     cloud = planner.load(cloud_of(3, [4, 4, 6, 6]))
-    found = fleet_needed(cloud, FIRST_FIT, Budget(20))
+    [found] = compare_fleets(cloud, [FIRST_FIT], Budget(20), 1, with_optimum=False)
     assert (found.hosts, found.best_hosts, found.bound_hosts) == (3, None, None)
-    late = fleet_needed(cloud, FIRST_FIT, Budget(0))
+    [late] = compare_fleets(cloud, [FIRST_FIT], Budget(0), 1, with_optimum=False)
     assert (late.hosts, late.runs) == (None, ()) and "no time" in late.caveats[0].text
 
 

@@ -11,7 +11,7 @@ from instances.formats.fields import plain
 from instances.formats.result import Placement
 from instances.formats.schema import parse_instance
 from instances.resolve import resolve
-from planner.commands.solve.usage import measure_usage
+from planner.questions.packing.usage import measure_usage
 from solvers.budget import Budget
 from solvers.exact.driver import solve
 from solvers.verify.packing import check

@@ -12,8 +12,8 @@ import pytest
 import planner
 from instances.export import as_instance
 from instances.formats.json_file import read_json
-from planner.commands.counterexample.comparison import compare
 from planner.commands.counterexample.turning_point import TurningPointSearch
+from planner.questions.regret.proof import compare
 from solvers.budget import Budget
 from tests.nova.clouds import GPU, PINNED, build, cells, flavor, host
 from tests.nova.compare import differences

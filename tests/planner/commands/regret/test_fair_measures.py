@@ -3,9 +3,9 @@
 import csv
 import io
 import json
+import os
 import threading
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 
 import pytest
@@ -18,7 +18,7 @@ from planner.commands.whatif.report import StudyReport
 from planner.estimates import Bracket, Estimate
 from planner.report.blocks import IntervalChart
 from planner.report.pages import page_of
-from planner.workers.tasks import task_runner
+from planner.workers import open_pool
 from solvers import Budget, compare_fleets
 
 # First fit pairs the fours, and leaves each six alone. The optimum pairs a four with a six.
@@ -143,14 +143,33 @@ def test_the_optimum_has_a_gap_but_no_noise():
     assert (found.text(signed=True), found.verdict) == ("-1 to +3", "unclear")
 
 
-def test_workers_give_the_same_fleets_and_a_task_that_cannot_travel_runs_here():
+def test_workers_give_the_same_fleets():
     cloud, policies = planner.load(CLOUD), [planner.find_policy(name) for name in BOTH]
     budget = Budget(120, 2)
-    with task_runner(budget, None, seconds=120) as runner:
-        found = compare_fleets(cloud, policies, budget, 2, runner, with_optimum=False)
-        assert runner([partial(lambda lock, _: 7, threading.Lock())], budget) == [7]
+    with open_pool(budget) as pool:
+        found = compare_fleets(cloud, policies, budget, 2, pool.map, with_optimum=False)
     here = compare_fleets(cloud, policies, budget, 2, with_optimum=False)
     assert found == here and found[0].hosts == 6
+
+
+def test_a_policy_that_fails_in_a_worker_is_reported_and_not_run_again_here(monkeypatch):
+    monkeypatch.setattr("planner.commands.regret.analysis._DECISIONS_FOR_WORKERS", 0)
+    parent = os.getpid()
+
+    def score(_, hosts):
+        if os.getpid() != parent:
+            raise RuntimeError("no licence on this worker")
+        return [0] * len(hosts.all)
+
+    with pytest.raises(planner.InputError, match=r"a replay failed: .*no licence on this worker"):
+        planner.regret(CLOUD, planner.ScoringPolicy("own", score), shuffles=2, workers=2)
+
+
+def test_a_policy_that_cannot_be_sent_to_a_worker_runs_here(monkeypatch):
+    monkeypatch.setattr("planner.commands.regret.analysis._DECISIONS_FOR_WORKERS", 0)
+    lock = threading.Lock()
+    own = planner.ScoringPolicy("own", lambda _, hosts: [int(lock.locked())] * len(hosts.all))
+    assert planner.regret(CLOUD, own, shuffles=2, workers=2).policies[0].shuffles.count == 2
 
 
 def test_a_study_averages_over_its_seeds(saved):
@@ -173,29 +192,29 @@ def test_a_study_averages_over_its_seeds(saved):
 OVER_TIME = CLOUD | {"requests": [r | {"arrive": 0, "depart": 9} for r in CLOUD["requests"]]}
 
 
+@pytest.mark.parametrize("cloud", [CLOUD, OVER_TIME])
 @pytest.mark.parametrize(
-    ("cloud", "options", "hosts"),
-    [
-        (OVER_TIME, (), 6),
-        (OVER_TIME, ("--no-fleet",), None),
-        (OVER_TIME, ("--max-regret", 9), None),
-        (CLOUD, (), None),
-    ],
+    ("options", "hosts"),
+    [((), None), (("--no-fleet",), None), (("--fleet",), 6), (("--fleet", "--max-regret", 9), 6)],
 )
-def test_a_report_over_time_has_the_fleet_unasked(run, saved, cloud, options, hosts):
+def test_the_fleet_is_measured_only_on_request(run, saved, cloud, options, hosts):
     done = run("regret", saved(cloud), "--policy", "first-fit", "--json", *options)
     fleet = json.loads(done.out)["policies"][0]["fleet_needed"]
     assert (fleet and fleet["hosts"]) == hosts
 
 
-def test_a_users_own_policy_meets_no_cloned_host_unasked():
-    scores = dict.fromkeys(("h-1", "h-2", "h-3", "h-4"), 0)
-    own = planner.ScoringPolicy("own", lambda _, hosts: [scores[h.name] for h in hosts.all])
-    report = planner.regret(OVER_TIME, ["first-fit", own], fleet=None)
-    assert [entry.fleet_needed and entry.fleet_needed.hosts for entry in report.policies] == [
-        6,
-        None,
-    ]
+@pytest.mark.parametrize(("options", "hosts"), [((), None), (("--fleet",), 4)])
+def test_an_alias_gets_the_fleet_of_its_policy(run, saved, options, hosts):
+    """Each guest takes more than half of a host's memory, so four guests need four hosts."""
+    flavors = [{"name": "f", "vcpus": 1, "ram": 60}]
+    requests = [{"name": "r", "flavor": "f", "count": 4, "arrive": 0, "depart": 9}]
+    cloud = saved(CLOUD | {"flavors": flavors, "requests": requests})
+    alias, named = (
+        json.loads(run("regret", cloud, "--policy", name, "--json", *options).out)["policies"][0]
+        for name in ("proxmox", "proxmox-static")
+    )
+    assert alias["fleet_needed"] == named["fleet_needed"]
+    assert (alias["fleet_needed"] and alias["fleet_needed"]["hosts"]) == hosts
 
 
 def test_a_fleet_that_nobody_asked_for_adds_no_doubt(run, saved):

@@ -4,8 +4,8 @@ import pytest
 
 import planner
 from instances.formats.result import Interval
-from planner.commands.regret.measure import measure_regret
 from planner.policies.lookup import find_policy
+from planner.questions.regret.measure import measure_regret
 from solvers.budget import Budget
 
 

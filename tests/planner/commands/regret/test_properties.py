@@ -2,12 +2,11 @@ import pytest
 
 from instances.formats.fields import plain
 from instances.formats.result import Interval
-from planner.commands.regret.measure import measure_regret
-from planner.commands.regret.replays import arrivals
 from planner.policies.lookup import find_policy
+from planner.questions.regret.measure import measure_regret
+from planner.questions.replay import arrivals, simulate
 from solvers.budget import Budget
 from solvers.exact.subproblems import requiring
-from solvers.greedy.simulate import simulate
 from solvers.verify import check
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud

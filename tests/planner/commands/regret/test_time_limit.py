@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import planner
 from planner.commands.regret.finding import finding
-from planner.commands.regret.measure import measure_regret
+from planner.commands.regret.report import RegretReport
 from planner.commands.regret.threshold import Threshold
+from planner.questions.regret.measure import measure_regret
 from solvers import Budget
 
 POLICIES = [planner.find_policy(name) for name in ("nova", "first-fit")]
@@ -35,7 +36,9 @@ def stopping_at(things, done):
 
 
 def test_a_stop_leaves_every_policy_at_the_same_arrival():
-    report = measure_regret(cloud(3, 100), POLICIES, stopping_at("requests", 40))
+    report = RegretReport(
+        **vars(measure_regret(cloud(3, 100), POLICIES, stopping_at("requests", 40)))
+    )
     reached = len(report.cloud.requests)
     assert 40 <= reached == 100 - report.unreplayed < 100
     for entry in report.policies:

@@ -3,7 +3,7 @@ import json
 import planner
 from instances.formats.json_file import json_text
 from planner import Objective, Placement, Rejection, Result
-from planner.commands.solve.usage import measure_usage
+from planner.questions.packing.usage import measure_usage
 from planner.report.words import gap
 
 

@@ -16,3 +16,10 @@ def test_a_stop_advises_the_present_settings(monkeypatch, step, trials):
     assert (report.complete, report.improved, report.trials) == (False, False, trials)
     assert not report.changes and "cut short" in finding(report)
     assert page(report) and report.to_dict()["caveats"]
+
+
+def test_on_progress_gets_a_progress():
+    seen = []
+    planner.tune("example:mixed-hardware", trials=2, orders=5, workers=1, on_progress=seen.append)
+    assert all(isinstance(progress, planner.Progress) for progress in seen)
+    assert "trial 1 of 2" in [progress.step for progress in seen]

@@ -9,7 +9,7 @@ from instances.nova.reader import read_nova_conf
 from planner.commands.tune.report import PairedTest
 from planner.commands.tune.space import space_of
 from planner.commands.tune.split import split
-from solvers import load_figures
+from solvers import host_loads
 from tests.nova.compare import differences
 
 RECORDED = Path(__file__).parent / "nova"
@@ -117,13 +117,15 @@ def test_the_sign_test():
 def test_balance():
     two = planner.load(cloud([{"flavor": "half"}], hosts=2))
     placed = [Placement("r0", two.hosts[0].name)]
-    assert load_figures(two, placed) == {"peak_load": 0.5, "imbalance": 0.25}
+    loads = host_loads(two, placed)
+    assert (loads.peak, loads.imbalance) == (0.5, 0.25)
 
 
 def test_allocations_count_towards_the_load():
     leak = {"consumer": "leak", "host": "h-1", "resources": {"VCPU": 4, "MEMORY_MB": 4096}}
     two = planner.load(cloud([{"flavor": "half"}], hosts=2) | {"allocations": [leak]})
-    assert load_figures(two, [Placement("r0", "h-1")]) == {"peak_load": 1, "imbalance": 0.5}
+    loads = host_loads(two, [Placement("r0", "h-1")])
+    assert (loads.hottest_host, loads.peak, loads.imbalance) == ("h-1", 1, 0.5)
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ ADMITTED = [7, 0, 2, 4, 9, 9, 9, 9, 9]  # the base has room for nine
 
 KILLED_AFTER_THREE = """
 import os, signal, sys, planner
-def die(done, total):
-    if done >= 3:
+def die(progress):
+    if progress.value >= 3:
         os.kill(os.getpid(), signal.SIGKILL)
 planner.whatif(sys.argv[1], workers=1, on_progress=die)
 """
@@ -61,10 +61,10 @@ def test_a_cluster_agrees_with_local_runs_even_if_a_worker_is_killed(study, clus
     # The victim is frozen first, so that it is sure to die holding unfinished runs.
     victim, pid = pids.popitem()
 
-    def kill_midway(done, total):
-        if done == 0:
+    def kill_midway(progress):
+        if progress.value == 0:
             os.kill(pid, signal.SIGSTOP)
-        if done == 1:
+        if progress.value == 1:
             assert cluster.processing()[victim]
             os.kill(pid, signal.SIGKILL)
 
@@ -76,10 +76,10 @@ def test_a_cluster_agrees_with_local_runs_even_if_a_worker_is_killed(study, clus
 def test_a_failed_run_is_reported_is_not_saved_and_loses_no_other(study):
     plan = plan_study(study({"name": "twice", "demand": 2}))
     first, second = plan.runs
-    stale = replace(first, job=replace(first.job, version="0"))
-    report = run_plan(replace(plan, runs=(stale, second)), Store(), Budget(workers=1))
+    broken = replace(first, job=replace(first.job, policy="no-such-policy"))
+    report = run_plan(replace(plan, runs=(broken, second)), Store(), Budget(workers=1))
     failed, done = report.to_dict()["runs"]
-    assert failed["status"] == "failed" and "the worker has planner" in report.warnings[0]
+    assert failed["status"] == "failed" and "no-such-policy" in report.warnings[0]
     assert done["objectives"]["admitted"] == 9
     assert done["difference"]["policy"]["admitted"]["verdict"] == "unclear"
     assert Store().get(first.key) is None
@@ -91,6 +91,25 @@ def test_another_time_limit_reuses_no_run(study):
     keys = [{run.key for run in plan_study(path, limit).runs} for limit in (5, 5.0, 6)]
     assert keys[0] == keys[1]
     assert keys[0].isdisjoint(keys[2])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("planner.__version__", "0"), ("planner.version._source_digest", lambda: "edited")],
+)
+def test_another_version_reuses_no_run(study, monkeypatch, name, value):
+    path = study({"name": "twice", "demand": 2})
+    keys = {run.key for run in plan_study(path).runs}
+    monkeypatch.setattr(name, value)
+    assert keys.isdisjoint(run.key for run in plan_study(path).runs)
+
+
+def test_runs_are_saved_in_the_cache_folder_and_counted_in_progress(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLANNER_CACHE_DIR", str(tmp_path / "chosen"))
+    seen = []
+    planner.whatif(study({"name": "twice", "demand": 2}), workers=1, on_progress=seen.append)
+    assert seen == [planner.Progress("runs", done, 2, "") for done in range(3)]
+    assert len(list((tmp_path / "chosen" / "runs").glob("*.json"))) == 2
 
 
 def test_an_unreachable_cluster_is_named(study, monkeypatch):
@@ -106,8 +125,8 @@ def test_an_unreachable_cluster_is_named(study, monkeypatch):
 def test_ctrl_c_returns_the_finished_runs_and_marks_the_rest(study):
     path, stopped = study(GROWTH), []
 
-    def interrupt(done, total):
-        if done == 2:
+    def interrupt(progress):
+        if progress.value == 2:
             stopped.append(time.monotonic())
             invocation.budget.stop()
 

@@ -9,10 +9,11 @@ from instances.formats.caveats import PACKINGS, Caveat
 from instances.formats.result import Placement
 from instances.model.rules import Rules
 from planner.policies.lookup import find_policy
+from planner.questions.replay import simulate
+from solvers import Simulation
 from solvers.greedy.classic import best_way
 from solvers.greedy.classic.heuristics import first_fit
 from solvers.greedy.classic.policy import ScoringPolicy
-from solvers.greedy.simulate import decisions, simulate
 from solvers.model import fits
 from solvers.verify import check
 from tests.brute_force import candidates
@@ -39,7 +40,7 @@ def valid_next(cloud, placed, request, on):
 
 def assert_exact(cloud, policy):
     placed = []
-    for outcome in decisions(cloud, policy.start(cloud)):
+    for outcome in Simulation(policy.start(cloud), cloud.timeline()):
         request = cloud.request_named[outcome.request]
         if isinstance(outcome, Placement):
             chosen = cloud.hosts[cloud.host_index[outcome.host]]

@@ -6,11 +6,14 @@ from collections import Counter
 import pytest
 
 from instances.errors import InputError
+from instances.formats.caveats import omissions, texts
 from instances.generate.random_cloud import generate
+from instances.nova.config import NOVA
 from instances.resolve import resolve
-from solvers.greedy.nova import NovaPolicy, Weigher
-from solvers.greedy.presets import NOVA
-from solvers.greedy.simulate import simulate
+from planner.questions.replay import simulate
+from solvers.greedy.decision import Weighing
+from solvers.greedy.nova.policy import NovaPolicy
+from solvers.greedy.nova.weighers import Weigher
 from tests.nova.clouds import GPU, PINNED, build, cells, flavor, host, last_decision, replay, start
 
 SMALL = [flavor("small")]
@@ -48,7 +51,7 @@ def test_many_like_gpus_are_not_enumerated(kind, present, wanted):
     scheduler = start(cloud, pci_in_placement=True)
     placed = scheduler.place(cloud.requests[0])
     assert list(placed.pci or placed.providers) == [f"gpu{n}" for n in range(wanted)]
-    assert any("max_placement_results = 1000" in warning for warning in scheduler.warnings())
+    assert any("max_placement_results = 1000" in warning for warning in texts(scheduler.caveats()))
 
 
 @pytest.mark.parametrize("kind", ["pci", "mdev"])
@@ -61,7 +64,7 @@ def test_the_candidate_limit_warns_only_where_it_cuts(limit, warned):
     cloud = build([host("a", count=3)], SMALL, ["small"])
     scheduler = start(cloud, max_placement_results=limit)
     scheduler.place(cloud.requests[0])
-    assert bool(scheduler.warnings()) == warned
+    assert bool(texts(scheduler.caveats())) == warned
 
 
 @pytest.mark.parametrize(
@@ -107,7 +110,7 @@ def test_blockers_cover_every_stage_with_their_numbers():
 def test_weighings_add_up_to_the_ranking():
     hosts = [host("a"), host("b", {"MEMORY_MB": 8192})]
     decision = last_decision(build(hosts, SMALL, ["small"]), ram_weight_multiplier=-2)
-    assert decision.weighings["RAMWeigher"]["b"] == (8192, 0.25, -2, -0.5)
+    assert decision.weighings["RAMWeigher"]["b"] == Weighing(8192, 0.25, -2, -0.5)
     totals = {n: sum(w[n].contribution for w in decision.weighings.values()) for n in "ab"}
     assert decision.ranking == totals == {"b": 0.5, "a": -1}
 
@@ -180,8 +183,8 @@ def test_a_weigher_that_gives_no_number_is_refused():
 
 def test_an_out_of_tree_filter_is_named():
     scheduler = start(build([host("a")], SMALL, ["small"]), enabled_filters="SiteFilter")
-    assert scheduler.not_modelled() == ("SiteFilter",)
-    assert "SiteFilter" in scheduler.warnings()[0]
+    assert omissions(scheduler.caveats()) == ("SiteFilter",)
+    assert "SiteFilter" in texts(scheduler.caveats())[0]
 
 
 @pytest.mark.parametrize("seed", range(4))

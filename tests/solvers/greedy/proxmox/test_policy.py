@@ -8,9 +8,9 @@ import pytest
 
 import planner
 from planner.policies.lookup import find_policy
+from planner.questions.replay import simulate
 from solvers.greedy.proxmox.nodes import Nodes, Size
 from solvers.greedy.proxmox.scoring import Weights, imbalance, node_loads
-from solvers.greedy.simulate import simulate
 from tests.solvers.greedy.clouds import cloud_of, host, hosts_of
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text())["cases"]

@@ -7,19 +7,9 @@ from math import inf
 
 from instances.formats.result import Placement, Result
 from instances.model.cloud import Cloud
-from solvers import (
-    Budget,
-    Evaluation,
-    Policy,
-    admit_more,
-    admit_most,
-    check,
-    place_all,
-    repack,
-    simulate,
-)
+from planner.questions.replay import simulate
+from solvers import Budget, Evaluation, Policy, admit_most, check, place_all, repack
 
-OBJECTIVES = "admitted", "soft_misses", "host_cost"
 ALL_FIT = "all_fit"
 """A stricter goal than `admitted`: the policy rejects a request although all of them fit."""
 
@@ -79,7 +69,8 @@ def _better(
         if achieved.admitted == sum(request.value for request in cloud.requests):
             return None, True
         if objective == "admitted":
-            return admit_more(cloud, achieved.valid, budget)
+            packing, settled = admit_most(cloud, achieved.valid, budget, any_gain=True)
+            return packing or None, settled
         answer = place_all(cloud, cloud.requests, budget, [valid])
         return answer.placements if answer.all_fit else None, answer.all_fit is not None
     if not minimised(achieved, objective):

@@ -6,9 +6,9 @@ from dataclasses import replace
 from instances.formats.result import Objective, Result
 from instances.model.cloud import Cloud
 from instances.model.units import amount, resource_label
-from planner.commands.solve.blocks import MOST_CARDS, VIOLATIONS, over_time, rejections, subject
-from planner.commands.solve.report import PackingReport
-from planner.commands.solve.usage import Usage, measure_usage
+from planner.questions.packing.blocks import MOST_CARDS, VIOLATIONS, over_time, rejections, subject
+from planner.questions.packing.report import PackingReport
+from planner.questions.packing.usage import Usage, measure_usage
 from planner.report.blocks import (
     Bar,
     Block,

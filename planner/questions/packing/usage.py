@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
-from instances.model.guests import Request
 from instances.model.hardware import Hardware, Pool, Provider
 from instances.model.host import Host
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
@@ -17,7 +16,7 @@ _LEADING = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 _KINDS = ("inventory", "pages", "pci")
 
 
-class Resource(NamedTuple):
+class ResourceKey(NamedTuple):
     """Something of which hosts have a limited amount."""
 
     kind: Literal["inventory", "pages", "pci"]
@@ -29,7 +28,7 @@ class Resource(NamedTuple):
 class ResourceUse:
     """How much of one resource there is in the whole cloud, and who holds it."""
 
-    resource: Resource
+    resource: ResourceKey
     capacity: int
     running: int
     new: int
@@ -57,24 +56,20 @@ def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
     used.update(server.placement.host for server in cloud.servers)
     holding = used | {allocation.host for allocation in cloud.allocations}
     capacity = _capacity([host for host in cloud.hosts if host.in_service or host.name in holding])
-    timed = cloud.is_timed
-    footprints = _Footprints(cloud)
-    running = footprints.total(footprints.index(s.demand, s.placement) for s in cloud.servers)
+    running = _total(_footprint(cloud, s.demand, s.placement) for s in cloud.servers)
     running = _sum([*(e for e in running.items() if e[0].kind != "inventory"), *_allocated(cloud)])
-    requests = [cloud.request_named[placement.request] for placement in placements]
-    indices = [footprints.index(r.demand, p) for r, p in zip(requests, placements, strict=True)]
-    if timed:
-        new = footprints.peak(cloud.timeline(), dict(zip(requests, indices, strict=True)))
-    else:
-        new = footprints.total(indices)
+    placed = {
+        p.request: _footprint(cloud, cloud.request_named[p.request].demand, p) for p in placements
+    }
+    new = _peak(cloud, placed) if cloud.is_timed else _total(placed.values())
     uses = (
         ResourceUse(resource, capacity[resource], running[resource], new[resource])
         for resource in sorted(capacity + running + new, key=_customary_order)
     )
-    return Usage(len(used), timed, tuple(uses))
+    return Usage(len(used), cloud.is_timed, tuple(uses))
 
 
-def _allocated(cloud: Cloud) -> Iterator[tuple[Resource, int]]:
+def _allocated(cloud: Cloud) -> Iterator[tuple[ResourceKey, int]]:
     """What Placement has given out, which need not be what the servers' flavors imply."""
     totals: Counter[str] = Counter()
     held = [(server.resources, server.placement.providers) for server in cloud.servers]
@@ -82,54 +77,47 @@ def _allocated(cloud: Cloud) -> Iterator[tuple[Resource, int]]:
     for own, providers in held:
         for amounts in (own, *providers.values()):
             totals.update(amounts)
-    yield from ((Resource("inventory", name), amount) for name, amount in totals.items())
+    yield from ((ResourceKey("inventory", name), amount) for name, amount in totals.items())
     for allocation in cloud.allocations:
-        pools = cloud.hosts[cloud.host_index[allocation.host]].hardware.pools
+        pools = cloud.host_named[allocation.host].hardware.pools
         yield from ((_device(p), allocation.pci[p.name]) for p in pools if p.name in allocation.pci)
 
 
-class _Footprints:
-    """What guests hold, worked out once for all that sit alike."""
+class _Footprint(NamedTuple):
+    """All that decides what a guest holds, so that it is worked out once for like guests."""
 
-    def __init__(self, cloud: Cloud) -> None:
-        self._hardware = {host.name: host.hardware for host in cloud.hosts}
-        self._indices: dict[tuple[object, ...], int] = {}
-        self._held: list[Counter[Resource]] = []
-
-    def index(self, demand: Demand, placed: Placement) -> int:
-        hardware = self._hardware[placed.host]
-        key = demand, hardware, placed.cells, placed.page_sizes_kb, *placed.pci.items()
-        index = self._indices.setdefault(key, len(self._held))
-        if index == len(self._held):
-            self._held.append(_sum(_held(demand, hardware, placed)))
-        return index
-
-    def total(self, indices: Iterable[int]) -> Counter[Resource]:
-        return _sum(
-            (resource, amount * guests)
-            for index, guests in Counter(indices).items()
-            for resource, amount in self._held[index].items()
-        )
-
-    def peak(
-        self, timeline: Iterable[tuple[bool, Request]], placed: Mapping[Request, int]
-    ) -> Counter[Resource]:
-        now: Counter[Resource] = Counter()
-        peak: Counter[Resource] = Counter()
-        for arrives, request in timeline:
-            if request in placed:
-                for resource, amount in self._held[placed[request]].items():
-                    now[resource] += amount if arrives else -amount
-                    peak[resource] = max(peak[resource], now[resource])
-        return peak
+    demand: Demand
+    hardware: Hardware
+    cells: tuple[int, ...]
+    page_sizes_kb: tuple[int, ...]
+    pci: tuple[tuple[str, int], ...]
 
 
-def _held(demand: Demand, hardware: Hardware, placed: Placement) -> Iterator[tuple[Resource, int]]:
+def _footprint(cloud: Cloud, demand: Demand, placed: Placement) -> _Footprint:
+    hardware, pci = cloud.host_named[placed.host].hardware, tuple(placed.pci.items())
+    return _Footprint(demand, hardware, placed.cells, placed.page_sizes_kb, pci)
+
+
+def _total(footprints: Iterable[_Footprint]) -> Counter[ResourceKey]:
+    alike = Counter(footprints).items()
+    return _sum((r, amount * guests) for each, guests in alike for r, amount in _held(each))
+
+
+def _peak(cloud: Cloud, placed: Mapping[str, _Footprint]) -> Counter[ResourceKey]:
+    held = {footprint: list(_held(footprint)) for footprint in set(placed.values())}
+    now, peak = Counter[ResourceKey](), Counter[ResourceKey]()
+    for arrives, request in cloud.timeline():
+        for resource, amount in held[placed[request.name]] if request.name in placed else ():
+            now[resource] += amount if arrives else -amount
+            peak[resource] = max(peak[resource], now[resource])
+    return peak
+
+
+def _held(placed: _Footprint) -> Iterator[tuple[ResourceKey, int]]:
+    demand, hardware, pci = placed.demand, placed.hardware, dict(placed.pci)
     for name, amount in demand.on(hardware).resources.items():
-        yield Resource("inventory", name), amount
-    for pool in hardware.pools:
-        if pool.name in placed.pci:
-            yield _device(pool), placed.pci[pool.name]
+        yield ResourceKey("inventory", name), amount
+    yield from ((_device(pool), pci[pool.name]) for pool in hardware.pools if pool.name in pci)
     if not demand.topology or demand.topology.page_size is None:
         return
     wish = demand.topology.page_size
@@ -140,13 +128,13 @@ def _held(demand: Demand, hardware: Hardware, placed: Placement) -> Iterator[tup
             size = wish
         elif placed.page_sizes_kb:
             size = placed.page_sizes_kb[index]
-        else:  # left open: Nova tries the largest size first
+        else:  # The size is left open, and Nova tries the largest first.
             size = max(kb for kb in offers[cell] if memory_kb % kb == 0)
         if size > SMALL_PAGE_KB:
             yield _pages(size), memory_kb // size
 
 
-def _capacity(hosts: Sequence[Host]) -> Counter[Resource]:
+def _capacity(hosts: Sequence[Host]) -> Counter[ResourceKey]:
     offers = [
         (resource, amount * copies)
         for hardware, copies in Counter(host.hardware for host in hosts).items()
@@ -156,7 +144,7 @@ def _capacity(hosts: Sequence[Host]) -> Counter[Resource]:
     return _sum(offers) + _sum(_inventories(shared))
 
 
-def _offered(hardware: Hardware) -> Iterator[tuple[Resource, int]]:
+def _offered(hardware: Hardware) -> Iterator[tuple[ResourceKey, int]]:
     yield from _inventories((hardware.root, *hardware.children))
     for pool in hardware.pools:
         yield _device(pool), pool.count
@@ -166,32 +154,32 @@ def _offered(hardware: Hardware) -> Iterator[tuple[Resource, int]]:
                 yield _pages(size), memory_mb * 1024 // size
 
 
-def _inventories(providers: Iterable[Provider]) -> Iterator[tuple[Resource, int]]:
+def _inventories(providers: Iterable[Provider]) -> Iterator[tuple[ResourceKey, int]]:
     for provider in providers:
         for name, inventory in provider.inventories.items():
-            yield Resource("inventory", name), inventory.capacity
+            yield ResourceKey("inventory", name), inventory.capacity
 
 
-def _device(pool: Pool) -> Resource:
+def _device(pool: Pool) -> ResourceKey:
     if pool.physical_network:
-        return Resource("pci", f"on {pool.physical_network}")
+        return ResourceKey("pci", f"on {pool.physical_network}")
     if pool.resource_class.startswith("CUSTOM_PCI_") and pool.vendor_id and pool.product_id:
-        return Resource("pci", f"{pool.vendor_id}:{pool.product_id}")
+        return ResourceKey("pci", f"{pool.vendor_id}:{pool.product_id}")
     unnamed = pool.resource_class.startswith("CUSTOM_PCI_") and "_NONE" in pool.resource_class
-    return Resource("pci", pool.name if unnamed else pool.resource_class)
+    return ResourceKey("pci", pool.name if unnamed else pool.resource_class)
 
 
-def _pages(size_kb: int) -> Resource:
-    return Resource("pages", page_size_name(size_kb))
+def _pages(size_kb: int) -> ResourceKey:
+    return ResourceKey("pages", page_size_name(size_kb))
 
 
-def _sum(amounts: Iterable[tuple[Resource, int]]) -> Counter[Resource]:
-    totals: Counter[Resource] = Counter()
+def _sum(amounts: Iterable[tuple[ResourceKey, int]]) -> Counter[ResourceKey]:
+    totals: Counter[ResourceKey] = Counter()
     for resource, amount in amounts:
         totals[resource] += amount
     return totals
 
 
-def _customary_order(resource: Resource) -> tuple[int, int, str]:
+def _customary_order(resource: ResourceKey) -> tuple[int, int, str]:
     rank = _LEADING.index(resource.name) if resource.name in _LEADING else len(_LEADING)
     return _KINDS.index(resource.kind), rank, resource.name

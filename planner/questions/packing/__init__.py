@@ -1,0 +1,1 @@
+"""One packing and its page, as `solve`, `simulate` and `regret` show it."""
