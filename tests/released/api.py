@@ -101,6 +101,8 @@ def real_reports():
     yield "PurchaseReport", planner.buy("logged.json")
     yield "LayoutReport", planner.layouts("devices.json", {"infer": 4})
     yield "CounterexampleReport", planner.counterexample("cloud.json", "nova")
+    yield "MovesReport", planner.moves("caf4233/openstack.json", fit="r.huge")
+    yield "CloudReport", planner.cloud_report("caf4233/proxmox.json")
     yield "RebalanceReport", planner.rebalance("proxmox.json")
     yield "TuningReport", planner.tune("spread.json", trials=4, orders=10, workers=1)
     yield "StudyReport", planner.whatif("study.yaml", cache="runs", workers=1)

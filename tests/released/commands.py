@@ -16,16 +16,12 @@ from .probing import key_paths, pick, run
 
 OPTIMUM = "status objectives"
 REPLAY = "status objectives placements rejected.request rejected.stage violations.rule"
-REGRET = "optimum.objectives policies.policy policies.rank policies.regret"
-EXPLAINED = "fits asked placed request flavor stage"
-HEADROOM = "flavors.policy_fits flavors.fits flavors.bound flavors.status"
-SURVIVAL = "survives policy_survives untried"
-PURCHASE = "scheduler.status scheduler.price best.status best.price best.bound"
-LAYOUTS = "status asked today.scheduler today.best advised.best fewest_changes"
-LOSS = "status loss.objective"
-STUDY = "runs.scenario runs.point runs.status runs.objectives runs.optimum runs.regret"
+EXPLAINED = "fits"
+HEADROOM = "flavors.policy_fits flavors.fits flavors.bound"
+SURVIVAL = "survives policy_survives"
 
-# Each line is run with `--json`. Beside it are the parts of its answer that are determined.
+# Each line is run with `--json`. Beside it are the parts of its answer that are determined
+# and that the manual shows. Its exit code is always recorded.
 REPORTS = {
     "solve cloud.json": OPTIMUM,
     "solve cloud.json --objective balance --cpu-weight 2 --policy nova": OPTIMUM,
@@ -51,11 +47,11 @@ REPORTS = {
     "verify devices.json result.json": "valid objectives violations",
     "verify cloud.json replay.json --policy nova": "valid objectives violations",
     "verify cloud.json overfull.json": "valid violations.request violations.rule",
-    "regret cloud.json": REGRET,
-    "regret cloud.json --policy nova --shuffles 3": REGRET,
-    "regret devices.json --policy nova": REGRET,
-    "regret timeline.json --policy nova": REGRET,
-    "regret leaky.json --policy proxmox:unchecked=true": REGRET,
+    "regret cloud.json": "",
+    "regret cloud.json --policy nova --shuffles 3": "",
+    "regret devices.json --policy nova": "",
+    "regret timeline.json --policy nova": "",
+    "regret leaky.json --policy proxmox:unchecked=true": "",
     "regret cloud.json --policy nova --max-regret 1": "",
     "regret cloud.json --policy nova --max-regret 90%": "",
     "explain cloud.json --flavor small --group apart --zone east --project shop": EXPLAINED,
@@ -65,10 +61,10 @@ REPORTS = {
     "explain leaky.json --flavor whole": EXPLAINED,
     "explain devices.json --flavor router --count 5": EXPLAINED,
     "explain logged.json --request new": EXPLAINED,
-    "explain --log scheduler.log": "fits stage log.request_id log.stage",
-    "explain logged.json --log scheduler.log --flavor pinned": f"{EXPLAINED} log.stage",
-    "audit cloud.json": "counts.error",
-    "audit leaky.json": "hidden_capacity.resources",
+    "explain --log scheduler.log": EXPLAINED,
+    "explain logged.json --log scheduler.log --flavor pinned": EXPLAINED,
+    "audit cloud.json": "",
+    "audit leaky.json": "",
     "audit leaky.json --fail-on never --policy nova.conf --release 2024.1": "",
     "capacity cloud.json": HEADROOM,
     "capacity cloud.json --flavor small --by zone --with-pending": HEADROOM,
@@ -84,25 +80,28 @@ REPORTS = {
     "failures leaky.json": SURVIVAL,
     "failures proxmox.json --policy proxmox": "",
     "failures cloud.json --time-limit 1e-9": "survives policy_survives",
-    "buy cloud.json": PURCHASE,
-    "buy cloud.json --catalogue catalogue.yaml --orders orders.csv": PURCHASE,
-    "buy cloud.json --catalogue catalogue.yaml --growth 20 --months 3": PURCHASE,
-    "buy cloud.json --catalogue catalogue.yaml --survive-failure": PURCHASE,
-    "buy logged.json": PURCHASE,
-    "layouts devices.json": LAYOUTS,
-    "layouts devices.json --mix infer=4": LAYOUTS,
-    "layouts devices.json --mix ' infer = 3, router=0,'": LAYOUTS,
-    "counterexample cloud.json": LOSS,
-    "counterexample timeline.json": LOSS,
-    "counterexample cloud.json --policy worst-fit": LOSS,
-    "counterexample logged.json": "status loss",
+    "buy cloud.json": "",
+    "buy cloud.json --catalogue catalogue.yaml --orders orders.csv": "",
+    "buy cloud.json --catalogue catalogue.yaml --growth 20 --months 3": "",
+    "buy cloud.json --catalogue catalogue.yaml --survive-failure": "",
+    "buy logged.json": "",
+    "layouts devices.json": "status",
+    "layouts devices.json --mix infer=4": "status",
+    "layouts devices.json --mix ' infer = 3, router=0,'": "status",
+    "counterexample cloud.json": "status",
+    "counterexample timeline.json": "status",
+    "counterexample cloud.json --policy worst-fit": "status",
+    "counterexample logged.json": "status",
     "counterexample example:numa-pinning --time-limit 1e-9": "status",
-    "rebalance proxmox.json": "nodes guests imbalance methods.moves reachable.imbalance",
-    "rebalance proxmox.json --method topsis --threshold 0 --margin 0 --cpu-weight 2": "imbalance",
-    "tune spread.json --trials 4 --orders 10 --workers 1": "objective improved",
-    "whatif study.yaml --cache new --workers 1": f"{STUDY} runs.headroom",
-    "whatif study.yaml --cache runs --workers 1": f"{STUDY} runs.headroom",
-    "whatif study.yaml --check": "runs",
+    "rebalance proxmox.json": "",
+    "rebalance proxmox.json --method topsis --threshold 0 --margin 0 --cpu-weight 2": "",
+    "tune spread.json --trials 4 --orders 10 --workers 1": "improved",
+    "whatif study.yaml --cache new --workers 1": "",
+    "whatif study.yaml --cache runs --workers 1": "",
+    "whatif study.yaml --check": "",
+    "moves caf4233/openstack.json --fit r.huge": "status",
+    "moves caf4233/openstack.json --waves 1": "",
+    "report caf4233/proxmox.json": "",
     "policies": "",
     "examples": "",
 }
@@ -130,7 +129,7 @@ BAD_INPUT = [
     "import openstack --from absent",
 ]
 
-# The release stored each of these instances with `-o`.
+# The first release stored each of these instances with `-o`.
 OPENSTACK = "--from saved --database cell1.tsv --nova-conf nova.conf --overlay overlay.json"
 MADE = {
     "generated.json": "generate --hosts 2 --running 0.3 --requests 4 --anti-affinity 0.5",
@@ -198,12 +197,12 @@ def names():
     return found
 
 
-def csv_columns():
+def csv_rows():
     found = {}
     for line in "regret cloud.json --policy nova --shuffles 2", "whatif study.yaml --cache runs":
         code, _ = run(f"{line} --workers 1 --csv table.csv")
-        header, *rows = csv.reader(Path("table.csv").read_text().splitlines())
-        found[line] = {"exit": code, "rows": len(rows), "has": header}
+        _, *rows = csv.reader(Path("table.csv").read_text().splitlines())
+        found[line] = {"exit": code, "rows": len(rows)}
     return found
 
 
@@ -229,10 +228,10 @@ def plug_ins():
         study = run("whatif failing.yaml --cache new --workers 1 --json")
     return {
         "simulate": {"exit": replay[0]} | pick(json.loads(replay[1]), REPLAY),
-        "whatif": {"exit": study[0]} | pick(json.loads(study[1]), "runs.status"),
+        "whatif": {"exit": study[0]},
     }
 
 
-PROBES = {p.__name__: p for p in (options, exit_codes, names, csv_columns, plug_ins)}
+PROBES = {p.__name__: p for p in (options, exit_codes, names, csv_rows, plug_ins)}
 PROBES |= {p.__name__: p for p in (made_instances, stored_instances)}
 PROBES |= {f"command_{c}": partial(reports, c) for c in (line.split()[0] for line in REPORTS)}

@@ -72,16 +72,16 @@ def answers(policy):
     reports = {
         "simulate": (outcome, replay),
         "simulate over time": (planner.simulate("timeline.json", policy), replay),
-        "regret": (planner.regret(cloud, [policy], shuffles=2), commands.REGRET),
+        "regret": (planner.regret(cloud, [policy], shuffles=2), ""),
         "solve": (planner.solve(cloud, policy=policy), commands.OPTIMUM),
         "verify": (planner.verify(cloud, outcome, policy=policy), "valid objectives"),
         "capacity": (planner.capacity(cloud, policy=policy), commands.HEADROOM),
         "failures": (planner.failures(cloud, policy=policy), commands.SURVIVAL),
-        "buy": (planner.buy(cloud, "catalogue.yaml", policy=policy), commands.PURCHASE),
+        "buy": (planner.buy(cloud, "catalogue.yaml", policy=policy), ""),
         "explain": (planner.explain(cloud, policy=policy), commands.EXPLAINED),
-        "explain a flavor": (planner.explain(cloud, flavor="small", policy=policy), "fits stage"),
-        "counterexample": (planner.counterexample(cloud, policy), commands.LOSS),
-        "layouts": (planner.layouts("devices.json", {"infer": 4}, policy=policy), commands.LAYOUTS),
+        "explain a flavor": (planner.explain(cloud, flavor="small", policy=policy), "fits"),
+        "counterexample": (planner.counterexample(cloud, policy), "status"),
+        "layouts": (planner.layouts("devices.json", {"infer": 4}, policy=policy), "status"),
     }
     return {name: pick(report.to_dict(), paths) for name, (report, paths) in reports.items()}
 

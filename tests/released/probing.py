@@ -86,10 +86,6 @@ def breaks(old, new, path=""):
     elif {type(old), type(new)} <= {int, float}:
         if not isclose(old, new, abs_tol=1e-6):
             yield f"{path} was {old} and is {new}"
-    elif path.endswith("policy/default") and (old, new) == ("nova", None):
-        # No policy now means the one that the instance records, or else nova. An instance of the
-        # release could record none, so it still gets nova, as the probes of the commands show.
-        pass
     elif old != new or type(old) is not type(new):
         yield f"{path} was {old!r} and is {new!r}"
 
