@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from planner.options import READS, WRITES, AsJson, CsvFile, HtmlFile, OutputFile
+from planner.options import READS, WRITES, AsJson, CsvFile, HtmlFile, OutputFile, Search
 from planner.outputs import STANDARD_OUTPUT, check_outputs, complain, deliver
 from planner.run import attended
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 UNDECIDED = 3
 """The exit code of an answer that a missing fact or the time limit leaves open."""
+_SEARCH = {"policy": None, "release": None, "time_limit": 60, "workers": None, "seed": 0}
 _OUTPUT_OPTIONS = {
     "as_json": (AsJson, False),
     "output": (OutputFile, None),
@@ -47,12 +48,10 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
     No output may overwrite an option that is marked READS. An option marked WRITES is one more
     output, and if it is named `output`, it takes the place of the usual `-o`.
     """
-    own = inspect.signature(function).parameters
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for name, (kind, default) in _OUTPUT_OPTIONS.items()
-        if name not in own
-    ]
+    own = dict(inspect.signature(function).parameters)
+    if own.pop("search", None):
+        own |= {name: _option(name, Search.__annotations__[name], v) for name, v in _SEARCH.items()}
+    added = [_option(name, *entry) for name, entry in _OUTPUT_OPTIONS.items() if name not in own]
 
     def marked(mark: object) -> list[str]:
         return [n for n, p in own.items() if mark in getattr(p.annotation, "__metadata__", ())]
@@ -80,6 +79,10 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
     invoke.__signature__ = signature  # type: ignore[attr-defined]
     invoke.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
     return invoke
+
+
+def _option(name: str, kind: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
 
 
 def _deliver(

@@ -1,7 +1,7 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from typer import Argument, Option
 
@@ -106,3 +106,13 @@ Port = Annotated[
     list[str] | None,
     Option(metavar="PHYSNET[,count=N]", help="An SR-IOV port of each new guest. Repeatable."),
 ]
+
+
+class Search(TypedDict):
+    """The options of a search under a policy. A command gets them by taking `**search`."""
+
+    policy: PolicyName
+    release: ReleaseName
+    time_limit: TimeLimit
+    workers: Workers
+    seed: Seed

@@ -60,6 +60,14 @@ class _Move(_Held):
         return Move(self.source, self.at(self.server, self.to), self.downtime)
 
 
+class _Objective(_Lenient):
+    value: int | float | None = None
+    bound: int | float | None = None
+
+    def objective(self) -> Objective:
+        return Objective(self.value, self.bound)
+
+
 class _Wave(_Lenient):
     hosts: tuple[Name, ...]
     moves: tuple[Amount, Amount]
@@ -76,7 +84,7 @@ class _Plan(_Lenient):
     boot_from_volume: bool = False
     placements: tuple[_Placement, ...] = ()
     max_fill: Annotated[float, Field(gt=0, le=1)] = 1
-    objectives: dict[Name, Objective] = Field(default_factory=dict)
+    objectives: dict[Name, _Objective] = Field(default_factory=dict)
 
 
 _PLAIN_FIELDS = {"emptied", "flavor", "boot_from_volume", "max_fill", "wave_size"}
@@ -87,10 +95,10 @@ class _Rejection(_Lenient):
 
 
 class _Objectives(_Lenient):
-    admitted: Objective | None = None
-    soft_misses: Objective | None = None
-    host_cost: Objective | None = None
-    peak_load: Objective | None = None
+    admitted: _Objective | None = None
+    soft_misses: _Objective | None = None
+    host_cost: _Objective | None = None
+    peak_load: _Objective | None = None
 
 
 class _Weights(_Lenient):
@@ -115,7 +123,7 @@ def parse_result(document: Any) -> ClaimedResult:
     return ClaimedResult(
         tuple(entry.placement() for entry in result.placements),
         result.status,
-        {name: stated for name, stated in result.objectives or () if stated},
+        {name: stated.objective() for name, stated in result.objectives or () if stated},
         tuple(entry.request for entry in result.rejected or ()),
         LoadWeights(weights.cpu, weights.memory) if weights else None,
     )
@@ -137,7 +145,7 @@ def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
         switches_off="host_cost" in plan.objectives,
         **plan.model_dump(include=_PLAIN_FIELDS),
     )
-    return read, plan.objectives
+    return read, {name: stated.objective() for name, stated in plan.objectives.items()}
 
 
 def read_result(path: FilePath) -> ClaimedResult:

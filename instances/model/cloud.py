@@ -343,6 +343,14 @@ class Cloud(WithCaveats):
         return frozenset(host.zone for host in self.hosts if host.zone)
 
     @cached_property
+    def zone_members(self) -> dict[str, list[int]]:
+        """The hosts of each zone. Those in no zone are in Nova's default one."""
+        members: dict[str, list[int]] = {}
+        for index, host in enumerate(self.hosts):
+            members.setdefault(host.zone or DEFAULT_ZONE, []).append(index)
+        return members
+
+    @cached_property
     def top_priorities(self) -> dict[str, int]:
         """For each node-affinity rule, the highest priority among the hosts in service."""
         top: dict[str, int] = {}

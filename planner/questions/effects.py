@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from instances.formats.plan import Plan
 from instances.model.cloud import Cloud
-from instances.model.holdings import held, offered, resource_order, soft_misses
-from instances.model.host import DEFAULT_ZONE
+from instances.model.holdings import resource_order, soft_misses
 from planner.questions.growth import Growth, pool_run_out
+from planner.questions.usage import Usage, in_service
 from solvers import Budget, HostPool, Policy, Standing, has_time
 
 
@@ -48,26 +48,25 @@ def effects_of(
 ) -> tuple[PoolEffect, ...]:
     budget.announce("comparing before and after")
     changes = bool(plan.moves or plan.emptied)
-    before = after = list(_states(cloud, policy, pools, growth, budget.part(0.5 if changes else 1)))
+    times = budget.timetable(before=1, after=changes)
+    before = after = list(_states(cloud, policy, pools, growth, times["before"]))
     if changes:
-        after = list(_states(cloud.after(plan), policy, pools, growth, budget))
+        after = list(_states(cloud.after(plan), policy, pools, growth, times["after"]))
     return tuple(map(PoolEffect, (pool.name for pool in pools), before, after))
 
 
 def _states(
     cloud: Cloud, policy: Policy, pools: Sequence[HostPool], growth: Growth | None, budget: Budget
 ) -> Iterator[PoolState]:
-    used, misses = held(cloud), soft_misses(cloud)
+    usage, misses = Usage(cloud), soft_misses(cloud)
     in_time = budget.remaining and has_time(budget, cloud, passes=4)
     standing = Standing(cloud, policy, budget.seed) if in_time else None
     by_host = [_worst_host_loss(standing, pool, budget) if standing else None for pool in pools]
     by_zone = _worst_zone_losses(standing, pools, budget) if standing else None
     for pool, host_loss in zip(pools, by_host, strict=True):
         hosts, names = [cloud.host_named[name] for name in pool.hosts], frozenset(pool.hosts)
-        capacity, taken = Counter[str](), Counter[str]()
-        for host in (host for host in hosts if host.in_service):
-            capacity.update(offered(host))
-            taken.update(used[host.name])
+        serving = in_service(cloud, pool.hosts)
+        capacity, taken = usage.capacity(serving), usage.used(serving)
         guests = map(cloud.usual_guest, pool.flavors)
         out = growth and pool_run_out(cloud, pool, policy, growth, budget, at_best=False)
         yield PoolState(
@@ -94,12 +93,11 @@ def _worst_zone_losses(
     standing: Standing, pools: Sequence[HostPool], budget: Budget
 ) -> Counter[str] | None:
     """By pool. A cloud with one zone has no such figure."""
-    cloud, worst, zones = standing.cloud, Counter[str](), dict[str, set[str]]()
-    for host in cloud.hosts:
-        zones.setdefault(host.zone or DEFAULT_ZONE, set()).add(host.name)
+    cloud, worst, zones = standing.cloud, Counter[str](), standing.cloud.zone_members
     pool_of = {s.name: pool.name for pool in pools for h in pool.hosts for s in cloud.servers_on(h)}
-    for zone, hosts in zones.items():
+    for zone, members in zones.items():
         if len(zones) == 1 or not budget.remaining:
             return None
+        hosts = {cloud.hosts[index].name for index in members}
         worst |= Counter(pool_of[name] for name in standing.losses.of_zone(zone, hosts))
     return worst

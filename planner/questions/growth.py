@@ -1,6 +1,5 @@
 """Compound growth as requests, and the month in which the present fleet runs out."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,8 +10,8 @@ from instances.errors import InputError
 from instances.formats import limits
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
-from instances.model.holdings import held, offered
 from planner.mix import interleaved
+from planner.questions.usage import Usage, in_service
 from planner.run import whole_number
 from solvers import Budget, HostPool, Policy, admit_by_policy, keeping_back, largest, place_all
 
@@ -115,13 +114,14 @@ def run_out(
     month_of = {r.name: month for month, requests in enumerate(by_month) for r in requests}
     asked = cloud.with_requests(request for requests in by_month for request in requests)
     asked, beyond = asked.under(policy.rules), len(by_month)
-    replay = admit_by_policy(asked, policy, budget.part(0.5))
+    times = budget.timetable(replay=5, solving=1, caller=4)
+    replay = admit_by_policy(asked, policy, times["replay"])
     first = min((month_of[request.name] for request in replay.left_out), default=beyond)
 
     def fits(count: int, part: Budget) -> bool | None:
         return place_all(asked, (r for month in by_month[:count] for r in month), part).all_fit
 
-    solving = keeping_back(budget.part(0.2), asked, passes=2)
+    solving = keeping_back(times["solving"], asked, passes=2)
     found, bound = largest(first, beyond, fits, solving) if at_best else (first, beyond)
     scheduler, best, latest = (
         None if month == beyond else month for month in (first, found, bound)
@@ -134,8 +134,8 @@ def pool_run_out(
 ) -> RunOut | None:
     """When the pool is full, if its servers alone grow. None without servers or time."""
     own, found = cloud.with_requests(()).only_hosts(pool.hosts), None
-    capacity = sum((offered(host) for host in own.hosts if host.in_service), Counter[str]())
-    used = sum(held(own).values(), Counter[str]())
+    usage = Usage(own)
+    capacity, used = usage.capacity(in_service(own, pool.hosts)), usage.used(own.hosts)
     # Growth is first tried only up to the month in which the scarcest resource must be gone.
     room = min((max(1, capacity[name] / amount) for name, amount in used.items()), default=1)
     horizon = ceil(min(growth.horizon, log(room) / log1p(growth.percent / 100))) + 1

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from instances.errors import unknown
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
-from solvers import Evacuator
 
 
 class HostLoss(NamedTuple):
@@ -19,12 +18,13 @@ class HostLoss(NamedTuple):
     stands_for: int = 1
 
 
-def any_hosts(evacuator: Evacuator, size: int, pool: Collection[str]) -> Iterator[HostLoss]:
-    """Every set of so many hosts of the pool, the fullest first."""
-    alike, index = evacuator.interchangeable_hosts(size), evacuator.cloud.host_index
+def any_hosts(
+    cloud: Cloud, alike: Iterable[Sequence[str]], size: int, pool: Collection[str]
+) -> Iterator[HostLoss]:
+    """Every set of so many hosts of the pool. Those of a run in `alike` stand for each other."""
     runs = [kept for run in alike if (kept := [host for host in run if host in pool])]
     for taken in _selections([len(run) for run in runs], size):
-        lost = _names(evacuator.cloud, (index[h] for run, n in taken for h in runs[run][:n]))
+        lost = _names(cloud, (cloud.host_index[h] for run, n in taken for h in runs[run][:n]))
         like = prod(comb(len(runs[run]), count) for run, count in taken)
         yield HostLoss(some_of(lost), lost, like)
 

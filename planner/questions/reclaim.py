@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from math import isfinite
 
 from instances.errors import InputError
@@ -12,6 +13,7 @@ from instances.formats.limits import DECIMALS
 from instances.formats.result import Objective
 from instances.mobility.rule import Mobility
 from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
 from planner.questions.growth import Growth, grown, growth_rate
@@ -22,13 +24,10 @@ from solvers import (
     MoveLimits,
     MoveOutcome,
     Policy,
-    Promises,
-    Safeguards,
+    Reclaimer,
     Saving,
     has_time,
     make_room,
-    most_freed,
-    reclaim,
 )
 
 DEFAULT_RESERVE = 0.18  # The benchmark `next_month` shows what it frees, and what is then refused.
@@ -90,6 +89,22 @@ class Reclaim:
     limited_by_quorum: bool = False
     """Whether a cluster could not give up the vote of one more node."""
 
+    @property
+    def freed(self) -> float:
+        return self.outcome.curve[-1].cost_freed
+
+    @property
+    def most_freed(self) -> float | None:
+        """Proven: no plan on the same terms frees more."""
+        cost = self.outcome.objectives["host_cost"]
+        if cost.value is None or cost.bound is None:
+            return None
+        return (
+            self.freed
+            if cost.value == cost.bound
+            else round(self.freed + cost.value - cost.bound, DECIMALS)
+        )
+
 
 def cost_today(cloud: Cloud) -> tuple[int, float]:
     """The hosts that are paid for, and their cost."""
@@ -109,8 +124,14 @@ def ask_reclaim(
     if any(caveat.not_modelled == LOST_HOSTS for caveat in cloud.caveats):
         reason = "no host is known to be free while some servers are on unknown hosts"
         return Reclaim(judged(cloud, policy, MoveOutcome("unknown", _NO_PLAN, reason=reason)))
-    careful, promises = terms.reserve is not None, _promises(cloud, policy, pools, terms, budget)
-    remedies = _remedies(promises, terms.limits, budget.part(0.25)) if careful else {}
+    careful, expected = terms.reserve is not None, []
+    if careful and terms.growth and terms.months and cloud.servers:
+        expected = [*chain.from_iterable(grown(cloud, terms.growth.percent, terms.months, pools))]
+    search = Reclaimer(cloud, policy, pools, terms.spare, terms.kept_free, expected, budget.seed)
+    remedying = budget.timetable(remedies=1, searches=3)["remedies"]
+    remedies = (
+        _remedies(cloud, policy, [*search.blocked()], terms.limits, remedying) if careful else {}
+    )
     if not _may_start(cloud, budget):
         reason = "time ran out before the search for hosts to switch off"
         return Reclaim(MoveOutcome("unknown", _NO_PLAN, reason=reason, cut_short=True), remedies)
@@ -118,20 +139,15 @@ def ask_reclaim(
     live_only = terms.limits.live_only or (careful and not terms.allow_downtime)
     limits = replace(terms.limits, live_only=live_only)
     tries_downtime = beyond and limits != terms.limits and _downtime_helps(cloud, policy)
-    searching = budget.part(0.7 if tries_downtime else 0.95 if careful else 1)
-    outcome = judged(cloud, policy, reclaim(promises, limits, searching, plans))
+    times = budget.timetable(plan=19, bound=careful, downtime=7 * tries_downtime)
+    outcome = judged(cloud, policy, search.plan(limits, times["plan"], plans))
     bolder = by_allocations = None
-    if (
-        beyond
-        and careful
-        and Figure.BOUND not in doubt_about(outcome)
-        and _may_start(cloud, budget)
-    ):
-        bare = _promises(cloud, policy, pools, replace(terms, reserve=None), budget)
-        by_allocations = most_freed(bare, terms.limits, budget.part(0.2, least=0.5))
+    provable = Figure.BOUND not in doubt_about(outcome)
+    if beyond and careful and provable and _may_start(cloud, budget):
+        by_allocations = search.most_freed(terms.limits, times["bound"].part(least=0.5))
         outcome = _capped(outcome, by_allocations)
     if tries_downtime and _may_start(cloud, budget):
-        other = reclaim(promises, terms.limits, budget, plans)
+        other = search.plan(terms.limits, times["downtime"], plans)
         frees_more = other.curve[-1].cost_freed > outcome.curve[-1].cost_freed
         if frees_more and any(move.downtime for move in other.plan.moves):
             bolder = other.curve[-1]
@@ -150,34 +166,19 @@ def _capped(outcome: MoveOutcome, most_freed: float | None) -> MoveOutcome:
     return replace(outcome, objectives={**outcome.objectives, "host_cost": capped})
 
 
-def _promises(
-    cloud: Cloud, policy: Policy, pools: Sequence[HostPool], terms: Terms, budget: Budget
-) -> Promises:
-    growth, expected = terms.growth, []
-    if growth and growth.months and cloud.servers and terms.reserve is not None:
-        expected = [
-            r for month in grown(cloud, growth.percent, growth.months, pools) for r in month
-        ]
-    kept = Safeguards(terms.spare, terms.kept_free, expected)
-    return Promises(cloud, policy, pools, kept, budget.seed)
-
-
 def _remedies(
-    promises: Promises, limits: MoveLimits, budget: Budget
+    cloud: Cloud,
+    policy: Policy,
+    blocked: Sequence[tuple[str, Request]],
+    limits: MoveLimits,
+    budget: Budget,
 ) -> dict[tuple[str, str], MoveOutcome | None]:
     """Each is judged as `planner moves --fit` is, so none is proven on a missing fact."""
-    cloud, policy, blocked = promises.cloud, promises.policy, []
-    for pool, hosts in ((pool, frozenset(pool.hosts)) for pool in promises.pools):
-        for guest in map(cloud.usual_guest, pool.flavors):
-            if not promises.today.home_for(guest, hosts):
-                blocked.append((pool.name, replace(guest, only_hosts=hosts)))
     kept = MoveLimits(keep=limits.keep, keep_hosts=limits.keep_hosts)
     found: dict[tuple[str, str], MoveOutcome | None] = {}
-    for done, (name, guest) in enumerate(blocked):
-        budget.count("flavors that cannot boot", done, len(blocked), guest.name)
+    for (name, guest), turn in budget.each(blocked, 2, "flavors that cannot boot"):
         found[name, guest.name] = None
         if _may_start(cloud, budget):
-            turn = budget.part(min(1, 2 / (len(blocked) - done)))
             outcome = make_room(cloud, policy, kept, turn, [guest])
             if outcome.status != "unknown" or turn.remaining:
                 found[name, guest.name] = judged(cloud, policy, outcome, guest.name)

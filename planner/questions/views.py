@@ -21,6 +21,14 @@ def pool_labels(names: Iterable[str]) -> dict[str, str]:
     return short if len(set(short.values())) == len(short) else {name: name for name in short}
 
 
+def grouped(entries: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """The names that share each text, from pairs of a text and a name."""
+    names: dict[str, list[str]] = {}
+    for text, name in entries:
+        names.setdefault(text, []).append(name)
+    return names
+
+
 def before_and_after(effects: Sequence[PoolEffect], horizon: int | None) -> Section:
     """`horizon` is the number of months for which growth was followed, if it was."""
 

@@ -1,7 +1,7 @@
 """Finding new homes for the guests of lost hosts, while every other guest stays put."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from solvers.budget import Budget
 from solvers.greedy.nova.filter_chain import REACH
 from solvers.greedy.policy import ForkableScheduler, Policy, Scheduler
 from solvers.overheads import has_time
-from solvers.sizing.admission import most_placed
+from solvers.sizing.admission import left_out, most_placed
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.verify import check
 
@@ -47,9 +47,12 @@ class Evacuation:
     """How many guests the real scheduler, which checks no capacity, puts where memory is short."""
 
 
-def after_losing(cloud: Cloud, hosts: Collection[str]) -> Cloud:
-    """The cloud without these hosts, and with their servers as its first requests."""
-    return cloud.evict(cloud.only_hosts(hosts).servers).remove_hosts(hosts)
+def after_losing(
+    cloud: Cloud, hosts: Collection[str], guests: Iterable[Request] | None = None
+) -> Cloud:
+    """The cloud without these hosts. Their servers are its first requests, unless `guests` are."""
+    left = cloud.evict(cloud.only_hosts(hosts).servers).remove_hosts(hosts)
+    return left if guests is None else left.with_requests(guests)
 
 
 class Evacuator:
@@ -123,7 +126,7 @@ class Evacuator:
         if not guests or len(lost) == len(self.cloud.hosts):
             return Evacuation(guests, {guest.name: "no host is left" for guest in guests})
         if afresh := self._frees_allocations(gone.servers):
-            scheduler = self._policy.start(self._left(self._running, lost, guests), self._seed)
+            scheduler = self._policy.start(after_losing(self._running, lost, guests), self._seed)
         else:
             scheduler = self.scheduler.fork()
             scheduler.exclude(lost)
@@ -136,7 +139,7 @@ class Evacuator:
         near.update(*(self._affinity_hosts[guest.group] for guest in guests))
         local = not afresh and self._shared_providers_hold(gone.servers, placed)
         seen = self._running.only_hosts(near) if local else self._running
-        judged = check(self._left(seen, lost, guests), placed)
+        judged = check(after_losing(seen, lost, guests), placed)
         refusals = [outcome for outcome in outcomes if isinstance(outcome, Rejection)]
         homeless = {r.request: self._reason(r, servers[r.request], lost) for r in refusals}
         homeless |= {str(v.request): f"breaks a rule {v.reason}" for v in judged.violations}
@@ -160,9 +163,34 @@ class Evacuator:
             bound = self.free.most_of(replayed.guests, [self.cloud.host_index[h] for h in lost])
         if len(replayed.valid) == bound or not budget.remaining:
             return replayed.valid, bound
-        left = self._left(self._running, lost, replayed.guests)
+        left = after_losing(self._running, lost, replayed.guests)
         placements, proven = most_placed(left, replayed.valid, budget)
         return placements, min(bound, proven)
+
+    def best_of_each(
+        self, losses: Sequence[tuple[Collection[str], Evacuation]], budget: Budget
+    ) -> Iterator[tuple[tuple[str, ...], int, tuple[Placement, ...] | None]]:
+        """The guests that each loss leaves without a home at best, a bound, and the packing.
+
+        Losses of like hosts are solved once, and then leave guests of the same kinds homeless. The
+        packing is None if it is that of a like loss.
+        """
+        keys = [tuple(sorted(self.kinds[host] for host in lost)) for lost, _ in losses]
+        failing = {key for key, (_, replay) in zip(keys, losses, strict=True) if replay.homeless}
+        turns = budget.each(failing, shares=4, counting="failing cases")
+        solved: dict[Hashable, tuple[Counter[Hashable], int]] = {}
+        for key, (lost, replay) in zip(keys, losses, strict=True):
+            if not replay.homeless:
+                yield (), 0, replay.valid
+            elif key not in solved:
+                best, most = self.best(lost, replay, next(turns)[1])
+                left, bound = left_out(replay.guests, best), len(replay.guests) - most
+                solved[key] = Counter(map(guest_kind, left)), bound
+                yield tuple(guest.name for guest in left), bound, best
+            elif solved[key][0].total() < len(replay.homeless):
+                yield tuple(_of_kinds(replay.guests, solved[key][0].copy())), solved[key][1], None
+            else:
+                yield tuple(replay.homeless), solved[key][1], replay.valid
 
     @cached_property
     def scheduler(self) -> ForkableScheduler:
@@ -172,9 +200,6 @@ class Evacuator:
     @cached_property
     def free(self) -> FreeCapacity:
         return FreeCapacity(self.cloud)
-
-    def _left(self, cloud: Cloud, lost: Collection[str], guests: Iterable[Request]) -> Cloud:
-        return after_losing(cloud, lost).with_requests(guests)
 
     def _held_back(self, server: Server, lost: Collection[str]) -> Rejection | None:
         """Nova counts the server's own host among its group's, even if it is the only member."""
@@ -228,6 +253,19 @@ class Evacuator:
     def _frees_allocations(self, servers: Iterable[Server]) -> bool:
         """Whether evicting these may also free what they hold elsewhere, as during a migration."""
         return any(not self._consumers.isdisjoint((s.name, s.id)) for s in servers)
+
+
+def guest_kind(guest: Request) -> Hashable:
+    """Guests of one kind stand for each other in an evacuation."""
+    return guest.demand, guest.group, guest.zone, guest.project, guest.only_hosts
+
+
+def _of_kinds(guests: Iterable[Request], wanted: Counter[Hashable]) -> Iterator[str]:
+    """The names of the first guests of each kind, which are taken off `wanted`."""
+    for guest in guests:
+        if wanted[guest_kind(guest)]:
+            wanted[guest_kind(guest)] -= 1
+            yield guest.name
 
 
 def memory_in_use(cloud: Cloud, host: str) -> int:

@@ -11,6 +11,7 @@ from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
+from instances.model.host import Host
 from instances.model.likeness import fit_key
 from solvers.bisection import largest
 from solvers.budget import Budget
@@ -56,6 +57,16 @@ class HeadroomCount:
     fault: str | None = None
     """The rule that the policy's next placement breaks."""
     caveats: Sequence[Caveat] = ()
+
+    def by_host(self, cloud: Cloud) -> Iterator[tuple[Host, Placement, int]]:
+        """The best packing of one flavor, as so many guests like one placement on each host."""
+        yield from ((cloud.host_named[p.host], p, 1) for _, p in self.placed)
+        left = self.found  # A shared provider may allow fewer than the hosts do.
+        for alike in self.by_class or ():
+            for index in alike.hosts if alike.placed else ():
+                guests = min(left, len(alike.placed))
+                left -= guests
+                yield cloud.hosts[index], alike.placed[0][1], guests
 
     def packing(self, cloud: Cloud) -> tuple[Cloud, tuple[Placement, ...]]:
         """The cloud with the new guests as its requests, and the best packing in full."""

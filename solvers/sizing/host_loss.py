@@ -11,7 +11,7 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from solvers.greedy.policy import Policy
 from solvers.model.fits import Ints
-from solvers.sizing.evacuation import Order
+from solvers.sizing.evacuation import Order, guest_kind
 from solvers.sizing.ha_recovery import HaEvacuator, evacuator_for
 
 _ROOMIEST = 128  # Ample room is looked for on so many hosts.
@@ -69,10 +69,7 @@ class HostLosses:
     def stranding(self, host: str, order: Order = tuple) -> Stranding:
         if self.has_ample_room(host):
             return Stranding()
-        kinds = (
-            (g.demand, g.group, g.zone, g.project, g.only_hosts)
-            for g in order(self.evacuator.guests_of([host]))
-        )
+        kinds = map(guest_kind, order(self.evacuator.guests_of([host])))
         if (key := (host, *kinds)) not in self._known:
             found = self.evacuator.replay([host], order)
             self._known[key] = Stranding(tuple(found.homeless), found.overfills)

@@ -1,11 +1,17 @@
 """The two answers to a purchase problem: what a scheduler needs, and what the best packing does."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import inf
+from typing import Any, Literal
 
-from instances.formats.result import Rejection
-from solvers.budget import Budget, Progress
+from instances.formats.fields import plain
+from instances.formats.json_fields import json_fields
+from instances.formats.result import Placement, Rejection
+from instances.host_types import HostType
+from instances.model.cloud import Cloud
+from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.overheads import keeping_back
 from solvers.sizing.admission import admit_by_policy, left_out
@@ -19,28 +25,49 @@ from solvers.sizing.purchases import (
     cheapest,
 )
 from solvers.sizing.redundancy import RedundancyChecker, least_to_survive
+from solvers.verify import check
 
 
 @dataclass(frozen=True)
-class PurchasePlan:
-    """Both purchases. They place all the requests of `problem`; the `unplaced` are not in it."""
+class Quote:
+    """One purchase, its price, and how much is proven about it."""
 
-    problem: PurchaseProblem
-    scheduler: Purchase
-    best: Purchase
-    unplaced: tuple[Rejection, ...] = ()
-    most_placed: bool = False
-    """Whether it is proven that no purchase leaves fewer unplaced."""
+    status: Literal["optimal", "feasible", "impossible", "unknown"]
+    hosts: Mapping[str, int]
+    """How many of each type to buy."""
+    price: float | None
+    bound: float | None
+    """Proven: no cheaper purchase will do."""
+    placements: tuple[Placement, ...]
+    homeless: tuple[str, ...]
+    """Where no purchase was found: the guests that were last left without a host."""
+    cloud: Cloud | None = field(repr=False, compare=False)
+    """The cloud after the purchase, with the requests that `placements` places."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return json_fields(self, omit={"cloud"})
 
 
 def plan_purchases(
-    problem: PurchaseProblem, policy: Policy, survive: bool, budget: Budget
-) -> PurchasePlan:
-    """With `survive`, there must also be room to lose any one host."""
-    budget = keeping_back(budget, problem.cloud, passes=2)  # The caller verifies both answers.
-    best, most = cheapest(problem, budget.part(0.2 if survive else 0.5))
+    cloud: Cloud, types: Sequence[HostType], policy: Policy, survive: bool, budget: Budget
+) -> tuple[Quote, Quote, tuple[Rejection, ...]]:
+    """The quotes for the scheduler and at best, and the requests that are left out of both.
+
+    With `survive`, there must also be room to lose any one host.
+    """
+    problem = PurchaseProblem(cloud, types, policy.rules).with_requests(cloud.requests)
+    budget = keeping_back(budget, cloud, passes=2)  # Both quotes are verified at the end.
+    times = budget.timetable(
+        hopeless=1, cheapest=2 if survive else 4, spares=4 * survive, scheduler=4
+    )
+    hopeless = {
+        rejection.request: rejection for rejection in problem.unplaceable(times["hopeless"])
+    }
+    problem = problem.with_requests(r for r in cloud.requests if r.name not in hopeless)
+    best, most = cheapest(problem, times["cheapest"])
     if best.quantities is None:
-        return PurchasePlan(problem, best, best)
+        quote = _quote(problem, best, False)
+        return quote, quote, tuple(hopeless.values())
     missing = left_out(problem.cloud.requests, best.placements)
     proven = most == len(best.placements)
     reason = "no purchase has room" if proven else "no room was found in time"
@@ -49,12 +76,35 @@ def plan_purchases(
     problem = problem.with_requests(r for r in problem.cloud.requests if r not in unplaced)
     if survive:
         _report(budget, problem, replace(best, quantities=None), "adding spares")
-        best = _with_spares(problem, best, policy, budget.part(0.5))
+        best = _with_spares(problem, best, policy, times["spares"])
     _report(budget, problem, best, f"replaying {policy.name}")
     scheduler = _for_scheduler(problem, best, policy, survive, budget.part(0.95))
     if _price(problem, scheduler) < _price(problem, best):
         best = replace(scheduler, bound=best.bound)
-    return PurchasePlan(problem, scheduler, best, tuple(unplaced.values()), proven)
+    rejections = *hopeless.values(), *unplaced.values()
+    return _quote(problem, scheduler, proven), _quote(problem, best, proven), rejections
+
+
+def _quote(problem: PurchaseProblem, purchase: Purchase, most_placed: bool) -> Quote:
+    """`most_placed` says whether it is proven that no purchase leaves fewer requests out."""
+    bought, bound = purchase.quantities, None if purchase.bound is None else plain(purchase.bound)
+    if bought is None:
+        homeless = tuple(request.name for request in purchase.homeless)
+        return Quote(
+            "impossible" if bound is None else "unknown", {}, None, bound, (), homeless, None
+        )
+    cloud, price = problem.after_buying(bought), problem.price(bought)
+    if len(check(cloud, purchase.placements).valid) != len(cloud.requests):
+        raise RuntimeError("the packing behind a purchase is invalid")
+    return Quote(
+        "optimal" if most_placed and price == purchase.bound else "feasible",
+        {kind.name: n for kind, n in zip(problem.types, bought, strict=True) if n},
+        plain(price),
+        bound,
+        purchase.placements,
+        (),
+        cloud,
+    )
 
 
 def _price(problem: PurchaseProblem, purchase: Purchase) -> Fraction | float:
@@ -62,9 +112,8 @@ def _price(problem: PurchaseProblem, purchase: Purchase) -> Fraction | float:
 
 
 def _report(budget: Budget, problem: PurchaseProblem, best: Purchase, step: str) -> None:
-    if budget.on_progress:
-        bound = inf if best.bound is None else best.bound
-        budget.on_progress(Progress("host_cost", float(_price(problem, best)), float(bound), step))
+    bound = inf if best.bound is None else best.bound
+    budget.count("host_cost", float(_price(problem, best)), float(bound), step)
 
 
 def _with_spares(

@@ -90,13 +90,12 @@ def least_to_survive(problem: PurchaseProblem, floor: Fraction, budget: Budget) 
     bound = floor
     if floor:  # One of the hosts that are bought may be the one that fails.
         bound += min(kind.price for kind in problem.types if kind.price)
-    hosts = _largest_hosts(problem.cloud)
-    for done, host in enumerate(hosts):
+    for host, turn in budget.each(_largest_hosts(problem.cloud)):
         if not budget.remaining:
             break
         cloud = after_losing(problem.cloud, [host])
         smaller = replace(problem, cloud=cloud).with_requests(cloud.requests)
-        purchase, most = cheapest(smaller, budget.part(1 / (len(hosts) - done)))
+        purchase, most = cheapest(smaller, turn)
         if most < len(cloud.requests):
             return None
         bound = max(bound, purchase.bound or bound)

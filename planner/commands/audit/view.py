@@ -8,7 +8,7 @@ from instances.model.units import amount, quantities, resource_label
 from instances.nova.commands import in_safe_order
 from planner.commands.audit.report import AuditReport
 from planner.questions.audit.codes import KINDS
-from planner.questions.audit.findings import Finding, FreeAmount, HiddenCapacity
+from planner.questions.audit.findings import Finding, HiddenCapacity
 from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text, Tone
 from planner.report.words import counted
 
@@ -52,17 +52,13 @@ def _findings(findings: Sequence[Finding], everything: bool) -> Section:
     return Section(title, blocks, _TONES[first.severity])
 
 
-def _gain(free: FreeAmount) -> tuple[int, int, int]:
-    return free.now, free.without, free.without - free.now
-
-
 def _hidden(hidden: HiddenCapacity) -> Section:
     rows: list[Sequence[Cell]] = [
-        (resource_label(name), *(amount(name, n) for n in _gain(free)))
-        for name, free in hidden.resources.items()
+        (resource_label(name), *(amount(name, n) for n in (now, without, without - now)))
+        for name, (now, without) in hidden.resources.items()
     ]
     if rows:
-        rows += [(f"guests of {f}", *_gain(free)) for f, free in hidden.flavors.items()]
+        rows += [(f"guests of {f}", a, b, b - a) for f, (a, b) in hidden.flavors.items()]
     hosts = some_of(hidden.hosts)
     held = quantities(hidden.out_of_service) if hidden.out_of_service else ""
     blocks = (

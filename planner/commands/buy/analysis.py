@@ -17,22 +17,12 @@ from instances.model.guests import Request
 from instances.model.relevance import judge_caveats
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
-from planner.commands.buy.report import PurchaseReport, Quote
+from planner.commands.buy.report import PurchaseReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.growth import grown, run_out
 from planner.run import run, start_budget
 from planner.sources import Document, InstanceSource, load
-from solvers import (
-    Budget,
-    Policy,
-    Purchase,
-    PurchaseProblem,
-    caveats,
-    check,
-    existing_violations,
-    new_guest_caveats,
-    plan_purchases,
-)
+from solvers import Budget, Policy, Quote, existing_violations, new_guest_caveats, plan_purchases
 
 _AT_BEST = Figure.BEST, Figure.BOUND
 
@@ -78,9 +68,9 @@ def _quotes(
         text = "to survive a failure, every request is taken to stay: `depart` is not used"
         notes.append(Caveat(text))
         asked = [replace(request, depart=None) for request in asked]
-    problem = PurchaseProblem(cloud, types, policy.rules).with_requests(asked)
-    offered = problem.after_buying(problem.up_to(1))
-    notes += *policy.start(offered.emptied()).caveats(), *caveats(offered)
+    on_sale = (host for kind in types if kind.limit != 0 for host in kind.copies(1))
+    offered = cloud.with_requests(asked).add_hosts(on_sale).under(policy.rules)
+    notes += policy.start(offered.emptied()).caveats()
     notes += existing_violations(cloud)
     evacuated: list[Request] = []
     if survive:
@@ -92,23 +82,22 @@ def _quotes(
             if mobility.targets(server, "restart", doubtful=True) != frozenset()
         )
 
-    unplaced = problem.unplaceable(budget.part(0.1))
-    hopeless = {rejection.request for rejection in unplaced}
-    runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
-    problem = problem.with_requests(request for request in asked if request.name not in hopeless)
-    plan = plan_purchases(problem, policy, survive, budget)
     everyone = offered.with_requests((*asked, *evacuated))
-    told = judge_caveats(everyone, merged(notes, new_guest_caveats(everyone)))
+    judged = judge_caveats(everyone, merged(notes, new_guest_caveats(everyone)))
+    runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
+    scheduler, best, unplaced = plan_purchases(
+        cloud.with_requests(asked), types, policy, survive, budget
+    )
     return PurchaseReport(
         policy.name,
         len(asked),
         survive,
         {kind.name: plain(kind.price) for kind in types},
-        _qualified(_quote(plan.problem, plan.scheduler, plan.most_placed), doubt_of(told)),
-        _qualified(_quote(plan.problem, plan.best, plan.most_placed), doubt_of(told, _AT_BEST)),
-        (*unplaced, *plan.unplaced),
+        _qualified(scheduler, doubt_of(judged)),
+        _qualified(best, doubt_of(judged, _AT_BEST)),
+        unplaced,
         runs_out,
-        told,
+        judged,
     )
 
 
@@ -116,24 +105,3 @@ def _qualified(quote: Quote, doubt: Doubt) -> Quote:
     if not doubt or (quote.status == "impossible" and Figure.BOUND not in doubt):
         return quote
     return replace(quote, status="unknown", bound=quote.bound and doubt.bound(quote.bound))
-
-
-def _quote(problem: PurchaseProblem, purchase: Purchase, most_placed: bool) -> Quote:
-    bought, bound = purchase.quantities, None if purchase.bound is None else plain(purchase.bound)
-    if bought is None:
-        homeless = tuple(request.name for request in purchase.homeless)
-        return Quote(
-            "impossible" if bound is None else "unknown", {}, None, bound, (), homeless, None
-        )
-    cloud, price = problem.after_buying(bought), problem.price(bought)
-    if len(check(cloud, purchase.placements).valid) != len(cloud.requests):
-        raise RuntimeError("the packing behind a purchase is invalid")
-    return Quote(
-        "optimal" if most_placed and price == purchase.bound else "feasible",
-        {kind.name: n for kind, n in zip(problem.types, bought, strict=True) if n},
-        plain(price),
-        bound,
-        purchase.placements,
-        (),
-        cloud,
-    )

@@ -1,21 +1,12 @@
 """The options of `planner buy`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    READS,
-    InstanceFile,
-    Orders,
-    PolicyName,
-    ReleaseName,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import READS, InstanceFile, Orders, Search
 
 
 @command
@@ -34,11 +25,7 @@ def buy(
     survive_failure: Annotated[
         bool, Option("--survive-failure", help="Leave room to lose any one host.")
     ] = False,
-    policy: PolicyName = None,
-    release: ReleaseName = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
+    **search: Unpack[Search],
 ) -> Reply:
     """Find the cheapest hosts to buy for an order or for growth.
 
@@ -51,10 +38,6 @@ def buy(
         growth=growth,
         months=months,
         survive_failure=survive_failure,
-        policy=policy,
-        release=release,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
+        **search,
     )
     return Reply(report)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from instances.model.names import some_of
-from planner.commands.buy.report import PurchaseReport, Quote
-from planner.questions.views import run_out_text
+from planner.commands.buy.report import PurchaseReport
+from planner.questions.views import grouped, run_out_text
 from planner.report.blocks import Bullets, Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
+from solvers import Quote
 
 _MOST_REASONS = 5
 
@@ -14,9 +15,7 @@ _MOST_REASONS = 5
 def page(report: PurchaseReport) -> Page:
     spare = ", with room to lose any one host" if report.survive_failure else ""
     placed = counted(report.requests - len(report.unplaced), "request")
-    by_reason: dict[str, list[str]] = {}
-    for rejection in report.unplaced:
-        by_reason.setdefault(rejection.reason, []).append(rejection.request)
+    by_reason = grouped((rejection.reason, rejection.request) for rejection in report.unplaced)
     left_out = [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
     quotes = (report.policy, report.scheduler), ("At best", report.best)
     months = report.runs_out

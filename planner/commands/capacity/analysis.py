@@ -1,12 +1,11 @@
 """The function `planner.capacity`."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from instances.errors import InputError, unknown
 from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
-from instances.model.cloud import DEFAULT_ZONE, Cloud
-from instances.model.guests import Request
+from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.model.relevance import judge_caveats
 from planner.boot_options import BootOptions, ImageProperties, Ports
@@ -14,6 +13,7 @@ from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.headroom import measure_headroom
+from planner.questions.probing import flavor_guests
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load, load_running
@@ -47,7 +47,7 @@ def capacity(
     cloud = (load if with_pending else load_running)(instance)
     chosen = policy_for(cloud, policy, release)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
-    usable, refused = _sample_guests(cloud, boot)
+    usable, refused = flavor_guests(cloud, **boot.fields)
     named = listed(flavors)
     mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
     if mix is not None:
@@ -59,7 +59,9 @@ def capacity(
         if name not in (known := _divisions(cloud, kind)):
             raise unknown(kind, name, known)
         closed |= cloud.host_index.keys() - {cloud.hosts[index].name for index in known[name]}
-    in_demand = list(usable.values()) if len(mixes) == 1 else []
+    in_demand = (
+        [replace(g, name=f"any {g.name}") for g in usable.values()] if len(mixes) == 1 else []
+    )
 
     def measure() -> CapacityReport:
         start, basis, inherited = _starting_point(cloud, chosen, with_pending, budget.part(0.6))
@@ -74,35 +76,23 @@ def capacity(
             " and ".join(f"{kind} {name}" for kind, name in scope.items()) or "the whole cloud",
             f"{basis} Each new guest has {boot}." if boot else basis,
             tuple(answers),
-            merged(unasked, () if named or mix else refused, own, faults),
+            merged(unasked, () if named or mix else _left_out(refused), own, faults),
         )
 
     return run(budget, measure)
 
 
-def _sample_guests(cloud: Cloud, boot: BootOptions) -> tuple[dict[str, Request], list[Caveat]]:
-    """A guest of each flavor that can be booted, and a remark on each other flavor."""
-    usable, refused = {}, defaultdict[str, list[str]](list)
-    for name in (flavor.name for flavor in cloud.flavors):
-        try:
-            usable[name] = cloud.usual_guest(name, name=f"any {name}", **boot.fields)
-        except InputError as error:
-            refused[error.cause].append(name)
-    return usable, [
-        Caveat(f"flavor {some_of(names)} is left out: {why}") for why, names in refused.items()
-    ]
+def _left_out(refused: Mapping[str, InputError]) -> Iterator[Caveat]:
+    for cause in dict.fromkeys(error.cause for error in refused.values()):
+        names = (name for name, error in refused.items() if error.cause == cause)
+        yield Caveat(f"flavor {some_of(names)} is left out: {cause}")
 
 
 def _divisions(cloud: Cloud, kind: str) -> dict[str, list[int]]:
-    """The hosts of each zone or aggregate. Those in no zone are in Nova's default one."""
-    if kind == "aggregate":
-        return cloud.aggregate_members
-    if kind != "zone":
+    """The hosts of each zone or aggregate."""
+    if kind not in ("zone", "aggregate"):
         raise InputError(f"the breakdown is by 'zone' or 'aggregate'; got {kind!r}")
-    zones: dict[str, list[int]] = {}
-    for index, host in enumerate(cloud.hosts):
-        zones.setdefault(host.zone or DEFAULT_ZONE, []).append(index)
-    return zones
+    return cloud.zone_members if kind == "zone" else cloud.aggregate_members
 
 
 def _starting_point(
@@ -121,10 +111,10 @@ def _starting_point(
     staying = [placement for placement in replay.valid if placement.request not in gone]
     when = "after the last arrival" if replay.complete else "when time ran out"
     placed = f"{len(staying):,} of {asked}, as {policy.name} has them {when}"
-    told = merged(cloud.caveats, replay.caveats, cloud.rules.unapplied(cloud))
+    judged = merged(cloud.caveats, replay.caveats, cloud.rules.unapplied(cloud))
     # What may change where the pending requests land may change the room for any flavor.
     inherited = [
         Caveat(c.text, EVERY_FIGURE, c.not_modelled) if c.bears_on else c
-        for c in judge_caveats(cloud, told, replay.valid)
+        for c in judge_caveats(cloud, judged, replay.valid)
     ]
     return cloud.commit(staying), f"{basis} and {placed}.", inherited

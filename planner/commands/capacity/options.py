@@ -1,22 +1,12 @@
 """The options of `planner capacity`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    BootFromVolume,
-    ImageProperty,
-    InstanceFile,
-    PolicyName,
-    Port,
-    ReleaseName,
-    Seed,
-    TimeLimit,
-    Workers,
-)
+from planner.options import BootFromVolume, ImageProperty, InstanceFile, Port, Search
 
 
 @command
@@ -41,11 +31,7 @@ def capacity(
     boot_from_volume: BootFromVolume = None,
     image_property: ImageProperty = None,
     port: Port = None,
-    policy: PolicyName = None,
-    release: ReleaseName = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
+    **search: Unpack[Search],
 ) -> Reply:
     """Count how many more guests fit, by policy and at best.
 
@@ -62,10 +48,6 @@ def capacity(
         boot_from_volume=boot_from_volume,
         image_properties=image_property,
         ports=port or (),
-        policy=policy,
-        release=release,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
+        **search,
     )
     return Reply(report)

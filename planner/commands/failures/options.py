@@ -1,13 +1,13 @@
 """The options of `planner failures`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
 import planner
 from instances.errors import InputError
 from planner.command import UNDECIDED, Reply, command
-from planner.options import InstanceFile, PolicyName, QDevice, ReleaseName, Seed, TimeLimit, Workers
+from planner.options import InstanceFile, QDevice, Search
 
 _EXIT_CODES = {True: 0, False: 1, None: UNDECIDED}
 
@@ -34,11 +34,7 @@ def failures(
         Option(metavar="AGGREGATE_OR_HOST...", help="Lose only hosts of this pool."),
     ] = None,
     qdevice: QDevice = False,
-    policy: PolicyName = None,
-    release: ReleaseName = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
+    **search: Unpack[Search],
 ) -> Reply:
     """Check that guests of lost or drained hosts find new homes.
 
@@ -57,10 +53,6 @@ def failures(
         drain=[*drain, *(more_hosts or ())] if drain else (),
         within=[*within, *(more_hosts or ())] if within else (),
         qdevice=qdevice,
-        policy=policy,
-        release=release,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
+        **search,
     )
     return Reply(report, _EXIT_CODES[report.policy_survives])

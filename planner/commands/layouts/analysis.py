@@ -4,7 +4,7 @@ from instances.errors import InputError, located
 from instances.export import as_instance
 from instances.formats import limits
 from instances.formats.caveats import doubt_of, merged
-from instances.formats.doubt import Doubt, Figure
+from instances.formats.doubt import Figure
 from instances.formats.fields import plain
 from instances.formats.result import Objective
 from instances.formats.schema import RequestSpec
@@ -19,14 +19,12 @@ from planner.policies.lookup import PolicySpec, policy_for
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import (
-    BestAdmission,
     Budget,
     Policy,
-    PolicyAdmission,
     admit_by_policy,
     best_layouts,
-    caveats,
     existing_violations,
+    new_guest_caveats,
 )
 
 
@@ -78,32 +76,28 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         for card in idle[host]
         if card.name in layouts
     )
-    told = merged(cloud.caveats, before.caveats, after.caveats, caveats(cloud), faults)
-    told = merged(judge_caveats(cloud, told), judge_caveats(changed, told))
-    doubt = doubt_of(told, (Figure.BEST, Figure.BOUND))
-    advised = _admitted(cloud, after, advice.advised, doubt)
+    judged = merged(cloud.caveats, before.caveats, after.caveats, new_guest_caveats(cloud), faults)
+    judged = merged(judge_caveats(cloud, judged), judge_caveats(changed, judged))
+    doubt = doubt_of(judged, (Figure.BEST, Figure.BOUND))
+    asked, sides = plain(sum(request.value for request in cloud.requests)), []
+    for replay, found in (before, advice.today), (after, advice.advised):
+        # A search that was cut short may have found less than the scheduler does.
+        own = sum(cloud.request_named[placement.request].value for placement in replay.valid)
+        best = Objective(plain(max(found.value, own)), doubt.bound(plain(found.bound), asked))
+        packing = replay.valid if own > found.value else found.placements
+        sides.append(Admitted(plain(own) if replay.complete else None, best, packing))
+    today, advised = sides
     proven = advised.best.value == advised.best.bound and len(changes) == advice.fewest_changes
     return LayoutReport(
         "unknown" if doubt else "optimal" if proven else "feasible",
         policy.name,
-        plain(sum(request.value for request in cloud.requests)),
+        asked,
         sum(len(host.hardware.cards) for host in cloud.hosts),
         sum(map(len, idle.values())),
-        _admitted(cloud, before, advice.today, doubt),
+        today,
         advised,
         changes,
         advice.fewest_changes,
-        told,
+        judged,
         changed,
     )
-
-
-def _admitted(
-    cloud: Cloud, replay: PolicyAdmission, found: BestAdmission, doubt: Doubt
-) -> Admitted:
-    """A search that was cut short may have found less than the scheduler does."""
-    own = sum(cloud.request_named[placement.request].value for placement in replay.valid)
-    asked = plain(sum(request.value for request in cloud.requests))
-    best = Objective(plain(max(found.value, own)), doubt.bound(plain(found.bound), asked))
-    scheduler = plain(own) if replay.complete else None
-    return Admitted(scheduler, best, replay.valid if own > found.value else found.placements)

@@ -1,22 +1,13 @@
 """The options of `planner layouts`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import (
-    WRITES,
-    InstanceFile,
-    PolicyName,
-    ReleaseName,
-    Seed,
-    TimeLimit,
-    Value,
-    Workers,
-)
+from planner.options import WRITES, InstanceFile, Search, Value
 
 
 @command
@@ -25,12 +16,7 @@ def layouts(
     mix: Annotated[
         str | None, Option(metavar="FLAVOR=N,...", help="The demand, in place of the requests.")
     ] = None,
-    policy: PolicyName = None,
-    release: ReleaseName = None,
     value: Value = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
     output: Annotated[
         Path | None,
         Option(
@@ -38,19 +24,11 @@ def layouts(
         ),
         WRITES,
     ] = None,
+    **search: Unpack[Search],
 ) -> Reply:
     """Advise on the MIG layouts of idle GPUs.
 
     Ctrl-C returns the best advice so far.
     """
-    report = planner.layouts(
-        instance,
-        mix,
-        policy=policy,
-        release=release,
-        value=value,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
-    )
+    report = planner.layouts(instance, mix, value=value, **search)
     return Reply(report, files={output: report.instance.to_json()} if output else {})

@@ -35,9 +35,6 @@ class Admitted:
     placements: tuple[Placement, ...]
     """The packing behind `best`."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return json_fields(self)
-
 
 @dataclass(frozen=True)
 class LayoutReport(WithCaveats):

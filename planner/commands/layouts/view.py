@@ -3,6 +3,7 @@
 from instances.mig_layouts import layout_words
 from instances.model.names import some_of
 from planner.commands.layouts.report import LayoutReport
+from planner.questions.views import grouped
 from planner.report.blocks import Bullets, Page, Table, Text
 from planner.report.words import counted, number
 
@@ -12,11 +13,13 @@ _MOST_KINDS = 12
 def page(report: LayoutReport) -> Page:
     sides = {"Today's layouts": report.today, "Advised layouts": report.advised}
     rows = [(n, side.scheduler, side.best.value, side.best.bound) for n, side in sides.items()]
-    alike: dict[str, list[str]] = {}
-    for change in report.changes:
-        old, new = layout_words(change.today), layout_words(change.advised)
-        what = f"{change.model}, from {old} to {new}"
-        alike.setdefault(what, []).append(f"{change.host}/{change.card}")
+    alike = grouped(
+        (
+            f"{c.model}, from {layout_words(c.today)} to {layout_words(c.advised)}",
+            f"{c.host}/{c.card}",
+        )
+        for c in report.changes
+    )
     advised = report.advised.scheduler
     worse = advised is not None and advised < (report.today.scheduler or 0)
     return Page(

@@ -22,7 +22,6 @@ from planner.sources import InstanceSource, load_running
 from solvers import MoveLimits, existing_violations, host_pools, make_room, plan_waves
 
 MOST_NEW_GUESTS = 10_000
-_SHARE_FOR_THE_SEARCH = 0.88  # The rest of the time is for comparing before and after.
 
 
 def moves(
@@ -68,10 +67,8 @@ def moves(
     count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
     terms = Terms(spared, parse_reserve(reserve), Growth.asked(growth, months), allow_downtime)
     cloud = load_running(instance, qdevice)
-    chosen, asked = (
-        policy_for(cloud, policy, release),
-        _limits(minimize, max_moves, max_fill, live_only),
-    )
+    chosen = policy_for(cloud, policy, release)
+    asked = _limits(minimize, max_moves, max_fill, live_only)
     search, question = None, "switching off hosts"
     if fit is not None:
         new = [cloud.usual_guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
@@ -88,7 +85,7 @@ def moves(
     def answer() -> MovesReport:
         pools = host_pools(cloud, chosen)
         limits, found = keeping(asked, cloud, pools, listed(keep)), None
-        searching = budget.part(_SHARE_FOR_THE_SEARCH)
+        searching = budget.timetable(search=7, effects=1)["search"]
         if search:
             outcome = judged(cloud, chosen, search(cloud, chosen, limits, searching), fit)
         else:
@@ -100,8 +97,16 @@ def moves(
         effects = (
             effects_of(cloud, plan, chosen, pools, terms.growth, budget) if outcome.has_plan else ()
         )
-        caveats = merged(outcome.caveats, remarks)
-        return MovesReport(cloud, chosen.name, question, outcome, effects, terms, found, caveats)
+        fields = vars(replace(outcome, caveats=merged(outcome.caveats, remarks)))
+        return MovesReport(
+            **fields,
+            cloud=cloud,
+            policy=chosen.name,
+            question=question,
+            pools=effects,
+            terms=terms,
+            reclaim=found,
+        )
 
     return run(budget, answer)
 

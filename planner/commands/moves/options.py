@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
@@ -15,13 +15,9 @@ from planner.options import (
     GrowthPercent,
     InstanceFile,
     Keep,
-    PolicyName,
     QDevice,
-    ReleaseName,
     Reserve,
-    Seed,
-    TimeLimit,
-    Workers,
+    Search,
 )
 
 _EXIT_CODES = {"impossible": 1, "unknown": UNDECIDED}
@@ -77,16 +73,12 @@ def moves(
     growth: GrowthPercent = None,
     months: GrowthMonths = None,
     qdevice: QDevice = False,
-    policy: PolicyName = None,
-    release: ReleaseName = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
     save: Annotated[
         Path | None,
         Option(metavar="FILE", readable=False, help="Write the cloud after the plan."),
         WRITES,
     ] = None,
+    **search: Unpack[Search],
 ) -> Reply:
     """Find the fewest moves that win capacity back.
 
@@ -112,11 +104,7 @@ def moves(
         growth=growth,
         months=months,
         qdevice=qdevice,
-        policy=policy,
-        release=release,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
+        **search,
     )
     files = {save: report.instance.to_json()} if save and report.has_plan else {}
     return Reply(report, _EXIT_CODES.get(report.status, 0), files)

@@ -1,11 +1,12 @@
 """What the page of `planner moves --reclaim` adds: the cost freed against the moves allowed."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from instances.model.ha import is_cluster
 from instances.model.units import size
 from planner.commands.moves.report import MovesReport
-from planner.questions.reclaim import cost_today
+from planner.questions.reclaim import Reclaim, cost_today
 from planner.questions.views import (
     BY_QUORUM,
     CUT_SHORT,
@@ -20,37 +21,30 @@ from planner.report.words import counted
 MOST_POINTS = 6  # The table shows so many points of the curve, evenly spaced in cost.
 
 
-def savings_finding(report: MovesReport) -> Text:
-    cost, freed = report.objectives["host_cost"], report.curve[-1].cost_freed
+def savings_finding(report: MovesReport, found: Reclaim) -> Text:
     said = "No host was found that can be switched off."
     if report.emptied:
         moves = moves_words(len(report.moves), sum(move.downtime for move in report.moves))
         said = f"{counted(len(report.emptied), 'host')} can be switched off with {moves}."
-        said += f" That frees {_cost(report, freed)}."
-    if report.outcome.cut_short:
+        said += f" That frees {_cost(report, found.freed)}."
+    if report.cut_short:
         return Text(f"{said} {CUT_SHORT}", "warning")
-    if cost.value is None or cost.bound is None:
+    if (most := found.most_freed) is None:
         return Text(said, "warning")
-    if cost.value == cost.bound:
+    if most == found.freed:
         proven = f"{said} No plan on the same terms frees more."
         said = proven if report.emptied else "No host can be switched off on these terms."
-        by_quorum = bool(report.reclaim and report.reclaim.limited_by_quorum)
-        return Text(said + f" {BY_QUORUM}" * by_quorum, "good")
-    most = _cost(report, freed + cost.value - cost.bound)
-    return Text(f"{said} No plan on the same terms frees more than {most}.", "warning")
+        return Text(said + f" {BY_QUORUM}" * found.limited_by_quorum, "good")
+    return Text(
+        f"{said} No plan on the same terms frees more than {_cost(report, most)}.", "warning"
+    )
 
 
 def saving_facts(report: MovesReport) -> Iterator[tuple[str, str]]:
-    if report.reclaim and report.curve:
-        terms = report.terms
-        yield (
-            "Terms",
-            promise_words(terms.spare, terms.kept_free, terms.months, is_cluster(report.cloud)),
-        )
-        found, freed = report.reclaim, report.curve[-1].cost_freed
-        more = bolder_plans(
-            found.with_downtime, found.by_allocations, freed, lambda n: _cost(report, n)
-        )
+    if (found := report.reclaim) and report.curve:
+        terms, cluster, cost = report.terms, is_cluster(report.cloud), partial(_cost, report)
+        yield "Terms", promise_words(terms.spare, terms.kept_free, terms.months, cluster)
+        more = bolder_plans(found.with_downtime, found.by_allocations, found.freed, cost)
         yield "Beyond them", " ".join(more)
 
 

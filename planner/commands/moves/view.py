@@ -9,7 +9,7 @@ from instances.model.units import size
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks, wave_finding
-from planner.questions.views import before_and_after, harm_words, stopped_guest_words
+from planner.questions.views import before_and_after, grouped, harm_words, stopped_guest_words
 from planner.report.blocks import Bullets, Cell, Facts, Page, Record, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label
 
@@ -36,7 +36,7 @@ def page(report: MovesReport) -> Page:
             Facts(
                 [(label, text) for label, text in (*facts.items(), *saving_facts(report)) if text]
             ),
-            _staying(report.outcome.staying),
+            None if report.waves else _staying(report.staying),
             before_and_after(report.pools, report.terms.horizon),
             savings(report),
             *wave_blocks(report),
@@ -62,9 +62,7 @@ def _conditions(report: MovesReport) -> Iterator[str]:
 
 def _staying(reasons: Mapping[str, str]) -> Section | None:
     """A lone guest is named in the headline. Each reason is worded for one guest."""
-    names: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        names.setdefault(reason, []).append(name)
+    names = grouped((reason, name) for name, reason in reasons.items())
     items = [
         f"{'each of ' * (len(guests) > 1)}{some_of(guests, 12)}: {reason}"
         for reason, guests in names.items()
@@ -83,8 +81,8 @@ def _records(report: MovesReport, moves: Table) -> Iterator[Record]:
 
 
 def finding(report: MovesReport) -> Text:
-    if report.curve:
-        return savings_finding(report)
+    if report.reclaim and report.curve:
+        return savings_finding(report, report.reclaim)
     name, first = next(iter(report.objectives.items()))
     least = f"{objective_label(name).lower()}: at least {objective_figure(name, first.bound)}"
     least = f" ({least})" * (first.bound is not None)
@@ -92,7 +90,7 @@ def finding(report: MovesReport) -> Text:
         return wave_finding(report)
     if report.reclaim:
         return Text(f"Not decided: {report.reason}.", "warning")
-    stuck = len(report.outcome.staying)
+    stuck = len(report.staying)
     reason = f"{stuck:,} guests cannot leave" if stuck > 1 else report.reason
     if report.status == "impossible":
         return Text(f"It cannot be done: {reason}.", "bad")

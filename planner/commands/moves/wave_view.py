@@ -2,10 +2,12 @@
 
 from instances.model.names import some_of
 from planner.commands.moves.report import MovesReport
+from planner.questions.views import grouped
 from planner.report.blocks import Block, Facts, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label
 
 _MOST_WAVES = 30
+_NO_HOME = "no host outside the wave was found to take it, within the rules and limits"
 
 
 def wave_finding(report: MovesReport) -> Text:
@@ -42,12 +44,14 @@ def wave_blocks(report: MovesReport) -> list[Block]:
         for number, wave in enumerate(report.waves, 1)
     ]
     stopped = [
-        (f"Wave {number:,}", some_of(wave.stopped, 8))
+        (f"Wave {number:,}", some_of(servers, 8), reason)
         for number, wave in enumerate(report.waves, 1)
-        if wave.stopped
+        for reason, servers in grouped(
+            (report.staying.get(s, _NO_HOME), s) for s in wave.stopped
+        ).items()
     ]
     return [
         Facts([("Largest safe wave", safe)]),
         Section("The waves", [Table(["#", "Hosts"], ["Moves", "Stopped"], rows, most=_MOST_WAVES)]),
-        Section("Guests to stop", [Table(["When", "Servers"], [], stopped, most=_MOST_WAVES)]),
+        Section("Guests to stop", [Table(["When", "Servers"], [], stopped, ["Why"], _MOST_WAVES)]),
     ]

@@ -7,10 +7,11 @@ from instances.errors import InputError
 from instances.formats.caveats import Caveat
 from instances.nova.releases import find_release
 from planner.commands.report.anonymous import anonymous
-from planner.commands.report.changes import compared, read_earlier
+from planner.commands.report.changes import compared
 from planner.commands.report.measure import measure_cloud
 from planner.commands.report.parts import Parts
 from planner.commands.report.report import CloudReport
+from planner.commands.report.saved import saved
 from planner.policies.lookup import PolicySpec, policy_for, release_for
 from planner.questions.growth import Growth
 from planner.questions.reclaim import Terms, parse_reserve
@@ -46,7 +47,7 @@ def cloud_report(
     """
     budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
     terms = Terms(True, parse_reserve(reserve), Growth.asked(growth, months))
-    earlier = None if since is None else read_earlier(since)
+    earlier = None if since is None else saved(since)
     cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
@@ -56,10 +57,8 @@ def cloud_report(
         budget = replace(start_budget(seconds, workers, seed), started=budget.started)
     parts, config = Parts(cloud, chosen), chosen.nova_config
     if cloud.requests:
-        pending = (
-            f"pending requests ({len(cloud.requests):,}) count only in what may be switched off"
-        )
-        parts.caveats.append(Caveat(pending))
+        text = f"pending requests ({len(cloud.requests):,}) count only in what may be switched off"
+        parts.caveats.append(Caveat(text))
     version = config.release if config else find_release(release_for(cloud, release))
     configured, work = bool(config and policy is not None), budget.part(_SHARE_FOR_ANALYSES)
     report = run(

@@ -10,11 +10,11 @@ from planner.commands.report.figures import KINDS
 from planner.commands.report.report import (
     Alert,
     AuditError,
-    Change,
     CloudReport,
+    FigureChange,
     FlavorRoom,
     PoolReport,
-    Step,
+    ReportedMove,
     Survival,
 )
 from planner.questions.audit.codes import KINDS as FINDINGS
@@ -48,7 +48,7 @@ class _Renaming:
             cost_unit=report.cost_unit and COST_UNIT,
             reclaim=plan
             and replace(
-                plan, moves=self._steps(plan.moves), stopped_guests=self._steps(plan.stopped_guests)
+                plan, moves=self._moves(plan.moves), stopped_guests=self._moves(plan.stopped_guests)
             ),
             pools=tuple(map(self._pool, report.pools)),
             errors=self._errors(report.errors),
@@ -96,27 +96,27 @@ class _Renaming:
         return self.names.of("host", name)
 
     def _flavor(self, room: FlavorRoom) -> FlavorRoom:
-        remedy = room.remedy and replace(room.remedy, moves=self._steps(room.remedy.moves))
+        remedy = room.remedy and replace(room.remedy, moves=self._moves(room.remedy.moves))
         return replace(room, name=self.names.of("flavor", room.name), remedy=remedy)
 
-    def _steps(self, steps: Iterable[Step]) -> tuple[Step, ...]:
+    def _moves(self, moves: Iterable[ReportedMove]) -> tuple[ReportedMove, ...]:
         of, host = self.names.of, self._host
         return tuple(
-            Step(
-                of("server", s.server),
-                host(s.source),
-                host(s.target),
-                s.downtime,
-                of("project", s.project),
+            ReportedMove(
+                of("server", m.server),
+                host(m.source),
+                host(m.target),
+                m.downtime,
+                of("project", m.project),
             )
-            for s in steps
+            for m in moves
         )
 
     def _errors(self, errors: Iterable[AuditError]) -> tuple[AuditError, ...]:
         named = ((error.code, self.names.of("subject", error.subject)) for error in errors)
         return tuple(AuditError(c, name, f"{FINDINGS[c].title}: {name}") for c, name in named)
 
-    def _change(self, change: Change) -> Change:
+    def _change(self, change: FigureChange) -> FigureChange:
         subject = change.subject
         if subject and KINDS[change.figure].subject == "flavor":
             subject = self.names.of("flavor", subject)

@@ -1,28 +1,19 @@
-"""Reads an earlier report, and lists the figures that have changed since."""
+"""The figures that have changed since an earlier report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from instances.errors import located
 from instances.formats.caveats import Caveat
-from instances.formats.json_file import read_json
 from instances.reshape.pseudonyms import COST_UNIT
 from planner.commands.report.figures import figures
-from planner.commands.report.report import Alert, Change, CloudReport, Comparison
-from planner.commands.report.saved import SavedReport, parse_report
-from planner.sources import Document
-
-
-def read_earlier(source: Document | CloudReport) -> SavedReport:
-    document = source.to_dict() if isinstance(source, CloudReport) else source
-    with located(file="" if isinstance(document, Mapping) else document):
-        return parse_report(document if isinstance(document, Mapping) else read_json(document))
+from planner.commands.report.report import Alert, CloudReport, Comparison, FigureChange
+from planner.commands.report.saved import SavedReport, saved
 
 
 def compared(report: CloudReport, earlier: SavedReport) -> CloudReport:
     """The report with its changes. A figure that either report left open is not compared."""
-    saved = parse_report(report.to_dict())
-    before, now = figures(earlier), figures(saved)
+    today = saved(report)
+    before, now = figures(earlier), figures(today)
     remarks, skipped = [], set[str]()
     if earlier.anonymized:
         remarks.append("the earlier report hides its names, so only totals are compared")
@@ -35,12 +26,12 @@ def compared(report: CloudReport, earlier: SavedReport) -> CloudReport:
         skipped |= {"cost", "reclaimable_cost"}
     if earlier.growth != report.growth:
         skipped.add("full_months")
-    plans = earlier.reclaim, saved.reclaim
+    plans = earlier.reclaim, today.reclaim
     if len({(plan.reserve, plan.months) for plan in plans if plan}) > 1:
         remarks.append("the earlier report kept another reserve, so savings are not compared")
         skipped |= {"reclaimable_hosts", "reclaimable_cost", "reclaim_moves"}
     changes = [
-        Change(*key, before.get(key), now.get(key))
+        FigureChange(*key, before.get(key), now.get(key))
         for key in now | before
         if key.figure not in skipped and not (key.pool and earlier.anonymized)
         if None not in (before.get(key, 0), now.get(key, 0)) and before.get(key) != now.get(key)

@@ -1,4 +1,4 @@
-"""The parts of a report. Each is another command's analysis, and says if it ran out of time."""
+"""The parts of a report. Each asks one question, and says if it ran out of time."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from solvers import Budget, HostPool, Policy
 
 @dataclass
 class Parts:
-    """Runs the analyses on one cloud, and gathers their caveats and what they left unfinished."""
+    """Asks about one cloud, and gathers the caveats and what was left unfinished."""
 
     cloud: Cloud
     policy: Policy

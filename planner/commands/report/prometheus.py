@@ -5,7 +5,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from instances.formats.files import encodable
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import CloudReport
-from planner.commands.report.saved import parse_report
+from planner.commands.report.saved import saved
 
 PARTS = "audit", "capacity", "failures", "moves", "growth", "reclaim", "spare"
 
@@ -20,7 +20,7 @@ def prometheus_text(report: CloudReport) -> str:
             gauges[name] = Gauge(f"planner_{name}", description, labels, registry=registry)
         gauges[name].labels(**labels).set(value)
 
-    for (figure, pool, subject), value in figures(parse_report(report.to_dict())).items():
+    for (figure, pool, subject), value in figures(saved(report)).items():
         kind = KINDS[figure]
         labels = {"pool": pool or "", kind.subject: subject or ""}
         labels["unit"] = (report.cost_unit or "") * figure.endswith("cost")

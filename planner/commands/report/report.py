@@ -14,7 +14,7 @@ from solvers import Saving
 
 
 @dataclass(frozen=True)
-class Resource:
+class PoolResource:
     """One resource of a pool's hosts in service, in Placement's units."""
 
     name: str
@@ -25,7 +25,7 @@ class Resource:
 
 
 @dataclass(frozen=True)
-class Step:
+class ReportedMove:
     """One move of a plan."""
 
     server: str
@@ -42,7 +42,7 @@ class Remedy:
 
     status: str
     """As for `planner moves --fit`."""
-    moves: tuple[Step, ...] = ()
+    moves: tuple[ReportedMove, ...] = ()
     bound: float | None = None
 
 
@@ -61,7 +61,7 @@ class FlavorRoom:
 
 
 @dataclass(frozen=True)
-class Loss:
+class UnsurvivedLoss:
     """A host whose loss is not survived, and how many of its guests find no home."""
 
     host: str
@@ -75,7 +75,7 @@ class Loss:
 class Survival:
     """What the loss of any one of a pool's hosts does under the scheduler."""
 
-    losses: tuple[Loss, ...]
+    losses: tuple[UnsurvivedLoss, ...]
     undecided: int
     """The hosts that were not tried, or whose loss rests on a missing fact."""
 
@@ -106,7 +106,7 @@ class PoolReport:
     servers: int
     cost: float
     """That of its hosts that are in service or hold a server."""
-    resources: tuple[Resource, ...]
+    resources: tuple[PoolResource, ...]
     flavors: tuple[FlavorRoom, ...]
     survival: Survival
     runs_out: RunOut | None
@@ -135,12 +135,12 @@ class Reclaimed:
     """Proven: no plan on the same terms frees more."""
     keeps_spare: bool | None
     """Whether N+1 holds afterwards, in every pool."""
-    moves: tuple[Step, ...]
+    moves: tuple[ReportedMove, ...]
     curve: tuple[Saving, ...]
     reserve: float | None
     months: int | None
     """The months of growth for which it keeps room."""
-    stopped_guests: tuple[Step, ...]
+    stopped_guests: tuple[ReportedMove, ...]
     """The stopped guests and templates that must leave too."""
     with_downtime: Saving | None
     by_allocations: float | None
@@ -149,7 +149,7 @@ class Reclaimed:
 
 
 @dataclass(frozen=True)
-class Change:
+class FigureChange:
     """A figure that differs from the earlier report's. None is a figure that a report lacks."""
 
     figure: str
@@ -175,7 +175,7 @@ class Comparison:
 
     date: str
     alerts: tuple[Alert, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[FigureChange, ...]
 
 
 @dataclass(frozen=True)
@@ -203,6 +203,5 @@ class CloudReport(WithCaveats):
     """When it was made, in Unix seconds."""
 
     def to_dict(self) -> dict[str, Any]:
-        return json_fields(self, omit={"caveats", "is_cluster", "horizon", "time"}) | caveat_fields(
-            self.caveats
-        )
+        fields = json_fields(self, omit={"caveats", "is_cluster", "horizon", "time"})
+        return fields | caveat_fields(self.caveats)

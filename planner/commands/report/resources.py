@@ -1,38 +1,41 @@
 """A pool's capacity: what it has, what is free, and how much of that a flavor can use."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from instances.formats.doubt import Figure, Range
-from instances.formats.result import Placement
 from instances.model.cloud import Cloud
-from instances.model.holdings import PORTS, devices, held, offered, resource_order
-from instances.model.host import Host
-from planner.commands.report.report import Resource
+from instances.model.holdings import PORTS, devices, resource_order
+from planner.commands.report.report import PoolResource
 from planner.questions.headroom import Headroom, ranges
+from planner.questions.usage import Usage, in_service
+from solvers import HostPool
 
 
 def pool_resources(
-    cloud: Cloud, hosts: Sequence[Host], answers: Sequence[Headroom], flavors: int
-) -> tuple[Resource, ...]:
-    """Of these hosts and their child providers. `answers` may lack some of their `flavors`."""
-    capacity, free, usable = Counter[str](), Counter[str](), Counter[str]()
-    used, taken = held(cloud), _most_taken(cloud, answers)
-    for host in (host for host in hosts if host.in_service):
-        capacity += (own := offered(host))
-        free += (left := own - used[host.name])
+    cloud: Cloud, pools: Sequence[HostPool], headroom: Mapping[str, Headroom]
+) -> dict[str, tuple[PoolResource, ...]]:
+    """By pool, of its hosts in service and their child providers. `headroom` may lack flavors."""
+    usage = Usage(cloud)
+    return {pool.name: tuple(_resources(cloud, usage, pool, headroom)) for pool in pools}
+
+
+def _resources(
+    cloud: Cloud, usage: Usage, pool: HostPool, headroom: Mapping[str, Headroom]
+) -> Iterator[PoolResource]:
+    answers = [headroom[flavor] for flavor in pool.flavors if flavor in headroom]
+    hosts, taken = in_service(cloud, pool.hosts), _most_taken(cloud, answers)
+    free, usable = Counter[str](), Counter[str]()
+    for host in hosts:
+        free += (left := usage.free(host))
         usable += left & taken[host.name]
         if taken[host.name]:  # No flavor asks for a port, and any guest may bring one.
             usable[PORTS] += left[PORTS] - min(left[PORTS], taken[host.name][PORTS])
     sure = not any(Figure.BEST in answer.doubt for answer in answers)
-    complete = 0 < len(answers) == flavors and all(ranges(a, a.doubt)[1].is_exact for a in answers)
-    names = sorted(capacity, key=resource_order)
-    return tuple(
-        Resource(
-            n, capacity[n], free[n], Range(usable[n] * sure, (usable if complete else free)[n])
-        )
-        for n in names
-    )
+    exact = [answer for answer in answers if ranges(answer, answer.doubt)[1].is_exact]
+    most, capacity = usable if 0 < len(exact) == len(pool.flavors) else free, usage.capacity(hosts)
+    for name in sorted(capacity, key=resource_order):
+        yield PoolResource(name, capacity[name], free[name], Range(usable[name] * sure, most[name]))
 
 
 def _most_taken(cloud: Cloud, answers: Sequence[Headroom]) -> defaultdict[str, Counter[str]]:
@@ -40,7 +43,7 @@ def _most_taken(cloud: Cloud, answers: Sequence[Headroom]) -> defaultdict[str, C
     most = defaultdict[str, Counter[str]](Counter)
     for answer in answers:
         demand, taken = answer.cloud.request_named[answer.flavor].demand, dict[str, Counter[str]]()
-        for host, placement, guests in _seats(cloud, answer):
+        for host, placement, guests in answer.count.by_host(cloud):
             one = Counter(demand.on(host.hardware).resources) + devices(host, placement.pci)
             for provider in host.shared_providers:
                 one.subtract(placement.providers.get(provider.name, {}))
@@ -48,14 +51,3 @@ def _most_taken(cloud: Cloud, answers: Sequence[Headroom]) -> defaultdict[str, C
         for name, amounts in taken.items():
             most[name] |= amounts
     return most
-
-
-def _seats(cloud: Cloud, answer: Headroom) -> Iterator[tuple[Host, Placement, int]]:
-    """The best packing of a flavor, as so many guests like one placement on each host."""
-    yield from ((cloud.host_named[p.host], p, 1) for _, p in answer.count.placed)
-    left = answer.fits  # A shared provider may allow fewer than the hosts do.
-    for share in answer.count.by_class or ():
-        for index in share.hosts if share.placed else ():
-            guests = min(left, len(share.placed))
-            left -= guests
-            yield cloud.hosts[index], share.placed[0][1], guests

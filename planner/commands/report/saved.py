@@ -1,12 +1,14 @@
 """The schema of a saved report, as far as `--since` and Prometheus read it. Other keys pass."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from instances.errors import InputError
+from instances.errors import InputError, located
 from instances.formats.fields import validated
+from instances.formats.json_file import read_json
+from planner.commands.report.report import CloudReport
+from planner.sources import Document
 
 
 class _Part(BaseModel):
@@ -82,7 +84,11 @@ class SavedReport(_Part):
     in_doubt: tuple[str, ...] = ()
 
 
-def parse_report(document: Any) -> SavedReport:
-    if not isinstance(document, Mapping) or "pools" not in document or "date" not in document:
-        raise InputError("--since takes the JSON that `planner report` wrote; this is not one")
-    return validated(SavedReport, document)
+def saved(source: Document | CloudReport) -> SavedReport:
+    """Today's report is read as an earlier one is, so that both give the same figures."""
+    given = source.to_dict() if isinstance(source, CloudReport) else source
+    with located(file="" if isinstance(given, Mapping) else given):
+        document = given if isinstance(given, Mapping) else read_json(given)
+        if not isinstance(document, Mapping) or "pools" not in document or "date" not in document:
+            raise InputError("--since takes the JSON that `planner report` wrote; this is not one")
+        return validated(SavedReport, document)

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from instances.formats.doubt import Range
 from instances.model.names import some_of
 from instances.model.units import amount, resource_label
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import (
     AuditError,
-    Change,
     CloudReport,
+    FigureChange,
     FlavorRoom,
     PoolReport,
-    Resource,
+    PoolResource,
     Survival,
 )
-from planner.commands.report.saved import parse_report
+from planner.commands.report.saved import saved
 from planner.commands.report.summary import has_costs, headline, money, summary
 from planner.questions.effects import PoolEffect
 from planner.questions.growth import RunOut
@@ -67,10 +68,7 @@ def page(report: CloudReport) -> Page:
             Section("Audit errors outside the pools", [_errors(report.errors)], "bad"),
         ],
         Text(_READING, "quiet"),
-        records=lambda: [
-            {**key._asdict(), "value": n}
-            for key, n in figures(parse_report(report.to_dict())).items()
-        ],
+        records=lambda: [key._asdict() | {"value": n} for key, n in figures(saved(report)).items()],
     )
 
 
@@ -133,19 +131,21 @@ def _charts(report: CloudReport) -> Iterator[Block]:
         yield Section("Free against usable capacity", [ShareChart(labels, shares, caption)])
 
 
-def _may_bind(resource: Resource) -> bool:
+def _may_bind(resource: PoolResource) -> bool:
     """Where roots are on volumes, local disks stand mostly empty, and that is no waste."""
     return resource.name != "DISK_GB" or 2 * resource.free < resource.capacity
 
 
 def _pool(report: CloudReport, pool: PoolReport) -> Section:
+    saving = f", for {money(report, pool.cost_freed)}" * has_costs(report)
     facts = {
-        "Switch off": _switch_off(report, pool),
+        "Switch off": f"{some_of(pool.switch_off, 12)}{saving}." if pool.switch_off else "",
         "Host loss": _survival(pool),
         "Growth": _growth(pool.runs_out) if pool.runs_out else "",
     }
     losses = [
-        (x.host, x.guests, x.scheduler, _between(x.bound, x.best)) for x in pool.survival.losses
+        (x.host, x.guests, x.scheduler, known_range(Range(x.bound, x.best)))
+        for x in pool.survival.losses
     ]
     room = [(f.name, known_range(f.scheduler), known_range(f.best)) for f in pool.flavors]
     headroom = Table(["Flavor"], ["The scheduler places", "Fit at best"], room)
@@ -169,24 +169,12 @@ def _label(resource: str) -> str:
     return _LABELS.get(resource) or resource_label(resource).removeprefix("CUSTOM_")
 
 
-def _amounts(resource: Resource) -> Sequence[Cell]:
+def _amounts(resource: PoolResource) -> Sequence[Cell]:
     counts = resource.capacity, resource.free, int(resource.usable.low)
     capacity, free, usable = (amount(resource.name, count) for count in counts)
     if not resource.usable.is_exact:
         usable = f"at least {usable}" if resource.usable.low else "unknown"
     return _label(resource.name), capacity, free, usable
-
-
-def _between(low: int, high: int) -> str:
-    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
-
-
-def _switch_off(report: CloudReport, pool: PoolReport) -> str:
-    if not pool.switch_off:
-        return ""
-    said = some_of(pool.switch_off, 12)
-    said += f", for {money(report, pool.cost_freed)}." if has_costs(report) else "."
-    return said
 
 
 def _survival(pool: PoolReport) -> str:
@@ -234,14 +222,14 @@ def _changes(report: CloudReport) -> Section | None:
     return Section(f"Since {report.since.date}", [table if rows else Text("No figure changed.")])
 
 
-def _detail(change: Change) -> int:
+def _detail(change: FigureChange) -> int:
     """Totals come first, then what has run out or come back, and the room for a flavor last."""
     if change.subject and change.before and change.now:
         return 3 if change.figure == "headroom" else 2
     return bool(change.pool)
 
 
-def _change(change: Change, pool: str) -> Sequence[Cell]:
+def _change(change: FigureChange, pool: str) -> Sequence[Cell]:
     kind, subject = KINDS[change.figure], change.subject or ""
     values: list[Cell] = [change.before, change.now]
     if kind.subject == "resource":

@@ -9,6 +9,7 @@ from instances.examples import locate
 from instances.formats.caveats import doubt_of, merged
 from instances.formats.doubt import Figure
 from instances.formats.fields import plain
+from instances.formats.json_fields import json_value
 from instances.formats.json_file import read_json
 from instances.formats.result import Objective, Result
 from instances.formats.result_file import parse_plan, parse_result
@@ -16,16 +17,15 @@ from instances.mobility.rule import Mobility
 from instances.model.relevance import Relevance
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
-from planner.commands.moves.report import MovesReport
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, in_release, policy_for
 from planner.sources import Document, InstanceSource, load, load_running
-from solvers import Evaluation, existing_violations, verify_plan, verify_result
+from solvers import Evaluation, MoveOutcome, existing_violations, verify_plan, verify_result
 
 
 def verify(
     instance: InstanceSource,
-    result: Document | Result | MovesReport,
+    result: Document | Result | MoveOutcome,
     *,
     policy: PolicySpec | None = None,
     release: str | None = None,
@@ -37,22 +37,19 @@ def verify(
     file = locate(result) if isinstance(result, str | PathLike) else ""
     with located(file=file):
         document = read_json(file) if file else result
-    document = document.to_dict() if isinstance(document, Result | MovesReport) else document
+    document = json_value(document) if isinstance(document, Result | MoveOutcome) else document
     is_plan = isinstance(document, Mapping) and "moves" in document
     cloud = in_release(valued(as_it_runs(cloud) if is_plan else cloud, value), release)
-    caveats, rules, config = (
-        cloud.caveats,
-        cloud.rules,
-        policy_for(cloud, None, release).nova_config,
-    )
+    obeyed, caveats, rules = policy_for(cloud, policy, release), cloud.caveats, cloud.rules
     if policy is not None:
-        obeyed = policy_for(cloud, policy, release)
-        cloud, rules, config = cloud.under(obeyed.rules), obeyed.rules, obeyed.nova_config
+        cloud, rules = cloud.under(obeyed.rules), obeyed.rules
         caveats += tuple(obeyed.start(cloud.emptied()).caveats())
     with located(file=file):
         if is_plan:
             plan, stated = parse_plan(document)
-            violations, values = verify_plan(Mobility(cloud, config), plan, stated, rules)
+            violations, values = verify_plan(
+                Mobility(cloud, obeyed.nova_config), plan, stated, rules
+            )
             names = {move.server for move in plan.moves}
             moved = (server.as_request() for server in cloud.servers if server.name in names)
             cloud = cloud.with_requests(moved).under(rules)

@@ -1,11 +1,12 @@
 """What `planner.verify` answers."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, doubt_of
 from instances.formats.doubt import Doubt, Figure
+from instances.formats.json_fields import json_fields
 from instances.formats.result import Objective, Violation
 
 
@@ -33,9 +34,5 @@ class Verdict(WithCaveats):
         return bool(self.valid)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "valid": self.valid,
-            "objectives": {name: asdict(entry) for name, entry in self.objectives.items()},
-            "violations": [asdict(violation) for violation in self.violations],
-            **caveat_fields(self.caveats, self.doubt),
-        }
+        fields = json_fields(self, omit={"caveats"})
+        return {"valid": self.valid, **fields, **caveat_fields(self.caveats, self.doubt)}

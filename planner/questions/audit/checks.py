@@ -10,7 +10,7 @@ from instances.model.ha import is_cluster
 from instances.model.names import some_of
 from instances.model.relevance import judge_caveats
 from instances.nova import gaps
-from instances.nova.config import NovaConfig
+from instances.nova.config import NOVA, NovaConfig
 from instances.nova.releases import Release
 from planner.questions.audit import settings
 from planner.questions.audit.allocations import allocation_faults
@@ -21,7 +21,7 @@ from planner.questions.audit.flavors import FlavorAudit
 from planner.questions.audit.hidden import hidden_capacity
 from planner.questions.audit.weighers import weigher_findings
 from planner.questions.probing import guest_of, probe_of
-from solvers import NOVA, Budget, Policy
+from solvers import Budget, Policy
 
 
 def audit_cloud(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget) -> Audit:
@@ -90,7 +90,7 @@ def _not_checked(
     elif cloud.allocations and cloud.migrations is None:
         yield "migrations, which the instance does not list: one in flight looks like a leak"
     for lacking, names in flavors.unchecked.items():
-        yield f"whether {some_of(names)} can boot: the instance has no {lacking}"
+        yield f"whether {some_of(names)} can boot: the instance {lacking}"
 
 
 def _caveats(cloud: Cloud, config: NovaConfig, demands: Sequence[Demand]) -> Iterator[Caveat]:

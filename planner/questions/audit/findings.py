@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from instances.formats.caveats import Caveat
 from instances.formats.json_fields import json_fields, json_value
@@ -40,12 +40,14 @@ class Finding:
         }
 
 
-@dataclass(frozen=True)
-class FreeAmount:
+class FreeAmount(NamedTuple):
     """What is free with the bad allocations, and what would be without them."""
 
     now: int
     without: int
+
+    def to_dict(self) -> dict[str, int]:
+        return self._asdict()
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Flavors that can never boot, and those that are slow to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from instances.errors import InputError, suggestion
+from instances.errors import suggestion
+from instances.formats.caveats import Figure, doubt_of
 from instances.formats.schema import FlavorSpec
 from instances.mobility.ties import is_bare_metal
 from instances.model import capabilities
@@ -15,13 +16,15 @@ from instances.model.devices import group_aliases
 from instances.model.guests import Request
 from instances.model.likeness import configuration_key
 from instances.model.names import some_of
+from instances.model.relevance import Relevance
 from instances.nova import commands, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs
 from instances.nova.operators import satisfies
 from planner.questions.audit.findings import Finding
-from planner.questions.probing import guest_of, lacking_hardware, probe_of
-from solvers import Budget, NovaProbe, blocker_distance
+from planner.questions.probing import flavor_guests, guest_of, lacking_hardware, probe_of
+from planner.questions.usage import Usage
+from solvers import Blocker, Budget, NovaProbe
 
 _AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
 _HOSTS_DESCRIBED = 50  # kinds of host among which the closest one is sought
@@ -37,7 +40,7 @@ class FlavorAudit:
         self._invalid: list[Finding] = []
         self.demands: list[Demand] = []
         """The demands of the flavors that Nova accepts, those with the most servers first."""
-        self.unchecked: dict[str, list[str]] = {}
+        self.unchecked = defaultdict[str, list[str]](list)
         """The flavors that cannot be judged, by what the instance lacks."""
         self.untried: list[str] = []
         """The flavors for which there was no time."""
@@ -45,16 +48,15 @@ class FlavorAudit:
         for aggregate in cloud.aggregates:
             for key, text in aggregate.metadata.items() if aggregate.hosts else ():
                 self._offered.setdefault(key, set()).update(metadata.split(text))
-        aliases = group_aliases(cloud.pci_aliases)
+        guests, refused = flavor_guests(cloud, boot_from_volume=False)
         servers = Counter(server.demand.flavor.name for server in cloud.servers)
         for flavor in sorted(cloud.flavors, key=lambda flavor: -servers[flavor.name]):
             if "pci_passthrough:alias" in flavor.extra_specs and not cloud.pci_aliases:
-                self.unchecked.setdefault("PCI aliases", []).append(flavor.name)
-                continue
-            try:
-                self.demands.append(build_demand(flavor, aliases, {}, False, (), cloud.listing))
-            except InputError as error:
-                self._invalid.append(_finding("invalid-flavor", flavor, str(error)))
+                self.unchecked["has no PCI aliases"].append(flavor.name)
+            elif error := refused.get(flavor.name):
+                self._invalid.append(_finding("invalid-flavor", flavor, error.cause))
+            else:
+                self.demands.append(guests[flavor.name].demand)
 
     def findings(self, budget: Budget) -> Iterator[Finding]:
         yield from self._invalid
@@ -66,9 +68,13 @@ class FlavorAudit:
                 self.untried.append(demand.flavor.name)
 
     @cached_property
-    def _probe(self) -> NovaProbe:
+    def _empty(self) -> Cloud:
         hosts = tuple(replace(host, enabled=True, up=True) for host in self._cloud.hosts)
-        return probe_of(replace(self._cloud.emptied(), hosts=hosts), self._config)
+        return replace(self._cloud.emptied(), hosts=hosts)
+
+    @cached_property
+    def _probe(self) -> NovaProbe:
+        return probe_of(self._empty, self._config)
 
     @cached_property
     def _samples(self) -> list[int]:
@@ -82,19 +88,31 @@ class FlavorAudit:
         yield from unmatched
         on_volume = cloud.guest(flavor.name, boot_from_volume=True)
         if lacking := lacking_hardware(cloud, guest.demand) if cloud.hosts else "hosts":
-            self.unchecked.setdefault(lacking, []).append(flavor.name)
+            self.unchecked[f"has no {lacking}"].append(flavor.name)
         elif (home := self._home(guest)) is not None:
             yield from self._explosion(guest, home)
+        elif facts := self._missing_facts(guest):
+            self.unchecked[f"lacks {some_of(facts)}"].append(flavor.name)
         elif flavor.disk and self._home(on_volume) is not None:
             yield _finding("volume-only-flavor", flavor, self._nearest(guest))
         elif self._awaits_capabilities(flavor):
-            self.unchecked.setdefault("capabilities of the nodes", []).append(flavor.name)
+            self.unchecked["has no capabilities of the nodes"].append(flavor.name)
         elif not (unmatched and self._config_known):
             yield _finding("impossible-flavor", flavor, self._nearest(guest))
 
     def _home(self, guest: Request) -> int | None:
         """The first host that takes it. All are tried, since a capability may name one."""
         return next((n for n in range(len(self._cloud.hosts)) if self._probe.takes(guest, n)), None)
+
+    def _missing_facts(self, guest: Request) -> tuple[str, ...]:
+        """Those that may give it a home. `_awaits_capabilities` judges capabilities exactly."""
+        cloud = self._empty
+        caveats = Relevance(cloud).on(cloud.caveats, [guest])
+        missing = [
+            c for c in caveats if Figure.BOUND in c.bears_on and "capabilities" not in c.needs
+        ]
+        too_large = Usage(cloud).ceiling({guest: 1}, cloud.hosts, missing) == 0
+        return () if too_large else doubt_of(missing).facts
 
     def _awaits_capabilities(self, flavor: FlavorSpec) -> bool:
         """Whether a node whose capabilities are not known meets all the rest of the flavor."""
@@ -115,7 +133,7 @@ class FlavorAudit:
     def _nearest(self, guest: Request) -> str:
         likely = sorted(self._samples, key=lambda index: not self._probe.admits(guest, index))
         tried = {index: self._probe.blockers(guest, index) for index in likely[:_HOSTS_DESCRIBED]}
-        index = min(tried, key=lambda index: blocker_distance(tried[index]))
+        index = min(tried, key=lambda index: Blocker.distance(tried[index]))
         limited = {b.subject for b in tried[index] if b.kind == "max_unit"}
         reasons = (
             b.reason for b in tried[index] if b.kind != "capacity" or b.subject not in limited

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from instances.formats.result import Placement
 from instances.mig_layouts import Changes, relaid
 from instances.model.cloud import Cloud
-from solvers.budget import Budget, Progress
+from solvers.budget import Budget
 from solvers.exact.cpsat.count_model import CountModel
 from solvers.exact.cpsat.engine import QUICK, CpSatRun, Terms, total
 from solvers.exact.cpsat.size import model_size
@@ -61,7 +61,8 @@ def best_layouts(
         return LayoutAdvice(nothing, nothing, {}, 0)
     budget = keeping_back(budget, cloud, passes=2)
     every_profile, cards = with_every_profile(cloud)
-    part = budget.part(0.25 if cards else 1)
+    times = budget.timetable(today=13, bound=13, choose=10, whole=10, totals=1, trim=4)
+    part = times["today"] if cards else budget
     packing, lost_today = least_lost(first_packing(cloud, part, starts), part)
     today = _admission(packing, lost_today, verified(packing)[0])
     if not cards or not packing.score().lost:
@@ -71,14 +72,14 @@ def best_layouts(
         return unchanged
 
     _report(budget, packing, 0, "bounding the layouts")
-    part = budget.part(0.35)
+    part = times["bound"]
     relaxed, bound = least_lost(greedy_packing(slot_problem(every_profile, cards), part), part)
     if not has_time(budget, cloud, passes=3):
         return unchanged
     problem = problem_of(every_profile)
     search = _LayoutSearch(as_packing(problem, today.placements), cards, {}, lost_today, bound)
     _report(budget, search.packing, bound, "choosing layouts")
-    search.improve(budget.part(0.4))
+    search.improve(times["choose"])
     if relaxed.score().lost < search.lost and has_time(budget, cloud, passes=3):
         chosen = _nearest_layouts(relaxed, cards)
         valid = check(relaid(cloud, _changes(cloud, chosen)), relaxed.placements()).valid
@@ -86,11 +87,11 @@ def best_layouts(
         search = min(search, rounded, key=_LayoutSearch.rank)
     _report(budget, search.packing, bound, "changing fewer cards")
     if budget.remaining and model_size(problem) <= _WHOLE_SIZE:
-        search.solve_whole(budget.part(0.7))
+        search.solve_whole(times["whole"])
     if budget.remaining:
-        by_totals = least_changes(problem, cards, search.lost, budget.part(0.2))
+        by_totals = least_changes(problem, cards, search.lost, times["totals"])
         search.proven_changes = max(search.proven_changes, by_totals)
-    search.improve(budget.part(0.95))
+    search.improve(times["trim"].part(0.95))
     if not problem.timed:  # Undo the changes that the packing does not need.
         search.chosen = _nearest_layouts(search.packing, cards)
 
@@ -104,9 +105,8 @@ def best_layouts(
 
 
 def _report(budget: Budget, packing: Packing, bound: int, step: str) -> None:
-    if budget.on_progress:
-        now = _admission(packing, bound)
-        budget.on_progress(Progress("admitted", float(now.value), float(now.bound), step))
+    now = _admission(packing, bound)
+    budget.count("admitted", float(now.value), float(now.bound), step)
 
 
 def _admission(packing: Packing, least: int, placed: tuple[Placement, ...] = ()) -> BestAdmission:
@@ -270,4 +270,4 @@ class _LayoutSearch:
             return bound
         self.packing = empty
         self._adopt(whole, outcome)
-        return max(bound, ceil(outcome.solver.best_objective_bound - 0.25))
+        return max(bound, outcome.bound)

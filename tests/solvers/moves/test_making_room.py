@@ -8,7 +8,8 @@ import pytest
 import planner
 from instances.mobility.rule import Mobility
 from instances.model.rules import Rules
-from solvers import Budget, MoveLimits, check_plan, make_room
+from solvers import Budget, MoveLimits, make_room
+from solvers.verify.plan import check_plan
 from tests.solvers.moves.brute_force import (
     POLICY,
     booted,

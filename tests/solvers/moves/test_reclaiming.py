@@ -10,12 +10,14 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from solvers import Budget, MoveLimits, Promises, Safeguards, host_pools, reclaim
+from solvers import Budget, MoveLimits, host_pools
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target
 from solvers.moves.ordering import order_moves
 from solvers.moves.outcome import as_plan
 from solvers.moves.problem import MoveProblem
+from solvers.moves.promises import Promises, Safeguards
+from solvers.moves.reclaiming import reclaim
 from solvers.moves.volumes import Volumes
 from tests.benchmarks import balcon
 from tests.solvers.moves.brute_force import POLICY, reachable, running_cloud

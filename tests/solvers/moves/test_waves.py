@@ -12,8 +12,9 @@ from instances.formats.plan import Wave
 from instances.formats.result_file import parse_plan
 from instances.mobility.rule import Mobility
 from instances.model.rules import Rules
-from solvers import Budget, MoveLimits, check_plan, plan_waves
+from solvers import Budget, MoveLimits, plan_waves
 from solvers.moves import waves
+from solvers.verify.plan import check_plan
 from tests.solvers.moves.brute_force import POLICY, running_cloud, successors
 from tests.solvers.moves.test_making_room import cloud_of
 
