@@ -7,7 +7,7 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -15,35 +15,14 @@ from typer.core import TyperGroup
 
 import planner
 from instances.errors import InputError
-from planner.commands.audit.options import audit
-from planner.commands.buy.options import buy
-from planner.commands.capacity.options import capacity
-from planner.commands.counterexample.options import counterexample
-from planner.commands.examples.options import examples
-from planner.commands.explain.options import explain
-from planner.commands.failures.options import failures
-from planner.commands.generate.options import generate
 from planner.commands.import_.options import app as importers
-from planner.commands.layouts.options import layouts
-from planner.commands.moves.options import moves
-from planner.commands.policies.options import policies
-from planner.commands.rebalance.options import rebalance
-from planner.commands.regret.options import regret
-from planner.commands.report.options import report
-from planner.commands.reshape.options import reshape
-from planner.commands.schema.options import schema
-from planner.commands.simulate.options import simulate
-from planner.commands.solve.options import solve
-from planner.commands.tune.options import tune
-from planner.commands.verify.options import verify
-from planner.commands.whatif.options import whatif
 from planner.outputs import complain, deliver, discard
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Place and compare": [solve, simulate, regret, verify, policies],
-    "Diagnose a scheduler": [explain, audit, counterexample, tune, rebalance],
-    "Plan capacity": [report, capacity, failures, moves, whatif, buy, layouts],
-    "Make instances": [examples, generate, reshape, schema],
+_COMMANDS = {
+    "Place and compare": ["solve", "simulate", "regret", "verify", "policies"],
+    "Diagnose a scheduler": ["explain", "audit", "counterexample", "tune", "rebalance"],
+    "Plan capacity": ["report", "capacity", "failures", "moves", "whatif", "buy", "layouts"],
+    "Make instances": ["examples", "generate", "reshape", "schema"],
 }
 
 
@@ -69,9 +48,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for heading, commands in _COMMANDS.items():
-    for command in commands:
-        app.command(rich_help_panel=heading)(command)
+for heading, names in _COMMANDS.items():
+    for name in names:
+        options = import_module(f"planner.commands.{name}.options")
+        app.command(rich_help_panel=heading)(getattr(options, name))
 app.add_typer(importers, name="import", rich_help_panel="Make instances")
 
 

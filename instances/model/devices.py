@@ -90,3 +90,7 @@ def device_requests(
     for port in ports:
         port_policy = port.numa_policy or policy or "legacy"
         yield DeviceRequest(port.physical_network, port.count, port_policy, (), port.device_type)
+
+
+def needs_placement(alias: AliasSpec) -> bool:
+    return bool(alias.resource_class or alias.traits)

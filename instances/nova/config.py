@@ -202,3 +202,8 @@ def _too_early(name: str, release: Release) -> ConfigFinding:
     subject = f"{name} in [{OPTIONS[name].section}]"
     message = f"{release} ignores {subject}: it came in {first}"
     return ConfigFinding("ignored-option", subject, message)
+
+
+_NOVA_FILTERS = *NovaConfig().enabled_filters, "NUMATopologyFilter", "PciPassthroughFilter"
+NOVA = NovaConfig().with_options({"enabled_filters": _NOVA_FILTERS, "pci_in_placement": "auto"})
+"""The options of the policy `nova`."""

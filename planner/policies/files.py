@@ -19,8 +19,9 @@ import cloudpickle
 
 from instances.errors import InputError, suggestion
 from instances.formats.files import read_bytes
+from instances.nova.conf_source import ConfSource
 from instances.nova.config import NovaConfig
-from solvers import ConfSource, NovaClass, NovaPolicy, Policy, Weigher
+from solvers import NovaClass, NovaPolicy, Policy, Weigher
 
 _SPEC = re.compile(r"(.+\.py):(\w+(?:,\w+)*)", re.DOTALL)
 _folders: list[str] = []

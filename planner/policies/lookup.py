@@ -13,9 +13,11 @@ from instances.nova.releases import Release, find_release
 from instances.nova.rules import nova_rules
 from planner.policies.files import CodeSpec, code_spec, load_code
 from planner.policies.plugins import load_plugin, plugin_names, renamed
-from solvers import ALIASES, NovaPolicy, Policy, ProxmoxPolicy, Weigher, built_in_policies
+from solvers import NovaPolicy, Policy, ProxmoxPolicy, Weigher, built_in_policies
 
 PolicySpec = str | PathLike[str] | Policy
+
+ALIASES = {"proxmox": "proxmox-static"}
 
 
 def policy_for(

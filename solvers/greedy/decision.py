@@ -1,10 +1,18 @@
 """One decision of a scheduler, with its reasons: the filters, the weights and the claims."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from instances.formats.result import Placement, Rejection
+from instances.nova.host_filters import NearMiss
+
+Distance = tuple[int, int, int, float]
+
+_TEMPORARY = frozenset(
+    {"capacity", "groups", "pages", "dedicated_cpus", "thread_policy", "shared_cpus", "memory"}
+    | {"device_affinity", "devices", "guests", "anti-affinity", "combination"}
+)
+"""The kinds of blocker that can go away when guests do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +37,29 @@ class Blocker:
     pools: tuple[tuple[str, int], ...] = ()
     """What is free in each matching pool."""
 
+    @property
+    def lacks_hardware(self) -> bool:
+        return self.kind == "inventory" or (self.kind == "devices" and not self.pools)
 
-class Attempt(NamedTuple):
+    @staticmethod
+    def distance(blockers: Iterable["Blocker"]) -> Distance:
+        """Missing hardware, lasting blockers, all blockers, and the shares that are short."""
+        short: dict[tuple[str, str], float] = {}
+        missing = set()
+        for blocker in blockers:
+            key, needed = (blocker.kind, blocker.subject), blocker.needed
+            share = abs(1 - (blocker.available or 0) / needed) if needed else 1
+            if isinstance(blocker.reason, NearMiss):
+                share = 0
+            short[key] = min(share, short.get(key, share))  # the best cell or provider counts
+            if blocker.lacks_hardware:
+                missing.add(key)
+        lasting = sum(kind not in _TEMPORARY for kind, _ in short)
+        return len(missing), lasting, len(short), sum(short.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
     """A claim on one host."""
 
     host: str
@@ -38,7 +67,8 @@ class Attempt(NamedTuple):
     """None if the claim succeeds."""
 
 
-class Weighing(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Weighing:
     """What one weigher makes of one host."""
 
     raw: float

@@ -9,7 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from typing import Self
 
 from instances.errors import InputError
-from instances.formats.caveats import Caveat, omissions, texts
+from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
@@ -22,6 +22,13 @@ from solvers.greedy.decision import Decision
 class Scheduler(ABC):
     """A policy at work on one cloud, which starts with its running servers."""
 
+    def __init_subclass__(cls) -> None:
+        """Remarks that nothing would read are refused, and not lost."""
+        for name in ("warnings", "not_modelled"):
+            if callable(getattr(cls, name, None)) and cls.caveats is Scheduler.caveats:
+                cause = f"{name}() is not read; return a list of planner.Caveat from caveats()"
+                raise InputError(cause, f"scheduler {cls.__name__}")
+
     @abstractmethod
     def place(self, request: Request) -> Placement | Rejection:
         """Decide, and hold the resources. The request need not be one of the cloud's own."""
@@ -31,20 +38,7 @@ class Scheduler(ABC):
         """Give back what a placed request holds."""
 
     def caveats(self) -> Sequence[Caveat]:
-        """What qualifies the policy and its decisions so far.
-
-        A subclass defines either this, or `warnings` and `not_modelled`.
-        """
-        # A plug-in's replay is exactly what the plug-in does, whatever it leaves out.
-        omitted = (Caveat(f"{what} is not modelled", (), what) for what in self.not_modelled())
-        return [*map(Caveat, self.warnings()), *omitted]
-
-    def warnings(self) -> Sequence[str]:
-        """Remarks on the policy and its decisions so far."""
-        return ()
-
-    def not_modelled(self) -> Sequence[str]:
-        """What the real scheduler would heed and this one does not. Each gets a warning."""
+        """What qualifies the policy and its decisions so far."""
         return ()
 
     def counts(self) -> Mapping[str, int]:
@@ -71,9 +65,6 @@ class ForkableScheduler(Scheduler):
         held.
         """
 
-    @abstractmethod
-    def caveats(self) -> Sequence[Caveat]: ...
-
     def explain(self, request: Request) -> Decision:
         """What `place` would do now, and why. Nothing is held."""
         return Decision(self.fork().place(request))
@@ -92,12 +83,6 @@ class ForkableScheduler(Scheduler):
         that hosts do not fill independently here, so that only a whole replay can count them.
         """
         yield None
-
-    def warnings(self) -> Sequence[str]:
-        return texts(self.caveats())
-
-    def not_modelled(self) -> Sequence[str]:
-        return omissions(self.caveats())
 
 
 class Policy(ABC):

@@ -1,22 +1,11 @@
 """The built-in policies."""
 
-from instances.nova.config import NovaConfig
+from instances.nova.config import NOVA, NovaConfig
 from solvers.greedy.classic.fgd import FgdPolicy
 from solvers.greedy.classic.heuristics import CLASSICS
-from solvers.greedy.nova import NovaPolicy
+from solvers.greedy.nova.policy import NovaPolicy
 from solvers.greedy.policy import Policy
 from solvers.greedy.proxmox.policy import ProxmoxPolicy
-
-ALIASES = {"proxmox": "proxmox-static"}
-
-_STOCK = NovaConfig()
-NOVA = _STOCK.with_options(
-    {
-        "enabled_filters": (*_STOCK.enabled_filters, "NUMATopologyFilter", "PciPassthroughFilter"),
-        "pci_in_placement": "auto",
-    }
-)
-"""The options of the policy `nova`."""
 
 _VARIANTS: dict[str, tuple[str, dict[str, object]]] = {
     "nova-pack": (
@@ -58,7 +47,9 @@ _VARIANTS: dict[str, tuple[str, dict[str, object]]] = {
 def built_in_policies() -> list[Policy]:
     return [
         NovaPolicy("nova", NOVA, "Nova's defaults, with the NUMA and PCI filters."),
-        NovaPolicy("nova-default", _STOCK, "Nova with an empty nova.conf: no NUMA or PCI filter."),
+        NovaPolicy(
+            "nova-default", NovaConfig(), "Nova with an empty nova.conf: no NUMA or PCI filter."
+        ),
         *(
             NovaPolicy(name, NOVA.with_options(options), description)
             for name, (description, options) in _VARIANTS.items()

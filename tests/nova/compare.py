@@ -9,7 +9,7 @@ from instances.nova.config import NovaConfig
 from instances.nova.reader import read_nova_conf
 from instances.nova.releases import find_release
 from instances.resolve import read_cloud
-from solvers.greedy.nova import NovaPolicy
+from solvers.greedy.nova.policy import NovaPolicy
 
 
 def differences(case_folder, release=None, policy=None) -> list[str]:
@@ -31,7 +31,7 @@ def differences(case_folder, release=None, policy=None) -> list[str]:
             if request in alive:
                 scheduler.release(request)
             continue
-        decision, outcome = scheduler.decide(request), scheduler.place(request)
+        decision, outcome = scheduler.explain(request), scheduler.place(request)
         name = f"{folder.name}, {request.name}"
         found += _unlike(name, _step(decision), _recorded(steps[request.name]))
         found += _unlike(name, {"decide": decision.outcome}, {"decide": outcome})

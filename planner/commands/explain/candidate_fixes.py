@@ -17,7 +17,7 @@ from instances.nova.host_filters import aggregate_specs
 from planner.commands.explain.changes import Change, HostEdit, ratio_edit, root_edit
 from planner.commands.explain.fixes import OVERCOMMITTED
 from planner.commands.explain.held_room import HeldRoom
-from planner.commands.explain.moves import Move
+from planner.commands.explain.moves import ServerMove
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.commands.explain.settings import near_matches
 from solvers import Blocker
@@ -42,7 +42,7 @@ class CandidateFixes:
     causes: Sequence[Cause]
     missing: int
     """How many such guests found no host."""
-    move: Move | None
+    move: ServerMove | None
     held: HeldRoom
 
     def alternatives(self) -> list[Alternatives]:

@@ -10,7 +10,7 @@ from instances.nova import commands, logs
 from instances.nova.commands import Command
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
-from solvers import Blocker, blocker_distance, lacks_hardware
+from solvers import Blocker
 
 _Key = tuple[str, str, str]
 
@@ -54,7 +54,7 @@ def nearest_first(blocked: Mapping[str, tuple[Blocker, ...]]) -> list[LikeHosts]
 
 def _distance(blockers: tuple[Blocker, ...]) -> tuple[object, ...]:
     """The source of a move is no candidate, however much room it has."""
-    return any(blocker.kind == "source" for blocker in blockers), blocker_distance(blockers)
+    return any(blocker.kind == "source" for blocker in blockers), Blocker.distance(blockers)
 
 
 def causes_of(groups: Sequence[LikeHosts]) -> tuple[Cause, ...]:
@@ -91,7 +91,7 @@ def main_cause(causes: Sequence[Cause], groups: Sequence[LikeHosts]) -> str:
 
 def _contends(group: LikeHosts) -> bool:
     return not any(
-        lacks_hardware(b) or b.kind in ("zone", "source", "reach") for b in group.blockers
+        b.lacks_hardware or b.kind in ("zone", "source", "reach") for b in group.blockers
     )
 
 

@@ -28,7 +28,7 @@ _OF_THE_FLAVOR = {"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"}
 
 
 @dataclass(frozen=True)
-class Move:
+class ServerMove:
     """One operation on one running server."""
 
     kind: MoveKind
@@ -73,13 +73,13 @@ class Move:
         """Each host's blockers. One that the server cannot reach has the mobility rule's reason."""
         mobility = Mobility(cloud, config)
 
-        def told(blocker: Blocker, host: str) -> Blocker:
+        def with_reason(blocker: Blocker, host: str) -> Blocker:
             if blocker.kind != "reach":
                 return blocker
             why = mobility.route(self.server, host).why_not(self._operation)
             return replace(blocker, reason=why, subject=why)
 
-        return {host: tuple(told(b, host) for b in found) for host, found in blocked.items()}
+        return {host: tuple(with_reason(b, host) for b in found) for host, found in blocked.items()}
 
     def remarks(
         self, cloud: Cloud, config: NovaConfig | None, destination: str | None

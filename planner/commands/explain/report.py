@@ -1,10 +1,11 @@
 """What `explain` answers. docs/operators/explain.md describes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from instances.formats.caveats import REPLAY, Caveat, WithCaveats, caveat_fields
+from instances.formats.json_fields import json_fields
 from instances.formats.plan import Move
 from instances.formats.result import Placement, Rejection
 from instances.nova.commands import Command
@@ -162,16 +163,4 @@ class Explanation(WithCaveats):
         return replace(self, caveats=(*map(Caveat, notes), *self.caveats))
 
     def to_dict(self) -> dict[str, Any]:
-        return {**_plain(self), **caveat_fields(self.caveats, self.doubt)}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Command | Move | Placement):
-        return value.to_dict()
-    if is_dataclass(value):
-        value = {part.name: getattr(value, part.name) for part in fields(value)}
-    elif isinstance(value, Attempt | Weighing):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
+        return json_fields(self) | caveat_fields(self.caveats, self.doubt)

@@ -20,7 +20,7 @@ _MOST_CAUSES, _MOST_GROUPS, _MOST_REASONS, _MOST_ITEMS = 6, 2, 4, 8
 def page(report: Explanation) -> Page:
     sure: Tone = "good" if report.fits and not report.not_modelled else "warning"
     headed = len(report.log) > 1 or report.fits is not None
-    failed_claims = [f"{host}: {why}" for host, why in report.attempts if why]
+    failed_claims = [f"{a.host}: {a.failure}" for a in report.attempts if a.failure]
     causes = Bullets([_cause(cause) for cause in report.causes], _MOST_CAUSES)
     return Page(
         "",

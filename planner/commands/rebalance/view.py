@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from math import floor
 
 from instances.model.names import some_of
-from instances.model.units import size
 from planner.commands.rebalance.report import RebalanceReport
 from planner.report.blocks import Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
-from solvers import MethodReport, Overfill, UnitMove
+from solvers import MethodReport, UnitMove
 
 
 def page(report: RebalanceReport) -> Page:
@@ -31,7 +30,7 @@ def page(report: RebalanceReport) -> Page:
         [
             Text(setting),
             _overfilled("Already overfilled", report.overfilled),
-            Section("Imbalance after at most so many moves", [_comparison(report)]),
+            Section("Imbalance by number of moves", [_comparison(report)]),
             *(_method(report, entry) for entry in report.methods),
             Section(title, ending) if best.moves else None,
         ],
@@ -96,6 +95,5 @@ def _migrations(title: str, moves: Sequence[UnitMove]) -> Table:
     return Table([title, "Unit", "From", "To"], list(figures), rows)
 
 
-def _overfilled(label: str, nodes: Sequence[Overfill]) -> Text | None:
-    listed = [f"{node.node} ({size(node.used_mb)} of {size(node.memory_mb)})" for node in nodes]
-    return Text(f"{label}: {some_of(listed)}") if nodes else None
+def _overfilled(label: str, nodes: Sequence[object]) -> Text | None:
+    return Text(f"{label}: {some_of(map(str, nodes))}") if nodes else None

@@ -8,9 +8,10 @@ from typing import Any
 from instances.errors import InputError
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
+from instances.model.devices import needs_placement
 from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
-from solvers import Policy, needs_placement
+from solvers import Policy
 
 Settings = Mapping[str, Any]
 Values = tuple[Any, ...]

@@ -10,9 +10,9 @@ from pathlib import Path
 from instances.formats.files import read_bytes
 from instances.model.cloud import Cloud
 from instances.nova.releases import Release
-from planner.policies.lookup import find_without_code, policy_for
+from planner.policies.lookup import ALIASES, find_without_code, policy_for
 from planner.policies.plugins import GROUP, plugin_names, renamed
-from solvers import ALIASES, Policy, built_in_policies
+from solvers import Policy, built_in_policies
 
 
 @dataclass(frozen=True)

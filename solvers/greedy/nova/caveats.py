@@ -6,10 +6,10 @@ from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.schema import AliasSpec
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
+from instances.model.devices import needs_placement
 from instances.model.names import some_of
 from instances.nova import gaps
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.pci import needs_placement
 from solvers.greedy.nova.static_filters import GROUP_NEEDS
 
 

@@ -1,51 +1,18 @@
 """Which host came closest to taking a guest. No decision depends on this."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
 from instances.model.demand import Demand
 from instances.model.guests import Request
-from instances.nova.host_filters import NearMiss
-from solvers.greedy.decision import Blocker
+from solvers.greedy.decision import Blocker, Distance
 from solvers.greedy.nova.blockers import fit_blockers
 from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.host_manager import Floats, HostManager, Mask
 from solvers.greedy.nova.state import HostState
 
-Distance = tuple[int, int, int, float]
-
 _SHORTLIST = 6  # hosts looked at closely; more would slow down every rejection of a replay
-_TEMPORARY = frozenset(
-    {"capacity", "groups", "pages", "dedicated_cpus", "thread_policy", "shared_cpus", "memory"}
-    | {"device_affinity", "devices", "guests", "anti-affinity", "combination"}
-)
-"""The kinds of blocker that can go away when guests do."""
-
-
-def lacks_hardware(blocker: Blocker) -> bool:
-    return blocker.kind == "inventory" or (blocker.kind == "devices" and not blocker.pools)
-
-
-def blocker_distance(blockers: Iterable[Blocker]) -> Distance:
-    """Missing hardware, lasting blockers, all blockers, and the shares that are short."""
-    short: dict[tuple[str, str], float] = {}
-    missing = set()
-    for blocker in blockers:
-        key, needed = (blocker.kind, blocker.subject), blocker.needed
-        share = abs(1 - (blocker.available or 0) / needed) if needed else 1
-        if isinstance(blocker.reason, NearMiss):
-            share = 0
-        short[key] = min(share, short.get(key, share))  # the best cell or provider counts
-        if lacks_hardware(blocker):
-            missing.add(key)
-    return (
-        len(missing),
-        sum(kind not in _TEMPORARY for kind, _ in short),
-        len(short),
-        sum(short.values()),
-    )
 
 
 class ClosestHost:
@@ -68,7 +35,7 @@ class ClosestHost:
         return min(map(int, hosts), key=lambda n: self._distance(demand, *manager.room(n, demand)))
 
     def _measure(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> Distance:
-        return blocker_distance(fit_blockers(demand, state, shared, self._fitter))
+        return Blocker.distance(fit_blockers(demand, state, shared, self._fitter))
 
     def _rank_when_empty(self, demand: Demand) -> Floats:
         ranks = {}

@@ -18,8 +18,8 @@ from instances.formats.caveats import REPLAY, Caveat
 from instances.formats.doubt import Figure
 from instances.model.guests import Request
 from instances.nova import catalogue
+from instances.nova.conf_source import ConfSource, Read
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.conf_source import ConfSource, Read
 from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, Mask
 from solvers.greedy.nova.stand_ins import host_state, known, no_missing_fact, request_spec
 from solvers.greedy.nova.weighers import BoundWeigher

@@ -5,18 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from instances.formats.schema import AliasSpec
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
-from instances.model.devices import DeviceRequest
+from instances.model.devices import DeviceRequest, needs_placement
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.placement import DeviceMap
 from solvers.greedy.nova.query import device_part
 from solvers.greedy.nova.state import Amounts, HostState, Layout, PciTracking
-
-
-def needs_placement(alias: AliasSpec) -> bool:
-    return bool(alias.resource_class or alias.traits)
 
 
 def pci_tracking(cloud: Cloud, config: NovaConfig) -> PciTracking:

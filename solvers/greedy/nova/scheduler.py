@@ -184,8 +184,6 @@ class NovaScheduler(ForkableScheduler):
             lambda host: host_blockers(request, then.cloud.host_index[host], filters),
         )
 
-    decide = explain  # the name in docs/developers/nova.md
-
     def caveats(self) -> Sequence[Caveat]:
         found = [*self._mismatches, *omitted(self._manager.cloud, self._config, self._demands)]
         if own := self._out_of_tree:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.greedy.proxmox.cluster import Cluster, Move
+from solvers.greedy.proxmox.cluster import Cluster, Transfer
 from solvers.greedy.proxmox.move_bound import least_imbalance
-from solvers.greedy.proxmox.rebalancer import Moves
+from solvers.greedy.proxmox.rebalancer import Transfers
 from solvers.greedy.proxmox.scoring import Weights
 
 _TOLERANCE = 1e-10  # a smaller gain is rounding
@@ -22,7 +22,7 @@ class MoveSearch:
     def __init__(self, cluster: Cluster, weights: Weights, budget: Budget) -> None:
         self._cluster, self._weights, self._budget = cluster, weights, budget
         self._unit_loads = cluster.unit_loads(weights)
-        self.best: tuple[Move, ...] = ()
+        self.best: tuple[Transfer, ...] = ()
         self.least, self.bound = cluster.imbalance(weights), 0.0
         # Units of one kind are interchangeable, so states are told apart by kind alone.
         kinds: dict[object, int] = {}
@@ -30,15 +30,15 @@ class MoveSearch:
         self._kinds = np.array([kinds.setdefault(key, len(kinds)) for key in keys], dtype=np.int64)
         self._moves_left_at: dict[frozenset[tuple[tuple[int, int], int]], int] = {}
 
-    def run(self, most: int, starts: Iterable[Sequence[Move]]) -> bool:
+    def run(self, most: int, starts: Iterable[Sequence[Transfer]]) -> bool:
         """Search within the rules, from each start. Whether `best` is proven optimal."""
         for start in starts:
             self._extend_greedily(start[:most], most)
         self.bound = self._bound(most, _ROUNDS_TO_REPORT)
         return self._explore([], most)
 
-    def _extend_greedily(self, start: Sequence[Move], most: int) -> None:
-        path: list[Move] = []
+    def _extend_greedily(self, start: Sequence[Transfer], most: int) -> None:
+        path: list[Transfer] = []
         for move in start:
             self._step(path, move)
         while len(path) < most and (top := next(iter(self._next_moves()), None)):
@@ -47,7 +47,7 @@ class MoveSearch:
                 break
         self._cluster.undo(path)
 
-    def _explore(self, path: list[Move], left: int) -> bool:
+    def _explore(self, path: list[Transfer], left: int) -> bool:
         """Whether everything within `left` more moves was seen or ruled out in time."""
         if self._hopeless(path, left):
             return True
@@ -61,7 +61,7 @@ class MoveSearch:
                 return complete
         return True
 
-    def _hopeless(self, path: Sequence[Move], left: int) -> bool:
+    def _hopeless(self, path: Sequence[Transfer], left: int) -> bool:
         if self.least <= self.bound + _TOLERANCE:
             return True
         changes: Counter[tuple[int, int]] = Counter()
@@ -80,20 +80,20 @@ class MoveSearch:
         loads = self._cluster.loads(self._weights)
         return least_imbalance(self._cluster, loads, self._unit_loads, moves, rounds)
 
-    def _next_moves(self) -> Iterable[Move]:
+    def _next_moves(self) -> Iterable[Transfer]:
         """The best first, and for one unit of each kind on each node."""
         cluster, loads = self._cluster, self._cluster.loads(self._weights)
         _, distinct = np.unique(self._kinds * len(loads) + cluster.where, return_index=True)
         rows, targets = cluster.candidates()[distinct].nonzero()
         if not len(rows):
             return
-        moves = Moves(distinct[rows], cluster.where[distinct[rows]], targets)
+        moves = Transfers(distinct[rows], cluster.where[distinct[rows]], targets)
         imbalances = moves.imbalances(loads, self._unit_loads)
         first = int(imbalances.argmin())
         yield moves.at(first)  # often the only one wanted, which saves the sort
         yield from (moves.at(row) for row in imbalances.argsort(kind="stable")[1:])
 
-    def _step(self, path: list[Move], move: Move) -> None:
+    def _step(self, path: list[Transfer], move: Transfer) -> None:
         path.append(self._cluster.move(move.unit, move.target))
         if (reached := self._cluster.imbalance(self._weights)) < self.least - _TOLERANCE:
             self.best, self.least = tuple(path), reached

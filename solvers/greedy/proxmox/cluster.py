@@ -25,7 +25,7 @@ class Unit:
     """Its anti-affinity group, as a row of `Cluster.room`."""
 
 
-class Move(NamedTuple):
+class Transfer(NamedTuple):
     """The migration of one unit from one node to another."""
 
     unit: int
@@ -73,7 +73,7 @@ class Cluster:
         possible[np.arange(len(self.units)), self.where] = False
         return possible
 
-    def move(self, unit: int, target: int) -> Move:
+    def move(self, unit: int, target: int) -> Transfer:
         source, moved = int(self.where[unit]), self.units[unit]
         for node, times in (source, -1), (target, 1):
             for size in moved.sizes:
@@ -81,8 +81,8 @@ class Cluster:
             if moved.apart is not None:
                 self.room[moved.apart, node] -= times
         self.where[unit] = target
-        return Move(unit, source, target)
+        return Transfer(unit, source, target)
 
-    def undo(self, moves: Sequence[Move]) -> None:
+    def undo(self, moves: Sequence[Transfer]) -> None:
         for move in reversed(moves):
             self.move(move.unit, move.source)

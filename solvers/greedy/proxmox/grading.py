@@ -1,14 +1,18 @@
 """Grades Proxmox's rebalancer on a cloud, against the best that as many moves can reach."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from instances.formats.caveats import Caveat, merged
 from instances.model.cloud import Cloud
 from solvers.budget import Budget
 from solvers.greedy.proxmox.best_moves import MoveSearch
-from solvers.greedy.proxmox.cluster import Move
-from solvers.greedy.proxmox.rebalancer import RankedMove, RebalanceMethod, RebalanceSettings, ranked
+from solvers.greedy.proxmox.cluster import Transfer
+from solvers.greedy.proxmox.rebalancer import TIE_DECIMALS, RankedMove, ranked
 from solvers.greedy.proxmox.running_cluster import Overfill, RunningCluster
+from solvers.greedy.proxmox.settings import RebalanceSettings
+
+_GRACE_SECONDS = 1  # However short the limit, a small cluster is graded in full.
 
 
 @dataclass(frozen=True)
@@ -55,22 +59,86 @@ class Reachable:
     overfilled: tuple[Overfill, ...]
 
 
-class RebalanceGrader:
+@dataclass(frozen=True)
+class Grading:
+    """Proxmox's moves beside the best ones. Imbalances are fractions of 1."""
+
+    name: str
+    nodes: int
+    guests: int
+    units: int
+    candidate_count: int
+    threshold_percent: float
+    margin_percent: float
+    load_weights: Mapping[str, float]
+    topsis_weights: Mapping[str, float]
+    configured_method: str | None
+    """The one that the cluster's `crs` setting selects, if it has that setting."""
+    imbalance: float
+    overfilled: tuple[Overfill, ...]
+    methods: tuple[MethodReport, ...]
+    reachable: tuple[Reachable, ...]
+    """It ends before the number of moves that was asked for if time ran out."""
+    caveats: tuple[Caveat, ...]
+
+
+def grade_rebalancer(
+    cloud: Cloud, method: str | None, moves: int, top: int, budget: Budget, **given: float | None
+) -> Grading:
+    """Follow each method for up to `moves` moves, and search for the best ones.
+
+    `given` has the threshold, the margin and the weights, as `RebalanceSettings` takes them.
+    """
+    settings = RebalanceSettings(cloud, method, **given)
+    grader = _Grader(cloud, settings)
+    followed, reachable = [], []
+    for name, turn in budget.timetable(methods=1, best_moves=1)["methods"].each(settings.methods):
+        budget.announce(f"following {name}")
+        followed.append(grader.follow(name, moves, top, turn.part(least=_GRACE_SECONDS)))
+    comparable = min((len(m.moves) for m in followed if m.stop == "time"), default=moves)
+    with_grace = budget.part(least=budget.remaining + _GRACE_SECONDS)
+    for best in grader.reachable(comparable, budget):
+        reachable.append(best)
+        if not with_grace.remaining:
+            break
+    remarks, running = list(settings.remarks()), grader.running
+    if len(reachable) < moves:
+        remarks.insert(0, f"there was time to compare only {len(reachable)} of {moves} moves")
+    return Grading(
+        name=cloud.name,
+        nodes=len(running.hosts),
+        guests=len(running.guests),
+        units=len(running.members),
+        candidate_count=int(running.cluster.candidates().sum()),
+        threshold_percent=round(100 * settings.threshold, 10),
+        margin_percent=round(100 * settings.margin, 10),
+        load_weights=settings.load_weights._asdict(),
+        topsis_weights=settings.topsis_weights._asdict(),
+        configured_method=settings.configured_method,
+        imbalance=grader.imbalance,
+        overfilled=running.overfilled(),
+        methods=tuple(followed),
+        reachable=tuple(reachable),
+        caveats=merged(running.caveats(), map(Caveat, remarks), cloud.caveats),
+    )
+
+
+class _Grader:
     """Each of its methods leaves the cluster as it found it."""
 
     def __init__(self, cloud: Cloud, settings: RebalanceSettings) -> None:
         self.running, self._settings = RunningCluster(cloud), settings
         self._cluster = self.running.cluster
-        self._paths: list[Sequence[Move]] = []
+        self._paths: list[Sequence[Transfer]] = []
 
     @property
     def imbalance(self) -> float:
         return self._cluster.imbalance(self._settings.load_weights)
 
-    def follow(self, method: RebalanceMethod, moves: int, top: int, budget: Budget) -> MethodReport:
+    def follow(self, method: str, moves: int, top: int, budget: Budget) -> MethodReport:
         """What the HA manager would do, round after round. `reachable` is no worse than this."""
         cluster, settings = self._cluster, self._settings
-        path: list[Move] = []
+        path: list[Transfer] = []
         made: list[UnitMove] = []
 
         def report(stop: str, refused: UnitMove | None = None) -> MethodReport:
@@ -87,7 +155,7 @@ class RebalanceGrader:
                 return report("time")
             if not (best := next(iter(ranked(cluster, method, settings, 1)), None)):
                 return report("no_candidates")
-            if not settings.meets_margin(before, best.predicted):
+            if round((before - best.predicted) / before - settings.margin, TIE_DECIMALS) < 0:
                 return report("margin", self._tried(best))
             path.append(best.move)
             made.append(self._played(*best))
@@ -95,11 +163,10 @@ class RebalanceGrader:
 
     def reachable(self, most: int, budget: Budget) -> Iterator[Reachable]:
         """The best within one move, two moves, and so on up to `most`."""
-        previous: Sequence[Move] = ()
-        for k in range(1, most + 1):
+        previous: Sequence[Transfer] = ()
+        for k, turn in budget.each(range(1, most + 1)):
             budget.count("moves", k, most, "searching")
-            part, weights = budget.part(1 / (most - k + 1)), self._settings.load_weights
-            search = MoveSearch(self._cluster, weights, part)
+            search = MoveSearch(self._cluster, self._settings.load_weights, turn)
             proven = search.run(k, [previous, *self._paths])
             made, overfilled = tuple(map(self._played, search.best)), self.running.overfilled()
             self._cluster.undo(previous := search.best)
@@ -107,7 +174,7 @@ class RebalanceGrader:
             yield Reachable(k, search.least, bound, proven, made, overfilled)
 
     def _played(
-        self, move: Move, predicted: float | None = None, score: float | None = None
+        self, move: Transfer, predicted: float | None = None, score: float | None = None
     ) -> UnitMove:
         self._cluster.move(move.unit, move.target)
         guests = tuple(server.name for server in self.running.members[move.unit])

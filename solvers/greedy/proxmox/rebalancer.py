@@ -1,59 +1,37 @@
 """Proxmox's two rankings of migrations."""
 
-from dataclasses import dataclass
 from math import sqrt
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from solvers.greedy.proxmox.cluster import Cluster, Move
-from solvers.greedy.proxmox.scoring import (
-    LOAD_WEIGHTS,
-    TOPSIS_WEIGHTS,
-    ClusterUse,
-    Weights,
-    cluster_scores,
-    imbalance,
-)
+from solvers.greedy.proxmox.cluster import Cluster, Transfer
+from solvers.greedy.proxmox.scoring import ClusterUse, cluster_scores, imbalance
+from solvers.greedy.proxmox.settings import RebalanceSettings
 from solvers.model.fits import Floats, Ints
 
-RebalanceMethod = Literal["bruteforce", "topsis"]
-
-_TIE_DECIMALS = 12  # past these, the order of summation decides
-
-
-@dataclass(frozen=True)
-class RebalanceSettings:
-    """The imbalance at which Proxmox acts, the gain that it asks of a move, and its weights."""
-
-    threshold: float = 0.3
-    margin: float = 0.1
-    load_weights: Weights = LOAD_WEIGHTS
-    topsis_weights: Weights = TOPSIS_WEIGHTS
-
-    def meets_margin(self, before: float, after: float) -> bool:
-        return round((before - after) / before - self.margin, _TIE_DECIMALS) >= 0
+TIE_DECIMALS = 12  # past these, the order of summation decides
 
 
 class RankedMove(NamedTuple):
     """A migration as Proxmox ranks it."""
 
-    move: Move
+    move: Transfer
     predicted: float
     """The imbalance that Proxmox expects it to leave."""
     score: float | None
     """Its TOPSIS score, if that is the method."""
 
 
-class Moves(NamedTuple):
+class Transfers(NamedTuple):
     """Every candidate, as columns, by unit and then by target."""
 
     units: Ints
     sources: Ints
     targets: Ints
 
-    def at(self, row: int) -> Move:
-        return Move(*(int(column[row]) for column in self))
+    def at(self, row: int) -> Transfer:
+        return Transfer(*(int(column[row]) for column in self))
 
     def ends(self, before: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """What each move leaves on its source and on its target."""
@@ -84,13 +62,13 @@ class Moves(NamedTuple):
 
 
 def ranked(
-    cluster: Cluster, method: RebalanceMethod, settings: RebalanceSettings, most: int
+    cluster: Cluster, method: str, settings: RebalanceSettings, most: int
 ) -> list[RankedMove]:
     """The best first. Staying put is no alternative, so even the first may make things worse."""
     units, targets = cluster.candidates().nonzero()
     if not len(units):
         return []
-    moves, nodes = Moves(units, cluster.where[units], targets), cluster.nodes
+    moves, nodes = Transfers(units, cluster.where[units], targets), cluster.nodes
     loads = cluster.loads(settings.load_weights)
     unit_loads = cluster.unit_loads(settings.load_weights, predicted=True)
     scores = None
@@ -100,7 +78,7 @@ def ranked(
         scores = cluster_scores(cpu, memory, settings.topsis_weights)
     costs = moves.imbalances(loads, unit_loads) if scores is None else -scores
     found = []
-    for row in np.argsort(costs.round(_TIE_DECIMALS), kind="stable")[:most]:
+    for row in np.argsort(costs.round(TIE_DECIMALS), kind="stable")[:most]:
         move, after = moves.at(row), loads.copy()
         after[move.source] -= unit_loads[move.unit, move.source]
         after[move.target] += unit_loads[move.unit, move.target]

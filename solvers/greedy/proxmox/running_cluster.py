@@ -16,6 +16,7 @@ from instances.model.guests import Server
 from instances.model.ha import AUTO_REBALANCE, OVERLAPPING_RULES, apart_rules, ha_state, is_running
 from instances.model.names import some_of
 from instances.model.node_affinity import strict_refusal
+from instances.model.units import size
 from solvers.greedy.proxmox.cluster import Cluster, Unit
 from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
 
@@ -34,6 +35,9 @@ class Overfill:
     node: str
     used_mb: int
     memory_mb: int
+
+    def __str__(self) -> str:
+        return f"{self.node} ({size(self.used_mb)} of {size(self.memory_mb)})"
 
 
 class RunningCluster:

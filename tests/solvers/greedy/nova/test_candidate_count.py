@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from instances.formats.caveats import texts
 from solvers.greedy.nova import candidate_count, hot_loop
 from solvers.greedy.nova.hot_loop import HotLoop
 from tests.nova.clouds import GPU, build, flavor, host, start
@@ -32,7 +33,7 @@ def listed(cloud, placed_first=0, **options):
             scheduler.place(request)
         fork = scheduler.fork()  # Its warnings start afresh.
         landed = hasattr(fork.place(cloud.requests[-1]), "host")
-        return landed, any("max_placement_results" in text for text in fork.warnings())
+        return landed, any("max_placement_results" in text for text in texts(fork.caveats()))
 
     return run(1)[0], lambda limit: run(limit)[1]
 

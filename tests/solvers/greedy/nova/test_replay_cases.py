@@ -8,7 +8,7 @@ import pytest
 from instances.formats.result import Placement
 from instances.nova.reader import read_nova_conf
 from instances.resolve import read_cloud
-from solvers.greedy.nova import NovaPolicy
+from solvers.greedy.nova.policy import NovaPolicy
 from tests.nova.compare import differences
 from tests.paths import TESTS
 
@@ -53,7 +53,7 @@ def test_a_hosts_first_blocker_is_at_the_stage_that_drops_it(case):
             if request in alive:
                 scheduler.release(request)
             continue
-        decision = scheduler.decide(request)
+        decision = scheduler.explain(request)
         if isinstance(scheduler.place(request), Placement):
             alive.add(request)
         for host in cloud.hosts if decision.funnel else ():
