@@ -16,7 +16,6 @@ BOUNDS = Figure.SCHEDULER, Figure.BOUND
 REPLAY = (Figure.SCHEDULER,)
 HINTS = "hints"
 """Among the `needs` of a note, it says that the guests it concerns have scheduler hints."""
-_SCOPES = "flavors", "hosts", "needs"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +49,9 @@ class Caveat:
 
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> "Caveat":
-        figures = tuple(map(Figure, entry["bears_on"]))
-        flavors, hosts, needs = (tuple(entry.get(key, ())) for key in _SCOPES)
-        fact, aside = entry["not_modelled"] or "", entry.get("aside", False)
-        return cls(entry["text"], figures, fact, flavors, hosts, needs, aside)
+        scopes = {key: tuple(entry[key]) for key in ("flavors", "hosts", "needs")}
+        figures, fact = tuple(map(Figure, entry["bears_on"])), entry["not_modelled"] or ""
+        return cls(entry["text"], figures, fact, aside=entry["aside"], **scopes)
 
     def to_dict(self) -> dict[str, Any]:
         figures = [figure.value for figure in self.bears_on]

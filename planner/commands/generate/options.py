@@ -16,13 +16,15 @@ def generate(
     ] = None,
     load: Annotated[
         float | None,
-        Option(metavar="SHARE", help="Of the CPUs, asked for by all guests.  [default: 0.85]"),
+        Option(
+            metavar="SHARE", help="The share of the CPUs that all guests ask for.  [default: 0.85]"
+        ),
     ] = None,
     running: Annotated[
-        float, Option(metavar="SHARE", help="Of each host's CPUs, held by running servers.")
+        float, Option(metavar="SHARE", help="The share of each host's CPUs that servers hold.")
     ] = 0,
     anti_affinity: Annotated[
-        float, Option(metavar="SHARE", help="Of the requests, in small anti-affinity groups.")
+        float, Option(metavar="SHARE", help="The share of requests in anti-affinity groups.")
     ] = 0,
     seed: Seed = 0,
     output: OutputFile = None,

@@ -14,7 +14,8 @@ from planner.run import announce, attended
 def openstack(
     more: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,
     cloud: Annotated[
-        str | None, Option(metavar="NAME", help="From clouds.yaml.  [default: the OS_* variables]")
+        str | None,
+        Option(metavar="NAME", help="A cloud of clouds.yaml.  [default: the OS_* variables]"),
     ] = None,
     folder: Annotated[
         Path | None, Option("--from", metavar="FOLDER", help="Read saved client output instead.")
@@ -33,7 +34,9 @@ def openstack(
         float | None,
         Option(metavar="DAYS", help="Make requests of the boots and deletions of the last days."),
     ] = None,
-    concurrency: Annotated[int, Option(metavar="N", min=1, max=64, help="GETs at a time.")] = 8,
+    concurrency: Annotated[
+        int, Option(metavar="N", min=1, max=64, help="How many API requests run at once.")
+    ] = 8,
     print_script: Annotated[
         bool, Option("--print-script", help="Print a read-only script that fills a --from folder.")
     ] = False,

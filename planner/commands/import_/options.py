@@ -56,12 +56,12 @@ def alibaba_gpu(
 @app.command("huawei-east-1")
 def huawei_east(
     path: Annotated[Path, Argument(metavar="FILE", help="The CSV file of VMs and lifetimes.")],
-    hosts: Annotated[int | None, Option(metavar="N", help="So many hosts, all alike.")] = None,
-    cpus: Annotated[int | None, Option(metavar="C", help="Of each host.")] = None,
-    memory_gb: Annotated[int | None, Option(metavar="M", help="Of each host.")] = None,
+    hosts: Annotated[int | None, Option(metavar="N", help="The number of equal hosts.")] = None,
+    cpus: Annotated[int | None, Option(metavar="C", help="The CPUs of each host.")] = None,
+    memory_gb: Annotated[int | None, Option(metavar="M", help="The memory of each host.")] = None,
     cells: Annotated[
         int | None,
-        Option(metavar="K", help="Of each host. A VM spans the fewest cells that can hold it."),
+        Option(metavar="K", help="The NUMA cells of each host. A VM spans as few as it can."),
     ] = None,
     fleet: Annotated[
         str | None, Option(metavar="INSTANCE", help="Take this instance's hosts instead.")

@@ -28,7 +28,7 @@ def proxmox(
     ] = False,
     release: Annotated[
         str | None,
-        Option(metavar="R", help="Of Proxmox VE, such as 8.4.  [default: the newest]"),
+        Option(metavar="R", help="The version of Proxmox VE, such as 8.4.  [default: the newest]"),
     ] = None,
     orders: Orders = None,
     servers_as_requests: ServersAsRequests = False,

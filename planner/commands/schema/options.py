@@ -11,7 +11,7 @@ from planner.outputs import deliver
 
 def schema(
     output: OutputFile = None,
-    study: Annotated[bool, Option("--study", help="That of a study file.")] = False,
+    study: Annotated[bool, Option("--study", help="Print that of a study file instead.")] = False,
 ) -> None:
     """Print the JSON Schema of an instance, for editors."""
     from instances.formats.schema import Instance

@@ -45,7 +45,7 @@ _OPTIONAL_COLUMNS = (
 
 
 def missing_files(saved: Folder, providers: list[snapshot.ResourceProvider]) -> Iterator[str]:
-    """What a fuller folder would have told."""
+    """What a fuller folder would have shown."""
     # Placement marks a disabled host with a trait, which stands in for the list of services.
     known = _SCOPES if saved.of_provider["trait"] else _SCOPES | {"service": scopes.SERVICES}
     for kind, note in _NOT_SAVED.items():
