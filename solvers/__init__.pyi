@@ -40,11 +40,9 @@ from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.admission import new_guest_caveats as new_guest_caveats
 from .sizing.compaction.comparison import compare_fleets as compare_fleets
 from .sizing.compaction.figures import FleetNeeded as FleetNeeded
-from .sizing.ha_recovery import evacuator_for as evacuator_for
 from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
 from .sizing.host_pools import HostPool as HostPool
-from .sizing.host_pools import host_pools as host_pools
 from .sizing.mig.advice import best_layouts as best_layouts
 from .sizing.purchase_plan import Quote as Quote
 from .sizing.purchase_plan import plan_purchases as plan_purchases
@@ -56,5 +54,4 @@ from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify import verify_result as verify_result
 from .verify.plan import verify_plan as verify_plan
-from .verify.providers import inventory_limit as inventory_limit
 from .verify.running import running_occupancy as running_occupancy

@@ -16,7 +16,7 @@ from instances.model.cloud import Cloud
 from instances.model.ha import OVERLAPPING_RULES
 from instances.model.relevance import Relevance
 from planner.questions.loss_cases import HostLoss, any_hosts
-from solvers import Budget, Policy, evacuator_for, existing_violations, has_time, new_guest_caveats
+from solvers import Budget, Policy, Standing, existing_violations, has_time, new_guest_caveats
 
 MOST_CASES = 100_000  # No more are replayed, since each is kept for the report.
 
@@ -74,7 +74,7 @@ def measure_failures(
     pool = set(cloud.host_index if within is None else within)
     total = comb(len(pool), losses) if isinstance(losses, int) else len(losses)
     notes, tried, covered = list(existing_violations(cloud)), [], 0
-    evacuator = evacuator_for(cloud, policy, budget.seed, drain, managed_only)
+    evacuator = Standing(cloud, policy, budget.seed).evacuator(drain, managed_only)
     replays = budget.timetable(replays=3, solving=1)["replays"]
     listed = (
         any_hosts(cloud, evacuator.interchangeable_hosts(losses), losses, pool)

@@ -7,12 +7,16 @@ one for the remainder of each zone, stop no more guests than the plan.
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from instances.formats.plan import Plan, Wave
 from instances.formats.result import Objective
 from instances.model.cloud import Cloud
 from instances.model.ha import Quorum, is_cluster
-from solvers.budget import Budget
+from solvers.bisection import largest
+from solvers.budget import Budget, SearchStep
 from solvers.greedy.policy import Policy
 from solvers.moves.assignment import Assignment
 from solvers.moves.draining import Draining, WaveSteps, by_zone, fewest_waves
@@ -20,18 +24,22 @@ from solvers.moves.eviction_bound import NEVER, EvictionBound
 from solvers.moves.limits import MoveLimits
 from solvers.moves.outcome import (
     MoveOutcome,
+    as_plan,
     move_caveats,
     move_objectives,
     qualified,
-    verified_plan,
+    verified,
 )
 from solvers.moves.problem import MoveProblem
+from solvers.moves.sequences import Cost
 from solvers.moves.wave_bounds import WaveBounds, least_weight
-from solvers.moves.wave_sequences import Cost, is_tiny, search_waves
+from solvers.moves.wave_sequences import is_tiny, search_waves
+from solvers.overheads import keeping_back
 
 _ATTEMPTS = 12  # Other orders of the hosts seldom gain anything after so many.
 _ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with so many attempts.
-_SECONDS_TO_VERIFY = 6e-4  # This is kept back for each server, up to a quarter of the time.
+_PASSES_TO_VERIFY = 24  # Every server moves, in each of two plans.
+_SHARE_FOR_A_SIZE = 0.4  # The search for the largest safe size gives each so much of the time left.
 
 
 def plan_waves(
@@ -53,8 +61,7 @@ def _plan_waves(problem: MoveProblem, budget: Budget, size: int) -> MoveOutcome:
             "impossible", objectives, reason=lack or "there are no hosts", caveats=caveats
         )
     search = WaveSearch(Assignment(problem), min(size, most), most)
-    reserve = min(budget.remaining / 4, _SECONDS_TO_VERIFY * len(cloud.servers))
-    search.run(budget.part(most=budget.remaining - reserve))
+    search.run(keeping_back(budget, cloud, _PASSES_TO_VERIFY, most_share=0.25))
     (stopped, waves, _), bound, found = search.cost, search.bound, search.best is not None
     steps = [step for wave in search.best or () for step in wave.steps]
     objectives = {
@@ -74,6 +81,7 @@ def _plan_waves(problem: MoveProblem, budget: Budget, size: int) -> MoveOutcome:
         plan,
         caveats=caveats,
         largest_safe_wave=Objective(safe, search.most_safe),
+        staying={server.name: why for server, why in problem.staying.items()},
     )
 
 
@@ -88,7 +96,8 @@ def _verified(problem: MoveProblem, waves: list[WaveSteps], size: int) -> Plan:
         named.append(Wave(names, range(start, start + len(steps)), tuple(stopped)))
         start += len(steps)
     steps = [step for wave in waves for step in wave.steps]
-    return verified_plan(problem, steps, (), named, size)
+    plan = replace(as_plan(problem, steps, ()), waves=tuple(named), wave_size=size)
+    return verified(problem, plan)
 
 
 class WaveSearch:
@@ -115,19 +124,23 @@ class WaveSearch:
 
     def run(self, budget: Budget) -> None:
         self._offer(self._attempt(0, self.size, budget))
-        if self.best is None:
-            return
-        self._raise_bounds(budget.part(0.3))
-        part = budget.part(0.3)
-        for attempt in range(1, _ATTEMPTS):
-            if self.bound < self.cost and part.remaining:
-                self._offer(self._attempt(attempt, self.size, part))
-        self._raise_bounds(budget.part(0.3))
+        if self.best is not None:
+            budget.run(self._steps())
+
+    def _steps(self) -> Iterator[SearchStep]:
+        yield SearchStep(self._raise_bounds, 0.3)
+        yield SearchStep(self._try_other_orders, 0.3)
+        yield SearchStep(self._raise_bounds, 0.3)
         if is_tiny(self._today.problem):
-            self._search_sequences(budget.part(0.8))
+            yield SearchStep(self._search_sequences, 0.8)
         for attempts in _ATTEMPTS_A_SIZE:
-            self._bisect(attempts, budget)
-        self._raise_bounds(budget)
+            yield SearchStep(partial(self._try_larger_waves, attempts))
+        yield SearchStep(self._raise_bounds)
+
+    def _try_other_orders(self, budget: Budget) -> None:
+        for attempt in range(1, _ATTEMPTS):
+            if self.bound < self.cost and budget.remaining:
+                self._offer(self._attempt(attempt, self.size, budget))
 
     def _attempt(
         self, attempt: int, size: int, budget: Budget, only_full: bool = False
@@ -150,10 +163,10 @@ class WaveSearch:
     def _offer(self, waves: list[WaveSteps] | None) -> None:
         if waves is None:
             return
-        largest = max(len(wave.hosts) for wave in waves)
-        short = [wave.hosts[0] for wave in waves if len(wave.hosts) < largest]
+        widest = max(len(wave.hosts) for wave in waves)
+        short = [wave.hosts[0] for wave in waves if len(wave.hosts) < widest]
         if len(by_zone(self._today.problem, short)) == len(short):
-            self.full[largest] = min(self.full.get(largest, waves), waves, key=self._cost)
+            self.full[widest] = min(self.full.get(widest, waves), waves, key=self._cost)
         if (cost := self._cost(waves := self._split(waves))) < self.cost:
             self.best, self.cost = waves, cost
 
@@ -204,13 +217,14 @@ class WaveSearch:
             self._offer(waves)
             self.most_safe -= waves is None
 
-    def _bisect(self, attempts: int, budget: Budget) -> None:
+    def _try_larger_waves(self, attempts: int, budget: Budget) -> None:
         """A size that fails here proves nothing, and only narrows the search."""
-        high = self.most_safe
-        while (low := self.largest_safe) < high and budget.remaining:
-            size, part = (low + high + 1) // 2, budget.part(0.4)
+
+        def is_safe(size: int, _: Budget) -> bool:
+            turn = budget.part(_SHARE_FOR_A_SIZE)
             for attempt in range(attempts):
-                if self.largest_safe < size and part.remaining:
-                    self._offer(self._attempt(attempt, size, part, only_full=True))
-            if self.largest_safe < size:
-                high = size - 1
+                if self.largest_safe < size and turn.remaining:
+                    self._offer(self._attempt(attempt, size, turn, only_full=True))
+            return self.largest_safe >= size
+
+        largest(self.largest_safe, self.most_safe, is_safe, budget)

@@ -8,26 +8,10 @@ from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request, Server
-from instances.model.ha import (
-    Quorum,
-    apart_rules,
-    are_kept_apart,
-    ha_state,
-    is_cluster,
-    is_restarted,
-)
+from instances.model.ha import Quorum, apart_rules, are_kept_apart, ha_state, is_restarted
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.sizing.evacuation import Evacuation, Evacuator, Order
-
-
-def evacuator_for(
-    cloud: Cloud, policy: Policy, seed: int, drain: bool = False, managed_only: bool = False
-) -> Evacuator:
-    """With `managed_only`, a loss in a cluster is judged by the guests that HA restarts."""
-    if is_cluster(cloud):
-        return HaEvacuator(cloud, policy, seed, drain, managed_only)
-    return Evacuator(cloud, policy, seed, drain)
 
 
 class HaEvacuator(Evacuator):
@@ -54,11 +38,8 @@ class HaEvacuator(Evacuator):
         valid = self._kept_apart(moved.valid)
         broken = {p.request for p in moved.valid}.difference(p.request for p in valid)
         reason = "breaks a rule: its node holds a guest that it must be kept apart from"
-        left = (
-            []
-            if self._managed_only
-            else [g for g in super().guests_of(lost) if not is_restarted(g)]
-        )
+        others = () if self._managed_only else super().guests_of(lost)
+        left = [guest for guest in others if not is_restarted(guest)]
         homeless = moved.homeless | dict.fromkeys(sorted(broken), reason)
         homeless |= {guest.name: self._why_left(guest) for guest in left}
         caveats = list(moved.caveats)

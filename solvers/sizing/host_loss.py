@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from instances.formats.result import Placement
-from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from solvers.greedy.policy import Policy
 from solvers.model.fits import Ints
-from solvers.sizing.evacuation import Order, guest_kind
-from solvers.sizing.ha_recovery import HaEvacuator, evacuator_for
+from solvers.sizing.evacuation import Evacuator, Order, guest_kind
+from solvers.sizing.ha_recovery import HaEvacuator
 
 _ROOMIEST = 128  # Ample room is looked for on so many hosts.
 
@@ -57,8 +56,8 @@ class _Room(NamedTuple):
 class HostLosses:
     """Replays the loss of a host, unless there is room for its guests in any order."""
 
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
-        self.evacuator = evacuator_for(cloud, policy, seed, managed_only=True)
+    def __init__(self, evacuator: Evacuator, policy: Policy) -> None:
+        self.evacuator = evacuator
         self._by_ha = isinstance(self.evacuator, HaEvacuator)
         self.orders = ORDERS[:1] if self._by_ha else ORDERS
         self._trusts_room = policy.refuses_only_without_room and not self._by_ha

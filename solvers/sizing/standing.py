@@ -7,22 +7,36 @@ from functools import cached_property
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
+from instances.model.ha import is_cluster
 from solvers.budget import Budget
 from solvers.greedy.policy import ForkableScheduler, Policy
 from solvers.sizing.admission import admit_by_policy
+from solvers.sizing.evacuation import Evacuator
+from solvers.sizing.ha_recovery import HaEvacuator
 from solvers.sizing.host_loss import HostLosses
+from solvers.sizing.host_pools import HostPool, host_pools
 
 
 class Standing:
     """Each figure is worked out when it is first asked for."""
 
-    def __init__(self, cloud: Cloud, policy: Policy, seed: int) -> None:
+    def __init__(self, cloud: Cloud, policy: Policy, seed: int = 0) -> None:
         self.cloud, self._policy, self._seed = cloud.with_requests(()), policy, seed
         self._homes: dict[tuple[Request, frozenset[str]], str | None] = {}
 
     @cached_property
+    def pools(self) -> list[HostPool]:
+        return host_pools(self.cloud, self._policy)
+
+    def evacuator(self, drain: bool = False, managed_only: bool = False) -> Evacuator:
+        """With `managed_only`, a loss in a cluster is judged by the guests that HA restarts."""
+        if is_cluster(self.cloud):
+            return HaEvacuator(self.cloud, self._policy, self._seed, drain, managed_only)
+        return Evacuator(self.cloud, self._policy, self._seed, drain)
+
+    @cached_property
     def losses(self) -> HostLosses:
-        return HostLosses(self.cloud, self._policy, self._seed)
+        return HostLosses(self.evacuator(managed_only=True), self._policy)
 
     def home_for(self, guest: Request, hosts: frozenset[str]) -> str | None:
         """The host on which the scheduler boots a new guest, if only these may take it."""

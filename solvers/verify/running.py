@@ -23,7 +23,7 @@ from solvers.verify.cells import (
 )
 from solvers.verify.devices import pool_amounts, pools_taken
 from solvers.verify.limits import HostLimit, Used, add
-from solvers.verify.providers import inventory_amounts
+from solvers.verify.providers import inventory_amounts, inventory_limit
 
 _OVERFULL = {
     "capacity": "an inventory",
@@ -44,6 +44,14 @@ class Occupancy:
     guests: Counter[Host] = field(default_factory=Counter)
     """A host is listed once it has been in use."""
     members: defaultdict[Group, Counter[Host]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def over_capacity(self) -> Iterator[tuple[Host | None, HostLimit, int, bool]]:
+        """Each limit that is passed, with its host, its use, and whether it is a root inventory."""
+        for host, usage in (*self.hosts.items(), (None, self.shared)):
+            for limit, used in usage.items():
+                if used > limit.capacity:
+                    root = host and inventory_limit(host.hardware.root, limit.resource)
+                    yield host, limit, used, limit == root
 
 
 def running_occupancy(cloud: Cloud) -> Occupancy:

@@ -65,7 +65,8 @@ def test_stock_settings_give_definite_figures(run, case, policy):
     capacity, report = run("capacity", *asked), run("report", *asked)
     assert (capacity.code, report.code) == (0, 0)
     room, whole = json.loads(capacity.out), json.loads(report.out)
-    assert room["policy_range"] == room["range"] == {"low": 21, "high": 21}
+    [answer] = room["flavors"]
+    assert answer["policy_range"] == answer["range"] == {"low": 21, "high": 21}
     assert room["in_doubt"] == whole["in_doubt"] == room["not_modelled"] == []
 
 

@@ -6,7 +6,7 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, InstanceFile, Orders, Search
+from planner.options import READS, GrowthPercent, InstanceFile, Orders, Search
 
 
 @command
@@ -18,9 +18,7 @@ def buy(
         READS,
     ] = None,
     orders: Orders = None,
-    growth: Annotated[
-        float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
-    ] = None,
+    growth: GrowthPercent = None,
     months: Annotated[int | None, Option(metavar="N", help="How long the growth lasts.")] = None,
     survive_failure: Annotated[
         bool, Option("--survive-failure", help="Leave room to lose any one host.")

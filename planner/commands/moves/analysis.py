@@ -19,7 +19,7 @@ from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
 from planner.sources import InstanceSource, load_running
-from solvers import MoveLimits, existing_violations, host_pools, make_room, plan_waves
+from solvers import MoveLimits, Standing, existing_violations, make_room, plan_waves
 
 MOST_NEW_GUESTS = 10_000
 
@@ -83,7 +83,7 @@ def moves(
         question = f"emptying {some_of(listed(empty))}"
 
     def answer() -> MovesReport:
-        pools = host_pools(cloud, chosen)
+        pools = Standing(cloud, chosen).pools
         limits, found = keeping(asked, cloud, pools, listed(keep)), None
         searching = budget.timetable(search=7, effects=1)["search"]
         if search:

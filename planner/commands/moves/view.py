@@ -8,7 +8,7 @@ from instances.model.names import some_of
 from instances.model.units import size
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
-from planner.commands.moves.wave_view import wave_blocks, wave_finding
+from planner.commands.moves.wave_view import wave_blocks
 from planner.questions.views import before_and_after, grouped, harm_words, stopped_guest_words
 from planner.report.blocks import Bullets, Cell, Facts, Page, Record, Section, Table, Text
 from planner.report.words import counted, objective_figure, objective_label
@@ -83,11 +83,8 @@ def _records(report: MovesReport, moves: Table) -> Iterator[Record]:
 def finding(report: MovesReport) -> Text:
     if report.reclaim and report.curve:
         return savings_finding(report, report.reclaim)
-    name, first = next(iter(report.objectives.items()))
-    least = f"{objective_label(name).lower()}: at least {objective_figure(name, first.bound)}"
-    least = f" ({least})" * (first.bound is not None)
     if report.waves:
-        return wave_finding(report)
+        return _plan_finding(report)
     if report.reclaim:
         return Text(f"Not decided: {report.reason}.", "warning")
     stuck = len(report.staying)
@@ -95,17 +92,37 @@ def finding(report: MovesReport) -> Text:
     if report.status == "impossible":
         return Text(f"It cannot be done: {reason}.", "bad")
     if not report.has_plan:
-        return Text(f"Not decided: {reason}{least}.", "warning")
+        return Text(
+            f"Not decided: {reason}{_least(report, next(iter(report.objectives)))}.", "warning"
+        )
     if not report.moves:
         return Text(
             f"No {'running ' * bool(report.plan.stopped_guests)}server needs to move.", "good"
         )
-    said = f"It takes {counted(len(report.moves), 'move')}"
-    if stopped := sum(move.downtime for move in report.moves):
-        said += f", {stopped:,} with downtime"
+    return _plan_finding(report)
+
+
+def _plan_finding(report: MovesReport) -> Text:
+    stopped, said = (
+        sum(len(wave.stopped) for wave in report.waves),
+        counted(len(report.moves), "move"),
+    )
+    if downtime := sum(move.downtime for move in report.moves):
+        said += f", {downtime:,} with downtime"
+    if report.waves:
+        stops = counted(stopped, "guest") if stopped else "no guest"
+        said = f"{counted(len(report.waves), 'wave')} and {said}, and stops {stops}"
     if report.status == "optimal":
-        return Text(f"{said}. No plan does better.", "good")
-    return Text(f"{said}. That is not proven best{least}.", "warning")
+        return Text(f"It takes {said}. No plan does better.", "warning" if stopped else "good")
+    open_ = (name for name, entry in report.objectives.items() if entry.bound != entry.value)
+    least = _least(report, next(open_, "moves"))
+    return Text(f"It takes {said}. That is not proven best{least}.", "warning")
+
+
+def _least(report: MovesReport, name: str) -> str:
+    bound = report.objectives[name].bound
+    said = f" ({objective_label(name).lower()}: at least {objective_figure(name, bound)})"
+    return "" if bound is None else said
 
 
 def _moves(report: MovesReport) -> Table:

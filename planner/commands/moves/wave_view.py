@@ -3,29 +3,11 @@
 from instances.model.names import some_of
 from planner.commands.moves.report import MovesReport
 from planner.questions.views import grouped
-from planner.report.blocks import Block, Facts, Section, Table, Text
-from planner.report.words import counted, objective_figure, objective_label
+from planner.report.blocks import Block, Facts, Section, Table
+from planner.report.words import counted
 
 _MOST_WAVES = 30
 _NO_HOME = "no host outside the wave was found to take it, within the rules and limits"
-
-
-def wave_finding(report: MovesReport) -> Text:
-    stopped = sum(len(wave.stopped) for wave in report.waves)
-    said = f"It takes {counted(len(report.waves), 'wave')} and {counted(len(report.moves), 'move')}"
-    if downtime := sum(move.downtime for move in report.moves):
-        said += f", {downtime:,} with downtime"
-    said += f", and stops {counted(stopped, 'guest') if stopped else 'no guest'}."
-    if report.status == "optimal":
-        said += " No plan does better."
-    for name, entry in report.objectives.items():
-        if entry.bound is not None and entry.bound != entry.value:
-            least = (
-                f"{objective_label(name).lower()}: at least {objective_figure(name, entry.bound)}"
-            )
-            said += f" That is not proven best ({least})."
-            break
-    return Text(said, "warning" if stopped else "good")
 
 
 def wave_blocks(report: MovesReport) -> list[Block]:

@@ -11,7 +11,7 @@ from instances.model.cloud import Cloud
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
 from planner.questions.headroom import measure_headroom, ranges
 from planner.questions.reclaim import Terms, ask_reclaim, cost_today
-from solvers import Budget, HostPool, Policy, existing_violations, has_time, host_pools
+from solvers import Budget, HostPool, Policy, Standing, existing_violations, has_time
 
 _PASSES = 8  # A repacking reads the whole cloud about so many times, and cannot be stopped in one.
 _NOT_REPACKED = Caveat("no time was left to repack the running servers", PACKINGS)
@@ -23,7 +23,7 @@ def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
     cloud, bare = cloud.with_requests(()), Terms(spare=False, reserve=None)
     times = budget.timetable(tight=22, safe=66, headroom=12)
     with located(file=cloud.source):
-        pools = host_pools(cloud, policy) if has_time(budget, cloud, _PASSES) else []
+        pools = Standing(cloud, policy).pools if has_time(budget, cloud, _PASSES) else []
         tight, after, of_tight = _repack(cloud, policy, pools, bare, times["tight"])
         safe, spared, of_safe = _repack(cloud, policy, pools, Terms(), times["safe"])
     # A safe plan is also one by allocations alone, and a bound by allocations holds for it.

@@ -31,7 +31,7 @@ from planner.questions.headroom import Headroom, ranges
 from planner.questions.host_loss import Case
 from planner.questions.moving import keeping
 from planner.questions.reclaim import Reclaim, Terms
-from solvers import Budget, HostPool, host_pools
+from solvers import Budget, HostPool, Standing
 
 
 def measure_cloud(
@@ -44,7 +44,7 @@ def measure_cloud(
 ) -> CloudReport:
     cloud, growth, cluster = parts.cloud, terms.growth, is_cluster(parts.cloud)
     budget.announce("finding the pools")
-    pools = host_pools(cloud, parts.policy)
+    pools = Standing(cloud, parts.policy).pools
     terms = replace(terms, limits=keeping(terms.limits, cloud, pools, keep))
     # Most parts need far less than their share. The search for hosts to switch off never has
     # enough, so it comes late and takes what they leave.

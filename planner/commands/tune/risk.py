@@ -9,7 +9,7 @@ from instances.model.cloud import Cloud
 from instances.model.values import refused_by_flavor
 from planner.commands.tune.report import Risk
 from planner.workers.pool import Task, WorkerPool
-from solvers import Budget, Policy, compare_fleets, evacuator_for, host_loads
+from solvers import Budget, Policy, Standing, compare_fleets, host_loads
 
 Replayed = tuple[Policy, Sequence[Placement]]
 """A policy, and the valid placements of its replay."""
@@ -41,7 +41,7 @@ def _fatal_losses(
     """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
     alive = _alive_at_the_peak(cloud)
     running = cloud.commit(p for p in valid if p.request in alive).with_requests(())
-    evacuator = evacuator_for(running, policy, budget.seed)
+    evacuator = Standing(running, policy, budget.seed).evacuator()
     fatal = []
     for host in running.hosts:
         if not budget.remaining:

@@ -9,24 +9,20 @@ from instances.model.names import some_of
 from instances.model.units import amount, quantity
 from instances.nova import commands
 from planner.questions.audit.findings import Finding
-from solvers import inventory_limit, running_occupancy
+from solvers import running_occupancy
 
 
 def broken_limits(cloud: Cloud) -> Iterator[Finding]:
     occupancy = running_occupancy(cloud)
-    for host, usage in (*occupancy.hosts.items(), (None, occupancy.shared)):
-        for limit, used in usage.items():
-            resource, capacity = limit.resource, limit.capacity
-            if used <= capacity:
-                continue
-            who = f"{host.name} uses" if host else "the hosts use"
-            own = host and limit == inventory_limit(host.hardware.root, resource)
-            subject, where = (resource, "") if own else (limit.what, f" {limit.where}")
-            whole = quantity(resource, capacity, used)
-            message = f"{who} {amount(resource, used, capacity)} of {whole}{where}"
-            figures = {"used": used, "capacity": capacity}
-            name, look = (host.name, (commands.show_inventory(host),)) if host else (None, ())
-            yield Finding("over-capacity", subject, message, name, figures, look)
+    for host, limit, used, of_root in occupancy.over_capacity():
+        resource, capacity = limit.resource, limit.capacity
+        who = f"{host.name} uses" if host else "the hosts use"
+        subject, where = (resource, "") if of_root else (limit.what, f" {limit.where}")
+        whole = quantity(resource, capacity, used)
+        message = f"{who} {amount(resource, used, capacity)} of {whole}{where}"
+        figures = {"used": used, "capacity": capacity}
+        name, look = (host.name, (commands.show_inventory(host),)) if host else (None, ())
+        yield Finding("over-capacity", subject, message, name, figures, look)
     for group, hosts in occupancy.members.items():
         yield from _broken_group(group, hosts)
 

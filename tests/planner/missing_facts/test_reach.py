@@ -22,7 +22,7 @@ def noted(**scope):
 
 
 def ranges(instance):
-    answer = planner.capacity(instance, "f").to_dict()
+    [answer] = planner.capacity(instance, "f").to_dict()["flavors"]
     return [(answer[key]["low"], answer[key]["high"]) for key in ("policy_range", "range")]
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from solvers import Budget, MoveLimits, host_pools
+from solvers import Budget, MoveLimits
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target
 from solvers.moves.ordering import order_moves
@@ -19,6 +19,7 @@ from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import Promises, Safeguards
 from solvers.moves.reclaiming import reclaim
 from solvers.moves.volumes import Volumes
+from solvers.sizing.host_pools import host_pools
 from tests.benchmarks import balcon
 from tests.solvers.moves.brute_force import POLICY, reachable, running_cloud
 from tests.solvers.moves.test_making_room import cloud_of

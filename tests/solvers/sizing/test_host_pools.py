@@ -1,5 +1,5 @@
 import planner
-from solvers import host_pools
+from solvers.sizing.host_pools import host_pools
 from tests.planner.commands.report.clouds import two_pools
 
 

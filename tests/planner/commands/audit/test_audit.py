@@ -316,3 +316,31 @@ def test_memory_over_capacity_reads_in_gib_unless_that_hides_the_excess(held, sa
     over = planner.audit({"hosts": hosts, "allocations": [leak]}).findings[-1]
     assert (over.subject, over.message) == ("MEMORY_MB", f"h uses {said}")
     assert over.figures == {"used": held, "capacity": 4096}
+
+
+@pytest.mark.parametrize(
+    ("needs", "impossible"),
+    [
+        (None, ["gpu", "huge"]),
+        (["device-resources"], ["huge"]),
+        (["cells"], ["gpu", "huge"]),
+        ([], []),
+    ],
+)
+def test_a_flavor_is_not_impossible_where_an_inventory_was_not_saved(needs, impossible):
+    scope = {"note": "n", "fact": "some inventories", "bears_on": ["bound"], "needs": needs}
+    cloud = {
+        "hosts": [
+            {"name": "a", "inventories": {"VCPU": {"total": 8}, "MEMORY_MB": {"total": 8192}}}
+        ],
+        "flavors": [
+            {"name": "gpu", "vcpus": 1, "ram": 512, "extra_specs": {"resources:VGPU": "1"}},
+            {"name": "huge", "vcpus": 64, "ram": 512},
+        ],
+    } | ({} if needs is None else {"notes": ["n"], "note_scopes": [scope]})
+    report = planner.audit(cloud)
+    assert [f.subject for f in report.findings if f.code == "impossible-flavor"] == impossible
+    unchecked = any(
+        "gpu" in what and "lacks some inventories" in what for what in report.not_checked
+    )
+    assert unchecked == ("gpu" not in impossible)

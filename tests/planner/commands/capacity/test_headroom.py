@@ -65,13 +65,14 @@ def test_the_real_nova_boots_as_many_before_no_valid_host(case):
     report = planner.capacity(folder / "instance.json", "f", policy=folder / "nova.conf")
     booted = len(recorded["placements"])
     assert recorded["rejected"][0]["request"] == f"new-{booted + 1}"
-    assert report.to_dict()["policy_fits"] == booted
+    assert report.to_dict()["flavors"][0]["policy_fits"] == booted
 
 
 def test_pending_requests_count_only_when_asked_for():
     report = planner.capacity(plain(), "s").to_dict()
-    assert (report["fits"], report["runs_out_first"]) == (19, "VCPU")
-    assert report["left"] == {"VCPU": 0, "MEMORY_MB": 4 * 8192 - 20 * 1024}
+    [answer] = report["flavors"]
+    assert (answer["fits"], answer["runs_out_first"]) == (19, "VCPU")
+    assert answer["left"] == {"VCPU": 0, "MEMORY_MB": 4 * 8192 - 20 * 1024}
     assert "Not counted: 3 pending requests" in report["basis"]
     assert planner.capacity(plain(), "s", with_pending=True).answers[0].fits == 16
 

@@ -52,3 +52,12 @@ def test_waves_are_shown_and_verified(run, saved, tmp_path):
     plan["waves"][0]["stopped"] = []
     done = run("verify", "cloud.json", saved(plan, "wrong.json"))
     assert (done.code, "(drained)" in done.out) == (1, True)
+
+
+def test_each_guest_to_stop_has_its_reason(run, saved):
+    cloud = cloud_of([[6], [7]])  # Neither guest fits beside the other.
+    kept, crowded = (server["name"] for server in cloud["servers"])
+    done = run("moves", saved(cloud), "--waves", 1, "--keep", kept)
+    table = " ".join(done.out.partition("Guests to stop")[2].split())
+    assert f"{kept} it is kept" in table
+    assert f"{crowded} no host outside the wave was found to take it" in table

@@ -78,3 +78,10 @@ def test_an_answer_without_a_plan_is_not_called_valid():
     document = cloud_of([[6], [6]])
     with pytest.raises(planner.InputError, match="holds no plan"):
         planner.verify(document, planner.moves(document, empty="a"))
+
+
+@pytest.mark.parametrize("question", [("--waves", 2), ("--fit", "f10")])
+def test_a_cloud_with_no_hosts_gets_a_clear_answer(run, saved, question):
+    ran = run("moves", saved(cloud_of([])), *question)
+    assert (ran.code, ran.err) == (1, "")
+    assert "It cannot be done: there are no hosts." in ran.out
