@@ -32,7 +32,11 @@ def test_valid_utf8_is_never_misread(tmp_path, text):
     assert read_text(tmp_path / "f") == text
 
 
-@pytest.mark.parametrize("content", [Random(0).randbytes(5000), b"a,b\0c", bytes(8), "no mark".encode("utf-16-le")], ids=len)
+@pytest.mark.parametrize(
+    "content",
+    [Random(0).randbytes(5000), b"a,b\0c", bytes(8), "no mark".encode("utf-16-le")],
+    ids=len,
+)
 def test_what_is_not_text_is_refused(tmp_path, content):
     (tmp_path / "f").write_bytes(content)
     with pytest.raises(InputError, match="save it as UTF-8"):

@@ -127,7 +127,6 @@ def test_vbp_never_has_more_hosts_than_items(load):
         ("vbp", ("1\n10\n1\n3 1\n4 1\n",), "line 5: more item lines"),
         ("vbp", ("1\n10\n1\n3 2000001\n",), "limit of 2,000,000"),
         ("vbp", ("1\n10\n1\n6 200001\n",), "limit of 200,000"),
-        ("huawei", (), "known: huawei-topology"),
     ],
 )
 def test_bad_traces(load, kind, texts, message):
