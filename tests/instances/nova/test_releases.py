@@ -37,14 +37,14 @@ def test_an_option_is_ignored_before_its_release():
     config = NovaConfig(pci_in_placement=True)
     early = config.in_release(find_release("zed"))
     assert early.pci_in_placement is False
-    assert "it came in 2023.1" in tuple(map(str, early.findings))[0]
+    assert "it came in 2023.1" in str(early.findings[0])
     assert config.in_release(find_release("2023.1")).pci_in_placement is True
 
 
 def test_what_only_the_planner_has_is_kept_in_every_release():
     config = NovaConfig(pci_in_placement=None, gpu_pci_weight_multiplier=2)
     early = config.in_release(find_release("yoga"))
-    assert (early.gpu_pci_weight_multiplier, tuple(map(str, early.findings))) == (2, ())
+    assert (early.gpu_pci_weight_multiplier, early.findings) == (2, ())
 
 
 def test_a_dangerous_command_follows_its_read_only_form():
