@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from typer import Exit
 
-from planner.options import READS, WRITES, AsJson, CsvFile, HtmlFile, OutputFile, Search
+from planner.options import READS, WRITES, AsJson, CsvFile, HtmlFile, OutputFile
 from planner.outputs import STANDARD_OUTPUT, check_outputs, complain, deliver
 from planner.run import attended
 
@@ -49,8 +49,9 @@ def command(function: Callable[..., Reply | None]) -> Callable[..., None]:
     output, and if it is named `output`, it takes the place of the usual `-o`.
     """
     own = dict(inspect.signature(function).parameters)
-    if own.pop("search", None):
-        own |= {name: _option(name, Search.__annotations__[name], v) for name, v in _SEARCH.items()}
+    if search := own.pop("search", None):
+        kinds = get_args(search.annotation)[0].__annotations__
+        own |= {name: _option(name, kinds[name], v) for name, v in _SEARCH.items() if name in kinds}
     added = [_option(name, *entry) for name, entry in _OUTPUT_OPTIONS.items() if name not in own]
 
     def marked(mark: object) -> list[str]:

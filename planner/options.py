@@ -19,7 +19,8 @@ OutputFile = Annotated[
     Option("--output", "-o", metavar="FILE", readable=False, help="Write the JSON to this file."),
 ]
 TimeLimit = Annotated[
-    float, Option(metavar="SECONDS", help="For the whole command, reading and writing included.")
+    float,
+    Option(metavar="SECONDS", help="The time for the whole command, with reading and writing."),
 ]
 OptionalTimeLimit = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop after this long.  [default: none]")
@@ -42,7 +43,7 @@ ReleaseName = Annotated[
     str | None,
     Option(
         metavar="R",
-        help="Of OpenStack (Caracal, 2024.1 or 29) or Proxmox VE (8.4).  "
+        help="The release of OpenStack (Caracal, 2024.1 or 29) or Proxmox VE (8.4).  "
         "[default: the instance's, or else the newest]",
     ),
 ]
@@ -59,11 +60,15 @@ Value = Annotated[
         "FLAVOR=PRICE,...  [default: its value in the file]",
     ),
 ]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Replay on this Dask scheduler.")]
+Processes = Annotated[
+    int | None, Option(metavar="N", help="Local processes.  [default: one for each core]")
+]
 GrowthPercent = Annotated[
     float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
 ]
 GrowthMonths = Annotated[
-    int | None, Option(metavar="N", help="Keep room for so many months of that growth.")
+    int | None, Option(metavar="N", help="How many months of that growth to keep room for.")
 ]
 Reserve = Annotated[
     str | None,
@@ -100,7 +105,8 @@ BootFromVolume = Annotated[
     ),
 ]
 ImageProperty = Annotated[
-    list[str] | None, Option(metavar="KEY=VALUE", help="Of the new guests' image. Repeatable.")
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="A property of the new guests' image. Repeatable."),
 ]
 Port = Annotated[
     list[str] | None,
@@ -108,11 +114,16 @@ Port = Annotated[
 ]
 
 
-class Search(TypedDict):
-    """The options of a search under a policy. A command gets them by taking `**search`."""
+class SearchSettings(TypedDict):
+    """The options of a search. A command gets them by taking `**search`."""
 
-    policy: PolicyName
     release: ReleaseName
     time_limit: TimeLimit
     workers: Workers
     seed: Seed
+
+
+class Search(SearchSettings):
+    """The options of a search under one policy."""
+
+    policy: PolicyName

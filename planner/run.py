@@ -101,7 +101,16 @@ def run(budget: Budget, work: Callable[[], Answer]) -> Answer:
     The work has a thread of its own, since Python handles signals only in the main thread, and
     not while that is inside CP-SAT.
     """
-    with _stopping_on_interrupt(budget), ThreadPoolExecutor(max_workers=1) as thread:
+
+    def stop(*_: object) -> None:
+        time.sleep(_WAKE_SECONDS)  # `timeout` sends its signal twice, which must count as once.
+        for number in STOP_SIGNALS:  # The next one kills the process, even inside native code.
+            signal.signal(number, signal.SIG_DFL)
+        budget.stop()
+
+    announce("working")
+    signals = STOP_SIGNALS if _invocation.get() else ()
+    with _handling(signals, stop), ThreadPoolExecutor(max_workers=1) as thread:
         working = thread.submit(work)
         try:
             while not wait([working], _WAKE_SECONDS).done:
@@ -111,21 +120,6 @@ def run(budget: Budget, work: Callable[[], Answer]) -> Answer:
             budget.stop()
             raise
         return working.result()
-
-
-@contextmanager
-def _stopping_on_interrupt(budget: Budget) -> Iterator[None]:
-    """The second Ctrl-C kills the process, even inside native code."""
-
-    def stop(*_: object) -> None:
-        time.sleep(_WAKE_SECONDS)  # `timeout` sends its signal twice, which must count as once.
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-        budget.stop()
-
-    announce("working")
-    with _handling(STOP_SIGNALS if _invocation.get() else (), stop):
-        yield
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from instances.model.values import ValueSpec, valued
 from instances.nova.releases import LATEST
 from planner.commands.counterexample.blame import blame
 from planner.commands.counterexample.real_nova import as_booted, conf_text, without_auto
-from planner.commands.counterexample.report import CounterexampleReport, Loss
+from planner.commands.counterexample.report import Counterexample, CounterexampleReport
 from planner.commands.counterexample.shrinker import Shrinker
 from planner.commands.counterexample.turning_point import OutOfTimeError, TurningPointSearch
 from planner.policies.lookup import PolicySpec, policy_for
@@ -21,8 +21,6 @@ from planner.report.words import objective_label
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, check
-
-_SHARE_FOR_SHRINKING = 0.8  # The rest of the time is for the turning point.
 
 
 def counterexample(
@@ -58,18 +56,19 @@ def _first_loss(cloud: Cloud, policy: Policy, budget: Budget) -> CounterexampleR
             if found.decided or doubt_of(judge_caveats(cloud, cloud.caveats)):
                 continue
         label = objective_label(objective).lower()
-        notes.append(Caveat(f"regret in {label} was neither proven nor ruled out in the time"))
+        notes.append(
+            Caveat(f"regret in {label} was neither proven nor ruled out within the time limit")
+        )
     assert found is not None
     caveats = merged(notes, found.outcome.caveats, judge_caveats(cloud, cloud.caveats))
-    return CounterexampleReport(
-        "undecided" if notes else "no_regret", policy.name, cloud, None, caveats
-    )
+    status: Final = "undecided" if notes else "no_regret"
+    return CounterexampleReport(status, policy.name, cloud, None, caveats)
 
 
 def _shrunk(
     whole: PolicyComparison, objective: str, budget: Budget, notes: list[Caveat]
 ) -> CounterexampleReport:
-    shrinker = Shrinker(whole, objective, budget.part(_SHARE_FOR_SHRINKING))
+    shrinker = Shrinker(whole, objective, budget.timetable(shrinking=4, blaming=1)["shrinking"])
     minimal, lost = shrinker.run(), shrinker.smallest
     if lost.policy.nova_config:
         if lost.policy.extra_weighers:
@@ -84,13 +83,13 @@ def _shrunk(
     return CounterexampleReport(status, lost.policy.name, whole.cloud, loss, caveats)
 
 
-def _loss(lost: PolicyComparison, objective: str, budget: Budget) -> Loss:
+def _loss(lost: PolicyComparison, objective: str, budget: Budget) -> Counterexample:
     search, config = TurningPointSearch(lost, objective, budget), lost.policy.nova_config
     try:
         turning_point = blame(lost, search.run(), search.better, budget.seed)
     except OutOfTimeError:
         turning_point = None
-    return Loss(
+    return Counterexample(
         lost.cloud,
         objective,
         lost.outcome.objectives[objective].value or 0,

@@ -23,9 +23,7 @@ def blame(lost: PolicyComparison, request: Request, better: Placements, seed: in
     if broken := [v.reason for v in lost.outcome.violations if v.request == name]:
         return TurningPoint(name, "violation", f"Its placement breaks a rule: {broken[0]}.")
     if right is None:
-        said = (
-            "No placement would do: the optimum turns it down for later requests, with foresight."
-        )
+        said = "No placement would do: the optimum refuses it, to keep room for later requests."
         return TurningPoint(name, "admission", said)
     if right.host == made.host:
         stock = config and config.keep_device_cells_free and config.allocation_candidate_order

@@ -1,30 +1,19 @@
 """The options of `planner counterexample`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
 import planner
 from planner.command import UNDECIDED, Reply, command
-from planner.options import (
-    WRITES,
-    InstanceFile,
-    PolicyName,
-    ReleaseName,
-    Seed,
-    TimeLimit,
-    Value,
-    Workers,
-)
+from planner.options import WRITES, InstanceFile, Search, Value
 from planner.outputs import STANDARD_OUTPUT, check_outputs
 
 
 @command
 def counterexample(
     instance: InstanceFile,
-    policy: PolicyName = None,
-    release: ReleaseName = None,
     value: Value = None,
     output: Annotated[
         Path | None,
@@ -37,9 +26,7 @@ def counterexample(
         ),
         WRITES,
     ] = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
+    **search: Unpack[Search],
 ) -> Reply:
     """Shrink a policy's regret, and find the decision at fault.
 
@@ -47,18 +34,10 @@ def counterexample(
     """
     from planner.policies.lookup import policy_for
 
-    cloud = planner.load(instance)
+    cloud, policy = planner.load(instance), search["policy"]
     conf = _conf_beside(output) if policy_for(cloud, policy).nova_config else None
     check_outputs([output, conf], instance, policy)
-    report = planner.counterexample(
-        cloud,
-        policy,
-        release=release,
-        value=value,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
-    )
+    report = planner.counterexample(cloud, value=value, **search)
     files, messages = {}, []
     if report.loss and output:
         files[output] = report.loss.instance.to_json()

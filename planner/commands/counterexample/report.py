@@ -1,11 +1,12 @@
 """What `planner.counterexample` answers, and its JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from instances.export import as_instance
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
+from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Placement, Result
 from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
@@ -24,7 +25,7 @@ class TurningPoint:
 
 
 @dataclass(frozen=True)
-class Loss:
+class Counterexample:
     """A cloud on which the policy does worse than a packing that is shown."""
 
     cloud: Cloud
@@ -45,17 +46,9 @@ class Loss:
         return as_instance(self.cloud)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "objective": self.objective,
-            "achieved": self.achieved,
-            "best": self.best,
-            "best_is_optimal": self.best_is_optimal,
-            "turning_point": self.turning_point and asdict(self.turning_point),
-            "outcome": self.outcome.to_dict(),
-            "better": {"placements": [placed.to_dict() for placed in self.better]},
-            "nova_conf": self.nova_conf,
-            "instance": self.instance.to_dict(),
-        }
+        own = json_fields(self, omit={"cloud", "better"})
+        better = {"placements": json_value(self.better)}
+        return own | {"better": better, "instance": self.instance.to_dict()}
 
 
 @dataclass(frozen=True)
@@ -65,15 +58,10 @@ class CounterexampleReport(WithCaveats):
     status: Literal["minimal", "unfinished", "no_regret", "undecided"]
     policy: str
     original: Cloud
-    loss: Loss | None
+    loss: Counterexample | None
     caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:
         sizes = {k: len(getattr(self.original, k)) for k in ("hosts", "requests", "servers")}
-        return {
-            "status": self.status,
-            "policy": self.policy,
-            "original": sizes,
-            "loss": self.loss and self.loss.to_dict(),
-            **caveat_fields(self.caveats),
-        }
+        own = json_fields(self, omit={"original", "caveats"})
+        return own | {"original": sizes, **caveat_fields(self.caveats)}

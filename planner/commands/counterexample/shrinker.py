@@ -27,9 +27,8 @@ class Shrinker:
     def run(self) -> bool:
         """Shrink, and return whether it is proven that no single part can be dropped."""
         objective, whole = self._objective, self.smallest
-        starts = starts_of(whole, objective)
         goals = [ALL_FIT, objective] if objective == "admitted" else [objective]
-        if not any(self._best_start(starts, goal) for goal in goals):
+        if not any(self._best_start(starts_of(whole, objective), goal) for goal in goals):
             self._adopt(self._kept, objective, inf)  # It drops the unused flavors and the like.
         seconds = _FIRST_SECONDS
         while self._budget.remaining:
@@ -46,10 +45,10 @@ class Shrinker:
 
     def _best_start(self, starts: Sequence[Neighbourhoods], objective: str) -> bool:
         """Starts shrink to very different sizes, so several are tried and the smallest stays."""
-        budget = self._budget.part(0.4)
+        budget = self._budget.timetable(starts=2, reducing=3)["starts"]
         found: list[tuple[Selection, PolicyComparison]] = []
         for neighbourhoods in starts:
-            for hosts, requests in takewhile(lambda _: budget.remaining, neighbourhoods()):
+            for hosts, requests in takewhile(lambda _: budget.remaining, neighbourhoods):
                 if found and len(hosts) > _MOST_HOSTS_IN_LATER_START:
                     break
                 selection = self._parts.only(hosts, requests)

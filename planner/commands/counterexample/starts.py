@@ -1,8 +1,7 @@
 """Where shrinking starts: the hosts and guests around a rejection."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from instances.model.guests import Request
@@ -12,13 +11,13 @@ from planner.questions.replay import arrivals
 _MOST_STARTS = 6  # Each is shrunk in full, so more would take the time from the best.
 
 
-Neighbourhoods = Callable[[], Iterator[tuple[set[str], list[str]]]]
-"""It yields ever larger sets of hosts to start from, each with its guests."""
+Neighbourhoods = Iterator[tuple[set[str], list[str]]]
+"""Ever larger sets of hosts to start from, each with its guests."""
 
 
 def _neighbourhoods(
     likely: Sequence[str], others: Sequence[str], host_of: Mapping[str, str], *refused: str
-) -> Iterator[tuple[set[str], list[str]]]:
+) -> Neighbourhoods:
     """The `likely` hosts are taken first. `host_of` is where the policy had put each guest."""
     size = 1
     while size < 2 * max(len(likely), len(others)):
@@ -33,7 +32,7 @@ def starts_of(whole: PolicyComparison, objective: str) -> list[Neighbourhoods]:
     if objective != "admitted":
         used = dict.fromkeys(host_of.values())
         unused = [host.name for host in whole.cloud.hosts if host.name not in used]
-        return [partial(_neighbourhoods, list(used), unused, host_of)]
+        return [_neighbourhoods(list(used), unused, host_of)]
     placeable = {whole.cloud.request_named[placed.request].demand for placed in whole.better or ()}
     refused: dict[object, Request] = {}
     for request in arrivals(whole.cloud):
@@ -62,4 +61,4 @@ def _around(
     )
     likely = [host.name for host in hosts if host.hardware in suited]
     others = [host.name for host in hosts if host.hardware not in suited]
-    return partial(_neighbourhoods, likely, others, present, refused.name)
+    return _neighbourhoods(likely, others, present, refused.name)

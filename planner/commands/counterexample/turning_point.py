@@ -10,8 +10,10 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.host import Host
 from planner.questions.regret.proof import Placements, PolicyComparison, best, minimised
+from planner.questions.replay import arrivals
 from solvers import Budget, Evaluation, check
 
+_SHARE_FOR_THE_BEST = 0.4  # The rest of the time is for following the policy's decisions.
 _MOST_TO_EXHAUST = 500  # Each arrival is a level of recursion.
 
 
@@ -31,14 +33,14 @@ class TurningPointSearch:
         self._by_policy = check(lost.cloud, lost.outcome.valid_placements)
         self._made = {placed.request: placed for placed in self._by_policy.valid}
         self._order = [
-            request
-            for arrives, request in lost.cloud.timeline()
-            if arrives and (objective == "admitted" or request.name in self._made)
+            r for r in arrivals(lost.cloud) if objective == "admitted" or r.name in self._made
         ]
         start = lost.better if objective == "admitted" else self._by_policy.valid
         found, self.optimal = lost.better, False
         if budget.remaining:
-            found, self.optimal = best(lost.cloud, start, objective, budget.part(0.4))
+            found, self.optimal = best(
+                lost.cloud, start, objective, budget.part(_SHARE_FOR_THE_BEST)
+            )
         self.better = min(found, lost.better, key=self._minimised)
         self._goal = self._minimised(self.better)
 
@@ -140,7 +142,7 @@ class TurningPointSearch:
 
 
 def _candidate_placements(request: Request, host: Host) -> Iterator[Placement]:
-    """Every way to place the guest on the host. The verifier sorts out the invalid ones."""
+    """Every way to place the guest on the host. The verifier rejects the invalid ones."""
     wanted = request.demand.devices
     pools = [pool.name for pool in host.hardware.pools if any(d.matches(pool) for d in wanted)]
     for cells, pages in _cells(request, host):

@@ -6,7 +6,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.host import Host
 from instances.model.units import quantity, size
-from planner.commands.counterexample.report import CounterexampleReport, Loss
+from planner.commands.counterexample.report import Counterexample, CounterexampleReport
 from planner.report.blocks import Block, Bullets, Code, Page, Section, Table, Text
 from planner.report.words import counted, number
 
@@ -59,7 +59,7 @@ def _size(cloud: Cloud) -> str:
     return f"{hosts}{running} and {requests}"
 
 
-def _headline(policy: str, loss: Loss) -> str:
+def _headline(policy: str, loss: Counterexample) -> str:
     own, best = number(loss.achieved), number(loss.best)
     by_count = all(request.value == 1 for request in loss.cloud.requests)
     said = {
@@ -96,7 +96,7 @@ def _position(placed: Placement) -> str:
     return ", ".join([placed.host, *cells, *placed.pci, *placed.providers])
 
 
-def _decisions(policy: str, loss: Loss) -> Table:
+def _decisions(policy: str, loss: Counterexample) -> Table:
     made = {placed.request: _position(placed) for placed in loss.outcome.placements}
     made |= {entry.request: f"rejected: {entry.stage}" for entry in loss.outcome.rejected}
     made |= {v.request or "": f"invalid: {v.rule}" for v in loss.outcome.violations}
@@ -115,7 +115,7 @@ def _decisions(policy: str, loss: Loss) -> Table:
     return Table(["Request"], [], rows, ["Flavor", policy, "Better packing"], _MOST_ROWS)
 
 
-def _cause(loss: Loss) -> Iterator[Block]:
+def _cause(loss: Counterexample) -> Iterator[Block]:
     if not (turn := loss.turning_point):
         yield Text("The search ended before the decision at fault was found.")
         return

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
+from instances.formats.json_fields import json_fields
 from planner.estimates import Estimate
 
 Runs = Sequence[Mapping[str, float | None]]
@@ -23,8 +24,7 @@ class PairedComparison:
     estimate: Estimate
 
     def to_dict(self) -> dict[str, Any]:
-        names = {"policy": self.policy, "against": self.against, "figure": self.figure}
-        return names | self.estimate.as_difference() | {"differences": list(self.differences)}
+        return json_fields(self, omit={"estimate"}) | self.estimate.as_difference()
 
 
 def compare_in_pairs(policies: Sequence[tuple[str, Runs]]) -> Iterator[PairedComparison]:

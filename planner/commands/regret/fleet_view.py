@@ -33,9 +33,8 @@ def fleet_finding(entry: PolicyReport) -> str:
         own = f"Cloning hosts did not let {entry.policy} serve {demand}{refused}."
     else:
         least, _, most = map(_figure, fleet.spread["hosts"].values())
-        needs = counted(fleet.hosts, "host") + f" ({least} to {most} over the orders)" * (
-            least != most
-        )
+        varying = "" if least == most else f" ({least} to {most} over the orders)"
+        needs = counted(fleet.hosts, "host") + varying
         price = f"{number(fleet.cost)}{unit}"
         own = f"To serve {demand}, {entry.policy} needs {needs}, at a cost of {price}."
     if fleet.best_hosts is None:

@@ -1,6 +1,6 @@
 """The options of `planner regret`."""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
@@ -9,12 +9,10 @@ from planner.command import UNDECIDED, Reply, command
 from planner.options import (
     POLICY_HELP,
     READS,
+    Cluster,
     InstanceFile,
-    ReleaseName,
-    Seed,
-    TimeLimit,
+    SearchSettings,
     Value,
-    Workers,
 )
 
 
@@ -29,11 +27,7 @@ def regret(
         ),
         READS,
     ] = None,
-    release: ReleaseName = None,
     value: Value = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
     shuffles: Annotated[int, Option(metavar="N", help="How many other arrival orders to try.")] = 0,
     fleet: Annotated[
         bool, Option(help="Find the smallest fleet on which each policy serves the demand.")
@@ -41,9 +35,7 @@ def regret(
     fleet_orders: Annotated[
         int, Option(metavar="N", help="How many orders of hosts --fleet tries, if time allows.")
     ] = 5,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Replay on this Dask scheduler.")
-    ] = None,
+    cluster: Cluster = None,
     max_regret: Annotated[
         str | None,
         Option(
@@ -51,6 +43,7 @@ def regret(
             help="Exit 1 if a policy is proven to lose more admitted value, such as 3 or 2.5%.",
         ),
     ] = None,
+    **search: Unpack[SearchSettings],
 ) -> Reply:
     """Rank policies by how far each falls short of the optimum.
 
@@ -63,15 +56,12 @@ def regret(
     report = planner.regret(
         instance,
         policy or None,
-        release=release,
         value=value,
         shuffles=shuffles,
         fleet=fleet,
         fleet_orders=fleet_orders,
         cluster=cluster,
-        time_limit=time_limit,
-        workers=workers,
-        seed=seed,
+        **search,
     )
     if not threshold:
         return Reply(report)

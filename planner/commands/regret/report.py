@@ -93,13 +93,10 @@ class RegretReport(Regret):
         return tuple(c for each in (*fleets.values(), shuffles) for c in compare_in_pairs(each))
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "optimum": self.optimum.to_dict(),
-            "policies": json_value(self.policies),
-            "comparisons": json_value(self.comparisons),
-            "today": json_value(self.today),
+        derived = {
+            "optimum": self.optimum,
+            "comparisons": self.comparisons,
             "complete": self.complete,
-            "unreplayed": self.unreplayed,
-            "skipped_policies": list(self.skipped_policies),
-            **caveat_fields(self.caveats, self.doubt),
         }
+        own = json_fields(self, omit={"cloud", "caveats"})
+        return {**json_value(derived), **own, **caveat_fields(self.caveats, self.doubt)}

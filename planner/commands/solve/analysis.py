@@ -12,16 +12,13 @@ from instances.model.relevance import judge_caveats
 from instances.model.values import ValueSpec, valued
 from planner.commands.solve.weights import load_weights
 from planner.policies.lookup import PolicySpec, in_release, policy_for
-from planner.questions.packing.report import PackingReport
 from planner.questions.replay import simulate
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
 from solvers import Budget, Policy, Progress
 from solvers import solve as solve_exactly
 
-# The policy is replayed only if that is expected to take no more than this share of the time.
-_REPLAY_SECONDS_A_REQUEST = 1e-3
-_SHARE_FOR_REPLAY = 0.25
+_REQUESTS_A_SECOND = 250  # With more for each second of the limit, a replay would take too much.
 
 
 def solve(
@@ -44,33 +41,19 @@ def solve(
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     weights = load_weights(objective, cpu_weight, memory_weight)
-    return packing_report(instance, policy, release, budget, weights, value).result
-
-
-def packing_report(
-    instance: InstanceSource,
-    policy: PolicySpec | None,
-    release: str | None,
-    budget: Budget,
-    weights: LoadWeights | None,
-    value: ValueSpec | None = None,
-) -> PackingReport:
     cloud = in_release(valued(load(instance), value), release)
     obeyed = None if policy is None else policy_for(cloud, policy, release)
-    return PackingReport(cloud, run(budget, lambda: best_packing(cloud, budget, weights, obeyed)))
+    return with_peak_hosts(cloud, run(budget, lambda: _best(cloud, budget, weights, obeyed)))
 
 
-def best_packing(
-    cloud: Cloud, budget: Budget, weights: LoadWeights | None = None, policy: Policy | None = None
+def _best(
+    cloud: Cloud, budget: Budget, weights: LoadWeights | None, policy: Policy | None
 ) -> Result:
     """The policy's own outcome is a starting point, if there is time to replay it."""
     if policy is None:
-        return with_peak_hosts(cloud, solve_exactly(cloud, budget, weights))
-    affordable = (
-        len(cloud.requests) * _REPLAY_SECONDS_A_REQUEST < budget.remaining * _SHARE_FOR_REPLAY
-    )
+        return solve_exactly(cloud, budget, weights)
+    affordable = len(cloud.requests) < budget.remaining * _REQUESTS_A_SECOND
     starts = [simulate(cloud, policy, budget.seed, budget).placements] if affordable else []
     result = solve_exactly(cloud.under(policy.rules), budget, weights, starts=starts)
     of_policy = judge_caveats(cloud, policy.start(cloud.emptied()).caveats(), result.placements)
-    caveats = merged(result.caveats, of_policy)
-    return replace(with_peak_hosts(cloud, result), policy=policy.name, caveats=caveats)
+    return replace(result, policy=policy.name, caveats=merged(result.caveats, of_policy))

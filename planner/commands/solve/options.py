@@ -1,13 +1,13 @@
 """The options of `planner solve`."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Option
 
+import planner
 from planner.command import Reply, command
-from planner.options import Filters, InstanceFile, ReleaseName, Seed, TimeLimit, Value, Workers
-from planner.run import start_budget
+from planner.options import Filters, InstanceFile, SearchSettings, Value
 
 
 class Goal(StrEnum):
@@ -21,11 +21,7 @@ class Goal(StrEnum):
 def solve(
     instance: InstanceFile,
     policy: Filters = None,
-    release: ReleaseName = None,
     value: Value = None,
-    time_limit: TimeLimit = 60,
-    workers: Workers = None,
-    seed: Seed = 0,
     objective: Annotated[
         Goal, Option(help="The last objective: least host cost, or least peak load.")
     ] = Goal.cost,
@@ -35,14 +31,22 @@ def solve(
     memory_weight: Annotated[
         float | None, Option(metavar="W", help="Of memory in the load, for balance.  [default: 1]")
     ] = None,
+    **search: Unpack[SearchSettings],
 ) -> Reply:
     """Find the best packing, with proven bounds.
 
     Ctrl-C returns the best packing so far.
     """
-    from planner.commands.solve.analysis import packing_report
-    from planner.commands.solve.weights import load_weights
+    from planner.questions.packing.report import PackingReport
 
-    budget = start_budget(time_limit, workers, seed)
-    weights = load_weights(objective, cpu_weight, memory_weight)
-    return Reply(packing_report(instance, policy, release, budget, weights, value))
+    cloud = planner.load(instance)
+    result = planner.solve(
+        cloud,
+        policy=policy,
+        value=value,
+        objective=objective.value,
+        cpu_weight=cpu_weight,
+        memory_weight=memory_weight,
+        **search,
+    )
+    return Reply(PackingReport(cloud, result))

@@ -7,8 +7,7 @@ from planner.commands.tune.search import Tuner
 from planner.commands.tune.space import Settings, Space
 from solvers import Budget
 
-_LISTED = 3  # So many single changes are judged, since the risk of each takes many replays.
-_SHARE_FOR_SINGLES = 0.6  # It applies where more than one change is allowed.
+_LISTED = 3  # Only this many single changes are judged, since the risk of each takes many replays.
 _VALUES_TO_ADD = 2  # On top of other changes, an option takes only the values that did best alone.
 
 
@@ -17,8 +16,8 @@ def shortlist(tuner: Tuner, space: Space, most: int, trials: int, budget: Budget
 
     In training, each beats the present settings, and each longer one beats all shorter ones.
     """
-    part = budget.part(1 if most == 1 else _SHARE_FOR_SINGLES)
-    singles = tuner.ranked(list(_singles(space))[:trials], part)
+    times = budget.timetable(singles=3, longer=2 if most > 1 else 0)
+    singles = tuner.ranked(list(_singles(space))[:trials], times["singles"])
     of_option: dict[str, list[Settings]] = {}
     for settings in singles:
         [name] = space.changes(settings)

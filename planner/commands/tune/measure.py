@@ -20,15 +20,12 @@ from planner.commands.tune.report import (
 )
 from planner.commands.tune.risk import risks
 from planner.commands.tune.search import Tuner
-from planner.commands.tune.space import Settings, Space
+from planner.commands.tune.space import Space
 from planner.commands.tune.split import Split
 from planner.questions.regret.optimum import find_optimum, loss_of
 from planner.questions.replay import OBJECTIVES, figures_of, is_small
 from planner.workers.pool import WorkerPool
 from solvers import Budget
-
-_SHARE_FOR_THE_OPTIMUM = 0.15  # It only scales the regret. The advice comes from the replays.
-_SHARE_FOR_RISKS = 0.4  # The fleet needed takes several replays for each change that is listed.
 
 
 def measure_tuning(
@@ -43,17 +40,19 @@ def measure_tuning(
     held_out = HeldOut(space, split, replayer, budget)
     cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
-    search = replace(budget, time_limit=budget.time_limit - kept_back)
-    search = search.part(1 - _SHARE_FOR_RISKS) if max_changes else search
-    share = _SHARE_FOR_THE_OPTIMUM / (2 if max_changes else 1)
-    optimum = _optimum(cloud, before, search.part(share))
+    # The optimum only scales the regret. The risks take several replays for each listed change.
+    weights = (
+        {"optimum": 1, "search": 12, "risks": 9} if max_changes else {"optimum": 3, "search": 17}
+    )
+    times = replace(budget, time_limit=budget.time_limit - kept_back).timetable(**weights)
+    optimum = _optimum(cloud, before, times["optimum"])
     ranks = OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     tuner = Tuner(space, split, OBJECTIVES if split.periods else ranks, replayer, budget.seed)
     if max_changes:
-        listed = shortlist(tuner, space, max_changes, trials, search)
+        listed = shortlist(tuner, space, max_changes, trials, times["search"])
     else:
-        listed = list(filter(space.changes, [tuner.best(trials, search)]))
+        listed = list(filter(space.changes, [tuner.best(trials, times["search"])]))
     judged = held_out.judge(listed, ranks)
     judged = best_first(sorted(judged, key=lambda one: len(space.changes(one.settings))))
     best = judged[0] if judged else held_out.no_change(ranks)
@@ -72,12 +71,13 @@ def measure_tuning(
     before, after = before[: len(best.replays)], best.replays
     advised, replays = (best.settings, after) if best.improves else (space.present, before)
     target = _best_known(optimum, [*before, *(r for one in judged for r in one.replays)], ranks)
+    of_replays = judge_caveats(cloud, replays[0].caveats if replays else cloud.caveats)
     return TuningReport(
         name=cloud.name,
         policy=space.policy.name,
         objective=ranks[-1],
         improved=best.improves,
-        changes=_described(space, best.settings),
+        changes=space.described(best.settings),
         lines=tuple(space.lines(advised)),
         tuned=space.policy_with(advised),
         optimum=target,
@@ -88,26 +88,17 @@ def measure_tuning(
         trials=tuner.trials,
         training_orders=len(split.training),
         complete=complete,
-        caveats=merged(
-            caveats,
-            judge_caveats(cloud, replays[0].caveats if replays else cloud.caveats),
-            optimum.caveats,
-        ),
+        caveats=merged(caveats, of_replays, optimum.caveats),
         tried_a_change=tuner.tried_a_change,
         candidates=tuple(candidates),
         present_risk=present_risk,
     )
 
 
-def _described(space: Space, settings: Settings) -> dict[str, dict[str, object]]:
-    changes = space.changes(settings)
-    return {name: {"before": space.present[name], "after": new} for name, new in changes.items()}
-
-
 def _candidate(space: Space, judged: Judged, risk: Risk, present: Risk) -> JudgedChanges:
     old, new, replays = present.losses_not_survived, risk.losses_not_survived, judged.replays
     return JudgedChanges(
-        _described(space, judged.settings),
+        space.described(judged.settings),
         {name: fmean(replay.figures[name] for replay in replays) for name in replays[0].figures},
         judged.test,
         risk,

@@ -7,7 +7,17 @@ from typer import Option
 
 import planner
 from planner.command import Reply, command
-from planner.options import READS, WRITES, InstanceFile, ReleaseName, Seed, TimeLimit, Value
+from planner.options import (
+    READS,
+    WRITES,
+    Cluster,
+    InstanceFile,
+    Processes,
+    ReleaseName,
+    Seed,
+    TimeLimit,
+    Value,
+)
 
 
 @command
@@ -30,12 +40,8 @@ def tune(
         bool, Option("--proposals", help="Also try options that stock Nova does not have.")
     ] = False,
     time_limit: TimeLimit = 120,
-    workers: Annotated[
-        int | None, Option(metavar="N", help="Processes.  [default: one for each core]")
-    ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Replay on this Dask scheduler.")
-    ] = None,
+    workers: Processes = None,
+    cluster: Cluster = None,
     seed: Seed = 0,
     conf: Annotated[
         Path | None,

@@ -13,8 +13,7 @@ from solvers import Budget
 
 _AT_ONCE = 4  # It is not the number of workers, or the answer would depend on the machine.
 _FINALISTS = 4  # A trial sees few orders, so the best one is often only lucky.
-_SHARE_FOR_TRIALS = 0.6  # The rest of the time is for the finalists, and for simplifying.
-_IDLE_SHARE_OF_GAIN = 0.05  # So much of the gain is given up for fewer changes.
+_IDLE_SHARE_OF_GAIN = 0.05  # This share of the gain is given up for fewer changes.
 _RANK_STEP = 1e6  # Optuna takes one number, in which each objective outweighs the next by this.
 
 
@@ -31,7 +30,7 @@ class Tuner:
         self.cut_short = False
 
     def best(self, trials: int, budget: Budget) -> Settings:
-        ranked = self._explore(trials, budget.part(_SHARE_FOR_TRIALS))
+        ranked = self._explore(trials, budget.timetable(trials=3, finalists=2)["trials"])
         if not ranked:
             return self._space.present
         budget.announce("replaying the best trials on more orders")

@@ -39,6 +39,10 @@ class Space(ABC):
     def changes(self, settings: Settings) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if value != self.present[name]}
 
+    def described(self, settings: Settings) -> dict[str, dict[str, object]]:
+        changes = self.changes(settings).items()
+        return {name: {"before": self.present[name], "after": new} for name, new in changes}
+
     def allows(self, settings: Settings) -> bool:
         return True
 
@@ -85,9 +89,8 @@ class NovaSpace(Space):
         keys = {key for host in self._cloud.hosts for a in host.aggregates for key in a.metadata}
         for name in sorted(keys & self.values.keys()):
             yield Caveat(f"aggregates set {name} for their hosts, and that is not tuned")
-        if getattr(self.policy, "extra_weighers", ()):
-            text = "the policy's own weighers are replayed, but neither tuned nor in the lines"
-            yield Caveat(text)
+        if self.policy.extra_weighers:
+            yield Caveat("the policy's own weighers are replayed, but not tuned or written out")
 
 
 class ProxmoxSpace(Space):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from planner.command import UNDECIDED, Reply, command
-from planner.options import CsvFile, HtmlFile, OutputFile
+from planner.options import Cluster, CsvFile, HtmlFile, OutputFile, Processes
 from planner.outputs import check_outputs, complain
 from planner.report.words import counted
 from planner.run import run, start_budget
@@ -20,12 +20,8 @@ def whatif(
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="For each run.  [default: the study's]")
     ] = None,
-    workers: Annotated[
-        int | None, Option(metavar="N", help="Local processes.  [default: one for each core]")
-    ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
-    ] = None,
+    workers: Processes = None,
+    cluster: Cluster = None,
     cache: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="For finished runs.  [default: ~/.cache/planner/runs]"),

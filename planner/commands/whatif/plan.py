@@ -63,11 +63,11 @@ def plan_study(
     folder = Path() if file == locate("-") else Path(file).parent
     errors, find = ErrorCollector(file), cache(partial(study_policy, folder=folder))
     study, variants = read_study(document, errors)
-    base, runs, policies = None, list[PlannedRun](), []
-    for variant in [Variant(BASELINE, {}, Changes(), ""), *variants] if study else []:
-        assert study is not None
-        if not variant.place:
-            base = _base(study, folder, errors)
+    if study is None:
+        errors.raise_all()
+    assert study is not None
+    base, runs, policies = _base(study, folder, errors), list[PlannedRun](), []
+    for variant in [Variant(BASELINE, {}, Changes(), ""), *variants]:
         spec, place = variant.changes.policy, f"{variant.place}.policy"
         policy, release, own = None, None, variant.changes.release
         with errors.at("release" if own is None else f"{variant.place}.release"):
@@ -79,7 +79,7 @@ def plan_study(
             limit = study.time_limit if time_limit is None else time_limit
             runs += _runs(study, variant, base, policy, float(limit), errors)
     errors.raise_all()
-    assert study is not None and base is not None
+    assert base is not None
     inputs = filter(None, (file, base.source, *(policy.file for policy in policies)))
     name = study.name or Path(file).stem or "study"
     return StudyPlan(name, study.description or "", tuple(runs), tuple(dict.fromkeys(inputs)))

@@ -94,9 +94,7 @@ class Difference:
     def verdict(self) -> str:
         if self.low is None or self.high is None:
             return "unclear"
-        if self.low > 0 or self.high < 0:
-            return "more" if self.low > 0 else "less"
-        return "same" if self.low == self.high else "unclear"
+        return Bracket.of([self.low], [self.high]).verdict
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self) | {"verdict": self.verdict}

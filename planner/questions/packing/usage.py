@@ -9,11 +9,9 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.hardware import Hardware, Pool, Provider
+from instances.model.holdings import resource_order
 from instances.model.host import Host
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
-
-_LEADING = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
-_KINDS = ("inventory", "pages", "pci")
 
 
 class ResourceKey(NamedTuple):
@@ -40,7 +38,7 @@ class ResourceUse:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class PackingUsage:
     """The hosts and resources that a packing uses."""
 
     hosts_used: int
@@ -50,7 +48,7 @@ class Usage:
     resources: tuple[ResourceUse, ...]
 
 
-def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
+def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> PackingUsage:
     """The capacity counted is that of the hosts that are in service or hold anything."""
     used = {placement.host for placement in placements}
     used.update(server.placement.host for server in cloud.servers)
@@ -64,9 +62,11 @@ def measure_usage(cloud: Cloud, placements: Sequence[Placement]) -> Usage:
     new = _peak(cloud, placed) if cloud.is_timed else _total(placed.values())
     uses = (
         ResourceUse(resource, capacity[resource], running[resource], new[resource])
-        for resource in sorted(capacity + running + new, key=_customary_order)
+        for resource in sorted(
+            capacity + running + new, key=lambda r: (r.kind, resource_order(r.name))
+        )
     )
-    return Usage(len(used), cloud.is_timed, tuple(uses))
+    return PackingUsage(len(used), cloud.is_timed, tuple(uses))
 
 
 def _allocated(cloud: Cloud) -> Iterator[tuple[ResourceKey, int]]:
@@ -178,8 +178,3 @@ def _sum(amounts: Iterable[tuple[ResourceKey, int]]) -> Counter[ResourceKey]:
     for resource, amount in amounts:
         totals[resource] += amount
     return totals
-
-
-def _customary_order(resource: ResourceKey) -> tuple[int, int, str]:
-    rank = _LEADING.index(resource.name) if resource.name in _LEADING else len(_LEADING)
-    return _KINDS.index(resource.kind), rank, resource.name

@@ -8,7 +8,7 @@ from instances.model.cloud import Cloud
 from instances.model.units import amount, resource_label
 from planner.questions.packing.blocks import MOST_CARDS, VIOLATIONS, over_time, rejections, subject
 from planner.questions.packing.report import PackingReport
-from planner.questions.packing.usage import Usage, measure_usage
+from planner.questions.packing.usage import PackingUsage, measure_usage
 from planner.report.blocks import (
     Bar,
     Block,
@@ -70,7 +70,7 @@ def page(report: PackingReport) -> Page:
     return replace(with_rows(None, 3), most_caveats=2)
 
 
-def _finding(cloud: Cloud, result: Result, usage: Usage) -> Text:
+def _finding(cloud: Cloud, result: Result, usage: PackingUsage) -> Text:
     admitted = len(result.valid_placements)
     admits = (
         f"admits {admitted:,} of {counted(len(cloud.requests), 'request')} "
@@ -107,7 +107,7 @@ def _proof(entry: Objective) -> Text:
     return Text(gap(entry.value, entry.bound), "warning")
 
 
-def _resources(usage: Usage, most: int) -> Table:
+def _resources(usage: PackingUsage, most: int) -> Table:
     """Of a long list, the fullest come first, since a terminal shows only those."""
     uses = list(usage.resources)
     if len(uses) > most:
