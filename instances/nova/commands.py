@@ -60,20 +60,20 @@ def _of_provider(words: str, host: Host) -> str:
 
 
 def show_inventory(host: Host) -> Command:
-    return Command(_of_provider("inventory list", host), "its inventories and what is used")
+    return Command(_of_provider("inventory list", host), f"the usage of {host.name}")
 
 
 def show_traits(host: Host) -> Command:
-    return Command(_of_provider("trait list", host), "its traits")
+    return Command(_of_provider("trait list", host), f"the traits of {host.name}")
 
 
 def show_allocations(host: Host) -> Command:
-    return Command(_of_provider("show --allocations", host), "who holds its resources")
+    return Command(_of_provider("show --allocations", host), f"who holds room on {host.name}")
 
 
 def show_service(host: Host) -> Command:
     text = f"openstack compute service list --long {_option('--host', host.name)}"
-    return Command(text, "whether it is up and enabled")
+    return Command(text, f"whether {host.name} is up and enabled")
 
 
 def set_service(host: Host, enabled: bool) -> Command:
@@ -84,7 +84,7 @@ def set_service(host: Host, enabled: bool) -> Command:
 
 def list_servers(host: Host) -> Command:
     text = f"openstack server list --all-projects {_option('--host', host.name)}"
-    return Command(text, "the servers on it")
+    return Command(text, f"the servers on {host.name}")
 
 
 def list_migrations(server_id: str | None = None) -> Command:
@@ -112,7 +112,7 @@ def list_aggregates() -> Command:
 
 
 def show_flavor(name: str) -> Command:
-    return Command(_line("openstack flavor show", name), "its extra specs")
+    return Command(_line("openstack flavor show", name), "the flavor's extra specs")
 
 
 def show_group(name: str) -> Command:

@@ -6,10 +6,9 @@ same cause. Where two wordings match at one place, the earlier is meant.
 
 from typing import Literal, NamedTuple
 
+from instances.nova import stages
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 
-PREFILTER, PLACEMENT, CLAIM, PRECHECK = "prefilter", "placement", "claim", "pre-check"
-DESTINATION, NO_HOSTS, UNMAPPED = "destination", "no-hosts", "unmapped-host"
 UNKNOWN_CHECK = "it failed a check"
 
 Role = Literal["refusal", "detail", "dropped", "check", "silent", "error"]
@@ -25,25 +24,25 @@ Role = Literal["refusal", "detail", "dropped", "check", "silent", "error"]
 
 
 class Reason(NamedTuple):
-    """One message, and what it means. Its fields fill `sense` and `subject`."""
+    """One message, and what it means. Its fields fill `meaning` and `subject`."""
 
     stage: str
     role: Role
     kind: str
     wording: str
-    sense: str
+    meaning: str
     subject: str = ""
     vague: bool = False
     """Nova may log a more exact reason beside it, which then stands for both."""
 
 
 def _rows(stage: str, role: Role, *rows: tuple[str, ...], vague: bool = False) -> list[Reason]:
-    """Each row has a kind, a wording, a sense and perhaps a subject."""
+    """Each row has a kind, a wording, a meaning and perhaps a subject."""
     return [Reason(stage, role, row[0], row[1], row[2], "".join(row[3:]), vague) for row in rows]
 
 
-def _filter(name: str, wording: str, sense: str, kind: str = "filter") -> Reason:
-    return Reason(name, "refusal" if wording else "silent", kind, wording, sense)
+def _filter(name: str, wording: str, meaning: str, kind: str = "filter") -> Reason:
+    return Reason(name, "refusal" if wording else "silent", kind, wording, meaning)
 
 
 _SPECS, _CAPABILITIES = "AggregateInstanceExtraSpecsFilter", "ComputeCapabilitiesFilter"
@@ -73,7 +72,7 @@ _NOT_TOGETHER = "no one host has all of the resources and traits at once"
 # fmt: off
 REASONS: tuple[Reason, ...] = (
     *_rows(
-        PREFILTER, "refusal",
+        stages.PREFILTER, "refusal",
         ("prefilter", "Tenant {key} has no available aggregates",
          "no aggregate has filter_tenant_id for the project {key}"),
         ("prefilter", "Aggregates not found for the network {network}",
@@ -92,7 +91,7 @@ REASONS: tuple[Reason, ...] = (
          "the server's PCI alias does not ask for devices that can be live-migrated"),
     ),
     *_rows(
-        PREFILTER, "refusal",
+        stages.PREFILTER, "refusal",
         ("prefilter", "No hosts available for tenant",
          "placement_aggregate_required_for_tenants is on, and the project has no aggregate"),
         ("prefilter", "ServerGroup policy is not supported",
@@ -100,7 +99,7 @@ REASONS: tuple[Reason, ...] = (
         vague=True,
     ),
     *_rows(
-        PLACEMENT, "refusal",
+        stages.PLACEMENT, "refusal",
         ("capacity", "found no providers with {needed} {resource}",
          "no provider can give {quantity}: none has so much free, or may give it to one guest",
          "{resource}"),
@@ -138,7 +137,7 @@ REASONS: tuple[Reason, ...] = (
          "group_policy=isolate needs a provider of its own for each request group"),
     ),
     *_rows(
-        DESTINATION, "refusal",
+        stages.DESTINATION, "refusal",
         ("named", "No hosts matched " + _NO_MATCH + "'force_hosts' value of '{hosts}'",
          _NO_CANDIDATE),
         ("named", "No nodes matched " + _NO_MATCH + "'force_nodes' value of '{hosts}'",
@@ -162,7 +161,7 @@ REASONS: tuple[Reason, ...] = (
          "it was forced, and is not mapped to any cell"),
     ),
     *_rows(
-        UNMAPPED, "refusal",
+        stages.UNMAPPED, "refusal",
         ("unmapped", "Host '{host}' is not mapped to any cell", "it is not mapped to any cell"),
         ("unmapped", "No host-to-cell mapping found for selected host {host}. Setup is",
          "it is not mapped to any cell"),
@@ -170,7 +169,7 @@ REASONS: tuple[Reason, ...] = (
          "it is not mapped to any cell"),
     ),
     *_rows(
-        NO_HOSTS, "refusal",
+        stages.NO_HOSTS, "refusal",
         ("database_cell", "Timeout getting computes for cell {cell}",
          "the database cell {cell} did not answer in time"),
         ("database_cell", "Failed to get computes for cell {cell}",
@@ -340,7 +339,7 @@ REASONS: tuple[Reason, ...] = (
          "NUMA cells of no known socket, which the PCI policy socket needs"),
     ),
     *_rows(
-        CLAIM, "refusal",
+        stages.CLAIM, "refusal",
         ("combination", "removed every allocation candidate for host WeighedHost [host: {state}",
          "the filters left it no allocation candidate"),
         ("combination", "Scheduler returned alternate host {host} as a possible migration target "
@@ -364,13 +363,13 @@ REASONS: tuple[Reason, ...] = (
         )),
     ),
     *_rows(
-        PRECHECK, "refusal",
+        stages.PRECHECK, "refusal",
         ("check", "Skipping host: {host} because:", UNKNOWN_CHECK),
         ("memory", "Unable to migrate {instance} to {host}: Lack of memory(host:{free} <= "
          "instance:{needed})", _MEMORY_FREE, "MEMORY_MB"),
     ),
     *_rows(
-        PRECHECK, "error",
+        stages.PRECHECK, "error",
         ("cpu", "Unacceptable CPU info", _CPU),
         ("cpu", "CPU doesn't have compatibility", _CPU),
         ("check", "requires a newer hypervisor version",

@@ -8,14 +8,15 @@ from instances.model.pages import page_size_name
 from instances.model.units import quantity
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from instances.nova.log_messages import Message
-from instances.nova.log_reasons import CLAIM, PLACEMENT, PRECHECK, REASONS, Reason
+from instances.nova.log_reasons import REASONS, Reason
 from instances.nova.log_records import LogRecord
 from instances.nova.log_wording import Wording, listed_hosts, quoted_names, with_spaces
+from instances.nova.stages import CLAIM, PLACEMENT, PRECHECK
 
 _WORDINGS = [(reason, Wording(reason.wording)) for reason in REASONS if reason.wording]
 _SILENT = {reason.stage: reason for reason in REASONS if reason.role == "silent"}
 _PAGE_WORDS = {"-1": "small", "-2": "large", "-3": "usable"}
-_VAGUE = {reason.sense for reason in REASONS if reason.vague}
+_VAGUE = {reason.meaning for reason in REASONS if reason.vague}
 
 
 class Refusal(NamedTuple):
@@ -148,8 +149,8 @@ class Refusals:
         reason = found.reason
         fields = {"policy": self._policy, "aggregates": "{}", "pages_needed": "{}"} | found.fields
         needed, free = (float(fields[n]) if n in fields else None for n in ("needed", "free"))
-        sense, subject = reason.sense.format_map(fields), reason.subject.format_map(fields)
-        return Refusal("", reason.stage, sense, reason.kind, subject, None, needed, free)
+        meaning, subject = reason.meaning.format_map(fields), reason.subject.format_map(fields)
+        return Refusal("", reason.stage, meaning, reason.kind, subject, None, needed, free)
 
     def _take_detail(self, detail: Refusal, fields: Mapping[str, str]) -> None:
         if detail.stage == PCI_FILTER and self._dropped:
@@ -217,7 +218,7 @@ class Refusals:
             if name in _SILENT and after is not None:
                 gone = [host for host in before or () if host not in after]
                 for host in gone or [""] * (not after):
-                    yield Refusal(host, name, _SILENT[name].sense, _SILENT[name].kind)
+                    yield Refusal(host, name, _SILENT[name].meaning, _SILENT[name].kind)
             before = after
 
     def _in_aggregates(self, refusal: Refusal) -> Refusal:

@@ -11,41 +11,15 @@ from urllib.parse import parse_qsl
 from instances.errors import InputError
 from instances.formats.files import FilePath
 from instances.model.names import some_of
+from instances.nova import stages
 from instances.nova.log_messages import Message, hosts_after_filters, ignored_hosts, messages
-from instances.nova.log_reasons import CLAIM as CLAIM
-from instances.nova.log_reasons import DESTINATION as DESTINATION
-from instances.nova.log_reasons import NO_HOSTS as NO_HOSTS
-from instances.nova.log_reasons import PLACEMENT as PLACEMENT
-from instances.nova.log_reasons import PRECHECK as PRECHECK
-from instances.nova.log_reasons import PREFILTER as PREFILTER
 from instances.nova.log_reasons import UNKNOWN_CHECK
-from instances.nova.log_reasons import UNMAPPED as UNMAPPED
 from instances.nova.log_records import LogRecord, records
 from instances.nova.log_refusals import Found, Refusal, Refusals, reasons_in
 from instances.nova.log_unknown import unknown_refusal
 from instances.nova.log_wording import listed_hosts
 
-PLACEMENT_ERROR, FILTERS_OR_CLAIM = "placement-error", "filters-or-claim"
-SOURCE_HOST, RETRIES = "source host", "retries"
 MIGRATION_OR_RESIZE = "migration or resize"
-SELECTED, UNKNOWN = "selected", "unknown"
-
-_MEANINGS = {
-    PREFILTER: "Nova refused the request before it asked Placement",
-    PLACEMENT: "Placement returned no candidates, so no filter ran",
-    PLACEMENT_ERROR: "the call to Placement failed, which is no lack of room",
-    CLAIM: "hosts passed the filters, and Placement refused the claim on each",
-    RETRIES: "a host was chosen and every build failed; the compute logs say why",
-    FILTERS_OR_CLAIM: "the filters or the claims failed; the scheduler's log says which",
-    SOURCE_HOST: "no filter ran, so the only host that Placement offered was the source",
-    PRECHECK: "the scheduler's choices failed the checks of a live migration, and none was left",
-    DESTINATION: "the host that was asked for by name cannot be used",
-    NO_HOSTS: "the filters were given no hosts and removed none; "
-    "look for a host that is not mapped to a cell, or a cell that is disabled or down",
-    UNMAPPED: "the chosen host is not mapped to any cell",
-    SELECTED: "the scheduler chose a host",
-    UNKNOWN: "these lines do not say how the request ended",
-}
 # Of several that a request's lines show, the first is the most exact.
 _OPERATIONS = (
     "resize",
@@ -84,8 +58,8 @@ class LoggedRequest:
     request_ids: list[str] = field(default_factory=list)
     """Nova's id, then any global id and Placement's own. Pasted lines may have none."""
     instance_ids: list[str] = field(default_factory=list)
-    stage: str = UNKNOWN
-    """The filter that left no host, or one of this module's constants."""
+    stage: str = stages.UNKNOWN
+    """The filter that left no host, or one of the constants in `stages.py`."""
     funnel: list[HostsLeft] = field(default_factory=list)
     """The stages of the last guest, if several were booted at once."""
     resources: dict[str, int] = field(default_factory=dict)
@@ -115,13 +89,13 @@ class LoggedRequest:
 
     @property
     def failed(self) -> bool:
-        return self.no_valid_host or self.stage not in (SELECTED, UNKNOWN)
+        return self.no_valid_host or self.stage not in (stages.SELECTED, stages.UNKNOWN)
 
     @property
     def meaning(self) -> str:
-        if self.stage == UNKNOWN and self.failed:
+        if self.stage == stages.UNKNOWN and self.failed:
             return "no valid host was found, and the stage is unknown; the scheduler's log has it"
-        return _MEANINGS.get(self.stage, f"{self.stage} removed the last hosts")
+        return stages.MEANINGS.get(self.stage, f"{self.stage} removed the last hosts")
 
 
 def read_log(
@@ -157,6 +131,12 @@ def _read_file(path: FilePath, requests: defaultdict[object, "_RequestMessages"]
     """
     own: object = None
     caller: object = None
+
+    def request_of(from_placement: bool) -> _RequestMessages:
+        request = requests[caller if from_placement else own]
+        request.ids.update(dict.fromkeys(ids if from_placement else reversed(ids)))
+        return request
+
     for record in records(path):
         ids = record.request_ids
         caller, own = (ids[0], ids[-1]) if ids else (caller, own)
@@ -166,20 +146,14 @@ def _read_file(path: FilePath, requests: defaultdict[object, "_RequestMessages"]
                 known = requests[own].instances
                 if known and message.fields["instance"] not in known:
                     caller = own = message.fields["instance"]
-            from_placement = message.kind in _PLACEMENT_KINDS
-            request = requests[caller if from_placement else own]
-            request.ids.update(dict.fromkeys(ids if from_placement else reversed(ids)))
-            request.take(message, record)
+            request_of(message.kind in _PLACEMENT_KINDS).take(message, record)
         for item in reasons:
-            from_placement = item.reason.stage == PLACEMENT or "provider" in item.fields
-            request = requests[caller if from_placement else own]
-            request.ids.update(dict.fromkeys(ids if from_placement else reversed(ids)))
-            request.refuse(item, from_placement)
-        explained = any(item.reason.sense != UNKNOWN_CHECK for item in reasons)
+            from_placement = item.reason.stage == stages.PLACEMENT or "provider" in item.fields
+            request_of(from_placement).refuse(item, from_placement)
+        explained = any(item.reason.meaning != UNKNOWN_CHECK for item in reasons)
         is_known = explained or any(message.kind not in _OPEN_ENDED for message in found)
         if not is_known and (line := unknown_refusal(record)):
-            requests[own].ids.update(dict.fromkeys(reversed(ids)))
-            requests[own].quote(line)
+            request_of(from_placement=False).quote(line)
 
 
 def _join_placement(requests: dict[object, "_RequestMessages"]) -> None:
@@ -222,9 +196,9 @@ class _RequestMessages:
         self._refusals.take(found)
         if found.reason.role in ("refusal", "error"):
             self._refused_at[found.reason.stage].update(found.hosts)
-        if found.reason.stage == PLACEMENT:
+        if found.reason.stage == stages.PLACEMENT:
             self.seen["lacking"] += 1
-        elif found.reason.stage == DESTINATION:
+        elif found.reason.stage == stages.DESTINATION:
             self._named.update(dict.fromkeys(found.hosts))
 
     def quote(self, line: str) -> None:
@@ -266,11 +240,11 @@ class _RequestMessages:
         elif kind == "named-provider":
             self._named_providers[fields["provider"]] = None
         elif kind == "start":
-            self._counts = {PLACEMENT: int(fields["count"])}
+            self._counts = {stages.PLACEMENT: int(fields["count"])}
         elif kind == "filter":
             self._counts[fields["filter"]] = int(fields["count"])
         elif kind == "step":
-            self._counts.setdefault(PLACEMENT, int(fields["start"]))
+            self._counts.setdefault(stages.PLACEMENT, int(fields["start"]))
             self._count(fields["filter"], int(fields["end"]))
         elif kind == "summary":
             ends = record.squeezed.find("Filteringremoved", message.position + 1)
@@ -330,45 +304,51 @@ class _RequestMessages:
         return bool(self.seen["skipped"]) or len(self._ignored) > 1 or len(self._rounds) > 1
 
     def _funnel(self, end: str) -> Iterator[HostsLeft]:
-        if end == PLACEMENT:
-            yield HostsLeft(PLACEMENT, 0, ())
-        if end in (PLACEMENT, NO_HOSTS, DESTINATION):
+        if end == stages.PLACEMENT:
+            yield HostsLeft(stages.PLACEMENT, 0, ())
+        if end in (stages.PLACEMENT, stages.NO_HOSTS, stages.DESTINATION):
             return
-        for stage in sorted(self._counts, key=lambda s: (s != PLACEMENT, not self._counts[s])):
+        for stage in sorted(
+            self._counts, key=lambda s: (s != stages.PLACEMENT, not self._counts[s])
+        ):
             left, hosts = self._counts[stage], self._hosts.get(stage)
-            if stage == PLACEMENT and self._ignored:  # Nova counts after it has left those out
-                yield HostsLeft(PLACEMENT, left + len(self._ignored))
-                stage = "source and skipped hosts" if self._skipped_hosts() else SOURCE_HOST
+            if (
+                stage == stages.PLACEMENT and self._ignored
+            ):  # Nova counts after it has left those out
+                yield HostsLeft(stages.PLACEMENT, left + len(self._ignored))
+                stage = "source and skipped hosts" if self._skipped_hosts() else stages.SOURCE_HOST
             complete = len(hosts or ()) == left
             yield HostsLeft(stage, left, (hosts if complete else None) if left else ())
 
     def _stage(self) -> str:
         seen, refused = self.seen, self._refused_at
-        emptied = [name for name, left in self._counts.items() if not left and name != PLACEMENT]
+        emptied = [
+            name for name, left in self._counts.items() if not left and name != stages.PLACEMENT
+        ]
         went_on = self._candidates or self._counts or self._selected
         ran_out = seen["too-few"] or seen["retries"]
         skipped = self._skipped_hosts()
-        chosen = [host for host in self._selected if host not in refused.get(PRECHECK, ())]
+        chosen = [host for host in self._selected if host not in refused.get(stages.PRECHECK, ())]
         verdicts = (
-            (UNMAPPED in refused, UNMAPPED),
-            (seen["retries"] and not skipped, RETRIES),
-            (DESTINATION in refused, DESTINATION),
-            (self._counts.get(PLACEMENT) == 0, NO_HOSTS),
+            (stages.UNMAPPED in refused, stages.UNMAPPED),
+            (seen["retries"] and not skipped, stages.RETRIES),
+            (stages.DESTINATION in refused, stages.DESTINATION),
+            (self._counts.get(stages.PLACEMENT) == 0, stages.NO_HOSTS),
             (emptied, emptied[-1] if emptied else ""),
-            (seen["unclaimed"], CLAIM),
-            (skipped and (seen["retries"] or (ran_out and not self._counts)), PRECHECK),
-            (seen["placement-error"], PLACEMENT_ERROR),
-            (PREFILTER in refused, PREFILTER),
-            (seen["no-candidates"], PLACEMENT),
+            (seen["unclaimed"], stages.CLAIM),
+            (skipped and (seen["retries"] or (ran_out and not self._counts)), stages.PRECHECK),
+            (seen["placement-error"], stages.PLACEMENT_ERROR),
+            (stages.PREFILTER in refused, stages.PREFILTER),
+            (seen["no-candidates"], stages.PLACEMENT),
             (
                 ran_out
                 and self._ignored
                 and not (self._counts or any(refused.values()) or seen["summary"]),
-                SOURCE_HOST,
+                stages.SOURCE_HOST,
             ),
-            (seen["too-few"] or seen["summary"], FILTERS_OR_CLAIM),
-            (seen["empty-reason"], FILTERS_OR_CLAIM if self._counts else PLACEMENT),
-            (chosen and not seen["no-valid-host"], SELECTED),
-            ((seen["lacking"] or seen["candidates"]) and not went_on, PLACEMENT),
+            (seen["too-few"] or seen["summary"], stages.FILTERS_OR_CLAIM),
+            (seen["empty-reason"], stages.FILTERS_OR_CLAIM if self._counts else stages.PLACEMENT),
+            (chosen and not seen["no-valid-host"], stages.SELECTED),
+            ((seen["lacking"] or seen["candidates"]) and not went_on, stages.PLACEMENT),
         )
-        return next((stage for holds, stage in verdicts if holds), UNKNOWN)
+        return next((stage for holds, stage in verdicts if holds), stages.UNKNOWN)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from os import PathLike
+from typing import NoReturn
 
 from instances.errors import InputError, located, suggestion
 from instances.model.cloud import Cloud
@@ -84,25 +85,19 @@ def find_policy(spec: PolicySpec) -> Policy:
         return _from_file(os.fspath(spec))
     if not isinstance(spec, str):
         raise InputError(f"a policy is a name, a path or a Policy, not a {type(spec).__name__}")
-    return _found(spec, _plain_or_code)
+    return _with_options(spec, _plain_or_code) or _not_found(spec)
 
 
 def find_without_code(spec: str) -> Policy:
     """As `find_policy`, for text that comes from a file, and so may name no Python file."""
     _refuse_code(spec)
-    return _found(spec, _plain)
+    return _with_options(spec, _plain) or _not_found(spec)
 
 
 def _refuse_code(spec: str) -> None:
     """Not even within an option's value, since a policy's name may be looked up again."""
     if ".py:" in spec:
         raise InputError("a file cannot name Python code to run; give FILE.py:NAME with --policy")
-
-
-def _found(spec: str, plain: Callable[[str], Policy | None]) -> Policy:
-    if policy := _with_options(spec, plain):
-        return policy
-    raise _not_found(spec.partition(":")[0])
 
 
 def _with_options(spec: str, plain: Callable[[str], Policy | None]) -> Policy | None:
@@ -216,9 +211,10 @@ def _from_file(path: str) -> Policy:
     return NovaPolicy(path, read_nova_conf(path), f"Nova as {path} configures it.")
 
 
-def _not_found(name: str) -> InputError:
+def _not_found(spec: str) -> NoReturn:
+    name = spec.partition(":")[0]
     if os.sep in name or name.endswith(".conf"):
-        return InputError("no such file or folder", file=name)
+        raise InputError("no such file or folder", file=name)
     known = [*(policy.name for policy in built_in_policies()), *ALIASES, *plugin_names()]
     hint = suggestion(name, known) or "; `planner policies` lists the names"
-    return InputError(f"no policy or nova.conf is named {name!r}{hint}")
+    raise InputError(f"no policy or nova.conf is named {name!r}{hint}")

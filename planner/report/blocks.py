@@ -189,10 +189,10 @@ class Page:
 
     def _aside(self, html: bool) -> Block:
         texts = [caveat.text for caveat in self.caveats if caveat.aside]
-        said = f"Notes that bear on nothing here: {len(texts):,}"
+        title = f"Notes that bear on nothing here: {len(texts):,}"
         if html:
-            return Section(said, [Bullets(texts)], "quiet", folded=True)
-        return Text(f"{said}; --json lists them." if texts else "", "quiet")
+            return Section(title, [Bullets(texts)], "quiet", folded=True)
+        return Text(f"{title}; --json lists them." if texts else "", "quiet")
 
     def _warnings(self) -> Section:
         """Those that bear on a figure come first. A cut list still counts what is not modelled."""

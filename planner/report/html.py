@@ -10,11 +10,8 @@ from planner.report import words
 from planner.report.blocks import (
     Block,
     Chart,
-    DifferenceChart,
-    LineChart,
     Page,
     Section,
-    ShareChart,
 )
 from planner.report.host_map import HostDrawing
 from planner.version import __version__
@@ -36,9 +33,11 @@ def html_text(page: Page) -> str:
     environment.filters.update(number=words.number, counted=words.counted, svg=_svg)
     environment.filters.update(printable=words.printable, kind=lambda block: type(block).__name__)
     environment.globals.update(
-        HostDrawing=HostDrawing, amount=amount, resource_label=resource_label
+        HostDrawing=HostDrawing,
+        amount=amount,
+        resource_label=resource_label,
+        most_listed=MOST_LISTED,
     )
-    environment.globals.update(most_listed=MOST_LISTED)
     sections: list[Block] = []
     for titled, group in groupby(page.content(html=True), lambda b: isinstance(b, Section)):
         blocks = list(group)
@@ -50,10 +49,4 @@ def html_text(page: Page) -> str:
 def _svg(chart: Chart) -> Markup:
     from planner.report import charts  # Matplotlib is slow to load.
 
-    if isinstance(chart, LineChart):
-        return charts.line_chart(chart)
-    if isinstance(chart, ShareChart):
-        return charts.share_chart(chart)
-    if isinstance(chart, DifferenceChart):
-        return charts.difference_chart(chart)
-    return charts.interval_chart(chart)
+    return charts.svg(chart)

@@ -62,10 +62,9 @@ def explain(
     chosen = policy_for(cloud, policy, release)
 
     def answer(cloud: Cloud, question: Question) -> Explanation:
-        share_for_fixes = 0.5 if question.is_batch else 1  # the rest is for the conflict
         with located(file=cloud.source):
             replay = replay_of(cloud, question, chosen)
-            report = explain_replay(replay, chosen, budget, share_for_fixes)
+            report = explain_replay(replay, chosen, budget, question.is_batch)
         if question.flavor is not None:
             assumed = question.boot.assumptions(cloud, [question.flavor])
             report = replace(report, caveats=(*assumed, *report.caveats))

@@ -1,7 +1,8 @@
 """The changes worth trying against the blockers that were found. Only a replay can confirm one."""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
@@ -29,6 +30,7 @@ _MOST_CELLS_TRIED = 4  # Nova's fit slows down steeply with more guest cells
 _MOST_RATIO_GROWTH = 2  # to more than double an allocation ratio is no small change
 _LEAST_LIKENESS = 0.75  # of two spellings, by difflib's ratio, for one to be a slip for the other
 _CELL_KINDS = ("cells", "pages", "cell_size", "dedicated_cpus", "shared_cpus", "memory")
+_NUMBERS = re.compile(r"\d+")
 _SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
 
 
@@ -112,22 +114,15 @@ class CandidateFixes:
         if not hosts:
             return
         specs = self.request.demand.flavor.extra_specs
-        known = {key.casefold(): key for a in self.cloud.aggregates for key in a.metadata}
+        entries = [entry for a in self.cloud.aggregates for entry in a.metadata.items()]
         for spec, key in aggregate_specs(specs):
-            near = get_close_matches(key.casefold(), known, 1, _LEAST_LIKENESS)
-            if near and not any(key in a.metadata for a in self.cloud.aggregates):
-                meant = spec.removesuffix(key) + known[near[0]]
+            if right := _respelt(key, {name for name, _ in entries}):
+                meant = spec.removesuffix(key) + right
                 summary = f"Rename the flavor's {spec} to {meant}, as the aggregates spell it"
                 yield [Change("aggregate_key", summary, {spec: None, meant: specs[spec]})]
-            values = (a.metadata[key] for a in self.cloud.aggregates if key in a.metadata)
-            spelt = {part.strip().casefold(): part.strip() for v in values for part in v.split(",")}
-            close = get_close_matches(specs[spec].casefold(), spelt, 1, _LEAST_LIKENESS)
-            if close and specs[spec] not in spelt.values():
-                yield [
-                    self._set(
-                        "aggregate_value", spec, spelt[close[0]], "as the aggregates spell it"
-                    )
-                ]
+            values = {v.strip() for name, text in entries if name == key for v in text.split(",")}
+            if right := _respelt(specs[spec], values):
+                yield [self._set("aggregate_value", spec, right, "as the aggregates spell it")]
         metadata = {key: specs[spec] for spec, key in aggregate_specs(specs)}
         added = AggregateSpec(name="new aggregate", metadata=metadata)
         pairs = ", ".join(f"{key}={value}" for key, value in metadata.items())
@@ -135,9 +130,8 @@ class CandidateFixes:
         def join(host: Host) -> Host:
             return replace(host, aggregates=(*host.aggregates, added))
 
-        yield self._on_nearest(
-            hosts, join, "aggregate_key", "Put", f" in an aggregate with {pairs}"
-        )
+        where = f" in an aggregate with {pairs}, if that is true there"
+        yield self._on_nearest(hosts, join, "aggregate_key", "Put", where)
 
     def _traits(self) -> Iterator[Alternatives]:
         specs = self.request.demand.flavor.extra_specs
@@ -233,4 +227,18 @@ class CandidateFixes:
                 for name, ratio in ratios.items()
             )
             summary = f"Overcommit {host.name}: raise the allocation ratio of {steps}"
+            if ratios.keys() - {"VCPU"}:
+                summary += " (guests can crash if they use all that they were given)"
             yield [Change("ratio", summary, edits=(({host.name}, ratio_edit(ratios)),))]
+
+
+def _respelt(word: str, known: Collection[str]) -> str | None:
+    """The known word for which this one is a slip. Another number or prefix is no slip."""
+    if word in known:
+        return None
+    spelt = {other.casefold(): other for other in sorted(known)}
+    if _NUMBERS.search(word):
+        return spelt.get(word.casefold())
+    alike = [k for k in spelt if abs(len(k) - len(word)) < 2 and not _NUMBERS.search(k)]
+    close = get_close_matches(word.casefold(), alike, 1, _LEAST_LIKENESS)
+    return spelt[close[0]] if close else None

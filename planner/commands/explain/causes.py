@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from instances.model.guests import Request
 from instances.model.host import Host
 from instances.model.units import resource_noun
-from instances.nova import commands, logs
+from instances.nova import commands, stages
 from instances.nova.commands import Command
 from planner.commands.explain.report import Cause, LikeHosts
 from planner.report.words import counted
@@ -125,7 +125,7 @@ def _showing(request: Request, host: Host, blocker: Blocker) -> Iterator[Command
         yield from (commands.list_aggregates(), commands.list_servers(host))
     elif blocker.kind == "capacity":
         yield from (commands.show_inventory(host), commands.show_allocations(host))
-    elif blocker.stage == logs.PLACEMENT:
+    elif blocker.stage == stages.PLACEMENT:
         yield commands.show_inventory(host)
     else:
         yield from (commands.list_servers(host), flavor)

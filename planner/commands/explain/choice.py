@@ -43,8 +43,10 @@ def _decider(
     name, lead = second.lost_by, best.weight - second.weight
     share = best.weighers[name].contribution - second.weighers[name].contribution
     verb = "decided" if share >= lead else "counted most"
-    said = f"{name} {verb}: {share:+,.3g} for {chosen}, which leads {second.host} by {lead:,.3g}."
-    return said, name
+    summary = (
+        f"{name} {verb}: {share:+,.3g} for {chosen}, which leads {second.host} by {lead:,.3g}."
+    )
+    return summary, name
 
 
 def _ranked(decision: Decision, host: str, rank: int, best: str) -> RankedHost:

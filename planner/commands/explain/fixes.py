@@ -2,7 +2,6 @@
 
 import itertools
 import operator
-from bisect import bisect_left
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
@@ -19,7 +18,7 @@ from planner.questions.repairs import Repairs
 from planner.questions.replay import play
 from planner.questions.shortfalls import Shortfall
 from planner.report.words import counted
-from solvers import Budget, NovaScheduler, Policy
+from solvers import Budget, NovaScheduler, Policy, largest
 
 OVERCOMMITTED = ("VCPU", "MEMORY_MB", "DISK_GB")
 _HUGE_RATIO = 1000.0  # if this allocation ratio does not help, none will
@@ -54,10 +53,6 @@ class FixSearch:
     def repairs(self) -> Repairs:
         return Repairs(self.replay.cloud)
 
-    @property
-    def shortfalls(self) -> dict[str, Shortfall]:
-        return self.repairs.shortfalls
-
     def fix(self, change: Change) -> Fix | None:
         """None unless more of the wanted guests land, and more guests in all.
 
@@ -65,21 +60,21 @@ class FixSearch:
         that puts a guest there, or that takes away an allocation that stands in for theirs.
         No fix uses such a host if they cannot be healed.
         """
-        returned = set(map(id, change.returned))
-        short = [s for s in self.shortfalls.values() if returned & set(map(id, s.strays))]
+        shortfalls, returned = self.repairs.shortfalls, set(map(id, change.returned))
+        short = [s for s in shortfalls.values() if returned & set(map(id, s.strays))]
         for tries in itertools.count(1):
             fix, used = self._replayed(_with_healing(change, short))
-            more = [s for s in map(self.shortfalls.get, used) if s and s not in short]
+            more = [s for s in map(shortfalls.get, used) if s and s not in short]
             if not more:
                 break
             if not all(s.repair for s in more):
                 return None
             if tries == _HEALING_ROUNDS:
-                more = [s for s in self.shortfalls.values() if s.repair and s not in short]
+                more = [s for s in shortfalls.values() if s.repair and s not in short]
             short += more
         if fix and short:  # the healing may be all that it takes
             alone, used = self._replayed(healing(short))
-            safe = all(self.shortfalls[host] in short for host in used if host in self.shortfalls)
+            safe = all(shortfalls[host] in short for host in used if host in shortfalls)
             if alone and safe and alone.placed >= fix.placed:
                 return alone
         return fix
@@ -150,8 +145,10 @@ def more_hosts(search: FixSearch, groups: Sequence[LikeHosts]) -> Fix | None:
         enough = min(2 * enough, most)
     if not _is_full(with_hosts(enough)):
         return None
-    counts = range(enough // 2 + 1, enough + 1)
-    return with_hosts(counts[bisect_left(counts, True, key=lambda n: _is_full(with_hosts(n)))])
+    _, too_few = largest(
+        enough // 2, enough - 1, lambda count, _: not _is_full(with_hosts(count)), search.budget
+    )
+    return with_hosts(too_few + 1)
 
 
 def cannot_help(search: FixSearch, nearest: Host) -> Iterator[str]:

@@ -14,7 +14,7 @@ from planner.report.words import counted
 
 _SHORTAGES = ("capacity", "groups", "devices", "combination")
 _HOSTS_TRIED = 2  # room is freed on so many single hosts, and then on all at once
-_MOST_SAID = 3
+_MOST_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,15 @@ class HeldRoom:
         """It follows the outcome in the headline."""
         if not self.in_the_way:
             return ""
-        said = [self.search.repairs.message(hold) for hold in self.in_the_way[:_MOST_SAID]]
-        if rest := len(self.in_the_way) - len(said):
-            said.append(f"`planner audit` has {rest:,} more")
+        listed = [self.search.repairs.message(hold) for hold in self.in_the_way[:_MOST_LISTED]]
+        if rest := len(self.in_the_way) - len(listed):
+            listed.append(f"`planner audit` has {rest:,} more")
         lead = "The room is" if self.is_enough else "Part of the room is"
-        return f" {lead} held: {'; '.join(said)}."
+        return f" {lead} held: {'; '.join(listed)}."
 
-    def looks(self) -> Iterator[Command]:
+    def checks(self) -> Iterator[Command]:
         """The commands for the holds that no fix can end."""
-        for hold in self.in_the_way[:_MOST_SAID]:
+        for hold in self.in_the_way[:_MOST_LISTED]:
             if hold.kind in ("stalled", "misplaced", "covering"):
                 yield from self.search.repairs.commands(hold)
 
@@ -99,7 +99,9 @@ class HeldRoom:
 
     def _change(self, kind: str, summary: str, holds: Sequence[Hold]) -> Change:
         """With the commands for the first few holds; `audit` has those of the rest."""
-        steps = (step for hold in holds[:_MOST_SAID] for step in self.search.repairs.commands(hold))
+        steps = (
+            step for hold in holds[:_MOST_LISTED] for step in self.search.repairs.commands(hold)
+        )
         return replace(_freeing(kind, summary, holds), commands=tuple(dict.fromkeys(steps)))
 
 

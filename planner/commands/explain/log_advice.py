@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from instances.nova import commands, logs
+from instances.nova import commands, logs, stages
 from instances.nova.commands import Command
 
 _FLAVOR = commands.show_flavor("FLAVOR")
@@ -125,24 +125,24 @@ def _steps(logged: logs.LoggedRequest, host: str | None) -> Iterator[Command]:
         yield _DEVICES
     if kinds and all(r.unused or r.kind in ("cells", "cell_size", "page_multiple") for r in last):
         yield _FLAVOR  # no server is in the way
-    elif stage in (logs.RETRIES, "RetryFilter"):
+    elif stage in (stages.RETRIES, "RetryFilter"):
         yield grep("compute", f"on {host or 'the hosts that were tried'}: why the build failed")
     elif stage in _FILTERS:
         yield from _FILTERS[stage][1]
-    elif stage == logs.PLACEMENT_ERROR:
+    elif stage == stages.PLACEMENT_ERROR:
         yield Command("openstack resource class list", "whether Placement answers")
-    elif stage == logs.UNMAPPED:
+    elif stage == stages.UNMAPPED:
         yield _DISCOVER
-    elif stage == logs.NO_HOSTS:
+    elif stage == stages.NO_HOSTS:
         yield from (_SERVICES, _CELLS, _DISCOVER)
-    elif stage == logs.PRECHECK:
+    elif stage == stages.PRECHECK:
         yield grep("conductor", "at DEBUG level: the whole error for each host that was skipped")
         yield from [_CPU_MODEL] * ("cpu" in kinds)
-    elif stage in (logs.UNKNOWN, logs.FILTERS_OR_CLAIM) and logged.failed:
+    elif stage in (stages.UNKNOWN, stages.FILTERS_OR_CLAIM) and logged.failed:
         yield grep("scheduler", "the stage at which the hosts ran out")
-    elif stage == logs.DESTINATION or "disabled" in kinds:
+    elif stage == stages.DESTINATION or "disabled" in kinds:
         yield _SERVICES
-    elif stage == logs.PREFILTER or kinds & {"zone", "aggregates", "prefilter"}:
+    elif stage == stages.PREFILTER or kinds & {"zone", "aggregates", "prefilter"}:
         yield from (_AGGREGATES, _SETTINGS)
     elif host:
         yield _SERVERS

@@ -8,7 +8,7 @@ from instances.formats.files import FilePath
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.model.units import quantity
-from instances.nova import logs
+from instances.nova import logs, stages
 from instances.nova.log_refusals import Refusal
 from planner.commands.explain.causes import causes_of, nearest_first
 from planner.commands.explain.log_advice import next_commands, what_it_checks
@@ -20,26 +20,26 @@ from solvers import Blocker
 
 # A replay cannot confirm or contradict these, since their causes are not in a snapshot.
 _NO_VERDICT = (
-    logs.UNKNOWN,
-    logs.PLACEMENT_ERROR,
-    logs.NO_HOSTS,
-    logs.UNMAPPED,
-    logs.PRECHECK,
-    logs.DESTINATION,
+    stages.UNKNOWN,
+    stages.PLACEMENT_ERROR,
+    stages.NO_HOSTS,
+    stages.UNMAPPED,
+    stages.PRECHECK,
+    stages.DESTINATION,
 )
 _NOUNS = {None: "request", "rebuild": "rebuild or evacuation"}
 _REFUSERS = {
-    logs.PRECHECK: "The live migration skipped",
-    logs.CLAIM: "The claim failed on",
-    **dict.fromkeys((logs.DESTINATION, logs.UNMAPPED, logs.NO_HOSTS), "Nova could not use"),
+    stages.PRECHECK: "The live migration skipped",
+    stages.CLAIM: "The claim failed on",
+    **dict.fromkeys((stages.DESTINATION, stages.UNMAPPED, stages.NO_HOSTS), "Nova could not use"),
 }
 # The meaning of any other failure names its stage itself.
 _NAMED_STAGES = (
-    logs.PLACEMENT_ERROR,
-    logs.PREFILTER,
-    logs.PLACEMENT,
-    logs.RETRIES,
-    logs.FILTERS_OR_CLAIM,
+    stages.PLACEMENT_ERROR,
+    stages.PREFILTER,
+    stages.PLACEMENT,
+    stages.RETRIES,
+    stages.FILTERS_OR_CLAIM,
 )
 
 
@@ -83,7 +83,7 @@ def explain_logs(
         compared = bool(differences) or logged.stage not in _NO_VERDICT
         entry = replace(entry, disagreements=differences, compared=compared)
         lead = "The log and the snapshot disagree. In the snapshot: " if differences else ""
-        if logged.stage in (logs.RETRIES, *_NO_VERDICT) and logged.stage != logs.UNKNOWN:
+        if logged.stage in (stages.RETRIES, *_NO_VERDICT) and logged.stage != stages.UNKNOWN:
             report = replace(report, commands=steps)
             lead = lead or f"The log ends at the stage {logged.stage}. In the snapshot: "
         report = replace(report, summary=lead + report.summary)
@@ -102,9 +102,9 @@ def _entry(logged: logs.LoggedRequest) -> LogEntry:
         else "No failure is logged"
     )
     hosts = {
-        logs.UNMAPPED: list(dict.fromkeys(r.host for r in _at_end(logged))),
-        logs.SOURCE_HOST: logged.ignored_hosts,
-        logs.DESTINATION: logged.named_hosts,
+        stages.UNMAPPED: list(dict.fromkeys(r.host for r in _at_end(logged))),
+        stages.SOURCE_HOST: logged.ignored_hosts,
+        stages.DESTINATION: logged.named_hosts,
     }
     named = f" ({some_of(hosts[logged.stage])})" if hosts.get(logged.stage) else ""
     summary = f"{opening}: {logged.meaning}{named}."
@@ -123,7 +123,7 @@ def _entry(logged: logs.LoggedRequest) -> LogEntry:
 def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Iterator[str]:
     if checks := what_it_checks(logged.stage):
         yield checks
-    if logged.named_hosts and logged.stage != logs.DESTINATION:
+    if logged.named_hosts and logged.stage != stages.DESTINATION:
         yield f"The request named its host, so only {some_of(logged.named_hosts)} was considered"
     last = _at_end(logged)
     for stage, hosts, reasons in _alike(
@@ -131,7 +131,7 @@ def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Itera
     ):
         who = _REFUSERS.get(stage, f"{stage} refused")
         yield f"{who} {some_of(hosts)}: {reasons}" if hosts else f"At {stage}: {reasons}"
-    if logged.stage == logs.SOURCE_HOST:
+    if logged.stage == stages.SOURCE_HOST:
         yield "Below DEBUG level, claims that all fail on other hosts would leave the same lines"
     elif logged.ignored_hosts:
         yield f"Left out, as the source or as tried already: {some_of(logged.ignored_hosts)}"
@@ -149,7 +149,7 @@ def _details(logged: logs.LoggedRequest, funnel: Sequence[FunnelStage]) -> Itera
 
 
 def _is_at_end(refusal: Refusal, logged: logs.LoggedRequest) -> bool:
-    return refusal.stage == (logs.CLAIM if logged.stage == logs.RETRIES else logged.stage)
+    return refusal.stage == (stages.CLAIM if logged.stage == stages.RETRIES else logged.stage)
 
 
 def _at_end(logged: logs.LoggedRequest) -> list[Refusal]:
@@ -228,8 +228,8 @@ def _disagreements(logged: logs.LoggedRequest, report: Explanation, cloud: Cloud
 def _ends_otherwise(logged: str, replayed: str | None) -> bool:
     if logged in _NO_VERDICT:
         return False
-    if logged == logs.FILTERS_OR_CLAIM:
-        return replayed in (None, logs.PREFILTER, logs.PLACEMENT)
-    if logged == logs.RETRIES:  # the replay's claim is the one on the compute node
-        return replayed != logs.CLAIM
-    return replayed is not None if logged == logs.SELECTED else replayed != logged
+    if logged == stages.FILTERS_OR_CLAIM:
+        return replayed in (None, stages.PREFILTER, stages.PLACEMENT)
+    if logged == stages.RETRIES:  # the replay's claim is the one on the compute node
+        return replayed != stages.CLAIM
+    return replayed is not None if logged == stages.SELECTED else replayed != logged

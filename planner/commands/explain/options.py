@@ -28,10 +28,10 @@ def explain(
     flavor: Annotated[
         str | None, Option(metavar="F", help="Boot this flavor on the running cloud.")
     ] = None,
-    count: Annotated[int | None, Option(metavar="N", help="So many of the flavor.")] = None,
-    group: Annotated[str | None, Option(metavar="G", help="In this server group.")] = None,
-    zone: Annotated[str | None, Option(metavar="Z", help="In this availability zone.")] = None,
-    project: Annotated[str | None, Option(metavar="ID", help="For this project.")] = None,
+    count: Annotated[int | None, Option(metavar="N", help="How many guests to boot.")] = None,
+    group: Annotated[str | None, Option(metavar="G", help="Their server group.")] = None,
+    zone: Annotated[str | None, Option(metavar="Z", help="Their availability zone.")] = None,
+    project: Annotated[str | None, Option(metavar="ID", help="Their project.")] = None,
     boot_from_volume: BootFromVolume = None,
     image_property: ImageProperty = None,
     port: Port = None,
@@ -57,7 +57,7 @@ def explain(
         str | None, Option(metavar="ID", help="Read only this request of the log.")
     ] = None,
     time_limit: Annotated[
-        float, Option(metavar="SECONDS", help="For the replay, fixes and a batch's conflict.")
+        float, Option(metavar="SECONDS", help="Stop the replay and the searches after this.")
     ] = 20,
     seed: Seed = 0,
 ) -> Reply:

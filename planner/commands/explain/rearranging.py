@@ -19,8 +19,8 @@ from planner.commands.explain.fixes import FixSearch, lands_alone
 from planner.commands.explain.question import landed
 from planner.commands.explain.report import Fix
 from planner.report.words import counted
+from solvers import Budget
 
-_SHARE_FOR_A_SEARCH = 0.5  # The rest of the time is for the replay, and for other fixes.
 _MOST_NAMED = 3  # A summary names no more moves or cards.
 
 
@@ -35,7 +35,10 @@ def fewest_moves(search: FixSearch) -> tuple[Fix | None, bool]:
     kept = {server.name for server in busy.servers[len(cloud.servers) :]}
     kept |= {search.replay.move.server.name} if search.replay.move else set()
     # No server is sent to a host that only looks free.
-    closed = {*search.shortfalls, *([origin.host] if origin and not origin.may_stay else [])}
+    closed = {
+        *search.repairs.shortfalls,
+        *([origin.host] if origin and not origin.may_stay else []),
+    }
     group = search.subject.group
     if group and group.must_be_together:  # `make_room` takes no new member of such a group.
         group = None
@@ -44,7 +47,7 @@ def fewest_moves(search: FixSearch) -> tuple[Fix | None, bool]:
         busy.disable_hosts(closed),
         search.policy,
         solvers.MoveLimits(keep=frozenset(kept)),
-        search.budget.part(_SHARE_FOR_A_SEARCH),
+        _time_to_search(search),
         new,
     )
     if not (moves := outcome.plan.moves):
@@ -69,7 +72,7 @@ def new_layouts(search: FixSearch) -> Fix | None:
     if not idle_cards(search.replay.cloud) or not _has_time(search):
         return None
     cloud = _with_other_guests(search).with_requests(search.wanted).under(search.policy.rules)
-    changes = solvers.best_layouts(cloud, search.budget.part(_SHARE_FOR_A_SEARCH)).changes
+    changes = solvers.best_layouts(cloud, _time_to_search(search)).changes
     cards = [
         f"{host}/{card} as {layout_words(layout)}"
         for host, layouts in changes.items()
@@ -80,6 +83,10 @@ def new_layouts(search: FixSearch) -> Fix | None:
     what = f"{counted(len(cards), 'idle card')} anew (see `planner layouts`)"
     summary = f"Lay out {what}, {some_of(cards, _MOST_NAMED)}"
     return search.fix(Change("layouts", summary, rebuild=lambda today: relaid(today, changes)))
+
+
+def _time_to_search(search: FixSearch) -> Budget:
+    return search.budget.timetable(search=1, replay_and_other_fixes=1)["search"]
 
 
 def _has_time(search: FixSearch) -> bool:

@@ -35,9 +35,7 @@ _LAST_RESORTS = ("ratio", "several", "hosts")  # These fixes may overcommit or b
 _LEAST_SECONDS = 1.0  # for the replay itself, even when reading the cloud took all of the time
 
 
-def explain_replay(
-    replay: Replay, policy: Policy, budget: Budget, share_for_fixes: float
-) -> Explanation:
+def explain_replay(replay: Replay, policy: Policy, budget: Budget, is_batch: bool) -> Explanation:
     cloud = replay.cloud
     start = policy.start_forkable(cloud, budget.seed)
     in_time = budget.part(least=_LEAST_SECONDS)
@@ -58,7 +56,7 @@ def explain_replay(
     funnel = tuple(map(FunnelStage, decision.funnel, counts, counts[1:]))
     report = replace(report, funnel=funnel, attempts=decision.attempts)
     if isinstance(decision.outcome, Rejection):
-        for_fixes = budget.part(share_for_fixes)
+        for_fixes = budget.timetable(fixes=1, conflict=is_batch)["fixes"]
         search = FixSearch(replay, policy, start, outcomes, subject, for_fixes, earlier)
         return _refusal(report, decision, search, in_time)
     host = cloud.host_named[decision.outcome.host]
@@ -96,7 +94,7 @@ def _refusal(
     fixes.sort(
         key=lambda fix: (fix.kind not in _FIRST_RESORTS, -fix.placed, fix.kind in _LAST_RESORTS)
     )
-    steps = [*commands_for(request, nearest, groups[0].blockers), *held.looks()]
+    steps = [*commands_for(request, nearest, groups[0].blockers), *held.checks()]
     early = report.stage == "prefilter" or not causes
     lacking = lacking_hardware(cloud, request.demand)
     doubt = f" But the instance has no {lacking} at all: if the cloud has, import with --database."

@@ -39,7 +39,7 @@ class Cause:
     summary: str
     hosts: int
     only: int
-    """On so many hosts, nothing else is in the way."""
+    """The number of hosts on which nothing else is in the way."""
     groups: tuple[LikeHosts, ...]
     """The nearest to fitting comes first."""
 

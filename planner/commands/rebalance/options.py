@@ -15,7 +15,7 @@ def rebalance(
     method: Annotated[
         str | None, Option(metavar="M", help="bruteforce or topsis.  [default: both]")
     ] = None,
-    moves: Annotated[int, Option(metavar="K", help="Follow at most so many moves.")] = 3,
+    moves: Annotated[int, Option(metavar="K", help="The most moves to follow.")] = 3,
     threshold: Annotated[
         float | None,
         Option(metavar="PERCENT", help="Move only above this imbalance.  [default: crs, or 30]"),
@@ -25,12 +25,12 @@ def rebalance(
         Option(metavar="PERCENT", help="The least gain of a move.  [default: crs, or 10]"),
     ] = None,
     cpu_weight: Annotated[
-        float | None, Option(metavar="W", help="Of CPU in the load and in TOPSIS.")
+        float | None, Option(metavar="W", help="CPU's weight in the load and in TOPSIS.")
     ] = None,
     memory_weight: Annotated[
-        float | None, Option(metavar="W", help="Of memory in the load and in TOPSIS.")
+        float | None, Option(metavar="W", help="Memory's weight in the load and in TOPSIS.")
     ] = None,
-    top: Annotated[int, Option(metavar="N", help="List so many ranked candidates.")] = 5,
+    top: Annotated[int, Option(metavar="N", help="How many ranked moves to list.")] = 5,
     time_limit: TimeLimit = 5,
 ) -> Reply:
     """Grade Proxmox's rebalancer against the best moves.

@@ -12,7 +12,8 @@ from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.hardware import is_gpu_class
-from solvers.greedy.classic.fragmentation import Fragmentation, row_class
+from solvers.greedy.classic.fragmentation import Fragmentation
+from solvers.greedy.classic.free_rows import row_class
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask, Vacancies
 from solvers.greedy.policy import Policy, Scheduler

@@ -11,11 +11,11 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.hardware import Hardware
 from instances.model.units import GPU_SHARE, SHARES_IN_GPU
-from solvers.greedy.classic.free_rows import FreeRows
+from solvers.greedy.classic.free_rows import FreeRows, row_class
 from solvers.greedy.classic.host_finder import HostFinder
 from solvers.model.fits import PLENTY, Fit, Floats, Ints
 from solvers.model.modes import Mode, Usage
-from solvers.model.rows import Limit, Row, capacities
+from solvers.model.rows import Row, capacities
 
 _Item = TypeVar("_Item", bound=Hashable)
 _Number = TypeVar("_Number", bound=np.generic)
@@ -24,13 +24,6 @@ _GuestOnKind = tuple[int, tuple[Mode, ...], Usage]
 
 _TYPICAL_SHARE = 0.95  # As in the paper's experiments, the rarest kinds of guest are left out.
 _UNITS_IN_DEVICE = {GPU_SHARE: SHARES_IN_GPU, "MEMORY_MB": 1024}  # Otherwise a unit counts as one.
-
-
-def row_class(row: Row, hardware: Hardware) -> str | None:
-    """The resource class that one of the hardware's rows counts, if it counts one."""
-    if row.limit is Limit.DEVICES:
-        return hardware.pools[int(row.place)].resource_class
-    return str(row.detail) if row.limit is Limit.INVENTORY else None
 
 
 class Fragmentation:

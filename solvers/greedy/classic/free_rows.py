@@ -8,9 +8,17 @@ import numpy as np
 
 from instances.model.cloud import Cloud
 from instances.model.guests import Server
+from instances.model.hardware import Hardware
 from solvers.model.compiler import Compiler
 from solvers.model.modes import Way
 from solvers.model.rows import Limit, Row, capacities, existing_usage
+
+
+def row_class(row: Row, hardware: Hardware) -> str | None:
+    """The resource class that one of the hardware's rows counts, if it counts one."""
+    if row.limit is Limit.DEVICES:
+        return hardware.pools[int(row.place)].resource_class
+    return str(row.detail) if row.limit is Limit.INVENTORY else None
 
 
 class InitialRows:

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from instances.model.guests import Request
 from instances.model.hardware import Hardware
+from solvers.greedy.classic.free_rows import row_class
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask
 from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
-from solvers.model.rows import Limit, Row
+from solvers.model.rows import Row
 
 _Number = TypeVar("_Number", bound=np.generic)
 
@@ -101,10 +102,8 @@ class Hosts:
 def _by_class(rows: Mapping[Row, int], hardware: Hardware) -> dict[str, int]:
     totals: defaultdict[str, int] = defaultdict(int)
     for row, amount in rows.items():
-        if row.limit is Limit.INVENTORY:
-            totals[str(row.detail)] += amount
-        elif row.limit is Limit.DEVICES:
-            totals[hardware.pools[int(row.place)].resource_class] += amount
+        if resource := row_class(row, hardware):
+            totals[resource] += amount
     return totals
 
 

@@ -9,17 +9,16 @@ from instances.model.hardware import Provider
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
 from instances.model.topology import Topology
 from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
+from instances.nova.stages import CLAIM, PLACEMENT, SOURCE_HOST
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.filter_chain import REACH, SOURCE_HOST, FilterChain
-from solvers.greedy.nova.fitting import PLACEMENT, Fitter
+from solvers.greedy.nova.filter_chain import REACH, FilterChain
+from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
 from solvers.greedy.nova.placement import Candidate
 from solvers.greedy.nova.query import Query, QueryPart, steps, unit_fault
 from solvers.greedy.nova.state import HostState
-
-CLAIM = "claim"
 
 _UNALLOCATED = Candidate((), (), 0)
 _TOGETHER = {

@@ -11,16 +11,15 @@ from instances.model.guests import Request
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
+from instances.nova.stages import PLACEMENT, SOURCE_HOST
 from solvers.greedy.nova.demand_fits import DemandFits
-from solvers.greedy.nova.fitting import PLACEMENT, Fitter
+from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.host_manager import HostManager, Indices, Mask
 from solvers.greedy.nova.out_of_tree import OutOfTree
 from solvers.greedy.nova.static_filters import StaticFilters
 
-SOURCE_HOST = "source host"
-"""The stage at which a server that moves is kept off its own host."""
 REACH = "move rules"
-"""The stage that keeps it off the hosts to which it cannot move, such as those of other cells."""
+"""The stage that keeps a server off the hosts to which it cannot move, as in other cells."""
 
 
 class FilterChain:

@@ -10,13 +10,12 @@ from instances.model.demand import Demand
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Behaviour
+from instances.nova.stages import PLACEMENT
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.pci import take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
 from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
-
-PLACEMENT = "placement"
 
 _COUNTED_CANDIDATES = 16  # on one host, towards the warning about max_placement_results
 _REMEMBERED = 2**17  # cached answers, which bounds the memory of a long replay

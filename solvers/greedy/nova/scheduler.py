@@ -14,8 +14,9 @@ from instances.formats.result import Placement, Rejection
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.nova.config import NovaConfig
+from instances.nova.stages import CLAIM
 from solvers.greedy.decision import Attempt, Decision
-from solvers.greedy.nova.blockers import CLAIM, host_blockers
+from solvers.greedy.nova.blockers import host_blockers
 from solvers.greedy.nova.caveats import mismatches, omitted
 from solvers.greedy.nova.closest_host import ClosestHost
 from solvers.greedy.nova.demand_fits import DemandFits

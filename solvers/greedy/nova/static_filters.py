@@ -16,8 +16,8 @@ from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS
 from instances.nova.prefilters import listed_tenants, prefilter_refusal, prefilter_rejection
+from instances.nova.stages import PLACEMENT
 from solvers.greedy.decision import Blocker
-from solvers.greedy.nova.fitting import PLACEMENT
 from solvers.greedy.nova.host_manager import Mask
 
 GROUP_NEEDS = GROUP_FILTERS | {

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 import planner
 from planner.report.blocks import Curve, LineChart
-from planner.report.charts import line_chart
+from planner.report.charts import svg
 from tests.planner.commands.report.clouds import two_pools
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -84,7 +84,7 @@ def test_a_thousand_hosts_take_a_few_screens_and_open_on_demand(opened):
 def test_chart_labels_stay_text(opened):
     labels = ["<script>", r"$\nonsense$", "_hidden", "東京"]
     curves = [Curve(label, [0, 1], [1, 2], ([0, 1], [2, 3])) for label in labels]
-    page = opened('<meta charset="utf-8">' + line_chart(LineChart(curves, '"><img>', "y")))
+    page = opened('<meta charset="utf-8">' + svg(LineChart(curves, '"><img>', "y")))
     assert set(labels) <= set(page.locator("svg text").all_text_contents())
 
 

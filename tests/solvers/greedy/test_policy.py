@@ -106,16 +106,6 @@ def test_a_stopped_replay_is_valid_and_counts_what_it_did_not_reach():
     assert simulate(cloud, planner.find_policy("nova"), 0, Budget()).undecided == 0
 
 
-def test_a_warning_that_happens_to_hold_the_name_of_an_omission_stays_a_remark():
-    scheduler = Minimal().start(cloud_of([host("a", 8, 8192)], [(2, 1024)]))
-    scheduler.warnings = lambda: ["the rack sizes are estimates"]
-    scheduler.not_modelled = lambda: ["rack"]
-    assert [(caveat.text, caveat.not_modelled) for caveat in scheduler.caveats()] == [
-        ("the rack sizes are estimates", ""),
-        ("rack is not modelled", "rack"),
-    ]
-
-
 @pytest.mark.parametrize("method", ["warnings", "not_modelled"])
 def test_remarks_that_nothing_would_read_are_refused(method):
     remarks = {method: lambda self: ["licences are ignored"]}

@@ -117,3 +117,24 @@ def test_an_aggregate_key_in_the_wrong_case():
     assert report.closest.hosts == ("b",)
     assert "aggregate_instance_extra_specs:SSD" in report.fixes[0].summary
     assert report.fixes[0].host == "b"
+
+
+@pytest.mark.parametrize(
+    ("asked", "offered", "is_slip"),
+    [
+        ("A100", "a100", True),
+        ("genral", "general", True),
+        ("a100", "a10", False),
+        ("h100", "a100", False),
+        ("trusted", "untrusted", False),
+    ],
+)
+def test_other_hardware_is_not_offered_as_another_spelling(asked, offered, is_slip):
+    document = cloud(
+        [host("a")],
+        {"aggregate_instance_extra_specs:kind": asked},
+        aggregates=[{"name": "g", "hosts": ["a"], "metadata": {"kind": offered}}],
+    )
+    report = ask(document, policy="nova:enabled_filters=AggregateInstanceExtraSpecsFilter")
+    assert ("aggregate_value" in fixes(report)) == is_slip
+    assert "if that is true there" in fixes(report)["aggregate_key"].summary
