@@ -1,8 +1,9 @@
 """Hosts in use and rejections, as time passes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from math import isfinite
 
 from instances.errors import InputError
@@ -10,6 +11,7 @@ from instances.formats.caveats import REPLAY, Figure
 from instances.formats.result import Result
 from instances.formats.schema import NoteScope
 from instances.model.cloud import Cloud
+from instances.model.guests import Request
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ def with_peak_hosts(cloud: Cloud, result: Result) -> Result:
     if not cloud.is_timed:
         return result
     return replace(result, peak_hosts=max(history(cloud, result).hosts_in_use))
+
+
+def alive_at_peak(cloud: Cloud, size: Callable[[Request], int]) -> set[Request]:
+    """The requests that are alive when their sizes add up to the most, whatever the policy."""
+    events = list(cloud.timeline())
+    asked = [0, *accumulate(size(request) * (1 if arrives else -1) for arrives, request in events)]
+    until = events[: asked.index(max(asked))]
+    return {r for _, r in until} - {r for arrives, r in until if not arrives}
 
 
 class UnreachedError(InputError):

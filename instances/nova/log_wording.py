@@ -6,7 +6,7 @@ from string import Formatter
 
 from instances.nova.log_records import LogRecord
 
-_MOST_SEARCHED = 4000  # a filter's message on one host ends within so many characters
+_MOST_SEARCHED = 4000  # a filter's message on one host ends within this many characters
 NAME = r"[\w.:@-]{1,255}"
 _NUMBER = r"\d{1,18}"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"

@@ -15,7 +15,7 @@ from instances.model.cloud import DEFAULT_ZONE
 from instances.model.names import FreeNames, copy_names
 from instances.reshape.order_rows import ignored_columns, number, order_rows, size
 
-_MOST_TITLES = 200  # So many fit in one note.
+_MOST_TITLES = 200  # This many fit in one note.
 
 
 def with_orders(instance: Instance, path: FilePath) -> Instance:

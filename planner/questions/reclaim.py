@@ -31,7 +31,7 @@ from solvers import (
 )
 
 DEFAULT_RESERVE = 0.18  # The benchmark `next_month` shows what it frees, and what is then refused.
-_PASSES_TO_START = 4  # Compiling every server for a search costs so many passes.
+_PASSES_TO_START = 4  # Compiling every server for a search costs this many passes.
 _NO_PLAN = {name: Objective(None) for name in ("host_cost", "moves", "memory_mb")}
 
 

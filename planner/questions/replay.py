@@ -16,7 +16,7 @@ from solvers import Budget, Policy, Scheduler, Simulation, check, existing_viola
 
 OBJECTIVES = "admitted", "soft_misses", "host_cost"
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
-_SMALL = 2_000  # With up to so many hosts and guests, every step that cannot be stopped is brief.
+_SMALL = 2_000  # With up to this many hosts and guests, every step that cannot be stopped is brief.
 _ARRIVALS_PER_TURN = 8  # Longer turns would save little, and a slow policy would delay a stop.
 
 

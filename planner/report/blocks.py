@@ -20,7 +20,7 @@ Tone = Literal["", "strong", "quiet", "good", "warning", "bad"]
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph, or a cell with a tone. The terminal cuts it after so many `lines`."""
+    """A paragraph, or a cell with a tone. The terminal cuts it after `lines` lines."""
 
     text: str
     tone: Tone = ""

@@ -9,10 +9,10 @@ from statistics import fmean
 
 from instances.formats.result import Result
 from instances.model.cloud import Cloud
-from instances.model.guests import Request
 from instances.model.hardware import Hardware
 from instances.model.host import Host
 from instances.model.names import some_of
+from instances.model.over_time import alive_at_peak
 from instances.model.units import size
 from planner.report.host_cards import CPU_CLASSES, Occupant, ResourceBar, bars, fullness
 from planner.report.words import counted, number
@@ -68,7 +68,9 @@ class HostDrawing:
         self.cloud = cloud
         self.timed = any(request.depart is not None for request in cloud.requests)
         self.hosts_per_square = max(1, ceil(len(cloud.hosts) / MOST_SQUARES))
-        self._present = _busiest(cloud) if self.timed else set(cloud.requests)
+        self._present = set(cloud.requests)
+        if self.timed:  # All packings are drawn at one moment, when most CPUs are asked for.
+            self._present = alive_at_peak(cloud, lambda request: request.demand.flavor.vcpus)
         self._kinds = _kinds(cloud.hosts)
         asked = Counter(request.demand.flavor.name for request in cloud.requests)
         self.colours = {name: i for i, (name, _) in enumerate(asked.most_common(FLAVOR_COLOURS))}
@@ -166,15 +168,3 @@ def _description(hardware: Hardware) -> str:
     }
     parts += [counted(count, noun) for noun, count in counts.items() if count]
     return "".join(f"{part}, " for part in parts)
-
-
-def _busiest(cloud: Cloud) -> set[Request]:
-    """The requests that are present when most CPUs are asked for: one moment for all packings."""
-    events = list(cloud.timeline())
-    asked = most = end = 0
-    for index, (arrives, request) in enumerate(events, 1):
-        asked += request.demand.flavor.vcpus * (1 if arrives else -1)
-        if asked > most:
-            most, end = asked, index
-    departed = {request for arrives, request in events[:end] if not arrives}
-    return {request for _, request in events[:end]} - departed

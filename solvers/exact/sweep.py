@@ -12,7 +12,7 @@ from solvers.model.fits import room
 from solvers.model.modes import Way
 from solvers.model.problem import Problem
 
-_ALWAYS_PLACED = 1_000  # So many items take no time to speak of, and small answers stay whole.
+_ALWAYS_PLACED = 1_000  # This many items take no time to speak of, and small answers stay whole.
 
 
 class Sweep(FirstFit):

@@ -36,8 +36,8 @@ from solvers.moves.wave_bounds import WaveBounds, least_weight
 from solvers.moves.wave_sequences import is_tiny, search_waves
 from solvers.overheads import keeping_back
 
-_ATTEMPTS = 12  # Other orders of the hosts seldom gain anything after so many.
-_ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with so many attempts.
+_ATTEMPTS = 12  # Other orders of the hosts seldom gain anything after this many.
+_ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with this many attempts.
 _PASSES_TO_VERIFY = 24  # Every server moves, in each of two plans.
 _SHARE_FOR_A_SIZE = 0.4  # The search for the largest safe size gives each so much of the time left.
 

@@ -13,7 +13,7 @@ from solvers.model.fits import Ints
 from solvers.sizing.evacuation import Evacuator, Order, guest_kind
 from solvers.sizing.ha_recovery import HaEvacuator
 
-_ROOMIEST = 128  # Ample room is looked for on so many hosts.
+_ROOMIEST = 128  # Ample room is looked for on this many hosts.
 
 
 def _size(guest: Request) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load, load_running
 from solvers import Budget, Policy, admit_by_policy, existing_violations
 
-LARGEST_SET = 10_000  # A mix has at most so many guests.
+LARGEST_SET = 10_000  # A mix has at most this many guests.
 
 
 def capacity(

@@ -13,7 +13,7 @@ from planner.questions.holds import Hold
 from planner.report.words import counted
 
 _SHORTAGES = ("capacity", "groups", "devices", "combination")
-_HOSTS_TRIED = 2  # room is freed on so many single hosts, and then on all at once
+_HOSTS_TRIED = 2  # room is freed on this many single hosts, and then on all at once
 _MOST_LISTED = 3
 
 

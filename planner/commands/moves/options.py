@@ -55,7 +55,7 @@ def moves(
         bool, Option("--allow-downtime", help="Let --reclaim make moves that stop a guest.")
     ] = False,
     waves: Annotated[
-        int | None, Option(metavar="N", help="Drain every host in turn, so many at a time.")
+        int | None, Option(metavar="N", help="Drain every host in turn, N at a time.")
     ] = None,
     minimize: Annotated[
         Minimize, Option(case_sensitive=False, help="The number of moves, or the memory moved.")
@@ -64,7 +64,10 @@ def moves(
         int | None, Option(metavar="K", help="The most moves that a plan may make.")
     ] = None,
     max_fill: Annotated[
-        float, Option(metavar="SHARE", help="Of a target's CPUs and memory, such as 0.9.")
+        float,
+        Option(
+            metavar="SHARE", help="The usable share of a target's CPUs and memory, such as 0.9."
+        ),
     ] = 1,
     keep: Keep = None,
     live_only: Annotated[

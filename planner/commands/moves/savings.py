@@ -18,7 +18,7 @@ from planner.questions.views import (
 from planner.report.blocks import Curve, HtmlOnly, LineChart, Section, Table, Text
 from planner.report.words import counted
 
-MOST_POINTS = 6  # The table shows so many points of the curve, evenly spaced in cost.
+MOST_POINTS = 6  # The table shows this many points of the curve, evenly spaced in cost.
 
 
 def savings_finding(report: MovesReport, found: Reclaim) -> Text:

@@ -40,7 +40,9 @@ def report(
     release: ReleaseName = None,
     time_limit: Annotated[
         float | None,
-        Option(metavar="SECONDS", help="For the whole command.  [default: 30 to 270, by size]"),
+        Option(
+            metavar="SECONDS", help="The time for the whole command.  [default: 30 to 270, by size]"
+        ),
     ] = None,
     workers: Workers = None,
     seed: Seed = 0,

@@ -26,10 +26,12 @@ def solve(
         Goal, Option(help="The last objective: least host cost, or least peak load.")
     ] = Goal.cost,
     cpu_weight: Annotated[
-        float | None, Option(metavar="W", help="Of CPU in the load, for balance.  [default: 1]")
+        float | None,
+        Option(metavar="W", help="CPU's weight in the load, for balance.  [default: 1]"),
     ] = None,
     memory_weight: Annotated[
-        float | None, Option(metavar="W", help="Of memory in the load, for balance.  [default: 1]")
+        float | None,
+        Option(metavar="W", help="Memory's weight in the load, for balance.  [default: 1]"),
     ] = None,
     **search: Unpack[SearchSettings],
 ) -> Reply:

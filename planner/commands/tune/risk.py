@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate, islice
 
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
+from instances.model.over_time import alive_at_peak
 from instances.model.values import refused_by_flavor
 from planner.commands.tune.report import Risk
 from planner.workers.pool import Task, WorkerPool
@@ -39,7 +39,7 @@ def _fatal_losses(
     cloud: Cloud, policy: Policy, valid: Sequence[Placement], budget: Budget
 ) -> tuple[str, ...] | None:
     """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
-    alive = _alive_at_the_peak(cloud)
+    alive = {r.name for r in alive_at_peak(cloud, lambda request: request.demand.flavor.ram)}
     running = cloud.commit(p for p in valid if p.request in alive).with_requests(())
     evacuator = Standing(running, policy, budget.seed).evacuator()
     fatal = []
@@ -49,13 +49,3 @@ def _fatal_losses(
         if running.servers_on(host.name) and evacuator.replay([host.name]).homeless:
             fatal.append(host.name)
     return tuple(fatal)
-
-
-def _alive_at_the_peak(cloud: Cloud) -> set[str]:
-    """The requests that live when the most memory is asked for, whatever the policy."""
-    events = list(cloud.timeline())
-    asked = list(accumulate((2 * up - 1) * request.demand.flavor.ram for up, request in events))
-    alive: set[str] = set()
-    for _, request in islice(events, asked.index(max(asked)) + 1):
-        alive ^= {request.name}
-    return alive

@@ -18,13 +18,16 @@ MOST_MISTAKES = 50
 def whatif(
     study: Annotated[str, Argument(metavar="STUDY", help="A YAML or JSON study, or example:NAME.")],
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="For each run.  [default: the study's]")
+        float | None,
+        Option(metavar="SECONDS", help="The time for each run.  [default: the study's]"),
     ] = None,
     workers: Processes = None,
     cluster: Cluster = None,
     cache: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="For finished runs.  [default: ~/.cache/planner/runs]"),
+        Option(
+            metavar="FOLDER", help="Where finished runs are kept.  [default: ~/.cache/planner/runs]"
+        ),
     ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Reuse no saved run.")] = False,
     check: Annotated[bool, Option("--check", help="Check the study, and run nothing.")] = False,

@@ -29,7 +29,7 @@ _MOST_GUESTS_A_ROW = 6
 _MOST_SIZES = 64
 _MOST_STEPS = 4_096
 _MOST_CAPACITIES = 8
-_PENALTY = 1_000  # Passing a cap by one costs so many of the objective's dearest steps.
+_PENALTY = 1_000  # Passing a cap by one costs this many of the objective's dearest steps.
 
 
 class _Option(NamedTuple):

@@ -18,7 +18,7 @@ from solvers.model.problem import Problem
 
 _MOST_MOMENTS = 1_000  # The flow cannot be interrupted, so it is kept this small.
 _LARGEST_COST = 2**36  # Scaled costs stay below this, so that the flow solver cannot overflow.
-_NEED_STEPS = 4_096  # The least need is bisected to one part in so many, which is twelve flows.
+_NEED_STEPS = 4_096  # The least need is bisected to one part in this many, which is twelve flows.
 
 
 def flow_bound(problem: Problem, weight: Ints, capacity: int) -> tuple[int, set[int]]:

@@ -13,8 +13,8 @@ from solvers.model.fits import Floats, Ints
 # Where a host holds more guests than these, typically and at most, there are too many patterns.
 _MOST_TYPICAL_GUESTS, _MOST_GUESTS = 3.6, 5
 _MOST_WORK = 7e8  # Patterns of one size are not listed if that takes more comparisons.
-_KEPT = 40_000  # Only so many of the fullest of each size are kept, so that pricing stays quick.
-_BATCH = 500  # So many patterns grow at once, between two looks at the clock.
+_KEPT = 40_000  # Only this many of the fullest of each size are kept, so that pricing stays quick.
+_BATCH = 500  # This many patterns grow at once, between two looks at the clock.
 
 
 class Enumeration:

@@ -9,9 +9,9 @@ from solvers.exact.column_generation.master import Pattern, Prices
 from solvers.model.fits import PLENTY, Floats, Ints
 from solvers.model.modes import Way
 
-_WORK = 400_000  # One step works on about so many array cells, which the kinds share.
+_WORK = 400_000  # One step works on about this many array cells, which the kinds share.
 _MOST_TRIALS = 64  # More trials than this on one class mostly find the same patterns again.
-_KEPT = 200  # A round adds so many patterns, or one for each class, so that the LP stays small.
+_KEPT = 200  # A round adds this many patterns, or one for each class, so that the LP stays small.
 
 
 class HeuristicPricer:

@@ -17,7 +17,7 @@ from solvers.exact.packing import Rank, Score
 from solvers.model.fits import Floats
 from solvers.model.modes import Way
 
-_PENALTY = 200  # Passing a cap by one costs so many of the objective's largest steps.
+_PENALTY = 200  # Passing a cap by one costs this many of the objective's largest steps.
 _PRICE_STEPS = 10**7  # Prices become integers up to this, which CP-SAT can add up safely.
 
 

@@ -14,9 +14,9 @@ from solvers.exact.packing import Load, Packing, Rank, Score
 from solvers.model.fits import Floats
 
 _SECONDS_EACH = 0.25  # Many quick neighbourhoods gain more than a few thorough ones.
-_MOST_NEWCOMERS = 8  # So many items that are left out are offered at once, to keep models small.
-_GUESTS_A_HOST = 8  # For the same reason, a window of time holds so many guests for each host.
-_TIE_STEPS = 200  # Sizes are rounded to so many steps where they break ties.
+_MOST_NEWCOMERS = 8  # This many items that are left out are offered at once, to keep models small.
+_GUESTS_A_HOST = 8  # For the same reason, a window of time holds this many guests for each host.
+_TIE_STEPS = 200  # Sizes are rounded to this many steps where they break ties.
 
 
 class Neighbourhoods:

@@ -99,7 +99,7 @@ class NovaProbe:
     def boot(
         self, guest: Request, count: int, weighers: Sequence[BoundWeigher], subset: int
     ) -> Counter[str]:
-        """Where so many guests land. The best `subset` hosts take turns, with no random draw."""
+        """Where `count` guests land. The best `subset` hosts take turns, with no random draw."""
         filters, landed = self._filters.fork(), Counter[str]()
         for turn in range(count):
             if not len(hosts := filters.survivors(guest, filters.fits(guest.demand))):

@@ -32,7 +32,7 @@ from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.weighers import Weigher, stock_weighers, total_weights
 from solvers.greedy.policy import ForkableScheduler
 
-_FEW_HOSTS = 200  # Sorting so many weights is quicker than first picking out the best.
+_FEW_HOSTS = 200  # Sorting this many weights is quicker than first picking out the best.
 
 
 @lru_cache(maxsize=2**16)

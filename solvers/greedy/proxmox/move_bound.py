@@ -1,4 +1,4 @@
-"""A lower bound on the imbalance after so many moves.
+"""A lower bound on the imbalance after k moves.
 
 With v the loads' deviation over their mean, v²/(1 + v²) is the least, over all levels m, of the
 mean of (1 - load/m)². For a given m, that sum splits by node. The bound lets k moves take the

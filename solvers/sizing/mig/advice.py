@@ -25,7 +25,7 @@ from solvers.sizing.mig.change_bound import least_changes
 from solvers.verify import check
 
 _WHOLE_SIZE = 5_000  # Up to this model size, CP-SAT also chooses all the layouts at once.
-_MOST_LEFT_OUT = 40  # One neighbourhood is offered at most so many kinds of waiting request.
+_MOST_LEFT_OUT = 40  # One neighbourhood is offered at most this many kinds of waiting request.
 
 Cards = Mapping[int, list[IdleCard]]
 Chosen = dict[tuple[int, IdleCard], int]
