@@ -79,6 +79,8 @@ def start_budget(
 
     def show(progress: Progress) -> None:
         invocation.latest = progress
+        if on_progress:
+            on_progress(progress)
 
     invocation.budget = Budget(float(time_limit), workers, seed, invocation.started, show)
     return invocation.budget

@@ -6,11 +6,11 @@ from typing import Any
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, doubt_of
 from instances.formats.doubt import Doubt, Figure, Range
-from instances.formats.fields import exact, plain
 from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval, Objective
 from planner.commands.regret.comparisons import PairedComparison, Runs, compare_in_pairs
 from planner.questions.regret.answer import Regret
+from planner.questions.regret.optimum import distance
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,8 @@ class Today(WithCaveats):
     @property
     def regret(self) -> Interval:
         """The cost in use beyond the least that keeps the spare. A missing fact proves none."""
-        least = self.least.host_cost
-        ends = (exact(self.host_cost) - exact(end or 0) for end in (least.value, least.bound))
-        low, high = (plain(max(0, end)) for end in ends)
-        return Interval(0 if Figure.BEST in self.doubt else low, high)
+        found = distance("host_cost", self.host_cost, self.least.host_cost)
+        return Interval(0, found.high) if Figure.BEST in self.doubt else found
 
     def to_dict(self) -> dict[str, Any]:
         own = json_fields(self, omit={"caveats"})

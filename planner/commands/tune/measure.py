@@ -41,10 +41,9 @@ def measure_tuning(
     cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
     # The optimum only scales the regret. The risks take several replays for each listed change.
-    weights = (
-        {"optimum": 1, "search": 12, "risks": 9} if max_changes else {"optimum": 3, "search": 17}
-    )
-    times = replace(budget, time_limit=budget.time_limit - kept_back).timetable(**weights)
+    in_time = replace(budget, time_limit=budget.time_limit - kept_back)
+    optimum_weight, risks_weight = (1, 9) if max_changes else (2, 0)
+    times = in_time.timetable(optimum=optimum_weight, search=12, risks=risks_weight)
     optimum = _optimum(cloud, before, times["optimum"])
     ranks = OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.bounds.volume import volume_constraints
-from solvers.exact.subproblems import place_all
+from solvers.exact.subproblems import Feasibility, place_all
 from solvers.exact.warm_start import problem_of
 from solvers.sizing.compaction.pools import HostOrder
 
@@ -24,26 +25,28 @@ class BestSize:
 
 def best_size(order: HostOrder, seconds: float, budget: Budget) -> BestSize:
     """The search starts at the volume bound, which is often the answer, and takes `seconds`."""
-    bound, found, undecided, step = _volume_bound(order), None, set[int](), 1
-    budget, size = budget.part(most=seconds), bound
-    while budget.remaining and size <= order.most and bound != found:
-        fleet = order.fleet(size).without_costs()
-        last = found == bound + 1
-        trial = place_all(fleet, fleet.requests, budget.part(1 if last else _SHARE_FOR_A_SIZE))
+    size = bound = _volume_bound(order)
+    budget, step = budget.part(most=seconds), 1
+
+    def attempt(hosts: int, turn: Budget) -> Feasibility:
+        fleet = order.fleet(hosts).without_costs()
+        return place_all(fleet, fleet.requests, turn)
+
+    def can_spare(hosts: int, turn: Budget) -> bool | None:
+        return attempt(size - hosts, turn).all_fit
+
+    while budget.remaining and size <= order.most:
+        trial = attempt(size, budget.part(_SHARE_FOR_A_SIZE))
         if trial.all_fit:
-            found = size
-        elif trial.all_fit is None:
-            undecided.add(size)
-        else:
+            each = budget.remaining * (1 if size == bound + 1 else _SHARE_FOR_A_SIZE)
+            spare, most = largest(0, size - bound, can_spare, budget, each, past_undecided=False)
+            return BestSize(size - spare, size - most)
+        if trial.all_fit is False:
             bound = size + 1
-        if found is None:
-            if trial.all_fit is False and order.has_spares(size, trial.placements):
+            if order.has_spares(size, trial.placements):
                 break
-            size, step = size + step, step * 2
-        else:
-            below = max((n for n in undecided if bound <= n < found), default=bound - 1)
-            size = (below + found) // 2
-    return BestSize(found, bound)
+        size, step = size + step, step * 2
+    return BestSize(None, bound)
 
 
 def _volume_bound(order: HostOrder) -> int:

@@ -1,10 +1,13 @@
 """The fleet on which a policy serves a pool's demand, found by replays."""
 
 from dataclasses import dataclass
+from functools import cache
+from math import inf
 
 from instances.errors import located
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
+from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import Simulation
@@ -52,21 +55,23 @@ def _search(
     """Steps that double until one fleet serves and another fails, and then bisection."""
     size = guess or order.owned
     step = max(1, size // (_PARTS_OF_A_GUESS if guess else _PARTS_OF_THE_POOL))
-    failing, serving, refused, placements = 0, None, None, list[Placement]()
-    while serving is None or serving - failing > 1:
-        placed, failed = _replay(order.fleet(size), policy, order.seed, budget, verifying)
-        if failed is None:
-            serving, placements = size, placed
-        else:
-            failing, refused = size, order.cloud.request_named[failed].demand.flavor.name
-        if serving is None:
-            if size >= order.most or order.has_spares(size, placed):
-                break
-            size = min(size + step, order.most)
-        else:
-            size = max((failing + serving) // 2, 0 if failing else serving - step)
-        step *= 2
-    return PolicySize(serving, refused), placements
+    replay = cache(lambda n: _replay(order.fleet(n), policy, order.seed, budget, verifying))
+
+    def refused(hosts: int) -> str | None:
+        name = replay(hosts)[1]
+        return name and order.cloud.request_named[name].demand.flavor.name
+
+    failing = 0
+    while refused(size):
+        if size >= order.most or order.has_spares(size, replay(size)[0]):
+            return PolicySize(None, refused(size)), []
+        failing, size, step = size, min(size + step, order.most), step * 2
+    while not failing and size > 1:
+        fewer, step = max(size // 2, size - step), step * 2
+        failing, size = (fewer, size) if refused(fewer) else (0, fewer)
+    # A replay watches the time itself, and raises if it runs out.
+    failing, _ = largest(failing, size - 1, lambda n, _: bool(refused(n)), Budget(inf))
+    return PolicySize(failing + 1, refused(failing) if failing else None), replay(failing + 1)[0]
 
 
 def _replay(

@@ -115,7 +115,7 @@ def test_overlapping_bounds_claim_no_difference(ours, theirs, verdicts):
     def run(value, bound):
         best = {"admitted": {"value": value, "bound": bound}, "host_cost": {"value": 1, "bound": 1}}
         result = {"objectives": dict.fromkeys(best, 0), "optimum": best, "headroom": {}}
-        return Run("s", {}, 0, "nova", 0, (), result)
+        return Run("s", {}, 0, "nova", 0, (), result | {"unknown_at_best": []})
 
     found = (difference(run(*ours), run(*theirs), "optimum", n) for n in ("admitted", "host_cost"))
     assert [entry.verdict for entry in found] == verdicts
