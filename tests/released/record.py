@@ -27,12 +27,15 @@ CHANGED_DEFAULTS = {
     "options": [
         ("planner capacity", "--boot-from-volume"),
         ("planner explain", "--boot-from-volume"),
+        ("planner regret", "--fleet"),
+        ("planner regret", "--no-fleet"),
         ("planner report", "--months"),
     ],
     "signatures": [
         ("capacity", "boot_from_volume"),
         ("explain", "boot_from_volume"),
         ("cloud_report", "months"),
+        ("regret", "fleet"),
     ],
 }
 
