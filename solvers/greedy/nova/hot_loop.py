@@ -8,7 +8,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from solvers.code_cache import cached_in, folder_for
+from solvers.code_cache import CompiledCode
 
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
@@ -39,11 +39,11 @@ class HotLoop(Generic[_Arguments, _Answer]):
     def _compile(self, arguments: Sequence[object]) -> Any:
         import numba
 
+        code = CompiledCode("replay", [Path(getfile(self.function))])
         types = tuple(map(numba.typeof, arguments))
         try:
-            folder = folder_for("replay", [Path(getfile(self.function))])
-            compiled = cached_in(folder, self.function, _nrt=False)
-            compiled.compile(types)
-        except Exception:  # A damaged or unwritable cache must not end a replay.
-            compiled = numba.njit(_nrt=False)(self.function)
+            compiled: Any = code.entry_point(self.function)
+            code.fill(lambda: compiled.compile(types))
+        except OSError:  # With nowhere to keep it, one loop is still quicker to compile than not.
+            compiled = code.jit(self.function)
         return compiled
