@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from math import inf
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 _Item = TypeVar("_Item")
 
@@ -19,6 +19,15 @@ class Progress:
     value: float
     bound: float
     step: str
+
+
+class SearchStep(NamedTuple):
+    """A row in the table of a search: what to run, and the time that it may take."""
+
+    run: Callable[["Budget"], object]
+    share: float = 1
+    """The share of the time that is left."""
+    seconds: float = inf
 
 
 @dataclass
@@ -97,6 +106,11 @@ class Budget:
             if counting:
                 self.count(counting, done, len(items))
             yield item, self.part(shares / (len(items) - done - 1 + shares))
+
+    def run(self, steps: Iterable[SearchStep]) -> None:
+        """Run each step in turn. A generator can choose each one by what the earlier ones found."""
+        for step in steps:
+            step.run(self.part(step.share, step.seconds))
 
     @contextmanager
     def child(self) -> Iterator["Budget"]:

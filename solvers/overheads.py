@@ -15,11 +15,12 @@ def has_time(budget: Budget, cloud: Cloud, passes: int = 1, more_guests: int = 0
     return _seconds(cloud, passes, more_guests) <= budget.remaining_overall + _NEGLIGIBLE_SECONDS
 
 
-def keeping_back(budget: Budget, cloud: Cloud, passes: int = 1) -> Budget:
-    """The budget, less the time for so many passes after it."""
-    return budget.part(most=max(0, budget.remaining - _seconds(cloud, passes)))
+def keeping_back(budget: Budget, cloud: Cloud, passes: float = 1, most_share: float = 1) -> Budget:
+    """The budget, less the time for so many passes after it, up to a share of what is left."""
+    left = budget.remaining
+    return budget.part(most=left - min(_seconds(cloud, passes), most_share * left))
 
 
-def _seconds(cloud: Cloud, passes: int, more_guests: int = 0) -> float:
+def _seconds(cloud: Cloud, passes: float, more_guests: int = 0) -> float:
     entries = len(cloud.hosts) + len(cloud.servers) + len(cloud.requests) + more_guests
     return passes * entries * _SECONDS_PER_ENTRY

@@ -23,44 +23,47 @@ _FIRST_SECONDS = 0.5  # A trial starts with so little, since most caps are settl
 
 def balance(best: Packing, methods: Methods, budget: Budget) -> tuple[Packing, int]:
     """A packing as good as `best` on value and misses, and a bound on its peak in LOAD_STEPS."""
-    problem = best.problem
-    high, seconds = peak_load(best), _FIRST_SECONDS
+    problem, high = best.problem, peak_load(best)
     floor = peak_load(Packing(problem))
 
     def too_low(cap: int, trial: Budget) -> bool:
         empty = LexicographicSearch(Packing(problem.capped(cap)), budget.seed, methods)
         return empty.refutes(best.score().lost, trial)
 
-    bound = low = 1 + largest(floor - 1, high - 1, too_low, budget.part(0.3))[0]
+    bound = 1 + largest(floor - 1, high - 1, too_low, budget.part(0.3))[0]
     size, started = model_size(problem), time.monotonic()
     rng = np.random.default_rng(budget.seed)
-    while bound < high and budget.remaining:
+
+    def has_headroom(headroom: int, trial: Budget) -> bool | None:
+        """Whether some packing keeps every host so far below a full load."""
+        nonlocal best, high, bound
+        if (cap := LOAD_STEPS - headroom) >= high:
+            return True
         budget.count("peak_load", high / LOAD_STEPS, bound / LOAD_STEPS, "caps")
-        if low >= high:  # only trials that ran out of time are left: give them longer
-            low, seconds = bound, seconds * 3
-        cap = (low + high - 1) // 2
         capped, goal, found = problem.capped(cap), best.score()._replace(cost=ANY), None
         compiled = Method.OVERLOAD in methods and is_available(problem, size, started, budget)
         if compiled:
             start = best.copy(capped)
-            found = relieved(
-                start, goal, Encoding(start, budget.cores), rng, budget.part(most=seconds)
-            )
+            encoding = Encoding(start, budget.cores)
+            found = relieved(start, goal, encoding, rng, budget.part(most=trial.time_limit))
         # Only a full search can prove a cap too low, and it does so mostly on small problems.
         if not found and (not compiled or size <= LIKELY_TO_FINISH or cap == bound):
-            trial = LexicographicSearch(_start(best, capped, budget), budget.seed, methods)
-            match trial.reach(goal, budget.part(most=seconds)):
-                case True:
-                    found = trial.best
-                case False:
-                    bound = cap + 1
-        if found:
-            if found.score().misses > goal.misses:  # more value: the old bound is void
-                bound = low = floor
-            best = found.copy(problem)
-            high = peak_load(best)
-        else:
-            low = cap + 1
+            search = LexicographicSearch(_start(best, capped, budget), budget.seed, methods)
+            if (reached := search.reach(goal, budget.part(most=trial.time_limit))) is False:
+                bound = cap + 1
+                return False
+            found = search.best if reached else None
+        if not found:
+            return None
+        if found.score().misses > goal.misses:  # It admits more value, so the old bound is void.
+            bound = floor
+        best = found.copy(problem)
+        high = peak_load(best)
+        return True
+
+    while bound < high and budget.remaining:
+        headrooms = LOAD_STEPS - high, LOAD_STEPS - bound
+        largest(*headrooms, has_headroom, budget, _FIRST_SECONDS, past_undecided=False)
     return best, min(bound, high)
 
 

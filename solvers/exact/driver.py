@@ -1,7 +1,6 @@
 """One solve from start to finish: compile, search, verify, and answer in the user's units."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from fractions import Fraction
 
 from instances.formats.caveats import doubt_of, merged
@@ -19,11 +18,12 @@ from solvers.exact.search import LexicographicSearch
 from solvers.exact.warm_start import first_packing, problem_of
 from solvers.model.caveats import caveats
 from solvers.model.problem import Problem
+from solvers.overheads import keeping_back
 from solvers.verify import Evaluation, check, existing_violations
 
 _NAMES = "admitted", "soft_misses", "host_cost"
 _SECONDS_FOR_REASONS = 0.5  # Saying why requests are left out may pass the time limit by this.
-_SECONDS_TO_FINISH_A_GUEST = 4e-5  # This is kept back to name, verify and write a placement.
+_PASSES_TO_FINISH = 1.5  # They name, verify and write the placements.
 
 
 def solve(
@@ -37,8 +37,7 @@ def solve(
 
     The `starts` are warm starts: the result is no worse than the valid part of any of them.
     """
-    kept_back = _SECONDS_TO_FINISH_A_GUEST * (len(cloud.requests) + len(cloud.servers))
-    budget = replace(budget, time_limit=budget.time_limit - kept_back)
+    budget = keeping_back(budget, cloud, _PASSES_TO_FINISH)
     if Method.FIRST_FIT in methods:
         start = first_packing(cloud, budget, starts, weights)
     else:
@@ -91,10 +90,10 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
     admitted = {placement.request for placement in placed}
     left_out = [request for request in cloud.requests if request.name not in admitted]
     causes = RejectionCauses(packing.problem, Budget(_SECONDS_FOR_REASONS))
-    told = judge_caveats(
+    judged = judge_caveats(
         cloud, merged(cloud.caveats, caveats(cloud), existing_violations(cloud)), placed
     )
-    if Figure.BOUND in doubt_of(told):  # Only the bounds that need no search still hold.
+    if Figure.BOUND in doubt_of(judged):  # Only the bounds that need no search still hold.
         asked = Fraction(sum(request.value for request in cloud.requests))
         bounds = dict.fromkeys(bounds, Fraction(0)) | {"admitted": asked}
     return Result(
@@ -103,5 +102,5 @@ def _result(packing: Packing, bounds: dict[str, Fraction], weights: LoadWeights 
         placed,
         tuple(causes.rejections(left_out)),
         load_weights=weights,
-        caveats=told,
+        caveats=judged,
     )

@@ -65,8 +65,8 @@ class LexicographicSearch:
         self._surrogates = SurrogateBounds(self.incumbent)
         # The relaxations and the local search may run at once, so they share no random generator.
         self._rng, local_rng = np.random.default_rng(seed % 2**63).spawn(2)
-        self._local = LocalSearch(self.incumbent, self._surrogates.fleet_model, local_rng)
-        self._repairer = LocalSearch(self.incumbent, self._surrogates.fleet_model, self._rng)
+        self._local = LocalSearch(self.incumbent, self._surrogates.fleets, local_rng)
+        self._repairer = LocalSearch(self.incumbent, self._surrogates.fleets, self._rng)
         self._turns: Counter[tuple[int, ...]] = Counter()
         self._size = model_size(self.problem)
         self._working: tuple[Rank, Budget] | None = None

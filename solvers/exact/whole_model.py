@@ -1,7 +1,6 @@
 """The count model over the whole problem, which closes small instances."""
 
 from itertools import pairwise
-from math import ceil
 
 from solvers.budget import Budget
 from solvers.exact.column_generation.generation import Proof
@@ -31,9 +30,7 @@ def solve_whole(
         return None, score[rank]
     if outcome.found:
         packing.put(whole.loads(outcome.solver))
-    # No objective is negative, so the 0 that CP-SAT reports before it has a bound is one too.
-    proven = min(score[rank], ceil(outcome.solver.best_objective_bound - 0.25))
-    return packing if outcome.found else None, proven
+    return packing if outcome.found else None, min(score[rank], outcome.bound)
 
 
 def _open_like_hosts_in_order(whole: CountModel) -> None:

@@ -13,6 +13,7 @@ from solvers.model.modes import Choice, Mode, OnCell, Option, Way, WayRegistry
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 PLENTY = 2**31  # No host takes this many guests.
 _MOST_WAYS = 32  # With more ways than this, a variable for each costs more than the choices do.

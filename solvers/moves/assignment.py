@@ -1,16 +1,16 @@
 """Where each guest is at one moment, and the room that this leaves."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from solvers.model.fits import Ints, room
+from solvers.model.fits import Ints, Mask, room
 from solvers.model.modes import Way
 from solvers.moves.landing import Landing
-from solvers.moves.problem import NOWHERE, Mask, MoveProblem
+from solvers.moves.problem import NOWHERE, MoveProblem
 
 
 class Arrival(NamedTuple):
@@ -63,6 +63,9 @@ class Assignment:
 
     def on(self, host: int) -> list[int]:
         return np.flatnonzero(self.host == host).tolist()
+
+    def on_any(self, hosts: Iterable[int]) -> list[int]:
+        return np.flatnonzero(np.isin(self.host, list(hosts))).tolist()
 
     def way_on(self, guest: int, host: int) -> Way | None:
         """How the guest would land if it were sent there now, or None if it could not.

@@ -12,17 +12,16 @@ from instances.mobility.platform import Platform
 from instances.model.ha import fails_back
 from instances.model.host import DEFAULT_ZONE
 from solvers.budget import Budget
+from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.ejection import EjectionSearch, place_by_best_fit
 from solvers.moves.eviction_bound import EvictionBound
 from solvers.moves.ordering import order_moves
-from solvers.moves.problem import NOWHERE, Mask, MoveProblem
+from solvers.moves.problem import NOWHERE, MoveProblem
 from solvers.moves.wave_bounds import WaveBounds
 
 _SECONDS_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
-_SHARE_FOR_SEARCH = (
-    0.3  # The rest of the time is kept for direct moves, so that a plan is finished.
-)
+_SHARE_FOR_SEARCH = 0.3  # The rest is kept for direct moves, so that a plan is finished.
 _FAILED_CHAINS = 2  # After so many in one wave, hosts join it only if their guests fit directly.
 
 
@@ -44,7 +43,7 @@ class _Drained:
 
     @property
     def left(self) -> list[int]:
-        return np.flatnonzero(np.isin(self.state.host, self.hosts)).tolist()
+        return self.state.on_any(self.hosts)
 
 
 def by_zone(problem: MoveProblem, hosts: Iterable[int]) -> list[list[int]]:
@@ -136,13 +135,9 @@ class Draining:
 
     def _after_failback(self) -> _Drained:
         """HA moves guests back to the nodes that they prefer, as soon as the last wave is over."""
-        state, steps, everywhere = (
-            self._state.copy(),
-            list[Arrival](),
-            self._problem.cloud.mask(None),
-        )
+        state, steps = self._state.copy(), list[Arrival]()
         for guest in self._failing_back:
-            preferred = self._preferred([guest], everywhere)
+            preferred = self._preferred([guest], self._problem.cloud.mask(None))
             if state.way[guest] and not preferred[state.host[guest]]:
                 steps += place_by_best_fit(state, guest, preferred) or ()
         return _Drained(state, [], steps)
@@ -165,7 +160,7 @@ class Draining:
         # A guest that must move again keeps more choice on a host that is like its own.
         like = later & (self._platform == self._platform[host])
         targets = self._upgraded, like, later, in_service
-        units = list({problem.units[g][0]: problem.units[g] for g in wave.state.on(host)}.values())
+        units = problem.units_of(wave.state.on(host))
         units.sort(key=lambda unit: problem.packing.sizes[[*map(problem.shape, unit)]].mean())
         found = self._move(wave, hosts, units[::-1], targets)
         if not found.state.on(host):

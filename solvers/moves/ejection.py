@@ -7,11 +7,11 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.model.fits import Floats
+from solvers.model.fits import Floats, Mask
 from solvers.model.modes import Way
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.eviction_bound import NEVER, EvictionBound
-from solvers.moves.problem import NOWHERE, Mask
+from solvers.moves.problem import NOWHERE
 
 _HOSTS_TRIED = 24  # An ejection is worked out on so many hosts, those that look cheapest.
 _EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is given up.

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.model.fits import Ints
+from solvers.model.fits import Ints, Mask
 from solvers.moves.assignment import Assignment
 from solvers.moves.ejection import EjectionSearch
 from solvers.moves.eviction_bound import EvictionBound
 from solvers.moves.flow import FlowProgram
-from solvers.moves.problem import NOWHERE, Mask
+from solvers.moves.problem import NOWHERE
 from solvers.moves.rounding import Rounding
 from solvers.moves.volumes import Volumes
 
@@ -43,9 +43,9 @@ Emptied = tuple[Assignment, Target]
 class Emptier:
     """Finds where the guests end up. The order of the moves is the caller's concern."""
 
-    def __init__(self, today: Assignment, volumes: Volumes, class_of: Ints, seed: int) -> None:
+    def __init__(self, today: Assignment, volumes: Volumes, classes: list[Ints], seed: int) -> None:
         self._today, self._problem, self._volumes = today, today.problem, volumes
-        self._class_of, self._evictions = class_of, EvictionBound(today)
+        self._classes, self._evictions = classes, EvictionBound(today)
         self._rng = np.random.default_rng(seed % 2**63)
         self.suits_flow = 0 < np.count_nonzero(volumes.eligible) <= _MOST_VARIABLES
 
@@ -64,7 +64,7 @@ class Emptier:
         if not target.receiving.any():
             return None
         program = FlowProgram(self._volumes, hosts, target.standby)
-        if (off := program.switch_off(target.off, self._class_of, budget)) is None:
+        if (off := program.switch_off(target.off, self._classes, budget)) is None:
             return None
         target = target._replace(off=off)
         rounding = Rounding(self._volumes, program, target.receiving, budget.seed)
@@ -84,16 +84,16 @@ class Emptier:
         problem, volumes, state = self._problem, self._volumes, self._today.copy()
         lacking = np.where(target.frozen[:, None], 0, counts - volumes.today)
         leaving = []
-        for sort, units in enumerate(volumes.units):
+        for unit_type, units in enumerate(volumes.units):
             for unit in sorted(units, key=lambda unit: problem.guests[unit[0]].group is not None):
-                if lacking[home := problem.home[unit[0]], sort] < 0:
-                    lacking[home, sort] += 1
+                if lacking[home := problem.home[unit[0]], unit_type] < 0:
+                    lacking[home, unit_type] += 1
                     leaving.append(unit)
                     for guest in unit:
                         state.put(guest, NOWHERE, None)
         # Members of groups choose first.
         for unit in reversed(leaving):
-            wanted = lacking[:, volumes.sort_of[unit[0]]]
+            wanted = lacking[:, volumes.type_of[unit[0]]]
             for host in np.flatnonzero(wanted > 0).tolist():
                 if state.move_together(unit, host):
                     wanted[host] -= 1
@@ -102,7 +102,7 @@ class Emptier:
 
     def _place(self, state: Assignment, target: Target, budget: Budget) -> bool:
         search = EjectionSearch(state, target.receiving, self._evictions, self._rng)
-        return search.place(np.flatnonzero(state.host == NOWHERE).tolist(), budget, _PATIENCE)
+        return search.place(state.on(NOWHERE), budget, _PATIENCE)
 
     def _settle(self, state: Assignment, target: Target, budget: Budget) -> Emptied | None:
         """Place the guests that are nowhere, and leave on the cheapest hosts that this takes.
@@ -111,9 +111,9 @@ class Emptier:
         """
         problem, volumes = self._problem, self._volumes
         while not self._place(state, target, budget):
-            left = np.flatnonzero(state.host == NOWHERE).tolist()
+            left = state.on(NOWHERE)
             guest = max(left, key=lambda guest: problem.packing.sizes[problem.shape(guest)])
-            hosts = np.flatnonzero(target.off & volumes.eligible[volumes.sort_of[guest]])
+            hosts = np.flatnonzero(target.off & volumes.eligible[volumes.type_of[guest]])
             if not (len(hosts) and budget.remaining_overall):
                 return None
             weights = volumes.today[hosts] @ volumes.weight

@@ -34,7 +34,7 @@ class EndStateModel:
         problem, self._rest = base.problem, base.copy()
         self.by_item: defaultdict[int, list[int]] = defaultdict(list)
         """The guests that the model places."""
-        for guest in np.flatnonzero(np.isin(base.host, [*hosts, NOWHERE])).tolist():
+        for guest in base.on_any([*hosts, NOWHERE]):
             self._rest.put(guest, NOWHERE, None)
             self.by_item[problem.item[guest]].append(guest)
         self._open = [host for host in hosts if host not in closed]

@@ -7,8 +7,7 @@ from ortools.linear_solver import pywraplp
 
 from solvers.budget import Budget
 from solvers.exact.bounds.linear_program import new_solver, optimise
-from solvers.model.fits import Floats, Ints
-from solvers.moves.problem import Mask
+from solvers.model.fits import Floats, Ints, Mask
 from solvers.moves.volumes import Volumes
 
 UNPLACED = 30
@@ -20,9 +19,9 @@ class Flow(NamedTuple):
     """A solution of the program."""
 
     counts: Floats
-    """By host and sort."""
+    """By host and unit type."""
     prices: Floats
-    """By sort: what it is worth that one more unit has a host."""
+    """By unit type: what it is worth that one more unit has a host."""
     on: Floats
     """By host."""
     weight: float
@@ -35,7 +34,7 @@ class FlowProgram:
         self._volumes, self._solver = volumes, new_solver()
         solver, objective = self._solver, self._solver.Objective()
         self.total: Ints = volumes.today[hosts | emptied].sum(axis=0)
-        """By sort, the units to place."""
+        """By unit type, the units to place."""
         self._scale = float(volumes.weight.mean())
         weights, uses = (volumes.weight / self._scale).tolist(), volumes.use.tolist()
         objective.SetOffset(float(self.total @ volumes.weight) / self._scale)
@@ -51,24 +50,24 @@ class FlowProgram:
             limits = [solver.Constraint(-solver.infinity(), 0) for _ in room]
             for limit in limits:
                 limit.SetCoefficient(on, -1)
-            for sort in np.flatnonzero(volumes.eligible[:, host] & (self.total > 0)).tolist():
+            for unit_type in np.flatnonzero(volumes.eligible[:, host] & (self.total > 0)).tolist():
                 parts = [solver.NumVar(0, solver.infinity(), "")]
-                if here := int(volumes.today[host, sort]):
+                if here := int(volumes.today[host, unit_type]):
                     parts.append(staying := solver.NumVar(0, here, ""))
-                    objective.SetCoefficient(staying, -weights[sort])
+                    objective.SetCoefficient(staying, -weights[unit_type])
                     solver.Add(staying <= here * on)
                 for part in parts:
-                    entries.append((part.index(), host, sort))
-                    self._placed[sort].SetCoefficient(part, 1)
-                    for limit, use, most in zip(limits, uses[sort], room, strict=True):
+                    entries.append((part.index(), host, unit_type))
+                    self._placed[unit_type].SetCoefficient(part, 1)
+                    for limit, use, most in zip(limits, uses[unit_type], room, strict=True):
                         limit.SetCoefficient(part, use / most)
         self._entries = np.array(entries, dtype=np.int64).reshape(-1, 3).T
 
-    def switch_off(self, wanted: Mask, class_of: Ints, budget: Budget) -> Mask | None:
-        """As many hosts of each class as `wanted` has, chosen by diving."""
+    def switch_off(self, wanted: Mask, classes: list[Ints], budget: Budget) -> Mask | None:
+        """As many hosts of each class as `wanted` has, chosen by diving. Other hosts stay on."""
         hosts = np.array(list(self._on), dtype=np.int64)
-        for number in np.unique(class_of[hosts]).tolist():
-            members = hosts[class_of[hosts] == number]
+        for members in (*classes, np.setdiff1d(hosts, np.concatenate([hosts[:0], *classes]))):
+            members = np.intersect1d(members, hosts)
             count = int((~wanted[members]).sum())
             constraint = self._solver.Constraint(count, count)
             for host in members.tolist():
@@ -88,15 +87,15 @@ class FlowProgram:
         variables, hosts, _ = self._entries
         for index in variables[hosts == host].tolist():
             self._solver.variable(index).SetUb(0)
-        for sort in np.flatnonzero(counts).tolist():
-            self._placed[sort].SetLb(self._placed[sort].lb() - int(counts[sort]))
+        for unit_type in np.flatnonzero(counts).tolist():
+            self._placed[unit_type].SetLb(self._placed[unit_type].lb() - int(counts[unit_type]))
 
     def solve(self, budget: Budget) -> Flow | None:
         if not (solution := optimise(self._solver, budget)):
             return None
-        values, (variables, hosts, sorts) = np.array(solution.variable_value), self._entries
+        values, (variables, hosts, unit_types) = np.array(solution.variable_value), self._entries
         counts, on = np.zeros(self._volumes.today.shape), np.zeros(len(self._volumes.today))
-        np.add.at(counts, (hosts, sorts), values[variables])
+        np.add.at(counts, (hosts, unit_types), values[variables])
         on[list(self._on)] = values[[variable.index() for variable in self._on.values()]]
         prices = np.array(solution.dual_value[: len(self._placed)]) * self._scale
         return Flow(counts, prices, on, solution.objective_value * self._scale)

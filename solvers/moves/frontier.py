@@ -9,14 +9,14 @@ import numpy as np
 from instances.formats.fields import plain
 from instances.formats.plan import Plan
 from solvers.budget import Budget
+from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.emptying import Target
 from solvers.moves.outcome import Saving, as_plan
-from solvers.moves.problem import Mask
 from solvers.moves.promises import Breach, Promises
 
 
-class Incumbent(NamedTuple):
+class FoundPlan(NamedTuple):
     """A plan that keeps the limits and the promises. Its cost is in the packing's units."""
 
     cost: int
@@ -32,13 +32,13 @@ class Frontier:
     def __init__(self, today: Assignment, promises: Promises, unused: Mask) -> None:
         self._problem, self._promises = today.problem, promises
         self._unused, none = unused & promises.are_empty, np.zeros_like(unused)
-        self.best = self._incumbent([], today, Target(none, none, none))
+        self.best = self._found_plan([], today, Target(none, none, none))
         self._points = [(self.best.cost, self._saving(self.best))]
 
     def in_own_units(self, cost: int) -> Fraction:
         return self._problem.packing.fixed_cost + cost * self._problem.packing.cost_unit
 
-    def plan(self, found: Incumbent) -> Plan:
+    def plan(self, found: FoundPlan) -> Plan:
         off = np.flatnonzero(found.target.off).tolist()
         return replace(as_plan(self._problem, found.steps, off), switches_off=True)
 
@@ -46,7 +46,7 @@ class Frontier:
         self, steps: list[Arrival], end: Assignment, target: Target, budget: Budget
     ) -> Breach | None:
         """Keep the plan if it is the best or adds to the curve. Returns what it breaks."""
-        found, most = self._incumbent(steps, end, target), self._problem.limits.max_moves
+        found, most = self._found_plan(steps, end, target), self._problem.limits.max_moves
         is_best = (*found[:2], len(steps)) < (*self.best[:2], len(self.best.steps))
         beaten = any(cost <= found.cost and p.moves <= len(steps) for cost, p in self._points)
         if (beaten and not is_best) or (most is not None and len(steps) > most) or budget.stopped:
@@ -70,13 +70,13 @@ class Frontier:
                 dearest = cost
         return tuple(reversed(points))
 
-    def _incumbent(self, steps: list[Arrival], end: Assignment, target: Target) -> Incumbent:
+    def _found_plan(self, steps: list[Arrival], end: Assignment, target: Target) -> FoundPlan:
         off = target.off | (self._unused & ~np.isin(np.arange(len(target.off)), end.host))
         weight = int(self._problem.weight[[step.guest for step in steps]].sum())
         cost = int(self._problem.packing.cost @ ~off)
-        return Incumbent(cost, weight, steps, end, target._replace(off=off))
+        return FoundPlan(cost, weight, steps, end, target._replace(off=off))
 
-    def _saving(self, plan: Incumbent) -> Saving:
+    def _saving(self, plan: FoundPlan) -> Saving:
         problem, off = self._problem, plan.target.off
         memory = int(problem.memory[[step.guest for step in plan.steps]].sum())
         freed = int(problem.packing.cost @ off) * problem.packing.cost_unit

@@ -6,8 +6,9 @@ the hosts that its solutions lean on, until it meets the plan or holds every hos
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
-from solvers.budget import Budget
+from solvers.budget import Budget, SearchStep
 from solvers.exact.cpsat.engine import CpSatRun
 from solvers.greedy.policy import Policy
 from solvers.model.fits import Ints
@@ -37,6 +38,7 @@ from solvers.moves.outcome import (
 )
 from solvers.moves.problem import NOWHERE, MoveProblem
 from solvers.moves.sequences import SequenceSearch, is_searchable
+from solvers.overheads import keeping_back
 from solvers.verify import check
 
 _FIRST_GROWTH = 8  # The model first grows by so many hosts, and then doubles.
@@ -44,7 +46,7 @@ _MOST_VARIABLES = 150_000  # A larger model takes longer to build than it could 
 _RESTARTS = 3  # So many ejection searches run between two models.
 _PATIENCE = 200  # The search ends after so many more that find no better plan.
 _SHARE_FOR_A_MODEL = 0.4
-_SECONDS_TO_VERIFY = 4e-5  # This is kept back for each server.
+_PASSES_TO_VERIFY = 1.5
 
 
 def make_room(
@@ -79,7 +81,7 @@ def _make_room(problem: MoveProblem, emptied: Collection[str], budget: Budget) -
         return qualified(problem, replace(outcome, reason=_in_words(stuck), staying=stuck))
     closed = [cloud.host_index[name] for name in emptied]
     search = RoomSearch(Assignment(problem), closed, budget.seed)
-    search.run(budget.part(most=budget.remaining - _SECONDS_TO_VERIFY * len(cloud.servers)))
+    search.run(keeping_back(budget, cloud, _PASSES_TO_VERIFY))
     proven, bound = search.bound >= search.weight, search.bound if search.bound < NEVER else None
     outcome = replace(outcome, objectives=move_objectives(problem, search.best, bound))
     if search.best is None:
@@ -125,40 +127,40 @@ class RoomSearch:
         self._today, self._problem, self._closed = today, today.problem, set(closed)
         self._allowed = ~np.isin(np.arange(len(today.free)), list(closed))
         self._evictions, self._rng = EvictionBound(today), np.random.default_rng(seed)
-        self._seed = seed
-        self._homeless = np.flatnonzero(np.isin(today.host, [*closed, NOWHERE])).tolist()
+        self._seed, self._modelled = seed, set(closed)
+        self._homeless = today.on_any([*closed, NOWHERE])
         self.best: list[Arrival] | None = None
         self.booted: tuple[Placement, ...] = ()
         """Where the policy puts the new guests after the best plan."""
         self.weight, self.bound = NEVER, self._to_go(today)
 
     def run(self, budget: Budget) -> None:
-        modelled, whole = set(self._closed), False
         if self._never_fits():
             self.bound = NEVER
         self._eject(budget)
-        while self._is_open(budget) and not whole:
-            self._report(budget, "end-state model")
-            whole = len(modelled) == len(self._allowed)
-            if not (
-                grown := self._solve_model(
-                    modelled, budget.part(1 if whole else _SHARE_FOR_A_MODEL)
-                )
-            ):
-                break
-            modelled |= grown
-            for _ in range(_RESTARTS):
-                self._eject(budget)
-        if self._is_open(budget) and is_searchable(self._problem):
-            self._search_sequences(budget)
+        budget.run(takewhile(lambda _: self._is_open(budget), self._steps()))
+
+    def _steps(self) -> Iterator[SearchStep]:
+        """The search ends as soon as the plan meets the bound."""
+        size = -1
+        while size < len(self._modelled):
+            size = len(self._modelled)
+            yield SearchStep(
+                self._solve_model, 1 if size == len(self._allowed) else _SHARE_FOR_A_MODEL
+            )
+            yield from [SearchStep(self._eject)] * _RESTARTS
+        if is_searchable(self._problem):
+            yield SearchStep(self._search_sequences)
         idle = 0
-        while self._is_open(budget) and idle < _PATIENCE:
+        while idle < _PATIENCE:
             before = self.weight
-            self._eject(budget)
+            yield SearchStep(self._eject)
             idle = 0 if self.weight < before else idle + 1
 
     def reason(self) -> str:
         """Why no plan exists, once that is proven."""
+        if not self._problem.cloud.hosts:
+            return "there are no hosts"
         if names := self._never_fits():
             return (
                 f"no other host could take {some_of(names)}, even if every server left it that may"
@@ -176,10 +178,6 @@ class RoomSearch:
 
     def _to_go(self, state: Assignment) -> int:
         return int(self._problem.weight[np.isin(state.host, list(self._closed))].sum())
-
-    def _report(self, budget: Budget, step: str) -> None:
-        name = "memory_mb" if self._problem.limits.minimize == "memory" else "moves"
-        budget.count(name, self.weight if self.weight < NEVER else np.inf, self.bound, step)
 
     def _offer(self, steps: list[Arrival] | None) -> None:
         problem, most = self._problem, self._problem.limits.max_moves
@@ -233,19 +231,23 @@ class RoomSearch:
 
     def _complete(self, state: Assignment, budget: Budget) -> None:
         search = EjectionSearch(state, self._allowed, self._evictions, self._rng)
-        if search.place(np.flatnonzero(state.host == NOWHERE).tolist(), budget):
+        if search.place(state.on(NOWHERE), budget):
             self._offer(order_moves(self._today, state, budget))
 
-    def _solve_model(self, hosts: set[int], budget: Budget) -> set[int]:
-        """Raise the bound, and try the model's solution. Returns the hosts to add to the model."""
-        problem = self._problem
+    def _solve_model(self, budget: Budget) -> None:
+        """Raise the bound, try the model's solution, and add the hosts that it leans on."""
+        problem, hosts = self._problem, self._modelled
+        name = "memory_mb" if problem.limits.minimize == "memory" else "moves"
+        best = self.weight if self.weight < NEVER else np.inf
+        budget.count(name, best, self.bound, "end-state model")
         outside = np.flatnonzero(~np.isin(np.arange(len(self._allowed)), list(hosts)))
-        inside = np.flatnonzero(np.isin(self._today.host, [*hosts, NOWHERE])).tolist()
+        inside = self._today.on_any([*hosts, NOWHERE])
         guests = {problem.item[guest]: guest for guest in inside}
         if len(guests) * len(hosts - self._closed) > _MOST_VARIABLES:
-            return set()
+            return
+        units = self._evictions.weight, self._evictions.moves
         prices = {
-            item: [int(of(guest)[outside].min(initial=NEVER)) for of in self._units()]
+            item: [int(of(guest)[outside].min(initial=NEVER)) for of in units]
             for item, guest in guests.items()
         }
         may_leave = [item for item in guests if prices[item][0] < NEVER]
@@ -266,17 +268,14 @@ class RoomSearch:
         model.add_linear_constraint(end.weight + extra_weight, self.bound, self.weight - 1)
         model.minimize(end.weight + extra_weight)
         run = CpSatRun(model, budget)
-        proven = self.weight if run.infeasible else round(run.solver.best_objective_bound - 0.25)
+        proven = self.weight if run.infeasible else run.bound
         self.bound = max(self.bound, min(proven, self.weight))
         if not run.found:
-            return set()
+            return
         state = end.solution(run.solver)
-        left = np.flatnonzero(state.host == NOWHERE).tolist()
+        left = state.on(NOWHERE)
         self._complete(state, budget)
-        return self._growth(left, outside, max(_FIRST_GROWTH, len(hosts - self._closed)))
-
-    def _units(self) -> tuple[Callable[[int], Ints], ...]:
-        return self._evictions.weight, self._evictions.moves
+        self._modelled |= self._growth(left, outside, max(_FIRST_GROWTH, len(hosts - self._closed)))
 
     def _growth(self, left: list[int], outside: Ints, size: int) -> set[int]:
         """The outside hosts that are cheapest for the guests that left, the scarcest ones first."""
@@ -291,12 +290,12 @@ class RoomSearch:
         return set(list(grown or outside.tolist())[: 4 * size])
 
     def _search_sequences(self, budget: Budget) -> None:
-        search = SequenceSearch(self._today, self._to_go)
-        for state, steps, least in search.visit(self.weight, budget):
+        search = SequenceSearch(self._today, lambda node: (node.weight + self._to_go(node.state),))
+        for node, (least,) in search.visit((self.weight,), budget):
             self.bound = max(self.bound, least)
-            if not self._to_go(state) and self._with_new_guests(state) is not None:
-                self._offer(steps)
-                if self.best is steps:
+            if not self._to_go(node.state) and self._with_new_guests(node.state) is not None:
+                self._offer(node.steps)
+                if self.best is node.steps:
                     return
         if search.exhausted:
             self.bound = self.weight

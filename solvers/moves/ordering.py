@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from solvers.budget import Budget
+from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
-from solvers.moves.problem import Mask
 
 _MOST_TRIED = 200  # So many waiting servers are tried for parking, the cheapest to move first.
 
@@ -19,7 +19,7 @@ def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arri
         for guest in range(len(problem.servers))
         if (end.host[guest], end.way[guest]) != (now.host[guest], now.way[guest])
     )
-    waiting = list({problem.units[guest][0]: problem.units[guest] for guest in changed}.values())
+    waiting = problem.units_of(changed)
     steps: list[Arrival] = []
     parked: set[int] = set()
     heading: dict[int, list[list[int]]] = {}

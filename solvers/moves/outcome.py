@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from instances.formats.caveats import Caveat, Figure
-from instances.formats.plan import Move, Plan, Wave
+from instances.formats.plan import Move, Plan
 from instances.formats.result import Objective, Placement
 from instances.formats.schema import StoppedGuestSpec
 from instances.model.ha import OVERLAPPING_RULES
@@ -52,19 +52,8 @@ class MoveOutcome:
         return self.objectives["moves"].value is not None
 
 
-def verified_plan(
-    problem: MoveProblem,
-    steps: Sequence[Arrival],
-    emptied: Iterable[int],
-    waves: Sequence[Wave] = (),
-    wave_size: int | None = None,
-) -> Plan:
-    """The steps in the cloud's own names, once the verifier has accepted them."""
-    plan = replace(as_plan(problem, steps, emptied), waves=tuple(waves), wave_size=wave_size)
-    return verified(problem, plan)
-
-
 def verified(problem: MoveProblem, plan: Plan) -> Plan:
+    """The plan, once the verifier has accepted it."""
     new = [problem.guests[guest] for guest in problem.new]
     if violations := check_plan(problem.mobility, plan, problem.policy.rules, new):
         raise RuntimeError(f"the solver's plan is invalid: {violations[0]}")

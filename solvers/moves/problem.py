@@ -1,12 +1,11 @@
 """A running cloud in rows and ways: who may move, what each holds, and what a move costs."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from instances.formats.fields import exact
 from instances.mobility.rule import Mobility
@@ -17,13 +16,12 @@ from instances.model.likeness import inventory_key
 from instances.model.running import ServerFactory
 from solvers.exact.warm_start import problem_of
 from solvers.greedy.policy import Policy
-from solvers.model.fits import Fit, Ints
+from solvers.model.fits import Fit, Ints, Mask
 from solvers.model.modes import Way
 from solvers.model.placements import placement_of
 from solvers.model.rows import Limit, Row, server_usage
 from solvers.moves.limits import Leeway, MoveLimits
 
-Mask = NDArray[np.bool_]
 NOWHERE = -1
 
 
@@ -144,6 +142,10 @@ class MoveProblem:
             units.append(groups.setdefault(guest.group if joint else index, []))
             units[-1].append(index)
         return units
+
+    def units_of(self, guests: Iterable[int]) -> list[list[int]]:
+        """The units that these guests are in, each once."""
+        return list({self.units[guest][0]: self.units[guest] for guest in guests}.values())
 
     def shape(self, guest: int) -> int:
         return self.packing.items[self.item[guest]].shape

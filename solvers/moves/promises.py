@@ -18,10 +18,10 @@ from instances.model.guests import Request
 from instances.model.ha import Quorum, is_cluster
 from instances.model.holdings import held, offered, soft_misses
 from solvers.budget import Budget
+from solvers.exact.bounds.fleet_model import Need
 from solvers.greedy.policy import Policy
-from solvers.moves.fleet_choice import Need
+from solvers.model.fits import Mask
 from solvers.moves.limits import MoveLimits
-from solvers.moves.problem import Mask
 from solvers.sizing.host_pools import HostPool
 from solvers.sizing.standing import Standing
 

@@ -15,27 +15,30 @@ import numpy as np
 from instances.formats.fields import plain
 from instances.formats.plan import Plan
 from instances.formats.result import Objective
-from solvers.budget import Budget
+from solvers.budget import Budget, SearchStep
+from solvers.exact.bounds.fleet_model import Need
 from solvers.exact.packing import ANY, Rank
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.warm_start import greedy_packing
+from solvers.model.fits import Mask
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptied, Emptier, Target
 from solvers.moves.eviction_bound import NEVER
-from solvers.moves.fleet_choice import FleetChoice, Need
+from solvers.moves.fleet_choice import FleetChoice
 from solvers.moves.frontier import Frontier
 from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
 from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives, qualified, verified
-from solvers.moves.problem import Mask, MoveProblem
+from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import Breach, Promises
 from solvers.moves.repairs import Repairs
 from solvers.moves.sequences import SequenceSearch, is_searchable
 from solvers.moves.volumes import Volumes
+from solvers.overheads import keeping_back
 from solvers.verify import check
 from solvers.verify.plan import check_plan
 
-_SECONDS_TO_VERIFY = 2e-4  # This is kept back for each server.
+_PASSES_TO_VERIFY = 8  # Most of them are for the moves.
 _SHARE_FOR_TODAY = 0.3  # Of the time, for the losses that are survived today.
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
 _MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
@@ -54,7 +57,7 @@ def reclaim(
     least = _least_cost(promises, limits, budget.part(0.3))[1] if needed else None
     limits = promises.limits(replace(limits, keep_hosts=limits.keep_hosts | needed))
     problem = _problem(promises, limits)
-    searching = budget.part(most=budget.remaining - _SECONDS_TO_VERIFY * len(problem.cloud.servers))
+    searching = keeping_back(budget, problem.cloud, _PASSES_TO_VERIFY)
     search = ReclaimSearch(Assignment(problem), promises, searching)
     search.run(searching)
     plans, best = search.plans, search.plans.best
@@ -146,10 +149,14 @@ class ReclaimSearch:
         )
         needs = *promises.needs(), *one_each
         self.fleet = FleetChoice(problem, self._volumes, self._pinned, protected, needs)
-        self._emptier = Emptier(today, self._volumes, self.fleet.class_of, budget.seed)
+        self._emptier = Emptier(today, self._volumes, self.fleet.classes, budget.seed)
         self._repairs = Repairs(problem, self._volumes, promises, self._pinned)
         self._weights = self._volumes.today @ self._volumes.weight
         self.plans = Frontier(today, promises, ~self._pinned & (self._weights == 0))
+        self._off = self._none
+        """The hosts that the search aims to switch off."""
+        self._reached: Target | None = None
+        self._tried: set[bytes] = set()
         self.cost_bound = self.weight_bound = 0
         self.finished = False
         """Whether the search for the least cost came to its own end, and not to the time limit."""
@@ -160,62 +167,77 @@ class ReclaimSearch:
         return self.cost_bound >= best.cost and self.weight_bound >= best.weight
 
     def run(self, budget: Budget) -> None:
-        if not len(self._cost):
-            return
-        off, emptier, promised = self._first_target(budget), self._emptier, self._promised
-        target, tried = self._target(off), set[bytes]()
-        if promised or not emptier.suits_flow:
+        if len(self._cost):
+            budget.run(self._steps_to_plan(budget))
+            self.finished &= not budget.stopped
+            budget.run(self._steps_to_prove(budget))
+
+    def _steps_to_plan(self, budget: Budget) -> Iterator[SearchStep]:
+        promised, suits_flow = self._promised, self._emptier.suits_flow
+        by_ejection, by_flow = self._emptier.by_ejection, self._emptier.by_flow
+        yield SearchStep(self._choose_hosts, 0.1)
+        yield SearchStep(self._choose_lighter_hosts, 0.05)
+        if promised or not suits_flow:
             # A search that is cut short then has a modest plan, and not none.
-            self._draw(off, (0, _CURVE[0]), emptier.by_ejection, tried, budget.part(0.3))
-        quick = budget.part(0.6 if promised else 0.07 if emptier.suits_flow else 0.75)
-        reached = self._reach(target, emptier.by_ejection, quick)
-        cost_by_ejection, in_time = self.plans.best.cost, bool(quick.remaining)
-        self._bound_weight(budget)
-        if emptier.suits_flow and not self.is_proven:
-            if reached:
-                target = reached._replace(off=off & ~(reached.standby | reached.frozen))
-                target = self._with_room(target, budget)
-            by_flow = budget.part(0.5 if promised else 0.8)
-            in_time |= bool(self._reach(target, emptier.by_flow, by_flow) and budget.remaining)
-        off = self.plans.best.target.off if self.plans.best.weight else off
-        self._empty_more(budget.part(0.4))
-        if self.plans.best.cost < cost_by_ejection and emptier.suits_flow and not promised:
-            rough = partial(emptier.by_flow, improve=False)
-            self._draw(off, _CURVE[:3], rough, tried, budget.part(0.7))
+            yield SearchStep(partial(self._draw, (0, _CURVE[0]), by_ejection), 0.3)
+        yield SearchStep(self._empty_by_ejection, 0.6 if promised else 0.07 if suits_flow else 0.75)
+        cost_by_ejection = self.plans.best.cost
+        yield SearchStep(self._bound_weight, 0.1, seconds=2)
+        if suits_flow and not self.is_proven:
+            yield SearchStep(partial(self._empty_by_flow, budget), 0.5 if promised else 0.8)
+        if self.plans.best.weight:
+            self._off = self.plans.best.target.off
+        yield SearchStep(self._empty_more, 0.4)
+        if self.plans.best.cost < cost_by_ejection and suits_flow and not promised:
+            yield SearchStep(partial(self._draw, _CURVE[:3], partial(by_flow, improve=False)), 0.7)
         else:
-            self._draw(off, (0, *_CURVE), emptier.by_ejection, tried, budget.part(0.7))
-        self._empty_more(budget.part(0.5))
-        self._spare_the_standby(budget.part(0.5))
-        self.finished = in_time and not budget.stopped
+            yield SearchStep(partial(self._draw, (0, *_CURVE), by_ejection), 0.7)
+        yield SearchStep(self._empty_more, 0.5)
+        yield SearchStep(self._spare_the_standby, 0.5)
+
+    def _steps_to_prove(self, budget: Budget) -> Iterator[SearchStep]:
         if self.cost_bound < self.plans.best.cost:
-            self._solve_packing(budget.part(0.5, most=0.15 * budget.time_limit))
-        self._bound_weight(budget)
+            yield SearchStep(self._solve_packing, 0.5, seconds=0.15 * budget.time_limit)
+        yield SearchStep(self._bound_weight, 0.1, seconds=2)
         if is_searchable(self._problem) and len(self._cost) <= _MOST_HOSTS_SEARCHED:
-            self._search_sequences(budget)
+            yield SearchStep(self._search_sequences)
 
     def _target(self, off: Mask) -> Target:
         return Target(off, self._none, self._none)
 
-    def _first_target(self, budget: Budget) -> Mask:
+    def _choose_hosts(self, budget: Budget) -> None:
         budget.announce("choosing hosts")
-        self.cost_bound, off = self.fleet.cheapest(budget.part(0.1))
-        if off is None:
-            return self._none
-        _, lighter = self.fleet.lightest(int(self._cost @ ~off), budget.part(0.05))
-        options = (off,) if lighter is None else (lighter, off)
-        return min(options, key=lambda hosts: self._weights @ hosts) & (self._cost > 0)
+        self.cost_bound, off = self.fleet.cheapest(budget)
+        if off is not None:
+            self._off = off & (self._cost > 0)
 
-    def _draw(
-        self, off: Mask, shares: Iterable[float], empty: _Method, tried: set[bytes], budget: Budget
-    ) -> None:
-        """Offer plans for a share of these hosts each: those that free most for their moves."""
-        hosts = np.flatnonzero(off & (self._weights > 0))
+    def _choose_lighter_hosts(self, budget: Budget) -> None:
+        _, lighter = self.fleet.lightest(int(self._cost @ ~self._off), budget)
+        if lighter is not None and self._weights @ lighter <= self._weights @ self._off:
+            self._off = lighter & (self._cost > 0)
+
+    def _empty_by_ejection(self, budget: Budget) -> None:
+        self._reached = self._reach(self._target(self._off), self._emptier.by_ejection, budget)
+        self.finished = bool(budget.remaining)
+
+    def _empty_by_flow(self, whole_time: Budget, budget: Budget) -> None:
+        """Hosts that the promises have kept on so far stay on."""
+        target = self._target(self._off)
+        if reached := self._reached:
+            off = self._off & ~(reached.standby | reached.frozen)
+            target = self._with_room(reached._replace(off=off), budget)
+        if self._reach(target, self._emptier.by_flow, budget) and whole_time.remaining:
+            self.finished = True
+
+    def _draw(self, shares: Iterable[float], empty: _Method, budget: Budget) -> None:
+        """Offer plans for a share of the hosts each: those that free most for their moves."""
+        hosts = np.flatnonzero(self._off & (self._weights > 0))
         hosts = hosts[np.argsort(-self._cost[hosts] / self._weights[hosts], kind="stable")]
         for share in shares:
-            part = off.copy()
+            part = self._off.copy()
             part[hosts[round(share * len(hosts)) :]] = False
-            if part.tobytes() not in tried:
-                tried.add(part.tobytes())
+            if part.tobytes() not in self._tried:
+                self._tried.add(part.tobytes())
                 self._reach(self._target(part), empty, budget.part(0.6))
 
     def _reach(self, target: Target, empty: _Method, budget: Budget) -> Target | None:
@@ -280,7 +302,7 @@ class ReclaimSearch:
 
     def _bound_weight(self, budget: Budget) -> None:
         if self.plans.best.weight:
-            bound, _ = self.fleet.lightest(self.plans.best.cost, budget.part(0.1, most=2))
+            bound, _ = self.fleet.lightest(self.plans.best.cost, budget)
             self.weight_bound = max(self.weight_bound, bound)
 
     def _solve_packing(self, budget: Budget) -> None:
@@ -299,13 +321,13 @@ class ReclaimSearch:
 
     def _search_sequences(self, budget: Budget) -> None:
         """Visit every assignment in reach, the least moved first."""
-        search, breaches = SequenceSearch(self._today, lambda state: 0), 0
-        for state, steps, weight in search.visit(NEVER, budget):
-            for off in self._choices(state):
-                if (int(self._cost @ ~off), weight) < self.plans.best[:2] and self.fleet.allows(
-                    off
-                ):
-                    breaches += bool(self.plans.offer(steps, state, self._target(off), budget))
+        search, breaches = SequenceSearch(self._today, lambda node: (node.weight,)), 0
+        for node, (weight,) in search.visit((NEVER,), budget):
+            for off in self._choices(node.state):
+                is_better = (int(self._cost @ ~off), weight) < self.plans.best[:2]
+                if is_better and self.fleet.allows(off):
+                    breach = self.plans.offer(node.steps, node.state, self._target(off), budget)
+                    breaches += bool(breach)
             if breaches > _MOST_BREACHES or not budget.remaining:
                 return
             if self.cost_bound >= self.plans.best.cost:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solvers.model.fits import Mask
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Target
-from solvers.moves.problem import Mask, MoveProblem
+from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import BlockedFlavors, Breach, FatalLoss, Overloaded, Promises, Refusals
 from solvers.moves.volumes import Volumes
 
@@ -56,7 +57,7 @@ class Repairs:
         relative = volumes.full_room / np.maximum(volumes.full_room[lost], 1)
         size = relative[:, volumes.guest_use[guests].any(axis=0)].min(axis=1, initial=np.inf)
         # With a standby host of that size in reach, only some guests, such as a zone's, lack one.
-        near = target.standby & volumes.refuges[volumes.sort_of[guests]].any(axis=0)
+        near = target.standby & volumes.refuges[volumes.type_of[guests]].any(axis=0)
         partly = bool(known) and (near & (size >= 1)).any()
         needy = known if partly else guests
         suited = self._refuges(self._problem.servers[n].name for n in needy).all(axis=0) & homes
@@ -85,29 +86,30 @@ class Repairs:
     def _of_flavors(self, blocked: BlockedFlavors, target: Target) -> Iterator[Repair]:
         """A host on which the flavor boots today takes no more guests, or else stays on."""
         cloud, today = self._problem.cloud, self._promises.today
-        witnesses, reopened = np.zeros_like(target.off), target
+        witnesses = np.zeros_like(target.off)
         for guest, hosts in blocked.guests:
-            suited = self._problem.suited(guest) & cloud.mask(hosts)
-            if not (suited & reopened.standby & target.off).any() and (suited & reopened.off).any():
-                reopened = self._reopened(reopened, suited)
             for among in (witnesses, ~target.off, target.off):
                 names = frozenset(name for name in hosts if among[cloud.host_index[name]])
                 if home := names and today.home_for(guest, names):
                     witnesses[cloud.host_index[home]] = True
                     break
         yield from _frozen(target, witnesses)
-        if reopened is not target:
-            yield Repair(reopened, False)
+        suited = (self._problem.suited(g) & cloud.mask(hosts) for g, hosts in blocked.guests)
+        yield from self._one_of_each_reopened(target, suited)
 
     def _of_refusals(self, refusals: Refusals, target: Target) -> Iterator[Repair]:
         kinds = {self._problem.suitability(guest): guest for guest in refusals.requests}
-        suited, reopened = sorted(map(self._problem.suited, kinds.values()), key=np.sum), target
-        for hosts in suited:
+        suited = sorted(map(self._problem.suited, kinds.values()), key=np.sum)
+        yield from self._one_of_each_reopened(target, suited)
+        yield from _frozen(target, np.any(suited, axis=0))
+
+    def _one_of_each_reopened(self, target: Target, sets: Iterable[Mask]) -> Iterator[Repair]:
+        reopened = target
+        for hosts in sets:
             if not (hosts & reopened.standby & target.off).any() and (hosts & reopened.off).any():
                 reopened = self._reopened(reopened, hosts)
         if reopened is not target:
             yield Repair(reopened, False)
-        yield from _frozen(target, np.any(suited, axis=0))
 
     def _reopened(self, target: Target, among: Mask) -> Target:
         """The cheapest of these hosts is not switched off after all, and stays empty."""

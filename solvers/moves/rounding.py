@@ -1,4 +1,4 @@
-"""Turns the flow of fractional guests into whole numbers of each sort on each host."""
+"""Turns the flow of fractional guests into whole numbers of each unit type on each host."""
 
 from math import gcd
 
@@ -7,13 +7,12 @@ from ortools.sat.python import cp_model
 
 from solvers.budget import Budget
 from solvers.exact.cpsat.engine import QUICK, CpSatRun, Terms, total
-from solvers.model.fits import Floats, Ints
+from solvers.model.fits import Floats, Ints, Mask
 from solvers.moves.flow import UNPLACED, Flow, FlowProgram
-from solvers.moves.problem import Mask
 from solvers.moves.volumes import Volumes
 
 _TOGETHER = 5  # So many hosts are solved in one model: the last ones, and each neighbourhood.
-_LEEWAY = 3  # A host may have so many units of a sort more or fewer than the flow gives it.
+_LEEWAY = 3  # A host may have so many units of a type more or fewer than the flow gives it.
 _WASTE = 0.02  # Wasting room costs as much as moving it, once this share of a host is to spare.
 _LARGE_FIRST = 0.2  # Large units are worth more than their price, so that small ones are left.
 _PRICE_STEPS = 1000  # Prices are rounded to so many parts of the lightest move.
@@ -22,7 +21,7 @@ _PATIENCE = 40  # The search ends after so many neighbourhoods in a row without 
 
 
 class Rounding:
-    """`counts` is by host and sort. `left` is by sort: the units that have no host yet."""
+    """`counts` is by host and unit type. `left` is by type: the units that have no host yet."""
 
     def __init__(self, volumes: Volumes, program: FlowProgram, hosts: Mask, seed: int) -> None:
         self._volumes, self._program, self._hosts = volumes, program, np.flatnonzero(hosts)
@@ -75,7 +74,7 @@ class Rounding:
         most = np.clip(most, floor, self.left) * volumes.eligible[:, host]
         model, scale = cp_model.CpModel(), _PRICE_STEPS / volumes.weight.min()
         counts, staying = self._load(model, host, np.maximum(floor - _LEEWAY, 0), most, floor)
-        worth = total((n, int(prices[sort] * scale)) for sort, n in counts.items())
+        worth = total((n, int(prices[unit_type] * scale)) for unit_type, n in counts.items())
         model.maximize(worth + total((n, int(weight * scale)) for n, weight in staying))
         limits = {
             "max_deterministic_time": _WORK_FOR_A_HOST,
@@ -94,11 +93,14 @@ class Rounding:
             most = units * volumes.eligible[:, host]
             loads[host], staying = self._load(model, host, 0 * most, most, self.counts[host])
             gains += staying
-        for sort in np.flatnonzero(units).tolist():
-            left = model.new_int_var(0, int(units[sort]) if self.left.any() else 0, "")
-            model.add_hint(left, int(self.left[sort]))
-            model.add(sum(on[sort] for on in loads.values() if sort in on) + left == units[sort])
-            gains.append((left, -UNPLACED * int(volumes.weight[sort])))
+        for unit_type in np.flatnonzero(units).tolist():
+            left = model.new_int_var(0, int(units[unit_type]) if self.left.any() else 0, "")
+            model.add_hint(left, int(self.left[unit_type]))
+            model.add(
+                sum(on[unit_type] for on in loads.values() if unit_type in on) + left
+                == units[unit_type]
+            )
+            gains.append((left, -UNPLACED * int(volumes.weight[unit_type])))
         model.maximize(total((n, weight // unit) for n, weight in gains))
         if (run := CpSatRun(model, budget, **QUICK, max_deterministic_time=work)).found:
             old = self.counts.copy(), self.left
@@ -116,16 +118,16 @@ class Rounding:
     def _load(
         self, model: cp_model.CpModel, host: int, least: Ints, most: Ints, hint: Ints
     ) -> tuple[dict[int, cp_model.IntVar], Terms]:
-        """The host's units by sort, and how many of its own stay, each with its weight."""
+        """The host's units by unit type, and how many of its own stay, each with its weight."""
         volumes, counts, staying = self._volumes, {}, Terms()
-        for sort in np.flatnonzero(most).tolist():
-            counts[sort] = model.new_int_var(int(least[sort]), int(most[sort]), "")
-            model.add_hint(counts[sort], int(hint[sort]))
-            if here := int(volumes.today[host, sort]):
+        for unit_type in np.flatnonzero(most).tolist():
+            counts[unit_type] = model.new_int_var(int(least[unit_type]), int(most[unit_type]), "")
+            model.add_hint(counts[unit_type], int(hint[unit_type]))
+            if here := int(volumes.today[host, unit_type]):
                 stay = model.new_int_var(0, here, "")
-                model.add_hint(stay, min(here, int(hint[sort])))
-                model.add(stay <= counts[sort])
-                staying.append((stay, int(volumes.weight[sort])))
+                model.add_hint(stay, min(here, int(hint[unit_type])))
+                model.add(stay <= counts[unit_type])
+                staying.append((stay, int(volumes.weight[unit_type])))
         for use, room in zip(volumes.use.T.tolist(), volumes.room[host].tolist(), strict=True):
-            model.add(total((n, use[sort]) for sort, n in counts.items()) <= room)
+            model.add(total((n, use[unit_type]) for unit_type, n in counts.items()) <= room)
         return counts, staying

@@ -1,17 +1,31 @@
-"""Searches every sequence of moves, cheapest first. It settles tiny clouds where order matters."""
+"""Searches every sequence of moves, best first. It settles tiny clouds where order matters."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import count
+from typing import NamedTuple
 
 from solvers.budget import Budget
 from solvers.moves.assignment import Arrival, Assignment
+from solvers.moves.draining import WaveSteps
 from solvers.moves.problem import MoveProblem
 
 _MOST_SERVERS = 14  # With more, the assignments are too many to visit.
 _MOST_VISITED = 300_000  # This keeps the search within about a gigabyte.
 
-Sequences = Iterator[tuple[Assignment, list[Arrival], int]]
+Cost = tuple[int, ...]
+"""Objectives in rank order."""
+
+
+class Node(NamedTuple):
+    """An assignment, and the way to it: in an upgrade some waves, and then some more `steps`."""
+
+    state: Assignment
+    steps: list[Arrival]
+    waves: list[WaveSteps]
+    drained: frozenset[int] = frozenset()
+    moves: int = 0
+    weight: int = 0
 
 
 def is_searchable(problem: MoveProblem) -> bool:
@@ -21,40 +35,43 @@ def is_searchable(problem: MoveProblem) -> bool:
 
 
 class SequenceSearch:
-    """A* over assignments. `to_go` is a bound on the weight still needed from one."""
+    """A* over assignments. `least` is a bound on the cost of any plan that goes through a node.
 
-    def __init__(self, today: Assignment, to_go: Callable[[Assignment], int]) -> None:
-        self._today, self._to_go = today, to_go
+    `next_waves` gives the nodes that follow one without a move.
+    """
+
+    def __init__(
+        self,
+        today: Assignment,
+        least: Callable[[Node], Cost],
+        next_waves: Callable[[Node], Iterable[Node]] = lambda node: (),
+    ) -> None:
+        self._start, self._least, self._next_waves = Node(today, [], []), least, next_waves
+        self._problem, self._most_moves = today.problem, today.problem.limits.max_moves
         self.exhausted = False
-        """Whether every assignment within the limits has been visited."""
+        """Whether every node within the limits has been visited."""
 
-    def visit(self, below: int, budget: Budget) -> Sequences:
-        """Each assignment in reach, its moves, and the least weight of any plan not yet seen."""
-        problem, tie = self._today.problem, count()
-        most_moves = problem.limits.max_moves
-        queue = [(self._to_go(self._today), 0, next(tie), self._today, list[Arrival]())]
-        cheapest: dict[Hashable, int] = {}
+    def visit(self, below: Cost, budget: Budget) -> Iterator[tuple[Node, Cost]]:
+        """Each node in reach, and the least cost of any plan that is not yet seen."""
+        queue, tie = [(self._least(self._start), 0, 0, self._start)], count(1)
+        cheapest: dict[Hashable, Cost] = {}
         while queue and budget.remaining and len(cheapest) < _MOST_VISITED:
-            estimate, gain, _, state, steps = heappop(queue)
-            yield state, steps, estimate
-            for unit in (unit for n, unit in enumerate(problem.units) if unit[0] == n):
-                weight = -gain + int(problem.weight[unit].sum())
-                moves = len(steps) + len(unit)
-                if unit[0] in problem.new or (most_moves is not None and moves > most_moves):
-                    continue
-                for after, made in successors(state, unit):
-                    key = after.host.tobytes(), *after.way, moves * (most_moves is not None)
-                    total = weight + self._to_go(after)
-                    if total < below and weight < cheapest.get(key, below):
-                        cheapest[key] = weight
-                        heappush(queue, (total, -weight, next(tie), after, steps + made))
+            least, _, _, node = heappop(queue)
+            yield node, least
+            for after in (*self._next_waves(node), *self._next_moves(node)):
+                moves = 0 if self._most_moves is None else after.moves
+                key = after.state.host.tobytes(), *after.state.way, after.drained, moves
+                if (least := self._least(after)) < cheapest.get(key, below):
+                    cheapest[key] = least
+                    heappush(queue, (least, -after.weight, -next(tie), after))
         self.exhausted = not queue
 
-
-def successors(state: Assignment, unit: list[int]) -> Iterator[tuple[Assignment, list[Arrival]]]:
-    """Each assignment that a move of this unit leads to, with that move."""
-    after = state.copy()
-    for host in range(len(state.free)):
-        if host != state.host[unit[0]] and (made := after.move_together(unit, host)):
-            yield after, made
-            after = state.copy()
+    def _next_moves(self, node: Node) -> Iterator[Node]:
+        problem, most, state = self._problem, self._most_moves, node.state.copy()
+        for unit in problem.units_of(range(len(problem.servers))):
+            moves, weight = node.moves + len(unit), node.weight + int(problem.weight[unit].sum())
+            for host in range(len(state.free)) if most is None or moves <= most else ():
+                if host != state.host[unit[0]] and (made := state.move_together(unit, host)):
+                    steps = node.steps + made
+                    yield node._replace(state=state, steps=steps, moves=moves, weight=weight)
+                    state = node.state.copy()

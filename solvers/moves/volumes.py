@@ -6,16 +6,15 @@ import numpy as np
 
 from instances.model.ha import is_cluster, is_restarted
 from solvers.exact.bounds.volume import distinct_lines
-from solvers.model.fits import Ints
+from solvers.model.fits import Ints, Mask
 from solvers.moves.assignment import Assignment
-from solvers.moves.problem import Mask
 
 
 class Volumes:
     """A host's cells and cards are added up, and only hard affinity is kept of the groups.
 
     A unit is a server, or an affinity group that moves as one. Units that look the same here are
-    of one sort. What breaks a rule today may stay, so capacity and eligibility allow for that.
+    of one type. What breaks a rule today may stay, so capacity and eligibility allow for that.
     """
 
     def __init__(self, today: Assignment) -> None:
@@ -34,14 +33,14 @@ class Volumes:
         )
         """By host and resource: under the limit on fill, and without it."""
         self.units: list[list[list[int]]] = []
-        """The units of each sort."""
-        self.sort_of = np.zeros(len(shapes), dtype=np.int64)
+        """The units of each type."""
+        self.type_of = np.zeros(len(shapes), dtype=np.int64)
         """By guest."""
-        sorts: dict[Hashable, int] = {}
+        unit_types: dict[Hashable, int] = {}
         uses, weights, eligible = list[Ints](), list[int](), list[Mask]()
         refuges, by_ha = list[Mask](), is_cluster(problem.cloud)
         lines, line_of = distinct_lines(table.eligible)
-        for unit in (unit for guest, unit in enumerate(problem.units) if unit[0] == guest):
+        for unit in problem.units_of(range(len(shapes))):
             kinds = lines[line_of[shapes[unit]]].all(axis=0)
             home, weight = int(problem.home[unit[0]]), int(problem.weight[unit].sum())
             size = self.guest_use[unit].sum(axis=0)
@@ -52,25 +51,27 @@ class Volumes:
             reach = problem.mobility.targets(problem.servers[unit[0]], "restart", doubtful=True)
             reach = reach if len(unit) == 1 else None
             key = *key, restarts, reach, *{problem.suitability(guest) for guest in guests}
-            if key not in sorts:
+            if key not in unit_types:
                 suited = np.any([problem.suited(guest) for guest in guests], axis=0)
                 refuges.append(suited & problem.cloud.mask(reach) & restarts)
-                sorts[key] = len(sorts)
+                unit_types[key] = len(unit_types)
                 self.units.append([])
                 uses.append(size)
                 weights.append(weight)
                 eligible.append(kinds[packing.kind_of] & (size <= self.full_room).all(axis=1))
                 eligible[-1][home] = True
-            self.units[sorts[key]].append(unit)
-            self.sort_of[unit] = sorts[key]
+            self.units[unit_types[key]].append(unit)
+            self.type_of[unit] = unit_types[key]
         hosts = len(self.room)
-        self.use: Ints = np.array(uses, int).reshape(len(sorts), int(asked.sum()))
+        self.use: Ints = np.array(uses, int).reshape(len(unit_types), int(asked.sum()))
         self.weight: Ints = np.array(weights, int)
-        """By sort, what one move adds to the objective."""
-        self.eligible: Mask = np.array(eligible, bool).reshape(len(sorts), hosts)
-        self.refuges: Mask = np.array(refuges, bool).reshape(len(sorts), hosts)
-        """By sort and host, whether it might restart there after a loss."""
-        self.today: Ints = np.zeros((hosts, len(sorts)), dtype=np.int64)
-        """By host and sort, the units that run there."""
-        for sort, units in enumerate(self.units):
-            self.today[:, sort] = np.bincount(problem.home[[u[0] for u in units]], minlength=hosts)
+        """By unit type, what one move adds to the objective."""
+        self.eligible: Mask = np.array(eligible, bool).reshape(len(unit_types), hosts)
+        self.refuges: Mask = np.array(refuges, bool).reshape(len(unit_types), hosts)
+        """By unit type and host, whether it might restart there after a loss."""
+        self.today: Ints = np.zeros((hosts, len(unit_types)), dtype=np.int64)
+        """By host and unit type, the units that run there."""
+        for unit_type, units in enumerate(self.units):
+            self.today[:, unit_type] = np.bincount(
+                problem.home[[u[0] for u in units]], minlength=hosts
+            )

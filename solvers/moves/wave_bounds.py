@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from math import ceil, floor
 
 import numpy as np
 from ortools.sat.python import cp_model
@@ -68,7 +67,7 @@ class WaveBounds:
             model = cp_model.CpModel()
             model.minimize(self._add(model, 1, [int(each is own) for each in self._classes]))
             if (bound := self._solve(model, budget)) is not None:
-                own.least_stopped = ceil(bound - 0.25)
+                own.least_stopped = bound
             elif budget.remaining > _SECONDS_FOR_A_MODEL:  # More time would not be given to it.
                 own.least_stopped = 0
         return own.least_stopped or 0
@@ -79,7 +78,7 @@ class WaveBounds:
         waves = model.new_int_var(1, most, "")
         model.add(self._add(model, waves, [len(each.hosts) for each in self._classes]) <= stopped)
         model.minimize(waves)
-        return max(1, ceil((self._solve(model, budget) or 0) - 0.25))
+        return max(1, self._solve(model, budget) or 0)
 
     def hosts_at_once(self, stopped: int, budget: Budget) -> int:
         """The most hosts in one wave of a plan that stops no more."""
@@ -89,13 +88,13 @@ class WaveBounds:
         model.add(self._add(model, 1, drained) + self.stopped - forced <= stopped)
         model.maximize(sum(drained))
         bound = self._solve(model, budget)
-        return hosts if bound is None else min(hosts, floor(bound + 0.25))
+        return hosts if bound is None else min(hosts, bound)
 
-    def _solve(self, model: cp_model.CpModel, budget: Budget) -> float | None:
+    def _solve(self, model: cp_model.CpModel, budget: Budget) -> int | None:
         if not budget.remaining:
             return None
         run = CpSatRun(model, budget.part(0.5, _SECONDS_FOR_A_MODEL), **QUICK)
-        return run.solver.best_objective_bound if run.found else None
+        return run.bound if run.found else None
 
     def _add(self, model: cp_model.CpModel, waves: Count, drained: Sequence[Count]) -> Count:
         """The sum of so many assignments, with so many hosts of each class drained in all.

@@ -13,7 +13,7 @@ from solvers.exact.incumbent import Incumbent
 from solvers.exact.packing import Rank, Score
 
 if TYPE_CHECKING:
-    from solvers.exact.bounds.fleet import FleetModel
+    from solvers.exact.bounds.fleet import Fleets
 
 _FLOWS = 2  # Only so many of the tightest constraints are followed along the timeline.
 
@@ -60,15 +60,15 @@ class SurrogateBounds:
             bounds = [volume.least_cost(problem, *need) for need in self._needs(caps.lost)]
         self._incumbent.prove(rank, caps, max(bounds, default=0))
 
-    def fleet_model(self, caps: Score) -> "FleetModel":
-        from solvers.exact.bounds.fleet import FleetModel
+    def fleets(self, caps: Score) -> "Fleets":
+        from solvers.exact.bounds.fleet import Fleets
 
-        return FleetModel(self._problem, self._needs(caps.lost), self._groups, caps)
+        return Fleets(self._problem, self._needs(caps.lost), self._groups, caps)
 
     def fleet(self, rank: Rank, budget: Budget) -> None:
         caps = self._incumbent.score
         known = self._incumbent.bound(rank, caps)
-        self._incumbent.prove(rank, caps, self.fleet_model(caps).least_cost(known, budget))
+        self._incumbent.prove(rank, caps, self.fleets(caps).least_cost(known, budget))
 
     def timeline(self, rank: Rank, budget: Budget) -> None:
         from solvers.exact.bounds.timeline import flow_bound, flow_need

@@ -3,14 +3,16 @@
 These need no solver, and are quick enough to run whatever the time limit.
 """
 
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import combinations
 from math import ceil
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.model.fits import Ints
+from solvers.model.fits import Floats, Ints, Mask
 from solvers.model.problem import Problem
 
 # Past this many sets of kinds that some shape is confined to, only the most asked for are used.
@@ -34,19 +36,30 @@ def volume_constraints(problem: Problem) -> list[Surrogate]:
     table, items = problem.table, problem.arrays
     by_host = np.zeros((len(problem.cost), table.resources), dtype=np.int64)
     np.add.at(by_host.T, table.resource_of_row, problem.fillable.T)
-    sets, set_of = distinct_lines(table.eligible)
-    asked = np.bincount(set_of[items.shape], items.guests, len(sets))
-    chosen = [np.ones(len(problem.kinds), dtype=bool), *sets[np.argsort(-asked)[:_MOST_SETS]]]
+    guests = np.bincount(items.shape, items.guests, len(problem.shapes))
     use = table.least_use * problem.placeable[:, None]
     found = []
-    for kinds in distinct_lines(np.array(chosen))[0]:
-        confined = ~(sets & ~kinds).any(axis=1)[set_of]
+    for kinds, confined in confinements(table.eligible, guests):
         for resource in range(table.resources):
             weight = (use[:, resource] * confined)[items.shape]
             capacity = by_host[:, resource] * kinds[problem.kind_of]
             if weight.any() and max(capacity.sum(dtype=float), items.load(weight).max()) < 2**62:
                 found.append(Surrogate(weight, capacity))
     return found
+
+
+def confinements(
+    eligible: Mask, guests: Floats | Ints, most_joined: int = 0
+) -> Iterator[tuple[Mask, Mask]]:
+    """Sets of the columns of `eligible`, each with the lines whose guests fit nowhere else.
+
+    The sets that most guests are confined to come first, and so many are also joined in pairs.
+    """
+    sets, set_of = distinct_lines(eligible)
+    chosen = sets[np.argsort(-np.bincount(set_of, guests, len(sets)))[:_MOST_SETS]]
+    joined = (a | b for a, b in combinations(chosen[:most_joined], 2) if (a & b).any())
+    for columns in distinct_lines(np.array([sets.any(axis=0), *chosen, *joined]))[0]:
+        yield columns, ~(sets & ~columns).any(axis=1)[set_of]
 
 
 def unplaceable_value(problem: Problem) -> int:

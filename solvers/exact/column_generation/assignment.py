@@ -12,7 +12,7 @@ Places = dict[int, list[Way]]
 """By host, the way of each place that the patterns hold for one product."""
 
 
-class Assignment:
+class PatternAssignment:
     """The `packing` that results when so many hosts take each pattern."""
 
     def __init__(self, relaxation: Relaxation, patterns: Counter[Pattern]) -> None:

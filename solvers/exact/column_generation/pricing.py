@@ -1,7 +1,6 @@
 """Exact pricing: the single-host CP-SAT model, which proves how much one host can earn."""
 
 from concurrent.futures import ThreadPoolExecutor
-from math import floor
 
 from ortools.sat.python import cp_model
 
@@ -54,8 +53,7 @@ def best_pattern(
         for product, guests in present.items()
         for way, count in guests.ways(outcome.solver, registry).items()
     )
-    proven = min(limit, floor(outcome.solver.best_objective_bound + 0.5))
-    return proven, Pattern(kind_index, host_class, found)
+    return min(limit, outcome.bound), Pattern(kind_index, host_class, found)
 
 
 def profit(guests: Guests, product: int, prices: Prices) -> cp_model.LinearExpr:

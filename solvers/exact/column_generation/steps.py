@@ -9,7 +9,7 @@ from solvers.budget import Budget
 from solvers.exact.bounds.fluid import fluid_bound
 from solvers.exact.bounds.relaxation import Relaxation
 from solvers.exact.bounds.volume import Surrogate
-from solvers.exact.column_generation.assignment import Assignment
+from solvers.exact.column_generation.assignment import PatternAssignment
 from solvers.exact.column_generation.generation import ColumnGeneration, Proof
 from solvers.exact.column_generation.integer_master import recombine
 from solvers.exact.column_generation.pricing import price_all
@@ -99,7 +99,9 @@ class PatternSteps:
         patterns, floor = self._search_for_dive(rank)
         patterns.enumerate_patterns(budget.part(0.5))
         patterns.generate(budget.part(0.5), floor)
-        self._offer(Assignment(patterns.relaxation, patterns.dive(budget.part(0.7))), rank, budget)
+        self._offer(
+            PatternAssignment(patterns.relaxation, patterns.dive(budget.part(0.7))), rank, budget
+        )
 
     def recombine(self, rank: Rank, budget: Budget) -> None:
         incumbent = self._incumbent
@@ -109,9 +111,9 @@ class PatternSteps:
         patterns.learn(incumbent.best)
         patterns.widen(incumbent.score[rank], budget.part(0.3))
         if chosen := recombine(patterns.master, incumbent.score[rank], budget.part(0.9)):
-            self._offer(Assignment(patterns.relaxation, chosen), rank, budget)
+            self._offer(PatternAssignment(patterns.relaxation, chosen), rank, budget)
 
-    def _offer(self, assignment: Assignment, rank: Rank, budget: Budget) -> None:
+    def _offer(self, assignment: PatternAssignment, rank: Rank, budget: Budget) -> None:
         candidate, caps = assignment.packing, self._incumbent.score
         complete(candidate)
         score = self._incumbent.judge(candidate)

@@ -1,11 +1,12 @@
 """Runs CP-SAT within a time budget."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ortools.sat.python import cp_model
 
 from solvers.budget import Budget
+from solvers.model.fits import Ints
 
 Terms = list[tuple[cp_model.IntVar, int]]
 
@@ -21,6 +22,10 @@ QUICK = {
 def total(terms: Iterable[tuple[cp_model.IntVar, int]]) -> cp_model.LinearExpr:
     listed = list(terms)
     return cp_model.LinearExpr.weighted_sum([v for v, _ in listed], [n for _, n in listed])
+
+
+def weighted(variables: Sequence[cp_model.IntVar], weights: Ints) -> cp_model.LinearExpr:
+    return cp_model.LinearExpr.weighted_sum(variables, weights.tolist())
 
 
 class CpSatRun:
@@ -46,3 +51,11 @@ class CpSatRun:
         self.found = status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
         self.infeasible = status == cp_model.INFEASIBLE
         self.finished = self.infeasible or status == cp_model.OPTIMAL
+
+    @property
+    def bound(self) -> int:
+        """The proven bound on the objective. That is an integer, which CP-SAT reports as a float.
+
+        Before it has a bound, it reports 0, which holds only for a minimum that is never negative.
+        """
+        return round(self.solver.best_objective_bound)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.exact.bounds.fleet import FleetModel
+from solvers.exact.bounds.fleet import Fleets
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.encoding import EncodedPacking, Encoding
 from solvers.exact.local_search.overload import OpenHosts, OverloadSearch
@@ -34,7 +34,7 @@ class Descent:
         incumbent: Incumbent,
         rank: Rank,
         encoding: Encoding,
-        fleets: Callable[[Score], FleetModel],
+        fleets: Callable[[Score], Fleets],
         rng: np.random.Generator,
     ) -> None:
         self._incumbent, self._rank, self._encoding, self._rng = incumbent, rank, encoding, rng

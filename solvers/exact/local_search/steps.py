@@ -11,18 +11,19 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.compilation import ready_or_start_compiling
 from solvers.exact.local_search.encoding import Encoding
+from solvers.exact.local_search.jit import SEARCH
 from solvers.exact.packing import ANY, Packing, Rank, Score
 from solvers.model.problem import Problem
 
 if TYPE_CHECKING:
-    from solvers.exact.bounds.fleet import FleetModel
+    from solvers.exact.bounds.fleet import Fleets
     from solvers.exact.local_search.descent import Descent
     from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 
 # Over a timeline this long, most guests are briefer than a slot, and the sweep does better.
 _MOST_GUESTS_A_HOST = 2_000
+_COMPILER = f"{__package__}.precompile"
 _HARD_AFTER = 1.0  # A problem that is still open after so many seconds is worth the loading.
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
 
@@ -42,7 +43,7 @@ def is_available(problem: Problem, size: int, started: float, budget: Budget) ->
         return False
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
     worthwhile = hard and budget.remaining_overall > _SECONDS_TO_LOAD
-    return is_loaded() or (worthwhile and ready_or_start_compiling())
+    return is_loaded() or (worthwhile and SEARCH.ready_or_start_compiling(_COMPILER))
 
 
 class LocalSearch:
@@ -51,7 +52,7 @@ class LocalSearch:
     def __init__(
         self,
         incumbent: Incumbent,
-        fleets: Callable[[Score], "FleetModel"],
+        fleets: Callable[[Score], "Fleets"],
         rng: np.random.Generator,
     ) -> None:
         self._incumbent, self._fleets, self._rng = incumbent, fleets, rng

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from math import ceil
 
 from ortools.sat.python import cp_model
 
@@ -44,7 +43,7 @@ def least_changes(
         model.add(total(needs) <= total(supply) + fixed[partitions])
     model.minimize(total(changed))
     outcome = CpSatRun(model, budget)
-    return ceil(outcome.solver.best_objective_bound - 0.25) if outcome.found else 0
+    return outcome.bound if outcome.found else 0
 
 
 def _need(demand: Demand, partitions: PartitionClass) -> int:
