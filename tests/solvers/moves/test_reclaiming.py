@@ -134,7 +134,7 @@ def test_the_flow_packs_lopsided_hosts_to_their_volume_in_an_order_that_works():
     cloud = planner.load(balcon.as_instance(snapshot))
     today = Assignment(MoveProblem(cloud, POLICY, MoveLimits("memory")))
     none, budget = np.zeros(14, dtype=bool), Budget(60, 1)
-    emptier = Emptier(today, Volumes(today), none.astype(int), seed=0)
+    emptier = Emptier(today, Volumes(today), [np.arange(14)], seed=0)
     end, target = emptier.by_flow(Target(np.arange(14) < 7, none, none), budget)
     plan = as_plan(today.problem, order_moves(today, end, budget), np.flatnonzero(target.off))
     # The best keeps the seven hosts of large memory as they are, and moves twenty times 1 GiB.
