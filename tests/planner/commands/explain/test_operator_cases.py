@@ -138,3 +138,14 @@ def test_other_hardware_is_not_offered_as_another_spelling(asked, offered, is_sl
     report = ask(document, policy="nova:enabled_filters=AggregateInstanceExtraSpecsFilter")
     assert ("aggregate_value" in fixes(report)) == is_slip
     assert "if that is true there" in fixes(report)["aggregate_key"].summary
+
+
+@pytest.mark.parametrize(("size", "is_risky"), [({"ram": 4096}, True), ({"vcpus": 4}, False)])
+def test_overcommitting_memory_says_what_it_risks(size, is_risky):
+    inventories = {"VCPU": {"total": 4}, "MEMORY_MB": {"total": 4096}}
+    document = {
+        "format": 1,
+        "hosts": [{"name": "h", "inventories": inventories}],
+        "flavors": [{"name": "f", "vcpus": 1, "ram": 512} | size],
+    }
+    assert ("can crash" in fixes(ask(document, count=2))["ratio"].summary) == is_risky
