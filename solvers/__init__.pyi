@@ -30,14 +30,10 @@ from .greedy.simulate import Simulation as Simulation
 from .model.load import host_loads as host_loads
 from .moves.limits import MoveLimits as MoveLimits
 from .moves.making_room import make_room as make_room
-from .moves.outcome import MoveOutcome as MoveOutcome
-from .moves.outcome import Saving as Saving
 from .moves.reclaimer import Reclaimer as Reclaimer
 from .moves.waves import plan_waves as plan_waves
 from .overheads import has_time as has_time
-from .overheads import keeping_back as keeping_back
 from .sizing.admission import admit_by_policy as admit_by_policy
-from .sizing.admission import new_guest_caveats as new_guest_caveats
 from .sizing.compaction.comparison import compare_fleets as compare_fleets
 from .sizing.compaction.figures import FleetNeeded as FleetNeeded
 from .sizing.headroom import HeadroomCount as HeadroomCount
@@ -47,11 +43,8 @@ from .sizing.mig.advice import best_layouts as best_layouts
 from .sizing.purchase_plan import Quote as Quote
 from .sizing.purchase_plan import plan_purchases as plan_purchases
 from .sizing.standing import Standing as Standing
-from .sizing.stranded import Stranded as Stranded
 from .sizing.stranded import StrandedFinder as StrandedFinder
 from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
-from .verify import verify_result as verify_result
-from .verify.plan import verify_plan as verify_plan
-from .verify.running import running_occupancy as running_occupancy
+from .verify.answers import verify_answer as verify_answer

@@ -1,10 +1,12 @@
-"""A plan of moves, and its JSON form."""
+"""A plan of moves with its JSON form, and what a search for one answers."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
+from instances.formats.caveats import Caveat
 from instances.formats.json_fields import json_fields
-from instances.formats.result import Placement
+from instances.formats.result import Objective, Placement
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +73,37 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit=["switches_off"])
+
+
+@dataclass(frozen=True)
+class Saving:
+    """A plan that was found on the way: what it moves, and the hosts and cost that it frees."""
+
+    moves: int
+    memory_mb: int
+    hosts_freed: int
+    cost_freed: float
+
+
+@dataclass(frozen=True)
+class MoveOutcome:
+    """Without a plan, the status is `impossible` if that is proven, and `unknown` otherwise."""
+
+    status: Literal["optimal", "feasible", "impossible", "unknown"]
+    objectives: Mapping[str, Objective]
+    """In rank order. `moves` and `memory_mb` count a parked server twice."""
+    plan: Plan = field(default_factory=Plan)
+    reason: str = ""
+    """Why there is no plan."""
+    caveats: tuple[Caveat, ...] = ()
+    largest_safe_wave: Objective | None = None
+    curve: tuple[Saving, ...] = ()
+    """After `reclaim`: the most cost found to be freed, as more moves are allowed."""
+    cut_short: bool = False
+    """Whether time ran out in the midst of the search, so that more of it may find far more."""
+    staying: Mapping[str, str] = field(default_factory=dict)
+    """The guests that cannot leave the hosts to be emptied or drained, each with the reason."""
+
+    @property
+    def has_plan(self) -> bool:
+        return self.objectives["moves"].value is not None

@@ -71,6 +71,19 @@ class Objective:
 
 
 @dataclass(frozen=True, slots=True)
+class Stranded:
+    """How much of one kind of resource is free at the end, and how much of that is stranded."""
+
+    kind: str
+    """`GPUs`, `VFs`, `pinned CPUs` or, for example, `1GB huge pages`."""
+    free: float
+    stranded: float
+    """Both are whole numbers, unless guests take shares of a GPU."""
+    blockers: tuple[str, ...] = ()
+    """For devices: guests without any that fill the cells or hosts beside them, largest first."""
+
+
+@dataclass(frozen=True, slots=True)
 class Interval:
     """A range in which the true figure lies. The ends are equal when it is proven."""
 

@@ -13,7 +13,12 @@ from instances.model.guests import Request
 from planner.mix import interleaved
 from planner.questions.usage import Usage, in_service
 from planner.run import whole_number
-from solvers import Budget, HostPool, Policy, admit_by_policy, keeping_back, largest, place_all
+from solvers import (
+    Budget,
+    HostPool,
+    Policy,
+    Standing,
+)
 
 MOST_MONTHS = 600  # Fifty years are beyond any plan.
 _USUAL_HORIZON = 36
@@ -111,22 +116,10 @@ def run_out(
 
     Without `at_best`, the best packing is only known to last as long as the scheduler's.
     """
-    month_of = {r.name: month for month, requests in enumerate(by_month) for r in requests}
-    asked = cloud.with_requests(request for requests in by_month for request in requests)
-    asked, beyond = asked.under(policy.rules), len(by_month)
-    times = budget.timetable(replay=5, solving=1, caller=4)
-    replay = admit_by_policy(asked, policy, times["replay"])
-    first = min((month_of[request.name] for request in replay.left_out), default=beyond)
-
-    def fits(count: int, part: Budget) -> bool | None:
-        return place_all(asked, (r for month in by_month[:count] for r in month), part).all_fit
-
-    solving = keeping_back(times["solving"], asked, passes=2)
-    found, bound = largest(first, beyond, fits, solving) if at_best else (first, beyond)
-    scheduler, best, latest = (
-        None if month == beyond else month for month in (first, found, bound)
-    )
-    return RunOut(beyond - 1, scheduler, best, latest, replay.complete)
+    standing = Standing(cloud, policy, budget.seed)
+    *months, complete = standing.first_unplaced(by_month, budget, at_best)
+    scheduler, best, latest = (None if month == len(by_month) else month for month in months)
+    return RunOut(len(by_month) - 1, scheduler, best, latest, complete)
 
 
 def pool_run_out(

@@ -1,15 +1,14 @@
 """Headroom on top of a cloud's running servers. Its requests are left out."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 from instances.errors import located
 from instances.formats.caveats import PACKINGS, REPLAY, Caveat, WithCaveats, doubt_of, merged
 from instances.formats.doubt import Doubt, Figure, Range
 from instances.formats.json_fields import json_fields, json_value
-from instances.formats.result import Placement
+from instances.formats.result import Placement, Stranded
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
@@ -18,7 +17,7 @@ from planner.boot_options import BootOptions
 from planner.mix import interleaved
 from planner.questions.guaranteed import guaranteed, with_suspected_pools
 from planner.questions.usage import Usage
-from solvers import Budget, HeadroomCount, HeadroomCounter, Policy, Stranded, new_guest_caveats
+from solvers import Budget, HeadroomCount, HeadroomCounter, Policy
 
 _LEAST_SECONDS = 0.3  # Counting has this long even when reading the cloud took all the time.
 UNKNOWN = "unknown"  # What runs out first, for a flavor that time did not reach.
@@ -115,13 +114,13 @@ def measure_headroom(
         for mix, turn in budget.each(mixes, shares=3, counting="flavors"):
             answers.append(_answer(counter, mix, parts, in_demand, turn))
         common = [caveat for caveat in cloud.caveats if caveat.is_missing_fact or caveat.needs]
-        common += [*counter.caveats(), *new_guest_caveats(cloud)]
+        common += counter.caveats()
     common += boot.assumptions(cloud, guests)
     if late := [answer for answer in answers if answer.runs_out_first == UNKNOWN]:
         text = f"time ran out before {some_of(a.flavor for a in late)}: only bounds are known"
         common.append(Caveat(text, PACKINGS, flavors=tuple(f for a in late for f in a.mix)))
     judge, known = Relevance(cloud), [*inherited, *common]
-    usage = cache(lambda: Usage(cloud))
+    usage = Usage(cloud)
     return [_qualified(answer, known, judge, parts, counter, usage) for answer in answers]
 
 
@@ -131,7 +130,7 @@ def _qualified(
     judge: Relevance,
     parts: Mapping[str, Sequence[int]],
     counter: HeadroomCounter,
-    usage: Callable[[], Usage],
+    usage: Usage,
 ) -> Headroom:
     """The answer with its caveats, and with no bound that rests on a missing fact."""
     cloud = answer.cloud
@@ -145,9 +144,7 @@ def _qualified(
     on_bound = [c for c in caveats if c.is_missing_fact and Figure.BOUND in c.bears_on]
 
     def bound(own: int | None, hosts: Iterable[int]) -> int | None:
-        return (
-            usage().ceiling(sizes, (cloud.hosts[h] for h in hosts), on_bound) if on_bound else own
-        )
+        return usage.ceiling(sizes, (cloud.hosts[h] for h in hosts), on_bound) if on_bound else own
 
     most = bound(answer.bound, range(len(cloud.hosts)))
     if doubt and most == 0:  # None fits, whatever the missing facts are.

@@ -16,7 +16,7 @@ from instances.model.cloud import Cloud
 from instances.model.ha import OVERLAPPING_RULES
 from instances.model.relevance import Relevance
 from planner.questions.loss_cases import HostLoss, any_hosts
-from solvers import Budget, Policy, Standing, existing_violations, has_time, new_guest_caveats
+from solvers import Budget, Policy, Standing, existing_violations, has_time
 
 MOST_CASES = 100_000  # No more are replayed, since each is kept for the report.
 
@@ -82,7 +82,8 @@ def measure_failures(
         else losses
     )
     with located(file=cloud.source):
-        common = dict.fromkeys(policy.start(evacuator.cloud.emptied()).caveats())
+        general = Standing(evacuator.cloud, policy).caveats(evacuator.cloud.requests)
+        common = dict.fromkeys(c for c in general if c.not_modelled != OVERLAPPING_RULES)
         for loss in islice(listed, MOST_CASES if has_time(budget, cloud, passes=2) else 0):
             budget.count("cases", covered, total, f"replaying {policy.name}")
             tried.append((loss, evacuator.replay(loss.hosts)))
@@ -97,11 +98,10 @@ def measure_failures(
     ]
     cases.sort(key=lambda case: (-len(case.homeless), -len(case.policy_homeless), -case.guests))
     own = _of_decisions((loss.name, c) for loss, by in tried for c in by.caveats if c not in common)
-    omitted = (c for c in new_guest_caveats(evacuator.cloud) if c.not_modelled != OVERLAPPING_RULES)
     if cloud.requests:
         pending = f"pending requests are left out ({len(cloud.requests):,})"
         notes.append(Caveat(f"{pending}; `planner buy --survive-failure` counts them"))
-    caveats = merged(cloud.caveats, common, own, omitted, notes)
+    caveats = merged(cloud.caveats, common, own, notes)
     cases, caveats = _qualified(evacuator.cloud, cases, caveats)
     unsure = {guest: why for case in cases for guest, why in case.unsure.items()}
     return total, cases, merged(caveats, doubted(unsure))

@@ -6,12 +6,12 @@ from dataclasses import replace
 from instances.errors import unknown
 from instances.formats.caveats import Caveat, doubt_of, merged
 from instances.formats.doubt import Doubt, Figure
-from instances.formats.plan import Plan
+from instances.formats.plan import MoveOutcome, Plan
 from instances.formats.result import Objective
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.model.relevance import Relevance
-from solvers import HostPool, MoveLimits, MoveOutcome, Policy
+from solvers import HostPool, MoveLimits, Policy
 
 
 def keeping(

@@ -10,6 +10,7 @@ from instances.errors import InputError
 from instances.formats.doubt import Figure
 from instances.formats.fields import plain
 from instances.formats.limits import DECIMALS
+from instances.formats.plan import MoveOutcome, Saving
 from instances.formats.result import Objective
 from instances.mobility.rule import Mobility
 from instances.model.cloud import Cloud
@@ -18,17 +19,7 @@ from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
 from planner.questions.growth import Growth, grown, growth_rate
 from planner.questions.moving import doubt_about, judged
-from solvers import (
-    Budget,
-    HostPool,
-    MoveLimits,
-    MoveOutcome,
-    Policy,
-    Reclaimer,
-    Saving,
-    has_time,
-    make_room,
-)
+from solvers import Budget, HostPool, MoveLimits, Policy, Reclaimer, has_time, make_room
 
 DEFAULT_RESERVE = 0.18  # The benchmark `next_month` shows what it frees, and what is then refused.
 _PASSES_TO_START = 4  # Compiling every server for a search costs this many passes.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
@@ -18,7 +19,11 @@ class Usage:
     """The totals of one cloud by resource class. Shared providers belong to no host."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self._held = held(cloud)
+        self._cloud = cloud
+
+    @cached_property
+    def _held(self) -> Mapping[str, Counter[str]]:
+        return held(self._cloud)
 
     def capacity(self, hosts: Iterable[Host]) -> Counter[str]:
         return sum(map(offered, hosts), Counter[str]())

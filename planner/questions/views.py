@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from instances.formats.plan import Saving
 from instances.model.names import SEGMENT, some_of
 from planner.questions.effects import PoolEffect, PoolState
 from planner.questions.growth import RunOut
 from planner.report.blocks import Cell, Section, Table, Text
 from planner.report.words import counted, number
-from solvers import Saving
 
 BY_QUORUM = "The quorum cannot spare another node."
 CUT_SHORT = "The search was cut short, so a longer one may free far more."

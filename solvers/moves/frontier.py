@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from instances.formats.fields import plain
-from instances.formats.plan import Plan
+from instances.formats.plan import Plan, Saving
 from solvers.budget import Budget
 from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.emptying import Target
-from solvers.moves.outcome import Saving, as_plan
+from solvers.moves.outcome import as_plan
 from solvers.moves.promises import Breach, Promises
 
 

@@ -12,6 +12,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from instances.formats.plan import MoveOutcome
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
@@ -28,7 +29,6 @@ from solvers.moves.eviction_bound import NEVER, EvictionBound
 from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
 from solvers.moves.outcome import (
-    MoveOutcome,
     as_plan,
     homes_for_stopped,
     move_caveats,

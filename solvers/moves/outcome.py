@@ -1,11 +1,10 @@
 """What a search for moves answers: a verified plan, and what is proven about it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from instances.formats.caveats import Caveat, Figure
-from instances.formats.plan import Move, Plan
+from instances.formats.plan import Move, MoveOutcome, Plan
 from instances.formats.result import Objective, Placement
 from instances.formats.schema import StoppedGuestSpec
 from instances.model.ha import OVERLAPPING_RULES
@@ -16,40 +15,6 @@ from solvers.model.rows import Limit
 from solvers.moves.assignment import Arrival
 from solvers.moves.problem import MoveProblem
 from solvers.verify.plan import check_plan
-
-
-@dataclass(frozen=True)
-class Saving:
-    """A plan that was found on the way: what it moves, and the hosts and cost that it frees."""
-
-    moves: int
-    memory_mb: int
-    hosts_freed: int
-    cost_freed: float
-
-
-@dataclass(frozen=True)
-class MoveOutcome:
-    """Without a plan, the status is `impossible` if that is proven, and `unknown` otherwise."""
-
-    status: Literal["optimal", "feasible", "impossible", "unknown"]
-    objectives: Mapping[str, Objective]
-    """In rank order. `moves` and `memory_mb` count a parked server twice."""
-    plan: Plan = field(default_factory=Plan)
-    reason: str = ""
-    """Why there is no plan."""
-    caveats: tuple[Caveat, ...] = ()
-    largest_safe_wave: Objective | None = None
-    curve: tuple[Saving, ...] = ()
-    """After `reclaim`: the most cost found to be freed, as more moves are allowed."""
-    cut_short: bool = False
-    """Whether time ran out in the midst of the search, so that more of it may find far more."""
-    staying: Mapping[str, str] = field(default_factory=dict)
-    """The guests that cannot leave the hosts to be emptied, each with the reason."""
-
-    @property
-    def has_plan(self) -> bool:
-        return self.objectives["moves"].value is not None
 
 
 def verified(problem: MoveProblem, plan: Plan) -> Plan:

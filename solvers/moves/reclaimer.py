@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from instances.formats.plan import Plan
+from instances.formats.plan import MoveOutcome, Plan
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.moves.limits import MoveLimits
-from solvers.moves.outcome import MoveOutcome
 from solvers.moves.promises import Promises, Safeguards
 from solvers.moves.reclaiming import most_freed, reclaim
 from solvers.sizing.host_pools import HostPool

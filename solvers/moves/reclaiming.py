@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from instances.formats.fields import plain
-from instances.formats.plan import Plan
+from instances.formats.plan import MoveOutcome, Plan
 from instances.formats.result import Objective
 from solvers.budget import Budget, SearchStep
 from solvers.exact.bounds.fleet_model import Need
@@ -28,7 +28,7 @@ from solvers.moves.fleet_choice import FleetChoice
 from solvers.moves.frontier import Frontier
 from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
-from solvers.moves.outcome import MoveOutcome, move_caveats, move_objectives, qualified, verified
+from solvers.moves.outcome import move_caveats, move_objectives, qualified, verified
 from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import Breach, Promises
 from solvers.moves.repairs import Repairs

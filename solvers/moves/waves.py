@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from instances.formats.plan import Plan, Wave
+from instances.formats.plan import MoveOutcome, Plan, Wave
 from instances.formats.result import Objective
 from instances.model.cloud import Cloud
 from instances.model.ha import Quorum, is_cluster
@@ -22,14 +22,7 @@ from solvers.moves.assignment import Assignment
 from solvers.moves.draining import Draining, WaveSteps, by_zone, fewest_waves
 from solvers.moves.eviction_bound import NEVER, EvictionBound
 from solvers.moves.limits import MoveLimits
-from solvers.moves.outcome import (
-    MoveOutcome,
-    as_plan,
-    move_caveats,
-    move_objectives,
-    qualified,
-    verified,
-)
+from solvers.moves.outcome import as_plan, move_caveats, move_objectives, qualified, verified
 from solvers.moves.problem import MoveProblem
 from solvers.moves.sequences import Cost
 from solvers.moves.wave_bounds import WaveBounds, least_weight

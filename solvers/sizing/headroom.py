@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 from instances.formats.caveats import Caveat
-from instances.formats.result import Placement
+from instances.formats.result import Placement, Stranded
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.host import Host
@@ -18,9 +18,9 @@ from solvers.budget import Budget
 from solvers.exact.subproblems import place_all
 from solvers.greedy.policy import ForkableScheduler, Policy
 from solvers.overheads import has_time, keeping_back
-from solvers.sizing.admission import most_placed
+from solvers.sizing.admission import most_placed, new_guest_caveats
 from solvers.sizing.free_capacity import FreeCapacity
-from solvers.sizing.stranded import Stranded, StrandedFinder
+from solvers.sizing.stranded import StrandedFinder
 from solvers.verify import check
 
 # No answer places more guests than this one by one. Those on like hosts count once.
@@ -132,9 +132,10 @@ class HeadroomCounter:
         return StrandedFinder(cloud).stranded(placements)
 
     def caveats(self) -> Sequence[Caveat]:
-        """The scheduler's. If time ran out before it was started, it is spared the servers."""
+        """The model's and the scheduler's. If time is up, that one starts without the servers."""
         started = "_scheduler" in vars(self) or has_time(Budget(0), self.cloud)
-        return (self._scheduler if started else self._policy.start(self.cloud.emptied())).caveats()
+        scheduler = self._scheduler if started else self._policy.start(self.cloud.emptied())
+        return *scheduler.caveats(), *new_guest_caveats(self.cloud)
 
     @cached_property
     def _scheduler(self) -> ForkableScheduler:

@@ -1,20 +1,26 @@
 """How a running cloud stands under a policy: what boots, what is lost, and what is refused."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
+from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.ha import is_cluster
+from solvers.bisection import largest
 from solvers.budget import Budget
+from solvers.exact.subproblems import place_all
 from solvers.greedy.policy import ForkableScheduler, Policy
-from solvers.sizing.admission import admit_by_policy
+from solvers.overheads import keeping_back
+from solvers.sizing.admission import admit_by_policy, new_guest_caveats
 from solvers.sizing.evacuation import Evacuator
 from solvers.sizing.ha_recovery import HaEvacuator
 from solvers.sizing.host_loss import HostLosses
 from solvers.sizing.host_pools import HostPool, host_pools
+from solvers.verify.running import Occupancy, running_occupancy
 
 
 class Standing:
@@ -28,6 +34,10 @@ class Standing:
     def pools(self) -> list[HostPool]:
         return host_pools(self.cloud, self._policy)
 
+    @cached_property
+    def occupancy(self) -> Occupancy:
+        return running_occupancy(self.cloud)
+
     def evacuator(self, drain: bool = False, managed_only: bool = False) -> Evacuator:
         """With `managed_only`, a loss in a cluster is judged by the guests that HA restarts."""
         if is_cluster(self.cloud):
@@ -37,6 +47,11 @@ class Standing:
     @cached_property
     def losses(self) -> HostLosses:
         return HostLosses(self.evacuator(managed_only=True), self._policy)
+
+    def caveats(self, guests: Iterable[Request]) -> tuple[Caveat, ...]:
+        """What the scheduler and the model leave out when they place these guests."""
+        asked = self.cloud.with_requests(guests)
+        return *self._policy.start(asked.emptied()).caveats(), *new_guest_caveats(asked)
 
     def home_for(self, guest: Request, hosts: frozenset[str]) -> str | None:
         """The host on which the scheduler boots a new guest, if only these may take it."""
@@ -58,6 +73,26 @@ class Standing:
         if not replay.complete:
             raise TimeoutError
         return replay.left_out
+
+    def first_unplaced(
+        self, batches: Sequence[Sequence[Request]], budget: Budget, at_best: bool
+    ) -> tuple[int, int, int, bool]:
+        """The first batch that does not fit: under the scheduler, at best, and by a bound.
+
+        Each is the number of batches if all fit. Last comes whether the replay was complete.
+        """
+        batch_of = {r.name: number for number, batch in enumerate(batches) for r in batch}
+        asked = self.cloud.with_requests(chain(*batches)).under(self._policy.rules)
+        times = budget.timetable(replay=5, solving=1, caller=4)
+        replay = admit_by_policy(asked, self._policy, times["replay"])
+        first = min((batch_of[request.name] for request in replay.left_out), default=len(batches))
+
+        def fits(count: int, part: Budget) -> bool | None:
+            return place_all(asked, chain(*batches[:count]), part).all_fit
+
+        solving = keeping_back(times["solving"], asked, passes=2)
+        best = largest(first, len(batches), fits, solving) if at_best else (first, len(batches))
+        return first, *best, replay.complete
 
     @cached_property
     def _scheduler(self) -> ForkableScheduler:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from heapq import nlargest
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instances.formats.fields import plain
-from instances.formats.result import Placement
+from instances.formats.result import Placement, Stranded
 from instances.model.cloud import Cloud
 from instances.model.hardware import Hardware, is_gpu_class
 from instances.model.pages import SMALL_PAGE_KB, page_size_name
@@ -24,19 +23,6 @@ from solvers.sizing.free_capacity import fit_parts
 
 _ORDER = {"GPUs": 0, "VFs": 1, "pinned CPUs": 2}  # Huge pages come after these.
 _MOST_BLOCKERS = 5  # A report names no more of the guests that are in the way.
-
-
-@dataclass(frozen=True, slots=True)
-class Stranded:
-    """How much of one kind of resource is free at the end, and how much of that is stranded."""
-
-    kind: str
-    """`GPUs`, `VFs`, `pinned CPUs` or, for example, `1GB huge pages`."""
-    free: float
-    stranded: float
-    """Both are whole numbers, unless guests take shares of a GPU."""
-    blockers: tuple[str, ...] = ()
-    """For devices: guests without any that fill the cells or hosts beside them, largest first."""
 
 
 class StrandedFinder:

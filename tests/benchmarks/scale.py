@@ -11,7 +11,7 @@ from instances.formats.result import Result
 from instances.formats.result_file import read_result
 from instances.resolve import read_cloud
 from planner.outputs import deliver_document
-from solvers import verify_result
+from solvers.verify import verify_result
 from tests.benchmarks.measure import gap, planner
 
 COLUMNS = (

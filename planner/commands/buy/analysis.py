@@ -22,7 +22,14 @@ from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.growth import grown, run_out
 from planner.run import run, start_budget
 from planner.sources import Document, InstanceSource, load
-from solvers import Budget, Policy, Quote, existing_violations, new_guest_caveats, plan_purchases
+from solvers import (
+    Budget,
+    Policy,
+    Quote,
+    Standing,
+    existing_violations,
+    plan_purchases,
+)
 
 _AT_BEST = Figure.BEST, Figure.BOUND
 
@@ -70,7 +77,6 @@ def _quotes(
         asked = [replace(request, depart=None) for request in asked]
     on_sale = (host for kind in types if kind.limit != 0 for host in kind.copies(1))
     offered = cloud.with_requests(asked).add_hosts(on_sale).under(policy.rules)
-    notes += policy.start(offered.emptied()).caveats()
     notes += existing_violations(cloud)
     evacuated: list[Request] = []
     if survive:
@@ -83,7 +89,9 @@ def _quotes(
         )
 
     everyone = offered.with_requests((*asked, *evacuated))
-    judged = judge_caveats(everyone, merged(notes, new_guest_caveats(everyone)))
+    judged = judge_caveats(
+        everyone, merged(notes, Standing(offered, policy).caveats(everyone.requests))
+    )
     runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
     scheduler, best, unplaced = plan_purchases(
         cloud.with_requests(asked), types, policy, survive, budget

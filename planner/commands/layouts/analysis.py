@@ -18,14 +18,7 @@ from planner.mix import Mix, interleaved, parse_mix
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.run import run, start_budget
 from planner.sources import InstanceSource, load
-from solvers import (
-    Budget,
-    Policy,
-    admit_by_policy,
-    best_layouts,
-    existing_violations,
-    new_guest_caveats,
-)
+from solvers import Budget, Policy, Standing, admit_by_policy, best_layouts, existing_violations
 
 
 def layouts(
@@ -63,6 +56,7 @@ def _with_mix(cloud: Cloud, mix: Mix) -> Cloud:
 
 
 def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
+    general = Standing(cloud, policy).caveats(cloud.requests)
     faults, available = existing_violations(cloud), budget.remaining
     before = admit_by_policy(cloud, policy, budget.part(0.45))
     second_replay = 1.5 * (available - budget.remaining) if before.complete else 0
@@ -76,7 +70,7 @@ def _advise(cloud: Cloud, policy: Policy, budget: Budget) -> LayoutReport:
         for card in idle[host]
         if card.name in layouts
     )
-    judged = merged(cloud.caveats, before.caveats, after.caveats, new_guest_caveats(cloud), faults)
+    judged = merged(cloud.caveats, before.caveats, after.caveats, general, faults)
     judged = merged(judge_caveats(cloud, judged), judge_caveats(changed, judged))
     doubt = doubt_of(judged, (Figure.BEST, Figure.BOUND))
     asked, sides = plain(sum(request.value for request in cloud.requests)), []

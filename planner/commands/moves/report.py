@@ -7,13 +7,12 @@ from instances.export import as_instance
 from instances.formats.caveats import WithCaveats, caveat_fields
 from instances.formats.doubt import Doubt
 from instances.formats.json_fields import json_fields, json_value
-from instances.formats.plan import Move, Wave
+from instances.formats.plan import Move, MoveOutcome, Wave
 from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
 from planner.questions.effects import PoolEffect
 from planner.questions.moving import doubt_about
 from planner.questions.reclaim import Reclaim, Terms
-from solvers import MoveOutcome
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.doubt import Range
 from instances.formats.json_fields import json_fields
+from instances.formats.plan import Saving
 from planner.questions.effects import PoolState
 from planner.questions.growth import RunOut
-from solvers import Saving
 
 
 @dataclass(frozen=True)

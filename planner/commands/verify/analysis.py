@@ -1,7 +1,6 @@
 """The check of a result from any source."""
 
 from collections.abc import Mapping
-from fractions import Fraction
 from os import PathLike
 
 from instances.errors import located
@@ -11,16 +10,15 @@ from instances.formats.doubt import Figure
 from instances.formats.fields import plain
 from instances.formats.json_fields import json_value
 from instances.formats.json_file import read_json
+from instances.formats.plan import MoveOutcome
 from instances.formats.result import Objective, Result
-from instances.formats.result_file import parse_plan, parse_result
-from instances.mobility.rule import Mobility
 from instances.model.relevance import Relevance
 from instances.model.values import ValueSpec, valued
 from instances.resolve import as_it_runs
 from planner.commands.verify.report import Verdict
 from planner.policies.lookup import PolicySpec, in_release, policy_for
 from planner.sources import Document, InstanceSource, load, load_running
-from solvers import Evaluation, MoveOutcome, existing_violations, verify_plan, verify_result
+from solvers import existing_violations, verify_answer
 
 
 def verify(
@@ -45,19 +43,9 @@ def verify(
         cloud, rules = cloud.under(obeyed.rules), obeyed.rules
         caveats += tuple(obeyed.start(cloud.emptied()).caveats())
     with located(file=file):
-        if is_plan:
-            plan, stated = parse_plan(document)
-            violations, values = verify_plan(
-                Mobility(cloud, obeyed.nova_config), plan, stated, rules
-            )
-            names = {move.server for move in plan.moves}
-            moved = (server.as_request() for server in cloud.servers if server.name in names)
-            cloud = cloud.with_requests(moved).under(rules)
-        else:
-            claimed = parse_result(document)
-            found = verify_result(cloud, claimed)
-            violations, values = found.violations, _values(found)
-            names = {placement.request for placement in claimed.placements}
+        violations, values, cloud, names = verify_answer(
+            cloud, document, is_plan, rules, obeyed.nova_config
+        )
     objectives = {name: Objective(plain(value)) for name, value in values.items()}
     caveats = merged(caveats, cloud.rules.unapplied(cloud), existing_violations(cloud))
     judge, broken = Relevance(cloud), {violation.request for violation in violations}
@@ -68,10 +56,3 @@ def verify(
             guests = [guest]
             break
     return Verdict(violations, objectives, judge.on(caveats, guests))
-
-
-def _values(found: Evaluation) -> dict[str, int | Fraction]:
-    values = {"admitted": found.admitted, "soft_misses": found.soft_misses}
-    if found.peak_load is None:
-        return values | {"host_cost": found.host_cost}
-    return values | {"peak_load": found.peak_load}

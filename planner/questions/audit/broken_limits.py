@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-from instances.model.cloud import Cloud
 from instances.model.groups import Group
 from instances.model.host import Host
 from instances.model.names import some_of
 from instances.model.units import amount, quantity
 from instances.nova import commands
 from planner.questions.audit.findings import Finding
-from solvers import running_occupancy
+from solvers import Standing
 
 
-def broken_limits(cloud: Cloud) -> Iterator[Finding]:
-    occupancy = running_occupancy(cloud)
+def broken_limits(standing: Standing) -> Iterator[Finding]:
+    occupancy = standing.occupancy
     for host, limit, used, of_root in occupancy.over_capacity():
         resource, capacity = limit.resource, limit.capacity
         who = f"{host.name} uses" if host else "the hosts use"

@@ -21,7 +21,7 @@ from planner.questions.audit.flavors import FlavorAudit
 from planner.questions.audit.hidden import hidden_capacity
 from planner.questions.audit.weighers import weigher_findings
 from planner.questions.probing import guest_of, probe_of
-from solvers import Budget, Policy
+from solvers import Budget, NovaPolicy, Policy, Standing
 
 
 def audit_cloud(cloud: Cloud, policy: Policy | None, release: Release, budget: Budget) -> Audit:
@@ -47,7 +47,7 @@ def audit_cloud(cloud: Cloud, policy: Policy | None, release: Release, budget: B
         return not late
 
     if in_time("hosts over capacity and broken server groups"):
-        findings += broken_limits(cloud)
+        findings += broken_limits(Standing(cloud, NovaPolicy("audit", config)))
     findings += flavors.findings(budget)
     if flavors.untried:
         skipped.append(f"whether {some_of(flavors.untried)} can boot")

@@ -45,7 +45,8 @@ def test_a_missing_fact_reaches_the_headline_the_json_and_the_exit_code(run, sav
     answer = json.loads(done.out)
     assert done.code == 3
     assert answer["in_doubt"]
-    assert key == "in_doubt" or answer[key] == verdict
+    [figures] = answer["flavors"] if command == "capacity" else [answer]
+    assert key == "in_doubt" or figures[key] == verdict
     page = saved({}).with_name("page.html").read_text()
     assert "Unknown: this depends" in page
     assert "proven optimal" not in page

@@ -32,7 +32,8 @@ def ask(run):
 
 
 def headroom(ask, flavor, *options):
-    code, answer = ask("capacity", "--flavor", flavor, *options)
+    code, report = ask("capacity", "--flavor", flavor, *options)
+    [answer] = report["flavors"]
     return code, answer["status"], answer["range"]["low"], answer["range"]["high"]
 
 
