@@ -8,6 +8,7 @@ from typer import Option
 import planner
 from planner.command import Reply, command
 from planner.options import Filters, InstanceFile, SearchSettings, Value
+from planner.run import start_budget
 
 
 class Goal(StrEnum):
@@ -39,8 +40,12 @@ def solve(
 
     Ctrl-C returns the best packing so far.
     """
+    from planner.commands.solve.weights import load_weights
     from planner.questions.packing.report import PackingReport
 
+    # These refuse bad options before a large file is read.
+    start_budget(search["time_limit"], search["workers"], search["seed"])
+    load_weights(objective, cpu_weight, memory_weight)
     cloud = planner.load(instance)
     result = planner.solve(
         cloud,
