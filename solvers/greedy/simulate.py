@@ -31,10 +31,11 @@ class Simulation:
     def run(self, budget: Budget, step: str, least: int = 0) -> None:
         """Go on while the budget lasts, but until at `least` so many requests are decided."""
         decisions = iter(self)
-        while len(self.outcomes) < least or budget.remaining:
+        while True:
             if not len(self.outcomes) % _REQUESTS_PER_REPORT:
                 budget.count("requests", len(self.outcomes), self._arrivals, step)
-            if next(decisions, None) is None:
+            stops = len(self.outcomes) >= least and not budget.remaining
+            if stops or next(decisions, None) is None:
                 return
 
     @property

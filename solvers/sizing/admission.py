@@ -44,11 +44,8 @@ def admit_by_policy(cloud: Cloud, policy: Policy, budget: Budget) -> PolicyAdmis
         with located(file=cloud.source):
             replay = Simulation(policy.start(cloud, budget.seed), cloud.timeline())
             replay.run(budget, f"replaying {policy.name}", _FEWEST_REQUESTS)
-        placed, done, caveats = (
-            replay.placements,
-            len(replay.outcomes),
-            [*replay.scheduler.caveats()],
-        )
+        placed, done = replay.placements, len(replay.outcomes)
+        caveats += replay.scheduler.caveats()
     if done < total:
         text = f"the replay of {policy.name} was cut short after {done:,} of {total:,} requests"
         caveats.append(Caveat(text, REPLAY))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from planner.questions import reclaim
+from solvers import Reclaimer
 from tests.cases.conftest import QUICK
 
 
@@ -50,12 +50,12 @@ def since(ask, saved):
 @pytest.fixture
 def cut_short(monkeypatch):
     """From the call on, the search ends as if time had run out before its first move."""
-    search = reclaim.reclaim
+    search = Reclaimer.plan
 
-    def stopped_early(promises, limits, *rest):
-        return replace(search(promises, replace(limits, max_moves=0), *rest), cut_short=True)
+    def stopped_early(reclaimer, limits, *rest):
+        return replace(search(reclaimer, replace(limits, max_moves=0), *rest), cut_short=True)
 
-    return lambda: monkeypatch.setattr(reclaim, "reclaim", stopped_early)
+    return lambda: monkeypatch.setattr(Reclaimer, "plan", stopped_early)
 
 
 def test_since_leads_with_a_flavor_that_is_newly_blocked(since):
@@ -100,12 +100,12 @@ def test_a_search_that_was_cut_short_has_no_sample(run, saved, cut_short, tmp_pa
 def test_a_search_that_was_cut_short_is_no_change(ask, saved, cut_short, monkeypatch):
     file = saved(cloud(1, 1, 1, 1, 1))
     whole = ask("report", file).json
-    search = reclaim.reclaim
+    search = Reclaimer.plan
     cut_short()
     short = ask("report", file, "--since", saved(whole, "old.json")).json
     assert whole["reclaim"]["hosts"] > short["reclaim"]["hosts"]
     assert short["since"]["changes"] == []
-    monkeypatch.setattr(reclaim, "reclaim", search)
+    monkeypatch.setattr(Reclaimer, "plan", search)
     assert ask("report", file, "--since", saved(short, "old.json")).json["since"]["changes"] == []
 
 
