@@ -9,6 +9,9 @@ import json
 import random
 import sys
 from collections import Counter, defaultdict
+from operator import itemgetter
+
+import numpy as np
 
 # name, share of the fleet, threads, GiB, local disk GB, watts
 GENERATIONS = [
@@ -172,21 +175,18 @@ def running(size, seed):
     """Only servers, spread by free memory until the cloud was 80% full. `huge` fits nowhere."""
     cloud = private(size, seed, policies=("anti-affinity",))
     flavors, zone = {f["name"]: f for f in cloud["flavors"]}, _zones(cloud)
-    free, apart, cloud["servers"] = {h["name"]: capacity(h) for h in cloud["hosts"]}, set(), []
+    names, members, cloud["servers"] = list(map(itemgetter("name"), cloud["hosts"])), {}, []
+    free = np.array([capacity(host) for host in cloud["hosts"]]).T.copy()
+    within = {z: np.array([z in (None, zone[name]) for name in names]) for z in (None, *ZONES)}
     for guest in cloud.pop("requests"):
-        asks = usage(guest, flavors)
-        fitting = [
-            h
-            for h in free
-            if guest.get("availability_zone", zone[h]) == zone[h]
-            and (guest.get("group"), h) not in apart
-            and all(n <= left for n, left in zip(asks, free[h], strict=False))
-        ]
-        if fitting:
-            host = max(fitting, key=lambda h: free[h][1])
-            free[host] = tuple(left - n for n, left in zip(asks, free[host], strict=False))
-            apart |= {(guest["group"], host)} if "group" in guest else set()
-            cloud["servers"].append({**guest, "host": host})
+        asks = np.array(usage(guest, flavors))
+        fitting = (free >= asks[:, None]).all(axis=0) & within[guest.get("availability_zone")]
+        apart = members.setdefault(guest["group"], []) if "group" in guest else []
+        fitting[apart] = False
+        if fitting[host := (free[1] * fitting).argmax()]:
+            free[:, host] -= asks
+            apart.append(host)
+            cloud["servers"].append({**guest, "host": names[host]})
     cloud["flavors"].append({"name": "huge", "vcpus": 64, "ram": 1024 * 480, "disk": 40})
     return cloud
 
