@@ -15,6 +15,7 @@ OBJECTIVE_LABELS = {
     "peak_load": "Peak load",
     "stopped": "Stopped guests",
     "waves": "Waves",
+    "guests": "New guests",
     "moves": "Moves",
     "memory_mb": "Memory moved",
 }

@@ -25,7 +25,7 @@ class Assignment:
     """It starts as the cloud runs today, with the new guests nowhere."""
 
     def __init__(self, problem: MoveProblem) -> None:
-        self.problem, self._landing = problem, Landing(problem)
+        self.problem, self.landing = problem, Landing(problem)
         self.host = np.full(len(problem.guests), NOWHERE)
         self.way: list[Way | None] = [None] * len(problem.guests)
         """None for a server that is as it runs today."""
@@ -79,7 +79,7 @@ class Assignment:
         if not (way or problem.is_sampled(guest, host)) or not self.reachable(guest)[host]:
             return None
         if problem.has_choice(guest):
-            way = self._landing.way(guest, host, {n: self.way[n] for n in self.on(host)})
+            way = self.landing.way(guest, host, {n: self.way[n] for n in self.on(host)})
         return way if way and self._has_room(host, way) else None
 
     def reachable(self, guest: int) -> Mask:

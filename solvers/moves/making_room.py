@@ -1,8 +1,9 @@
 """The fewest moves after which new guests fit, or some hosts are empty.
 
-Ejection chains give a first plan. The bound is from an end-state model of some hosts, in which
-the other hosts have unlimited room at the least price that any of them asks. That model grows by
-the hosts that its solutions lean on, until it meets the plan or holds every host.
+Where hosts and servers are of few kinds, a flow over classes of hosts gives the plan and the bound.
+Otherwise ejection chains give a first plan, and the bound is from an end-state model of some hosts,
+in which the others have unlimited room at the least price that any of them asks. That model grows
+by the hosts that its solutions lean on, until it meets the plan or holds every host.
 """
 
 from collections import defaultdict
@@ -23,6 +24,8 @@ from solvers.greedy.policy import Policy
 from solvers.model.fits import Ints
 from solvers.model.placements import placement_of
 from solvers.moves.assignment import Arrival, Assignment
+from solvers.moves.class_graph import ClassGraph, TooLarge
+from solvers.moves.class_plan import FlowFollower, policy_arcs
 from solvers.moves.ejection import EjectionSearch, place_by_best_fit
 from solvers.moves.end_state import EndStateModel
 from solvers.moves.eviction_bound import NEVER, EvictionBound
@@ -45,7 +48,8 @@ _FIRST_GROWTH = 8  # The model first grows by so many hosts, and then doubles.
 _MOST_VARIABLES = 150_000  # A larger model takes longer to build than it could give back.
 _RESTARTS = 3  # So many ejection searches run between two models.
 _PATIENCE = 200  # The search ends after so many more that find no better plan.
-_SHARE_FOR_A_MODEL = 0.4
+_FEW_GUESTS = 10  # For no more than these, one ejection search is quicker than the flow.
+_SHARE_FOR_THE_FLOW, _SHARE_FOR_A_MODEL = 0.8, 0.4
 _PASSES_TO_VERIFY = 1.5
 
 
@@ -137,11 +141,14 @@ class RoomSearch:
     def run(self, budget: Budget) -> None:
         if self._never_fits():
             self.bound = NEVER
-        self._eject(budget)
+        if len(self._homeless) <= _FEW_GUESTS:
+            self._eject(budget)
         budget.run(takewhile(lambda _: self._is_open(budget), self._steps()))
 
     def _steps(self) -> Iterator[SearchStep]:
         """The search ends as soon as the plan meets the bound."""
+        yield SearchStep(self._solve_flow, _SHARE_FOR_THE_FLOW)
+        yield SearchStep(self._eject)
         size = -1
         while size < len(self._modelled):
             size = len(self._modelled)
@@ -233,6 +240,39 @@ class RoomSearch:
         search = EjectionSearch(state, self._allowed, self._evictions, self._rng)
         if search.place(state.on(NOWHERE), budget):
             self._offer(order_moves(self._today, state, budget))
+
+    def _solve_flow(self, budget: Budget) -> None:
+        """Every way of landing counts for the bound, but only the policy's own for the plan."""
+        try:
+            graph = ClassGraph(self._today, self._closed)
+        except TooLarge:
+            return
+        from solvers.moves.class_flow import ClassFlow  # SciPy is slow to load.
+
+        budget.announce("flow over classes of hosts")
+        relaxed = ClassFlow(graph, graph.arcs, budget)
+        self._raise_bound(relaxed.bound)
+        if self._is_open(budget):
+            arcs = policy_arcs(graph, budget)
+            if flow := ClassFlow(graph, arcs, budget).lightest(self._most_weight, budget):
+                follower = FlowFollower(graph, arcs, flow)
+                if follower.follow():
+                    self._offer(follower.steps)
+                else:
+                    self._complete(follower.state, budget)
+        if self._is_open(budget):
+            relaxed.lightest(self._most_weight, budget)
+            self._raise_bound(relaxed.bound)
+
+    @property
+    def _most_weight(self) -> int:
+        """The most that a better plan can weigh."""
+        limits = self._problem.limits
+        limited = limits.minimize == "moves" and limits.max_moves is not None
+        return min(self.weight - 1, (limits.max_moves or 0) if limited else NEVER)
+
+    def _raise_bound(self, bound: int) -> None:
+        self.bound = max(self.bound, self.weight if bound > self._most_weight else bound)
 
     def _solve_model(self, budget: Budget) -> None:
         """Raise the bound, try the model's solution, and add the hosts that it leans on."""

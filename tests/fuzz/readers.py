@@ -17,6 +17,7 @@ from instances.nova.logs import read_log
 from instances.reshape.orders import with_orders
 from instances.resolve import read_cloud, resolve
 from tests.instances.importers.traces import test_traces as traces
+from tests.instances.importers.traces.test_bytedance import SNAPSHOT
 from tests.paths import TESTS
 
 CLOUD = TESTS / "openstack/recordings/pci-in-nova"
@@ -164,5 +165,6 @@ READERS = {
     ),
     "huawei": (_trace(traces.HUAWEI), {"a.csv": traces.HOSTS, "b.csv": traces.VMS}, 80),
     "alibaba": (_trace(traces.ALIBABA), {"a.csv": traces.NODES, "b.csv": traces.PODS}, 80),
+    "bytedance": (_trace("bytedance"), {"a.json": json.dumps(SNAPSHOT)}, 60),
     "vbp": (_trace("vbp"), {"a.vbp": "2\n10 10\n2\n3 4 2\n5 1 1"}, 80),
 }

@@ -8,6 +8,7 @@ from instances.errors import InputError
 from instances.formats.csv_file import has_columns
 from instances.formats.schema import Instance
 from instances.importers.traces import alibaba_gpu, huawei_topology
+from instances.importers.traces.bytedance import read_bytedance
 from instances.importers.traces.huawei_east import read_huawei_east
 from instances.importers.traces.vbp import read_vbp
 
@@ -22,6 +23,7 @@ _READERS: dict[str, Callable[..., Instance]] = {
     "huawei-topology": huawei_topology.read_huawei_topology,
     "alibaba-gpu-2023": alibaba_gpu.read_alibaba_gpu,
     "huawei-east-1": read_huawei_east,
+    "bytedance": read_bytedance,
     "vbp": read_vbp,
 }
 # The traces that have one table of hosts and another of guests. The others are one file.

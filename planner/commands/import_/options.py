@@ -77,6 +77,15 @@ def huawei_east(
     _import_trace("huawei-east-1", [path], output, fleet=own, first=first, **shape)
 
 
+@app.command("bytedance")
+def bytedance(
+    path: Annotated[Path, Argument(metavar="FILE", help="A snapshot in JSON.")],
+    output: OutputFile = None,
+) -> None:
+    """ByteDance's running hosts and VMs, with their NUMA cells."""
+    _import_trace("bytedance", [path], output)
+
+
 @app.command("vbp")
 def vbp(
     path: Annotated[Path, Argument(metavar="PATH", help="A .vbp file.")], output: OutputFile = None

@@ -9,17 +9,22 @@ from typing import Literal
 from instances.errors import InputError
 from instances.formats import limits as size_limits
 from instances.formats.caveats import Caveat, merged
+from instances.formats.plan import MoveOutcome
+from instances.model.cloud import Cloud
+from instances.model.guests import Request
 from instances.model.names import some_of
+from planner.commands.moves.most_guests import Room, most_guests
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
 from planner.questions.growth import Growth
+from planner.questions.headroom import measure_headroom
 from planner.questions.moving import judged, keeping
 from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
 from planner.sources import InstanceSource, load_running
-from solvers import MoveLimits, Standing, existing_violations, make_room, plan_waves
+from solvers import Budget, MoveLimits, Policy, Standing, existing_violations, make_room, plan_waves
 
 MOST_NEW_GUESTS = 10_000
 
@@ -28,7 +33,7 @@ def moves(
     instance: InstanceSource,
     *,
     fit: str | None = None,
-    count: int | None = None,
+    count: int | Literal["max"] | None = None,
     empty: str | Sequence[str] = (),
     reclaim: bool = False,
     spare: int | None = None,
@@ -51,6 +56,7 @@ def moves(
 ) -> MovesReport:
     """The fewest moves after which `count` guests of the flavor `fit` fit, or hosts are `empty`.
 
+    A `count` of "max" asks for the most guests that `max_moves` moves make room for.
     `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0, and
     its `reserve` is a share or "none". `waves` drains every host, at most so many at a time.
     """
@@ -64,16 +70,19 @@ def moves(
     if count is not None and fit is None:
         raise InputError("--count says how many guests --fit makes room for")
     spared = bool(whole_number("the spare", 1 if spare is None else spare, 0, 1))
-    count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
+    if count != "max":
+        count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
+    elif max_moves is None:
+        raise InputError("--count max needs --max-moves, the moves that you are willing to make")
     terms = Terms(spared, parse_reserve(reserve), Growth.asked(growth, months), allow_downtime)
     cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
     asked = _limits(minimize, max_moves, max_fill, live_only)
     search, question = None, "switching off hosts"
     if fit is not None:
-        new = [cloud.usual_guest(fit, name=f"{fit}-{n + 1}") for n in range(count)]
-        search = partial(make_room, new=new)
-        question = f"room for {counted(count, 'guest')} of {fit}"
+        search = partial(make_room, new=_guests(cloud, fit, 1 if count == "max" else count))
+        many = "the most guests" if count == "max" else counted(count, "guest")
+        question = f"room for {many} of {fit}"
     elif waves is not None:
         size = whole_number("the hosts in a wave", waves, 1, size_limits.HOSTS)
         search = partial(plan_waves, size=size)
@@ -86,7 +95,10 @@ def moves(
         pools = Standing(cloud, chosen).pools
         limits, found = keeping(asked, cloud, pools, listed(keep)), None
         searching = budget.timetable(search=7, effects=1)["search"]
-        if search:
+        curve: Sequence[Room] = ()
+        if fit is not None and count == "max":
+            outcome, curve = _most_guests(cloud, chosen, limits, fit, searching)
+        elif search:
             outcome = judged(cloud, chosen, search(cloud, chosen, limits, searching), fit)
         else:
             found = ask_reclaim(cloud, chosen, pools, replace(terms, limits=limits), searching)
@@ -106,9 +118,26 @@ def moves(
             pools=effects,
             terms=terms,
             reclaim=found,
+            room_curve=tuple(curve),
         )
 
     return run(budget, answer)
+
+
+def _guests(cloud: Cloud, flavor: str, count: int) -> list[Request]:
+    return [cloud.usual_guest(flavor, name=f"{flavor}-{n + 1}") for n in range(count)]
+
+
+def _most_guests(
+    cloud: Cloud, policy: Policy, limits: MoveLimits, flavor: str, budget: Budget
+) -> tuple[MoveOutcome, Sequence[Room]]:
+    def room_for(count: int, turn: Budget) -> MoveOutcome:
+        return make_room(cloud, policy, limits, turn, _guests(cloud, flavor, count))
+
+    times = budget.timetable(today=1, more=9)
+    [today] = measure_headroom(cloud, [{flavor: 1}], policy, times["today"])
+    outcome, curve = most_guests(room_for, today.policy_fits, MOST_NEW_GUESTS, times["more"])
+    return judged(cloud, policy, outcome, flavor), curve
 
 
 def _limits(

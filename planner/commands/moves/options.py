@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Literal, Unpack
 
 from typer import Argument, Option
 
@@ -30,13 +30,25 @@ class Minimize(StrEnum):
     memory = "memory"
 
 
+def _count(text: str) -> int | Literal["max"]:
+    try:
+        return "max" if text.strip().lower() == "max" else int(text)
+    except ValueError:
+        raise InputError(f"--count is a whole number, or max; got {text!r}") from None
+
+
 @command
 def moves(
     instance: InstanceFile,
     more_hosts: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
     fit: Annotated[str | None, Option(metavar="FLAVOR", help="Make room for this flavor.")] = None,
     count: Annotated[
-        int | None, Option(metavar="N", help="How many guests --fit makes room for.  [default: 1]")
+        str | None,
+        Option(
+            metavar="N|max",
+            help="How many guests --fit makes room for. With max, as many as --max-moves allows."
+            "  [default: 1]",
+        ),
     ] = None,
     empty: Annotated[
         list[str] | None, Option(metavar="NAME...", help="Retire these hosts or aggregates.")
@@ -92,7 +104,7 @@ def moves(
     report = planner.moves(
         instance,
         fit=fit,
-        count=count,
+        count=None if count is None else _count(count),
         empty=[*(empty or ()), *(more_hosts or ())],
         reclaim=reclaim,
         spare=spare,

@@ -3,14 +3,34 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from instances.formats.result import Objective
 from instances.model.ha import Quorum, is_cluster
 from instances.model.names import some_of
 from instances.model.units import size
+from planner.commands.moves.most_guests import Room
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks
-from planner.questions.views import before_and_after, grouped, harm_words, stopped_guest_words
-from planner.report.blocks import Bullets, Cell, Facts, Page, Record, Section, Table, Text
+from planner.questions.views import (
+    before_and_after,
+    grouped,
+    harm_words,
+    moves_words,
+    stopped_guest_words,
+)
+from planner.report.blocks import (
+    Bullets,
+    Cell,
+    Curve,
+    Facts,
+    HtmlOnly,
+    LineChart,
+    Page,
+    Record,
+    Section,
+    Table,
+    Text,
+)
 from planner.report.words import counted, objective_figure, objective_label
 
 MOST_ROWS = 20
@@ -39,6 +59,7 @@ def page(report: MovesReport) -> Page:
             None if report.waves else _staying(report.staying),
             before_and_after(report.pools, report.terms.horizon),
             savings(report),
+            _room_curve(report.room_curve),
             *wave_blocks(report),
             Section("The moves, in order", [moves]),
         ],
@@ -83,7 +104,9 @@ def _records(report: MovesReport, moves: Table) -> Iterator[Record]:
 def finding(report: MovesReport) -> Text:
     if report.reclaim and report.curve:
         return savings_finding(report, report.reclaim)
-    if report.waves:
+    if guests := report.objectives.get("guests"):
+        return _most_guests_finding(report, guests)
+    if report.waves or (report.moves and not report.reclaim):
         return _plan_finding(report)
     if report.reclaim:
         return Text(f"Not decided: {report.reason}.", "warning")
@@ -92,21 +115,33 @@ def finding(report: MovesReport) -> Text:
     if report.status == "impossible":
         return Text(f"It cannot be done: {reason}.", "bad")
     if not report.has_plan:
-        return Text(
-            f"Not decided: {reason}{_least(report, next(iter(report.objectives)))}.", "warning"
-        )
-    if not report.moves:
-        return Text(
-            f"No {'running ' * bool(report.plan.stopped_guests)}server needs to move.", "good"
-        )
-    return _plan_finding(report)
+        least = _least(report, next(iter(report.objectives)))
+        return Text(f"Not decided: {reason}{least}.", "warning")
+    return Text(f"No {'running ' * bool(report.plan.stopped_guests)}server needs to move.", "good")
+
+
+def _most_guests_finding(report: MovesReport, guests: Objective) -> Text:
+    moves = moves_words(len(report.moves), sum(move.downtime for move in report.moves))
+    said = f"With {moves}, there is room for {counted(len(report.plan.placements), 'guest')}."
+    if guests.bound == guests.value:
+        return Text(f"{said} No plan within the moves allowed makes room for more.", "good")
+    most = "" if guests.bound is None else f" (at most {guests.bound:,})"
+    return Text(f"{said} That is not proven to be the most{most}.", "warning")
+
+
+def _room_curve(curve: Sequence[Room]) -> Section | None:
+    if len(curve) < 2:
+        return None
+    line = Curve("New guests", [p.moves for p in curve], [p.guests for p in curve])
+    caption = "Each step is a plan that was found. --count asks for the plan for one of them."
+    chart = LineChart([line], "Moves allowed", "New guests", caption, steps=True)
+    table = Table([], ["Moves", "New guests"], [(p.moves, p.guests) for p in curve])
+    return Section("Room against moves allowed", [HtmlOnly(lambda: [chart]), table])
 
 
 def _plan_finding(report: MovesReport) -> Text:
-    stopped, said = (
-        sum(len(wave.stopped) for wave in report.waves),
-        counted(len(report.moves), "move"),
-    )
+    stopped = sum(len(wave.stopped) for wave in report.waves)
+    said = counted(len(report.moves), "move")
     if downtime := sum(move.downtime for move in report.moves):
         said += f", {downtime:,} with downtime"
     if report.waves:
