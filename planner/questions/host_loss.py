@@ -60,7 +60,7 @@ class Case:
 
 def measure_failures(
     cloud: Cloud,
-    losses: int | Sequence[HostLoss],
+    losses: int | Iterable[HostLoss],
     policy: Policy,
     budget: Budget,
     drain: bool = False,
@@ -72,19 +72,16 @@ def measure_failures(
     A number of `losses` stands for every set of so many hosts, of those `within` or else of all.
     """
     pool = set(cloud.host_index if within is None else within)
-    total = comb(len(pool), losses) if isinstance(losses, int) else len(losses)
+    total = comb(len(pool), losses) if isinstance(losses, int) else len(losses := list(losses))
     notes, tried, covered = list(existing_violations(cloud)), [], 0
     evacuator = Standing(cloud, policy, budget.seed).evacuator(drain, managed_only)
     replays = budget.timetable(replays=3, solving=1)["replays"]
-    listed = (
-        any_hosts(cloud, evacuator.interchangeable_hosts(losses), losses, pool)
-        if isinstance(losses, int)
-        else losses
-    )
+    if isinstance(losses, int):
+        losses = any_hosts(cloud, evacuator.interchangeable_hosts(losses), losses, pool)
     with located(file=cloud.source):
         general = Standing(evacuator.cloud, policy).caveats(evacuator.cloud.requests)
         common = dict.fromkeys(c for c in general if c.not_modelled != OVERLAPPING_RULES)
-        for loss in islice(listed, MOST_CASES if has_time(budget, cloud, passes=2) else 0):
+        for loss in islice(losses, MOST_CASES if has_time(budget, cloud, passes=2) else 0):
             budget.count("cases", covered, total, f"replaying {policy.name}")
             tried.append((loss, evacuator.replay(loss.hosts)))
             covered += loss.stands_for

@@ -90,11 +90,8 @@ class Reclaim:
         cost = self.outcome.objectives["host_cost"]
         if cost.value is None or cost.bound is None:
             return None
-        return (
-            self.freed
-            if cost.value == cost.bound
-            else round(self.freed + cost.value - cost.bound, DECIMALS)
-        )
+        gap = cost.value - cost.bound
+        return round(self.freed + gap, DECIMALS) if gap else self.freed
 
 
 def cost_today(cloud: Cloud) -> tuple[int, float]:

@@ -51,9 +51,8 @@ class Usage:
                 free.update({name: entry.capacity for name, entry in provider.inventories.items()})
             has_pcpu = any("PCPU" in provider.inventories for provider in host.providers)
             for guest in mix:
-                if not (
-                    asked := (guest.demand if has_pcpu else guest.demand.without_pcpu()).resources
-                ):
+                asked = (guest.demand if has_pcpu else guest.demand.without_pcpu()).resources
+                if not asked:
                     return None
                 most[guest] += min(free[name] // amount for name, amount in asked.items())
         return min(most[guest] // count for guest, count in mix.items())

@@ -13,7 +13,6 @@ from instances.formats.fields import plain
 from instances.host_types import HostType, own_host_types, read_host_types
 from instances.mobility.rule import Mobility, doubted
 from instances.model.cloud import Cloud
-from instances.model.guests import Request
 from instances.model.relevance import judge_caveats
 from instances.reshape.orders import with_orders
 from instances.resolve import resolve
@@ -23,7 +22,6 @@ from planner.questions.growth import grown, run_out
 from planner.run import run, start_budget
 from planner.sources import Document, InstanceSource, load
 from solvers import (
-    Budget,
     Policy,
     Quote,
     Standing,
@@ -58,55 +56,42 @@ def buy(
         cloud = resolve(with_orders(as_instance(cloud), orders), cloud.source)
     types = own_host_types(cloud) if catalogue is None else read_host_types(catalogue, cloud)
     by_month = [list(cloud.requests)] if growth is None else grown(cloud, growth, months)
-    return run(budget, lambda: _quotes(cloud, types, by_month, chosen, survive_failure, budget))
-
-
-def _quotes(
-    cloud: Cloud,
-    types: Sequence[HostType],
-    by_month: Sequence[Sequence[Request]],
-    policy: Policy,
-    survive: bool,
-    budget: Budget,
-) -> PurchaseReport:
-    asked = [request for month in by_month for request in month]
-    notes = list(cloud.caveats)
-    if survive and any(request.depart is not None for request in asked):
+    asked, notes = [request for month in by_month for request in month], list(cloud.caveats)
+    if survive_failure and any(request.depart is not None for request in asked):
         text = "to survive a failure, every request is taken to stay: `depart` is not used"
         notes.append(Caveat(text))
         asked = [replace(request, depart=None) for request in asked]
+
+    def answer() -> PurchaseReport:
+        order, prices = cloud.with_requests(asked), {t.name: plain(t.price) for t in types}
+        caveats = _caveats(order, types, chosen, survive_failure, notes)
+        runs_out = run_out(cloud, by_month, chosen, budget) if len(by_month) > 1 else None
+        scheduler, best, unplaced = plan_purchases(order, types, chosen, survive_failure, budget)
+        quotes = (
+            _qualified(scheduler, doubt_of(caveats)),
+            _qualified(best, doubt_of(caveats, _AT_BEST)),
+        )
+        return PurchaseReport(
+            chosen.name, len(asked), survive_failure, prices, *quotes, unplaced, runs_out, caveats
+        )
+
+    return run(budget, answer)
+
+
+def _caveats(
+    cloud: Cloud, types: Sequence[HostType], policy: Policy, survive: bool, notes: Sequence[Caveat]
+) -> tuple[Caveat, ...]:
+    """They are judged with a host of each type, and also for the servers that a loss moves."""
     on_sale = (host for kind in types if kind.limit != 0 for host in kind.copies(1))
-    offered = cloud.with_requests(asked).add_hosts(on_sale).under(policy.rules)
-    notes += existing_violations(cloud)
-    evacuated: list[Request] = []
+    offered, guests = cloud.add_hosts(on_sale).under(policy.rules), list(cloud.requests)
+    notes = [*notes, *existing_violations(cloud)]
     if survive:
         mobility = Mobility(offered, policy.nova_config)
         notes += doubted(mobility.unknowns("restart"))
-        evacuated += (
-            server.as_request()
-            for server in cloud.servers
-            if mobility.targets(server, "restart", doubtful=True) != frozenset()
-        )
-
-    everyone = offered.with_requests((*asked, *evacuated))
-    judged = judge_caveats(
-        everyone, merged(notes, Standing(offered, policy).caveats(everyone.requests))
-    )
-    runs_out = run_out(cloud, by_month, policy, budget) if len(by_month) > 1 else None
-    scheduler, best, unplaced = plan_purchases(
-        cloud.with_requests(asked), types, policy, survive, budget
-    )
-    return PurchaseReport(
-        policy.name,
-        len(asked),
-        survive,
-        {kind.name: plain(kind.price) for kind in types},
-        _qualified(scheduler, doubt_of(judged)),
-        _qualified(best, doubt_of(judged, _AT_BEST)),
-        unplaced,
-        runs_out,
-        judged,
-    )
+        targets = ((s, mobility.targets(s, "restart", doubtful=True)) for s in cloud.servers)
+        guests += (server.as_request() for server, hosts in targets if hosts != frozenset())
+    general = Standing(offered, policy).caveats(guests)
+    return judge_caveats(offered.with_requests(guests), merged(notes, general))
 
 
 def _qualified(quote: Quote, doubt: Doubt) -> Quote:
