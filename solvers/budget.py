@@ -9,6 +9,7 @@ from math import inf
 from typing import NamedTuple, TypeVar
 
 _Item = TypeVar("_Item")
+_WORK_OF_A_LOOK = 1e-4  # Each look at what remains counts as work, so that every loop ends.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,11 @@ class _StopFlag:
     interrupts: list[Callable[[], object]] = field(default_factory=list)
 
 
+@dataclass
+class _Work:
+    done: float = 0
+
+
 @dataclass(frozen=True)
 class Budget:
     """What a piece of work may spend. Its parts share the stop flag."""
@@ -48,6 +54,9 @@ class Budget:
     on_progress: Callable[[Progress], None] | None = None
     _flag: _StopFlag = field(default_factory=_StopFlag, repr=False, compare=False)
     _whole: "Budget | None" = field(default=None, repr=False, compare=False)
+    _work: _Work | None = field(default=None, repr=False, compare=False)
+    """If it is set, `started` and `time_limit` count work, and only `_deadline` counts time."""
+    _deadline: "Budget | None" = field(default=None, repr=False, compare=False)
 
     @property
     def cores(self) -> int:
@@ -58,7 +67,45 @@ class Budget:
 
     @property
     def remaining(self) -> float:
-        return 0 if self.stopped else max(0, self.started + self.time_limit - time.monotonic())
+        if self.stopped or (self._deadline and not self._deadline.remaining):
+            return 0
+        self.spend(_WORK_OF_A_LOOK)
+        return max(0, self.started + self.time_limit - self._now())
+
+    @property
+    def seconds_left(self) -> float:
+        """The time left on the clock, even if this budget counts work."""
+        return 0 if self.stopped else (self._deadline or self).remaining
+
+    @property
+    def counts_work(self) -> bool:
+        return self._work is not None
+
+    def in_work(self, work: float) -> "Budget":
+        """A budget that runs out by work, and so at the same point on every machine.
+
+        A unit of work is about a second on one core. Its parts share out work, and use one core.
+        They also end when the time of this budget does, which `seconds_left` then shows.
+        """
+        counter, whole = self._work or _Work(), self._whole or self
+        deadline = self._deadline or self
+        return Budget(
+            work, 1, self.seed, counter.done, self.on_progress, self._flag, whole, counter, deadline
+        )
+
+    def spend(self, work: float) -> None:
+        """Count work that was done. A budget of time takes no notice."""
+        if self._work:
+            self._work.done += work
+
+    def ending_in(self, seconds: float) -> "Budget":
+        """The same budget with no more than this left on the clock."""
+        if self._deadline:
+            return replace(self, _deadline=self._deadline.part(most=seconds))
+        return self.part(most=seconds)
+
+    def _now(self) -> float:
+        return self._work.done if self._work else time.monotonic()
 
     @property
     def remaining_overall(self) -> float:
@@ -87,9 +134,7 @@ class Budget:
     def part(self, share: float = 1, most: float = inf, least: float = 0) -> "Budget":
         """A budget that has a share of the remaining time, kept from `least` to `most` seconds."""
         seconds = max(least, min(self.remaining * share, most))
-        return replace(
-            self, time_limit=seconds, started=time.monotonic(), _whole=self._whole or self
-        )
+        return replace(self, time_limit=seconds, started=self._now(), _whole=self._whole or self)
 
     def timetable(self, **weights: float) -> "Timetable":
         """Share the time among named steps, which run in this order."""

@@ -17,8 +17,13 @@ def has_time(budget: Budget, cloud: Cloud, passes: int = 1, more_guests: int = 0
 
 def keeping_back(budget: Budget, cloud: Cloud, passes: float = 1, most_share: float = 1) -> Budget:
     """The budget, less the time for so many passes after it, up to a share of what is left."""
-    left = budget.remaining
-    return budget.part(most=left - min(_seconds(cloud, passes), most_share * left))
+    left = budget.seconds_left
+    return budget.ending_in(left - min(_seconds(cloud, passes), most_share * left))
+
+
+def work_of(cloud: Cloud, passes: float) -> float:
+    """What so many passes count as in a budget of work."""
+    return _seconds(cloud, passes)
 
 
 def _seconds(cloud: Cloud, passes: float, more_guests: int = 0) -> float:

@@ -13,6 +13,7 @@ Terms = list[tuple[int, float]]
 """Pairs of a variable or a constraint, by number, and a coefficient."""
 
 _ROUNDING = 1e-12  # This is well above the relative error of the sums in a proof
+_WORK_OF_A_VARIABLE = 3e-6  # Each solution counts as so much work for each variable.
 
 
 def new_solver() -> pywraplp.Solver:
@@ -28,10 +29,11 @@ def optimise(
     """The optimum, if it is found in the time that is left."""
     if not budget.remaining:
         return None
-    solver.SetTimeLimit(int(min(budget.remaining, 1e6) * 1000) + 1)
+    solver.SetTimeLimit(int(min(budget.seconds_left, 1e6) * 1000) + 1)
     with budget.stopping(solver.InterruptSolve):
         if solver.Solve() != pywraplp.Solver.OPTIMAL:
             return None
+    budget.spend(_WORK_OF_A_VARIABLE * solver.NumVariables())
     solution = linear_solver_pb2.MPSolutionResponse()
     solver.FillSolutionResponseProto(solution)
     return solution

@@ -1,6 +1,7 @@
 """Runs CP-SAT within a time budget."""
 
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import Any
 
 from ortools.sat.python import cp_model
@@ -9,6 +10,8 @@ from solvers.budget import Budget
 from solvers.model.fits import Ints
 
 Terms = list[tuple[cp_model.IntVar, int]]
+
+_WORK_OF_A_MODEL, _WORK_OF_A_SECOND = 0.003, 3  # The second is CP-SAT's deterministic one.
 
 # On a model of one host or a few, presolve costs more than the search that it would save.
 QUICK = {
@@ -34,11 +37,14 @@ class CpSatRun:
     def __init__(self, model: cp_model.CpModel, budget: Budget, **parameters: Any) -> None:
         self.solver = solver = cp_model.CpSolver()
         defaults = {
-            "max_time_in_seconds": budget.remaining,
+            "max_time_in_seconds": budget.seconds_left,
             "num_workers": budget.cores,
             "random_seed": budget.seed % 2**31,
             "catch_sigint_signal": False,
         }
+        if budget.counts_work:
+            asked = parameters.get("max_deterministic_time", inf)
+            parameters["max_deterministic_time"] = min(asked, budget.remaining / _WORK_OF_A_SECOND)
         for name, value in (defaults | parameters).items():
             if isinstance(value, list):
                 getattr(solver.parameters, name).extend(value)
@@ -46,6 +52,7 @@ class CpSatRun:
                 setattr(solver.parameters, name, value)
         with budget.stopping(solver.stop_search):
             status = solver.solve(model)
+        budget.spend(_WORK_OF_A_MODEL + _WORK_OF_A_SECOND * solver.deterministic_time)
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(f"CP-SAT refuses the model: {model.validate()}")
         self.found = status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
