@@ -84,7 +84,7 @@ class Quorum(NamedTuple):
         return self.nodes_up - max(1, self.needed - self.device_votes)
 
     def lack(self, more_off: int) -> str | None:
-        """The votes in words, if there is no quorum with so many more nodes off."""
+        """The votes in words, if there is no quorum once `more_off` further nodes are off."""
         if more_off <= self.spare_nodes:
             return None
         left = self.nodes_up - more_off

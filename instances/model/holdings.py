@@ -27,7 +27,7 @@ def offered(host: Host) -> Counter[str]:
 
 
 def devices(host: Host, counts: Mapping[str, int]) -> Counter[str]:
-    """So many devices of each of the host's pools, by their kind."""
+    """These counts of devices in the host's pools, summed by their kind."""
     found = Counter[str]()
     for pool in host.hardware.pools if counts else ():
         kind = GPUS if pool.is_gpu else PORTS if pool.physical_network else OTHER_DEVICES

@@ -51,7 +51,7 @@ class Rules:
         return None
 
     def guest_limit(self, host: Host) -> tuple[str, int] | None:
-        """The filter and its limit, if the host may hold only so many guests at a time."""
+        """The filter and its limit, if the number of guests on the host is limited."""
         return None
 
     def host_key(self, host: Host) -> Hashable:

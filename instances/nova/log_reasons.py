@@ -101,7 +101,7 @@ REASONS: tuple[Reason, ...] = (
     *_rows(
         stages.PLACEMENT, "refusal",
         ("capacity", "found no providers with {needed} {resource}",
-         "no provider can give {quantity}: none has so much free, or may give it to one guest",
+         "no provider can give {quantity}: none has that much free, or may give it to one guest",
          "{resource}"),
         ("disabled", "found no providers satisfying required traits: set() and "
          "forbidden traits: {{'COMPUTE_STATUS_DISABLED'}}", "every host is disabled"),

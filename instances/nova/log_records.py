@@ -16,7 +16,7 @@ from instances.formats.files import FilePath, decode
 MOST_CHARACTERS = 16 * 2**20
 """The longest line that is read. A DEBUG line lists every host once for each filter."""
 
-_SAMPLE_BYTES = 2**20  # so much of the start decides the encoding
+_SAMPLE_BYTES = 2**20  # This much of the start decides the encoding.
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\\e|#033|\^\[|ESC)\[[0-9;]{0,20}[mK]")
 _HEADER = re.compile(
     r"(?<![^\s:|\[-])(?:\d{4}-\d\d-\d\d[ T]|[A-Z][a-z]{2} [ \d]?\d )\d\d:\d\d:\d\d"

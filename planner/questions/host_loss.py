@@ -69,7 +69,7 @@ def measure_failures(
 ) -> tuple[int, list[Case], tuple[Caveat, ...]]:
     """The number of cases in the question, those tried with the worst first, and their caveats.
 
-    A number of `losses` stands for every set of so many hosts, of those `within` or else of all.
+    A number of `losses` stands for every set of that many hosts, of those `within` or else of all.
     """
     pool = set(cloud.host_index if within is None else within)
     total = comb(len(pool), losses) if isinstance(losses, int) else len(losses := list(losses))

@@ -21,7 +21,7 @@ class HostLoss(NamedTuple):
 def any_hosts(
     cloud: Cloud, alike: Iterable[Sequence[str]], size: int, pool: Collection[str]
 ) -> Iterator[HostLoss]:
-    """Every set of so many hosts of the pool. Those of a run in `alike` stand for each other."""
+    """Every set of this size in the pool. Those of a run in `alike` stand for each other."""
     runs = [kept for run in alike if (kept := [host for host in run if host in pool])]
     for taken in _selections([len(run) for run in runs], size):
         lost = _names(cloud, (cloud.host_index[h] for run, n in taken for h in runs[run][:n]))
@@ -30,7 +30,7 @@ def any_hosts(
 
 
 def _selections(sizes: Sequence[int], wanted: int) -> Iterator[tuple[tuple[int, int], ...]]:
-    """Each way to take so many from the runs, as (run, how many)."""
+    """Each way to take this many hosts from the runs, as (run, how many)."""
     from_here = list(accumulate(reversed(sizes), initial=0))[::-1]
     stack: list[tuple[int, int, tuple[tuple[int, int], ...]]] = [(0, wanted, ())]
     while stack:

@@ -113,7 +113,7 @@ def bolder_plans(
     freed: float,
     cost: Callable[[float], str],
 ) -> Iterator[str]:
-    """What lies beyond a safe plan, which frees so much. `cost` puts a cost in words."""
+    """What lies beyond a safe plan that frees `freed`. `cost` puts a cost in words."""
     if with_downtime:
         hosts = counted(with_downtime.hosts_freed, "host")
         more = f"{hosts} in all, or {cost(with_downtime.cost_freed)}"

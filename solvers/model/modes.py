@@ -58,13 +58,13 @@ class Option(NamedTuple):
     most: int = 1
     """How often one guest can take it, as far as the host's size tells."""
     holds: tuple[tuple[Hashable, int], ...] = ()
-    """Amounts of sites, such as a cell, of which one guest may hold only so much."""
+    """Amounts of sites, such as a cell, of which one guest may hold only a limited amount."""
     near: frozenset[Hashable] = frozenset()
     """The guest must hold one of these sites, if any are listed."""
 
 
 class Choice(NamedTuple):
-    """A guest takes so many `picks` from among the options."""
+    """A guest takes `picks` of the options."""
 
     picks: int
     options: tuple[Option, ...]

@@ -185,7 +185,7 @@ class Problem:
             yield fit, np.concatenate([self.kinds[kind].hosts for kind in kinds])
 
     def capped(self, most: int) -> "Problem":
-        """The same problem with no host's load above so many LOAD_STEPS."""
+        """The same problem with no host's load above `most`, in LOAD_STEPS."""
         free, rows = self.free.copy(), self.compiler.registry.rows
         for host, (formula, load) in enumerate(self.formulas):
             if LOAD_ROW in rows:

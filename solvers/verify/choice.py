@@ -8,7 +8,7 @@ Alternative = Mapping[Any, int]
 
 
 class Ceiling(NamedTuple):
-    """The options chosen for these items may add at most so much to the key."""
+    """The options chosen for these items may add only a limited amount to the key."""
 
     items: Sequence[int]
     key: Hashable

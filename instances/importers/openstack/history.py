@@ -26,7 +26,7 @@ _SHORTEST_STAY = 0.5  # seconds, for a server that came and went within one tick
 
 
 def window_start(days: float) -> datetime:
-    """The time so many days ago, to the second."""
+    """The time this many days ago, to the second."""
     if not 0 < days <= MOST_DAYS:
         raise InputError(f"should be more than 0 and at most {MOST_DAYS:,} days", "--history")
     return (datetime.now(UTC) - timedelta(days=days)).replace(microsecond=0)

@@ -50,7 +50,7 @@ def with_disk_pool(instance: Instance, name: str, members: Collection[str]) -> I
 
 
 def with_card_limits(instance: Instance, limits: Mapping[str, int]) -> Instance:
-    """A card of these hosts keeps so many virtual functions. Its other idle ones are reserved."""
+    """A card of these hosts keeps this many virtual functions. Its other idle ones are reserved."""
     holders: Sequence[ServerSpec | AllocationSpec] = (*instance.servers, *instance.allocations)
     busy = {(holder.host, name) for holder in holders for name in holder.providers or ()}
     hosts = []

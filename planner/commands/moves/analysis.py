@@ -58,7 +58,7 @@ def moves(
 
     A `count` of "max" asks for the most guests that `max_moves` moves make room for.
     `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0, and
-    its `reserve` is a share or "none". `waves` drains every host, at most so many at a time.
+    its `reserve` is a share or "none". `waves` drains every host, at most that many at a time.
     """
     budget = start_budget(time_limit, workers, seed)
     if (fit is not None) + bool(empty) + bool(reclaim) + (waves is not None) != 1:

@@ -18,7 +18,7 @@ from planner.questions.reclaim import Terms, parse_reserve
 from planner.run import listed, run, start_budget
 from planner.sources import Document, InstanceSource, load_running
 
-# Without a time limit, a report takes a second for so many servers, within these limits.
+# Without a time limit, a report takes a second for this many servers, within these limits.
 _SERVERS_A_SECOND = 30
 _LEAST_SECONDS, _MOST_SECONDS = 30, 270
 _SHARE_FOR_ANALYSES = 0.96  # The rest of the time is for drawing and writing.
@@ -42,7 +42,7 @@ def cloud_report(
 ) -> CloudReport:
     """What a running cloud wastes and where it is at risk, pool by pool.
 
-    `growth` is percent a month, of which the plan keeps room for so many `months`. `reserve` is a
+    `growth` is percent a month, of which the plan keeps room for `months` months. `reserve` is a
     share or "none". `since` is an earlier report.
     """
     budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
