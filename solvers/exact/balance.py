@@ -41,7 +41,9 @@ def balance(best: Packing, methods: Methods, budget: Budget) -> tuple[Packing, i
             return True
         budget.count("peak_load", high / LOAD_STEPS, bound / LOAD_STEPS, "caps")
         capped, goal, found = problem.capped(cap), best.score()._replace(cost=ANY), None
-        compiled = Method.OVERLOAD in methods and is_available(problem, size, started, budget)
+        compiled = Method.OVERLOAD in methods and is_available(
+            problem, best.score().lost, size, started, budget
+        )
         if compiled:
             start = best.copy(capped)
             encoding = Encoding(start, budget.cores)

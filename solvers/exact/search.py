@@ -188,7 +188,7 @@ class LexicographicSearch:
 
         def search_locally(beside: Budget) -> None:
             while beside.remaining:
-                self._run(self._local_search(rank, 1, beside), rank, beside)
+                self._run(self._local_search(rank, 1, budget), rank, beside)
 
         with ThreadPoolExecutor(1) as thread, budget.child() as beside:
             running = thread.submit(search_locally, replace(beside, workers=budget.cores - half))
@@ -239,7 +239,7 @@ class LexicographicSearch:
 
     def _local_search(self, rank: Rank, seconds: float, objective_ends: Budget) -> Iterator[_Step]:
         compiled = Method.OVERLOAD in self._methods and is_available(
-            self.problem, self._size, self._started, objective_ends
+            self.problem, self.bound(Rank.LOST), self._size, self._started, objective_ends
         )
         if compiled:
             descend = partial(self._local.descend, objective_ends=objective_ends)

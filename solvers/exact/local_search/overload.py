@@ -23,6 +23,8 @@ OpenHosts = NDArray[np.bool_]
 _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dealt out again.
 _FIRST_WORK = 50_000  # The first round does this much work. Later ones adapt to the clock.
 _LEAST_HOSTS_A_THREAD = 32  # With fewer hosts, a thread has too few moves to choose from.
+_MANY_HOSTS = 1_500  # Past this many open hosts, a round works on only some of them.
+_LEAST_OF_EACH = 100  # Such a round has at least so many roomy hosts, and so many random ones.
 # Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings,
 # and timelines, where one weight serves all of a row's slots. Without time, the two take turns.
 _LONG_MEMORY, _SHORT_MEMORY, _ROUNDS_A_MEMORY = 1.0, 0.2, 30
@@ -99,6 +101,25 @@ class OverloadSearch:
                     return False
         return None
 
+    def _working_set(self) -> Ints:
+        """The hosts for one round. They include every host that is overloaded.
+
+        Near the end on a large fleet, a random host seldom has room. So the round gets only the
+        overloaded hosts, the roomiest on a row that is overloaded, and some others to swap with.
+        """
+        state, hosts = self._state, self._hosts
+        if len(hosts) <= _MANY_HOSTS or state.bins["overloaded"][state.hosts :].any():
+            return hosts
+        free = state.rows["free"][hosts]
+        overloaded, rows = np.nonzero(free < 0)
+        if not len(overloaded):
+            return hosts
+        count = min(max(len(overloaded), _LEAST_OF_EACH), len(hosts))
+        room = free[:, self._rng.choice(rows)]
+        roomiest = np.lexsort((self._rng.random(len(hosts)), -room))[:count]
+        others = self._rng.choice(len(hosts), count, replace=False)
+        return hosts[np.unique(np.concatenate([overloaded, roomiest, others]))]
+
     def _round(self, threads: int, helpers: ThreadPoolExecutor) -> float:
         """Search for a short while. Returns a measure of the overload that is left."""
         self._rounds += 1
@@ -106,9 +127,9 @@ class OverloadSearch:
         # A group that spans two threads' hosts cannot move, so at times one thread has them all.
         if threads > 1 and self._rounds % 4 == 0 and self._state.guests["pinned"].any():
             threads = 1
-        if threads > 1 or len(self._shares) != 1:
-            hosts = self._rng.permutation(self._hosts)
-            self._shares = np.array_split(hosts, threads)
+        if threads > 1 or len(self._shares) != 1 or len(self._hosts) > _MANY_HOSTS:
+            self._shares = np.array_split(self._rng.permutation(self._working_set()), threads)
+            self._state.bins["thread"][self._hosts] = NONE
             for thread, share in enumerate(self._shares):
                 self._state.bins["thread"][share] = thread
             rounds.share_out(self._state, threads, seed)

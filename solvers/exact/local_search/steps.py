@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from solvers.budget import Budget
+from solvers.exact.bounds.volume import unplaceable_value
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH
 from solvers.exact.incumbent import Incumbent
 from solvers.exact.local_search.encoding import Encoding
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from solvers.exact.local_search.descent import Descent
     from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 
-# Over a timeline this long, most guests are briefer than a slot, and the sweep does better.
+# Over a timeline this long, most guests are briefer than a slot. If some must also be refused, the
+# cloud is full at more moments than the slots can tell apart, and the sweep does better.
 _MOST_GUESTS_A_HOST = 2_000
 _COMPILER = f"{__package__}.precompile"
 _HARD_AFTER = 1.0  # A problem that is still open after so many seconds is worth the loading.
@@ -33,13 +35,14 @@ def is_loaded() -> bool:
     return f"{__package__}.rounds" in sys.modules
 
 
-def is_available(problem: Problem, size: int, started: float, budget: Budget) -> bool:
-    """Whether to use the compiled search on a problem, on which work has `started`.
+def is_available(problem: Problem, lost: int, size: int, started: float, budget: Budget) -> bool:
+    """Whether to use the compiled search on a problem that must leave out the value `lost`.
 
-    A problem whose whole model has a small `size` does not wait for it to load, until the problem
-    proves hard. If it is wanted and not in the cache, this starts to compile it.
+    A problem whose whole model has a small `size` does not wait for it to load, until some time
+    after work has `started`. If it is wanted and not in the cache, this starts to compile it.
     """
-    if len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost) and problem.timed:
+    long = problem.timed and len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost)
+    if long and lost > unplaceable_value(problem):
         return False
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
     worthwhile = hard and budget.remaining_overall > _SECONDS_TO_LOAD
