@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -231,11 +230,17 @@ class Cloud(WithCaveats):
 
     def usual_guests(self) -> list[Request]:
         """One of each flavor, but for those that Nova refuses to boot. `audit` names these."""
-        guests = []
-        for flavor in self.flavors:
-            with suppress(InputError):
-                guests.append(self.usual_guest(flavor.name))
-        return guests
+        return list(self.try_flavors()[0].values())
+
+    def try_flavors(self, **fields: Any) -> tuple[dict[str, Request], dict[str, InputError]]:
+        """By flavor, its usual guest with these fields, or else why Nova refuses to boot it."""
+        guests, refused = {}, {}
+        for name in (flavor.name for flavor in self.flavors):
+            try:
+                guests[name] = self.usual_guest(name, **fields)
+            except InputError as error:
+                refused[name] = error
+        return guests, refused
 
     @cached_property
     def on_volumes(self) -> frozenset[str]:

@@ -1,9 +1,7 @@
 """How a flavor is tried on the hosts: as one guest, of any project and image."""
 
 from dataclasses import replace
-from typing import Any
 
-from instances.errors import InputError
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.guests import Request
@@ -23,17 +21,6 @@ def probe_of(cloud: Cloud, config: NovaConfig) -> NovaProbe:
         image_properties_default_architecture="",
     )
     return NovaPolicy("audit", config).start(cloud).probe()
-
-
-def flavor_guests(cloud: Cloud, **fields: Any) -> tuple[dict[str, Request], dict[str, InputError]]:
-    """By flavor, one guest with these fields of a request, or else why Nova refuses to boot it."""
-    guests, refused = {}, {}
-    for name in (flavor.name for flavor in cloud.flavors):
-        try:
-            guests[name] = cloud.usual_guest(name, **fields)
-        except InputError as error:
-            refused[name] = error
-    return guests, refused
 
 
 def guest_of(demand: Demand) -> Request:

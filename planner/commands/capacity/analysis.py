@@ -13,7 +13,6 @@ from planner.commands.capacity.report import CapacityReport
 from planner.mix import Mix, parse_mix
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.headroom import measure_headroom
-from planner.questions.probing import flavor_guests
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load, load_running
@@ -47,7 +46,7 @@ def capacity(
     cloud = (load if with_pending else load_running)(instance)
     chosen = policy_for(cloud, policy, release)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
-    usable, refused = flavor_guests(cloud, **boot.fields)
+    usable, refused = cloud.try_flavors(**boot.fields)
     named = listed(flavors)
     mixes = [{name: 1} for name in dict.fromkeys(named or usable)]
     if mix is not None:

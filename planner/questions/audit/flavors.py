@@ -22,7 +22,7 @@ from instances.nova.config import NovaConfig
 from instances.nova.host_filters import aggregate_specs
 from instances.nova.operators import satisfies
 from planner.questions.audit.findings import Finding
-from planner.questions.probing import flavor_guests, guest_of, lacking_hardware, probe_of
+from planner.questions.probing import guest_of, lacking_hardware, probe_of
 from planner.questions.usage import Usage
 from solvers import Blocker, Budget, NovaProbe
 
@@ -48,7 +48,7 @@ class FlavorAudit:
         for aggregate in cloud.aggregates:
             for key, text in aggregate.metadata.items() if aggregate.hosts else ():
                 self._offered.setdefault(key, set()).update(metadata.split(text))
-        guests, refused = flavor_guests(cloud, boot_from_volume=False)
+        guests, refused = cloud.try_flavors(boot_from_volume=False)
         servers = Counter(server.demand.flavor.name for server in cloud.servers)
         for flavor in sorted(cloud.flavors, key=lambda flavor: -servers[flavor.name]):
             if "pci_passthrough:alias" in flavor.extra_specs and not cloud.pci_aliases:
