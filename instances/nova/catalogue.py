@@ -22,6 +22,7 @@ REMOVED_FILTERS = {
 HINT_FILTERS = ("DifferentHostFilter", "JsonFilter", "SameHostFilter", "SimpleCIDRAffinityFilter")
 # Atmosphere enables this one. It passes every host unless a guest has its hint.
 OTHER_HINT_FILTERS = ("nova_scheduler_filters.failure_domain_filter.FailureDomainFilter",)
+BLAZAR_FILTER = "BlazarFilter"
 FILTERS = (
     *HINT_FILTERS,
     "AggregateImagePropertiesIsolation",

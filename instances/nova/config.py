@@ -11,7 +11,7 @@ from instances.nova.findings import ConfigFinding, filter_findings, weigher_find
 from instances.nova.options import Opt, boolean, number, text_of, whole
 from instances.nova.releases import DIFFERENCES, LATEST, RELEASES, Behaviour, Release
 
-_FILTERING = "filter_scheduler"
+_FILTERING, _BLAZAR = "filter_scheduler", "blazar:physical:host"
 _PACKING = "packing_host_numa_cells_allocation_strategy"
 _ZONE_OPTION = "query_placement_for_availability_zone"
 
@@ -91,6 +91,14 @@ class NovaConfig:
     disable_group_policy_check_upcall: _Workaround = False
     skip_hypervisor_version_check_on_lm: _Workaround = False
 
+    blazar_freepool: Annotated[str, Opt(_BLAZAR, options.word, key="aggregate_freepool_name")] = (
+        "freepool"
+    )
+    blazar_preemptible_pool: Annotated[
+        str, Opt(_BLAZAR, options.word, key="preemptible_aggregate")
+    ] = "freepool"
+    blazar_az_prefix: Annotated[str, Opt(_BLAZAR, options.word)] = "blazar_"
+
     gpu_pci_weight_multiplier: Annotated[float, Opt(_FILTERING, number, proposed=True)] = 0.0
     """Weighs the allocated share of a host's GPUs: positive packs, negative spreads."""
     resource_class_weight_multipliers: Annotated[
@@ -133,8 +141,8 @@ class NovaConfig:
     @property
     def filters(self) -> tuple[str, ...]:
         """The enabled filters that the release has, in order."""
-        known = (n for n in self.enabled_filters if n in catalogue.FILTERS or n in DIFFERENCES)
-        return tuple(filter(self.release.has, known))
+        known = {*catalogue.FILTERS, catalogue.BLAZAR_FILTER, *DIFFERENCES}
+        return tuple(n for n in self.enabled_filters if n in known and self.release.has(n))
 
     @property
     def weighers(self) -> tuple[str, ...]:

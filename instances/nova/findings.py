@@ -54,7 +54,8 @@ def filter_findings(enabled: Sequence[str], classes: Sequence[str]) -> Iterator[
     available = {catalogue.class_name(path) for path in classes}
     everything = catalogue.ALL_FILTERS in classes
     hinted = {catalogue.class_name(p) for p in classes if p in catalogue.OTHER_HINT_FILTERS}
-    for name in dict.fromkeys(name for name in enabled if name not in hinted):
+    followed = {*hinted, catalogue.BLAZAR_FILTER}
+    for name in dict.fromkeys(name for name in enabled if name not in followed):
         if name in catalogue.REMOVED_FILTERS and name not in available:
             release = catalogue.REMOVED_FILTERS[name]
             message = f"{name} was removed in {release} and stops the scheduler; it is left out"

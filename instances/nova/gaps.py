@@ -12,7 +12,7 @@ from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.host import DEFAULT_ZONE, Host
 from instances.model.names import IMAGE_TYPE, SEGMENT, VIRTIO_SOUND, some_of
-from instances.nova import catalogue, images, metadata
+from instances.nova import blazar, catalogue, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import required_platform
 from instances.nova.releases import Behaviour
@@ -24,7 +24,7 @@ def of_settings(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
         if finding.not_modelled:
             figures = REPLAY if finding.kind == "out-of-tree-weigher" else PACKINGS
             yield Caveat(str(finding), figures, finding.subject)
-    for gap in _hints, _metrics, _isolated_images, _image_types, _routed_networks, _zones:
+    for gap in _hints, _leases, _metrics, _isolated_images, _image_types, _routed_networks, _zones:
         yield from gap(cloud, config)
 
 
@@ -44,6 +44,18 @@ def _hints(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
     if not notes:
         text = f"running servers are taken to have no scheduler hints for {some_of(filters)}"
         yield Caveat(text, needs=("evacuation",))
+
+
+def _leases(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:
+    """A new guest has no reservation. One that ran may have named a lease in a hint."""
+    if (name := catalogue.BLAZAR_FILTER) not in config.filters:
+        return
+    if leases := [a.name for a in cloud.aggregates if a.hosts and blazar.is_lease(a, config)]:
+        text = f"an instance does not say which servers {name} keeps to the lease {some_of(leases)}"
+        yield Caveat(text, EVERY_FIGURE, name, needs=("evacuation",))
+    if cloud.history_file and blazar.held_hosts(cloud, config):
+        text = f"an instance does not say which past boots had a reservation for {name}"
+        yield Caveat(text, EVERY_FIGURE, name, needs=("history",))
 
 
 def _metrics(cloud: Cloud, config: NovaConfig) -> Iterator[Caveat]:

@@ -8,7 +8,7 @@ from instances.model import capabilities
 from instances.model.cloud import Host, Request
 from instances.model.host import DEFAULT_ZONE
 from instances.model.names import some_of
-from instances.nova import images, metadata
+from instances.nova import blazar, images, metadata
 from instances.nova.config import NovaConfig
 from instances.nova.metadata import TENANT_KEY
 from instances.nova.operators import satisfies
@@ -150,6 +150,7 @@ HOST_FILTERS: dict[str, HostFilter] = {
     "AggregateTypeAffinityFilter": type_affinity,
     "AllHostsFilter": lambda request, host, config: None,
     "AvailabilityZoneFilter": availability_zone,
+    "BlazarFilter": blazar.refusal,
     "ComputeCapabilitiesFilter": compute_capabilities,
     "ComputeFilter": compute,
     "ImagePropertiesFilter": image_properties,

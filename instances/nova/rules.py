@@ -9,7 +9,8 @@ from instances.model.cloud import Host, Request
 from instances.model.demand import Demand
 from instances.model.extra_specs import is_filter_property
 from instances.model.rules import KeyKind, RuledCloud, Rules
-from instances.nova import gaps, host_filters, images, metadata
+from instances.nova import blazar, gaps, host_filters, images, metadata
+from instances.nova.catalogue import BLAZAR_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS, INSTANCE_LIMITS, aggregate_specs
 from instances.nova.metadata import TENANT_KEY
@@ -31,6 +32,7 @@ _OPTIONS_READ = {
     "AggregateNumInstancesFilter": ("max_instances_per_host",),
     "AggregateTypeAffinityFilter": (),
     "AvailabilityZoneFilter": (),
+    BLAZAR_FILTER: ("blazar_freepool", "blazar_preemptible_pool", "blazar_az_prefix"),
     "ComputeCapabilitiesFilter": (),
     "ImagePropertiesFilter": ("image_properties_default_architecture",),
     "IoOpsFilter": ("max_io_ops_per_host",),
@@ -108,6 +110,7 @@ class NovaRules(Rules):
             frozenset(host.spec.capabilities.items()) if _CAPABILITIES in filters else None,
             host.name if self.by_host_name else host.name in config.isolated_hosts,
             self.guest_limit(host),
+            BLAZAR_FILTER in filters and blazar.pool_of(host, config),
         )
 
     def guest_key(self, request: Request) -> Hashable:

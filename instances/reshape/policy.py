@@ -18,6 +18,9 @@ _NAMES = {
     "default_availability_zone": "zone",
     "aggregate_image_properties_isolation_namespace": "key",
     "metrics_weight_setting": "metric",
+    "blazar_freepool": "aggregate",
+    "blazar_preemptible_pool": "aggregate",
+    "blazar_az_prefix": "zone",
 }
 _CLASS_LISTS = "enabled_filters", "available_filters", "weight_classes"
 _NOVA_CLASSES = {
