@@ -11,11 +11,12 @@ from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 
 UNKNOWN_CHECK = "it failed a check"
 
-Role = Literal["refusal", "detail", "dropped", "check", "silent", "error"]
+Role = Literal["refusal", "detail", "preface", "dropped", "check", "silent", "error"]
 """How a message counts.
 
 - `refusal`: by itself, against the host that it names or else against the whole request.
 - `detail`: against the host that is refused next. The message names no host.
+- `preface`: in place of its filter's next refusal, which names the host and says less.
 - `dropped`: as a detail, but only if too few devices are left after it.
 - `check`: if the filter did remove the host. The message is logged for those that pass too.
 - `silent`: if the filter removed the host. It logs nothing.
@@ -67,6 +68,7 @@ _FOUND_NONE = "found 0 providers "
 _NO_TREES = "found 0 providers under 0 trees after "
 _OUTSIDE = "no host that suits otherwise is in the aggregates of {aggregates}"
 _EXCLUDED = "every host that suits otherwise is in an isolated aggregate"
+_LEASABLE = "Blazar holds a host, and the guest has no reservation"
 _NOT_TOGETHER = "no one host has all of the resources and traits at once"
 
 # fmt: off
@@ -209,6 +211,18 @@ REASONS: tuple[Reason, ...] = (
             "it is not in the zone '{asked}'"),
     _filter("ImagePropertiesFilter", "{state} does not support requested instance_properties",
             "it lacks the image's architecture, hypervisor type or version, or VM mode"),
+    *_rows(
+        "ImagePropertiesFilter", "preface",
+        ("filter", "Instance contains properties {image} that are not provided by the compute node "
+         "supported_instances {platforms} or hypervisor version {number}",
+         "the image asks for {image}, and it offers {platforms} at hypervisor version {number}"),
+        ("filter", "but no corresponding supported_instances are advertised",
+         "it reports no architecture or hypervisor type that it can run"),
+    ),
+    _filter("BlazarFilter", "Host is in a reservation aggregate or in the freepool", _LEASABLE),
+    _filter("BlazarFilter", "In a user pool or in the freepool", _LEASABLE),
+    _filter("BlazarFilter", "Unauthorized request to use Pool {key} by tenant",
+            "the lease {key} belongs to another project"),
     _filter("IoOpsFilter", "{state} fails I/O ops check: Max IOs per host is set to {limit}",
             "it has {io_ops} builds and moves under way, and max_io_ops_per_host is {limit}"),
     _filter("NumInstancesFilter", "{state} fails num_instances check: Max instances per host is "

@@ -16,6 +16,7 @@ from instances.nova.stages import CLAIM, PLACEMENT, PRECHECK
 _WORDINGS = [(reason, Wording(reason.wording)) for reason in REASONS if reason.wording]
 _SILENT = {reason.stage: reason for reason in REASONS if reason.role == "silent"}
 _PAGE_WORDS = {"-1": "small", "-2": "large", "-3": "usable"}
+_WISH = re.compile(r"\b(hw_architecture|hw_vm_mode|img_hv_\w{1,20})=u?'([\w.,<>=!-]{1,80})'")
 _VAGUE = {reason.meaning for reason in REASONS if reason.vague}
 
 
@@ -67,6 +68,10 @@ def _found(reason: Reason, match: re.Match[str], record: LogRecord) -> Found:
     if "hosts" in fields:
         listed = listed_hosts(fields["hosts"], record)
         hosts, fields["hosts"] = hosts or listed, ", ".join(listed)
+    if "image" in fields:
+        wishes = ", ".join(map("=".join, _WISH.findall(fields["image"])))
+        fields["image"] = wishes or "the default architecture"
+        fields["platforms"] = ", ".join(sorted(set(quoted_names(fields["platforms"]))))
     if "extra" in fields:  # an isolated emulator thread
         fields["needed"] = f"{float(fields['needed']) + float(fields['extra']):.0f}"
     if "resource" in fields:
@@ -93,6 +98,7 @@ class Refusals:
         self._checked: list[Refusal] = []
         self._details: list[Refusal] = []
         self._dropped: list[Refusal] = []
+        self._prefaces: dict[str, Refusal] = {}
         self._provider: str | None = None
         self._cell: dict[str, str] = {}
         self._cell_failed = False
@@ -130,6 +136,8 @@ class Refusals:
             self._dropped.append(refusal)
         elif reason.role == "detail":
             self._take_detail(refusal, found.fields)
+        elif reason.role == "preface":
+            self._prefaces[reason.stage] = refusal
         elif reason.role == "check":
             self._checked += [refusal._replace(host=host) for host in found.hosts]
         elif reason.stage in (NUMA_FILTER, PCI_FILTER):
@@ -140,6 +148,7 @@ class Refusals:
             self._details = []
         else:
             hosts = found.hosts or [self._built_on if reason.kind == "build" else ""]
+            refusal = self._prefaces.pop(reason.stage, refusal)
             self._found += [refusal._replace(host=host) for host in hosts]
 
     def add_placement(self, other: "Refusals") -> None:

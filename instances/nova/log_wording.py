@@ -35,6 +35,8 @@ _FIELDS = {
     rf"(?:,allocation_candidates:{_NUMBER})?",
     "leading": rf"(?:^|(?<=\]))(?P<host>{NAME}),{NAME}?",  # a host and node that open a message
     "values": r"(?:\{|set\(\[)u?(?P<found>'[^\[\]{}]{0,1000}')(?:\}|\]\))",
+    "image": r"ImageMetaProps\(.{0,8000}?\)",
+    "platforms": r"\[[\w',()\[\]]{0,8000}\]",
     "no_more": r"(?![.:])",
     "before_memory": r"[\w':,]{0,1000}?",
     # What may follow an empty reason: no word, or the next part of a traceback, fault or line.

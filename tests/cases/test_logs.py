@@ -23,6 +23,7 @@ def test_empty_cells_lack_the_pages(explained):
     said = explained("log-numa-says-why")
     assert "Main cause cmp-a, cmp-b: in cells 0, 1 it has no 1GB pages" in said
     assert "no guest uses the cell" in said and "hugepages" in said
+    assert said.count("it has no 1GB pages") == 1
     assert "server list" not in said and "no room" not in said
 
 

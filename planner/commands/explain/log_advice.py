@@ -53,6 +53,10 @@ _FILTERS: dict[str, tuple[str, tuple[Command, ...]]] = {
         (_AGGREGATES,),
     ),
     "AvailabilityZoneFilter": ("that the host is in the zone that was asked for", (_AGGREGATES,)),
+    "BlazarFilter": (
+        "that the host is in the guest's lease, or in none of Blazar's pools if it has no lease",
+        (_AGGREGATES,),
+    ),
     "ComputeCapabilitiesFilter": (
         "the flavor's extra specs, bare or under capabilities:, against what the host reports",
         (_FLAVOR, _HYPERVISOR),

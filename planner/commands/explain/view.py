@@ -27,7 +27,8 @@ def page(report: Explanation) -> Page:
         Text(report.summary, "bad" if report.fits is False else sure),
         [
             Facts(list(_answer(report))),
-            *(_logged(entry, headed) for entry in report.log[-_MOST_ITEMS:]),
+            *(_logged(entry, headed) for entry in report.log[-_MOST_ITEMS:-1]),
+            *(_logged(entry, headed, report.main_cause) for entry in report.log[-1:]),
             Section("Fixes, each checked by replay", list(_fixes(report))),
             Section("Cannot help", [Bullets(report.cannot_help, _MOST_ITEMS)]),
             Section("Hosts left after each stage", [_funnel(report.funnel)]),
@@ -145,12 +146,16 @@ def _batch(report: Explanation) -> Iterator[tuple[str, str]]:
             yield "", f"and {len(rest):,} more; --json lists them all"
 
 
-def _logged(entry: LogEntry, headed: bool) -> Section:
+def _logged(entry: LogEntry, headed: bool, main_cause: str | None = None) -> Section:
+    """The main cause stands at the top of the page, and is not repeated."""
+    details = [
+        line for line in entry.details if not (main_cause and line.endswith(f" {main_cause}"))
+    ]
     agrees = entry.compared and not entry.disagreements
     blocks = (
         Text(entry.summary) if headed else None,
         _funnel(entry.funnel, opening=False),
-        Bullets(entry.details, _MOST_ITEMS),
+        Bullets(details, _MOST_ITEMS),
         Bullets([f'Not a known reason: "{line}"' for line in entry.unknown_lines], _MOST_ITEMS),
         *(Text(f"Disagrees: {text}", "warning") for text in entry.disagreements),
         Text("The snapshot agrees with the log.") if agrees else None,

@@ -148,3 +148,23 @@ def test_an_unknown_refusal_is_quoted(log, run, logger, line):
 def test_a_quoted_line_has_no_secret(log, secret):
     [line] = read_log(log(f"Unable to ask the rack with {secret}"))[0].unknown_lines
     assert line.startswith("Unable to ask the rack") and "ter2" not in line
+
+
+def test_the_image_filter_gives_each_host_what_it_offers(log):
+    asks = "ImageMetaProps(hw_architecture='aarch64',hw_vm_mode=<?>,os_command_line='secret')"
+    offers = (
+        f"Instance contains properties {asks} that are not provided by the compute node "
+        "supported_instances [['x86_64', 'kvm', 'hvm']] or hypervisor version 6002000 do not match"
+    )
+    refused = f"{STATE} does not support requested instance_properties"
+    ended = "Filter ImagePropertiesFilter returned 0 hosts"
+    [request] = read_log([log(offers, refused, refused.replace("h1", "h2"), ended)], None)
+    first, second = request.refusals
+    assert (first.host, second.host) == ("h1", "h2")
+    assert "asks for hw_architecture=aarch64, and it offers hvm, kvm, x86_64" in first.reason
+    assert "aarch64" not in second.reason
+
+
+def test_blazar_gives_its_reason(log):
+    lines = "In a user pool or in the freepool", "Filter BlazarFilter returned 0 hosts"
+    assert "has no reservation" in planner.explain(log=log(*lines)).main_cause
