@@ -10,7 +10,7 @@ from instances.model.names import SEGMENT
 
 BARE_METAL = "ironic"
 
-_X86 = "HW_CPU_X86_"
+_X86, _RUNS = "HW_CPU_X86_", "COMPUTE_ARCH_"
 _VENDORS = {"Intel": ("INTEL_", "VMX"), "AMD": ("AMD_", "SVM", "SSE4A", "3DNOW", "XOP")}
 # These traits describe what a host offers to some guests, and are no features of a guest's CPU.
 _SECURITY = "COMPUTE_SECURITY_TPM_", f"{_X86}AMD_SEV", f"{_X86}INTEL_TDX", "HW_CPU_AMD_SEV"
@@ -43,6 +43,9 @@ class Platform(NamedTuple):
             t for t in traits - security if t.startswith((_X86, "HW_CPU_AARCH64_"))
         )
         named = [t.removeprefix("HW_ARCH_").lower() for t in traits if t.startswith("HW_ARCH_")]
+        # An x86 host lists what it can emulate too, so only a lone such trait shows its own CPU.
+        runs = [t.removeprefix(_RUNS).lower() for t in traits if t.startswith(_RUNS)]
+        named = named or (runs if len(runs) == 1 else [])
         on_arm = any(not feature.startswith(_X86) for feature in features)
         vendors = (
             vendor
