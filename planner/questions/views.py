@@ -119,7 +119,8 @@ def bolder_plans(
         more = f"{hosts} in all, or {cost(with_downtime.cost_freed)}"
         yield f"Moves with downtime would free {more} (moves --reclaim --allow-downtime)."
     if by_allocations is not None and by_allocations > freed:
-        yield f"By allocations alone, the limit is {cost(by_allocations)} (--reserve none)."
+        most = cost(by_allocations)
+        yield f"By allocations alone (--reserve none), the saving is at most {most}."
 
 
 def promise_words(spare: bool, reserve: float | None, months: int | None, cluster: bool) -> str:

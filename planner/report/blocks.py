@@ -194,18 +194,27 @@ class Page:
             return Section(title, [Bullets(texts)], "quiet", folded=True)
         return Text(f"{title}; --json lists them." if texts else "", "quiet")
 
-    def _warnings(self) -> Section:
-        """Those that bear on a figure come first. A cut list still counts what is not modelled."""
+    @property
+    def _shown(self) -> list[Caveat]:
         shown = (caveat for caveat in self.caveats if not caveat.aside)
-        caveats = sorted(shown, key=lambda c: (not c.is_missing_fact, not c.bears_on))
-        items = dict.fromkeys(
+        return sorted(shown, key=lambda c: (not c.is_missing_fact, not c.bears_on))
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those that bear on a figure come first."""
+        texts = (
             f"{c.text} (affects: {', '.join(c.bears_on)})" if c.bears_on else c.text
-            for c in caveats
+            for c in self._shown
         )
+        return list(dict.fromkeys(texts))
+
+    def _warnings(self) -> Section:
+        """A cut list still counts what is not modelled."""
+        caveats, items = self._shown, self.warnings
         omitted = dict.fromkeys(c.not_modelled for c in caveats if c.not_modelled)
         cut = omitted and len(items) > self.most_caveats
         blocks = (
-            Bullets(list(items), self.most_caveats, lines=min(self.most_caveats, 6)),
+            Bullets(items, self.most_caveats, lines=min(self.most_caveats, 6)),
             Text(f"Not modelled ({len(omitted):,}): {', '.join(omitted)}", lines=2)
             if cut
             else None,

@@ -62,7 +62,8 @@ def find_compute_nodes(
             )
         name = names.unique(host if host and nodes_of[host] == 1 else hv.hostname)
         if hv.type and hv.type.lower() not in ("qemu", "kvm"):
-            notes.add("these are planned as KVM hosts, which they are not", hv.hostname)
+            if hv.type.lower() != "ironic":  # Bare metal has rules of its own.
+                notes.add("these are planned as KVM hosts, which they are not", hv.hostname)
             if hv.hostname not in database.nodes:
                 text = (
                     "capabilities such as boot_mode are only in Nova's database (--database), for"

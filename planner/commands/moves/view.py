@@ -146,6 +146,7 @@ def _plan_finding(report: MovesReport) -> Text:
         said += f", {downtime:,} with downtime"
     if report.waves:
         stops = counted(stopped, "guest") if stopped else "no guest"
+        stops += " that stays on its host" * (downtime > 0 == stopped)
         said = f"{counted(len(report.waves), 'wave')} and {said}, and stops {stops}"
     if report.status == "optimal":
         return Text(f"It takes {said}. No plan does better.", "warning" if stopped else "good")

@@ -16,7 +16,7 @@ def wave_blocks(report: MovesReport) -> list[Block]:
     size = int(largest.value or 1)
     safe = f"{counted(size, 'host')} at a time {'is' if size == 1 else 'are'} safe."
     if any(wave.stopped for wave in report.waves):
-        safe = f"{safe[:-1]}, but for the guests to stop."
+        safe = f"{safe[:-1]}, apart from the guests that must stop."
     if largest.bound == size:
         safe += " No larger wave is." * (size < len(report.cloud.hosts))
     elif largest.bound is not None and largest.bound < len(report.cloud.hosts):

@@ -93,11 +93,12 @@ def _overview(report: CloudReport) -> Table:
 
 def _moves(report: CloudReport) -> Section:
     moves = report.reclaim.moves if report.reclaim else ()
+    why = ["Downtime because"] * any(move.downtime for move in moves)
     rows = [
-        (n, m.server, m.project, m.source, m.target, m.downtime_reason)
+        (n, m.server, m.project, m.source, m.target, *[m.downtime_reason] * len(why))
         for n, m in enumerate(moves, 1)
     ]
-    table = Table(["#", "Server", "Project", "From", "To"], [], rows, ["Downtime because"])
+    table = Table(["#", "Server", "Project", "From", "To"], [], rows, why)
     return Section(f"The plan's {counted(len(moves), 'move')}, in order", [table], folded=True)
 
 
