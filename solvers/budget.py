@@ -75,7 +75,7 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         """The time left on the clock, even if this budget counts work."""
-        return 0 if self.stopped else (self._deadline or self).remaining
+        return 0 if self.stopped else self.on_the_clock().remaining
 
     @property
     def counts_work(self) -> bool:
@@ -88,10 +88,14 @@ class Budget:
         They also end when the time of this budget does, which `seconds_left` then shows.
         """
         counter, whole = self._work or _Work(), self._whole or self
-        deadline = self._deadline or self
+        deadline = self.on_the_clock()
         return Budget(
             work, 1, self.seed, counter.done, self.on_progress, self._flag, whole, counter, deadline
         )
+
+    def on_the_clock(self) -> "Budget":
+        """The time that this budget may take, for work that must not end halfway."""
+        return self._deadline or self
 
     def spend(self, work: float) -> None:
         """Count work that was done. A budget of time takes no notice."""

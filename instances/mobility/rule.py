@@ -51,16 +51,19 @@ class Mobility:
         self._class_of: dict[str, _HostClass] = {}
         self._members: defaultdict[_HostClass, list[str]] = defaultdict(list)
         platforms: dict[object, Platform] = {}
+        classes: dict[tuple[int, str | None], _HostClass] = {}
         for host in cloud.hosts:
             key = configuration_key(host)
             platform = platforms.get(key) or platforms.setdefault(key, Platform.of(host))
-            self._class_of[host.name] = own = _HostClass(
-                platform, host.name * (host.name in named) or None
-            )
+            name = host.name if host.name in named else None
+            own = classes.setdefault((id(platform), name), _HostClass(platform, name))
+            self._class_of[host.name] = own
             self._members[own].append(host.name)
         self._ties: dict[Server, Ties] = {}
         self._routes: dict[tuple[Ties, _HostClass, _HostClass], Route] = {}
         self._targets: dict[tuple[Ties, _HostClass, Purpose, bool], frozenset[str] | None] = {}
+        self._by_identity: dict[tuple[int, int, Purpose, bool], frozenset[str] | None] = {}
+        """The same by the identities of the ties and the class, which are slow to hash."""
         self._sets: dict[frozenset[str], frozenset[str]] = {}
 
     def while_draining(self, hosts: Collection[str]) -> "Mobility":
@@ -81,15 +84,21 @@ class Mobility:
 
         With `doubtful`, they include those of which that is unknown.
         """
-        start = self._class_of[source or server.placement.host]
-        key = self.ties(server), start, purpose, doubtful
-        if key not in self._targets:
+        ties, start = self.ties(server), self._class_of[source or server.placement.host]
+        if (key := (id(ties), id(start), purpose, doubtful)) not in self._by_identity:
+            self._by_identity[key] = self._reached(ties, start, purpose, doubtful)
+        return self._by_identity[key]
+
+    def _reached(
+        self, ties: Ties, start: _HostClass, purpose: Purpose, doubtful: bool
+    ) -> frozenset[str] | None:
+        if (key := (ties, start, purpose, doubtful)) not in self._targets:
             operations = MIGRATION if purpose == "move" else (purpose,)
             enough = (True, None) if doubtful else (True,)
             hosts = frozenset(
                 name
                 for end, names in self._members.items()
-                if any(self._route(key[0], start, end).allows(o) in enough for o in operations)
+                if any(self._route(ties, start, end).allows(o) in enough for o in operations)
                 for name in names
             )
             everywhere = len(hosts) == len(self._class_of)

@@ -1,6 +1,6 @@
 """What a move depends on in a server. The conditions are those of Nova's API and conductor."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from instances.formats.schema import NodeAffinitySpec, Operation, RestrictionSpec
@@ -59,8 +59,28 @@ class TieFinder:
     def __init__(self, release: Release, live_aliases: Collection[str], cluster: bool) -> None:
         self._release, self._live_aliases, self._cluster = release, live_aliases, cluster
         self._of_demand: dict[Demand, tuple[tuple[Obstacle, ...], frozenset[str]]] = {}
+        self._known: dict[Hashable, Ties] = {}
 
     def of(self, server: Server, host: Host) -> Ties:
+        """Like servers share one answer. The key must hold all that `_work_out` reads."""
+        held = server.placement.providers
+        key = (
+            server.demand,
+            server.needs,
+            server.status,
+            _is_container(server),
+            server.group and server.group.policy,
+            server.spec.restrictions if server.spec else (),
+            "DISK_GB" in server.resources,
+            fails_back(server),
+            host.hardware,
+            host.spec.hypervisor_type,
+            host.hypervisor_version,
+            (held and (host.shared_providers, *((name, *held[name]) for name in held))) or None,
+        )
+        return self._known.get(key) or self._known.setdefault(key, self._work_out(server, host))
+
+    def _work_out(self, server: Server, host: Host) -> Ties:
         demand, held = server.needs or server.demand, server.placement.providers
         if demand not in self._of_demand:
             self._of_demand[demand] = tuple(self._by_demand(demand)), frozenset(_security(demand))
@@ -92,7 +112,7 @@ class TieFinder:
             yield Obstacle("it is bare metal", EVERYTHING)
         if forbidden := _FORBIDDEN_IN.get(status := (server.status or "").upper()):
             yield Obstacle(f"it is {status}", forbidden)
-        if (server.id or "").startswith("ct:"):
+        if _is_container(server):
             yield CONTAINER
         if server.group and server.group.must_be_together and not self._cluster:
             yield Obstacle("its affinity group moves only by being shelved as a whole", LIVE)
@@ -122,6 +142,10 @@ class TieFinder:
 
 
 CONTAINER = Obstacle("a container moves only by a restart", LIVE)
+
+
+def _is_container(server: Server) -> bool:
+    return (server.id or "").startswith("ct:")
 
 
 def is_bare_metal(host: Host) -> bool:

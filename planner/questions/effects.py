@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from instances.formats.plan import Plan
-from instances.model.cloud import Cloud
 from instances.model.holdings import resource_order, soft_misses
 from planner.questions.growth import Growth, pool_run_out
 from planner.questions.usage import Usage, in_service
-from solvers import Budget, HostPool, Policy, Standing, has_time
+from solvers import Budget, HostPool, Standing, has_time
 
 
 @dataclass(frozen=True)
@@ -39,28 +38,25 @@ class PoolEffect:
 
 
 def effects_of(
-    cloud: Cloud,
-    plan: Plan,
-    policy: Policy,
-    pools: Sequence[HostPool],
-    growth: Growth | None,
-    budget: Budget,
+    today: Standing, plan: Plan, growth: Growth | None, budget: Budget
 ) -> tuple[PoolEffect, ...]:
+    pools = today.pools
     budget.announce("comparing before and after")
     changes = bool(plan.moves or plan.emptied)
     times = budget.timetable(before=1, after=changes)
-    before = after = list(_states(cloud, policy, pools, growth, times["before"]))
+    before = after = list(_states(today, pools, growth, times["before"]))
     if changes:
-        after = list(_states(cloud.after(plan), policy, pools, growth, times["after"]))
+        after = list(_states(today.after(plan), pools, growth, times["after"]))
     return tuple(map(PoolEffect, (pool.name for pool in pools), before, after))
 
 
 def _states(
-    cloud: Cloud, policy: Policy, pools: Sequence[HostPool], growth: Growth | None, budget: Budget
+    state: Standing, pools: Sequence[HostPool], growth: Growth | None, budget: Budget
 ) -> Iterator[PoolState]:
+    cloud, policy = state.cloud, state.policy
     usage, misses = Usage(cloud), soft_misses(cloud)
-    in_time = budget.remaining and has_time(budget, cloud, passes=4)
-    standing = Standing(cloud, policy, budget.seed) if in_time else None
+    in_time = budget.remaining and has_time(budget, cloud, passes=2)
+    standing = state if in_time else None
     by_host = [_worst_host_loss(standing, pool, budget) if standing else None for pool in pools]
     by_zone = _worst_zone_losses(standing, pools, budget) if standing else None
     for pool, host_loss in zip(pools, by_host, strict=True):
@@ -99,5 +95,8 @@ def _worst_zone_losses(
         if len(zones) == 1 or not budget.remaining:
             return None
         hosts = {cloud.hosts[index].name for index in members}
-        worst |= Counter(pool_of[name] for name in standing.losses.of_zone(zone, hosts))
+        try:
+            worst |= Counter(pool_of[name] for name in standing.losses.of_zone(zone, hosts, budget))
+        except TimeoutError:
+            return None
     return worst

@@ -65,16 +65,20 @@ def measure_failures(
     budget: Budget,
     drain: bool = False,
     within: Collection[str] | None = None,
-    managed_only: bool = False,
+    known: Standing | None = None,
 ) -> tuple[int, list[Case], tuple[Caveat, ...]]:
     """The number of cases in the question, those tried with the worst first, and their caveats.
 
     A number of `losses` stands for every set of that many hosts, of those `within` or else of all.
+    If the cloud's standing is `known`, its evacuator is used, and a loss that surely strands
+    nobody is not replayed: that case has no placements.
     """
     pool = set(cloud.host_index if within is None else within)
     total = comb(len(pool), losses) if isinstance(losses, int) else len(losses := list(losses))
     notes, tried, covered = list(existing_violations(cloud)), [], 0
-    evacuator = Standing(cloud, policy, budget.seed).evacuator(drain, managed_only)
+    evacuator = (
+        known.losses.evacuator if known else Standing(cloud, policy, budget.seed).evacuator(drain)
+    )
     replays = budget.timetable(replays=3, solving=1)["replays"]
     if isinstance(losses, int):
         losses = any_hosts(cloud, evacuator.interchangeable_hosts(losses), losses, pool)
@@ -83,7 +87,8 @@ def measure_failures(
         common = dict.fromkeys(c for c in general if c.not_modelled != OVERLAPPING_RULES)
         for loss in islice(losses, MOST_CASES if has_time(budget, cloud, passes=2) else 0):
             budget.count("cases", covered, total, f"replaying {policy.name}")
-            tried.append((loss, evacuator.replay(loss.hosts)))
+            replay = known.losses.evacuation if known else evacuator.replay
+            tried.append((loss, replay(loss.hosts)))
             covered += loss.stands_for
             if not replays.remaining:
                 break

@@ -19,10 +19,11 @@ from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
 from planner.questions.growth import Growth, grown, growth_rate
 from planner.questions.moving import doubt_about, judged
-from solvers import Budget, HostPool, MoveLimits, Policy, Reclaimer, has_time, make_room
+from solvers import Budget, MoveLimits, Policy, Reclaimer, Standing, has_time, make_room
 
 DEFAULT_RESERVE = 0.18  # The benchmark `next_month` shows what it frees, and what is then refused.
 _PASSES_TO_START = 4  # Compiling every server for a search costs this many passes.
+_WORK_FOR_A_REMEDY = 1
 _NO_PLAN = {name: Objective(None) for name in ("host_cost", "moves", "memory_mb")}
 
 
@@ -102,40 +103,38 @@ def cost_today(cloud: Cloud) -> tuple[int, float]:
 
 def ask_reclaim(
     cloud: Cloud,
-    policy: Policy,
-    pools: Sequence[HostPool],
+    today: Standing,
     terms: Terms,
     budget: Budget,
     beyond: bool = True,
 ) -> Reclaim:
-    """Without `beyond`, no bolder plan is looked for."""
+    """Without `beyond`, no bolder plan is looked for. Effort is counted in work, not in time."""
+    policy, pools = today.policy, today.pools
     if any(caveat.not_modelled == LOST_HOSTS for caveat in cloud.caveats):
         reason = "no host is known to be free while some servers are on unknown hosts"
         return Reclaim(judged(cloud, policy, MoveOutcome("unknown", _NO_PLAN, reason=reason)))
     careful, expected = terms.reserve is not None, []
     if careful and terms.growth and terms.months and cloud.servers:
         expected = [*chain.from_iterable(grown(cloud, terms.growth.percent, terms.months, pools))]
-    search = Reclaimer(cloud, policy, pools, terms.spare, terms.kept_free, expected, budget.seed)
-    remedying = budget.timetable(remedies=1, searches=3)["remedies"]
-    remedies = (
-        _remedies(cloud, policy, [*search.blocked()], terms.limits, remedying) if careful else {}
-    )
+    search = Reclaimer(cloud, today, terms.spare, terms.kept_free, expected)
+    blocked = [*search.blocked()] if careful else []
+    remedies = _remedies(cloud, policy, blocked, terms.limits, budget.part(0.5))
     if not _may_start(cloud, budget):
         reason = "time ran out before the search for hosts to switch off"
         return Reclaim(MoveOutcome("unknown", _NO_PLAN, reason=reason, cut_short=True), remedies)
-    plans = [found.plan for found in remedies.values() if found and found.has_plan]
+    found = ((guest, remedies[name, guest.name]) for name, guest in blocked)
+    plans = [(guest, remedy.plan) for guest, remedy in found if remedy and remedy.has_plan]
     live_only = terms.limits.live_only or (careful and not terms.allow_downtime)
     limits = replace(terms.limits, live_only=live_only)
     tries_downtime = beyond and limits != terms.limits and _downtime_helps(cloud, policy)
-    times = budget.timetable(plan=19, bound=careful, downtime=7 * tries_downtime)
-    outcome = judged(cloud, policy, search.plan(limits, times["plan"], plans))
+    outcome = judged(cloud, policy, search.plan(limits, budget, plans))
     bolder = by_allocations = None
     provable = Figure.BOUND not in doubt_about(outcome)
     if beyond and careful and provable and _may_start(cloud, budget):
-        by_allocations = search.most_freed(terms.limits, times["bound"].part(least=0.5))
+        by_allocations = search.most_freed(terms.limits, budget.part(least=0.5))
         outcome = _capped(outcome, by_allocations)
     if tries_downtime and _may_start(cloud, budget):
-        other = search.plan(terms.limits, times["downtime"], plans)
+        other = search.plan(terms.limits, budget, plans, polish=False)
         frees_more = other.curve[-1].cost_freed > outcome.curve[-1].cost_freed
         if frees_more and any(move.downtime for move in other.plan.moves):
             bolder = other.curve[-1]
@@ -164,11 +163,12 @@ def _remedies(
     """Each is judged as `planner moves --fit` is, so none is proven on a missing fact."""
     kept = MoveLimits(keep=limits.keep, keep_hosts=limits.keep_hosts)
     found: dict[tuple[str, str], MoveOutcome | None] = {}
-    for (name, guest), turn in budget.each(blocked, 2, "flavors that cannot boot"):
+    for done, (name, guest) in enumerate(blocked):
+        budget.count("flavors that cannot boot", done, len(blocked))
         found[name, guest.name] = None
         if _may_start(cloud, budget):
-            outcome = make_room(cloud, policy, kept, turn, [guest])
-            if outcome.status != "unknown" or turn.remaining:
+            outcome = make_room(cloud, policy, kept, budget.in_work(_WORK_FOR_A_REMEDY), [guest])
+            if outcome.status != "unknown" or budget.remaining:
                 found[name, guest.name] = judged(cloud, policy, outcome, guest.name)
     return found
 

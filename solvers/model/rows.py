@@ -72,9 +72,18 @@ def capacities(hardware: Hardware) -> dict[Row, int]:
 def existing_usage(cloud: Cloud) -> dict[int, Counter[Row]]:
     """By the host's position: what running servers and allocations hold."""
     used: defaultdict[int, Counter[Row]] = defaultdict(Counter)
-    for server in cloud.servers:
-        host = cloud.host_index[server.placement.host]
-        _hold_server(used[host], cloud.hosts[host], server)
+    for name, indices in cloud.server_indices.items():
+        host, own, plain = cloud.host_index[name], defaultdict[str, int](int), 0
+        for server in map(cloud.servers.__getitem__, indices):
+            if server.placement.cells or server.placement.providers or server.placement.pci:
+                _hold_server(used[host], cloud.hosts[host], server)
+                continue
+            plain += 1  # Most servers hold only of the host's own inventories, and just add up.
+            for resource, amount in server.resources.items():
+                own[resource] += amount
+        if plain:
+            used[host][Row(Limit.GUESTS)] += plain
+            used[host].update({Row(Limit.INVENTORY, 0, r): amount for r, amount in own.items()})
     for allocation in cloud.allocations:
         host = cloud.host_index[allocation.host]
         _hold(used[host], cloud.hosts[host], allocation.resources, allocation)

@@ -33,8 +33,13 @@ class Assignment:
         """By host and row. It is negative where a host is overfull."""
         self.shared_free = np.array(problem.packing.shared_free, dtype=np.int64)
         self.members = {group: Counter(hosts) for group, hosts in problem.packing.running.items()}
-        for guest, home in enumerate(problem.home[: len(problem.servers)].tolist()):
-            self.put(guest, home, None)
+        homes = self.host[: len(problem.servers)] = problem.home[: len(problem.servers)]
+        if problem.servers:
+            np.subtract.at(self.free, homes, np.array([held.rows for held in problem.at_home]))
+            self.shared_free -= np.array([held.shared for held in problem.at_home]).sum(axis=0)
+        for guest, home in zip(problem.guests, homes.tolist(), strict=False):
+            if guest.group:
+                self.members[guest.group][home] += 1
 
     def copy(self) -> "Assignment":
         other = copy(self)

@@ -78,7 +78,7 @@ class ClassFlow:
                 hstack([matrix, -eye_array(len(limits), types + 1)]),
                 limits,
                 method="highs-ds",
-                options={"time_limit": budget.remaining},
+                options={"time_limit": budget.seconds_left},
             )
             if not program.success:
                 break

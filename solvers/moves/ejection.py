@@ -18,6 +18,7 @@ _EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is
 _ALREADY_MOVED = 0.05  # Ejecting a guest that moves anyway adds no move, but is not quite free.
 _PROGRESS = 0.98  # What is left to be placed must fall to this share for patience to be renewed.
 _NO_HOME = 1.5  # Ejecting a guest that has no room elsewhere costs about this many moves more.
+_WORK_OF_AN_EJECTION = 0.003
 
 
 class EjectionSearch:
@@ -50,6 +51,7 @@ class EjectionSearch:
             if patience and (left := -self._entry(guest)[0] - sum(n for n, _ in queue)) < least:
                 ejections, least = patience, left * _PROGRESS
             ejections -= 1
+            budget.spend(_WORK_OF_AN_EJECTION)
             if not (ejections and budget.remaining) or (ejected := self._eject_for(guest)) is None:
                 return False
             for other in ejected:

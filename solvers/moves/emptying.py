@@ -26,6 +26,8 @@ class Target(NamedTuple):
     """They are emptied but stay on, as the spare."""
     frozen: Mask
     """They take no guest."""
+    evicted: tuple[int, ...] = ()
+    """These guests leave their frozen hosts, so that a flavor can boot there."""
 
     @property
     def emptied(self) -> Mask:
@@ -34,6 +36,9 @@ class Target(NamedTuple):
     @property
     def receiving(self) -> Mask:
         return ~(self.emptied | self.frozen)
+
+    def freezing(self, hosts: Mask) -> "Target":
+        return Target(self.off & ~hosts, self.standby & ~hosts, self.frozen | hosts, self.evicted)
 
 
 Emptied = tuple[Assignment, Target]
@@ -77,6 +82,12 @@ class Emptier:
         state = start.copy()
         for guest in np.flatnonzero(target.emptied[state.host]).tolist():
             state.put(guest, NOWHERE, None)
+        return self._evicting(state, target)
+
+    def _evicting(self, state: Assignment, target: Target) -> Assignment:
+        for guest in target.evicted:
+            if state.host[guest] == self._problem.home[guest]:
+                state.put(guest, NOWHERE, None)
         return state
 
     def _following(self, counts: Ints, target: Target) -> Assignment:
@@ -98,7 +109,7 @@ class Emptier:
                 if state.move_together(unit, host):
                     wanted[host] -= 1
                     break
-        return state
+        return self._evicting(state, target)
 
     def _place(self, state: Assignment, target: Target, budget: Budget) -> bool:
         search = EjectionSearch(state, target.receiving, self._evictions, self._rng)
@@ -107,14 +118,14 @@ class Emptier:
     def _settle(self, state: Assignment, target: Target, budget: Budget) -> Emptied | None:
         """Place the guests that are nowhere, and leave on the cheapest hosts that this takes.
 
-        Once its time is up it ejects nobody, and so ends soon with more hosts left on.
+        Once its work is done it ejects nobody, and so ends soon with more hosts left on.
         """
         problem, volumes = self._problem, self._volumes
         while not self._place(state, target, budget):
             left = state.on(NOWHERE)
             guest = max(left, key=lambda guest: problem.packing.sizes[problem.shape(guest)])
             hosts = np.flatnonzero(target.off & volumes.eligible[volumes.type_of[guest]])
-            if not (len(hosts) and budget.remaining_overall):
+            if not (len(hosts) and budget.seconds_left):
                 return None
             weights = volumes.today[hosts] @ volumes.weight
             ranks = -weights, hosts != problem.home[guest], problem.packing.cost[hosts]

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 from ortools.sat.python import cp_model
@@ -45,11 +47,22 @@ class FleetChoice:
             *_volume_needs(volumes, refuges, volumes.full_room),
             *_group_needs(problem, volumes, refuges, hard_only=True),
         ] * bool(protected.any())
-        self._weight, self._most_moves = volumes.today @ volumes.weight, problem.limits.max_moves
+        self._weight = volumes.today @ volumes.weight
+        self._most_moves: int | None = None
         self._guests = np.bincount(problem.home, minlength=len(pinned))
-        rooms = (need.room for need in (*self._needs, *self._after_loss, *self._promised))
-        self.classes = host_classes(pinned, self._cost, protected, *rooms)
+
+    @cached_property
+    def classes(self) -> list[Ints]:
         """Hosts of one class differ here only in their guests."""
+        rooms = (need.room for need in (*self._needs, *self._after_loss, *self._promised))
+        return host_classes(self._pinned, self._cost, self._protected, *rooms)
+
+    def within(self, most_moves: int | None, kept: Mask) -> "FleetChoice":
+        """The same choice with a limit on the moves, and with more hosts that stay on."""
+        other = copy(self)
+        other._most_moves, other._pinned = most_moves, self._pinned | kept
+        vars(other).pop("classes", None)
+        return other
 
     def cheapest(self, budget: Budget) -> tuple[int, Mask | None]:
         """A bound on the cost, and the hosts to switch off in the cheapest fleet found."""

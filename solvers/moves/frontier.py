@@ -26,6 +26,10 @@ class FoundPlan(NamedTuple):
     target: Target
 
 
+def _rank(plan: FoundPlan) -> tuple[int, int, int]:
+    return plan.cost, plan.weight, len(plan.steps)
+
+
 class Frontier:
     """It starts with no moves. Where nothing is promised, the `unused` hosts are off already."""
 
@@ -33,7 +37,13 @@ class Frontier:
         self._problem, self._promises = today.problem, promises
         self._unused, none = unused & promises.are_empty, np.zeros_like(unused)
         self.best = self._found_plan([], today, Target(none, none, none))
-        self._points = [(self.best.cost, self._saving(self.best))]
+        self._points = [self.best]
+        self._most_moves: int | None = None
+
+    def limit_to(self, most_moves: int) -> None:
+        """From now on no plan is longer, and a plan is kept only if it is the best."""
+        self._points = [point for point in self._points if len(point.steps) <= most_moves]
+        self.best, self._most_moves = min(self._points, key=_rank), most_moves
 
     def in_own_units(self, cost: int) -> Fraction:
         return self._problem.packing.fixed_cost + cost * self._problem.packing.cost_unit
@@ -46,10 +56,11 @@ class Frontier:
         self, steps: list[Arrival], end: Assignment, target: Target, budget: Budget
     ) -> Breach | None:
         """Keep the plan if it is the best or adds to the curve. Returns what it breaks."""
-        found, most = self._found_plan(steps, end, target), self._problem.limits.max_moves
-        is_best = (*found[:2], len(steps)) < (*self.best[:2], len(self.best.steps))
-        beaten = any(cost <= found.cost and p.moves <= len(steps) for cost, p in self._points)
-        if (beaten and not is_best) or (most is not None and len(steps) > most) or budget.stopped:
+        found, most = self._found_plan(steps, end, target), self._most_moves
+        is_best = _rank(found) < _rank(self.best)
+        beaten = any(p.cost <= found.cost and len(p.steps) <= len(steps) for p in self._points)
+        is_wanted = (is_best or not beaten) if most is None else (is_best and len(steps) <= most)
+        if budget.stopped or not is_wanted:
             return None
         try:
             if breach := self._promises.breach(self.plan(found), budget):
@@ -58,17 +69,17 @@ class Frontier:
             return None
         if is_best:
             self.best = found
-        self._points.append((found.cost, self._saving(found)))
+        if most is None:
+            self._points.append(found)
         return None
 
     def curve(self) -> tuple[Saving, ...]:
         """Each point takes more moves than the one before, and frees more. The last is the best."""
-        points, dearest = [self._saving(self.best)], self.best.cost
-        for cost, point in sorted(self._points, key=lambda entry: (entry[0], entry[1].moves)):
-            if cost > dearest and point.moves < points[-1].moves:
+        points = [self.best]
+        for point in sorted(self._points, key=lambda point: (point.cost, len(point.steps))):
+            if point.cost > points[-1].cost and len(point.steps) < len(points[-1].steps):
                 points.append(point)
-                dearest = cost
-        return tuple(reversed(points))
+        return tuple(map(self._saving, reversed(points)))
 
     def _found_plan(self, steps: list[Arrival], end: Assignment, target: Target) -> FoundPlan:
         off = target.off | (self._unused & ~np.isin(np.arange(len(target.off)), end.host))

@@ -9,6 +9,7 @@ from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
 
 _MOST_TRIED = 200  # So many waiting servers are tried for parking, the cheapest to move first.
+_WORK_OF_PARKING = 0.01
 
 
 def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arrival] | None:
@@ -35,6 +36,7 @@ def order_moves(start: Assignment, end: Assignment, budget: Budget) -> list[Arri
                 break
             changed_hosts = set(heading)
         else:
+            budget.spend(_WORK_OF_PARKING)
             if not (budget.remaining and _park(now, end, heading, parked, steps)):
                 return None
     return steps

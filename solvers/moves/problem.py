@@ -3,16 +3,18 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from instances.formats.fields import exact
 from instances.mobility.rule import Mobility
 from instances.model.cloud import Cloud
+from instances.model.groups import Group
 from instances.model.guests import Request, Server
 from instances.model.ha import apart_rules, are_kept_apart
-from instances.model.likeness import inventory_key
+from instances.model.host import Host
+from instances.model.likeness import fit_key, inventory_key
 from instances.model.running import ServerFactory
 from solvers.exact.warm_start import problem_of
 from solvers.greedy.policy import Policy
@@ -23,6 +25,7 @@ from solvers.model.rows import Limit, Row, server_usage
 from solvers.moves.limits import Leeway, MoveLimits
 
 NOWHERE = -1
+_Guest = TypeVar("_Guest", Request, Server)
 
 
 class Held(NamedTuple):
@@ -30,6 +33,10 @@ class Held(NamedTuple):
 
     rows: Ints
     shared: Ints
+
+
+def _in_group(guest: _Guest, group: Group | None) -> _Guest:
+    return guest if guest.group is group else replace(guest, group=group)
 
 
 class MoveProblem:
@@ -78,8 +85,8 @@ class MoveProblem:
         if not self.limits.keep_soft:
             return cloud
         evicted = zip(cloud.requests, self.servers, strict=False)
-        requests = (*(replace(guest, group=group(server)) for guest, server in evicted), *new)
-        servers = tuple(replace(server, group=group(server)) for server in cloud.servers)
+        requests = (*(_in_group(guest, group(server)) for guest, server in evicted), *new)
+        servers = tuple(_in_group(server, group(server)) for server in cloud.servers)
         groups = dict.fromkeys(g.group for guests in (requests, servers) for g in guests if g.group)
         numbered = {str(number): group for number, group in enumerate(groups)}
         return replace(cloud, servers=servers, requests=requests, groups=numbered)
@@ -110,13 +117,22 @@ class MoveProblem:
         """The number of the set of hosts that `suited` gives."""
         compiler = self.packing.compiler
         if (key := (guest.demand, guest.zone, compiler.rules.guest_key(guest))) not in self._suits:
-            hosts = np.array(
-                [bool(fit) for [fit] in compiler.fits([guest], self.cloud.hosts)], bool
-            )
+            firsts, class_of = self._host_classes
+            hosts = np.array([bool(fit) for [fit] in compiler.fits([guest], firsts)], bool)[
+                class_of
+            ]
             same = (n for n, known in enumerate(self._suited) if np.array_equal(known, hosts))
             self._suits[key] = next(same, len(self._suited))
             self._suited += [hosts] * (self._suits[key] == len(self._suited))
         return self._suits[key]
+
+    @cached_property
+    def _host_classes(self) -> tuple[list[Host], Ints]:
+        """One of each class of hosts that the same guests fit, and the class of each host."""
+        firsts: dict[Hashable, tuple[int, Host]] = {}
+        rules, hosts = self.packing.compiler.rules, self.cloud.hosts
+        numbers = [firsts.setdefault(fit_key(h, rules), (len(firsts), h))[0] for h in hosts]
+        return [host for _, host in firsts.values()], np.array(numbers, dtype=np.int64)
 
     def suited(self, guest: Request) -> Mask:
         """The hosts in service that could boot it when empty, wherever it runs now."""
@@ -182,6 +198,13 @@ class MoveProblem:
         return self._held[key]
 
     def _running(self, server: Server, host: int) -> Held:
+        at = server.placement
+        if at.cells or at.providers or at.pci:
+            return self._in_rows(server, host)
+        key = frozenset(server.resources.items())
+        return self._held.get(key) or self._held.setdefault(key, self._in_rows(server, host))
+
+    def _in_rows(self, server: Server, host: int) -> Held:
         registry = self.packing.compiler.registry
         used = server_usage(self.cloud.hosts[host], server).items()
         local, shared = (

@@ -1,7 +1,7 @@
 """What a plan that switches hosts off promises: a cloud that is no worse than today's."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -19,13 +19,13 @@ from instances.model.ha import Quorum, is_cluster
 from instances.model.holdings import held, offered, soft_misses
 from solvers.budget import Budget
 from solvers.exact.bounds.fleet_model import Need
-from solvers.greedy.policy import Policy
 from solvers.model.fits import Mask
 from solvers.moves.limits import MoveLimits
-from solvers.sizing.host_pools import HostPool
+from solvers.overheads import work_of
 from solvers.sizing.standing import Standing
 
 _DENSITY_PERCENTILE = 90
+_PASSES_TO_CHECK, _WORK_OF_A_DECISION = 3, 1e-4
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,20 @@ class Safeguards:
     """The share of each resource that stays free. None drops all promises but the spare."""
     growth: Sequence[Request] = ()
     """The pending requests and those of growth, of which no more may be refused than today."""
+
+
+class Remedy(NamedTuple):
+    """A new guest that boots on none of these hosts today, and the moves after which it does."""
+
+    guest: Request
+    among: frozenset[str]
+    plan: Plan
+
+    @property
+    def hosts(self) -> frozenset[str]:
+        """Those that the moves and the guest need."""
+        ends = (host for move in self.plan.moves for host in (move.source, move.target))
+        return frozenset((*ends, *(placement.host for placement in self.plan.placements)))
 
 
 class FatalLoss(NamedTuple):
@@ -72,13 +86,20 @@ class Promises:
     """Some promises limit the moves, and some the fleet. A replay confirms the others."""
 
     def __init__(
-        self, cloud: Cloud, policy: Policy, pools: Sequence[HostPool], kept: Safeguards, seed: int
+        self, cloud: Cloud, today: Standing, kept: Safeguards, remedies: Sequence[Remedy] = ()
     ) -> None:
-        self.cloud, self.policy, self.pools, self.kept = cloud, policy, pools, kept
-        self.today, self._seed = Standing(cloud, policy, seed), seed
+        """A plan either lets the guest of a remedy boot, or leaves the remedy's hosts alone."""
+        self.cloud, self.today, self.kept, self.remedies = cloud, today, kept, remedies
+        self.policy, self.pools = today.policy, today.pools
         self._careful = kept.reserve is not None
-        self._regions = [(pool, hosts) for pool in pools for hosts in pool.zones(cloud).values()]
+        self.work = 0 if self.are_empty else work_of(cloud, _PASSES_TO_CHECK)
+        """The least work that checking a plan takes."""
+        self._regions = [
+            (pool, hosts) for pool in self.pools for hosts in pool.zones(cloud).values()
+        ]
         self._failures = Counter[str]()
+        self._survived: set[Hashable] = set()
+        """The changes to a family of pools after which none of its losses was worse."""
         self._refused_today: dict[int, frozenset[Request]] = {}
 
     @property
@@ -132,7 +153,7 @@ class Promises:
         survived = np.zeros(len(self.cloud.hosts), dtype=bool)
         for index, host in enumerate(self.cloud.hosts if self.kept.spare else ()):
             budget.count("hosts", index, len(survived), "losing each as the cloud is today")
-            if not budget.remaining:
+            if not budget.seconds_left:
                 break
             survived[index] = not self.today.losses.stranding(host.name).homeless
         return survived
@@ -141,10 +162,11 @@ class Promises:
         """The first promise that the plan breaks. Raises TimeoutError if time runs out first."""
         if self.are_empty:
             return None
-        after = Standing(self.cloud.after(plan), self.policy, self._seed)
-        if self._careful and (found := self._overloaded(plan, after) or self._blocked(after)):
+        budget.spend(self.work)
+        after = self.today.after(plan)
+        if self._careful and (found := self._overloaded(plan, after) or self._blocked(plan, after)):
             return found
-        loss = self._fatal_loss(after, budget) if self.kept.spare else None
+        loss = self._fatal_loss(plan, after, budget) if self.kept.spare else None
         return loss or (self._refusals(after, budget) if self._careful else None)
 
     @cached_property
@@ -187,22 +209,59 @@ class Promises:
     def _soft_misses(self) -> int:
         return soft_misses(self.cloud).total()
 
-    def _blocked(self, after: Standing) -> BlockedFlavors | None:
-        blocked = [entry for entry in self.bootable if not after.home_for(*entry)]
+    def _blocked(self, plan: Plan, after: Standing) -> BlockedFlavors | None:
+        touched = _touched(plan)
+        changed = {host for hosts in self._changes(plan).values() for host in hosts}
+        due = [(guest, hosts) for guest, hosts in self.bootable if not hosts.isdisjoint(changed)]
+        due += [(r.guest, r.among) for r in self.remedies if not touched.isdisjoint(r.hosts)]
+        blocked = [entry for entry in due if not after.home_for(*entry)]
         return BlockedFlavors(blocked) if blocked else None
 
-    def _fatal_loss(self, after: Standing, budget: Budget) -> FatalLoss | None:
-        hosts = [host.name for host in after.cloud.hosts if after.cloud.server_indices[host.name]]
+    def _changes(self, plan: Plan) -> dict[Hashable, Collection[str]]:
+        """What the plan does to each family of pools that it changes, with the family's hosts."""
+        cloud, touched = self.cloud, _touched(plan)
+        if is_cluster(cloud) or not self.policy.refuses_only_without_room or self._shifts(plan):
+            return {object(): cloud.host_index}
+        families: dict[int, set[str]] = {}
+        for pool in self.pools:
+            families.setdefault(pool.family, set()).update(pool.hosts)
+        return {
+            (
+                frozenset(hosts.intersection(plan.emptied)),
+                *(repr(move.placement) for move in plan.moves if move.target in hosts),
+            ): hosts
+            for hosts in families.values()
+            if not hosts.isdisjoint(touched)
+        }
+
+    def _shifts(self, plan: Plan) -> bool:
+        """Whether some move changes what is held of a shared provider, which may serve any pool."""
+        shared = [provider.name for provider in self.cloud.shared_providers]
+        before = {s.name: s.placement.providers for s in self.cloud.servers} if shared else {}
+        return any(
+            move.placement.providers.get(name) != before[move.server].get(name)
+            for move in plan.moves
+            for name in shared
+        )
+
+    def _fatal_loss(self, plan: Plan, after: Standing, budget: Budget) -> FatalLoss | None:
+        changes = {k: hosts for k, hosts in self._changes(plan).items() if k not in self._survived}
+        changed, today = {host for own in changes.values() for host in own}, self.today.losses
+        in_use = (host for host, servers in after.cloud.server_indices.items() if servers)
+        hosts = [h for h in in_use if h in changed and after.losses.may_be_worse(today, h)]
         hosts.sort(key=lambda name: -self._failures[name])
-        for order in after.losses.orders:
+        for order in today.orders:
             for done, host in enumerate(hosts):
                 budget.count("hosts", done, len(hosts), "losing each after the plan")
-                if not budget.remaining:
+                if not budget.seconds_left:
                     raise TimeoutError
+                decided = after.losses.decisions
                 later = after.losses.stranding(host, order)
-                if any(later) and later.is_worse_than(self.today.losses.stranding(host, order)):
+                budget.spend((after.losses.decisions - decided) * _WORK_OF_A_DECISION)
+                if any(later) and later.is_worse_than(today.stranding(host, order)):
                     self._failures[host] += 1
                     return FatalLoss(host, later.homeless)
+        self._survived.update(changes)
         return None
 
     def _refusals(self, after: Standing, budget: Budget) -> Refusals | None:
@@ -210,10 +269,16 @@ class Promises:
         recent, expected = self.cloud.recent, self.kept.growth or self.cloud.requests
         trials = (recent, {request.name for request in recent}), (expected, set[str]())
         for number, (requests, booted) in enumerate(trials):
-            if refused := requests and after.refused(requests, budget, booted):
+            budget.spend(len(requests) * _WORK_OF_A_DECISION)
+            if refused := requests and after.refused(requests, budget.on_the_clock(), booted):
                 if number not in self._refused_today:
-                    today = self.today.refused(requests, budget, booted)
+                    today = self.today.refused(requests, budget.on_the_clock(), booted)
                     self._refused_today[number] = frozenset(today)
                 if len(refused) > len(before := self._refused_today[number]):
                     return Refusals([request for request in refused if request not in before])
         return None
+
+
+def _touched(plan: Plan) -> set[str]:
+    """The hosts that go off, or that lose or gain a server."""
+    return {*plan.emptied, *(host for move in plan.moves for host in (move.source, move.target))}

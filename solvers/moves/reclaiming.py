@@ -2,18 +2,23 @@
 
 A model of volumes bounds the cost, and names the hosts to empty. Plans that meet its target come
 from ejection chains and from a rounded flow. The policy's replay confirms their promises.
+
+Each step may do a fixed amount of work, whatever the time limit, so every machine that finishes
+gives the same plan. A limit on the moves binds only after the search without it, so it gives at
+least what that search drew on the curve.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
-from itertools import combinations
+from itertools import combinations, takewhile
+from math import inf
 
 import numpy as np
 
 from instances.formats.fields import plain
-from instances.formats.plan import MoveOutcome, Plan
+from instances.formats.plan import MoveOutcome
 from instances.formats.result import Objective
 from solvers.budget import Budget, SearchStep
 from solvers.exact.bounds.fleet_model import Need
@@ -28,110 +33,69 @@ from solvers.moves.fleet_choice import FleetChoice
 from solvers.moves.frontier import Frontier
 from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
-from solvers.moves.outcome import move_caveats, move_objectives, qualified, verified
+from solvers.moves.outcome import as_plan, move_caveats, move_objectives, qualified, verified
 from solvers.moves.problem import MoveProblem
-from solvers.moves.promises import Breach, Promises
+from solvers.moves.promises import Breach, Promises, Remedy
 from solvers.moves.repairs import Repairs
 from solvers.moves.sequences import SequenceSearch, is_searchable
 from solvers.moves.volumes import Volumes
-from solvers.overheads import keeping_back
+from solvers.overheads import keeping_back, work_of
 from solvers.verify import check
-from solvers.verify.plan import check_plan
 
-_PASSES_TO_VERIFY = 8  # Most of them are for the moves.
-_SHARE_FOR_TODAY = 0.3  # Of the time, for the losses that are survived today.
+_PASSES_TO_VERIFY, _PASSES_TO_PACK = 2, 5
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
 _MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
 _MOST_HOSTS_SEARCHED = 10  # With more, the sets of empty hosts are too many to try.
 _MOST_BREACHES = 300  # The search of every sequence is given up after so many broken promises.
 
+_MOST_PACKED = 100  # With a reserve, a packing seldom bounds the cost, so only few guests get one.
+_SECONDS_TO_PACK = 2, 9  # A packing may take so long with a reserve, and without.
+
+# These amounts of work are in the units of `Budget.in_work`.
+_FOR_A_FLEET, _FOR_THE_WEIGHT, _FOR_REMEDIES = 3, 0.5, 3
+_FOR_EJECTIONS, _FOR_EJECTIONS_BEFORE_A_FLOW, _FOR_A_FLOW = 10, 1, 10
+_FOR_REPAIRS, _LEAST_REPAIRS = 40, 10
+_FOR_MORE_HOSTS, _FOR_THE_CURVE, _FOR_THE_STANDBY, _FOR_SEQUENCES = 6, 2.5, 2, 5
+
 _Method = Callable[[Target, Budget], Emptied | None]
 
 
 def reclaim(
-    promises: Promises, limits: MoveLimits, budget: Budget, remedies: Sequence[Plan] = ()
+    promises: Promises, limits: MoveLimits, budget: Budget, polish: bool = True
 ) -> MoveOutcome:
-    """The `remedies` make room for flavors that cannot boot, and still do after the plan."""
-    needed = {host for remedy in remedies for host in _hosts_of(remedy)} - limits.keep_hosts
-    # Other remedies may need other hosts, so the bounds must not count on keeping these.
-    least = _least_cost(promises, limits, budget.part(0.3))[1] if needed else None
-    limits = promises.limits(replace(limits, keep_hosts=limits.keep_hosts | needed))
+    """Without `polish`, the search ends once it has the least cost that it can find."""
     problem = _problem(promises, limits)
-    searching = keeping_back(budget, problem.cloud, _PASSES_TO_VERIFY)
+    searching = keeping_back(budget, problem.cloud, _PASSES_TO_VERIFY).in_work(inf)
     search = ReclaimSearch(Assignment(problem), promises, searching)
-    search.run(searching)
+    search.run(searching, polish)
     plans, best = search.plans, search.plans.best
-    cost = plans.in_own_units(best.cost)
-    bound = plans.in_own_units(search.cost_bound) if least is None else least
-    weight_bound = search.weight_bound if least is None else 0
+    cost, bound = plans.in_own_units(best.cost), plans.in_own_units(search.cost_bound)
     outcome = MoveOutcome(
-        "optimal" if bound >= cost and weight_bound >= best.weight else "feasible",
+        "optimal" if search.is_proven else "feasible",
         {"host_cost": Objective(plain(cost), plain(bound))}
-        | move_objectives(problem, best.steps, weight_bound),
+        | move_objectives(problem, best.steps, search.weight_bound),
         verified(problem, plans.plan(best)),
         caveats=tuple(move_caveats(problem)),
         curve=plans.curve(),
         cut_short=not search.finished and search.cost_bound < best.cost,
     )
-    for remedy in remedies if outcome.plan.emptied else ():
-        outcome = _with_remedy(problem, promises, outcome, remedy, budget)
     return qualified(problem, outcome)
 
 
 def most_freed(promises: Promises, limits: MoveLimits, budget: Budget) -> float | None:
     """A bound on the cost that any plan frees, from volumes alone. None if moves are unknown."""
-    problem, least = _least_cost(promises, limits, budget)
-    freed = plain(sum(host.cost for host in problem.cloud.hosts) - least)
+    problem, work = _problem(promises, limits), budget.in_work(_FOR_A_FLEET)
+    search = ReclaimSearch(Assignment(problem), promises, work)
+    least = search.least_cost(work) if problem.cloud.hosts else 0
+    freed = plain(sum(host.cost for host in problem.cloud.hosts) - search.plans.in_own_units(least))
     return None if problem.mobility.unknowns(limits.purpose) else freed
-
-
-def _least_cost(
-    promises: Promises, limits: MoveLimits, budget: Budget
-) -> tuple[MoveProblem, Fraction]:
-    problem = _problem(promises, promises.limits(limits))
-    search = ReclaimSearch(Assignment(problem), promises, budget)
-    least = search.fleet.cheapest(budget)[0] if problem.cloud.hosts else 0
-    return problem, search.plans.in_own_units(least)
 
 
 def _problem(promises: Promises, limits: MoveLimits) -> MoveProblem:
     """Hosts that are off already cost nothing, so that they are no saving."""
     cloud = promises.cloud
     hosts = (host if cloud.is_paid_for(host) else replace(host, cost=0) for host in cloud.hosts)
-    return MoveProblem(replace(cloud, hosts=tuple(hosts)), promises.policy, limits)
-
-
-def _hosts_of(plan: Plan) -> set[str]:
-    ends = (host for move in plan.moves for host in (move.source, move.target))
-    return {*ends, *(placement.host for placement in plan.placements)}
-
-
-def _with_remedy(
-    problem: MoveProblem, promises: Promises, outcome: MoveOutcome, remedy: Plan, budget: Budget
-) -> MoveOutcome:
-    """The plan takes in the remedy's moves, if they keep its limits and its promises."""
-    limits, plan = problem.limits, replace(outcome.plan, moves=(*outcome.plan.moves, *remedy.moves))
-    crosses = any(
-        (m.source in own) != (m.target in own) for m in remedy.moves for own in limits.regions
-    )
-    too_many = limits.max_moves is not None and len(plan.moves) > limits.max_moves
-    stops = limits.live_only and any(move.downtime for move in remedy.moves)
-    if not remedy.moves or crosses or too_many or stops:
-        return outcome
-    try:
-        if check_plan(problem.mobility, plan, problem.policy.rules) or promises.breach(
-            plan, budget
-        ):
-            return outcome
-    except TimeoutError:
-        return outcome
-    memory = {server.name: server.demand.flavor.ram for server in problem.cloud.servers}
-    values = {"moves": len(plan.moves), "memory_mb": sum(memory[m.server] for m in plan.moves)}
-    objectives = {
-        n: replace(o, value=values.get(n, o.value)) for n, o in outcome.objectives.items()
-    }
-    curve = *outcome.curve[:-1], replace(outcome.curve[-1], **values)
-    return replace(outcome, status="feasible", objectives=objectives, plan=plan, curve=curve)
+    return MoveProblem(replace(cloud, hosts=tuple(hosts)), promises.policy, promises.limits(limits))
 
 
 class ReclaimSearch:
@@ -142,13 +106,19 @@ class ReclaimSearch:
         self._today, self._problem, self._promised = today, problem, not promises.are_empty
         self._cost, self._pinned = problem.packing.cost, _must_stay_on(problem)
         self._none: Mask = np.zeros(len(self._cost), dtype=bool)
-        protected = promises.survived_today(budget.part(_SHARE_FOR_TODAY))
+        protected = promises.survived_today(budget)
         suited = (problem.suited(g) & problem.cloud.mask(hosts) for g, hosts in promises.bootable)
         one_each = (
             Need(1, hosts.astype(int)) for hosts in {h.tobytes(): h for h in suited}.values()
         )
         needs = *promises.needs(), *one_each
-        self.fleet = FleetChoice(problem, self._volumes, self._pinned, protected, needs)
+        self._any_fleet = FleetChoice(problem, self._volumes, self._pinned, protected, needs)
+        """Other remedies may need other hosts, so the bounds must not count on keeping any."""
+        self._promises, self._remedies = promises, promises.remedies
+        self._apart = self._base = self._around(())
+        """No host is off yet. `_apart` leaves the remedies alone; `_base` may carry some out."""
+        self._most_moves: int | None = None
+        self.fleet = self._any_fleet
         self._emptier = Emptier(today, self._volumes, self.fleet.classes, budget.seed)
         self._repairs = Repairs(problem, self._volumes, promises, self._pinned)
         self._weights = self._volumes.today @ self._volumes.weight
@@ -166,90 +136,164 @@ class ReclaimSearch:
         best = self.plans.best
         return self.cost_bound >= best.cost and self.weight_bound >= best.weight
 
-    def run(self, budget: Budget) -> None:
-        if len(self._cost):
-            budget.run(self._steps_to_plan(budget))
-            self.finished &= not budget.stopped
-            budget.run(self._steps_to_prove(budget))
+    def least_cost(self, budget: Budget) -> int:
+        return self._any_fleet.within(self._problem.limits.max_moves, self._none).cheapest(budget)[
+            0
+        ]
 
-    def _steps_to_plan(self, budget: Budget) -> Iterator[SearchStep]:
-        promised, suits_flow = self._promised, self._emptier.suits_flow
-        by_ejection, by_flow = self._emptier.by_ejection, self._emptier.by_flow
-        yield SearchStep(self._choose_hosts, 0.1)
-        yield SearchStep(self._choose_lighter_hosts, 0.05)
-        if promised or not suits_flow:
-            # A search that is cut short then has a modest plan, and not none.
-            yield SearchStep(partial(self._draw, (0, _CURVE[0]), by_ejection), 0.3)
-        yield SearchStep(self._empty_by_ejection, 0.6 if promised else 0.07 if suits_flow else 0.75)
-        cost_by_ejection = self.plans.best.cost
-        yield SearchStep(self._bound_weight, 0.1, seconds=2)
-        if suits_flow and not self.is_proven:
-            yield SearchStep(partial(self._empty_by_flow, budget), 0.5 if promised else 0.8)
+    def run(self, budget: Budget, polish: bool) -> None:
+        if not len(self._cost):
+            return
+        self._take(self._steps_to_plan(), budget)
+        self.finished = bool(budget.seconds_left)
+        most = self._problem.limits.max_moves
+        if polish or most is not None:
+            self._take(self._steps_to_polish(), budget)
+        if most is not None:
+            too_long = len(self.plans.best.steps) > most
+            self._most_moves = most
+            self.plans.limit_to(most)
+            self._any_fleet = self._any_fleet.within(most, self._none)
+            if too_long:
+                self._base, self._reached, self._tried = self._apart, None, set()
+                self._take(self._steps_within_limit(), budget)
+                self.finished &= bool(budget.seconds_left)
+        if polish:
+            self._take(self._steps_to_prove(), budget)
+
+    def _take(self, steps: Iterable[SearchStep], budget: Budget) -> None:
+        budget.run(takewhile(lambda _: budget.seconds_left, steps))
+
+    def _steps_to_plan(self) -> Iterator[SearchStep]:
+        yield SearchStep(self._carry_out_remedies, seconds=_FOR_REMEDIES)
+        yield from self._steps_to_empty()
+        yield SearchStep(self._empty_more, seconds=_FOR_MORE_HOSTS)
+
+    def _steps_to_empty(self) -> Iterator[SearchStep]:
+        yield SearchStep(self._choose_hosts, seconds=_FOR_A_FLEET)
+        yield SearchStep(self._choose_lighter_hosts, seconds=_FOR_THE_WEIGHT)
+        repairs = _FOR_REPAIRS + _LEAST_REPAIRS * self._promises.work
+        yield SearchStep(self._empty_by_ejection, seconds=repairs)
+        if self._emptier.suits_flow and self._flow_may_pay:
+            yield SearchStep(self._empty_by_flow, seconds=_FOR_REPAIRS / 2)
+
+    @property
+    def _flow_may_pay(self) -> bool:
+        """Promises are dear to check, so with them a flow is not tried for fewer moves alone."""
+        best, aim = self.plans.best, self._reached or self._target(self._off)
+        if self._promised:
+            return best.cost > self._cost @ ~(self._off & ~(aim.standby | aim.frozen))
+        return best.cost > self.cost_bound or best.weight > self._weights @ best.target.off
+
+    def _steps_to_polish(self) -> Iterator[SearchStep]:
+        yield SearchStep(self._spare_the_standby, seconds=_FOR_THE_STANDBY)
         if self.plans.best.weight:
             self._off = self.plans.best.target.off
-        yield SearchStep(self._empty_more, 0.4)
-        if self.plans.best.cost < cost_by_ejection and suits_flow and not promised:
-            yield SearchStep(partial(self._draw, _CURVE[:3], partial(by_flow, improve=False)), 0.7)
-        else:
-            yield SearchStep(partial(self._draw, (0, *_CURVE), by_ejection), 0.7)
-        yield SearchStep(self._empty_more, 0.5)
-        yield SearchStep(self._spare_the_standby, 0.5)
+        yield SearchStep(partial(self._draw, (0, *_CURVE)), seconds=_FOR_THE_CURVE)
 
-    def _steps_to_prove(self, budget: Budget) -> Iterator[SearchStep]:
+    def _steps_within_limit(self) -> Iterator[SearchStep]:
+        yield from self._steps_to_empty()
+        yield SearchStep(partial(self._draw, sorted(_CURVE)[::-1]), seconds=_FOR_REPAIRS)
+        yield SearchStep(self._empty_more, seconds=_FOR_MORE_HOSTS)
+
+    def _steps_to_prove(self) -> Iterator[SearchStep]:
         if self.cost_bound < self.plans.best.cost:
-            yield SearchStep(self._solve_packing, 0.5, seconds=0.15 * budget.time_limit)
-        yield SearchStep(self._bound_weight, 0.1, seconds=2)
-        if is_searchable(self._problem) and len(self._cost) <= _MOST_HOSTS_SEARCHED:
-            yield SearchStep(self._search_sequences)
+            yield SearchStep(self._solve_packing)
+        yield SearchStep(self._bound_weight, seconds=_FOR_THE_WEIGHT)
+        tiny = is_searchable(self._problem) and len(self._cost) <= _MOST_HOSTS_SEARCHED
+        if tiny and not self.is_proven:
+            yield SearchStep(self._search_sequences, seconds=_FOR_SEQUENCES)
+
+    def _can_check(self, budget: Budget) -> bool:
+        """Whether enough work is left to check one more plan."""
+        return budget.remaining > self._promises.work
+
+    def _around(self, carried_out: Collection[Remedy]) -> Target:
+        """These remedies' guests get their room. The hosts of the others stay as they are."""
+        problem, frozen, leaving = self._problem, set[str](), set[str]()
+        for remedy in self._remedies:
+            boots_on = {placement.host for placement in remedy.plan.placements}
+            frozen |= boots_on if remedy in carried_out else remedy.hosts
+            if remedy in carried_out:
+                leaving |= {move.server for move in remedy.plan.moves if move.source in boots_on}
+        named = (n for n, server in enumerate(problem.servers) if server.name in leaving)
+        evicted = tuple(guest for unit in problem.units_of(named) for guest in unit)
+        return Target(self._none, self._none, problem.cloud.mask(frozenset(frozen)), evicted)
+
+    def _carry_out_remedies(self, budget: Budget) -> None:
+        """A remedy that the plan carries out needs only the host on which its guest boots."""
+        movable, taken = {server.name for server in self._problem.servers}, list[Remedy]()
+        possible = [r for r in self._remedies if all(m.server in movable for m in r.plan.moves)]
+        for more in (possible, *([remedy] for remedy in possible if len(possible) > 1)):
+            if len(taken) == len(possible) or not self._can_check(budget):
+                return
+            target = self._around([*taken, *more])
+            end = self._emptier.one_more(self._today, target, budget.in_work(_FOR_THE_WEIGHT))
+            steps = end and order_moves(self._today, end, budget)
+            with suppress(TimeoutError):
+                if steps and not self._promises.breach(as_plan(self._problem, steps, ()), budget):
+                    self._base, taken = target, [*taken, *more]
 
     def _target(self, off: Mask) -> Target:
-        return Target(off, self._none, self._none)
+        return self._base._replace(off=off & ~self._base.frozen)
 
     def _choose_hosts(self, budget: Budget) -> None:
         budget.announce("choosing hosts")
-        self.cost_bound, off = self.fleet.cheapest(budget)
-        if off is not None:
-            self._off = off & (self._cost > 0)
+        self.fleet = self._any_fleet.within(self._most_moves, self._base.frozen)
+        bound, off = self.fleet.cheapest(budget.part(0.5))
+        if self._base.frozen.any():
+            bound, _ = self._any_fleet.cheapest(budget)
+        self.cost_bound = max(self.cost_bound, bound)
+        self._off = self._none if off is None else off & (self._cost > 0)
 
     def _choose_lighter_hosts(self, budget: Budget) -> None:
-        _, lighter = self.fleet.lightest(int(self._cost @ ~self._off), budget)
-        if lighter is not None and self._weights @ lighter <= self._weights @ self._off:
-            self._off = lighter & (self._cost > 0)
+        if self._weights @ self._off:
+            _, lighter = self.fleet.lightest(int(self._cost @ ~self._off), budget)
+            if lighter is not None and self._weights @ lighter <= self._weights @ self._off:
+                self._off = lighter & (self._cost > 0)
+
+    def _by_ejection(self, target: Target, budget: Budget) -> Emptied | None:
+        brief = self._emptier.suits_flow and not self._promised
+        work = _FOR_EJECTIONS_BEFORE_A_FLOW if brief else _FOR_EJECTIONS
+        return self._emptier.by_ejection(target, budget.in_work(work))
+
+    def _by_flow(self, target: Target, budget: Budget) -> Emptied | None:
+        return self._emptier.by_flow(target, budget.in_work(_FOR_A_FLOW))
 
     def _empty_by_ejection(self, budget: Budget) -> None:
-        self._reached = self._reach(self._target(self._off), self._emptier.by_ejection, budget)
-        self.finished = bool(budget.remaining)
+        self._reached = self._reach(self._target(self._off), self._by_ejection, budget)
 
-    def _empty_by_flow(self, whole_time: Budget, budget: Budget) -> None:
+    def _empty_by_flow(self, budget: Budget) -> None:
         """Hosts that the promises have kept on so far stay on."""
         target = self._target(self._off)
         if reached := self._reached:
             off = self._off & ~(reached.standby | reached.frozen)
             target = self._with_room(reached._replace(off=off), budget)
-        if self._reach(target, self._emptier.by_flow, budget) and whole_time.remaining:
-            self.finished = True
+        self._reach(target, self._by_flow, budget)
 
-    def _draw(self, shares: Iterable[float], empty: _Method, budget: Budget) -> None:
+    def _draw(self, shares: Iterable[float], budget: Budget) -> None:
         """Offer plans for a share of the hosts each: those that free most for their moves."""
         hosts = np.flatnonzero(self._off & (self._weights > 0))
         hosts = hosts[np.argsort(-self._cost[hosts] / self._weights[hosts], kind="stable")]
         for share in shares:
-            part = self._off.copy()
+            part = self._off & ~self._apart.frozen
             part[hosts[round(share * len(hosts)) :]] = False
-            if part.tobytes() not in self._tried:
+            is_new = part.tobytes() not in self._tried and self._can_check(budget)
+            if is_new and (self._most_moves is None or self._cost @ ~part < self.plans.best.cost):
                 self._tried.add(part.tobytes())
-                self._reach(self._target(part), empty, budget.part(0.6))
+                self._reach(self._apart._replace(off=part), self._by_ejection, budget)
 
     def _reach(self, target: Target, empty: _Method, budget: Budget) -> Target | None:
         """Offer a plan for the target, or for as much of it as the rules and the promises allow."""
         covered: set[str] = set()
-        found = empty(target, budget) if budget.remaining and target.off.any() else None
-        while found and budget.remaining_overall:
+        found = empty(target, budget) if target.off.any() else None
+        while found:
             end, target = found
             if not (breach := self._offer(end, target, budget)):
                 return target
             found = None
-            for repaired, anew in self._repairs.of(breach, end, target, covered):
+            repairs = self._repairs.of(breach, end, target, covered)
+            for repaired, anew in repairs if self._can_check(budget) else ():
                 found = (
                     empty(self._with_room(repaired, budget), budget) if anew else (end, repaired)
                 )
@@ -261,13 +305,12 @@ class ReclaimSearch:
         """The target, or the cheapest with the same standby hosts if it has too little room."""
         if self.fleet.has_room(target.emptied):
             return target
-        off = self.fleet.target(target.standby, target.frozen, budget.part(0.1, least=0.2))
+        off = self.fleet.target(target.standby, target.frozen, budget.in_work(_FOR_A_FLEET))
         return target if off is None else target._replace(off=off)
 
     def _offer(self, end: Assignment, target: Target, budget: Budget) -> Breach | None:
-        """An end state is worth finishing, so this may run past its part of the time."""
-        budget = budget.part(least=budget.remaining_overall * 0.8)
-        steps = order_moves(self._today, end, budget)
+        """An end state is worth finishing, so this may do more work than the budget has left."""
+        steps = order_moves(self._today, end, budget.in_work(_FOR_EJECTIONS))
         sound = steps is not None and self.fleet.keeps_promises(target.off)
         breach = self.plans.offer(steps or [], end, target, budget) if sound else None
         cost, bound = map(self.plans.in_own_units, (self.plans.best.cost, self.cost_bound))
@@ -281,10 +324,13 @@ class ReclaimSearch:
         for host in np.argsort(used / np.maximum(self._cost, 1), kind="stable").tolist():
             best = self.plans.best
             off = best.target.off | (np.arange(len(self._cost)) == host)
-            if failures == _MOST_FAILURES or not budget.remaining:
+            if failures == _MOST_FAILURES or best.cost <= self.cost_bound:
                 return
             if self._cost[host] and not best.target.off[host] and self.fleet.allows(off):
-                target = Target(off, best.target.standby & ~off, best.target.frozen & ~off)
+                if not self._can_check(budget):
+                    return
+                kept = best.target if best.target.off.any() else self._apart
+                target = Target(off, kept.standby & ~off, kept.frozen & ~off, kept.evicted)
                 if end := self._emptier.one_more(best.end, target, budget):
                     self._offer(end, target, budget)
                 failures = failures + 1 if self.plans.best is best else 0
@@ -293,7 +339,7 @@ class ReclaimSearch:
         """A host that stays on may not have to be empty, which spares its guests their moves."""
         for host in np.flatnonzero(self.plans.best.target.standby & (self._weights > 0)).tolist():
             end, target = self.plans.best.end.copy(), self.plans.best.target
-            if not budget.remaining:
+            if not self._can_check(budget):
                 return
             for guest in self._today.on(host):
                 end.put(guest, host, None)
@@ -302,14 +348,21 @@ class ReclaimSearch:
 
     def _bound_weight(self, budget: Budget) -> None:
         if self.plans.best.weight:
-            bound, _ = self.fleet.lightest(self.plans.best.cost, budget)
+            bound, _ = self._any_fleet.lightest(self.plans.best.cost, budget)
             self.weight_bound = max(self.weight_bound, bound)
 
     def _solve_packing(self, budget: Budget) -> None:
         """The least cost of placing every server anew, if they are validly placed today."""
         problem, packing = self._problem, self._problem.packing
-        placed = [server.placement for server in problem.servers]
-        if budget.remaining and not check(packing.cloud, placed).violations:
+        placed, careful = [s.placement for s in problem.servers], problem.limits.keep_soft
+        # The exact solver counts time and not work, so it gives only a bound, and never a plan.
+        budget = budget.on_the_clock().part(0.5, _SECONDS_TO_PACK[not careful])
+        fits_in = budget.remaining > work_of(problem.cloud, _PASSES_TO_PACK)
+        if (
+            fits_in
+            and not (careful and len(placed) > _MOST_PACKED)
+            and not check(packing.cloud, placed).violations
+        ):
             budget.announce("bounding the cost")
             start = greedy_packing(packing, budget)
             solver = LexicographicSearch(start, budget.seed, tolerated_misses=ANY)
@@ -325,16 +378,17 @@ class ReclaimSearch:
         for node, (weight,) in search.visit((NEVER,), budget):
             for off in self._choices(node.state):
                 is_better = (int(self._cost @ ~off), weight) < self.plans.best[:2]
-                if is_better and self.fleet.allows(off):
-                    breach = self.plans.offer(node.steps, node.state, self._target(off), budget)
+                if is_better and self._any_fleet.allows(off):
+                    target = Target(off, self._none, self._none)
+                    breach = self.plans.offer(node.steps, node.state, target, budget)
                     breaches += bool(breach)
             if breaches > _MOST_BREACHES or not budget.remaining:
                 return
-            if self.cost_bound >= self.plans.best.cost:
+            if self.cost_bound >= self.plans.best.cost and not self._remedies:
                 self.weight_bound = max(self.weight_bound, min(weight, self.plans.best.weight))
             if self.is_proven:
                 return
-        if search.exhausted:
+        if search.exhausted and not self._remedies:
             self.cost_bound, self.weight_bound = self.plans.best[:2]
 
     def _choices(self, state: Assignment) -> Iterator[Mask]:

@@ -120,5 +120,4 @@ class Repairs:
 def _frozen(target: Target, hosts: Mask) -> Iterator[Repair]:
     """These hosts stay on, and take no guest."""
     if (hosts & ~target.frozen).any():
-        frozen = target.frozen | hosts
-        yield Repair(Target(target.off & ~frozen, target.standby & ~frozen, frozen), True)
+        yield Repair(target.freezing(hosts), True)

@@ -12,6 +12,7 @@ from solvers.moves.problem import MoveProblem
 
 _MOST_SERVERS = 14  # With more, the assignments are too many to visit.
 _MOST_VISITED = 300_000  # This keeps the search within about a gigabyte.
+_WORK_OF_A_MOVE = 2e-5
 
 Cost = tuple[int, ...]
 """Objectives in rank order."""
@@ -58,6 +59,7 @@ class SequenceSearch:
         while queue and budget.remaining and len(cheapest) < _MOST_VISITED:
             least, _, _, node = heappop(queue)
             yield node, least
+            budget.spend(_WORK_OF_A_MOVE * len(node.state.free) * len(node.state.host))
             for after in (*self._next_waves(node), *self._next_moves(node)):
                 moves = 0 if self._most_moves is None else after.moves
                 key = after.state.host.tobytes(), *after.state.way, after.drained, moves

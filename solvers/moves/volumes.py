@@ -40,15 +40,26 @@ class Volumes:
         uses, weights, eligible = list[Ints](), list[int](), list[Mask]()
         refuges, by_ha = list[Mask](), is_cluster(problem.cloud)
         lines, line_of = distinct_lines(table.eligible)
+        known: dict[Hashable, int] = {}
+        kind_of, homes = packing.kind_of.tolist(), problem.home.tolist()
         for unit in problem.units_of(range(len(shapes))):
+            # Servers that agree in these are of one type, unless one runs where it could not boot.
+            first, restarts = (
+                unit[0],
+                not by_ha or all(is_restarted(problem.guests[g]) for g in unit),
+            )
+            reach = problem.mobility.targets(problem.servers[first], "restart", doubtful=True)
+            like = problem.shape(first), id(problem.at_home[first]), kind_of[homes[first]], reach
+            if len(unit) == 1 and (number := known.get((like, restarts))) is not None:
+                self.units[number].append(unit)
+                self.type_of[first] = number
+                continue
             kinds = lines[line_of[shapes[unit]]].all(axis=0)
             home, weight = int(problem.home[unit[0]]), int(problem.weight[unit].sum())
             size = self.guest_use[unit].sum(axis=0)
             key: tuple[Hashable, ...]
             key = size.tobytes(), kinds.tobytes(), weight, kinds[packing.kind_of[home]] or -1 - home
             guests = [problem.guests[guest] for guest in unit]
-            restarts = not by_ha or all(map(is_restarted, guests))
-            reach = problem.mobility.targets(problem.servers[unit[0]], "restart", doubtful=True)
             reach = reach if len(unit) == 1 else None
             key = *key, restarts, reach, *{problem.suitability(guest) for guest in guests}
             if key not in unit_types:
@@ -62,6 +73,8 @@ class Volumes:
                 eligible[-1][home] = True
             self.units[unit_types[key]].append(unit)
             self.type_of[unit] = unit_types[key]
+            if len(unit) == 1 and kinds[kind_of[home]]:
+                known[like, restarts] = unit_types[key]
         hosts = len(self.room)
         self.use: Ints = np.array(uses, int).reshape(len(unit_types), int(asked.sum()))
         self.weight: Ints = np.array(weights, int)

@@ -23,6 +23,8 @@ from solvers.overheads import has_time
 from solvers.sizing.admission import left_out, most_placed
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.verify import check
+from solvers.verify.packing import Evaluation
+from solvers.verify.running import Occupancy, running_occupancy
 
 Order = Callable[[Sequence[Request]], Iterable[Request]]
 """Puts the guests of a lost host, which it gets in file order, in the order of their evacuation."""
@@ -73,17 +75,22 @@ class Evacuator:
         asked = (server.as_request(0, self.targets(server)) for server in cloud.servers)
         self.cloud = cloud.with_requests(asked).under(policy.rules)
         self._running = self.cloud.with_requests(())
-        self._held = _held([*(server.placement for server in cloud.servers), *cloud.allocations])
         self._consumers = {held.consumer for held in cloud.allocations}
         self._consumers |= {move.server for move in cloud.migrations or ()}
-        self._affinity_hosts: defaultdict[Group | None, set[str]] = defaultdict(set)
+        self._group_hosts: defaultdict[Group | None, Counter[str]] = defaultdict(Counter)
         for server in cloud.servers:
-            if server.group and server.group.must_be_together:
-                self._affinity_hosts[server.group].add(server.placement.host)
+            if server.group:
+                self._group_hosts[server.group][server.placement.host] += 1
+        self._occupancies: dict[str, Occupancy] = {}
 
     def targets(self, server: Server) -> frozenset[str] | None:
         """The hosts on which it may find a home, or None for all."""
         return self.mobility.targets(server, self._purpose, doubtful=True)
+
+    def has_doubts(self, lost: Collection[str]) -> bool:
+        """Whether it is unknown of some server of these hosts where it can go."""
+        servers = (server for host in lost for server in self._running.servers_on(host))
+        return any(self.targets(s) is not self.mobility.targets(s, self._purpose) for s in servers)
 
     def is_tied(self, server: Server) -> bool:
         """Whether no room on any other host would save it from the loss of its own."""
@@ -122,24 +129,12 @@ class Evacuator:
 
     def replay(self, lost: Collection[str], order: Order = tuple) -> Evacuation:
         """The scheduler places the guests one by one, and the verifier judges."""
-        gone, guests = self._running.only_hosts(lost), tuple(order(self.guests_of(lost)))
+        guests = tuple(order(self.guests_of(lost)))
         if not guests or len(lost) == len(self.cloud.hosts):
             return Evacuation(guests, {guest.name: "no host is left" for guest in guests})
-        if afresh := self._frees_allocations(gone.servers):
-            scheduler = self._policy.start(after_losing(self._running, lost, guests), self._seed)
-        else:
-            scheduler = self.scheduler.fork()
-            scheduler.exclude(lost)
-        servers = {server.name: server for server in gone.servers}
-        held_back = {g: no for g in guests if (no := self._held_back(servers[g.name], lost))}
-        outcomes = [held_back.get(guest) or scheduler.place(guest) for guest in guests]
+        servers = {server.name: server for server in self._servers_on(lost)}
+        scheduler, outcomes, judged = self._place(lost, guests)
         placed = tuple(outcome for outcome in outcomes if isinstance(outcome, Placement))
-        # To be quick, the verifier sees only the hosts that can bear on these placements.
-        near = {*lost, *(placement.host for placement in placed)}
-        near.update(*(self._affinity_hosts[guest.group] for guest in guests))
-        local = not afresh and self._shared_providers_hold(gone.servers, placed)
-        seen = self._running.only_hosts(near) if local else self._running
-        judged = check(after_losing(seen, lost, guests), placed)
         refusals = [outcome for outcome in outcomes if isinstance(outcome, Rejection)]
         homeless = {r.request: self._reason(r, servers[r.request], lost) for r in refusals}
         homeless |= {str(v.request): f"breaks a rule {v.reason}" for v in judged.violations}
@@ -150,16 +145,65 @@ class Evacuator:
         caveats = tuple(scheduler.caveats())
         found = Evacuation(guests, homeless, placed, judged.valid, caveats, {}, unsure, overfills)
         names = {refusal.request for refusal in refusals}
-        zoned = (g for g in guests if g.zone and g.name in names and g not in held_back)
+        zoned = (g for g in guests if g.zone and g.name in names and not self._held_back(g, lost))
         return self._with_zones_blamed(found, zoned, scheduler)
+
+    def homeless(
+        self, lost: Collection[str], guests: Sequence[Request], budget: Budget | None = None
+    ) -> tuple[str, ...]:
+        """Those of these guests that `replay` finds no home for. It is quicker, with no reasons.
+
+        Raises TimeoutError if the budget runs out.
+        """
+        some_left = len(lost) < len(self.cloud.hosts)
+        housed = self._place(lost, guests, budget)[2].valid if some_left else ()
+        return tuple(guest.name for guest in left_out(guests, housed))
+
+    def _place(
+        self, lost: Collection[str], guests: Sequence[Request], budget: Budget | None = None
+    ) -> tuple[Scheduler, list[Placement | Rejection], Evaluation]:
+        if afresh := self.frees_allocations(lost):
+            scheduler = self._policy.start(after_losing(self._running, lost, guests), self._seed)
+        else:
+            scheduler = self.scheduler.fork()
+            scheduler.exclude(lost)
+        outcomes = []
+        for guest in guests:
+            if budget and not budget.remaining:
+                raise TimeoutError
+            outcomes.append(self._held_back(guest, lost) or scheduler.place(guest))
+        placed = [outcome for outcome in outcomes if isinstance(outcome, Placement)]
+        if afresh or not self._shared_providers_hold(lost, placed):
+            return scheduler, outcomes, check(after_losing(self._running, lost, guests), placed)
+        return scheduler, outcomes, self._check_targets(lost, guests, placed)
+
+    def _check_targets(
+        self, lost: Collection[str], guests: Sequence[Request], placed: Sequence[Placement]
+    ) -> Evaluation:
+        """The verifier sees only the hosts that were chosen, each of which it counts just once."""
+        named, held = self._running.host_named, Occupancy()
+        targets = tuple(
+            {named[p.host]: None for p in placed if p.host in named and p.host not in lost}
+        )
+        for host in targets:
+            if host.name not in self._occupancies:
+                alone = self._running.only_hosts([host.name])
+                self._occupancies[host.name] = running_occupancy(alone)
+            own = self._occupancies[host.name]
+            held.hosts[host], held.guests[host] = dict(own.hosts.get(host, {})), own.guests[host]
+        for group in (guest.group for guest in guests if guest.group):
+            members = self._group_hosts[group].items()
+            held.members[group] = Counter({named[h]: n for h, n in members if h not in lost})
+        seen = replace(self._running, hosts=targets, servers=(), requests=tuple(guests))
+        return check(seen, placed, held=held)
 
     def best(
         self, lost: Collection[str], replayed: Evacuation, budget: Budget
     ) -> tuple[tuple[Placement, ...], int]:
         """The most guests found a home for, and a bound on their number."""
-        bound, gone = len(replayed.guests), self._running.only_hosts(lost).servers
+        bound = len(replayed.guests)
         compiled = "free" in vars(self) or has_time(budget, self.cloud)
-        if compiled and not self._frees_allocations(gone):
+        if compiled and not self.frees_allocations(lost):
             bound = self.free.most_of(replayed.guests, [self.cloud.host_index[h] for h in lost])
         if len(replayed.valid) == bound or not budget.remaining:
             return replayed.valid, bound
@@ -199,17 +243,27 @@ class Evacuator:
 
     @cached_property
     def free(self) -> FreeCapacity:
-        return FreeCapacity(self.cloud)
+        alike = {self.shape_key(guest): guest for guest in self.cloud.requests}
+        return FreeCapacity(self.cloud.with_requests(alike.values()))
 
-    def _held_back(self, server: Server, lost: Collection[str]) -> Rejection | None:
+    def shape_key(self, guest: Request) -> Hashable:
+        """Guests with the same key fit the same hosts, but for their groups."""
+        return guest.demand, guest.zone, guest.only_hosts, self.cloud.rules.guest_key(guest)
+
+    def _servers_on(self, hosts: Collection[str]) -> tuple[Server, ...]:
+        return self.cloud.only_hosts(hosts).servers
+
+    def _held_back(self, guest: Request, lost: Collection[str]) -> Rejection | None:
         """Nova counts the server's own host among its group's, even if it is the only member."""
-        targets, hosts = self.targets(server), self._affinity_hosts[server.group]
+        targets, group = guest.only_hosts, guest.group
         if targets is not None and len(targets) <= len(lost) and targets.issubset(lost):
-            return Rejection(server.name, REACH, "")
-        if not (self._holds_groups and server.group and hosts and hosts.issubset(lost)):
+            return Rejection(guest.name, REACH, "")
+        if not (self._holds_groups and group and group.must_be_together):
             return None
-        reason = f"its affinity group {server.group.name} ties it to {some_of(sorted(hosts))}"
-        return Rejection(server.name, GROUP_FILTERS["affinity"], reason)
+        if not (hosts := set(self._group_hosts[group])).issubset(lost):
+            return None
+        reason = f"its affinity group {group.name} ties it to {some_of(sorted(hosts))}"
+        return Rejection(guest.name, GROUP_FILTERS["affinity"], reason)
 
     def _reason(self, refusal: Rejection, server: Server, lost: Collection[str]) -> str:
         said = [f"{refusal.stage}: {refusal.reason}"] * bool(refusal.reason)
@@ -241,8 +295,17 @@ class Evacuator:
     def _zone(self, host: str) -> str:
         return self.cloud.host_named[host].zone or DEFAULT_ZONE
 
-    def _shared_providers_hold(self, gone: Iterable[Server], placed: Iterable[Placement]) -> bool:
-        used, freed, claimed = self._held, _held(s.placement for s in gone), _held(placed)
+    @cached_property
+    def _held(self) -> Counter[tuple[str, str]]:
+        return _held(
+            [*(server.placement for server in self.cloud.servers), *self.cloud.allocations]
+        )
+
+    def _shared_providers_hold(self, lost: Collection[str], placed: Iterable[Placement]) -> bool:
+        if not self.cloud.shared_providers:
+            return True
+        freed = _held(server.placement for server in self._servers_on(lost))
+        used, claimed = self._held, _held(placed)
         return all(
             used[key] - freed[key] + claimed[key] <= inventory.capacity
             for provider in self.cloud.shared_providers
@@ -250,8 +313,9 @@ class Evacuator:
             if (key := (provider.name, resource)) in claimed
         )
 
-    def _frees_allocations(self, servers: Iterable[Server]) -> bool:
-        """Whether evicting these may also free what they hold elsewhere, as during a migration."""
+    def frees_allocations(self, lost: Collection[str]) -> bool:
+        """Whether this loss may also free what its servers hold elsewhere, as in a migration."""
+        servers = self._servers_on(lost) if self._consumers else ()
         return any(not self._consumers.isdisjoint((s.name, s.id)) for s in servers)
 
 

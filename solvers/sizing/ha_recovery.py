@@ -76,9 +76,6 @@ class HaEvacuator(Evacuator):
         cause = f"its HA state is {state}" if state else "HA does not manage it"
         return f"{'it must be migrated by hand' if self._drain else 'it stays down'}: {cause}"
 
-    def _servers_on(self, hosts: Collection[str]) -> tuple[Server, ...]:
-        return self.cloud.only_hosts(hosts).servers
-
     def _kept_apart(self, placements: Iterable[Placement]) -> tuple[Placement, ...]:
         """Those of the placements that also keep the rules which the verifier does not know."""
         arrived: defaultdict[str, list[Request | Server]] = defaultdict(list)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from instances.mobility.rule import Mobility
 from instances.model.cloud import Cloud
+from instances.model.guests import Server
 from instances.model.host import DEFAULT_ZONE
 from instances.model.names import FreeNames
 from solvers.greedy.policy import Policy
@@ -22,6 +23,8 @@ class HostPool:
     hosts: tuple[str, ...]
     flavors: tuple[str, ...]
     """Those that one of its hosts could take when empty and in service."""
+    family: int
+    """Pools of different families share no guest, even if the rule of mobility is left aside."""
 
     def zones(self, cloud: Cloud) -> dict[str, frozenset[str]]:
         """Its hosts, by zone."""
@@ -34,7 +37,10 @@ class HostPool:
 def host_pools(cloud: Cloud, policy: Policy) -> list[HostPool]:
     """Every host is in one pool. The largest comes first; hosts that suit no guest share one."""
     new, mobility = cloud.usual_guests(), Mobility(cloud, policy.nova_config)
-    running = {(s.needs or s.demand, s.zone, s.project): s for s in cloud.servers}.values()
+    alike = defaultdict[Hashable, list[Server]](list)
+    for server in cloud.servers:
+        alike[server.needs or server.demand, server.zone, server.project].append(server)
+    running = [servers[-1] for servers in alike.values()]
     guests = [*new, *(server.as_request() for server in running)]
     guests = [replace(guest, name=str(n), group=None) for n, guest in enumerate(guests)]
     hosts = tuple(replace(host, enabled=True, up=True) for host in cloud.hosts)
@@ -52,13 +58,16 @@ def host_pools(cloud: Cloud, policy: Policy) -> list[HostPool]:
             for disk in own.disks if has_disk else [None]:
                 parts[own.domain, own.segments, disk].add(index)
         linked += parts.values()
+    held = ({cloud.host_index[s.placement.host] for s in servers} for servers in alike.values())
+    families = linked_sets([*linked, *set(homes), *map(set.union, held, homes[len(new) :])])
     pools, names = [], FreeNames(())
     for members in linked_sets(linked):
         flavors = [g.name for g, on in zip(new, homes, strict=False) if not members.isdisjoint(on)]
         alone = [g.name for g, on in zip(new, homes, strict=False) if on and members.issuperset(on)]
         own_hosts = tuple(hosts[index].name for index in sorted(members))
         name = names.take(pool_name(cloud, members, alone))
-        pools.append(HostPool(name, own_hosts, tuple(flavors)))
+        family = next(n for n, own in enumerate(families) if members <= own)
+        pools.append(HostPool(name, own_hosts, tuple(flavors), family))
     return pools
 
 

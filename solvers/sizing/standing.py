@@ -1,11 +1,12 @@
 """How a running cloud stands under a policy: what boots, what is lost, and what is refused."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
 from instances.formats.caveats import Caveat
+from instances.formats.plan import Plan
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
@@ -27,12 +28,23 @@ class Standing:
     """Each figure is worked out when it is first asked for."""
 
     def __init__(self, cloud: Cloud, policy: Policy, seed: int = 0) -> None:
-        self.cloud, self._policy, self._seed = cloud.with_requests(()), policy, seed
+        self.cloud, self.policy, self.seed = cloud.with_requests(()), policy, seed
         self._homes: dict[tuple[Request, frozenset[str]], str | None] = {}
+        self._accepted: set[Hashable] = set()
+        self._latest: tuple[Plan, Standing] | None = None
+
+    def after(self, plan: Plan) -> "Standing":
+        """How it stands once the plan is carried out. The latest answer is kept."""
+        if not (plan.moves or plan.emptied):
+            return self
+        if not (self._latest and self._latest[0] == plan):
+            self._latest = plan, Standing(self.cloud.after(plan), self.policy, self.seed)
+            self._latest[1]._accepted = self._accepted
+        return self._latest[1]
 
     @cached_property
     def pools(self) -> list[HostPool]:
-        return host_pools(self.cloud, self._policy)
+        return host_pools(self.cloud, self.policy)
 
     @cached_property
     def occupancy(self) -> Occupancy:
@@ -41,17 +53,17 @@ class Standing:
     def evacuator(self, drain: bool = False, managed_only: bool = False) -> Evacuator:
         """With `managed_only`, a loss in a cluster is judged by the guests that HA restarts."""
         if is_cluster(self.cloud):
-            return HaEvacuator(self.cloud, self._policy, self._seed, drain, managed_only)
-        return Evacuator(self.cloud, self._policy, self._seed, drain)
+            return HaEvacuator(self.cloud, self.policy, self.seed, drain, managed_only)
+        return Evacuator(self.cloud, self.policy, self.seed, drain)
 
     @cached_property
     def losses(self) -> HostLosses:
-        return HostLosses(self.evacuator(managed_only=True), self._policy)
+        return HostLosses(self.evacuator(managed_only=True), self.policy, self._accepted)
 
     def caveats(self, guests: Iterable[Request]) -> tuple[Caveat, ...]:
         """What the scheduler and the model leave out when they place these guests."""
         asked = self.cloud.with_requests(guests)
-        return *self._policy.start(asked.emptied()).caveats(), *new_guest_caveats(asked)
+        return *self.policy.start(asked.emptied()).caveats(), *new_guest_caveats(asked)
 
     def home_for(self, guest: Request, hosts: frozenset[str]) -> str | None:
         """The host on which the scheduler boots a new guest, if only these may take it."""
@@ -69,7 +81,7 @@ class Standing:
         """
         staying = (s for s in self.cloud.servers if not (s.spec and s.spec.request in without))
         cloud = replace(self.cloud, servers=tuple(staying), requests=tuple(requests))
-        replay = admit_by_policy(cloud.under(self._policy.rules), self._policy, budget)
+        replay = admit_by_policy(cloud.under(self.policy.rules), self.policy, budget)
         if not replay.complete:
             raise TimeoutError
         return replay.left_out
@@ -82,9 +94,9 @@ class Standing:
         Each is the number of batches if all fit. Last comes whether the replay was complete.
         """
         batch_of = {r.name: number for number, batch in enumerate(batches) for r in batch}
-        asked = self.cloud.with_requests(chain(*batches)).under(self._policy.rules)
+        asked = self.cloud.with_requests(chain(*batches)).under(self.policy.rules)
         times = budget.timetable(replay=5, solving=1, caller=4)
-        replay = admit_by_policy(asked, self._policy, times["replay"])
+        replay = admit_by_policy(asked, self.policy, times["replay"])
         first = min((batch_of[request.name] for request in replay.left_out), default=len(batches))
 
         def fits(count: int, part: Budget) -> bool | None:
@@ -96,5 +108,7 @@ class Standing:
 
     @cached_property
     def _scheduler(self) -> ForkableScheduler:
-        asked = self.cloud.with_requests(self.cloud.usual_guests()).under(self._policy.rules)
-        return self._policy.start_forkable(asked, self._seed)
+        if self.policy.nova_config:  # Nova's decisions do not depend on what else is asked for.
+            return self.losses.evacuator.scheduler
+        asked = self.cloud.with_requests(self.cloud.usual_guests()).under(self.policy.rules)
+        return self.policy.start_forkable(asked, self.seed)

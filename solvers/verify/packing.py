@@ -16,7 +16,7 @@ from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.limits import BrokenRule, Used, add, remove, require_room
 from solvers.verify.open_pages import OpenPages
 from solvers.verify.providers import inventory_limit
-from solvers.verify.running import running_occupancy
+from solvers.verify.running import Occupancy, running_occupancy
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,17 @@ class Evaluation:
 
 
 def check(
-    cloud: Cloud, placements: Iterable[Placement], weights: LoadWeights | None = None
+    cloud: Cloud,
+    placements: Iterable[Placement],
+    weights: LoadWeights | None = None,
+    held: Occupancy | None = None,
 ) -> Evaluation:
-    """Judge and score a packing. A placement that breaks a rule is listed, and holds nothing."""
+    """Judge and score a packing. A placement that breaks a rule is listed, and holds nothing.
+
+    If `held` is given, it stands for the cloud's servers and allocations, and is changed.
+    """
     chosen, violations = _by_request(cloud, placements)
-    state, valid = CloudState(cloud, weights), []
+    state, valid = CloudState(cloud, weights, held), []
     admitted: int | Fraction = 0
     for arrives, request in cloud.timeline():
         if not arrives:
@@ -78,8 +84,10 @@ def _by_request(
 class CloudState:
     """The cloud at one moment, and the scores so far."""
 
-    def __init__(self, cloud: Cloud, weights: LoadWeights | None) -> None:
-        self.held = running_occupancy(cloud)
+    def __init__(
+        self, cloud: Cloud, weights: LoadWeights | None, held: Occupancy | None = None
+    ) -> None:
+        self.held = held or running_occupancy(cloud)
         self.soft_misses = 0
         self.peak_steps = 0
         self._weights, self._rules = weights, cloud.rules

@@ -19,7 +19,7 @@ from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
 from planner.questions.growth import Growth
 from planner.questions.headroom import measure_headroom
-from planner.questions.moving import judged, keeping
+from planner.questions.moving import judged, keeping, keeping_leasable
 from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
@@ -92,8 +92,8 @@ def moves(
         question = f"emptying {some_of(listed(empty))}"
 
     def answer() -> MovesReport:
-        pools = Standing(cloud, chosen).pools
-        limits, found = keeping(asked, cloud, pools, listed(keep)), None
+        today = Standing(cloud, chosen, budget.seed)
+        limits, found = keeping(asked, cloud, today.pools, listed(keep)), None
         searching = budget.timetable(search=7, effects=1)["search"]
         curve: Sequence[Room] = ()
         if fit is not None and count == "max":
@@ -101,14 +101,13 @@ def moves(
         elif search:
             outcome = judged(cloud, chosen, search(cloud, chosen, limits, searching), fit)
         else:
-            found = ask_reclaim(cloud, chosen, pools, replace(terms, limits=limits), searching)
+            limits = keeping_leasable(limits, cloud, chosen)
+            found = ask_reclaim(cloud, today, replace(terms, limits=limits), searching)
             outcome = found.outcome
         plan, remarks = outcome.plan, list(existing_violations(cloud))
         if cloud.requests and (search or terms.reserve is None):
             remarks.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
-        effects = (
-            effects_of(cloud, plan, chosen, pools, terms.growth, budget) if outcome.has_plan else ()
-        )
+        effects = effects_of(today, plan, terms.growth, budget) if outcome.has_plan else ()
         fields = vars(replace(outcome, caveats=merged(outcome.caveats, remarks)))
         return MovesReport(
             **fields,

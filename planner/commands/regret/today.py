@@ -1,6 +1,5 @@
 """Grades the real placement of the running servers against the best repacking."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from instances.errors import located
@@ -10,8 +9,9 @@ from instances.formats.result import Objective
 from instances.model.cloud import Cloud
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
 from planner.questions.headroom import measure_headroom, ranges
+from planner.questions.moving import keeping_leasable
 from planner.questions.reclaim import Terms, ask_reclaim, cost_today
-from solvers import Budget, HostPool, Policy, Standing, existing_violations, has_time
+from solvers import Budget, Policy, Standing, existing_violations, has_time
 
 _PASSES = 8  # A repacking reads the whole cloud about so many times, and cannot be stopped in one.
 _NOT_REPACKED = Caveat("no time was left to repack the running servers", PACKINGS)
@@ -23,9 +23,9 @@ def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
     cloud, bare = cloud.with_requests(()), Terms(spare=False, reserve=None)
     times = budget.timetable(tight=22, safe=66, headroom=12)
     with located(file=cloud.source):
-        pools = Standing(cloud, policy).pools if has_time(budget, cloud, _PASSES) else []
-        tight, after, of_tight = _repack(cloud, policy, pools, bare, times["tight"])
-        safe, spared, of_safe = _repack(cloud, policy, pools, Terms(), times["safe"])
+        standing = Standing(cloud, policy, budget.seed)
+        tight, after, of_tight = _repack(cloud, standing, bare, times["tight"])
+        safe, spared, of_safe = _repack(cloud, standing, Terms(), times["safe"])
     # A safe plan is also one by allocations alone, and a bound by allocations holds for it.
     costs = safe.host_cost, tight.host_cost
     if (costs[0].value or 0) < (costs[1].value or 0):
@@ -37,14 +37,13 @@ def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
 
 
 def _repack(
-    cloud: Cloud, policy: Policy, pools: Sequence[HostPool], terms: Terms, budget: Budget
+    cloud: Cloud, standing: Standing, terms: Terms, budget: Budget
 ) -> tuple[Repacked, Cloud, tuple[Caveat, ...]]:
     """The figures, the cloud after the moves with every host still on, and the caveats."""
     hosts, today = cost_today(cloud)
-    in_time = pools and budget.remaining and has_time(budget, cloud, _PASSES)
-    outcome = (
-        ask_reclaim(cloud, policy, pools, terms, budget, beyond=False).outcome if in_time else None
-    )
+    terms = replace(terms, limits=keeping_leasable(terms.limits, cloud, standing.policy))
+    in_time = cloud.hosts and budget.remaining and has_time(budget, cloud, _PASSES)
+    outcome = ask_reclaim(cloud, standing, terms, budget, beyond=False).outcome if in_time else None
     if not (outcome and outcome.has_plan):
         return Repacked(hosts, Objective(today, 0), 0), cloud, (_NOT_REPACKED,)
     cost, plan = outcome.objectives["host_cost"], outcome.plan

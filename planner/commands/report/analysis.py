@@ -17,6 +17,7 @@ from planner.questions.growth import Growth
 from planner.questions.reclaim import Terms, parse_reserve
 from planner.run import listed, run, start_budget
 from planner.sources import Document, InstanceSource, load_running
+from solvers import Standing
 
 # Without a time limit, a report takes a second for this many servers, within these limits.
 _SERVERS_A_SECOND = 30
@@ -55,7 +56,7 @@ def cloud_report(
     if time_limit is None:
         seconds = max(_LEAST_SECONDS, min(len(cloud.servers) // _SERVERS_A_SECOND, _MOST_SECONDS))
         budget = replace(start_budget(seconds, workers, seed), started=budget.started)
-    parts, config = Parts(cloud, chosen), chosen.nova_config
+    parts, config = Parts(cloud, Standing(cloud, chosen, seed)), chosen.nova_config
     if cloud.requests:
         text = f"pending requests ({len(cloud.requests):,}) count only in what may be switched off"
         parts.caveats.append(Caveat(text))

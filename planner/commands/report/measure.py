@@ -31,7 +31,7 @@ from planner.questions.headroom import Headroom, ranges
 from planner.questions.host_loss import Case
 from planner.questions.moving import keeping
 from planner.questions.reclaim import Reclaim, Terms
-from solvers import Budget, HostPool, Standing
+from solvers import Budget, HostPool
 
 
 def measure_cloud(
@@ -44,10 +44,9 @@ def measure_cloud(
 ) -> CloudReport:
     cloud, growth, cluster = parts.cloud, terms.growth, is_cluster(parts.cloud)
     budget.announce("finding the pools")
-    pools = Standing(cloud, parts.policy).pools
+    pools = parts.today.pools
     terms = replace(terms, limits=keeping(terms.limits, cloud, pools, keep))
-    # Most parts need far less than their share. The search for hosts to switch off never has
-    # enough, so it comes late and takes what they leave.
+    # Most parts need far less than their share, and leave the rest to the later ones.
     times = budget.timetable(audit=4, capacity=5, failures=4, growth=3, reclaim=3, afterwards=1)
     errors = _by_pool(cloud, pools, parts.audit(configured, release, times["audit"]))
     headroom = parts.headroom(pools, times["capacity"])
@@ -55,7 +54,7 @@ def measure_cloud(
     cases = parts.losses(times["failures"])
     turns = times["growth"].each(pools, shares=len(pools))
     ends = {pool: parts.run_out(pool, growth, turn) for pool, turn in turns if growth}
-    found = parts.reclaim(pools, terms, times["reclaim"])
+    found = parts.reclaim(terms, times["reclaim"])
 
     def pool_report(pool: HostPool) -> PoolReport:
         hosts = [cloud.host_named[name] for name in pool.hosts]
@@ -110,7 +109,7 @@ def _after_the_plan(
 ) -> Iterator[PoolReport]:
     """Each pool's report with what the plan does to it. N+1 is replayed, and not assumed."""
     times, off = budget.timetable(effects=3, losses=2), set(plan.emptied)
-    effects = effects_of(parts.cloud, plan, parts.policy, pools, terms.growth, times["effects"])
+    effects = effects_of(parts.today, plan, terms.growth, times["effects"])
     touched = off.union(move.target for move in plan.moves)
     changed = (pool for pool in pools if not touched.isdisjoint(pool.hosts))
     remaining = {pool: [host for host in pool.hosts if host not in off] for pool in changed}

@@ -1,7 +1,7 @@
 """The parts of a report. Each asks one question, and says if it ran out of time."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from instances.formats.caveats import Caveat
 from instances.formats.plan import Plan
@@ -15,9 +15,10 @@ from planner.questions.growth import Growth, RunOut, pool_run_out
 from planner.questions.headroom import Headroom, measure_headroom
 from planner.questions.host_loss import Case, measure_failures
 from planner.questions.loss_cases import HostLoss
+from planner.questions.moving import keeping_leasable
 from planner.questions.reclaim import Reclaim, Terms, ask_reclaim
 from planner.report.words import counted
-from solvers import Budget, HostPool, Policy
+from solvers import Budget, HostPool, Policy, Standing
 
 
 @dataclass
@@ -25,9 +26,13 @@ class Parts:
     """Asks about one cloud, and gathers the caveats and what was left unfinished."""
 
     cloud: Cloud
-    policy: Policy
+    today: Standing
     caveats: list[Caveat] = field(default_factory=list)
     unfinished: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def policy(self) -> Policy:
+        return self.today.policy
 
     def audit(self, configured: bool, release: Release, budget: Budget) -> list[Finding]:
         """The errors. The policy is audited too if it is the cloud's `configured` one."""
@@ -38,6 +43,9 @@ class Parts:
         report = audit_cloud(cloud, self.policy if configured else None, release, budget)
         unchecked = () if is_cluster(cloud) else report.not_checked  # They are all about Nova.
         self.caveats += [Caveat(f"the audit did not check {what}") for what in unchecked]
+        self.caveats += [
+            Caveat(f.message) for f in report.findings if f.code == "servers-on-dead-host"
+        ]
         if report.cut_short:
             self.unfinished["audit"] = "The audit did not finish, and may have missed errors."
         return [finding for finding in report.findings if finding.severity == "error"]
@@ -59,31 +67,30 @@ class Parts:
 
     def losses(self, budget: Budget) -> dict[str, Case]:
         """The loss of each host that there was time for."""
-        cases = self._lose_each(self.cloud, self.cloud.host_index, budget)
+        cases = self._lose_each(self.today, self.cloud.host_index, budget)
         if untried := len(self.cloud.hosts) - len(cases):
             self.unfinished["failures"] = f"The loss of {counted(untried, 'host')} was not tried."
         return cases
 
     def losses_after(self, plan: Plan, hosts: Collection[str], budget: Budget) -> dict[str, Case]:
         """The same for these hosts, once the plan is carried out."""
-        after = self.cloud.after(plan)
+        after = self.today.after(plan)
         cases = self._lose_each(after, hosts, budget, remarks=False)
         if len(cases) < len(hosts):
             self.unfinished["spare"] = "N+1 with the hosts switched off was not fully checked."
         return cases
 
     def _lose_each(
-        self, cloud: Cloud, hosts: Collection[str], budget: Budget, remarks: bool = True
+        self, standing: Standing, hosts: Collection[str], budget: Budget, remarks: bool = True
     ) -> dict[str, Case]:
         if not budget.remaining or not hosts:
             return {}
+        cloud = standing.cloud
         fullest = sorted(
             hosts, key=lambda h: -sum(s.demand.flavor.ram for s in cloud.servers_on(h))
         )
         losses = [HostLoss(host, (host,)) for host in fullest]
-        _, cases, caveats = measure_failures(
-            cloud.with_requests(()), losses, self.policy, budget, managed_only=True
-        )
+        _, cases, caveats = measure_failures(cloud, losses, self.policy, budget, known=standing)
         self.caveats += [caveat for caveat in caveats if remarks or caveat.is_missing_fact]
         return {case.hosts[0]: case for case in cases}
 
@@ -99,8 +106,9 @@ class Parts:
             self.unfinished["growth"] = "The month in which some pool runs out was not reached."
         return found
 
-    def reclaim(self, pools: Sequence[HostPool], terms: Terms, budget: Budget) -> Reclaim:
-        found = ask_reclaim(self.cloud, self.policy, pools, terms, budget)
+    def reclaim(self, terms: Terms, budget: Budget) -> Reclaim:
+        terms = replace(terms, limits=keeping_leasable(terms.limits, self.cloud, self.policy))
+        found = ask_reclaim(self.cloud, self.today, terms, budget)
         self.caveats += found.outcome.caveats
         if found.outcome.cut_short:
             self.unfinished["reclaim"] = "The search for hosts to switch off did not finish."

@@ -10,7 +10,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
-from solvers import Budget, MoveLimits
+from solvers import Budget, MoveLimits, Standing
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target
 from solvers.moves.ordering import order_moves
@@ -19,7 +19,6 @@ from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import Promises, Safeguards
 from solvers.moves.reclaiming import reclaim
 from solvers.moves.volumes import Volumes
-from solvers.sizing.host_pools import host_pools
 from tests.benchmarks import balcon
 from tests.solvers.moves.brute_force import POLICY, reachable, running_cloud
 from tests.solvers.moves.test_making_room import cloud_of
@@ -49,7 +48,7 @@ def fatal_losses(cloud):
 def test_a_plan_equals_brute_force(seed):
     cloud = running_cloud(seed)
     best = min((cost_in_use(end), len(moves)) for end, moves in reachable(cloud, MOST_MOVES))
-    nothing = Promises(cloud, POLICY, host_pools(cloud, POLICY), Safeguards(False, None), seed=0)
+    nothing = Promises(cloud, Standing(cloud, POLICY), Safeguards(False, None))
     found = reclaim(nothing, MoveLimits(max_moves=MOST_MOVES), Budget(60, 1))
     assert (found.status, figures(found)) == ("optimal", pytest.approx(best))
 
