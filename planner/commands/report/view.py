@@ -95,7 +95,7 @@ def _moves(report: CloudReport) -> Section:
     moves = report.reclaim.moves if report.reclaim else ()
     why = ["Downtime because"] * any(move.downtime for move in moves)
     rows = [
-        (n, m.server, m.project, m.source, m.target, *[m.downtime_reason] * len(why))
+        (n, m.server, m.project, m.source, m.target, m.downtime_reason)[: 5 + len(why)]
         for n, m in enumerate(moves, 1)
     ]
     table = Table(["#", "Server", "Project", "From", "To"], [], rows, why)
