@@ -6,12 +6,14 @@ import pytest
 
 from planner.cli import main
 from solvers.exact.local_search.precompile import compile_now, load_now
+from solvers.greedy.nova import compilation
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _warm_cache():
     """Otherwise some test would start the compiler, and find the notice in its output."""
     compile_now()
+    compilation.compile_now()
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from math import inf
 
 from instances.errors import located
@@ -17,7 +16,6 @@ from solvers import Budget, Policy, Scheduler, Simulation, check, existing_viola
 OBJECTIVES = "admitted", "soft_misses", "host_cost"
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
 _SMALL = 2_000  # With up to this many hosts and guests, every step that cannot be stopped is brief.
-_ARRIVALS_PER_TURN = 8  # Longer turns would save little, and a slow policy would delay a stop.
 
 
 def simulate(cloud: Cloud, policy: Policy, seed: int = 0, budget: Budget | None = None) -> Result:
@@ -42,13 +40,15 @@ def simulate_in_step(cloud: Cloud, policies: Sequence[Policy], budget: Budget) -
                 ruled = cloud.under(policy.rules)
                 scheduler = policy.start(ruled, budget.seed)
                 started.append((ruled, policy, Simulation(scheduler, ruled.timeline())))
-        # The range has one turn to spare, for the departures that follow the last arrival.
-        for done in range(0, len(cloud.requests) + 1, _ARRIVALS_PER_TURN):
-            if done and not budget.remaining:
+        done = 0
+        for count in Simulation.turns():
+            # One turn goes past the last arrival, for the departures that follow it.
+            if done > len(cloud.requests) or (done and not budget.remaining):
                 break
             budget.count("requests", done, len(cloud.requests), "replaying")
             for *_, simulation in started:
-                list(islice(simulation, _ARRIVALS_PER_TURN))
+                simulation.advance(count)
+            done += count
     return [_judged(*replay, len(replay[2].outcomes)) for replay in started]
 
 

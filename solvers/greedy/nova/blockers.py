@@ -12,6 +12,7 @@ from instances.nova.catalogue import GROUP_FILTERS, NUMA_FILTER, PCI_FILTER
 from instances.nova.stages import CLAIM, PLACEMENT, SOURCE_HOST
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova import numa
+from solvers.greedy.nova.arrays import GUESTS
 from solvers.greedy.nova.filter_chain import REACH, FilterChain
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.pci import matching_pools, usable_pools
@@ -72,7 +73,7 @@ def fit_blockers(
 
 def _count_blockers(request: Request, index: int, filters: FilterChain) -> Iterator[Blocker]:
     manager = filters.manager
-    guests, group = int(manager.guests[index]), request.group
+    guests, group = manager.figure(GUESTS, index), request.group
     for stage, limits in filters.guest_limits.items():
         if guests >= (limit := int(limits[index])):
             reason = f"has {guests} guests, and max_instances_per_host is {limit}"

@@ -1,81 +1,97 @@
-"""How far one demand gets on each host, through Placement and the NUMA and PCI filters."""
+"""How far one demand gets on each host, where the tables of offers do not settle that."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from instances.model.demand import Demand
-from solvers.greedy.nova.candidate_count import NO_OFFER, CandidateCounter, has_choice, offer_rows
+from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
+from solvers.greedy.nova.arrays import PINNABLE, Mask, Searches, Tables
+from solvers.greedy.nova.compilation import run
+from solvers.greedy.nova.decisions import mark_candidates
 from solvers.greedy.nova.fitting import Fitter
-from solvers.greedy.nova.host_manager import HostManager, Mask, most_asked
+from solvers.greedy.nova.host_manager import HostManager, most_asked
 
-_STALE = -1  # The host has changed since its candidates were last searched.
+NO_SEARCHES = Searches(np.zeros(0, np.int64), np.zeros(0, np.bool_))
 
 
 class DemandFits:
-    """One demand's count of candidates on each host, and the stages that it passes there.
+    """The outcomes of one demand's searches. Each is made on demand, and holds for one version."""
 
-    Only hosts that changed are looked at again. Their candidates are searched only if the count
-    does not settle the fit.
-    """
+    def __init__(
+        self,
+        demand: Demand,
+        manager: HostManager,
+        fitter: Fitter,
+        untabulated: Sequence[Sequence[bool]],
+    ) -> None:
+        """`untabulated` says by query and layout where only a search finds the candidates."""
+        self._demand, self._fitter, count = demand, fitter, len(manager.hosts)
+        self._is_tabulated = not any(map(any, untabulated))
+        self._uncounted = np.array(untabulated[0], np.bool_)
+        self.needs_search = not self._is_tabulated or fitter.needs_filters(demand)
+        self.searches, self._shared_slots = NO_SEARCHES, []
+        if self.needs_search:
+            self.searches = Searches(manager.unseen(), np.zeros(count, np.bool_))
+            self._passed, self._listed = np.zeros(count, np.int8), np.zeros(count, np.int64)
+            self._shared_slots = [key for key in manager.shared_slots if most_asked(demand, key[1])]
+        self._shared_room: tuple[int, ...] = ()
+        cells = demand.topology.cells if demand.topology and NUMA_FILTER in fitter.stages else ()
+        # Nova's cache can pass one guest cell for another, so only the smallest is sure to count.
+        self.needs_pinnable = min((cell.dedicated_cpus for cell in cells), default=0)
+        devices = demand.devices if PCI_FILTER in fitter.stages else ()
+        self.needs_devices = max((request.count for request in devices), default=0)
 
-    def __init__(self, demand: Demand, manager: HostManager, fitter: Fitter) -> None:
-        self._demand, self._fitter = demand, fitter
-        self._has_fallback = len(fitter.queries(demand)) > 1
-        self.listed = np.zeros(len(manager.hosts), np.uint32)
-        """For each host, at least this many candidates are in Placement's first answer."""
-        self.all_listed = 0
-        """The sum of `listed`."""
-        asked = {key: most_asked(demand, key[1]) for key in manager.shared_free}
-        self._shared_asked = {key: amount for key, amount in asked.items() if amount}
-        self._start(manager)
+    def watch_shared(self, manager: HostManager) -> None:
+        """Forget every search if the shared providers have changed as far as the demand notices."""
+        if self._shared_slots:
+            room = manager.shared_room(self._shared_slots, self._demand)
+            if room != self._shared_room:
+                self._shared_room, self.searches.versions[:] = room, -1
 
-    def _start(self, manager: HostManager) -> None:
-        """Tabulate the offers for what the shared providers now have, and forget every host."""
-        demand, fitter = self._demand, self._fitter
-        query = fitter.queries(demand)[0]
-        tables = [
-            offer_rows(
-                query, fitter.steps(query, layout), layout, manager.shared_room(layout, demand)
-            )
-            for layout in manager.layouts
-        ]
-        needs_search = self._has_fallback or fitter.needs_filters(demand)
-        if needs_search:  # The filters go through the candidates, and count them on the way.
-            tables = [None if table and has_choice(table) else table for table in tables]
-        self._counter = CandidateCounter([table or NO_OFFER for table in tables])
-        self._untabulated = (
-            np.array([table is None for table in tables]) if None in tables else None
-        )
-        self._shared_room, self._seen = self._room_in_shared(manager), manager.unseen()
-        count_settles = not needs_search and None not in tables
-        self._passed = None if count_settles else np.full(len(manager.hosts), _STALE, np.int8)
+    def search(self, manager: HostManager, hosts: Iterable[int]) -> bool:
+        """Search those of the hosts that have changed, and say whether they all pass."""
+        demand, fitter, all_pass = self._demand, self._fitter, True
+        seen, versions = self.searches.versions.data, manager.views.versions
+        for host in hosts:
+            if seen[host] != versions[host]:
+                passed, listed, _ = fitter.host_fit(demand, *manager.room(host, demand))
+                seen[host], self._passed[host], self._listed[host] = versions[host], passed, listed
+                self.searches.fits[host] = passed == len(fitter.stages)
+                all_pass &= passed == len(fitter.stages)
+        return all_pass
 
-    def _room_in_shared(self, manager: HostManager) -> list[int]:
-        return [min(manager.shared_free[key], most) for key, most in self._shared_asked.items()]
+    def fitting(self, manager: HostManager, among: Mask) -> Mask:
+        """Those of these hosts that a search does not rule out."""
+        if not self.needs_search:
+            return among
+        self._search_among(manager, among)
+        return among & self.searches.fits
 
-    def refresh(self, manager: HostManager) -> None:
-        if self._shared_asked and self._room_in_shared(manager) != self._shared_room:
-            self._start(manager)
-        changed = manager.changed_since(self._seen)
-        self.all_listed += self._counter.count(manager, changed, self.listed)
-        if self._passed is not None:
-            self._passed[changed] = _STALE
-            if self._untabulated is not None:
-                left = self._untabulated[manager.layout_of[changed]] & manager.present[changed]
-                for index in changed[left].tolist():
-                    found = self._fitter.host_fit(self._demand, *manager.room(index, self._demand))
-                    self._passed[index], self.listed[index] = found.passed, found.listed
-                    self.all_listed += found.listed
-
-    def passed(self, manager: HostManager, among: Mask) -> NDArray[np.int8]:
+    def passed(
+        self, manager: HostManager, tables: Tables, kind: int, among: Mask
+    ) -> NDArray[np.int8]:
         """How many of the fitter's stages each host passes. Only those `among` are up to date."""
-        if self._passed is None:
-            return self.listed.astype(np.bool_) * np.int8(len(self._fitter.stages))
-        passed, listed, present = self._passed.data, self.listed.data, manager.present.data
-        demand, host_fit = self._demand, self._fitter.host_fit
-        for index in ((self._passed == _STALE) & among).nonzero()[0].tolist():
-            if listed[index] or (self._has_fallback and present[index]):
-                passed[index] = host_fit(demand, *manager.room(index, demand)).passed
-            else:
-                passed[index] = 0
-        return self._passed
+        stages, left = self._fitter.stages, np.empty_like(among)
+        run(mark_candidates, manager.arrays, tables, kind, left)
+        if not self.needs_search:
+            return left * np.int8(len(stages))
+        passed = np.zeros(len(among), np.int8)
+        if self._is_tabulated and stages[1] == NUMA_FILTER:
+            short = left & (manager.figures[PINNABLE] < self.needs_pinnable)
+            passed[short], left[short] = 1, False
+        self._search_among(manager, left & among)
+        return np.where(left, self._passed, passed)
+
+    def listed_by_search(self, manager: HostManager, among: Mask) -> int:
+        """These hosts have at least so many candidates that the tables leave out."""
+        if self._is_tabulated:
+            return 0
+        among = among & self._uncounted[manager.arrays.layout_of] & manager.present
+        self._search_among(manager, among)
+        return int(self._listed[among].sum())
+
+    def _search_among(self, manager: HostManager, among: Mask) -> None:
+        changed = among & (self.searches.versions != manager.arrays.versions)
+        self.search(manager, changed.nonzero()[0].tolist())

@@ -6,15 +6,17 @@ from copy import copy
 import numpy as np
 
 from instances.model.cloud import Cloud
-from instances.model.demand import Demand
 from instances.model.guests import Request
 from instances.nova.catalogue import GROUP_FILTERS
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import INSTANCE_LIMITS
 from instances.nova.stages import PLACEMENT, SOURCE_HOST
-from solvers.greedy.nova.demand_fits import DemandFits
+from solvers.greedy.nova.arrays import GUESTS, Indices, Mask
+from solvers.greedy.nova.compilation import run
+from solvers.greedy.nova.decisions import count_listed, mark_passing
 from solvers.greedy.nova.fitting import Fitter
-from solvers.greedy.nova.host_manager import HostManager, Indices, Mask
+from solvers.greedy.nova.host_manager import HostManager
+from solvers.greedy.nova.kinds import Kind, Kinds
 from solvers.greedy.nova.out_of_tree import OutOfTree
 from solvers.greedy.nova.static_filters import StaticFilters
 
@@ -45,7 +47,8 @@ class FilterChain:
             for name in self.stages
             if name in INSTANCE_LIMITS
         }
-        self._fits: dict[Demand, DemandFits] = {}
+        limits = np.min([np.full(len(cloud.hosts), np.inf), *self.guest_limits.values()], axis=0)
+        self.kinds = Kinds(manager, fitter, self.static, limits)
         self._last_narrowing: tuple[object, list[tuple[str, Mask]]] = None, []
 
     def fork(self) -> "FilterChain":
@@ -68,37 +71,46 @@ class FilterChain:
 
     def guests_left(self, host: int) -> float:
         """How many more guests the limits on instances allow."""
-        most = min((limits[host] for limits in self.guest_limits.values()), default=np.inf)
-        return float(most - self.manager.guests[host])
+        return float(self.kinds.tables.guest_limits[host]) - self.manager.figure(GUESTS, host)
 
-    def fits(self, demand: Demand) -> DemandFits:
-        if demand not in self._fits:
-            self._fits[demand] = DemandFits(demand, self.manager, self.fitter)
-        fits = self._fits[demand]
-        fits.refresh(self.manager)
-        return fits
+    def kind_of(self, request: Request) -> Kind:
+        """With its searches brought up to date for the shared providers."""
+        kind = self.kinds.of(request)
+        kind.fits.watch_shared(self.manager)
+        return kind
 
-    def survivors(self, request: Request, fits: DemandFits) -> Indices:
+    def row_of(self, request: Request, kind: Kind) -> int:
+        """The row of the tables for this very request. It holds until the next call."""
+        if not request.group and not request.origin and request.only_hosts is None:
+            return kind.number
+        return self.kinds.narrowed(kind, [mask for _, mask in self._own_masks(request)])
+
+    def survivors(self, request: Request) -> Indices:
         if self.own_filters:
-            return [*self.narrowing(request, fits)][-1][1].nonzero()[0]
-        allowed = self.static.allowed(request)
-        left: Mask = allowed & (fits.passed(self.manager, allowed) == len(self.fitter.stages))
-        for _, mask in self._changing_masks(request):
-            left &= mask
-        return left.nonzero()[0]
+            return [*self.narrowing(request)][-1][1].nonzero()[0]
+        manager, kind = self.manager, self.kind_of(request)
+        row, left = self.row_of(request, kind), np.empty(len(manager.hosts), np.bool_)
+        run(mark_passing, manager.arrays, self.kinds.tables, kind.fits.searches, row, left)
+        return kind.fits.fitting(manager, left).nonzero()[0]
 
-    def narrowing(self, request: Request, fits: DemandFits) -> Iterator[tuple[str, Mask]]:
+    def narrowing(self, request: Request) -> Iterator[tuple[str, Mask]]:
         """The hosts left after each stage, up to the first that leaves none."""
-        left = np.ones(len(self.manager.hosts), np.bool_)
-        passed = fits.passed(self.manager, left)
+        manager, kind = self.manager, self.kind_of(request)
+        tables = self.kinds.tables
+        left = tables.masks[kind.row.listable]
+        passed = kind.fits.passed(manager, tables, kind.number, left)
+        yield PLACEMENT, (left := left & (passed > 0))
+        if not left.any():
+            return
         masks = [(stage, passed > number) for number, stage in enumerate(self.fitter.stages)]
-        masks += *self.static.masks(request), *self._changing_masks(request)
-        for stage in self.stages_of(request):
+        masks += *self.static.masks(request).items(), *self._own_masks(request)
+        masks += ((n, manager.figures[GUESTS] < limits) for n, limits in self.guest_limits.items())
+        for stage in self.stages_of(request)[1:]:
             for owner, mask in masks:
                 if owner == stage:
                     left = left & mask
             if self._out_of_tree and stage in self.own_filters:
-                left = self._out_of_tree.passing(stage, self.manager, request, left)
+                left = self._out_of_tree.passing(stage, manager, request, left)
             yield stage, left
             if not left.any():
                 return
@@ -107,26 +119,30 @@ class FilterChain:
         """The operator's filter that drops this host, if the host gets as far as one that does."""
         if not self.own_filters:
             return None
-        asked = request, self.manager.versions.tobytes()
+        asked = request, self.manager.arrays.versions.tobytes()
         if self._last_narrowing[0] != asked:  # callers go through host after host
-            self._last_narrowing = asked, [*self.narrowing(request, self.fits(request.demand))]
+            self._last_narrowing = asked, [*self.narrowing(request)]
         stage = next((stage for stage, left in self._last_narrowing[1] if not left[host]), None)
         return stage if stage in self.own_filters else None
 
-    def listed(self, request: Request, fits: DemandFits) -> int:
-        """At least this many candidates are in Placement's answer."""
-        mask = dict(self.static.masks(request)).get(PLACEMENT)
-        return int((fits.listed if mask is None else fits.listed[mask]).sum())
+    def lists_more(self, kind: Kind, limit: int) -> bool:
+        """Whether Placement's answer is sure to have more candidates than the limit."""
+        if kind.row.most_listed <= limit:
+            return False
+        manager, tables = self.manager, self.kinds.tables
+        listed = run(count_listed, manager.arrays, tables, kind.number, limit)
+        if listed <= limit:
+            listed += kind.fits.listed_by_search(manager, tables.masks[kind.row.listable])
+        return listed > limit
 
-    def _changing_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
+    def _own_masks(self, request: Request) -> Iterator[tuple[str, Mask]]:
+        """Where its origin and its group let this request go, unlike others of its kind."""
         manager, group = self.manager, request.group
         source = self.source_of(request)
         if source is not None and SOURCE_HOST in self.stages_of(request):
             yield SOURCE_HOST, np.arange(len(manager.hosts)) != source
         if request.only_hosts is not None:
             yield REACH, manager.cloud.mask(request.only_hosts)
-        for name, limits in self.guest_limits.items():
-            yield name, manager.guests < limits
         if group and group.policy in GROUP_FILTERS and (members := manager.members[group.name]):
             together = group.policy == "affinity"
             least = 1 if together else group.max_per_host

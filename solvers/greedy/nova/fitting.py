@@ -49,6 +49,7 @@ class Fitter:
         self.stages = (PLACEMENT, *dict.fromkeys(filters))
         self._config = config
         self._order = {"first": 0, "pack": 1, "spread": -1}[config.allocation_candidate_order]
+        self.sorts_providers = bool(self._order)
         tracked, fallback = tracked_devices(cloud, config), not config.disable_fallback_pcpu_query
         self.queries = cache(lambda demand: queries(demand, tracked, fallback))
         self.steps = lru_cache(maxsize=_REMEMBERED)(steps)

@@ -8,13 +8,21 @@ from instances.model.guests import Request, Server
 from solvers.greedy.nova.pinning import pin, pin_anyhow
 from solvers.greedy.nova.state import Amounts, CellUsage, Holding, HostState, Layout
 
+Providers = Mapping[str, Mapping[str, int]]
 
-def placement_of(request: Request, host: str, layout: Layout, holding: Holding) -> Placement:
+
+def providers_of(layout: Layout, holding: Holding) -> Providers:
+    """What is held of child and shared providers."""
     providers: dict[str, dict[str, int]] = {}
     for index, amount in holding.slots:
         provider, resource, _ = layout.slots[index]
         if provider is not layout.hardware.root and provider not in layout.pool_of:
             providers.setdefault(provider.name, {})[resource] = amount
+    return providers
+
+
+def placement_of(request: Request, host: str, layout: Layout, holding: Holding) -> Placement:
+    providers = providers_of(layout, holding)
     topology = request.demand.topology
     if topology is None and not holding.devices:
         return Placement(request.name, host, (), {}, providers)
@@ -31,8 +39,12 @@ def placement_of(request: Request, host: str, layout: Layout, holding: Holding) 
 
 def holding_of(server: Server, state: HostState) -> Holding:
     layout, placed = state.layout, server.placement
-    slots = _slots(layout, server.resources, placed)
+    slots = slots_of(server, layout)
     return Holding(slots, tuple(_cell_usages(server, state)), _devices(layout, placed.pci))
+
+
+def slots_of(server: Server, layout: Layout) -> Amounts:
+    return _slots(layout, server.resources, server.placement)
 
 
 def allocation_holding(allocation: AllocationSpec, layout: Layout) -> Holding:

@@ -1,86 +1,107 @@
-"""All hosts as they stand now: a state for each, and the weighers' inputs as columns."""
+"""All hosts as they stand now: their arrays, and the cells, devices and groups beside those."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from instances.formats.schema import AllocationSpec
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.groups import Group
 from instances.model.guests import Request, Server
+from instances.model.hardware import Provider
 from instances.model.host import Host
 from instances.model.likeness import inventory_key
+from instances.nova.config import NovaConfig
 from instances.nova.images import known_properties
-from instances.nova.releases import Release
 from solvers.greedy.host_counts import HostCounts
-from solvers.greedy.nova.holdings import allocation_holding, holding_of
+from solvers.greedy.nova import arrays as at
+from solvers.greedy.nova.arrays import Floats, Hosts, Indices, Ints
+from solvers.greedy.nova.compilation import viewed
+from solvers.greedy.nova.decisions import count_guest, touch
+from solvers.greedy.nova.holdings import allocation_holding, holding_of, slots_of
 from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
-
-_COLUMNS = (
-    *("free_ram_mb", "free_disk_mb", "vcpu_limit", "vcpus_used", "free_devices"),
-    *("failed_builds", "guests", "reports", "present", "versions"),
-)
+_MOST_DEVICES = 100  # PCIWeigher stops counting one short of this
 
 
 class HostManager:
-    """The state of every host, and a column for each figure that the weighers read."""
+    """The state of every host, and the figures that the weighers read."""
 
-    def __init__(self, cloud: Cloud, tracking: PciTracking, release: Release) -> None:
-        self.cloud, self._release = cloud, release
+    def __init__(self, cloud: Cloud, tracking: PciTracking, config: NovaConfig) -> None:
+        self.cloud, self._config = cloud, config
         self.hosts = hosts = cloud.hosts
         layouts: dict[object, Layout] = {}
-        self.states: list[HostState] = []
+        states = []
         for host in hosts:
             if (key := inventory_key(host)) not in layouts:
-                layouts[key] = Layout(host, tracking, release)
-            self.states.append(layouts[key].empty)
-        self._tabulate()
-        self.shared_free = {
+                layouts[key] = Layout(host, tracking, config.release)
+            states.append(layouts[key].empty)
+        shared = {
             (provider, resource): inventory.capacity
             for provider in cloud.shared_providers
             for resource, inventory in provider.inventories.items()
         }
-        self.present = np.ones(len(hosts), np.bool_)
-        """False for a host that has been excluded."""
-        self.versions = np.zeros(len(hosts), np.uint32)
-        """Each change to a host gives it a number that no copy has used, so copies share caches."""
-        self._next_version = count(1)
-        self.free_ram_mb = _column(_unreserved(host, "MEMORY_MB") for host in hosts)
-        self.free_disk_mb = _column(_unreserved(host, "DISK_GB") * 1024 for host in hosts)
-        self.vcpu_limit = _column(_vcpus(host)[0] for host in hosts)
-        self.vcpus_used = _column(_vcpus(host)[1] for host in hosts)
-        self.free_devices = _column(sum(state.devices) for state in self.states)
-        self.failed_builds = _column(host.failed_builds for host in hosts)
-        self.guests = np.zeros(len(hosts))
-        self.reports = np.zeros(len(hosts))
-        """How often each host has told the scheduler that a guest came or went."""
+        self.shared_slots = {key: number for number, key in enumerate(shared)}
+        self._tabulate(states, shared.values(), _empty_figures(hosts))
+        for index in range(len(hosts)):
+            self._count_cells_and_devices(index)
         self.members, self.image_properties = HostCounts(), HostCounts()
         """They count by the name of a server group, and by an image's property and value."""
         self._residents: dict[int, tuple[Request | Server, ...]] | None = None
         for server in cloud.servers:
             index = cloud.host_index[server.placement.host]
-            self.change(index, server, holding_of(server, self.states[index]), +1)
+            self.change(index, server, holding_of(server, self._parts[index]), +1)
         self.allocate(cloud.allocations, +1)
 
-    def _tabulate(self) -> None:
+    def _tabulate(
+        self, states: Sequence[HostState], shared: Iterable[int], figures: Floats
+    ) -> None:
         """Lay the states out in arrays, which compiled code can read."""
+        self._parts = [*states]
+        """Each host's layout, cells and devices. What is free in its slots is in the arrays."""
         numbers: dict[Layout, int] = {}
-        layouts = (numbers.setdefault(state.layout, len(numbers)) for state in self.states)
-        self.layout_of, self.layouts = np.fromiter(layouts, np.int64), tuple(numbers)
-        self.free = np.fromiter(chain.from_iterable(s.free for s in self.states), np.int64)
-        """What is free in the hosts' own slots, host after host. Each starts at `first_slot`."""
-        self.first_slot = np.cumsum([0, *(len(state.free) for state in self.states)])
+        layout_of = [numbers.setdefault(state.layout, len(numbers)) for state in states]
+        self.layouts, blocks = tuple(numbers), -(-len(states) // at.BLOCK)
+        sizes = len(self.shared_slots), *(len(state.free) for state in states)
+        arrays = Hosts(
+            free=np.fromiter(chain(shared, *(state.free for state in states)), np.int64),
+            first_slot=np.cumsum(sizes, dtype=np.int64),
+            layout_of=np.array(layout_of, np.int64),
+            present=np.ones(len(states), np.bool_),
+            versions=np.zeros(len(states), np.int64),
+            last_version=np.zeros(1, np.int64),
+            figures=figures,
+            lowest=np.zeros((at.WEIGHED, blocks)),
+            highest=np.zeros((at.WEIGHED, blocks)),
+            outdated=np.ones(blocks, np.bool_),
+        )
+        self._use(arrays)
+
+    def _use(self, arrays: Hosts) -> None:
+        self.arrays, self.present, self.figures = arrays, arrays.present, arrays.figures
+        self.views: Hosts = viewed(arrays)
+        """The same memory, for reading and writing single items."""
+
+    def state(self, index: int) -> HostState:
+        layout, _, cells, devices = self._parts[index]
+        first = self.views.first_slot
+        free = self.views.free[first[index] : first[index + 1]]
+        return HostState(layout, tuple(free), cells, devices)
+
+    def layout(self, index: int) -> Layout:
+        return self._parts[index].layout
+
+    def figure(self, figure: int, index: int) -> int:
+        return int(self.views.figures[figure, index])
+
+    @property
+    def shared_free(self) -> dict[tuple[Provider, str], int]:
+        return dict(zip(self.shared_slots, self.views.free, strict=False))
 
     def list_residents(self) -> None:
         """From now on, keep what `guests_on` needs. Call it before any request is placed."""
@@ -95,40 +116,44 @@ class HostManager:
     def allocate(self, allocations: Iterable[AllocationSpec], sign: int) -> None:
         for allocation in allocations:
             index = self.cloud.host_index[allocation.host]
-            self.hold(index, allocation_holding(allocation, self.states[index].layout), sign)
+            self.hold(index, allocation_holding(allocation, self.layout(index)), sign)
 
-    def hold(self, index: int, holding: Holding, sign: int) -> HostState:
-        state = self.states[index] = self.states[index].after(holding, sign)
-        self.versions[index] = next(self._next_version)
-        # Memory views are quicker than numpy for one item.
-        free, first = self.free.data, self.first_slot.data[index]
+    def hold(self, index: int, holding: Holding, sign: int) -> None:
+        views, parts = self.views, self._parts[index]
+        layout, first = parts.layout, views.first_slot[index]
         for slot, amount in holding.slots:
-            if slot < state.layout.own_slots:
-                free[first + slot] -= sign * amount
-            else:
-                self.shared_free[state.layout.slots[slot][:2]] -= sign * amount
-        return state
+            own = slot < layout.own_slots
+            place = first + slot if own else self.shared_slots[layout.slots[slot][:2]]
+            views.free[place] -= sign * amount
+        if holding.cells or holding.devices:
+            self._parts[index] = parts.after(Holding((), holding.cells, holding.devices), sign)
+            self._count_cells_and_devices(index)
+        touch(views, index)
+
+    def _count_cells_and_devices(self, index: int) -> None:
+        (_, _, cells, devices), figures = self._parts[index], self.views.figures
+        figures[at.PINNABLE, index] = max([0, *[sum(cell.cores) for cell in cells]])
+        figures[at.FREE_DEVICES, index] = free = sum([free for free in devices if free > 0])
+        figures[at.FEW_DEVICES, index] = _MOST_DEVICES - min(free, _MOST_DEVICES - 1)
+
+    def count_build(self, index: int, failed: bool) -> None:
+        """A host's count of failed builds grows with each, and is cleared by a success."""
+        figures = self.views.figures
+        figures[at.FAILED_BUILDS, index] = figures[at.FAILED_BUILDS, index] + 1 if failed else 0
+        self.views.outdated[index // at.BLOCK] = True
 
     def change(self, index: int, guest: Request | Server, holding: Holding, sign: int) -> None:
         """The guest arrives (+1) or departs (-1)."""
-        state = self.hold(index, holding, sign)
-        demand, flavor = guest.demand, guest.demand.flavor
-        root_gb = 0 if demand.boot_from_volume else flavor.disk
-        if disk_gb := root_gb + flavor.ephemeral + flavor.swap // 1024:
-            self.free_disk_mb[index] -= sign * disk_gb * 1024
-        self.free_ram_mb[index] -= sign * flavor.ram
-        self.vcpus_used[index] += sign * flavor.vcpus
-        self.guests[index] += sign
-        self.reports[index] += 1
+        demand = guest.demand
+        self.hold(index, holding, sign)
+        count_guest(self.views, index, *weighed_size(demand), sign)
         if self._residents is not None:
             here = [*self.guests_on(index)]
             (here.append if sign > 0 else here.remove)(guest)
             self._residents[index] = tuple(here)
-        if holding.devices:
-            self.free_devices[index] = sum(max(free, 0) for free in state.devices)
         if guest.group:
             self.members.add(guest.group.name, index, sign)
-        if demand.image_properties:
+        if demand.image_properties and self._config.image_props_weight_multiplier:
             for entry in known_properties(demand.image_properties).items():
                 self.image_properties.add(entry, index, sign)
 
@@ -138,21 +163,24 @@ class HostManager:
         The scheduler notes it in its cache of the host's guests, which it trusts from the host's
         second report on. Only the affinity filter asks the database instead.
         """
-        if stays := bool(self.reports[index] >= 2) and group.policy != "affinity":
+        if stays := self.figure(at.REPORTS, index) >= 2 and group.policy != "affinity":
             self.members.add(group.name, index, 1)
         return stays
 
     def exclude(self, index: int) -> None:
         """The host is gone, and its running servers with it."""
         if self.present[index]:
-            self.present[index], self.versions[index] = False, next(self._next_version)
+            self.present[index] = False
+            touch(self.views, index)
             for server in self.cloud.servers_on(self.cloud.hosts[index].name):
-                slots = holding_of(server, self.states[index]).slots
+                slots = slots_of(server, self.layout(index))
                 self.change(index, server, Holding(slots, (), ()), -1)
 
     def copy(self) -> "HostManager":
         other = copy(self)
-        for name in (*_COLUMNS, "states", "free", "shared_free", "members", "image_properties"):
+        changing = "free", "present", "versions", "figures", "lowest", "highest", "outdated"
+        other._use(self.arrays._replace(**{n: getattr(self.arrays, n).copy() for n in changing}))
+        for name in ("_parts", "members", "image_properties"):
             setattr(other, name, getattr(self, name).copy())
         other._residents = copy(self._residents)
         return other
@@ -165,46 +193,57 @@ class HostManager:
             if index >= len(self.hosts) or host.hardware is not self.hosts[index].hardware
         ]
         hosts = tuple(cloud.hosts[index] for index in changed)
-        blank = HostManager(replace(cloud.emptied(), hosts=hosts), tracking, self._release)
+        blank = HostManager(replace(cloud.emptied(), hosts=hosts), tracking, self._config)
         other = self.copy()
         edited = len(changed) - (len(cloud.hosts) - len(self.hosts))
         other.cloud, other.hosts = cloud, cloud.hosts
-        other.states = self.states + blank.states[edited:]
-        for index, empty in zip(changed[:edited], blank.states, strict=False):
-            state = self.states[index]
+        empties = [*map(blank.state, range(len(hosts)))]
+        states = [*map(self.state, range(len(self.hosts))), *empties[edited:]]
+        for index, empty in zip(changed[:edited], empties, strict=False):
+            state = states[index]
             slots = zip(state.free, state.layout.empty.free, empty.free, strict=True)
             free = tuple(free - was + now for free, was, now in slots)
-            other.states[index] = state._replace(layout=empty.layout, free=free)
-        for name in _COLUMNS:
-            setattr(other, name, np.append(getattr(self, name), getattr(blank, name)[edited:]))
-        other.vcpu_limit[changed] = blank.vcpu_limit
-        other._tabulate()
+            states[index] = state._replace(layout=empty.layout, free=free)
+        figures = np.ascontiguousarray(np.hstack((self.figures, blank.figures[:, edited:])))
+        figures[at.VCPU_LIMIT, changed] = blank.figures[at.VCPU_LIMIT]
+        figures[at.FREE_VCPUS] = figures[at.VCPU_LIMIT] - figures[at.VCPUS_USED]
+        other._tabulate(states, self.shared_free.values(), figures)
+        other.present[: len(self.hosts)] = self.present
         return other
 
-    def changed_since(self, seen: NDArray[np.uint32]) -> Indices:
+    def changed_since(self, seen: Ints) -> Indices:
         """The hosts whose versions differ from those in `seen`, which is brought up to date."""
-        changed: Indices = (self.versions != seen).nonzero()[0]
-        seen[:] = self.versions
+        changed: Indices = (self.arrays.versions != seen).nonzero()[0]
+        seen[:] = self.arrays.versions
         return changed
 
-    def unseen(self) -> NDArray[np.uint32]:
+    def unseen(self) -> Ints:
         """The versions with which a cache starts: to `changed_since`, every host is new."""
-        return np.full(len(self.hosts), 2**32 - 1, np.uint32)
+        return np.full(len(self.hosts), -1, np.int64)
 
     def room(self, index: int, demand: Demand) -> tuple[HostState, tuple[int, ...]]:
-        """A host's state, and its `shared_room`."""
-        state = self.states[index]
-        return state, self.shared_room(state.layout, demand) if self.shared_free else ()
+        """A host's state, and what is free in its shared slots, up to what the demand notices."""
+        state = self.state(index)
+        if not self.shared_slots:
+            return state, ()
+        layout = state.layout
+        return state, self.shared_room((s[:2] for s in layout.slots[layout.own_slots :]), demand)
 
-    def shared_room(self, layout: Layout, demand: Demand) -> tuple[int, ...]:
-        """What is free in the layout's shared slots, up to what the demand notices."""
-        free, slots = self.shared_free, layout.slots[layout.own_slots :]
-        return tuple(min(free[s[:2]], most_asked(demand, s.resource)) for s in slots)
+    def shared_room(self, slots: Iterable[tuple[Provider, str]], demand: Demand) -> tuple[int, ...]:
+        free, numbers = self.views.free, self.shared_slots
+        return tuple(min(free[numbers[key]], most_asked(demand, key[1])) for key in slots)
 
     def per_host(self, counts: Mapping[int, int]) -> Floats:
         column = np.zeros(len(self.hosts))
         column[list(counts)] = list(counts.values())
         return column
+
+
+def weighed_size(demand: Demand) -> tuple[int, int, int]:
+    """The MiB of memory, the MiB of disk and the vCPUs by which the weighers see a host fill."""
+    flavor = demand.flavor
+    root_gb = 0 if demand.boot_from_volume else flavor.disk
+    return flavor.ram, (root_gb + flavor.ephemeral + flavor.swap // 1024) * 1024, flavor.vcpus
 
 
 def most_asked(demand: Demand, resource: str) -> int:
@@ -225,26 +264,26 @@ class HostView:
 
     @property
     def guests(self) -> int:
-        return int(self._manager.guests[self._index])
+        return self._manager.figure(at.GUESTS, self._index)
 
     def capacity(self, resource: str) -> int:
         """Over the host, its child providers and its PCI pools; shared providers are left out."""
-        return free_by_class(self._manager.states[self._index].layout.empty)[resource]
+        return free_by_class(self._manager.layout(self._index).empty)[resource]
 
     def free(self, resource: str) -> int:
-        return free_by_class(self._manager.states[self._index])[resource]
+        return free_by_class(self._manager.state(self._index))[resource]
 
     @property
     def free_pinned_cpus(self) -> Mapping[int, int]:
         """The free dedicated CPUs, by cell id."""
-        state = self._manager.states[self._index]
+        state = self._manager.state(self._index)
         cells = zip(state.layout.cells, state.cells, strict=True)
         return {cell.id: sum(now.cores) for cell, now in cells}
 
     @property
     def free_devices(self) -> Mapping[str, int]:
         """The free PCI devices, by pool name."""
-        state = self._manager.states[self._index]
+        state = self._manager.state(self._index)
         return {p.name: n for p, n in zip(state.layout.pools, state.devices, strict=True)}
 
     def members(self, group: Group) -> int:
@@ -263,8 +302,16 @@ def free_by_class(state: HostState) -> Counter[str]:
     return free
 
 
-def _column(values: Iterable[float]) -> Floats:
-    return np.fromiter(values, np.float64)
+def _empty_figures(hosts: Sequence[Host]) -> Floats:
+    figures = np.zeros((at.FIGURES, len(hosts)))
+    figures[at.FREE_RAM_MB] = [_unreserved(host, "MEMORY_MB") for host in hosts]
+    figures[at.FREE_DISK_MB] = [_unreserved(host, "DISK_GB") * 1024 for host in hosts]
+    figures[at.VCPU_LIMIT] = [_vcpus(host)[0] for host in hosts]
+    figures[at.VCPUS_USED] = [_vcpus(host)[1] for host in hosts]
+    figures[at.FREE_VCPUS] = figures[at.VCPU_LIMIT] - figures[at.VCPUS_USED]
+    figures[at.FAILED_BUILDS] = [host.failed_builds for host in hosts]
+    figures[at.HYPERVISOR] = [host.hypervisor_version for host in hosts]
+    return figures
 
 
 def _unreserved(host: Host, resource: str) -> int:

@@ -20,7 +20,8 @@ from instances.model.guests import Request
 from instances.nova import catalogue
 from instances.nova.conf_source import ConfSource, Read
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, Mask
+from solvers.greedy.nova.arrays import Floats, Indices, Mask
+from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.stand_ins import host_state, known, no_missing_fact, request_spec
 from solvers.greedy.nova.weighers import BoundWeigher
 

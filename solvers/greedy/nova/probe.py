@@ -13,8 +13,9 @@ from instances.nova.config import NovaConfig
 from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.blockers import host_blockers
 from solvers.greedy.nova.filter_chain import FilterChain
+from solvers.greedy.nova.ranking import Ranking
 from solvers.greedy.nova.state import Holding, HostState
-from solvers.greedy.nova.weighers import BoundWeigher, stock_weighers, total_weights
+from solvers.greedy.nova.weighers import BoundWeigher, stock_weighers
 
 
 class NovaProbe:
@@ -34,13 +35,13 @@ class NovaProbe:
         mine, theirs = self._manager, other._manager
         shared = {key[0] for key, n in mine.shared_free.items() if n != theirs.shared_free[key]}
         for n, host in enumerate(mine.hosts):
-            if mine.states[n] != theirs.states[n] or shared.intersection(host.shared_providers):
+            if mine.state(n) != theirs.state(n) or shared.intersection(host.shared_providers):
                 yield n
 
     def free(self, hosts: Iterable[int]) -> Counter[str]:
         """By resource class. An inventory that is over capacity takes nothing from another."""
         free: Counter[str] = Counter()
-        states = [self._manager.states[host] for host in hosts]
+        states = [self._manager.state(host) for host in hosts]
         for layout, slots, _, devices in states:
             pools = list(devices)
             for slot, left in zip(layout.slots, slots, strict=False):
@@ -77,9 +78,9 @@ class NovaProbe:
 
     def batches(self, guest: Request, hosts: Iterable[int]) -> Iterator[int]:
         """Fill host after host, and yield counts. Simple guests go in many at a time."""
-        shared = dict(self._manager.shared_free)
+        shared = self._manager.shared_free
         for host in (host for host in hosts if self.admits(guest, host)):
-            state, room = self._manager.states[host], min(self._filters.guests_left(host), AMOUNT)
+            state, room = self._manager.state(host), min(self._filters.guests_left(host), AMOUNT)
             layout = state.layout
             keys = [slot[:2] for slot in layout.slots[layout.own_slots :]]
             while room > 0 and (held := self._claim(guest, state, tuple(shared[k] for k in keys))):
@@ -101,10 +102,11 @@ class NovaProbe:
     ) -> Counter[str]:
         """Where `count` guests land. The best `subset` hosts take turns, with no random draw."""
         filters, landed = self._filters.fork(), Counter[str]()
+        ranking = Ranking(weighers, len(filters.manager.hosts))
         for turn in range(count):
-            if not len(hosts := filters.survivors(guest, filters.fits(guest.demand))):
+            if not len(hosts := filters.survivors(guest)):
                 break
-            weights = total_weights(weighers, filters.manager, guest, hosts)
+            weights = ranking.weights(filters, guest, hosts)
             best = hosts[np.argsort(-weights, kind="stable")[:subset]]
             host = int(best[turn % len(best)])
             if holding := self._claim(guest, *filters.manager.room(host, guest.demand)):

@@ -9,7 +9,8 @@ from instances.model.demand import Demand
 from instances.model.guests import Request
 from instances.model.hardware import is_gpu_class
 from instances.nova.config import NovaConfig
-from solvers.greedy.nova.host_manager import Floats, HostManager, Indices, free_by_class
+from solvers.greedy.nova.arrays import Floats, Indices
+from solvers.greedy.nova.host_manager import HostManager, free_by_class
 from solvers.greedy.nova.state import HostState, Layout
 from solvers.greedy.nova.weighers import BoundWeigher, multiplier_by_host
 
@@ -23,7 +24,7 @@ class _Column:
 
     def __call__(self, manager: HostManager, request: Request, hosts: Indices) -> Floats:
         for index in manager.changed_since(self._seen).tolist():
-            self._values[index] = self._figure(manager.states[index])
+            self._values[index] = self._figure(manager.state(index))
         return self._values[hosts]
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import lru_cache
 from itertools import islice
+from math import inf
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,29 +16,26 @@ from instances.model.guests import Request
 from instances.nova.config import NovaConfig
 from instances.nova.stages import CLAIM
 from solvers.greedy.decision import Attempt, Decision
+from solvers.greedy.nova.arrays import Indices
+from solvers.greedy.nova.batch import Batch, Landing
 from solvers.greedy.nova.blockers import host_blockers
 from solvers.greedy.nova.caveats import mismatches, omitted
 from solvers.greedy.nova.closest_host import ClosestHost
-from solvers.greedy.nova.demand_fits import DemandFits
+from solvers.greedy.nova.decisions import drawn
+from solvers.greedy.nova.draws import draws
 from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.holdings import placement_of
-from solvers.greedy.nova.host_manager import Floats, HostManager, Indices
+from solvers.greedy.nova.host_manager import HostManager
+from solvers.greedy.nova.kinds import Kind
 from solvers.greedy.nova.out_of_tree import NovaClass, OutOfTree
 from solvers.greedy.nova.pci import pci_tracking
 from solvers.greedy.nova.probe import NovaProbe
 from solvers.greedy.nova.proposals import proposed_weighers
-from solvers.greedy.nova.state import Holding
-from solvers.greedy.nova.weighers import Weigher, stock_weighers, total_weights
+from solvers.greedy.nova.ranking import Ranking
+from solvers.greedy.nova.weighers import Weigher, stock_weighers
 from solvers.greedy.policy import ForkableScheduler
-
-_FEW_HOSTS = 200  # Sorting this many weights is quicker than first picking out the best.
-
-
-@lru_cache(maxsize=2**16)
-def _first_draw(stream: tuple[int, int], choices: int) -> int:
-    """Seeding is slow, and the replays of a comparison repeat the same streams."""
-    return int(np.random.default_rng(stream).integers(choices))
+from solvers.greedy.simulate import BatchScheduler, Event
 
 
 class _Plan(NamedTuple):
@@ -46,10 +43,10 @@ class _Plan(NamedTuple):
 
     outcome: Placement | Rejection
     failures: Mapping[int, str]
-    landing: tuple[int, Holding] | None = None
+    landing: Landing | None = None
 
 
-class NovaScheduler(ForkableScheduler):
+class NovaScheduler(ForkableScheduler, BatchScheduler):
     """Nova's scheduler, conductor and compute claims on one cloud."""
 
     def __init__(
@@ -64,11 +61,11 @@ class NovaScheduler(ForkableScheduler):
         classes = [extra for extra in extra_weighers if isinstance(extra, NovaClass)]
         self._out_of_tree = OutOfTree(classes, config) if classes else None
         self._fitter = Fitter(cloud, config)
-        self._held: dict[Request, tuple[int, Holding]] = {}
+        self._held: dict[Request, Landing] = {}
         self._counts: Counter[str] = Counter()
         self._decided = 0
         self._cut_short: str | None = None
-        self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config), config.release))
+        self._set_up(cloud, HostManager(cloud, pci_tracking(cloud, config), config))
         if classes:
             self._manager.list_residents()
 
@@ -82,7 +79,7 @@ class NovaScheduler(ForkableScheduler):
             *proposed_weighers(manager, config),
             *(weigher.bound() for weigher in self._extra_weighers),
         )
-        self._active = [weigher for weigher in self._weighers if weigher.has_a_say]
+        self._ranking = Ranking([w for w in self._weighers if w.has_a_say], len(cloud.hosts))
         self._demands = dict.fromkeys(request.demand for request in cloud.requests)
         """Every demand met so far, for the caveats."""
         self._mismatches = tuple(mismatches(cloud, config))
@@ -93,19 +90,42 @@ class NovaScheduler(ForkableScheduler):
         for index in plan.failures:
             self._counts["failed_claims"] += 1
             if self._config.consecutive_build_service_disable_threshold:
-                manager.failed_builds[index] += 1
+                manager.count_build(index, failed=True)
         if plan.failures and request.group and self._config.track_instance_changes:
             first = next(iter(plan.failures))
             self._counts["stale_members"] += manager.leave_stale_member(first, request.group)
         if plan.landing:
-            index, holding = self._held[request] = plan.landing
+            index, holding, _ = self._held[request] = plan.landing
             manager.change(index, request, holding, +1)
-            manager.failed_builds[index] = 0
+            manager.count_build(index, failed=False)
         return plan.outcome
 
     def release(self, request: Request) -> None:
         if held := self._held.pop(request, None):  # unless it went with an excluded host
             self._manager.change(held[0], request, held[1], -1)
+
+    def play(self, events: Sequence[Event]) -> list[Placement | Rejection]:
+        """One compiled loop takes the events, and leaves to `place` those that it cannot decide."""
+        config, first = self._config, self._decided
+        in_order = not self._out_of_tree and not config.shuffle_best_same_weighed_hosts
+        batch = Batch(events, self._filters, self._held, in_order and self._ranking.is_tabulated())
+        self._demands.update(batch.demands)
+        if config.host_subset_size > 1:
+            batch.set_draws(draws(self._seed, first, batch.arrivals))
+        stop = -1
+        while True:
+            limit = inf if self._cut_short else config.max_placement_results
+            stop = batch.play(stop + 1, self._ranking.arrays, config.host_subset_size, limit)
+            if stop == len(events):
+                break
+            arrives, request = events[stop]
+            if arrives:
+                self._decided = first + batch.arrivals_before(stop)
+                batch.settle(stop, self.place(request))
+            else:
+                self.release(request)
+        self._decided = first + batch.arrivals
+        return batch.finish()
 
     def fork(self, cloud: Cloud | None = None) -> Self:
         """`cloud` is an edit of this scheduler's, which may add hosts and change allocations.
@@ -129,7 +149,7 @@ class NovaScheduler(ForkableScheduler):
 
     def exclude(self, hosts: Collection[str]) -> None:
         gone = {self._manager.cloud.host_index[name] for name in hosts}
-        for request in [request for request, (index, _) in self._held.items() if index in gone]:
+        for request in [request for request, (index, _, _) in self._held.items() if index in gone]:
             self.release(request)
         for index in gone:
             self._manager.exclude(index)
@@ -140,7 +160,7 @@ class NovaScheduler(ForkableScheduler):
 
     def host_state(self, host: int) -> Hashable:
         """An operator's filter may tell any two hosts apart."""
-        return host if self._filters.own_filters else self._manager.states[host]
+        return host if self._filters.own_filters else self._manager.state(host)
 
     def fill_hosts(self, request: Request, hosts: Sequence[int]) -> Iterator[Placement | None]:
         self._demands[request.demand] = None
@@ -150,7 +170,8 @@ class NovaScheduler(ForkableScheduler):
             yield None
             return
         manager, fitter, demand = self._manager, self._fitter, request.demand
-        passing = set(self._filters.survivors(request, self._fits(request)).tolist())
+        self._note_long_answer(request, self._filters.kind_of(request))
+        passing = set(self._filters.survivors(request).tolist())
         for host in filter(passing.__contains__, hosts):
             (state, shared), left = manager.room(host, demand), self._filters.guests_left(host)
             while left > 0 and (candidate := fitter.host_fit(demand, state, shared).candidate):
@@ -167,9 +188,9 @@ class NovaScheduler(ForkableScheduler):
         left: dict[str, Indices] = {}
         hosts: Indices = np.zeros(0, np.intp)
         if not filters.static.rejection(request):
-            for stage, mask in filters.narrowing(request, filters.fits(request.demand)):
+            for stage, mask in filters.narrowing(request):
                 left[stage] = hosts = mask.nonzero()[0]
-        names, weights = self._names(hosts), total_weights(self._active, then, request, hosts)
+        names, weights = self._names(hosts), self._ranking.weights(filters, request, hosts)
         attempts = [Attempt(then.hosts[n].name, reason) for n, reason in plan.failures.items()]
         if isinstance(plan.outcome, Placement):
             attempts.append(Attempt(plan.outcome.host, None))
@@ -201,48 +222,45 @@ class NovaScheduler(ForkableScheduler):
     def counts(self) -> Mapping[str, int]:
         return dict(+self._counts)
 
-    def _fits(self, request: Request) -> DemandFits:
-        fits, limit = self._filters.fits(request.demand), self._config.max_placement_results
-        # Nova lifts the limit for a member of a server group.
-        may_be_cut = not (self._cut_short or request.group) and fits.all_listed > limit
-        if may_be_cut and self._filters.listed(request, fits) > limit:
+    def _note_long_answer(self, request: Request, kind: Kind) -> None:
+        """Nova lifts `max_placement_results` for a member of a server group."""
+        limit = self._config.max_placement_results
+        if not self._cut_short and not request.group and self._filters.lists_more(kind, limit):
             self._cut_short = request.name
-        return fits
 
     def _plan(self, request: Request) -> _Plan:
         self._demands[request.demand] = None
         if reason := self._filters.static.rejection(request):
             return _Plan(Rejection(request.name, "prefilter", reason), {})
-        fits = self._fits(request)
-        hosts = self._filters.survivors(request, fits)
-        if not len(hosts):
-            return _Plan(self._no_valid_host(request, fits), {})
-        ranked = self._ranked(hosts, total_weights(self._active, self._manager, request, hosts))
+        kind = self._filters.kind_of(request)
+        self._note_long_answer(request, kind)
         once = request.origin and not request.origin.alternates
-        return self._claim(request, islice(ranked, 1 if once else self._config.max_attempts))
+        attempts = 1 if once else self._config.max_attempts
+        return self._claim(request, islice(self._ranked(request, kind), attempts))
 
-    def _ranked(self, hosts: Indices, weights: Floats) -> Iterator[int]:
-        """The chosen host, then the alternates. The first claim mostly holds, so sort late."""
-        config = self._config
+    def _ranked(self, request: Request, kind: Kind) -> Iterator[int]:
+        """The chosen host, then the alternates. The first claim mostly holds, so find them late."""
+        config, filters, ranking = self._config, self._filters, self._ranking
         subset, shuffle = config.host_subset_size, config.shuffle_best_same_weighed_hosts
-        if subset == 1 and not shuffle:
-            yield int(hosts[weights.argmax()])
-            yield from hosts[np.argsort(-weights, kind="stable")[1:]].tolist()
+        tabulated = ranking.is_tabulated(request) and not filters.own_filters and not shuffle
+        if tabulated:
+            order = ranking.best(filters, request, kind, subset)
+        else:
+            hosts = filters.survivors(request)
+            weights = ranking.weights(filters, request, hosts)
+            order = hosts[(-weights).argsort(kind="stable")]
+        if not (choices := min(subset, len(order))):
             return
         # A stream for each decision, so that `explain` draws what `place` will.
-        stream = self._seed % 2**64, self._decided
-        if len(hosts) > _FEW_HOSTS:
-            wanted = min(max(subset, config.max_attempts), len(hosts))
-            top = (weights >= np.partition(weights, -wanted)[-wanted]).nonzero()[0]
-            hosts, weights = hosts[top], weights[top]
-        order = hosts[(-weights).argsort(kind="stable")]
         if shuffle:
-            random = np.random.default_rng(stream)
+            random = np.random.default_rng((self._seed % 2**64, self._decided))
             random.shuffle(order[: np.count_nonzero(weights == weights.max())])
-            chosen = int(random.integers(min(subset, len(order))))
+            chosen = int(random.integers(choices))
         else:
-            chosen = _first_draw(stream, min(subset, len(order)))
+            chosen = drawn(draws(self._seed, self._decided, 1)[0], choices) if choices > 1 else 0
         yield int(order[chosen])
+        if tabulated:
+            order = ranking.best(filters, request, kind, max(subset, config.max_attempts))
         yield from np.delete(order, chosen).tolist()
 
     def _claim(self, request: Request, ranked: Iterator[int]) -> _Plan:
@@ -255,15 +273,17 @@ class NovaScheduler(ForkableScheduler):
             holding, failure = self._fitter.claim(demand, state, candidate)
             if holding:
                 placement = placement_of(request, manager.hosts[index].name, state.layout, holding)
-                return _Plan(placement, failures, (index, holding))
+                return _Plan(placement, failures, (index, holding, None))
             failures[index] = failure
+        if not failures:
+            return _Plan(self._no_valid_host(request), {})
         tried = "; ".join(f"on {manager.hosts[n].name}, {why}" for n, why in failures.items())
         return _Plan(Rejection(request.name, CLAIM, f"every claim failed: {tried}"), failures)
 
-    def _no_valid_host(self, request: Request, fits: DemandFits) -> Rejection:
+    def _no_valid_host(self, request: Request) -> Rejection:
         """The stage, and as an example the host that came closest."""
         manager = self._manager
-        *earlier, (stage, _) = self._filters.narrowing(request, fits)
+        *earlier, (stage, _) = self._filters.narrowing(request)
         before = earlier[-1][1] if earlier else manager.present
         if not before.any():
             return Rejection(request.name, stage, "the cloud has no hosts")

@@ -14,6 +14,7 @@ from uuid import NAMESPACE_OID, uuid5
 from instances.errors import InputError
 from instances.model.demand import Demand
 from instances.model.guests import Request, Server
+from solvers.greedy.nova import arrays as at
 from solvers.greedy.nova.host_manager import HostManager
 
 Facts = dict[str, Callable[[], object]]
@@ -101,9 +102,9 @@ def host_state(manager: HostManager, index: int) -> StandIn:
         "host": lambda: host.name,
         "nodename": lambda: node,
         "hypervisor_hostname": lambda: node,
-        "free_ram_mb": lambda: int(manager.free_ram_mb[index]),
-        "vcpus_used": lambda: int(manager.vcpus_used[index]),
-        "num_instances": lambda: int(manager.guests[index]),
+        "free_ram_mb": lambda: manager.figure(at.FREE_RAM_MB, index),
+        "vcpus_used": lambda: manager.figure(at.VCPUS_USED, index),
+        "num_instances": lambda: manager.figure(at.GUESTS, index),
         "aggregates": lambda: list(_aggregates(manager, index)),
         "instances": lambda: {_uuid(g): _instance(g, host.name) for g in manager.guests_on(index)},
         "limits": dict,
@@ -124,8 +125,8 @@ def host_state(manager: HostManager, index: int) -> StandIn:
     if disk := inventories.get("DISK_GB"):
         facts["total_usable_disk_gb"] = lambda: disk.total
         facts["disk_allocation_ratio"] = lambda: disk.allocation_ratio
-        facts["free_disk_mb"] = lambda: int(manager.free_disk_mb[index])
-        facts["disk_mb_used"] = lambda: disk.total * 1024 - int(manager.free_disk_mb[index])
+        facts["free_disk_mb"] = lambda: manager.figure(at.FREE_DISK_MB, index)
+        facts["disk_mb_used"] = lambda: disk.total * 1024 - manager.figure(at.FREE_DISK_MB, index)
 
     def from_database(name: str, fact: Callable[[], object]) -> None:
         def read() -> object:
@@ -136,7 +137,7 @@ def host_state(manager: HostManager, index: int) -> StandIn:
 
         facts[name] = read
 
-    from_database("failed_builds", lambda: int(manager.failed_builds[index]))
+    from_database("failed_builds", lambda: manager.figure(at.FAILED_BUILDS, index))
     from_database("numa_topology", lambda: _numa_topology(manager, index))
     from_database("pci_stats", lambda: known("HostState.pci_stats", pools=_pools(manager, index)))
     return StandIn("HostState", facts)
@@ -246,7 +247,7 @@ def _group(manager: HostManager, request: Request) -> StandIn | None:
 
 
 def _numa_topology(manager: HostManager, index: int) -> StandIn | None:
-    state = manager.states[index]
+    state = manager.state(index)
     cells = [
         known(
             "NUMACell",
@@ -263,7 +264,7 @@ def _numa_topology(manager: HostManager, index: int) -> StandIn | None:
 
 
 def _pools(manager: HostManager, index: int) -> list[StandIn]:
-    state = manager.states[index]
+    state = manager.state(index)
     return [
         known(
             "HostState.pci_stats.pools",

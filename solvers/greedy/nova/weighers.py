@@ -1,6 +1,6 @@
 """Nova's weighers and a user's. Sums run in Nova's order, so that they agree to the last bit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isfinite
 
@@ -12,9 +12,12 @@ from instances.model.host import Host
 from instances.nova.config import NovaConfig
 from instances.nova.images import known_properties
 from solvers.greedy.decision import Weighing
-from solvers.greedy.nova.host_manager import Floats, HostManager, HostView, Indices
+from solvers.greedy.nova import arrays as at
+from solvers.greedy.nova.arrays import Floats, Indices
+from solvers.greedy.nova.host_manager import HostManager, HostView
+from solvers.greedy.nova.static_filters import GROUP_NEEDS
 
-_MOST_DEVICES = 100  # PCIWeigher stops counting one short of this
+_FOR_GROUPS = {name: policy for policy, name in GROUP_NEEDS.items()}
 _FROM_ZERO = {"CPUWeigher", "DiskWeigher", "IoOpsWeigher", "RAMWeigher"}
 
 Values = Callable[[HostManager, Request, Indices], Floats | None]
@@ -33,6 +36,10 @@ class BoundWeigher:
     """Values are lifted to 0, and scaled from there and not from the least."""
     is_constant: bool = False
     """All hosts of this cloud always get the same value, so every weight is 0."""
+    figure: int | None = None
+    """The figure of the hosts that its values are, if they do not depend on the request."""
+    group_policy: str | None = None
+    """It weighs only for members of groups with this policy."""
 
     def normalised(self, raw: Floats) -> Floats | None:
         """The values scaled to 0..1, or None where all would be 0."""
@@ -56,20 +63,6 @@ class BoundWeigher:
         multipliers = zeros + self.multipliers(hosts)
         rows = np.column_stack((raw, scaled, multipliers, multipliers * scaled)) + 0.0  # no -0.0
         return [Weighing(*row) for row in rows.tolist()]
-
-
-def total_weights(
-    weighers: Iterable[BoundWeigher], manager: HostManager, request: Request, hosts: Indices
-) -> Floats:
-    total = np.zeros(len(hosts))
-    if len(hosts) > 1:  # Nova does not weigh a lone host
-        for weigher in weighers:
-            raw = weigher.values(manager, request, hosts)
-            if raw is not None and (scaled := weigher.normalised(raw)) is not None:
-                if not isinstance(weigher.multiplier, float) or weigher.multiplier != 1:
-                    scaled *= weigher.multipliers(hosts)
-                total += scaled
-    return total
 
 
 def multiplier_by_host(hosts: Sequence[Host], option: str, default: float) -> float | Floats:
@@ -115,49 +108,48 @@ def stock_weighers(manager: HostManager, config: NovaConfig) -> Iterator[BoundWe
     inputs = _inputs(manager, config)
     has_devices = any(layout.pools for layout in manager.layouts)
     for name in config.weighers:
-        prefix, values = inputs[name]
+        prefix, source = inputs[name]
+        figure = source if isinstance(source, int) else None
+        values = _figures(source) if isinstance(source, int) else source
         option = f"{prefix}_weight_multiplier"
         multiplier = multiplier_by_host(manager.hosts, option, getattr(config, option))
         if name == "BuildFailureWeigher":
             multiplier = -multiplier
         constant = values is _nothing or (name == "PCIWeigher" and not has_devices)
-        yield BoundWeigher(name, values, multiplier, name in _FROM_ZERO, constant)
+        from_zero, policy = name in _FROM_ZERO, _FOR_GROUPS.get(name)
+        yield BoundWeigher(name, values, multiplier, from_zero, constant, figure, policy)
 
 
-def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Values]]:
-    """By weigher: how its multiplier's name begins, and its values."""
-    versions = np.array([host.hypervisor_version for host in manager.hosts], np.float64)
-
-    def failures(manager: HostManager, _: Request, hosts: Indices) -> Floats | None:
-        return manager.failed_builds[hosts] if np.count_nonzero(manager.failed_builds) else None
-
-    def free_vcpus(manager: HostManager, _: Request, hosts: Indices) -> Floats:
-        return (manager.vcpu_limit - manager.vcpus_used).take(hosts)
-
-    def few_devices(manager: HostManager, _: Request, hosts: Indices) -> Floats:
-        return _MOST_DEVICES - np.minimum(manager.free_devices.take(hosts), _MOST_DEVICES - 1)
-
+def _inputs(manager: HostManager, config: NovaConfig) -> dict[str, tuple[str, Values | int]]:
+    """By weigher: how its multiplier's name begins, and its values or its figure."""
+    has_versions = manager.figures[at.HYPERVISOR].any()
+    # Without a multiplier for images, Nova ignores the aggregates' too.
+    images = _like_images(config) if config.image_props_weight_multiplier else _nothing
     return {
         "ServerGroupSoftAffinityWeigher": ("soft_affinity", _members("soft-affinity", 1)),
         "ServerGroupSoftAntiAffinityWeigher": (
             "soft_anti_affinity",
             _members("soft-anti-affinity", -1),
         ),
-        "BuildFailureWeigher": ("build_failure", failures),
-        "CPUWeigher": ("cpu", free_vcpus),
+        "BuildFailureWeigher": ("build_failure", at.FAILED_BUILDS),
+        "CPUWeigher": ("cpu", at.FREE_VCPUS),
         "CrossCellWeigher": ("cross_cell_move", _nothing),
-        "DiskWeigher": ("disk", lambda manager, _, hosts: manager.free_disk_mb.take(hosts)),
+        "DiskWeigher": ("disk", at.FREE_DISK_MB),
         "HypervisorVersionWeigher": (
             "hypervisor_version",
-            (lambda manager, _, hosts: versions[hosts]) if versions.any() else _nothing,
+            at.HYPERVISOR if has_versions else _nothing,
         ),
-        "ImagePropertiesWeigher": ("image_props", _like_images(config)),
+        "ImagePropertiesWeigher": ("image_props", images),
         "IoOpsWeigher": ("io_ops", _nothing),
         "MetricsWeigher": ("metrics", _nothing),
-        "NumInstancesWeigher": ("num_instances", lambda manager, _, hosts: manager.guests[hosts]),
-        "PCIWeigher": ("pci", few_devices),
-        "RAMWeigher": ("ram", lambda manager, _, hosts: manager.free_ram_mb.take(hosts)),
+        "NumInstancesWeigher": ("num_instances", at.GUESTS),
+        "PCIWeigher": ("pci", at.FEW_DEVICES),
+        "RAMWeigher": ("ram", at.FREE_RAM_MB),
     }
+
+
+def _figures(figure: int) -> Values:
+    return lambda manager, _, hosts: manager.figures[figure].take(hosts)
 
 
 def _nothing(manager: HostManager, request: Request, hosts: Indices) -> None:
@@ -177,8 +169,6 @@ def _like_images(config: NovaConfig) -> Values:
     setting = dict(config.image_props_weight_setting)
 
     def values(manager: HostManager, request: Request, hosts: Indices) -> Floats | None:
-        if not config.image_props_weight_multiplier:  # Nova then ignores the aggregates' too
-            return None
         total = np.zeros(len(hosts))
         for key, value in known_properties(request.demand.image_properties).items():
             sharing = manager.per_host(manager.image_properties[key, value])

@@ -100,8 +100,8 @@ def test_a_stopped_replay_is_valid_and_counts_what_it_did_not_reach():
     cloud = cloud_of([host("a", 500, 512_000)], [(1, 1024)] * 450)
     budget = Budget(on_progress=lambda progress: progress.value == 200 and budget.stop())
     result = simulate(cloud, planner.find_policy("nova"), 0, budget)
-    assert (len(result.placements), len(result.rejected), result.undecided) == (201, 0, 249)
-    assert "stopped after 201 of 450" in result.warnings[0]
+    assert (len(result.placements), len(result.rejected), result.undecided) == (200, 0, 250)
+    assert "stopped after 200 of 450" in result.warnings[0]
     assert not planner.verify(cloud, result).violations
     assert simulate(cloud, planner.find_policy("nova"), 0, Budget()).undecided == 0
 

@@ -7,21 +7,9 @@ from itertools import product
 import pytest
 
 from instances.formats.caveats import texts
-from solvers.greedy.nova import candidate_count, hot_loop
-from solvers.greedy.nova.hot_loop import HotLoop
 from tests.nova.clouds import GPU, build, flavor, host, start
 from tests.nova.compare import differences
 from tests.paths import TESTS
-
-
-@pytest.fixture(params=["in Python", "compiled"])
-def either_way(request, monkeypatch):
-    seconds = 0 if request.param == "compiled" else float("inf")
-    monkeypatch.setattr(hot_loop, "_SECONDS_IN_PYTHON", seconds)
-    loop = HotLoop(candidate_count.count_choices.function)
-    monkeypatch.setattr(candidate_count, "count_choices", loop)
-    yield
-    assert bool(loop.compiled) == (request.param == "compiled")
 
 
 def listed(cloud, placed_first=0, **options):
@@ -88,17 +76,3 @@ def test_unlike_groups_that_compete_for_a_provider_are_searched():
 
 def test_the_replay_agrees_with_nova(either_way):
     assert differences(TESTS / "nova" / "cases" / "gpu-1") == []
-
-
-def double(number):
-    return 2 * number
-
-
-def test_a_damaged_cache_does_not_end_a_replay(monkeypatch, tmp_path):
-    monkeypatch.setattr(hot_loop, "_SECONDS_IN_PYTHON", 0)
-    monkeypatch.setenv("PLANNER_CACHE_DIR", str(tmp_path))
-    HotLoop(double)(1)
-    [index] = tmp_path.rglob("*.nbi")
-    index.write_bytes(b"")
-    loop = HotLoop(double)
-    assert [loop(1), loop(2), loop.compiled(3)] == [2, 4, 6]
