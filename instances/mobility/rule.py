@@ -67,7 +67,7 @@ class Mobility:
         self._sets: dict[frozenset[str], frozenset[str]] = {}
 
     def while_draining(self, hosts: Collection[str]) -> "Mobility":
-        return Mobility(self.cloud, self._config, hosts) if self._top else self
+        return Mobility(self.cloud, self._config, hosts) if self.cloud.top_priorities else self
 
     def platform(self, host: Host) -> Platform:
         return self._class_of[host.name].platform

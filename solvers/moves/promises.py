@@ -129,6 +129,7 @@ class Promises:
             yield Need(
                 int(votes.sum()) - max(0, Quorum.of(cloud).spare_nodes - self.kept.spare), votes
             )
+            yield from self._replicas() if self.kept.spare else ()
         if self.kept.reserve is None:
             return
         used, share = held(cloud), 1 - exact(self.kept.reserve)
@@ -147,6 +148,14 @@ class Promises:
                 ]
                 wanted = ceil(sum(used[name][resource] for name in names) / share)
                 yield Need(min(wanted, int(room.sum())), room)
+
+    def _replicas(self) -> Iterator[Need]:
+        """A guest that only some nodes can restart keeps two of them, whichever one HA picks."""
+        cloud, evacuator = self.cloud, self.today.losses.evacuator
+        serving = np.array([host.in_service for host in cloud.hosts])
+        for nodes in dict.fromkeys(map(evacuator.targets, cloud.servers)):
+            if nodes is not None and (able := cloud.mask(nodes) & serving).sum() > 1:
+                yield Need(2, able.astype(np.int64))
 
     def survived_today(self, budget: Budget) -> Mask:
         """The hosts whose loss is seen to strand nobody, and so must not after the plan."""
