@@ -373,10 +373,11 @@ class Cloud(WithCaveats):
 
     def timeline(self) -> Iterator[tuple[bool, Request]]:
         """(arrives, request) as they happen: departures first, then arrivals in file order."""
-        requests = self.requests
-        events = [(request.arrive, True, index) for index, request in enumerate(requests)]
-        events += [(r.depart, False, i) for i, r in enumerate(requests) if r.depart is not None]
-        return ((arrives, requests[index]) for _, arrives, index in sorted(events))
+        leaving = [request for request in self.requests if request.depart is not None]
+        times = [request.depart for request in leaving] + [r.arrive for r in self.requests]
+        order = np.argsort(np.array(times, np.float64), kind="stable")
+        guests = np.fromiter((*leaving, *self.requests), object, len(times))
+        return zip((order >= len(leaving)).tolist(), guests[order].tolist(), strict=True)
 
 
 def _named_apart(requests: Sequence[Request], taken: Collection[str]) -> Iterator[Request]:

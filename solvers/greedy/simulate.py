@@ -66,9 +66,11 @@ class Simulation:
     def run(self, budget: Budget, step: str, least: int = 0) -> None:
         """Go on while the budget lasts, but until at `least` so many requests are decided."""
         total = len(self._arrivals)
-        # Progress after every request would slow a replay down.
-        between_reports = 100 if total < 10 * _LONGEST_TURN else _LONGEST_TURN
         for count in self._own_turns():
+            # Progress after every request would slow a replay down.
+            between_reports = (
+                _LONGEST_TURN if min(self._decided, 2 * count) >= _LONGEST_TURN else 100
+            )
             if not (since_report := self._decided % between_reports):
                 budget.count("requests", self._decided, total, step)
             wanted = min(count, between_reports - since_report)

@@ -26,6 +26,7 @@ class Footprint(NamedTuple):
 
 def footprint(demand: Demand, host: Host, placement: Placement, rules: Rules) -> Footprint:
     """Raises BrokenRule if the placement breaks a rule of shape, whatever else the host holds."""
+    providers = placement.providers.items()
     found = _analyse(
         demand,
         host.hardware,
@@ -33,7 +34,7 @@ def footprint(demand: Demand, host: Host, placement: Placement, rules: Rules) ->
         tuple(placement.cells),
         tuple(placement.page_sizes_kb),
         tuple(placement.pci.items()),
-        tuple([(name, tuple(held.items())) for name, held in placement.providers.items()]),
+        tuple([(name, tuple(held.items())) for name, held in providers]) if providers else (),
         rules.pins_against_cell_memory,
     )
     if isinstance(found, BrokenRule):

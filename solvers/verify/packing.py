@@ -1,7 +1,7 @@
 """Checks a packing along the timeline, admitting each placement that keeps every rule."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -10,13 +10,16 @@ from instances.model.cloud import Cloud
 from instances.model.groups import Group
 from instances.model.guests import OUT_OF_REACH, Request
 from instances.model.host import Host
+from instances.model.likeness import configuration_key
 from instances.model.names import some_of
-from instances.model.rules import Rules
 from solvers.verify.footprint import Footprint, footprint
 from solvers.verify.limits import BrokenRule, Used, add, remove, require_room
 from solvers.verify.open_pages import OpenPages
 from solvers.verify.providers import inventory_limit
 from solvers.verify.running import Occupancy, running_occupancy
+
+_Verdict = tuple[tuple[str, str] | None, tuple[str, int] | None]
+"""The filter that refuses a guest on a host and why, and the host's limit on guests."""
 
 
 @dataclass(frozen=True)
@@ -94,17 +97,20 @@ class CloudState:
         self._cloud = cloud
         self._leaving: dict[Request, tuple[Host, Footprint]] = {}
         self._open: dict[Host, dict[int, OpenPages]] = {}
+        self._judged, self._kinds, self._kind_of = 0, dict[Hashable, int](), dict[Host, int]()
+        self._verdicts: dict[Hashable, _Verdict] = {}
         for host, usage in self.held.hosts.items():
             self._note_load(host, usage)
 
     def admit(self, request: Request, host: Host, placement: Placement) -> None:
         """Raises BrokenRule, and changes nothing, if the placement breaks a rule."""
         _require_eligible(request, host)
-        _require_filters(self._rules, request, host, self.held.guests[host])
+        self._require_filters(request, host)
         taken = footprint(request.demand, host, placement, self._rules)
         usage, group = self.held.hosts.get(host, {}), request.group
         require_room(usage, taken.on_host)
-        require_room(self.held.shared, taken.on_shared)
+        if taken.on_shared:
+            require_room(self.held.shared, taken.on_shared)
         missed = _group_miss(group, self.held.members[group], host) if group else False
         if taken.open_cells or self._open.get(host):
             self._open[host] = self._fit_open_pages(request, host, usage, taken)
@@ -112,7 +118,8 @@ class CloudState:
         self.held.hosts[host] = usage
         self.held.guests[host] += 1
         add(usage, taken.on_host)
-        add(self.held.shared, taken.on_shared)
+        if taken.on_shared:
+            add(self.held.shared, taken.on_shared)
         if group:
             self.held.members[group][host] += 1
         if request.depart is not None:
@@ -127,7 +134,8 @@ class CloudState:
         host, taken = self._leaving.pop(request)
         self.held.guests[host] -= 1
         remove(self.held.hosts[host], taken.on_host)
-        remove(self.held.shared, taken.on_shared)
+        if taken.on_shared:
+            remove(self.held.shared, taken.on_shared)
         if request.group:
             members = self.held.members[request.group]
             members[host] -= 1
@@ -141,6 +149,33 @@ class CloudState:
         """From now on the host holds just this, with every page size settled."""
         self.held.hosts[host] = usage
         self._open.pop(host, None)
+
+    def _require_filters(self, request: Request, host: Host) -> None:
+        refusal, limit = self._verdict(request, host)
+        if refusal:
+            stage, reason = refusal
+            raise BrokenRule("prefilter" if stage == "placement" else stage, reason)
+        if limit and (guests := self.held.guests[host]) >= limit[1]:
+            raise BrokenRule(
+                limit[0], f"max_instances_per_host is {limit[1]}, and the host has {guests}"
+            )
+
+    def _verdict(self, request: Request, host: Host) -> _Verdict:
+        """Once there have been more placements than hosts, it pays to remember the verdicts.
+
+        Hosts share them only if they have the very same hardware and aggregates.
+        """
+        rules = self._rules
+        self._judged += 1
+        if self._judged <= len(self._cloud.hosts):
+            return rules.refusal(request, host), rules.guest_limit(host)
+        if host not in self._kind_of:
+            facts = configuration_key(host), rules.host_key(host)
+            self._kind_of[host] = self._kinds.setdefault(facts, len(self._kinds))
+        key = request.demand, request.zone, rules.guest_key(request), self._kind_of[host]
+        if (verdict := self._verdicts.get(key)) is None:
+            verdict = self._verdicts[key] = rules.refusal(request, host), rules.guest_limit(host)
+        return verdict if verdict[0] is None else (rules.refusal(request, host), verdict[1])
 
     def _fit_open_pages(
         self, request: Request, host: Host, usage: Used, taken: Footprint
@@ -169,16 +204,6 @@ def _require_eligible(request: Request, host: Host) -> None:
     rule = request.demand.flavor.node_affinity
     if rule and rule.strict and rule.rule not in host.hardware.node_priorities:
         raise BrokenRule("node-affinity", f"the host is no node of the strict rule {rule.rule}")
-
-
-def _require_filters(rules: Rules, request: Request, host: Host, guests: int) -> None:
-    if refusal := rules.refusal(request, host):
-        stage, reason = refusal
-        raise BrokenRule("prefilter" if stage == "placement" else stage, reason)
-    if (limit := rules.guest_limit(host)) and guests >= limit[1]:
-        raise BrokenRule(
-            limit[0], f"max_instances_per_host is {limit[1]}, and the host has {guests}"
-        )
 
 
 def _group_miss(group: Group, members: Counter[Host], host: Host) -> bool:

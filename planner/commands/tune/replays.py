@@ -10,8 +10,11 @@ from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from planner.questions.replay import GRACE_SECONDS, figures_of, simulate
+from planner.workers.parcel import Parcel
 from planner.workers.pool import WorkerPool
 from solvers import Budget, Policy, host_loads
+
+_SECONDS_TO_START = 2.0
 
 ReplayJob = tuple[Cloud, Policy, int]
 """The arrivals, the policy and the seed."""
@@ -32,25 +35,42 @@ class Replayer:
 
     def __init__(self, pool: WorkerPool, budget: Budget) -> None:
         self._pool, self._seconds_each = pool, 0.0
+        self._parcels: dict[int, Parcel[Cloud]] = {}
+        self._batches = 0
         self._budget = replace(budget, time_limit=budget.time_limit + GRACE_SECONDS)
 
     def seconds_for(self, replays: int) -> float:
         """An estimate, from the last batch."""
         return replays * self._seconds_each
 
-    def finished(self, jobs: Sequence[ReplayJob]) -> list[ReplaySummary]:
-        """The summaries in order, up to the first job that was interrupted."""
-        started, tasks = time.monotonic(), [partial(_replay, *job) for job in jobs]
+    def finished(self, jobs: Sequence[ReplayJob], in_full: bool = True) -> list[ReplaySummary]:
+        """The summaries in order, up to the first job that was interrupted.
+
+        Unless they are `in_full`, they have only the objectives.
+        """
+        started, tasks = time.monotonic(), []
+        for cloud, policy, seed in jobs:
+            parcel = self._parcels.setdefault(id(cloud), Parcel(cloud))
+            tasks.append(partial(_replay, parcel, policy, seed, in_full))
         summaries = list(takewhile(bool, self._pool.map(tasks, self._budget)))
         if summaries:
-            self._seconds_each = (time.monotonic() - started) / len(summaries)
+            took = time.monotonic() - started
+            # The first batch also waits for the workers to start and to load the replay.
+            starting = 0 if self._batches else min(_SECONDS_TO_START, 0.9 * took)
+            self._seconds_each = (took - starting) / len(summaries)
+            self._batches += 1
         return summaries
 
 
-def _replay(cloud: Cloud, policy: Policy, seed: int, budget: Budget) -> ReplaySummary | None:
+def _replay(
+    parcel: Parcel[Cloud], policy: Policy, seed: int, in_full: bool, budget: Budget
+) -> ReplaySummary | None:
+    cloud = parcel.value
     outcome = simulate(cloud, policy, seed, budget)
     if outcome.undecided:
         return None
+    if not in_full:
+        return ReplaySummary(figures_of(outcome), (), ())
     loads, figures = host_loads(cloud, outcome.placements), figures_of(outcome)
     figures.update(
         violations=len(outcome.violations), peak_load=loads.peak, imbalance=loads.imbalance

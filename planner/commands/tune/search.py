@@ -121,7 +121,7 @@ class Tuner:
             if (key, turn) not in self._known
         }
         in_time = not jobs or budget.remaining > self._replayer.seconds_for(len(jobs))
-        replays = self._replayer.finished(list(jobs.values())) if in_time else []
+        replays = self._replayer.finished(list(jobs.values()), in_full=False) if in_time else []
         if not in_time or len(replays) < len(jobs):
             self.cut_short = True
             return None

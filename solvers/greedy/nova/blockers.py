@@ -1,6 +1,7 @@
 """Why one guest does not fit one host, with the numbers. No decision depends on this."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from instances.model import units
 from instances.model.demand import Demand
@@ -49,7 +50,15 @@ def host_blockers(request: Request, index: int, filters: FilterChain) -> tuple[B
     return tuple(sorted(dict.fromkeys(found), key=lambda blocker: order.index(blocker.stage)))
 
 
+@lru_cache(maxsize=2**14)
 def fit_blockers(
+    demand: Demand, state: HostState, shared: tuple[int, ...], fitter: Fitter
+) -> tuple[Blocker, ...]:
+    """They are cached, since a full cloud refuses guest after guest on the same hosts."""
+    return tuple(_fit_blockers(demand, state, shared, fitter))
+
+
+def _fit_blockers(
     demand: Demand, state: HostState, shared: tuple[int, ...], fitter: Fitter
 ) -> Iterator[Blocker]:
     host_fit = fitter.host_fit(demand, state, shared)

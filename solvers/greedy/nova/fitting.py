@@ -1,24 +1,25 @@
 """One guest on one host: Placement, the NUMA and PCI filters, and the claim."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
+from instances.model.hardware import Pool
 from instances.nova.catalogue import NUMA_FILTER, PCI_FILTER
 from instances.nova.config import NovaConfig
 from instances.nova.releases import Behaviour
 from instances.nova.stages import PLACEMENT
 from solvers.greedy.nova import numa
-from solvers.greedy.nova.pci import take_devices, tracked_devices
+from solvers.greedy.nova.pci import pci_tracking, take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
-from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout
+from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout, PciTracking
 
 _COUNTED_CANDIDATES = 16  # on one host, towards the warning about max_placement_results
-_REMEMBERED = 2**17  # cached answers, which bounds the memory of a long replay
+_REMEMBERED = 2**16  # cached answers, which bounds the memory of a long replay
 
 
 class HostFit(NamedTuple):
@@ -34,6 +35,12 @@ class HostFit(NamedTuple):
 NO_CANDIDATE = HostFit(0, 0, None)
 
 
+_OPTIONS_READ = (
+    *("release", "allocation_candidate_order", "disable_fallback_pcpu_query"),
+    *("keep_device_cells_free", "packing_host_numa_cells_allocation_strategy"),
+)
+
+
 class Claim(NamedTuple):
     """What a guest would hold on a host, or why the claim fails."""
 
@@ -44,15 +51,15 @@ class Claim(NamedTuple):
 class Fitter:
     """Fits one guest to one host. Its answers depend only on their arguments, and are cached."""
 
-    def __init__(self, cloud: Cloud, config: NovaConfig) -> None:
-        filters = (name for name in config.filters if name in (NUMA_FILTER, PCI_FILTER))
-        self.stages = (PLACEMENT, *dict.fromkeys(filters))
+    def __init__(self, config: NovaConfig, tracking: PciTracking, pools: frozenset[Pool]) -> None:
+        self.stages = (PLACEMENT, *dict.fromkeys(config.filters))
         self._config = config
         self._order = {"first": 0, "pack": 1, "spread": -1}[config.allocation_candidate_order]
         self.sorts_providers = bool(self._order)
-        tracked, fallback = tracked_devices(cloud, config), not config.disable_fallback_pcpu_query
-        self.queries = cache(lambda demand: queries(demand, tracked, fallback))
-        self.steps = lru_cache(maxsize=_REMEMBERED)(steps)
+        tracked, fallback = tracked_devices(tracking, pools), not config.disable_fallback_pcpu_query
+        self.queries = lru_cache(maxsize=_REMEMBERED)(
+            lambda demand: queries(demand, tracked, fallback)
+        )
         self._searched = lru_cache(maxsize=_REMEMBERED)(self._search)
         self._only = lru_cache(maxsize=_REMEMBERED)(self._only_candidates)
         self.claim = lru_cache(maxsize=_REMEMBERED // 8)(self._claim)
@@ -63,7 +70,7 @@ class Fitter:
         """`shared` is what is free in the host's shared slots; query 1 is the fallback."""
         layout, free = state.layout, state.free + shared
         for query in self.queries(demand)[which : which + 1]:
-            plan = self.steps(query, layout)
+            plan = steps(query, layout)
             yield from CandidateSearch(query, plan, layout, free, self._order).candidates()
 
     def passing(
@@ -104,7 +111,7 @@ class Fitter:
             return None
         capacity, found = [slot.inventory.capacity for slot in layout.slots], []
         for number, query in enumerate(self.queries(demand)):
-            plan = self.steps(query, layout)
+            plan = steps(query, layout)
             if any(len(step.offers) > 1 for step in plan):
                 return None
             for candidate in CandidateSearch(query, plan, layout, capacity, 0).candidates():
@@ -188,3 +195,18 @@ class Fitter:
         if devices is None or take_devices(demand, state, candidate.devices) is None:
             return Claim(None, "too few matching PCI devices are free")
         return Claim(Holding(candidate.slots, usages, devices))
+
+
+def fitter_for(cloud: Cloud, config: NovaConfig) -> Fitter:
+    """Replays that differ only in their weighers or in the number of hosts share one."""
+    filters = tuple(name for name in config.filters if name in (NUMA_FILTER, PCI_FILTER))
+    read = {option: getattr(config, option) for option in _OPTIONS_READ}
+    pools = frozenset(
+        pool for kind in {host.hardware for host in cloud.hosts} for pool in kind.pools
+    )
+    return _shared_fitter(
+        NovaConfig(enabled_filters=filters, **read), pci_tracking(cloud, config), pools
+    )
+
+
+_shared_fitter = lru_cache(maxsize=8)(Fitter)

@@ -24,7 +24,7 @@ from solvers.greedy.nova.arrays import Floats, Hosts, Indices, Ints
 from solvers.greedy.nova.compilation import viewed
 from solvers.greedy.nova.decisions import count_guest, touch
 from solvers.greedy.nova.holdings import allocation_holding, holding_of, slots_of
-from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking
+from solvers.greedy.nova.state import Holding, HostState, Layout, PciTracking, layout_of
 
 _MOST_DEVICES = 100  # PCIWeigher stops counting one short of this
 
@@ -39,7 +39,9 @@ class HostManager:
         states = []
         for host in hosts:
             if (key := inventory_key(host)) not in layouts:
-                layouts[key] = Layout(host, tracking, config.release)
+                layouts[key] = layout_of(
+                    host.hardware, host.shared_providers, tracking, config.release
+                )
             states.append(layouts[key].empty)
         shared = {
             (provider, resource): inventory.capacity
@@ -65,13 +67,13 @@ class HostManager:
         self._parts = [*states]
         """Each host's layout, cells and devices. What is free in its slots is in the arrays."""
         numbers: dict[Layout, int] = {}
-        layout_of = [numbers.setdefault(state.layout, len(numbers)) for state in states]
+        numbered = [numbers.setdefault(state.layout, len(numbers)) for state in states]
         self.layouts, blocks = tuple(numbers), -(-len(states) // at.BLOCK)
         sizes = len(self.shared_slots), *(len(state.free) for state in states)
         arrays = Hosts(
             free=np.fromiter(chain(shared, *(state.free for state in states)), np.int64),
             first_slot=np.cumsum(sizes, dtype=np.int64),
-            layout_of=np.array(layout_of, np.int64),
+            layout_of=np.array(numbered, np.int64),
             present=np.ones(len(states), np.bool_),
             versions=np.zeros(len(states), np.int64),
             last_version=np.zeros(1, np.int64),

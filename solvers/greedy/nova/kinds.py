@@ -20,6 +20,7 @@ from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.holdings import Providers, providers_of
 from solvers.greedy.nova.host_manager import HostManager, weighed_size
 from solvers.greedy.nova.offer_table import MOST_PARTS, offer_rows
+from solvers.greedy.nova.query import steps
 from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.static_filters import StaticFilters
 
@@ -126,7 +127,7 @@ class Kinds:
         numbers, untabulated, has_choice = [], [], False
         for query in fitter.queries(demand):
             offers = [
-                offer_rows(query, fitter.steps(query, layout), layout, manager.shared_slots)
+                offer_rows(query, steps(query, layout), layout, manager.shared_slots)
                 for layout in manager.layouts
             ]
             rows = [*chain.from_iterable(offers)]

@@ -1,13 +1,14 @@
 """PCI devices: whether Placement tracks them, and which pools Nova takes them from."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from instances.model.cloud import Cloud
 from instances.model.demand import Demand
 from instances.model.devices import DeviceRequest, needs_placement
+from instances.model.hardware import Pool
 from instances.nova.config import NovaConfig
 from solvers.greedy.nova.placement import DeviceMap
 from solvers.greedy.nova.query import device_part
@@ -20,15 +21,15 @@ def pci_tracking(cloud: Cloud, config: NovaConfig) -> PciTracking:
     return PciTracking.ON if config.pci_in_placement else PciTracking.OFF
 
 
-def tracked_devices(cloud: Cloud, config: NovaConfig) -> Callable[[DeviceRequest], bool]:
+def tracked_devices(
+    tracking: PciTracking, pools: Collection[Pool]
+) -> Callable[[DeviceRequest], bool]:
     """Whether Placement is asked for a request's devices. `auto` spares those it would hide."""
-    enabled = pci_tracking(cloud, config) is not PciTracking.OFF
-    pools = {pool for kind in {host.hardware for host in cloud.hosts} for pool in kind.pools}
 
     def tracked(request: DeviceRequest) -> bool:
-        if not enabled or len(request.aliases) > 1:
+        if tracking is PciTracking.OFF or len(request.aliases) > 1:
             return False
-        if config.pci_in_placement:
+        if tracking is PciTracking.ON:
             return True
         resource = device_part(request, 0).resources[0][0]
         matching = filter(request.matches, pools)

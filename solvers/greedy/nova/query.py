@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -70,10 +71,11 @@ def queries(
     return tuple(Query((*_classes(g), *rest), g.required, demand.isolate) for g in variants)
 
 
+@lru_cache(maxsize=2**16)
 def steps(query: Query, layout: Layout) -> tuple[QueryStep, ...]:
     found: list[QueryStep] = []
     for part, run in groupby(query.parts):
-        offers, count = tuple(_offers(part, layout)), len(list(run))
+        offers, count = _offers(part, layout), len(list(run))
         found += [QueryStep(part, offers, done > 0, count - done) for done in range(count)]
     return tuple(found)
 
@@ -91,7 +93,9 @@ def unit_fault(inventory: Inventory, amount: int) -> tuple[str, int] | None:
     return None if amount == 1 else ("power_stepping", inventory.step_size)
 
 
-def _offers(part: QueryPart, layout: Layout) -> Iterator[Offer]:
+@lru_cache(maxsize=2**14)
+def _offers(part: QueryPart, layout: Layout) -> tuple[Offer, ...]:
+    offers = []
     for provider in layout.providers:
         if layout.sound_pci and part.device is None and provider in layout.pool_of:
             continue  # the guest would hold the allocation and get no device
@@ -102,7 +106,8 @@ def _offers(part: QueryPart, layout: Layout) -> Iterator[Offer]:
             and not part.forbidden & provider.traits
         ):
             amounts = tuple((layout.slot_of[provider, name], n) for name, n in part.resources)
-            yield Offer(provider, amounts, layout.is_one_by_one(provider))
+            offers.append(Offer(provider, amounts, layout.is_one_by_one(provider)))
+    return tuple(offers)
 
 
 def _classes(group: RequestGroup) -> Iterator[QueryPart]:

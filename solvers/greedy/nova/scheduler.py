@@ -24,7 +24,7 @@ from solvers.greedy.nova.closest_host import ClosestHost
 from solvers.greedy.nova.decisions import drawn
 from solvers.greedy.nova.draws import draws
 from solvers.greedy.nova.filter_chain import FilterChain
-from solvers.greedy.nova.fitting import Fitter
+from solvers.greedy.nova.fitting import fitter_for
 from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.kinds import Kind
@@ -60,7 +60,7 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         self._extra_weighers = [extra for extra in extra_weighers if isinstance(extra, Weigher)]
         classes = [extra for extra in extra_weighers if isinstance(extra, NovaClass)]
         self._out_of_tree = OutOfTree(classes, config) if classes else None
-        self._fitter = Fitter(cloud, config)
+        self._fitter = fitter_for(cloud, config)
         self._held: dict[Request, Landing] = {}
         self._counts: Counter[str] = Counter()
         self._decided = 0

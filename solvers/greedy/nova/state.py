@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
-from instances.model.hardware import Cell, Inventory, Pool, Provider
-from instances.model.host import Host
+from instances.model.hardware import Cell, Hardware, Inventory, Pool, Provider
 from instances.model.pages import SMALL_PAGE_KB
 from instances.nova.releases import Behaviour, Release
 
@@ -64,16 +64,22 @@ class PciTracking(Enum):
 class Layout:
     """The fixed part of a host, numbered so that a state can be plain tuples."""
 
-    def __init__(self, host: Host, tracking: PciTracking, release: Release) -> None:
+    def __init__(
+        self,
+        hardware: Hardware,
+        shared: tuple[Provider, ...],
+        tracking: PciTracking,
+        release: Release,
+    ) -> None:
         self.pins_against_cell_memory = release.has(Behaviour.PINS_AGAINST_CELL_MEMORY)
         self.sound_pci, tracked = tracking is PciTracking.SOUND, tracking is not PciTracking.OFF
-        self.hardware = hardware = host.hardware
+        self.hardware = hardware
         self.cells = hardware.cells
         # Nova sorts pools by their number of tags.
         self.pools = tuple(sorted(hardware.pools, key=lambda pool: bool(pool.physical_network)))
         reported = [pool for pool in self.pools if tracked and not pool.physical_network]
         self.pool_of = {_as_provider(pool): index for index, pool in enumerate(reported)}
-        self.providers = (hardware.root, *hardware.children, *self.pool_of, *host.shared_providers)
+        self.providers = (hardware.root, *hardware.children, *self.pool_of, *shared)
         self.slots = tuple(
             Slot(provider, resource, inventory)
             for provider in self.providers
@@ -95,6 +101,10 @@ class Layout:
         """Whether this stands for devices of which Placement lists each as its own provider."""
         index = self.pool_of.get(provider)
         return index is not None and self.pools[index].device_type != "type-VF"
+
+
+layout_of = lru_cache(maxsize=2**12)(Layout)
+"""Replays of the same hosts share their layouts, and so what is cached about them."""
 
 
 class HostState(NamedTuple):
