@@ -12,8 +12,7 @@ from solvers.exact.cpsat.engine import CpSatRun, weighted
 from solvers.model.fits import Floats, Ints, Mask
 
 _SLACK_STEPS = 2**20  # Spare capacity is measured in so many parts of the need.
-# Presolve is off, because it would substitute the totals away.
-_PARAMETERS = {"num_workers": 1, "cp_model_presolve": False, "linearization_level": 2}
+_PARAMETERS = {"num_workers": 1, "linearization_level": 2}
 
 
 class Need(NamedTuple):
@@ -62,9 +61,10 @@ class FleetModel:
         """The sum, over the hosts that are on, of a fact in which each class agrees."""
         return weighted(self.counts, by_host[self._first]) + int(by_host @ self._pinned)
 
-    def solve(self, budget: Budget) -> CpSatRun | None:
-        """None if the sums are too large for CP-SAT."""
-        return None if self.model.validate() else CpSatRun(self.model, budget, **_PARAMETERS)
+    def solve(self, budget: Budget, presolve: bool = False) -> CpSatRun | None:
+        """None if the sums are too large for CP-SAT. Presolve substitutes the totals away."""
+        parameters = _PARAMETERS | {"cp_model_presolve": presolve}
+        return None if self.model.validate() else CpSatRun(self.model, budget, **parameters)
 
     def hosts_on(self, run: CpSatRun, load: Floats | Ints) -> Mask:
         """A solution's hosts. Of each class, they are those with the most load."""

@@ -24,7 +24,7 @@ _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dea
 _FIRST_WORK = 50_000  # The first round does this much work. Later ones adapt to the clock.
 _LEAST_HOSTS_A_THREAD = 32  # With fewer hosts, a thread has too few moves to choose from.
 _MANY_HOSTS = 1_500  # Past this many open hosts, a round works on only some of them.
-_LEAST_OF_EACH = 100  # Such a round has at least so many roomy hosts, and so many random ones.
+_LEAST_OF_EACH = 100  # Each thread then gets about so many roomy hosts and random ones, or more.
 # Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings,
 # and timelines, where one weight serves all of a row's slots. Without time, the two take turns.
 _LONG_MEMORY, _SHORT_MEMORY, _ROUNDS_A_MEMORY = 1.0, 0.2, 30
@@ -87,11 +87,14 @@ class OverloadSearch:
         with ThreadPoolExecutor(max(threads - 1, 1)) as helpers:
             while budget.remaining:
                 started = time.monotonic()
-                overload = self._round(max(threads, 1), helpers)
+                self._deal(max(threads, 1))
+                dealing = time.monotonic() - started
+                overload = self._round(helpers)
                 took = time.monotonic() - started
                 if not overload:
                     return True
-                growth = min(2, _ROUND_SECONDS / max(took, 1e-6))
+                # On a large fleet, rounds are longer, so that dealing does not crowd out searching.
+                growth = min(2, max(_ROUND_SECONDS, 2 * dealing) / max(took, 1e-6))
                 self._work = int(self._work * growth) + _FIRST_WORK // 4
                 self.seconds += took
                 self.stalled_seconds += took
@@ -101,39 +104,44 @@ class OverloadSearch:
                     return False
         return None
 
-    def _working_set(self) -> Ints:
-        """The hosts for one round. They include every host that is overloaded.
-
-        Near the end on a large fleet, a random host seldom has room. So the round gets only the
-        overloaded hosts, the roomiest on a row that is overloaded, and some others to swap with.
-        """
-        state, hosts = self._state, self._hosts
-        if len(hosts) <= _MANY_HOSTS or state.bins["overloaded"][state.hosts :].any():
-            return hosts
-        free = state.rows["free"][hosts]
-        overloaded, rows = np.nonzero(free < 0)
-        if not len(overloaded):
-            return hosts
-        count = min(max(len(overloaded), _LEAST_OF_EACH), len(hosts))
-        room = free[:, self._rng.choice(rows)]
-        roomiest = np.lexsort((self._rng.random(len(hosts)), -room))[:count]
-        others = self._rng.choice(len(hosts), count, replace=False)
-        return hosts[np.unique(np.concatenate([overloaded, roomiest, others]))]
-
-    def _round(self, threads: int, helpers: ThreadPoolExecutor) -> float:
-        """Search for a short while. Returns a measure of the overload that is left."""
+    def _deal(self, threads: int) -> None:
+        """Give each thread its hosts for the next round."""
         self._rounds += 1
-        seed = int(self._rng.integers(2**31 - threads))
         # A group that spans two threads' hosts cannot move, so at times one thread has them all.
         if threads > 1 and self._rounds % 4 == 0 and self._state.guests["pinned"].any():
             threads = 1
         if threads > 1 or len(self._shares) != 1 or len(self._hosts) > _MANY_HOSTS:
-            self._shares = np.array_split(self._rng.permutation(self._working_set()), threads)
+            hosts = self._rng.permutation(self._working_set(threads))
+            self._shares = np.array_split(hosts, threads)
             self._state.bins["thread"][self._hosts] = NONE
             for thread, share in enumerate(self._shares):
                 self._state.bins["thread"][share] = thread
-            rounds.share_out(self._state, threads, seed)
+            rounds.share_out(self._state, threads, int(self._rng.integers(2**31)))
 
+    def _working_set(self, threads: int) -> Ints:
+        """The hosts for one round. They include every host that is overloaded.
+
+        Near the end on a large fleet, a random host seldom has room. So most rounds get only the
+        overloaded hosts, the roomiest on a row that is overloaded, and some others to swap with.
+        Every fourth has all hosts, for the guests that fit only a few.
+        """
+        state, hosts = self._state, self._hosts
+        only_on_hosts = not state.bins["overloaded"][state.hosts :].any()
+        if len(hosts) <= _MANY_HOSTS or self._rounds % 4 == 0 or not only_on_hosts:
+            return hosts
+        overloaded = hosts[state.bins["overloaded"][hosts]]
+        count = max(len(overloaded), _LEAST_OF_EACH * threads)
+        if not len(overloaded) or 3 * count > len(hosts):
+            return hosts
+        row = self._rng.choice(np.nonzero(state.rows["free"][overloaded] < 0)[1])
+        shuffled = self._rng.permutation(hosts)
+        roomiest = shuffled[np.argpartition(-state.rows["free"][shuffled, row], count)[:count]]
+        return np.unique(np.concatenate([overloaded, roomiest, shuffled[:count]]))
+
+    def _round(self, helpers: ThreadPoolExecutor) -> float:
+        """Search for a short while. Returns a measure of the overload that is left."""
+        threads = len(self._shares)
+        seed = int(self._rng.integers(2**31 - threads))
         lasting = self._rounds // _ROUNDS_A_MEMORY % 2 == 0 and self._state.slots.shape[2] == 1
         memory = _LONG_MEMORY if lasting else _SHORT_MEMORY
 

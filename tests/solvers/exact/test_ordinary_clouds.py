@@ -1,12 +1,14 @@
 """Clouds too large for brute force, judged by the arithmetic in `tests/fleets.py`."""
 
 import random
+from collections import Counter
 
 import pytest
 
 import planner
 from solvers.budget import Budget
 from solvers.exact.driver import solve
+from solvers.exact.local_search import overload
 from solvers.exact.methods import Method
 from tests import fleets
 
@@ -78,8 +80,45 @@ def test_with_no_time_at_all_the_cost_bound_is_the_volume_bound():
     assert solve(cloud, Budget(0)).objectives["host_cost"].bound == 21
 
 
-@pytest.mark.parametrize("timed", [False, True])
-def test_two_threads_keep_all_four_policies_a_shared_disk_and_running_members(timed):
+def test_a_large_fleet_is_filled_to_the_last_vcpu():
+    # The guests are the pieces of 3,000 hosts.
+    rng, sizes = random.Random(1), Counter()
+    for _ in range(3_000):
+        pieces = []
+        while sum(pieces) < 310:
+            pieces.append(rng.randrange(20, 70))
+        sizes.update([*pieces, 400 - sum(pieces)])
+    cloud = cloud_of([hosts(3_300, 400)], sizes)
+    methods = frozenset({Method.FIRST_FIT, Method.VOLUME, Method.OVERLOAD})
+    result = solve(cloud, Budget(30, workers=2), methods=methods)
+    assert (result.status, result.objectives["host_cost"].value) == ("optimal", 3_000)
+
+
+def test_a_long_timeline_is_packed_whole_where_the_sweep_refuses_a_guest():
+    # The sweep puts both fours on one host, and then has room for only one six.
+    brief = [(1, time, time + 1) for time in range(4_000)]
+    last = [(vcpus, 4_000 + n, 5_000) for n, vcpus in enumerate((4, 4, 6, 6))]
+    cloud = planner.load(
+        {
+            "hosts": [hosts(2, 10)],
+            "flavors": [{"name": f"f{n}", "vcpus": n, "ram": 1} for n in (1, 4, 6)],
+            "requests": [
+                {"name": f"r{arrive}", "flavor": f"f{vcpus}", "arrive": arrive, "depart": depart}
+                for vcpus, arrive, depart in brief + last
+            ],
+        }
+    )
+    methods = frozenset({Method.FIRST_FIT, Method.VOLUME, Method.OVERLOAD})
+    assert not solve(cloud, Budget(30, workers=1), methods=methods).rejected
+
+
+@pytest.mark.parametrize(("timed", "as_if_large"), [(False, False), (True, False), (False, True)])
+def test_two_threads_keep_all_four_policies_a_shared_disk_and_running_members(
+    timed, as_if_large, monkeypatch
+):
+    if as_if_large:
+        monkeypatch.setattr(overload, "_MANY_HOSTS", 0)
+        monkeypatch.setattr(overload, "_LEAST_OF_EACH", 4)
     rng, cloud = random.Random(5), fleets.private(80, 5, load=1.05)
     for group in cloud["server_groups"][::4]:
         group["policy"] = "soft-affinity"
