@@ -19,7 +19,7 @@ from solvers.budget import Budget
 from solvers.exact.bounds.steps import SurrogateBounds
 from solvers.exact.cpsat.size import LIKELY_TO_FINISH, SMALL, TINY, model_size
 from solvers.exact.incumbent import Incumbent
-from solvers.exact.local_search.steps import LocalSearch, is_available, is_loaded
+from solvers.exact.local_search.steps import LocalSearch, has_long_timeline, is_available, is_loaded
 from solvers.exact.methods import ALL_METHODS, Method, Methods
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.exact.sweep import Sweep
@@ -231,7 +231,10 @@ class LexicographicSearch:
             if rank != Rank.MISSES and patterns.affordable(budget):
                 yield _Step(Method.PATTERN_BOUND, patterns.price_a_peak, 0.2, most)
                 yield _Step(Method.TIMELINE, self._surrogates.timeline, 0.4, most)
-            yield _Step(Method.SWEEP, self._sweep, 0.7)
+            # A long timeline takes seconds to sweep, so overload search tries for a goal first.
+            trying = self.incumbent.goal and not turn and self._local.has_started(rank)
+            if not (trying and has_long_timeline(self.problem)):
+                yield _Step(Method.SWEEP, self._sweep, 0.7)
         elif patterns.affordable(budget):
             yield _Step(Method.PATTERNS, patterns.dive, 0.3 if turn else 0.6, most)
             yield _Step(Method.PATTERN_BOUND, patterns.pattern_bound, 0.4, most)

@@ -15,6 +15,7 @@ COLUMNS = (
     "Cloud",
     "Limit",
     "Proven optimal",
+    "Before",
     "Widest gap",
     "Slowest",
     "Memory",
@@ -24,8 +25,14 @@ COLUMNS = (
 )
 KINDS = "private", "plain", "bespoke"
 LIMITS = {30: 10, 200: 5, 1_000: 10, 10_000: 60}
+SHORTER_LIMITS = {("private", 10_000): 30, ("plain", 10_000): 30}
+BEFORE = {("private", 10_000): "1 of 10 in 60 s", ("plain", 10_000): "2 of 10 in 60 s"}
 LARGEST = 10_000  # Here the baseline takes minutes a cloud, and is left out.
 SEEDS = range(101, 111)
+
+
+def limit(kind, hosts):
+    return SHORTER_LIMITS.get((kind, hosts), LIMITS[hosts])
 
 
 def checked(instance, output):
@@ -52,7 +59,8 @@ def measured(folder, program, kind, hosts, seed, pool):
         pool.submit(instances.fleet, folder, kind, hosts, seed).result(),
         folder / "out",
     )
-    run = planner("solve", instance, "--time-limit", LIMITS[hosts], "--workers", 2, "-o", output)
+    seconds = limit(kind, hosts)
+    run = planner("solve", instance, "--time-limit", seconds, "--workers", 2, "-o", output)
     status, gap = pool.submit(checked, instance, output).result()
     theirs = None, None, None
     if hosts < LARGEST:
@@ -70,8 +78,9 @@ def rows(data, scratch):
             statuses, gaps, seconds, megabytes, packed, proven, times = zip(*results, strict=True)
             yield (
                 f"`{kind} {hosts}`",
-                f"{LIMITS[hosts]} s",
+                f"{limit(kind, hosts)} s",
                 f"{statuses.count('optimal')} of {len(SEEDS)}",
+                BEFORE.get((kind, hosts), ""),
                 f"{max(gaps):.3%}" if max(gaps) else "0",
                 f"{max(seconds):.1f} s",
                 f"{max(megabytes):,} MB",

@@ -22,9 +22,7 @@ if TYPE_CHECKING:
     from solvers.exact.local_search.descent import Descent
     from solvers.exact.local_search.neighbourhoods import Neighbourhoods
 
-# Over a timeline this long, most guests are briefer than a slot. If some must also be refused, the
-# cloud is full at more moments than the slots can tell apart, and the sweep does better.
-_MOST_GUESTS_A_HOST = 2_000
+_MOST_GUESTS_A_HOST = 2_000  # A timeline with more requests than this for each host is long.
 _COMPILER = f"{__package__}.precompile"
 _HARD_AFTER = 1.0  # A problem that is still open after so many seconds is worth the loading.
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
@@ -35,14 +33,18 @@ def is_loaded() -> bool:
     return f"{__package__}.rounds" in sys.modules
 
 
+def has_long_timeline(problem: Problem) -> bool:
+    return problem.timed and len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost)
+
+
 def is_available(problem: Problem, lost: int, size: int, started: float, budget: Budget) -> bool:
     """Whether to use the compiled search on a problem that must leave out the value `lost`.
 
     A problem whose whole model has a small `size` does not wait for it to load, until some time
     after work has `started`. If it is wanted and not in the cache, this starts to compile it.
     """
-    long = problem.timed and len(problem.cloud.requests) > _MOST_GUESTS_A_HOST * len(problem.cost)
-    if long and lost > unplaceable_value(problem):
+    # Most guests are then briefer than a slot, and the cloud is often full. The sweep does better.
+    if has_long_timeline(problem) and lost > unplaceable_value(problem):
         return False
     hard = size > LIKELY_TO_FINISH or time.monotonic() > started + _HARD_AFTER
     worthwhile = hard and budget.remaining_overall > _SECONDS_TO_LOAD
