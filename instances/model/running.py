@@ -80,6 +80,10 @@ class ServerFactory:
 
     def moved(self, server: Server, placement: Placement, host: Host) -> Server:
         """The server as it runs after a move. It takes along all that it held."""
+        demand = server.needs or server.demand
+        if not (demand.topology or demand.devices or placement.providers or server.needs):
+            own = +Counter(demand.on(host.hardware).resources)  # Nothing is left to assume.
+            return replace(server, placement=placement, resources=own, assumed=False)
         there = self.placed(server.as_request(), placement, host)
         return replace(server, placement=there.placement, resources=there.resources, assumed=False)
 

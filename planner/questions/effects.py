@@ -43,7 +43,7 @@ def effects_of(
     pools = today.pools
     budget.announce("comparing before and after")
     changes = bool(plan.moves or plan.emptied)
-    times = budget.timetable(before=1, after=changes)
+    times = budget.timetable(before=4, after=4 * changes, writing=1)
     before = after = list(_states(today, pools, growth, times["before"]))
     if changes:
         after = list(_states(today.after(plan), pools, growth, times["after"]))

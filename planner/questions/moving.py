@@ -51,7 +51,7 @@ def judged(
     plan, of_policy = outcome.plan, policy.start(cloud.emptied()).caveats()
     caveats = merged(cloud.caveats, outcome.caveats, of_policy, _in_flight(cloud, plan))
     new = [cloud.usual_guest(flavor)] if flavor else []
-    guests = [*(server.as_request() for server in cloud.servers), *new]
+    guests = [*(server.as_request() for server in cloud.servers if caveats), *new]
     placed = [move.placement for move in plan.moves]
     placed += [replace(at, request=guest.name) for at in plan.placements[:1] for guest in new]
     relevant = zip(caveats, Relevance(cloud).on(caveats, guests, placed), strict=True)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from math import isfinite
+from random import Random
 
 from instances.errors import InputError
 from instances.formats.doubt import Figure
@@ -24,6 +25,7 @@ from solvers import Budget, MoveLimits, Policy, Reclaimer, Standing, has_time, m
 DEFAULT_RESERVE = 0.18  # The benchmark `next_month` shows what it frees, and what is then refused.
 _PASSES_TO_START = 4  # Compiling every server for a search costs this many passes.
 _WORK_FOR_A_REMEDY = 1
+_MOST_HOSTS_FOR_A_REMEDY, _HOSTS_SAMPLED = 2000, 300
 _NO_PLAN = {name: Objective(None) for name in ("host_cost", "moves", "memory_mb")}
 
 
@@ -167,10 +169,30 @@ def _remedies(
         budget.count("flavors that cannot boot", done, len(blocked))
         found[name, guest.name] = None
         if _may_start(cloud, budget):
-            outcome = make_room(cloud, policy, kept, budget.in_work(_WORK_FOR_A_REMEDY), [guest])
+            outcome = _on_a_sample(cloud, policy, kept, guest, budget) or make_room(
+                cloud, policy, kept, budget.in_work(_WORK_FOR_A_REMEDY), [guest]
+            )
             if outcome.status != "unknown" or budget.remaining:
                 found[name, guest.name] = judged(cloud, policy, outcome, guest.name)
     return found
+
+
+def _on_a_sample(
+    cloud: Cloud, policy: Policy, limits: MoveLimits, guest: Request, budget: Budget
+) -> MoveOutcome | None:
+    """In a large cloud, moves among some of the pool's hosts. They are not proven to be fewest."""
+    if len(cloud.hosts) <= _MOST_HOSTS_FOR_A_REMEDY or cloud.shared_providers:
+        return None
+    pool = [name for name in cloud.host_index if name in (guest.only_hosts or ())]
+    sample = cloud.only_hosts(Random(0).sample(pool, min(len(pool), _HOSTS_SAMPLED)))
+    # An affinity group may have members elsewhere.
+    joined = (s.name for s in sample.servers if s.group and s.group.must_be_together)
+    limits = replace(limits, keep=limits.keep.union(joined))
+    found = make_room(sample, policy, limits, budget.in_work(_WORK_FOR_A_REMEDY), [guest])
+    if not (moves := len(found.plan.moves)):
+        return None
+    objectives = {**found.objectives, "moves": Objective(moves, 1)}
+    return replace(found, status="optimal" if moves == 1 else "feasible", objectives=objectives)
 
 
 def _downtime_helps(cloud: Cloud, policy: Policy) -> bool:

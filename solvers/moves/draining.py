@@ -13,15 +13,19 @@ from instances.model.ha import fails_back
 from instances.model.host import DEFAULT_ZONE
 from solvers.budget import Budget
 from solvers.model.fits import Mask
+from solvers.model.modes import Way
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.ejection import EjectionSearch, place_by_best_fit
 from solvers.moves.eviction_bound import EvictionBound
+from solvers.moves.first_fit import FirstFit
 from solvers.moves.ordering import order_moves
 from solvers.moves.problem import NOWHERE, MoveProblem
 from solvers.moves.wave_bounds import WaveBounds
 
-_SECONDS_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
+_WORK_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
 _SHARE_FOR_SEARCH = 0.3  # The rest is kept for direct moves, so that a plan is finished.
+_WORK_FOR_SEARCH, _WORK_OF_A_MOVE, _WORK_OF_A_COPY = 8, 2e-4, 3e-7
+_MANY_HOSTS = 300  # With more, a wave is first tried by first fit.
 _FAILED_CHAINS = 2  # After so many in one wave, hosts join it only if their guests fit directly.
 
 
@@ -71,7 +75,7 @@ class Draining:
     ) -> None:
         self._state, self._problem, self._budget = today, today.problem, budget
         self._bounds, self._evictions, self._attempt = bounds, evictions, attempt
-        self._searching = budget.part(_SHARE_FOR_SEARCH)
+        self._searching = budget.part(_SHARE_FOR_SEARCH, _WORK_FOR_SEARCH)
         self._rng = np.random.default_rng([budget.seed % 2**31, attempt])
         self._waiting = [host for zone in by_zone(self._problem, self._order()) for host in zone]
         self._failing_back = [n for n, s in enumerate(self._problem.servers) if fails_back(s)]
@@ -85,18 +89,69 @@ class Draining:
     def waves(self, size: int, only_full: bool = False) -> list[WaveSteps] | None:
         """None if time runs out, or if a wave falls short and `only_full` ones are wanted."""
         waves: list[WaveSteps] = []
-        while self._waiting:
-            zone = by_zone(self._problem, self._waiting)[0]
-            # The guests of the first wave move twice, so every other attempt makes it short.
-            short = 0 if waves or self._attempt % 2 else len(zone) % size
-            wave = self._wave(zone, wanted := short or min(size, len(zone)))
-            if not wave.hosts or (only_full and len(wave.hosts) < wanted):
-                return None
-            waves.append(WaveSteps(wave.hosts, wave.steps, wave.left))
-            self._state, self._upgraded[wave.hosts] = wave.state, True
-            self._waiting = [host for host in self._waiting if not self._upgraded[host]]
-            self._moves_left -= len(wave.steps)
+        if in_place := len(self._upgraded) > _MANY_HOSTS and not self._failing_back:
+            self._state = self._state.copy()
+        for zone in by_zone(self._problem, self._waiting):
+            # Guests keep to their zone where they can, so that each zone keeps its free room.
+            first_fit = FirstFit(self._problem) if in_place else None
+            while zone:
+                # The guests of the first wave move twice, so every other attempt makes it short.
+                short = 0 if waves or self._attempt % 2 else len(zone) % size
+                wanted = short or min(size, len(zone))
+                wave = first_fit and self._by_first_fit(first_fit, zone, wanted)
+                if not wave:
+                    drained = self._wave(zone, wanted)
+                    wave = WaveSteps(drained.hosts, drained.steps, drained.left)
+                    self._state = drained.state
+                if not wave.hosts or (only_full and len(wave.hosts) < wanted):
+                    return None
+                waves.append(wave)
+                self._upgraded[wave.hosts] = True
+                self._moves_left -= len(wave.steps)
+                for host in wave.hosts:
+                    zone.remove(host)
+                    self._waiting.remove(host)
+                if first_fit:
+                    first_fit.open(wave.hosts)
         return waves
+
+    def _by_first_fit(self, first_fit: FirstFit, zone: list[int], size: int) -> WaveSteps | None:
+        """A full wave that stops no guest, made in place. Otherwise nothing is changed."""
+        state, problem, wave = self._state, self._problem, WaveSteps([], [], [])
+        before: list[tuple[int, int, Way | None]] = []
+        in_service = np.ones(len(self._upgraded), dtype=bool)
+        later = in_service.copy()
+        later[self._waiting[: 2 * size]] = False
+
+        def undo(kept: int) -> None:
+            while len(before) > kept:
+                state.put(*before.pop())
+            del wave.steps[kept:]
+
+        for host in zone:
+            if len(wave.hosts) == size or not self._budget.remaining:
+                break
+            guests, kept = state.on(host), len(before)
+            guests.sort(key=lambda guest: -problem.packing.sizes[problem.shape(guest)])
+            in_service[host] = False
+            self._budget.spend(_WORK_OF_A_MOVE / 4 * len(guests))
+            for unit in problem.units_of(guests):
+                was = [(guest, host, state.way[guest]) for guest in unit]
+                made = first_fit.place(state, unit) or self._place(
+                    state, unit, (self._upgraded, later & in_service)
+                )
+                if not made:
+                    undo(kept)
+                    in_service[host] = True
+                    break
+                before += was
+                wave.steps.extend(made)
+            else:
+                wave.hosts.append(host)
+        if len(wave.hosts) == size and len(wave.steps) <= self._moves_left:
+            return wave
+        undo(0)
+        return None
 
     def _order(self) -> list[int]:
         """Each kind of host is spread evenly over the upgrade, its emptiest hosts first."""
@@ -180,20 +235,26 @@ class Draining:
     def _move(
         self, wave: _Drained, hosts: list[int], units: list[list[int]], targets: Sequence[Mask]
     ) -> _Drained:
-        """Each unit goes to the first of the sets of targets that has room, live if it can."""
         state, steps = wave.state.copy(), wave.steps.copy()
+        self._budget.spend(_WORK_OF_A_COPY * len(state.host))
         for unit in units:
-            live = self._problem.onward(unit[0], int(state.host[unit[0]]), live=True)
-            tiers = targets if live.all() else (*(tier & live for tier in targets), *targets)
-            preferred = self._preferred(unit, targets[-1])
-            for allowed in tiers if len(steps) + len(unit) <= self._moves_left else ():
-                if made := place_by_best_fit(state, unit[0], allowed & preferred):
-                    steps += made
-                    break
+            if len(steps) + len(unit) <= self._moves_left:
+                steps += self._place(state, unit, targets) or ()
         return _Drained(state, hosts, steps)
 
+    def _place(
+        self, state: Assignment, unit: list[int], targets: Sequence[Mask]
+    ) -> list[Arrival] | None:
+        """The unit goes to the first of the sets of targets that has room, live if it can."""
+        self._budget.spend(_WORK_OF_A_MOVE)
+        live = self._problem.onward(unit[0], int(state.host[unit[0]]), live=True)
+        tiers = targets if live.all() else (*(tier & live for tier in targets), *targets)
+        preferred = self._preferred(unit, targets[-1]) if self._failing_back else True
+        tries = (place_by_best_fit(state, unit[0], allowed & preferred) for allowed in tiers)
+        return next(filter(None, tries), None)
+
     def _eject_for(self, wave: _Drained, unit: list[int], allowed: Mask) -> _Drained | None:
-        end, budget = wave.state.copy(), self._searching.part(most=_SECONDS_FOR_A_CHAIN)
+        end, budget = wave.state.copy(), self._searching.part(most=_WORK_FOR_A_CHAIN)
         for guest in unit:
             end.put(guest, NOWHERE, None)
         if not EjectionSearch(end, allowed, self._evictions, self._rng).place(unit, budget):

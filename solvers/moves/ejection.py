@@ -167,7 +167,17 @@ def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arri
         misses = way.misses + 2 * (hosts == problem.home[guest]) + members[hosts]
         ranks.append(np.array([hosts, left, misses, ~live[hosts]], dtype=float))
     ranked = np.concatenate(ranks, axis=1) if ranks else np.zeros((4, 0))
-    for host in ranked[0, np.lexsort(ranked)]:
-        if made := state.move_together(unit, int(host)):
+    for host in _in_order(ranked):
+        if made := state.move_together(unit, host):
             return made
     return None
+
+
+def _in_order(ranked: Floats) -> Iterator[int]:
+    """The first row, sorted by all rows from the last. The first mostly does, so it sorts late."""
+    if ranked.shape[1]:
+        best = ranked
+        for row in range(len(ranked) - 1, -1, -1):
+            best = best[:, best[row] == best[row].min()]
+        yield int(best[0, 0])
+        yield from ranked[0, np.lexsort(ranked)[1:]].astype(int).tolist()

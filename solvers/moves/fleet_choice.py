@@ -112,13 +112,19 @@ class FleetChoice:
         budget: Budget,
     ) -> tuple[int, Mask | None]:
         fleet.model.minimize(goal)
-        if not (run := fleet.solve(budget)) or run.infeasible:
-            return 0, None
-        if not run.found:
-            return max(0, run.bound), None
-        if off:
-            return run.bound, np.array([run.solver.value(host) for host in off], dtype=bool)
-        return run.bound, ~fleet.hosts_on(run, self._weight)
+        # Presolve finds good fleets among many classes, and the totals prove them among few.
+        bound, best = 0, None
+        for presolve, turn in budget.each((True, False)):
+            if not (run := fleet.solve(turn, presolve)) or run.infeasible:
+                return 0, None
+            bound = max(bound, run.bound)
+            if run.found and (not best or run.solver.value(goal) < best.solver.value(goal)):
+                best = run
+            if run.finished:
+                break
+        if best and off:
+            return bound, np.array([best.solver.value(host) for host in off], dtype=bool)
+        return bound, ~fleet.hosts_on(best, self._weight) if best else None
 
     def _model(
         self, by_host: bool, standby: Mask | None = None

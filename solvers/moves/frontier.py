@@ -26,8 +26,9 @@ class FoundPlan(NamedTuple):
     target: Target
 
 
-def _rank(plan: FoundPlan) -> tuple[int, int, int]:
-    return plan.cost, plan.weight, len(plan.steps)
+def _rank(plan: FoundPlan) -> tuple[int, int, int, int]:
+    """Of plans that cost the same, one that makes room for a blocked flavor comes first."""
+    return plan.cost, -len(plan.target.evicted), plan.weight, len(plan.steps)
 
 
 class Frontier:

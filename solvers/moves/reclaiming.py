@@ -42,7 +42,7 @@ from solvers.moves.volumes import Volumes
 from solvers.overheads import keeping_back, work_of
 from solvers.verify import check
 
-_PASSES_TO_VERIFY, _PASSES_TO_PACK = 2, 5
+_PASSES_TO_VERIFY, _PASSES_TO_PACK = 1, 5
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
 _MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
 _MOST_HOSTS_SEARCHED = 10  # With more, the sets of empty hosts are too many to try.
@@ -319,21 +319,24 @@ class ReclaimSearch:
 
     def _empty_more(self, budget: Budget) -> None:
         """Switch off one host after another on top of the best plan, where volumes allow it."""
-        failures, best = 0, self.plans.best
-        used = np.bincount(best.end.host, minlength=len(self._cost))
+        failures, needed = 0, (self._cost == 0) | self._pinned | self._base.frozen
+        used = np.bincount(self.plans.best.end.host, minlength=len(self._cost))
         for host in np.argsort(used / np.maximum(self._cost, 1), kind="stable").tolist():
             best = self.plans.best
-            off = best.target.off | (np.arange(len(self._cost)) == host)
             if failures == _MOST_FAILURES or best.cost <= self.cost_bound:
                 return
-            if self._cost[host] and not best.target.off[host] and self.fleet.allows(off):
-                if not self._can_check(budget):
-                    return
-                kept = best.target if best.target.off.any() else self._apart
-                target = Target(off, kept.standby & ~off, kept.frozen & ~off, kept.evicted)
-                if end := self._emptier.one_more(best.end, target, budget):
-                    self._offer(end, target, budget)
-                failures = failures + 1 if self.plans.best is best else 0
+            if needed[host] or best.target.off[host]:
+                continue
+            if not self.fleet.allows(off := best.target.off | (np.arange(len(used)) == host)):
+                needed[next((alike for alike in self.fleet.classes if host in alike), host)] = True
+                continue
+            if not self._can_check(budget):
+                return
+            kept = best.target if best.target.off.any() else self._apart
+            target = Target(off, kept.standby & ~off, kept.frozen & ~off, kept.evicted)
+            if end := self._emptier.one_more(best.end, target, budget):
+                self._offer(end, target, budget)
+            failures = failures + 1 if self.plans.best is best else 0
 
     def _spare_the_standby(self, budget: Budget) -> None:
         """A host that stays on may not have to be empty, which spares its guests their moves."""
@@ -379,7 +382,8 @@ class ReclaimSearch:
             for off in self._choices(node.state):
                 is_better = (int(self._cost @ ~off), weight) < self.plans.best[:2]
                 if is_better and self._any_fleet.allows(off):
-                    target = Target(off, self._none, self._none)
+                    left = [g for g in self._base.evicted if node.state.way[g] is not None]
+                    target = Target(off, self._none, self._none, tuple(left))
                     breach = self.plans.offer(node.steps, node.state, target, budget)
                     breaches += bool(breach)
             if breaches > _MOST_BREACHES or not budget.remaining:

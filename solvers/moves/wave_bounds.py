@@ -13,7 +13,8 @@ from solvers.model.fits import Fit, Ints
 from solvers.moves.assignment import Assignment
 
 _MOST_CLASSES = 60  # Past this, hosts of one kind form one class, with the room of the roomiest.
-_SECONDS_FOR_A_MODEL = 2
+_MOST_GROUPS = 100  # So many anti-affinity groups, the largest, are modelled.
+_WORK_FOR_A_MODEL, _WORK_OF_A_VARIABLE = 2, 5e-5
 
 Usage = tuple[tuple[int, int], ...]
 Count = cp_model.LinearExpr | int
@@ -48,12 +49,18 @@ class WaveBounds:
         self._classes = [_HostClass(hosts, room[hosts].max(axis=0)) for hosts in members.values()]
         self._class_of = {host: each for each in self._classes for host in each.hosts}
         self._alike: defaultdict[Hashable, list[int]] = defaultdict(list)
-        for guest, held in enumerate(problem.at_home):
+        apart = Counter(g.group for g in problem.guests if g.group and g.group.must_be_apart)
+        self._groups = {group for group, _ in apart.most_common(_MOST_GROUPS)}
+        usages: dict[int, Usage] = {}
+        for guest, (held, home) in enumerate(
+            zip(problem.at_home, problem.home.tolist(), strict=True)
+        ):
             group = problem.guests[guest].group
-            key = problem.shape(guest), group if group and group.must_be_apart else None
+            key = problem.shape(guest), group if group in self._groups else None
             self._alike[key].append(guest)
-            usage = tuple((row, n) for row, n in enumerate(held.rows.tolist()) if n)
-            self._class_of[int(problem.home[guest])].residents[key, usage] += 1
+            if id(held) not in usages:
+                usages[id(held)] = tuple((row, n) for row, n in enumerate(held.rows.tolist()) if n)
+            self._class_of[home].residents[key, usages[id(held)]] += 1
 
     @property
     def stopped(self) -> int:
@@ -68,7 +75,7 @@ class WaveBounds:
             model.minimize(self._add(model, 1, [int(each is own) for each in self._classes]))
             if (bound := self._solve(model, budget)) is not None:
                 own.least_stopped = bound
-            elif budget.remaining > _SECONDS_FOR_A_MODEL:  # More time would not be given to it.
+            elif budget.remaining > _WORK_FOR_A_MODEL:  # More work would not be given to it.
                 own.least_stopped = 0
         return own.least_stopped or 0
 
@@ -93,7 +100,8 @@ class WaveBounds:
     def _solve(self, model: cp_model.CpModel, budget: Budget) -> int | None:
         if not budget.remaining:
             return None
-        run = CpSatRun(model, budget.part(0.5, _SECONDS_FOR_A_MODEL), **QUICK)
+        run = CpSatRun(model, budget.part(0.5, _WORK_FOR_A_MODEL), **QUICK)
+        budget.spend(_WORK_OF_A_VARIABLE * len(model.proto.variables))
         return run.bound if run.found else None
 
     def _add(self, model: cp_model.CpModel, waves: Count, drained: Sequence[Count]) -> Count:
@@ -144,7 +152,7 @@ class WaveBounds:
             if fit and ways:
                 per_host = min(len(guests), int(fit.most(each.room[None])[0]))
                 model.add(sum(counts[: len(ways)]) <= per_host * hosts)
-            if counts and (group := problem.guests[guests[0]].group) and group.must_be_apart:
+            if counts and (group := problem.guests[guests[0]].group) and group in self._groups:
                 crowd = max(self._today.members[group].values())
                 model.add(sum(counts) <= max(group.max_per_host, crowd) * hosts)
             elif apart:

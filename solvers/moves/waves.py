@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from math import inf
+from operator import itemgetter
 
 from instances.formats.plan import MoveOutcome, Plan, Wave
 from instances.formats.result import Objective
@@ -27,12 +29,14 @@ from solvers.moves.problem import MoveProblem
 from solvers.moves.sequences import Cost
 from solvers.moves.wave_bounds import WaveBounds, least_weight
 from solvers.moves.wave_sequences import is_tiny, search_waves
-from solvers.overheads import keeping_back
+from solvers.overheads import keeping_back, work_of
 
 _ATTEMPTS = 12  # Other orders of the hosts seldom gain anything after this many.
 _ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with this many attempts.
-_PASSES_TO_VERIFY = 24  # Every server moves, in each of two plans.
-_SHARE_FOR_A_SIZE = 0.4  # The search for the largest safe size gives each so much of the time left.
+_PASSES_TO_VERIFY = 8  # Every server moves, in each of two plans.
+_PASSES_TO_DRAIN = 4
+_WORK = 15  # After the first plan, the search ends at this much work, on any machine.
+_SHARE_FOR_A_SIZE = 0.4  # The search for the largest safe size gives each so much of the work left.
 
 
 def plan_waves(
@@ -67,7 +71,7 @@ def _plan_waves(problem: MoveProblem, budget: Budget, size: int) -> MoveOutcome:
         return MoveOutcome("unknown", objectives, reason=reason, caveats=caveats)
     plan, safe = _verified(problem, search.best, size), search.largest_safe
     if safe > search.size:
-        _verified(problem, search.full[safe], safe)
+        _verified(problem, search.full[safe][1], safe)
     return MoveOutcome(
         "optimal" if bound == search.cost else "feasible",
         objectives,
@@ -104,21 +108,21 @@ class WaveSearch:
         self.bound: Cost = 0, self._fewest_waves(size), 0
         self._bounded: tuple[int, int] | None = None
         """The stopped guests and the waves for which the bounds were worked out."""
-        self.full: dict[int, list[WaveSteps]] = {}
-        """By size, the plan of full waves that stops the fewest guests."""
+        self.full: dict[int, tuple[Cost, list[WaveSteps]]] = {}
+        """By size, the plan of full waves that stops the fewest guests, with its cost."""
         self.most_safe = most
         """No larger size is safe."""
 
     @property
     def largest_safe(self) -> int:
         """One is always safe, since a wave can be taken host by host."""
-        safe = (size for size, waves in self.full.items() if self._cost(waves)[0] <= self.cost[0])
+        safe = (size for size, (cost, _) in self.full.items() if cost[0] <= self.cost[0])
         return max(safe, default=1)
 
     def run(self, budget: Budget) -> None:
-        self._offer(self._attempt(0, self.size, budget))
+        self._offer(self._attempt(0, self.size, budget.in_work(inf)))
         if self.best is not None:
-            budget.run(self._steps())
+            budget.in_work(_WORK).run(self._steps())
 
     def _steps(self) -> Iterator[SearchStep]:
         yield SearchStep(self._raise_bounds, 0.3)
@@ -138,6 +142,8 @@ class WaveSearch:
     def _attempt(
         self, attempt: int, size: int, budget: Budget, only_full: bool = False
     ) -> list[WaveSteps] | None:
+        if budget.remaining < work_of(self._today.problem.cloud, _PASSES_TO_DRAIN):
+            return None
         if self.best is None:
             budget.announce("draining")
         else:
@@ -159,12 +165,15 @@ class WaveSearch:
         widest = max(len(wave.hosts) for wave in waves)
         short = [wave.hosts[0] for wave in waves if len(wave.hosts) < widest]
         if len(by_zone(self._today.problem, short)) == len(short):
-            self.full[widest] = min(self.full.get(widest, waves), waves, key=self._cost)
+            offered = self._cost(waves), waves
+            self.full[widest] = min(self.full.get(widest, offered), offered, key=itemgetter(0))
         if (cost := self._cost(waves := self._split(waves))) < self.cost:
             self.best, self.cost = waves, cost
 
     def _split(self, waves: list[WaveSteps]) -> list[WaveSteps]:
         """Waves that are too large are taken in parts, with no moves between them."""
+        if all(len(wave.hosts) <= self.size for wave in waves):
+            return waves
         where, parts = self._today.host.copy(), []
         for hosts, steps, stopped in waves:
             for step in steps:

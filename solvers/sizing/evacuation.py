@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Rejection
 from instances.formats.schema import AllocationSpec
@@ -203,13 +205,31 @@ class Evacuator:
         """The most guests found a home for, and a bound on their number."""
         bound = len(replayed.guests)
         compiled = "free" in vars(self) or has_time(budget, self.cloud)
-        if compiled and not self.frees_allocations(lost):
+        if local := compiled and not self.frees_allocations(lost):
             bound = self.free.most_of(replayed.guests, [self.cloud.host_index[h] for h in lost])
         if len(replayed.valid) == bound or not budget.remaining:
             return replayed.valid, bound
-        left = after_losing(self._running, lost, replayed.guests)
+        cloud = self._running
+        if local and not cloud.shared_providers:
+            cloud = cloud.only_hosts({*lost, *self._worth_trying(lost, replayed)})
+        left = after_losing(cloud, lost, replayed.guests)
         placements, proven = most_placed(left, replayed.valid, budget)
         return placements, min(bound, proven)
+
+    def _worth_trying(self, lost: Collection[str], replayed: Evacuation) -> Iterator[str]:
+        """Hosts that hold as many of the guests as all hosts do.
+
+        A plain guest with as many hosts to choose from as there are guests always finds one unused.
+        """
+        yield from (placement.host for placement in replayed.valid)
+        for guest in replayed.guests:
+            most, members = self.free.most(guest), self._group_hosts[guest.group]
+            hosts = np.argsort(-most, kind="stable")[: np.count_nonzero(most)]
+            if guest.group and guest.group.must_be_together:
+                yield from members
+            elif self.free.is_plain(guest):
+                hosts = hosts[: len(replayed.guests) + len(lost) + len(members)]
+            yield from (self.cloud.hosts[host].name for host in hosts.tolist())
 
     def best_of_each(
         self, losses: Sequence[tuple[Collection[str], Evacuation]], budget: Budget

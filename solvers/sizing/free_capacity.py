@@ -38,6 +38,11 @@ class FreeCapacity:
                 most[hosts] = fit.most(self.problem.free[hosts])
         return self._most[shape]
 
+    def is_plain(self, request: Request) -> bool:
+        """Whether it has just one way to land on each host, so that `most` is exact."""
+        simple = not (request.demand.topology or request.demand.devices)
+        return simple and all(fit.complete and len(fit.ways) == 1 for fit, _ in self.fits(request))
+
     def most_of(self, guests: Sequence[Request], lost: list[int]) -> int:
         """A bound on how many of these guests fit on the hosts that are not lost."""
         like = {self.problem.shape_of(guest): guest for guest in guests}

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import cycle, islice
 from typing import NamedTuple
 
+import numpy as np
+
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement, Stranded
 from instances.model.cloud import Cloud
@@ -17,6 +19,7 @@ from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.subproblems import place_all
 from solvers.greedy.policy import ForkableScheduler, Policy
+from solvers.model.fits import Ints
 from solvers.overheads import has_time, keeping_back
 from solvers.sizing.admission import most_placed, new_guest_caveats
 from solvers.sizing.free_capacity import FreeCapacity
@@ -32,7 +35,7 @@ PlacedGuests = Sequence[tuple[Request, Placement]]
 
 
 class HostClassCount(NamedTuple):
-    """What each of some like hosts takes. Its guests are `placed` on the first."""
+    """What each of some like hosts takes. Its guests are `placed` as on one such host."""
 
     hosts: Sequence[int]
     by_policy: int
@@ -96,7 +99,10 @@ class HeadroomCounter:
 
     def count(self, one_set: Sequence[Request], budget: Budget) -> HeadroomCount:
         limit = self.free.shared_limit(one_set[0]) if len(one_set) == 1 else None
-        by_host = None if limit is None else self._host_by_host(one_set[0], limit, budget)
+        by_host = None
+        if limit is not None:
+            guest = one_set[0]
+            by_host = self._by_room(guest, limit) or self._host_by_host(guest, limit, budget)
         return by_host or self._whole_cloud(one_set, budget)
 
     def bound_only(
@@ -111,8 +117,8 @@ class HeadroomCounter:
     ) -> HeadroomCount:
         """The count if only these hosts take guests. `whole` is the count on all hosts."""
         if whole.by_class:
-            sizes = Counter(self._class_of[host] for host in hosts)
-            classes = [(whole.by_class[number], size) for number, size in sizes.items()]
+            among = set(hosts)
+            classes = [(alike, len(among.intersection(alike.hosts))) for alike in whole.by_class]
             return HeadroomCount(*_totals(classes, whole.shared_limit), whole.replayed)
         if not (budget.remaining and has_time(budget, self.cloud, passes=3)):
             return self.bound_only(one_set, hosts)
@@ -151,8 +157,36 @@ class HeadroomCounter:
         return list(classes.values())
 
     @cached_property
-    def _class_of(self) -> dict[int, int]:
-        return {host: number for number, hosts in enumerate(self._classes) for host in hosts}
+    def _kinds(self) -> list[Ints]:
+        """The hosts in kinds, whose members differ only in what they hold."""
+        kinds: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for index, host in enumerate(self.cloud.hosts):
+            kinds[fit_key(host, self.cloud.rules)].append(index)
+        return [np.array(hosts) for hosts in kinds.values()]
+
+    def _by_room(self, request: Request, limit: int) -> HeadroomCount | None:
+        """A plain guest fills each host's room, if it fills the roomiest host of each kind."""
+        if not (self._policy.refuses_only_without_room and self.free.is_plain(request)):
+            return None
+        most = self.free.most(request)
+        roomiest = [int(hosts[most[hosts].argmax()]) for hosts in self._kinds]
+        if (expected := int(most[roomiest].sum())) >= min(limit, MOST_GUESTS):
+            return None
+        filled = list(islice(self._scheduler.fill_hosts(request, roomiest), expected + 1))
+        placed = [(request, placement) for placement in filled if placement]
+        on_host = {placement.host: (request, placement) for _, placement in placed}
+        if not len(filled) == len(placed) == expected:
+            return None
+        if check(*_numbered(self.cloud.only_hosts(on_host), placed)).violations:
+            return None
+        classes = []
+        for hosts, first in zip(self._kinds, roomiest, strict=True):
+            for count in np.unique(most[hosts]).tolist():
+                own = [on_host[self.cloud.hosts[first].name]] * count if count else []
+                alike = hosts[most[hosts] == count].tolist()
+                classes.append(HostClassCount(alike, count, own, count))
+        totals = _totals([(alike, len(alike.hosts)) for alike in classes], limit)
+        return HeadroomCount(*totals, True, (), classes, limit)
 
     def _host_by_host(self, request: Request, limit: int, budget: Budget) -> HeadroomCount | None:
         """None if the order in which the policy takes the hosts might change its count."""

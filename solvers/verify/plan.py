@@ -20,7 +20,7 @@ from instances.model.running import ServerFactory
 from solvers.verify.limits import BrokenRule, remove
 from solvers.verify.packing import CloudState
 from solvers.verify.providers import inventory_limit
-from solvers.verify.running import running_occupancy
+from solvers.verify.running import held_alone, running_occupancy
 
 
 def check_plan(
@@ -196,7 +196,8 @@ class _MovingCloud:
     def arrive(self, request: Request, placement: Placement) -> Host:
         if not (host := self._cloud.host_named.get(placement.host)):
             raise BrokenRule("unknown-host", f"no host is named {placement.host!r}")
-        limits = [inventory_limit(host.hardware.root, r) for r in ("VCPU", "PCPU", "MEMORY_MB")]
+        capped = ("VCPU", "PCPU", "MEMORY_MB") if self._max_fill < 1 else ()
+        limits = [inventory_limit(host.hardware.root, resource) for resource in capped]
         before = [self._state.held.hosts.get(host, {}).get(limit, 0) for limit in limits]
         self._state.admit(request, host, placement)
         for limit, earlier in zip(limits, before, strict=True):
@@ -223,8 +224,7 @@ class _MovingCloud:
 
     def _depart(self, server: Server, source: Host, counted: bool) -> None:
         held = self._state.held
-        alone = replace(self._cloud, hosts=(source,), servers=(server,), allocations=())
-        freed = running_occupancy(alone)
+        freed = held_alone(server, source)
         remove(held.hosts[source], tuple(freed.hosts[source].items()))
         remove(held.shared, tuple(freed.shared.items()))
         held.guests[source] -= 1

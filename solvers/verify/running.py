@@ -57,16 +57,33 @@ class Occupancy:
 def running_occupancy(cloud: Cloud) -> Occupancy:
     occupancy = Occupancy()
     lone_threads: dict[tuple[Host, Cell], int] = {}
+    own = defaultdict[Host, defaultdict[str, int]](lambda: defaultdict(int))
     for server in cloud.servers:
-        host = cloud.hosts[cloud.host_index[server.placement.host]]
+        at = server.placement
+        host = cloud.hosts[cloud.host_index[at.host]]
         occupancy.guests[host] += 1
-        _hold(occupancy, host, server.resources, server.placement)
-        _hold_cells(server, host, occupancy.hosts[host], lone_threads)
+        usage = occupancy.hosts.setdefault(host, {})
+        if at.cells or at.providers or at.pci:
+            _hold(occupancy, host, server.resources, at)
+            _hold_cells(server, host, usage, lone_threads)
+        else:  # What it holds of the host's own inventories simply adds up.
+            for resource, held in server.resources.items():
+                own[host][resource] += held
         if server.group:
             occupancy.members[server.group][host] += 1
+    for host, resources in own.items():
+        add(occupancy.hosts[host], inventory_amounts({host.hardware.root: resources}, shared=False))
     for allocation in cloud.allocations:
         host = cloud.hosts[cloud.host_index[allocation.host]]
         _hold(occupancy, host, allocation.resources, allocation)
+    return occupancy
+
+
+def held_alone(server: Server, host: Host) -> Occupancy:
+    """What one server would hold on a host with no others."""
+    occupancy = Occupancy()
+    _hold(occupancy, host, server.resources, server.placement)
+    _hold_cells(server, host, occupancy.hosts[host], {})
     return occupancy
 
 
@@ -77,7 +94,8 @@ def _hold(
     held = {p: rest.providers[p.name] for p in host.providers if p.name in rest.providers}
     taken = held | {host.hardware.root: own}
     add(usage, inventory_amounts(taken, shared=False))
-    add(occupancy.shared, inventory_amounts(taken, shared=True))
+    if held:
+        add(occupancy.shared, inventory_amounts(taken, shared=True))
     if rest.pci:
         add(usage, pool_amounts(pools_taken(host.hardware, rest.pci)))
 

@@ -10,6 +10,7 @@ import pytest
 
 import planner
 from instances.errors import InputError
+from planner.questions import reclaim as question
 from solvers import Budget, MoveLimits, Standing
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target
@@ -19,6 +20,7 @@ from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import Promises, Safeguards
 from solvers.moves.reclaiming import reclaim
 from solvers.moves.volumes import Volumes
+from tests import fleets
 from tests.benchmarks import balcon
 from tests.solvers.moves.brute_force import POLICY, reachable, running_cloud
 from tests.solvers.moves.test_making_room import cloud_of
@@ -123,6 +125,48 @@ def test_the_curve_and_the_limits():
     ):
         report = by_allocations(document, spare=0, **limit)
         assert (report.status, figures(report)) == ("optimal", expected)
+
+
+def test_a_remedy_keeps_only_the_host_on_which_its_flavor_boots():
+    """Four guests of 1 GiB fit one host, and one more stays on for a guest of all 10 GiB."""
+    document = cloud_of([[1], [1], [1], [1]])
+    document["flavors"].append({"name": "whole", "vcpus": 1, "ram": 10 << 10})
+    report = planner.moves(document, reclaim=True)
+    assert figures(report) == (2, 3)
+    assert "whole" in report.pools[0].after.flavors_that_boot
+
+
+def test_in_a_large_cloud_a_remedy_is_found_on_a_sample_and_not_called_fewest(monkeypatch):
+    monkeypatch.setattr(question, "_MOST_HOSTS_FOR_A_REMEDY", 4)
+    monkeypatch.setattr(question, "_HOSTS_SAMPLED", 3)
+    document = cloud_of([[1, 1]] * 6)
+    document["flavors"].append({"name": "whole", "vcpus": 1, "ram": 10 << 10})
+    whole = {f.name: f for f in planner.cloud_report(document).pools[0].blocked}["whole"]
+    assert (whole.remedy.status, len(whole.remedy.moves), whole.remedy.bound) == ("feasible", 2, 1)
+
+
+@pytest.fixture(scope="module")
+def half_empty():
+    document = fleets.running(24, 5)
+    return planner.load(document | {"servers": document["servers"][::2]})
+
+
+def test_the_plan_depends_on_neither_the_time_limit_nor_the_cores(half_empty):
+    first, second = (
+        planner.moves(half_empty, reclaim=True, time_limit=seconds, workers=cores)
+        for seconds, cores in ((200, 1), (20_000, 2))
+    )
+    assert first.plan.emptied
+    assert (first.plan, first.curve) == (second.plan, second.curve)
+
+
+def test_max_moves_gives_what_the_curve_shows(half_empty):
+    curve = planner.moves(half_empty, reclaim=True, time_limit=600).curve
+    assert len(curve) > 3
+    for point in curve[1], curve[-2]:
+        short = planner.moves(half_empty, reclaim=True, max_moves=point.moves, time_limit=600)
+        assert len(short.plan.moves) <= point.moves
+        assert short.curve[-1].cost_freed >= point.cost_freed
 
 
 def test_the_flow_packs_lopsided_hosts_to_their_volume_in_an_order_that_works():

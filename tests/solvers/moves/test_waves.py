@@ -14,6 +14,12 @@ from instances.mobility.rule import Mobility
 from instances.model.rules import Rules
 from solvers import Budget, MoveLimits, plan_waves
 from solvers.moves import waves
+from solvers.moves.assignment import Assignment
+from solvers.moves.draining import Draining
+from solvers.moves.eviction_bound import EvictionBound
+from solvers.moves.problem import MoveProblem
+from solvers.moves.wave_bounds import WaveBounds
+from solvers.moves.waves import _verified
 from solvers.verify.plan import check_plan
 from tests.solvers.moves.brute_force import POLICY, running_cloud, successors
 from tests.solvers.moves.test_making_room import cloud_of
@@ -132,3 +138,19 @@ def test_the_verifier_judges_waves(listed, rule):
     made = tuple(Wave(tuple(h), range(a, b), tuple(stopped)) for h, a, b, *stopped in listed)
     violations = check_plan(Mobility(cloud), replace(plan, waves=made), Rules())
     assert [violation.rule for violation in violations] == [rule] * bool(rule)
+
+
+def test_first_fit_drains_a_large_cloud_with_one_more_move_for_the_first_wave():
+    """Each of the 960 guests moves once, and the 120 of the first wave twice."""
+    document = {
+        "hosts": [{"name": "h", "count": 320, "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}],
+        "flavors": [{"name": "vm", "vcpus": 1, "ram": 2048}],
+        "servers": [
+            {"name": f"on{n}", "count": 3, "flavor": "vm", "host": f"h-{n + 1}"} for n in range(320)
+        ],
+    }
+    problem = MoveProblem(planner.load(document), POLICY, MoveLimits())
+    today, budget = Assignment(problem), Budget(600)
+    waves = Draining(today, WaveBounds(today), EvictionBound(today), 0, budget).waves(40)
+    assert [(len(wave.hosts), wave.stopped) for wave in waves] == [(40, [])] * 8
+    assert len(_verified(problem, waves, 40).moves) == 1080
