@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from instances.formats.caveats import EVERY_FIGURE, Caveat
 from instances.model import capabilities
@@ -77,7 +78,7 @@ class NovaRules(Rules):
             filters_known=self.filters_known,
         )
 
-    @property
+    @cached_property
     def pins_against_cell_memory(self) -> bool:
         return self.config.release.has(Behaviour.PINS_AGAINST_CELL_MEMORY)
 
@@ -142,7 +143,7 @@ class NovaRules(Rules):
             what = "the tenant prefilter and capabilities that name hosts"
             yield Caveat(f"{what} are applied in full only by Rules.on(cloud)", EVERY_FIGURE, what)
 
-    @property
+    @cached_property
     def _reads_projects(self) -> bool:
         filtered = "AggregateMultiTenancyIsolation" in self.config.enabled_filters
         return filtered or self.config.limit_tenants_to_placement_aggregate

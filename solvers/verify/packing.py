@@ -94,7 +94,7 @@ class CloudState:
         self.soft_misses = 0
         self.peak_steps = 0
         self._weights, self._rules = weights, cloud.rules
-        self._cloud, self._by_cell_memory = cloud, cloud.rules.pins_against_cell_memory
+        self._cloud = cloud
         self._leaving: dict[Request, tuple[Host, Footprint]] = {}
         self._open: dict[Host, dict[int, OpenPages]] = {}
         self._judged, self._kinds, self._kind_of = 0, dict[Hashable, int](), dict[Host, int]()
@@ -106,7 +106,7 @@ class CloudState:
         """Raises BrokenRule, and changes nothing, if the placement breaks a rule."""
         _require_eligible(request, host)
         self._require_filters(request, host)
-        taken = footprint(request.demand, host, placement, self._by_cell_memory)
+        taken = footprint(request.demand, host, placement, self._rules)
         usage, group = self.held.hosts.get(host, {}), request.group
         require_room(usage, taken.on_host)
         if taken.on_shared:

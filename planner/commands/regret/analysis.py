@@ -58,9 +58,11 @@ def regret(
     orders = whole_number("the number of orders of hosts", fleet_orders, 1, MOST_SHUFFLES)
     named = None if policies is None else _find_policies(policies)
     cloud = valued(load(instance), value)
+    extras = 0
     if named is None:
         own = policy_for(cloud, None, release)
         named = [own, *(find_policy(name) for name in CLASSICS if name != own.name)]
+        extras = len(named) - 1
     chosen = [policy_for(cloud, policy, release) for policy in named]
     replays = len(chosen) * (shuffles + (orders * _REPLAYS_FOR_A_FLEET if fleet else 0))
     decisions = replays * (len(cloud.requests) + (len(cloud.servers) if fleet else 0))
@@ -68,10 +70,10 @@ def regret(
     def work() -> RegretReport:
         with _pool(chosen, decisions, budget, cluster) as pool:
             if not fleet:
-                return _measure(cloud, chosen, budget, shuffles, pool)
+                return _measure(cloud, chosen, extras, budget, shuffles, pool)
             turn = budget.part(_SHARE_FOR_FLEETS, least=GRACE_SECONDS if is_small(cloud) else 0)
             fleets = compare_fleets(cloud, chosen, turn, orders, pool.map)
-            report = _measure(cloud, chosen, budget, shuffles, pool)
+            report = _measure(cloud, chosen, extras, budget, shuffles, pool)
         pairs = zip(report.policies, fleets, strict=False)
         entries = tuple(replace(entry, fleet_needed=needed) for entry, needed in pairs)
         return replace(
@@ -96,11 +98,16 @@ def _pool(
 
 
 def _measure(
-    cloud: Cloud, policies: list[Policy], budget: Budget, shuffles: int, pool: WorkerPool
+    cloud: Cloud,
+    policies: list[Policy],
+    extras: int,
+    budget: Budget,
+    shuffles: int,
+    pool: WorkerPool,
 ) -> RegretReport:
     today = as_it_runs(cloud)
     turn = budget.part(1 - _SHARE_FOR_SERVERS) if today.servers else budget
-    found = measure_regret(cloud, policies, turn, shuffles, pool=pool)
+    found = measure_regret(cloud, policies, turn, shuffles, pool=pool, extras=extras)
     report = RegretReport(
         found.cloud, found.policies, found.caveats, found.unreplayed, found.skipped_policies
     )

@@ -16,11 +16,20 @@ from planner.questions.regret.answer import PolicyReport, Regret, ShuffleRun, ca
 from planner.questions.regret.optimum import distance, find_optimum, loss_of
 from planner.questions.regret.refusals import flavor_refusals, large_guests_refused
 from planner.questions.regret.shuffles import replay_shuffles, summary
-from planner.questions.replay import GRACE_SECONDS, arrivals, figures_of, is_small, simulate_in_step
+from planner.questions.replay import (
+    GRACE_SECONDS,
+    arrivals,
+    figures_of,
+    is_small,
+    simulate,
+    simulate_in_step,
+)
 from planner.workers.pool import WorkerPool
-from solvers import Budget, Policy, StrandedFinder, largest, place_all, repack
+from solvers import Budget, Policy, StrandedFinder, has_time, largest, place_all, repack
 
 _SHARE_FOR_REPLAYS = 0.75
+# These steps cannot stop before so many passes over the cloud. Repacking leaves time to solve.
+_PASSES_TO_REPLAY, _PASSES_TO_REPACK = 3, 5
 _STRANDED_UNKNOWN = Caveat("no time was left to count stranded resources")
 _ONE_ORDER = Caveat(
     "no two requests arrive together, so the shuffles vary only random choices, not the order"
@@ -51,13 +60,15 @@ def measure_regret(
     shuffles: int = 0,
     whole: bool = False,
     pool: WorkerPool | None = None,
+    extras: int = 0,
 ) -> Regret:
     """If time runs out in the replays, the answer is about the arrivals that they reached.
 
-    With `whole`, the replays ignore the time limit, so that answers can be compared.
+    With `whole`, the replays ignore the time limit, so that answers can be compared. The last
+    `extras` policies are replayed after the others, and are left out unless they finish.
     """
     for_replays = budget.part(_SHARE_FOR_REPLAYS, least=inf if whole else GRACE_SECONDS)
-    replayed, runs = _replay(cloud, policies, shuffles, for_replays, pool or WorkerPool())
+    replayed, runs = _replay(cloud, policies, extras, shuffles, for_replays, pool or WorkerPool())
     # Equal rules leave different facts open if only one comes from the cloud's own nova.conf.
     by_rules: dict[tuple[Rules, Doubt], list[_Run]] = {}
     for run in runs:
@@ -69,15 +80,27 @@ def measure_regret(
     entries = tuple(replace(reports[r], rank=1 + sum(o.loss < r.loss for o in runs)) for r in runs)
     skipped = tuple(policy.name for policy in policies[len(runs) :])
     reached, total = len(replayed.requests), len(cloud.requests)
-    cuts = _time_caveats(reached, total, skipped, len(runs[0].shuffles), shuffles)
+    cuts = _time_caveats(reached, total, skipped, len(runs[0].shuffles), shuffles, extras)
     return Regret(replayed, entries, merged(cuts, caveats_of(entries)), total - reached, skipped)
 
 
 def _replay(
-    cloud: Cloud, policies: Sequence[Policy], shuffles: int, budget: Budget, pool: WorkerPool
+    cloud: Cloud,
+    policies: Sequence[Policy],
+    extras: int,
+    shuffles: int,
+    budget: Budget,
+    pool: WorkerPool,
 ) -> tuple[Cloud, list[_Run]]:
     """The cloud with only the requests that were reached, and the runs of those that started."""
-    outcomes = simulate_in_step(cloud, policies, budget)
+    in_step = len(policies) - (0 if is_small(cloud) else extras)
+    outcomes = simulate_in_step(cloud, policies[:in_step], budget)
+    for policy in policies[in_step:]:
+        if not budget.remaining or not has_time(budget, cloud, _PASSES_TO_REPLAY):
+            break
+        if (outcome := simulate(cloud, policy, budget.seed, budget)).undecided:
+            break
+        outcomes.append(outcome)
     reached = {p.request for p in outcomes[0].placements} | {
         r.request for r in outcomes[0].rejected
     }
@@ -91,13 +114,14 @@ def _replay(
 
 
 def _time_caveats(
-    reached: int, total: int, skipped: Sequence[str], shuffled: int, shuffles: int
+    reached: int, total: int, skipped: Sequence[str], shuffled: int, shuffles: int, extras: int
 ) -> Iterator[Caveat]:
     if reached < total:
         text = f"every figure is about the first {reached:,} of {total:,} arrivals"
         yield Caveat(f"the replays were cut short, so {text}", EVERY_FIGURE)
     if skipped:
-        yield Caveat(f"no time was left to replay {', '.join(skipped)}", EVERY_FIGURE)
+        text = f"no time was left to replay {', '.join(skipped)}"
+        yield Caveat(text, EVERY_FIGURE) if len(skipped) > extras else Caveat(text)
     if shuffled < shuffles:
         yield Caveat(f"there was time for only {shuffled:,} of {shuffles:,} shuffles")
 
@@ -175,7 +199,7 @@ def _repackings(
     for group, turn in budget.each(list(alike.values())[::-1]):
         misses, cost = (Objective(figure, 0) for figure in group[0].loss[1:])
         packings = []
-        if always or budget.remaining:
+        if always or (budget.remaining and has_time(budget, cloud, _PASSES_TO_REPACK)):
             found = repack(cloud, group[0].valid, turn)
             misses, cost, packings = found.soft_misses, found.host_cost, list(found.packings)
         least |= {run: {"soft_misses": misses, "host_cost": cost} for run in group}

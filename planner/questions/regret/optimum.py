@@ -7,7 +7,7 @@ from instances.formats.fields import exact, plain
 from instances.formats.result import Interval, Objective, Placement, Rejection, Result
 from instances.model.cloud import Cloud
 from planner.questions.replay import OBJECTIVES
-from solvers import Budget, solve
+from solvers import Budget, has_time, solve
 
 Loss = tuple[float, ...]
 
@@ -34,7 +34,7 @@ def find_optimum(
     A search first compiles the cloud, which cannot be stopped. So that replay stands in for the
     optimum if the time is up, unless `always` is set.
     """
-    if always or budget.remaining:
+    if always or (budget.remaining and has_time(budget, cloud, passes=2)):
         return solve(cloud, budget, starts=starts)
     placed = {placement.request for placement in starts[0]}
     left_out = (request.name for request in cloud.requests if request.name not in placed)

@@ -13,11 +13,10 @@ Mask = NDArray[np.bool_]
 BLOCK = 32
 """So many neighbouring hosts make a block, which is skipped if its bounds rule them all out."""
 
-# The rows of `Hosts.figures`. Weighers read those before WEIGHED.
+# The rows of `Hosts.figures`. Blocks have bounds on the first BOUNDED of them.
 FREE_RAM_MB, FREE_DISK_MB, FREE_VCPUS, GUESTS, FAILED_BUILDS, FEW_DEVICES, HYPERVISOR = range(7)
-WEIGHED = 7
-VCPU_LIMIT, VCPUS_USED, FREE_DEVICES, PINNABLE, REPORTS = range(WEIGHED, 12)
-FIGURES = 12
+FREE_DEVICES, PINNABLE, VCPU_LIMIT, VCPUS_USED, REPORTS = range(7, 12)
+BOUNDED, FIGURES = 9, 12
 
 
 class Hosts(NamedTuple):
@@ -38,7 +37,7 @@ class Hosts(NamedTuple):
     how often the host has told the scheduler that a guest came or went."""
     lowest: Floats
     highest: Floats
-    """Both are by weighed figure and block."""
+    """Both are by figure and block."""
     outdated: Mask
     """The blocks that have changed since `lowest` and `highest` were found."""
 
@@ -73,9 +72,11 @@ class KindRow(NamedTuple):
     """Both are rows of `Tables.first_offer`. They are the same if there is no second query."""
     allowed: int
     listable: int
-    """Both are rows of `Tables.masks`: who passes all fixed checks, and who passes Placement's."""
+    """Both are rows of `Tables.masks`: who could ever take it, and who passes Placement's checks."""
     most_listed: int
     """Placement's answer never has more candidates."""
+    uses_shared: bool
+    """Whether it draws on shared providers, which change without the host."""
     ram_mb: int
     disk_mb: int
     vcpus: int
@@ -84,8 +85,8 @@ class KindRow(NamedTuple):
     """A host with less than either is sure to fail the NUMA or PCI filter."""
 
 
-QUERY, FALLBACK, ALLOWED, LISTABLE, MOST_LISTED, RAM_MB, DISK_MB, VCPUS = range(8)
-NEEDS_PINNABLE, NEEDS_DEVICES = range(8, len(KindRow._fields))
+QUERY, FALLBACK, ALLOWED, LISTABLE, MOST_LISTED, USES_SHARED = range(6)
+RAM_MB, DISK_MB, VCPUS, NEEDS_PINNABLE, NEEDS_DEVICES = range(6, len(KindRow._fields))
 
 
 class Tables(NamedTuple):
@@ -99,6 +100,11 @@ class Tables(NamedTuple):
     open_blocks: Mask
     """For each of the masks, the blocks in which it has any host."""
     guest_limits: Floats
+    too_full: Ints
+    """By query and host: the version and the query for which a host last had no candidate.
+
+    Its number of rows is a power of two, and queries share them.
+    """
     ways: Floats
     """Scratch space for counting candidates."""
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from instances.formats.result import Placement, Rejection
-from instances.model.demand import Demand
 from instances.model.guests import Request
 from solvers.greedy.nova import arrays as at
 from solvers.greedy.nova.compilation import run
@@ -35,7 +34,6 @@ class Batch:
     ) -> None:
         """Without `in_loop`, every arrival is left to Python."""
         self._events, self._filters, self._held, self._in_loop = events, filters, held, in_loop
-        self.demands: dict[Demand, None] = {}
         self._staying: dict[Request, int] = {}
         """The guests that arrive in this batch and do not leave in it, with their events."""
         self._settled: dict[int, Placement | Rejection] = {}
@@ -47,11 +45,12 @@ class Batch:
 
     def _encoded(self) -> list[int]:
         rows, staying, held = list[int](), self._staying, self._held
-        kinds: dict[tuple[object, ...], int] = {}
+        kinds = self._filters.kinds.in_loop
         for number, (arrives, request) in enumerate(self._events):
             if arrives:
                 staying[request] = number
-                key = request.demand, request.zone, request.project, request.names_default_zone
+                named_zone = request.spec and request.spec.availability_zone
+                key = request.demand, request.zone, named_zone, request.project
                 if request.group or request.origin or request.only_hosts is not None:
                     kind = _IN_PYTHON
                 elif key in kinds:
@@ -69,7 +68,6 @@ class Batch:
         return rows
 
     def _kind(self, request: Request) -> int:
-        self.demands[request.demand] = None
         if not self._in_loop or self._filters.static.rejection(request):
             return _IN_PYTHON
         kind = self._filters.kinds.of(request)

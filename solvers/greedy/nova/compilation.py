@@ -84,7 +84,7 @@ def load_now() -> None:
 
 def _compile(code: CompiledCode, cached: bool = True) -> dict[Callable[..., Any], Any]:
     """The compiled functions call each other, so they get a copy of the module's names."""
-    names = dict(vars(decisions))
+    names = vars(decisions) | {"unsigned": np.uint64}
     entry_points: dict[Callable[..., Any], Any] = {}
     for name, function in vars(decisions).items():
         if isfunction(function):
@@ -108,7 +108,7 @@ def _examples() -> dict[Any, object]:
         Ints: ints,
         Mask: mask,
         Hosts: Hosts(ints, ints, ints, mask, ints, ints, float_rows, float_rows, float_rows, mask),
-        Tables: Tables(int_rows, int_rows, int_rows, masks, masks, floats, floats),
+        Tables: Tables(int_rows, int_rows, int_rows, masks, masks, floats, int_rows, floats),
         Searches: Searches(ints, mask),
         Weighers: Weighers(
             ints, mask, float_rows, float_rows, floats, floats, floats, floats, ints

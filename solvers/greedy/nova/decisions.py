@@ -11,6 +11,10 @@ from solvers.greedy.nova import arrays as at
 from solvers.greedy.nova.arrays import BLOCK, Hosts, Ints, Mask, Searches, Tables, Weighers
 
 MOST_COUNTED = 2**31
+_MOST_QUERIES = 2**24
+
+unsigned = int
+"""Compiled code takes this for `uint64`. Numba vectorises a loop only if no index is negative."""
 
 
 def touch(hosts: Hosts, host: int) -> None:
@@ -52,7 +56,8 @@ def _room(hosts: Hosts, tables: Tables, offer: int, host: int) -> int:
 def _first_choice(hosts: Hosts, tables: Tables, query: int, host: int) -> int:
     """The host's first allocation candidate, or -1. Each offer in turn takes all that it can."""
     layout, choice, served = hosts.layout_of[host], 0, 0
-    for offer in range(tables.first_offer[query, layout], tables.first_offer[query, layout + 1]):
+    first, last = tables.first_offer[query, layout], tables.first_offer[query, layout + 1]
+    for offer in range(unsigned(first), unsigned(last)):
         parts = tables.offers[offer, at.PARTS]
         taken = min(_room(hosts, tables, offer, host), parts - served)
         choice += taken * tables.offers[offer, at.PLACE_VALUE]
@@ -115,9 +120,19 @@ def count_listed(hosts: Hosts, tables: Tables, kind: int, limit: int) -> int:
 
 def _has_candidate(hosts: Hosts, tables: Tables, kind: int, host: int) -> bool:
     query, fallback = tables.kinds[kind, at.QUERY], tables.kinds[kind, at.FALLBACK]
+    row, stamp = (
+        query & (len(tables.too_full) - 1),
+        hosts.versions[host] * _MOST_QUERIES + query + 1,
+    )
+    if tables.too_full[unsigned(row), unsigned(host)] == stamp:
+        return False
     if _first_choice(hosts, tables, query, host) >= 0:
         return True
-    return fallback != query and _first_choice(hosts, tables, fallback, host) >= 0
+    if fallback != query and _first_choice(hosts, tables, fallback, host) >= 0:
+        return True
+    if not tables.kinds[kind, at.USES_SHARED]:
+        tables.too_full[row, host] = stamp
+    return False
 
 
 def mark_candidates(hosts: Hosts, tables: Tables, kind: int, marks: Mask) -> None:
@@ -129,7 +144,7 @@ def mark_candidates(hosts: Hosts, tables: Tables, kind: int, marks: Mask) -> Non
 def _passes(hosts: Hosts, tables: Tables, searches: Searches, kind: int, host: int) -> bool:
     """Whether the host passes every stage. A search that is yet to be made is taken to succeed."""
     kinds, figures = tables.kinds, hosts.figures
-    if not tables.masks[kinds[kind, at.ALLOWED], host] or not hosts.present[host]:
+    if not tables.masks[kinds[kind, at.ALLOWED], unsigned(host)] or not hosts.present[host]:
         return False
     if figures[at.GUESTS, host] >= tables.guest_limits[host]:
         return False
@@ -152,15 +167,24 @@ def _hosts_in(hosts: Hosts, block: int) -> tuple[int, int]:
     return block * BLOCK, min((block + 1) * BLOCK, len(hosts.present))
 
 
+def _is_open(hosts: Hosts, tables: Tables, kind: int, block: int) -> bool:
+    """Whether any host of the block may pass."""
+    return bool(
+        tables.open_blocks[tables.kinds[kind, at.ALLOWED], block]
+        and hosts.highest[at.PINNABLE, block] >= tables.kinds[kind, at.NEEDS_PINNABLE]
+        and hosts.highest[at.FREE_DEVICES, block] >= tables.kinds[kind, at.NEEDS_DEVICES]
+    )
+
+
 def _update_blocks(hosts: Hosts) -> None:
     for block in range(len(hosts.outdated)):
         if hosts.outdated[block]:
             hosts.outdated[block] = False
             first, last = _hosts_in(hosts, block)
-            for figure in range(at.WEIGHED):
+            for figure in range(at.BOUNDED):
                 lowest, highest = inf, -inf
                 for host in range(first, last):
-                    value = hosts.figures[figure, host]
+                    value = hosts.figures[figure, unsigned(host)]
                     lowest = value if value < lowest else lowest
                     highest = value if value > highest else highest
                 hosts.lowest[figure, block], hosts.highest[figure, block] = lowest, highest
@@ -170,13 +194,13 @@ def _extreme(
     hosts: Hosts, tables: Tables, searches: Searches, kind: int, figure: int, sign: int
 ) -> int:
     """A passing host with the highest (+1) or lowest (-1) figure, or -1 if none passes."""
-    allowed, ends = tables.kinds[kind, at.ALLOWED], hosts.highest if sign > 0 else hosts.lowest
+    ends = hosts.highest if sign > 0 else hosts.lowest
     found, record = -1, -inf
     for block in range(len(hosts.outdated)):
-        if sign * ends[figure, block] > record and tables.open_blocks[allowed, block]:
+        if sign * ends[figure, block] > record and _is_open(hosts, tables, kind, block):
             first, last = _hosts_in(hosts, block)
             for host in range(first, last):
-                value = sign * hosts.figures[figure, host]
+                value = sign * hosts.figures[figure, unsigned(host)]
                 if value > record and _passes(hosts, tables, searches, kind, host):
                     found, record = host, value
                     if record == sign * ends[figure, block]:
@@ -210,7 +234,7 @@ def add_weights(hosts: Hosts, weighers: Weighers, weigher: int, first: int, last
     """Add what one weigher gives to each of these hosts."""
     figure, least, span = weighers.figure[weigher], weighers.least[weigher], weighers.span[weigher]
     if span:
-        for host in range(max(first, 0), last):  # Numba vectorises only if it cannot be negative.
+        for host in range(unsigned(first), unsigned(last)):
             multiplier = weighers.multipliers[weigher, host]
             weighers.weights[host] += _weight(hosts.figures[figure, host], least, span, multiplier)
 
@@ -242,26 +266,29 @@ def rank(
     if not scale(hosts, tables, searches, weighers, kind):
         return 0
     _bound_blocks(hosts, weighers)
-    allowed, bounds, best = tables.kinds[kind, at.ALLOWED], weighers.bounds, weighers.decisive
+    bounds, best = weighers.bounds, weighers.decisive
     # The most promising block goes first, so that its hosts rule out most of the others.
     promising, record = 0, -inf
     for block in range(len(bounds)):
-        if bounds[block] > record and tables.open_blocks[allowed, block]:
+        if bounds[block] > record and _is_open(hosts, tables, kind, block):
             promising, record = block, bounds[block]
     start = end = 2 * len(weighers.figure)
+    to_beat = -inf
     for turn in range(len(bounds)):
         block = promising if turn == 0 else turn - (turn <= promising)
-        first, last = _hosts_in(hosts, block)
-        if not tables.open_blocks[allowed, block]:
+        if bounds[block] < to_beat or not _is_open(hosts, tables, kind, block):
             continue
+        first, last = _hosts_in(hosts, block)
         if end - start == wanted and not _outranks(weighers, bounds[block], first, best[end - 1]):
             continue
-        for host in range(first, last):
+        for host in range(unsigned(first), unsigned(last)):
             weighers.weights[host] = 0.0
         for weigher in range(len(weighers.figure)):
             add_weights(hosts, weighers, weigher, first, last)
         for host in range(first, last):
-            weight = weighers.weights[host]
+            weight = weighers.weights[unsigned(host)]
+            if weight < to_beat:
+                continue
             if end - start == wanted and not _outranks(weighers, weight, host, best[end - 1]):
                 continue
             if _passes(hosts, tables, searches, kind, host):
@@ -271,6 +298,8 @@ def rank(
                     best[place] = best[place - 1]
                     place -= 1
                 best[place] = host
+                if end - start == wanted:
+                    to_beat = weighers.weights[best[end - 1]]
     return end - start
 
 

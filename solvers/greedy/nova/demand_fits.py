@@ -12,6 +12,7 @@ from solvers.greedy.nova.compilation import run
 from solvers.greedy.nova.decisions import mark_candidates
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.host_manager import HostManager, most_asked
+from solvers.greedy.nova.state import HostState
 
 NO_SEARCHES = Searches(np.zeros(0, np.int64), np.zeros(0, np.bool_))
 
@@ -31,11 +32,11 @@ class DemandFits:
         self._is_tabulated = not any(map(any, untabulated))
         self._uncounted = np.array(untabulated[0], np.bool_)
         self.needs_search = not self._is_tabulated or fitter.needs_filters(demand)
-        self.searches, self._shared_slots = NO_SEARCHES, []
+        self.searches = NO_SEARCHES
         if self.needs_search:
             self.searches = Searches(manager.unseen(), np.zeros(count, np.bool_))
             self._passed, self._listed = np.zeros(count, np.int8), np.zeros(count, np.int64)
-            self._shared_slots = [key for key in manager.shared_slots if most_asked(demand, key[1])]
+        self.shared_slots = [key for key in manager.shared_slots if most_asked(demand, key[1])]
         self._shared_room: tuple[int, ...] = ()
         cells = demand.topology.cells if demand.topology and NUMA_FILTER in fitter.stages else ()
         # Nova's cache can pass one guest cell for another, so only the smallest is sure to count.
@@ -43,10 +44,13 @@ class DemandFits:
         devices = demand.devices if PCI_FILTER in fitter.stages else ()
         self.needs_devices = max((request.count for request in devices), default=0)
 
+    def may_fit(self, state: HostState) -> bool:
+        return state.pinnable >= self.needs_pinnable and state.free_devices >= self.needs_devices
+
     def watch_shared(self, manager: HostManager) -> None:
         """Forget every search if the shared providers have changed as far as the demand notices."""
-        if self._shared_slots:
-            room = manager.shared_room(self._shared_slots, self._demand)
+        if self.shared_slots and self.needs_search:
+            room = manager.shared_room(self.shared_slots, self._demand)
             if room != self._shared_room:
                 self._shared_room, self.searches.versions[:] = room, -1
 

@@ -1,5 +1,6 @@
 """All hosts as they stand now: their arrays, and the cells, devices and groups beside those."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
@@ -57,15 +58,16 @@ class HostManager:
         self._residents: dict[int, tuple[Request | Server, ...]] | None = None
         for server in cloud.servers:
             index = cloud.host_index[server.placement.host]
-            self.change(index, server, holding_of(server, self._parts[index]), +1)
+            self.change(index, server, holding_of(server, self._states[index]), +1)
         self.allocate(cloud.allocations, +1)
 
     def _tabulate(
         self, states: Sequence[HostState], shared: Iterable[int], figures: Floats
     ) -> None:
         """Lay the states out in arrays, which compiled code can read."""
-        self._parts = [*states]
-        """Each host's layout, cells and devices. What is free in its slots is in the arrays."""
+        self._states = [*states]
+        """Each host's layout, cells and devices. Its slots are as of `_state_versions`."""
+        self._state_versions = array("q", bytes(8 * len(states)))
         numbers: dict[Layout, int] = {}
         numbered = [numbers.setdefault(state.layout, len(numbers)) for state in states]
         self.layouts, blocks = tuple(numbers), -(-len(states) // at.BLOCK)
@@ -78,8 +80,8 @@ class HostManager:
             versions=np.zeros(len(states), np.int64),
             last_version=np.zeros(1, np.int64),
             figures=figures,
-            lowest=np.zeros((at.WEIGHED, blocks)),
-            highest=np.zeros((at.WEIGHED, blocks)),
+            lowest=np.zeros((at.BOUNDED, blocks)),
+            highest=np.zeros((at.BOUNDED, blocks)),
             outdated=np.ones(blocks, np.bool_),
         )
         self._use(arrays)
@@ -90,13 +92,16 @@ class HostManager:
         """The same memory, for reading and writing single items."""
 
     def state(self, index: int) -> HostState:
-        layout, _, cells, devices = self._parts[index]
-        first = self.views.first_slot
-        free = self.views.free[first[index] : first[index + 1]]
-        return HostState(layout, tuple(free), cells, devices)
+        views = self.views
+        if self._state_versions[index] != views.versions[index]:
+            self._state_versions[index] = views.versions[index]
+            layout, _, cells, devices = self._states[index]
+            free = views.free[views.first_slot[index] : views.first_slot[index + 1]]
+            self._states[index] = HostState(layout, tuple(free), cells, devices)
+        return self._states[index]
 
     def layout(self, index: int) -> Layout:
-        return self._parts[index].layout
+        return self._states[index].layout
 
     def figure(self, figure: int, index: int) -> int:
         return int(self.views.figures[figure, index])
@@ -121,21 +126,21 @@ class HostManager:
             self.hold(index, allocation_holding(allocation, self.layout(index)), sign)
 
     def hold(self, index: int, holding: Holding, sign: int) -> None:
-        views, parts = self.views, self._parts[index]
+        views, parts = self.views, self._states[index]
         layout, first = parts.layout, views.first_slot[index]
         for slot, amount in holding.slots:
             own = slot < layout.own_slots
             place = first + slot if own else self.shared_slots[layout.slots[slot][:2]]
             views.free[place] -= sign * amount
         if holding.cells or holding.devices:
-            self._parts[index] = parts.after(Holding((), holding.cells, holding.devices), sign)
+            self._states[index] = parts.after(Holding((), holding.cells, holding.devices), sign)
             self._count_cells_and_devices(index)
         touch(views, index)
 
     def _count_cells_and_devices(self, index: int) -> None:
-        (_, _, cells, devices), figures = self._parts[index], self.views.figures
-        figures[at.PINNABLE, index] = max([0, *[sum(cell.cores) for cell in cells]])
-        figures[at.FREE_DEVICES, index] = free = sum([free for free in devices if free > 0])
+        state, figures = self._states[index], self.views.figures
+        figures[at.PINNABLE, index] = state.pinnable
+        figures[at.FREE_DEVICES, index] = free = state.free_devices
         figures[at.FEW_DEVICES, index] = _MOST_DEVICES - min(free, _MOST_DEVICES - 1)
 
     def count_build(self, index: int, failed: bool) -> None:
@@ -182,8 +187,9 @@ class HostManager:
         other = copy(self)
         changing = "free", "present", "versions", "figures", "lowest", "highest", "outdated"
         other._use(self.arrays._replace(**{n: getattr(self.arrays, n).copy() for n in changing}))
-        for name in ("_parts", "members", "image_properties"):
+        for name in ("_states", "members", "image_properties"):
             setattr(other, name, getattr(self, name).copy())
+        other._state_versions = self._state_versions[:]
         other._residents = copy(self._residents)
         return other
 

@@ -19,11 +19,12 @@ from solvers.greedy.nova.demand_fits import DemandFits
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.holdings import Providers, providers_of
 from solvers.greedy.nova.host_manager import HostManager, weighed_size
-from solvers.greedy.nova.offer_table import MOST_PARTS, offer_rows
+from solvers.greedy.nova.offer_table import MOST_PARTS, NO_OFFER, offer_rows
 from solvers.greedy.nova.query import steps
 from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.static_filters import StaticFilters
 
+_REMEMBERED = 2**19  # About so many pairs of a query and a host are known to have no candidate.
 _SPARE = 0  # This row of the kinds and of the masks is for one request at a time.
 
 
@@ -46,6 +47,8 @@ class _Queries(NamedTuple):
     fits: DemandFits
     has_choice: bool
     """Whether some host may have several candidates."""
+    equipped: Mask
+    """The hosts that have the providers, cells and devices for it."""
 
 
 class Kinds:
@@ -56,6 +59,7 @@ class Kinds:
     ) -> None:
         self._manager, self._fitter, self._static = manager, fitter, static
         hosts, blocks = len(manager.hosts), len(manager.arrays.outdated)
+        remembered_queries = min(2 ** (_REMEMBERED // (hosts + 1)).bit_length(), 256)
         self.tables = Tables(
             kinds=np.zeros((1, len(KindRow._fields)), np.int64),
             offers=np.zeros((0, len(OfferRow._fields)), np.int64),
@@ -63,12 +67,15 @@ class Kinds:
             masks=np.zeros((1, hosts), np.bool_),
             open_blocks=np.zeros((1, blocks), np.bool_),
             guest_limits=guest_limits,
+            too_full=np.zeros((remembered_queries, hosts), np.int64),
             ways=np.zeros(MOST_PARTS + 1),
         )
         self._used = {"kinds": 1, "offers": 0, "first_offer": 0, "masks": 1, "open_blocks": 1}
         self._kinds: dict[Hashable, Kind] = {}
         self._queries: dict[Demand, _Queries] = {}
         self._masks: dict[bytes, int] = {}
+        self.in_loop: dict[Hashable, int] = {}
+        """What `Batch` has made of the requests so far."""
         self.claim = lru_cache(maxsize=2**16)(self._claim)
 
     def of(self, request: Request) -> Kind:
@@ -106,14 +113,15 @@ class Kinds:
         demand, static = request.demand, self._static
         if demand not in self._queries:
             self._queries[demand] = self._add_queries(demand)
-        first, fallback, fits, has_choice = self._queries[demand]
+        first, fallback, fits, has_choice, equipped = self._queries[demand]
         listable = static.masks(request).get(PLACEMENT, self._manager.cloud.mask(None))
         row = KindRow(
             first,
             fallback,
-            self._add_mask(static.allowed(request)),
+            self._add_mask(static.allowed(request) & equipped),
             self._add_mask(listable),
             int(np.count_nonzero(listable)) * (MOST_COUNTED if has_choice else 1),
+            bool(fits.shared_slots),
             *weighed_size(demand),
             fits.needs_pinnable,
             fits.needs_devices,
@@ -125,6 +133,7 @@ class Kinds:
     def _add_queries(self, demand: Demand) -> _Queries:
         manager, fitter = self._manager, self._fitter
         numbers, untabulated, has_choice = [], [], False
+        offering = np.zeros(len(manager.layouts), np.bool_)
         for query in fitter.queries(demand):
             offers = [
                 offer_rows(query, steps(query, layout), layout, manager.shared_slots)
@@ -134,9 +143,16 @@ class Kinds:
             starts = accumulate(map(len, offers), initial=self._append("offers", rows))
             numbers.append(self._append("first_offer", [[*starts]]))
             untabulated.append([not rows for rows in offers])
+            offering |= np.array([rows is not NO_OFFER for rows in offers], np.bool_)
             has_choice |= not all(offers) or not all(row.ends_run for row in rows)
         fits = DemandFits(demand, manager, fitter, untabulated)
-        return _Queries(numbers[0], numbers[-1], fits, has_choice)
+        if fits.needs_pinnable or fits.needs_devices:
+            offering &= np.array(
+                [fits.may_fit(layout.empty) for layout in manager.layouts], np.bool_
+            )
+        return _Queries(
+            numbers[0], numbers[-1], fits, has_choice, offering[manager.arrays.layout_of]
+        )
 
     def _add_mask(self, mask: Mask) -> int:
         if (key := mask.tobytes()) not in self._masks:

@@ -13,7 +13,7 @@ from solvers.greedy.nova.state import Layout
 
 MOST_PARTS = 32  # A longer run is left to the search.
 _MOST_CHOICES = 2**62  # So is a query with more choices than one number can hold.
-_NO_OFFER = (OfferRow(parts=1, most=0),)
+NO_OFFER = (OfferRow(parts=1, most=0),)
 
 SharedSlots = Mapping[tuple[Provider, str], int]
 
@@ -24,13 +24,13 @@ def offer_rows(
     """There are none if only a search can find the candidates."""
     runs = [step for step in steps if not step.repeats]
     if not runs or not all(run.offers for run in runs):
-        return _NO_OFFER
+        return NO_OFFER
     if query.required:
         unnamed = [run.offers for run in runs if not run.part.named]
         if not unnamed or any(len(offers) > 1 for offers in unnamed):
             return ()
         if query.required.difference(*(offer.provider.traits for [offer] in unnamed)):
-            return _NO_OFFER
+            return NO_OFFER
     if not _independent(query, runs) or any(o.one_by_one for run in runs for o in run.offers):
         return ()
     rows, choices = [], 1

@@ -109,7 +109,7 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         config, first = self._config, self._decided
         in_order = not self._out_of_tree and not config.shuffle_best_same_weighed_hosts
         batch = Batch(events, self._filters, self._held, in_order and self._ranking.is_tabulated())
-        self._demands.update(batch.demands)
+        self._demands.update(dict.fromkeys([r.demand for arrives, r in events if arrives]))
         if config.host_subset_size > 1:
             batch.set_draws(draws(self._seed, first, batch.arrivals))
         stop = -1
@@ -236,7 +236,8 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         self._note_long_answer(request, kind)
         once = request.origin and not request.origin.alternates
         attempts = 1 if once else self._config.max_attempts
-        return self._claim(request, islice(self._ranked(request, kind), attempts))
+        plan = self._claim(request, islice(self._ranked(request, kind), attempts))
+        return plan or _Plan(self._closest_host.rejection(self._filters, request, kind), {})
 
     def _ranked(self, request: Request, kind: Kind) -> Iterator[int]:
         """The chosen host, then the alternates. The first claim mostly holds, so find them late."""
@@ -263,7 +264,8 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
             order = ranking.best(filters, request, kind, max(subset, config.max_attempts))
         yield from np.delete(order, chosen).tolist()
 
-    def _claim(self, request: Request, ranked: Iterator[int]) -> _Plan:
+    def _claim(self, request: Request, ranked: Iterator[int]) -> _Plan | None:
+        """None if there is no host to try."""
         manager, demand = self._manager, request.demand
         failures: dict[int, str] = {}
         for index in ranked:
@@ -276,24 +278,9 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
                 return _Plan(placement, failures, (index, holding, None))
             failures[index] = failure
         if not failures:
-            return _Plan(self._no_valid_host(request), {})
+            return None
         tried = "; ".join(f"on {manager.hosts[n].name}, {why}" for n, why in failures.items())
         return _Plan(Rejection(request.name, CLAIM, f"every claim failed: {tried}"), failures)
-
-    def _no_valid_host(self, request: Request) -> Rejection:
-        """The stage, and as an example the host that came closest."""
-        manager = self._manager
-        *earlier, (stage, _) = self._filters.narrowing(request)
-        before = earlier[-1][1] if earlier else manager.present
-        if not before.any():
-            return Rejection(request.name, stage, "the cloud has no hosts")
-        index = self._closest_host.closest(manager, request, before)
-        found = host_blockers(request, index, self._filters)
-        reasons = list(dict.fromkeys(b.reason for b in found if b.stage == stage))
-        count = np.count_nonzero(before)
-        summary = f"none of {count:,} hosts passes" if count > 1 else "the only host left fails"
-        example = f"{manager.hosts[index].name}: {'; '.join(reasons[:3])}"
-        return Rejection(request.name, stage, f"{summary} ({example})")
 
     def _names(self, hosts: Indices) -> tuple[str, ...]:
         return tuple(self._manager.hosts[index].name for index in hosts.tolist())

@@ -116,20 +116,27 @@ class HostState(NamedTuple):
     cells: tuple[CellState, ...]
     devices: tuple[int, ...]
 
+    @property
+    def pinnable(self) -> int:
+        """The most free dedicated CPUs in any one cell."""
+        return max([0, *[sum(cell.cores) for cell in self.cells]])
+
+    @property
+    def free_devices(self) -> int:
+        return sum([free for free in self.devices if free > 0])
+
     def after(self, holding: Holding, sign: int) -> "HostState":
         """The state once the holding is taken (+1) or given back (-1)."""
-        cells = list(self.cells)
-        for usage in holding.cells:
-            cell, sizes = cells[usage.cell], self.layout.page_sizes
-            pages = (
-                [(sizes.index(usage.page_kb), usage.memory_mb)] if usage.page_kb in sizes else []
+        cells, sizes = list(self.cells), self.layout.page_sizes
+        for index, shared_cpus, memory_mb, page_kb, threads in holding.cells:
+            shared_used, memory_free, pages, cores = cells[index]
+            if page_kb in sizes:
+                pages = _less(pages, [(sizes.index(page_kb), memory_mb)], sign)
+            shared_used, memory_free = (
+                shared_used + sign * shared_cpus,
+                memory_free - sign * memory_mb,
             )
-            cells[usage.cell] = CellState(
-                cell.shared_used + sign * usage.shared_cpus,
-                cell.memory_free - sign * usage.memory_mb,
-                _less(cell.pages_free, pages, sign),
-                _less(cell.cores, usage.threads, sign),
-            )
+            cells[index] = CellState(shared_used, memory_free, pages, _less(cores, threads, sign))
         free, own = list(self.free), len(self.free)
         for slot, amount in holding.slots:
             if slot < own:
