@@ -10,6 +10,7 @@ from instances.nova.reader import read_nova_conf
 from instances.nova.releases import find_release
 from instances.resolve import read_cloud
 from solvers.greedy.nova.policy import NovaPolicy
+from solvers.greedy.simulate import Simulation
 
 
 def differences(case_folder, release=None, policy=None) -> list[str]:
@@ -26,6 +27,7 @@ def differences(case_folder, release=None, policy=None) -> list[str]:
     outcomes = {entry["request"]: entry for entry in expected["placements"] + expected["rejected"]}
     steps = {step["request"]: step for step in expected["steps"]}
     found, alive = [], set()
+    in_batches = iter(Simulation(policy.start(cloud), cloud.timeline()))
     for arrives, request in cloud.timeline():
         if not arrives:
             if request in alive:
@@ -35,6 +37,7 @@ def differences(case_folder, release=None, policy=None) -> list[str]:
         name = f"{folder.name}, {request.name}"
         found += _unlike(name, _step(decision), _recorded(steps[request.name]))
         found += _unlike(name, {"decide": decision.outcome}, {"decide": outcome})
+        found += _unlike(name, {"batch": next(in_batches)}, {"batch": outcome})
         if wrong := _unlike(name, _ending(outcome), outcomes[request.name]):
             return found + wrong
         if isinstance(outcome, Placement):

@@ -26,7 +26,7 @@ from planner.workers.pool import Failure, WorkerPool, attempt
 from solvers import Budget, Policy, Progress, compare_fleets
 
 CLASSICS = ("first-fit", "best-fit", "worst-fit", "dot-product")
-_SHARE_FOR_FLEETS = 0.7
+_SHARE_FOR_FLEETS = 0.8
 _SHARE_FOR_SERVERS = 0.2  # Where servers run too, grading their placement gets this share.
 # Starting processes takes some seconds, which is as long as one core takes for so many decisions.
 _DECISIONS_FOR_WORKERS, _SECONDS_FOR_WORKERS = 20_000, 4

@@ -9,8 +9,8 @@ from itertools import takewhile
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
+from instances.parcel import Parcel
 from planner.questions.replay import GRACE_SECONDS, figures_of, simulate
-from planner.workers.parcel import Parcel
 from planner.workers.pool import WorkerPool
 from solvers import Budget, Policy, host_loads
 

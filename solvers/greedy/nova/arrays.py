@@ -72,7 +72,7 @@ class KindRow(NamedTuple):
     """Both are rows of `Tables.first_offer`. They are the same if there is no second query."""
     allowed: int
     listable: int
-    """Both are rows of `Tables.masks`: who could ever take it, and who passes Placement's checks."""
+    """Both are rows of `Tables.masks`: who could ever take it, and who Placement may list."""
     most_listed: int
     """Placement's answer never has more candidates."""
     uses_shared: bool

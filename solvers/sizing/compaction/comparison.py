@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from math import sqrt
+from math import inf, sqrt
 from statistics import mode
 from typing import Any
 
@@ -27,6 +27,8 @@ from solvers.sizing.compaction.replays import PolicySize, policy_size
 _SHARE_FOR_THE_OPTIMUM = 0.2
 # Whatever its share, a search may take long enough to load its code and try two or three fleets.
 _SECONDS_TO_SOLVE, _SECONDS_A_REQUEST = 3.0, 1e-3
+# In a later order, a search is cut to this share of the order's time, or this share of that least.
+_SHARE_OF_AN_ORDER, _SHARE_OF_THE_LEAST = 0.5, 0.15
 _LATER_ORDER = 0.6  # An order is expected to take at least this share of the time of the last one.
 
 
@@ -70,8 +72,12 @@ def compare_fleets(
             partial(policy_size, in_order[pool], policies[n], guess=guesses.get((n, pool)))
             for n, pool in cases
         ]
-        solves = _solves(list(in_order.values()), budget) if with_optimum else ()
-        answers = run([*tasks, *solves], budget)
+        for_each = budget.remaining / (orders - len(done)) if done else inf
+        solves = [*_solves([*in_order.values()], budget, for_each)] if with_optimum else []
+        # The first order's replays must finish. After that, starting with the solves saves time.
+        ahead = len(solves) if done else 0
+        answers = run([*solves[:ahead], *tasks, *solves[ahead:]], budget)
+        answers = [*answers[ahead:], *answers[:ahead]]
         if None in answers[: len(tasks)] or (done and None in answers):
             break
         best = dict(zip(in_order, answers[len(tasks) :], strict=False))
@@ -83,13 +89,17 @@ def compare_fleets(
     ]
 
 
-def _solves(orders: Sequence[HostOrder], budget: Budget) -> Iterator[_Task]:
-    """A small pool is no easier to settle for being small, so it gets more than its share."""
+def _solves(orders: Sequence[HostOrder], budget: Budget, for_each: float) -> Iterator[_Task]:
+    """A small pool is no easier to settle for being small, so it gets more than its share.
+
+    That gives way if the orders that are left have only `for_each` seconds.
+    """
     weights = [sqrt(len(order.cloud.requests)) for order in orders]
     for order, weight in zip(orders, weights, strict=True):
         share = _SHARE_FOR_THE_OPTIMUM * budget.remaining * weight / sum(weights)
         least = _SECONDS_TO_SOLVE + _SECONDS_A_REQUEST * len(order.cloud.requests)
-        yield partial(best_size, order, max(share, least))
+        most = max(_SHARE_OF_AN_ORDER * for_each, _SHARE_OF_THE_LEAST * least)
+        yield partial(best_size, order, min(max(share, least), most))
 
 
 def _fleets(

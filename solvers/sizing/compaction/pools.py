@@ -14,6 +14,7 @@ from instances.model.host import Host
 from instances.model.likeness import fit_key
 from instances.model.names import FreeNames
 from instances.model.rules import Rules
+from instances.parcel import Parcel
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.sizing.host_pools import linked_sets, pool_name
 
@@ -25,8 +26,12 @@ class DemandPool:
     """Empty hosts, and the requests that can run on them and on no others."""
 
     name: str
-    cloud: Cloud
-    """It is under the policy's rules."""
+    parcel: Parcel[Cloud]
+
+    @property
+    def cloud(self) -> Cloud:
+        """It is under the policy's rules."""
+        return self.parcel.value
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ def fleet_demand(cloud: Cloud, rules: Rules) -> FleetDemand:
         requests = [r for r in cloud.requests if not members.isdisjoint(homes[r])]
         own = cloud.only_hosts([cloud.hosts[index].name for index in members])
         name = pool_name(cloud, members, [requests[0].demand.flavor.name])
-        pools.append(DemandPool(names.take(name), own.with_requests(requests)))
+        pools.append(DemandPool(names.take(name), Parcel(own.with_requests(requests))))
     return FleetDemand(tuple(pools), tuple(r for r in cloud.requests if not homes[r]))
 
 
@@ -82,7 +87,7 @@ class HostOrder:
     """
 
     def __init__(self, pool: DemandPool, seed: int, turn: int) -> None:
-        self.cloud = cloud = pool.cloud
+        self._pool, cloud = pool, pool.cloud
         self.seed = seed + turn
         """It seeds the random choices of a policy or a search."""
         rng = random.Random(f"{seed}/{turn}")
@@ -94,18 +99,25 @@ class HostOrder:
             rng.shuffle(hosts)
             offset = rng.random()
             position |= {host: (n + offset) / len(hosts) for n, host in enumerate(hosts)}
-        self._hosts = sorted(position, key=position.__getitem__)
+        hosts = sorted(position, key=position.__getitem__)
+        self._order = [cloud.host_index[host.name] for host in hosts]
+        self._clones: list[Host] = []
         self._names = FreeNames(cloud.host_index)
-        self.owned = owned = len(self._hosts)
+        self.owned = owned = len(self._order)
         self.most = min(owned * len(cloud.requests), max(MOST_HOSTS, 2 * owned))
         """No larger fleet is tried."""
 
+    @property
+    def cloud(self) -> Cloud:
+        return self._pool.cloud
+
     def hosts(self, size: int) -> Sequence[Host]:
-        for index in range(len(self._hosts), size):
-            model = self._hosts[index % self.owned]
+        own = [self.cloud.hosts[index] for index in self._order]
+        for index in range(self.owned + len(self._clones), size):
+            model = own[index % self.owned]
             name = self._names.take(model.name)
-            self._hosts.append(replace(model, name=name, id=None, hypervisor_hostname=None))
-        return self._hosts[:size]
+            self._clones.append(replace(model, name=name, id=None, hypervisor_hostname=None))
+        return [*own, *self._clones][:size]
 
     def fleet(self, size: int) -> Cloud:
         """The pool's own hosts keep the order of the file, and the clones follow them."""

@@ -1,11 +1,9 @@
-"""Sends one large value with many tasks, at the cost of sending bytes."""
+"""Sends a cloud to workers with task after task, at the cost of sending bytes."""
 
 import pickle
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
-
-import cloudpickle
 
 _Value = TypeVar("_Value")
 
@@ -18,13 +16,12 @@ class Parcel(Generic[_Value]):
 
     @cached_property
     def _pickled(self) -> bytes:
-        pickled: bytes = cloudpickle.dumps(self.value)
-        return pickled
+        return pickle.dumps(self.value)
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Parcel[Any]"], tuple[bytes]]:
         return _opened, (self._pickled,)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _opened(pickled: bytes) -> Parcel[Any]:
     return Parcel(pickle.loads(pickled))
