@@ -16,6 +16,7 @@ from solvers import Budget, Policy, Scheduler, Simulation, check, existing_viola
 OBJECTIVES = "admitted", "soft_misses", "host_cost"
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
 _SMALL = 2_000  # With up to this many hosts and guests, every step that cannot be stopped is brief.
+_SHORT_TURN = 8  # Policies take turns of so many arrivals, and longer ones as a replay goes on.
 
 
 def simulate(cloud: Cloud, policy: Policy, seed: int = 0, budget: Budget | None = None) -> Result:
@@ -41,11 +42,12 @@ def simulate_in_step(cloud: Cloud, policies: Sequence[Policy], budget: Budget) -
                 scheduler = policy.start(ruled, budget.seed)
                 started.append((ruled, policy, Simulation(scheduler, ruled.timeline())))
         done = 0
-        for count in Simulation.turns():
+        for pace in Simulation.turns():
             # One turn goes past the last arrival, for the departures that follow it.
             if done > len(cloud.requests) or (done and not budget.remaining):
                 break
             budget.count("requests", done, len(cloud.requests), "replaying")
+            count = min(pace, max(_SHORT_TURN, done // 4))
             for *_, simulation in started:
                 simulation.advance(count)
             done += count

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from instances.formats.files import write_text
 from solvers.exact.local_search.precompile import compile_now
+from solvers.greedy.nova import compilation
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -34,6 +35,7 @@ def main():
     parser.add_argument("--write", action="store_true", help="put the tables in docs/")
     arguments = parser.parse_args()
     compile_now()
+    compilation.compile_now()
     for name in arguments.suites:
         suite = import_module(f"tests.benchmarks.{name}")
         lines = [line(suite.COLUMNS), line(["---"] * len(suite.COLUMNS))]

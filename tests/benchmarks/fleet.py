@@ -6,7 +6,17 @@ from pathlib import Path
 from instances.formats.json_file import read_json
 from tests.benchmarks.measure import planner
 
-COLUMNS = "Policy", "Hosts", "Cost", "Optimum's hosts", "Optimum's cost", "Gap", "Orders", "Seconds"
+COLUMNS = (
+    "Policy",
+    "Hosts",
+    "Cost",
+    "Optimum's hosts",
+    "Optimum's cost",
+    "Gap",
+    "Orders",
+    "Seconds",
+    "Before",
+)
 CLOUD = Path(__file__).parent / "research-cloud"
 PACK = ",".join(f"{name}_weight_multiplier=-1" for name in ("ram", "cpu", "disk"))
 POLICIES = {
@@ -29,7 +39,7 @@ def year(scratch):
 def rows(data, scratch):
     instance, output = year(scratch), scratch / "regret.json"
     policies = (f"--policy={CLOUD / 'nova.conf'}{options}" for options in POLICIES.values())
-    took = planner("regret", instance, *policies, "--fleet", "--time-limit", 110, "-o", output)
+    took = planner("regret", instance, *policies, "--fleet", "--time-limit", 30, "-o", output)
     for label, entry in zip(POLICIES, read_json(output)["policies"], strict=True):
         fleet = entry["fleet_needed"]
         hosts, runs = fleet["spread"]["hosts"], fleet["runs"]
@@ -43,4 +53,5 @@ def rows(data, scratch):
             f"{max(gaps):.1%}",
             len(runs),
             round(took.seconds),
+            "3 orders in 112 s",
         )

@@ -14,6 +14,7 @@ from statistics import mean
 from instances.formats.schema import parse_instance
 from instances.nova.config import NOVA, NovaConfig
 from instances.resolve import resolve
+from solvers.greedy.nova.compilation import load_now
 from solvers.greedy.nova.policy import NovaPolicy
 from solvers.greedy.simulate import Simulation
 from tests.benchmarks.measure import planner
@@ -66,6 +67,7 @@ def decision_row(name, config, specs):
 
 
 def rows(data, scratch):
+    load_now()
     yield decision_row("One decision, 1,000 hosts, default filters", NovaConfig(), {})
     yield decision_row(
         "One decision, 1,000 hosts, pinned guests", NOVA, {"hw:cpu_policy": "dedicated"}

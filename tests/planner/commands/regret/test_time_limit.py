@@ -73,3 +73,14 @@ def test_slow_replays_of_a_small_instance_keep_the_limit(monkeypatch):
     """Each look at the clock takes a quarter of a second, and 100 arrivals need 12 looks."""
     monkeypatch.setattr("solvers.budget.time", SimpleNamespace(monotonic=count(0, 0.25).__next__))
     assert measure_regret(cloud(3, 100), POLICIES, Budget(1, 1, started=0)).unreplayed
+
+
+def test_an_extra_policy_that_is_stopped_does_not_cut_the_others_short():
+    def stop(progress):
+        if progress.step == "first-fit":
+            budget.stop()
+
+    budget = Budget(60, 1, on_progress=stop)
+    report = measure_regret(cloud(3, 3000), POLICIES, budget, extras=1)
+    assert (report.unreplayed, report.skipped_policies) == (0, ("first-fit",))
+    assert len(report.policies[0].outcome.rejected) == 2970
