@@ -31,6 +31,8 @@ class EjectionSearch:
         self._bound, self._rng = bound, rng
         self._ejected: Counter[int] = Counter()
         self._has_home: dict[int, bool] = {}
+        self._roomy: dict[int, int] = {}
+        """By shape, a host that lately had room for it."""
         weights = self._problem.weight[: len(self._problem.servers)]
         self._typical = float(weights.mean()) if len(weights) else 1.0
 
@@ -143,11 +145,21 @@ class EjectionSearch:
         """Guests that were ejected before cost more each time, so that chains do not circle."""
         state, item = self._state, self._problem.item[guest]
         if item not in self._has_home:
-            options = state.options(guest, self._allowed)
-            self._has_home[item] = any((hosts != state.host[guest]).any() for _, hosts in options)
+            self._has_home[item] = self._has_room_elsewhere(guest)
         share = 1 if state.way[guest] is None else _ALREADY_MOVED
         extra = _NO_HOME * (not self._has_home[item]) + self._ejected[guest]
         return share * float(self._problem.weight[guest]) + extra * self._typical
+
+    def _has_room_elsewhere(self, guest: int) -> bool:
+        state, problem, own = self._state, self._problem, self._state.host[guest]
+        known = self._roomy.get(shape := problem.shape(guest), own)
+        if known != own and not problem.has_choice(guest) and state.way_on(guest, known):
+            return True
+        for _, hosts in state.options(guest, self._allowed):
+            if len(others := hosts[hosts != own]):
+                self._roomy[shape] = int(others[-1])
+                return True
+        return False
 
 
 def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arrival] | None:

@@ -16,6 +16,7 @@ from solvers.moves.volumes import Volumes
 
 _PATIENCE = 60  # A host is left on after so many ejections in a row that bring no progress.
 _MOST_VARIABLES = 12_000  # With more, solving the flow again for each host takes too long.
+_MOST_TIME = 0.8
 
 
 class Target(NamedTuple):
@@ -26,8 +27,8 @@ class Target(NamedTuple):
     """They are emptied but stay on, as the spare."""
     frozen: Mask
     """They take no guest."""
-    evicted: tuple[int, ...] = ()
-    """These guests leave their frozen hosts, so that a flavor can boot there."""
+    remedial: tuple[tuple[int, int], ...] = ()
+    """Guests that move so that a flavor can boot, each with the host that it tries first."""
 
     @property
     def emptied(self) -> Mask:
@@ -38,7 +39,7 @@ class Target(NamedTuple):
         return ~(self.emptied | self.frozen)
 
     def freezing(self, hosts: Mask) -> "Target":
-        return Target(self.off & ~hosts, self.standby & ~hosts, self.frozen | hosts, self.evicted)
+        return Target(self.off & ~hosts, self.standby & ~hosts, self.frozen | hosts, self.remedial)
 
 
 Emptied = tuple[Assignment, Target]
@@ -63,8 +64,11 @@ class Emptier:
         state = self._cleared(start, target)
         return state if self._place(state, target, budget) else None
 
-    def by_flow(self, target: Target, budget: Budget, improve: bool = True) -> Emptied | None:
-        """Moves little even where hosts end up full. It may switch off others of the same class."""
+    def by_flow(self, target: Target, budget: Budget, improving: float = 0.8) -> Emptied | None:
+        """Moves little even where hosts end up full. It may switch off others of the same class.
+
+        `improving` is the share of the budget for a local search after the rounding.
+        """
         hosts = ~(target.standby | target.frozen)
         if not target.receiving.any():
             return None
@@ -75,19 +79,23 @@ class Emptier:
         rounding = Rounding(self._volumes, program, target.receiving, budget.seed)
         if not rounding.dive(budget):
             return None
-        rounding.improve(budget.part(0.8), until_placed=not improve)
+        # On a machine that is too slow to finish, some time must be left to order the moves.
+        rounding.improve(budget.part(improving).ending_in(_MOST_TIME * budget.seconds_left))
         return self._settle(self._following(rounding.counts, target), target, budget)
 
     def _cleared(self, start: Assignment, target: Target) -> Assignment:
         state = start.copy()
         for guest in np.flatnonzero(target.emptied[state.host]).tolist():
             state.put(guest, NOWHERE, None)
-        return self._evicting(state, target)
+        return self._with_remedies(state, target)
 
-    def _evicting(self, state: Assignment, target: Target) -> Assignment:
-        for guest in target.evicted:
-            if state.host[guest] == self._problem.home[guest]:
-                state.put(guest, NOWHERE, None)
+    def _with_remedies(self, state: Assignment, target: Target) -> Assignment:
+        for guest, host in target.remedial:
+            unit = self._problem.units[guest]
+            at_home = state.host[guest] == self._problem.home[guest]
+            if at_home and (target.emptied[host] or not state.move_together(unit, host)):
+                for member in unit:
+                    state.put(member, NOWHERE, None)
         return state
 
     def _following(self, counts: Ints, target: Target) -> Assignment:
@@ -109,7 +117,7 @@ class Emptier:
                 if state.move_together(unit, host):
                     wanted[host] -= 1
                     break
-        return self._evicting(state, target)
+        return self._with_remedies(state, target)
 
     def _place(self, state: Assignment, target: Target, budget: Budget) -> bool:
         search = EjectionSearch(state, target.receiving, self._evictions, self._rng)

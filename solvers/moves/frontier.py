@@ -28,7 +28,7 @@ class FoundPlan(NamedTuple):
 
 def _rank(plan: FoundPlan) -> tuple[int, int, int, int]:
     """Of plans that cost the same, one that makes room for a blocked flavor comes first."""
-    return plan.cost, -len(plan.target.evicted), plan.weight, len(plan.steps)
+    return plan.cost, -len(plan.target.remedial), plan.weight, len(plan.steps)
 
 
 class Frontier:
@@ -40,6 +40,8 @@ class Frontier:
         self.best = self._found_plan([], today, Target(none, none, none))
         self._points = [self.best]
         self._most_moves: int | None = None
+        self.timed_out = False
+        """Whether some plan was dropped for want of time to check it."""
 
     def limit_to(self, most_moves: int) -> None:
         """From now on no plan is longer, and a plan is kept only if it is the best."""
@@ -67,6 +69,7 @@ class Frontier:
             if breach := self._promises.breach(self.plan(found), budget):
                 return breach
         except TimeoutError:
+            self.timed_out = True
             return None
         if is_best:
             self.best = found

@@ -8,8 +8,7 @@ gives the same plan. A limit on the moves binds only after the search without it
 least what that search drew on the curve.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, takewhile
@@ -33,9 +32,10 @@ from solvers.moves.fleet_choice import FleetChoice
 from solvers.moves.frontier import Frontier
 from solvers.moves.limits import MoveLimits
 from solvers.moves.ordering import order_moves
-from solvers.moves.outcome import as_plan, move_caveats, move_objectives, qualified, verified
+from solvers.moves.outcome import move_caveats, move_objectives, qualified, verified
 from solvers.moves.problem import MoveProblem
-from solvers.moves.promises import Breach, Promises, Remedy
+from solvers.moves.promises import Breach, Promises
+from solvers.moves.remedies import Remedies
 from solvers.moves.repairs import Repairs
 from solvers.moves.sequences import SequenceSearch, is_searchable
 from solvers.moves.volumes import Volumes
@@ -44,6 +44,7 @@ from solvers.verify import check
 
 _PASSES_TO_VERIFY, _PASSES_TO_PACK = 1, 5
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
+_FALLBACKS = 0.5, 0.75, 0.25  # These shares are tried if no plan comes near the target.
 _MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
 _MOST_HOSTS_SEARCHED = 10  # With more, the sets of empty hosts are too many to try.
 _MOST_BREACHES = 300  # The search of every sequence is given up after so many broken promises.
@@ -52,7 +53,7 @@ _MOST_PACKED = 100  # With a reserve, a packing seldom bounds the cost, so only 
 _SECONDS_TO_PACK = 2, 9  # A packing may take so long with a reserve, and without.
 
 # These amounts of work are in the units of `Budget.in_work`.
-_FOR_A_FLEET, _FOR_THE_WEIGHT, _FOR_REMEDIES = 3, 0.5, 3
+_FOR_A_FLEET, _FOR_THE_WEIGHT, _FOR_REMEDIES, _FOR_LIGHTER_HOSTS = 3, 0.5, 3, 2
 _FOR_EJECTIONS, _FOR_EJECTIONS_BEFORE_A_FLOW, _FOR_A_FLOW = 10, 1, 10
 _FOR_REPAIRS, _LEAST_REPAIRS = 40, 10
 _FOR_MORE_HOSTS, _FOR_THE_CURVE, _FOR_THE_STANDBY, _FOR_SEQUENCES = 6, 2.5, 2, 5
@@ -114,9 +115,7 @@ class ReclaimSearch:
         needs = *promises.needs(), *one_each
         self._any_fleet = FleetChoice(problem, self._volumes, self._pinned, protected, needs)
         """Other remedies may need other hosts, so the bounds must not count on keeping any."""
-        self._promises, self._remedies = promises, promises.remedies
-        self._apart = self._base = self._around(())
-        """No host is off yet. `_apart` leaves the remedies alone; `_base` may carry some out."""
+        self._promises, self._remedies = promises, Remedies(today, promises)
         self._most_moves: int | None = None
         self.fleet = self._any_fleet
         self._emptier = Emptier(today, self._volumes, self.fleet.classes, budget.seed)
@@ -145,7 +144,7 @@ class ReclaimSearch:
         if not len(self._cost):
             return
         self._take(self._steps_to_plan(), budget)
-        self.finished = bool(budget.seconds_left)
+        self.finished = bool(budget.seconds_left) and not self.plans.timed_out
         most = self._problem.limits.max_moves
         if polish or most is not None:
             self._take(self._steps_to_polish(), budget)
@@ -155,9 +154,10 @@ class ReclaimSearch:
             self.plans.limit_to(most)
             self._any_fleet = self._any_fleet.within(most, self._none)
             if too_long:
-                self._base, self._reached, self._tried = self._apart, None, set()
+                self._remedies.give_up()
+                self._reached, self._tried = None, set()
                 self._take(self._steps_within_limit(), budget)
-                self.finished &= bool(budget.seconds_left)
+                self.finished &= bool(budget.seconds_left) and not self.plans.timed_out
         if polish:
             self._take(self._steps_to_prove(), budget)
 
@@ -165,8 +165,10 @@ class ReclaimSearch:
         budget.run(takewhile(lambda _: budget.seconds_left, steps))
 
     def _steps_to_plan(self) -> Iterator[SearchStep]:
-        yield SearchStep(self._carry_out_remedies, seconds=_FOR_REMEDIES)
+        yield SearchStep(partial(self._remedies.make, self._emptier), seconds=_FOR_REMEDIES)
         yield from self._steps_to_empty()
+        if not self._reached:
+            yield SearchStep(partial(self._draw, _FALLBACKS), seconds=_FOR_REPAIRS)
         yield SearchStep(self._empty_more, seconds=_FOR_MORE_HOSTS)
 
     def _steps_to_empty(self) -> Iterator[SearchStep]:
@@ -182,10 +184,11 @@ class ReclaimSearch:
         """Promises are dear to check, so with them a flow is not tried for fewer moves alone."""
         best, aim = self.plans.best, self._reached or self._target(self._off)
         if self._promised:
-            return best.cost > self._cost @ ~(self._off & ~(aim.standby | aim.frozen))
-        return best.cost > self.cost_bound or best.weight > self._weights @ best.target.off
+            return best.cost > int(self._cost @ ~(self._off & ~(aim.standby | aim.frozen)))
+        return best.cost > self.cost_bound or best.weight > int(self._weights @ best.target.off)
 
     def _steps_to_polish(self) -> Iterator[SearchStep]:
+        yield SearchStep(self._empty_lighter_hosts, seconds=_FOR_LIGHTER_HOSTS)
         yield SearchStep(self._spare_the_standby, seconds=_FOR_THE_STANDBY)
         if self.plans.best.weight:
             self._off = self.plans.best.target.off
@@ -208,40 +211,14 @@ class ReclaimSearch:
         """Whether enough work is left to check one more plan."""
         return budget.remaining > self._promises.work
 
-    def _around(self, carried_out: Collection[Remedy]) -> Target:
-        """These remedies' guests get their room. The hosts of the others stay as they are."""
-        problem, frozen, leaving = self._problem, set[str](), set[str]()
-        for remedy in self._remedies:
-            boots_on = {placement.host for placement in remedy.plan.placements}
-            frozen |= boots_on if remedy in carried_out else remedy.hosts
-            if remedy in carried_out:
-                leaving |= {move.server for move in remedy.plan.moves if move.source in boots_on}
-        named = (n for n, server in enumerate(problem.servers) if server.name in leaving)
-        evicted = tuple(guest for unit in problem.units_of(named) for guest in unit)
-        return Target(self._none, self._none, problem.cloud.mask(frozenset(frozen)), evicted)
-
-    def _carry_out_remedies(self, budget: Budget) -> None:
-        """A remedy that the plan carries out needs only the host on which its guest boots."""
-        movable, taken = {server.name for server in self._problem.servers}, list[Remedy]()
-        possible = [r for r in self._remedies if all(m.server in movable for m in r.plan.moves)]
-        for more in (possible, *([remedy] for remedy in possible if len(possible) > 1)):
-            if len(taken) == len(possible) or not self._can_check(budget):
-                return
-            target = self._around([*taken, *more])
-            end = self._emptier.one_more(self._today, target, budget.in_work(_FOR_THE_WEIGHT))
-            steps = end and order_moves(self._today, end, budget)
-            with suppress(TimeoutError):
-                if steps and not self._promises.breach(as_plan(self._problem, steps, ()), budget):
-                    self._base, taken = target, [*taken, *more]
-
     def _target(self, off: Mask) -> Target:
-        return self._base._replace(off=off & ~self._base.frozen)
+        return self._remedies.made._replace(off=off & ~self._remedies.made.frozen)
 
     def _choose_hosts(self, budget: Budget) -> None:
         budget.announce("choosing hosts")
-        self.fleet = self._any_fleet.within(self._most_moves, self._base.frozen)
+        self.fleet = self._any_fleet.within(self._most_moves, self._remedies.made.frozen)
         bound, off = self.fleet.cheapest(budget.part(0.5))
-        if self._base.frozen.any():
+        if self._remedies.made.frozen.any():
             bound, _ = self._any_fleet.cheapest(budget)
         self.cost_bound = max(self.cost_bound, bound)
         self._off = self._none if off is None else off & (self._cost > 0)
@@ -258,7 +235,8 @@ class ReclaimSearch:
         return self._emptier.by_ejection(target, budget.in_work(work))
 
     def _by_flow(self, target: Target, budget: Budget) -> Emptied | None:
-        return self._emptier.by_flow(target, budget.in_work(_FOR_A_FLOW))
+        improving = 0.15 if self._promised else 0.8  # Each repair of a promise starts again.
+        return self._emptier.by_flow(target, budget.in_work(_FOR_A_FLOW), improving)
 
     def _empty_by_ejection(self, budget: Budget) -> None:
         self._reached = self._reach(self._target(self._off), self._by_ejection, budget)
@@ -276,12 +254,12 @@ class ReclaimSearch:
         hosts = np.flatnonzero(self._off & (self._weights > 0))
         hosts = hosts[np.argsort(-self._cost[hosts] / self._weights[hosts], kind="stable")]
         for share in shares:
-            part = self._off & ~self._apart.frozen
+            part = self._off & ~self._remedies.left_alone.frozen
             part[hosts[round(share * len(hosts)) :]] = False
             is_new = part.tobytes() not in self._tried and self._can_check(budget)
             if is_new and (self._most_moves is None or self._cost @ ~part < self.plans.best.cost):
                 self._tried.add(part.tobytes())
-                self._reach(self._apart._replace(off=part), self._by_ejection, budget)
+                self._reach(self._remedies.left_alone._replace(off=part), self._by_ejection, budget)
 
     def _reach(self, target: Target, empty: _Method, budget: Budget) -> Target | None:
         """Offer a plan for the target, or for as much of it as the rules and the promises allow."""
@@ -319,7 +297,8 @@ class ReclaimSearch:
 
     def _empty_more(self, budget: Budget) -> None:
         """Switch off one host after another on top of the best plan, where volumes allow it."""
-        failures, needed = 0, (self._cost == 0) | self._pinned | self._base.frozen
+        failures, needed = 0, (self._cost == 0) | self._pinned | self._remedies.needed
+        self.fleet = self._any_fleet.within(self._most_moves, self._remedies.needed)
         used = np.bincount(self.plans.best.end.host, minlength=len(self._cost))
         for host in np.argsort(used / np.maximum(self._cost, 1), kind="stable").tolist():
             best = self.plans.best
@@ -332,11 +311,24 @@ class ReclaimSearch:
                 continue
             if not self._can_check(budget):
                 return
-            kept = best.target if best.target.off.any() else self._apart
-            target = Target(off, kept.standby & ~off, kept.frozen & ~off, kept.evicted)
+            kept = best.target if best.target.off.any() else self._remedies.made
+            released = off | (
+                self._remedies.made.frozen & ~self._remedies.needed & bool(kept.remedial)
+            )
+            target = Target(off, kept.standby & ~off, kept.frozen & ~released, kept.remedial)
             if end := self._emptier.one_more(best.end, target, budget):
                 self._offer(end, target, budget)
             failures = failures + 1 if self.plans.best is best else 0
+
+    def _empty_lighter_hosts(self, budget: Budget) -> None:
+        """Repairs may have led to hosts that take far more moves than others of the same cost."""
+        best = self.plans.best
+        if best.cost > self._cost @ ~self._off and best.weight and self._can_check(budget):
+            fleet = self._any_fleet.within(None, self._remedies.made.frozen | best.target.frozen)
+            _, lighter = fleet.lightest(best.cost, budget.part(most=_FOR_THE_WEIGHT))
+            if lighter is not None and self._weights @ lighter < best.weight:
+                target = self._target(lighter & (self._cost > 0)).freezing(best.target.frozen)
+                self._reach(target, self._by_ejection, budget)
 
     def _spare_the_standby(self, budget: Budget) -> None:
         """A host that stays on may not have to be empty, which spares its guests their moves."""
@@ -378,21 +370,25 @@ class ReclaimSearch:
     def _search_sequences(self, budget: Budget) -> None:
         """Visit every assignment in reach, the least moved first."""
         search, breaches = SequenceSearch(self._today, lambda node: (node.weight,)), 0
+        within_reach = self.fleet.cheapest(budget)[0] if self._promises.remedies else 0
         for node, (weight,) in search.visit((NEVER,), budget):
             for off in self._choices(node.state):
                 is_better = (int(self._cost @ ~off), weight) < self.plans.best[:2]
                 if is_better and self._any_fleet.allows(off):
-                    left = [g for g in self._base.evicted if node.state.way[g] is not None]
+                    left = [
+                        move for move in self._remedies.made.remedial if node.state.way[move[0]]
+                    ]
                     target = Target(off, self._none, self._none, tuple(left))
                     breach = self.plans.offer(node.steps, node.state, target, budget)
                     breaches += bool(breach)
             if breaches > _MOST_BREACHES or not budget.remaining:
                 return
-            if self.cost_bound >= self.plans.best.cost and not self._remedies:
+            if self.cost_bound >= self.plans.best.cost and not self._promises.remedies:
                 self.weight_bound = max(self.weight_bound, min(weight, self.plans.best.weight))
-            if self.is_proven:
+            best = self.plans.best
+            if self.is_proven or (best.cost <= within_reach and weight > best.weight):
                 return
-        if search.exhausted and not self._remedies:
+        if search.exhausted and not self._promises.remedies:
             self.cost_bound, self.weight_bound = self.plans.best[:2]
 
     def _choices(self, state: Assignment) -> Iterator[Mask]:

@@ -46,12 +46,10 @@ class Rounding:
         self._reassign(waiting, 3 * _WORK_TOGETHER, budget)
         return True
 
-    def improve(self, budget: Budget, until_placed: bool) -> None:
+    def improve(self, budget: Budget) -> None:
         """Reassign a few hosts at a time, more often those that have lost much or have room."""
         volumes, hosts, idle = self._volumes, self._hosts, 0
         while budget.remaining and idle < _PATIENCE and len(hosts) > _TOGETHER:
-            if until_placed and not self.left.any():
-                return
             gone = np.maximum(volumes.today - self.counts, 0)[hosts] @ volumes.weight
             free = (volumes.room - self.counts @ volumes.use)[hosts] / self._typical
             odds = np.ones(len(hosts))

@@ -53,7 +53,7 @@ class _Room(NamedTuple):
 
     use: Ints
     hosts: Mask
-    count: int
+    host_count: int
 
 
 class HostLosses:
@@ -152,7 +152,7 @@ class HostLosses:
             return int(hosts.sum())
         # To fill a host, the others must take more of some row than this guest would leave.
         rows, fitting = use.nonzero()[0], (rooms[other] for other in others)
-        total = sum((room.use for room in fitting if room.count), 0 * use)[rows]
+        total = sum((room.use for room in fitting if room.host_count), 0 * use)[rows]
         to_fill = np.sort(problem.free[hosts][:, rows] - use[rows] + 1, axis=0).cumsum(axis=0)
         return inf if (to_fill <= total).sum() < len(to_fill) else len(to_fill)
 

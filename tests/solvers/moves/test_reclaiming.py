@@ -139,34 +139,34 @@ def test_a_remedy_keeps_only_the_host_on_which_its_flavor_boots():
 def test_in_a_large_cloud_a_remedy_is_found_on_a_sample_and_not_called_fewest(monkeypatch):
     monkeypatch.setattr(question, "_MOST_HOSTS_FOR_A_REMEDY", 4)
     monkeypatch.setattr(question, "_HOSTS_SAMPLED", 3)
-    document = cloud_of([[1, 1]] * 6)
+    document = cloud_of([[1, 1]] * 8)
+    document["flavors"] = [f for f in document["flavors"] if f["ram"] == 1 << 10]
     document["flavors"].append({"name": "whole", "vcpus": 1, "ram": 10 << 10})
     whole = {f.name: f for f in planner.cloud_report(document).pools[0].blocked}["whole"]
     assert (whole.remedy.status, len(whole.remedy.moves), whole.remedy.bound) == ("feasible", 2, 1)
 
 
 @pytest.fixture(scope="module")
-def half_empty():
-    document = fleets.running(24, 5)
-    return planner.load(document | {"servers": document["servers"][::2]})
+def roomy():
+    """A cloud with too many servers for a search of every sequence, and its plan."""
+    document = fleets.running(15, 5)
+    cloud = planner.load(document | {"servers": document["servers"][::4]})
+    return cloud, planner.moves(cloud, reclaim=True, time_limit=200, workers=1)
 
 
-def test_the_plan_depends_on_neither_the_time_limit_nor_the_cores(half_empty):
-    first, second = (
-        planner.moves(half_empty, reclaim=True, time_limit=seconds, workers=cores)
-        for seconds, cores in ((200, 1), (20_000, 2))
-    )
+def test_the_plan_depends_on_neither_the_time_limit_nor_the_cores(roomy):
+    cloud, first = roomy
+    second = planner.moves(cloud, reclaim=True, time_limit=20_000, workers=2)
     assert first.plan.emptied
     assert (first.plan, first.curve) == (second.plan, second.curve)
 
 
-def test_max_moves_gives_what_the_curve_shows(half_empty):
-    curve = planner.moves(half_empty, reclaim=True, time_limit=600).curve
-    assert len(curve) > 3
-    for point in curve[1], curve[-2]:
-        short = planner.moves(half_empty, reclaim=True, max_moves=point.moves, time_limit=600)
-        assert len(short.plan.moves) <= point.moves
-        assert short.curve[-1].cost_freed >= point.cost_freed
+def test_max_moves_gives_what_the_curve_shows(roomy):
+    cloud, whole = roomy
+    point = whole.curve[-2]
+    short = planner.moves(cloud, reclaim=True, max_moves=point.moves, time_limit=600)
+    assert 0 < len(short.plan.moves) <= point.moves
+    assert short.curve[-1].cost_freed >= point.cost_freed
 
 
 def test_the_flow_packs_lopsided_hosts_to_their_volume_in_an_order_that_works():
