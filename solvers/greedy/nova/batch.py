@@ -39,6 +39,7 @@ class Batch:
         self._settled: dict[int, Placement | Rejection] = {}
         self._rows = np.array(self._encoded(), np.int64)
         self._columns = self._rows.reshape(-1, at.EVENT_COLUMNS).T
+        self._kinds = self._columns[at.KIND].tolist()
         self._arrivals = (self._columns[at.ARRIVAL] < 0).nonzero()[0]
         self._turns = np.cumsum(self._columns[at.ARRIVAL] < 0).data
         self.arrivals = len(self._arrivals)
@@ -81,7 +82,7 @@ class Batch:
 
     def play(self, start: int, weighers: at.Weighers, subset: int, limit: float) -> int:
         """Play on from this event, and return the next that is left to Python, or their number."""
-        if start == len(self._events) or self._columns[at.KIND, start] == _IN_PYTHON:
+        if start == len(self._events) or self._kinds[start] == _IN_PYTHON:
             return start
         hosts, tables = self._filters.manager.arrays, self._filters.kinds.tables
         subset, limit = min(subset, len(hosts.present)), int(min(limit, _NO_LIMIT))

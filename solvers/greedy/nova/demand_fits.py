@@ -35,7 +35,9 @@ class DemandFits:
         self.searches = NO_SEARCHES
         if self.needs_search:
             self.searches = Searches(manager.unseen(), np.zeros(count, np.bool_))
-            self._passed, self._listed = np.zeros(count, np.int8), np.zeros(count, np.int64)
+            self._passed = np.zeros(count, np.int8)
+        if not self._is_tabulated:
+            self._listed, self._counted = np.zeros(count, np.int64), manager.unseen()
         self.shared_slots = [key for key in manager.shared_slots if most_asked(demand, key[1])]
         self._shared_room: tuple[int, ...] = ()
         cells = demand.topology.cells if demand.topology and NUMA_FILTER in fitter.stages else ()
@@ -53,6 +55,8 @@ class DemandFits:
             room = manager.shared_room(self.shared_slots, self._demand)
             if room != self._shared_room:
                 self._shared_room, self.searches.versions[:] = room, -1
+                if not self._is_tabulated:
+                    self._counted[:] = -1
 
     def search(self, manager: HostManager, hosts: Iterable[int]) -> bool:
         """Search those of the hosts that have changed, and say whether they all pass."""
@@ -60,8 +64,8 @@ class DemandFits:
         seen, versions = self.searches.versions.data, manager.views.versions
         for host in hosts:
             if seen[host] != versions[host]:
-                passed, listed, _ = fitter.host_fit(demand, *manager.room(host, demand))
-                seen[host], self._passed[host], self._listed[host] = versions[host], passed, listed
+                passed, _ = fitter.host_fit(demand, *manager.room(host, demand))
+                seen[host], self._passed[host] = versions[host], passed
                 self.searches.fits[host] = passed == len(fitter.stages)
                 all_pass &= passed == len(fitter.stages)
         return all_pass
@@ -93,7 +97,12 @@ class DemandFits:
         if self._is_tabulated:
             return 0
         among = among & self._uncounted[manager.arrays.layout_of] & manager.present
-        self._search_among(manager, among)
+        versions = manager.arrays.versions
+        for host in (among & (self._counted != versions)).nonzero()[0].tolist():
+            self._listed[host] = self._fitter.listed(
+                self._demand, *manager.room(host, self._demand)
+            )
+            self._counted[host] = versions[host]
         return int(self._listed[among].sum())
 
     def _search_among(self, manager: HostManager, among: Mask) -> None:

@@ -6,7 +6,7 @@ arithmetic of NumPy's SeedSequence and PCG64.
 
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import chain, permutations
+from itertools import chain, islice, permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,14 @@ _AT_ONCE = 1024
 _PCG_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 
 
+def draw(seed: int, decision: int) -> int:
+    return _page(seed, decision // _AT_ONCE)[decision % _AT_ONCE]
+
+
 def draws(seed: int, first: int, count: int) -> list[int]:
     """For so many decisions, from the one with the number `first` on."""
-    pages = range(first // _AT_ONCE, (first + count - 1) // _AT_ONCE + 1)
-    parts = (
-        _page(seed, n)[max(first - n * _AT_ONCE, 0) : first + count - n * _AT_ONCE] for n in pages
-    )
-    return [*chain.from_iterable(parts)]
+    skipped, pages = first % _AT_ONCE, range(first // _AT_ONCE, (first + count) // _AT_ONCE + 1)
+    return [*islice(chain.from_iterable(_page(seed, n) for n in pages), skipped, skipped + count)]
 
 
 @lru_cache(maxsize=256)

@@ -100,7 +100,7 @@ class FilterChain:
         left = tables.masks[kind.row.listable]
         passed = kind.fits.passed(manager, tables, kind.number, left)
         yield PLACEMENT, (left := left & (passed > 0))
-        if not left.any():
+        if not np.count_nonzero(left):
             return
         masks = [(stage, passed > number) for number, stage in enumerate(self.fitter.stages)]
         masks += *self.static.masks(request).items(), *self._own_masks(request)

@@ -1,6 +1,6 @@
 """One guest on one host: Placement, the NUMA and PCI filters, and the claim."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from instances.nova.config import NovaConfig
 from instances.nova.releases import Behaviour
 from instances.nova.stages import PLACEMENT
 from solvers.greedy.nova import numa
+from solvers.greedy.nova.decisions import MOST_COUNTED
 from solvers.greedy.nova.pci import pci_tracking, take_devices, tracked_devices
 from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
@@ -27,12 +28,7 @@ class HostFit(NamedTuple):
 
     passed: int
     """How many of the stages the host passes."""
-    listed: int
-    """At least this many candidates come from Placement's first answer."""
     candidate: Candidate | None
-
-
-NO_CANDIDATE = HostFit(0, 0, None)
 
 
 _OPTIONS_READ = (
@@ -62,6 +58,8 @@ class Fitter:
         )
         self._searched = lru_cache(maxsize=_REMEMBERED)(self._search)
         self._only = lru_cache(maxsize=_REMEMBERED)(self._only_candidates)
+        self._fit = lru_cache(maxsize=_REMEMBERED // 8)(self._fit_cells)
+        self.listed = lru_cache(maxsize=_REMEMBERED)(self._count)
         self.claim = lru_cache(maxsize=_REMEMBERED // 8)(self._claim)
 
     def candidates(
@@ -85,53 +83,50 @@ class Fitter:
     def host_fit(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
         """Most guests leave nothing to search for, and are checked directly."""
         only = self._only(demand, state.layout)
-        if only is None:
+        if only is None or demand.devices:
             return self._searched(demand, state, shared)
-        free = state.free + shared
-        topology = demand.topology if demand.topology and NUMA_FILTER in self.stages else None
-        for host_fit in only:
-            assert host_fit.candidate
-            for slot, amount in host_fit.candidate.slots:
-                if free[slot] < amount:
-                    break
-            else:
-                if topology and not numa.has_enough_cells(topology, state):
-                    return HostFit(self.stages.index(NUMA_FILTER), host_fit.listed, None)
-                return host_fit
-        return NO_CANDIDATE
+        if not (candidate := next(_with_room(only, state.free + shared), None)):
+            return HostFit(0, None)
+        if demand.topology and NUMA_FILTER in self.stages:
+            if not numa.is_order_free(demand.topology):
+                return self._searched(demand, state, shared)
+            if not numa.has_enough_cells(demand.topology, state):
+                return HostFit(self.stages.index(NUMA_FILTER), None)
+        return HostFit(len(self.stages), candidate)
 
     def needs_filters(self, demand: Demand) -> bool:
         """Whether a host that has a candidate may still be refused for its cells or devices."""
         by_cells = demand.topology and NUMA_FILTER in self.stages
         return bool(by_cells or (demand.devices and PCI_FILTER in self.stages))
 
-    def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[HostFit, ...] | None:
-        """The fit by each query if there is room; None if the guest leaves a choice."""
-        if demand.devices or (demand.topology and not numa.is_order_free(demand.topology)):
-            return None
-        capacity, found = [slot.inventory.capacity for slot in layout.slots], []
-        for number, query in enumerate(self.queries(demand)):
+    def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[Candidate, ...] | None:
+        """The candidate of each query if there is room; None if the guest leaves a choice."""
+        capacity, found = [slot.inventory.capacity for slot in layout.slots], list[Candidate]()
+        for query in self.queries(demand):
             plan = steps(query, layout)
             if any(len(step.offers) > 1 for step in plan):
                 return None
-            for candidate in CandidateSearch(query, plan, layout, capacity, 0).candidates():
-                found.append(HostFit(len(self.stages), int(number == 0), candidate))
+            found += CandidateSearch(query, plan, layout, capacity, 0).candidates()
         return tuple(found)
 
+    def _count(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> int:
+        """At least this many candidates come from Placement's first answer."""
+        counted = islice(self.candidates(demand, state, shared), _COUNTED_CANDIDATES)
+        return min(sum(candidate.listed for candidate in counted), MOST_COUNTED)
+
     def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
-        answer = self.candidates(demand, state, shared)
-        counted = list(islice(answer, _COUNTED_CANDIDATES))
-        listed = min(sum(candidate.listed for candidate in counted), 2**31)
-        left: Iterator[Candidate] = chain(
-            counted, answer, self.candidates(demand, state, shared, which=1)
-        )
+        left: Iterator[Candidate]
+        if (only := self._only(demand, state.layout)) is None:
+            left = chain(*(self.candidates(demand, state, shared, which) for which in (0, 1)))
+        else:
+            left = _with_room(only, state.free + shared)
         first = None
         for passed, stage in enumerate(self.stages):
             left = self.passing(stage, demand, state, left)
             if (first := next(left, None)) is None:
-                return HostFit(passed, listed, None)
+                return HostFit(passed, None)
             left = chain((first,), left)
-        return HostFit(len(self.stages), listed, first)
+        return HostFit(len(self.stages), first)
 
     def _with_fitting_cells(
         self, demand: Demand, state: HostState, candidates: Iterable[Candidate]
@@ -140,7 +135,7 @@ class Fitter:
         marks = numa.fresh_marks(demand.topology)
         hopeless: set[numa.Marks] = set()  # these failed whatever the candidate, one after another
         for candidate in candidates:
-            fit = self._fit(demand, state, candidate.devices, marks, limited=True)
+            fit = self._fit(demand, state, candidate.devices, marks, True, False)
             if fit.cells is not None:
                 yield candidate
             if fit.cells is not None or (fit.tried_devices and candidate.devices):
@@ -151,14 +146,14 @@ class Fitter:
             if marks in hopeless:
                 return
 
-    def _fit(
+    def _fit_cells(
         self,
         demand: Demand,
         state: HostState,
         chosen: DeviceMap,
         marks: numa.Marks,
         limited: bool,
-        any_cell: bool = False,
+        any_cell: bool,
     ) -> numa.CellFit:
         def has_devices(cells: Iterable[int]) -> bool:
             ids = [state.layout.cells[index].id for index in cells]
@@ -179,7 +174,7 @@ class Fitter:
         if demand.topology and layout.cells:
             limited = NUMA_FILTER in self.stages
             fresh = numa.fresh_marks(demand.topology)  # each host works on a copy of the guest
-            any_cell = self._config.release.has(Behaviour.CLAIMS_ANY_CELL)
+            any_cell = not demand.devices and self._config.release.has(Behaviour.CLAIMS_ANY_CELL)
             cells, marks, _ = self._fit(demand, state, candidate.devices, fresh, limited, any_cell)
             if cells is None:
                 with_devices = " together with its PCI devices" if demand.devices else ""
@@ -195,6 +190,15 @@ class Fitter:
         if devices is None or take_devices(demand, state, candidate.devices) is None:
             return Claim(None, "too few matching PCI devices are free")
         return Claim(Holding(candidate.slots, usages, devices))
+
+
+def _with_room(candidates: Iterable[Candidate], free: Sequence[int]) -> Iterator[Candidate]:
+    for candidate in candidates:
+        for slot, amount in candidate.slots:
+            if free[slot] < amount:
+                break
+        else:
+            yield candidate
 
 
 def fitter_for(cloud: Cloud, config: NovaConfig) -> Fitter:

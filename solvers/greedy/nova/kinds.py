@@ -14,6 +14,7 @@ from instances.model.guests import Request
 from instances.nova.stages import PLACEMENT
 from solvers.greedy.nova import arrays as at
 from solvers.greedy.nova.arrays import KindRow, Mask, OfferRow, Tables
+from solvers.greedy.nova.compilation import viewed
 from solvers.greedy.nova.decisions import MOST_COUNTED, parts_taken
 from solvers.greedy.nova.demand_fits import DemandFits
 from solvers.greedy.nova.fitting import Fitter
@@ -99,10 +100,10 @@ class Kinds:
     def _claim(self, kind: int, layout: int, choice: int) -> tuple[Holding, Providers]:
         """What a guest of a plain kind holds, by its choice of providers."""
         tables, numbers = self.tables, self._manager.layouts[layout].slot_of
-        first, last = tables.first_offer[tables.kinds[kind, at.QUERY], layout : layout + 2]
-        slots = []
+        first, last = tables.first_offer[tables.kinds[kind, at.QUERY], layout : layout + 2].tolist()
+        slots, views = [], viewed(tables)
         for offer, row in enumerate(tables.offers[first:last].tolist(), first):
-            if taken := int(parts_taken(tables, offer, choice)):
+            if taken := parts_taken(views, offer, choice):
                 slot = row[at.SLOT]
                 slot = slot if row[at.IS_OWN] else numbers[[*self._manager.shared_slots][slot]]
                 slots.append((slot, taken * row[at.AMOUNT]))

@@ -126,7 +126,9 @@ def _first_true_fit(
 
 def is_order_free(topology: Topology) -> bool:
     """Whether its cells are so alike that neither order nor marks decide if it fits."""
-    alike = len(set(topology.cells)) == 1 and not isinstance(topology.page_size, str)
+    alike = topology.cells.count(topology.cells[0]) == len(topology.cells) and not isinstance(
+        topology.page_size, str
+    )
     return alike and not (topology.isolated_emulator and len(topology.cells) > 1)
 
 

@@ -22,7 +22,7 @@ from solvers.greedy.nova.blockers import host_blockers
 from solvers.greedy.nova.caveats import mismatches, omitted
 from solvers.greedy.nova.closest_host import ClosestHost
 from solvers.greedy.nova.decisions import drawn
-from solvers.greedy.nova.draws import draws
+from solvers.greedy.nova.draws import draw, draws
 from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.fitting import fitter_for
 from solvers.greedy.nova.holdings import placement_of
@@ -140,6 +140,8 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
             fork._manager = fork._filters.manager
         else:
             fork._set_up(cloud, self._manager.moved_to(cloud, pci_tracking(cloud, self._config)))
+            # The fork numbers its kinds afresh, so Python releases the guests placed so far.
+            fork._held = {guest: (*landing[:2], None) for guest, landing in self._held.items()}
             kept = set(map(id, cloud.allocations))
             before = self._manager.cloud.allocations
             fork._manager.allocate((held for held in before if id(held) not in kept), -1)
@@ -258,7 +260,7 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
             random.shuffle(order[: np.count_nonzero(weights == weights.max())])
             chosen = int(random.integers(choices))
         else:
-            chosen = drawn(draws(self._seed, self._decided, 1)[0], choices) if choices > 1 else 0
+            chosen = drawn(draw(self._seed, self._decided), choices) if choices > 1 else 0
         yield int(order[chosen])
         if tabulated:
             order = ranking.best(filters, request, kind, max(subset, config.max_attempts))

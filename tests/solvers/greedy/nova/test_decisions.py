@@ -99,6 +99,21 @@ def test_guests_of_a_batch_can_be_released_singly_and_in_a_fork():
     assert (refused.stage, placed.host) == ("placement", "a")
 
 
+def test_a_fork_onto_an_edited_cloud_gives_back_what_a_guest_held():
+    flavors = [flavor("large", vcpus=4), flavor("small", vcpus=1)]
+    cloud = build([host("a", {"VCPU": 4})], flavors, ["large", *["small"] * 5])
+    large, *small = cloud.requests
+    scheduler = start(cloud)
+    scheduler.play([(True, large)])
+    outcomes = scheduler.fork(cloud).play([(False, large), *((True, guest) for guest in small)])
+    assert [isinstance(outcome, Placement) for outcome in outcomes] == [True] * 4 + [False]
+
+
+def test_a_cloud_without_hosts_refuses_everyone(either_way):
+    cloud = build([host("a")], [flavor("f"), flavor("p", PINNED)], ["f", "p"]).remove_hosts(["a"])
+    assert [outcome.reason for outcome in replay(cloud)] == ["the cloud has no hosts"] * 2
+
+
 @pytest.mark.parametrize("seed", [0, 5, 2**32 + 1, -1])
 def test_the_draws_are_numpys(seed):
     expected = [np.random.default_rng((seed % 2**64, n)).integers(7) for n in range(1000, 1100)]
