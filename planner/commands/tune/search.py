@@ -30,7 +30,9 @@ class Tuner:
         self.cut_short = False
 
     def best(self, trials: int, budget: Budget) -> Settings:
-        ranked = self._explore(trials, budget.timetable(trials=3, finalists=2)["trials"])
+        # The finalists need no replays of their own where a trial sees every order.
+        later = 2 if len(self._orders) > self._in_a_trial else 1
+        ranked = self._explore(trials, budget.timetable(trials=3, finalists=later)["trials"])
         if not ranked:
             return self._space.present
         budget.announce("replaying the best trials on more orders")
