@@ -139,11 +139,11 @@ def test_a_remedy_keeps_only_the_host_on_which_its_flavor_boots():
 def test_in_a_large_cloud_a_remedy_is_found_on_a_sample_and_not_called_fewest(monkeypatch):
     monkeypatch.setattr(question, "_MOST_HOSTS_FOR_A_REMEDY", 4)
     monkeypatch.setattr(question, "_HOSTS_SAMPLED", 3)
-    document = cloud_of([[1, 1]] * 8)
+    document = cloud_of([[1, 1, 1]] * 5)
     document["flavors"] = [f for f in document["flavors"] if f["ram"] == 1 << 10]
     document["flavors"].append({"name": "whole", "vcpus": 1, "ram": 10 << 10})
     whole = {f.name: f for f in planner.cloud_report(document).pools[0].blocked}["whole"]
-    assert (whole.remedy.status, len(whole.remedy.moves), whole.remedy.bound) == ("feasible", 2, 1)
+    assert (whole.remedy.status, len(whole.remedy.moves), whole.remedy.bound) == ("feasible", 3, 1)
 
 
 @pytest.fixture(scope="module")
