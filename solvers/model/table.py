@@ -99,7 +99,7 @@ class WayTable:
         return shape, fit, 1 / np.maximum(ways, 1)
 
     def mean_demand(self, guests: Ints | Floats) -> Floats:
-        """By row, what these numbers of guests of each shape use if they take all of their ways evenly."""
+        """By row, what these counts of each shape use if they take all of their ways evenly."""
         shape, fit, share = self._ways_of_shape
         by_fit = np.bincount(fit, (guests * share)[shape], len(self.fits))
         by_entry = by_fit[self.fit_of_use] * self.uses.amount
