@@ -83,10 +83,11 @@ def ctrl_c(monkeypatch):
 
 def test_ctrl_c_keeps_the_bound_on_capacity(run, saved, small, monkeypatch):
     press_ctrl_c_at(monkeypatch, HeadroomCounter, "count")
-    done = run("capacity", saved(small), "--flavor", small["requests"][0]["flavor"], "--json")
+    pairs = f"{small['requests'][0]['flavor']}=2"  # One flavor alone is counted with no search.
+    done = run("capacity", saved(small), "--mix", pairs, "--json")
     [report] = json.loads(done.out)["flavors"]
     assert done.code == 0 and "interrupted" in done.err
-    assert report["fits"] < report["bound"] == 8  # four hosts hold 8 halves
+    assert report["fits"] < report["bound"] == 4  # Four hosts hold 4 pairs of halves.
     assert not report["policy_complete"] and report["status"] != "optimal"
 
 
