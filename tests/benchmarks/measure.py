@@ -40,5 +40,7 @@ def solved(instance, seconds, *options):
 
 def gap(objective):
     value, bound = objective["value"], objective["bound"]
+    if value is None or bound is None:
+        return " / ".join("none" if n is None else f"{n:,}" for n in (value, bound))
     share = f" ({abs(value - bound) / bound:.3%})" if value != bound and bound else ""
     return f"{value:,} / {bound:,}{share}"

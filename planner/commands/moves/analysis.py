@@ -13,7 +13,7 @@ from instances.formats.plan import MoveOutcome
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
-from planner.commands.moves.most_guests import Room, most_guests
+from planner.commands.moves.most_guests import MOST_NEW_GUESTS, Room, most_guests
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
@@ -25,8 +25,6 @@ from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
 from planner.sources import InstanceSource, load_running
 from solvers import Budget, MoveLimits, Policy, Standing, existing_violations, make_room, plan_waves
-
-MOST_NEW_GUESTS = 10_000
 
 
 def moves(
@@ -135,7 +133,7 @@ def _most_guests(
 
     times = budget.timetable(today=1, more=9)
     [today] = measure_headroom(cloud, [{flavor: 1}], policy, times["today"])
-    outcome, curve = most_guests(room_for, today.policy_fits, MOST_NEW_GUESTS, times["more"])
+    outcome, curve = most_guests(room_for, today.policy_fits, limits.max_moves or 0, times["more"])
     return judged(cloud, policy, outcome, flavor), curve
 
 

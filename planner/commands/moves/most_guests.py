@@ -7,6 +7,8 @@ from instances.formats.plan import MoveOutcome
 from instances.formats.result import Objective
 from solvers import Budget, largest
 
+MOST_NEW_GUESTS = 10_000
+_CURVE = 0.5, 0.25  # The curve also has plans for these shares of the gain.
 _SECONDS_FOR_A_COUNT = 15  # A count gets this at first, so that one hard count cannot take all.
 
 
@@ -19,11 +21,12 @@ class Room:
 
 
 def most_guests(
-    room_for: Callable[[int, Budget], MoveOutcome], today: int, most: int, budget: Budget
+    room_for: Callable[[int, Budget], MoveOutcome], today: int, moves: int, budget: Budget
 ) -> tuple[MoveOutcome, Sequence[Room]]:
     """The plan for the most guests, and the curve up to it. `today` guests need no move.
 
-    The count doubles its lead over today's until there is no plan, and is then bisected.
+    It tries one guest more than today, then one for every second move, and then twice as many
+    each time. Once there is no plan, it bisects.
     """
     outcomes: dict[int, MoveOutcome] = {}
 
@@ -32,7 +35,7 @@ def most_guests(
         outcomes[count] = outcome = room_for(count, turn)
         return outcome.has_plan or (False if outcome.status == "impossible" else None)
 
-    found, count = 0, min(max(today, 1), most)
+    found, count = 0, min(max(today, 1), MOST_NEW_GUESTS)
     while found < count and budget.remaining:
         passed = has_plan(count, budget.part(0.5, most=_SECONDS_FOR_A_COUNT))
         if not passed:
@@ -40,7 +43,11 @@ def most_guests(
             found, _ = largest(found, highest, has_plan, budget, _SECONDS_FOR_A_COUNT)
             if found < count:
                 break
-        found, count = count, min(count + max(count - today, 1), most)
+        lead = max(2 * (count - today), moves // 2) if count > today else 1
+        found, count = count, min(today + lead, MOST_NEW_GUESTS)
+    for share in _CURVE:
+        if (count := today + round(share * (found - today))) > today and count not in outcomes:
+            has_plan(count, budget.part(0.5, most=_SECONDS_FOR_A_COUNT))
     if not (counts := _counts(outcomes)):
         return outcomes[min(outcomes)] if outcomes else room_for(1, budget), ()
     best = outcomes[found := max(counts)]
