@@ -92,7 +92,8 @@ def moves(
     def answer() -> MovesReport:
         today = Standing(cloud, chosen, budget.seed)
         limits, found = keeping(asked, cloud, today.pools, listed(keep)), None
-        searching = budget.timetable(search=7, effects=1)["search"]
+        # A search for hosts to switch off ends by itself, and yields nothing until a plan passes.
+        searching = budget.timetable(search=7, effects=1 if search else 0.1)["search"]
         curve: Sequence[Room] = ()
         if fit is not None and count == "max":
             outcome, curve = _most_guests(cloud, chosen, limits, fit, searching)
