@@ -147,7 +147,7 @@ class Budget:
     def each(
         self, items: Collection[_Item], shares: float = 1, counting: str = ""
     ) -> Iterator[tuple[_Item, "Budget"]]:
-        """Each item with its turn, which is so many even `shares` of the time that is left.
+        """Each item with its turn, which is that many even `shares` of the time that is left.
 
         Give more than one share where most items need far less. `counting` names them in progress.
         """

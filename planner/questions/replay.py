@@ -16,7 +16,7 @@ from solvers import Budget, Policy, Scheduler, Simulation, check, existing_viola
 OBJECTIVES = "admitted", "soft_misses", "host_cost"
 GRACE_SECONDS = 1  # Replays get this long whatever the limit, which is enough for a small cloud.
 _SMALL = 2_000  # With up to this many hosts and guests, every step that cannot be stopped is brief.
-_SHORT_TURN = 8  # Policies take turns of so many arrivals, and longer ones as a replay goes on.
+_SHORT_TURN = 8  # Policies take turns of this many arrivals, and longer ones as a replay goes on.
 
 
 def simulate(cloud: Cloud, policy: Policy, seed: int = 0, budget: Budget | None = None) -> Result:

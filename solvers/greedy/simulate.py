@@ -35,7 +35,7 @@ class Simulation:
         self.outcomes: dict[Request, Placement | Rejection] = {}
 
     def advance(self, count: int) -> list[Placement | Rejection]:
-        """What becomes of so many more requests. If fewer are left, the last guests depart too."""
+        """What becomes of the next requests. If fewer are left, the last guests depart too."""
         decided = self._decided + count
         end = self._arrivals[decided - 1] + 1 if decided <= len(self._arrivals) else None
         events = self._events[self._played : end]
@@ -64,7 +64,7 @@ class Simulation:
             yield from outcomes
 
     def run(self, budget: Budget, step: str, least: int = 0) -> None:
-        """Go on while the budget lasts, but until at `least` so many requests are decided."""
+        """Go on while the budget lasts, but until at `least` this many requests are decided."""
         total = len(self._arrivals)
         for count in self._own_turns():
             # Progress after every request would slow a replay down.

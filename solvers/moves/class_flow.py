@@ -15,8 +15,8 @@ from solvers.moves.class_graph import Arcs, ClassGraph, Flow
 from solvers.moves.eviction_bound import NEVER
 
 _ROUNDS = 40  # Column generation takes two or three on real clouds.
-_EXITS = 3_000, 12_000  # The integer model has the cheapest so many exits, and then more.
-_EFFORT = 6  # CP-SAT gets so many units of deterministic time for each model.
+_EXITS = 3_000, 12_000  # The integer model has this many of the cheapest exits, and then more.
+_EFFORT = 6  # CP-SAT gets this many units of deterministic time for each model.
 _ROUNDING = 1e-9  # This is well above the relative error of the sums in a bound.
 
 
@@ -43,7 +43,7 @@ class ClassFlow:
         """No flow weighs less. It is NEVER if there is no flow."""
 
     def lightest(self, most: int, budget: Budget) -> Flow | None:
-        """The lightest flow found that weighs at most so much. The search may raise the bound."""
+        """The lightest flow found that weighs at most this much. The search may raise the bound."""
         if not (prices := self._prices):
             return None
         cheapest, flow = np.argsort(prices.exit_excess, kind="stable"), None

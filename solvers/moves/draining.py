@@ -26,7 +26,7 @@ _WORK_FOR_A_CHAIN = 0.3  # Ejection chains that succeed are short.
 _SHARE_FOR_SEARCH = 0.3  # The rest is kept for direct moves, so that a plan is finished.
 _WORK_FOR_SEARCH, _WORK_OF_A_MOVE, _WORK_OF_A_COPY = 8, 2e-4, 3e-7
 _MANY_HOSTS = 300  # With more, a wave is first tried by first fit.
-_FAILED_CHAINS = 2  # After so many in one wave, hosts join it only if their guests fit directly.
+_FAILED_CHAINS = 2  # After this many in one wave, hosts join it only if their guests fit directly.
 
 
 class WaveSteps(NamedTuple):

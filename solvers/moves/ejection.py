@@ -13,7 +13,7 @@ from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.eviction_bound import NEVER, EvictionBound
 from solvers.moves.problem import NOWHERE
 
-_HOSTS_TRIED = 24  # An ejection is worked out on so many hosts, those that look cheapest.
+_HOSTS_TRIED = 24  # An ejection is worked out on this many hosts, those that look cheapest.
 _EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is given up.
 _ALREADY_MOVED = 0.05  # Ejecting a guest that moves anyway adds no move, but is not quite free.
 _PROGRESS = 0.98  # What is left to be placed must fall to this share for patience to be renewed.
@@ -39,7 +39,7 @@ class EjectionSearch:
     def place(self, guests: Iterable[int], budget: Budget, patience: int = 0) -> bool:
         """Place guests that are nowhere, the largest first. False if some found no host.
 
-        With `patience`, it gives up after so many ejections that leave no less to be placed.
+        With `patience`, it gives up after this many ejections that leave no less to be placed.
         """
         queue = [self._entry(guest) for guest in guests]
         heapify(queue)

@@ -14,7 +14,7 @@ from solvers.moves.problem import NOWHERE
 from solvers.moves.rounding import Rounding
 from solvers.moves.volumes import Volumes
 
-_PATIENCE = 60  # A host is left on after so many ejections in a row that bring no progress.
+_PATIENCE = 60  # A host is left on after this many ejections in a row that bring no progress.
 _MOST_VARIABLES = 12_000  # With more, solving the flow again for each host takes too long.
 _MOST_TIME = 0.8
 

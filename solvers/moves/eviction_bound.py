@@ -43,7 +43,7 @@ class EvictionBound:
         return self._known[key]
 
     def _cover(self, row: int, amount: int, hosts: Ints, in_memory: bool) -> Ints:
-        """The least that frees so much of one row on each of these hosts."""
+        """The least that frees this much of one row on each of these hosts."""
         if (row, in_memory) not in self._curves:
             # The servers lie host by host, and within a host those that free most for their cost.
             costs = self._problem.memory[: len(self._homes)] if in_memory else 1 + 0 * self._homes

@@ -8,7 +8,7 @@ from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.problem import MoveProblem
 
-_BATCH = 64  # So many hosts are searched for room at once.
+_BATCH = 64  # This many hosts are searched for room at once.
 
 
 class FirstFit:

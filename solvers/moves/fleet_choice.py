@@ -17,8 +17,8 @@ from solvers.model.fits import Ints, Mask
 from solvers.moves.problem import MoveProblem
 from solvers.moves.volumes import Volumes
 
-_MOST_JOINED = 12  # So many of the sets of hosts that guests are confined to are joined in pairs.
-_MOST_GROUPS = 8  # So many anti-affinity groups, the largest, are counted.
+_MOST_JOINED = 12  # This many of the sets of hosts that guests are confined to are joined in pairs.
+_MOST_GROUPS = 8  # This many anti-affinity groups, the largest, are counted.
 
 
 class FleetChoice:

@@ -11,7 +11,7 @@ from solvers.model.fits import Floats, Ints, Mask
 from solvers.moves.volumes import Volumes
 
 UNPLACED = 30
-"""A unit that has no host counts as so many moves of its own."""
+"""A unit that has no host counts as this many moves of its own."""
 _WHOLE = 1e-6
 
 

@@ -44,10 +44,10 @@ from solvers.moves.sequences import SequenceSearch, is_searchable
 from solvers.overheads import keeping_back
 from solvers.verify import check
 
-_FIRST_GROWTH = 8  # The model first grows by so many hosts, and then doubles.
+_FIRST_GROWTH = 8  # The model first grows by this many hosts, and then doubles.
 _MOST_VARIABLES = 150_000  # A larger model takes longer to build than it could give back.
-_RESTARTS = 3  # So many ejection searches run between two models.
-_PATIENCE = 200  # The search ends after so many more that find no better plan.
+_RESTARTS = 3  # This many ejection searches run between two models.
+_PATIENCE = 200  # The search ends after this many more that find no better plan.
 _FEW_GUESTS = 10  # For no more than these, one ejection search is quicker than the flow.
 _SHARE_FOR_THE_FLOW, _SHARE_FOR_A_MODEL = 0.8, 0.4
 _PASSES_TO_VERIFY = 1.5

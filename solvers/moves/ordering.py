@@ -8,7 +8,7 @@ from solvers.budget import Budget
 from solvers.model.fits import Mask
 from solvers.moves.assignment import Arrival, Assignment
 
-_MOST_TRIED = 200  # So many waiting servers are tried for parking, the cheapest to move first.
+_MOST_TRIED = 200  # This many waiting servers are tried for parking, the cheapest to move first.
 _WORK_OF_PARKING = 0.01
 
 

@@ -45,9 +45,9 @@ from solvers.verify import check
 _PASSES_TO_VERIFY, _PASSES_TO_PACK = 1, 5
 _CURVE = 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875  # Plans free these shares of the target.
 _FALLBACKS = 0.5, 0.75, 0.25  # These shares are tried if no plan comes near the target.
-_MOST_FAILURES = 12  # So many hosts in a row may fail to be emptied on top of the best plan.
+_MOST_FAILURES = 12  # This many hosts in a row may fail to be emptied on top of the best plan.
 _MOST_HOSTS_SEARCHED = 10  # With more, the sets of empty hosts are too many to try.
-_MOST_BREACHES = 300  # The search of every sequence is given up after so many broken promises.
+_MOST_BREACHES = 300  # The search of every sequence is given up after this many broken promises.
 
 _MOST_PACKED = 100  # With a reserve, a packing seldom bounds the cost, so only few guests get one.
 _SECONDS_TO_PACK = 2, 9  # A packing may take so long with a reserve, and without.

@@ -11,13 +11,13 @@ from solvers.model.fits import Floats, Ints, Mask
 from solvers.moves.flow import UNPLACED, Flow, FlowProgram
 from solvers.moves.volumes import Volumes
 
-_TOGETHER = 5  # So many hosts are solved in one model: the last ones, and each neighbourhood.
-_LEEWAY = 3  # A host may have so many units of a type more or fewer than the flow gives it.
+_TOGETHER = 5  # This many hosts are solved in one model: the last ones, and each neighbourhood.
+_LEEWAY = 3  # A host may have this many units of a type more or fewer than the flow gives it.
 _WASTE = 0.02  # Wasting room costs as much as moving it, once this share of a host is to spare.
 _LARGE_FIRST = 0.2  # Large units are worth more than their price, so that small ones are left.
-_PRICE_STEPS = 1000  # Prices are rounded to so many parts of the lightest move.
+_PRICE_STEPS = 1000  # Prices are rounded to this many parts of the lightest move.
 _WORK_FOR_A_HOST, _WORK_TOGETHER = 0.005, 0.02  # These are in CP-SAT's deterministic seconds.
-_PATIENCE = 40  # The search ends after so many neighbourhoods in a row without a gain.
+_PATIENCE = 40  # The search ends after this many neighbourhoods in a row without a gain.
 
 
 class Rounding:

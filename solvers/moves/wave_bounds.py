@@ -13,7 +13,7 @@ from solvers.model.fits import Fit, Ints
 from solvers.moves.assignment import Assignment
 
 _MOST_CLASSES = 60  # Past this, hosts of one kind form one class, with the room of the roomiest.
-_MOST_GROUPS = 100  # So many anti-affinity groups, the largest, are modelled.
+_MOST_GROUPS = 100  # This many anti-affinity groups, the largest, are modelled.
 _WORK_FOR_A_MODEL, _WORK_OF_A_VARIABLE = 2, 5e-5
 
 Usage = tuple[tuple[int, int], ...]
@@ -105,7 +105,7 @@ class WaveBounds:
         return run.bound if run.found else None
 
     def _add(self, model: cp_model.CpModel, waves: Count, drained: Sequence[Count]) -> Count:
-        """The sum of so many assignments, with so many hosts of each class drained in all.
+        """The sum of this many assignments, with this many hosts of each class drained in all.
 
         Returns the guests that are left on drained hosts.
         """
@@ -129,7 +129,7 @@ class WaveBounds:
         most_waves: int,
         placed: defaultdict[Hashable, list[Count]],
     ) -> cp_model.LinearExpr:
-        """Pools the room of so many hosts of a class. Returns the guests on them."""
+        """Pools the room of this many hosts of a class. Returns the guests on them."""
         problem, rows, everyone = self._today.problem, defaultdict[int, Terms](list), []
         fits = problem.packing.kinds[problem.packing.kind_of[each.hosts[0]]].fits
         residents: defaultdict[Hashable, dict[Usage, int]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""An order in which every host is drained for an upgrade, at most so many at a time.
+"""An order in which every host is drained for an upgrade, at most this many at a time.
 
 A wave stays within one zone, and keeps a cluster's quorum. A plan stops the fewest guests, then
 takes the fewest waves, and then moves least. A wave size is safe if waves of exactly that size, and
@@ -36,7 +36,7 @@ _ATTEMPTS_A_SIZE = 2, 6  # The search for the largest safe size runs twice, with
 _PASSES_TO_VERIFY = 8  # Every server moves, in each of two plans.
 _PASSES_TO_DRAIN = 4
 _WORK = 15  # After the first plan, the search ends at this much work, on any machine.
-_SHARE_FOR_A_SIZE = 0.4  # The search for the largest safe size gives each so much of the work left.
+_SHARE_FOR_A_SIZE = 0.4  # The search for the largest safe size gives each this share of the rest.
 
 
 def plan_waves(

@@ -62,7 +62,7 @@ class HeadroomCount:
     caveats: Sequence[Caveat] = ()
 
     def by_host(self, cloud: Cloud) -> Iterator[tuple[Host, Placement, int]]:
-        """The best packing of one flavor, as so many guests like one placement on each host."""
+        """The best packing of one flavor, as this many guests like one placement on each host."""
         yield from ((cloud.host_named[p.host], p, 1) for _, p in self.placed)
         left = self.found  # A shared provider may allow fewer than the hosts do.
         for alike in self.by_class or ():
@@ -271,7 +271,7 @@ class HeadroomCounter:
 
 
 def _totals(classes: Sequence[tuple[HostClassCount, int]], limit: int) -> tuple[int, int, int]:
-    """The policy's count, the best found and the bound, over so many hosts of each class."""
+    """The policy's count, the best found and the bound, over this many hosts of each class."""
     by_policy = sum(hosts * alike.by_policy for alike, hosts in classes)
     found = sum(hosts * len(alike.placed) for alike, hosts in classes)
     bound = sum(hosts * alike.bound for alike, hosts in classes)

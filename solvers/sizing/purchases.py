@@ -40,7 +40,7 @@ class PurchaseProblem:
         return Fraction(sum(kind.price * n for kind, n in zip(self.types, bought, strict=True)))
 
     def up_to(self, count: int) -> Quantities:
-        """So many hosts of each type, or as many as can be had."""
+        """This many hosts of each type, or as many as can be had."""
         return tuple(count if t.limit is None else min(count, t.limit) for t in self.types)
 
     def after_buying(self, bought: Quantities) -> Cloud:

@@ -28,7 +28,7 @@ from solvers import Budget, Policy, Progress, compare_fleets
 CLASSICS = ("first-fit", "best-fit", "worst-fit", "dot-product")
 _SHARE_FOR_FLEETS = 0.8
 _SHARE_FOR_SERVERS = 0.2  # Where servers run too, grading their placement gets this share.
-# Starting processes takes some seconds, which is as long as one core takes for so many decisions.
+# Starting processes takes some seconds, which is as long as one core takes for this many decisions.
 _DECISIONS_FOR_WORKERS, _SECONDS_FOR_WORKERS = 20_000, 4
 _REPLAYS_FOR_A_FLEET = 8
 

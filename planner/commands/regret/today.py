@@ -13,7 +13,8 @@ from planner.questions.moving import keeping_leasable
 from planner.questions.reclaim import Terms, ask_reclaim, cost_today
 from solvers import Budget, Policy, Standing, existing_violations, has_time
 
-_PASSES = 8  # A repacking reads the whole cloud about so many times, and cannot be stopped in one.
+# A repacking reads the whole cloud about this many times, and cannot be stopped in one.
+_PASSES = 8
 _NOT_REPACKED = Caveat("no time was left to repack the running servers", PACKINGS)
 _NO_HEADROOM = Caveat("no time was left to count the headroom")
 

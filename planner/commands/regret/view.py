@@ -235,7 +235,7 @@ def _pictures(report: RegretReport) -> Iterator[Section]:
 
 
 def _losses(cloud: Cloud, outcome: Result) -> tuple[list[int], list[int]]:
-    """How many of the first so many arrivals were not admitted."""
+    """How many arrivals up to this one were not admitted."""
     lost = {entry.request for entry in outcome.rejected} | {v.request for v in outcome.violations}
     totals = [0, *accumulate(int(request.name in lost) for request in arrivals(cloud))]
     points = [*range(0, len(totals) - 1, 1 + len(totals) // MOST_POINTS), len(totals) - 1]

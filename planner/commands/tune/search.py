@@ -114,7 +114,7 @@ class Tuner:
     def _losses(
         self, candidates: Sequence[Settings], orders: int, budget: Budget
     ) -> list[Loss] | None:
-        """Each one's mean over the first so many training orders, or None for lack of time."""
+        """Each one's mean over this many training orders, or None for lack of time."""
         keys = [tuple(settings.values()) for settings in candidates]
         jobs = {
             (key, turn): (self._orders[turn], self._space.policy_with(settings), self._seed + turn)

@@ -12,7 +12,7 @@ Periods = tuple[frozenset[str], ...]
 
 # Trials are many, so each replays few orders. The finalists and the winner are judged on more.
 _HELD_OUT_FOR_EACH_IN_A_TRIAL, _FINAL_FOR_EACH_IN_A_TRIAL = 5, 3
-# With so many arrival times, a shuffle within each leaves nearly the order that was trained on.
+# With this many arrival times, a shuffle within each leaves nearly the order that was trained on.
 _TIMES_OF_A_HISTORY = 50
 
 
@@ -22,7 +22,7 @@ class Split:
 
     training: tuple[Cloud, ...]
     in_a_trial: int
-    """A trial replays only so many. The best trials replay them all."""
+    """A trial replays only this many. The best trials replay them all."""
     held_out: tuple[Cloud, ...]
     """They have the same requests at the same times, and so one optimum."""
     periods: Periods = ()

@@ -28,7 +28,7 @@ from planner.workers.pool import WorkerPool
 from solvers import Budget, Policy, StrandedFinder, has_time, largest, place_all, repack
 
 _SHARE_FOR_REPLAYS = 0.75
-# These steps cannot stop before so many passes over the cloud. Repacking leaves time to solve.
+# These steps cannot stop before this many passes over the cloud. Repacking leaves time to solve.
 _PASSES_TO_REPLAY, _PASSES_TO_REPACK = 3, 5
 _STRANDED_UNKNOWN = Caveat("no time was left to count stranded resources")
 _ONE_ORDER = Caveat(

@@ -11,12 +11,12 @@ from solvers.exact.bounds.volume import distinct_lines
 from solvers.exact.cpsat.engine import CpSatRun, weighted
 from solvers.model.fits import Floats, Ints, Mask
 
-_SLACK_STEPS = 2**20  # Spare capacity is measured in so many parts of the need.
+_SLACK_STEPS = 2**20  # Spare capacity is measured in this many parts of the need.
 _PARAMETERS = {"num_workers": 1, "linearization_level": 2}
 
 
 class Need(NamedTuple):
-    """The hosts that are on must have so much between them."""
+    """The hosts that are on must have this much between them."""
 
     amount: int
     room: Ints

@@ -13,7 +13,7 @@ Terms = list[tuple[int, float]]
 """Pairs of a variable or a constraint, by number, and a coefficient."""
 
 _ROUNDING = 1e-12  # This is well above the relative error of the sums in a proof
-_WORK_OF_A_VARIABLE = 3e-6  # Each solution counts as so much work for each variable.
+_WORK_OF_A_VARIABLE = 3e-6  # Each solution counts as this much work for each variable.
 
 
 def new_solver() -> pywraplp.Solver:

@@ -15,7 +15,7 @@ from solvers.exact.packing import Rank, Score
 if TYPE_CHECKING:
     from solvers.exact.bounds.fleet import Fleets
 
-_FLOWS = 2  # Only so many of the tightest constraints are followed along the timeline.
+_FLOWS = 2  # Only this many of the tightest constraints are followed along the timeline.
 
 
 class SurrogateBounds:

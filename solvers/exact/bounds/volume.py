@@ -53,7 +53,7 @@ def confinements(
 ) -> Iterator[tuple[Mask, Mask]]:
     """Sets of the columns of `eligible`, each with the lines whose guests fit nowhere else.
 
-    The sets that most guests are confined to come first, and so many are also joined in pairs.
+    The sets that most guests are confined to come first, and this many are also joined in pairs.
     """
     sets, set_of = distinct_lines(eligible)
     chosen = sets[np.argsort(-np.bincount(set_of, guests, len(sets)))[:_MOST_SETS]]
@@ -80,7 +80,7 @@ def least_need(problem: Problem, constraint: Surrogate, lost: int) -> int:
 
 
 def least_cost(problem: Problem, constraint: Surrogate, need: int) -> int:
-    """A bound on the cost of hosts that have so much capacity between them."""
+    """A bound on the cost of hosts that have this much capacity between them."""
     return _least_left(problem.cost, constraint.capacity, int(constraint.capacity.sum()) - need)
 
 

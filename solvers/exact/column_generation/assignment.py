@@ -13,7 +13,7 @@ Places = dict[int, list[Way]]
 
 
 class PatternAssignment:
-    """The `packing` that results when so many hosts take each pattern."""
+    """The `packing` that results when this many hosts take each pattern."""
 
     def __init__(self, relaxation: Relaxation, patterns: Counter[Pattern]) -> None:
         self.packing = relaxation.base.copy()

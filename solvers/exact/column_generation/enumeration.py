@@ -84,7 +84,7 @@ class Enumeration:
 
 
 def _highest(scores: Floats, count: int) -> Ints:
-    """The positions of so many of the highest, in any order."""
+    """The positions of this many of the highest, in any order."""
     if count >= len(scores):
         return np.arange(len(scores))
     return np.argpartition(-scores, count)[:count]

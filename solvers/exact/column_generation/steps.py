@@ -18,7 +18,7 @@ from solvers.exact.incumbent import Incumbent
 from solvers.exact.packing import Packing, Rank, Score
 from solvers.model.fits import Floats
 
-_MOST_APART = 150  # Each item that is kept apart adds a row to the LP, so only so many are.
+_MOST_APART = 150  # Each item that is kept apart adds a row to the LP, so only this many are.
 # Past this many pairs of a shape and a kind, an LP with a row for each shape is too slow to help.
 _MOST_PAIRS = 20_000
 _SECONDS_A_PAIR = 5e-5  # Building the relaxation takes this, and cannot be interrupted.

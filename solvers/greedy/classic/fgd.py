@@ -73,7 +73,7 @@ class _Gradients:
                 self.usage[kind, number], self.misses[kind, number] = way.vector(rows), way.misses
         self.growth, self.versions = np.zeros(hosts), np.full(hosts, -1)
         self.best = np.zeros(hosts, dtype=np.int64)
-        """The number of the way that adds so much, or -1 if none of those listed fits."""
+        """The number of the way that adds this much, or -1 if none of those listed fits."""
 
 
 class _FgdScheduler(ClassicScheduler):

@@ -55,7 +55,7 @@ class Fragmentation:
         return self._weights
 
     def of(self, hosts: Ints, free: Ints) -> Floats:
-        """The devices that a guest cannot use, on average, if these hosts had so much free."""
+        """The devices that a guest cannot use, on average, if these hosts had this much free."""
         kinds, free = self._kind_of[hosts], np.maximum(free, 0)
         worth = (free * self.weights()[kinds]).T
         times = np.minimum(free.T[self._rows] // self._amounts, PLENTY - 1).astype(np.int32)

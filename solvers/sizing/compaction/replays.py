@@ -14,7 +14,7 @@ from solvers.greedy.simulate import Simulation
 from solvers.sizing.compaction.pools import HostOrder
 from solvers.verify import check
 
-# The first step from the pool's size, or from another order's answer, is one part in so many.
+# The first step from the pool's size, or from another order's answer, is one part in this many.
 _PARTS_OF_THE_POOL, _PARTS_OF_A_GUESS = 8, 24
 
 
