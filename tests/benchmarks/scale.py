@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import median
 
-from instances.formats.json_file import read_json
+from instances.formats.json_file import json_text, read_json
 from instances.formats.result import Result
 from instances.formats.result_file import read_result
 from instances.resolve import read_cloud
-from planner.outputs import deliver_document
+from planner.outputs import deliver
 from solvers.verify import verify_result
 from tests.benchmarks.measure import gap, planner
 
@@ -54,7 +54,7 @@ def stages(instance, output):
     if verdict.violations:
         raise RuntimeError(f"the packing is invalid: {verdict.violations[0]}")
     result = Result(claimed.status, claimed.objectives, claimed.placements, ())
-    _, writing = timed(deliver_document, result.to_dict, output, False)
+    _, writing = timed(lambda: deliver(json_text(result.to_dict()), output))
     return loading, verifying, writing
 
 
