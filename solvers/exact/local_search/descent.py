@@ -13,7 +13,7 @@ from solvers.exact.local_search.encoding import EncodedPacking, Encoding
 from solvers.exact.local_search.overload import OpenHosts, OverloadSearch
 from solvers.exact.packing import ANY, Rank, Score
 
-_FIRST_PATIENCE = 0.2  # A target is given up after so many seconds without progress.
+_FIRST_PATIENCE = 0.2  # A target is given up after this many seconds without progress.
 # A target gets as long as all of the work before it, and this much more.
 _FIRST_SECONDS, _SECONDS_A_GUEST = 2.0, 5e-5
 _SECONDS_BETWEEN_LOOKS = 0.2  # The search looks this often at what other threads have found.

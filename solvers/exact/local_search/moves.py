@@ -16,7 +16,7 @@ from solvers.exact.local_search.penalties import (
 from solvers.exact.local_search.state import AFFINITY, MOST_CANDIDATES, NONE, VALUE_ROW, State
 from solvers.model.fits import Ints
 
-# For one move, at least so many bins are sampled, and so many pairs of guests.
+# For one move, at least this many bins are sampled, and this many pairs of guests.
 _TARGETS, _PAIRS = 3, 500
 _TO_THE_POOL = 0.35  # the share of them that are the pool, if guests may be left out
 _TOURNAMENT = 6  # hosts of which the roomiest becomes a target

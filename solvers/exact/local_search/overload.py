@@ -24,7 +24,7 @@ _ROUND_SECONDS = 0.03  # Between rounds the clock is read, and the hosts are dea
 _FIRST_WORK = 50_000  # The first round does this much work. Later ones adapt to the clock.
 _LEAST_HOSTS_A_THREAD = 32  # With fewer hosts, a thread has too few moves to choose from.
 _MANY_HOSTS = 1_500  # Past this many open hosts, a round works on only some of them.
-_LEAST_OF_EACH = 100  # Each thread then gets about so many roomy hosts and random ones, or more.
+_LEAST_OF_EACH = 100  # Each thread then gets about this many roomy hosts and random ones, or more.
 # Weights that last learn which hosts are scarce. Weights that fade suit the tightest packings,
 # and timelines, where one weight serves all of a row's slots. Without time, the two take turns.
 _LONG_MEMORY, _SHORT_MEMORY, _ROUNDS_A_MEMORY = 1.0, 0.2, 30

@@ -143,7 +143,7 @@ def group_misses(s: State, guest: int, host: int) -> tuple[bool, int]:
 
 @inlined
 def cloud_change(s: State, guest: int, way: int, misses: int, sign: int) -> float:
-    """The change in the penalty of the cloud-wide rows, with so many misses from the group."""
+    """The change in the penalty of the cloud-wide rows, with this many misses from the group."""
     cloud = s.own[0].pool + 1
     change = row_change(s, cloud, MISSES_ROW, sign * (misses + s.ways[way].misses), guest)
     for use in range(s.ways[way].first_shared, s.ways[way].end_use):

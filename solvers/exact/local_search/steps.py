@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_GUESTS_A_HOST = 2_000  # A timeline with more requests than this for each host is long.
 _COMPILER = f"{__package__}.precompile"
-_HARD_AFTER = 1.0  # A problem that is still open after so many seconds is worth the loading.
+_HARD_AFTER = 1.0  # A problem that is still open after this many seconds is worth the loading.
 _SECONDS_TO_LOAD = 1.5  # With less time than this, loading Numba and the search does not pay.
 
 

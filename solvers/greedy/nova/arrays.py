@@ -11,7 +11,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 BLOCK = 32
-"""So many neighbouring hosts make a block, which is skipped if its bounds rule them all out."""
+"""This many neighbouring hosts make a block, which is skipped if its bounds rule them all out."""
 
 # The rows of `Hosts.figures`. Blocks have bounds on the first BOUNDED of them.
 FREE_RAM_MB, FREE_DISK_MB, FREE_VCPUS, GUESTS, FAILED_BUILDS, FEW_DEVICES, HYPERVISOR = range(7)

@@ -304,7 +304,7 @@ def rank(
 
 
 def drawn(draw: int, choices: int) -> int:
-    """Which of so many choices a random number of 32 bits picks."""
+    """Which of this many choices a random number of 32 bits picks."""
     return draw * choices >> 32
 
 

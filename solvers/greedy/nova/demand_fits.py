@@ -93,7 +93,7 @@ class DemandFits:
         return np.where(left, self._passed, passed)
 
     def listed_by_search(self, manager: HostManager, among: Mask) -> int:
-        """These hosts have at least so many candidates that the tables leave out."""
+        """These hosts have at least this many candidates that the tables leave out."""
         if self._is_tabulated:
             return 0
         among = among & self._uncounted[manager.arrays.layout_of] & manager.present

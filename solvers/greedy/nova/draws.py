@@ -22,7 +22,7 @@ def draw(seed: int, decision: int) -> int:
 
 
 def draws(seed: int, first: int, count: int) -> list[int]:
-    """For so many decisions, from the one with the number `first` on."""
+    """For this many decisions, from the one with the number `first` on."""
     skipped, pages = first % _AT_ONCE, range(first // _AT_ONCE, (first + count) // _AT_ONCE + 1)
     return [*islice(chain.from_iterable(_page(seed, n) for n in pages), skipped, skipped + count)]
 

@@ -25,7 +25,7 @@ from solvers.greedy.nova.query import steps
 from solvers.greedy.nova.state import Holding
 from solvers.greedy.nova.static_filters import StaticFilters
 
-_REMEMBERED = 2**19  # About so many pairs of a query and a host are known to have no candidate.
+_REMEMBERED = 2**19  # About this many pairs of a query and a host are known to have no candidate.
 _SPARE = 0  # This row of the kinds and of the masks is for one request at a time.
 
 

@@ -13,11 +13,11 @@ from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.kinds import Kind
 from solvers.greedy.nova.weighers import BoundWeigher
 
-_LAZY_ROUNDS = 6  # After so many rankings that a search has upset, every host is searched.
+_LAZY_ROUNDS = 6  # After this many rankings that a search has upset, every host is searched.
 
 
 class Ranking:
-    """These weighers, in their order, on a cloud with so many hosts. Forks share it."""
+    """These weighers, in their order, on a cloud with this many hosts. Forks share it."""
 
     def __init__(self, weighers: Sequence[BoundWeigher], hosts: int) -> None:
         self._weighers = weighers
