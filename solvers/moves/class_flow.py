@@ -11,7 +11,7 @@ from scipy.sparse import coo_array, csr_array, eye_array, hstack
 from solvers.budget import Budget
 from solvers.exact.cpsat.engine import CpSatRun
 from solvers.model.fits import Floats, Ints
-from solvers.moves.class_graph import Arcs, ClassGraph, Flow
+from solvers.moves.class_graph import Arcs, ClassGraph, FlowCounts
 from solvers.moves.eviction_bound import NEVER
 
 _ROUNDS = 40  # Column generation takes two or three on real clouds.
@@ -42,7 +42,7 @@ class ClassFlow:
         self.bound = self._proven(_whole(self._prices.bound)) if self._prices else self._forced
         """No flow weighs less. It is NEVER if there is no flow."""
 
-    def lightest(self, most: int, budget: Budget) -> Flow | None:
+    def lightest(self, most: int, budget: Budget) -> FlowCounts | None:
         """The lightest flow found that weighs at most this much. The search may raise the bound."""
         if not (prices := self._prices):
             return None
@@ -128,7 +128,7 @@ class ClassFlow:
 
     def _in_whole_numbers(
         self, exits: Ints, arcs: Ints, most: int, budget: Budget
-    ) -> tuple[int, tuple[int, Flow] | None]:
+    ) -> tuple[int, tuple[int, FlowCounts] | None]:
         """A bound for flows that use only these, and the lightest found with its weight."""
         matrix, limits, costs = self._model(exits, arcs)
         model, weighted = cp_model.CpModel(), cp_model.LinearExpr.weighted_sum
@@ -146,7 +146,7 @@ class ClassFlow:
         if not run.found:
             return most + 1 if run.infeasible else self.bound, None
         values = iter(map(run.solver.value, counts))
-        flow = Flow(
+        flow = FlowCounts(
             *({n: k for n in part.tolist() if (k := next(values))} for part in (exits, arcs))
         )
         return run.bound, (run.solver.value(weight), flow)

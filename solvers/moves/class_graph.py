@@ -57,7 +57,7 @@ class Arcs(NamedTuple):
         return value
 
 
-class Flow(NamedTuple):
+class FlowCounts(NamedTuple):
     """How many hosts take each exit, and each arc."""
 
     exits: dict[int, int]
@@ -133,7 +133,7 @@ class ClassGraph:
         return counts @ types, free + counts @ held.reshape(len(firsts), len(free))
 
     def _add_states(self, kind: int, free: Ints, arcs: list[Ints]) -> Ints:
-        """Add all that one kind of host reaches from this free room, and return where it starts."""
+        """Add the states and arcs of one kind of host. Returns each `free` line's state."""
         problem = self.today.problem
         guests, fits = [*self.samples, *problem.new[:1]], problem.packing.kinds[kind].fits
         own = {n: fit for n, guest in enumerate(guests) if (fit := fits.get(problem.shape(guest)))}

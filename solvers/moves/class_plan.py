@@ -7,7 +7,7 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.model.modes import Way
 from solvers.moves.assignment import Arrival, Assignment
-from solvers.moves.class_graph import Arcs, ClassGraph, Flow
+from solvers.moves.class_graph import Arcs, ClassGraph, FlowCounts
 from solvers.moves.problem import NOWHERE
 
 _Residents = dict[int, Way | None]
@@ -48,7 +48,7 @@ def policy_arcs(graph: ClassGraph, budget: Budget) -> Arcs:
 class FlowFollower:
     """Makes the moves of a flow, as far as the groups and the policy allow."""
 
-    def __init__(self, graph: ClassGraph, arcs: Arcs, flow: Flow) -> None:
+    def __init__(self, graph: ClassGraph, arcs: Arcs, flow: FlowCounts) -> None:
         self._graph, self._problem = graph, graph.today.problem
         self._home: list[int] = self._problem.home.tolist()
         self.state: Assignment = graph.today.copy()

@@ -120,8 +120,10 @@ def _in_words(stuck: Mapping[str, str]) -> str:
     by_reason = defaultdict[str, list[str]](list)
     for name, reason in stuck.items():
         by_reason[reason].append(name)
-    each = {why: "for each, " * (len(names) > 1) + why for why, names in by_reason.items()}
-    return "; ".join(f"{some_of(by_reason[why])} cannot leave ({each[why]})" for why in each)
+    return "; ".join(
+        f"{some_of(names)} cannot leave ({'for each, ' if len(names) > 1 else ''}{why})"
+        for why, names in by_reason.items()
+    )
 
 
 class RoomSearch:

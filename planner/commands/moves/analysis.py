@@ -13,7 +13,7 @@ from instances.formats.plan import MoveOutcome
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.names import some_of
-from planner.commands.moves.most_guests import MOST_NEW_GUESTS, Room, most_guests
+from planner.commands.moves.most_guests import MOST_NEW_GUESTS, RoomPoint, most_guests
 from planner.commands.moves.report import MovesReport
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
@@ -92,9 +92,9 @@ def moves(
     def answer() -> MovesReport:
         today = Standing(cloud, chosen, budget.seed)
         limits, found = keeping(asked, cloud, today.pools, listed(keep)), None
-        # A search for hosts to switch off ends by itself, and yields nothing until a plan passes.
+        # --reclaim gets nearly all the time: it has no plan until one passes every check.
         searching = budget.timetable(search=7, effects=1 if search else 0.1)["search"]
-        curve: Sequence[Room] = ()
+        curve: Sequence[RoomPoint] = ()
         if fit is not None and count == "max":
             outcome, curve = _most_guests(cloud, chosen, limits, fit, searching)
         elif search:
@@ -128,7 +128,7 @@ def _guests(cloud: Cloud, flavor: str, count: int) -> list[Request]:
 
 def _most_guests(
     cloud: Cloud, policy: Policy, limits: MoveLimits, flavor: str, budget: Budget
-) -> tuple[MoveOutcome, Sequence[Room]]:
+) -> tuple[MoveOutcome, Sequence[RoomPoint]]:
     def room_for(count: int, turn: Budget) -> MoveOutcome:
         return make_room(cloud, policy, limits, turn, _guests(cloud, flavor, count))
 

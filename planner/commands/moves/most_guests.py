@@ -13,7 +13,7 @@ _SECONDS_FOR_A_COUNT = 15  # A count gets this at first, so that one hard count 
 
 
 @dataclass(frozen=True)
-class Room:
+class RoomPoint:
     """A plan that was found on the way: its moves, and the guests that it makes room for."""
 
     moves: int
@@ -22,11 +22,11 @@ class Room:
 
 def most_guests(
     room_for: Callable[[int, Budget], MoveOutcome], today: int, moves: int, budget: Budget
-) -> tuple[MoveOutcome, Sequence[Room]]:
+) -> tuple[MoveOutcome, Sequence[RoomPoint]]:
     """The plan for the most guests, and the curve up to it. `today` guests need no move.
 
-    It tries one guest more than today, then one for every second move, and then twice as many
-    each time. Once there is no plan, it bisects.
+    `moves` is the most that a plan may make. The search asks for one guest more than today, then
+    for `moves // 2` more, and then doubles that gain. Once a count has no plan, it bisects.
     """
     outcomes: dict[int, MoveOutcome] = {}
 
@@ -43,8 +43,8 @@ def most_guests(
             found, _ = largest(found, highest, has_plan, budget, _SECONDS_FOR_A_COUNT)
             if found < count:
                 break
-        lead = max(2 * (count - today), moves // 2) if count > today else 1
-        found, count = count, min(today + lead, MOST_NEW_GUESTS)
+        gain = max(2 * (count - today), moves // 2) if count > today else 1
+        found, count = count, min(today + gain, MOST_NEW_GUESTS)
     for share in _CURVE:
         if (count := today + round(share * (found - today))) > today and count not in outcomes:
             has_plan(count, budget.part(0.5, most=_SECONDS_FOR_A_COUNT))
@@ -62,11 +62,11 @@ def _counts(outcomes: dict[int, MoveOutcome]) -> list[int]:
     return [count for count, outcome in outcomes.items() if outcome.has_plan]
 
 
-def _curve(outcomes: dict[int, MoveOutcome]) -> list[Room]:
+def _curve(outcomes: dict[int, MoveOutcome]) -> list[RoomPoint]:
     """Each point takes more moves than the one before, and makes room for more."""
-    curve: list[Room] = []
+    curve: list[RoomPoint] = []
     for count in sorted(_counts(outcomes), reverse=True):
         moves = len(outcomes[count].plan.moves)
         if not curve or moves < curve[-1].moves:
-            curve.append(Room(moves, count))
+            curve.append(RoomPoint(moves, count))
     return curve[::-1]

@@ -10,7 +10,7 @@ from instances.formats.json_fields import json_fields, json_value
 from instances.formats.plan import Move, MoveOutcome, Wave
 from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
-from planner.commands.moves.most_guests import Room
+from planner.commands.moves.most_guests import RoomPoint
 from planner.questions.effects import PoolEffect
 from planner.questions.moving import doubt_about
 from planner.questions.reclaim import Reclaim, Terms
@@ -26,7 +26,7 @@ class MovesReport(MoveOutcome, WithCaveats):
     pools: tuple[PoolEffect, ...]
     terms: Terms
     reclaim: Reclaim | None
-    room_curve: tuple[Room, ...] = ()
+    room_curve: tuple[RoomPoint, ...] = ()
     """With a count of "max": the most guests found to fit, as more moves are allowed."""
 
     @property

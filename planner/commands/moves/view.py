@@ -7,7 +7,7 @@ from instances.formats.result import Objective
 from instances.model.ha import Quorum, is_cluster
 from instances.model.names import some_of
 from instances.model.units import size
-from planner.commands.moves.most_guests import Room
+from planner.commands.moves.most_guests import RoomPoint
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks
@@ -129,11 +129,11 @@ def _most_guests_finding(report: MovesReport, guests: Objective) -> Text:
     return Text(f"{said} That is not proven to be the most{most}.", "warning")
 
 
-def _room_curve(curve: Sequence[Room]) -> Section | None:
+def _room_curve(curve: Sequence[RoomPoint]) -> Section | None:
     if len(curve) < 2:
         return None
     line = Curve("New guests", [p.moves for p in curve], [p.guests for p in curve])
-    caption = "Each step is a plan that was found. --count asks for the plan for one of them."
+    caption = "Each step is a plan that was found. To see its moves, give its guests as --count."
     chart = LineChart([line], "Moves allowed", "New guests", caption, steps=True)
     table = Table([], ["Moves", "New guests"], [(p.moves, p.guests) for p in curve])
     return Section("Room against moves allowed", [HtmlOnly(lambda: [chart]), table])
