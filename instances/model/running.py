@@ -36,12 +36,13 @@ def assumption_scope(servers: Sequence[Server]) -> NoteScope:
     )
 
 
-def own_resources(demand: Demand, providers: Mapping[str, Mapping[str, int]]) -> Counter[str]:
+def own_resources(demand: Demand, providers: Mapping[str, Mapping[str, int]]) -> dict[str, int]:
     """What a guest takes of the host's own inventories, beside what it takes of these providers."""
-    own = Counter(demand.resources)
+    own = dict(demand.resources)
     for held in providers.values():
-        own.subtract(held)
-    return +own
+        for resource, amount in held.items():
+            own[resource] = own.get(resource, 0) - amount
+    return {resource: amount for resource, amount in own.items() if amount > 0}
 
 
 class ServerFactory:

@@ -50,8 +50,11 @@ def _stacking(config: NovaConfig, probe: NovaProbe, demand: Demand) -> Finding |
     own, subset = probe.weighers(config), config.host_subset_size
     boot = partial(probe.boot, guest_of(demand), _GUESTS, subset=subset)
     room = [weigher for weigher in probe.weighers(NovaConfig()) if weigher.from_zero]
-    landed, spread = boot(own), boot(room + [w for w in own if w.name == "PCIWeigher"])
-    if not landed or 2 * len(landed) > len(spread):
+    landed = boot(own)
+    if not landed or 2 * len(landed) > _GUESTS:
+        return None
+    spread = boot(room + [w for w in own if w.name == "PCIWeigher"])
+    if 2 * len(landed) > len(spread):
         return None
     packers = [w.name for w in own if np.any(_SPREADING_SIGN.get(w.name, 0) * w.multiplier < 0)]
     culprits = packers or [
