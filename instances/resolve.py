@@ -24,6 +24,7 @@ from instances.model.gpus import gpu_models
 from instances.model.groups import Group
 from instances.model.guests import GuestFactory
 from instances.model.hardware import Hardware, Provider, build_hardware, build_provider
+from instances.model.measurements import read_measurements
 from instances.model.relevance import NEEDS
 from instances.model.running import ServerFactory, assumption_scope
 
@@ -73,6 +74,7 @@ def _resolve(instance: Instance, source: str) -> Cloud:
             requests += guests.requests(spec, f"requests[{index}]")
         names.refuse_duplicates("request name", (r.name for r in requests), "requests")
         names.refuse_duplicates("server name", (s.name for s in servers), "servers")
+        measurements = read_measurements(instance)
     empty_entries = {
         field: tuple(spec for spec in getattr(instance, field) if spec.count == 0)
         for field in ("hosts", "servers", "requests")
@@ -92,6 +94,7 @@ def _resolve(instance: Instance, source: str) -> Cloud:
         instance.gpu_models,
         tuple(_caveats(instance, requests, servers)),
         instance.model_copy(update=empty_entries),
+        measurements=measurements,
     )
 
 

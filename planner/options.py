@@ -74,8 +74,22 @@ Reserve = Annotated[
     str | None,
     Option(
         metavar="SHARE|none",
-        help="What stays free in each pool and zone when hosts are switched off. With none, only "
-        "allocations count.  [default: 18%]",
+        help="What stays free in each pool and zone when hosts are switched off. With none, "
+        "hosts may be filled.  [default: 18%]",
+    ),
+]
+Ceiling = Annotated[
+    str | None,
+    Option(
+        metavar="SHARE|none",
+        help="The share of a host's CPUs that measured load may reach. With none, measurements "
+        "limit no move.  [default: 80%, or less if a trial overloads hosts]",
+    ),
+]
+MemoryCeiling = Annotated[
+    str | None,
+    Option(
+        metavar="SHARE", help="The same for measured memory.  [default: only allocations count]"
     ),
 ]
 Keep = Annotated[

@@ -18,3 +18,7 @@ RATIO = 10_000
 WORTH = 10**12  # a request's value or a host's cost
 DECIMALS = 6
 TIME = 10**15
+INTERVALS = 110_000  # of measured use, which is over a year at five minutes
+SAMPLES = 200_000_000  # of one resource: the servers that have a series, times the intervals
+STEP = 7 * 86_400  # the seconds in one interval
+LAST_SECOND = 10**11  # of Unix time, in the year 5138

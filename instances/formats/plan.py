@@ -49,6 +49,14 @@ class Wave:
 
 
 @dataclass(frozen=True)
+class Ceilings:
+    """The shares of a host that its guests' measured use may reach. None sets no limit."""
+
+    cpu: float | None = 0.8
+    memory: float | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     """Moves in order, and what holds after the last one."""
 
@@ -70,6 +78,8 @@ class Plan:
     """Whether the emptied hosts are then switched off, and so no longer vote."""
     stopped_guests: tuple[Move, ...] = ()
     """The moves of the stopped guests and templates that are on the emptied hosts."""
+    ceilings: Ceilings = Ceilings()
+    """Where load is measured, no arrival adds to its host's in an interval that ends above these."""
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit=["switches_off"])

@@ -10,7 +10,7 @@ from instances.errors import InputError, located
 from instances.formats.fields import Amount, AnyCase, Name, Positive, Record, validated
 from instances.formats.files import FilePath
 from instances.formats.json_file import read_json
-from instances.formats.plan import Move, Plan, Wave
+from instances.formats.plan import Ceilings, Move, Plan, Wave
 from instances.formats.result import LoadWeights, Objective, Placement
 
 
@@ -74,7 +74,13 @@ class _Wave(_Lenient):
     stopped: tuple[Name, ...] = ()
 
 
+class _Ceilings(_Lenient):
+    cpu: Annotated[float, Field(gt=0, le=1)] | None = Ceilings.cpu
+    memory: Annotated[float, Field(gt=0, le=1)] | None = Ceilings.memory
+
+
 class _Plan(_Lenient):
+    ceilings: _Ceilings = _Ceilings()
     waves: tuple[_Wave, ...] = ()
     wave_size: Positive | None = None
     moves: tuple[_Move, ...]
@@ -143,6 +149,7 @@ def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
         placements=tuple(entry.placement() for entry in plan.placements),
         waves=tuple(Wave(wave.hosts, range(*wave.moves), wave.stopped) for wave in plan.waves),
         switches_off="host_cost" in plan.objectives,
+        ceilings=Ceilings(plan.ceilings.cpu, plan.ceilings.memory),
         **plan.model_dump(include=_PLAIN_FIELDS),
     )
     return read, {name: stated.objective() for name, stated in plan.objectives.items()}

@@ -310,6 +310,26 @@ class StoppedGuestSpec(Record):
     restrictions: tuple[RestrictionSpec, ...] = ()
 
 
+class SeriesSpec(Record):
+    """A server's measured use. Each series is a byte for each interval, deflated and in base64.
+
+    A byte counts half percents of the flavor's size, and 255 stands for no sample.
+    """
+
+    cpu: str | None = None
+    memory: str | None = None
+
+
+class UsageSpec(Record):
+    """The intervals in which the servers' use was measured."""
+
+    start: Annotated[int, Field(ge=0, le=limits.LAST_SECOND), Numeric]
+    """When the first interval begins, in Unix seconds."""
+    step: Annotated[int, Field(ge=1, le=limits.STEP), Numeric]
+    """The length of an interval, in seconds."""
+    intervals: Annotated[int, Field(ge=1, le=limits.INTERVALS), Numeric]
+
+
 class ServerSpec(GuestSpec):
     """A running guest. It holds its resources throughout a replay."""
 
@@ -328,6 +348,7 @@ class ServerSpec(GuestSpec):
     """The page size of each guest cell, where the flavor says `large` or `any`."""
     pci: dict[Name, Amount] | None = None
     providers: dict[Name, dict[Name, Amount]] | None = None
+    usage: SeriesSpec | None = None
 
 
 class AllocationSpec(Record):
@@ -400,6 +421,7 @@ class Instance(Record):
     qdevice: bool = False
     """Whether a Proxmox cluster has a QDevice, which votes towards its quorum."""
     history: HistorySpec | None = None
+    usage: UsageSpec | None = None
     hosts: tuple[HostSpec, ...]
     shared_providers: tuple[SharedProviderSpec, ...] = ()
     gpu_models: tuple[GpuModelSpec, ...] = ()

@@ -30,6 +30,7 @@ from instances.model.groups import Group
 from instances.model.guests import GuestFactory, Request, Server
 from instances.model.hardware import Provider
 from instances.model.host import DEFAULT_ZONE, Host
+from instances.model.measurements import Measurements
 from instances.model.names import FreeNames, copies_by_name
 from instances.model.node_affinity import UNLISTED, priority
 from instances.model.rules import Rules
@@ -66,6 +67,14 @@ class Cloud(WithCaveats):
     """The whole file, if this cloud is the start of its history."""
     recent: tuple[Request, ...] = ()
     """The guests that came or went in the last 30 days, if this cloud is the end of a history."""
+    measurements: Measurements | None = None
+    """The servers' series, if the file has any."""
+
+    @cached_property
+    def measured(self) -> Measurements | None:
+        """The same, if they are long enough for some server to count at less than its full size."""
+        found = self.measurements
+        return found if found and any(map(found.is_measured, self.servers)) else None
 
     @property
     def stopped_guests(self) -> list[StoppedGuestSpec]:

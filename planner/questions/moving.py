@@ -11,7 +11,6 @@ from instances.formats.result import Objective
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from instances.model.relevance import Relevance
-from instances.nova import blazar
 from solvers import HostPool, MoveLimits, Policy
 
 
@@ -33,12 +32,6 @@ def keeping(
         {each for name in names for each in of.get(name, ())} for of in (servers, hosts)
     )
     return replace(limits, keep=frozenset(kept), keep_hosts=frozenset(closed))
-
-
-def keeping_leasable(limits: MoveLimits, cloud: Cloud, policy: Policy) -> MoveLimits:
-    """The limits for switching hosts off, with those that Blazar holds kept out of the plan."""
-    held = blazar.held_hosts(cloud, policy.nova_config)
-    return replace(limits, keep_hosts=limits.keep_hosts.union(held))
 
 
 def judged(

@@ -1,10 +1,8 @@
 """Which hosts can be switched off safely, and what more a bolder plan would free."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from math import isfinite
 from random import Random
 
 from instances.errors import InputError
@@ -18,8 +16,10 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
+from instances.nova import blazar
 from planner.questions.growth import Growth, grown, growth_rate
 from planner.questions.moving import doubt_about, judged
+from planner.questions.shares import parse_share
 from solvers import Budget, MoveLimits, Policy, Reclaimer, Standing, has_time, make_room
 
 DEFAULT_RESERVE = 0.18  # The benchmark `next_month` shows what it frees, and what is then refused.
@@ -31,14 +31,9 @@ _NO_PLAN = {name: Objective(None) for name in ("host_cost", "moves", "memory_mb"
 
 def parse_reserve(given: float | str | None) -> float | None:
     """The share that stays free, from `0.2` or `20%`. The word `none` gives None."""
-    text = str(DEFAULT_RESERVE if given is None else given).strip().lower()
-    if text == "none":
-        return None
-    with suppress(ValueError):
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        if isfinite(share) and 0 <= share < 1:
-            return share
-    raise InputError(f"the reserve is a share below 1, such as 0.2 or 20%, or none; got {given!r}")
+    if (share := parse_share("the reserve", DEFAULT_RESERVE if given is None else given)) == 1:
+        raise InputError(f"the reserve is a share below 1, such as 0.2 or 20%; got {given!r}")
+    return share
 
 
 @dataclass(frozen=True)
@@ -109,12 +104,18 @@ def ask_reclaim(
     terms: Terms,
     budget: Budget,
     beyond: bool = True,
+    polish: bool = True,
 ) -> Reclaim:
-    """Without `beyond`, no bolder plan is looked for. Effort is counted in work, not in time."""
+    """Without `beyond`, no bolder plan is looked for, and without `polish` no shorter one.
+
+    Effort is counted in work, not in time.
+    """
     policy, pools = today.policy, today.pools
     if any(caveat.not_modelled == LOST_HOSTS for caveat in cloud.caveats):
         reason = "no host is known to be free while some servers are on unknown hosts"
         return Reclaim(judged(cloud, policy, MoveOutcome("unknown", _NO_PLAN, reason=reason)))
+    leasable = terms.limits.keep_hosts.union(blazar.held_hosts(cloud, policy.nova_config))
+    terms = replace(terms, limits=replace(terms.limits, keep_hosts=leasable))
     careful, expected = terms.reserve is not None, []
     if careful and terms.growth and terms.months and cloud.servers:
         expected = [*chain.from_iterable(grown(cloud, terms.growth.percent, terms.months, pools))]
@@ -129,7 +130,7 @@ def ask_reclaim(
     live_only = terms.limits.live_only or (careful and not terms.allow_downtime)
     limits = replace(terms.limits, live_only=live_only)
     tries_downtime = beyond and limits != terms.limits and _downtime_helps(cloud, policy)
-    outcome = judged(cloud, policy, search.plan(limits, budget, plans))
+    outcome = judged(cloud, policy, search.plan(limits, budget, plans, polish))
     bolder = by_allocations = None
     provable = Figure.BOUND not in doubt_about(outcome)
     if beyond and careful and provable and _may_start(cloud, budget):
@@ -143,6 +144,14 @@ def ask_reclaim(
     off = len(outcome.plan.emptied) + terms.spare
     by_quorum = is_cluster(cloud) and off >= Quorum.of(cloud).spare_nodes
     return Reclaim(outcome, remedies, bolder, by_allocations, by_quorum)
+
+
+def reclaim_briefly(
+    terms: Terms, cloud: Cloud, today: Standing, limits: MoveLimits, budget: Budget
+) -> MoveOutcome:
+    """The search of a trial, which needs only a plan."""
+    terms = replace(terms, limits=limits)
+    return ask_reclaim(cloud, today, terms, budget, beyond=False, polish=False).outcome
 
 
 def _capped(outcome: MoveOutcome, most_freed: float | None) -> MoveOutcome:
@@ -163,7 +172,7 @@ def _remedies(
     budget: Budget,
 ) -> dict[tuple[str, str], MoveOutcome | None]:
     """Each is judged as `planner moves --fit` is, so none is proven on a missing fact."""
-    kept = MoveLimits(keep=limits.keep, keep_hosts=limits.keep_hosts)
+    kept = MoveLimits(keep=limits.keep, keep_hosts=limits.keep_hosts, ceilings=limits.ceilings)
     found: dict[tuple[str, str], MoveOutcome | None] = {}
     for done, (name, guest) in enumerate(blocked):
         budget.count("flavors that cannot boot", done, len(blocked))

@@ -120,7 +120,7 @@ def bolder_plans(
         yield f"Moves with downtime would free {more} (moves --reclaim --allow-downtime)."
     if by_allocations is not None and by_allocations > freed:
         most = cost(by_allocations)
-        yield f"By allocations alone (--reserve none), the saving is at most {most}."
+        yield f"With no reserve (--reserve none), the saving is at most {most}."
 
 
 def promise_words(spare: bool, reserve: float | None, months: int | None, cluster: bool) -> str:
@@ -129,7 +129,7 @@ def promise_words(spare: bool, reserve: float | None, months: int | None, cluste
     if spare:
         said.append("No loss of a host strands more guests than it does today.")
     if reserve is None:
-        said.append("There is no reserve, and only allocations count.")
+        said.append("There is no reserve, so hosts may be filled.")
     else:
         growth = f", which covers {counted(months, 'month')} of growth" if months else ""
         where = "pool" if cluster else "pool and zone"

@@ -32,6 +32,7 @@ class Assignment:
         self.free = problem.room.copy()
         """By host and row. It is negative where a host is overfull."""
         self.shared_free = np.array(problem.packing.shared_free, dtype=np.int64)
+        self.load = problem.load and problem.load.copy()
         self.members = {group: Counter(hosts) for group, hosts in problem.packing.running.items()}
         homes = self.host[: len(problem.servers)] = problem.home[: len(problem.servers)]
         if problem.servers:
@@ -44,7 +45,7 @@ class Assignment:
     def copy(self) -> "Assignment":
         other = copy(self)
         other.host, other.way, other.free = self.host.copy(), self.way.copy(), self.free.copy()
-        other.shared_free = self.shared_free.copy()
+        other.shared_free, other.load = self.shared_free.copy(), self.load and self.load.copy()
         other.members = {group: hosts.copy() for group, hosts in self.members.items()}
         return other
 
@@ -61,6 +62,8 @@ class Assignment:
         held = self.problem.held(guest, host, self.way[guest])
         self.free[host] -= sign * held.rows
         self.shared_free -= sign * held.shared
+        if self.load:
+            self.load.account(guest, host, sign)
         if group := self.problem.guests[guest].group:
             self.members[group][host] += sign
             if not self.members[group][host]:
@@ -83,6 +86,8 @@ class Assignment:
         way = next((way for way in problem.ways(guest, host) if self._has_room(host, way)), None)
         if not (way or problem.is_sampled(guest, host)) or not self.reachable(guest)[host]:
             return None
+        if self.load and self.load.broken(guest, host) is not None:
+            return None
         if problem.has_choice(guest):
             way = self.landing.way(guest, host, {n: self.way[n] for n in self.on(host)})
         return way if way and self._has_room(host, way) else None
@@ -96,8 +101,13 @@ class Assignment:
         return hosts
 
     def options(self, guest: int, allowed: Mask) -> Iterator[tuple[Way, Ints]]:
-        """Each of the guest's ways, with the allowed hosts on which it has room now."""
+        """Each of the guest's ways, with the allowed hosts on which it has room now.
+
+        Of the rows of measured load, only each host's tightest is tried.
+        """
         allowed = allowed & self.reachable(guest)
+        if self.load:
+            allowed &= self.load.may_fit(guest)
         if group := self.problem.guests[guest].group:
             allowed[group.full_hosts(self.members[group])] = False
         for fit, hosts in self.problem.fits(guest):

@@ -77,10 +77,15 @@ class EjectionSearch:
             return False
         if (held.rows > np.maximum(state.free[home], 0)).any():
             return False
+        if state.load and state.load.broken(guest, home) is not None and self._has_arrivals(home):
+            return False
         if home in state.host[problem.opponents.get(guest, ([], []))[0]]:
             return False
         state.put(guest, home, None)
         return True
+
+    def _has_arrivals(self, host: int) -> bool:
+        return any(self._state.way[guest] for guest in self._state.on(host))
 
     def _eject_for(self, guest: int) -> list[int] | None:
         """Put the guest where it ejects the cheapest set of others, and return those."""
@@ -125,21 +130,19 @@ class EjectionSearch:
             moving, fixed = problem.opponents[guest]
             uses = np.column_stack([uses, [other in moving for other in others]])
             lacking = np.append(lacking, [*state.host[moving], *fixed].count(host))
-        if (uses.sum(axis=0) < lacking).any() or (lacking <= 0).all():
-            return None
-        costs: Floats = np.array([self._cost(other) for other in others])
-        costs *= self._rng.uniform(1, 1.1, len(others))
-        scale, chosen = np.maximum(lacking, 1), list[int]()
-        while (lacking > 0).any():
-            gains = (np.minimum(uses, np.maximum(lacking, 0)) / scale).sum(axis=1) / costs
-            gains[chosen] = -1
-            chosen.append(int(gains.argmax()))
-            lacking = lacking - uses[chosen[-1]]
-        for spare in chosen[::-1]:
-            if (lacking + uses[spare] <= 0).all():
-                lacking = lacking + uses[spare]
-                chosen.remove(spare)
-        return float(costs[chosen].sum()), [others[n] for n in chosen]
+        load, chosen, costs = state.load, list[int](), np.zeros(0)
+        while (uses.sum(axis=0) >= lacking).all():
+            if (lacking > 0).any():
+                if not len(costs):
+                    costs = np.array([self._cost(other) for other in others])
+                    costs *= self._rng.uniform(1, 1.1, len(others))
+                chosen = _cheap_cover(uses, lacking, costs)
+            ejected = [others[n] for n in chosen]
+            if not load or (row := load.broken(guest, host, ejected)) is None:
+                return (float(costs[chosen].sum()), ejected) if ejected else None
+            uses = np.column_stack([uses, [load.use(other)[row] for other in others]])
+            lacking = np.append(lacking, load.use(guest)[row] - load.free[host][row])
+        return None
 
     def _cost(self, guest: int) -> float:
         """Guests that were ejected before cost more each time, so that chains do not circle."""
@@ -160,6 +163,21 @@ class EjectionSearch:
                 self._roomy[shape] = int(others[-1])
                 return True
         return False
+
+
+def _cheap_cover(uses: Floats, lacking: Floats, costs: Floats) -> list[int]:
+    """Greedily, some of the lines of `uses` that add up to what is lacking in each column."""
+    scale, chosen = np.maximum(lacking, 1), list[int]()
+    while (lacking > 0).any():
+        gains = (np.minimum(uses, np.maximum(lacking, 0)) / scale).sum(axis=1) / costs
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        lacking = lacking - uses[chosen[-1]]
+    for spare in chosen[::-1]:
+        if (lacking + uses[spare] <= 0).all():
+            lacking = lacking + uses[spare]
+            chosen.remove(spare)
+    return chosen
 
 
 def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arrival] | None:

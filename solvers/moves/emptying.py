@@ -53,7 +53,8 @@ class Emptier:
         self._today, self._problem, self._volumes = today, today.problem, volumes
         self._classes, self._evictions = classes, EvictionBound(today)
         self._rng = np.random.default_rng(seed % 2**63)
-        self.suits_flow = 0 < np.count_nonzero(volumes.eligible) <= _MOST_VARIABLES
+        small = 0 < np.count_nonzero(volumes.eligible) <= _MOST_VARIABLES
+        self.suits_flow = small and not today.load  # A flow cannot tell like servers apart.
 
     def by_ejection(self, target: Target, budget: Budget) -> Emptied | None:
         """Quick, and good where there is room to spare or the guests are small."""

@@ -33,7 +33,7 @@ class FirstFit:
         while turn < len(roomy) or self._search(state, guest, live, kind):
             if made := state.move_together(unit, roomy[turn]):
                 return made
-            if problem.guests[guest].group:  # The host may still take others of this kind.
+            if problem.guests[guest].group or state.load:  # It may still take others of this kind.
                 turn += 1
             else:
                 del roomy[turn]

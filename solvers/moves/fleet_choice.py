@@ -36,10 +36,11 @@ class FleetChoice:
         promised: Iterable[Need] = (),
     ) -> None:
         self._cost, self._pinned, self._protected = problem.packing.cost, pinned, protected
-        self._promised = list(promised)
+        self._promised, regions = list(promised), problem.limits.regions or [None]
         self._needs = [
             *_volume_needs(volumes, volumes.eligible, volumes.room),
             *_group_needs(problem, volumes, volumes.eligible, hard_only=False),
+            *(problem.load.needs(map(problem.cloud.mask, regions)) if problem.load else ()),
         ]
         # After a loss, a guest may use more hosts than in a plan, and fill has no limit.
         refuges = volumes.refuges.any(axis=1, keepdims=True) & (volumes.refuges | volumes.eligible)

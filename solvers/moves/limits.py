@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from instances.formats.plan import Ceilings
 from instances.mobility.rule import Mobility, Purpose
 from instances.model.groups import Group
 from instances.model.guests import Server
@@ -28,6 +29,8 @@ class MoveLimits:
     """Sets of hosts that no server leaves."""
     most_vcpus: Mapping[str, int] = field(default_factory=dict)
     """By host, the vCPUs past which no arrival takes it."""
+    ceilings: Ceilings = field(default_factory=Ceilings)
+    """They bind only where load is measured."""
 
     @property
     def purpose(self) -> Purpose:

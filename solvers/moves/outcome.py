@@ -36,7 +36,10 @@ def as_plan(problem: MoveProblem, steps: Sequence[Arrival], emptied: Iterable[in
         where[guest] = host
     names = tuple(cloud.hosts[host].name for host in sorted(emptied))
     stopped = tuple(_stopped_guests(problem, names))
-    return Plan(tuple(moves), names, max_fill=problem.limits.max_fill, stopped_guests=stopped)
+    kept = problem.limits
+    return Plan(
+        tuple(moves), names, max_fill=kept.max_fill, stopped_guests=stopped, ceilings=kept.ceilings
+    )
 
 
 def _stopped_guests(problem: MoveProblem, emptied: Collection[str]) -> Iterator[Move]:

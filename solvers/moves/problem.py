@@ -23,6 +23,7 @@ from solvers.model.modes import Way
 from solvers.model.placements import placement_of
 from solvers.model.rows import Limit, Row, server_usage
 from solvers.moves.limits import Leeway, MoveLimits
+from solvers.moves.load_rows import LoadRows, has_load_rows
 
 NOWHERE = -1
 _Guest = TypeVar("_Guest", Request, Server)
@@ -76,6 +77,9 @@ class MoveProblem:
         self.at_home = [self._running(s, host) for s, host in zip(self.servers, homes, strict=True)]
         self.room = self._room()
         """By host and row, what is free when all of the guests are away."""
+        measured = has_load_rows(cloud, limits.ceilings)
+        self.load = LoadRows(cloud, self.servers, limits.ceilings) if measured else None
+        """The rows of measured load as the cloud runs today, if there are any."""
 
     def _with_all_evicted(self, new: Sequence[Request]) -> Cloud:
         cloud, group = (

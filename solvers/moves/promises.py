@@ -25,6 +25,7 @@ from solvers.overheads import work_of
 from solvers.sizing.standing import Standing
 
 _DENSITY_PERCENTILE = 90
+_MOST_OVERLOAD = 0.05  # A loss may overload the others for this share of the time between them.
 _PASSES_TO_CHECK, _WORK_OF_A_DECISION = 3, 1e-4
 
 
@@ -38,6 +39,8 @@ class Safeguards:
     """The share of each resource that stays free. None drops all promises but the spare."""
     growth: Sequence[Request] = ()
     """The pending requests and those of growth, of which no more may be refused than today."""
+    by_load: bool = False
+    """Whether measured load, and not today's vCPUs for each CPU, limits how dense a host may be."""
 
 
 class Remedy(NamedTuple):
@@ -176,6 +179,8 @@ class Promises:
         if self._careful and (found := self._overloaded(plan, after) or self._blocked(plan, after)):
             return found
         loss = self._fatal_loss(plan, after, budget) if self.kept.spare else None
+        if self.kept.spare and self.kept.by_load:
+            loss = loss or self._overloading_loss(after, budget)
         return loss or (self._refusals(after, budget) if self._careful else None)
 
     @cached_property
@@ -196,7 +201,7 @@ class Promises:
     def _most_vcpus(self) -> dict[str, int]:
         """Allocations cannot show that a host may be denser than most of its pool is today."""
         cloud, used, most = self.cloud, held(self.cloud), dict[str, int]()
-        for pool in self.pools:
+        for pool in () if self.kept.by_load else self.pools:
             inventories = ((n, cloud.host_named[n].hardware.root.inventories) for n in pool.hosts)
             cpus = {name: own["VCPU"].total for name, own in inventories if "VCPU" in own}
             in_use = (name for name in cpus if cpus[name] and cloud.server_indices[name])
@@ -271,6 +276,17 @@ class Promises:
                     self._failures[host] += 1
                     return FatalLoss(host, later.homeless)
         self._survived.update(changes)
+        return None
+
+    def _overloading_loss(self, after: Standing, budget: Budget) -> FatalLoss | None:
+        """A loss that overloads the hosts that take its guests, for longer than it does today."""
+        for host in after.load.busiest():
+            if not budget.seconds_left:
+                raise TimeoutError
+            budget.spend(len(after.cloud.server_indices[host]) * _WORK_OF_A_DECISION)
+            added = after.overload_added(host)
+            if added > _MOST_OVERLOAD and added > self.today.overload_added(host):
+                return FatalLoss(host, ())
         return None
 
     def _refusals(self, after: Standing, budget: Budget) -> Refusals | None:

@@ -43,7 +43,8 @@ class Reclaimer:
     ) -> MoveOutcome:
         """The `remedies` are guests from `blocked`, each with the moves after which it boots."""
         own = [Remedy(guest, guest.only_hosts or frozenset(), plan) for guest, plan in remedies]
-        return reclaim(Promises(self._cloud, self._today, self._kept, own), limits, budget, polish)
+        kept = replace(self._kept, by_load=bool(self._cloud.measured and limits.ceilings.cpu))
+        return reclaim(Promises(self._cloud, self._today, kept, own), limits, budget, polish)
 
     def most_freed(self, limits: MoveLimits, budget: Budget) -> float | None:
         """A bound on the cost that a plan frees with no reserve."""

@@ -11,6 +11,7 @@ from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.ha import is_cluster
+from instances.model.overload import LoadReplay
 from solvers.bisection import largest
 from solvers.budget import Budget
 from solvers.exact.subproblems import place_all
@@ -30,6 +31,7 @@ class Standing:
     def __init__(self, cloud: Cloud, policy: Policy, seed: int = 0) -> None:
         self.cloud, self.policy, self.seed = cloud.with_requests(()), policy, seed
         self._homes: dict[tuple[Request, frozenset[str]], str | None] = {}
+        self._restarts: dict[str, tuple[Placement, ...]] = {}
         self._accepted: set[Hashable] = set()
         self._latest: tuple[Plan, Standing] | None = None
 
@@ -59,6 +61,21 @@ class Standing:
     @cached_property
     def losses(self) -> HostLosses:
         return HostLosses(self.evacuator(managed_only=True), self.policy, self._accepted)
+
+    @cached_property
+    def load(self) -> LoadReplay:
+        """Over the whole series. Only for a cloud that is measured."""
+        return LoadReplay(self.cloud)
+
+    def restarts(self, host: str) -> tuple[Placement, ...]:
+        """Where the scheduler puts the guests if the host is lost."""
+        if host not in self._restarts:
+            self._restarts[host] = self.losses.evacuator.replay([host]).placements
+        return self._restarts[host]
+
+    def overload_added(self, host: str) -> float:
+        """The overloaded time that the host's loss adds to the others, as a share of the series."""
+        return self.load.added_by_losing([host], self.restarts(host))
 
     def caveats(self, guests: Iterable[Request]) -> tuple[Caveat, ...]:
         """What the scheduler and the model leave out when they place these guests."""

@@ -18,6 +18,7 @@ from instances.model.names import some_of
 from instances.model.rules import Rules
 from instances.model.running import ServerFactory
 from solvers.verify.limits import BrokenRule, remove
+from solvers.verify.load import MovingLoad
 from solvers.verify.packing import CloudState
 from solvers.verify.providers import inventory_limit
 from solvers.verify.running import held_alone, running_occupancy
@@ -37,6 +38,7 @@ def check_plan(
     ]
     asked = (*(server.as_request() for server in cloud.servers), *guests)
     state = _MovingCloud(cloud.with_requests(asked).under(rules), plan.max_fill)
+    load = MovingLoad(cloud, plan.ceilings)
     if malformed := tuple(_malformed_waves(cloud, plan)) or tuple(_lost_quorum(cloud, plan)):
         return malformed
     for number, wave in enumerate(plan.waves or [Wave((), range(len(plan.moves)))], 1):
@@ -45,6 +47,7 @@ def check_plan(
             move, later = plan.moves[turn], range(turn + 1, wave.moves.stop)
             try:
                 state.move(move, (plan.moves[n] for n in later), routes)
+                load.move(move)
             except BrokenRule as fault:
                 reason = f"move {turn + 1:,}, to {move.target}: {fault.reason}"
                 return (Violation(move.server, fault.rule, reason),)

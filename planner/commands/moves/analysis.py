@@ -19,8 +19,14 @@ from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
 from planner.questions.growth import Growth
 from planner.questions.headroom import measure_headroom
-from planner.questions.moving import judged, keeping, keeping_leasable
-from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve
+from planner.questions.load import (
+    check_load,
+    parse_ceilings,
+    try_on_earlier_days,
+    unmeasured_caveats,
+)
+from planner.questions.moving import judged, keeping
+from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve, reclaim_briefly
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
 from planner.sources import InstanceSource, load_running
@@ -36,6 +42,8 @@ def moves(
     reclaim: bool = False,
     spare: int | None = None,
     reserve: float | str | None = None,
+    ceiling: float | str | None = None,
+    memory_ceiling: float | str | None = None,
     allow_downtime: bool = False,
     waves: int | None = None,
     minimize: Literal["moves", "memory"] = "moves",
@@ -57,6 +65,7 @@ def moves(
     A `count` of "max" asks for the most guests that `max_moves` moves make room for.
     `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0, and
     its `reserve` is a share or "none". `waves` drains every host, at most that many at a time.
+    Where load is measured, no move takes a host past its `ceiling`, which is a share or "none".
     """
     budget = start_budget(time_limit, workers, seed)
     if (fit is not None) + bool(empty) + bool(reclaim) + (waves is not None) != 1:
@@ -76,6 +85,7 @@ def moves(
     cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
     asked = _limits(minimize, max_moves, max_fill, live_only)
+    asked = replace(asked, ceilings=parse_ceilings(ceiling, memory_ceiling))
     search, question = None, "switching off hosts"
     if fit is not None:
         search = partial(make_room, new=_guests(cloud, fit, 1 if count == "max" else count))
@@ -89,21 +99,32 @@ def moves(
         search = partial(make_room, emptied=cloud.hosts_within(listed(empty)))
         question = f"emptying {some_of(listed(empty))}"
 
+    def try_out(cloud: Cloud, today: Standing, limits: MoveLimits, turn: Budget) -> MoveOutcome:
+        if fit is not None and count == "max":
+            return _most_guests(cloud, chosen, limits, fit, turn)[0]
+        if search:
+            return search(cloud, chosen, limits, turn)
+        return reclaim_briefly(terms, cloud, today, limits, turn)
+
     def answer() -> MovesReport:
-        today = Standing(cloud, chosen, budget.seed)
-        limits, found = keeping(asked, cloud, today.pools, listed(keep)), None
+        today, measured = Standing(cloud, chosen, budget.seed), bool(cloud.measured)
         # --reclaim gets nearly all the time: it has no plan until one passes every check.
-        searching = budget.timetable(search=7, effects=1 if search else 0.1)["search"]
+        times = budget.timetable(
+            trial=3 * measured, search=7, load=0.2 * measured, effects=1 if search else 0.1
+        )
+        limits, found = keeping(asked, cloud, today.pools, listed(keep)), None
+        trial = try_on_earlier_days(cloud, today, limits, try_out, times["trial"], ceiling is None)
+        limits, searching = trial.limits, times["search"]
         curve: Sequence[RoomPoint] = ()
         if fit is not None and count == "max":
             outcome, curve = _most_guests(cloud, chosen, limits, fit, searching)
         elif search:
             outcome = judged(cloud, chosen, search(cloud, chosen, limits, searching), fit)
         else:
-            limits = keeping_leasable(limits, cloud, chosen)
             found = ask_reclaim(cloud, today, replace(terms, limits=limits), searching)
             outcome = found.outcome
-        plan, remarks = outcome.plan, list(existing_violations(cloud))
+        plan, remarks = outcome.plan, [*existing_violations(cloud), *unmeasured_caveats(cloud)]
+        load = check_load(today, plan if outcome.has_plan else None, trial, times["load"])
         if cloud.requests and (search or terms.reserve is None):
             remarks.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
         effects = effects_of(today, plan, terms.growth, budget) if outcome.has_plan else ()
@@ -114,6 +135,7 @@ def moves(
             policy=chosen.name,
             question=question,
             pools=effects,
+            load=load,
             terms=terms,
             reclaim=found,
             room_curve=tuple(curve),

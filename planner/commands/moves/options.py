@@ -11,10 +11,12 @@ from instances.errors import InputError
 from planner.command import UNDECIDED, Reply, command
 from planner.options import (
     WRITES,
+    Ceiling,
     GrowthMonths,
     GrowthPercent,
     InstanceFile,
     Keep,
+    MemoryCeiling,
     QDevice,
     Reserve,
     Search,
@@ -63,6 +65,8 @@ def moves(
         ),
     ] = None,
     reserve: Reserve = None,
+    ceiling: Ceiling = None,
+    memory_ceiling: MemoryCeiling = None,
     allow_downtime: Annotated[
         bool, Option("--allow-downtime", help="Let --reclaim make moves that stop a guest.")
     ] = False,
@@ -109,6 +113,8 @@ def moves(
         reclaim=reclaim,
         spare=spare,
         reserve=reserve,
+        ceiling=ceiling,
+        memory_ceiling=memory_ceiling,
         allow_downtime=allow_downtime,
         waves=waves,
         minimize=minimize.value,

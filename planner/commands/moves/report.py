@@ -12,6 +12,7 @@ from instances.formats.schema import Instance
 from instances.model.cloud import Cloud
 from planner.commands.moves.most_guests import RoomPoint
 from planner.questions.effects import PoolEffect
+from planner.questions.load import LoadCheck
 from planner.questions.moving import doubt_about
 from planner.questions.reclaim import Reclaim, Terms
 
@@ -24,6 +25,7 @@ class MovesReport(MoveOutcome, WithCaveats):
     policy: str
     question: str
     pools: tuple[PoolEffect, ...]
+    load: LoadCheck | None
     terms: Terms
     reclaim: Reclaim | None
     room_curve: tuple[RoomPoint, ...] = ()

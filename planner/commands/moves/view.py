@@ -11,6 +11,7 @@ from planner.commands.moves.most_guests import RoomPoint
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks
+from planner.questions.load_view import ceiling_words, load_section
 from planner.questions.views import (
     before_and_after,
     grouped,
@@ -47,6 +48,7 @@ def page(report: MovesReport) -> Page:
         headline = Text(" ".join((headline.text, *harm)), "warning")
     landing = dict.fromkeys(placement.host for placement in plan.placements)
     facts = {"New guests fit on": some_of(landing, 6), "Emptied": some_of(plan.emptied, 12)}
+    facts["Load"] = ceiling_words(report.load.ceilings) if report.load else ""
     moves = _moves(report)
     return Page(
         f"{report.cloud.name}: {report.question}, under the filters of {report.policy}",
@@ -58,6 +60,7 @@ def page(report: MovesReport) -> Page:
             ),
             None if report.waves else _staying(report.staying),
             before_and_after(report.pools, report.terms.horizon),
+            load_section(report.load),
             savings(report),
             _room_curve(report.room_curve),
             *wave_blocks(report),

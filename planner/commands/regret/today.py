@@ -5,13 +5,13 @@ from dataclasses import replace
 from instances.errors import located
 from instances.formats.caveats import PACKINGS, Caveat, merged
 from instances.formats.doubt import Range
+from instances.formats.plan import Ceilings
 from instances.formats.result import Objective
 from instances.model.cloud import Cloud
 from planner.commands.regret.report import FlavorHeadroom, Repacked, Today
 from planner.questions.headroom import measure_headroom, ranges
-from planner.questions.moving import keeping_leasable
 from planner.questions.reclaim import Terms, ask_reclaim, cost_today
-from solvers import Budget, Policy, Standing, existing_violations, has_time
+from solvers import Budget, MoveLimits, Policy, Standing, existing_violations, has_time
 
 # A repacking reads the whole cloud about this many times, and cannot be stopped in one.
 _PASSES = 8
@@ -21,7 +21,8 @@ _NO_HEADROOM = Caveat("no time was left to count the headroom")
 
 def grade_today(cloud: Cloud, policy: Policy, budget: Budget) -> Today:
     """The best plans are those of `planner moves --reclaim`. The cloud's requests are left out."""
-    cloud, bare = cloud.with_requests(()), Terms(spare=False, reserve=None)
+    cloud = cloud.with_requests(())
+    bare = Terms(spare=False, reserve=None, limits=MoveLimits(ceilings=Ceilings(None)))
     times = budget.timetable(tight=22, safe=66, headroom=12)
     with located(file=cloud.source):
         standing = Standing(cloud, policy, budget.seed)
@@ -42,7 +43,6 @@ def _repack(
 ) -> tuple[Repacked, Cloud, tuple[Caveat, ...]]:
     """The figures, the cloud after the moves with every host still on, and the caveats."""
     hosts, today = cost_today(cloud)
-    terms = replace(terms, limits=keeping_leasable(terms.limits, cloud, standing.policy))
     in_time = cloud.hosts and budget.remaining and has_time(budget, cloud, _PASSES)
     outcome = ask_reclaim(cloud, standing, terms, budget, beyond=False).outcome if in_time else None
     if not (outcome and outcome.has_plan):

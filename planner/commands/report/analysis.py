@@ -14,10 +14,11 @@ from planner.commands.report.report import CloudReport
 from planner.commands.report.saved import saved
 from planner.policies.lookup import PolicySpec, policy_for, release_for
 from planner.questions.growth import Growth
+from planner.questions.load import parse_ceilings
 from planner.questions.reclaim import Terms, parse_reserve
 from planner.run import listed, run, start_budget
 from planner.sources import Document, InstanceSource, load_running
-from solvers import Standing
+from solvers import MoveLimits, Standing
 
 # Without a time limit, a report takes a second for this many servers, within these limits.
 _SERVERS_A_SECOND = 30
@@ -31,6 +32,8 @@ def cloud_report(
     growth: float | None = None,
     months: int | None = None,
     reserve: float | str | None = None,
+    ceiling: float | str | None = None,
+    memory_ceiling: float | str | None = None,
     keep: str | Sequence[str] = (),
     qdevice: bool = False,
     since: Document | CloudReport | None = None,
@@ -44,10 +47,11 @@ def cloud_report(
     """What a running cloud wastes and where it is at risk, pool by pool.
 
     `growth` is percent a month, of which the plan keeps room for `months` months. `reserve` is a
-    share or "none". `since` is an earlier report.
+    share or "none", as is the `ceiling` on measured load. `since` is an earlier report.
     """
     budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
     terms = Terms(True, parse_reserve(reserve), Growth.asked(growth, months))
+    terms = replace(terms, limits=MoveLimits(ceilings=parse_ceilings(ceiling, memory_ceiling)))
     earlier = None if since is None else saved(since)
     cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
@@ -56,7 +60,8 @@ def cloud_report(
     if time_limit is None:
         seconds = max(_LEAST_SECONDS, min(len(cloud.servers) // _SERVERS_A_SECOND, _MOST_SECONDS))
         budget = replace(start_budget(seconds, workers, seed), started=budget.started)
-    parts, config = Parts(cloud, Standing(cloud, chosen, seed)), chosen.nova_config
+    parts = Parts(cloud, Standing(cloud, chosen, seed), adapts_ceiling=ceiling is None)
+    config = chosen.nova_config
     if cloud.requests:
         text = f"pending requests ({len(cloud.requests):,}) count only in what may be switched off"
         parts.caveats.append(Caveat(text))

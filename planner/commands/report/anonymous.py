@@ -5,6 +5,7 @@ from typing import Any
 
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
+from instances.model.overload import Overload
 from instances.reshape.pseudonyms import COST_UNIT, Pseudonyms
 from planner.commands.report.figures import KINDS
 from planner.commands.report.report import (
@@ -20,6 +21,7 @@ from planner.commands.report.report import (
 )
 from planner.questions.audit.codes import KINDS as FINDINGS
 from planner.questions.effects import PoolState
+from planner.questions.load import LoadState
 from solvers import built_in_policies
 
 _HIDDEN = "is hidden, since it may hold names: read it without --anonymize"
@@ -28,6 +30,8 @@ _NAMES: dict[type, dict[str, str]] = {
     PoolReport: {"name": "pool", "switch_off": "host", "outside_ha": "server"},
     PoolState: {"flavors_that_boot": "flavor"},
     FlavorRoom: {"name": "flavor"},
+    LoadState: {"lost_host": "host"},
+    Overload: {"hottest": "host"},
     UnsurvivedLoss: {"host": "host"},
     ReportedMove: {"server": "server", "source": "host", "target": "host", "project": "project"},
     AuditError: {"subject": "subject"},

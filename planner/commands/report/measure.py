@@ -29,6 +29,7 @@ from planner.questions.audit.findings import Finding
 from planner.questions.effects import effects_of
 from planner.questions.headroom import Headroom, ranges
 from planner.questions.host_loss import Case
+from planner.questions.load import check_load
 from planner.questions.moving import keeping
 from planner.questions.reclaim import Reclaim, Terms
 from solvers import Budget, HostPool
@@ -47,14 +48,27 @@ def measure_cloud(
     pools = parts.today.pools
     terms = replace(terms, limits=keeping(terms.limits, cloud, pools, keep))
     # Most parts need far less than their share, and leave the rest to the later ones.
-    times = budget.timetable(audit=4, capacity=5, failures=4, growth=3, reclaim=3, afterwards=1)
+    measured = bool(cloud.measured)
+    times = budget.timetable(
+        audit=4,
+        capacity=5,
+        failures=4,
+        growth=3,
+        trial=2 * measured,
+        reclaim=3,
+        load=0.5 * measured,
+        afterwards=1,
+    )
     errors = _by_pool(cloud, pools, parts.audit(configured, release, times["audit"]))
     headroom = parts.headroom(pools, times["capacity"])
     resources = pool_resources(cloud, pools, headroom)
     cases = parts.losses(times["failures"])
     turns = times["growth"].each(pools, shares=len(pools))
     ends = {pool: parts.run_out(pool, growth, turn) for pool, turn in turns if growth}
-    found = parts.reclaim(terms, times["reclaim"])
+    trial = parts.trial(terms, times["trial"])
+    found = parts.reclaim(replace(terms, limits=trial.limits), times["reclaim"])
+    plan = found.outcome.plan if found.outcome.has_plan else None
+    load = check_load(parts.today, plan, trial, times["load"])
 
     def pool_report(pool: HostPool) -> PoolReport:
         hosts = [cloud.host_named[name] for name in pool.hosts]
@@ -78,8 +92,7 @@ def measure_cloud(
         )
 
     reports, reclaimed = tuple(map(pool_report, pools)), None
-    if found.outcome.has_plan:
-        plan = found.outcome.plan
+    if plan:
         reports = tuple(_after_the_plan(parts, pools, reports, plan, terms, times["afterwards"]))
         reclaimed = _reclaimed(cloud, found, terms, reports)
     judged = {caveat.text for caveat in parts.caveats}
@@ -94,6 +107,7 @@ def measure_cloud(
         tuple(errors[None]),
         parts.unfinished,
         merged(parts.caveats, (caveat for caveat in cloud.caveats if caveat.text not in judged)),
+        load=load,
         is_cluster=cluster,
         horizon=terms.horizon,
     )

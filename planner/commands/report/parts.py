@@ -1,7 +1,8 @@
 """The parts of a report. Each asks one question, and says if it ran out of time."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 from instances.formats.caveats import Caveat
 from instances.formats.plan import Plan
@@ -14,9 +15,9 @@ from planner.questions.audit.findings import Finding
 from planner.questions.growth import Growth, RunOut, pool_run_out
 from planner.questions.headroom import Headroom, measure_headroom
 from planner.questions.host_loss import Case, measure_failures
+from planner.questions.load import Trial, try_on_earlier_days, unmeasured_caveats
 from planner.questions.loss_cases import HostLoss
-from planner.questions.moving import keeping_leasable
-from planner.questions.reclaim import Reclaim, Terms, ask_reclaim
+from planner.questions.reclaim import Reclaim, Terms, ask_reclaim, reclaim_briefly
 from planner.report.words import counted
 from solvers import Budget, HostPool, Policy, Standing
 
@@ -27,6 +28,8 @@ class Parts:
 
     cloud: Cloud
     today: Standing
+    adapts_ceiling: bool = True
+    """Whether a trial that overloads hosts lowers the ceiling on measured load."""
     caveats: list[Caveat] = field(default_factory=list)
     unfinished: dict[str, str] = field(default_factory=dict)
 
@@ -106,8 +109,13 @@ class Parts:
             self.unfinished["growth"] = "The month in which some pool runs out was not reached."
         return found
 
+    def trial(self, terms: Terms, budget: Budget) -> Trial:
+        """Where load is measured, a plan that sees only the earlier days."""
+        self.caveats += unmeasured_caveats(self.cloud)
+        search, adapt = partial(reclaim_briefly, terms), self.adapts_ceiling
+        return try_on_earlier_days(self.cloud, self.today, terms.limits, search, budget, adapt)
+
     def reclaim(self, terms: Terms, budget: Budget) -> Reclaim:
-        terms = replace(terms, limits=keeping_leasable(terms.limits, self.cloud, self.policy))
         found = ask_reclaim(self.cloud, self.today, terms, budget)
         self.caveats += found.outcome.caveats
         if found.outcome.cut_short:

@@ -11,6 +11,7 @@ from instances.formats.json_fields import json_fields
 from instances.formats.plan import Saving
 from planner.questions.effects import PoolState
 from planner.questions.growth import RunOut
+from planner.questions.load import LoadCheck
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,7 @@ class CloudReport(WithCaveats):
     unfinished: Mapping[str, str]
     """Each part that ran out of time, with a sentence on what it lacks."""
     caveats: tuple[Caveat, ...] = ()
+    load: LoadCheck | None = None
     since: Comparison | None = None
     anonymized: bool = False
     is_cluster: bool = False

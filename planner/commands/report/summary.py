@@ -5,6 +5,7 @@ from functools import partial
 
 from instances.model.names import some_of
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
+from planner.questions.load_view import ceiling_words
 from planner.questions.views import (
     BY_QUORUM,
     CUT_SHORT,
@@ -75,6 +76,7 @@ def summary(report: CloudReport) -> Facts:
         "Today": f"{today}.",
         "Saving": " ".join(_saving(report, plan)) if plan else "",
         "Terms": promise_words(True, plan.reserve, plan.months, report.is_cluster) if plan else "",
+        "Load": ceiling_words(report.load.ceilings) if report.load and plan else "",
         "Host loss": " ".join(_risk(pools)),
         "Cannot boot": _blocked(pools),
         "Growth": _growth(report),

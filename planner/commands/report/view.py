@@ -19,6 +19,7 @@ from planner.commands.report.saved import saved
 from planner.commands.report.summary import has_costs, headline, money, summary
 from planner.questions.effects import PoolEffect
 from planner.questions.growth import RunOut
+from planner.questions.load_view import load_section
 from planner.questions.views import before_and_after, pool_labels, run_out_text
 from planner.report.blocks import (
     Block,
@@ -61,6 +62,7 @@ def page(report: CloudReport) -> Page:
             late,
             Section("Pools", [_overview(report)]),
             before_and_after(effects, report.horizon),
+            load_section(report.load),
             _changes(report),
             HtmlOnly(lambda: _charts(report)),
             *(_pool(report, pool) for pool in report.pools),
