@@ -79,7 +79,7 @@ class Plan:
     stopped_guests: tuple[Move, ...] = ()
     """The moves of the stopped guests and templates that are on the emptied hosts."""
     ceilings: Ceilings = Ceilings()
-    """Where load is measured, no arrival adds to its host's in an interval that ends above these."""
+    """Where load is measured, no arrival takes its host past these in any interval."""
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit=["switches_off"])
