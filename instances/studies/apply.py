@@ -1,5 +1,6 @@
 """Applies a scenario's changes to the base of a study."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -28,6 +29,8 @@ class ChangedCloud:
     notes: tuple[str, ...]
     displaced: int | Fraction
     """The value of the running servers that have become requests."""
+    evicted: Mapping[str, str]
+    """The name of each such server, by that of its request."""
 
 
 def apply(
@@ -36,6 +39,7 @@ def apply(
     """Removal is last, so that new hosts may be like removed ones and no evicted server scales."""
     changes, place, point = variant.changes, variant.place, point_label(variant.point)
     cloud, notes, displaced = base, list[str](), list[int | Fraction]()
+    evicted: dict[str, str] = {}
     if changes.flavors or changes.demand:
         instance = as_instance(base)
         if changes.demand:  # It comes first, so that copies of servers get a changed flavor.
@@ -62,13 +66,14 @@ def apply(
                 targets = partial(Mobility(cloud, leaving=gone).targets, purpose="move")
                 cloud, fate = cloud.evict(lost, targets), "are placed again, before all requests"
                 displaced = [server.value for server in lost]
+                evicted = {r.name: s.name for r, s in zip(cloud.requests, lost, strict=False)}
             notes.append(f"the servers of removed hosts {fate}: {some_of(s.name for s in lost)}")
         cloud = cloud.remove_hosts(gone)
     instance = as_instance(cloud, ["hosts"])  # Saved runs are found by the file in this form.
     if changes.add_hosts:  # Only a whole file shows a clash of providers' names, or its size.
         with errors.at(place, point):
             cloud = _checked(instance)
-    return ChangedCloud(cloud, instance, tuple(notes), sum(displaced))
+    return ChangedCloud(cloud, instance, tuple(notes), sum(displaced), evicted)
 
 
 def _checked(instance: Instance) -> Cloud:

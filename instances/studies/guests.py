@@ -88,8 +88,10 @@ def _flavors_to_grow(instance: Instance, factors: Mapping[str, float]) -> Collec
 
 
 def _as_request(spec: GuestSpec) -> RequestSpec:
-    """A new guest like a running server joins no server group, as under `buy --growth`."""
-    if isinstance(spec, RequestSpec):
-        return spec
-    copied = GuestSpec.model_fields.keys() - {"group", "arrive", "depart"}
+    return spec if isinstance(spec, RequestSpec) else new_like(spec)
+
+
+def new_like(spec: GuestSpec) -> RequestSpec:
+    """One new guest like a running server. It joins no server group, as under `buy --growth`."""
+    copied = GuestSpec.model_fields.keys() - {"count", "group", "arrive", "depart"}
     return RequestSpec(**{name: getattr(spec, name) for name in copied})

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from instances.errors import InputError
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
+from planner.commands.failures.load import measure_loss_loads
 from planner.commands.failures.report import FailureReport, PeakMemory
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.host_loss import Case, measure_failures
+from planner.questions.load import unmeasured_caveats
 from planner.questions.loss_cases import HostLoss, aggregate_loss, domains, drained, inside
 from planner.report.words import counted
 from planner.run import listed, run, start_budget
 from planner.sources import InstanceSource, load_running
+from solvers import Standing
 
 MOST_HOSTS_LOST = 1000  # No case of --hosts loses more at once.
 
@@ -71,11 +74,21 @@ def failures(
         question += f" within {some_of(within)}"
         if not isinstance(losses, int) and not (losses := inside(losses, pool)):
             raise InputError(f"no host is lost on {question}", file=cloud.source)
-    total, cases, caveats = run(
-        budget, lambda: measure_failures(cloud, losses, chosen, budget, bool(drain), pool)
-    )
-    peaks = _peaks(cloud, cases[0]) if cases else ()
-    return FailureReport(cloud.name, chosen.name, question, total, tuple(cases), peaks, caveats)
+
+    def work() -> FailureReport:
+        for_cases = budget.timetable(cases=4, load=1)["cases"] if cloud.measured else budget
+        total, cases, caveats = measure_failures(
+            cloud, losses, chosen, for_cases, bool(drain), pool
+        )
+        standing = Standing(cloud, chosen, budget.seed)
+        load = measure_loss_loads(standing, losses, pool, total, cases, bool(drain), budget)
+        peaks = _peaks(cloud, cases[0]) if cases else ()
+        caveats = (*caveats, *unmeasured_caveats(cloud))
+        return FailureReport(
+            cloud.name, chosen.name, question, total, tuple(cases), peaks, caveats, load
+        )
+
+    return run(budget, work)
 
 
 def _peaks(cloud: Cloud, case: Case) -> tuple[PeakMemory, ...]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.doubt import Doubt
+from planner.commands.failures.load import LossLoads
 from planner.questions.host_loss import Case
 
 
@@ -30,6 +31,8 @@ class FailureReport(WithCaveats):
     peak_memory: tuple[PeakMemory, ...]
     """The hosts that take guests in the worst case, the fullest first."""
     caveats: tuple[Caveat, ...]
+    load: LossLoads | None = None
+    """None unless the cloud is measured."""
 
     @property
     def untried(self) -> int:
@@ -68,5 +71,6 @@ class FailureReport(WithCaveats):
             "worst": self.cases[0].to_dict() if self.cases else None,
             "peak_memory": [peak._asdict() for peak in self.peak_memory],
             "failing": [case.to_dict() for case in self.failing],
+            **({"load": self.load.to_dict()} if self.load else {}),
             **caveat_fields(self.caveats, self.doubt),
         }

@@ -7,9 +7,19 @@ from decimal import Decimal
 from instances.formats.doubt import Doubt
 from instances.model.names import some_of
 from instances.model.units import size
+from planner.commands.failures.load import LossLoads
 from planner.commands.failures.report import FailureReport
 from planner.questions.host_loss import Case
-from planner.report.blocks import Bullets, Page, Section, Table, Text
+from planner.questions.load import TOLERATED, later_days
+from planner.questions.load_view import (
+    coverage_words,
+    days_words,
+    hottest_words,
+    load_chart,
+    overload_cell,
+    time_share,
+)
+from planner.report.blocks import Block, Bullets, Cell, HtmlOnly, Page, Section, Table, Text
 from planner.report.words import counted
 
 MOST_ROWS = 10
@@ -43,6 +53,7 @@ def page(report: FailureReport) -> Page:
         Text(
             f"With {report.policy}: {_VERDICTS[verdicts.policy_survives]}. "
             f"At best: {_VERDICTS[verdicts.survives]}."
+            + (f" {_load_finding(report.load)}" if report.load else "")
         ),
         [
             Text(tally),
@@ -50,6 +61,7 @@ def page(report: FailureReport) -> Page:
             Text(_NO_BYSTANDERS + _ASK_MOVES * (report.survives is False), "quiet"),
             Section("Guests without a home", [cases]),
             _worst(failing[0]) if failing else None,
+            _load(report.load) if report.load else None,
             _memory(report) if failing or report.total == 1 else None,
         ],
     )
@@ -82,6 +94,50 @@ def _worst(case: Case) -> Section:
         Text(f"Without a home in the best packing found: {best}."),
     )
     return Section(f"Worst case: {case.name}, with {counted(case.guests, 'guest')}", blocks)
+
+
+def _load_finding(load: LossLoads) -> str:
+    said = []
+    if overloading := load.overloading:
+        worst = overloading[0]
+        said.append(
+            f"Hosts are overloaded in {counted(len(overloading), 'case')}: without {worst.name}, "
+            f"for {time_share(worst.overload.share)} of their time, "
+            f"against {time_share(load.before.share)} today."
+        )
+    elif load.before.hottest_share > TOLERATED:
+        often = time_share(load.before.hottest_share)
+        said.append(f"Even today, {load.before.hottest} is overloaded {often} of the time.")
+    elif not load.untried:
+        said.append("The hosts that are left carry the measured load.")
+    if load.untried:
+        said.append(f"Cases whose load was not replayed: {_many(load.untried)}.")
+    return " ".join(said)
+
+
+def _load(load: LossLoads) -> Section:
+    shown, coverage = load.overloading or load.losses[:1], load.coverage
+    rows: list[tuple[Cell, ...]] = [
+        ("Today", overload_cell(load.before), None, hottest_words(load.before))
+    ]
+    for loss in shown:
+        added = Text(time_share(loss.added), "bad" if loss.added > TOLERATED else "")
+        overload, hottest = overload_cell(loss.overload), hottest_words(loss.overload)
+        rows.append((f"Without {loss.name}", overload, added, hottest))
+
+    def chart() -> list[Block]:
+        worst = {f"Without {loss.name}": load.replay_after(loss) for loss in shown[:1]}
+        return [load_chart({"Today": later_days(load.cloud), **worst})]
+
+    days = f"the last {days_words(coverage.later_days)}" if coverage.later_days else "the series"
+    key = (
+        f"Overloaded is the share of the hosts' time in {days} with more load than CPUs. Added is "
+        "the overloaded time that the loss adds, summed over the hosts: 100% is one host "
+        "throughout. A guest without a home adds no load."
+    )
+    table = Table(["CPU load"], ["Overloaded", "Added"], rows, ["Hottest host"], 1 + MOST_ROWS)
+    blocks = Text(coverage_words(coverage)), table, HtmlOnly(chart), Text(key, "quiet")
+    return Section("Measured load", blocks)
 
 
 def _memory(report: FailureReport) -> Section:

@@ -55,6 +55,6 @@ def tune(
     def work() -> TuningReport:
         arrivals = split(cloud, orders, budget.seed)
         with open_pool(budget, cluster) as pool:
-            return measure_tuning(space, arrivals, trials, max_changes, pool, budget)
+            return measure_tuning(cloud, space, arrivals, trials, max_changes, pool, budget)
 
     return run(budget, work)

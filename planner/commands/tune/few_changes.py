@@ -22,7 +22,9 @@ def shortlist(tuner: Tuner, space: Space, most: int, trials: int, budget: Budget
     for settings in singles:
         [name] = space.changes(settings)
         of_option.setdefault(name, []).append(settings)
-    leaders = [ranked[0] for ranked in of_option.values()]
+    first_safe, checking = tuner.checker.first_safe, budget.part(0.5)
+    leaders = [safe for ranked in of_option.values() for safe in first_safe(ranked, 1, checking)]
+    leaders.sort(key=singles.index)
     listed = tuner.better(leaders[: _LISTED + 1], space.present, budget)[:_LISTED]
     # Several multipliers may have to turn before anything is gained, so until then a tie goes on.
     best, rival = (listed or leaders)[:1], (*listed, space.present)[0]
@@ -34,7 +36,7 @@ def shortlist(tuner: Tuner, space: Space, most: int, trials: int, budget: Budget
             for settings in ranked[:_VALUES_TO_ADD]
         )
         tried = tuner.ranked(list(filter(space.allows, longer))[:trials], budget)
-        if tuner.better(best := tried[:1], rival, budget):
+        if tuner.better(best := first_safe(tried, 1, budget), rival, budget):
             listed.insert(0, rival := best[0])
         elif listed:
             break

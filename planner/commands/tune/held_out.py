@@ -27,10 +27,13 @@ class Judged:
     test: PairedTest
     change_in_loss: Loss
     """The mean for each objective. It is negative where the candidate does better."""
+    carries_load: bool = True
+    """It is false if the settings overload hosts, or if there was no time to find out."""
 
     @property
     def improves(self) -> bool:
-        return self.test.passed and self.change_in_loss <= (0,) * len(self.change_in_loss)
+        no_loss = self.change_in_loss <= (0,) * len(self.change_in_loss)
+        return self.test.passed and no_loss and self.carries_load
 
 
 class HeldOut:

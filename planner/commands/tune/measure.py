@@ -10,6 +10,7 @@ from instances.model.cloud import Cloud
 from instances.model.relevance import judge_caveats
 from planner.commands.tune.few_changes import shortlist
 from planner.commands.tune.held_out import HeldOut, Judged, Replays, best_first
+from planner.commands.tune.load_check import LoadChecker
 from planner.commands.tune.replays import Replayer, ReplaySummary
 from planner.commands.tune.report import (
     FEWEST_PAIRS,
@@ -29,6 +30,7 @@ from solvers import Budget
 
 
 def measure_tuning(
+    whole: Cloud,
     space: Space,
     split: Split,
     trials: int,
@@ -38,8 +40,10 @@ def measure_tuning(
 ) -> TuningReport:
     replayer = Replayer(pool, budget)
     held_out = HeldOut(space, split, replayer, budget)
+    checker = LoadChecker(whole, space, budget)
     cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
     kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
+    kept_back += 2 * checker.seconds_each  # Its load is replayed too, with time to spare.
     # The optimum only scales the regret. The risks take several replays for each listed change.
     in_time = replace(budget, time_limit=budget.time_limit - kept_back)
     optimum_weight, risks_weight = (1, 9) if max_changes else (2, 0)
@@ -47,12 +51,13 @@ def measure_tuning(
     optimum = _optimum(cloud, before, times["optimum"])
     ranks = OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
-    tuner = Tuner(space, split, OBJECTIVES if split.periods else ranks, replayer, budget.seed)
+    objectives = OBJECTIVES if split.periods else ranks
+    tuner = Tuner(space, split, objectives, replayer, checker, budget.seed)
     if max_changes:
         listed = shortlist(tuner, space, max_changes, trials, times["search"])
     else:
         listed = list(filter(space.changes, [tuner.best(trials, times["search"])]))
-    judged = held_out.judge(listed, ranks)
+    judged = [checker.checked(one, budget) for one in held_out.judge(listed, ranks)]
     judged = best_first(sorted(judged, key=lambda one: len(space.changes(one.settings))))
     best = judged[0] if judged else held_out.no_change(ranks)
     unjudged = space.changes(listed[0]) if listed and not judged else {}
@@ -87,10 +92,11 @@ def measure_tuning(
         trials=tuner.trials,
         training_orders=len(split.training),
         complete=complete,
-        caveats=merged(caveats, of_replays, optimum.caveats),
+        caveats=merged(caveats, of_replays, optimum.caveats, checker.caveats()),
         tried_a_change=tuner.tried_a_change,
         candidates=tuple(candidates),
         present_risk=present_risk,
+        load=checker.report(judged),
     )
 
 

@@ -10,6 +10,8 @@ from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.doubt import Figure
 from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval, Objective
+from planner.commands.tune.load import PolicyLoad
+from planner.questions.load import Coverage
 from planner.questions.regret.optimum import distance
 from solvers import Policy
 
@@ -101,6 +103,27 @@ class JudgedChanges:
 
 
 @dataclass(frozen=True)
+class SettingsLoad:
+    """The measured load under some settings. None is what there was no time for."""
+
+    changes: Mapping[str, Mapping[str, Any]]
+    load: PolicyLoad | None
+    overloads: bool | None
+
+
+@dataclass(frozen=True)
+class TuningLoad:
+    """The measured load under the present settings and under the others."""
+
+    coverage: Coverage
+    present: PolicyLoad | None
+    candidates: tuple[SettingsLoad, ...]
+    """Those judged on the held-out arrivals, the best first."""
+    ruled_out: tuple[SettingsLoad, ...]
+    """Those that the search dropped, since they overload hosts on the earlier days."""
+
+
+@dataclass(frozen=True)
 class TuningReport(WithCaveats):
     """The settings to use, and the evidence for them."""
 
@@ -131,6 +154,8 @@ class TuningReport(WithCaveats):
     candidates: tuple[JudgedChanges, ...] = ()
     """With `max_changes`: those that did best in training, ranked on the held-out arrivals."""
     present_risk: Risk | None = None
+    load: TuningLoad | None = None
+    """None unless the cloud is measured."""
 
     @property
     def share_removed(self) -> Interval | None:
@@ -141,7 +166,8 @@ class TuningReport(WithCaveats):
         return Interval(1 - after.high / before.high, 1 - after.low / before.low)
 
     def to_dict(self) -> dict[str, Any]:
-        return json_fields(self, omit={"tuned", "caveats"}) | {
+        return json_fields(self, omit={"tuned", "caveats", "load"}) | {
+            **({"load": json_value(self.load)} if self.load else {}),
             "improved": None if Figure.SCHEDULER in self.doubt else self.improved,
             "share_removed": json_value(self.share_removed),
             **caveat_fields(self.caveats),

@@ -5,6 +5,7 @@ from statistics import fmean
 
 import optuna
 
+from planner.commands.tune.load_check import LoadChecker
 from planner.commands.tune.replays import Replayer
 from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
@@ -21,8 +22,15 @@ class Tuner:
     """The search for the best settings. It never replays a held-out order."""
 
     def __init__(
-        self, space: Space, split: Split, objectives: Sequence[str], replayer: Replayer, seed: int
+        self,
+        space: Space,
+        split: Split,
+        objectives: Sequence[str],
+        replayer: Replayer,
+        checker: LoadChecker,
+        seed: int,
     ) -> None:
+        self.checker = checker
         self._space, self._objectives, self._seed = space, objectives, seed
         self._replayer, self._orders, self._in_a_trial = replayer, split.training, split.in_a_trial
         self._known: dict[tuple[tuple[object, ...], int], Loss] = {}
@@ -33,10 +41,10 @@ class Tuner:
         # The finalists need no replays of their own where a trial sees every order.
         later = 2 if len(self._orders) > self._in_a_trial else 1
         ranked = self._explore(trials, budget.timetable(trials=3, finalists=later)["trials"])
-        if not ranked:
+        if not (ranked := self.checker.first_safe(ranked, _FINALISTS, budget.part(0.5))):
             return self._space.present
         budget.announce("replaying the best trials on more orders")
-        finalists = [self._space.present, *ranked[:_FINALISTS]]
+        finalists = [self._space.present, *ranked]
         if (losses := self._losses(finalists, len(self._orders), budget)) is None:
             return ranked[0]
         budget.announce("dropping changes that do not matter")
@@ -106,9 +114,11 @@ class Tuner:
         while undone := [{**best, name: present[name]} for name in self._space.changes(best)]:
             simpler = list(filter(self._space.allows, undone))
             losses = self._losses(simpler, len(self._orders), budget)
-            if not losses or min(losses) > tolerated:
+            ranked = sorted(zip(losses or (), simpler, strict=False), key=lambda pair: pair[0])
+            as_good = (settings for loss, settings in ranked if loss <= tolerated)
+            if not (safe := self.checker.first_safe(as_good, 1, budget)):
                 break
-            best = simpler[losses.index(min(losses))]
+            [best] = safe
         return best
 
     def _losses(

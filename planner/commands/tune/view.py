@@ -11,13 +11,23 @@ from planner.commands.tune.report import (
     JudgedChanges,
     PairedTest,
     Risk,
+    TuningLoad,
     TuningReport,
 )
-from planner.report.blocks import Bullets, Cell, Code, Page, Section, Table, Text
+from planner.questions.load_view import (
+    coverage_words,
+    days_words,
+    hottest_words,
+    load_chart,
+    overload_cell,
+    time_share,
+)
+from planner.report.blocks import Bullets, Cell, Code, HtmlOnly, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
 _SHARES = {"peak_load": "Peak host load", "imbalance": "Deviation of host loads"}
 _MOST_FLAVORS = 10
+_MOST_RULED_OUT = 3
 
 
 def page(report: TuningReport) -> Page:
@@ -29,8 +39,13 @@ def page(report: TuningReport) -> Page:
     )
     return Page(
         f"{report.name}: {report.policy}, {counted(report.trials, 'trial')}",
-        Text(finding(report)),
-        [_figures(report), *_candidates(report), *(advice if report.improved else ())],
+        Text(" ".join([finding(report), *_load_finding(report)])),
+        [
+            _figures(report),
+            *_candidates(report),
+            _load(report, report.load) if report.load else None,
+            *(advice if report.improved else ()),
+        ],
     )
 
 
@@ -43,6 +58,13 @@ def finding(report: TuningReport) -> str:
     )
     if not report.improved:
         keep = "Nothing beats the present settings beyond noise; keep them."
+        if load := report.load:
+            if not load.present or (load.candidates and load.candidates[0].overloads is None):
+                return "Keep the present settings: time ran out before the load was replayed."
+            if load.candidates and load.candidates[0].overloads:
+                return "Keep the present settings: the best candidate overloads hosts."
+            if load.ruled_out:
+                keep = "Nothing that carries the load beats the present settings; keep them."
         if not report.complete:
             return "Tuning was cut short before any change proved better than the present settings."
         if not report.before.regret.high:
@@ -60,6 +82,65 @@ def finding(report: TuningReport) -> str:
     best = report.candidates[0]
     settings = (f"{name} = {text_of(new['after']) or 'none'}" for name, new in best.changes.items())
     return " ".join([f"Setting {' and '.join(settings)} {gain}", *_risk(best, report.present_risk)])
+
+
+def _load_finding(report: TuningReport) -> Iterator[str]:
+    if not (report.load and (present := report.load.present)):
+        return
+    for best in report.load.candidates[:1]:
+        if best.load and (report.improved or best.overloads):
+            shares = best.load.later.running.share, present.later.running.share
+            if best.overloads or any(shares):
+                after, before = map(time_share, shares)
+                yield f"With it hosts are overloaded {after} of the time, against {before}."
+            else:
+                yield "It overloads no host on the later days."
+    if count := len(report.load.ruled_out):
+        yield f"Ruled out for overloading hosts: {counted(count, 'other setting')}."
+
+
+def _load(report: TuningReport, load: TuningLoad) -> Section:
+    """The candidates have the numbers or the title that they have in the tables above."""
+    alone = "Tuned" if report.improved else "Candidate"
+    sides = {"Present": load.present}
+    for rank, one in enumerate(load.candidates, 1):
+        sides[f"Candidate {rank}" if report.candidates else alone] = one.load
+    dropped = {f"Ruled out {n}": one for n, one in enumerate(load.ruled_out[:_MOST_RULED_OUT], 1)}
+    sides |= {label: one.load for label, one in dropped.items()}
+    known = {label: side for label, side in sides.items() if side}
+    rows: list[tuple[Cell, ...]] = [
+        (
+            label,
+            side.later.hosts,
+            overload_cell(side.earlier),
+            overload_cell(side.later.running),
+            None if label in dropped else overload_cell(side.later.one_host_lost),
+            hottest_words(side.later.running),
+        )
+        for label, side in known.items()
+    ]
+    later = load.coverage.later_days
+    key = (
+        "The running servers are placed again with each setting. The figures are the share of the "
+        "hosts' time with more load than CPUs. "
+    )
+    key += f"Later is the last {days_words(later)}." if later else "No days are held out."
+    notes = [f"{label}: {'; '.join(_changes(one.changes))}" for label, one in dropped.items()]
+    notes += [
+        f"{label}: no host is found for {counted(side.refused, 'server')}, whose load is left out"
+        for label, side in known.items()
+        if side.refused
+    ]
+    figures = "Hosts", "Earlier", "Later", "With a host lost"
+    replays = {label: side.later.replay for label, side in known.items()}
+    blocks = (
+        Text(coverage_words(load.coverage)),
+        Table(["Overloaded"], figures, rows, ["Hottest host"]),
+        Bullets(notes),
+        HtmlOnly(lambda: [load_chart(replays)] if replays else []),
+        Text(key, "quiet"),
+    )
+    return Section("Measured load", blocks)
 
 
 def _risk(candidate: JudgedChanges, present: Risk) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """One run of a study, as a worker does it. It reads no file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,11 @@ from instances.formats.fields import plain
 from instances.formats.json_fields import json_value
 from instances.formats.schema import Instance
 from instances.model.names import some_of
-from instances.resolve import resolve
+from instances.resolve import as_it_runs, resolve
+from planner.commands.whatif.load import measure_load
 from planner.commands.whatif.report import HEADROOM
 from planner.policies.lookup import policy_for
+from planner.questions.load import unmeasured_caveats
 from planner.questions.regret.measure import measure_regret
 from planner.questions.replay import figures_of, shuffled
 from solvers import Budget, Policy
@@ -30,6 +33,10 @@ class StudyJob:
     seed: int
     time_limit: float
     headroom: tuple[str, ...]
+    with_usage: Instance | None
+    """The study's base, if it has usage. Servers that became requests have their series there."""
+    evicted: Mapping[str, str]
+    """The server behind each request that comes from a removed host."""
 
 
 def measure(job: StudyJob) -> dict[str, Any]:
@@ -38,8 +45,11 @@ def measure(job: StudyJob) -> dict[str, Any]:
     policy = policy_for(cloud, job.policy)
     if job.seed:
         cloud = shuffled(cloud, job.seed, 0)
+    today = as_it_runs(resolve(job.with_usage)) if job.with_usage else cloud
     budget = Budget(job.time_limit, workers=1, seed=job.seed)
-    times = budget.timetable(regret=3, headroom=2 if job.headroom else 0)
+    times = budget.timetable(
+        regret=3, headroom=2 if job.headroom else 0, load=5 if today.measured else 0
+    )
     report = measure_regret(cloud, [policy], times["regret"], whole=True)
     [entry] = report.policies
     headroom, caveats = {}, list(report.caveats)
@@ -48,7 +58,8 @@ def measure(job: StudyJob) -> dict[str, Any]:
     if job.headroom:
         from planner.questions.headroom import measure_headroom
 
-        for answer in measure_headroom(cloud, [{f: 1} for f in job.headroom], policy, budget):
+        mixes = [{flavor: 1} for flavor in job.headroom]
+        for answer in measure_headroom(cloud, mixes, policy, times["headroom"]):
             headroom[answer.flavor] = {name: getattr(answer, name) for name in _OF_HEADROOM}
             caveats += answer.caveats
             unknown += [HEADROOM + answer.flavor] if answer.doubt else []
@@ -60,6 +71,8 @@ def measure(job: StudyJob) -> dict[str, Any]:
     if large := entry.large_guests_refused:
         text = f"the best packing gains only by refusing large guests ({some_of(large.flavors)})"
         caveats.append(Caveat(f"{text}; `value: {large.measure}` weighs guests by their size"))
+    valid = entry.outcome.valid_placements
+    load = measure_load(today, cloud, valid, job.evicted, policy, budget) if today.measured else {}
     return {
         "demand": plain(sum(request.value for request in cloud.requests)),
         "objectives": figures_of(entry.outcome),
@@ -70,5 +83,6 @@ def measure(job: StudyJob) -> dict[str, Any]:
         "headroom": headroom,
         "unknown": unknown,
         "unknown_at_best": unknown_at_best,
-        **caveat_fields(merged(caveats)),
+        **load,
+        **caveat_fields(merged(caveats, unmeasured_caveats(today))),
     }

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from instances.examples import EXAMPLE_PREFIX, locate, study_path
+from instances.export import as_instance
 from instances.formats.caveats import Caveat
 from instances.formats.fields import plain
+from instances.formats.schema import Instance
 from instances.formats.yaml_file import read_yaml
 from instances.model.cloud import Cloud
 from instances.resolve import read_cloud
@@ -67,6 +69,7 @@ def plan_study(
         errors.raise_all()
     assert study is not None
     base, runs, policies = _base(study, folder, errors), list[PlannedRun](), []
+    usage = _usage_of(base) if base else None
     for variant in [Variant(BASELINE, {}, Changes(), ""), *variants]:
         spec, place = variant.changes.policy, f"{variant.place}.policy"
         policy, release, own = None, None, variant.changes.release
@@ -77,7 +80,7 @@ def plan_study(
             policies.append(policy)
         if base is not None:
             limit = study.time_limit if time_limit is None else time_limit
-            runs += _runs(study, variant, base, policy, float(limit), errors)
+            runs += _runs(study, variant, base, usage, policy, float(limit), errors)
     errors.raise_all()
     assert base is not None
     inputs = filter(None, (file, base.source, *(policy.file for policy in policies)))
@@ -96,10 +99,19 @@ def _base(study: Study, folder: Path, errors: ErrorCollector) -> Cloud | None:
     return None
 
 
+def _usage_of(base: Cloud) -> tuple[Instance, str] | None:
+    """The whole base and its digest, if it has usage. A scenario's file may lack some series."""
+    if not (base.history_file or base.measurements):
+        return None
+    whole = base.history_file or as_instance(base)
+    return (whole, digest(whole.to_dict())) if whole.usage else None
+
+
 def _runs(
     study: Study,
     variant: Variant,
     base: Cloud,
+    usage: tuple[Instance, str] | None,
     policy: StudyPolicy | None,
     time_limit: float,
     errors: ErrorCollector,
@@ -120,10 +132,13 @@ def _runs(
     version, name, displaced = code_version(), policy.policy.name, plain(changed.displaced)
     instance = changed.instance.model_copy(update={"release": policy.release})
     content = digest([version, instance.to_dict(), policy.content, time_limit, study.headroom])
+    with_usage, series = usage or (None, None)
     for seed in study.seeds:
         run = Run(variant.scenario, variant.point, seed, name, displaced, notes, new_faults=faults)
-        job = StudyJob(instance, policy.portable, seed, time_limit, study.headroom)
-        yield PlannedRun(run, job, digest([content, seed]))
+        job = StudyJob(
+            instance, policy.portable, seed, time_limit, study.headroom, with_usage, changed.evicted
+        )
+        yield PlannedRun(run, job, digest([content, seed, series, changed.evicted]))
 
 
 def _new_faults(base: Cloud, changed: Cloud) -> tuple[Caveat, ...]:

@@ -13,12 +13,16 @@ from instances.formats.fields import exact, plain
 from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval
 from instances.model.names import some_of
+from instances.model.overload import Overload
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
 from planner.estimates import Bracket, Estimate
+from planner.questions.load import TOLERATED
 
 SIDES = ("policy", "optimum")
 HEADROOM = "headroom:"
+STAGES = ("placed", "filled")
+"""Load is replayed after the requests are placed, and again once the room is filled."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,20 @@ class Run(WithCaveats):
         saved = map(Caveat.from_dict, self.result["caveats"] if self.result else ())
         noted = texts(self.new_faults)
         return (*map(Caveat, self.notes), *(c for c in saved if c.text not in noted))
+
+    @property
+    def load(self) -> Mapping[str, Any]:
+        """It is empty unless the base is measured."""
+        return self.result.get("load", {}) if self.result else {}
+
+    def overload(self, stage: str, when: str = "running") -> Overload | None:
+        """None if it is unknown. `when` is `running` or `one_host_lost`."""
+        state = self.load.get(stage)
+        return Overload(**state[when]) if state and state[when] else None
+
+    def overloaded(self, stage: str) -> float:
+        """The share of time that hosts are known to be overloaded."""
+        return overload.share if (overload := self.overload(stage)) else 0
 
     def unknown_on(self, side: str) -> Sequence[str]:
         """The names of the figures that a missing fact bears on.
@@ -189,6 +207,18 @@ class StudyReport(WithCaveats):
         names = () if run.scenario == BASELINE else run.figures(side)
         return {name: difference(run, self.baselines[run.seed], side, name) for name in names}
 
+    def overloaded_stage(self, run: Run) -> str | None:
+        """The first in which hosts are overloaded beyond what is tolerated and the baseline."""
+        baseline = self.baselines[run.seed]
+        worse = (s for s in STAGES if run.overloaded(s) > max(TOLERATED, baseline.overloaded(s)))
+        return next(worse, None)
+
+    @cached_property
+    def unsafe(self) -> set[str]:
+        """The labels of the runs that overload hosts with some seed, or whose load is unknown."""
+        measured = (run for run in self.runs if run.load)
+        return {r.label for r in measured if self.overloaded_stage(r) or not r.overload("filled")}
+
     def to_dict(self) -> dict[str, Any]:
         runs = [self._entry(run) for run in self.runs]
         own = {"name": self.name, "runs": runs, "interrupted": self.interrupted}
@@ -197,7 +227,11 @@ class StudyReport(WithCaveats):
 
     def _entry(self, run: Run) -> dict[str, Any]:
         own = json_fields(run, omit={"notes", "result", "error", "new_faults"})
-        measured = run.result or {"status": run.status, "error": run.error}
+        measured = dict(run.result or {"status": run.status, "error": run.error})
+        if measured.pop("load_curves", None):
+            overloads = bool(self.overloaded_stage(run))
+            known = overloads or run.overload("filled")
+            measured["load"] = {**run.load, "overloads": overloads if known else None}
         against = {side: self.differences(run, side) for side in SIDES}
         derived = {"difference": against, "warnings": run.warnings, "caveats": run.caveats}
         return {**own, **measured, **json_value(derived)}

@@ -9,7 +9,16 @@ from instances.formats.caveats import WithCaveats
 from instances.formats.result import Interval
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
-from planner.commands.whatif.report import HEADROOM, SIDES, Average, Difference, Run, StudyReport
+from planner.commands.whatif.load_view import load_finding, load_section, sweep_chart
+from planner.commands.whatif.report import (
+    HEADROOM,
+    SIDES,
+    STAGES,
+    Average,
+    Difference,
+    Run,
+    StudyReport,
+)
 from planner.estimates import CONFIDENCE, FEWEST_EQUAL, VERDICT_WORDS
 from planner.report.blocks import (
     Block,
@@ -55,13 +64,15 @@ def page(report: StudyReport | CheckedStudy) -> Page:
     variables = list(dict.fromkeys(name for run in report.runs for name in run.point))
     reused = sum(run.reused for run in report.runs)
     table = Table(["Scenario", "By"], [first, "Regret", *rest], rows)
+    findings = load_finding(report), _finding_over_seeds(report) or _finding(report)
     return Page(
         f"{report.name}: {counted(len(report.runs), 'run')}, {reused:,} reused",
-        Text(_finding_over_seeds(report) or _finding(report)),
+        Text(" ".join(filter(None, findings))),
         [
             HtmlOnly(lambda: [Text(report.description)]),
             _over_seeds(report),
             Section("Each seed", [table]) if report.averages else table,
+            load_section(report),
             HtmlOnly(lambda: _sweeps(report)),
         ],
         Text(READING, "quiet"),
@@ -100,14 +111,18 @@ def _difference_charts(shown: Sequence[Average]) -> Iterator[DifferenceChart]:
 
 
 def _finding_over_seeds(report: StudyReport) -> str:
-    own = (a.difference for a in report.averages if (a.side, a.figure) == ("policy", "admitted"))
+    safe = (average for average in report.averages if average.label not in report.unsafe)
+    own = (a.difference for a in safe if (a.side, a.figure) == ("policy", "admitted"))
     verdicts = Counter(VERDICT_WORDS[gap.verdict] for gap in own if gap)
-    cases = {run.label for run in report.runs if run.scenario != BASELINE}
+    cases = {run.label for run in report.runs if run.scenario != BASELINE} - report.unsafe
     if verdicts:
         verdicts += Counter(unknown=len(cases) - verdicts.total())
     tally = ", ".join(f"{word} in {counted(n, 'case')}" for word, n in verdicts.items())
     seeds = counted(len(report.baselines), "seed")
-    return tally and f"What the policy admits against the baseline, over {seeds}: {tally}."
+    otherwise = " otherwise" * bool(report.unsafe - {BASELINE})
+    return (
+        tally and f"What the policy{otherwise} admits against the baseline, over {seeds}: {tally}."
+    )
 
 
 def _sweeps(report: StudyReport) -> Iterator[Block]:
@@ -123,7 +138,7 @@ def _sweeps(report: StudyReport) -> Iterator[Block]:
             sweeps[f"{run.scenario} ({rest})" if rest else run.scenario, variable].append(run)
     reading = "A line is the median over the seeds, and its band spans the seeds and the bounds."
     for (title, variable), runs in list(sweeps.items())[:MOST_SWEEPS]:
-        charts = _charts(report, runs, variable)
+        charts = *_charts(report, runs, variable), sweep_chart(runs, variable)
         yield Section(title, [*charts, Text(f"{reading} Equal curves hide each other.", "quiet")])
     if len(sweeps) > MOST_SWEEPS:
         yield Text(f"Not drawn: {counted(len(sweeps) - MOST_SWEEPS, 'more sweep')}.", "quiet")
@@ -151,7 +166,11 @@ def _curve(runs: Sequence[Run], variable: str, side: str, name: str) -> Curve | 
 
 
 def _finding(report: StudyReport) -> str:
-    others = [run for run in report.runs if run.scenario != BASELINE]
+    """It leaves out the scenarios that overload hosts, since what they admit is no gain."""
+    others = [r for r in report.runs if r.scenario != BASELINE and r.label not in report.unsafe]
+    if not others:
+        return ""
+    noun = "other run" if report.unsafe - {BASELINE} else "run"
 
     def tally(side: str) -> str:
         found = (report.differences(run, side).get("admitted", Difference()) for run in others)
@@ -160,7 +179,7 @@ def _finding(report: StudyReport) -> str:
         return ", ".join(f"{words[v]} in {verdicts[v]:,}" for v in words if verdicts[v])
 
     return (
-        f"In {counted(len(others), 'run')} against the baseline, the policy admits "
+        f"In {counted(len(others), noun)} against the baseline, the policy admits "
         f"{tally('policy')}; the best packing admits {tally('optimum')}."
     )
 
@@ -235,6 +254,11 @@ def _fields(
         yield from (
             (f"{HEADROOM}{flavor}_{key}", n if n is None else +n) for key, n in counts.items()
         )
+    for stage in STAGES if run.load else ():
+        running, lost = run.overload(stage), run.overload(stage, "one_host_lost")
+        yield f"{stage}_overloaded", running.share if running else None
+        yield f"{stage}_overloaded_with_a_host_lost", lost.share if lost else None
+        yield f"{stage}_hottest_host", running.hottest if running else None
     for side in SIDES:
         for name, difference in report.differences(run, side).items():
             for part in ("low", "high", "verdict"):

@@ -1,0 +1,84 @@
+"""Keeps settings that overload hosts from becoming the advice."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from instances.formats.caveats import Caveat
+from instances.model.cloud import Cloud
+from instances.resolve import as_it_runs
+from planner.commands.tune.held_out import Judged
+from planner.commands.tune.load import PolicyLoad, load_under
+from planner.commands.tune.report import SettingsLoad, TuningLoad
+from planner.commands.tune.space import Settings, Space
+from planner.questions.load import coverage_of, unmeasured_caveats
+from solvers import Budget
+
+_SHARE_FOR_THE_PRESENT = 0.3  # A slower replay would leave no time to check any other settings.
+
+
+class LoadChecker:
+    """Compares the load under some settings with that under the present ones.
+
+    All settings pass on a cloud that is not measured. On one that is, none passes unchecked.
+    """
+
+    def __init__(self, cloud: Cloud, space: Space, budget: Budget) -> None:
+        self._cloud, self._space = cloud, space
+        has_series = (cloud.history_file or cloud.file_remainder).usage
+        self._today = as_it_runs(cloud) if has_series else cloud
+        self._loads: dict[tuple[object, ...], PolicyLoad] = {}
+        self._ruled_out: dict[tuple[object, ...], SettingsLoad] = {}
+        self._late, started = False, time.monotonic()
+        self._present = self._load(space.present, budget.part(_SHARE_FOR_THE_PRESENT), losses=True)
+        self.seconds_each = time.monotonic() - started if self._present else 0
+
+    def first_safe(self, ranked: Iterable[Settings], most: int, budget: Budget) -> list[Settings]:
+        """The first few that pass on the earlier days, which are all that the search may see."""
+        return list(islice((s for s in ranked if self._passes_earlier(s, budget)), most))
+
+    def checked(self, judged: Judged, budget: Budget) -> Judged:
+        """The candidate, with whether it passes on all days."""
+        if not self._today.measured:
+            return judged
+        load = self._present and self._load(judged.settings, budget, losses=True)
+        passes = load and self._present and not load.overloads(self._present)
+        return replace(judged, carries_load=bool(passes))
+
+    def report(self, judged: Sequence[Judged]) -> TuningLoad | None:
+        if not (self._today.measured and (coverage := coverage_of(self._today))):
+            return None
+        candidates = tuple(self._described(one.settings) for one in judged)
+        return TuningLoad(coverage, self._present, candidates, tuple(self._ruled_out.values()))
+
+    def caveats(self) -> Iterator[Caveat]:
+        yield from unmeasured_caveats(self._today)
+        if self._late:
+            yield Caveat("settings whose load there was no time to replay are not advised")
+
+    def _passes_earlier(self, settings: Settings, budget: Budget) -> bool:
+        if not (self._today.measured and self._space.changes(settings)):
+            return True
+        if not (self._present and (load := self._load(settings, budget, losses=False))):
+            return False
+        if overloads := load.overloads_earlier(self._present):
+            self._ruled_out[tuple(settings.values())] = self._described(settings)
+        return not overloads
+
+    def _described(self, settings: Settings) -> SettingsLoad:
+        load = self._loads.get(tuple(settings.values()))
+        overloads = load.overloads(self._present) if load and self._present else None
+        return SettingsLoad(self._space.described(settings), load, overloads)
+
+    def _load(self, settings: Settings, budget: Budget, losses: bool) -> PolicyLoad | None:
+        if not self._today.measured:
+            return None
+        if losses or tuple(settings.values()) not in self._loads:
+            budget.announce("replaying the measured load")
+            policy = self._space.policy_with(settings)
+            if load := load_under(self._cloud, policy, budget, self._today, losses):
+                self._loads[tuple(settings.values())] = load
+        found = self._loads.get(tuple(settings.values()))
+        self._late |= found is None
+        return found
