@@ -8,6 +8,7 @@ NAME_LENGTH = 255
 TEXT_LENGTH = 65_535
 CELLS = 64
 GUEST_CPUS = 2**20
+PRESENT_LOAD = 2**50  # in CPUs or MiB
 POOLS = 256
 PROVIDERS = 1024  # each VF of a vGPU card is one, so eight cards make 256
 CARDS = 256

@@ -152,6 +152,22 @@ class GpuModelSpec(Record):
     profiles: Annotated[dict[Name, ProfileSpec], Field(max_length=16)] = {}
 
 
+class OwnLoadSpec(Record):
+    """What a host used at one moment, less the `present_load` of its servers. It may be below 0."""
+
+    cpus: Annotated[float, Field(ge=-limits.PRESENT_LOAD, le=limits.PRESENT_LOAD), Numeric]
+    memory_mb: Annotated[float, Field(ge=-limits.PRESENT_LOAD, le=limits.PRESENT_LOAD), Numeric]
+
+
+class PresentLoadSpec(Record):
+    """What a server used at one moment. Only Proxmox's dynamic mode reads it."""
+
+    cpus: Annotated[float, Field(ge=0, le=limits.PRESENT_LOAD), Numeric]
+    memory_mb: Annotated[float, Field(ge=0, le=limits.PRESENT_LOAD), Numeric]
+    max_cpus: Annotated[float, Field(ge=0, le=limits.GUEST_CPUS), Numeric] | None = None
+    """The CPUs that Proxmox lists for it, where those are not its flavor's."""
+
+
 class HostSpec(Record):
     """A compute node, or several that are alike."""
 
@@ -183,6 +199,7 @@ class HostSpec(Record):
     gpus: Annotated[tuple[GpuSpec, ...], Field(max_length=limits.CARDS)] = ()
     node_priorities: dict[Name, Amount] = {}
     """Each node-affinity rule that lists this host, to its priority there. The highest is best."""
+    own_load: OwnLoadSpec | None = None
 
 
 class AggregateSpec(Record):
@@ -349,6 +366,7 @@ class ServerSpec(GuestSpec):
     pci: dict[Name, Amount] | None = None
     providers: dict[Name, dict[Name, Amount]] | None = None
     usage: SeriesSpec | None = None
+    present_load: PresentLoadSpec | None = None
 
 
 class AllocationSpec(Record):

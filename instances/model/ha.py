@@ -14,6 +14,8 @@ FAILBACK = "proxmox:failback"
 """It is 0 for a guest that HA does not move back to a node of higher priority."""
 APART = "proxmox:apart"
 """A number for each negative rule that the guest's one server group cannot express."""
+CRS_SCOPE = "proxmox:"
+"""The prefix of the `crs` keys in the metadata of the aggregate `crs`."""
 OVERLAPPING_RULES = "a guest in several resource-affinity rules"
 """The name of the caveat for whatever does not apply `APART`."""
 
@@ -59,6 +61,18 @@ def is_cluster(cloud: Cloud) -> bool:
     if (cloud.policy or "").startswith("proxmox"):
         return True
     return any(ha_state(s) or (s.id or "").startswith(("vm:", "ct:")) for s in cloud.servers)
+
+
+def crs_settings(cloud: Cloud) -> dict[str, str]:
+    """The cluster's `crs` setting. It is empty if the import had none."""
+    written = (a.metadata for a in cloud.aggregates if a.name == "crs")
+    return {key.removeprefix(CRS_SCOPE): text for m in written for key, text in m.items()}
+
+
+def is_dynamic(cloud: Cloud) -> bool:
+    """Whether the cluster's scheduler scores measured load, as its `crs` or its policy says."""
+    recorded = (cloud.policy or "").startswith("proxmox-dynamic")
+    return recorded or crs_settings(cloud).get("ha") == "dynamic"
 
 
 class Quorum(NamedTuple):

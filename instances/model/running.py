@@ -76,7 +76,8 @@ class ServerFactory:
         """The guest as it runs where a solver or a policy has placed it."""
         held = {k: v for k, v in placement.to_dict().items() if k != "request" and v}
         held["availability_zone"] = guest.spec and guest.spec.availability_zone
-        held["usage"] = guest.spec.usage if isinstance(guest.spec, ServerSpec) else None
+        if isinstance(guest.spec, ServerSpec):
+            held |= {"usage": guest.spec.usage, "present_load": guest.spec.present_load}
         blank = {"name": "-", "flavor": guest.demand.flavor.name, "providers": {}}
         return self.server(guest, ServerSpec.model_validate(blank | held), host)
 

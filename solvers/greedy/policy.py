@@ -98,6 +98,11 @@ class Policy(ABC):
         """Whether a guest with no cells or devices lands whenever the rules leave it some host."""
         return False
 
+    @property
+    def reads_load(self) -> bool:
+        """Whether it scores measured load, and so tells apart hosts that are otherwise alike."""
+        return False
+
     @abstractmethod
     def start(self, cloud: Cloud, seed: int = 0) -> Scheduler:
         """A scheduler on the cloud's running servers, with no request placed yet."""

@@ -58,6 +58,7 @@ def built_in_policies() -> list[Policy]:
         ),
         ProxmoxPolicy("proxmox-basic", "basic", "Proxmox's default: the fewest guests."),
         ProxmoxPolicy("proxmox-static", "static", "Proxmox's TOPSIS over CPU and memory, 1 : 5."),
+        ProxmoxPolicy("proxmox-dynamic", "dynamic", "The same on the nodes' measured load."),
         *CLASSICS,
         FgdPolicy(),
     ]

@@ -103,6 +103,8 @@ class Evacuator:
     @cached_property
     def kinds(self) -> dict[str, int]:
         """A number for each host. Hosts with the same one could swap places unnoticed."""
+        if self._policy.reads_load:
+            return dict(self.cloud.host_index)
         numbers: dict[Hashable, int] = {}
         keys = zip(self.cloud.hosts, occupied_keys(self.cloud), strict=True)
         return {host.name: numbers.setdefault((key, host.cost), len(numbers)) for host, key in keys}

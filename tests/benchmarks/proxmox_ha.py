@@ -59,10 +59,15 @@ def _imported(folder, state, scratch):
     number = {sid: 1000 + n for n, sid in enumerate(sorted(state.homes))}
     sizes, entries = _json(folder, "static_service_stats"), []
     crs = _json(folder, "datacenter.cfg").get("crs", {})
+    used = _json(folder, "dynamic_service_stats")
     for name, node in _json(folder, "hardware_status").items():
         known = state.nodes.get(name)
         status = "online" if known in ("online", "maintenance") else "offline"
         size = {"maxcpu": node.get("maxcpu", 24), "maxmem": node.get("maxmem", 2**37)}
+        # The simulator's nodes use what their running guests do, and nothing more.
+        here = [u for s, u in used.items() if state.homes[s] == name and state.states[s] in _RUNS]
+        size["cpu"] = sum(use["cpu"] for use in here) / size["maxcpu"]
+        size["mem"] = sum(use["mem"] for use in here)
         entries.append({"type": "node", "node": name, "status": status, "hastate": known} | size)
     for sid, home in state.homes.items():
         now = state.states[sid]
@@ -71,6 +76,8 @@ def _imported(folder, state, scratch):
             | {"status": "running" if now in _RUNS else "stopped", "maxcpu": 1, "maxmem": 2**30}
             | sizes.get(sid, {})
         )
+        if use := used.get(sid):
+            entries[-1] |= {"cpu": use["cpu"] / entries[-1]["maxcpu"], "mem": use["mem"]}
     rules = (folder / "rules_config").read_text() if (folder / "rules_config").exists() else ""
     rules = re.sub(r"\b(vm|ct|fa):\d+", lambda m: f"vm:{number.get(m[0], m[0][3:])}", rules)
     (scratch / "resources.json").write_text(json.dumps(entries))
@@ -121,8 +128,6 @@ def _acted(log):
 
 def _compare(folder, state, nodes, log, scratch):
     document, mode = _imported(folder, state, scratch)
-    if mode == "dynamic":
-        return "not expressible: dynamic mode scores measured load"
     noticed = any("state changed from 'online'" in text for text in log)
     if any("stop and freeze all" in text for text in log) or ("reboot" in log[0] and not noticed):
         return "not expressible: a planned reboot or shutdown, whose guests wait for their node"

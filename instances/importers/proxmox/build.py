@@ -14,12 +14,10 @@ from instances.importers.notes import note_on
 from instances.importers.proxmox.files import Guest, Node, SavedCluster, read_cluster
 from instances.importers.proxmox.guest_config import DeviceMapping, GuestConfig
 from instances.importers.proxmox.ha_rules import HaRules
+from instances.importers.proxmox.present_load import own_load, present_load
 from instances.importers.proxmox.restrictions import Restrictions
-from instances.model.ha import APART, AUTO_REBALANCE, FAILBACK, HA_STATE, pve_version
+from instances.model.ha import APART, AUTO_REBALANCE, CRS_SCOPE, FAILBACK, HA_STATE, pve_version
 from instances.model.names import custom_name
-
-SCOPE = "proxmox:"
-"""The prefix of the `crs` keys in the metadata of the aggregate `crs`."""
 
 _MIB = 2**20
 # In every other state, such as paused, suspended or io-error, a guest holds its memory.
@@ -48,16 +46,23 @@ def read_proxmox(
     rules = HaRules(cluster)
     running, stopped = _running_and_stopped(cluster)
     entries, devices = _GuestEntries(cluster, rules), _counted_devices(cluster)
-    servers = [entries.guest(g) | entries.on_node(g) | {"id": g.sid} for g in running]
+    servers = [
+        entries.guest(g) | entries.on_node(g) | {"id": g.sid, "present_load": present_load(g)}
+        for g in running
+    ]
+    hosts = [
+        _host(node, cpu_ratio, memory_ratio, rules, devices) | {"own_load": own_load(node, running)}
+        for node in nodes
+    ]
     idle = (guest for guest in cluster.guests if guest.template or guest.status in _NOT_RUNNING)
     requests = [entries.guest(guest) for guest in stopped if stopped_as_requests]
     used = {guest["group"] for guest in servers + requests}
-    crs = {SCOPE + key: value for key, value in (cluster.crs or {}).items()}
+    crs = {CRS_SCOPE + key: value for key, value in (cluster.crs or {}).items()}
     notes = [
         *_scheduler_notes(cluster.crs),
         f"Proxmox sets no capacity; this instance allows {cpu_ratio:g} times a node's CPUs and "
         f"{memory_ratio:g} times its memory (--cpu-ratio, --memory-ratio)",
-        "not modelled: free space on storage, NUMA and measured load",
+        "not modelled: free space on storage, and NUMA",
         *note_on(
             "add the VMID.conf files of /etc/pve/nodes to the import; without them, the disks, "
             "devices and CPU types are unknown for",
@@ -75,7 +80,7 @@ def read_proxmox(
     document = {
         "notes": notes,
         "policy": _policy(cluster.crs or {}) + (f":release={release}" if release else ""),
-        "hosts": [_host(node, cpu_ratio, memory_ratio, rules, devices) for node in nodes],
+        "hosts": hosts,
         "aggregates": [] if cluster.crs is None else [{"name": "crs", "metadata": crs}],
         "flavors": list(entries.flavors.values()),
         "server_groups": [group for name, group in rules.groups.items() if name in used],
@@ -196,7 +201,7 @@ class _GuestEntries:
 
 
 def _policy(crs: Mapping[str, str]) -> str:
-    return "proxmox-basic" if crs.get("ha", "basic") == "basic" else "proxmox-static"
+    return f"proxmox-{crs.get('ha', 'basic')}"
 
 
 def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
@@ -204,10 +209,8 @@ def _scheduler_notes(crs: Mapping[str, str] | None) -> Iterator[str]:
         yield "no crs setting was given; Proxmox's default mode is --policy proxmox-basic"
         return
     mode = crs.get("ha", "basic")
-    if mode == "dynamic":
-        yield "not modelled: crs mode dynamic; the nearest is --policy proxmox-static"
-    else:
-        yield f"the crs mode is {mode}, which --policy {_policy(crs)} replays"
+    moment = " on the load of the moment when the list was saved" * (mode == "dynamic")
+    yield f"the crs mode is {mode}, which --policy {_policy(crs)} replays{moment}"
     if crs.get("ha-rebalance-on-start", "0") in ("0", "no", "off", "false"):
         yield "ha-rebalance-on-start is off: Proxmox scores recoveries, but not guests that start"
     for key in _PERCENTAGES:

@@ -47,6 +47,9 @@ class Node(_ApiEntry):
     hastate: str = ""
     maxcpu: Cpus = 0
     maxmem: Bytes = 0
+    cpu: Cpus | None = None
+    """The share of `maxcpu` in use."""
+    mem: Bytes | None = None
     architecture: str = Field("", alias="host-arch")
 
 
@@ -60,6 +63,8 @@ class Guest(Node):
     template: bool = False
     tags: str = ""
     lock: str = ""
+    listed_cpus: Cpus = Field(0, alias="maxcpu")
+    """The `maxcpu` of the list, which dynamic mode reads. A container's may not be its limit."""
 
     @property
     def sid(self) -> str:

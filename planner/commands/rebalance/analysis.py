@@ -1,6 +1,9 @@
 """`planner.rebalance`: Proxmox's rebalancer, beside the best moves."""
 
+from instances.formats.caveats import merged
+from planner.commands.rebalance.overload import replay_moves
 from planner.commands.rebalance.report import RebalanceReport
+from planner.questions.load import unmeasured_caveats
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load_running
 from solvers import grade_rebalancer
@@ -12,6 +15,7 @@ MOST_LISTED = 10_000
 def rebalance(
     instance: InstanceSource,
     *,
+    mode: str | None = None,
     method: str | None = None,
     moves: int = 3,
     threshold: float | None = None,
@@ -24,7 +28,8 @@ def rebalance(
     """What Proxmox's rebalancer would do, beside the best that as many moves can reach.
 
     `threshold` and `margin` are in percent. What is None comes from the cluster's `crs` setting,
-    or else is Proxmox's default; with no `method`, both are graded.
+    or else is Proxmox's default; with no `method`, both are graded. The `mode` is `static`, which
+    balances the guests' sizes, or `dynamic`, which balances their present load.
     """
     budget = start_budget(time_limit, 1, 0)
     moves = whole_number("the number of moves", moves, 1, MOST_MOVES)
@@ -32,5 +37,11 @@ def rebalance(
     cloud = load_running(instance)
     given = {"threshold": threshold, "margin": margin}
     given |= {"cpu_weight": cpu_weight, "memory_weight": memory_weight}
-    grading = run(budget, lambda: grade_rebalancer(cloud, method, moves, top, budget, **given))
-    return RebalanceReport(**vars(grading))
+
+    def grade() -> RebalanceReport:
+        grading = grade_rebalancer(cloud, mode, method, moves, top, budget, **given)
+        load = replay_moves(cloud, grading)
+        caveats = merged(grading.caveats, unmeasured_caveats(cloud) if load else ())
+        return RebalanceReport(**vars(grading) | {"caveats": caveats}, load=load)
+
+    return run(budget, grade)

@@ -12,6 +12,9 @@ from planner.options import InstanceFile, TimeLimit
 @command
 def rebalance(
     instance: InstanceFile,
+    mode: Annotated[
+        str | None, Option(metavar="M", help="static or dynamic.  [default: crs, or static]")
+    ] = None,
     method: Annotated[
         str | None, Option(metavar="M", help="bruteforce or topsis.  [default: both]")
     ] = None,
@@ -39,6 +42,7 @@ def rebalance(
     """
     report = planner.rebalance(
         instance,
+        mode=mode,
         method=method,
         moves=moves,
         threshold=threshold,

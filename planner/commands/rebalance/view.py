@@ -5,7 +5,14 @@ from math import floor
 
 from instances.model.names import some_of
 from planner.commands.rebalance.report import RebalanceReport
-from planner.report.blocks import Cell, Page, Section, Table, Text
+from planner.questions.load_view import (
+    coverage_words,
+    days_words,
+    hottest_words,
+    load_chart,
+    overload_cell,
+)
+from planner.report.blocks import Cell, HtmlOnly, Page, Section, Table, Text
 from planner.report.words import counted, number
 from solvers import MethodReport, UnitMove
 
@@ -24,13 +31,16 @@ def page(report: RebalanceReport) -> Page:
     best = report.reachable[-1]
     title = f"{'Proven best' if best.proven else 'Best found'} within {counted(best.k, 'move')}"
     ending = _migrations("Move", best.moves), _overfilled("Left overfilled", best.overfilled)
+    dynamic = report.mode == "dynamic"
     return Page(
         report.name,
-        Text(f"The imbalance is {report.imbalance:.2%}."),
+        Text(f"The imbalance{' of the present load' * dynamic} is {report.imbalance:.2%}."),
         [
             Text(setting),
             _overfilled("Already overfilled", report.overfilled),
             Section("Imbalance by number of moves", [_comparison(report)]),
+            Section("The fewest moves", [_fewest(report)]) if dynamic else None,
+            _measured_load(report),
             *(_method(report, entry) for entry in report.methods),
             Section(title, ending) if best.moves else None,
         ],
@@ -52,6 +62,45 @@ def _comparison(report: RebalanceReport) -> Table:
         rows.append((best.k, *cells, f"{best.imbalance:.2%}", proof))
     methods = (entry.method for entry in report.methods)
     return Table(["Moves"], [*methods, "Least found"], rows, ["Proof"])
+
+
+def _fewest(report: RebalanceReport) -> Table:
+    goals: dict[str, tuple[str, Cell]] = {
+        entry.method: (f"{entry.imbalance:.2%}, as {entry.method} leaves it", len(entry.moves))
+        for entry in report.methods
+    }
+    goals["threshold"] = f"{number(report.threshold_percent)}%, the threshold", "-"
+    rows: list[Sequence[Cell]] = []
+    for name, (goal, made) in goals.items():
+        fewest = report.fewest_moves[name]
+        proven = fewest.found == fewest.bound
+        proof = Text("proven", "good") if proven else Text(f"at least {fewest.bound}", "warning")
+        rows.append((goal, made, "?" if fewest.found is None else fewest.found, proof))
+    return Table(["To reach"], ["Proxmox's moves", "Fewest found"], rows, ["Proof"])
+
+
+def _measured_load(report: RebalanceReport) -> Section | None:
+    if not report.load:
+        return None
+    coverage, labels = report.load.coverage, {"today": "Today", "best": "After the best moves"}
+    states = {labels.get(s.after, f"After {s.after}"): s for s in report.load.states}
+    rows: list[Sequence[Cell]] = [
+        (label, state.moves, overload_cell(state.overload), hottest_words(state.overload))
+        for label, state in states.items()
+    ]
+    days = f"the last {days_words(coverage.later_days)}" if coverage.later_days else "the series"
+    seen = "the load of one moment" if report.mode == "dynamic" else "the guests' sizes"
+    key = (
+        f"Overloaded is the share of the hosts' time in {days} with more load than CPUs. "
+        f"The moves were chosen by {seen}, and no later move is replayed."
+    )
+    blocks = (
+        Text(coverage_words(coverage)),
+        Table(["CPU load"], ["Moves", "Overloaded"], rows, ["Hottest host"]),
+        HtmlOnly(lambda: [load_chart({label: state.replay for label, state in states.items()})]),
+        Text(key, "quiet"),
+    )
+    return Section("Measured load", blocks)
 
 
 def _method(report: RebalanceReport, entry: MethodReport) -> Section:

@@ -88,7 +88,13 @@ class MoveSearch:
         if not len(rows):
             return
         moves = Transfers(distinct[rows], cluster.where[distinct[rows]], targets)
-        imbalances = moves.imbalances(loads, self._unit_loads)
+        if cluster.dynamic:
+            nodes = cluster.nodes
+            used = nodes.used_cpus / nodes.cpus, nodes.used_mb / nodes.memory_mb
+            ends = moves.measured_ends(cluster, *used, self._weights)
+        else:
+            ends = moves.ends(loads, self._unit_loads)
+        imbalances = moves.imbalances(loads, ends)
         first = int(imbalances.argmin())
         yield moves.at(first)  # often the only one wanted, which saves the sort
         yield from (moves.at(row) for row in imbalances.argsort(kind="stable")[1:])

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instances.model.present_load import Use
 from solvers.greedy.classic.vacancies import Mask
-from solvers.greedy.proxmox.nodes import Nodes, Size
+from solvers.greedy.proxmox.nodes import Nodes, Size, is_unlimited
 from solvers.greedy.proxmox.scoring import Weights, imbalance, node_loads
 from solvers.model.fits import Floats, Ints
 
@@ -18,8 +19,8 @@ class Unit:
 
     name: str
     node: int
-    sizes: tuple[Size, ...]
-    """The size of each member."""
+    sizes: tuple[Size | Use, ...]
+    """The size of each member, or in dynamic mode its use."""
     allowed: frozenset[int]
     apart: int | None = None
     """Its anti-affinity group, as a row of `Cluster.room`."""
@@ -40,7 +41,8 @@ class Cluster:
     each anti-affinity group each node may take. `move` changes both.
     """
 
-    def __init__(self, nodes: Nodes, units: Sequence[Unit], room: Ints) -> None:
+    def __init__(self, nodes: Nodes, units: Sequence[Unit], room: Ints, dynamic: bool) -> None:
+        self.dynamic = dynamic
         self.nodes, self.units, self.room = nodes, units, room
         self.where = np.array([unit.node for unit in units], dtype=np.int64)
         self.allowed = np.zeros((len(units), len(nodes.cpus)), dtype=bool)
@@ -50,7 +52,7 @@ class Cluster:
         self._groups = [unit.apart for unit in units if unit.apart is not None]
         cpus = np.array([sum(size.cpus for size in unit.sizes) for unit in units])
         memory = np.array([sum(size.memory_mb for size in unit.sizes) for unit in units])
-        self._unlimited = np.array([sum(not size.cpus for size in unit.sizes) for unit in units])
+        self._unlimited = np.array([sum(map(is_unlimited, unit.sizes)) for unit in units])
         # By unit and node: the fraction of the node that the unit is predicted to take.
         self.cpu_share: Floats = cpus[:, None] / nodes.cpus
         self.memory_share: Floats = memory[:, None] / nodes.memory_mb

@@ -13,6 +13,7 @@ from solvers.greedy.proxmox.running_cluster import Overfill, RunningCluster
 from solvers.greedy.proxmox.settings import RebalanceSettings
 
 _GRACE_SECONDS = 1  # However short the limit, a small cluster is graded in full.
+_SAME = 1e-9  # Imbalances that are closer than this count as equal.
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,22 @@ class Reachable:
 
 
 @dataclass(frozen=True)
+class FewestMoves:
+    """How many moves it takes to bring the imbalance down to some level."""
+
+    found: int | None
+    """None if none of the searches got there."""
+    bound: int
+    """Fewer moves cannot."""
+
+
+@dataclass(frozen=True)
 class Grading:
     """Proxmox's moves beside the best ones. Imbalances are fractions of 1."""
 
     name: str
+    mode: str
+    """`static` or `dynamic`."""
     nodes: int
     guests: int
     units: int
@@ -79,17 +92,25 @@ class Grading:
     methods: tuple[MethodReport, ...]
     reachable: tuple[Reachable, ...]
     """It ends before the number of moves that was asked for if time ran out."""
+    fewest_moves: Mapping[str, FewestMoves]
+    """To reach the `threshold`, and for each method, to leave no more imbalance than it does."""
     caveats: tuple[Caveat, ...]
 
 
 def grade_rebalancer(
-    cloud: Cloud, method: str | None, moves: int, top: int, budget: Budget, **given: float | None
+    cloud: Cloud,
+    mode: str | None,
+    method: str | None,
+    moves: int,
+    top: int,
+    budget: Budget,
+    **given: float | None,
 ) -> Grading:
     """Follow each method for up to `moves` moves, and search for the best ones.
 
     `given` has the threshold, the margin and the weights, as `RebalanceSettings` takes them.
     """
-    settings = RebalanceSettings(cloud, method, **given)
+    settings = RebalanceSettings(cloud, mode, method, **given)
     grader = _Grader(cloud, settings)
     followed, reachable = [], []
     for name, turn in budget.timetable(methods=1, best_moves=1)["methods"].each(settings.methods):
@@ -104,8 +125,10 @@ def grade_rebalancer(
     remarks, running = list(settings.remarks()), grader.running
     if len(reachable) < moves:
         remarks.insert(0, f"there was time to compare only {len(reachable)} of {moves} moves")
+    levels = {"threshold": settings.threshold} | {m.method: m.imbalance for m in followed}
     return Grading(
         name=cloud.name,
+        mode=settings.mode,
         nodes=len(running.hosts),
         guests=len(running.guests),
         units=len(running.members),
@@ -119,15 +142,27 @@ def grade_rebalancer(
         overfilled=running.overfilled(),
         methods=tuple(followed),
         reachable=tuple(reachable),
+        fewest_moves={
+            name: _fewest_moves(level, grader.imbalance, reachable)
+            for name, level in levels.items()
+        },
         caveats=merged(running.caveats(), map(Caveat, remarks), cloud.caveats),
     )
+
+
+def _fewest_moves(level: float, today: float, reachable: Sequence[Reachable]) -> FewestMoves:
+    if today <= level + _SAME:
+        return FewestMoves(0, 0)
+    enough = (len(best.moves) for best in reachable if best.imbalance <= level + _SAME)
+    too_few = (best.k for best in reachable if best.bound > level + _SAME)
+    return FewestMoves(min(enough, default=None), max(too_few, default=0) + 1)
 
 
 class _Grader:
     """Each of its methods leaves the cluster as it found it."""
 
     def __init__(self, cloud: Cloud, settings: RebalanceSettings) -> None:
-        self.running, self._settings = RunningCluster(cloud), settings
+        self.running, self._settings = RunningCluster(cloud, settings.mode == "dynamic"), settings
         self._cluster = self.running.cluster
         self._paths: list[Sequence[Transfer]] = []
 

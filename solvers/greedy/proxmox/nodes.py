@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instances.formats.schema import ServerSpec
 from instances.model.demand import Demand
+from instances.model.guests import Request
 from instances.model.host import Host
+from instances.model.present_load import Use
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights, cluster_scores, use_after_adding
 from solvers.model.fits import Floats, Ints
 
@@ -30,8 +33,24 @@ def guest_size(demand: Demand) -> Size:
     return Size(demand.flavor.vcpus if limited else 0, demand.flavor.ram)
 
 
+def listed_size(guest: Request) -> Size:
+    """Its size in dynamic mode, which takes the CPUs from the list and not the configuration."""
+    size = guest_size(guest.demand)
+    load = guest.spec.present_load if isinstance(guest.spec, ServerSpec) else None
+    return size._replace(cpus=load.max_cpus) if load and load.max_cpus is not None else size
+
+
+def is_unlimited(charge: Size | Use) -> bool:
+    """A size of 0 CPUs means no limit, but a use of 0 means an idle guest."""
+    return isinstance(charge, Size) and not charge.cpus
+
+
 class Nodes:
-    """The online nodes and what their guests are charged. A share of no capacity is 0."""
+    """The online nodes and what their guests are charged. A share of no capacity is 0.
+
+    Guests may report more use than their node does, so a sum may fall below 0 when they leave.
+    A fraction never does.
+    """
 
     def __init__(self, sizes: Sequence[Size]) -> None:
         self.cpus = np.array([size.cpus for size in sizes], dtype=float)
@@ -48,12 +67,12 @@ class Nodes:
         vars(other).update({name: column[nodes] for name, column in vars(self).items()})
         return other
 
-    def add(self, node: int, guest: Size, times: int = 1) -> None:
+    def add(self, node: int, guest: Size | Use, times: int = 1) -> None:
         self.guests[node] += times
-        self.used_cpus[node] += (guest.cpus or self.cpus[node]) * times
+        self.used_cpus[node] += (self.cpus[node] if is_unlimited(guest) else guest.cpus) * times
         self.used_mb[node] += guest.memory_mb * times
-        self.cpu_fraction[node] = self.used_cpus[node] / self._per_cpus[node]
-        self.memory_fraction[node] = self.used_mb[node] / self._per_mb[node]
+        self.cpu_fraction[node] = max(self.used_cpus[node], 0) / self._per_cpus[node]
+        self.memory_fraction[node] = max(self.used_mb[node], 0) / self._per_mb[node]
 
     def scores(self, guest: Size, weights: Weights = TOPSIS_WEIGHTS) -> Floats:
         """The score of each node as the home of a new guest."""

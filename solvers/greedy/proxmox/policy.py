@@ -20,16 +20,18 @@ from instances.model.ha import (
     apart_rules,
     ha_state,
     is_cluster,
+    is_dynamic,
     is_running,
     pve_version,
 )
 from instances.model.names import some_of
 from instances.model.node_affinity import UNLISTED, priority
+from instances.model.present_load import PresentLoad, Use
 from solvers.greedy.classic.policy import best_of
 from solvers.greedy.classic.scheduler import ClassicScheduler
 from solvers.greedy.classic.vacancies import Mask
 from solvers.greedy.policy import Policy, Scheduler
-from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
+from solvers.greedy.proxmox.nodes import Nodes, Size, guest_size, listed_size, node_size
 from solvers.greedy.proxmox.scoring import TOPSIS_WEIGHTS, Weights
 from solvers.model.fits import Floats, Ints
 from solvers.model.modes import Way
@@ -42,10 +44,10 @@ _COUNTS_ALL_GUESTS = 9, 2  # the first release whose HA manager is 5.1.2 or late
 
 @dataclass(frozen=True)
 class ProxmoxPolicy(Policy):
-    """Proxmox's cluster resource scheduler, in its basic or its static mode."""
+    """Proxmox's cluster resource scheduler, in its basic, static or dynamic mode."""
 
     name: str
-    mode: Literal["basic", "static"] = "static"
+    mode: Literal["basic", "static", "dynamic"] = "static"
     description: str = ""
     cpu_weight: float = TOPSIS_WEIGHTS.cpu
     memory_weight: float = TOPSIS_WEIGHTS.memory
@@ -66,8 +68,12 @@ class ProxmoxPolicy(Policy):
         """Whether the guests outside HA count towards a node's usage."""
         return not self.release or pve_version(self.release) >= _COUNTS_ALL_GUESTS
 
+    @property
+    def reads_load(self) -> bool:
+        return self.mode == "dynamic"
+
     def option_values(self) -> Mapping[str, object]:
-        weights = ("cpu_weight", "memory_weight") if self.mode == "static" else ()
+        weights = () if self.mode == "basic" else ("cpu_weight", "memory_weight")
         return {name: getattr(self, name) for name in (*weights, "unchecked", "release")}
 
     def with_options(self, values: Mapping[str, object]) -> Self:
@@ -93,7 +99,11 @@ class ProxmoxPolicy(Policy):
 
 
 class ProxmoxScheduler(ClassicScheduler):
-    """Nodes are the enabled hosts in string order of their names, which settles ties."""
+    """Nodes are the enabled hosts in string order of their names, which settles ties.
+
+    In dynamic mode a node starts at its measured load. A guest that is placed has not started
+    yet, so it is charged its full size, as in static mode.
+    """
 
     def __init__(self, cloud: Cloud, policy: ProxmoxPolicy) -> None:
         super().__init__(cloud)
@@ -104,9 +114,18 @@ class ProxmoxScheduler(ClassicScheduler):
         sizes = {cloud.hosts[n].name: node_size(cloud.hosts[n]) for n in online}
         self.nodes = Nodes(list(sizes.values()))
         self._number_nodes(np.array(online, dtype=np.int64))
-        for server, host in _counted(cloud, policy):
-            if (node := self._node_of[cloud.host_index[host]]) >= 0:
-                self.nodes.add(node, guest_size(server.demand))
+        if policy.reads_load:
+            load = PresentLoad(cloud)
+            for node, index in enumerate(online):
+                self.nodes.add(node, Use(*(max(n, 0) for n in load.of_host(cloud.hosts[index]))))
+            self._caveats += (*load.caveats(), *_later_arrivals(cloud))
+        else:
+            for server, host in _counted(cloud, policy):
+                if (node := self._node_of[cloud.host_index[host]]) >= 0:
+                    self.nodes.add(node, guest_size(server.demand))
+            if is_dynamic(cloud):
+                text = f"the cluster is in dynamic mode, but this replays {policy.mode} mode"
+                self._caveats += (Caveat(text, REPLAY),)
         self._priorities: dict[str, Ints] = {}
         self._empty_nodes = [name for name, size in sizes.items() if not all(size)]
         self._zones: dict[str | None, Mask] = {}
@@ -167,7 +186,7 @@ class ProxmoxScheduler(ClassicScheduler):
 
     def account(self, request: Request, host: int, way: Way, times: int) -> None:
         super().account(request, host, way, times)
-        self.nodes.add(self._node_of[host], guest_size(request.demand), times)
+        self.nodes.add(self._node_of[host], self._size(request), times)
 
     def counts(self) -> Mapping[str, int]:
         return {"overfills": self._overfills, "memory_overfills": self._memory_overfills}
@@ -184,7 +203,7 @@ class ProxmoxScheduler(ClassicScheduler):
                 + ("" if unchecked else "; this replay takes the best node that fits, if any")
             )
             found.append(Caveat(text, () if unchecked else REPLAY))
-        if self._empty_nodes and self._policy.mode == "static":
+        if self._empty_nodes and self._policy.mode != "basic":
             text = f"{_EMPTY_NODES} ({some_of(self._empty_nodes)}) is not modelled: its share is 0"
             found.append(Caveat(text, REPLAY, _EMPTY_NODES))
         return found
@@ -195,7 +214,10 @@ class ProxmoxScheduler(ClassicScheduler):
         if policy.mode == "basic":
             return -self.nodes.guests
         weights = Weights(policy.cpu_weight, policy.memory_weight)
-        return self.nodes.scores(guest_size(request.demand), weights)
+        return self.nodes.scores(self._size(request), weights)
+
+    def _size(self, request: Request) -> Size:
+        return listed_size(request) if self._policy.reads_load else guest_size(request.demand)
 
     def _preferred(self, request: Request, hosts: Mask) -> Mask:
         """Those of the hosts that have the highest priority under the guest's node rule."""
@@ -251,6 +273,13 @@ class ProxmoxScheduler(ClassicScheduler):
         way = self.left.registry.way([], usage)
         self.left.add_new_rows()
         return way
+
+
+def _later_arrivals(cloud: Cloud) -> Iterator[Caveat]:
+    """Once a guest runs, the real scheduler sees its load in place of its size."""
+    if len({request.arrive for request in cloud.requests}) > 1:
+        text = "the load of new guests is unknown, so dynamic mode counts them at their full size"
+        yield Caveat(text, REPLAY, "the load of new guests")
 
 
 def _counted(cloud: Cloud, policy: ProxmoxPolicy) -> Iterator[tuple[Server, str]]:

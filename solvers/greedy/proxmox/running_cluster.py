@@ -16,9 +16,10 @@ from instances.model.guests import Server
 from instances.model.ha import AUTO_REBALANCE, OVERLAPPING_RULES, apart_rules, ha_state, is_running
 from instances.model.names import some_of
 from instances.model.node_affinity import strict_refusal
+from instances.model.present_load import PresentLoad, Use
 from instances.model.units import size
 from solvers.greedy.proxmox.cluster import Cluster, Unit
-from solvers.greedy.proxmox.nodes import Nodes, guest_size, node_size
+from solvers.greedy.proxmox.nodes import Nodes, Size, guest_size, is_unlimited, node_size
 
 # Every step ranks all pairs of a guest and a node. Real clusters are far below these limits.
 MOST_NODES = 1_000
@@ -30,7 +31,7 @@ _MOVING = "migrate", "relocate"
 
 @dataclass(frozen=True)
 class Overfill:
-    """A node whose guests have more memory than it has."""
+    """A node whose guests have more memory than it has, or in dynamic mode use more."""
 
     node: str
     used_mb: int
@@ -43,8 +44,9 @@ class Overfill:
 class RunningCluster:
     """A cloud's hosts and servers, and the `cluster` of nodes and units that stands for them."""
 
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, dynamic: bool) -> None:
         self._cloud = cloud
+        self._load = PresentLoad(cloud) if dynamic else None
         online = (host for host in cloud.hosts if host.in_service and all(node_size(host)))
         self.hosts = sorted(online, key=lambda host: host.name)
         self._node_of = {host.name: node for node, host in enumerate(self.hosts)}
@@ -70,6 +72,8 @@ class RunningCluster:
 
     def caveats(self) -> Iterator[Caveat]:
         cloud, guests = self._cloud, self.guests
+        if self._load:
+            yield from self._load.caveats({server for unit in self.members for server in unit})
         if not self._marked:
             yield Caveat("no guest is marked as HA-managed, so all guests count as movable")
         found = {
@@ -92,7 +96,7 @@ class RunningCluster:
             ],
             "Proxmox predicts that a guest with no CPU limit moves no CPU, though its charge of a "
             "whole node follows it": [
-                _id(s) for unit in self.members for s in unit if not guest_size(s.demand).cpus
+                _id(s) for unit in self.members for s in unit if is_unlimited(self._charge(s))
             ],
         }
         yield from (Caveat(f"{text}: {some_of(names)}") for text, names in found.items() if names)
@@ -146,13 +150,17 @@ class RunningCluster:
         room = np.repeat(limits[:, None], len(self.hosts), axis=1)
         for server in self.guests:
             node = self._node_of[server.placement.host]
-            nodes.add(node, guest_size(server.demand))
+            if not self._load:
+                nodes.add(node, guest_size(server.demand))
             if server.group in rows:
                 room[rows[server.group], node] -= 1
+        if self._load:
+            for node, host in enumerate(self.hosts):
+                nodes.add(node, self._load.of_host(host))
         allowed = cache(self._allowed)
 
         def unit(members: Sequence[Server]) -> Unit:
-            leader, sizes = members[0], tuple(guest_size(server.demand) for server in members)
+            leader, sizes = members[0], tuple(map(self._charge, members))
             node = self._node_of[leader.placement.host]
             return Unit(
                 _id(leader),
@@ -162,7 +170,10 @@ class RunningCluster:
                 rows.get(leader.group),
             )
 
-        return Cluster(nodes, [unit(members) for members in self.members], room)
+        return Cluster(nodes, [unit(members) for members in self.members], room, bool(self._load))
+
+    def _charge(self, server: Server) -> Size | Use:
+        return self._load.of_server(server) if self._load else guest_size(server.demand)
 
     def _reached(self, members: Sequence[Server], nodes: frozenset[int]) -> frozenset[int]:
         """Those of the nodes to which every member can migrate."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from math import nan
 
 from instances.errors import InputError
-from instances.importers.proxmox.build import SCOPE
 from instances.model.cloud import Cloud
+from instances.model.ha import crs_settings, is_dynamic
 from solvers.greedy.proxmox.scoring import LOAD_WEIGHTS, TOPSIS_WEIGHTS, Weights
 
 _METHODS = "bruteforce", "topsis"
@@ -19,14 +19,18 @@ class RebalanceSettings:
     def __init__(
         self,
         cloud: Cloud,
+        mode: str | None,
         method: str | None,
         threshold: float | None,
         margin: float | None,
         cpu_weight: float | None,
         memory_weight: float | None,
     ) -> None:
-        written = (a.metadata for a in cloud.aggregates if a.name == "crs")
-        self._crs = {key.removeprefix(SCOPE): text for m in written for key, text in m.items()}
+        self._crs = crs_settings(cloud)
+        self._own_mode = "dynamic" if is_dynamic(cloud) else "static"
+        self.mode = self._own_mode if mode is None else str(mode).lower()
+        if self.mode not in ("static", "dynamic"):
+            raise InputError(f"the mode must be 'static' or 'dynamic'; got {mode!r}")
         self.configured_method = (
             self._crs.get(f"{_PREFIX}method", _METHODS[0]) if self._crs else None
         )
@@ -47,8 +51,11 @@ class RebalanceSettings:
             self.load_weights = self.topsis_weights = weights
 
     def remarks(self) -> Iterator[str]:
+        shown = f"this shows what {self.mode} mode would do"
         if self._crs and self._crs.get("ha", "basic") == "basic":
-            yield "crs mode basic never rebalances; this shows what static mode would do"
+            yield f"crs mode basic never rebalances; {shown}"
+        elif self._crs and self.mode != self._own_mode:
+            yield f"the crs mode is {self._own_mode}; {shown}"
         elif self._crs and self._crs.get("ha-auto-rebalance", "0") in ("0", "no", "off", "false"):
             yield "ha-auto-rebalance is off; this shows what it would do if it were on"
 
