@@ -65,7 +65,8 @@ out-of-tree: .venv-nova/ready .venv-both/ready
 	done
 	OUT_OF_TREE_RECORDINGS=build/out-of-tree .venv-both/bin/pytest tests/nova/out_of_tree
 
-benchmark: .venv/ready .venv-peers/ready $(if $(filter balcon,$(SUITES)),.venv-watcher/ready)
+benchmark: .venv/ready .venv-peers/ready $(if $(filter balcon,$(SUITES)),.venv-watcher/ready) \
+		$(if $(filter relieve,$(SUITES)),.venv-proxlb/ready)
 	$(if $(DATA),,$(error give DATA=FOLDER, which holds the public traces))
 	for suite in $(SUITES); do \
 		$(BIN)/python -m tests.benchmarks $$suite --data "$(DATA)" --write || exit 1; \
@@ -80,6 +81,11 @@ benchmark: .venv/ready .venv-peers/ready $(if $(filter balcon,$(SUITES)),.venv-w
 .venv-watcher/ready: tests/benchmarks/peers/requirements-watcher.txt
 	$(NOVA_PYTHON) -m venv .venv-watcher
 	.venv-watcher/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv-proxlb/ready: tests/benchmarks/peers/requirements-proxlb.txt
+	$(PYTHON) -m venv .venv-proxlb
+	.venv-proxlb/bin/pip install --quiet --requirement $<
 	touch $@
 
 .venv-client/ready: tests/openstack/requirements.txt

@@ -31,6 +31,7 @@ from .model.load import host_loads as host_loads
 from .moves.limits import MoveLimits as MoveLimits
 from .moves.making_room import make_room as make_room
 from .moves.reclaimer import Reclaimer as Reclaimer
+from .moves.relieving import relieve_hosts as relieve_hosts
 from .moves.waves import plan_waves as plan_waves
 from .overheads import has_time as has_time
 from .sizing.admission import admit_by_policy as admit_by_policy
@@ -44,7 +45,6 @@ from .sizing.purchase_plan import Quote as Quote
 from .sizing.purchase_plan import plan_purchases as plan_purchases
 from .sizing.standing import Standing as Standing
 from .sizing.stranded import StrandedFinder as StrandedFinder
-from .verify import Evaluation as Evaluation
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify.answers import verify_answer as verify_answer

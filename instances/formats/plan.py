@@ -80,6 +80,8 @@ class Plan:
     """The moves of the stopped guests and templates that are on the emptied hosts."""
     ceilings: Ceilings = Ceilings()
     """Where load is measured, no arrival takes its host past these in any interval."""
+    relieved: tuple[str, ...] = ()
+    """The hosts that end under the ceilings in every interval."""
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit=["switches_off"])
@@ -96,8 +98,26 @@ class Saving:
 
 
 @dataclass(frozen=True)
+class HotHost:
+    """A host whose load is over a ceiling today, and what a plan makes of it."""
+
+    host: str
+    verdict: Literal["relieved", "hot", "unknown"]
+    """It is `unknown` if only servers that count at their full size keep it over the ceiling."""
+    resource: Literal["cpu", "memory"]
+    peak: float
+    """The highest load of its measured servers today, as a share of what it has."""
+    peak_after: float
+    reason: str
+    """Why it is not relieved."""
+
+
+@dataclass(frozen=True)
 class MoveOutcome:
-    """Without a plan, the status is `impossible` if that is proven, and `unknown` otherwise."""
+    """Without a plan, the status is `impossible` if that is proven, and `unknown` otherwise.
+
+    The same holds for a plan that relieves only some of the hot hosts.
+    """
 
     status: Literal["optimal", "feasible", "impossible", "unknown"]
     objectives: Mapping[str, Objective]
@@ -113,6 +133,7 @@ class MoveOutcome:
     """Whether time ran out in the midst of the search, so that more of it may find far more."""
     staying: Mapping[str, str] = field(default_factory=dict)
     """The guests that cannot leave the hosts to be emptied or drained, each with the reason."""
+    hot_hosts: tuple[HotHost, ...] = ()
 
     @property
     def has_plan(self) -> bool:

@@ -86,6 +86,7 @@ class _Plan(_Lenient):
     moves: tuple[_Move, ...]
     stopped_guests: tuple[_Move, ...] = ()
     emptied: tuple[Name, ...] = ()
+    relieved: tuple[Name, ...] = ()
     flavor: Name | None = None
     boot_from_volume: bool = False
     placements: tuple[_Placement, ...] = ()
@@ -93,7 +94,7 @@ class _Plan(_Lenient):
     objectives: dict[Name, _Objective] = Field(default_factory=dict)
 
 
-_PLAIN_FIELDS = {"emptied", "flavor", "boot_from_volume", "max_fill", "wave_size"}
+_PLAIN_FIELDS = {"emptied", "relieved", "flavor", "boot_from_volume", "max_fill", "wave_size"}
 
 
 class _Rejection(_Lenient):

@@ -16,6 +16,7 @@ OBJECTIVE_LABELS = {
     "stopped": "Stopped guests",
     "waves": "Waves",
     "guests": "New guests",
+    "hot_hosts": "Hosts left hot",
     "moves": "Moves",
     "memory_mb": "Memory moved",
 }

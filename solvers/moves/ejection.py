@@ -7,7 +7,7 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.model.fits import Floats, Mask
+from solvers.model.fits import Floats, Ints, Mask
 from solvers.model.modes import Way
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.eviction_bound import NEVER, EvictionBound
@@ -136,7 +136,7 @@ class EjectionSearch:
                 if not len(costs):
                     costs = np.array([self._cost(other) for other in others])
                     costs *= self._rng.uniform(1, 1.1, len(others))
-                chosen = _cheap_cover(uses, lacking, costs)
+                chosen = cheap_cover(uses, lacking, costs)
             ejected = [others[n] for n in chosen]
             if not load or (row := load.broken(guest, host, ejected)) is None:
                 return (float(costs[chosen].sum()), ejected) if ejected else None
@@ -165,7 +165,7 @@ class EjectionSearch:
         return False
 
 
-def _cheap_cover(uses: Floats, lacking: Floats, costs: Floats) -> list[int]:
+def cheap_cover(uses: Floats, lacking: Floats, costs: Floats) -> list[int]:
     """Greedily, some of the lines of `uses` that add up to what is lacking in each column."""
     scale, chosen = np.maximum(lacking, 1), list[int]()
     while (lacking > 0).any():
@@ -180,8 +180,10 @@ def _cheap_cover(uses: Floats, lacking: Floats, costs: Floats) -> list[int]:
     return chosen
 
 
-def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arrival] | None:
-    """Put its unit on the host that it leaves with the least room.
+def place_by_best_fit(
+    state: Assignment, guest: int, allowed: Mask, order: Ints | None = None
+) -> list[Arrival] | None:
+    """Put its unit on the host that it leaves with the least room, or that is least in `order`.
 
     It first avoids downtime, and then soft misses.
     """
@@ -194,6 +196,7 @@ def place_by_best_fit(state: Assignment, guest: int, allowed: Mask) -> list[Arri
         members = members if group.prefers_apart else np.int64(members.any()) * (members == 0)
     for way, hosts in state.options(guest, allowed):
         left = np.maximum(state.free[hosts], 0) @ problem.packing.row_prices
+        left = left if order is None else order[hosts]
         misses = way.misses + 2 * (hosts == problem.home[guest]) + members[hosts]
         ranks.append(np.array([hosts, left, misses, ~live[hosts]], dtype=float))
     ranked = np.concatenate(ranks, axis=1) if ranks else np.zeros((4, 0))

@@ -9,6 +9,7 @@ from ortools.sat.python import cp_model
 
 from solvers.exact.cpsat.engine import Terms, total
 from solvers.exact.cpsat.guests import Guests
+from solvers.model.problem import Item
 from solvers.moves.assignment import Assignment
 from solvers.moves.problem import NOWHERE
 
@@ -21,6 +22,7 @@ class EndStateModel:
     All other guests stay as `base` has them. The `closed` hosts must end up empty. A guest of an
     item in `may_leave` may also go nowhere, which stands for some host outside the model. That
     makes the model a relaxation, which ignores shared rows: moves outside might free them.
+    Unless like guests are `interchangeable`, each is an item of its own, with the guest's number.
     """
 
     def __init__(
@@ -29,14 +31,16 @@ class EndStateModel:
         hosts: Collection[int],
         closed: Collection[int] = (),
         may_leave: Collection[int] | None = None,
+        interchangeable: bool = True,
     ) -> None:
         self.model, self._problem = cp_model.CpModel(), base.problem
-        problem, self._rest = base.problem, base.copy()
+        problem, self.rest = base.problem, base.copy()
+        """The assignment without the guests that the model places."""
         self.by_item: defaultdict[int, list[int]] = defaultdict(list)
         """The guests that the model places."""
         for guest in base.on_any([*hosts, NOWHERE]):
-            self._rest.put(guest, NOWHERE, None)
-            self.by_item[problem.item[guest]].append(guest)
+            self.rest.put(guest, NOWHERE, None)
+            self.by_item[problem.item[guest] if interchangeable else guest].append(guest)
         self._open = [host for host in hosts if host not in closed]
         # For each limit, what the servers that stay and the guests that arrive take of it.
         self._staying: defaultdict[Hashable, Terms] = defaultdict(list)
@@ -57,7 +61,7 @@ class EndStateModel:
 
     def solution(self, solver: cp_model.CpSolver) -> Assignment:
         """The guests that leave the model are nowhere."""
-        end, problem = self._rest.copy(), self._problem
+        end, problem = self.rest.copy(), self._problem
         for (_, host), kinds in self.stays.items():
             for servers, staying in kinds:
                 for server in servers[: solver.value(staying)]:
@@ -68,12 +72,15 @@ class EndStateModel:
                 end.put(min(waiting, key=lambda guest: problem.home[guest] == host), host, way)
         return end
 
+    def _spec(self, item: int) -> Item:
+        return self._problem.packing.items[self._problem.item[self.by_item[item][0]]]
+
     def _add_items(self) -> tuple[cp_model.LinearExpr, cp_model.LinearExpr]:
         problem, packing, moves, weights = self._problem, self._problem.packing, [], []
-        room = np.maximum(self._rest.free[self._open], 0)
+        room = np.maximum(self.rest.free[self._open], 0)
         rows, fitting = room.tolist(), {}
         for item, guests in self.by_item.items():
-            spec, counts = packing.items[item], list[cp_model.LinearExprT]()
+            spec, counts = self._spec(item), list[cp_model.LinearExprT]()
             stays = self._add_stays(item, guests)
             for index, host in enumerate(self._open):
                 if fit := packing.kinds[packing.kind_of[host]].fits.get(spec.shape):
@@ -122,7 +129,7 @@ class EndStateModel:
         member: bool = True,
     ) -> dict[Hashable, int]:
         """What a guest takes of the host's rows, the shared rows and its anti-affinity group."""
-        rest, group = self._rest, self._problem.packing.items[item].group
+        rest, group = self.rest, self._spec(item).group
         taken: list[tuple[Hashable, int, int]]
         taken = [((host, row), n, rest.free[host, row]) for row, n in rows.items() if n]
         if not self._relaxed:
@@ -162,7 +169,7 @@ class EndStateModel:
     def _keep_affinity_groups_whole(self) -> None:
         items: defaultdict[Hashable, list[int]] = defaultdict(list)
         for item in self.by_item:
-            if (group := self._problem.packing.items[item].group) and group.must_be_together:
+            if (group := self._spec(item).group) and group.must_be_together:
                 items[group].append(item)
         for members in items.values():
             for host in self._open:

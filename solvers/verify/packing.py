@@ -35,6 +35,11 @@ class Evaluation:
     peak_load: Fraction | None = None
     """It is present if there were weights."""
 
+    def minimised(self, objective: str) -> int | Fraction:
+        """The objective's figure, with the sign that makes less better."""
+        figure: int | Fraction = getattr(self, objective)
+        return -figure if objective == "admitted" else figure
+
 
 def check(
     cloud: Cloud,

@@ -53,7 +53,8 @@ def check_plan(
                 return (Violation(move.server, fault.rule, reason),)
         if undrained := tuple(_undrained(state, wave, number)):
             return undrained
-    return (*_unmet(state, plan, guests), *_left_behind(mobility, plan))
+    unrelieved = load.unrelieved(plan.relieved)
+    return (*_unmet(state, plan, guests), *_left_behind(mobility, plan), *unrelieved)
 
 
 def verify_plan(

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations_with_replacement, permutations, product
 
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from instances.model.host import Host
-from planner.questions.regret.proof import Placements, PolicyComparison, best, minimised
+from planner.questions.regret.proof import Placements, PolicyComparison, best
 from planner.questions.replay import arrivals
-from solvers import Budget, Evaluation, check
+from solvers import Budget, check
 
 _SHARE_FOR_THE_BEST = 0.4  # The rest of the time is for following the policy's decisions.
 _MOST_TO_EXHAUST = 500  # Each arrival is a level of recursion.
@@ -64,7 +65,7 @@ class TurningPointSearch:
             raise OutOfTimeError
 
     def _minimised(self, packing: Placements) -> float:
-        return float(minimised(check(self._cloud, packing), self._objective))
+        return float(check(self._cloud, packing).minimised(self._objective))
 
     def _in_better(self, request: Request) -> Placement | None:
         return next((placed for placed in self.better if placed.request == request.name), None)
@@ -103,7 +104,8 @@ class TurningPointSearch:
             return self._exhaust(fixed, rest)
         found, proven = best(self._committed(fixed, rest), start, self._objective, self._budget)
         evaluation = check(self._cloud, (*fixed, *found))
-        if not evaluation.violations and self._may_reach(evaluation, ()):
+        figure, misses = evaluation.minimised(self._objective), evaluation.soft_misses
+        if not evaluation.violations and self._may_reach(figure, misses, ()):
             return evaluation.valid
         return None if proven and not evaluation.violations else self._exhaust(fixed, rest)
 
@@ -124,7 +126,8 @@ class TurningPointSearch:
         if not self._budget.remaining or len(rest) > _MOST_TO_EXHAUST:
             raise OutOfTimeError
         evaluation = check(self._cloud, fixed)
-        if evaluation.violations or not self._may_reach(evaluation, rest):
+        figure, misses = evaluation.minimised(self._objective), evaluation.soft_misses
+        if evaluation.violations or not self._may_reach(figure, misses, rest):
             return None
         if not rest:
             return fixed
@@ -134,11 +137,10 @@ class TurningPointSearch:
                     return found
         return self._exhaust(fixed, rest[1:]) if self._objective == "admitted" else None
 
-    def _may_reach(self, evaluation: Evaluation, rest: Sequence[Request]) -> bool:
-        figure = minimised(evaluation, self._objective)
+    def _may_reach(self, figure: int | Fraction, misses: int, rest: Sequence[Request]) -> bool:
         if self._objective == "admitted":
             return float(figure - sum(request.value for request in rest)) <= self._goal
-        return float(figure) <= self._goal and evaluation.soft_misses <= self._by_policy.soft_misses
+        return float(figure) <= self._goal and misses <= self._by_policy.soft_misses
 
 
 def _candidate_placements(request: Request, host: Host) -> Iterator[Placement]:

@@ -4,33 +4,41 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from instances.errors import InputError
 from instances.formats import limits as size_limits
 from instances.formats.caveats import Caveat, merged
-from instances.formats.plan import MoveOutcome
+from instances.formats.plan import Ceilings, MoveOutcome
 from instances.model.cloud import Cloud
-from instances.model.guests import Request
 from instances.model.names import some_of
-from planner.commands.moves.most_guests import MOST_NEW_GUESTS, RoomPoint, most_guests
+from planner.commands.moves import searches
+from planner.commands.moves.most_guests import MOST_NEW_GUESTS
 from planner.commands.moves.report import MovesReport
+from planner.commands.moves.searches import Asked, Search
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
 from planner.questions.growth import Growth
-from planner.questions.headroom import measure_headroom
 from planner.questions.load import (
     check_load,
     parse_ceilings,
     try_on_earlier_days,
     unmeasured_caveats,
 )
-from planner.questions.moving import judged, keeping
-from planner.questions.reclaim import Terms, ask_reclaim, parse_reserve, reclaim_briefly
+from planner.questions.moving import keeping
+from planner.questions.reclaim import Terms, parse_reserve
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
 from planner.sources import InstanceSource, load_running
-from solvers import Budget, MoveLimits, Policy, Standing, existing_violations, make_room, plan_waves
+from solvers import Budget, MoveLimits, Policy, Standing, existing_violations
+
+
+class _Question(NamedTuple):
+    words: str
+    search: Search
+    keeps_ceiling: bool = False
+    """Whether the ceiling stays as it is, whatever the trial shows."""
+    reclaims: bool = False
 
 
 def moves(
@@ -46,6 +54,7 @@ def moves(
     memory_ceiling: float | str | None = None,
     allow_downtime: bool = False,
     waves: int | None = None,
+    relieve: bool = False,
     minimize: Literal["moves", "memory"] = "moves",
     max_moves: int | None = None,
     max_fill: float = 1,
@@ -66,10 +75,13 @@ def moves(
     `reclaim` switches off hosts at the least remaining cost. Its `spare` is 1 by default, or 0, and
     its `reserve` is a share or "none". `waves` drains every host, at most that many at a time.
     Where load is measured, no move takes a host past its `ceiling`, which is a share or "none".
+    `relieve` brings every host under that ceiling, or else as many as it can.
     """
     budget = start_budget(time_limit, workers, seed)
-    if (fit is not None) + bool(empty) + bool(reclaim) + (waves is not None) != 1:
-        raise InputError("ask one question: --fit FLAVOR, --empty NAME, --reclaim or --waves N")
+    if (fit is not None) + bool(empty) + bool(reclaim) + (waves is not None) + bool(relieve) != 1:
+        raise InputError(
+            "ask one question: --fit FLAVOR, --empty NAME, --reclaim, --waves N or --relieve"
+        )
     if not reclaim and (spare is not None or reserve is not None or allow_downtime):
         raise InputError("--spare, --reserve and --allow-downtime go only with --reclaim")
     if live_only and allow_downtime:
@@ -86,78 +98,83 @@ def moves(
     chosen = policy_for(cloud, policy, release)
     asked = _limits(minimize, max_moves, max_fill, live_only)
     asked = replace(asked, ceilings=parse_ceilings(ceiling, memory_ceiling))
-    search, question = None, "switching off hosts"
-    if fit is not None:
-        search = partial(make_room, new=_guests(cloud, fit, 1 if count == "max" else count))
-        many = "the most guests" if count == "max" else counted(count, "guest")
-        question = f"room for {many} of {fit}"
+    if relieve:
+        _require_load(cloud, asked.ceilings)
+        question = _Question("relieving hot hosts", searches.relieving, keeps_ceiling=True)
+    elif fit is not None:
+        question = _room_question(cloud, fit, count)
     elif waves is not None:
         size = whole_number("the hosts in a wave", waves, 1, size_limits.HOSTS)
-        search = partial(plan_waves, size=size)
-        question = f"an upgrade of {counted(size, 'host')} at a time"
+        words = f"an upgrade of {counted(size, 'host')} at a time"
+        question = _Question(words, partial(searches.upgrading, size))
     elif empty:
-        search = partial(make_room, emptied=cloud.hosts_within(listed(empty)))
-        question = f"emptying {some_of(listed(empty))}"
+        search = partial(searches.emptying, cloud.hosts_within(listed(empty)))
+        question = _Question(f"emptying {some_of(listed(empty))}", search)
+    else:
+        search = partial(searches.reclaiming, terms)
+        question = _Question("switching off hosts", search, reclaims=True)
+    if ceiling is not None:
+        question = question._replace(keeps_ceiling=True)
+    return run(budget, lambda: _answer(question, cloud, chosen, asked, listed(keep), terms, budget))
 
-    def try_out(cloud: Cloud, today: Standing, limits: MoveLimits, turn: Budget) -> MoveOutcome:
-        if fit is not None and count == "max":
-            return _most_guests(cloud, chosen, limits, fit, turn)[0]
-        if search:
-            return search(cloud, chosen, limits, turn)
-        return reclaim_briefly(terms, cloud, today, limits, turn)
 
-    def answer() -> MovesReport:
-        today, measured = Standing(cloud, chosen, budget.seed), bool(cloud.measured)
-        # --reclaim gets nearly all the time: it has no plan until one passes every check.
-        times = budget.timetable(
-            trial=3 * measured, search=7, load=0.2 * measured, effects=1 if search else 0.1
+def _answer(
+    question: _Question,
+    cloud: Cloud,
+    policy: Policy,
+    asked: MoveLimits,
+    keep: Sequence[str],
+    terms: Terms,
+    budget: Budget,
+) -> MovesReport:
+    def try_out(earlier: Cloud, then: Standing, limits: MoveLimits, turn: Budget) -> MoveOutcome:
+        return question.search(Asked(earlier, then, limits, turn, is_trial=True)).outcome
+
+    today, measured = Standing(cloud, policy, budget.seed), bool(cloud.measured)
+    # --reclaim gets nearly all the time: it has no plan until one passes every check.
+    times = budget.timetable(
+        trial=3 * measured, search=7, load=0.2 * measured, effects=0.1 if question.reclaims else 1
+    )
+    limits, adapt = keeping(asked, cloud, today.pools, keep), not question.keeps_ceiling
+    trial = try_on_earlier_days(cloud, today, limits, try_out, times["trial"], adapt)
+    outcome, reclaim, curve = question.search(Asked(cloud, today, trial.limits, times["search"]))
+    plan, remarks = outcome.plan, [*existing_violations(cloud), *unmeasured_caveats(cloud)]
+    if cloud.measured and limits.ceilings.memory:
+        remarks += unmeasured_caveats(cloud, "memory")
+    load = check_load(today, plan if outcome.has_plan else None, trial, times["load"])
+    if cloud.requests and not (question.reclaims and terms.reserve is not None):
+        remarks.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
+    return MovesReport(
+        **vars(replace(outcome, caveats=merged(outcome.caveats, remarks))),
+        cloud=cloud,
+        policy=policy.name,
+        question=question.words,
+        pools=effects_of(today, plan, terms.growth, budget) if outcome.has_plan else (),
+        load=load,
+        terms=terms,
+        reclaim=reclaim,
+        room_curve=tuple(curve),
+    )
+
+
+def _room_question(cloud: Cloud, flavor: str, count: int | Literal["max"]) -> _Question:
+    cloud.usual_guest(flavor)  # An unknown flavor is refused before any search.
+    if count == "max":
+        words = f"room for the most guests of {flavor}"
+        return _Question(words, partial(searches.fitting_most, flavor))
+    words = f"room for {counted(count, 'guest')} of {flavor}"
+    return _Question(words, partial(searches.fitting, flavor, count))
+
+
+def _require_load(cloud: Cloud, ceilings: Ceilings) -> None:
+    if not cloud.measured:
+        lack = "no server has a day of samples" if cloud.measurements else "this instance has none"
+        raise InputError(
+            f"--relieve needs measured load, and {lack}; "
+            "attach it with `planner reshape INSTANCE --usage SOURCE -o FILE`"
         )
-        limits, found = keeping(asked, cloud, today.pools, listed(keep)), None
-        trial = try_on_earlier_days(cloud, today, limits, try_out, times["trial"], ceiling is None)
-        limits, searching = trial.limits, times["search"]
-        curve: Sequence[RoomPoint] = ()
-        if fit is not None and count == "max":
-            outcome, curve = _most_guests(cloud, chosen, limits, fit, searching)
-        elif search:
-            outcome = judged(cloud, chosen, search(cloud, chosen, limits, searching), fit)
-        else:
-            found = ask_reclaim(cloud, today, replace(terms, limits=limits), searching)
-            outcome = found.outcome
-        plan, remarks = outcome.plan, [*existing_violations(cloud), *unmeasured_caveats(cloud)]
-        load = check_load(today, plan if outcome.has_plan else None, trial, times["load"])
-        if cloud.requests and (search or terms.reserve is None):
-            remarks.append(Caveat(f"pending requests are left out ({len(cloud.requests):,})"))
-        effects = effects_of(today, plan, terms.growth, budget) if outcome.has_plan else ()
-        fields = vars(replace(outcome, caveats=merged(outcome.caveats, remarks)))
-        return MovesReport(
-            **fields,
-            cloud=cloud,
-            policy=chosen.name,
-            question=question,
-            pools=effects,
-            load=load,
-            terms=terms,
-            reclaim=found,
-            room_curve=tuple(curve),
-        )
-
-    return run(budget, answer)
-
-
-def _guests(cloud: Cloud, flavor: str, count: int) -> list[Request]:
-    return [cloud.usual_guest(flavor, name=f"{flavor}-{n + 1}") for n in range(count)]
-
-
-def _most_guests(
-    cloud: Cloud, policy: Policy, limits: MoveLimits, flavor: str, budget: Budget
-) -> tuple[MoveOutcome, Sequence[RoomPoint]]:
-    def room_for(count: int, turn: Budget) -> MoveOutcome:
-        return make_room(cloud, policy, limits, turn, _guests(cloud, flavor, count))
-
-    times = budget.timetable(today=1, more=9)
-    [today] = measure_headroom(cloud, [{flavor: 1}], policy, times["today"])
-    outcome, curve = most_guests(room_for, today.policy_fits, limits.max_moves or 0, times["more"])
-    return judged(cloud, policy, outcome, flavor), curve
+    if not (ceilings.cpu or ceilings.memory):
+        raise InputError("--relieve needs a ceiling; give --ceiling a share such as 80%")
 
 
 def _limits(

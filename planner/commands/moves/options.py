@@ -73,6 +73,9 @@ def moves(
     waves: Annotated[
         int | None, Option(metavar="N", help="Drain every host in turn, N at a time.")
     ] = None,
+    relieve: Annotated[
+        bool, Option("--relieve", help="Bring every host's measured load under the ceiling.")
+    ] = False,
     minimize: Annotated[
         Minimize, Option(case_sensitive=False, help="The number of moves, or the memory moved.")
     ] = Minimize.moves,
@@ -99,7 +102,7 @@ def moves(
     ] = None,
     **search: Unpack[Search],
 ) -> Reply:
-    """Find the fewest moves that win capacity back.
+    """Find the fewest moves that win capacity back, or relieve hot hosts.
 
     It moves nothing. Exits 1 if no plan exists, and 3 if none was found or ruled out in time.
     """
@@ -117,6 +120,7 @@ def moves(
         memory_ceiling=memory_ceiling,
         allow_downtime=allow_downtime,
         waves=waves,
+        relieve=relieve,
         minimize=minimize.value,
         max_moves=max_moves,
         max_fill=max_fill,

@@ -8,6 +8,7 @@ from instances.model.ha import Quorum, is_cluster
 from instances.model.names import some_of
 from instances.model.units import size
 from planner.commands.moves.most_guests import RoomPoint
+from planner.commands.moves.relief_view import hot_hosts_section, relief_finding
 from planner.commands.moves.report import MovesReport
 from planner.commands.moves.savings import saving_facts, savings, savings_finding
 from planner.commands.moves.wave_view import wave_blocks
@@ -59,6 +60,7 @@ def page(report: MovesReport) -> Page:
                 [(label, text) for label, text in (*facts.items(), *saving_facts(report)) if text]
             ),
             None if report.waves else _staying(report.staying),
+            hot_hosts_section(report),
             before_and_after(report.pools, report.terms.horizon),
             load_section(report.load),
             savings(report),
@@ -107,6 +109,8 @@ def _records(report: MovesReport, moves: Table) -> Iterator[Record]:
 def finding(report: MovesReport) -> Text:
     if report.reclaim and report.curve:
         return savings_finding(report, report.reclaim)
+    if "hot_hosts" in report.objectives:
+        return relief_finding(report)
     if guests := report.objectives.get("guests"):
         return _most_guests_finding(report, guests)
     if report.waves or (report.moves and not report.reclaim):

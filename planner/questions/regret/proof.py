@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from math import inf
 
 from instances.formats.result import Placement, Result
 from instances.model.cloud import Cloud
 from planner.questions.replay import simulate
-from solvers import Budget, Evaluation, Policy, admit_most, check, place_all, repack
+from solvers import Budget, Policy, admit_most, check, place_all, repack
 
 ALL_FIT = "all_fit"
 """A stricter goal than `admitted`: the policy rejects a request although all of them fit."""
@@ -42,12 +41,6 @@ def compare(
     return PolicyComparison(cloud, policy, outcome, better, decided)
 
 
-def minimised(evaluation: Evaluation, objective: str) -> int | Fraction:
-    """The objective's figure, with the sign that makes less better."""
-    figure: int | Fraction = getattr(evaluation, objective)
-    return -figure if objective == "admitted" else figure
-
-
 def best(
     cloud: Cloud, valid: Sequence[Placement], objective: str, budget: Budget
 ) -> tuple[Placements, bool]:
@@ -73,9 +66,9 @@ def _better(
             return packing or None, settled
         answer = place_all(cloud, cloud.requests, budget, [valid])
         return answer.placements if answer.all_fit else None, answer.all_fit is not None
-    if not minimised(achieved, objective):
+    if not achieved.minimised(objective):
         return None, True
     packing, proven = best(cloud, valid, objective, budget)
-    if minimised(check(cloud, packing), objective) < minimised(achieved, objective):
+    if check(cloud, packing).minimised(objective) < achieved.minimised(objective):
         return packing, True
     return None, proven
