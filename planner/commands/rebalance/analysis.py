@@ -1,5 +1,7 @@
 """`planner.rebalance`: Proxmox's rebalancer, beside the best moves."""
 
+from dataclasses import replace
+
 from instances.formats.caveats import merged
 from planner.commands.rebalance.overload import replay_moves
 from planner.commands.rebalance.report import RebalanceReport
@@ -42,6 +44,6 @@ def rebalance(
         grading = grade_rebalancer(cloud, mode, method, moves, top, budget, **given)
         load = replay_moves(cloud, grading)
         caveats = merged(grading.caveats, unmeasured_caveats(cloud) if load else ())
-        return RebalanceReport(**vars(grading) | {"caveats": caveats}, load=load)
+        return RebalanceReport(**vars(replace(grading, caveats=caveats)), load=load)
 
     return run(budget, grade)

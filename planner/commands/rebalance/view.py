@@ -31,7 +31,7 @@ def page(report: RebalanceReport) -> Page:
     best = report.reachable[-1]
     title = f"{'Proven best' if best.proven else 'Best found'} within {counted(best.k, 'move')}"
     ending = _migrations("Move", best.moves), _overfilled("Left overfilled", best.overfilled)
-    dynamic = report.mode == "dynamic"
+    dynamic, unbalanced = report.mode == "dynamic", report.fewest_moves["threshold"].bound > 0
     return Page(
         report.name,
         Text(f"The imbalance{' of the present load' * dynamic} is {report.imbalance:.2%}."),
@@ -39,7 +39,7 @@ def page(report: RebalanceReport) -> Page:
             Text(setting),
             _overfilled("Already overfilled", report.overfilled),
             Section("Imbalance by number of moves", [_comparison(report)]),
-            Section("The fewest moves", [_fewest(report)]) if dynamic else None,
+            Section("The fewest moves", [_fewest(report)]) if dynamic and unbalanced else None,
             _measured_load(report),
             *(_method(report, entry) for entry in report.methods),
             Section(title, ending) if best.moves else None,
