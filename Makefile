@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures refusals round-trip test
+.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures prometheus refusals round-trip test
 
 demo: .venv/runs
 	$(BIN)/planner report example:running-cloud
@@ -47,6 +47,9 @@ moves-parity: .venv/ready .venv-nova/ready .venv-caracal/ready
 	done
 	MOVES_RECORDINGS=build/moves $(BIN)/pytest tests/solvers/moves/test_real_nova*.py
 
+prometheus: .venv/ready .venv-prometheus/ready
+	PATH="$(CURDIR)/.venv-prometheus/usr/bin:$$PATH" $(BIN)/pytest tests/instances/importers/usage/test_real_prometheus.py
+
 refusals: .venv/ready .venv-nova/ready .venv-caracal/ready
 	.venv-nova/bin/python -m tests.nova.refusals.record build/refusals/2026.2.json.xz
 	.venv-caracal/bin/python -m tests.nova.refusals.record build/refusals/2024.1.json.xz
@@ -86,6 +89,13 @@ benchmark: .venv/ready .venv-peers/ready $(if $(filter balcon,$(SUITES)),.venv-w
 .venv-proxlb/ready: tests/benchmarks/peers/requirements-proxlb.txt
 	$(PYTHON) -m venv .venv-proxlb
 	.venv-proxlb/bin/pip install --quiet --requirement $<
+	touch $@
+
+# Debian's packages are only unpacked, so that no service starts. Newer releases ship promtool apart.
+.venv-prometheus/ready:
+	mkdir -p $(@D)
+	cd $(@D) && apt-get download prometheus $$(apt-cache pkgnames promtool | grep -x promtool)
+	cd $(@D) && for deb in *.deb; do dpkg --extract $$deb . || exit 1; done
 	touch $@
 
 .venv-client/ready: tests/openstack/requirements.txt

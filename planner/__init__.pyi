@@ -21,6 +21,7 @@ from .commands.regret.analysis import regret as regret
 from .commands.regret.report import RegretReport as RegretReport
 from .commands.report.analysis import cloud_report as cloud_report
 from .commands.report.report import CloudReport as CloudReport
+from .commands.reshape.analysis import reshape as reshape
 from .commands.simulate.analysis import cloud_at as cloud_at
 from .commands.simulate.analysis import simulate as simulate
 from .commands.solve.analysis import solve as solve

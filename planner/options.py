@@ -102,6 +102,22 @@ Keep = Annotated[
 QDevice = Annotated[
     bool, Option("--qdevice", help="The Proxmox cluster has a QDevice, which votes too.")
 ]
+UsageSource = Annotated[
+    list[str] | None,
+    Option(
+        metavar="SOURCE",
+        help="Attach measured use: a CSV file, the URL of a Prometheus, or a file or folder of "
+        "its replies or of Proxmox's rrddata. Repeatable.",
+    ),
+]
+UsageDays = Annotated[
+    float | None,
+    Option(metavar="N", help="Take the last N days.  [default: 30 from a URL, all from files]"),
+]
+UsageUntil = Annotated[
+    str | None,
+    Option(metavar="TIME", help="Take no use after this ISO date or Unix time."),
+]
 Anonymize = Annotated[bool, Option("--anonymize", help="Replace every name and id.")]
 ServersAsRequests = Annotated[
     bool, Option("--servers-as-requests", help="Empty the hosts, and ask for their guests again.")

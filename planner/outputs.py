@@ -83,7 +83,7 @@ def deliver_instance(instance: Instance, output: Path | None) -> None:
         servers = len(instance.servers)
         running = f", {counted(servers, 'running server')}" if servers else ""
         sizes = f"{counted(hosts, 'host')}{running} and {counted(requests, 'request')}"
-        _write(sys.stderr, printable(f"Wrote {sizes} to {output}") + "\n")
+        remark(f"Wrote {sizes} to {output}")
 
 
 def deliver_import(instance: Instance, output: Path | None) -> None:
@@ -92,7 +92,11 @@ def deliver_import(instance: Instance, output: Path | None) -> None:
     if output is not None and output != STANDARD_OUTPUT:
         command = "regret" if instance.requests else "report"
         path = f"./{output}" if str(output).startswith(("-", EXAMPLE_PREFIX)) else str(output)
-        _write(sys.stderr, printable(f"Next: planner {command} {shlex.quote(path)}") + "\n")
+        remark(f"Next: planner {command} {shlex.quote(path)}")
+
+
+def remark(line: str) -> None:
+    _write(sys.stderr, printable(line) + "\n")
 
 
 def complain(severity: str, message: str) -> None:

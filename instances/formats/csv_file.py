@@ -17,14 +17,14 @@ SEPARATORS = ",;\t"
 HEADER_WITHIN_LINES = 50  # titles and remarks may stand above it
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,30}([.,][0-9]{0,30})?([eE][+-]?[0-9]{1,2})?")
-_GROUPED_DIGITS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+GROUPED_DIGITS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a database cell holds much JSON
 
 
 def parse_whole(text: str, least: int = 0, most: int = limits.AMOUNT) -> int:
     """A whole number, also as a spreadsheet writes it: 8.0, 8,0 or 8E+00."""
-    if _GROUPED_DIGITS.fullmatch(text):
+    if GROUPED_DIGITS.fullmatch(text):
         raise InputError(f"{text!r} is ambiguous; write it without a thousands or decimal mark")
     number = Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
     if number is None or number != int(number):
@@ -72,7 +72,9 @@ class CsvRow:
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
+    """The line of a table that names its columns."""
+
     line: int
     separator: str
     written: Sequence[str]
@@ -87,12 +89,12 @@ class _Header:
 
 def has_columns(path: FilePath, columns: Collection[str]) -> bool:
     """Whether the header has most of these columns: enough to tell which table a file is."""
-    return len(_likeliest_header(read_text(path), columns).lacks(columns)) < len(columns) / 2
+    return len(likeliest_header(read_text(path), columns).lacks(columns)) < len(columns) / 2
 
 
 def header_titles(path: FilePath, columns: Collection[str]) -> list[str]:
     """The titles, as written, of the line that has most of these columns."""
-    return list(_likeliest_header(read_text(path), columns).written)
+    return list(likeliest_header(read_text(path), columns).written)
 
 
 def read_table(
@@ -106,8 +108,8 @@ def read_table(
     Column names match in any letter case, and other columns are ignored. Cells are trimmed.
     """
     text = read_text(path)
-    header = _likeliest_header(text, required)
-    positions = _positions(header, required, optional, path)
+    header = likeliest_header(text, required)
+    positions = column_positions(header, required, optional, path)
     rows = 0
     body = islice(enumerate(io.StringIO(text, newline=""), 1), header.line, None)
     for line, cells in split_records(body, header.separator, len(header.titles), path):
@@ -137,19 +139,19 @@ def title_key(title: str) -> str:
     return re.sub(r"[\s_-]+", "_", title.strip().casefold())
 
 
-def _likeliest_header(text: str, columns: Collection[str]) -> _Header:
+def likeliest_header(text: str, columns: Collection[str]) -> Header:
     top = islice(io.StringIO(text, newline=""), HEADER_WITHIN_LINES)
     lines = (line[: limits.TEXT_LENGTH] for line in top)
     candidates = (
-        _Header(number, separator, split_line(line, separator))
+        Header(number, separator, split_line(line, separator))
         for number, line in enumerate(lines, 1)
         for separator in SEPARATORS
     )
-    return min(candidates, key=lambda h: len(h.lacks(columns)), default=_Header(1, ",", ()))
+    return min(candidates, key=lambda h: len(h.lacks(columns)), default=Header(1, ",", ()))
 
 
-def _positions(
-    header: _Header, required: Collection[str], optional: Collection[str], path: FilePath
+def column_positions(
+    header: Header, required: Collection[str], optional: Collection[str], path: FilePath
 ) -> dict[str, int]:
     place, missing = f"line {header.line}", header.lacks(required)
     if len(missing) == len(required):

@@ -25,7 +25,7 @@ _NAMES = {
 _CLASS_LISTS = "enabled_filters", "available_filters", "weight_classes"
 _NOVA_CLASSES = {
     *(catalogue.ALL_FILTERS, catalogue.ALL_WEIGHERS, *catalogue.WEIGHERS),
-    *(*catalogue.FILTERS, *catalogue.REMOVED_FILTERS),
+    *(*catalogue.FILTERS, *catalogue.REMOVED_FILTERS, catalogue.BLAZAR_FILTER),
 }
 _NOVA_FILTER_PATH = re.compile(r"nova\.scheduler\.filters\.[a-z_]+\.")
 

@@ -8,11 +8,17 @@ from instances.formats.schema import Instance
 from instances.model import names
 from instances.model.cloud import DEFAULT_ZONE
 from instances.model.gpus import gpu_models, partition_class, whole_card_class
+from instances.nova.config import NovaConfig
 
 COST_UNIT = "cost units"
 """The stand-in for the free text of any `cost_unit`."""
 
-_DEFAULTS = {("zone", DEFAULT_ZONE), ("project", "default")}
+_DEFAULTS = {
+    ("zone", DEFAULT_ZONE),
+    ("project", "default"),
+    ("aggregate", NovaConfig.blazar_freepool),
+}
+_LEASE_PREFIX = re.compile(r"blazar[_-]az[_-]prefix\s*=\s*([^,\s]+)", re.IGNORECASE)
 _GPU_WORDS = ("GPU", "VGPU", "PGPU", "MIG")
 _DEVICE_CLASS = re.compile(r"CUSTOM_PCI_[0-9A-F]{4}_[0-9A-F]{4}")
 _NVIDIA_PROFILE = re.compile(r"[0-9]g\.[0-9]+gb([+-]me|\+me\.all|\+gfx)?", re.IGNORECASE)
@@ -29,6 +35,9 @@ class Pseudonyms:
         self._models = {whole_card_class(model.name): model.name for model in models}
         self._profiles = {partition_class(p): p for model in models for p in model.profiles}
         self._built_in = {whole_card_class(name) for name in gpu_models()}
+        # Only its beginning marks the zone of one of Blazar's leases.
+        self._lease_prefixes = dict.fromkeys(_LEASE_PREFIX.findall(instance.policy or ""), "lease_")
+        self._lease_prefixes |= {usual: usual for usual in (NovaConfig.blazar_az_prefix, "blazar:")}
 
     def settle(self) -> None:
         for kind, met in self.given.items():
@@ -39,6 +48,9 @@ class Pseudonyms:
     def of(self, kind: str, name: str) -> str:
         if not name or (kind, name) in _DEFAULTS:
             return name
+        for prefix, stand_in in self._lease_prefixes.items() if kind == "zone" else ():
+            if name.startswith(prefix):
+                return stand_in + self.of("lease", name.removeprefix(prefix))
         return self.given[kind].setdefault(name, name)
 
     def of_each(self, kind: str, text: str) -> str:

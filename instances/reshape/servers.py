@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from instances.errors import InputError
 from instances.formats.schema import ExtraSpec, GuestSpec, Instance, RequestSpec, ServerSpec
+from instances.importers.usage.attach import without_usage
 from instances.model.history import at_start
 from instances.model.names import FreeNames, copy_names, some_of
 from instances.resolve import resolve
@@ -14,6 +15,10 @@ def servers_as_requests(instance: Instance) -> Instance:
 
     It edits the file and not a `Cloud`, since an import may not resolve until its user mends it.
     """
+    if any(server.usage for server in instance.servers):
+        instance = without_usage(instance)
+        note = "the measured use is dropped, since only running servers can have it"
+        instance = instance.model_copy(update={"notes": (*instance.notes, note)})
     instance = at_start(instance)
     if not instance.servers:
         return instance

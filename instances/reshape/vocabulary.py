@@ -24,6 +24,7 @@ _KEYS = re.compile(
     r"(ram|cpu|disk|io_ops|pci|metrics|build_failure|cross_cell_move|hypervisor_version"
     r"|num_instances|image_props|gpu_pci|soft_(anti_)?affinity)_weight_multiplier"
     r"|max_(instances|io_ops)_per_host|group_policy|hide_hypervisor_id"
+    r"|reservation"  # Blazar's filter looks for this key
     r"|proxmox:(ha|ha-state|failback|auto-rebalance|apart|ha-rebalance-on-start"
     r"|ha-auto-rebalance(-(threshold|margin|method|hold-duration|cpu-weight|mem-weight))?)"
     r"|hw[:_]numa_(cpus|mem)\.[0-9]+"
@@ -38,7 +39,7 @@ _KEYS = re.compile(
 # The values of these keys are names or secrets, even where they look like a setting.
 _FREE_TEXT = re.compile(
     r"(img_)?(owner_id|signature.*)|os_(admin_user|command_line)|.*_uuid"
-    r"|hw:pmem|accel:device_profile|vmware:storage_policy"
+    r"|hw:pmem|accel:device_profile|vmware:storage_policy|reservation"
 )
 _WORDS = re.compile(
     r"basic|static|dynamic|bruteforce|topsis|request_stop|error|"  # these are Proxmox's

@@ -58,3 +58,25 @@ def test_its_empty_hosts_stay_on(options):
     assert planner.moves(cloud, reclaim=True, spare=0, **options()).plan.emptied == ("c-2",)
     report = planner.cloud_report(cloud, **options())
     assert not report.doubt and not any(pool.switch_off for pool in report.pools)
+
+
+@pytest.mark.parametrize(("aggregate", "fits"), [(FREEPOOL, 15), (LEASE, 23)])
+def test_anonymize_leaves_blazar_its_hosts(options, aggregate, fits):
+    hidden = planner.reshape(CLOUD | {"aggregates": [aggregate]}, anonymize=True)
+    assert "1f" not in str(hidden)
+    [answer] = planner.capacity(hidden, **options()).to_dict()["flavors"]
+    assert answer["range"] == {"low": fits, "high": fits}
+
+
+def test_anonymize_leaves_blazar_its_own_prefix_and_reservations():
+    policy = (
+        "nova:enabled_filters=AggregateInstanceExtraSpecsFilter,BlazarFilter,blazar_az_prefix=acme"
+    )
+    lease = LEASE | {"metadata": {"availability_zone": "acme1f", "reservation": "secret"}}
+    specs = {"aggregate_instance_extra_specs:reservation": "secret"}
+    flavors = [*CLOUD["flavors"], {"name": "r", "vcpus": 1, "ram": 1024, "extra_specs": specs}]
+    cloud = CLOUD | {"aggregates": [lease], "flavors": flavors, "policy": policy}
+    hidden = planner.reshape(cloud, anonymize=True)
+    assert "acme" not in str(hidden) and "secret" not in str(hidden)
+    answers = planner.capacity(hidden, workers=1).to_dict()["flavors"]
+    assert [answer["range"]["low"] for answer in answers] == [23, 8]

@@ -12,12 +12,17 @@ from instances.importers.openstack.overlay import apply_overlay, read_overlay
 from instances.importers.openstack.saved.reader import read_saved
 from instances.importers.proxmox.build import read_proxmox
 from instances.importers.traces.kinds import import_trace
+from instances.importers.usage.attach import attach_usage
+from instances.importers.usage.sources import UsageSources
 from instances.nova import reader
 from instances.nova.logs import read_log
 from instances.reshape.orders import with_orders
 from instances.resolve import read_cloud, resolve
 from tests.instances.importers.traces import test_traces as traces
 from tests.instances.importers.traces.test_bytedance import SNAPSHOT
+from tests.instances.importers.usage import clouds as measured
+from tests.instances.importers.usage import test_prometheus as prometheus
+from tests.instances.importers.usage import test_rrddata as rrddata
 from tests.paths import TESTS
 
 CLOUD = TESTS / "openstack/recordings/pci-in-nova"
@@ -58,6 +63,16 @@ FLEET = {
     "hosts": [{"name": "h", "inventories": {"VCPU": 8, "MEMORY_MB": 8192}}],
     "flavors": [{"name": "small", "vcpus": 1, "ram": 512}],
 }
+USAGE = """server,time,cpu,memory (MiB)
+web,1767225600,1.5,2000
+web,2026-01-01T00:05:00Z,0.25,2 GiB
+db,1767225600,4,"""
+REPLY = measured.reply(
+    prometheus.OWNER,
+    measured.series(prometheus.CPU, [0, 300, 300, 30], **prometheus.ON_A),
+    measured.series(prometheus.DELAY, [0, 3, 6], **prometheus.ON_A),
+    measured.series("ceilometer_memory_usage", [900, 800], resource=measured.DB),
+)
 NOVA_CONF = """[DEFAULT]
 cpu_allocation_ratio = 4.0
 [scheduler]
@@ -133,6 +148,10 @@ def _orders(folder):
     return _loaded(with_orders(parse_instance(FLEET), folder / "orders.csv"))
 
 
+def _usage(folder):
+    return _loaded(attach_usage(parse_instance(measured.CLOUD), UsageSources.of([folder])).instance)
+
+
 def _log(case):
     names = ("scheduler-debug.log", "conductor-info.log", "placement-debug.log")
     return {name: (LOGS / case / name).read_text()[-8000:] for name in names}
@@ -158,6 +177,9 @@ READERS = {
     "proxmox-hardware": (_hardware, HARDWARE, 200),
     "overlay": (_overlay, {"overlay.json": json.dumps(OVERLAY)}, 80),
     "orders": (_orders, {"orders.csv": ORDERS}, 60),
+    "usage-csv": (_usage, {"use.csv": USAGE}, 150),
+    "usage-prometheus": (_usage, {"reply.json": json.dumps(REPLY)}, 150),
+    "usage-rrddata": (_usage, {"web.json": json.dumps(rrddata.rows([0.5, None, 0.1]))}, 100),
     "nova.conf": (
         lambda folder: reader.read_nova_conf(folder / "nova.conf"),
         {"nova.conf": NOVA_CONF},

@@ -6,7 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from instances.errors import InputError, located
-from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
+from planner.options import (
+    Anonymize,
+    Orders,
+    OutputFile,
+    ServersAsRequests,
+    UsageDays,
+    UsageSource,
+    UsageUntil,
+)
 from planner.outputs import check_outputs, deliver, deliver_import
 from planner.run import announce, attended
 
@@ -46,6 +54,9 @@ def openstack(
     print_api_query: Annotated[
         bool, Option("--print-api-query", help="Print the SQL for a history's zones and groups.")
     ] = False,
+    usage: UsageSource = None,
+    usage_days: UsageDays = None,
+    usage_until: UsageUntil = None,
     orders: Orders = None,
     servers_as_requests: ServersAsRequests = False,
     anonymize: Anonymize = False,
@@ -59,8 +70,9 @@ def openstack(
     from instances.importers.openstack.queries import api_query_text, query_text
     from instances.importers.openstack.saved.reader import collection_script, read_saved
     from instances.importers.openstack.sdk import read_api
+    from instances.importers.usage.sources import UsageSources
     from instances.nova import reader
-    from instances.reshape.steps import reshaped
+    from planner.reshaping import reshaped_by_command
 
     if sum(map(bool, (cloud, folder, print_script, print_query))) > 1:
         raise InputError("give only one of --cloud, --from, --print-script and --print-query")
@@ -70,9 +82,9 @@ def openstack(
     if more and not database:
         raise InputError("a path needs its option, such as --from or --database", file=more[0])
     tables, confs = [*(database or ()), *(more or ())], nova_conf or []
-    check_outputs(
-        [output], *(folder.rglob("*") if folder else ()), *tables, *confs, overlay, orders
-    )
+    sources = UsageSources.of(usage, usage_days, usage_until)
+    saved = folder.rglob("*") if folder else ()
+    check_outputs([output], *saved, *tables, *confs, overlay, orders, *sources.files)
     if print_script or print_query or print_api_query:
         query = query_text(since) if print_query else api_query_text()
         deliver(collection_script() if print_script else query, output)
@@ -91,4 +103,5 @@ def openstack(
     if additions:
         with located(file=overlay or ""):
             instance = apply_overlay(instance, additions)
-    deliver_import(reshaped(instance, anonymize, servers_as_requests, orders), output)
+    instance = reshaped_by_command(instance, sources, anonymize, servers_as_requests, orders)
+    deliver_import(instance, output)

@@ -5,7 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from planner.options import Anonymize, Orders, OutputFile, ServersAsRequests
+from planner.options import (
+    Anonymize,
+    Orders,
+    OutputFile,
+    ServersAsRequests,
+    UsageDays,
+    UsageSource,
+    UsageUntil,
+)
 from planner.outputs import check_outputs, deliver_import
 
 
@@ -30,6 +38,9 @@ def proxmox(
         str | None,
         Option(metavar="R", help="The version of Proxmox VE, such as 8.4.  [default: the newest]"),
     ] = None,
+    usage: UsageSource = None,
+    usage_days: UsageDays = None,
+    usage_until: UsageUntil = None,
     orders: Orders = None,
     servers_as_requests: ServersAsRequests = False,
     anonymize: Anonymize = False,
@@ -38,8 +49,11 @@ def proxmox(
     """A Proxmox VE cluster, from saved files."""
     from instances.importers.proxmox.build import read_proxmox
     from instances.importers.proxmox.files import files_in
-    from instances.reshape.steps import reshaped
+    from instances.importers.usage.sources import UsageSources
+    from planner.reshaping import reshaped_by_command
 
-    check_outputs([output], *files_in(paths), orders)
+    sources = UsageSources.of(usage, usage_days, usage_until)
+    check_outputs([output], *files_in(paths), orders, *sources.files)
     instance = read_proxmox(paths, cpu_ratio, memory_ratio, stopped_as_requests, release)
-    deliver_import(reshaped(instance, anonymize, servers_as_requests, orders), output)
+    instance = reshaped_by_command(instance, sources, anonymize, servers_as_requests, orders)
+    deliver_import(instance, output)
