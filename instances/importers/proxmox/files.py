@@ -63,7 +63,7 @@ class Guest(Node):
     template: bool = False
     tags: str = ""
     lock: str = ""
-    listed_cpus: Cpus = Field(0, validation_alias="maxcpu")
+    listed_cpus: Annotated[Cpus, Field(validation_alias="maxcpu")] = 0
     """The `maxcpu` of the list, which dynamic mode reads. A container's may not be its limit."""
 
     @property
