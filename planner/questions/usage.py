@@ -1,8 +1,10 @@
 """What hosts have, hold and keep free in Placement's totals, and what those alone allow."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
@@ -15,6 +17,15 @@ def in_service(cloud: Cloud, names: Iterable[str]) -> list[Host]:
     return [host for name in names if (host := cloud.host_named[name]).in_service]
 
 
+def least_hosts(offers: Sequence[Counter[str]], needed: Mapping[str, int]) -> int | None:
+    """A bound on how many of these hosts hold the totals. None if all of them are too few."""
+    least = 0
+    for name, amount in needed.items():
+        largest_first = sorted((offer[name] for offer in offers), reverse=True)
+        least = max(least, bisect_left([0, *accumulate(largest_first)], amount))
+    return least if least <= len(offers) else None
+
+
 class Usage:
     """The totals of one cloud by resource class. Shared providers belong to no host."""
 
@@ -22,17 +33,17 @@ class Usage:
         self._cloud = cloud
 
     @cached_property
-    def _held(self) -> Mapping[str, Counter[str]]:
+    def held(self) -> Mapping[str, Counter[str]]:
         return held(self._cloud)
 
     def capacity(self, hosts: Iterable[Host]) -> Counter[str]:
         return sum(map(offered, hosts), Counter[str]())
 
     def used(self, hosts: Iterable[Host]) -> Counter[str]:
-        return sum((self._held[host.name] for host in hosts), Counter[str]())
+        return sum((self.held[host.name] for host in hosts), Counter[str]())
 
     def free(self, host: Host) -> Counter[str]:
-        return offered(host) - self._held[host.name]
+        return offered(host) - self.held[host.name]
 
     def ceiling(
         self, mix: Mapping[Request, int], hosts: Iterable[Host], missing: Iterable[Caveat]

@@ -22,6 +22,8 @@ from planner.commands.report.report import (
 from planner.questions.audit.codes import KINDS as FINDINGS
 from planner.questions.effects import PoolState
 from planner.questions.load import LoadState
+from planner.questions.ratios import PoolRatios, SafeRatio
+from planner.questions.rightsizing import PoolSpare, ProjectSpare, SpareServer
 from solvers import built_in_policies
 
 _HIDDEN = "is hidden, since it may hold names: read it without --anonymize"
@@ -32,6 +34,11 @@ _NAMES: dict[type, dict[str, str]] = {
     FlavorRoom: {"name": "flavor"},
     LoadState: {"lost_host": "host"},
     Overload: {"hottest": "host"},
+    PoolRatios: {"pool": "pool"},
+    SafeRatio: {"closes": "host"},
+    PoolSpare: {"pool": "pool"},
+    ProjectSpare: {"project": "project"},
+    SpareServer: {"name": "server", "flavor": "flavor", "would_do": "flavor"},
     UnsurvivedLoss: {"host": "host"},
     ReportedMove: {"server": "server", "source": "host", "target": "host", "project": "project"},
     AuditError: {"subject": "subject"},

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from instances.formats.caveats import Caveat
 from instances.reshape.pseudonyms import COST_UNIT
-from planner.commands.report.figures import figures
+from planner.commands.report.figures import MEASURED_KINDS, figures
 from planner.commands.report.report import Alert, CloudReport, Comparison, FigureChange
 from planner.commands.report.saved import SavedReport, saved
 
@@ -34,6 +34,7 @@ def compared(report: CloudReport, earlier: SavedReport) -> CloudReport:
         FigureChange(*key, before.get(key), now.get(key))
         for key in now | before
         if key.figure not in skipped and not (key.pool and earlier.anonymized)
+        if key.figure not in MEASURED_KINDS or (key in before and key in now)
         if None not in (before.get(key, 0), now.get(key, 0)) and before.get(key) != now.get(key)
     ]
     caveats = (*report.caveats, *map(Caveat, remarks))

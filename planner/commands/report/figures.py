@@ -16,6 +16,16 @@ class FigureKind(NamedTuple):
     """What it is given for within a pool, if anything."""
 
 
+MEASURED_KINDS = {
+    "measured_servers": FigureKind("Measured servers", "Servers with a day of CPU samples."),
+    "idle_servers": FigureKind("Idle servers", "Servers that are idle by measured load."),
+    "oversized_servers": FigureKind("Oversized servers", "Servers that a smaller flavor serves."),
+    "safe_cpu_ratio": FigureKind("Safe CPU ratio", "Highest safe CPU ratio with an effect."),
+    "safe_memory_ratio": FigureKind(
+        "Safe memory ratio", "Highest safe memory ratio with an effect."
+    ),
+}
+"""A report has these only as far as load is measured."""
 KINDS = {
     "hosts": FigureKind("Hosts", "Hosts, in service or not."),
     "servers": FigureKind("Servers", "Running servers."),
@@ -35,6 +45,7 @@ KINDS = {
     "free": FigureKind("Free", "Free capacity, in Placement's units.", "resource"),
     "usable": FigureKind("Usable", "Free capacity that a flavor can use.", "resource"),
     "headroom": FigureKind("Room for", "Further guests that the scheduler places.", "flavor"),
+    **MEASURED_KINDS,
 }
 _SUMMED = (
     *("hosts", "servers", "cost", "reclaimable_hosts", "reclaimable_cost"),
@@ -51,7 +62,7 @@ class Key(NamedTuple):
 
 
 def figures(report: SavedReport) -> dict[Key, float | None]:
-    """The whole cloud's come first. Those that time or a missing fact left open are None."""
+    """Those that time or a missing fact left open are None."""
     pools = {
         Key(figure, pool.name, subject): value
         for pool in report.pools
@@ -65,7 +76,23 @@ def figures(report: SavedReport) -> dict[Key, float | None]:
     whole[Key("reclaim_moves")] = (
         len(plan.moves) if (plan := report.reclaim) and _searched(report) else None
     )
-    return whole | pools
+    return whole | pools | dict(_measured(report))
+
+
+def _measured(report: SavedReport) -> Iterator[tuple[Key, float]]:
+    if report.load:
+        yield Key("measured_servers"), report.load.coverage.measured
+    if (found := report.rightsizing) and found.judged:
+        yield Key("idle_servers"), sum(pool.idle for pool in found.pools)
+        yield Key("oversized_servers"), sum(pool.oversized for pool in found.pools)
+        for pool in found.pools:
+            yield Key("idle_servers", pool.pool), pool.idle
+            yield Key("oversized_servers", pool.pool), pool.oversized
+    for own in report.ratios or ():
+        if own.cpu:
+            yield Key("safe_cpu_ratio", own.pool), own.cpu.safe
+        if own.memory:
+            yield Key("safe_memory_ratio", own.pool), own.memory.safe
 
 
 def _of_pool(

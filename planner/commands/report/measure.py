@@ -50,6 +50,8 @@ def measure_cloud(
     # Most parts need far less than their share, and leave the rest to the later ones.
     measured = bool(cloud.measured)
     times = budget.timetable(
+        rightsizing=3 * measured,
+        ratios=6 * measured,
         audit=4,
         capacity=5,
         failures=4,
@@ -59,6 +61,8 @@ def measure_cloud(
         load=0.5 * measured,
         afterwards=1,
     )
+    rightsizing = parts.rightsizing(pools, times["rightsizing"])
+    ratios = parts.ratios(pools, terms.limits.ceilings, times["ratios"])
     errors = _by_pool(cloud, pools, parts.audit(configured, release, times["audit"]))
     headroom = parts.headroom(pools, times["capacity"])
     resources = pool_resources(cloud, pools, headroom)
@@ -108,6 +112,8 @@ def measure_cloud(
         parts.unfinished,
         merged(parts.caveats, (caveat for caveat in cloud.caveats if caveat.text not in judged)),
         load=load,
+        ratios=ratios,
+        rightsizing=rightsizing,
         is_cluster=cluster,
         horizon=terms.horizon,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from instances.formats.caveats import Caveat
-from instances.formats.plan import Plan
+from instances.formats.plan import Ceilings, Plan
 from instances.model.cloud import Cloud
 from instances.model.ha import is_cluster
 from instances.model.names import some_of
@@ -17,7 +17,9 @@ from planner.questions.headroom import Headroom, measure_headroom
 from planner.questions.host_loss import Case, measure_failures
 from planner.questions.load import Trial, try_on_earlier_days, unmeasured_caveats
 from planner.questions.loss_cases import HostLoss
+from planner.questions.ratios import PoolRatios, safe_ratios
 from planner.questions.reclaim import Reclaim, Terms, ask_reclaim, reclaim_briefly
+from planner.questions.rightsizing import Rightsizing, rightsize
 from planner.report.words import counted
 from solvers import Budget, HostPool, Policy, Standing
 
@@ -107,6 +109,24 @@ class Parts:
         )
         if not reached and any(self.cloud.server_indices[host] for host in pool.hosts):
             self.unfinished["growth"] = "The month in which some pool runs out was not reached."
+        return found
+
+    def ratios(
+        self, pools: Sequence[HostPool], ceilings: Ceilings, budget: Budget
+    ) -> tuple[PoolRatios, ...] | None:
+        if not self.cloud.measured:
+            return None
+        budget.announce("finding the safe allocation ratios")
+        found, finished = safe_ratios(self.cloud, pools, ceilings, budget)
+        if not finished:
+            self.unfinished["ratios"] = "The safe allocation ratios of some pools were not found."
+        return tuple(found)
+
+    def rightsizing(self, pools: Sequence[HostPool], budget: Budget) -> Rightsizing | None:
+        if not self.cloud.measured:
+            return None
+        if not (found := rightsize(self.cloud, pools, budget)):
+            self.unfinished["rightsizing"] = "Idle and oversized servers were not looked for."
         return found
 
     def trial(self, terms: Terms, budget: Budget) -> Trial:

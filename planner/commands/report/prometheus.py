@@ -8,6 +8,7 @@ from planner.commands.report.report import CloudReport
 from planner.commands.report.saved import saved
 
 PARTS = "audit", "capacity", "failures", "moves", "growth", "reclaim", "spare"
+_MEASURED_PARTS = "ratios", "rightsizing"
 
 
 def prometheus_text(report: CloudReport) -> str:
@@ -27,7 +28,7 @@ def prometheus_text(report: CloudReport) -> str:
         if value is not None:
             name = f"{'pool' if pool else 'cloud'}_{figure}"
             sample(name, kind.help, value, **{key: text for key, text in labels.items() if text})
-    for part in PARTS:
+    for part in PARTS + _MEASURED_PARTS * bool(report.load):
         late = part in report.unfinished
         sample("report_unfinished", "1 if this part ran out of time.", late, part=part)
     sample("report_in_doubt", "1 if a missing fact bears on the figures.", bool(report.doubt))

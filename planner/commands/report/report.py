@@ -12,6 +12,8 @@ from instances.formats.plan import Saving
 from planner.questions.effects import PoolState
 from planner.questions.growth import RunOut
 from planner.questions.load import LoadCheck
+from planner.questions.ratios import PoolRatios
+from planner.questions.rightsizing import Rightsizing
 
 
 @dataclass(frozen=True)
@@ -196,6 +198,9 @@ class CloudReport(WithCaveats):
     """Each part that ran out of time, with a sentence on what it lacks."""
     caveats: tuple[Caveat, ...] = ()
     load: LoadCheck | None = None
+    ratios: tuple[PoolRatios, ...] | None = None
+    """For each pool whose load is measured. None if no load is."""
+    rightsizing: Rightsizing | None = None
     since: Comparison | None = None
     anonymized: bool = False
     is_cluster: bool = False

@@ -71,6 +71,35 @@ class _Plan(_Part):
     months: int | None = None
 
 
+class _Ratio(_Part):
+    safe: float
+
+
+class _Ratios(_Part):
+    pool: str
+    cpu: _Ratio | None
+    memory: _Ratio | None
+
+
+class _Spare(_Part):
+    pool: str
+    idle: int
+    oversized: int
+
+
+class _Rightsizing(_Part):
+    judged: int
+    pools: tuple[_Spare, ...]
+
+
+class _Coverage(_Part):
+    measured: int
+
+
+class _Load(_Part):
+    coverage: _Coverage
+
+
 class SavedReport(_Part):
     name: str
     date: str
@@ -82,6 +111,9 @@ class SavedReport(_Part):
     unfinished: dict[str, str]
     anonymized: bool
     in_doubt: tuple[str, ...] = ()
+    load: _Load | None = None
+    ratios: tuple[_Ratios, ...] | None = None
+    rightsizing: _Rightsizing | None = None
 
 
 def saved(source: Document | CloudReport) -> SavedReport:

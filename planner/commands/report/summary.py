@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from instances.model.names import some_of
+from planner.commands.report.advice_view import ratio_summary, rightsizing_summary
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
-from planner.questions.load_view import ceiling_words
+from planner.questions.load_view import ceiling_words, coverage_words
 from planner.questions.views import (
     BY_QUORUM,
     CUT_SHORT,
@@ -74,9 +75,12 @@ def summary(report: CloudReport) -> Facts:
     today += f", for {money(report, sum(pool.cost for pool in pools))}" * bool(report.cost_unit)
     facts = {
         "Today": f"{today}.",
+        "Measured": coverage_words(report.load.coverage) if report.load else "",
         "Saving": " ".join(_saving(report, plan)) if plan else "",
         "Terms": promise_words(True, plan.reserve, plan.months, report.is_cluster) if plan else "",
         "Load": ceiling_words(report.load.ceilings) if report.load and plan else "",
+        "Ratios": ratio_summary(report),
+        "Servers": rightsizing_summary(report),
         "Host loss": " ".join(_risk(pools)),
         "Cannot boot": _blocked(pools),
         "Growth": _growth(report),

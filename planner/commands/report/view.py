@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from instances.formats.doubt import Range
 from instances.model.names import some_of
 from instances.model.units import amount, resource_label
+from planner.commands.report.advice_view import ratio_sections, rightsizing_section
 from planner.commands.report.figures import KINDS, figures
 from planner.commands.report.report import (
     AuditError,
@@ -63,6 +64,8 @@ def page(report: CloudReport) -> Page:
             Section("Pools", [_overview(report)]),
             before_and_after(effects, report.horizon),
             load_section(report.load),
+            *ratio_sections(report),
+            rightsizing_section(report),
             _changes(report),
             HtmlOnly(lambda: _charts(report)),
             *(_pool(report, pool) for pool in report.pools),
