@@ -56,7 +56,7 @@ class LossLoads:
     def to_dict(self) -> dict[str, Any]:
         worst = self.losses[0] if self.losses else None
         losses = json_value({"worst": worst, "overloading": self.overloading})
-        return json_fields(self, omit={"losses", "cloud"}) | losses
+        return {**json_fields(self, omit={"losses", "cloud"}), **losses}
 
 
 def measure_loss_loads(

@@ -53,7 +53,7 @@ def page(report: FailureReport) -> Page:
         Text(
             f"With {report.policy}: {_VERDICTS[verdicts.policy_survives]}. "
             f"At best: {_VERDICTS[verdicts.survives]}."
-            + (f" {_load_finding(report.load)}" if report.load else "")
+            + (_load_finding(report.load, bool(failing)) if report.load else "")
         ),
         [
             Text(tally),
@@ -96,7 +96,8 @@ def _worst(case: Case) -> Section:
     return Section(f"Worst case: {case.name}, with {counted(case.guests, 'guest')}", blocks)
 
 
-def _load_finding(load: LossLoads) -> str:
+def _load_finding(load: LossLoads, some_homeless: bool) -> str:
+    """The sentences that follow the verdicts, each after a space."""
     said = []
     if overloading := load.overloading:
         worst = overloading[0]
@@ -108,11 +109,11 @@ def _load_finding(load: LossLoads) -> str:
     elif load.before.hottest_share > TOLERATED:
         often = time_share(load.before.hottest_share)
         said.append(f"Even today, {load.before.hottest} is overloaded {often} of the time.")
-    elif not load.untried:
+    elif not (load.untried or some_homeless):
         said.append("The hosts that are left carry the measured load.")
     if load.untried:
         said.append(f"Cases whose load was not replayed: {_many(load.untried)}.")
-    return " ".join(said)
+    return "".join(f" {sentence}" for sentence in said)
 
 
 def _load(load: LossLoads) -> Section:

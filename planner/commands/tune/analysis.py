@@ -7,7 +7,7 @@ from instances.errors import InputError
 from instances.model.values import ValueSpec, valued
 from planner.commands.tune.report import FEWEST_PAIRS, TuningReport
 from planner.commands.tune.space import space_of
-from planner.commands.tune.split import split
+from planner.commands.tune.split import split, without_series
 from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.regret.shuffles import MOST_SHUFFLES
 from planner.run import run, start_budget, whole_number
@@ -53,7 +53,9 @@ def tune(
     from planner.commands.tune.measure import measure_tuning  # It needs Optuna.
 
     def work() -> TuningReport:
-        arrivals = split(cloud, orders, budget.seed)
+        arrivals = split(
+            cloud if present.reads_load else without_series(cloud), orders, budget.seed
+        )
         with open_pool(budget, cluster) as pool:
             return measure_tuning(cloud, space, arrivals, trials, max_changes, pool, budget)
 

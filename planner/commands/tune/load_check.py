@@ -28,10 +28,11 @@ class LoadChecker:
         self._cloud, self._space = cloud, space
         has_series = (cloud.history_file or cloud.file_remainder).usage
         self._today = as_it_runs(cloud) if has_series else cloud
-        self._loads: dict[tuple[object, ...], PolicyLoad] = {}
-        self._ruled_out: dict[tuple[object, ...], SettingsLoad] = {}
+        self._passed_earlier: dict[tuple[object, ...], bool] = {}
+        self._candidates: dict[tuple[object, ...], SettingsLoad] = {}
+        self._first_ruled_out: SettingsLoad | None = None  # The others would take much memory.
         self._late, started = False, time.monotonic()
-        self._present = self._load(space.present, budget.part(_SHARE_FOR_THE_PRESENT), losses=True)
+        self._present = self._load(space.present, budget.part(_SHARE_FOR_THE_PRESENT))
         self.seconds_each = time.monotonic() - started if self._present else 0
 
     def first_safe(self, ranked: Iterable[Settings], most: int, budget: Budget) -> list[Settings]:
@@ -42,15 +43,18 @@ class LoadChecker:
         """The candidate, with whether it passes on all days."""
         if not self._today.measured:
             return judged
-        load = self._present and self._load(judged.settings, budget, losses=True)
-        passes = load and self._present and not load.overloads(self._present)
-        return replace(judged, carries_load=bool(passes))
+        load = self._present and self._load(judged.settings, budget)
+        overloads = load.overloads(self._present) if load and self._present else None
+        changes = self._space.described(judged.settings)
+        self._candidates[tuple(judged.settings.values())] = SettingsLoad(changes, load, overloads)
+        return replace(judged, carries_load=overloads is False)
 
     def report(self, judged: Sequence[Judged]) -> TuningLoad | None:
         if not (self._today.measured and (coverage := coverage_of(self._today))):
             return None
-        candidates = tuple(self._described(one.settings) for one in judged)
-        return TuningLoad(coverage, self._present, candidates, tuple(self._ruled_out.values()))
+        candidates = tuple(self._candidates[tuple(one.settings.values())] for one in judged)
+        ruled_out = sum(not passed for passed in self._passed_earlier.values())
+        return TuningLoad(coverage, self._present, candidates, ruled_out, self._first_ruled_out)
 
     def caveats(self) -> Iterator[Caveat]:
         yield from unmeasured_caveats(self._today)
@@ -60,25 +64,19 @@ class LoadChecker:
     def _passes_earlier(self, settings: Settings, budget: Budget) -> bool:
         if not (self._today.measured and self._space.changes(settings)):
             return True
-        if not (self._present and (load := self._load(settings, budget, losses=False))):
-            return False
-        if overloads := load.overloads_earlier(self._present):
-            self._ruled_out[tuple(settings.values())] = self._described(settings)
-        return not overloads
+        if (key := tuple(settings.values())) not in self._passed_earlier:
+            if not (self._present and (load := self._load(settings, budget, losses=False))):
+                return False
+            self._passed_earlier[key] = not load.overloads_earlier(self._present)
+            if not (self._passed_earlier[key] or self._first_ruled_out):
+                self._first_ruled_out = SettingsLoad(self._space.described(settings), load, True)
+        return self._passed_earlier[key]
 
-    def _described(self, settings: Settings) -> SettingsLoad:
-        load = self._loads.get(tuple(settings.values()))
-        overloads = load.overloads(self._present) if load and self._present else None
-        return SettingsLoad(self._space.described(settings), load, overloads)
-
-    def _load(self, settings: Settings, budget: Budget, losses: bool) -> PolicyLoad | None:
+    def _load(self, settings: Settings, budget: Budget, losses: bool = True) -> PolicyLoad | None:
         if not self._today.measured:
             return None
-        if losses or tuple(settings.values()) not in self._loads:
-            budget.announce("replaying the measured load")
-            policy = self._space.policy_with(settings)
-            if load := load_under(self._cloud, policy, budget, self._today, losses):
-                self._loads[tuple(settings.values())] = load
-        found = self._loads.get(tuple(settings.values()))
-        self._late |= found is None
-        return found
+        budget.announce("replaying the measured load")
+        policy = self._space.policy_with(settings)
+        load = load_under(self._cloud, policy, budget, self._today, losses)
+        self._late |= load is None
+        return load

@@ -119,8 +119,9 @@ class TuningLoad:
     present: PolicyLoad | None
     candidates: tuple[SettingsLoad, ...]
     """Those judged on the held-out arrivals, the best first."""
-    ruled_out: tuple[SettingsLoad, ...]
-    """Those that the search dropped, since they overload hosts on the earlier days."""
+    ruled_out: int
+    """How many the search dropped, since they overload hosts on the earlier days."""
+    first_ruled_out: SettingsLoad | None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Which arrivals the search may see, and which are kept back to judge it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
@@ -39,6 +39,18 @@ def split(cloud: Cloud, count: int, seed: int) -> Split:
     if len(together) < 2 or in_batches:
         return _by_order(cloud, count, seed)
     return _by_time(cloud, count)
+
+
+def without_series(cloud: Cloud) -> Cloud:
+    """The cloud without its measured use, of which the workers would get a copy with each order."""
+    if not cloud.file_remainder.usage:
+        return cloud
+    servers = tuple(
+        replace(server, spec=server.spec and server.spec.model_copy(update={"usage": None}))
+        for server in cloud.servers
+    )
+    history = cloud.history_file and cloud.history_file.model_copy(update={"servers": ()})
+    return replace(cloud, servers=servers, measurements=None, history_file=history)
 
 
 def _by_order(cloud: Cloud, count: int, seed: int) -> Split:

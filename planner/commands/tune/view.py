@@ -27,7 +27,6 @@ from planner.report.words import counted, number, objective_label
 
 _SHARES = {"peak_load": "Peak host load", "imbalance": "Deviation of host loads"}
 _MOST_FLAVORS = 10
-_MOST_RULED_OUT = 3
 
 
 def page(report: TuningReport) -> Page:
@@ -95,7 +94,7 @@ def _load_finding(report: TuningReport) -> Iterator[str]:
                 yield f"With it hosts are overloaded {after} of the time, against {before}."
             else:
                 yield "It overloads no host on the later days."
-    if count := len(report.load.ruled_out):
+    if count := report.load.ruled_out:
         yield f"Ruled out for overloading hosts: {counted(count, 'other setting')}."
 
 
@@ -105,7 +104,7 @@ def _load(report: TuningReport, load: TuningLoad) -> Section:
     sides = {"Present": load.present}
     for rank, one in enumerate(load.candidates, 1):
         sides[f"Candidate {rank}" if report.candidates else alone] = one.load
-    dropped = {f"Ruled out {n}": one for n, one in enumerate(load.ruled_out[:_MOST_RULED_OUT], 1)}
+    dropped = {"First ruled out": load.first_ruled_out} if load.first_ruled_out else {}
     sides |= {label: one.load for label, one in dropped.items()}
     known = {label: side for label, side in sides.items() if side}
     rows: list[tuple[Cell, ...]] = [

@@ -14,6 +14,7 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request, Server
 from instances.studies.borrowed import Borrowed, Loan
 from instances.studies.guests import new_like
+from planner.commands.whatif.report import STAGES
 from planner.questions.load import LoadState, coverage_of, load_state
 from planner.questions.load_view import load_chart
 from planner.questions.replay import simulate
@@ -41,13 +42,13 @@ def measure_load(
     staying = [p for p in placements if scenario.request_named[p.request].depart is None]
     placed = lenders.booted(scenario, staying, behind)
     times = budget.timetable(placed=1, filling=3, filled=1)
-    states: dict[str, LoadState | None] = {"filled": None}
+    states: dict[str, LoadState | None] = dict.fromkeys(STAGES)
     states["placed"] = load_state(Standing(placed, policy, budget.seed), times["placed"])
     if full := _filled(placed, today, lenders, policy, times["filling"]):
         states["filled"] = load_state(Standing(full, policy, budget.seed), times["filled"])
     chart = load_chart({name: state.replay for name, state in states.items() if state})
-    load = {"coverage": coverage_of(today), **states}
-    load["guests_added"] = len(full.servers) - len(placed.servers) if full else None
+    added = len(full.servers) - len(placed.servers) if full else None
+    load = {"coverage": coverage_of(today), **states, "guests_added": added}
     curves = {curve.label: [curve.x, curve.y] for curve in chart.curves}
     return {"load": json_value(load), "load_curves": curves}
 

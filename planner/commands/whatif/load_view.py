@@ -17,7 +17,7 @@ from planner.questions.load_view import (
 )
 from planner.report.blocks import Cell, Curve, HtmlOnly, LineChart, Section, Table, Text
 
-_MOST_CURVES = 6
+_MOST_CURVES = 3
 _STAGE_WORDS = {"placed": "as placed", "filled": "once filled"}
 _ASSUMPTION = (
     "As placed, the hosts run their servers and the requests that the policy admits and that stay. "
@@ -33,11 +33,11 @@ def load_finding(report: StudyReport) -> str:
     if worse:
         run, stage = max(worse, key=lambda pair: (pair[1] == "placed", pair[0].overloaded(pair[1])))
         labels = dict.fromkeys(run.label for run, _ in worse)
-        which = f"with {run.label} " * (len(labels) > 1)
+        which = f". The worst is {run.label}" * (len(labels) > 1)
         before = report.baselines[run.seed].overload(stage)
         against = f", against {time_share(before.share)} in the baseline" if before else ""
         said.append(
-            f"Hosts are overloaded with {some_of(labels)}: {which}for "
+            f"Hosts are overloaded with {some_of(labels)}{which}: for "
             f"{time_share(run.overloaded(stage))} of their time {_STAGE_WORDS[stage]}{against}."
         )
     for stage in STAGES:
@@ -47,7 +47,7 @@ def load_finding(report: StudyReport) -> str:
             said.append(f"The baseline itself overloads hosts for {often}.")
             break
     if late := dict.fromkeys(run.label for run in runs if not run.overload("filled")):
-        said.append(f"Time ran out before the load of {some_of(late)} was known once filled.")
+        said.append(f"The load of {some_of(late)} once filled is unknown: raise the time limit.")
     return " ".join(said)
 
 
@@ -81,7 +81,8 @@ def _row(report: StudyReport, run: Run, stage: str) -> Sequence[Cell]:
     label = f"{run.label}, seed {run.seed}" if len(report.baselines) > 1 else run.label
     running, lost = run.overload(stage), run.overload(stage, "one_host_lost")
     names = label * (stage == STAGES[0]), _STAGE_WORDS[stage]
-    return *names, overload_cell(running), overload_cell(lost), running and hottest_words(running)
+    hottest = hottest_words(running) if running else None
+    return *names, overload_cell(running), overload_cell(lost), hottest
 
 
 def _charts(runs: Sequence[Run]) -> Iterator[LineChart]:

@@ -210,8 +210,13 @@ class StudyReport(WithCaveats):
     def overloaded_stage(self, run: Run) -> str | None:
         """The first in which hosts are overloaded beyond what is tolerated and the baseline."""
         baseline = self.baselines[run.seed]
-        worse = (s for s in STAGES if run.overloaded(s) > max(TOLERATED, baseline.overloaded(s)))
-        return next(worse, None)
+        for stage in STAGES:
+            before = baseline.overloaded(stage)
+            # Filling is random, so it takes a clear lead over a baseline that overloads too.
+            lead = TOLERATED if stage == "filled" and before > TOLERATED else 0
+            if run.overloaded(stage) > max(TOLERATED, before + lead):
+                return stage
+        return None
 
     @cached_property
     def unsafe(self) -> set[str]:
