@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
+from statistics import median_high
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from instances.formats.series import as_samples, encode
 from instances.importers.usage.roster import Roster
 from instances.importers.usage.sources import UsageSources
 from instances.importers.usage.spool import Spool, Use, scratch_file
-from instances.importers.usage.times import Spans, date_text, spacing_of, step_for
+from instances.importers.usage.times import Spans, date_text, step_for
 from instances.model.measurements import DAY, LEAST_SECONDS
 from instances.model.names import copy_names, some_of
 
@@ -42,6 +43,7 @@ def attach_usage(
         raise InputError("the instance has no running servers to attach it to", "--usage")
     series: defaultdict[int, dict[str, str]] = defaultdict(dict)
     seconds, above = np.zeros(len(roster.names)), set()
+    sample_seconds: list[int] = []
     with scratch_file() as scratch:
         use: Use = Spool(scratch, np.float32)
         sources.read(roster, use, announce)
@@ -58,6 +60,7 @@ def attach_usage(
                 series[server][resource] = encode(as_samples(shares))
             if resource == "cpu":
                 seconds[server] = known * period.step
+                sample_seconds.append(period.step * _usual_length(spans))
                 if (means > _HIGHEST_SHARE * roster.most_cpus[server]).any():
                     above.add(server)
     if not seconds.any():
@@ -67,7 +70,7 @@ def attach_usage(
     fields = {
         "usage": period,
         "servers": tuple(entry for spec in bare.servers for entry in _entries(spec, by_name)),
-        "notes": (*bare.notes, *_notes(period)),
+        "notes": (*bare.notes, *_notes(median_high(sample_seconds))),
     }
     short = np.flatnonzero(seconds < LEAST_SECONDS)
     warnings = {
@@ -100,12 +103,12 @@ def _period(use: Use, roster: Roster, sources: UsageSources) -> UsageSpec:
     def each_series() -> Iterator[np.ndarray]:
         return (t for key in use if key[1] == "cpu" and len(t := use.read(key)[0]))
 
-    if not (spacings := [spacing_of(times) for times in each_series()]):
+    if next(each_series(), None) is None:
         if not roster.unmatched:
             raise InputError("it has no samples of CPU use", "--usage")
         cause = f"no series of CPU use matches a server. It has {some_of(roster.unmatched)}"
         raise InputError(f"{cause}, and the servers are {some_of(roster.names)}", "--usage")
-    step = step_for(spacings)
+    step = step_for(each_series())
     spans = (Spans.of(times, step) for times in each_series())
     firsts, ends = zip(*((int(span.firsts[0]), span.end) for span in spans), strict=True)
     first, end = min(firsts), max(ends)
@@ -136,9 +139,14 @@ def _entries(spec: ServerSpec, series: Mapping[str, SeriesSpec]) -> Iterator[Ser
         yield spec.model_copy(update={"name": name, "count": None, "usage": series.get(name)})
 
 
-def _notes(period: UsageSpec) -> Iterator[str]:
-    if period.step > _COARSE_STEP:
-        yield f"{_COARSE_NOTE}{_duration(period.step)}, which hide shorter peaks"
+def _usual_length(spans: Spans) -> int:
+    """The length of the samples that cover the most time, in intervals."""
+    return int(np.bincount(spans.lengths, spans.lengths).argmax())
+
+
+def _notes(sample_seconds: int) -> Iterator[str]:
+    if sample_seconds > _COARSE_STEP:
+        yield f"{_COARSE_NOTE}{_duration(sample_seconds)}, which hide shorter peaks"
 
 
 def _dates(period: UsageSpec) -> str:

@@ -19,7 +19,7 @@ from instances.formats.files import decode
 
 BLOCK_CHARACTERS = 48 * 2**20
 _HEAD_BYTES = 2**20
-_TITLE = re.compile(r"([a-z]+)[\s_-]*(?:[(\[](.*)[)\]]|(%)|[\s_-](\w+))")
+_TITLE = re.compile(r"([a-z]{1,20})[\s_-]{0,5}(?:[(\[](.{0,30})[)\]]|(%)|[\s_-](\w{1,30}))")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class BlockReader:
         titles, self.units = list(header.written), dict[str, str]()
         for column in header.lacks([*required, *optional]):
             for at, title in enumerate(titles):
-                if (parts := _TITLE.fullmatch(title[:100].lower())) and parts[1] == column:
+                if (parts := _TITLE.fullmatch(title.lower())) and parts[1] == column:
                     titles[at], self.units[column] = column, "".join(parts.groups("")[1:]).strip()
         self.header = replace(header, written=titles)
         self._positions = csv_file.column_positions(self.header, required, optional, path)

@@ -101,7 +101,7 @@ class Replies:
         if owners:
             return roster.find(*next(iter(owners.items())))
         if (server := roster.find(domain)) is None:
-            del roster.unmatched[domain]
+            roster.unmatched.pop(domain, None)
             roster.unmatched[f"{domain} (which has no {INFO})"] = None
         return server
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from unicodedata import normalize
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Roster:
             is_unlimited = flavor.extra_specs.get("resources:VCPU") == "0"
             for name in copy_names(spec.name, spec.count):
                 for key in (name, *_other_names(spec)):
-                    self._known[key].add(len(self.names))
+                    self._known[normalize("NFKC", key)].add(len(self.names))
                 if not spec.id:
                     self._without_id[name] = len(self.names)
                 self.names.append(name)
@@ -45,6 +46,7 @@ class Roster:
         A series that has an id may also give a `name`. That finds only a server without an id,
         since a deleted server may have had the name of one that runs today.
         """
+        key = normalize("NFKC", key)
         found = self._known.get(key) or self._known.get(key.lower(), set())
         if len(found) > 1 or (found and key and key in self._stopped):
             named = some_of(self.names[server] for server in sorted(found))

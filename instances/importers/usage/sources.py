@@ -43,7 +43,7 @@ class UsageSources:
             raise InputError(f"should be above 0 and at most {_MOST_DAYS}", "--usage-days")
         with located("--usage-until"):
             end = None if until is None else round(parse_time(until.strip()))
-        texts = list(dict.fromkeys(map(os.fspath, sources or ())))
+        texts = list(dict.fromkeys(os.fspath(source) for source in sources or ()))
         files = (file for text in texts if "://" not in text for file in _files(text))
         return cls(tuple(t for t in texts if "://" in t), tuple(dict.fromkeys(files)), days, end)
 

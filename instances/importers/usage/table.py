@@ -32,7 +32,7 @@ _EXPECTED = {
     "cpu": "give the CPUs used, such as 1.5",
     "memory": "give MiB, or name the unit in the header, as in `memory (GiB)` or `memory (bytes)`",
 }
-_AMOUNT = re.compile(r"\+?([0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]{1,2})?)\s*([a-z%]*)")
+_AMOUNT = re.compile(r"\+?([0-9]{0,30}[.,]?[0-9]{1,30}(?:e[+-]?[0-9]{1,2})?)\s?([a-z%]{0,20})")
 _NO_SAMPLE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n")
 _UNMATCHED, _NO_NAME = -1, -2
 _HIGHEST = 1e15
@@ -102,7 +102,7 @@ class _Column:
     def _parse(self, text: str) -> float:
         if text.lower() in _NO_SAMPLE:
             return np.nan
-        if len(text) > 60 or not (amount := _AMOUNT.fullmatch(text.lower())):
+        if not (amount := _AMOUNT.fullmatch(text.lower())):
             raise InputError(f"should be a number that is not negative; got {text[:60]!r}")
         number, unit = amount.groups()
         if unit not in _UNITS[self.resource]:

@@ -1,6 +1,7 @@
 """The times of samples: reading them, and putting samples on the common intervals."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -15,6 +16,10 @@ LAST_TIME = 2**32 - 1
 _STEPS = 60 * np.array([5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 720, 1440, 10_080])
 _USUAL_SPACINGS = np.array([5, 10, 15, 20, 30, 60, 120, *_STEPS])
 _JITTER = 0.15
+_LONGEST_HOLD = 3 * 3600
+"""The most seconds for which a sample stands among finer ones."""
+_FEW_SAMPLES, _STEP_OF_FEW = 7, 3600
+"""A few samples that lie far apart are no means over all the time between them."""
 _NUMBER = re.compile(r"[0-9]{1,30}([.,][0-9]*)?([eE][+-]?[0-9]{1,2})?")
 _SPREADSHEET_DAYS = 30_000, 80_000
 
@@ -50,19 +55,24 @@ def date_text(seconds: int) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
 
 
-def spacing_of(times: Times) -> int:
+def spacing_of(times: Times, quantile: float = 0.5) -> int:
     """The usual seconds from one sample to the next, without their jitter."""
     if len(times) < 2:
         return FINEST_STEP
-    gaps, middle = np.diff(times), (len(times) - 2) // 2
-    median = int(np.partition(gaps, middle)[middle])
-    nearest = int(_USUAL_SPACINGS[np.abs(_USUAL_SPACINGS - median).argmin()])
-    return nearest if abs(nearest - median) <= _JITTER * nearest else median
+    gaps, rank = np.diff(times), int((len(times) - 2) * quantile)
+    gap = int(np.partition(gaps, rank)[rank])
+    nearest = int(_USUAL_SPACINGS[np.abs(_USUAL_SPACINGS - gap).argmin()])
+    return nearest if abs(nearest - gap) <= _JITTER * nearest else gap
 
 
-def step_for(spacings: list[int]) -> int:
+def step_for(series: Iterable[Times]) -> int:
     """The length of an interval. It suits the finest series, apart from a tenth of them."""
-    fine = sorted(spacings)[len(spacings) // 10]
+    spacings = [
+        min(spacing_of(times, 0.25), _STEP_OF_FEW if len(times) < _FEW_SAMPLES else LAST_TIME)
+        for times in series
+        if len(times) > 1
+    ]
+    fine = sorted(spacings)[len(spacings) // 10] if spacings else FINEST_STEP
     return int(_STEPS[fine >= _STEPS].max(initial=FINEST_STEP))
 
 
@@ -85,8 +95,9 @@ class Spans:
             usual = np.median(sliding_window_view(padded, 5)[wide], axis=1)
             is_gap = padded[wide + 2] > 1.75 * usual
             lengths[wide] = np.where(is_gap, np.maximum(1, np.rint(usual / step)), gaps[wide])
-        lengths[-1] = max(1, round(spacing / step))
-        return cls(firsts, lengths)
+        if len(gaps):
+            lengths[-1] = max(1, min(round(spacing / step), gaps[-1]))
+        return cls(firsts, np.minimum(lengths, max(1, _LONGEST_HOLD // step)))
 
     @property
     def end(self) -> int:
@@ -111,4 +122,4 @@ def _without_jitter(times: Times, unit: int) -> Times:
     """
     offsets = times[:: 1 + len(times) // 200] % unit
     offset = round(np.angle(np.exp(2j * np.pi * offsets / unit).sum()) * unit / (2 * np.pi))
-    return np.maximum(0, (times - offset + unit // 2) // unit * unit)
+    return np.asarray(np.maximum(0, (times - offset + unit // 2) // unit * unit))

@@ -44,6 +44,14 @@ def test_coarse_means_are_noted(imported, saved):
     assert "means over 3 hours" in imported(saved(rows([0.5] * 9, 10_800), "100.json")).out
 
 
+def test_coarse_means_are_noted_beside_fine_ones(imported, saved):
+    week = saved(rows([0.5] * 56, 10_800), "100-week.json")
+    day = saved(rows([0.25] * 48, 1800, T0 + 6 * 86_400), "100-day.json")
+    done = imported(week, day)
+    assert samples(json.loads(done.out)) == [100] * 6 * 48 + [50] * 48
+    assert "means over 3 hours" in done.err
+
+
 def test_a_node_is_refused(imported, saved):
     assert "of a node" in imported(saved(rows([0.5], loadavg=1), "100.json")).err
 

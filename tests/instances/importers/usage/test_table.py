@@ -65,6 +65,11 @@ def test_times(table, points, step, expected):
     assert samples(found) == (expected or [50] * 3 + [100] * 3 + [150] * 3 + [200] * 6)
 
 
+def test_two_samples_far_apart_measure_no_day(table):
+    cloud = planner.load(attached(table(HEADER + rows([(0, 0.1), (9 * 86_400, 0.1)]))))
+    assert not cloud.measured
+
+
 def test_blocks_in_any_order(table, monkeypatch):
     monkeypatch.setattr(csv_blocks, "BLOCK_CHARACTERS", 2000)
     points = [(300 * n, n % 200 / 50) for n in range(400)]
@@ -110,6 +115,12 @@ def test_a_name_that_two_servers_had_is_refused(table):
     twins = [server | {"name": f"web-{server['id'][:8]}"} for server in CLOUD["servers"]]
     with pytest.raises(planner.InputError, match="line 2, column server: 'web' is ambiguous"):
         attached(table(HEADER + rows([(0, 1)])), CLOUD | {"servers": twins})
+
+
+def test_an_accent_may_be_a_character_of_its_own(table):
+    cloud = CLOUD | {"servers": [{"name": "caf\u00e9", "flavor": "m", "host": "h"}]}
+    found = attached(table(HEADER + rows([(0, 1)], "cafe\u0301")), cloud)
+    assert samples(found, "caf\u00e9") == [50]
 
 
 def test_copies_are_spelt_out_and_old_use_is_replaced(table):
