@@ -140,7 +140,7 @@ class _Search:
                 self._real[resource] = later_days(own, resource)
 
     def answer(self) -> PoolRatios:
-        """Each ratio is safe both with the other as it is today, and with the other as advised."""
+        """Each ratio protects its resource, whether the other stays or is set as advised."""
         alone = self._advise("memory", {"VCPU": np.inf})
         cpu = self._advise("cpu", {"MEMORY_MB": alone.safe} if alone else {})
         memory = self._advise("memory", {"VCPU": cpu.safe} if cpu else {}, alone)

@@ -12,6 +12,7 @@ from instances.formats.schema import FlavorSpec
 from instances.formats.series import FULL_SIZE, MISSING
 from instances.model.cloud import Cloud, Server
 from instances.model.demand import Demand
+from instances.model.ha import is_cluster
 from instances.model.holdings import offered
 from instances.model.measurements import DAY, Measurements, Resource
 from planner.questions.usage import Usage, in_service, least_hosts
@@ -150,7 +151,7 @@ class _SmallerFlavors:
     """Finds the flavors to which Nova can resize a server, and that differ only in size."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self._cloud = cloud
+        self._cloud, self._is_cluster = cloud, is_cluster(cloud)
         listed = (flavor for flavor in cloud.flavors if not _UNLISTED.search(flavor.name))
         self._flavors = sorted(listed, key=lambda f: (f.ram, f.vcpus, f.disk + f.ephemeral))
         self._smaller: dict[Demand, list[Demand]] = {}
@@ -167,7 +168,10 @@ class _SmallerFlavors:
 
     def _resized(self, old: Demand) -> Iterator[Demand]:
         kept = {"image_properties": old.image_properties, "boot_from_volume": old.boot_from_volume}
+        is_container = old.flavor.name.startswith("ct-")
         for flavor in (new for new in self._flavors if _is_smaller(new, old.flavor)):
+            if self._is_cluster and flavor.name.startswith("ct-") != is_container:
+                continue
             try:
                 new = self._cloud.guest(flavor.name, **kept).demand
             except InputError:  # Nova refuses this flavor with the server's image.

@@ -60,7 +60,9 @@ def ratio_sections(report: CloudReport) -> Iterator[Section]:
             "Hosts": _hosts(pool) if changed else "",
         }
         if pool.cpu and pool.memory and pool.memory.advice == "raise":
-            facts["CPU"] += " This allows for the higher memory ratio."
+            facts["CPU"] += " That is with the higher memory ratio."
+        if pool.memory and pool.cpu and pool.cpu.advice == "raise":
+            facts["Memory"] += " That is with the higher CPU ratio."
         blocks = (
             Facts([(label, text) for label, text in facts.items() if text]),
             Table(["Hosts filled up"], figures, rows),
@@ -80,10 +82,14 @@ def _cells(evidence: Evidence) -> Sequence[Cell]:
 
 def _verdict(ratio: SafeRatio) -> Iterator[str]:
     safe, today = number(ratio.safe), number(ratio.today)
+    overloaded = max(ratio.at_today.earlier_overloaded, ratio.at_today.later_overloaded)
+    tolerated = TOLERATED if ratio.resource == "VCPU" else 0
+    tight = ratio.limited_by == "load" and overloaded <= tolerated
+    fault = "have too little room" if tight else "are not safe"
     yield {
         "raise": f"The ratio can rise from {today} to {safe}.",
         "keep": f"Today's {today} can stay.",
-        "lower": f"Lower the ratio to {safe}: hosts filled up to today's {today} are not safe.",
+        "lower": f"Lower the ratio to {safe}: hosts filled up to today's {today} {fault}.",
     }[ratio.advice]
     if other := _NOUNS.get(ratio.limited_by):
         yield f"Above {safe} it has little effect, since {other} fills the hosts first."
@@ -129,8 +135,9 @@ def _how_to_set(changed: Sequence[SafeRatio], is_cluster: bool) -> tuple[Text, C
         f"  --resource {r.resource}:allocation_ratio={r.safe:g}" for r in changed
     )
     said = (
-        "Set this in the nova.conf of each of the pool's hosts, and restart nova-compute. Where "
-        "nova.conf sets no ratio, the command does the same for one host in Placement."
+        f"Set {'both' if len(changed) > 1 else 'this'} in the nova.conf of each of the pool's "
+        "hosts, and restart nova-compute. Where nova.conf sets no ratio, the command does the same "
+        "for one host in Placement."
     )
     lines = ["[DEFAULT]", *(f"{_SETTINGS[r.resource]} = {r.safe:g}" for r in changed), ""]
     lines += ["openstack resource provider inventory set UUID --amend \\", *options.split("\n")]

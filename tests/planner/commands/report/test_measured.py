@@ -145,6 +145,12 @@ def test_which_servers_are_idle_or_oversized(one, flavors, expected):
     assert spare([one, server(1, 1)], flavors) == expected
 
 
+def test_a_vm_gets_no_size_of_a_container():
+    instance = cloud([server(0.1, 0.1)], flavors=[TWO | {"name": "ct-2c-2048m"}])
+    found = rightsize(*with_pools(instance | {"policy": "proxmox-basic"}), Budget())
+    assert (found.judged, found.projects) == (1, ())
+
+
 def test_a_server_with_a_gpu_is_never_idle():
     gpu = {"name": "gpu", "vcpus": 4, "ram": 4096, "extra_specs": {"resources:VGPU": "1"}}
     instance = cloud([server(0, flavor="gpu")], flavors=[gpu])
