@@ -22,6 +22,10 @@ from solvers.moves.eviction_bound import NEVER, EvictionBound
 
 Unit = list[int]
 
+# To a greedy cover, downtime is this many times dearer than a live move. If that makes the cover
+# longer, the cheapest one takes its place.
+_COST_OF_DOWNTIME = 1000
+
 
 class Excess:
     """The load of the measured servers alone, in the rows of `LoadRows`."""
@@ -71,6 +75,12 @@ class Excess:
         return hosts
 
 
+def fewest_to_cover(uses: Ints, lacking: Ints) -> int:
+    """A bound on how many lines of `uses` it takes to add up to what is lacking in each column."""
+    largest_first = -np.sort(-uses, axis=0)
+    return 1 + int((largest_first.cumsum(axis=0) < lacking).sum(axis=0).max())
+
+
 class Cover(NamedTuple):
     """Units whose leaving relieves a host, and a bound on the weight of any such set."""
 
@@ -89,8 +99,7 @@ class Covering:
         uses, lacking = self._table(self.units)
         self.is_stuck = bool((uses.sum(axis=0) < lacking).any())
         """Whether the host is hot even without all of them."""
-        largest_first = -np.sort(-uses, axis=0)
-        self.least_moves = 1 + int((largest_first.cumsum(axis=0) < lacking).sum(axis=0).max())
+        self.least_moves = fewest_to_cover(uses, lacking)
         lightest = np.sort(self._weights(self.units))
         self.bound = int(lightest[: self.least_moves].sum())
         """No plan relieves the host by moving less weight off it."""
@@ -111,7 +120,8 @@ class Covering:
         uses, lacking = self._table(units)
         if (uses.sum(axis=0) < lacking).any():
             return None
-        costs = self._weights(units) * rng.uniform(1, 1.1, len(units))
+        noise = rng.uniform(1, 1.1, len(units))
+        costs = self._weights(units) * (noise + _COST_OF_DOWNTIME * self._need_downtime(units))
         chosen = cheap_cover(uses.astype(float), lacking.astype(float), costs)
         return Cover([units[n] for n in chosen], 0)
 
@@ -145,9 +155,11 @@ class Covering:
         """Of covers that weigh the same, one with no downtime comes first, and then less memory."""
         problem = self._problem
         memory = np.argsort(np.argsort([problem.memory[unit].sum() for unit in units]))
-        live = [problem.onward(unit[0], self.host, live=True) for unit in units]
-        stops = np.array([hosts.sum() <= hosts[self.host] for hosts in live], np.int64)
-        return memory + stops * len(units) ** 2
+        return memory + self._need_downtime(units) * len(units) ** 2
+
+    def _need_downtime(self, units: list[Unit]) -> Mask:
+        live = [self._problem.onward(unit[0], self.host, live=True) for unit in units]
+        return np.array([hosts.sum() <= hosts[self.host] for hosts in live], bool)
 
     def _uses(self, units: list[Unit]) -> Ints:
         uses = np.zeros((len(units), len(self._excess.load.free[self.host])), np.int64)

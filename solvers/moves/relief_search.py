@@ -12,10 +12,10 @@ from itertools import takewhile
 import numpy as np
 
 from solvers.budget import Budget, SearchStep
-from solvers.model.fits import Mask
+from solvers.model.fits import Ints, Mask
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.ejection import EjectionSearch, place_by_best_fit
-from solvers.moves.excess import Covering, Excess, Unit
+from solvers.moves.excess import Covering, Excess, Unit, fewest_to_cover
 from solvers.moves.ordering import order_moves
 from solvers.moves.problem import NOWHERE
 from solvers.moves.relief_model import ReliefModel
@@ -24,7 +24,7 @@ from solvers.moves.sequences import Cost, Node, SequenceSearch, is_searchable
 _RESTARTS = 6  # The plan is built anew this many times before any model is solved.
 _NEIGHBORS = 5  # A model of a few hosts has one that costs too much, its targets, and these more.
 _SECONDS_FOR_A_FEW_HOSTS = 2
-_PATIENCE = 12  # Such models are given up after this many in a row that find no better plan.
+_PATIENCE = 8  # They are given up after this many, and one for each hot host, find nothing better.
 _MOST_VARIABLES = 30_000  # A larger model of all hosts takes longer than it could give back.
 _EJECTIONS = 30  # A chain is given up after this many ejections that bring it no nearer its end.
 
@@ -35,6 +35,8 @@ class ReliefSearch:
     def __init__(self, excess: Excess, seed: int) -> None:
         self.excess, self._today, self._problem = excess, excess.today, excess.today.problem
         self._rng = np.random.default_rng(seed)
+        cloud = self._problem.cloud
+        self._used_today = np.array([bool(cloud.server_indices[h.name]) for h in cloud.hosts])
         coverings = [Covering(excess, host) for host in excess.hot]
         self.stuck = {covering.host: covering for covering in coverings if covering.is_stuck}
         self._open = {covering.host: covering for covering in coverings if not covering.is_stuck}
@@ -42,9 +44,9 @@ class ReliefSearch:
         self.end = self._today
         self.cost: Cost = (len(excess.hot), 0)
         self.bound: Cost = (0, 0)
-        self.lacks_capacity = self._lacks_capacity()
-        """Whether at some time the load is more than all hosts carry under their ceilings."""
-        self._raise_bound((len(self.stuck) + self.lacks_capacity, 0))
+        self.beyond_capacity = self._beyond_capacity()
+        """Besides those that are stuck, this many hosts stay hot for want of capacity."""
+        self._raise_bound((len(self.stuck) + self.beyond_capacity, 0))
 
     def run(self, budget: Budget, enough: Cost = (0, 0)) -> None:
         """It ends as soon as the plan meets the bound, or costs no more than `enough`."""
@@ -66,8 +68,8 @@ class ReliefSearch:
         for restart in range(_RESTARTS):
             yield SearchStep(partial(self._build, spread=restart % 2 == 0), 0.5)
         hosts = len(self._today.free)
-        idle = 0 if hosts > _NEIGHBORS + 1 else _PATIENCE
-        while idle < _PATIENCE:
+        idle, patience = 0, _PATIENCE + len(self._open) if hosts > _NEIGHBORS + 1 else 0
+        while idle < patience:
             before = self.cost
             yield SearchStep(self._improve, 0.5, _SECONDS_FOR_A_FEW_HOSTS)
             idle = 0 if self.cost < before else idle + 1
@@ -77,7 +79,8 @@ class ReliefSearch:
         if searchable:
             yield SearchStep(self._search_sequences)
 
-    def _lacks_capacity(self) -> bool:
+    def _beyond_capacity(self) -> int:
+        """At each time, the load that no host has room for must stay on hosts that remain hot."""
         cloud, kept = self._problem.cloud, self._problem.limits.keep_hosts
         total = np.zeros_like(self.excess.load.free[0])
         for index, host in enumerate(cloud.hosts):
@@ -85,7 +88,10 @@ class ReliefSearch:
             if index in self.stuck:
                 over = np.minimum(over, 0)
             total += over if host.in_service and host.name not in kept else np.maximum(over, 0)
-        return bool(total.max() > 0)
+        if not (rows := total > 0).any():
+            return 0
+        held = [np.maximum(self.excess.of(self._today, host)[rows], 0) for host in self._open]
+        return fewest_to_cover(np.array(held), total[rows])
 
     def _raise_bound(self, bound: Cost) -> None:
         left, most = bound[0], self._problem.limits.max_moves
@@ -157,9 +163,8 @@ class ReliefSearch:
             staying, self._rng
         ):
             state, steps = start.copy(), list[Arrival]()
-            assert state.load
             for unit in sorted(cover.units, key=self._peak, reverse=True):
-                coolest_first = -state.load.least if spread else None
+                coolest_first = self._coolest_first(state) if spread else None
                 if not (made := place_by_best_fit(state, unit[0], allowed, coolest_first)):
                     staying.add(unit[0])
                     break
@@ -167,6 +172,13 @@ class ReliefSearch:
             else:
                 return state, steps
         return None
+
+    def _coolest_first(self, state: Assignment) -> Ints:
+        """Empty hosts come last, since the largest flavors may need them."""
+        assert state.load
+        used = self._used_today.copy()
+        used[state.host] = True
+        return np.where(used, -state.load.least, 1 + np.abs(state.load.least).max())
 
     def _peak(self, unit: Unit) -> int:
         return sum(int(self.excess.load.use(guest).max()) for guest in unit)

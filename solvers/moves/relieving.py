@@ -85,7 +85,7 @@ def _hot_hosts(search: ReliefSearch, chosen: ReliefSearch) -> Iterator[HotHost]:
         if excess.hot_among(end, [host]):
             verdict, reason, peaks = "hot", _why_hot(search, host), after
         elif end.load.least[host] < 0:
-            verdict, reason = "unknown", _why_unknown(end, host)
+            verdict, reason = "unknown", _why_unknown(excess, end, host)
         worst = max(peaks, key=lambda name: peaks[name] / getattr(ceilings, name))
         name = end.problem.cloud.hosts[host].name
         yield HotHost(name, verdict, worst, before[worst], after[worst], reason)
@@ -99,7 +99,7 @@ def _peaks(excess: Excess, over: Ints, host: int) -> dict[Resource, float]:
     return {name: round(peak / max(1, physical(machine, name)), 4) for name, peak in peaks}
 
 
-def _why_unknown(end: Assignment, host: int) -> str:
+def _why_unknown(excess: Excess, end: Assignment, host: int) -> str:
     problem, measured = end.problem, end.problem.cloud.measured
     assert end.load and measured
     name, free = problem.cloud.hosts[host].name, end.load.free[host]
@@ -111,17 +111,18 @@ def _why_unknown(end: Assignment, host: int) -> str:
         for server in (*servers, *(problem.servers[guest] for guest in end.on(host)))
         if any(allocated(server, r) and not measured.is_measured(server, r) for r in over)
     )
-    return f"it is over only with unmeasured servers at their full size: {some_of(names)}"
+    peak = max(_peaks(excess, -free, host)[resource] for resource in over)
+    return f"with {some_of(names)} unmeasured and so at full size, its peak would be {peak:.0%}"
 
 
 def _why_hot(search: ReliefSearch, host: int) -> str:
     if host in search.stuck:
         return _why_stuck(search.excess, search.stuck[host])
     most = search.end.problem.limits.max_moves
-    within = "" if most is None else f" within the limit of {most:,} on moves"
-    if search.lacks_capacity:
-        return "at its peak, the load is more than all hosts can carry under the ceiling"
-    return f"no room was found for its load{within}"
+    within = "" if most is None else f" within --max-moves {most}"
+    if search.beyond_capacity:
+        return "at times the usable hosts together cannot carry the load under the ceiling"
+    return f"no plan{within} was found that relieves it{' too' * bool(search.best)}"
 
 
 def _why_stuck(excess: Excess, covering: Covering) -> str:

@@ -18,7 +18,7 @@ from tests.benchmarks.measure import planner
 
 COLUMNS = "Cluster", "Planned by", "Hot hosts", "Left hot", "Moves", "Highest peak", "Time"
 ROOT = Path(__file__).parents[2]
-CEILING, PEER_SECONDS, DAY = 0.8, 10, 86_400
+CEILING, PEER_SECONDS, DAY = 0.8, 20, 86_400
 BALANCINESS = 3, 5
 
 
@@ -96,8 +96,20 @@ def by_proxlb(document, balanciness):
     command = ROOT / ".venv-proxlb/bin/python", "-m", "tests.benchmarks.peers.proxlb_plan"
     started = time.monotonic()
     output = subprocess.check_output(command, input=json.dumps(cluster), text=True, cwd=ROOT)
-    homes = json.loads(output)
-    return homes or {}, "no plan" if homes is None else len(homes), time.monotonic() - started
+    seconds, found = time.monotonic() - started, json.loads(output)
+    if (homes := found["homes"]) is None:
+        return {}, "no plan", seconds
+    return homes, f"{len(homes)}{'' if found['optimal'] else ', at its limit'}", seconds
+
+
+def few_hosts(document):
+    """The two hottest hosts, and six empty ones."""
+    hosts, used = np.array([s["host"] for s in document["servers"]]), cpus_used(document)
+    hottest = sorted(np.unique(hosts), key=lambda host: used[hosts == host].sum())[-2:]
+    names = [*map(str, hottest), *(f"empty-{n}" for n in range(6))]
+    like = {"inventories": document["hosts"][0]["inventories"]}
+    servers = [server for server in document["servers"] if server["host"] in names]
+    return document | {"hosts": [{"name": name} | like for name in names], "servers": servers}
 
 
 def clusters(data):
@@ -105,6 +117,7 @@ def clusters(data):
     document = packed(read_month(data / "bitbrains" / MONTHS["August"]))
     samples, busiest = samples_of(document), cpus_used(document).sum(axis=0).argmax()
     moment = with_samples(document, samples[:, busiest : busiest + 1], DAY)
+    yield "8 hosts, one interval", few_hosts(moment)
     yield "24 hosts, one interval", moment
     yield "24 hosts, 15 days", with_samples(document, samples, SLOT)
 

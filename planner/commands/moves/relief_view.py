@@ -29,7 +29,9 @@ def _sentences(report: MovesReport) -> Iterator[str]:
     least = report.objectives["hot_hosts"].bound
     if hot:
         start = "Not every host can be relieved" if least else "Not decided"
-        yield f"{start}: {some_of(hot)} {'stays' if len(hot) == 1 else 'stay'} over the ceiling."
+        reasons = {entry.reason for entry in report.hot_hosts if entry.verdict == "hot"}
+        why = f" ({'for each, ' * (len(hot) > 1)}{reasons.pop()})" if len(reasons) == 1 else ""
+        yield f"{start}: {some_of(hot)} {'stay' if hot[1:] else 'stays'} over the ceiling{why}."
     if report.moves:
         moves = moves_words(len(report.moves), sum(move.downtime for move in report.moves))
         done = [counted(len(report.plan.relieved), "other host" if hot else "host")]
@@ -42,7 +44,7 @@ def _sentences(report: MovesReport) -> Iterator[str]:
     elif not hot:
         yield "No host is known to be over the ceiling, so no move is planned."
     if least and least < len(hot):
-        yield f"No plan leaves fewer than {counted(least, 'host')} over it."
+        yield f"Another plan may leave fewer hosts over it, but at least {least:,}."
     if unknown:
         yield (
             f"{some_of(unknown)} {'is' if len(unknown) == 1 else 'are'} over it only if unmeasured "
@@ -54,7 +56,7 @@ def _proof(report: MovesReport) -> str:
     _, (name, entry), _ = report.objectives.items()
     if entry.bound == entry.value:
         less = "with fewer moves" if name == "moves" else "by moving less memory"
-        return f"No plan relieves as many {less}."
+        return f"No plan does as much {less}."
     least = f" ({objective_label(name).lower()}: at least {objective_figure(name, entry.bound)})"
     return f"That is not proven best{'' if entry.bound is None else least}."
 

@@ -23,9 +23,8 @@ def main():
     )
     solution, _ = solve_reachable(cluster, given["seconds"])
     usable = solution.feasible and solution.path_feasible
-    json.dump(
-        {move.vm: move.target for move in solution.migrations} if usable else None, sys.stdout
-    )
+    homes = {move.vm: move.target for move in solution.migrations} if usable else None
+    json.dump({"homes": homes, "optimal": solution.stats.status == "OPTIMAL"}, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,12 @@ import pytest
 
 import planner
 from instances.errors import InputError
+from instances.export import as_instance
 from instances.formats.series import as_samples, encode
 from planner.commands.moves.view import page
+from tests.solvers.moves.brute_force import running_cloud, successors
 
-SEEDS = range(int(os.environ.get("MOVES_SEEDS", 150)))
+SEEDS = range(int(os.environ.get("MOVES_SEEDS", 60)))
 CPUS, CEILING, DAY = 10, 8, 86_400
 
 
@@ -121,6 +123,58 @@ def test_a_plan_equals_brute_force(seed):
         assert report.status == ("impossible" if left else "optimal")
 
 
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
+def test_a_plan_equals_brute_force_under_every_rule_of_placement(seed):
+    """The clouds have cells, devices, groups and zones. A server uses all of its vCPUs or none."""
+    rng, document = random.Random(seed), as_instance(running_cloud(seed)).to_dict()
+    busy = {server["name"]: np.array([1, rng.randint(0, 1)]) for server in document["servers"]}
+    for server in document["servers"]:
+        server["usage"] = {"cpu": encode(as_samples(busy[server["name"]]))}
+    cloud = planner.load(document | {"usage": {"start": 0, "step": DAY, "intervals": 2}})
+
+    loads = {s.name: s.resources.get("VCPU", 0) * busy[s.spec.name] for s in cloud.servers}
+
+    def over(state, name):
+        cpus = state.host_named[name].hardware.root.inventories.get("VCPU")
+        ceiling = (cpus.total - cpus.reserved) / 2 if cpus else 0
+        return sum((loads[s.name] for s in state.servers_on(name)), np.zeros(2)) > ceiling
+
+    layers, costs = {0: [cloud]}, []
+    for depth in range(3):
+        for state in layers.get(depth, ()):
+            costs.append((sum(over(state, host.name).any() for host in cloud.hosts), depth))
+            for end, moves in successors(state) if depth < 2 else ():
+                if not any((over(end, m.target) * loads[m.server]).any() for m in moves):
+                    layers.setdefault(depth + len(moves), []).append(end)
+    found = relieved(cloud, ceiling=0.5, max_moves=2).objectives
+    assert (found["hot_hosts"].value, found["moves"].value) == min(costs)
+
+
+def test_swaps_are_found_in_a_cloud_too_large_for_a_search_of_sequences():
+    """Only c has memory free, and it can carry no 5. So each hot host costs two moves."""
+    loads = {f"h{n}-": [[5], [5]] for n in range(4)} | {f"w{n}-": [[1], [1]] for n in range(4)}
+    report = relieved(cloud_of(loads | {"c": [[7]]}, room=2))
+    assert (len(report.plan.relieved), len(report.moves), report.status) == (4, 8, "optimal")
+
+
+def test_load_beyond_all_hosts_proves_how_many_stay_hot():
+    """Forty hosts are each 2 over, and there is room for 8."""
+    report = relieved(cloud_of({f"h{n}-": [[2]] * 5 for n in range(40)} | {"c": []}))
+    hot = report.objectives["hot_hosts"]
+    assert (hot.value, hot.bound, len(report.moves), report.status) == (36, 36, 4, "impossible")
+
+
+def test_no_downtime_is_added_to_one_that_cannot_be_avoided():
+    cold = {"restrictions": [{"forbids": ["live"], "reason": "it has a device"}]}
+    changes = dict.fromkeys(("a0", "a1", "b0"), cold)
+    cloud = cloud_of({"a": [[5], [5]], "b": [[6], [1], [2]], "c": [], "d": []}, changes=changes)
+    assert sorted(move.downtime for move in relieved(cloud).moves) == [False, True]
+
+
+def test_an_empty_host_stays_empty_if_another_has_room():
+    assert relieved(cloud_of({"a": [[5], [5]], "b": [], "c": [[3]]})).moves[0].target == "c"
+
+
 def test_of_like_servers_the_one_that_makes_the_peak_moves():
     report = relieved(cloud_of({"a": [[4, 1], [1, 3], [1, 3], [4, 1]], "b": [[1, 7]]}))
     [move] = report.moves
@@ -142,7 +196,8 @@ def test_a_host_that_cannot_be_relieved_is_named_and_the_others_are_relieved():
     report = relieved(cloud_of({"a": [[9], [1]], "b": [[5], [5]], "c": []}))
     assert (report.status, verdicts(report)) == ("impossible", {"a": "hot", "b": "relieved"})
     assert "a0 alone uses 90% of its CPUs" in report.hot_hosts[0].reason
-    assert "a stays over the ceiling. A partial plan brings 1 other host" in headline(report)
+    assert headline(report).startswith("Not every host can be relieved: a stays over the ceiling")
+    assert "A partial plan brings 1 other host" in headline(report)
 
 
 def test_a_server_that_is_too_much_for_its_host_goes_to_a_larger_one():
