@@ -17,7 +17,7 @@ from instances.errors import InputError
 from instances.formats import csv_file, limits
 from instances.formats.files import decode
 
-BLOCK_CHARACTERS = 48 * 2**20
+BLOCK_CHARACTERS = 24 * 2**20
 _HEAD_BYTES = 2**20
 _TITLE = re.compile(r"([a-z]{1,20})[\s_-]{0,5}(?:[(\[](.{0,30})[)\]]|(%)|[\s_-](\w{1,30}))")
 

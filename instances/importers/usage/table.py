@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +44,10 @@ def read_usage_table(path: Path, roster: Roster, use: Use) -> None:
         columns = [_Column(resource, reader, roster, path) for resource in RESOURCES]
         # Where commas do not separate cells, a point in 2.048 may mark thousands.
         as_text = ["server"] if reader.header.separator == "," else ["server", "memory"]
-        rows = 0
+        rows, server_of = 0, cache(partial(_server, roster))
         for block in reader.blocks(as_text):
             rows += len(block.lines)
-            _add_block(block, columns, roster, use)
+            _add_block(block, columns, server_of, use)
     if not rows:
         raise InputError("there are no rows below the header", f"line {reader.header.line}", path)
     for column in columns:
@@ -122,8 +122,10 @@ class _Column:
         return f"{fault}; for {self.resource}, {_EXPECTED[self.resource]}"
 
 
-def _add_block(block: Block, columns: list[_Column], roster: Roster, use: Use) -> None:
-    servers = _by_distinct_cell(block, "server", partial(_server, roster)).astype(np.int64)
+def _add_block(
+    block: Block, columns: list[_Column], server_of: Callable[[str], float], use: Use
+) -> None:
+    servers = _by_distinct_cell(block, "server", server_of).astype(np.int64)
     times = _numbers(block, "time", lambda text: parse_time(text) if text else np.nan, is_unix_time)
     amounts = {c.resource: c.read(block, servers) for c in columns if c.resource in block.columns}
     has_sample = ~np.logical_and.reduce([np.isnan(values) for values in amounts.values()])
@@ -133,7 +135,7 @@ def _add_block(block: Block, columns: list[_Column], roster: Roster, use: Use) -
     rows = np.flatnonzero(has_sample & (servers >= 0))
     # The smallest type makes this a radix sort.
     rows = rows[
-        np.argsort(servers[rows].astype(np.min_scalar_type(len(roster.names))), kind="stable")
+        np.argsort(servers[rows].astype(np.min_scalar_type(servers.max(initial=0))), kind="stable")
     ]
     counts = np.bincount(servers[rows])
     present = np.flatnonzero(counts)
