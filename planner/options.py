@@ -83,7 +83,7 @@ Ceiling = Annotated[
     Option(
         metavar="SHARE|none",
         help="The share of a host's CPUs that measured load may reach. With none, measurements "
-        "limit no move.  [default: 80%, or less if a trial overloads hosts]",
+        "limit no move.  [default: 85%, or less if a trial overloads hosts]",
     ),
 ]
 MemoryCeiling = Annotated[

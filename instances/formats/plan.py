@@ -52,7 +52,7 @@ class Wave:
 class Ceilings:
     """The shares of a host that its guests' measured use may reach. None sets no limit."""
 
-    cpu: float | None = 0.8
+    cpu: float | None = 0.85
     memory: float | None = None
 
 

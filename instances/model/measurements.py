@@ -24,7 +24,8 @@ DAY = 86_400
 LEAST_SECONDS = DAY
 """A server whose samples cover less than this counts at its full size."""
 GAP_PERCENTILE = 95
-"""A gap in a server's series counts at this percentile of its samples."""
+"""A long gap in a server's series counts at this percentile of its samples."""
+_SHORT_GAP = 3600  # A gap of up to this many seconds counts at the higher of the samples beside it.
 _LATER_PART = 3  # The last of this many parts of the series is held out.
 
 
@@ -111,8 +112,14 @@ class Measurements:
             return None
         if len(known) == len(samples):
             return samples
-        usual = np.percentile(known, GAP_PERCENTILE, method="higher")
-        return np.where(samples == MISSING, np.uint8(usual), samples)
+        places, gaps = np.flatnonzero(samples != MISSING), np.flatnonzero(samples == MISSING)
+        following = np.searchsorted(places, gaps)
+        beside = np.clip([following - 1, following], 0, len(places) - 1)
+        ends = np.concatenate([[-1], places, [len(samples)]])
+        is_short = (ends[following + 1] - ends[following] - 1) * self.step <= _SHORT_GAP
+        filled, usual = samples.copy(), np.percentile(known, GAP_PERCENTILE, method="higher")
+        filled[gaps] = np.where(is_short, known[beside].max(axis=0), usual)
+        return filled
 
 
 def read_measurements(instance: Instance) -> Measurements | None:

@@ -157,5 +157,7 @@ def check_load(
         return None
     budget.announce("replaying the measured load")
     before = load_state(today, budget.part(0.5))
-    after = plan and (load_state(today.after(plan), budget) if plan.moves else before)
+    after = (
+        None if plan is None else load_state(today.after(plan), budget) if plan.moves else before
+    )
     return LoadCheck(coverage, trial.limits.ceilings, before, after, trial.state)

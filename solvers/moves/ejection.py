@@ -18,7 +18,8 @@ _EJECTIONS_A_GUEST, _LEAST_EJECTIONS = 3, 60  # A chain that grows past these is
 _ALREADY_MOVED = 0.05  # Ejecting a guest that moves anyway adds no move, but is not quite free.
 _PROGRESS = 0.98  # What is left to be placed must fall to this share for patience to be renewed.
 _NO_HOME = 1.5  # Ejecting a guest that has no room elsewhere costs about this many moves more.
-_WORK_OF_AN_EJECTION = 0.003
+_WORK_OF_AN_EJECTION, _WORK_WITH_LOAD = 0.003, 0.012
+_STALE_WITH_LOAD = 20  # With load, whether a guest has room elsewhere is kept this many ejections.
 
 
 class EjectionSearch:
@@ -30,6 +31,7 @@ class EjectionSearch:
         self._state, self._problem, self._allowed = state, state.problem, allowed
         self._bound, self._rng = bound, rng
         self._ejected: Counter[int] = Counter()
+        self._ejections = 0
         self._has_home: dict[int, bool] = {}
         self._roomy: dict[int, int] = {}
         """By shape, a host that lately had room for it."""
@@ -53,7 +55,7 @@ class EjectionSearch:
             if patience and (left := -self._entry(guest)[0] - sum(n for n, _ in queue)) < least:
                 ejections, least = patience, left * _PROGRESS
             ejections -= 1
-            budget.spend(_WORK_OF_AN_EJECTION)
+            budget.spend(_WORK_WITH_LOAD if self._state.load else _WORK_OF_AN_EJECTION)
             if not (ejections and budget.remaining) or (ejected := self._eject_for(guest)) is None:
                 return False
             for other in ejected:
@@ -91,7 +93,9 @@ class EjectionSearch:
         """Put the guest where it ejects the cheapest set of others, and return those."""
         if len(self._problem.units[guest]) > 1:
             return None
-        self._has_home.clear()
+        self._ejections += 1
+        if not self._state.load or self._ejections % _STALE_WITH_LOAD == 0:
+            self._has_home.clear()
         found = [
             (*ejection, host, way)
             for host in self._likely_hosts(guest)
@@ -122,7 +126,7 @@ class EjectionSearch:
         others = [g for g in state.on(host) if len(problem.units[g]) == 1 and g not in problem.new]
         rows, amounts = [row for row, _ in way.usage], [amount for _, amount in way.usage]
         uses = np.array([problem.held(g, host, state.way[g]).rows[rows] for g in others], float)
-        uses, lacking = uses.reshape(len(others), len(rows)), amounts - state.free[host, rows]
+        uses, lacking = uses.reshape(len(others), len(rows)), amounts - 1.0 * state.free[host, rows]
         if (group := problem.guests[guest].group) and group.must_be_apart:
             uses = np.column_stack([uses, [problem.guests[g].group is group for g in others]])
             lacking = np.append(lacking, state.members[group][host] + 1 - group.max_per_host)
@@ -136,12 +140,12 @@ class EjectionSearch:
                 if not len(costs):
                     costs = np.array([self._cost(other) for other in others])
                     costs *= self._rng.uniform(1, 1.1, len(others))
-                chosen = cheap_cover(uses, lacking, costs)
+                chosen = cheap_cover(uses, lacking.astype(float), costs)
             ejected = [others[n] for n in chosen]
             if not load or (row := load.broken(guest, host, ejected)) is None:
                 return (float(costs[chosen].sum()), ejected) if ejected else None
             uses = np.column_stack([uses, [load.use(other)[row] for other in others]])
-            lacking = np.append(lacking, load.use(guest)[row] - load.free[host][row])
+            lacking = np.append(lacking, float(load.use(guest)[row] - load.free[host][row]))
         return None
 
     def _cost(self, guest: int) -> float:
@@ -196,9 +200,9 @@ def place_by_best_fit(
         members = members if group.prefers_apart else np.int64(members.any()) * (members == 0)
     for way, hosts in state.options(guest, allowed):
         left = np.maximum(state.free[hosts], 0) @ problem.packing.row_prices
-        left = left if order is None else order[hosts]
         misses = way.misses + 2 * (hosts == problem.home[guest]) + members[hosts]
-        ranks.append(np.array([hosts, left, misses, ~live[hosts]], dtype=float))
+        rank = left if order is None else order[hosts]
+        ranks.append(np.array([hosts, rank, misses, ~live[hosts]], dtype=float))
     ranked = np.concatenate(ranks, axis=1) if ranks else np.zeros((4, 0))
     for host in _in_order(ranked):
         if made := state.move_together(unit, host):

@@ -14,7 +14,7 @@ from instances.formats.fields import exact
 from instances.formats.plan import Ceilings
 from instances.model.cloud import Cloud
 from instances.model.guests import Server
-from instances.model.measurements import RESOURCES, physical
+from instances.model.measurements import RESOURCES, allocated, physical
 from solvers.exact.bounds.fleet_model import Need
 from solvers.model.fits import Ints, Mask
 
@@ -42,6 +42,12 @@ class LoadRows:
             ]
         )
         """By host and resource."""
+        self.is_known = all(
+            measured.is_measured(server, name) or not allocated(server, name)
+            for server in cloud.servers
+            for name in shares
+        )
+        """Whether no server counts at its full size for want of samples."""
         self.use = lru_cache(_KEPT)(self._use)
         """By row, what a guest takes. A new guest takes nothing, as the scheduler places it."""
         self.free: list[Ints] = [

@@ -90,6 +90,7 @@ def _make_room(problem: MoveProblem, emptied: Collection[str], budget: Budget) -
     outcome = replace(outcome, objectives=move_objectives(problem, search.best, bound))
     if search.best is None:
         reason = search.reason() if proven else "no plan was found, and none was ruled out"
+        reason += ", with each host under its ceiling on measured load" * bool(problem.load)
         return qualified(
             problem, replace(outcome, status="impossible" if proven else "unknown", reason=reason)
         )
@@ -332,12 +333,14 @@ class RoomSearch:
         return set(list(grown or outside.tolist())[: 4 * size])
 
     def _search_sequences(self, budget: Budget) -> None:
+        """It proves nothing where the load of some server is unknown."""
         search = SequenceSearch(self._today, lambda node: (node.weight + self._to_go(node.state),))
+        proves = not self._today.load or self._today.load.is_known
         for node, (least,) in search.visit((self.weight,), budget):
-            self.bound = max(self.bound, least)
+            self.bound = max(self.bound, least * proves)
             if not self._to_go(node.state) and self._with_new_guests(node.state) is not None:
                 self._offer(node.steps)
                 if self.best is node.steps:
                     return
-        if search.exhausted:
+        if search.exhausted and proves:
             self.bound = self.weight

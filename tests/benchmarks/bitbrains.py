@@ -23,6 +23,7 @@ COLUMNS = (
     *("Hottest host", "Worst loss of a host", "Time"),
 )
 MONTHS = {"July": "2013-7.npz", "August": "2013-8.npz"}
+WITH_ZEROS = "July, with 0 for no sample"
 PLANS = {
     "`--spare 0 --ceiling none --reserve none`": (
         "--spare",
@@ -97,8 +98,10 @@ def rows(data, scratch):
     if not data:
         sys.exit("the suite bitbrains needs --data")
     instance, plan, after = (scratch / f"{name}.json" for name in ("cloud", "plan", "after"))
-    for name, file in MONTHS.items():
+    for name, file in (*MONTHS.items(), (WITH_ZEROS, MONTHS["July"])):
         month = read_month(data / "bitbrains" / file)
+        if name == WITH_ZEROS:
+            month = month._replace(cpus_used=np.nan_to_num(month.cpus_used))
         half = month.cpus_used.shape[1] // 2
         instance.write_text(json.dumps(booted(month, half)))
         later = np.nan_to_num(month.cpus_used[:, half:])
