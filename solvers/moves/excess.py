@@ -52,12 +52,13 @@ class Excess:
 
     def use(self, guest: int) -> Ints:
         """By row, what the guest is known to take."""
-        return self.load.use(guest) - self._of_guest[guest].repeat(self.load.intervals)
+        unmeasured: Ints = self._of_guest[guest].repeat(self.load.intervals)
+        return self.load.use(guest) - unmeasured
 
     def of(self, state: Assignment, host: int) -> Ints:
         """By row, how far the host is known to be over its ceiling. It is negative under it."""
         assert state.load
-        unmeasured = self._of_host[host] + self._of_guest[state.on(host)].sum(axis=0)
+        unmeasured: Ints = self._of_host[host] + self._of_guest[state.on(host)].sum(axis=0)
         return -state.load.free[host] - unmeasured.repeat(self.load.intervals)
 
     def hot_among(self, state: Assignment, hosts: Iterable[int]) -> list[int]:
@@ -122,7 +123,7 @@ class Covering:
             return None
         noise = rng.uniform(1, 1.1, len(units))
         costs = self._weights(units) * (noise + _COST_OF_DOWNTIME * self._need_downtime(units))
-        chosen = cheap_cover(uses.astype(float), lacking.astype(float), costs)
+        chosen = cheap_cover(uses.astype(float), lacking.astype(float), costs.astype(float))
         return Cover([units[n] for n in chosen], 0)
 
     def cheapest(self, staying: Collection[int], budget: Budget) -> Cover | None:

@@ -102,7 +102,8 @@ class ReliefModel:
             for guest in self._guests
             if (guest, host) in end.arrivals and self._uses[guest][row]
         ]
-        guests, counts = ([entry[n] for entry in (*staying, *arriving)] for n in (0, 1))
+        guests = [guest for guest, _ in (*staying, *arriving)]
+        counts = [count for _, count in (*staying, *arriving)]
         load = _weighted_sum(counts, [int(self._uses[guest][row]) for guest in guests])
         within = model.add(load <= int(end.rest.load.free[host][row]))
         if excess.load.free[host][row] >= 0:

@@ -26,7 +26,16 @@ _NEIGHBORS = 5  # A model of a few hosts has one that costs too much, its target
 _SECONDS_FOR_A_FEW_HOSTS = 2
 _PATIENCE = 8  # They are given up after this many, and one for each hot host, find nothing better.
 _MOST_VARIABLES = 30_000  # A larger model of all hosts takes longer than it could give back.
+_PEAKS = 64  # A guest is tried in this many of its highest rows before it is tried in all.
 _EJECTIONS = 30  # A chain is given up after this many ejections that bring it no nearer its end.
+
+
+def _has_room_at_peaks(state: Assignment, guest: int) -> Mask:
+    """This rules out most of the hosts that have no room, at the cost of a few rows."""
+    assert state.load
+    rows = np.argsort((use := state.load.use(guest)), kind="stable")[-_PEAKS:]
+    free = np.array([own[rows] for own in state.load.free])
+    return np.asarray((use[rows] <= np.maximum(free, 0)).all(axis=1))
 
 
 class ReliefSearch:
@@ -66,7 +75,7 @@ class ReliefSearch:
         yield SearchStep(partial(self._build, exact=False))
         yield SearchStep(self._tighten, 0.5)
         for restart in range(_RESTARTS):
-            yield SearchStep(partial(self._build, spread=restart % 2 == 0), 0.5)
+            yield SearchStep(partial(self._build, spread=restart % 2 == 0), 0.25)
         hosts = len(self._today.free)
         idle, patience = 0, _PATIENCE + len(self._open) if hosts > _NEIGHBORS + 1 else 0
         while idle < patience:
@@ -165,7 +174,8 @@ class ReliefSearch:
             state, steps = start.copy(), list[Arrival]()
             for unit in sorted(cover.units, key=self._peak, reverse=True):
                 coolest_first = self._coolest_first(state) if spread else None
-                if not (made := place_by_best_fit(state, unit[0], allowed, coolest_first)):
+                likely = allowed & _has_room_at_peaks(state, unit[0])
+                if not (made := place_by_best_fit(state, unit[0], likely, coolest_first)):
                     staying.add(unit[0])
                     break
                 steps += made
@@ -203,9 +213,8 @@ class ReliefSearch:
         budget.count("hot_hosts", self.cost[0], self.bound[0], "end-state model")
         moved = np.flatnonzero(end.host != problem.home)
         lost = np.bincount(problem.home[moved], problem.weight[moved], len(end.free))
-        costly = [
-            h for h in np.flatnonzero(lost) if h not in self._open or self._open[h].bound < lost[h]
-        ]
+        needed = {host: covering.bound for host, covering in self._open.items()}
+        costly = [host for host, weight in enumerate(lost) if weight > needed.get(host, 0)]
         costly += self.excess.hot_among(end, self._open)
         host = int(self._rng.choice(costly or list(self._open)))
         reach = np.zeros(len(end.free), bool)

@@ -42,13 +42,14 @@ def relieve_hosts(cloud: Cloud, policy: Policy, limits: MoveLimits, budget: Budg
     targets = problem.mobility.targets
     may_stop = any(targets(s, "live") is not targets(s, limits.purpose) for s in problem.servers)
     search = chosen = ReliefSearch(excess, budget.seed)
-    search.run(budget.part(_SHARE_WITH_DOWNTIME if may_stop else 1))
+    search.run(searching := budget.part(_SHARE_WITH_DOWNTIME if may_stop else 1))
     if budget.remaining and any(move.downtime for move in as_plan(problem, search.best, ()).moves):
         gentle = MoveProblem(cloud, policy, replace(limits, live_only=True))
         live = ReliefSearch(Excess(Assignment(gentle)), budget.seed)
         live.run(budget, enough=search.cost)
         chosen = live if live.cost <= search.cost else search
-    return qualified(problem, _outcome(search, chosen))
+    cut_short = chosen.cost > search.bound and not searching.remaining
+    return qualified(problem, replace(_outcome(search, chosen), cut_short=cut_short))
 
 
 def _outcome(search: ReliefSearch, chosen: ReliefSearch) -> MoveOutcome:
@@ -122,7 +123,7 @@ def _why_hot(search: ReliefSearch, host: int) -> str:
     within = "" if most is None else f" within --max-moves {most}"
     if search.beyond_capacity:
         return "at times the usable hosts together cannot carry the load under the ceiling"
-    return f"no plan{within} was found that relieves it{' too' * bool(search.best)}"
+    return f"no moves{within} were found that relieve it{' as well' * bool(search.best)}"
 
 
 def _why_stuck(excess: Excess, covering: Covering) -> str:

@@ -61,7 +61,8 @@ def peaks(document, homes):
 def by_planner(document, scratch):
     instance, plan = scratch / "cloud.json", scratch / "plan.json"
     instance.write_text(json.dumps(document))
-    run = planner("moves", instance, "--relieve", "-o", plan, exit_codes=(0, 1, 3))
+    options = "--relieve", "--ceiling", CEILING, "-o", plan
+    run = planner("moves", instance, *options, exit_codes=(0, 1, 3))
     planner("verify", instance, plan)
     found = json.loads(plan.read_text())
     moves = "{value} / {bound}".format(**found["objectives"]["moves"])

@@ -45,6 +45,8 @@ def _sentences(report: MovesReport) -> Iterator[str]:
         yield "No host is known to be over the ceiling, so no move is planned."
     if least and least < len(hot):
         yield f"Another plan may leave fewer hosts over it, but at least {least:,}."
+    if report.cut_short:
+        yield "Time ran out, so a longer --time-limit may find a better plan."
     if unknown:
         yield (
             f"{some_of(unknown)} {'is' if len(unknown) == 1 else 'are'} over it only if unmeasured "

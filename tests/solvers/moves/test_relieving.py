@@ -3,6 +3,7 @@
 import os
 import random
 from heapq import heappop, heappush
+from itertools import count
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import planner
 from instances.errors import InputError
 from instances.export import as_instance
+from instances.formats.plan import Ceilings
 from instances.formats.series import as_samples, encode
 from planner.commands.moves.view import page
 from tests.solvers.moves.brute_force import running_cloud, successors
@@ -48,7 +50,7 @@ def cloud_of(loads, memory=None, room=100, cpus=None, changes=None, **more):
 
 
 def relieved(cloud, **options):
-    report = planner.moves(cloud, relieve=True, workers=1, **options)
+    report = planner.moves(cloud, relieve=True, workers=1, **{"ceiling": CEILING / CPUS} | options)
     assert not planner.verify(cloud, report.to_dict()).violations
     return report
 
@@ -100,8 +102,8 @@ def test_a_plan_equals_brute_force(seed):
     rng = random.Random(seed)
     counts = rng.choice([(3, 2, 2), (4, 2, 1), (3, 3, 1), (3, 3, 0), (4, 3), (2, 2, 1, 1)])
     loads = {
-        host: [[rng.choice([0, 1, 2, 2, 3, 3, 4, 5, 6]) for _ in range(2)] for _ in range(count)]
-        for host, count in zip("abcd", counts, strict=False)
+        host: [[rng.choice([0, 1, 2, 2, 3, 3, 4, 5, 6]) for _ in range(2)] for _ in range(size)]
+        for host, size in zip("abcd", counts, strict=False)
     }
     if has_unmeasured := seed % 5 == 0:
         loads[rng.choice("ab")][-1] = None
@@ -126,7 +128,8 @@ def test_a_plan_equals_brute_force(seed):
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
 def test_a_plan_equals_brute_force_under_every_rule_of_placement(seed):
     """The clouds have cells, devices, groups and zones. A server uses all of its vCPUs or none."""
-    rng, document = random.Random(seed), as_instance(running_cloud(seed)).to_dict()
+    running = next(cloud for n in count(seed, len(SEEDS)) if (cloud := running_cloud(n)).servers)
+    rng, document = random.Random(seed), as_instance(running).to_dict()
     busy = {server["name"]: np.array([1, rng.randint(0, 1)]) for server in document["servers"]}
     for server in document["servers"]:
         server["usage"] = {"cpu": encode(as_samples(busy[server["name"]]))}
@@ -254,9 +257,9 @@ def test_a_ceiling_on_memory_is_relieved_too():
 
 
 def test_a_trial_that_overloads_its_target_leaves_the_ceiling_as_it_is():
-    report = relieved(cloud_of({"a": [[5, 5, 5], [5, 5, 5]], "b": [[0, 0, 7]]}))
+    report = relieved(cloud_of({"a": [[5, 5, 5], [5, 5, 5]], "b": [[0, 0, 7]]}), ceiling=None)
     assert report.load.trial.running.share == 0.5
-    assert report.plan.ceilings.cpu == 0.8
+    assert report.plan.ceilings == Ceilings()
 
 
 def test_the_verifier_checks_the_hosts_that_a_plan_claims_to_relieve():
