@@ -260,6 +260,7 @@ def filled(kind, field=""):
     # Loading an instance refuses other texts in these fields.
     checked = dict.fromkeys(("traits", "inventories", "resources", "needs"), "CUSTOM_ZZ")
     checked |= {"hugepages": "2MB", "release": "2024.1", "policy": "nova:isolated_hosts=zz"}
+    checked |= dict.fromkeys(("cpu", "memory"), "eJxjAAAAAQAB")  # a series of one sample
     return checked.get(field, "zz") if kind is str else kind(1)
 
 
