@@ -26,6 +26,7 @@ LEAST_SECONDS = DAY
 GAP_PERCENTILE = 95
 """A long gap in a server's series counts at this percentile of its samples."""
 _SHORT_GAP = 3600  # A gap of up to this many seconds counts at the higher of the samples beside it.
+_MOST_BYTES_KEPT = 2**27
 _LATER_PART = 3  # The last of this many parts of the series is held out.
 
 
@@ -56,6 +57,7 @@ class Measurements:
         """When each interval begins, in Unix seconds, and how long it is."""
         self._raw = raw if sampled.all() else {key: own[sampled] for key, own in raw.items()}
         self._filled: dict[tuple[SeriesSpec, Resource], Samples | None] = {}
+        self._totals: dict[tuple[tuple[Server, ...], Resource], Load] = {}
 
     @property
     def days(self) -> float:
@@ -80,9 +82,14 @@ class Measurements:
         return np.minimum(use, full) if is_mixed else use
 
     def total(self, servers: Iterable[Server], resource: Resource = "cpu") -> Load:
+        """The sum of their use. Do not change the array, since the same hosts are summed often."""
+        if (key := (tuple(servers), resource)) in self._totals:
+            return self._totals[key]
         load = np.zeros(len(self.times), dtype=np.int64)
-        for server in servers:
+        for server in key[0]:
             load += self.use(server, resource)
+        if len(key[0]) > 1 and len(self._totals) * load.nbytes < _MOST_BYTES_KEPT:
+            load.flags.writeable, self._totals[key] = False, load
         return load
 
     @cached_property

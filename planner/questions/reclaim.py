@@ -106,7 +106,8 @@ def ask_reclaim(
     beyond: bool = True,
     polish: bool = True,
 ) -> Reclaim:
-    """Without `beyond`, no bolder plan is looked for, and without `polish` no shorter one.
+    """Without `beyond`, no bolder plan is looked for. Without `polish`, neither is a shorter one,
+    nor one that makes room for the flavors that cannot boot.
 
     Effort is counted in work, not in time.
     """
@@ -120,7 +121,7 @@ def ask_reclaim(
     if careful and terms.growth and terms.months and cloud.servers:
         expected = [*chain.from_iterable(grown(cloud, terms.growth.percent, terms.months, pools))]
     search = Reclaimer(cloud, today, terms.spare, terms.kept_free, expected)
-    blocked = [*search.blocked()] if careful else []
+    blocked = [*search.blocked()] if careful and polish else []
     remedies = _remedies(cloud, policy, blocked, terms.limits, budget.part(0.5))
     if not _may_start(cloud, budget):
         reason = "time ran out before the search for hosts to switch off"
