@@ -21,7 +21,7 @@ from solvers.moves.problem import NOWHERE
 from solvers.moves.relief_model import ReliefModel
 from solvers.moves.sequences import Cost, Node, SequenceSearch, is_searchable
 
-_RESTARTS = 6  # The plan is built anew this many times before any model is solved.
+_RESTARTS = 5  # The plan is built anew this many times before any model is solved.
 _NEIGHBORS = 5  # A model of a few hosts has one that costs too much, its targets, and these more.
 _SECONDS_FOR_A_FEW_HOSTS = 2
 _PATIENCE = 8  # They are given up after this many, and one for each hot host, find nothing better.
@@ -74,8 +74,9 @@ class ReliefSearch:
     def _steps(self) -> Iterator[SearchStep]:
         yield SearchStep(partial(self._build, exact=False))
         yield SearchStep(self._tighten, 0.5)
+        yield SearchStep(self._build, 0.7)
         for restart in range(_RESTARTS):
-            yield SearchStep(partial(self._build, spread=restart % 2 == 0), 0.25)
+            yield SearchStep(partial(self._build, spread=restart % 2 == 1), 0.25)
         hosts = len(self._today.free)
         idle, patience = 0, _PATIENCE + len(self._open) if hosts > _NEIGHBORS + 1 else 0
         while idle < patience:
