@@ -29,7 +29,7 @@ RATIOS: Mapping[Resource, Sequence[float]] = {
     "memory": tuple(n / 20 for n in range(15, 41)),
 }
 _TOLERATED: Mapping[Resource, float] = {"cpu": TOLERATED, "memory": 0}
-_CEILING: Mapping[Resource, float] = {"cpu": 0.8, "memory": 0.9}  # Unless the user gives one.
+_CEILINGS = Ceilings(memory=0.9)  # These hold where the user gives none.
 _MOSTLY = 0.9  # A higher ratio has no effect if another resource fills this share of the hosts.
 # The pools share out this many intervals of drawn hosts, within these limits on each one's hosts.
 _INTERVALS, _LEAST_DRAWS, _MOST_DRAWS = 600_000, 24, 200
@@ -125,7 +125,7 @@ class _Search:
         assert cloud.measured
         self._name, self._usage, self._budget = pool.name, usage, budget
         self._hosts, self._first = in_service(cloud, pool.hosts), cloud.measured.first_later
-        self._ceilings = {r: getattr(ceilings, r) or _CEILING[r] for r in RESOURCES}
+        self._ceilings = {r: getattr(ceilings, r) or getattr(_CEILINGS, r) for r in RESOURCES}
         own = cloud.only_hosts(pool.hosts)
         share = len(own.servers) / len(cloud.servers)
         draws = int(share * _INTERVALS / len(cloud.measured.times))

@@ -47,7 +47,7 @@ def with_pools(instance):
 
 
 def ratios(instance):
-    [pool], finished = safe_ratios(*with_pools(instance), Ceilings(), Budget())
+    [pool], finished = safe_ratios(*with_pools(instance), Ceilings(0.8), Budget())
     assert finished
     return pool
 
@@ -205,7 +205,7 @@ def test_advice_is_compared_only_with_a_report_that_has_it(report):
 def test_without_its_usage_the_example_has_its_old_answers():
     example = json.loads(example_path("running-cloud").read_text())
     for part in example, *example["servers"]:
-        part.pop("usage", None)
+        del part["usage"]
     found = planner.cloud_report(example, time_limit=300)
     plan = found.reclaim
     assert (plan.hosts, len(plan.moves), plan.cost_freed) == (8, 24, 41_000)
