@@ -76,11 +76,10 @@ def deliver_instance(instance: Instance, output: Path | None) -> None:
     for note in instance.notes:
         complain("warning", note)
     if output is not None and output != STANDARD_OUTPUT:
-        hosts, requests = (
+        hosts, servers, requests = (
             sum(1 if spec.count is None else spec.count for spec in specs)
-            for specs in (instance.hosts, instance.requests)
+            for specs in (instance.hosts, instance.servers, instance.requests)
         )
-        servers = len(instance.servers)
         running = f", {counted(servers, 'running server')}" if servers else ""
         sizes = f"{counted(hosts, 'host')}{running} and {counted(requests, 'request')}"
         remark(f"Wrote {sizes} to {output}")

@@ -36,6 +36,26 @@ def parse_ceilings(cpu: float | str | None, memory: float | str | None = None) -
     return Ceilings(**shares)
 
 
+def require_load(cloud: Cloud, option: str) -> None:
+    """The option has no meaning unless the cloud is measured."""
+    if not cloud.measured:
+        lack = "no server has a day of samples" if cloud.measurements else "this instance has none"
+        raise InputError(
+            f"{option} needs measured load, and {lack}; "
+            "attach it with `planner reshape INSTANCE --usage SOURCE -o FILE`"
+        )
+
+
+def ceilings_for(cloud: Cloud, cpu: float | str | None, memory: float | str | None) -> Ceilings:
+    """A ceiling that the user gives is refused if there is no load to hold it against."""
+    ceilings = parse_ceilings(cpu, memory)
+    if cpu is not None and ceilings.cpu:
+        require_load(cloud, "--ceiling")
+    if ceilings.memory:
+        require_load(cloud, "--memory-ceiling")
+    return ceilings
+
+
 @dataclass(frozen=True)
 class Coverage:
     """How much of a cloud is measured."""

@@ -43,6 +43,13 @@ def coverage_words(coverage: Coverage) -> str:
     return said + " The others count at their full size." * (coverage.measured < coverage.servers)
 
 
+def unmeasured_words(coverage: Coverage) -> list[str]:
+    """The sentence that follows a claim of overload, if some servers have no samples."""
+    unmeasured = coverage.servers - coverage.measured
+    said = f"The load counts {counted(unmeasured, 'unmeasured server')} at full size."
+    return [said] if unmeasured else []
+
+
 def ceiling_words(ceilings: Ceilings) -> str:
     shares = {"CPUs": ceilings.cpu, "memory": ceilings.memory}
     limits = " or ".join(f"{share:.0%} of its {name}" for name, share in shares.items() if share)

@@ -18,6 +18,7 @@ from planner.questions.load_view import (
     load_chart,
     overload_cell,
     time_share,
+    unmeasured_words,
 )
 from planner.report.blocks import Block, Bullets, Cell, HtmlOnly, Page, Section, Table, Text
 from planner.report.words import counted
@@ -111,6 +112,8 @@ def _load_finding(load: LossLoads, some_homeless: bool) -> str:
         said.append(f"Even today, {load.before.hottest} is overloaded {often} of the time.")
     elif not (load.untried or some_homeless):
         said.append("The hosts that are left carry the measured load.")
+    if overloading or load.before.hottest_share > TOLERATED:
+        said += unmeasured_words(load.coverage)
     if load.untried:
         said.append(f"Cases whose load was not replayed: {_many(load.untried)}.")
     return "".join(f" {sentence}" for sentence in said)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from instances.errors import InputError
 from instances.formats import limits as size_limits
 from instances.formats.caveats import Caveat, merged
-from instances.formats.plan import Ceilings, MoveOutcome
+from instances.formats.plan import MoveOutcome
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from planner.commands.moves import searches
@@ -20,8 +20,9 @@ from planner.policies.lookup import PolicySpec, policy_for
 from planner.questions.effects import effects_of
 from planner.questions.growth import Growth
 from planner.questions.load import (
+    ceilings_for,
     check_load,
-    parse_ceilings,
+    require_load,
     try_on_earlier_days,
     unmeasured_caveats,
 )
@@ -97,9 +98,11 @@ def moves(
     cloud = load_running(instance, qdevice)
     chosen = policy_for(cloud, policy, release)
     asked = _limits(minimize, max_moves, max_fill, live_only)
-    asked = replace(asked, ceilings=parse_ceilings(ceiling, memory_ceiling))
+    asked = replace(asked, ceilings=ceilings_for(cloud, ceiling, memory_ceiling))
     if relieve:
-        _require_load(cloud, asked.ceilings)
+        require_load(cloud, "--relieve")
+        if not (asked.ceilings.cpu or asked.ceilings.memory):
+            raise InputError("--relieve needs a ceiling; give --ceiling a share such as 80%")
         question = _Question("relieving hot hosts", searches.relieving, keeps_ceiling=True)
     elif fit is not None:
         question = _room_question(cloud, fit, count)
@@ -164,17 +167,6 @@ def _room_question(cloud: Cloud, flavor: str, count: int | Literal["max"]) -> _Q
         return _Question(words, partial(searches.fitting_most, flavor))
     words = f"room for {counted(count, 'guest')} of {flavor}"
     return _Question(words, partial(searches.fitting, flavor, count))
-
-
-def _require_load(cloud: Cloud, ceilings: Ceilings) -> None:
-    if not cloud.measured:
-        lack = "no server has a day of samples" if cloud.measurements else "this instance has none"
-        raise InputError(
-            f"--relieve needs measured load, and {lack}; "
-            "attach it with `planner reshape INSTANCE --usage SOURCE -o FILE`"
-        )
-    if not (ceilings.cpu or ceilings.memory):
-        raise InputError("--relieve needs a ceiling; give --ceiling a share such as 80%")
 
 
 def _limits(

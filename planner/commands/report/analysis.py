@@ -14,7 +14,7 @@ from planner.commands.report.report import CloudReport
 from planner.commands.report.saved import saved
 from planner.policies.lookup import PolicySpec, policy_for, release_for
 from planner.questions.growth import Growth
-from planner.questions.load import parse_ceilings
+from planner.questions.load import ceilings_for
 from planner.questions.reclaim import Terms, parse_reserve
 from planner.run import listed, run, start_budget
 from planner.sources import Document, InstanceSource, load_running
@@ -51,9 +51,10 @@ def cloud_report(
     """
     budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
     terms = Terms(True, parse_reserve(reserve), Growth.asked(growth, months))
-    terms = replace(terms, limits=MoveLimits(ceilings=parse_ceilings(ceiling, memory_ceiling)))
     earlier = None if since is None else saved(since)
     cloud = load_running(instance, qdevice)
+    ceilings = ceilings_for(cloud, ceiling, memory_ceiling)
+    terms = replace(terms, limits=MoveLimits(ceilings=ceilings))
     chosen = policy_for(cloud, policy, release)
     if not cloud.hosts:
         raise InputError("there are no hosts to report on", file=cloud.source)

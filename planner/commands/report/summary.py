@@ -6,7 +6,8 @@ from functools import partial
 from instances.model.names import some_of
 from planner.commands.report.advice_view import ratio_summary, rightsizing_summary
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
-from planner.questions.load_view import ceiling_words, coverage_words
+from planner.questions.load import TOLERATED, LoadCheck
+from planner.questions.load_view import ceiling_words, coverage_words, time_share, unmeasured_words
 from planner.questions.views import (
     BY_QUORUM,
     CUT_SHORT,
@@ -76,6 +77,7 @@ def summary(report: CloudReport) -> Facts:
     facts = {
         "Today": f"{today}.",
         "Measured": coverage_words(report.load.coverage) if report.load else "",
+        "Overload": _overload(report.load) if report.load else "",
         "Saving": " ".join(_saving(report, plan)) if plan else "",
         "Terms": promise_words(True, plan.reserve, plan.months, report.is_cluster) if plan else "",
         "Load": ceiling_words(report.load.ceilings) if report.load and plan else "",
@@ -87,6 +89,14 @@ def summary(report: CloudReport) -> Facts:
         "Audit": _audit(report),
     }
     return Facts([(label, text) for label, text in facts.items() if text])
+
+
+def _overload(load: LoadCheck) -> str:
+    if (today := load.before.running).hottest_share <= TOLERATED:
+        return ""
+    said = f"{today.hottest} is overloaded {time_share(today.hottest_share)} of the time."
+    advice = "`planner moves --relieve` looks for moves that end that."
+    return " ".join((said, advice, *unmeasured_words(load.coverage)))
 
 
 def _saving(report: CloudReport, plan: Reclaimed) -> Iterator[str]:

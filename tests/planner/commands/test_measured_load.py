@@ -164,3 +164,9 @@ def test_a_changed_flavor_keeps_the_cpus_used_up_to_its_size(study, vcpus, place
 def test_a_flavor_that_nobody_measured_borrows_a_share_of_its_own_size(study):
     document = cloud(1, [(1, series(0.5))], requests=[{"name": "r", "flavor": "two"}])
     assert peaks(study(document, demand=3), "placed") == [3 / 8, 5 / 8]
+
+
+def test_failures_says_when_an_overload_rests_on_unmeasured_servers():
+    document = cloud(3, [(1, None)] * 3 + [(2, series(0.1))], ratio=4)
+    said = repr(failures_page(planner.failures(document, workers=1)))
+    assert "The load counts 3 unmeasured servers at full size." in said

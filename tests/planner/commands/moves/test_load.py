@@ -11,6 +11,8 @@ from instances.export import as_instance
 from instances.formats.schema import parse_instance
 from instances.formats.series import as_samples, encode
 from instances.resolve import resolve
+from planner.outputs import deliver_instance
+from tests.planner.commands.report.test_report import reported
 from tests.solvers.moves.random_clouds import random_cloud
 
 HOUR = 3600
@@ -162,3 +164,21 @@ def test_no_question_takes_a_host_past_the_ceiling_on_random_clouds(seed):
             load = sum(use[name] for name, host in homes.items() if host == move.target)
             cpus = today.host_named[move.target].hardware.root.inventories["VCPU"].total
             assert load[use[move.server] > 0].max() <= 0.6 * cpus + 1e-9
+
+
+@pytest.mark.parametrize("option", ["ceiling", "memory_ceiling"])
+@pytest.mark.parametrize("ask", [reclaimed, reported])
+def test_a_ceiling_is_refused_where_no_load_is_measured(ask, option):
+    with pytest.raises(InputError, match=f"--{option.replace('_', '-')} needs measured load"):
+        ask(cloud([None], [None]), **{option: "50%"})
+
+
+def test_no_ceiling_needs_no_load():
+    assert reclaimed(cloud([None], [None]), ceiling="none", reserve="none").emptied
+
+
+def test_a_written_instance_counts_each_copy_of_a_server(tmp_path, capsys):
+    document = cloud([None])
+    document["servers"][0]["count"] = 3
+    deliver_instance(parse_instance(document), tmp_path / "cloud.json")
+    assert "3 running servers" in capsys.readouterr().err

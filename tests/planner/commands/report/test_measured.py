@@ -210,3 +210,10 @@ def test_without_its_usage_the_example_has_its_old_answers():
     plan = found.reclaim
     assert (plan.hosts, len(plan.moves), plan.cost_freed) == (8, 24, 41_000)
     assert found.load is found.ratios is found.rightsizing is None
+
+
+@pytest.mark.parametrize(("share", "is_named"), [(0.9, True), (0.7, False)])
+def test_the_summary_names_a_host_that_is_overloaded_today(share, is_named):
+    """By day, five servers ask for 18 or 14 of its 16 CPUs."""
+    report = reported(cloud([server(share * DAYTIME, host="acme-1")] * 5))
+    assert ("acme-1 is overloaded 50.00% of the time" in said(report)) == is_named
