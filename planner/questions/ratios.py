@@ -5,7 +5,7 @@ A ratio is chosen on the earlier days, with room to spare, and must then hold on
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from random import Random
 from typing import Literal, NamedTuple
@@ -20,6 +20,7 @@ from instances.model.measurements import RESOURCE_CLASS, RESOURCES, Resource, ph
 from instances.model.overload import LoadReplay
 from planner.questions.filled_hosts import FilledHost, Population
 from planner.questions.load import TOLERATED, later_days
+from planner.questions.reclaim import DEFAULT_RESERVE
 from planner.questions.usage import Usage, in_service, least_hosts
 from solvers import Budget, HostPool
 
@@ -34,6 +35,8 @@ _MOSTLY = 0.9  # A higher ratio has no effect if another resource fills this sha
 # The pools share out this many intervals of drawn hosts, within these limits on each one's hosts.
 _INTERVALS, _LEAST_DRAWS, _MOST_DRAWS = 600_000, 24, 200
 _ROUNDING = 1e-9
+
+Advice = Literal["raise", "keep", "lower", "add_hosts"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class SafeRatio:
 
     resource: str
     safe: float
-    advice: Literal["raise", "keep", "lower"]
+    advice: Advice
+    """With `add_hosts`, today's ratio is unsafe, and the safe one leaves too little room."""
     today: float
     """The highest ratio among the pool's hosts in service."""
     limited_by: str
@@ -144,7 +148,9 @@ class _Search:
         alone = self._advise("memory", {"VCPU": np.inf})
         cpu = self._advise("cpu", {"MEMORY_MB": alone.safe} if alone else {})
         memory = self._advise("memory", {"VCPU": cpu.safe} if cpu else {}, alone)
-        if cpu and cpu.advice == "lower" and memory and memory.advice != "raise":
+        if cpu and cpu.advice == "add_hosts":  # More memory would let in more load.
+            memory = memory and _kept(memory)
+        if cpu and cpu.advice in ("lower", "add_hosts") and memory and memory.advice != "raise":
             cpu = self._advise("cpu", {})  # The hosts get no more memory after all.
         changed = {r.resource: r.safe for r in (cpu, memory) if r and r.advice != "keep"}
         held = self._usage.used(self._hosts)
@@ -177,9 +183,11 @@ class _Search:
         if alone and limit == "highest_tried":
             limit = alone.limited_by
         best = next((s for s in passed if s.filled_by and s.ratio >= 1), passed[-1])
-        advice: Literal["raise", "keep", "lower"] = "keep"
+        advice: Advice = "keep"
         if best.ratio > today or at_today not in passed:
             advice = "raise" if best.ratio > today else "lower"
+        if advice == "lower" and not self._leaves_room(name, best.ratio):
+            advice = "add_hosts"
         closed = (host.name for host in hosts if self._holds(host, resource) > best.ratio)
         return SafeRatio(
             name,
@@ -194,6 +202,14 @@ class _Search:
             sum(map(population.is_measured, population.servers)),
             sum(map(len, drawn)),
         )
+
+    def _leaves_room(self, name: str, ratio: float) -> bool:
+        """Whether the reserve is still free at this ratio, and room for any one host's guests."""
+        sizes = np.array([_offered_at(host, {name: ratio})[name] for host in self._hosts])
+        held = np.array([self._usage.held[host.name][name] for host in self._hosts])
+        free = np.maximum(sizes - held, 0)
+        survives = len(held) == 1 or (free.sum() - free >= held).all()
+        return bool(survives and free.sum() >= DEFAULT_RESERVE * sizes.sum())
 
     def _draw(self, population: Population, ratios: Mapping[str, float]) -> list[list[FilledHost]]:
         """Empty hosts, by size. Sizes within a factor of two count as the smallest of them."""
@@ -261,6 +277,14 @@ class _Search:
     def _watch_time(self) -> None:
         if not self._budget.remaining:
             raise _OutOfTimeError
+
+
+def _kept(ratio: SafeRatio) -> SafeRatio:
+    if ratio.advice != "raise":
+        return ratio
+    return replace(
+        ratio, safe=ratio.today, advice="keep", at_safe=ratio.at_today, limited_by="VCPU"
+    )
 
 
 def _passed(steps: Sequence[_Step]) -> tuple[list[_Step], str]:

@@ -17,6 +17,7 @@ _NOUNS = {"VCPU": "CPU", "MEMORY_MB": "memory", "DISK_GB": "disk"}
 _SETTINGS = {"VCPU": "cpu_allocation_ratio", "MEMORY_MB": "ram_allocation_ratio"}
 _OPTIONS = {"VCPU": "--cpu-ratio", "MEMORY_MB": "--memory-ratio"}
 _MOST_ROWS = 8
+_CHANGES = "raise", "lower"
 
 
 def ratio_summary(report: CloudReport) -> str:
@@ -29,12 +30,22 @@ def ratio_summary(report: CloudReport) -> str:
         f"from {number(r.today)} to {number(r.safe)}"
         for pool in report.ratios
         for r in pool.advised
-        if r.advice != "keep"
+        if r.advice in _CHANGES
     ]
+    unsafe = " ".join(
+        f"Hosts{_of(report, pool.pool)} that fill up to the {_NOUNS[r.resource]} ratio of "
+        f"{number(r.today)} may be overloaded, but a safe ratio needs more hosts first."
+        for pool in report.ratios
+        for r in pool.advised
+        if r.advice == "add_hosts"
+    )
+    if unsafe and not changes:
+        return unsafe
     if not changes:
         return "Today's can stay." if report.ratios and "ratios" not in report.unfinished else ""
     changes.sort(key=lambda change: not change.startswith("lower"))
-    return f"By measured load, {some_of(changes, 4)}. All other figures assume today's ratios."
+    said = f"By measured load, {some_of(changes, 4)}. All other figures assume today's ratios."
+    return f"{said} {unsafe}".strip()
 
 
 def _of(report: CloudReport, pool: str, word: str = "of") -> str:
@@ -53,7 +64,7 @@ def ratio_sections(report: CloudReport) -> Iterator[Section]:
             )
         ]
         figures = "Ratio", "Overloaded earlier", "Overloaded later", "Peak"
-        changed = [ratio for ratio in pool.advised if ratio.advice != "keep"]
+        changed = [ratio for ratio in pool.advised if ratio.advice in _CHANGES]
         facts = {
             "CPU": " ".join(_verdict(pool.cpu)) if pool.cpu else "",
             "Memory": " ".join(_verdict(pool.memory)) if pool.memory else _NO_MEMORY,
@@ -90,6 +101,8 @@ def _verdict(ratio: SafeRatio) -> Iterator[str]:
         "raise": f"The ratio can rise from {today} to {safe}.",
         "keep": f"Today's {today} can stay.",
         "lower": f"Lower the ratio to {safe}: hosts filled up to today's {today} {fault}.",
+        "add_hosts": f"Hosts filled up to today's {today} {fault}. A safe ratio is {safe}. "
+        "Do not set it before you add hosts: it leaves too little room for boots and evacuations.",
     }[ratio.advice]
     if other := _NOUNS.get(ratio.limited_by):
         yield f"Above {safe} it has little effect, since {other} fills the hosts first."
@@ -97,7 +110,7 @@ def _verdict(ratio: SafeRatio) -> Iterator[str]:
         yield "The later days refuted a higher one, so no unseen days have tested this one."
     elif ratio.limited_by == "highest_tried":
         yield "No higher one was tried."
-    if ratio.closes:
+    if ratio.closes and ratio.advice != "add_hosts":
         yield f"That closes {counted(len(ratio.closes), 'host')} to boots, moves and evacuations"
         yield f"until enough servers leave: {some_of(ratio.closes)}."
     if unmeasured := ratio.servers - ratio.measured:
@@ -106,9 +119,7 @@ def _verdict(ratio: SafeRatio) -> Iterator[str]:
 
 def _hosts(pool: PoolRatios) -> str:
     if pool.least_hosts_after is None:
-        return (
-            "With this advice, today's servers need more hosts than the pool has. Add hosts first."
-        )
+        return ""
     return _bounds(
         "With this advice, today's servers", pool.least_hosts_today, pool.least_hosts_after
     )

@@ -76,9 +76,15 @@ def test_a_ratio_that_the_later_days_refute_is_not_advised():
 
 
 def test_a_lower_ratio_names_the_hosts_that_it_closes():
-    pool = ratios(cloud([server(0.8)] * 17, ratio=4))
-    assert (pool.cpu.safe, pool.cpu.advice, pool.cpu.closes) == (1, "lower", ("acme-1",))
-    assert (pool.cpu.at_today.later_overloaded, pool.least_hosts_after) == (1, None)
+    cpu = ratios(cloud([server(0.8, host="acme-1")] * 5, ratio=4)).cpu
+    assert (cpu.safe, cpu.advice, cpu.closes) == (1, "lower", ("acme-1",))
+
+
+def test_no_ratio_is_advised_that_leaves_no_room_to_boot_or_evacuate():
+    full = cloud([server(0.8)] * 17, ratio=4)
+    cpu, text = ratios(full).cpu, said(reported(full))
+    assert (cpu.safe, cpu.advice, cpu.at_today.later_overloaded) == (1, "add_hosts", 1)
+    assert "needs more hosts first" in text and "cpu_allocation_ratio" not in text
 
 
 @pytest.mark.parametrize("memory", [None, 0.3])
@@ -160,7 +166,7 @@ def test_a_server_with_a_gpu_is_never_idle():
 
 def acme(share=0.4):
     servers = [server(share, 0.4, project="acme-shop")] * 24 + [server(0, 0, project="acme-lab")]
-    return cloud(servers, ratio=4, flavors=[TWO | {"name": "acme-two"}])
+    return cloud(servers, ratio=4, flavors=[TWO | {"name": "acme-two"}], hosts=5)
 
 
 @pytest.fixture(scope="module")
