@@ -23,6 +23,7 @@ class Borrowed(Measurements):
 
     def __init__(self, own: Measurements, loans: Mapping[str, Loan]) -> None:
         self.times, self.step, self._raw, self._filled = own.times, own.step, own._raw, own._filled
+        self._totals = {}  # The sums depend on the loans, so they are not shared.
         self._loans = loans
 
     def use(self, server: Server, resource: Resource = "cpu") -> Load:
