@@ -45,6 +45,8 @@ def ratio_summary(report: CloudReport) -> str:
         return "Today's can stay." if report.ratios and "ratios" not in report.unfinished else ""
     changes.sort(key=lambda change: not change.startswith("lower"))
     said = f"By measured load, {some_of(changes, 4)}. All other figures assume today's ratios."
+    if report.reclaim and report.reclaim.hosts and changes[0].startswith("lower"):
+        said += " Once a ratio is lowered, report again before you switch any host off."
     return f"{said} {unsafe}".strip()
 
 
