@@ -10,12 +10,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.metadata import version
-from inspect import signature
+from inspect import isfunction, signature
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 from instances.cache import cache_folder
@@ -52,6 +53,30 @@ class CompiledCode:
 
         self._functions.append((function, compiled := numba.njit(**_OPTIONS, **options)(function)))
         return cast(_Function, compiled)
+
+    def modules(
+        self,
+        modules: Sequence[ModuleType],
+        entry_points: Collection[str],
+        cached: bool = True,
+        **replaced: object,
+    ) -> dict[str, Any]:
+        """Compile twins of the modules' functions, and return those of the entry points.
+
+        They see the modules' names, but for those that are `replaced`.
+        """
+        names = {name: value for module in modules for name, value in vars(module).items()}
+        names |= replaced
+        for module in modules:
+            for name, function in vars(module).items():
+                if isfunction(function) and function.__module__ == module.__name__:
+                    twin = FunctionType(function.__code__, names)
+                    twin.__annotations__ = function.__annotations__
+                    if name not in entry_points:
+                        names[name] = self.jit(twin, no_cpython_wrapper=True, forceinline=True)
+                    else:
+                        names[name] = self.entry_point(twin) if cached else self.jit(twin)
+        return {name: names[name] for name in entry_points}
 
     def compile(self, examples: Mapping[Any, object], only: Sequence[object] = ()) -> None:
         """Compile or load each function for its annotations, given an example of each of those.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Annotated, Any, Self, get_args
 
 from instances.errors import located, unknown
@@ -10,8 +11,10 @@ from instances.nova import catalogue, options
 from instances.nova.findings import ConfigFinding, filter_findings, weigher_findings
 from instances.nova.options import Opt, boolean, number, text_of, whole
 from instances.nova.releases import DIFFERENCES, LATEST, RELEASES, Behaviour, Release
+from room_weigher import settings as room
 
 _FILTERING, _BLAZAR = "filter_scheduler", "blazar:physical:host"
+_ROOM = room.SECTION
 _PACKING = "packing_host_numa_cells_allocation_strategy"
 _ZONE_OPTION = "query_placement_for_availability_zone"
 
@@ -24,6 +27,11 @@ _Multiplier = Annotated[float, Opt(_FILTERING, number)]
 _NotNegative = Annotated[float, Opt(_FILTERING, number, least=0)]
 _Prefilter = Annotated[bool, Opt("scheduler", boolean)]
 _Workaround = Annotated[bool, Opt("workarounds", boolean)]
+
+
+def _line(text: str) -> tuple[str, ...]:
+    """One value of an option that repeats."""
+    return (text,) if text else ()
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,11 @@ class NovaConfig:
     ] = "freepool"
     blazar_az_prefix: Annotated[str, Opt(_BLAZAR, options.word)] = "blazar_"
 
+    room_weight_multiplier: Annotated[float, Opt(_ROOM, number, key="weight_multiplier")] = 1.0
+    room_host: Annotated[str, Opt(_ROOM, str, key="host")] = ""
+    room_devices: Annotated[tuple[str, ...], Opt(_ROOM, _line, key="device", repeats=True)] = ()
+    room_flavors: Annotated[tuple[str, ...], Opt(_ROOM, _line, key="flavor", repeats=True)] = ()
+
     gpu_pci_weight_multiplier: Annotated[float, Opt(_FILTERING, number, proposed=True)] = 0.0
     """Weighs the allocated share of a host's GPUs: positive packs, negative spreads."""
     resource_class_weight_multipliers: Annotated[
@@ -155,12 +168,31 @@ class NovaConfig:
         )
         return tuple(filter(self.release.has, names))
 
+    @cached_property
+    def room_settings(self) -> room.Settings | None:
+        """Those of `RoomWeigher`. None if it is not listed, or if they are broken."""
+        try:
+            return self._read_room_settings()
+        except ValueError:
+            return None
+
+    def _read_room_settings(self) -> room.Settings | None:
+        if room.CLASS_PATH not in self.weight_classes:
+            return None
+        packs = self.packing_host_numa_cells_allocation_strategy
+        return room.read_settings(self.room_host, self.room_flavors, self.room_devices, packs)
+
     @property
     def findings(self) -> tuple[ConfigFinding, ...]:
         not_yet_removed = catalogue.REMOVED_FILTERS.keys() & self.filters
         judged = [name for name in self.enabled_filters if name not in not_yet_removed]
         found = [*self.ignored, *filter_findings(judged, self.available_filters)]
-        found += weigher_findings(self.weight_classes)
+        found += weigher_findings([c for c in self.weight_classes if c != room.CLASS_PATH])
+        try:
+            self._read_room_settings()
+        except ValueError as error:
+            message = f"{error}, so RoomWeigher gives every host 0"
+            found.append(ConfigFinding("ignored-option", "RoomWeigher", message))
         return tuple(found)
 
     @property

@@ -6,9 +6,7 @@ Run this module to compile it ahead of time.
 import time
 from collections.abc import Callable
 from functools import partial
-from inspect import isfunction
 from pathlib import Path
-from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -83,20 +81,9 @@ def load_now() -> None:
 
 
 def _compile(code: CompiledCode, cached: bool = True) -> dict[Callable[..., Any], Any]:
-    """The compiled functions call each other, so they get a copy of the module's names."""
-    names = vars(decisions) | {"unsigned": np.uint64}
-    entry_points: dict[Callable[..., Any], Any] = {}
-    for name, function in vars(decisions).items():
-        if isfunction(function):
-            twin = FunctionType(function.__code__, names)
-            twin.__annotations__ = function.__annotations__
-            if name in _ENTRY_POINTS:
-                names[name] = code.entry_point(twin) if cached else code.jit(twin)
-                entry_points[function] = names[name]
-            else:
-                names[name] = code.jit(twin, no_cpython_wrapper=True, forceinline=True)
+    entry_points = code.modules([decisions], _ENTRY_POINTS, cached, unsigned=np.uint64)
     code.compile(_examples(), only=list(entry_points.values()))
-    return entry_points
+    return {getattr(decisions, name): twin for name, twin in entry_points.items()}
 
 
 def _examples() -> dict[Any, object]:

@@ -114,6 +114,16 @@ class Fitter:
         counted = islice(self.candidates(demand, state, shared), _COUNTED_CANDIDATES)
         return min(sum(candidate.listed for candidate in counted), MOST_COUNTED)
 
+    def all_passing(
+        self, demand: Demand, state: HostState, shared: tuple[int, ...]
+    ) -> Iterator[Candidate]:
+        """The candidates that are left to a host after the filters."""
+        left: Iterator[Candidate]
+        left = chain(*(self.candidates(demand, state, shared, which) for which in (0, 1)))
+        for stage in self.stages:
+            left = self.passing(stage, demand, state, left)
+        return left
+
     def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
         left: Iterator[Candidate]
         if (only := self._only(demand, state.layout)) is None:

@@ -33,9 +33,13 @@ from solvers.greedy.nova.pci import pci_tracking
 from solvers.greedy.nova.probe import NovaProbe
 from solvers.greedy.nova.proposals import proposed_weighers
 from solvers.greedy.nova.ranking import Ranking
+from solvers.greedy.nova.room.weigher import RoomScores
+from solvers.greedy.nova.state import PciTracking
 from solvers.greedy.nova.weighers import Weigher, stock_weighers
 from solvers.greedy.policy import ForkableScheduler
 from solvers.greedy.simulate import BatchScheduler, Event
+
+_MOST_ORDERED = 1000  # Placement lists no more candidates than this by default.
 
 
 class _Plan(NamedTuple):
@@ -73,7 +77,11 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         config, self._manager = self._config, manager
         self._filters = FilterChain(cloud, config, manager, self._fitter, self._out_of_tree)
         self._closest_host = ClosestHost(self._filters)
-        stock = [*stock_weighers(manager, config)]
+        stock, self._room = [*stock_weighers(manager, config)], None
+        if settings := config.room_settings:
+            tracked = pci_tracking(cloud, config) is not PciTracking.OFF
+            self._room = RoomScores(manager, settings, tracked)
+            stock.append(self._room.bound(config))
         self._weighers = (
             *(self._out_of_tree.among(stock, len(cloud.hosts)) if self._out_of_tree else stock),
             *proposed_weighers(manager, config),
@@ -168,7 +176,8 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         self._demands[request.demand] = None
         if self._filters.static.rejection(request):
             return
-        if self._filters.own_filters:  # they may read usage, and that of other hosts too
+        # An operator's filters may read other hosts, and Nova orders no lone host's candidates.
+        if self._filters.own_filters or self._orders_candidates(request):
             yield None
             return
         manager, fitter, demand = self._manager, self._fitter, request.demand
@@ -270,10 +279,15 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         """None if there is no host to try."""
         manager, demand = self._manager, request.demand
         failures: dict[int, str] = {}
+        # Nova runs no weigher for a lone host.
+        ordered = self._orders_candidates(request) and len(self._filters.survivors(request)) > 1
         for index in ranked:
             state, shared = manager.room(index, demand)
             candidate = self._fitter.host_fit(demand, state, shared).candidate
             assert candidate
+            if self._room and ordered:
+                passing = islice(self._fitter.all_passing(demand, state, shared), _MOST_ORDERED)
+                candidate = self._room.best(manager, index, demand, passing)
             holding, failure = self._fitter.claim(demand, state, candidate)
             if holding:
                 placement = placement_of(request, manager.hosts[index].name, state.layout, holding)
@@ -283,6 +297,9 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
             return None
         tried = "; ".join(f"on {manager.hosts[n].name}, {why}" for n, why in failures.items())
         return _Plan(Rejection(request.name, CLAIM, f"every claim failed: {tried}"), failures)
+
+    def _orders_candidates(self, request: Request) -> bool:
+        return bool(self._room and self._room.guest(request.demand).chooses)
 
     def _names(self, hosts: Indices) -> tuple[str, ...]:
         return tuple(self._manager.hosts[index].name for index in hosts.tolist())
