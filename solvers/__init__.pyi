@@ -16,6 +16,7 @@ from .greedy.nova.host_manager import HostView as HostView
 from .greedy.nova.out_of_tree import NovaClass as NovaClass
 from .greedy.nova.policy import NovaPolicy as NovaPolicy
 from .greedy.nova.probe import NovaProbe as NovaProbe
+from .greedy.nova.room.fit import WeigherFitter as WeigherFitter
 from .greedy.nova.scheduler import NovaScheduler as NovaScheduler
 from .greedy.nova.weighers import Weigher as Weigher
 from .greedy.policy import Policy as Policy

@@ -18,6 +18,7 @@ from instances.nova.config import NovaConfig
 from room_weigher.score import SUPPLY_LEVELS, Guest, HostWeights
 from room_weigher.settings import CLASS_PATH, MOST_ENTRIES, Settings, read_settings
 from solvers.greedy.nova.room.facts import guest_of, pci_facts
+from solvers.greedy.nova.room.workload import Workload
 from solvers.model.fits import Mask
 
 Entry = dict[str, Any]
@@ -33,14 +34,9 @@ _SPREADING = "ram", "cpu", "disk", "pci", "num_instances", "hypervisor_version"
 class Vocabulary:
     """With `providers`, child providers count as devices, which makes the weigher a proposal."""
 
-    def __init__(
-        self,
-        cloud: Cloud,
-        allowed: Mapping[Request, Mask],
-        counts: Counter[Request],
-        providers: bool,
-    ) -> None:
-        """One request stands for each type of guest, with its count and the hosts that suit it."""
+    def __init__(self, workload: Workload, providers: bool) -> None:
+        cloud, counts = workload.cloud, workload.counts
+        allowed = dict(zip(counts, workload.allowed, strict=True))
         self.kinds = [*_pci_kinds(cloud), *(_provider_kinds(cloud, counts) if providers else ())]
         del self.kinds[MOST_ENTRIES:]
         self.flavors: list[Entry] = []
@@ -66,13 +62,17 @@ class Vocabulary:
     def parameters(self) -> dict[str, tuple[float, float]]:
         """Each parameter that can matter here, with its first guess and how far to look from it."""
         found = dict.fromkeys(HostWeights._fields[:6], (0.0, 0.3))
-        found |= {"room": (1, 0.5), "common_room": (1, 1), "first": (0.5, 0.5)}
+        found |= {"room": (0.8, 0.5), "common_room": (0, 0.8), "first": (0.5, 0.5)}
         found |= {"common_first": (0, 1), "large_first": (0, 0.5)}
         found |= {f"flavor {n}": (0, 0.2) for n in range(min(len(self.flavors), _SINGLED_OUT))}
         if self.kinds:
-            found |= {"usable": (1, 0.4), "whole_device": (0, 0.1), "devices_squared": (0, 0.005)}
+            found |= {
+                "usable": (0.8, 0.4),
+                "whole_device": (-0.1, 0.1),
+                "devices_squared": (0, 0.005),
+            }
             for number in range(len(SUPPLY_LEVELS)):
-                found[f"short_of_cpus {number}"] = -0.2, 0.2
+                found[f"short_of_cpus {number}"] = -0.4, 0.3
                 found[f"short_of_memory {number}"] = -0.1, 0.1
         if len(self.kinds) > 1:
             found |= {f"kind {n}": (0, 0.05) for n in range(min(len(self.kinds), _SINGLED_OUT))}
@@ -102,8 +102,9 @@ class Vocabulary:
             "room_devices": tuple(map(_line, kinds)),
         }
 
-    def settings(self, chosen: Parameters, packs_cells: bool = True) -> Settings:
-        return read_settings(*self.options(chosen).values(), packs_cells)  # type: ignore[call-arg]
+    def settings(self, chosen: Parameters) -> Settings:
+        host, flavors, devices = self.options(chosen).values()
+        return read_settings(host, flavors, devices, packs_cells=True)
 
     def config(self, present: NovaConfig, chosen: Parameters) -> NovaConfig:
         """The weighers of free room only break ties, and decide again if the weights are lost."""
