@@ -37,7 +37,6 @@ from .moves.waves import plan_waves as plan_waves
 from .overheads import has_time as has_time
 from .sizing.admission import admit_by_policy as admit_by_policy
 from .sizing.compaction.comparison import compare_fleets as compare_fleets
-from .sizing.compaction.figures import FleetNeeded as FleetNeeded
 from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
 from .sizing.host_pools import HostPool as HostPool

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from instances.formats.caveats import doubt_of
 from instances.formats.doubt import Doubt, Figure
+from instances.formats.fleet import FleetNeeded
 from instances.formats.result import Interval
 from planner.questions.regret.answer import PolicyReport
 from planner.report.blocks import Block, Cell, HtmlOnly, IntervalChart, Section, Table, Text
 from planner.report.words import counted, number, shortened
-from solvers import FleetNeeded
 
 _MOST_POOL_ROWS = 15
 _READING = (

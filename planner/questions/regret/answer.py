@@ -6,13 +6,13 @@ from typing import Any
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, doubt_of, merged
 from instances.formats.doubt import Doubt
+from instances.formats.fleet import FleetNeeded
 from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval, Result, Stranded
 from instances.model.cloud import Cloud
 from instances.model.names import some_of
 from planner.estimates import Estimate
 from planner.questions.regret.refusals import FlavorRefusals, LargeGuestsRefused
-from solvers import FleetNeeded
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from instances.model.relevance import judge_caveats
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.model.caveats import caveats as model_caveats
-from solvers.sizing.compaction.figures import FleetNeeded, PoolFleet, medians, total
+from instances.formats.fleet import FleetNeeded, PoolFleet, medians, total
 from solvers.sizing.compaction.optimum import BestSize, best_size
 from solvers.sizing.compaction.pools import DemandPool, FleetDemand, HostOrder, fleet_demand
 from solvers.sizing.compaction.replays import PolicySize, policy_size
