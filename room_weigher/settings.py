@@ -6,12 +6,14 @@ Nova and the planner each gather the facts in their own way, and hand them to th
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from math import isfinite
 from typing import AbstractSet, Any, Iterable, Mapping, NamedTuple, Sequence
 
 from room_weigher.score import (
     ANYWHERE,
+    NOVAS_CHOICE,
     SUPPLY_LEVELS,
     FlavorWeights,
     Guest,
@@ -19,10 +21,13 @@ from room_weigher.score import (
     HostWeights,
     KindWeights,
     Weights,
+    first_device,
 )
 
 SECTION = "room_weigher"
 CLASS_PATH = "room_weigher.weigher.RoomWeigher"
+AGGREGATE_KEY = "room_weight_multiplier"
+"""In an aggregate's metadata, it overrides the multiplier."""
 MOST_ENTRIES = 62
 """Of flavors and of kinds of device, since each has a bit of one integer."""
 PCI_KEYS = "vendor_id", "product_id", "physical_network", "resource_class"
@@ -86,6 +91,24 @@ class HostRoom(NamedTuple):
     free: tuple[float, ...]
     groups: tuple[tuple[int, int, str], ...]
     """The kind, the cell's position and the provider of each group of devices."""
+    positions: Mapping[int | None, int]
+    """The position of each cell, by its id."""
+
+    def drawn_on(self, guest: Guest, devices: Iterable[Devices]) -> tuple[int, int]:
+        """The first group from which a candidate with these devices serves the guest, and how many.
+
+        Like groups count as the first of them, so that rounding cannot choose between them.
+        """
+        keys = {
+            (kind, self.positions.get(cell, ANYWHERE), provider)
+            for kind, cell, provider, _ in devices
+            if guest.kinds >> kind & 1
+        }
+        numbers = [number for number, key in enumerate(self.groups) if key in keys]
+        if not numbers:
+            return NOVAS_CHOICE, 0
+        states = list(zip(self.host.kinds, self.host.near, self.free[first_device(self.host) :]))
+        return states.index(states[numbers[0]]), len(numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +127,7 @@ class Settings:
     def pci_kind(self, pool: Mapping[str, Any]) -> int | None:
         for number, kind in enumerate(self.kinds):
             known = (key for key in kind.pci if key != "resource_class")  # Nova's pools lack it.
-            if kind.pci and all(pool.get(key) == kind.pci[key] for key in known):
+            if kind.pci and all(_same(key, pool.get(key), kind.pci[key]) for key in known):
                 return number
         return None
 
@@ -124,13 +147,14 @@ class Settings:
     ) -> HostRoom:
         """`size` is the host's CPUs and MiB, and `free` its free vCPUs, free MiB and guests."""
         cells = sorted(cells)
-        position = {cell.id: number for number, cell in enumerate(cells)}
+        position: dict[int | None, int] = {cell.id: number for number, cell in enumerate(cells)}
         units: dict[tuple[int, int, str], float] = {}
         for kind, cell, provider, amount in devices:
             if amount > 0 or provider:  # Nova forgets a pool that is empty.
-                key = kind, ANYWHERE if cell is None else position.get(cell, ANYWHERE), provider
+                key = kind, position.get(cell, ANYWHERE), provider
                 units[key] = units.get(key, 0) + max(amount, 0)
-        groups = tuple(sorted(units))
+        # Nova knows a provider by its UUID and the planner by its name, so neither may matter.
+        groups = tuple(sorted(units, key=lambda key: (key[0], key[1], units[key])))
         allowed = sum(
             1 << number
             for number, flavor in enumerate(self.flavors)
@@ -141,7 +165,7 @@ class Settings:
             float(max(size[0], 1)), float(max(size[1], 1)), allowed, len(cells), kinds, near
         )
         figures = *free, *(n for cell in cells for n in cell[1:]), *(units[g] for g in groups)
-        return HostRoom(host, tuple(map(float, figures)), groups)
+        return HostRoom(host, tuple(map(float, figures)), groups, position)
 
     def guest(
         self,
@@ -155,9 +179,10 @@ class Settings:
         """`size` is its shared CPUs, pinned CPUs and MiB. Only its first kind of device counts."""
         vcpus, pinned, memory = map(float, size)
         guest = Guest(vcpus, pinned, max(memory, 1.0), cells, huge_pages, 0, 0, 1.0, False, False)
-        for request in pci:
-            if kinds := self._bits(_is_asked_for(kind, request.specs) for kind in self.kinds):
-                number = sum(other.number for other in pci if other.specs == request.specs)
+        asked = [(request, self._pci_kinds(request.specs)) for request in pci if request.number > 0]
+        for request, kinds in asked:
+            if kinds:
+                number = sum(other.number for other, its_kinds in asked if its_kinds == kinds)
                 is_port = any(spec.get("physical_network") for spec in request.specs)
                 near, chooses = request.near and cells > 0, pci_in_placement and not is_port
                 return guest._replace(kinds=kinds, devices=number, near=near, chooses=chooses)
@@ -174,6 +199,11 @@ class Settings:
                     )
         return guest
 
+    def _pci_kinds(self, specs: Sequence[Mapping[str, Any]]) -> int:
+        """Kinds that differ only in their resource class count as one, as their pools do."""
+        found = {self.pci_kind(kind.pci) for kind in self.kinds if _is_asked_for(kind, specs)}
+        return sum(1 << number for number in found if number is not None)
+
     def _having(self, kinds: int, required: AbstractSet[str]) -> int:
         """A trait that no kind lists is the host's own."""
         listed = {trait for kind in self.kinds for trait in kind.traits if trait in required}
@@ -187,9 +217,17 @@ class Settings:
 def _is_asked_for(kind: Kind, specs: Sequence[Mapping[str, Any]]) -> bool:
     def matches(spec: Mapping[str, Any]) -> bool:
         asked = [key for key in PCI_KEYS if spec.get(key)]
-        return bool(asked) and all(kind.pci.get(key) == spec[key] for key in asked)
+        return bool(asked) and all(_same(key, kind.pci.get(key), spec[key]) for key in asked)
 
     return any(map(matches, specs))
+
+
+def _same(key: str, one: str | None, other: str) -> bool:
+    """Nova ignores the case of a PCI tag, and makes a custom resource class of any name."""
+    if key == "resource_class" and one:
+        one, other = (re.sub("[^A-Z0-9]+", "_", name.upper()) for name in (one, other))
+        return other in (one, f"CUSTOM_{one}") or one == f"CUSTOM_{other}"
+    return one is not None and one.lower() == other.lower()
 
 
 def read_settings(
@@ -234,6 +272,8 @@ def _read_flavor(
     sizes = [_number(entry.get(name, int(name == "units"))) for name in _SIZES]
     vcpus, pinned, memory, cells, devices, units = sizes
     if min(sizes) < 0 or min(memory, units) < 1 or (entry.get("near") and devices < 1):
+        raise ValueError
+    if not all(size.is_integer() for size in sizes):
         raise ValueError
     bits = sum(1 << kinds.index(name) for name in set(entry.get("kinds", ())))
     pages, near = bool(entry.get("huge_pages")), bool(entry.get("near"))

@@ -1,6 +1,6 @@
 """Nova's scheduling options, with the defaults of Nova 34."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Annotated, Any, Self, get_args
@@ -27,11 +27,6 @@ _Multiplier = Annotated[float, Opt(_FILTERING, number)]
 _NotNegative = Annotated[float, Opt(_FILTERING, number, least=0)]
 _Prefilter = Annotated[bool, Opt("scheduler", boolean)]
 _Workaround = Annotated[bool, Opt("workarounds", boolean)]
-
-
-def _line(text: str) -> tuple[str, ...]:
-    """One value of an option that repeats."""
-    return (text,) if text else ()
 
 
 @dataclass(frozen=True)
@@ -108,9 +103,13 @@ class NovaConfig:
     blazar_az_prefix: Annotated[str, Opt(_BLAZAR, options.word)] = "blazar_"
 
     room_weight_multiplier: Annotated[float, Opt(_ROOM, number, key="weight_multiplier")] = 1.0
-    room_host: Annotated[str, Opt(_ROOM, str, key="host")] = ""
-    room_devices: Annotated[tuple[str, ...], Opt(_ROOM, _line, key="device", repeats=True)] = ()
-    room_flavors: Annotated[tuple[str, ...], Opt(_ROOM, _line, key="flavor", repeats=True)] = ()
+    room_host: Annotated[str, Opt(_ROOM, options.json_line, key="host")] = ""
+    room_devices: Annotated[
+        tuple[str, ...], Opt(_ROOM, options.json_lines, key="device", repeats=True)
+    ] = ()
+    room_flavors: Annotated[
+        tuple[str, ...], Opt(_ROOM, options.json_lines, key="flavor", repeats=True)
+    ] = ()
 
     gpu_pci_weight_multiplier: Annotated[float, Opt(_FILTERING, number, proposed=True)] = 0.0
     """Weighs the allocated share of a host's GPUs: positive packs, negative spreads."""
@@ -193,6 +192,12 @@ class NovaConfig:
         except ValueError as error:
             message = f"{error}, so RoomWeigher gives every host 0"
             found.append(ConfigFinding("ignored-option", "RoomWeigher", message))
+        if self.room_settings and self.room_settings.reads_providers:
+            message = (
+                "these weights of RoomWeigher are a proposal, which stock Nova cannot run: it "
+                "hands no weigher the use of child providers, so there every host gets 0"
+            )
+            found.append(ConfigFinding("ignored-option", "RoomWeigher", message))
         return tuple(found)
 
     @property
@@ -206,7 +211,11 @@ class NovaConfig:
             if name not in OPTIONS:
                 raise unknown("scheduling option", name, OPTIONS)
             with located(name):
-                parsed[name] = OPTIONS[name].parse(text_of(value))
+                option = OPTIONS[name]
+                if option.repeats and isinstance(value, list | tuple):
+                    parsed[name] = tuple(item for one in value for item in option.parse(str(one)))
+                else:
+                    parsed[name] = option.parse(text_of(value))
         return replace(self, **parsed, written=self.written.union(parsed))
 
     def changes(self, base: "NovaConfig | None" = None) -> dict[str, Any]:
@@ -217,9 +226,13 @@ class NovaConfig:
 
     def to_conf_lines(self, base: "NovaConfig | None" = None) -> list[str]:
         """The nova.conf lines for `changes`, with their section headers."""
+        return self.conf_lines(self.changes(base))
+
+    def conf_lines(self, names: Collection[str]) -> list[str]:
+        """The nova.conf lines for these options, with their section headers."""
         sections: dict[str, list[str]] = {}
-        for name, value in self.changes(base).items():
-            option = OPTIONS[name]
+        for name in filter(names.__contains__, OPTIONS):
+            option, value = OPTIONS[name], getattr(self, name)
             lines = sections.setdefault(option.section, [f"[{option.section}]"])
             if option.proposed or value is None:
                 lines.append("# Stock Nova does not have the next setting.")

@@ -1,5 +1,6 @@
 """How an option's value is read from the text of a nova.conf, and written back."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -94,6 +95,22 @@ def zone(text: str) -> str:
     if "\n" in text:
         raise _bad(text, "the name of a zone")
     return "" if text == "<None>" else text
+
+
+def json_line(text: str) -> str:
+    """JSON on one line. Nova still starts with other text here, but that may hold a secret."""
+    if "$" in text:
+        raise _bad(text, "free of $, since a reference to another option is not followed")
+    try:
+        json.loads(text or "0")
+    except (ValueError, RecursionError):
+        return "unreadable"
+    return text.replace("\n", " ")
+
+
+def json_lines(text: str) -> tuple[str, ...]:
+    """One value of an option that repeats."""
+    return (json_line(text),) if text else ()
 
 
 def _listed(text: str, pattern: str, expected: str) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from instances.nova import catalogue
 from instances.nova.config import NovaConfig
 from instances.reshape.labels import Labels
 from instances.reshape.pseudonyms import Pseudonyms
+from room_weigher.settings import CLASS_PATH
 
 _OPTIONS = {f.name for f in fields(NovaConfig)} | {"classes", "cpu_weight", "memory_weight"}
 _OPTIONS |= {"release", "step", "unchecked"}
@@ -24,7 +25,7 @@ _NAMES = {
 }
 _CLASS_LISTS = "enabled_filters", "available_filters", "weight_classes"
 _NOVA_CLASSES = {
-    *(catalogue.ALL_FILTERS, catalogue.ALL_WEIGHERS, *catalogue.WEIGHERS),
+    *(catalogue.ALL_FILTERS, catalogue.ALL_WEIGHERS, *catalogue.WEIGHERS, CLASS_PATH),
     *(*catalogue.FILTERS, *catalogue.REMOVED_FILTERS, catalogue.BLAZAR_FILTER),
 }
 _NOVA_FILTER_PATH = re.compile(r"nova\.scheduler\.filters\.[a-z_]+\.")

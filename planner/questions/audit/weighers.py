@@ -17,7 +17,7 @@ from solvers import Budget, NovaProbe
 
 _GUESTS = 12  # enough boots to tell stacking from spreading
 _FLAVORS_TRIED = 3  # the commonest plain flavors stand for the rest
-_PENALTY = "BuildFailureWeigher"
+_PENALTY, _KEEPS_ROOM = "BuildFailureWeigher", "RoomWeigher"
 _SPREADING_SIGN = {"CPUWeigher": 1, "DiskWeigher": 1, "RAMWeigher": 1, "NumInstancesWeigher": -1}
 
 
@@ -57,6 +57,8 @@ def _stacking(config: NovaConfig, probe: NovaProbe, demand: Demand) -> Finding |
     if 2 * len(landed) > len(spread):
         return None
     packers = [w.name for w in own if np.any(_SPREADING_SIGN.get(w.name, 0) * w.multiplier < 0)]
+    if any(w.name == _KEEPS_ROOM for w in own):  # It packs on purpose, and the others break ties.
+        packers = [_KEEPS_ROOM]
     culprits = packers or [
         one.name for one in own if len(boot([w for w in own if w is not one])) > len(landed)
     ]

@@ -134,7 +134,7 @@ class OutOfTree:
         every = catalogue.class_name(catalogue.ALL_WEIGHERS)
 
         def position(weigher: BoundWeigher) -> int:
-            names = weigher.name, None if isinstance(weigher, _Clamped) else every
+            names = weigher.name, every if weigher.name in self._config.weighers else None
             return next((n for n, name in enumerate(listed) if name in names), len(listed))
 
         own = (self._weigher(n, hosts) for n, kind in self._kinds.items() if kind == "weigher")

@@ -14,8 +14,9 @@ from solvers.greedy.decision import Blocker
 from solvers.greedy.nova.blockers import host_blockers
 from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.ranking import Ranking
+from solvers.greedy.nova.room.weigher import listed_weighers
 from solvers.greedy.nova.state import Holding, HostState
-from solvers.greedy.nova.weighers import BoundWeigher, stock_weighers
+from solvers.greedy.nova.weighers import BoundWeigher
 
 
 class NovaProbe:
@@ -94,8 +95,8 @@ class NovaProbe:
                 yield count
 
     def weighers(self, config: NovaConfig) -> list[BoundWeigher]:
-        """Nova's own weighers that have a say under this configuration."""
-        return [w for w in stock_weighers(self._manager, config) if w.has_a_say]
+        """The weighers of this configuration that have a say, but for an operator's own."""
+        return [w for w in listed_weighers(self._manager, config)[0] if w.has_a_say]
 
     def boot(
         self, guest: Request, count: int, weighers: Sequence[BoundWeigher], subset: int

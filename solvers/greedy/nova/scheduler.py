@@ -33,9 +33,8 @@ from solvers.greedy.nova.pci import pci_tracking
 from solvers.greedy.nova.probe import NovaProbe
 from solvers.greedy.nova.proposals import proposed_weighers
 from solvers.greedy.nova.ranking import Ranking
-from solvers.greedy.nova.room.weigher import RoomScores
-from solvers.greedy.nova.state import PciTracking
-from solvers.greedy.nova.weighers import Weigher, stock_weighers
+from solvers.greedy.nova.room.weigher import listed_weighers
+from solvers.greedy.nova.weighers import Weigher
 from solvers.greedy.policy import ForkableScheduler
 from solvers.greedy.simulate import BatchScheduler, Event
 
@@ -77,11 +76,7 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         config, self._manager = self._config, manager
         self._filters = FilterChain(cloud, config, manager, self._fitter, self._out_of_tree)
         self._closest_host = ClosestHost(self._filters)
-        stock, self._room = [*stock_weighers(manager, config)], None
-        if settings := config.room_settings:
-            tracked = pci_tracking(cloud, config) is not PciTracking.OFF
-            self._room = RoomScores(manager, settings, tracked)
-            stock.append(self._room.bound(config))
+        stock, self._room = listed_weighers(manager, config)
         self._weighers = (
             *(self._out_of_tree.among(stock, len(cloud.hosts)) if self._out_of_tree else stock),
             *proposed_weighers(manager, config),

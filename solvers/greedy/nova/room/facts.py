@@ -1,6 +1,7 @@
 """Reads from the replay the facts that the weigher reads from Nova."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from instances.model.demand import Demand
 from instances.model.devices import DeviceRequest
@@ -10,6 +11,7 @@ from room_weigher.score import Guest
 from room_weigher.settings import Cell, Devices, HostRoom, PciRequest, ProviderRequest, Settings
 from solvers.greedy.nova import arrays as at
 from solvers.greedy.nova.host_manager import HostManager
+from solvers.greedy.nova.placement import Candidate
 from solvers.greedy.nova.state import HostState, Layout
 
 
@@ -36,19 +38,35 @@ def room_of(settings: Settings, manager: HostManager, index: int) -> HostRoom:
 
 
 def _devices(settings: Settings, state: HostState) -> Iterator[Devices]:
-    layout = state.layout
-    for pool, free in zip(layout.pools, state.devices, strict=True):
+    pools, slots = _known_devices(settings, state.layout)
+    for free, known in (state.devices, pools), (state.free, slots):
+        for number, (kind, cell, provider, _) in known.items():
+            yield Devices(kind, cell, provider, free[number])
+
+
+def devices_in(settings: Settings, layout: Layout, candidate: Candidate) -> Iterator[Devices]:
+    """The pools and child providers on which a candidate draws."""
+    pools, slots = _known_devices(settings, layout)
+    for slot, _ in candidate.slots:
+        pool = layout.pool_of.get(layout.slots[slot].provider)
+        if devices := slots.get(slot) if pool is None else pools.get(pool):
+            yield devices
+
+
+@lru_cache(maxsize=2**10)
+def _known_devices(
+    settings: Settings, layout: Layout
+) -> tuple[dict[int, Devices], dict[int, Devices]]:
+    """By pool and by slot, the devices that the weights know, with none of them free."""
+    pools, slots = {}, {}
+    for number, pool in enumerate(layout.pools):
         if (kind := settings.pci_kind(pci_facts(pool))) is not None:
-            yield Devices(kind, pool.cell, "", free)
-    for slot in range(layout.own_slots) if settings.reads_providers else ():
-        if (kind := provider_kind(settings, layout, slot)) is not None:
-            yield Devices(kind, None, layout.slots[slot].provider.name, state.free[slot])
-
-
-def provider_kind(settings: Settings, layout: Layout, slot: int) -> int | None:
-    provider, resource, _ = layout.slots[slot]
-    is_child = provider in layout.hardware.children
-    return settings.provider_kind(resource, provider.traits) if is_child else None
+            pools[number] = Devices(kind, pool.cell, "", 0)
+    for number, (provider, resource, _) in enumerate(layout.slots):
+        kind = settings.provider_kind(resource, provider.traits)
+        if kind is not None and provider in layout.hardware.children:
+            slots[number] = Devices(kind, None, provider.name, 0)
+    return pools, slots
 
 
 def pci_facts(pool: Pool) -> dict[str, str]:
