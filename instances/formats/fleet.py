@@ -1,12 +1,14 @@
 """The fleet that a policy needs, as data. docs/developers/fleet.md explains the figures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from math import inf
-from typing import Any
+from typing import Any, Literal
 
 from instances.formats.caveats import Caveat
 from instances.formats.json_fields import json_fields
+
+FEWEST_ORDERS = 5  # Fewer orders than this give neither a range nor a confidence interval.
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class FleetSize:
     """The fleet of a policy, that of the best packing found, and a bound on any packing's.
 
     All three are the first hosts of an order, so another mix of hosts may beat the bound.
-    A figure is None where no fleet was found that serves the demand.
+    A figure is None where no fleet was found that gives the service.
     """
 
     hosts: int | None
@@ -26,19 +28,52 @@ class FleetSize:
 
 
 @dataclass(frozen=True)
+class CurvePoint:
+    """The share of a pool's requests, by their worth, that is refused on a number of hosts."""
+
+    hosts: int
+    refused: float
+
+
+@dataclass(frozen=True)
+class BestPoint(CurvePoint):
+    """The same for the best packing found. No packing refuses less than `bound`."""
+
+    bound: float
+
+
+@dataclass(frozen=True)
+class RefusalCurves:
+    """Refusals against hosts, in the first order."""
+
+    allowed: float
+    policy: tuple[CurvePoint, ...]
+    optimum: tuple[BestPoint, ...]
+
+
+@dataclass(frozen=True)
 class PoolFleet(FleetSize):
-    """One pool's figures in one order, or their medians over the orders."""
+    """One pool's medians over the orders."""
 
     name: str
     owned_hosts: int
+    service: float
+    """The share of its requests, by their worth, that a fleet must serve."""
     first_refused: str | None
     """The flavor that the policy most often refuses first, on a fleet that is too small."""
+    refusals: Mapping[str, int]
+    """What the policy refuses on the fleet that it needs, by flavor. The greatest loss is first."""
+    curves: RefusalCurves
 
 
 @dataclass(frozen=True)
 class FleetNeeded(FleetSize):
     """The medians over the orders. With no `runs`, time ran out and every figure is None."""
 
+    service: float | None
+    """The share of all requests that is served if each pool gets its own service."""
+    measure: Literal["size", "value"]
+    """What a request is worth in that share."""
     owned_hosts: int
     """The hosts in service, with which the fleets can be compared."""
     owned_cost: float
@@ -51,6 +86,8 @@ class FleetNeeded(FleetSize):
     caveats: tuple[Caveat, ...]
     left_out_names: frozenset[str] = frozenset()
     """Two fleets serve the same demand only if these are equal."""
+    service_of: str | None = None
+    """The policy that gives this service on today's fleet. None if a level was asked for."""
 
     @property
     def spread(self) -> dict[str, dict[str, float | None]]:

@@ -1,7 +1,7 @@
 """`planner.regret`: how far each policy falls short of the optimum."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from os import PathLike
 
@@ -19,6 +19,7 @@ from planner.questions.regret.answer import caveats_of
 from planner.questions.regret.measure import measure_regret
 from planner.questions.regret.shuffles import MOST_SHUFFLES
 from planner.questions.replay import GRACE_SECONDS, is_small
+from planner.questions.shares import parse_share
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from planner.workers import open_pool
@@ -44,6 +45,7 @@ def regret(
     seed: int = 0,
     shuffles: int = 0,
     fleet: bool = False,
+    service: float | str | None = None,
     fleet_orders: int = 5,
     cluster: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -51,13 +53,17 @@ def regret(
     """How far each policy falls short of the optimum under its own filters.
 
     Where servers run, `today` also grades their real placement, under the first policy.
-    With `fleet`, each policy also gets the smallest fleet on which it serves the demand.
+    With `fleet`, each policy also gets the smallest fleet on which it serves as much as the first
+    policy does on today's fleet. `service` sets another share to serve, and implies `fleet`.
     """
     budget = start_budget(time_limit, workers, seed, on_progress)
     shuffles = whole_number("the number of shuffles", shuffles, 0, MOST_SHUFFLES)
     orders = whole_number("the number of orders of hosts", fleet_orders, 1, MOST_SHUFFLES)
+    level = None if service is None else _service_level(service)
+    fleet = fleet or level is not None
     named = None if policies is None else _find_policies(policies)
     cloud = valued(load(instance), value)
+    by_size = value is None and all(request.value == 1 for request in cloud.requests)
     extras = 0
     if named is None:
         own = policy_for(cloud, None, release)
@@ -72,7 +78,9 @@ def regret(
             if not fleet:
                 return _measure(cloud, chosen, extras, budget, shuffles, pool)
             turn = budget.part(_SHARE_FOR_FLEETS, least=GRACE_SECONDS if is_small(cloud) else 0)
-            fleets = compare_fleets(cloud, chosen, turn, orders, pool.map)
+            fleets = compare_fleets(
+                cloud, chosen, turn, orders, pool.map, service=level, by_size=by_size
+            )
             report = _measure(cloud, chosen, extras, budget, shuffles, pool)
         pairs = zip(report.policies, fleets, strict=False)
         entries = tuple(replace(entry, fleet_needed=needed) for entry, needed in pairs)
@@ -81,6 +89,14 @@ def regret(
         )
 
     return run(budget, work)
+
+
+def _service_level(given: float | str) -> float:
+    with suppress(InputError):
+        if share := parse_share("--service", given):
+            return share
+    expected = "a share above 0 and up to 1, such as 0.998 or 99.8%"
+    raise InputError(f"the service must be {expected}; got {given!r}")
 
 
 def _pool(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from instances.formats.fleet import FEWEST_ORDERS
 from planner.commands.regret.comparisons import PairedComparison
 from planner.estimates import CONFIDENCE, FEWEST_EQUAL, VERDICT_WORDS
 from planner.report.blocks import DifferenceChart, HtmlOnly, Section, Table, Text
@@ -43,9 +44,13 @@ def comparison_section(comparisons: Sequence[PairedComparison], of_fleets: bool)
     ]
     table = Table(["Policy", "Against", "Figure"], ["Difference"], rows, ["Verdict"], _MOST_ROWS)
     subject, flag = ("Fleets in", "--fleet-orders") if of_fleets else ("In", "--shuffles")
-    title = f"{subject} pairs: the mean difference ({CONFIDENCE:.0%} confidence interval)"
+    title = f"{subject} pairs: the mean difference"
     too_few = any(found.estimate.verdict == "too_few" for found in shown)
     hint = f"A difference that is equal in every run needs {flag} {FEWEST_EQUAL} or more."
+    if any(found.estimate.low is None for found in shown):
+        hint = f"A confidence interval needs {FEWEST_ORDERS} orders of hosts or more."
+    else:
+        title += f" ({CONFIDENCE:.0%} confidence interval)"
     return Section(title, [table, Text(hint * too_few, "quiet"), HtmlOnly(lambda: _charts(shown))])
 
 

@@ -1,9 +1,9 @@
 """Compares policies in pairs, on the runs that they share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 from instances.formats.json_fields import json_fields
 from planner.estimates import Estimate
@@ -22,6 +22,9 @@ class PairedComparison:
     """An objective, over the shuffles; or `fleet_hosts` or `fleet_cost`, over orders of hosts."""
     differences: tuple[float, ...]
     estimate: Estimate
+
+    def without_interval(self) -> Self:
+        return replace(self, estimate=replace(self.estimate, low=None, high=None))
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit={"estimate"}) | self.estimate.as_difference()

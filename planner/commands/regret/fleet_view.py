@@ -1,20 +1,25 @@
 """The fleet needed, in words, tables and CSV fields."""
 
 from collections.abc import Iterator, Sequence
+from math import floor, log10
 
 from instances.formats.caveats import doubt_of
 from instances.formats.doubt import Doubt, Figure
-from instances.formats.fleet import FleetNeeded
+from instances.formats.fleet import FEWEST_ORDERS, FleetNeeded, PoolFleet
 from instances.formats.result import Interval
+from instances.model.names import some_of
+from planner.commands.regret.fleet_charts import refusal_charts
 from planner.questions.regret.answer import PolicyReport
 from planner.report.blocks import Block, Cell, HtmlOnly, IntervalChart, Section, Table, Text
 from planner.report.words import counted, number, shortened
 
 _MOST_POOL_ROWS = 15
+_MOST_FLAVORS = 3
 _READING = (
-    "Hosts are taken away, or cloned, in seeded orders until no guest is refused. The optimum gets "
-    "the same orders; a range runs from its proven bound to the best packing found. Another mix "
-    "of hosts may need less: `planner buy` and `planner moves --reclaim` choose one."
+    "Hosts are taken away, or cloned, in seeded orders while each pool keeps its own service. No "
+    "running server is refused. The optimum gets the same orders; a range runs from its proven "
+    "bound to the best packing found. No fleet keeps a spare host. Another mix of hosts may need "
+    "less: `planner buy` and `planner moves --reclaim` choose one."
 )
 
 
@@ -24,21 +29,18 @@ def fleet_finding(entry: PolicyReport) -> str:
     if not fleet or not fleet.pools:
         return ""
     unit = f" {fleet.cost_unit}" if fleet.cost_unit else ""
-    demand = "the demand"
-    if fleet.left_out:
-        demand += f", less {counted(fleet.left_out, 'guest')} that no host can take"
+    today, goal = _service(fleet)
     if fleet.hosts is None or fleet.cost is None:
         stuck = [pool.first_refused for pool in fleet.pools if pool.hosts is None]
         refused = f": it still fails a guest of {stuck[0]}" if stuck else ""
-        own = f"Cloning hosts did not let {entry.policy} serve {demand}{refused}."
+        own = f"Cloning hosts did not let {entry.policy} {goal}{refused}."
     else:
-        least, _, most = map(_figure, fleet.spread["hosts"].values())
-        varying = "" if least == most else f" ({least} to {most} over the orders)"
+        varying = f" ({ends} over the orders)" if (ends := _ends(fleet, "hosts")) else ""
         needs = counted(fleet.hosts, "host") + varying
         price = f"{number(fleet.cost)}{unit}"
-        own = f"To serve {demand}, {entry.policy} needs {needs}, at a cost of {price}."
+        own = f"To {goal}, {entry.policy} needs {needs}, at a cost of {price}."
     if fleet.best_hosts is None:
-        best = "No packing was found that serves it."
+        best = "No packing was found that does so."
     elif Figure.BEST in (doubt := doubt_of(fleet.caveats)):
         best = f"The best packing found uses {fleet.best_hosts:,}, but may break a missing rule."
     else:
@@ -46,8 +48,24 @@ def fleet_finding(entry: PolicyReport) -> str:
         best = (
             f"The optimum needs {hosts}, at {_between(fleet.bound_cost, fleet.best_cost, doubt)}."
         )
-    owned = counted(fleet.owned_hosts, "host")
-    return f"{own} {best} These fleets keep each pool's mix of the {owned} in service."
+    mix = (
+        f"These fleets keep each pool's mix of the {counted(fleet.owned_hosts, 'host')} in service."
+    )
+    first = dict.fromkeys(pool.first_refused for pool in fleet.pools if pool.first_refused)
+    going = f"With fewer hosts, {some_of(first)} would be refused first." if first else ""
+    return " ".join(filter(None, (today, own, best, mix, going if fleet.hosts else "")))
+
+
+def _service(fleet: FleetNeeded) -> tuple[str, str]:
+    """A sentence on today's service if that sets the level, and what the fleets must do."""
+    less = f", less {counted(fleet.left_out, 'guest')} that no host can take" * bool(fleet.left_out)
+    service = fleet.service or 0
+    if service == 1 and not any(pool.refusals for pool in fleet.pools):
+        return "", f"serve the demand{less}"
+    served = f"{_percent(service)} of the requests by {fleet.measure}{less}"
+    if fleet.service_of is None:
+        return "", f"serve {served}"
+    return f"On today's fleet, {fleet.service_of} serves {served}.", "serve as much"
 
 
 def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
@@ -66,13 +84,16 @@ def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
         Table(["Policy"], figures, rows),
         HtmlOnly(lambda: _chart(fleets)),
         Section("By pool", [_pools(fleets)]),
+        HtmlOnly(lambda: refusal_charts(fleets)),
         Text(_READING, "quiet"),
     ]
-    orders = counted(len(fleets[0][1].runs), "order")
-    return Section(f"Fleet needed: the median (least to most) of {orders} of hosts", blocks)
+    orders = len(fleets[0][1].runs)
+    ends = " (least to most)" * (orders >= FEWEST_ORDERS)
+    return Section(f"Fleet needed: the median{ends} of {counted(orders, 'order')} of hosts", blocks)
 
 
 def fleet_fields(fleet: FleetNeeded) -> Iterator[tuple[str, float | None]]:
+    yield "fleet_service", fleet.service
     for name, spread in fleet.spread.items():
         yield f"fleet_{name}", spread["median"]
         yield from ((f"fleet_{name}_{end}", spread[end]) for end in ("least", "most"))
@@ -95,19 +116,32 @@ def _pools(fleets: Sequence[tuple[str, FleetNeeded]]) -> Table:
         (
             pool.name,
             shortened(name, 32),
+            _percent(pool.service),
             pool.owned_hosts,
             _figure(pool.hosts),
             _between(pool.bound_hosts, pool.best_hosts, doubt_of(fleet.caveats)),
             pool.first_refused,
+            _refusals(pool),
         )
         for name, fleet in fleets
         for pool in fleet.pools
-        if len(fleet.pools) > 1
     ]
     pools = list(dict.fromkeys(row[0] for row in rows))
     rows.sort(key=lambda row: pools.index(row[0]))
-    figures = ["Has", "Needs", "Optimum"]
-    return Table(["Pool", "Policy"], figures, rows, ["Refused first"], _MOST_POOL_ROWS)
+    figures = ["Service", "Has", "Needs", "Optimum"]
+    notes = ["Refused first", "Refused on that fleet" if any(row[-1] for row in rows) else ""]
+    return Table(["Pool", "Policy"], figures, rows, notes, _MOST_POOL_ROWS)
+
+
+def _refusals(pool: PoolFleet) -> str:
+    return some_of([f"{n:,} of {flavor}" for flavor, n in pool.refusals.items()], _MOST_FLAVORS)
+
+
+def _percent(service: float) -> str:
+    """It has two digits of the share that is refused, so only no refusal reads as 100%."""
+    if service == 1:
+        return "100%"
+    return f"{number(round(100 * service, max(1, -1 - floor(log10(1 - service)))))}%"
 
 
 def _chart(fleets: Sequence[tuple[str, FleetNeeded]]) -> Iterator[IntervalChart]:
@@ -122,7 +156,7 @@ def _chart(fleets: Sequence[tuple[str, FleetNeeded]]) -> Iterator[IntervalChart]
     if labels:
         caption = "Beyond the optimum. The solid part of a bar is proven, and a pale part is open."
         if len(labels) < len(fleets):
-            caption += " A policy that never serves the demand has no bar."
+            caption += " A policy that never gives the service has no bar."
         yield IntervalChart(labels, {"Extra hosts": hosts, "Extra cost of hosts": costs}, caption)
 
 
@@ -131,8 +165,14 @@ def _excess(own: float, best: float | None, bound: float | None, sure: bool) -> 
 
 
 def _with_spread(fleet: FleetNeeded, name: str) -> str:
-    least, median, most = map(_figure, fleet.spread[name].values())
-    return median if least == most else f"{median} ({least} to {most})"
+    median, ends = _figure(fleet.spread[name]["median"]), _ends(fleet, name)
+    return f"{median} ({ends})" if ends else median
+
+
+def _ends(fleet: FleetNeeded, name: str) -> str:
+    """The least and the most over the orders, if these differ and there are enough orders."""
+    least, _, most = map(_figure, fleet.spread[name].values())
+    return f"{least} to {most}" if least != most and len(fleet.runs) >= FEWEST_ORDERS else ""
 
 
 def _between(bound: float | None, found: float | None, doubt: Doubt) -> str:

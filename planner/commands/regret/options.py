@@ -30,8 +30,16 @@ def regret(
     value: Value = None,
     shuffles: Annotated[int, Option(metavar="N", help="How many other arrival orders to try.")] = 0,
     fleet: Annotated[
-        bool, Option(help="Find the smallest fleet on which each policy serves the demand.")
+        bool, Option(help="Find the smallest fleet on which each policy gives the same service.")
     ] = False,
+    service: Annotated[
+        str | None,
+        Option(
+            metavar="SHARE",
+            help="Size the fleet to serve this share of each pool's requests, by --value or else "
+            "by size. 1 refuses nobody.  [default: what the first policy serves today]",
+        ),
+    ] = None,
     fleet_orders: Annotated[
         int, Option(metavar="N", help="How many orders of hosts --fleet tries, if time allows.")
     ] = 5,
@@ -59,6 +67,7 @@ def regret(
         value=value,
         shuffles=shuffles,
         fleet=fleet,
+        service=service,
         fleet_orders=fleet_orders,
         cluster=cluster,
         **search,

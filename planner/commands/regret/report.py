@@ -6,6 +6,7 @@ from typing import Any
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields, doubt_of
 from instances.formats.doubt import Doubt, Figure, Range
+from instances.formats.fleet import FEWEST_ORDERS
 from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval, Objective
 from planner.commands.regret.comparisons import PairedComparison, Runs, compare_in_pairs
@@ -88,7 +89,12 @@ class RegretReport(Regret):
             for e in self.policies
             if e.shuffles
         ]
-        return tuple(c for each in (*fleets.values(), shuffles) for c in compare_in_pairs(each))
+        of_fleets = [
+            found if found.estimate.runs >= FEWEST_ORDERS else found.without_interval()
+            for alike in fleets.values()
+            for found in compare_in_pairs(alike)
+        ]
+        return *of_fleets, *compare_in_pairs(shuffles)
 
     def to_dict(self) -> dict[str, Any]:
         derived = {
