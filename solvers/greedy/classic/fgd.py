@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from random import Random
 from typing import Annotated, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class FgdPolicy(Policy):
     """
 
     def start(self, cloud: Cloud, seed: int = 0) -> Scheduler:
-        return _FgdScheduler(cloud, self)
+        return _FgdScheduler(cloud, self, seed)
 
     def option_values(self) -> Mapping[str, object]:
         return {"classes": self.classes, "step": self.step}
@@ -56,6 +57,15 @@ class FgdPolicy(Policy):
         except ValidationError:
             raise InputError(f"step must be from 0 to 1,000, not {values['step']!r}") from None
         return replace(self, classes=classes, step=step)
+
+
+def _drawn_order(cloud: Cloud, seed: int) -> Ints:
+    """The hosts in the order that settles ties, which is drawn once, as in the authors' simulator.
+
+    Most choices are ties, so the order of the file would otherwise decide which kinds of host fill
+    first. Each host draws by its name, and so keeps its turn when others come or go.
+    """
+    return np.argsort([Random(f"{seed} {host.name}").random() for host in cloud.hosts])
 
 
 class _Gradients:
@@ -77,7 +87,7 @@ class _Gradients:
 
 
 class _FgdScheduler(ClassicScheduler):
-    def __init__(self, cloud: Cloud, policy: FgdPolicy) -> None:
+    def __init__(self, cloud: Cloud, policy: FgdPolicy, seed: int) -> None:
         super().__init__(cloud)
         offered, classes = self.left.initial.offered, policy.classes
         self._step = max(policy.step, _ROUNDING)
@@ -90,7 +100,10 @@ class _FgdScheduler(ClassicScheduler):
         pools = [pool for kind in offered for pool in kind.pools]
         gpus = {*filter(is_gpu_class, known), *(p.resource_class for p in pools if p.is_gpu)}
         scarce = classes or gpus or {pool.resource_class for pool in pools}
-        if not scarce:
+        if scarce:
+            self._order = _drawn_order(cloud, seed)
+        else:
+            self._order = np.arange(len(cloud.hosts))
             text = "no host has a device, so fgd is first-fit; name a class, as in fgd:classes=VCPU"
             self._caveats += (Caveat(text),)
         self._fragmentation = Fragmentation(self.left, self.finder, scarce)
@@ -113,7 +126,8 @@ class _FgdScheduler(ClassicScheduler):
                 self._measure(vacancies, distinct[start : start + _HOSTS_AT_ONCE])
             known.growth[stale], known.best[stale] = known.growth[like], known.best[like]
             known.versions[stale] = self.left.versions[stale]
-        return int(np.where(fitting, known.growth, np.inf).argmin())
+        growth = np.where(fitting, known.growth, np.inf)
+        return int(self._order[growth[self._order].argmin()])
 
     def way_on(self, request: Request, host: int) -> Way:
         known = self._gradients[self.finder.vacancies(request)]

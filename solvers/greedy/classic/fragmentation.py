@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from instances.model.cloud import Cloud
+from instances.model.demand import Demand
 from instances.model.guests import Request
 from instances.model.hardware import Hardware
 from instances.model.units import GPU_SHARE, SHARES_IN_GPU
@@ -38,7 +39,7 @@ class Fragmentation:
         self._scarce = [_scarce_rows(host.hardware, classes) for host in finder.examples]
         self._weights = np.zeros((len(finder.examples), 0))
         popularity: defaultdict[_GuestOnKind, float] = defaultdict(float)
-        for request, share in _typical(left.initial.cloud):
+        for request, share in _typical(left.initial.cloud, classes):
             for kind, fit in enumerate(finder.vacancies(request).by_kind):
                 if isinstance(fit, Fit) and (scarce := self.weights()[kind])[list(fit.rows)].any():
                     # Independent choices are far fewer than the ways that they multiply out to.
@@ -99,16 +100,31 @@ def _scarce_rows(hardware: Hardware, classes: Collection[str]) -> dict[Row, floa
     return {r: 1 / _UNITS_IN_DEVICE.get(n, 1) for r, n in names.items() if n and n in classes}
 
 
-def _typical(cloud: Cloud) -> list[tuple[Request, float]]:
-    """One guest of each common kind, with that kind's share of them. Servers count too."""
+def _typical(cloud: Cloud, classes: Collection[str]) -> list[tuple[Request, float]]:
+    """The distinct guests of the common kinds, each with its share of them. Servers count too."""
     guests = cloud.evict(cloud.servers).requests
-    keys = [(g.demand, g.zone, cloud.rules.guest_key(g)) for g in guests]
-    example, counts, covered = dict(zip(keys, guests, strict=True)), Counter(keys), 0
+    kinds = [_kind(guest.demand, classes) for guest in guests]
+    counts, covered = Counter(kinds), 0
     for _, fewest in counts.most_common():
-        if (covered := covered + fewest) >= _TYPICAL_SHARE * len(keys):
+        if (covered := covered + fewest) >= _TYPICAL_SHARE * len(guests):
             break
-    common = {key: count for key, count in counts.items() if count >= fewest}
-    return [(example[key], count / sum(common.values())) for key, count in common.items()]
+    common = [guest for guest, kind in zip(guests, kinds, strict=True) if counts[kind] >= fewest]
+    keys = [(guest.demand, guest.zone, cloud.rules.guest_key(guest)) for guest in common]
+    example = dict(zip(keys, common, strict=True))
+    return [(example[key], count / len(common)) for key, count in Counter(keys).items()]
+
+
+def _kind(demand: Demand, classes: Collection[str]) -> Hashable:
+    """The CPUs, devices and traits that a guest asks for, by which the authors count their pods.
+
+    A common kind would look like several rare ones if its memory, disk or flavor divided it.
+    """
+    ignored = {"MEMORY_MB", "DISK_GB"}.difference(classes)
+    groups = tuple(
+        (tuple(r for r in group.resources if r[0] not in ignored), group.required, group.forbidden)
+        for group in demand.groups
+    )
+    return groups, demand.devices
 
 
 def _independent(mode: Mode) -> bool:

@@ -33,7 +33,13 @@ def gpu_cloud(hosts, pods):
     }
 
 
-def by_the_paper(hosts, pods, step):
+def turns(hosts, seed):
+    """The order in which like hosts are filled, which is that of ties."""
+    cloud = gpu_cloud([(1, 1)] * hosts, [(1, 1, 1000)] * hosts)
+    return hosts_of(planner.simulate(cloud, "fgd", seed=seed))
+
+
+def by_the_paper(hosts, pods, step, order):
     """The host of each pod that is placed. The pods must all be common enough to be typical."""
 
     def fits(pod, cpus, cards):
@@ -55,9 +61,10 @@ def by_the_paper(hosts, pods, step):
                 after = cpus - pod[0], [f - pod[2] * (k in taken) for k, f in enumerate(cards)]
                 growth = fragments(*after) - fragments(cpus, cards)
                 if fits(pod, cpus, cards):
-                    options.append((ceil(growth / step) if step else growth, number, taken, after))
+                    steps = ceil(growth / step) if step else growth
+                    options.append((steps, order.index(f"h{number}"), number, taken, after))
         if options:
-            _, number, _, state[number] = min(options)
+            _, _, number, _, state[number] = min(options)
             chosen.append(f"h{number}")
     return chosen
 
@@ -69,9 +76,37 @@ def test_every_choice_is_that_of_the_papers_formulas(seed, step):
     hosts = [(draw.choice([8, 16, 32]), draw.choice([0, 1, 2, 4, 8])) for _ in range(8)]
     shapes = [(4, 0, 0), (2, 1, 230), (1, 1, 470), (3, 1, 810), (6, 1, 1000), (4, 4, 1000)]
     pods = draw.sample(shapes * 7, 42)
-    result = planner.simulate(gpu_cloud(hosts, pods), f"fgd:step={step}")
-    assert hosts_of(result) == by_the_paper(hosts, pods, Fraction(step))
+    result = planner.simulate(gpu_cloud(hosts, pods), f"fgd:step={step}", seed=seed)
+    assert hosts_of(result) == by_the_paper(hosts, pods, Fraction(step), turns(8, seed))
     assert not result.violations
+
+
+def test_ties_follow_the_seed_and_not_the_file():
+    assert {turns(3, seed)[0] for seed in range(20)} == {"h0", "h1", "h2"}
+    cloud = gpu_cloud([(1, 1)] * 8, [(1, 1, 1000)] * 8)
+    cloud["hosts"].reverse()
+    assert hosts_of(planner.simulate(cloud, "fgd", seed=1)) == turns(8, seed=1)
+
+
+def test_hosts_keep_their_turns_when_one_is_added():
+    assert [name for name in turns(9, seed=0) if name != "h8"] == turns(8, seed=0)
+
+
+@pytest.mark.parametrize("differences", [{"ram": 2}, {"disk": 2}, {}])
+@pytest.mark.parametrize("cards", [(4, 1), (1, 4)])
+def test_flavors_with_the_same_cpus_and_gpus_are_one_kind(cards, differences):
+    # The first 57 of the 60 pods are 95%. The three pods of four cards have a flavor each, and
+    # only together are they as common as the three without a card. The first pod then strands
+    # 3 cards for 3 / 60 of the pods on the large host, which is 0.15 more than on the small one.
+    cloud = gpu_cloud([(64, n) for n in cards], [(1, 1, 1000)] * 54 + [(1, 0, 0)] * 3)
+    [large] = gpu_cloud([], [(1, 4, 1000)])["flavors"]
+    for entry in cloud["hosts"]:
+        entry["inventories"]["DISK_GB"] = 100
+    for n in range(1, 4):
+        sizes = {field: n * size for field, size in differences.items()}
+        cloud["flavors"].append(large | sizes | {"name": f"large{n}"})
+        cloud["requests"].append({"name": f"large{n}", "flavor": f"large{n}"})
+    assert hosts_of(planner.simulate(cloud, "fgd"))[0] == f"h{cards.index(1)}"
 
 
 def test_it_chooses_the_card_as_well_as_the_host():
@@ -109,7 +144,8 @@ def test_a_plain_guest_leaves_the_cpus_that_any_scarce_device_needs(policy, scar
 
 
 def test_a_cloud_without_devices_is_told_to_name_a_class():
-    result = planner.simulate(gpu_cloud([(4, 0)], [(1, 0, 0)]), "fgd")
+    result = planner.simulate(gpu_cloud([(1, 0)] * 6, [(1, 0, 0)] * 6), "fgd")
+    assert hosts_of(result) == [f"h{n}" for n in range(6)]
     assert any("fgd:classes=" in warning for warning in result.warnings)
 
 
