@@ -86,8 +86,8 @@ class FleetNeeded(FleetSize):
     caveats: tuple[Caveat, ...]
     left_out_names: frozenset[str] = frozenset()
     """Two fleets serve the same demand only if these are equal."""
-    service_of: str | None = None
-    """The policy that gives this service on today's fleet. None if a level was asked for."""
+    is_todays_service: bool = False
+    """Whether the first policy's replay on today's fleet set the level of service."""
 
     @property
     def spread(self) -> dict[str, dict[str, float | None]]:

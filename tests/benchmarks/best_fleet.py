@@ -1,16 +1,18 @@
-"""The optimum's fleet for the month of Huawei-East-1, as `regret --fleet` searches for it."""
+"""The optimum's fleet for the month of Huawei-East-1, as `regret --service 1` finds it."""
 
 import time
 
+from solvers.sizing.compaction.service import Target
 from tests.benchmarks import findings
 
 COLUMNS = "Trace", "Optimum's hosts", "Before", "Time"
+SECONDS = 180
 
 
 def rows(data, scratch):
     if data is None:
         return
-    findings.trace(data, findings.EAST)  # It is cached, so the time leaves out reading.
+    cloud = findings.trace(data, findings.EAST)
     started = time.monotonic()
-    hosts = findings.optimum(data, findings.EAST)
+    hosts = findings.optimum(findings.host_order(cloud, 0), Target(), SECONDS)
     yield findings.EAST, hosts, "at least 54", f"{time.monotonic() - started:.1f} s"

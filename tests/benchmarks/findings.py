@@ -1,9 +1,13 @@
-"""What each policy refuses on the whole public traces, and the fleet that it needs."""
+"""What each policy refuses on the public traces, and the fleet that it needs at equal service."""
 
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import cache
 from math import inf
+from statistics import fmean
+from typing import NamedTuple
 
 from instances.importers.traces.alibaba_gpu import read_alibaba_gpu
 from instances.importers.traces.huawei_east import read_huawei_east
@@ -12,22 +16,45 @@ from instances.model.values import measure
 from instances.resolve import resolve
 from planner.estimates import Estimate
 from planner.policies.lookup import find_policy
-from planner.questions.replay import shuffled, simulate
-from solvers import Budget
+from planner.questions.replay import arrivals, shuffled
+from solvers import Budget, WeigherFitter
 from solvers.sizing.compaction.optimum import best_size
 from solvers.sizing.compaction.pools import HostOrder, fleet_demand
-from solvers.sizing.compaction.replays import policy_size
+from solvers.sizing.compaction.replays import policy_size, refused_today
+from solvers.sizing.compaction.service import equal_target
 
-COLUMNS = "Trace", "Policy", "Requests refused", "GPUs refused", "GiB refused", "Hosts needed"
-ALIBABA, EAST = "Alibaba", "Huawei-East-1"
-EVERYWHERE = "nova", "nova-pack", "first-fit", "best-fit"
+COLUMNS = (
+    "Trace",
+    "Policy",
+    "Requests refused",
+    "GPUs refused",
+    "GiB refused",
+    "Size refused, %",
+    "Hosts needed",
+    "Against the best built-in policy",
+)
+ALIBABA, EAST, C1 = "Alibaba", "Huawei-East-1", "Huawei C1"
+STOCK, PROPOSAL = "Fitted weigher", "Fitted proposal"
 POLICIES = {
-    ALIBABA: (*EVERYWHERE, "nova-gpu-pack", "nova-gpu-spread", "fgd"),
-    EAST: EVERYWHERE,
-    **{f"Huawei C{n}": EVERYWHERE for n in (1, 2, 3)},
+    ALIBABA: ("nova", "nova-pack", "nova-gpu-pack", "first-fit", "fgd", STOCK, PROPOSAL),
+    EAST: ("nova", "nova-pack", "best-fit", STOCK),
+    C1: ("nova", "nova-pack", "first-fit", STOCK),
 }
-ORDERS = 8
-SECONDS_FOR_THE_OPTIMUM = 180
+ORDERS = 5
+# These are seconds on one core.
+SECONDS_TO_FIT = {ALIBABA: 100, EAST: 30, C1: 20}
+SECONDS_FOR_THE_OPTIMUM = 12
+PARTS_OF_A_GUESS = 200  # The orders differ little, so a search first steps this finely.
+
+
+class Run(NamedTuple):
+    """What a policy refuses on the trace's hosts in one order, and the hosts that it needs."""
+
+    requests: int
+    gpus: float
+    memory: float
+    size: float
+    hosts: int | None
 
 
 @cache
@@ -42,6 +69,17 @@ def trace(data, name):
     return resolve(read_huawei_topology(*(data / "huawei-topology" / file for file in files)))
 
 
+@cache
+def seen_and_held_out(data, name):
+    """A timeline is cut in half. A batch is fitted in an order in which it is never judged."""
+    cloud = trace(data, name)
+    if not cloud.is_timed:
+        return shuffled(cloud, 0, ORDERS), cloud
+    requests = arrivals(cloud)
+    half = len(requests) // 2
+    return cloud.with_requests(requests[:half]), cloud.with_requests(requests[half:])
+
+
 def host_order(cloud, turn):
     demand = fleet_demand(cloud, cloud.rules)
     [pool] = demand.pools
@@ -49,26 +87,50 @@ def host_order(cloud, turn):
     return HostOrder(pool, 0, turn)
 
 
-def runs(data, name, policy_name):
-    """For each order: the requests refused, their GPUs and GiB, and the hosts needed."""
-    policy, found, hosts = find_policy(policy_name), [], None
+@cache
+def order_and_target(data, name, turn):
+    """The held-out arrivals and the hosts in this order, and the service that stock Nova gives."""
+    order = host_order(shuffled(seen_and_held_out(data, name)[1], 0, turn), turn)
+    return order, equal_target(order.pool, refused_today(order, find_policy("nova"), Budget(inf)))
+
+
+def fitted(data, name, providers):
+    """The weigher learns to refuse little by size, which is how it is judged."""
+    seen = seen_and_held_out(data, name)[0]
+    sizes = host_order(seen, 0).pool.worth
+    seen = seen.with_requests(replace(r, value=sizes[r.name]) for r in seen.requests)
+    fitter = WeigherFitter(seen, find_policy("nova"))
+    found = fitter.fit(Budget(SECONDS_TO_FIT[name], workers=1), providers)
+    print(f"{name}: {found.replays:,} replays, complete: {found.complete}", file=sys.stderr)
+    return found.policy
+
+
+def runs(data, name, label):
+    started, found, hosts = time.process_time(), [], None
+    is_fitted = label in (STOCK, PROPOSAL)
+    policy = fitted(data, name, label == PROPOSAL) if is_fitted else find_policy(label)
     for turn in range(ORDERS):
-        cloud = shuffled(trace(data, name), 0, turn).under(policy.rules)
-        placed = {p.request for p in simulate(cloud, policy, turn).valid_placements}
-        left = [request.demand for request in cloud.requests if request.name not in placed]
-        sizes = (float(sum(map(measure(cloud, by), left))) for by in ("count", "gpus", "ram"))
-        hosts = policy_size(host_order(cloud, turn), policy, Budget(inf), guess=hosts).hosts
-        found.append((*sizes, hosts))
-    print(name, policy_name, found, file=sys.stderr, flush=True)
+        order, target = order_and_target(data, name, turn)
+        cloud, refused = order.cloud, refused_today(order, policy, Budget(inf))
+        left = [cloud.request_named[request].demand for request in refused]
+        gpus, memory = (float(sum(map(measure(cloud, by), left))) for by in ("gpus", "ram"))
+        size = 100 * order.pool.share(order.pool.worth_of(refused))
+        step = hosts and hosts // PARTS_OF_A_GUESS + 1
+        hosts = policy_size(order, policy, target, Budget(inf), guess=hosts, step=step).hosts
+        found.append(Run(len(left), gpus, memory, size, hosts))
+    print(f"{name}, {label}: {time.process_time() - started:.0f} s", file=sys.stderr, flush=True)
     return found
 
 
-def optimum(data, name):
-    order = host_order(trace(data, name), 0)
-    best = best_size(order, SECONDS_FOR_THE_OPTIMUM, Budget(inf, workers=1))
+def optimum(order, target, seconds):
+    best = best_size(order, target, seconds, Budget(inf, workers=1))
     if best.hosts is None:
         return f"at least {best.bound:,}"
     return " to ".join(dict.fromkeys(f"{end:,}" for end in (best.bound, best.hosts)))
+
+
+def optimum_at_equal_service(data, name):
+    return optimum(*order_and_target(data, name, 0), SECONDS_FOR_THE_OPTIMUM)
 
 
 def cell(own, novas):
@@ -76,25 +138,51 @@ def cell(own, novas):
     if None in own:
         return f"none found in {own.count(None)} of {len(own)}"
     mean = Estimate.of(own)
-    margin, digits = mean.high - mean.mean, int(0 < mean.high - mean.mean < 1)
+    margin = mean.high - mean.mean
+    digits = int(0 < margin < 1) + int(0 < margin < 0.1)
     text = f"{mean.mean:,.{digits}f}" + f" ± {margin:,.{digits}f}" * bool(margin)
-    if None in novas:
-        return text
     paired = Estimate.of([mine - theirs for mine, theirs in zip(own, novas, strict=True)])
-    return text + " †" * (paired.verdict == "noise")
+    return text + " †" * (paired.verdict in ("noise", "too_few"))
+
+
+def against_the_best(own, built_in):
+    """For size refused and for hosts, a paired test against the policy with the least mean."""
+    words = {"more": "**worse** than", "less": "better than", "same": "the same as"}
+    words |= {"noise": "within noise of", "too_few": "not shown to differ from"}
+    said = []
+    for figure in "size", "hosts":
+        rivals = {label: [getattr(run, figure) for run in each] for label, each in built_in.items()}
+        best = min(
+            (label for label in rivals if None not in rivals[label]),
+            key=lambda label: fmean(rivals[label]),
+        )
+        mine = [getattr(run, figure) for run in own]
+        if None in mine:
+            said.append(f"{figure}: {words['more']} `{best}`")
+            continue
+        gap = Estimate.of([a - b for a, b in zip(mine, rivals[best], strict=True)])
+        said.append(f"{figure}: {words[gap.verdict]} `{best}`, {gap.text(signed=True)}")
+    return "; ".join(said)
 
 
 def rows(data, scratch):
     if data is None:
         sys.exit("the suite `findings` needs --data")
     with ProcessPoolExecutor() as pool:
-        pairs = [(name, policy) for name, policies in POLICIES.items() for policy in policies]
-        replayed = {pair: pool.submit(runs, data, *pair) for pair in pairs}
-        solved = {name: pool.submit(optimum, data, name) for name in POLICIES}
-        for name, policies in POLICIES.items():
-            columns = {p: list(zip(*replayed[name, p].result(), strict=True)) for p in policies}
-            for policy, own in columns.items():
-                count, gpus, memory, hosts = map(cell, own, columns["nova"])
-                label = name if policy == policies[0] else ""
-                yield label, f"`{policy}`", count, gpus if name == ALIBABA else "", memory, hosts
-            yield "", "The optimum", "", "", "", solved[name].result()
+        replayed, solved = {}, {}
+        for name, labels in POLICIES.items():
+            # The fitted weighers take longest, so they start first.
+            replayed[name] = {label: pool.submit(runs, data, name, label) for label in labels[::-1]}
+            solved[name] = pool.submit(optimum_at_equal_service, data, name)
+        for name, labels in POLICIES.items():
+            built_in, novas = {}, replayed[name]["nova"].result()
+            for label in labels:
+                own = replayed[name][label].result()
+                count, gpus, *others = map(cell, zip(*own, strict=True), zip(*novas, strict=True))
+                figures = count, gpus if name == ALIBABA else "", *others
+                if label in (STOCK, PROPOSAL):
+                    yield "", label, *figures, against_the_best(own, built_in)
+                else:
+                    built_in[label] = own
+                    yield name if label == "nova" else "", f"`{label}`", *figures, ""
+            yield "", "The optimum", "", "", "", "", solved[name].result(), ""

@@ -14,7 +14,7 @@ from planner.report.blocks import Block, Cell, HtmlOnly, IntervalChart, Section,
 from planner.report.words import counted, number, shortened
 
 _MOST_POOL_ROWS = 15
-_MOST_FLAVORS = 3
+_MOST_FLAVORS = 2
 _READING = (
     "Hosts are taken away, or cloned, in seeded orders while each pool keeps its own service. No "
     "running server is refused. The optimum gets the same orders; a range runs from its proven "
@@ -29,7 +29,7 @@ def fleet_finding(entry: PolicyReport) -> str:
     if not fleet or not fleet.pools:
         return ""
     unit = f" {fleet.cost_unit}" if fleet.cost_unit else ""
-    today, goal = _service(fleet)
+    today, goal = _service(entry.policy, fleet)
     if fleet.hosts is None or fleet.cost is None:
         stuck = [pool.first_refused for pool in fleet.pools if pool.hosts is None]
         refused = f": it still fails a guest of {stuck[0]}" if stuck else ""
@@ -56,16 +56,16 @@ def fleet_finding(entry: PolicyReport) -> str:
     return " ".join(filter(None, (today, own, best, mix, going if fleet.hosts else "")))
 
 
-def _service(fleet: FleetNeeded) -> tuple[str, str]:
+def _service(first_policy: str, fleet: FleetNeeded) -> tuple[str, str]:
     """A sentence on today's service if that sets the level, and what the fleets must do."""
     less = f", less {counted(fleet.left_out, 'guest')} that no host can take" * bool(fleet.left_out)
     service = fleet.service or 0
     if service == 1 and not any(pool.refusals for pool in fleet.pools):
         return "", f"serve the demand{less}"
     served = f"{_percent(service)} of the requests by {fleet.measure}{less}"
-    if fleet.service_of is None:
+    if not fleet.is_todays_service:
         return "", f"serve {served}"
-    return f"On today's fleet, {fleet.service_of} serves {served}.", "serve as much"
+    return f"On today's fleet, {first_policy} serves {served}.", "serve as much"
 
 
 def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:

@@ -1,7 +1,7 @@
 """Compacts the fleet for several policies and their optimum, in the same orders of hosts."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, sqrt
@@ -25,8 +25,9 @@ _SECONDS_TO_SOLVE, _SECONDS_A_REQUEST = 3.0, 1e-3
 # In a later order, a search is cut to this share of the order's time, or this share of that least.
 _SHARE_OF_AN_ORDER, _SHARE_OF_THE_LEAST = 0.5, 0.15
 _LATER_ORDER = 0.6  # An order is expected to take at least this share of the time of the last one.
-# The optimum's curve has this share of the time, for fleets of these multiples of the best one.
-_SHARE_FOR_THE_CURVE, _FLEETS_OF_THE_CURVE = 0.1, (0.95, 0.9, 1, 1.05)
+_SHARE_FOR_THE_CURVE = 0.15
+# The optimum's curve has points at these steps from the best fleet, which has this many steps.
+_STEPS_OF_THE_CURVE, _STEPS_IN_A_FLEET = (-1, 2, 0, -2, 1), 20
 
 _Task = Callable[[Budget], Any]
 _Runner = Callable[[Sequence[_Task], Budget], list[Any]]
@@ -76,7 +77,7 @@ def compare_fleets(
         summary(anew, policy, n, demand, [[o[p] for p in demand.pools] for o in done], orders)
         for n, (policy, demand) in enumerate(zip(policies, demands, strict=True))
     )
-    return [replace(f, service_of=policies[0].name) if service is None else f for f in fleets]
+    return [replace(fleet, is_todays_service=service is None) for fleet in fleets]
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ class _Comparison:
             for n, pool in cases
         ]
         for_each = inf if first else budget.remaining / (orders - len(done))
-        solves = [*_solves([*found.values()], budget, for_each)] if self.with_optimum else []
+        guesses = {} if first else {p: own.best_and_bound()[0] for p, own in done[-1].items()}
+        solves = [*_solves(found, guesses, budget, for_each)] if self.with_optimum else []
         # The first order's replays must finish. After that, starting with the solves saves time.
         ahead = 0 if first else len(solves)
         answers = self.run([*solves[:ahead], *tasks, *solves[ahead:]], budget)
@@ -139,20 +141,22 @@ class _Comparison:
         tasks: list[_Task] = []
         for own, share in zip(drawn, _shares(drawn), strict=True):
             best = own.best_and_bound()[0] or 0
-            sizes = dict.fromkeys((best - 1, *(round(n * best) for n in _FLEETS_OF_THE_CURVE)))
+            sizes = [best + n * max(1, best // _STEPS_IN_A_FLEET) for n in _STEPS_OF_THE_CURVE]
             seconds = _SHARE_FOR_THE_CURVE * share * self.budget.remaining
-            tasks.append(partial(least_refused, own.order, [n for n in sizes if n], seconds))
+            tasks.append(partial(least_refused, own.order, [n for n in sizes if n > 0], seconds))
         for own, found in zip(drawn, self.run(tasks, self.budget), strict=True):
             own.least_refused = found or {}
 
 
-def _solves(pools: Sequence[PoolRun], budget: Budget, for_each: float) -> Iterator[_Task]:
+def _solves(
+    pools: _Order, guesses: Mapping[DemandPool, int | None], budget: Budget, for_each: float
+) -> Iterator[_Task]:
     """A search's least time gives way if the orders that are left have only `for_each` seconds."""
-    for own, share in zip(pools, _shares(pools), strict=True):
-        least = _SECONDS_TO_SOLVE + _SECONDS_A_REQUEST * len(own.order.cloud.requests)
+    for (pool, own), share in zip(pools.items(), _shares([*pools.values()]), strict=True):
+        least = _SECONDS_TO_SOLVE + _SECONDS_A_REQUEST * len(pool.cloud.requests)
         most = max(_SHARE_OF_AN_ORDER * for_each, _SHARE_OF_THE_LEAST * least)
         seconds = min(max(_SHARE_FOR_THE_OPTIMUM * budget.remaining * share, least), most)
-        yield partial(best_size, own.order, own.target, seconds)
+        yield partial(best_size, own.order, own.target, seconds, guess=guesses.get(pool))
 
 
 def _shares(pools: Sequence[PoolRun]) -> list[float]:

@@ -34,15 +34,22 @@ class BestSize:
     """The worth that each packing refuses which gives the service, by the size of its fleet."""
 
 
-def best_size(order: HostOrder, target: Target, seconds: float, budget: Budget) -> BestSize:
-    """The search starts at the volume bound, which is often the answer, and takes `seconds`."""
+def best_size(
+    order: HostOrder, target: Target, seconds: float, budget: Budget, guess: int | None = None
+) -> BestSize:
+    """The search takes `seconds`, and starts at the volume bound, which is often the answer.
+
+    That bound is weaker where some requests may be refused, so a `guess` then comes first.
+    """
     if target.needs_no_host(order.pool):
         return BestSize(0, 0)
     budget, step, curve = budget.part(most=seconds), 1, dict[int, Worth]()
     size = bound = _volume_bound(order, target.allowance, budget.part(_SHARE_FOR_FLOWS))
+    if target.allowance and guess:
+        size = max(bound, guess)
 
     def attempt(hosts: int, turn: Budget) -> Feasibility:
-        solver = _solver(order, hosts, target.allowance, turn)
+        solver = _solver(order, hosts, target.allowance, budget)
         lost = floor((target.allowance or 0) / solver.problem.value_unit)
         serves = solver.reach(EVERYTHING._replace(lost=lost), turn)
         placements, _ = verified(solver.best)
@@ -78,7 +85,9 @@ def least_refused(
     budget = budget.part(most=seconds)
     for size, turn in budget.each(sizes):
         if budget.remaining:
-            solver = _solver(order, size, total, turn)
+            solver = _solver(order, size, total, budget)
+            if not budget.remaining:
+                break
             solver.run([Rank.LOST], turn)
             verified(solver.best)
             unit = solver.problem.value_unit
@@ -90,6 +99,7 @@ def least_refused(
 def _solver(
     order: HostOrder, size: int, allowance: Worth | None, budget: Budget
 ) -> LexicographicSearch:
+    """Its first packing is of no use if the budget cuts it short, so give it the whole of one."""
     fleet = _valued(order, size, allowance).without_costs()
     return LexicographicSearch(first_packing(fleet, budget), budget.seed)
 

@@ -68,9 +68,12 @@ def policy_size(
     target: Target,
     budget: Budget,
     guess: int | None = None,
+    step: int | None = None,
     with_curve: bool = False,
 ) -> PolicySize | None:
     """None if time runs out. Only `with_curve` does a replay go on once it has missed the target.
+
+    The search starts at `guess`, and first moves by `step`, if these are given.
 
     The verifier costs as much as a replay, so it judges only the answer. If it finds a placement
     that breaks a rule, the search is repeated with every replay verified.
@@ -79,11 +82,11 @@ def policy_size(
         return PolicySize(0, None, order.pool.by_flavor(order.pool.worth))
     try:
         search = _Search(order, policy, target, budget, verifying=False, to_the_end=with_curve)
-        if (found := search.run(guess)).hosts:
+        if (found := search.run(guess, step)).hosts:
             answer = search.on(found.hosts)
             if check(answer.cloud, answer.placements).violations:
                 search = _Search(order, policy, target, budget, True, with_curve)
-                found = search.run(found.hosts)
+                found = search.run(found.hosts, step)
     except _OutOfTimeError:
         return None
     return found
@@ -101,11 +104,11 @@ class _Search:
     to_the_end: bool
     replays: dict[int, _Replay] = field(default_factory=dict)
 
-    def run(self, guess: int | None) -> PolicySize:
+    def run(self, guess: int | None, step: int | None) -> PolicySize:
         """Steps that double until one fleet serves and another fails, and then bisection."""
         order, failing = self.order, 0
         size = guess or order.owned
-        step = max(1, size // (_PARTS_OF_A_GUESS if guess else _PARTS_OF_THE_POOL))
+        step = step or max(1, size // (_PARTS_OF_A_GUESS if guess else _PARTS_OF_THE_POOL))
         while not (replay := self.on(size)).serves:
             placed = replay.placements[: replay.placed_before_missing]
             if size >= order.most or order.has_spares(size, placed):

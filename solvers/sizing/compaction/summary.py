@@ -73,8 +73,10 @@ class PoolRun:
         found = [(size, lost) for size, (_, lost) in self.least_refused.items()]
         if self.solved:
             found += self.solved.curve.items()
-            answers = (other for other in self.replayed.values() if other.hosts)
-            found += ((n, lost) for a in answers for n, lost in a.curve.items() if n == a.hosts)
+            if hosts := self.best_and_bound()[0]:
+                found += (
+                    (hosts, a.curve[hosts]) for a in self.replayed.values() if a.hosts == hosts
+                )
         sizes = sorted({size for size, _ in found})
         least = accumulate((min(lost for n, lost in found if n == size) for size in sizes), min)
         proven = {

@@ -42,7 +42,7 @@ def hold(budget):
 
 
 def test_a_cluster_gives_the_figures_of_a_local_run(address):
-    options = {"fleet": True, "fleet_orders": 2, "shuffles": 3, "time_limit": 600}
+    options = {"service": 1, "fleet_orders": 2, "shuffles": 3, "time_limit": 600}
     there = planner.regret(CLOUD, BOTH, cluster=address, **options)
     here = planner.regret(CLOUD, BOTH, workers=1, **options)
     for ours, theirs in zip(here.policies, there.policies, strict=True):

@@ -32,7 +32,7 @@ BOTH = "first-fit", "worst-fit"
 
 
 def test_the_report_opens_on_the_fleet(run, saved, tmp_path):
-    done = run("regret", saved(CLOUD), "--policy", "first-fit", "--fleet", "-o", "out.json")
+    done = run("regret", saved(CLOUD), "--policy", "first-fit", "--service", 1, "-o", "out.json")
     opening = "first-fit needs 6 hosts, at a cost of 42 EUR. The optimum needs 4, at 28."
     assert done.code == 0 and opening in " ".join(done.out.split()[:40])
     fleet = json.loads((tmp_path / "out.json").read_text())["policies"][0]["fleet_needed"]
@@ -47,7 +47,7 @@ def test_on_mixed_hosts_the_optimum_is_that_of_each_order():
     sizes = {"small": 6, "large": 10}
     hosts = [{"name": n, "inventories": {"VCPU": v, "MEMORY_MB": 9}} for n, v in sizes.items()]
     cloud = CLOUD | {"hosts": hosts, "requests": [{"name": "r", "flavor": "c4", "count": 2}]}
-    page = page_of(planner.regret(cloud, "first-fit", fleet=True, fleet_orders=12))
+    page = page_of(planner.regret(cloud, "first-fit", service=1, fleet_orders=12))
     [(_, own, _, best, _)] = page.content()[0].blocks[0].rows
     assert own == best and best.endswith("(1 to 2)")
     assert "keep each pool's mix of the 2 hosts" in page.finding.text
@@ -59,12 +59,12 @@ def lacking(figure):
 
 
 def test_a_missing_capacity_leaves_no_bound():
-    fleet = planner.regret(lacking("bound"), "first-fit", fleet=True).policies[0].fleet_needed
+    fleet = planner.regret(lacking("bound"), "first-fit", service=1).policies[0].fleet_needed
     assert (fleet.best_hosts, fleet.bound_hosts, fleet.bound_cost) == (4, 0, 0)
 
 
 def test_a_missing_rule_proves_no_excess_and_loses_no_shuffle():
-    report = planner.regret(lacking("best"), "first-fit", fleet=True, fleet_orders=1, shuffles=2)
+    report = planner.regret(lacking("best"), "first-fit", service=1, fleet_orders=1, shuffles=2)
     page = page_of(report)
     table, chart, *_ = page.content(html=True)[0].blocks
     assert table.rows[0][3] == "at least 4" and "optimum needs" not in page.finding.text
@@ -81,7 +81,7 @@ def test_a_fleet_that_leaves_guests_out_is_not_called_smaller(tmp_path):
     four, six = CLOUD["flavors"]
     six = six | {"extra_specs": {"aggregate_instance_extra_specs:ssd": "true"}}
     cloud = CLOUD | {"flavors": [four, six]}
-    report = planner.regret(cloud, [strict, *BOTH], fleet=True, fleet_orders=2)
+    report = planner.regret(cloud, [strict, *BOTH], service=1, fleet_orders=2)
     assert {(found.against, found.policy) for found in report.comparisons} == {BOTH}
     page = page_of(report)
     assert "less 4 guests that no host can take" in page.finding.text
@@ -195,7 +195,12 @@ OVER_TIME = CLOUD | {"requests": [r | {"arrive": 0, "depart": 9} for r in CLOUD[
 @pytest.mark.parametrize("cloud", [CLOUD, OVER_TIME])
 @pytest.mark.parametrize(
     ("options", "hosts"),
-    [((), None), (("--no-fleet",), None), (("--fleet",), 6), (("--fleet", "--max-regret", 9), 6)],
+    [
+        ((), None),
+        (("--no-fleet",), None),
+        (("--fleet",), 4),
+        (("--service", 1, "--max-regret", 9), 6),
+    ],
 )
 def test_the_fleet_is_measured_only_on_request(run, saved, cloud, options, hosts):
     done = run("regret", saved(cloud), "--policy", "first-fit", "--json", *options)
