@@ -7,6 +7,7 @@ import pytest
 from planner.cli import main
 from solvers.exact.local_search.precompile import compile_now, load_now
 from solvers.greedy.nova import compilation
+from solvers.greedy.nova.room.compiled import compiled
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,6 +15,7 @@ def _warm_cache():
     """Otherwise some test would start the compiler, and find the notice in its output."""
     compile_now()
     compilation.compile_now()
+    compiled()
 
 
 @pytest.fixture(scope="session")

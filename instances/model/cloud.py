@@ -119,6 +119,18 @@ class Cloud(WithCaveats):
     def add_hosts(self, hosts: Iterable[Host]) -> "Cloud":
         return replace(self, hosts=(*self.hosts, *hosts))
 
+    def add_aggregates(self, added: Sequence[AggregateSpec]) -> "Cloud":
+        """These aggregates name single hosts, and no zone."""
+
+        def joined(host: Host) -> Host:
+            own = [aggregate for aggregate in added if host.name in aggregate.hosts]
+            return replace(host, aggregates=(*host.aggregates, *own)) if own else host
+
+        if not added:
+            return self
+        hosts = tuple(map(joined, self.hosts))
+        return replace(self, hosts=hosts, aggregates=(*self.aggregates, *added))
+
     def disable_hosts(self, names: Collection[str]) -> "Cloud":
         """These hosts take no new guest. What runs on them stays."""
         hosts = (replace(h, enabled=False) if h.name in names else h for h in self.hosts)

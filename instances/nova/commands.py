@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from instances.formats.schema import AggregateSpec
 from instances.model.cloud import Host
 
 
@@ -109,6 +110,16 @@ def confirm_move(server_id: str | None) -> Command:
 
 def list_aggregates() -> Command:
     return Command("openstack aggregate list --long", "the aggregates' hosts and metadata")
+
+
+def create_aggregate(aggregate: AggregateSpec) -> list[Command]:
+    name, look = aggregate.name, list_aggregates()
+    keys = (_option("--property", f"{key}={value}") for key, value in aggregate.metadata.items())
+    create = _line(" ".join(("openstack aggregate create", *keys)), name)
+    return [Command(create, f"creates {name}", look)] + [
+        Command(_line("openstack aggregate add host", name, host), f"adds {host} to it", look)
+        for host in aggregate.hosts
+    ]
 
 
 def show_flavor(name: str) -> Command:

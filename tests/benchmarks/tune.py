@@ -3,7 +3,8 @@
 from instances.formats.json_file import read_json
 from tests.benchmarks.measure import planner
 
-COLUMNS = "Seed", "Regret before", "Regret after", "Removed", "Better / worse", "Deviation of loads"
+COLUMNS = "Seed", "Advice", "Regret before", "Regret after", "Removed", "Better / worse"
+COLUMNS += ("Deviation of loads",)
 
 
 def span(interval, form="g"):
@@ -15,6 +16,13 @@ def regret(score):
     return f"{span(score['regret'])} ({least} to {most})"
 
 
+def advice(report):
+    if not report["improved"]:
+        return "none"
+    advised = report["candidates"][report["advice"]]
+    return advised["kind"] + " (a proposal)" * advised["is_proposal"]
+
+
 def rows(data, scratch):
     instance, output = scratch / "cloud.json", scratch / "tuned.json"
     for seed in (0, 1):
@@ -24,6 +32,7 @@ def rows(data, scratch):
         sides = report["before"], report["after"]
         yield (
             seed,
+            advice(report),
             *map(regret, sides),
             span(report["share_removed"], ".0%") if report["share_removed"] else "none",
             f"{report['test']['better']} / {report['test']['worse']}",

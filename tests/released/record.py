@@ -30,12 +30,14 @@ CHANGED_DEFAULTS = {
         ("planner regret", "--fleet"),
         ("planner regret", "--no-fleet"),
         ("planner report", "--months"),
+        ("planner tune", "--time-limit"),
     ],
     "signatures": [
         ("capacity", "boot_from_volume"),
         ("explain", "boot_from_volume"),
         ("cloud_report", "months"),
         ("regret", "fleet"),
+        ("tune", "time_limit"),
     ],
 }
 

@@ -7,7 +7,7 @@ from planner.commands.tune.search import Tuner
 from planner.commands.tune.space import Settings, Space
 from solvers import Budget
 
-_LISTED = 3  # Only this many single changes are judged, since the risk of each takes many replays.
+_LISTED = 3  # Only this many single changes are judged, since they share the level of the test.
 _VALUES_TO_ADD = 2  # On top of other changes, an option takes only the values that did best alone.
 
 

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 
 from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
 from instances.resolve import as_it_runs
-from planner.commands.tune.held_out import Judged
+from planner.commands.tune.cures import Cure
 from planner.commands.tune.load import PolicyLoad, load_under
 from planner.commands.tune.report import SettingsLoad, TuningLoad
 from planner.commands.tune.space import Settings, Space
@@ -29,32 +28,27 @@ class LoadChecker:
         has_series = (cloud.history_file or cloud.file_remainder).usage
         self._today = as_it_runs(cloud) if has_series else cloud
         self._passed_earlier: dict[tuple[object, ...], bool] = {}
-        self._candidates: dict[tuple[object, ...], SettingsLoad] = {}
         self._first_ruled_out: SettingsLoad | None = None  # The others would take much memory.
         self._late, started = False, time.monotonic()
-        self._present = self._load(space.present, budget.part(_SHARE_FOR_THE_PRESENT))
+        self._present = self._load(space.cure(space.present), budget.part(_SHARE_FOR_THE_PRESENT))
         self.seconds_each = time.monotonic() - started if self._present else 0
 
     def first_safe(self, ranked: Iterable[Settings], most: int, budget: Budget) -> list[Settings]:
         """The first few that pass on the earlier days, which are all that the search may see."""
         return list(islice((s for s in ranked if self._passes_earlier(s, budget)), most))
 
-    def checked(self, judged: Judged, budget: Budget) -> Judged:
-        """The candidate, with whether it passes on all days."""
-        if not self._today.measured:
-            return judged
-        load = self._present and self._load(judged.settings, budget)
+    def checked(self, cure: Cure, budget: Budget) -> SettingsLoad:
+        """Its load on all days."""
+        load = self._present and self._load(cure, budget)
         overloads = load.overloads(self._present) if load and self._present else None
-        changes = self._space.described(judged.settings)
-        self._candidates[tuple(judged.settings.values())] = SettingsLoad(changes, load, overloads)
-        return replace(judged, carries_load=overloads is False)
+        return SettingsLoad(cure.changes, load, overloads if self._today.measured else False)
 
-    def report(self, judged: Sequence[Judged]) -> TuningLoad | None:
+    def report(self, candidates: Sequence[SettingsLoad]) -> TuningLoad | None:
         if not (self._today.measured and (coverage := coverage_of(self._today))):
             return None
-        candidates = tuple(self._candidates[tuple(one.settings.values())] for one in judged)
         ruled_out = sum(not passed for passed in self._passed_earlier.values())
-        return TuningLoad(coverage, self._present, candidates, ruled_out, self._first_ruled_out)
+        first = self._first_ruled_out
+        return TuningLoad(coverage, self._present, tuple(candidates), ruled_out, first)
 
     def caveats(self) -> Iterator[Caveat]:
         yield from unmeasured_caveats(self._today)
@@ -65,18 +59,19 @@ class LoadChecker:
         if not (self._today.measured and self._space.changes(settings)):
             return True
         if (key := tuple(settings.values())) not in self._passed_earlier:
-            if not (self._present and (load := self._load(settings, budget, losses=False))):
+            cure = self._space.cure(settings)
+            if not (self._present and (load := self._load(cure, budget, losses=False))):
                 return False
             self._passed_earlier[key] = not load.overloads_earlier(self._present)
             if not (self._passed_earlier[key] or self._first_ruled_out):
-                self._first_ruled_out = SettingsLoad(self._space.described(settings), load, True)
+                self._first_ruled_out = SettingsLoad(cure.changes, load, True)
         return self._passed_earlier[key]
 
-    def _load(self, settings: Settings, budget: Budget, losses: bool = True) -> PolicyLoad | None:
+    def _load(self, cure: Cure, budget: Budget, losses: bool = True) -> PolicyLoad | None:
         if not self._today.measured:
             return None
         budget.announce("replaying the measured load")
-        policy = self._space.policy_with(settings)
-        load = load_under(self._cloud, policy, budget, self._today, losses)
+        start, today = (c.add_aggregates(cure.aggregates) for c in (self._cloud, self._today))
+        load = load_under(start, cure.policy, budget, today, losses)
         self._late |= load is None
         return load

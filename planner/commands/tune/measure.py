@@ -1,135 +1,127 @@
-"""Tunes on some arrivals, and judges the result on the others."""
+"""Finds cures on some arrivals, and judges them on the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from instances.formats.caveats import EVERY_FIGURE, Caveat, merged
-from instances.formats.result import Objective, Result
+from instances.formats.result import Result
 from instances.model.cloud import Cloud
 from instances.model.relevance import judge_caveats
-from planner.commands.tune.few_changes import shortlist
-from planner.commands.tune.held_out import HeldOut, Judged, Replays, best_first
+from planner.commands.tune.cures import Cure
+from planner.commands.tune.held_out import HeldOut, Judged, Replays
 from planner.commands.tune.load_check import LoadChecker
+from planner.commands.tune.objections import Checked, check_risks
 from planner.commands.tune.replays import Replayer, ReplaySummary
-from planner.commands.tune.report import (
-    FEWEST_PAIRS,
-    HeldOutFigures,
-    JudgedChanges,
-    Risk,
-    TuningReport,
-)
-from planner.commands.tune.risk import risks
+from planner.commands.tune.report import FEWEST_PAIRS, HeldOutFigures, PairedTest, TuningReport
+from planner.commands.tune.risk import RiskFinder, Side
 from planner.commands.tune.search import Tuner
+from planner.commands.tune.searches import Effort, Searches
 from planner.commands.tune.space import Space
 from planner.commands.tune.split import Split
 from planner.questions.regret.optimum import find_optimum, loss_of
-from planner.questions.replay import OBJECTIVES, figures_of, is_small
+from planner.questions.replay import GRACE_SECONDS, OBJECTIVES, figures_of, is_small
 from planner.workers.pool import WorkerPool
 from solvers import Budget
 
+_SHARE_FOR_THE_PRESENT = 0.3  # With more, no time would be left to replay any cure as often.
+_SECONDS_TO_REPORT = 2
+
 
 def measure_tuning(
-    whole: Cloud,
-    space: Space,
-    split: Split,
-    trials: int,
-    max_changes: int | None,
-    pool: WorkerPool,
-    budget: Budget,
+    whole: Cloud, space: Space, split: Split, effort: Effort, pool: WorkerPool, budget: Budget
 ) -> TuningReport:
-    replayer = Replayer(pool, budget)
-    held_out = HeldOut(space, split, replayer, budget)
+    budget = budget.part(least=budget.remaining - _SECONDS_TO_REPORT, share=0.9)
+    replayer, present = Replayer(pool, budget), space.cure(space.present)
+    held_out = HeldOut(present, split, replayer, budget.part(_SHARE_FOR_THE_PRESENT))
     checker = LoadChecker(whole, space, budget)
     cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
-    kept_back = replayer.seconds_for(len(before))  # The best candidate is replayed as often.
-    kept_back += 2 * checker.seconds_each  # Its load is replayed too, with time to spare.
-    # The optimum only scales the regret. The risks take several replays for each listed change.
-    in_time = replace(budget, time_limit=budget.time_limit - kept_back)
-    optimum_weight, risks_weight = (1, 9) if max_changes else (2, 0)
-    times = in_time.timetable(optimum=optimum_weight, search=12, risks=risks_weight)
-    optimum = _optimum(cloud, before, times["optimum"])
+    optimum = _optimum(cloud, before, budget.part(0.1))
     ranks = OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     objectives = OBJECTIVES if split.periods else ranks
     tuner = Tuner(space, split, objectives, replayer, checker, budget.seed)
-    if max_changes:
-        listed = shortlist(tuner, space, max_changes, trials, times["search"])
-    else:
-        listed = list(filter(space.changes, [tuner.best(trials, times["search"])]))
-    judged = [checker.checked(one, budget) for one in held_out.judge(listed, ranks)]
-    judged = best_first(sorted(judged, key=lambda one: len(space.changes(one.settings))))
-    best = judged[0] if judged else held_out.no_change(ranks)
-    unjudged = space.changes(listed[0]) if listed and not judged else {}
-    finished = len(best.replays)
-    complete = finished == len(split.held_out) and not (unjudged or budget.stopped)
-    caveats = [*space.caveats(), *split.caveats, *_time_caveats(split, tuner, finished, unjudged)]
-    present_risk, candidates = None, list[JudgedChanges]()
-    if max_changes and before:
-        sides = [(space.present, before), *((one.settings, one.replays) for one in judged)]
-        replayed = [(space.policy_with(settings), found[0].valid) for settings, found in sides]
-        present_risk, *others = found_risks = risks(cloud, replayed, pool, budget)
-        pairs = zip(judged, others, strict=True)
-        candidates = [_candidate(space, one, risk, present_risk) for one, risk in pairs]
-        caveats += _risk_caveats(len(listed) - len(judged), found_risks, budget)
-    before, after = before[: len(best.replays)], best.replays
-    advised, replays = (best.settings, after) if best.improves else (space.present, before)
-    target = _best_known(optimum, [*before, *(r for one in judged for r in one.replays)], ranks)
+    bound = optimum.objectives["admitted"].bound or 0
+    loses = any(replay.figures["admitted"] < bound for replay in before)
+    searches = Searches(whole, space, split, effort, loses)
+    # The cures are replayed as often as the present settings, and the weighers more slowly.
+    judging = replayer.seconds_for(len(before)) * searches.replays_to_judge
+    kept_back = min(judging + 4 * checker.seconds_each, 0.4 * budget.remaining)
+    cures = searches.run(tuner, replayer, budget.part(0.85 - kept_back / (budget.remaining or 1)))
+    judged = held_out.judge(cures, ranks, budget.part(0.65))
+
+    best_known = _best_known(optimum, [*before, *(r for one in judged for r in one.replays)], ranks)
+    target = replace(optimum.objectives[ranks[-1]], value=best_known.figures[ranks[-1]])
+    present_risk, optimum_risk, checked = None, None, list[Checked]()
+    if before:
+        with_grace = replace(budget, time_limit=budget.time_limit + GRACE_SECONDS)
+        finder = RiskFinder(cloud, pool, with_grace)
+        side = Side(present, [replay.valid for replay in before])
+        present_risk, checked = check_risks(side, judged, finder, checker, budget)
+        [optimum_risk] = finder.risks([Side(present, [best_known.valid])])
+    candidates = [one.candidate(ranks[-1], target, effort.max_changes) for one in checked]
+
+    def simplest(among: Iterable[Judged]) -> int | None:
+        found = held_out.simplest(list(among), ranks)
+        return judged.index(found) if found else None
+
+    sound = [one for one, seen in zip(judged, candidates, strict=True) if not seen.objection]
+    advice = simplest(sound)
+    pasted = simplest(one for one in sound if one.cure.kind != "weigher")
+    shown = candidates[advice or 0] if candidates else None
+    figures = HeldOutFigures.of([replay.figures for replay in before], ranks[-1], target)
+    replays = before if advice is None else judged[advice].replays
+    unjudged = [cure for cure in cures if all(one.cure is not cure for one in judged)]
+    caveats = [*space.caveats(), *split.caveats, *searches.caveats]
+    caveats += _time_caveats(split, len(before), judged, unjudged)
+    risks = present_risk, optimum_risk, *(one.risk for one in checked)
+    if any(risk and risk.losses_not_survived is None for risk in risks):
+        caveats.append(Caveat("some of the risks are unknown, since time ran out"))
     of_replays = judge_caveats(cloud, replays[0].caveats if replays else cloud.caveats)
+    unchecked = any(candidate.objection == "unchecked" for candidate in candidates)
     return TuningReport(
         name=cloud.name,
         policy=space.policy.name,
         objective=ranks[-1],
-        improved=best.improves,
-        changes=space.described(best.settings),
-        lines=tuple(space.lines(advised)),
-        tuned=space.policy_with(advised),
+        improved=advice is not None,
+        changes=shown.cure.changes if shown else {},
+        lines=(present if pasted is None else judged[pasted].cure).lines,
+        tuned=(present if advice is None else judged[advice].cure).policy,
         optimum=target,
-        before=HeldOutFigures.of([replay.figures for replay in before], ranks[-1], target),
-        after=HeldOutFigures.of([replay.figures for replay in after], ranks[-1], target),
-        test=best.test,
+        before=figures,
+        after=shown.figures if shown else figures,
+        test=shown.test if shown else PairedTest.of([]),
         split="time" if split.periods else "order",
         trials=tuner.trials,
         training_orders=len(split.training),
-        complete=complete,
+        complete=len(before) == len(split.held_out)
+        and not (unjudged or unchecked or budget.stopped),
         caveats=merged(caveats, of_replays, optimum.caveats, checker.caveats()),
-        tried_a_change=tuner.tried_a_change,
+        tried_a_change=tuner.tried_a_change or bool(judged),
         candidates=tuple(candidates),
+        advice=advice,
+        stock_advice=simplest(one for one in sound if not one.cure.is_proposal),
+        without_weigher=pasted,
+        best_weigher=simplest(one for one in judged if one.cure.kind == "weigher"),
         present_risk=present_risk,
-        load=checker.report(judged),
+        optimum_risk=optimum_risk,
+        load=checker.report([one.load for one in checked]),
     )
-
-
-def _candidate(space: Space, judged: Judged, risk: Risk, present: Risk) -> JudgedChanges:
-    old, new, replays = present.losses_not_survived, risk.losses_not_survived, judged.replays
-    return JudgedChanges(
-        space.described(judged.settings),
-        {name: fmean(replay.figures[name] for replay in replays) for name in replays[0].figures},
-        judged.test,
-        risk,
-        None if old is None or new is None else tuple(host for host in new if host not in old),
-    )
-
-
-def _risk_caveats(unjudged: int, found: Sequence[Risk], budget: Budget) -> Iterator[Caveat]:
-    if unjudged:
-        yield Caveat(f"no time was left to judge {unjudged:,} of the best changes")
-    if any(None in (risk.fleet_hosts, risk.losses_not_survived) for risk in found):
-        cause = "no number of clones serves every request" if budget.remaining else "time ran out"
-        yield Caveat(f"some of the risks are unknown, since {cause}")
 
 
 def _time_caveats(
-    split: Split, tuner: Tuner, judged: int, unjudged: Mapping[str, object]
+    split: Split, orders: int, judged: Sequence[Judged], unjudged: Sequence[Cure]
 ) -> Iterator[Caveat]:
-    if tuner.cut_short:
-        yield Caveat(f"the time limit cut the search short, after {tuner.trials:,} trials")
-    if unjudged:
-        named = ", ".join(f"{name} = {value}" for name, value in unjudged.items())
-        yield Caveat(f"no time was left to judge the best candidate so far: {named}")
-    elif judged < len(split.held_out):
-        done = f"{judged:,} of {len(split.held_out):,}"
+    if orders < len(split.held_out):
+        done = f"{orders:,} of {len(split.held_out):,}"
         yield Caveat(f"there was time for only {done} held-out replays", EVERY_FIGURE)
+    for one in judged:
+        if len(one.replays) < orders:
+            done = f"{len(one.replays):,} of the {orders:,} held-out orders"
+            yield Caveat(f"there was time to judge the {one.cure.name} on only {done}")
+    for cure in unjudged:
+        named = ", ".join(f"{name} = {new['after']}" for name, new in cure.changes.items())
+        what = named if cure.kind == "multipliers" else f"the {cure.name}"
+        yield Caveat(f"no time was left to judge {what}")
     if 0 < len(split.periods) < FEWEST_PAIRS:
         yield Caveat("too few requests are held out to tell any gain from noise")
 
@@ -150,8 +142,7 @@ def _ranks(cloud: Cloud, before: Replays, optimum: Result) -> tuple[str, ...]:
     return OBJECTIVES[: 3 if all(r.figures["soft_misses"] == fewest for r in before) else 2]
 
 
-def _best_known(optimum: Result, replays: Replays, ranks: Sequence[str]) -> Objective:
+def _best_known(optimum: Result, replays: Replays, ranks: Sequence[str]) -> ReplaySummary:
     """A replay may have beaten a solve that ran out of time."""
-    solved = figures_of(optimum)
-    best = min([solved, *(r.figures for r in replays)], key=lambda found: loss_of(found, ranks))
-    return replace(optimum.objectives[ranks[-1]], value=best[ranks[-1]])
+    solved = ReplaySummary(figures_of(optimum), optimum.valid_placements, ())
+    return min([solved, *replays], key=lambda found: loss_of(found.figures, ranks))

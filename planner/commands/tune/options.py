@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import planner
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import (
     READS,
     WRITES,
@@ -15,7 +15,6 @@ from planner.options import (
     Processes,
     ReleaseName,
     Seed,
-    TimeLimit,
     Value,
 )
 
@@ -34,12 +33,22 @@ def tune(
     orders: Annotated[int, Option(metavar="N", help="How many arrival orders to hold out.")] = 20,
     max_changes: Annotated[
         int | None,
-        Option(metavar="N", help="Change at most N options, and show the risk of each change."),
+        Option(metavar="N", help="Change at most N options."),
     ] = None,
     proposals: Annotated[
         bool, Option("--proposals", help="Also try options that stock Nova does not have.")
     ] = False,
-    time_limit: TimeLimit = 120,
+    weigher: Annotated[
+        Path | None,
+        Option(metavar="DIR", readable=False, help="Write the fitted weigher to this folder."),
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="The time for the whole command.  [default: 120, or 600 with --weigher]",
+        ),
+    ] = None,
     workers: Processes = None,
     cluster: Cluster = None,
     seed: Seed = 0,
@@ -49,7 +58,7 @@ def tune(
         WRITES,
     ] = None,
 ) -> Reply:
-    """Find the scheduler settings with the least regret."""
+    """Find the simplest change to the scheduler that removes the most regret."""
     report = planner.tune(
         instance,
         policy,
@@ -59,11 +68,22 @@ def tune(
         orders=orders,
         max_changes=max_changes,
         proposals=proposals,
+        weigher=weigher,
         cluster=cluster,
         time_limit=time_limit,
         workers=workers,
         seed=seed,
     )
+    warnings, files = [], {}
+    if weigher and not report.folder:
+        warnings.append(f"{weigher} is not written: there was no time to fit and judge a weigher")
     if conf and not report.tried_a_change:
-        return Reply(report, messages=[("warning", f"{conf} is not written: no change was tried")])
-    return Reply(report, files={conf: "".join(f"{n}\n" for n in report.lines)} if conf else {})
+        warnings.append(f"{conf} is not written: no change was tried")
+    elif conf:
+        files[conf] = "".join(f"{line}\n" for line in report.lines)
+        if report.advice != report.without_weigher:
+            warnings.append(f"{conf} has the best settings that need no weigher, not the advice")
+        if (n := report.without_weigher) is not None and report.candidates[n].cure.aggregates:
+            warnings.append(f"{conf} gains nothing until the report's aggregates are created")
+    exit_code = UNDECIDED if weigher and not report.folder else 0
+    return Reply(report, exit_code, files, [("warning", text) for text in warnings])

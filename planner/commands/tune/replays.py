@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
+from typing import NamedTuple
 
 from instances.formats.caveats import Caveat
 from instances.formats.result import Placement
+from instances.formats.schema import AggregateSpec
 from instances.model.cloud import Cloud
 from instances.parcel import Parcel
 from planner.questions.replay import GRACE_SECONDS, figures_of, simulate
@@ -16,8 +18,13 @@ from solvers import Budget, Policy, host_loads
 
 _SECONDS_TO_START = 2.0
 
-ReplayJob = tuple[Cloud, Policy, int]
-"""The arrivals, the policy and the seed."""
+
+class ReplayJob(NamedTuple):
+    arrivals: Cloud
+    policy: Policy
+    seed: int
+    aggregates: Sequence[AggregateSpec] = ()
+    """The worker adds them, so that it is sent each order of the arrivals only once."""
 
 
 @dataclass(frozen=True)
@@ -43,16 +50,19 @@ class Replayer:
         """An estimate, from the last batch."""
         return replays * self._seconds_each
 
-    def finished(self, jobs: Sequence[ReplayJob], in_full: bool = True) -> list[ReplaySummary]:
+    def finished(
+        self, jobs: Sequence[ReplayJob], budget: Budget, in_full: bool = True
+    ) -> list[ReplaySummary]:
         """The summaries in order, up to the first job that was interrupted.
 
         Unless they are `in_full`, they have only the objectives.
         """
         started, tasks = time.monotonic(), []
-        for cloud, policy, seed in jobs:
+        for cloud, policy, seed, aggregates in jobs:
             parcel = self._parcels.setdefault(id(cloud), Parcel(cloud))
-            tasks.append(partial(_replay, parcel, policy, seed, in_full))
-        summaries = list(takewhile(bool, self._pool.map(tasks, self._budget)))
+            tasks.append(partial(_replay, parcel, policy, seed, aggregates, in_full))
+        with_grace = self._budget.part(most=budget.remaining + GRACE_SECONDS)
+        summaries = list(takewhile(bool, self._pool.map(tasks, with_grace)))
         if summaries:
             took = time.monotonic() - started
             # The first batch also waits for the workers to start and to load the replay.
@@ -63,9 +73,14 @@ class Replayer:
 
 
 def _replay(
-    parcel: Parcel[Cloud], policy: Policy, seed: int, in_full: bool, budget: Budget
+    parcel: Parcel[Cloud],
+    policy: Policy,
+    seed: int,
+    aggregates: Sequence[AggregateSpec],
+    in_full: bool,
+    budget: Budget,
 ) -> ReplaySummary | None:
-    cloud = parcel.value
+    cloud = parcel.value.add_aggregates(aggregates)
     outcome = simulate(cloud, policy, seed, budget)
     if outcome.undecided:
         return None

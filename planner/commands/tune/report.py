@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import comb
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.doubt import Figure
 from instances.formats.json_fields import json_fields, json_value
 from instances.formats.result import Interval, Objective
+from planner.commands.tune.cures import Cure
 from planner.commands.tune.load import PolicyLoad
 from planner.questions.load import Coverage
 from planner.questions.regret.optimum import distance
@@ -17,6 +18,8 @@ from solvers import Policy
 
 SIGNIFICANCE = 0.05
 FEWEST_PAIRS = 5  # With fewer, no sign test reaches that level.
+
+Objection = Literal["noise", "too_many_changes", "overloads", "fatal_losses", "unchecked"]
 
 
 @dataclass(frozen=True)
@@ -67,39 +70,64 @@ class HeldOutFigures:
 
 @dataclass(frozen=True)
 class Risk:
-    """What one set of settings does on the first held-out order. None is what was not found."""
+    """What a policy or the optimum does on the held-out arrivals. None is what was not found."""
 
-    refusals: Mapping[str, int]
-    """By flavor, the most refused first."""
+    refusals: Mapping[str, float]
+    """The mean by flavor, the most refused first. The other fields are of the first order."""
     hottest_host: str | None
     peak_load: float
-    fleet_hosts: int | None
-    fleet_cost: float | None
     losses_not_survived: tuple[str, ...] | None
     """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "refusals": [{"flavor": name, "refused": n} for name, n in self.refusals.items()],
-            "fleet_needed": {"hosts": self.fleet_hosts, "cost": self.fleet_cost},
             "hottest_host": {"host": self.hottest_host, "load": self.peak_load},
             "losses_not_survived": json_value(self.losses_not_survived),
         }
 
 
-@dataclass(frozen=True)
-class JudgedChanges:
-    """A few changes that did well in training, as the held-out arrivals judge them."""
+class FatalLosses(NamedTuple):
+    """How many host losses are not survived, if only the guests run that both sides admit."""
 
-    changes: Mapping[str, Mapping[str, Any]]
-    means: Mapping[str, float]
+    present: int
+    candidate: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A cure, as the held-out arrivals judge it."""
+
+    cure: Cure
+    figures: HeldOutFigures
+    orders: int
+    """The number of held-out orders on which there was time to replay it."""
     test: PairedTest
     risk: Risk
     losses_no_longer_survived: tuple[str, ...] | None
     """Those of its `losses_not_survived` that the present settings survive."""
+    with_same_guests: FatalLosses | None
+    """Worked out only where it passes the test, and adds to fatal losses that there are today."""
+    objection: Objection | None
+    """Why it cannot be the advice."""
 
     def to_dict(self) -> dict[str, Any]:
-        return json_fields(self, omit={"risk"}) | self.risk.to_dict()
+        return {
+            **self.cure.to_dict(),
+            **json_fields(self.figures),
+            **json_fields(self, omit={"cure", "figures", "risk"}),
+            **self.risk.to_dict(),
+            "with_same_guests": self.with_same_guests and self.with_same_guests._asdict(),
+        }
+
+
+@dataclass(frozen=True)
+class WeigherFolder:
+    """The folder of `--weigher`."""
+
+    path: str
+    stock_path: str | None
+    """If it holds a proposal, the folder of the weigher that stock Nova can run."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +146,7 @@ class TuningLoad:
     coverage: Coverage
     present: PolicyLoad | None
     candidates: tuple[SettingsLoad, ...]
-    """Those judged on the held-out arrivals, the best first."""
+    """One for each of the report's candidates."""
     ruled_out: int
     """How many the search dropped, since they overload hosts on the earlier days."""
     first_ruled_out: SettingsLoad | None
@@ -133,15 +161,15 @@ class TuningReport(WithCaveats):
     objective: str
     improved: bool
     changes: Mapping[str, Mapping[str, Any]]
-    """The best candidate's options, each with `before` and `after`. Advice only if `improved`."""
+    """The options of the advice, or else of the best candidate, with `before` and `after`."""
     lines: tuple[str, ...]
-    """They give the settings to use, which are the present ones unless `improved`."""
+    """Those of `without_weigher`, or else of the present settings."""
     tuned: Policy
-    """The policy that the lines describe."""
+    """The policy of the advice, or else the present one."""
     optimum: Objective
     before: HeldOutFigures
     after: HeldOutFigures
-    """The figures of the best candidate."""
+    """The figures of the advice, or else of the best candidate."""
     test: PairedTest
     split: str
     """It is `order` or `time`."""
@@ -152,9 +180,20 @@ class TuningReport(WithCaveats):
     caveats: tuple[Caveat, ...]
     tried_a_change: bool = True
     """If not, the lines rest on no evidence, and `--conf` writes nothing."""
-    candidates: tuple[JudgedChanges, ...] = ()
-    """With `max_changes`: those that did best in training, ranked on the held-out arrivals."""
+    candidates: tuple[Candidate, ...] = ()
+    """The best on the held-out arrivals first."""
+    advice: int | None = None
+    """The index of the simplest candidate that does as well as the best, and has no objection."""
+    stock_advice: int | None = None
+    """The same among those that stock Nova can run."""
+    without_weigher: int | None = None
+    """The same among those for which nothing has to be installed."""
+    best_weigher: int | None = None
+    """The index of the stock weigher, or of the proposal if that is better beyond noise."""
     present_risk: Risk | None = None
+    optimum_risk: Risk | None = None
+    """That of the best packing found, if the present scheduler evacuates its hosts."""
+    folder: WeigherFolder | None = None
     load: TuningLoad | None = None
     """None unless the cloud is measured."""
 

@@ -1,47 +1,73 @@
-"""What some settings cost beyond the tuned objective, on the first held-out arrivals."""
+"""What a cure costs beyond the tuned objective: refusals by flavor, load and fatal host losses."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from instances.formats.result import Placement
 from instances.model.cloud import Cloud
 from instances.model.over_time import alive_at_peak
 from instances.model.values import refused_by_flavor
-from planner.commands.tune.report import Risk
-from planner.workers.pool import Task, WorkerPool
-from solvers import Budget, Policy, Standing, compare_fleets, host_loads
-
-Replayed = tuple[Policy, Sequence[Placement]]
-"""A policy, and the valid placements of its replay."""
-
-
-def risks(
-    cloud: Cloud, replayed: Sequence[Replayed], pool: WorkerPool, budget: Budget
-) -> list[Risk]:
-    """One for each replay. The workers find the losses and then the fleets, while time lasts."""
-    budget.announce("losing each host, and finding the fleet needed")
-    tasks: list[Task] = [partial(_fatal_losses, cloud, *replay) for replay in replayed]
-    tasks += [partial(_fleet, cloud, policy) for policy, _ in replayed]
-    answers, found = pool.map(tasks, budget), []
-    for (_, valid), fatal, fleet in zip(replayed, answers, answers[len(replayed) :], strict=False):
-        refusals, loads = refused_by_flavor(cloud, valid).most_common(), host_loads(cloud, valid)
-        hosts, cost = fleet or (None, None)
-        found.append(Risk(dict(refusals), loads.hottest_host, loads.peak, hosts, cost, fatal))
-    return found
+from instances.parcel import Parcel
+from planner.commands.tune.cures import Cure
+from planner.commands.tune.report import FatalLosses, Risk
+from planner.workers.pool import WorkerPool
+from solvers import Budget, Standing, host_loads
 
 
-def _fleet(cloud: Cloud, policy: Policy, budget: Budget) -> tuple[int | None, float | None]:
-    [needed] = compare_fleets(cloud, [policy], budget, orders=1, with_optimum=False)
-    return needed.hosts, needed.cost
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The settings that evacuate hosts, and the valid placements of each held-out order."""
+
+    cure: Cure
+    packings: Sequence[Sequence[Placement]]
+
+
+class RiskFinder:
+    """Loses each host in turn, at the moment of the first order when most memory is asked for."""
+
+    def __init__(self, cloud: Cloud, pool: WorkerPool, budget: Budget) -> None:
+        self._cloud, self._parcel, self._pool, self._budget = cloud, Parcel(cloud), pool, budget
+        self._alive = {r.name for r in alive_at_peak(cloud, lambda r: r.demand.flavor.ram)}
+
+    def risks(self, sides: Sequence[Side]) -> list[Risk]:
+        found = []
+        for side, fatal in zip(sides, self._fatal(sides), strict=True):
+            refused = sum(
+                (refused_by_flavor(self._cloud, p) for p in side.packings), Counter[str]()
+            )
+            means = {name: count / len(side.packings) for name, count in refused.most_common()}
+            loads = host_loads(self._cloud, side.packings[0])
+            found.append(Risk(means, loads.hottest_host, loads.peak, fatal))
+        return found
+
+    def with_same_guests(self, present: Side, side: Side) -> FatalLosses | None:
+        """A scheduler that refuses guests has more room to spare, which is no merit of it."""
+        old, new = ({p.request for p in one.packings[0]} for one in (present, side))
+        both = old & new
+        before, after = self._fatal(
+            [
+                replace(one, packings=[[p for p in one.packings[0] if p.request in both]])
+                for one in (present, side)
+            ]
+        )
+        return None if before is None or after is None else FatalLosses(len(before), len(after))
+
+    def _fatal(self, sides: Sequence[Side]) -> list[tuple[str, ...] | None]:
+        self._budget.announce("losing each host")
+        alive = ([p for p in side.packings[0] if p.request in self._alive] for side in sides)
+        pairs = zip(sides, alive, strict=True)
+        tasks = [partial(_fatal_losses, self._parcel, side.cure, own) for side, own in pairs]
+        return self._pool.map(tasks, self._budget)
 
 
 def _fatal_losses(
-    cloud: Cloud, policy: Policy, valid: Sequence[Placement], budget: Budget
+    parcel: Parcel[Cloud], cure: Cure, placements: Sequence[Placement], budget: Budget
 ) -> tuple[str, ...] | None:
-    """The hosts whose loss at the busiest moment leaves a guest that the scheduler cannot move."""
-    alive = {r.name for r in alive_at_peak(cloud, lambda request: request.demand.flavor.ram)}
-    running = cloud.commit(p for p in valid if p.request in alive).with_requests(())
-    evacuator = Standing(running, policy, budget.seed).evacuator()
+    """The hosts whose loss leaves a guest that the scheduler cannot move."""
+    running = parcel.value.add_aggregates(cure.aggregates).commit(placements)
+    evacuator = Standing(running, cure.policy, budget.seed).evacuator()
     fatal = []
     for host in running.hosts:
         if not budget.remaining:

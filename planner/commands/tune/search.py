@@ -6,7 +6,7 @@ from statistics import fmean
 import optuna
 
 from planner.commands.tune.load_check import LoadChecker
-from planner.commands.tune.replays import Replayer
+from planner.commands.tune.replays import Replayer, ReplayJob
 from planner.commands.tune.space import Settings, Space
 from planner.commands.tune.split import Split
 from planner.questions.regret.optimum import Loss, loss_of
@@ -127,13 +127,14 @@ class Tuner:
         """Each one's mean over this many training orders, or None for lack of time."""
         keys = [tuple(settings.values()) for settings in candidates]
         jobs = {
-            (key, turn): (self._orders[turn], self._space.policy_with(settings), self._seed + turn)
-            for key, settings in zip(keys, candidates, strict=True)
+            (key, turn): ReplayJob(self._orders[turn], policy, self._seed + turn)
+            for key, policy in zip(keys, map(self._space.policy_with, candidates), strict=True)
             for turn in range(orders)
             if (key, turn) not in self._known
         }
         in_time = not jobs or budget.remaining > self._replayer.seconds_for(len(jobs))
-        replays = self._replayer.finished(list(jobs.values()), in_full=False) if in_time else []
+        started = list(jobs.values()) if in_time else []
+        replays = self._replayer.finished(started, budget, in_full=False)
         if not in_time or len(replays) < len(jobs):
             self.cut_short = True
             return None

@@ -10,7 +10,8 @@ from instances.formats.caveats import Caveat
 from instances.model.cloud import Cloud
 from instances.model.devices import needs_placement
 from instances.model.hardware import is_gpu_class
-from instances.nova.config import NovaConfig
+from instances.nova.config import OPTIONS, NovaConfig
+from planner.commands.tune.cures import Cure, changes_to
 from solvers import Policy
 
 Settings = Mapping[str, Any]
@@ -39,9 +40,10 @@ class Space(ABC):
     def changes(self, settings: Settings) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if value != self.present[name]}
 
-    def described(self, settings: Settings) -> dict[str, dict[str, object]]:
-        changes = self.changes(settings).items()
-        return {name: {"before": self.present[name], "after": new} for name, new in changes}
+    def cure(self, settings: Settings) -> Cure:
+        policy, lines = self.policy_with(settings), tuple(self.lines(settings))
+        is_proposal = any(OPTIONS[n].proposed for n in self.changes(settings) if n in OPTIONS)
+        return Cure("multipliers", policy, changes_to(policy, self.policy), lines, is_proposal)
 
     def allows(self, settings: Settings) -> bool:
         return True

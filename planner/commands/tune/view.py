@@ -1,18 +1,25 @@
 """The page of `planner tune`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from instances.formats.result import Interval
 from instances.model.names import some_of
-from instances.nova.options import text_of
+from planner.commands.tune.cures import Cure
 from planner.commands.tune.report import (
+    Candidate,
     HeldOutFigures,
-    JudgedChanges,
-    PairedTest,
     Risk,
     TuningLoad,
     TuningReport,
+)
+from planner.commands.tune.summary import (
+    change_words,
+    finding,
+    labels,
+    objection_words,
+    reserved_words,
 )
 from planner.questions.load_view import (
     coverage_words,
@@ -20,90 +27,154 @@ from planner.questions.load_view import (
     hottest_words,
     load_chart,
     overload_cell,
-    time_share,
 )
-from planner.report.blocks import Bullets, Cell, Code, HtmlOnly, Page, Section, Table, Text
+from planner.report.blocks import Bullets, Cell, Code, Facts, HtmlOnly, Page, Section, Table, Text
 from planner.report.words import counted, number, objective_label
 
-_SHARES = {"peak_load": "Peak host load", "imbalance": "Deviation of host loads"}
 _MOST_FLAVORS = 10
 
 
+class _Row(NamedTuple):
+    """The present settings, a candidate or the optimum, which has no `figures`."""
+
+    label: str
+    risk: Risk
+    figures: HeldOutFigures | None = None
+    candidate: Candidate | None = None
+
+
 def page(report: TuningReport) -> Page:
-    nova = report.tuned.nova_config
-    title = "For nova.conf, on the controllers and the compute nodes" if nova else "Weights"
-    advice = (
-        Section("Changes", [Bullets(_changes(report.changes))]),
-        Section(title, [Code([Text(line) for line in report.lines])]),
-    )
+    rows = _ranked(report)
     return Page(
         f"{report.name}: {report.policy}, {counted(report.trials, 'trial')}",
-        Text(" ".join([finding(report), *_load_finding(report)])),
+        Text(finding(report), lines=14),
         [
-            _figures(report),
-            *_candidates(report),
+            _ranking(report, rows),
+            Facts(list(_descriptions(report))),
+            Section("Refused, by flavor", [_refusals(rows)]),
+            _risks(report, rows),
             _load(report, report.load) if report.load else None,
-            *(advice if report.improved else ()),
+            *_steps(report),
         ],
     )
 
 
-def finding(report: TuningReport) -> str:
-    test, what = report.test, objective_label(report.objective).lower()
-    unit = "held-out order" if report.split == "order" else "later period"
-    evidence = (
-        f"better in {test.better:,} of {counted(test.better + test.worse + test.same, unit)} "
-        f"and worse in {test.worse:,} (sign test, p = {test.p_value:.2g})"
+def _ranked(report: TuningReport) -> list[_Row]:
+    """The optimum leads, and the present settings come before all that gain nothing."""
+    if not (report.present_risk and report.optimum_risk):
+        return []
+    named = zip(labels(report), report.candidates, strict=True)
+    rows = [_Row(label, one.risk, one.figures, one) for label, one in named]
+    ahead = sum(one.test.mean_gain > 0 for one in report.candidates)
+    rows.insert(ahead, _Row("Present", report.present_risk, report.before))
+    is_proven = report.optimum.value == report.optimum.bound
+    return [_Row("Optimum" if is_proven else "Best known", report.optimum_risk), *rows]
+
+
+def _ranking(report: TuningReport, rows: list[_Row]) -> Table:
+    best = report.optimum
+    gap = Interval(0, abs((best.bound or 0) - (best.value or 0)))
+    cells: list[tuple[Cell, ...]] = [
+        (
+            label,
+            round(figures.means[report.objective] if figures else best.value or 0, 2),
+            _span(figures.regret if figures else gap),
+            round(sum(risk.refusals.values()), 2),
+            _fatal(risk),
+            _verdict(report, candidate),
+        )
+        for label, risk, figures, candidate in rows
+    ]
+    title = "Held-out orders" if report.split == "order" else "Later half"
+    columns = objective_label(report.objective), "Regret", "Refused", "Fatal losses"
+    return Table([title], columns, cells, ["Verdict"])
+
+
+def _verdict(report: TuningReport, candidate: Candidate | None) -> Cell:
+    if not candidate:
+        return ""
+    if candidate.objection:
+        return objection_words(candidate)
+    if (index := report.candidates.index(candidate)) == report.advice:
+        return Text("advised", "good")
+    if index == report.stock_advice:
+        return Text("advised for stock Nova", "good")
+    return "ahead only by noise" if index < (report.advice or 0) else "gains no more"
+
+
+def _descriptions(report: TuningReport) -> Iterator[tuple[str, str]]:
+    for label, candidate in zip(labels(report), report.candidates, strict=True):
+        if (cure := candidate.cure).kind == "multipliers":
+            disks = " (the disk weigher does nothing on Ceph)" * cure.rests_on_local_disks
+            proposed = " (a proposal, which stock Nova cannot run)" * cure.is_proposal
+            yield label, "; ".join(change_words(cure.changes)) + disks + proposed
+        elif cure.kind == "aggregate":
+            yield label, f"reserves {reserved_words(cure)}"
+        elif cure.is_proposal:
+            yield label, "a weigher that also reads the use of child providers, unlike stock Nova"
+        else:
+            yield label, "keeps room for the cloud's flavors, and runs in stock Nova"
+
+
+def _refusals(rows: list[_Row]) -> Table:
+    flavors = sum((Counter(row.risk.refusals) for row in rows), Counter[str]()).most_common()
+    cells: list[list[Cell]] = [
+        [name, *(round(row.risk.refusals.get(name, 0), 2) for row in rows)] for name, _ in flavors
+    ]
+    return Table(["Flavor"], [row.label for row in rows], cells, most=_MOST_FLAVORS)
+
+
+def _risks(report: TuningReport, rows: list[_Row]) -> Section:
+    columns = [dict(_risk_cells(report, row)) for row in rows]
+    names = dict.fromkeys(name for own in sorted(columns, key=len, reverse=True) for name in own)
+    cells: list[list[Cell]] = [[name, *(own.get(name) for own in columns)] for name in names]
+    notes = [
+        f"{row.label} no longer survives the loss of {some_of(hosts)}"
+        for row in rows
+        if row.candidate and (hosts := row.candidate.losses_no_longer_survived)
+    ]
+    key = (
+        "A host's loss is fatal if one of its guests then finds no other host, at the moment when "
+        "most memory is asked for."
     )
-    if not report.improved:
-        keep = "Nothing beats the present settings beyond noise; keep them."
-        if load := report.load:
-            if not load.present or (load.candidates and load.candidates[0].overloads is None):
-                return "Keep the present settings: time ran out before the load was replayed."
-            if load.candidates and load.candidates[0].overloads:
-                return "Keep the present settings: the best candidate overloads hosts."
-            if load.ruled_out:
-                keep = "Nothing that carries the load beats the present settings; keep them."
-        if not report.complete:
-            return "Tuning was cut short before any change proved better than the present settings."
-        if not report.before.regret.high:
-            return f"{keep} They have no regret in {what} on the held-out arrivals."
-        if not report.trials:
-            return "No other settings were tried: the time limit left no room for a trial."
-        if not report.tried_a_change:
-            return "No other settings were tried: the first trial is of the present ones."
-        return f"{keep} The best candidate is {evidence}." if report.changes else keep
-    share = report.share_removed
-    ends = dict.fromkeys(f"{end:.0%}" for end in (share.low, share.high)) if share else ["some"]
-    gain = f"removes {' to '.join(ends)} of the regret in {what}. It is {evidence}."
-    if not report.candidates or not report.present_risk:
-        return f"Tuning {gain}"
-    best = report.candidates[0]
-    settings = (f"{name} = {text_of(new['after']) or 'none'}" for name, new in best.changes.items())
-    return " ".join([f"Setting {' and '.join(settings)} {gain}", *_risk(best, report.present_risk)])
+    table = Table([""], [row.label for row in rows], cells)
+    return Section(
+        "Risks and evidence", [table, Bullets(notes), Text(key, "quiet")] if rows else []
+    )
 
 
-def _load_finding(report: TuningReport) -> Iterator[str]:
-    if not (report.load and (present := report.load.present)):
-        return
-    for best in report.load.candidates[:1]:
-        if best.load and (report.improved or best.overloads):
-            shares = best.load.later.running.share, present.later.running.share
-            if best.overloads or any(shares):
-                after, before = map(time_share, shares)
-                yield f"With it hosts are overloaded {after} of the time, against {before}."
-            else:
-                yield "It overloads no host on the later days."
-    if count := report.load.ruled_out:
-        yield f"Ruled out for overloading hosts: {counted(count, 'other setting')}."
+def _risk_cells(report: TuningReport, row: _Row) -> Iterator[tuple[str, Cell]]:
+    yield "Fatal losses", _fatal(row.risk)
+    if row.candidate and (same := row.candidate.with_same_guests):
+        yield "With the same guests", f"{same.present:,} to {same.candidate:,}"
+    yield "Hottest host", row.risk.hottest_host
+    yield "Its peak load", f"{row.risk.peak_load:.1%}"
+    if figures := row.figures:
+        yield "Deviation of loads", f"{figures.means['imbalance']:.1%}"
+        yield "Soft misses", round(figures.means["soft_misses"], 2)
+        yield "Host cost", round(figures.means["host_cost"], 2)
+        yield "Violations", round(figures.means["violations"], 2)
+        if report.split == "order":
+            yield "Least regret", _span(figures.least_regret)
+            yield "Most regret", _span(figures.most_regret)
+    if row.candidate:
+        test = row.candidate.test
+        yield "Better / worse", f"{test.better} / {test.worse}"
+        yield "p-value", f"{test.p_value:.2g}"
+        yield "Significance level", f"{test.level:.2g}"
+
+
+def _fatal(risk: Risk) -> Cell:
+    return "unknown" if risk.losses_not_survived is None else len(risk.losses_not_survived)
+
+
+def _span(figure: Interval) -> str:
+    return " to ".join(dict.fromkeys(number(round(end, 2)) for end in (figure.low, figure.high)))
 
 
 def _load(report: TuningReport, load: TuningLoad) -> Section:
-    """The candidates have the numbers or the title that they have in the tables above."""
-    alone = "Tuned" if report.improved else "Candidate"
     sides = {"Present": load.present}
-    for rank, one in enumerate(load.candidates, 1):
-        sides[f"Candidate {rank}" if report.candidates else alone] = one.load
+    sides |= {label: one.load for label, one in zip(labels(report), load.candidates, strict=True)}
     dropped = {"First ruled out": load.first_ruled_out} if load.first_ruled_out else {}
     sides |= {label: one.load for label, one in dropped.items()}
     known = {label: side for label, side in sides.items() if side}
@@ -124,7 +195,7 @@ def _load(report: TuningReport, load: TuningLoad) -> Section:
         "hosts' time with more load than CPUs. "
     )
     key += f"Later is the last {days_words(later)}." if later else "No days are held out."
-    notes = [f"{label}: {'; '.join(_changes(one.changes))}" for label, one in dropped.items()]
+    notes = [f"{label}: {'; '.join(change_words(one.changes))}" for label, one in dropped.items()]
     notes += [
         f"{label}: no host is found for {counted(side.refused, 'server')}, whose load is left out"
         for label, side in known.items()
@@ -142,97 +213,38 @@ def _load(report: TuningReport, load: TuningLoad) -> Section:
     return Section("Measured load", blocks)
 
 
-def _risk(candidate: JudgedChanges, present: Risk) -> Iterator[str]:
-    now, then = present.fleet_hosts, candidate.risk.fleet_hosts
-    if now and then and now != then:
-        yield f"To refuse nobody it needs {counted(then, 'host')}, against {now:,} at present."
-    if lost := candidate.losses_no_longer_survived:
-        yield f"It no longer survives the loss of {some_of(lost)}."
+def _steps(report: TuningReport) -> Iterator[Section]:
+    """How to follow each advice, and what is in the folder."""
+    saved = report.best_weigher if report.folder else None
+    for index in dict.fromkeys((report.advice, report.stock_advice, report.without_weigher, saved)):
+        if index is None:
+            continue
+        label, cure = labels(report)[index], report.candidates[index].cure
+        if cure.kind == "weigher":
+            where = Text(_weigher_steps(report, index))
+            yield Section(f"{label}: what it keeps room for", [Bullets(cure.keeps_room_for), where])
+            continue
+        lines = Code([Text(line) for line in cure.lines] if cure.changes else [])
+        place = "for nova.conf, on the controllers and the compute nodes"
+        yield Section(f"{label}: {place if cure.policy.nova_config else 'the weights'}", [lines])
+        if cure.aggregates:
+            yield _reserving(label, cure)
 
 
-def _changes(changes: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    return [
-        f"{name}: {text_of(change['before']) or 'none'} to {text_of(change['after']) or 'none'}"
-        for name, change in changes.items()
-    ]
+def _weigher_steps(report: TuningReport, index: int) -> str:
+    if not (folder := report.folder):
+        return "To get its files, run this command again with --weigher DIR."
+    if not (path := folder.path if index == report.best_weigher else folder.stock_path):
+        return f"It is not in {folder.path}, since it does not beat the other weigher beyond noise."
+    return f"Its files are in {path}, with the steps to switch it on and off. --policy replays it."
 
 
-def _candidates(report: TuningReport) -> Iterator[Section]:
-    """A column for the present settings, and a numbered one for each candidate."""
-    candidates, present = report.candidates, report.present_risk
-    if not candidates or not present:
-        return
-    risks = [present, *(candidate.risk for candidate in candidates)]
-    columns = ["Present", *map(str, range(1, len(risks)))]
-    means = report.before.means, *(candidate.means for candidate in candidates)
-    newly = [candidate.losses_no_longer_survived for candidate in candidates]
-    objectives = dict.fromkeys((report.objective, "soft_misses"))
-    rows: list[tuple[Cell, ...]] = [
-        (objective_label(name), *(round(mean[name], 2) for mean in means)) for name in objectives
-    ]
-    rows += [
-        ("Better / worse", None, *(f"{c.test.better} / {c.test.worse}" for c in candidates)),
-        ("p-value", None, *(f"{c.test.p_value:.2g}" for c in candidates)),
-        ("Significance level", None, *(f"{c.test.level:.2g}" for c in candidates)),
-        ("Beyond noise", None, *(_verdict(c.test) for c in candidates)),
-        ("Hosts needed", *(_known(risk.fleet_hosts) for risk in risks)),
-        ("Their cost", *(_known(risk.fleet_cost) for risk in risks)),
-        ("Hottest host", *(risk.hottest_host for risk in risks)),
-        ("Its peak load", *(f"{risk.peak_load:.1%}" for risk in risks)),
-        ("Host losses not survived", *(_size(risk.losses_not_survived) for risk in risks)),
-        ("Of those, survived at present", None, *map(_size, newly)),
-    ]
-    flavors = sum((Counter(risk.refusals) for risk in risks), Counter[str]()).most_common()
-    refusals: list[list[Cell]] = [[f, *(r.refusals.get(f, 0) for r in risks)] for f, _ in flavors]
-    labels = [
-        "; ".join(_changes(candidate.changes))
-        + (f". It no longer survives the loss of {some_of(hosts)}." if hosts else "")
-        for candidate, hosts in zip(candidates, newly, strict=True)
-    ]
-    yield Section(
-        "The best changes in training, ranked on the held-out arrivals",
-        [Bullets(labels, numbered=True), Table([""], columns, rows)],
-    )
-    if refusals:
-        table = Table(["Flavor"], columns, refusals, most=_MOST_FLAVORS)
-        yield Section("Refused, by flavor", [table])
-
-
-def _verdict(test: PairedTest) -> str:
-    if test.passed:
-        return "yes"
-    return "too few to tell" if test.better and not test.worse else "no"
-
-
-def _known(figure: float | None) -> Cell:
-    return "unknown" if figure is None else figure
-
-
-def _size(hosts: Sequence[str] | None) -> Cell:
-    return _known(None if hosts is None else len(hosts))
-
-
-def _figures(report: TuningReport) -> Table:
-    sides = {"Present": _column(report.before, report.split)}
-    if report.changes:
-        sides["Tuned" if report.improved else "Candidate"] = _column(report.after, report.split)
-    by_order = report.split == "order"
-    title = "Mean of the held-out orders" if by_order else "Later half of the requests"
-    rows = [(label, *(column[label] for column in sides.values())) for label in sides["Present"]]
-    return Table([title], list(sides), rows)
-
-
-def _column(score: HeldOutFigures, split: str) -> dict[str, Cell]:
-    regrets = {"Regret": score.regret}
-    if split == "order":
-        regrets |= {"Least regret": score.least_regret, "Most regret": score.most_regret}
-    cells: dict[str, Cell] = {
-        label: " to ".join(dict.fromkeys(number(round(end, 2)) for end in (r.low, r.high)))
-        for label, r in regrets.items()
-    }
-    for name, mean in score.means.items():
-        if name in _SHARES:
-            cells[_SHARES[name]] = f"{mean:.1%}"
-        else:
-            cells[objective_label(name).capitalize()] = round(mean, 2)
-    return cells
+def _reserving(label: str, cure: Cure) -> Section:
+    commands = Code([Text(str(c), "warning" if c.dangerous else "") for c in cure.commands])
+    notes = "The marked commands change the cloud. Remove the mark to run them."
+    if others := cure.other_servers:
+        notes += (
+            f" Servers of other flavors run on {some_of(others)} today, {sum(others.values()):,} in"
+            " all. Nova leaves them there, so their room is not reserved until they go."
+        )
+    return Section(f"{label}: the commands", [commands, Text(notes)])

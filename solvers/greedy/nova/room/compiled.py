@@ -23,7 +23,7 @@ class Loops(NamedTuple):
 
     score_hosts: Callable[..., None]
     worth_with: Callable[..., float]
-    quick_replay: Callable[..., float]
+    quick_replay: Callable[..., None]
 
 
 IN_PYTHON = Loops(loops.score_hosts, loops.worth_with, loops.quick_replay)
@@ -63,6 +63,10 @@ def set_host(fleet: Fleet, index: int, room: HostRoom) -> None:
     fleet.cpus[index], fleet.memory[index] = host.cpus, host.memory
     fleet.flavors[index], fleet.cells[index], fleet.groups[index] = host.flavors, host.cells, groups
     fleet.kinds[index, :groups], fleet.near[index, :groups] = host.kinds, host.near
+
+
+def ready_or_start_compiling() -> bool:
+    return _CODE.ready_or_start_compiling(__name__)
 
 
 @cache

@@ -13,7 +13,7 @@ from instances.model.cloud import Cloud
 from room_weigher.score import Weights
 from solvers.budget import Budget
 from solvers.greedy.nova.policy import NovaPolicy
-from solvers.greedy.nova.room.compiled import as_arrays
+from solvers.greedy.nova.room.compiled import as_arrays, ready_or_start_compiling
 from solvers.greedy.nova.room.episodes import Episodes
 from solvers.greedy.nova.room.vocabulary import Vocabulary
 from solvers.greedy.nova.room.workload import Workload
@@ -45,6 +45,11 @@ class WeigherFitter:
         self._whole = Vocabulary(self._workload, providers=True)
         self.has_proposal = self._whole.settings({}).reads_providers
         """Whether guests ask for child providers, so that a weigher that sees them may gain."""
+
+    @staticmethod
+    def prepare() -> bool:
+        """Whether a fit can start at once. If not, its code is compiled in the background."""
+        return ready_or_start_compiling()
 
     def fit(self, budget: Budget, providers: bool = False) -> FittedWeigher:
         """Only with `providers` may it be a proposal. The same seed gives the same weights."""

@@ -4,7 +4,8 @@ import pytest
 
 import planner
 from planner.commands.tune import analysis
-from planner.commands.tune.view import finding, page
+from planner.commands.tune.summary import finding
+from planner.commands.tune.view import page
 from solvers import Budget
 
 

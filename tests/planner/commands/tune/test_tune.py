@@ -45,7 +45,7 @@ def test_the_recorded_lines_are_those_printed_for_their_settings():
 def test_one_change_removes_all_regret(run, saved):
     done = run("tune", saved(MIXED), "--trials", 4, "--orders", 8, "--workers", 1, "--conf", "c")
     assert done.code == 0
-    assert "removes 100% of the regret in admitted value" in done.out
+    assert "removes 100% of the regret in admitted value" in " ".join(done.out.split())
     assert Path("c").read_text() in done.out
     assert len(read_nova_conf("c").changes(planner.find_policy("nova").config)) <= 3
     assert planner.simulate(MIXED, "./c").objectives["admitted"].value == 19
@@ -68,6 +68,7 @@ def test_host_cost_is_tuned_where_all_is_admitted():
 def test_proxmox_weights_cannot_matter_where_cpu_and_memory_go_together():
     report = planner.tune(MIXED, "proxmox", **QUICK)
     assert not report.improved
+    assert all(candidate.cure.kind == "multipliers" for candidate in report.candidates)
     assert report.lines == ("cpu_weight = 1", "memory_weight = 5")
 
 
@@ -133,6 +134,7 @@ def test_allocations_count_towards_the_load():
     [
         ({"policy": "best-fit"}, "nothing to tune"),
         ({"policy": "proxmox", "proposals": True}, "for Nova"),
+        ({"policy": "proxmox", "weigher": "folder"}, "weigher is for Nova"),
         ({"trials": 0}, "number of trials"),
         ({"orders": 4}, "number of orders"),
     ],
