@@ -41,20 +41,22 @@ POLICIES = {
     C1: ("nova", "nova-pack", "first-fit", STOCK),
 }
 ORDERS = 5
+# A fleet takes many replays. On C1 no policy that packs refuses anyone, so only fleets differ.
+ORDERS_FOR_FLEETS = {ALIBABA: 1, EAST: 1, C1: ORDERS}
 # These are seconds on one core.
-SECONDS_TO_FIT = {ALIBABA: 100, EAST: 30, C1: 20}
+SECONDS_TO_FIT = {ALIBABA: 100, EAST: 50, C1: 20}
 SECONDS_FOR_THE_OPTIMUM = 12
-PARTS_OF_A_GUESS = 200  # The orders differ little, so a search first steps this finely.
+PARTS_OF_A_GUESS = 200  # The guesses are close, so a search first steps this finely.
 
 
-class Run(NamedTuple):
-    """What a policy refuses on the trace's hosts in one order, and the hosts that it needs."""
+class Runs(NamedTuple):
+    """Over the orders: what a policy refuses on the trace's hosts, and the hosts that it needs."""
 
-    requests: int
-    gpus: float
-    memory: float
-    size: float
-    hosts: int | None
+    requests: list[int]
+    gpus: list[float]
+    memory: list[float]
+    size: list[float]
+    hosts: list[int | None]
 
 
 @cache
@@ -88,10 +90,14 @@ def host_order(cloud, turn):
 
 
 @cache
-def order_and_target(data, name, turn):
-    """The held-out arrivals and the hosts in this order, and the service that stock Nova gives."""
-    order = host_order(shuffled(seen_and_held_out(data, name)[1], 0, turn), turn)
-    return order, equal_target(order.pool, refused_today(order, find_policy("nova"), Budget(inf)))
+def held_out(data, name, turn):
+    """The held-out arrivals and the hosts, in this order."""
+    return host_order(shuffled(seen_and_held_out(data, name)[1], 0, turn), turn)
+
+
+@cache
+def novas_service(order):
+    return equal_target(order.pool, refused_today(order, find_policy("nova"), Budget(inf)))
 
 
 def fitted(data, name, providers):
@@ -106,20 +112,32 @@ def fitted(data, name, providers):
 
 
 def runs(data, name, label):
-    started, found, hosts = time.process_time(), [], None
+    started, found = time.process_time(), Runs([], [], [], [], [])
     is_fitted = label in (STOCK, PROPOSAL)
     policy = fitted(data, name, label == PROPOSAL) if is_fitted else find_policy(label)
     for turn in range(ORDERS):
-        order, target = order_and_target(data, name, turn)
+        order = held_out(data, name, turn)
         cloud, refused = order.cloud, refused_today(order, policy, Budget(inf))
         left = [cloud.request_named[request].demand for request in refused]
-        gpus, memory = (float(sum(map(measure(cloud, by), left))) for by in ("gpus", "ram"))
-        size = 100 * order.pool.share(order.pool.worth_of(refused))
-        step = hosts and hosts // PARTS_OF_A_GUESS + 1
-        hosts = policy_size(order, policy, target, Budget(inf), guess=hosts, step=step).hosts
-        found.append(Run(len(left), gpus, memory, size, hosts))
+        share = order.pool.share(order.pool.worth_of(refused))
+        found.requests.append(len(left))
+        found.gpus.append(float(sum(map(measure(cloud, "gpus"), left))))
+        found.memory.append(float(sum(map(measure(cloud, "ram"), left))))
+        found.size.append(100 * share)
+        if turn < ORDERS_FOR_FLEETS[name]:
+            found.hosts.append(hosts_needed(order, policy, share, found.hosts))
     print(f"{name}, {label}: {time.process_time() - started:.0f} s", file=sys.stderr, flush=True)
     return found
+
+
+def hosts_needed(order, policy, share_refused, earlier):
+    """A batch that fills the hosts is served about in proportion to their number."""
+    target, guess = novas_service(order), earlier[-1] if earlier else None
+    if share_refused and not order.cloud.is_timed:
+        allowed = order.pool.share(target.allowance or 0)
+        guess = round(order.owned * (1 - allowed) / (1 - share_refused))
+    step = guess and guess // PARTS_OF_A_GUESS + 1
+    return policy_size(order, policy, target, Budget(inf), guess, step).hosts
 
 
 def optimum(order, target, seconds):
@@ -130,13 +148,16 @@ def optimum(order, target, seconds):
 
 
 def optimum_at_equal_service(data, name):
-    return optimum(*order_and_target(data, name, 0), SECONDS_FOR_THE_OPTIMUM)
+    order = held_out(data, name, 0)
+    return optimum(order, novas_service(order), SECONDS_FOR_THE_OPTIMUM)
 
 
 def cell(own, novas):
     """The mean and half its interval. A dagger says that it is within noise of stock Nova's."""
     if None in own:
         return f"none found in {own.count(None)} of {len(own)}"
+    if len(own) == 1:
+        return own[0]
     mean = Estimate.of(own)
     margin = mean.high - mean.mean
     digits = int(0 < margin < 1) + int(0 < margin < 0.1)
@@ -151,12 +172,11 @@ def against_the_best(own, built_in):
     words |= {"noise": "within noise of", "too_few": "not shown to differ from"}
     said = []
     for figure in "size", "hosts":
-        rivals = {label: [getattr(run, figure) for run in each] for label, each in built_in.items()}
-        best = min(
-            (label for label in rivals if None not in rivals[label]),
-            key=lambda label: fmean(rivals[label]),
-        )
-        mine = [getattr(run, figure) for run in own]
+        if len(mine := getattr(own, figure)) < ORDERS:
+            continue
+        rivals = {label: getattr(theirs, figure) for label, theirs in built_in.items()}
+        means = {label: fmean(each) for label, each in rivals.items() if None not in each}
+        best = min(means, key=means.get)
         if None in mine:
             said.append(f"{figure}: {words['more']} `{best}`")
             continue
@@ -178,7 +198,7 @@ def rows(data, scratch):
             built_in, novas = {}, replayed[name]["nova"].result()
             for label in labels:
                 own = replayed[name][label].result()
-                count, gpus, *others = map(cell, zip(*own, strict=True), zip(*novas, strict=True))
+                count, gpus, *others = map(cell, own, novas)
                 figures = count, gpus if name == ALIBABA else "", *others
                 if label in (STOCK, PROPOSAL):
                     yield "", label, *figures, against_the_best(own, built_in)
