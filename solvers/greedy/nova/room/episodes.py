@@ -6,6 +6,7 @@ other weighers.
 
 from collections.abc import Sequence
 from math import ceil
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,15 @@ from room_weigher.settings import Settings
 from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.room.compiled import blank_fleet, compiled, records, set_host
 from solvers.greedy.nova.room.facts import guest_of, room_of
-from solvers.greedy.nova.room.loops import Arrivals, Fleet, Ledger
+from solvers.greedy.nova.room.loops import REFUSED, WAITING, Arrivals, Fleet, Ledger, Records
 from solvers.greedy.nova.room.workload import Workload
-from solvers.model.fits import Ints
+from solvers.model.fits import Floats, Ints
+from solvers.sizing.host_pools import linked_sets
 
 # A larger cloud is sampled, along with the same share of its arrivals.
 _MOST_HOSTS, _MOST_ARRIVALS = 500, 120_000
-_LOADS = 1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5, 3, 4, 6, 10
-_FEW_REFUSED, _MANY_REFUSED = 0.002, 0.02
+_LOADS = 1, 1.1, 1.2, 1.3, 1.45, 1.6, 1.75, 1.9, 2.1, 2.3, 2.6, 3, 3.5, 4, 5, 6, 8
+_REFUSED = 0.002, 0.01  # These shares of a pool's value count as few and as many.
 
 
 class Episode(NamedTuple):
@@ -57,34 +59,56 @@ class Episodes:
         requests = workload.cloud.requests
         fields = [(r.arrive, np.inf if r.depart is None else r.depart, r.value) for r in requests]
         self._arrive, self._depart, value = np.array(fields, np.float64).T
+        self._by_count = len(np.unique(value)) == 1
+        if self._by_count:  # By count alone, it would learn to shut out large guests.
+            value = self._sizes(self._guests[1])[self._type_of]
         self._value = value * self._allowed.any(axis=1)[self._type_of]
+        self._pool_of = np.zeros(len(demands), np.int64)
+        for number, pool in enumerate(linked_sets(np.flatnonzero(own) for own in self._allowed)):
+            self._pool_of[self._allowed[:, list(pool)].any(axis=1)] = number
         self._by_size = np.lexsort((self._allowed.sum(axis=0), *self._fleet.free.T))
 
-    def loads(self, weights: Weights) -> list[float]:
-        """Multiples of the arrivals, from where these weights refuse few to where they refuse many.
+    def _sizes(self, guests: Records) -> Floats:
+        """By type, the larger share of a suitable host's CPUs or memory."""
+        hosts = np.maximum(self._allowed.sum(axis=1), 1)
+        cpus, memory = (self._allowed @ n / hosts for n in (self._fleet.cpus, self._fleet.memory))
+        cpu_share = (guests["vcpus"] + guests["pinned"]) / np.maximum(cpus, 1)
+        return np.maximum(cpu_share, guests["memory"] / np.maximum(memory, 1))
 
-        A cloud that refuses nobody has nothing to teach until it is fuller.
+    def loads(self, weights: Weights) -> list[Floats]:
+        """By pool, the multiples of the arrivals at which these weights refuse few, and many.
+
+        A pool that refuses nobody has nothing to teach until it is fuller.
         """
-        found: list[float] = []
+        pools = self._pool_of.max() + 1
+        found = np.full((len(_REFUSED), pools), np.inf)
         for load in _LOADS:
-            refused = self.refused([self.draw(load)], weights)
-            if refused >= _FEW_REFUSED or load == _LOADS[-1]:
-                found.append(load)
-            if refused >= _MANY_REFUSED:
+            episode = self.draw(np.minimum(found[-1], load))
+            pool_of, value = self._pool_of[episode.arrivals.type], episode.arrivals.value
+            asked, refused = (
+                np.bincount(pool_of, own, pools)
+                for own in (value, value * (self._replay(episode, weights) == REFUSED))
+            )
+            for loads, share in zip(found, _REFUSED, strict=True):
+                loads[np.isinf(loads) & (refused >= share * asked)] = load
+            if np.isfinite(found).all():
                 break
-        return found
+        return list(np.unique(np.minimum(found, _LOADS[-1]), axis=0))
 
-    def draw(self, load: float) -> Episode:
-        """Hosts of each size in proportion, and this multiple of their share of the arrivals."""
+    def draw(self, loads: Floats) -> Episode:
+        """Hosts of each size in proportion, and these multiples of their share of the arrivals."""
         hosts, count, rng = len(self._by_size), len(self._type_of), self._rng
-        kept = ceil(hosts * min(1, _MOST_HOSTS / hosts, _MOST_ARRIVALS / (load * count)))
+        multiples = loads[self._pool_of[self._type_of]]
+        kept = ceil(hosts * min(1, _MOST_HOSTS / hosts, _MOST_ARRIVALS / multiples.sum()))
         places = (np.arange(kept) + rng.random()) * hosts / kept
         chosen = np.sort(self._by_size[places.astype(int)])
-        drawn = np.concatenate([rng.permutation(count) for _ in range(ceil(load))])
-        drawn = drawn[: round(load * count * kept / hosts)]
+        copies = (multiples * kept / hosts + rng.random(count)).astype(int)
+        drawn = rng.permutation(np.repeat(np.arange(count), copies))
+        is_copy = np.ones(len(drawn), bool)
+        is_copy[np.unique(drawn, return_index=True)[1]] = False
         # A copy takes the time of another guest, so that it does not come along with its original.
         arrive = self._arrive[drawn]
-        arrive[count:] = rng.choice(self._arrive, len(arrive[count:]))
+        arrive[is_copy] = rng.choice(self._arrive, is_copy.sum())
         depart = arrive + self._depart[drawn] - self._arrive[drawn]
         leaving = np.flatnonzero((arrive < depart) & (depart <= arrive.max(initial=0)))
         events = np.argsort(np.concatenate([depart[leaving], arrive]), kind="stable")
@@ -95,9 +119,19 @@ class Episodes:
 
     def refused(self, episodes: Sequence[Episode], weights: Weights) -> float:
         """The mean share of the value that is refused."""
-        return sum(self._replay(episode, weights) for episode in episodes) / len(episodes)
+        shares = (
+            (own.arrivals.value @ (self._replay(own, weights) == REFUSED), own.arrivals.value.sum())
+            for own in episodes
+        )
+        return fmean(refused / (asked or 1) for refused, asked in shares)
 
-    def _replay(self, episode: Episode, weights: Weights) -> float:
+    def losses(self, weights: Weights, episode: Episode) -> tuple[float, float]:
+        """What is refused: by the value that is trained on, and by the cloud's own."""
+        lost = episode.arrivals.value * (self._replay(episode, weights) == REFUSED)
+        return lost.sum(), np.count_nonzero(lost) if self._by_count else lost.sum()
+
+    def _replay(self, episode: Episode, weights: Weights) -> Ints:
+        """Each guest's host."""
         hosts, arrivals = episode
         fleet, guests = Fleet(*(array[hosts] for array in self._fleet)), len(arrivals.type)
         by_type_and_host, figures = arrivals.allowed.shape, fleet.free.shape[1]
@@ -109,12 +143,12 @@ class Episodes:
             scores=np.zeros(by_type_and_host),
             groups=np.zeros(by_type_and_host, np.int64),
             scored=np.zeros(by_type_and_host, np.int64),
-            host=np.full(guests, -1),
+            host=np.full(guests, WAITING),
             taken=np.empty((guests, figures)),
             trial=np.zeros(figures),
         )
-        refused = compiled().quick_replay(fleet, arrivals, weights, ledger)
-        return refused / (float(arrivals.value.sum()) or 1)
+        compiled().quick_replay(fleet, arrivals, weights, ledger)
+        return ledger.host
 
 
 def _free_disk(manager: HostManager, index: int) -> float:

@@ -1,6 +1,7 @@
 """Fits the weigher's weights by the cross-entropy method.
 
 Each generation meets new draws of the arrivals, so that none of them is learnt by heart.
+The first guess stands unless the fitted weights beat it beyond noise on fresh draws.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,8 @@ from solvers.model.fits import Floats
 
 _POPULATION, _ELITE, _GENERATIONS = 32, 8, 28
 _AVERAGED = 6  # The answer is the mean of this many last generations, which evens out their luck.
+_PATIENCE = 10  # The search ends if this many generations have not beaten the first guess.
+_DRAWS_TO_CONFIRM = 12
 _LEARNING_RATE = 0.6
 _LEAST_SPREAD = 0.15  # The search always looks this far, as a share of how far it first did.
 
@@ -64,9 +67,20 @@ class WeigherFitter:
         def weights(vector: Floats) -> Weights:
             return as_arrays(words.settings(named(vector)).weights)
 
-        least, loads, means = _LEAST_SPREAD * spread, episodes.loads(weights(mean)), list[Floats]()
+        guess, least, means = mean, _LEAST_SPREAD * spread, list[Floats]()
+        loads, best, gave_up = episodes.loads(weights(guess)), guess, False
         with ThreadPoolExecutor(budget.cores) as threads:
-            while len(means) < _GENERATIONS and budget.remaining:
+
+            def beats_the_guess(vector: Floats) -> bool:
+                fresh = [episodes.draw(load) for load in loads for _ in range(_DRAWS_TO_CONFIRM)]
+                old, new = (
+                    np.array([*threads.map(partial(episodes.losses, weights(own)), fresh)])
+                    for own in (guess, vector)
+                )
+                return _is_a_gain(old - new)
+
+            searching = budget.part(0.9)
+            while len(means) < _GENERATIONS and searching.remaining and not gave_up:
                 budget.count("generations", len(means), _GENERATIONS, "fitting the weigher")
                 steps = rng.standard_normal((_POPULATION // 2, len(mean)))
                 population = mean + spread * np.vstack([steps, -steps])
@@ -75,11 +89,21 @@ class WeigherFitter:
                 elite = population[np.argsort(losses, kind="stable")[:_ELITE]]
                 spread = np.maximum(least, spread + _LEARNING_RATE * (elite.std(axis=0) - spread))
                 means.append(mean := mean + _LEARNING_RATE * (elite.mean(axis=0) - mean))
-        self.last = named(np.mean(means[-_AVERAGED:] or [mean], axis=0))
-        config = words.config(self._present.config, self.last)
+                gave_up = len(means) == _PATIENCE and not beats_the_guess(mean)
+            if means and not (gave_up or budget.stopped):
+                found = np.mean(means[len(means) // 2 :][-_AVERAGED:], axis=0)
+                best = found if beats_the_guess(found) else guess
+        self.last = named(best)
+        config = words.config(self._present.config, named(best))
         return FittedWeigher(
             self._present.with_nova_config(config),
             providers and self.has_proposal,
             len(means) * _POPULATION * len(loads),
-            len(means) == _GENERATIONS,
+            gave_up or len(means) == _GENERATIONS,
         )
+
+
+def _is_a_gain(gains: Floats) -> bool:
+    """By draw and measure. The first measure must gain beyond noise, and the second not lose."""
+    trained, own = gains.T
+    return bool(trained.mean() > 2 * trained.std(ddof=1) / len(trained) ** 0.5 and own.mean() >= 0)

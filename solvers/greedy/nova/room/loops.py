@@ -19,6 +19,8 @@ from room_weigher.score import (
 from solvers.model.fits import Floats, Ints, Mask
 
 Records = NDArray[np.void]
+WAITING, REFUSED = -1, -2
+"""In place of a guest's host."""
 
 
 class Fleet(NamedTuple):
@@ -90,9 +92,8 @@ def worth_with(
     return worth_after(host, fleet.free[index], guest, group, weights, trial)
 
 
-def quick_replay(fleet: Fleet, arrivals: Arrivals, weights: Weights, ledger: Ledger) -> float:
-    """The value refused by a scheduler that has only this weigher, and knows no server groups."""
-    refused = 0.0
+def quick_replay(fleet: Fleet, arrivals: Arrivals, weights: Weights, ledger: Ledger) -> None:
+    """A scheduler that has only this weigher, and knows no server groups."""
     for index in range(len(fleet.free)):
         note_change(fleet, index, weights, ledger)
     for number in arrivals.guest:
@@ -101,11 +102,10 @@ def quick_replay(fleet: Fleet, arrivals: Arrivals, weights: Weights, ledger: Led
             for figure in range(fleet.free.shape[1]):
                 fleet.free[index, figure] += ledger.taken[number, figure]
             ledger.disk[index] += arrivals.disk[type_]
-        elif index == -1:
+        elif index == WAITING:
             index = best_host(fleet, arrivals, type_, weights, ledger)
             if index < 0:
-                refused += arrivals.value[number]
-                ledger.host[number] = -2
+                ledger.host[number] = REFUSED
                 continue
             free, host = fleet.free[index], host_at(fleet, index, fleet.groups[index])
             for figure in range(len(free)):
@@ -118,7 +118,6 @@ def quick_replay(fleet: Fleet, arrivals: Arrivals, weights: Weights, ledger: Led
         else:
             continue
         note_change(fleet, index, weights, ledger)
-    return refused
 
 
 def note_change(fleet: Fleet, index: int, weights: Weights, ledger: Ledger) -> None:

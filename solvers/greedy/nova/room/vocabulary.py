@@ -61,10 +61,10 @@ class Vocabulary:
 
     def parameters(self) -> dict[str, tuple[float, float]]:
         """Each parameter that can matter here, with its first guess and how far to look from it."""
-        found = dict.fromkeys(HostWeights._fields[:6], (0.0, 0.3))
-        found |= {"room": (0.8, 0.5), "common_room": (0, 0.8), "first": (0.5, 0.5)}
-        found |= {"common_first": (0, 1), "large_first": (0, 0.5)}
-        found |= {f"flavor {n}": (0, 0.2) for n in range(min(len(self.flavors), _SINGLED_OUT))}
+        found = dict.fromkeys(HostWeights._fields[:6], (0.0, 0.04))
+        found |= {"room": (0.8, 0.3), "common_room": (0, 0.4), "first": (0.6, 0.3)}
+        found |= {"common_first": (0, 0.3), "large_first": (0.5, 0.4)}
+        found |= {f"flavor {n}": (0, 0.04) for n in range(min(len(self.flavors), _SINGLED_OUT))}
         if self.kinds:
             found |= {
                 "usable": (0.8, 0.4),
