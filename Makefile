@@ -5,7 +5,7 @@ PEERS_PYTHON ?= python3.12
 SEEDS ?= 5
 SUITES ?= ordinary scale clouds vectorpack
 
-.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures prometheus refusals round-trip test
+.PHONY: benchmark demo headroom-parity mariadb-parity moves-checked moves-parity out-of-tree parity pictures prometheus refusals round-trip test weigher-parity
 
 demo: .venv/runs
 	$(BIN)/planner report example:running-cloud
@@ -21,7 +21,7 @@ test: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2
 
-parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity mariadb-parity moves-parity out-of-tree refusals round-trip
+parity: .venv/ready .venv-nova/ready .venv-caracal/ready headroom-parity mariadb-parity moves-parity out-of-tree refusals round-trip weigher-parity
 	for release in 2026.2 2024.1; do \
 		$(BIN)/python -m tests.nova.parity --release $$release --seeds $(SEEDS) \
 			$(if $(RECORDINGS),--recordings "$(RECORDINGS)") || exit 1; \
@@ -59,6 +59,11 @@ round-trip: .venv/ready .venv-nova/ready .venv-client/ready .venv-client-yoga/re
 	$(BIN)/python -m tests.openstack.record build/round-trip
 	$(BIN)/python -m tests.openstack.history build/round-trip
 	OPENSTACK_RECORDINGS=build/round-trip $(BIN)/pytest tests/openstack
+
+weigher-parity: .venv/ready .venv-nova/ready .venv-caracal/ready
+	.venv-nova/bin/python -m unittest tests.nova.room.in_nova
+	.venv-caracal/bin/python -m unittest tests.nova.room.in_nova
+	$(BIN)/python -m tests.nova.room.record build/weigher --seeds $$(seq $(SEEDS))
 
 out-of-tree: .venv-nova/ready .venv-both/ready
 	mkdir -p build/out-of-tree

@@ -148,7 +148,8 @@ def worth(host: Host, free: Free, weights: Weights) -> float:
             count = room_for(host, free, flavor)
             if count:
                 total += rates.first + rates.each * count
-                total += rates.usable * usable_devices(host, free, flavor, weights)
+                if flavor.devices:
+                    total += rates.usable * usable_devices(host, free, flavor, weights)
     return total + worth_of_devices(host, free, cpus, weights)
 
 
@@ -182,49 +183,58 @@ def lacking(free: float, needed: float) -> float:
 
 def room_for(host: Host, free: Free, guest: Guest) -> int:
     """How many of these guests fit."""
-    if free[MEMORY] < guest.memory or free[VCPUS] < guest.vcpus > 0:
+    # In Nova, most of the time goes here and into what this calls, so they make few calls.
+    room = free[MEMORY] / guest.memory
+    if guest.vcpus and free[VCPUS] / guest.vcpus < room:
+        room = free[VCPUS] / guest.vcpus
+    if room < 1 or guest.cells > host.cells:
         return 0
-    count = int(free[MEMORY] / guest.memory)
-    if guest.vcpus:
-        count = min(count, int(free[VCPUS] / guest.vcpus))
+    count = int(room)
     if guest.devices:
-        count = min(count, devices_for(host, free, guest, ANYWHERE) // guest.devices)
+        limit = devices_for(host, free, guest, ANYWHERE) // guest.devices
+        count = limit if limit < count else count
     if guest.cells and count:
         total = most = 0
         for cell in range(host.cells):
             parts = room_in_cell(host, free, guest, cell)
-            total, most = total + parts, max(most, parts)
-        count = min(count, total // guest.cells)
+            total, most = total + parts, parts if parts > most else most
         if guest.cells > 1:  # No two cells of one guest share a cell of the host.
-            count = min(count, (total - most) // (guest.cells - 1))
+            total = min(total // guest.cells, (total - most) // (guest.cells - 1))
+        count = total if total < count else count
     return count
 
 
 def room_in_cell(host: Host, free: Free, guest: Guest, cell: int) -> int:
     """How many cells of such guests fit in this cell of the host."""
-    memory = free[at_cell(cell) + (HUGE_PAGES if guest.huge_pages else CELL_MEMORY)]
-    parts = int(max(memory, 0.0) * guest.cells / guest.memory)
+    start, cells = OWN_FIGURES + CELL_FIGURES * cell, guest.cells
+    room = free[start + (HUGE_PAGES if guest.huge_pages else CELL_MEMORY)] * cells / guest.memory
     if guest.pinned:
-        parts = min(parts, int(max(free[at_cell(cell) + PINNED], 0.0) * guest.cells / guest.pinned))
-    if guest.near and guest.cells == 1:
-        parts = min(parts, devices_for(host, free, guest, cell) // guest.devices)
-    return parts
+        pinnable = free[start + PINNED] * cells / guest.pinned
+        room = pinnable if pinnable < room else room
+    if room < 1:
+        return 0
+    if guest.near and cells == 1:
+        limit = devices_for(host, free, guest, cell) // guest.devices
+        if limit < room:
+            return limit
+    return int(room)
 
 
 def devices_for(host: Host, free: Free, guest: Guest, cell: int) -> int:
     """How many of the guest's devices are free within reach of this cell."""
-    count, start = 0, first_device(host)
-    for group in range(len(host.kinds)):
-        if serves(host, free, guest, group) and in_reach(host, group, cell):
-            count += int(free[start + group] / guest.units)
+    count, start, wanted, kinds = 0, first_device(host), guest.kinds, host.kinds
+    for group in range(len(kinds)):
+        if wanted >> kinds[group] & 1 and (cell == ANYWHERE or in_reach(host, group, cell)):
+            units = free[start + group]
+            count += int(units / guest.units) if units > 0 else 0
     return count
 
 
 def usable_devices(host: Host, free: Free, guest: Guest, weights: Weights) -> float:
-    count, start = 0.0, first_device(host)
-    for group in range(len(host.kinds) if guest.devices else 0):
-        if serves(host, free, guest, group):
-            count += free[start + group] / weights.of_kinds[host.kinds[group]].units
+    count, start, wanted, kinds = 0.0, first_device(host), guest.kinds, host.kinds
+    for group in range(len(kinds)):
+        if wanted >> kinds[group] & 1 and free[start + group] >= guest.units:
+            count += free[start + group] / weights.of_kinds[kinds[group]].units
     return count
 
 

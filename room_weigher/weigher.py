@@ -204,7 +204,7 @@ class _Scorer:
         )
 
     def _devices(self, state: Any) -> Iterator[tuple[tuple[str, str], Devices]]:
-        """Each comes with its provider's UUID and its resource class, which a pool does not know."""
+        """Each comes with its provider's UUID and its resource class, which a pool lacks."""
         for pool in state.pci_stats.pools if state.pci_stats else ():
             if (kind := self._pci_kind(*map(pool.get, PCI_KEYS))) is not None:
                 devices = Devices(kind, pool.get("numa_node"), "", pool["count"])

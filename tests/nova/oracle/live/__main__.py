@@ -1,6 +1,7 @@
 """Run an instance file through a whole OpenStack Nova and print what Nova did."""
 
 import argparse
+import gc
 import json
 import sys
 import traceback
@@ -42,11 +43,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("instance", type=Path)
     parser.add_argument("--conf", type=Path, help="a nova.conf; Nova's defaults without it")
+    parser.add_argument("--provider-summaries", action="store_true", help="hand them to weighers")
     args = parser.parse_args()
+
+    def job(cloud: Cloud) -> Json:
+        gc.freeze()  # Otherwise each full collection walks all of Nova again.
+        if args.provider_summaries:
+            cloud.hand_over_summaries()
+        return replay(cloud)
+
     try:
         if args.conf and not args.conf.is_file():
             raise Refused(f"{args.conf}: no such file")
-        result = run(json.loads(args.instance.read_text()), args.conf, replay)
+        result = run(json.loads(args.instance.read_text()), args.conf, job)
     except (Refused, OSError, json.JSONDecodeError) as error:
         print(f"{args.instance}: {error}", file=sys.stderr)
         return 2

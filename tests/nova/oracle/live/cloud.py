@@ -4,6 +4,7 @@ import unittest
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,18 @@ class Cloud(Observer):
         self.api.delete_server(server)
         self.audit(host)
 
+    def new_port(self, wanted: Json, project: str) -> Json:
+        """An SR-IOV port in Nova's stand-in for Neutron, on a network of its own."""
+        owner = {"tenant_id": project, "project_id": project}
+        network = self.neutron.network_1 | owner | {"id": str(uuid.uuid4())}
+        network["provider:network_type"] = "vlan"
+        network["provider:physical_network"] = wanted["physical_network"]
+        port = deepcopy(self.neutron.port_1) | owner | {"id": str(uuid.uuid4())}
+        port |= {"network_id": network["id"], "binding:vnic_type": "direct"}
+        port["numa_affinity_policy"] = wanted.get("numa_policy")
+        self.neutron._networks[network["id"]], self.neutron._ports[port["id"]] = network, port
+        return {"port": port["id"]}
+
     def server_body(self, request: Json) -> Json:
         properties = dict(request.get("image_properties", {}))
         source = str(uuid.uuid4())
@@ -59,7 +72,12 @@ class Cloud(Observer):
             )
         elif request.get("availability_zone"):
             server["availability_zone"] = request["availability_zone"]
-        body = {"server": server | {"networks": "none"}}
+        ports = [
+            self.new_port(wanted, request.get("project", "default"))
+            for wanted in request.get("ports", [])
+            for _ in range(wanted.get("count", 1))
+        ]
+        body = {"server": server | {"networks": ports or "none"}}
         if request.get("group"):
             if request["group"] not in self.groups:
                 raise Refused(f"{request['name']}: no server group is named {request['group']}")

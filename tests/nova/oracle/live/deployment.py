@@ -1,10 +1,12 @@
 """Nova and Placement in one process, with the hosts and definitions of an instance."""
 
+import sys
 import sysconfig
 import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -26,13 +28,15 @@ OPTIONS = {  # None: the whole section
         "packing_host_numa_cells_allocation_strategy",
         "consecutive_build_service_disable_threshold",
     },
-    "pci": {"report_in_placement"},
+    "pci": {"report_in_placement", "alias"},
+    "room_weigher": None,
     "workarounds": {
         "disable_fallback_pcpu_query",
         "disable_group_policy_check_upcall",
         "skip_hypervisor_version_check_on_lm",
     },
 }
+REPEATED = {"available_filters", "alias", "flavor", "device"}
 
 
 class Deployment(integrated_helpers._IntegratedTestBase):
@@ -74,18 +78,21 @@ class Deployment(integrated_helpers._IntegratedTestBase):
         sections: dict[str, dict[str, list[str]]] = {}
         if self.conf:
             cfg.ConfigParser(str(self.conf), sections).parse()
+        if "room_weigher" in sections:  # The package beside the file registers these options.
+            sys.path.insert(0, str(self.conf.parent))
+            import_module("room_weigher.weigher")
+        aliases = [pci_option(alias) for alias in self.instance.get("pci_aliases", [])]
+        self.flags(alias=aliases, group="pci")
         for section, options in sections.items():
             for name, values in options.items():
                 allowed = OPTIONS.get(section, set())
                 if (allowed is not None and name not in allowed) or name not in CONF[section]:
                     raise Refused(f"{self.conf}: [{section}] {name} is not honoured")
-                value = values if name == "available_filters" else values[-1]
+                value = values if name in REPEATED else values[-1]
                 CONF.set_override(name, value, section)
         scheduler = CONF.filter_scheduler
         if scheduler.host_subset_size > 1 or scheduler.shuffle_best_same_weighed_hosts:
             raise Refused(f"{self.conf}: a random choice of host cannot be replayed")
-        aliases = [pci_option(alias) for alias in self.instance.get("pci_aliases", [])]
-        self.flags(alias=aliases, group="pci")
 
     @contextmanager
     def settings_of(self, machine: Machine) -> Iterator[None]:

@@ -23,7 +23,8 @@ FIELDS = {
     "flavors": "name vcpus ram disk ephemeral swap extra_specs",
     "server_groups": "name policy max_server_per_host",
     "servers": REQUEST + " host cells pci providers",
-    "requests": REQUEST + " value arrive depart",
+    "requests": REQUEST + " value arrive depart ports",
+    "ports": "physical_network count numa_policy",
 }
 PAGE_KB = {"2MB": 2048, "1GB": 1048576}
 PROFILE = "accel:device_profile", "fakedev-dp"  # Nova's stand-in for Cyborg knows this one.
@@ -49,7 +50,7 @@ def check_fields(item: Json, kind: str, place: str) -> None:
             spec[0].startswith("accel:") and spec != PROFILE for spec in value.items()
         ):
             raise Refused(f"{place}.{key}: accel: needs Cyborg, which does not run here")
-        elif key in FIELDS and kind in ("instance", "hosts"):
+        elif key in FIELDS and kind in ("instance", "hosts", "requests"):
             for index, child in enumerate(value):
                 check_fields(child, key, f"{place}.{key}[{index}]")
 

@@ -44,6 +44,20 @@ class Observer(Deployment):
         unnamed = sorted((name, position(p)) for p, held in left.items() for name in held)
         return [place for _, place in unnamed] + [position(p) for p in serving.values()]
 
+    def hand_over_summaries(self) -> None:
+        """What a proposal of `tune --weigher` asks of Nova."""
+
+        def with_summaries(states: Any, _context: Any, _spec: Any, summaries: Json) -> Any:
+            for state in states:
+                state.provider_summaries = {
+                    provider: summary
+                    for provider, summary in summaries.items()
+                    if summary["root_provider_uuid"] == state.uuid
+                }
+                yield state
+
+        self.after(self.scheduler.manager, "_get_all_host_states", with_summaries)
+
     def observe(self) -> None:
         def candidates(found: Any, _client: Any, _context: Any, query: Any) -> Any:
             self.step.setdefault("placement", [])

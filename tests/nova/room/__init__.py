@@ -1,0 +1,1 @@
+"""`RoomWeigher` in the real Nova and in the replay."""
