@@ -24,6 +24,8 @@ from planner.workers.pool import WorkerPool
 from solvers import Budget
 
 _SHARE_FOR_THE_PRESENT = 0.3  # With more, no time would be left to replay any cure as often.
+_SHARE_FOR_THE_OPTIMUM = 0.1
+_SHARE_FOR_JUDGING, _SHARE_FOR_RISKS = 0.4, 0.15  # The searches get the rest of what is then left.
 _SECONDS_TO_REPORT = 2
 
 
@@ -35,19 +37,23 @@ def measure_tuning(
     held_out = HeldOut(present, split, replayer, budget.part(_SHARE_FOR_THE_PRESENT))
     checker = LoadChecker(whole, space, budget)
     cloud, before = split.held_out[0].under(space.policy.rules), held_out.present
-    optimum = _optimum(cloud, before, budget.part(0.1))
+    optimum = _optimum(cloud, before, budget.part(_SHARE_FOR_THE_OPTIMUM))
     ranks = OBJECTIVES[:1] if split.periods else _ranks(cloud, before, optimum)
     # The earlier half may have no rejections to learn from, so there the lower ranks break ties.
     objectives = OBJECTIVES if split.periods else ranks
     tuner = Tuner(space, split, objectives, replayer, checker, budget.seed)
     bound = optimum.objectives["admitted"].bound or 0
     loses = any(replay.figures["admitted"] < bound for replay in before)
-    searches = Searches(whole, space, split, effort, loses)
+    for_judging, each = _SHARE_FOR_JUDGING * budget.remaining, replayer.seconds_for(1)
+    searches = Searches(whole, space, split, effort, loses, for_judging / each if each else 0)
     # The cures are replayed as often as the present settings, and the weighers more slowly.
     judging = replayer.seconds_for(len(before)) * searches.replays_to_judge
-    kept_back = min(judging + 4 * checker.seconds_each, 0.4 * budget.remaining)
-    cures = searches.run(tuner, replayer, budget.part(0.85 - kept_back / (budget.remaining or 1)))
-    judged = held_out.judge(cures, ranks, budget.part(0.65))
+    kept_back = min(judging + 4 * checker.seconds_each, for_judging)
+    searching = budget.part(most=(1 - _SHARE_FOR_RISKS) * budget.remaining - kept_back)
+    cures = searches.run(tuner, replayer, searching)
+    # If judging is slow, it still leaves the risks their part of the rest.
+    judging_share = _SHARE_FOR_JUDGING / (_SHARE_FOR_JUDGING + _SHARE_FOR_RISKS)
+    judged = held_out.judge(cures, ranks, budget.part(judging_share))
 
     best_known = _best_known(optimum, [*before, *(r for one in judged for r in one.replays)], ranks)
     target = replace(optimum.objectives[ranks[-1]], value=best_known.figures[ranks[-1]])

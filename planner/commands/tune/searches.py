@@ -17,6 +17,7 @@ from planner.commands.tune.split import Split
 from solvers import Budget, NovaPolicy, WeigherFitter
 
 _WEIGHERS_IN_REPLAYS = 8  # Two weighers take about as long as this many replays without one.
+_ORDERS_TO_PASS = 7  # With fewer, no sign test reaches a quarter of the level.
 
 
 class Effort(NamedTuple):
@@ -37,6 +38,8 @@ class Searches:
     effort: Effort
     loses_guests: bool
     """Whether the present settings may admit less than the optimum."""
+    affordable_replays: float
+    """How many replays of the present settings would take the time that judging may."""
     caveats: list[Caveat] = field(default_factory=list)
 
     @property
@@ -45,8 +48,15 @@ class Searches:
 
     @property
     def fits(self) -> bool:
-        """A weigher changes many options, so it could not be the advice under `max_changes`."""
-        return self.effort.always_fit or (self.reserves and not self.effort.max_changes)
+        """Unasked, a weigher is fitted only if there is time for it to pass the test."""
+        orders = min(len(self.split.held_out), _ORDERS_TO_PASS)
+        in_time = orders * _WEIGHERS_IN_REPLAYS <= self.affordable_replays
+        return self.effort.always_fit or (self._may_advise_weigher and in_time)
+
+    @property
+    def _may_advise_weigher(self) -> bool:
+        """It changes more options than `max_changes` is meant to allow."""
+        return self.reserves and not self.effort.max_changes
 
     @property
     def replays_to_judge(self) -> int:
@@ -68,6 +78,9 @@ class Searches:
             weighers, caveats = fit_weighers(self.split.training[0], present, times["weigher"])
             cures += weighers
             self.caveats += caveats
+        elif self._may_advise_weigher:
+            text = "there is no time to judge a fitted weigher; --weigher DIR allows more"
+            self.caveats.append(Caveat(text))
         return cures
 
     def _multipliers(self, tuner: Tuner, budget: Budget) -> list[Cure]:

@@ -158,7 +158,7 @@ def _folder(report: TuningReport) -> Iterator[str]:
     if not report.folder or report.best_weigher is None:
         return
     weigher = report.candidates[report.best_weigher]
-    holds = f"{report.folder.path} holds {_action(weigher.cure)}"
+    holds = f"The folder {report.folder.path} holds {_action(weigher.cure)}"
     if report.best_weigher == report.advice:
         yield f"{holds}."
     elif weigher.objection:

@@ -143,3 +143,11 @@ def test_a_bad_folder_is_refused(run, saved, options, cause):
     saving.write_folder("w", {"nova.conf": "[filter_scheduler]\n"})
     done = run("tune", saved(MIXED), *options)
     assert (done.code, cause in done.err) == (2, True)
+
+
+def test_a_weigher_that_could_not_be_judged_in_time_is_not_fitted(monkeypatch):
+    # At 2 seconds a replay, seven orders with the weighers would take most of the 120 seconds.
+    monkeypatch.setattr("planner.commands.tune.replays.Replayer.seconds_for", lambda _, n: 2 * n)
+    report = planner.tune(MIXED, **NO_MULTIPLIERS)
+    assert report.best_weigher is None
+    assert any("--weigher DIR allows more" in warning for warning in report.warnings)
