@@ -16,7 +16,6 @@ from .greedy.nova.host_manager import HostView as HostView
 from .greedy.nova.out_of_tree import NovaClass as NovaClass
 from .greedy.nova.policy import NovaPolicy as NovaPolicy
 from .greedy.nova.probe import NovaProbe as NovaProbe
-from .greedy.nova.room.fit import WeigherFitter as WeigherFitter
 from .greedy.nova.scheduler import NovaScheduler as NovaScheduler
 from .greedy.nova.weighers import Weigher as Weigher
 from .greedy.policy import Policy as Policy
@@ -45,6 +44,7 @@ from .sizing.purchase_plan import Quote as Quote
 from .sizing.purchase_plan import plan_purchases as plan_purchases
 from .sizing.standing import Standing as Standing
 from .sizing.stranded import StrandedFinder as StrandedFinder
+from .tuning.fit import WeigherFitter as WeigherFitter
 from .verify import check as check
 from .verify import existing_violations as existing_violations
 from .verify.answers import verify_answer as verify_answer

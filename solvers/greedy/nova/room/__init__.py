@@ -1,1 +1,1 @@
-"""The weigher of the package `room_weigher` in the replay, and the fitting of its weights."""
+"""The weigher of the package `room_weigher`, as the replay runs it."""

@@ -15,10 +15,10 @@ from room_weigher.score import Weights
 from solvers.budget import Budget
 from solvers.greedy.nova.policy import NovaPolicy
 from solvers.greedy.nova.room.compiled import as_arrays, ready_or_start_compiling
-from solvers.greedy.nova.room.episodes import Episodes
-from solvers.greedy.nova.room.vocabulary import Vocabulary
-from solvers.greedy.nova.room.workload import Workload
 from solvers.model.fits import Floats
+from solvers.tuning.episodes import Episodes
+from solvers.tuning.vocabulary import Vocabulary
+from solvers.tuning.workload import Workload
 
 _POPULATION, _ELITE, _GENERATIONS = 32, 8, 28
 _AVERAGED = 6  # The answer is the mean of this many last generations, which evens out their luck.
@@ -93,7 +93,6 @@ class WeigherFitter:
             if means and not (gave_up or budget.stopped):
                 found = np.mean(means[len(means) // 2 :][-_AVERAGED:], axis=0)
                 best = found if beats_the_guess(found) else guess
-        self.last = named(best)
         config = words.config(self._present.config, named(best))
         return FittedWeigher(
             self._present.with_nova_config(config),

@@ -18,8 +18,8 @@ from instances.nova.config import NovaConfig
 from room_weigher.score import SUPPLY_LEVELS, Guest, HostWeights
 from room_weigher.settings import CLASS_PATH, MOST_ENTRIES, Settings, read_settings
 from solvers.greedy.nova.room.facts import guest_of, pci_facts
-from solvers.greedy.nova.room.workload import Workload
 from solvers.model.fits import Mask
+from solvers.tuning.workload import Workload
 
 Entry = dict[str, Any]
 Parameters = Mapping[str, float]

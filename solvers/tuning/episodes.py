@@ -17,9 +17,9 @@ from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.room.compiled import blank_fleet, compiled, records, set_host
 from solvers.greedy.nova.room.facts import guest_of, room_of
 from solvers.greedy.nova.room.loops import REFUSED, WAITING, Arrivals, Fleet, Ledger, Records
-from solvers.greedy.nova.room.workload import Workload
 from solvers.model.fits import Floats, Ints
 from solvers.sizing.host_pools import linked_sets
+from solvers.tuning.workload import Workload
 
 # A larger cloud is sampled, along with the same share of its arrivals.
 _MOST_HOSTS, _MOST_ARRIVALS = 500, 120_000

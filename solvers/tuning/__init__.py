@@ -1,0 +1,1 @@
+"""Fits the weights of `RoomWeigher` to the arrivals of a cloud."""
