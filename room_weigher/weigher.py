@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import isfinite
 from typing import Any, Iterator, Sequence
 
@@ -153,7 +153,7 @@ class _Scorer:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self.reads_providers = settings, settings.reads_providers
-        self._scores = lru_cache(_KEPT_STATES)(lambda *state: _Scores(*state, settings.weights))
+        self._scores = lru_cache(_KEPT_STATES)(partial(_Scores, rates=settings.weights))
         self._pci_kind = lru_cache(_KEPT_STATES)(
             lambda *facts: settings.pci_kind(dict(zip(PCI_KEYS, facts)))
         )
