@@ -1,7 +1,10 @@
 """The optimum's fleet for the month of Huawei-East-1, as `regret --service 1` finds it."""
 
 import time
+from math import inf
 
+from solvers import Budget
+from solvers.sizing.compaction.optimum import best_size
 from solvers.sizing.compaction.service import Target
 from tests.benchmarks import findings
 
@@ -14,5 +17,6 @@ def rows(data, scratch):
         return
     cloud = findings.trace(data, findings.EAST)
     started = time.monotonic()
-    hosts = findings.optimum(findings.host_order(cloud, 0), Target(), SECONDS)
+    best = best_size(findings.host_order(cloud, 0), Target(), SECONDS, Budget(inf, workers=1))
+    hosts = findings.optimum_cell(best)
     yield findings.EAST, hosts, "at least 54", f"{time.monotonic() - started:.1f} s"

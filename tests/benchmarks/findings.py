@@ -140,16 +140,17 @@ def hosts_needed(order, policy, share_refused, earlier):
     return policy_size(order, policy, target, Budget(inf), guess, step).hosts
 
 
-def optimum(order, target, seconds):
-    best = best_size(order, target, seconds, Budget(inf, workers=1))
-    if best.hosts is None:
-        return f"at least {best.bound:,}"
-    return " to ".join(dict.fromkeys(f"{end:,}" for end in (best.bound, best.hosts)))
-
-
-def optimum_at_equal_service(data, name):
+def optimum(data, name):
     order = held_out(data, name, 0)
-    return optimum(order, novas_service(order), SECONDS_FOR_THE_OPTIMUM)
+    return best_size(order, novas_service(order), SECONDS_FOR_THE_OPTIMUM, Budget(inf, workers=1))
+
+
+def optimum_cell(best, replayed=()):
+    """The fleet of a policy's replay in the same order is a packing's too."""
+    if (hosts := min(filter(None, (best.hosts, *replayed)), default=None)) is None:
+        return f"at least {best.bound:,}"
+    assert best.bound <= hosts
+    return " to ".join(dict.fromkeys(f"{end:,}" for end in (best.bound, hosts)))
 
 
 def cell(own, novas):
@@ -193,7 +194,7 @@ def rows(data, scratch):
         for name, labels in POLICIES.items():
             # The fitted weighers take longest, so they start first.
             replayed[name] = {label: pool.submit(runs, data, name, label) for label in labels[::-1]}
-            solved[name] = pool.submit(optimum_at_equal_service, data, name)
+            solved[name] = pool.submit(optimum, data, name)
         for name, labels in POLICIES.items():
             built_in, novas = {}, replayed[name]["nova"].result()
             for label in labels:
@@ -205,4 +206,5 @@ def rows(data, scratch):
                 else:
                     built_in[label] = own
                     yield name if label == "nova" else "", f"`{label}`", *figures, ""
-            yield "", "The optimum", "", "", "", "", solved[name].result(), ""
+            fleets = [each.result().hosts[0] for each in replayed[name].values()]
+            yield "", "The optimum", "", "", "", "", optimum_cell(solved[name].result(), fleets), ""

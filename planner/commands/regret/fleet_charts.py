@@ -22,21 +22,24 @@ _Point = TypeVar("_Point", bound=CurvePoint)
 
 
 def refusal_charts(fleets: Sequence[tuple[str, FleetNeeded]]) -> Iterator[Section]:
-    """Policies share a chart if their filters leave them the same pool, and so the same optimum."""
+    """Policies with a like pool share a chart, which has the optimum under the first's filters."""
     alike = defaultdict[object, list[tuple[str, FleetNeeded, PoolFleet]]](list)
     for name, fleet in fleets:
         for pool in fleet.pools:
             if any(point.refused for point in (*pool.curves.policy, *pool.curves.optimum)):
-                alike[pool.name, pool.owned_hosts, pool.curves.optimum].append((name, fleet, pool))
+                alike[pool.name, pool.owned_hosts, pool.curves.allowed].append((name, fleet, pool))
     for number, sharing in enumerate(list(alike.values())[:_MOST_POOLS]):
-        _, fleet, pool = sharing[0]
+        first, fleet, pool = sharing[0]
         allowed, curves = pool.curves.allowed, list[Curve]()
         for name, _, own in sharing[:_MOST_POLICIES]:
             if points := _near(own.curves.policy, allowed):
                 curves.append(_curve(name, points))
         if best := _near(pool.curves.optimum, allowed):
             proven = not doubt_of(fleet.caveats) and all(p.bound == p.refused for p in best)
-            line = _curve("optimum" if proven else "best packing found", best)
+            label = "optimum" if proven else "best found"
+            if any(own.curves.optimum != pool.curves.optimum for *_, own in sharing):
+                label += f" for {first}"
+            line = _curve(label, best)
             curves.append(
                 Curve(line.label, line.x, line.y, ([100 * p.bound for p in best], line.y))
             )

@@ -74,6 +74,7 @@ def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
     ]
     if not fleets:
         return None
+    as_given = list(fleets)
     fleets.sort(key=lambda p: (p[1].left_out, p[1].hosts is None, p[1].cost, p[1].hosts))
     figures = ["Hosts", "Cost", "Optimum's hosts", "Optimum's cost"]
     rows = [_row(name, fleet) for name, fleet in fleets]
@@ -84,7 +85,7 @@ def fleet_section(entries: Sequence[PolicyReport]) -> Section | None:
         Table(["Policy"], figures, rows),
         HtmlOnly(lambda: _chart(fleets)),
         Section("By pool", [_pools(fleets)]),
-        HtmlOnly(lambda: refusal_charts(fleets)),
+        HtmlOnly(lambda: refusal_charts(as_given)),
         Text(_READING, "quiet"),
     ]
     orders = len(fleets[0][1].runs)
@@ -129,7 +130,9 @@ def _pools(fleets: Sequence[tuple[str, FleetNeeded]]) -> Table:
     pools = list(dict.fromkeys(row[0] for row in rows))
     rows.sort(key=lambda row: pools.index(row[0]))
     figures = ["Service", "Has", "Needs", "Optimum"]
-    notes = ["Refused first", "Refused on that fleet" if any(row[-1] for row in rows) else ""]
+    notes = ["Refused first", "Refused on that fleet"]
+    if not any(row[-1] for row in rows):
+        notes, rows = notes[:-1], [row[:-1] for row in rows]
     return Table(["Pool", "Policy"], figures, rows, notes, _MOST_POOL_ROWS)
 
 
