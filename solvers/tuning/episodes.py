@@ -62,7 +62,7 @@ class Episodes:
         self._by_count = len(np.unique(value)) == 1
         if self._by_count:  # By count alone, it would learn to shut out large guests.
             value = self._sizes(self._guests[1])[self._type_of]
-        self._value = value * self._allowed.any(axis=1)[self._type_of]
+        self._value = value * (self._allowed.sum(axis=1) > 0)[self._type_of]
         self._pool_of = np.zeros(len(demands), np.int64)
         for number, pool in enumerate(linked_sets(np.flatnonzero(own) for own in self._allowed)):
             self._pool_of[self._allowed[:, list(pool)].any(axis=1)] = number
@@ -73,7 +73,8 @@ class Episodes:
         hosts = np.maximum(self._allowed.sum(axis=1), 1)
         cpus, memory = (self._allowed @ n / hosts for n in (self._fleet.cpus, self._fleet.memory))
         cpu_share = (guests["vcpus"] + guests["pinned"]) / np.maximum(cpus, 1)
-        return np.maximum(cpu_share, guests["memory"] / np.maximum(memory, 1))
+        sizes: Floats = np.maximum(cpu_share, guests["memory"] / np.maximum(memory, 1))
+        return sizes
 
     def loads(self, weights: Weights) -> list[Floats]:
         """By pool, the multiples of the arrivals at which these weights refuse few, and many.
@@ -128,12 +129,12 @@ class Episodes:
     def losses(self, weights: Weights, episode: Episode) -> tuple[float, float]:
         """What is refused: by the value that is trained on, and by the cloud's own."""
         lost = episode.arrivals.value * (self._replay(episode, weights) == REFUSED)
-        return lost.sum(), np.count_nonzero(lost) if self._by_count else lost.sum()
+        return lost.sum(), float(np.count_nonzero(lost) if self._by_count else lost.sum())
 
     def _replay(self, episode: Episode, weights: Weights) -> Ints:
         """Each guest's host."""
         hosts, arrivals = episode
-        fleet, guests = Fleet(*(array[hosts] for array in self._fleet)), len(arrivals.type)
+        fleet, guests = Fleet._make(array[hosts] for array in self._fleet), len(arrivals.type)
         by_type_and_host, figures = arrivals.allowed.shape, fleet.free.shape[1]
         ledger = Ledger(
             disk=self._disk[hosts],

@@ -1,6 +1,6 @@
 """Loops over many hosts around the score. They are compiled together with it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from room_weigher.score import (
 from solvers.model.fits import Floats, Ints, Mask
 
 Records = NDArray[np.void]
+Rows = Any
+"""Arrays that the score reads as sequences, which they are in all but their type."""
 WAITING, REFUSED = -1, -2
 """In place of a guest's host."""
 
@@ -26,14 +28,14 @@ WAITING, REFUSED = -1, -2
 class Fleet(NamedTuple):
     """Each array has a row for each host. Rows are padded to the longest."""
 
-    free: Floats
+    free: Rows
     cpus: Floats
     memory: Floats
     flavors: Ints
     cells: Ints
     groups: Ints
-    kinds: Ints
-    near: Ints
+    kinds: Rows
+    near: Rows
 
 
 class Arrivals(NamedTuple):
@@ -68,7 +70,7 @@ class Ledger(NamedTuple):
     host: Ints
     taken: Floats
     """Both are by guest."""
-    trial: Floats
+    trial: Rows
 
 
 def host_at(fleet: Fleet, index: int, groups: int) -> Host:
@@ -78,7 +80,7 @@ def host_at(fleet: Fleet, index: int, groups: int) -> Host:
 
 
 def score_hosts(
-    fleet: Fleet, hosts: Ints, guest: Guest, weights: Weights, trial: Floats, scores: Floats
+    fleet: Fleet, hosts: Ints, guest: Guest, weights: Weights, trial: Rows, scores: Floats
 ) -> None:
     for index in hosts:
         host, free = host_at(fleet, index, fleet.groups[index]), fleet.free[index]
@@ -86,7 +88,7 @@ def score_hosts(
 
 
 def worth_with(
-    fleet: Fleet, index: int, guest: Guest, group: int, weights: Weights, trial: Floats
+    fleet: Fleet, index: int, guest: Guest, group: int, weights: Weights, trial: Rows
 ) -> float:
     host = host_at(fleet, index, fleet.groups[index])
     return worth_after(host, fleet.free[index], guest, group, weights, trial)
