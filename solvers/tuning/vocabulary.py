@@ -110,6 +110,7 @@ class Vocabulary:
         """The weighers of free room only break ties, and decide again if the weights are lost."""
         classes = (*(path for path in present.weight_classes if path != CLASS_PATH), CLASS_PATH)
         changes: dict[str, object] = {"weight_classes": classes, "host_subset_size": 1}
+        changes["room_weight_multiplier"] = max(present.room_weight_multiplier, 1.0)
         for name in (f"{prefix}_weight_multiplier" for prefix in _SPREADING):
             if abs(value := getattr(present, name)) > 1000 * _TIE_BREAKING:
                 changes[name] = float(f"{value * _TIE_BREAKING:.3g}")

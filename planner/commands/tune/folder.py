@@ -63,14 +63,21 @@ or the names of aggregates change."""
 
 
 def folder_files(
-    policy: NovaPolicy, present: NovaConfig, is_proposal: bool, aliases: Sequence[AliasSpec] = ()
+    policy: NovaPolicy,
+    present: NovaConfig,
+    is_proposal: bool,
+    aliases: Sequence[AliasSpec] = (),
+    notes: Sequence[str] = (),
 ) -> dict[str, str]:
-    """The text of each file, by its relative path. `aliases` are the cloud's."""
+    """The text of each file, by its relative path.
+
+    `aliases` are the cloud's, and `notes` are paragraphs for the top of the README.
+    """
     config = _as_nova_has_it(policy.nova_config, aliases)
     present = _as_nova_has_it(present.in_release(config.release), aliases)
     sources = sorted(files("room_weigher").iterdir(), key=lambda source: source.name)
     return {
-        "README.md": "\n\n".join(_readme(policy, config, present, is_proposal)) + "\n",
+        "README.md": "\n\n".join(_readme(policy, config, present, is_proposal, notes)) + "\n",
         "nova.conf": "\n".join(_nova_conf(config, is_proposal)) + "\n",
         "pyproject.toml": _PYPROJECT.format(version=version("planner")),
         **{
@@ -112,13 +119,18 @@ def _alias_line(alias: AliasSpec) -> str:
 
 
 def _readme(
-    policy: NovaPolicy, config: NovaConfig, present: NovaConfig, is_proposal: bool
+    policy: NovaPolicy,
+    config: NovaConfig,
+    present: NovaConfig,
+    is_proposal: bool,
+    notes: Sequence[str],
 ) -> Iterator[str]:
     changed = set(config.changes(present))
     own = {name for name, option in OPTIONS.items() if option.section == SECTION}
     on_computes = {name for name in changed if OPTIONS[name].section == "compute"}
     yield "# A weigher that keeps room"
     yield from _standing(policy, config, is_proposal)
+    yield from notes
     yield "\n".join(f"- {sentence}" for sentence in kept_room_words(policy))
 
     yield "## Install it"

@@ -1,5 +1,6 @@
 """The options of `planner tune`."""
 
+from os.path import realpath
 from pathlib import Path
 from typing import Annotated
 
@@ -59,6 +60,8 @@ def tune(
     ] = None,
 ) -> Reply:
     """Find the simplest change to the scheduler that removes the most regret."""
+    if conf and weigher and Path(realpath(conf)).is_relative_to(realpath(weigher)):
+        raise planner.InputError("--conf must be outside the folder of --weigher", file=conf)
     report = planner.tune(
         instance,
         policy,

@@ -11,13 +11,15 @@ from instances.errors import InputError
 from instances.formats.files import FilePath, write_text
 from instances.formats.schema import AliasSpec
 from instances.nova.config import NovaConfig
-from planner.commands.tune.cures import Cure
 from planner.commands.tune.folder import folder_files
 from planner.commands.tune.report import TuningReport, WeigherFolder
+from planner.commands.tune.summary import weigher_verdict
 from solvers import NovaPolicy
 
 _STOCK = "stock"
 _CHECKSUMS = ".planner-checksums"  # It tells the files that `tune` wrote from a user's.
+# Python and pip leave these behind when the package is imported or installed.
+_LEFT_BEHIND = "__pycache__/*", "build/lib/room_weigher/*.py", "nova_room_weigher.egg-info/*"
 
 
 def check_folder(folder: FilePath, present_conf: str = "") -> None:
@@ -45,15 +47,17 @@ def save_weigher(
     if report.best_weigher is None:
         return None
 
-    def files_of(cure: Cure) -> dict[str, str]:
+    def files_of(index: int, *notes: str) -> dict[str, str]:
+        cure, verdict = report.candidates[index].cure, weigher_verdict(report, index)
         assert isinstance(cure.policy, NovaPolicy)
-        return folder_files(cure.policy, present, cure.is_proposal, aliases)
+        return folder_files(cure.policy, present, cure.is_proposal, aliases, (verdict, *notes))
 
-    best, stock_path = report.candidates[report.best_weigher].cure, None
-    files = files_of(best)
-    for cure in (candidate.cure for candidate in report.candidates if best.is_proposal):
-        if cure.kind == "weigher" and not cure.is_proposal:
-            files |= {f"{_STOCK}/{name}": text for name, text in files_of(cure).items()}
+    files, stock_path = files_of(report.best_weigher), None
+    for index, cure in enumerate(candidate.cure for candidate in report.candidates):
+        if cure.kind == "weigher" and not cure.is_proposal and index != report.best_weigher:
+            note = f"The folder `{_STOCK}` holds the weigher that stock Nova can run."
+            files = files_of(report.best_weigher, note)
+            files |= {f"{_STOCK}/{name}": text for name, text in files_of(index).items()}
             stock_path = str(Path(folder) / _STOCK)
     write_folder(folder, files)
     return WeigherFolder(os.fspath(folder), stock_path)
@@ -88,8 +92,8 @@ def _foreign_file(folder: Path) -> str | None:
     written = listing.read_text(errors="replace").splitlines() if listing.is_file() else []
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder).as_posix()
-        is_compiled = written and path.parent.name == "__pycache__"
-        if path == listing or is_compiled or (path.is_dir() and not path.is_symlink()):
+        is_built = written and any(map(path.match, _LEFT_BEHIND))
+        if path == listing or is_built or (path.is_dir() and not path.is_symlink()):
             continue
         listed = path.is_file() and any(line.endswith(f"  {name}") for line in written)
         if not listed or _entry(folder, name) not in written:

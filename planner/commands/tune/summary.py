@@ -59,6 +59,20 @@ def objection_words(candidate: Candidate) -> str:
     return "within noise" if candidate.test.worse else "too few to tell"
 
 
+def weigher_verdict(report: TuningReport, index: int) -> str:
+    """For the folder's README, whose reader may not have seen the report."""
+    weigher = report.candidates[index]
+    evidence = f"Against the present settings, it was {_evidence(report, weigher.test)}."
+    if weigher.objection:
+        return f"**`planner tune` does not advise it ({objection_words(weigher)}).** {evidence}"
+    advice = report.advice if weigher.cure.is_proposal else report.stock_advice
+    if advice is None or advice == index:
+        return f"`planner tune` advises it. {evidence}"
+    return (
+        f"**`planner tune` advises {_action(report.candidates[advice].cure)} instead.** {evidence}"
+    )
+
+
 def _action(cure: Cure) -> str:
     if cure.kind == "weigher":
         return f"the {'proposed' if cure.is_proposal else 'fitted'} weigher"

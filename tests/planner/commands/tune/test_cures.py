@@ -34,6 +34,19 @@ def test_the_simplest_of_equal_cures_is_advised_and_the_folder_is_written_anyway
     assert (report["advice"], report["optimum_risk"]["refusals"]) == (0, [])
     assert "w holds the fitted weigher, although the advice" in " ".join(done.out.split())
     assert planner.simulate(MIXED, "./w").objectives["admitted"].value == 19
+    assert "instead.** Against the present settings" in Path("w/README.md").read_text()
+
+
+def test_a_weigher_that_was_turned_down_to_0_is_fitted_with_a_say(tmp_path):
+    (tmp_path / "nova.conf").write_text("[room_weigher]\nweight_multiplier = 0\n")
+    planner.tune(MIXED, str(tmp_path / "nova.conf"), weigher=tmp_path / "w", **NO_MULTIPLIERS)
+    assert planner.simulate(MIXED, str(tmp_path / "w")).objectives["admitted"].value == 19
+
+
+def test_the_readme_of_a_weigher_that_gains_nothing_says_so(tmp_path):
+    alone = MIXED | {"requests": MIXED["requests"][:1]}
+    planner.tune(alone, weigher=tmp_path / "w", **NO_MULTIPLIERS)
+    assert "does not advise it (gains nothing)" in (tmp_path / "w" / "README.md").read_text()
 
 
 def test_the_printed_commands_and_lines_give_the_promised_gain(no_weigher, tmp_path):
@@ -122,6 +135,15 @@ def test_a_folder_replaces_only_an_untouched_earlier_one(tmp_path):
         (folder / name).unlink()
 
 
+def test_a_folder_that_pip_installed_from_is_replaced(tmp_path):
+    saving.write_folder(tmp_path / "w", {"nova.conf": "1"})
+    for name in "build/lib/room_weigher/score.py", "stock/nova_room_weigher.egg-info/PKG-INFO":
+        (tmp_path / "w" / name).parent.mkdir(parents=True)
+        (tmp_path / "w" / name).touch()
+    saving.write_folder(tmp_path / "w", {"nova.conf": "2"})
+    assert (tmp_path / "w" / "nova.conf").read_text() == "2"
+
+
 def test_a_failed_write_leaves_the_earlier_folder(tmp_path):
     saving.write_folder(tmp_path / "w", {"nova.conf": "1"})
     with pytest.raises(planner.InputError, match="cannot write"):
@@ -135,6 +157,7 @@ def test_a_failed_write_leaves_the_earlier_folder(tmp_path):
     [
         (["--weigher", "cloud.json"], "not a folder"),
         (["--weigher", "."], "runs in this folder"),
+        (["--weigher", "w", "--conf", "w/nova.conf"], "must be outside the folder"),
         (["--weigher", "absent/w"], "cannot write"),
         (["--weigher", "w", "--policy", "./w"], "holds the present settings"),
     ],
