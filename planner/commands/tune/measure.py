@@ -73,6 +73,8 @@ def measure_tuning(
     sound = [one for one, seen in zip(judged, candidates, strict=True) if not seen.objection]
     advice = simplest(sound)
     pasted = simplest(one for one in sound if one.cure.kind != "weigher")
+    weighers = [one for one in judged if one.cure.kind == "weigher"]
+    sound_weighers = [one for one in sound if one.cure.kind == "weigher"]
     shown = candidates[advice or 0] if candidates else None
     figures = HeldOutFigures.of([replay.figures for replay in before], ranks[-1], target)
     replays = before if advice is None else judged[advice].replays
@@ -107,7 +109,7 @@ def measure_tuning(
         advice=advice,
         stock_advice=simplest(one for one in sound if not one.cure.is_proposal),
         without_weigher=pasted,
-        best_weigher=simplest(one for one in judged if one.cure.kind == "weigher"),
+        best_weigher=simplest(sound_weighers or weighers),
         present_risk=present_risk,
         optimum_risk=optimum_risk,
         load=checker.report([one.load for one in checked]),

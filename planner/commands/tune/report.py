@@ -189,7 +189,10 @@ class TuningReport(WithCaveats):
     without_weigher: int | None = None
     """The same among those for which nothing has to be installed."""
     best_weigher: int | None = None
-    """The index of the stock weigher, or of the proposal if that is better beyond noise."""
+    """The index of the stock weigher, or of the proposal if that is better beyond noise.
+
+    If only one of them can be advised, it is that one.
+    """
     present_risk: Risk | None = None
     optimum_risk: Risk | None = None
     """That of the best packing found, if the present scheduler evacuates its hosts."""

@@ -99,6 +99,7 @@ class FleetDemand:
 
 def fleet_demand(today: Cloud, rules: Rules, by_size: bool = True) -> FleetDemand:
     """The cloud's servers and requests. Its hosts that are out of service do not count."""
+    by_size = by_size or not any(request.value for request in today.requests)
     cloud = today.evict(today.servers).emptied()
     cloud = cloud.only_hosts([host.name for host in cloud.hosts if host.in_service]).under(rules)
     if not cloud.hosts or not cloud.requests:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 import planner
 from instances.formats.result import Placement
 from planner.commands.tune import risk, saving
+from planner.commands.tune.fitting import fit_weighers
+from planner.commands.tune.objections import Checked
 from planner.commands.tune.space import space_of
 from planner.commands.tune.summary import finding
 from planner.workers.pool import WorkerPool
@@ -120,6 +123,25 @@ def test_advice_that_rests_on_local_disks_says_so(monkeypatch):
     for flavor in document["flavors"]:
         flavor["disk"] = 10 * flavor["vcpus"]
     assert "nothing on Ceph" in finding(planner.tune(document, max_changes=1, orders=8, workers=1))
+
+
+def test_the_folder_holds_the_weigher_that_is_advised(monkeypatch, tmp_path):
+    def with_an_equal_proposal(*arguments):
+        [stock], caveats = fit_weighers(*arguments)
+        return [stock, replace(stock, is_proposal=True)], caveats
+
+    def barring_the_stock_one(*arguments):
+        found = candidate(*arguments)
+        return found if found.cure.is_proposal else replace(found, objection="fatal_losses")
+
+    candidate = Checked.candidate
+    monkeypatch.setattr("planner.commands.tune.searches.Searches._aggregate", lambda *_: [])
+    monkeypatch.setattr("planner.commands.tune.searches.fit_weighers", with_an_equal_proposal)
+    monkeypatch.setattr(Checked, "candidate", barring_the_stock_one)
+    planner.tune(MIXED, weigher=tmp_path / "w", **NO_MULTIPLIERS)
+    own, stock = ((tmp_path / name / "README.md").read_text() for name in ("w", "w/stock"))
+    assert "`planner tune` advises it." in own and "The folder `stock`" in own
+    assert "does not advise it (makes more host losses fatal)" in stock
 
 
 def test_a_folder_replaces_only_an_untouched_earlier_one(tmp_path):
