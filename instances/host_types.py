@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from instances.errors import InputError, located, unknown
-from instances.formats.fields import Amount, Name, Record, Text, Worth, validated
+from instances.formats.fields import Amount, Name, Numeric, Record, Text, Worth, exact, validated
 from instances.formats.json_file import read_json
 from instances.formats.schema import HostSpec
 from instances.model import names
@@ -20,6 +20,7 @@ from instances.model.hardware import build_hardware
 from instances.model.likeness import configuration_key
 
 MOST_TYPES = 200  # Each type adds hosts to the model of a purchase.
+MOST_LEAD_MONTHS = 120
 
 
 class HostTypeSpec(HostSpec):
@@ -28,6 +29,10 @@ class HostTypeSpec(HostSpec):
     price: Worth | None = None
     """`cost` may stand in for it."""
     limit: Amount | None = None
+    lead_months: Annotated[int, Field(ge=0, le=MOST_LEAD_MONTHS), Numeric] = 0
+    """The months from an order until the host is in service."""
+    yearly_cost: Worth = 0
+    """What it costs to run for a year."""
     aggregates: tuple[Name, ...] = ()
     shared_providers: tuple[Name, ...] = ()
 
@@ -48,6 +53,8 @@ class HostType:
     pattern: Host
     """Its copies are named after it, and its cost is the price."""
     limit: int | None = None
+    lead_months: int = 0
+    yearly_cost: int | Fraction = 0
 
     @property
     def price(self) -> int | Fraction:
@@ -77,7 +84,8 @@ def _host_types(document: Any, cloud: Cloud) -> list[HostType]:
     types = []
     for index, spec in enumerate(specs):
         with located(f"hosts[{index}] ({spec.name})"):
-            types.append(HostType(spec.name, _pattern(spec, cloud), spec.limit))
+            terms = spec.limit, spec.lead_months, exact(spec.yearly_cost)
+            types.append(HostType(spec.name, _pattern(spec, cloud), *terms))
     return types
 
 
@@ -100,6 +108,20 @@ def own_host_types(cloud: Cloud) -> list[HostType]:
         cause = f"{len(types):,} kinds of host are past the limit of {MOST_TYPES}; give a catalogue"
         raise InputError(cause, "hosts", cloud.source)
     return list(types.values())
+
+
+def in_each_zone(types: Sequence[HostType], cloud: Cloud) -> list[HostType]:
+    """A type that names no zone is on sale in each zone of the cloud, under the same name."""
+    zoned = {a.metadata.get("availability_zone"): a for a in reversed(cloud.aggregates)}
+    found = []
+    for kind, pattern in ((kind, kind.pattern) for kind in types if kind.limit != 0):
+        if pattern.zone or not all(host.zone for host in cloud.hosts) or not cloud.zones:
+            found.append(kind)
+        for zone in () if pattern.zone else sorted(cloud.zones):
+            name, aggregates = f"{pattern.name}@{zone}", (*pattern.aggregates, zoned[zone])
+            host = replace(pattern, name=name, aggregates=aggregates, zone=zone)
+            found.append(replace(kind, pattern=host))
+    return found
 
 
 def new_host(

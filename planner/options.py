@@ -74,7 +74,7 @@ Reserve = Annotated[
     str | None,
     Option(
         metavar="SHARE|none",
-        help="What stays free in each pool and zone when hosts are switched off. With none, "
+        help="What a plan keeps free in each pool and zone. With none, "
         "hosts may be filled.  [default: 18%]",
     ),
 ]

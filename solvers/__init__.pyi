@@ -40,8 +40,8 @@ from .sizing.headroom import HeadroomCount as HeadroomCount
 from .sizing.headroom import HeadroomCounter as HeadroomCounter
 from .sizing.host_pools import HostPool as HostPool
 from .sizing.mig.advice import best_layouts as best_layouts
-from .sizing.purchase_plan import Quote as Quote
 from .sizing.purchase_plan import plan_purchases as plan_purchases
+from .sizing.schedule.planning import plan_schedule as plan_schedule
 from .sizing.standing import Standing as Standing
 from .sizing.stranded import StrandedFinder as StrandedFinder
 from .tuning.fit import WeigherFitter as WeigherFitter

@@ -1,16 +1,15 @@
 """The two answers to a purchase problem: what a scheduler needs, and what the best packing does."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
-from typing import Any, Literal
 
 from instances.formats.fields import plain
-from instances.formats.json_fields import json_fields
-from instances.formats.result import Placement, Rejection
+from instances.formats.result import Rejection
 from instances.host_types import HostType
 from instances.model.cloud import Cloud
+from instances.purchases import Order, Quote
 from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.overheads import keeping_back
@@ -26,26 +25,6 @@ from solvers.sizing.purchases import (
 )
 from solvers.sizing.redundancy import RedundancyChecker, least_to_survive
 from solvers.verify import check
-
-
-@dataclass(frozen=True)
-class Quote:
-    """One purchase, its price, and how much is proven about it."""
-
-    status: Literal["optimal", "feasible", "impossible", "unknown"]
-    hosts: Mapping[str, int]
-    """How many of each type to buy."""
-    price: float | None
-    bound: float | None
-    """Proven: no cheaper purchase will do."""
-    placements: tuple[Placement, ...]
-    homeless: tuple[str, ...]
-    """Where no purchase was found: the guests that were last left without a host."""
-    cloud: Cloud | None = field(repr=False, compare=False)
-    """The cloud after the purchase, with the requests that `placements` places."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return json_fields(self, omit={"cloud"})
 
 
 def plan_purchases(
@@ -96,14 +75,18 @@ def _quote(problem: PurchaseProblem, purchase: Purchase, most_placed: bool) -> Q
     cloud, price = problem.after_buying(bought), problem.price(bought)
     if len(check(cloud, purchase.placements).valid) != len(cloud.requests):
         raise RuntimeError("the packing behind a purchase is invalid")
+    counts = [(kind, n) for kind, n in zip(problem.types, bought, strict=True) if n]
+    orders = (Order(kind.lead_months, 0, kind.name, n, kind.pattern.zone) for kind, n in counts)
     return Quote(
         "optimal" if most_placed and price == purchase.bound else "feasible",
-        {kind.name: n for kind, n in zip(problem.types, bought, strict=True) if n},
+        {kind.name: n for kind, n in counts},
         plain(price),
         bound,
         purchase.placements,
         (),
         cloud,
+        cost=plain(price),
+        schedule=tuple(orders),
     )
 
 

@@ -1,7 +1,7 @@
 """N+1 redundancy: whether a cloud takes its requests, and can then lose any one host."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -21,6 +21,7 @@ from solvers.greedy.policy import Policy
 from solvers.overheads import has_time
 from solvers.sizing.admission import left_out
 from solvers.sizing.evacuation import Evacuator, after_losing, memory_in_use
+from solvers.sizing.host_loss import HostLosses
 from solvers.sizing.purchases import PurchaseCheck, PurchaseProblem, cheapest
 from solvers.verify import check
 
@@ -33,6 +34,7 @@ class RedundancyChecker:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._failures: Counter[str] = Counter()
+        self._accepted: set[Hashable] = set()
 
     def survives(
         self, cloud: Cloud, placed: tuple[Placement, ...], budget: Budget, at_best: bool = False
@@ -41,6 +43,7 @@ class RedundancyChecker:
         if not has_time(budget, cloud, passes=3):
             return PurchaseCheck(None)
         evacuator = Evacuator(cloud.commit(placed), self._policy, budget.seed, room_only=True)
+        losses = HostLosses(evacuator, self._policy, self._accepted)
         hosts = [run[0] for run in evacuator.interchangeable_hosts()]
         if at_best:
             hosts = list({evacuator.kinds[host]: host for host in hosts}.values())
@@ -48,6 +51,8 @@ class RedundancyChecker:
             budget.count("hosts", done, len(hosts), "losing each in turn")
             if not budget.remaining:
                 return PurchaseCheck(None)
+            if losses.has_ample_room(host):
+                continue
             replay = evacuator.replay([host])
             rehoused, most = replay.valid, len(replay.valid)
             if at_best and replay.homeless:

@@ -11,6 +11,7 @@ from instances.export import as_instance
 from instances.formats.schema import AggregateSpec, parse_instance, read_instance
 from instances.host_types import own_host_types
 from instances.mig_layouts import idle_cards, maximal_layouts, relaid
+from instances.model.cloud import Cloud
 from instances.model.gpus import gpu_models
 from instances.model.hardware import Hardware
 from instances.resolve import resolve
@@ -22,6 +23,7 @@ from tests.paths import ROOT
 from tests.tiny import tiny_instance
 
 EXAMPLES = sorted((ROOT / "instances" / "examples").glob("*.json"))
+WRITTEN = "caveats", "file_remainder", "measurements"
 FILES = [*EXAMPLES, *range(60)]
 
 
@@ -38,8 +40,13 @@ def value(thing):
     if isinstance(thing, Hardware):
         parts = {part.name: value(part) for part in (thing.root, *thing.children, *thing.pools)}
         return parts, value(thing.cells), thing.cards
+    if isinstance(thing, Cloud):
+        use = [thing.measured.use(s).tolist() for s in thing.servers if thing.measured]
+        return value(
+            {f.name: getattr(thing, f.name) for f in fields(thing) if f.name not in WRITTEN}
+        ), use
     if is_dataclass(thing):
-        skipped = "spec", "assumed", "caveats", "file_remainder"
+        skipped = "spec", "assumed"
         return {
             f.name: value(getattr(thing, f.name)) for f in fields(thing) if f.name not in skipped
         }

@@ -2,19 +2,50 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.json_fields import json_fields
 from instances.formats.result import Rejection
+from instances.purchases import PlanTerms, Quote
 from planner.questions.growth import RunOut
-from solvers import Quote
+
+
+@dataclass(frozen=True)
+class Retired:
+    """Hosts that the user retires."""
+
+    name: str
+    hosts: int
+    month: int
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What a dated plan takes as given."""
+
+    months: int
+    growth: float | None
+    every: int
+    retirements: tuple[Retired, ...]
+    reserve: float | None
+    ceiling: float | None
+    has_catalogue: bool
+
+    @classmethod
+    def of(cls, terms: PlanTerms, growth: float | None, has_catalogue: bool) -> Self:
+        retired = tuple(Retired(r.name, len(r.hosts), r.month) for r in terms.retirements)
+        kept = terms.reserve, terms.ceiling
+        return cls(terms.horizon, growth, terms.every, retired, *kept, has_catalogue)
 
 
 @dataclass(frozen=True)
 class PurchaseReport(WithCaveats):
     """What to buy for the scheduler, and for the best packing."""
 
+    name: str
+    date: str
+    """The day on which month 0 begins."""
     policy: str
     requests: int
     survive_failure: bool
@@ -24,6 +55,8 @@ class PurchaseReport(WithCaveats):
     unplaced: tuple[Rejection, ...]
     """The requests that are left out of both quotes."""
     runs_out: RunOut | None
+    plan: Assumptions | None
+    """None if all is bought at once."""
     caveats: tuple[Caveat, ...]
 
     def to_dict(self) -> dict[str, Any]:

@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 
 from instances.model.names import some_of
+from instances.purchases import Quote
+from planner.commands.buy.dated_view import dated_page
 from planner.commands.buy.report import PurchaseReport
 from planner.questions.views import grouped, run_out_text
 from planner.report.blocks import Bullets, Cell, Page, Section, Table, Text
 from planner.report.words import counted, number
-from solvers import Quote
 
 _MOST_REASONS = 5
 
 
 def page(report: PurchaseReport) -> Page:
+    left_out = _left_out(report)
+    if report.plan:
+        return dated_page(report, report.plan, left_out)
     spare = ", with room to lose any one host" if report.survive_failure else ""
     placed = counted(report.requests - len(report.unplaced), "request")
-    by_reason = grouped((rejection.reason, rejection.request) for rejection in report.unplaced)
-    left_out = [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
     quotes = (report.policy, report.scheduler), ("At best", report.best)
     months = report.runs_out
     return Page(
@@ -25,9 +27,15 @@ def page(report: PurchaseReport) -> Page:
         [
             _purchases(report),
             run_out_text("The present fleet", report.policy, months) if months else None,
-            Section("Left out", [Bullets(left_out, _MOST_REASONS)]),
+            left_out,
         ],
     )
+
+
+def _left_out(report: PurchaseReport) -> Section:
+    by_reason = grouped((rejection.reason, rejection.request) for rejection in report.unplaced)
+    items = [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
+    return Section("Left out", [Bullets(items, _MOST_REASONS)])
 
 
 def _purchases(report: PurchaseReport) -> Table:
