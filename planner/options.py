@@ -65,7 +65,11 @@ Processes = Annotated[
     int | None, Option(metavar="N", help="Local processes.  [default: one for each core]")
 ]
 GrowthPercent = Annotated[
-    float | None, Option(metavar="PERCENT", help="Compound growth in guests, each month.")
+    float | None,
+    Option(
+        metavar="PERCENT",
+        help="Compound growth in guests, each month. A history gives the default.",
+    ),
 ]
 GrowthMonths = Annotated[
     int | None, Option(metavar="N", help="How many months of that growth to keep room for.")

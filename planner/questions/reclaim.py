@@ -17,7 +17,7 @@ from instances.model.guests import Request
 from instances.model.ha import Quorum, is_cluster
 from instances.model.history import LOST_HOSTS
 from instances.nova import blazar
-from planner.questions.growth import Growth, grown, growth_rate
+from planner.questions.growth import Growth, grown
 from planner.questions.moving import doubt_about, judged
 from planner.questions.shares import parse_share
 from solvers import Budget, MoveLimits, Policy, Reclaimer, Standing, has_time, make_room
@@ -58,10 +58,16 @@ class Terms:
     @property
     def kept_free(self) -> float | None:
         """The reserve, or the share that the months of growth take if that is more."""
-        if self.reserve is None or not (self.growth and self.growth.months):
+        if self.reserve is None or not self.growth:
             return self.reserve
-        by_growth = 1 - float(1 / growth_rate(self.growth.percent) ** self.growth.months)
-        return max(self.reserve, min(round(by_growth, 4), 0.9999))
+        return max(self.reserve, self.growth.share_taken())
+
+    @property
+    def kept_free_by_pool(self) -> dict[str, float]:
+        """The same for each pool that follows its own forecast."""
+        if self.reserve is None or not (growth := self.growth):
+            return {}
+        return {pool: max(self.reserve, growth.share_taken(pool)) for pool in growth.forecasts}
 
 
 @dataclass(frozen=True)
@@ -119,8 +125,10 @@ def ask_reclaim(
     terms = replace(terms, limits=replace(terms.limits, keep_hosts=leasable))
     careful, expected = terms.reserve is not None, []
     if careful and terms.growth and terms.months and cloud.servers:
-        expected = [*chain.from_iterable(grown(cloud, terms.growth.percent, terms.months, pools))]
-    search = Reclaimer(cloud, today, terms.spare, terms.kept_free, expected)
+        expected = [*chain.from_iterable(grown(cloud, terms.growth, terms.months, pools))]
+    search = Reclaimer(
+        cloud, today, terms.spare, terms.kept_free, expected, terms.kept_free_by_pool
+    )
     blocked = [*search.blocked()] if careful and polish else []
     remedies = _remedies(cloud, policy, blocked, terms.limits, budget.part(0.5))
     if not _may_start(cloud, budget):

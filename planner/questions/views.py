@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from instances.formats.plan import Saving
 from instances.model.names import SEGMENT, some_of
+from instances.model.units import resource_noun
 from planner.questions.effects import PoolEffect, PoolState
-from planner.questions.growth import RunOut
+from planner.questions.forecast import CONFIDENCE
+from planner.questions.growth import PoolGrowth, RunOut
 from planner.report.blocks import Cell, Section, Table, Text
 from planner.report.words import counted, number
 
@@ -123,7 +125,9 @@ def bolder_plans(
         yield f"With no reserve (--reserve none), the saving is at most {most}."
 
 
-def promise_words(spare: bool, reserve: float | None, months: int | None, cluster: bool) -> str:
+def promise_words(
+    spare: bool, reserve: float | None, months: int | None, cluster: bool, by_pool: bool = False
+) -> str:
     """What a plan that switches hosts off keeps."""
     said = [f"The cluster keeps its quorum{', even if one more node fails' * spare}."] * cluster
     if spare:
@@ -132,6 +136,8 @@ def promise_words(spare: bool, reserve: float | None, months: int | None, cluste
         said.append("There is no reserve, so hosts may be filled.")
     else:
         growth = f", which covers {counted(months, 'month')} of growth" if months else ""
+        if months and by_pool:
+            growth = f", and more where {counted(months, 'month')} of its highest growth need it"
         where = "pool" if cluster else "pool and zone"
         said.append(f"Each {where} keeps {reserve:.0%} free, or all that it has free now{growth}.")
         said.append("Every flavor that boots still does.")
@@ -143,6 +149,55 @@ def stopped_guest_words(guests: Sequence[tuple[str, str]]) -> Iterator[str]:
     if guests:
         moves = some_of((f"{name} to {host}" for name, host in guests), 12)
         yield f"Stopped guests and templates must leave too: {moves}."
+
+
+def forecast_section(pools: Sequence[PoolGrowth], use: str) -> Section | None:
+    """Each pool's growth and when it runs out. `use` says what a plan does with that."""
+    labels = pool_labels(own.pool for own in pools)
+    known = [own for own in pools if own.forecast.by_month]
+    if not known:
+        return None
+
+    def row(own: PoolGrowth) -> tuple[Cell, ...]:
+        found = own.forecast
+        if not found.resource:
+            return labels[own.pool], None, found.days, "no estimate", None, None, None
+        low, high = (found.by_month[end][found.months or 0] - 1 for end in ("low", "high"))
+        # Compound percentages say little about a pool that may be empty by then.
+        interval = (
+            f"{found.low:+.1f}% to {found.high:+.1f}%" if low > -1 else f"up to {found.high:+.1f}%"
+        )
+        figures = f"{found.percent:+.1f}%", interval, f"{low:+.0%} to {high:+.0%}"
+        return (
+            labels[own.pool],
+            resource_noun(found.resource),
+            found.days,
+            *figures,
+            full_range(own),
+        )
+
+    titles = ["Days", "A month", "Interval", "In all", "Full in month"]
+    key = (
+        f"Growth is that of each pool's scarcest resource over the next "
+        f"{counted(known[0].forecast.months or 0, 'month')}, with a {CONFIDENCE:.0%} interval. "
+        f"A pool is full at its first refusal, if today's hosts all stay. {use}"
+    )
+    table = Table(["Pool", "Resource"], titles, [row(own) for own in pools])
+    return Section("Growth, from the history", [table, Text(key, "quiet")])
+
+
+def full_range(own: PoolGrowth) -> str:
+    """The months in which a pool may run out, such as "4 to 9"."""
+    early, late = own.earliest, own.latest
+    if not early or not early.scheduler_complete:
+        return "not decided"
+    if early.scheduler is None:
+        return f"after {early.months}"
+    if not late or not late.scheduler_complete:
+        return f"{early.scheduler} or later"
+    if late.scheduler is None:
+        return f"{early.scheduler} to after {late.months}"
+    return " to ".join(map(str, sorted({early.scheduler, late.scheduler})))
 
 
 def run_out_text(subject: str, policy: str, months: RunOut) -> Text:

@@ -1,8 +1,8 @@
 """What a plan that switches hosts off promises: a cloud that is no worse than today's."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from math import ceil
@@ -41,6 +41,8 @@ class Safeguards:
     """The pending requests and those of growth, of which no more may be refused than today."""
     by_load: bool = False
     """Whether measured load, and not today's vCPUs for each CPU, limits how dense a host may be."""
+    pool_reserves: Mapping[str, float] = field(default_factory=dict)
+    """By name, the pools that keep another share than `reserve`."""
 
 
 class Remedy(NamedTuple):
@@ -135,8 +137,9 @@ class Promises:
             yield from self._replicas() if self.kept.spare else ()
         if self.kept.reserve is None:
             return
-        used, share = held(cloud), 1 - exact(self.kept.reserve)
-        for _, names in self._regions:
+        used = held(cloud)
+        for pool, names in self._regions:
+            share = 1 - exact(self.kept.pool_reserves.get(pool.name, self.kept.reserve))
             # A host that takes no guests has no room to keep, but its guests need theirs elsewhere.
             rooms = {
                 host.name: offered(host)

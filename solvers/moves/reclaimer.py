@@ -1,6 +1,6 @@
 """The questions about switching hosts off, for one cloud and one set of promises."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from instances.formats.plan import MoveOutcome, Plan
@@ -23,8 +23,10 @@ class Reclaimer:
         spare: bool,
         reserve: float | None,
         growth: Sequence[Request],
+        pool_reserves: Mapping[str, float] | None = None,
     ) -> None:
-        self._cloud, self._today, self._kept = cloud, today, Safeguards(spare, reserve, growth)
+        self._cloud, self._today = cloud, today
+        self._kept = Safeguards(spare, reserve, growth, pool_reserves=pool_reserves or {})
 
     def blocked(self) -> Iterator[tuple[str, Request]]:
         """Each pool's name, with a guest of each flavor that suits it and cannot boot there."""

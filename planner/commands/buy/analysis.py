@@ -22,12 +22,12 @@ from instances.resolve import as_it_runs, resolve
 from planner.commands.buy.report import Assumptions, PurchaseReport
 from planner.commands.buy.terms import USUAL_MONTHS, chosen_hosts, counts_owned_cost, retirements
 from planner.policies.lookup import PolicySpec, policy_for
-from planner.questions.growth import MOST_MONTHS, grown, run_out
+from planner.questions.growth import MOST_MONTHS, Growth, PoolGrowth, grown, pool_growth, run_out
 from planner.questions.load import parse_ceilings, unmeasured_caveats
 from planner.questions.reclaim import parse_reserve
 from planner.run import listed, run, start_budget, whole_number
 from planner.sources import Document, InstanceSource, load
-from solvers import Policy, Standing, existing_violations, plan_purchases, plan_schedule
+from solvers import Budget, Policy, Standing, existing_violations, plan_purchases, plan_schedule
 
 _AT_BEST = Figure.BEST, Figure.BOUND
 _SHARE_FOR_THE_PLAN = 0.93  # The rest of the time is for verifying the whole, and for writing.
@@ -55,7 +55,9 @@ def buy(
     """The cheapest hosts to buy, for the scheduler and at best. `growth` is percent a month.
 
     With none of the arguments from `growth` to `ceiling`, it buys at once for the requests alone.
-    Otherwise it makes a dated plan. Each entry of `retire` is written `HOSTS@MONTH`.
+    Otherwise it makes a dated plan, as it does for a history with no requests. Without `growth`,
+    it plans for the high end of each pool's growth in the history.
+    Each entry of `retire` is written `HOSTS@MONTH`.
     """
     budget = start_budget(time_limit, workers, seed)
     cloud = as_it_runs(loaded) if (loaded := load(instance)).history_file else loaded
@@ -70,12 +72,18 @@ def buy(
         raise InputError(
             f"{cause}; save one with `simulate --at TIME --save FILE`", file=cloud.source
         )
-    if months is not None and growth is None and not needs_dates:
+    has_history = bool(loaded.history_file)
+    if months is not None and growth is None and not (needs_dates or has_history):
         raise InputError("--months needs something that changes: give --growth or --retire")
     horizon = _horizon(months, max((entry.month for entry in leaving), default=0))
     by_month = [list(cloud.requests), *[[]] * horizon * needs_dates]
-    if growth is not None:
-        by_month = grown(cloud, growth, horizon)
+    today, growing = Standing(cloud, chosen), None
+    if growth is not None or (has_history and (needs_dates or months or not cloud.requests)):
+        growing = _growth(
+            growth, horizon, loaded, today, is_needed=bool(months and not needs_dates)
+        )
+    if growing and growing.is_known:
+        by_month = grown(cloud, growing, horizon, () if growth else today.pools, confined=False)
     terms = None
     if len(by_month) > 1 and not cloud.is_timed:
         terms = PlanTerms(
@@ -90,6 +98,7 @@ def buy(
             counts_owned_cost(cloud, types),
         )
     asked, notes = [request for month in by_month for request in month], list(cloud.caveats)
+    notes += growing.caveats if growing else ()
     if survive_failure and cloud.is_timed:
         text = "to survive a failure, every request is taken to stay: `depart` is not used"
         notes.append(Caveat(text))
@@ -99,8 +108,9 @@ def buy(
         order = cloud.with_requests(asked)
         caveats = _caveats(order, types, chosen, survive_failure, terms, notes)
         runs_out = run_out(cloud, by_month, chosen, budget.part(0.25)) if growth else None
+        only = chosen_hosts(cloud, today.pools if pool else (), listed(pool))
+        forecasts = growing and _forecasts(cloud, today, growing, only, budget.part(0.25))
         if terms:
-            only = chosen_hosts(cloud, Standing(cloud, chosen).pools if pool else (), listed(pool))
             planning = budget.part(_SHARE_FOR_THE_PLAN)
             scheduler, best, unplaced = plan_schedule(cloud, types, terms, chosen, planning, only)
         else:
@@ -118,11 +128,34 @@ def buy(
             _qualified(best, doubt_of(caveats, _AT_BEST)),
             unplaced,
             runs_out,
+            forecasts or (),
             terms and Assumptions.of(terms, growth, catalogue is not None),
             caveats,
         )
 
     return run(budget, answer)
+
+
+def _growth(
+    percent: float | None, months: int, start: Cloud, today: Standing, is_needed: bool
+) -> Growth | None:
+    """Unless growth `is_needed`, a history that is too short gives only a warning."""
+    if percent is None and not is_needed:
+        return Growth.from_history(start, today, months)
+    return Growth.asked(percent, months, start, today)
+
+
+def _forecasts(
+    cloud: Cloud, today: Standing, growth: Growth, only: set[str] | None, budget: Budget
+) -> tuple[PoolGrowth, ...]:
+    known = (
+        pool for pool in (today.pools if growth.forecasts else ()) if pool.name in growth.forecasts
+    )
+    pools = [pool for pool in known if only is None or not only.isdisjoint(pool.hosts)]
+    turns = budget.each(pools, shares=len(pools)) if pools else ()
+    return tuple(
+        pool_growth(cloud, own, today.policy, growth, turn, at_best=False) for own, turn in turns
+    )
 
 
 def _horizon(months: int | None, last_retirement: int) -> int:

@@ -9,7 +9,7 @@ from instances.model.names import some_of
 from instances.model.units import resource_noun
 from instances.purchases import Order, PoolQuote, Quote, Shortfall
 from planner.commands.buy.report import Assumptions, PurchaseReport
-from planner.questions.views import pool_labels, run_out_text
+from planner.questions.views import forecast_section, pool_labels, run_out_text
 from planner.report.blocks import (
     Block,
     Cell,
@@ -31,7 +31,12 @@ _CHART_UNITS = {"MEMORY_MB": ("GiB of memory", 1024), "DISK_GB": ("GiB of disk",
 def dated_page(report: PurchaseReport, plan: Assumptions, left_out: Section) -> Page:
     own, best = report.scheduler, report.best
     lacks = [_shortfall_words(report, shortfall) for shortfall in own.shortfalls]
-    said = *_next_order(report, plan), *lacks[:_MOST_SHORTFALLS], *_open_pools(own)
+    said = (
+        *_next_order(report, plan),
+        *lacks[:_MOST_SHORTFALLS],
+        *_open_pools(own),
+        *_no_growth(report),
+    )
     facts = {
         "In all": " ".join(_totals(report, plan)),
         "Growth": _growth(report, plan),
@@ -48,6 +53,7 @@ def dated_page(report: PurchaseReport, plan: Assumptions, left_out: Section) -> 
         [
             Facts([(label, text) for label, text in facts.items() if text]),
             Section(f"Orders, under {report.policy}", [_orders(report, own)]),
+            forecast_section(report.forecasts, "The plan is for the high end."),
             Section("Pools", [_pools(own, best)]) if len(own.pools) > 1 else None,
             HtmlOnly(lambda: _charts(own)),
             HtmlOnly(lambda: [Section("Orders for the best packing", at_best, folded=True)]),
@@ -101,6 +107,12 @@ def _open_pools(quote: Quote) -> Iterator[str]:
         yield f"The figures leave out {counted(len(unplanned), 'pool')} with no plan."
 
 
+def _no_growth(report: PurchaseReport) -> Iterator[str]:
+    if pools := [own.pool for own in report.forecasts if own.forecast.reason]:
+        names = some_of(pool_labels(pools).values())
+        yield f"No growth is planned for {names}, since the history gives no estimate."
+
+
 def _shortfall_words(report: PurchaseReport, lack: Shortfall) -> str:
     when = f"From {_day(report, lack.month)} (month {lack.month})" if lack.month else "Already"
     pool = pool_labels([lack.pool])[lack.pool] if len(report.scheduler.pools) > 1 else "the cloud"
@@ -131,6 +143,8 @@ def _totals(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
 
 
 def _growth(report: PurchaseReport, plan: Assumptions) -> str:
+    if any(own.forecast.by_month for own in report.forecasts):
+        return "The high end of each pool's growth in the history. --growth gives your own."
     if not plan.growth:
         return "None is assumed. --growth gives a percentage a month."
     factor = (1 + plan.growth / 100) ** plan.months - 1

@@ -8,7 +8,7 @@ from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.json_fields import json_fields
 from instances.formats.result import Rejection
 from instances.purchases import PlanTerms, Quote
-from planner.questions.growth import RunOut
+from planner.questions.growth import PoolGrowth, RunOut
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class PurchaseReport(WithCaveats):
     unplaced: tuple[Rejection, ...]
     """The requests that are left out of both quotes."""
     runs_out: RunOut | None
+    forecasts: tuple[PoolGrowth, ...]
+    """Each pool's growth, if it comes from the history."""
     plan: Assumptions | None
     """None if all is bought at once."""
     caveats: tuple[Caveat, ...]

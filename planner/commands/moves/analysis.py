@@ -30,7 +30,7 @@ from planner.questions.moving import keeping
 from planner.questions.reclaim import Terms, parse_reserve
 from planner.report.words import counted
 from planner.run import listed, run, start_budget, whole_number
-from planner.sources import InstanceSource, load_running
+from planner.sources import InstanceSource, load, load_running
 from solvers import Budget, MoveLimits, Policy, Standing, existing_violations
 
 
@@ -94,9 +94,11 @@ def moves(
         count = whole_number("the count", 1 if count is None else count, 1, MOST_NEW_GUESTS)
     elif max_moves is None:
         raise InputError("--count max needs --max-moves, the moves that you are willing to make")
-    terms = Terms(spared, parse_reserve(reserve), Growth.asked(growth, months), allow_downtime)
-    cloud = load_running(instance, qdevice)
+    cloud = load_running(start := load(instance), qdevice)
     chosen = policy_for(cloud, policy, release)
+    terms = Terms(spared, parse_reserve(reserve), None, allow_downtime)
+    if growth is not None or months is not None:
+        terms = replace(terms, growth=Growth.asked(growth, months, start, Standing(cloud, chosen)))
     asked = _limits(minimize, max_moves, max_fill, live_only)
     asked = replace(asked, ceilings=ceilings_for(cloud, ceiling, memory_ceiling))
     if relieve:
@@ -142,6 +144,7 @@ def _answer(
     trial = try_on_earlier_days(cloud, today, limits, try_out, times["trial"], adapt)
     outcome, reclaim, curve = question.search(Asked(cloud, today, trial.limits, times["search"]))
     plan, remarks = outcome.plan, [*existing_violations(cloud), *unmeasured_caveats(cloud)]
+    remarks += terms.growth.caveats if terms.growth else ()
     if cloud.measured and limits.ceilings.memory:
         remarks += unmeasured_caveats(cloud, "memory")
     load = check_load(today, plan if outcome.has_plan else None, trial, times["load"])

@@ -43,7 +43,8 @@ def savings_finding(report: MovesReport, found: Reclaim) -> Text:
 def saving_facts(report: MovesReport) -> Iterator[tuple[str, str]]:
     if (found := report.reclaim) and report.curve:
         terms, cluster, cost = report.terms, is_cluster(report.cloud), partial(_cost, report)
-        yield "Terms", promise_words(terms.spare, terms.kept_free, terms.months, cluster)
+        by_pool = bool(terms.kept_free_by_pool)
+        yield "Terms", promise_words(terms.spare, terms.kept_free, terms.months, cluster, by_pool)
         more = bolder_plans(found.with_downtime, found.by_allocations, found.freed, cost)
         yield "Beyond them", " ".join(more)
 

@@ -17,7 +17,7 @@ from planner.questions.growth import Growth
 from planner.questions.load import ceilings_for
 from planner.questions.reclaim import Terms, parse_reserve
 from planner.run import listed, run, start_budget
-from planner.sources import Document, InstanceSource, load_running
+from planner.sources import Document, InstanceSource, load, load_running
 from solvers import MoveLimits, Standing
 
 # Without a time limit, a report takes a second for this many servers, within these limits.
@@ -46,13 +46,14 @@ def cloud_report(
 ) -> CloudReport:
     """What a running cloud wastes and where it is at risk, pool by pool.
 
-    `growth` is percent a month, of which the plan keeps room for `months` months. `reserve` is a
-    share or "none", as is the `ceiling` on measured load. `since` is an earlier report.
+    `growth` is percent a month, of which the plan keeps room for `months` months. Without it, a
+    history gives each pool's growth. `reserve` is a share or "none", as is the `ceiling` on
+    measured load. `since` is an earlier report.
     """
     budget = start_budget(_MOST_SECONDS if time_limit is None else time_limit, workers, seed)
-    terms = Terms(True, parse_reserve(reserve), Growth.asked(growth, months))
+    terms = Terms(True, parse_reserve(reserve))
     earlier = None if since is None else saved(since)
-    cloud = load_running(instance, qdevice)
+    cloud = load_running(start := load(instance), qdevice)
     ceilings = ceilings_for(cloud, ceiling, memory_ceiling)
     terms = replace(terms, limits=MoveLimits(ceilings=ceilings))
     chosen = policy_for(cloud, policy, release)
@@ -68,9 +69,12 @@ def cloud_report(
         parts.caveats.append(Caveat(text))
     version = config.release if config else find_release(release_for(cloud, release))
     configured, work = bool(config and policy is not None), budget.part(_SHARE_FOR_ANALYSES)
-    report = run(
-        budget, lambda: measure_cloud(parts, configured, version, terms, listed(keep), work)
-    )
+
+    def measure() -> CloudReport:
+        growing = replace(terms, growth=Growth.asked(growth, months, start, parts.today))
+        return measure_cloud(parts, configured, version, growing, listed(keep), work)
+
+    report = run(budget, measure)
     if earlier:
         report = compared(report, earlier)
     return anonymous(report, cloud) if anonymize else report

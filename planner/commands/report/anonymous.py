@@ -21,6 +21,8 @@ from planner.commands.report.report import (
 )
 from planner.questions.audit.codes import KINDS as FINDINGS
 from planner.questions.effects import PoolState
+from planner.questions.forecast import Forecast
+from planner.questions.growth import PoolGrowth
 from planner.questions.load import LoadState
 from planner.questions.ratios import PoolRatios, SafeRatio
 from planner.questions.rightsizing import PoolSpare, ProjectSpare, SpareServer
@@ -30,6 +32,7 @@ _HIDDEN = "is hidden, since it may hold names: read it without --anonymize"
 # The fields that hold a name, or several, and what those name.
 _NAMES: dict[type, dict[str, str]] = {
     PoolReport: {"name": "pool", "switch_off": "host", "outside_ha": "server"},
+    PoolGrowth: {"pool": "pool"},
     PoolState: {"flavors_that_boot": "flavor"},
     FlavorRoom: {"name": "flavor"},
     LoadState: {"lost_host": "host"},
@@ -85,6 +88,8 @@ def _other_fields(part: object, names: Pseudonyms) -> dict[str, object]:
     match part:
         case PoolResource(name=name):
             return {"name": names.custom(name)}
+        case Forecast(resource=str(resource)):
+            return {"resource": names.custom(resource)}
         case PoolState(fill=fill):
             return {"fill": {names.custom(name): share for name, share in fill.items()}}
         case ReportedMove():

@@ -69,6 +69,7 @@ def measure_cloud(
     cases = parts.losses(times["failures"])
     turns = times["growth"].each(pools, shares=len(pools))
     ends = {pool: parts.run_out(pool, growth, turn) for pool, turn in turns if growth}
+    parts.caveats += growth.caveats if growth else ()
     trial = parts.trial(terms, times["trial"])
     found = parts.reclaim(replace(terms, limits=trial.limits), times["reclaim"])
     plan = found.outcome.plan if found.outcome.has_plan else None
@@ -78,6 +79,7 @@ def measure_cloud(
         hosts = [cloud.host_named[name] for name in pool.hosts]
         servers = [server for name in pool.hosts for server in cloud.servers_on(name)]
         off = [host for host in hosts if host.name in found.outcome.plan.emptied]
+        runs_out, forecast = ends.get(pool, (None, None))
         return PoolReport(
             name=pool.name,
             hosts=len(hosts),
@@ -87,7 +89,8 @@ def measure_cloud(
             resources=resources[pool.name],
             flavors=tuple(_room(cloud, f, pool, headroom.get(f), found) for f in pool.flavors),
             survival=_survival(pool.hosts, cases),
-            runs_out=ends.get(pool),
+            runs_out=runs_out,
+            growth=forecast,
             errors=tuple(errors[pool.name]),
             switch_off=tuple(host.name for host in off),
             cost_freed=plain(sum(host.cost for host in off)),
@@ -138,7 +141,13 @@ def _after_the_plan(
     )
     for pool, report, effect in zip(pools, reports, effects, strict=True):
         survival = _survival(remaining[pool], cases) if pool in remaining else report.survival
-        yield replace(report, survival_after=survival, before=effect.before, after=effect.after)
+        yield replace(
+            report,
+            survival_after=survival,
+            before=effect.before,
+            after=effect.after,
+            reserve=terms.kept_free_by_pool.get(pool.name, terms.kept_free),
+        )
 
 
 def _reclaimed(

@@ -12,7 +12,7 @@ from instances.model.names import some_of
 from instances.nova.releases import Release
 from planner.questions.audit.checks import audit_cloud
 from planner.questions.audit.findings import Finding
-from planner.questions.growth import Growth, RunOut, pool_run_out
+from planner.questions.growth import Growth, PoolGrowth, RunOut, pool_growth, pool_run_out
 from planner.questions.headroom import Headroom, measure_headroom
 from planner.questions.host_loss import Case, measure_failures
 from planner.questions.load import Trial, try_on_earlier_days, unmeasured_caveats
@@ -99,17 +99,24 @@ class Parts:
         self.caveats += [caveat for caveat in caveats if remarks or caveat.is_missing_fact]
         return {case.hosts[0]: case for case in cases}
 
-    def run_out(self, pool: HostPool, growth: Growth, budget: Budget) -> RunOut | None:
-        """When the pool is full, if its servers grow in their present mix."""
-        found = pool_run_out(self.cloud, pool, self.policy, growth, budget, at_best=True)
-        reached = (
-            found
-            and found.scheduler_complete
-            and (found.scheduler or found.months == growth.horizon)
+    def run_out(
+        self, pool: HostPool, growth: Growth, budget: Budget
+    ) -> tuple[RunOut | None, PoolGrowth | None]:
+        """When the pool is full at the earliest, and its forecast if the history gives one."""
+        if pool.name in growth.forecasts:
+            own = pool_growth(self.cloud, pool, self.policy, growth, budget, at_best=True)
+            ends = [own.earliest, own.latest]
+        else:
+            own = None
+            ends = [pool_run_out(self.cloud, pool, self.policy, growth, budget, at_best=True)]
+        reached = all(
+            end and end.scheduler_complete and (end.scheduler or end.months == growth.horizon)
+            for end in ends
         )
-        if not reached and any(self.cloud.server_indices[host] for host in pool.hosts):
+        grows = growth.covers(pool.name) and any(self.cloud.server_indices[h] for h in pool.hosts)
+        if grows and not reached:
             self.unfinished["growth"] = "The month in which some pool runs out was not reached."
-        return found
+        return ends[0], own
 
     def ratios(
         self, pools: Sequence[HostPool], ceilings: Ceilings, budget: Budget

@@ -10,7 +10,7 @@ from instances.formats.doubt import Range
 from instances.formats.json_fields import json_fields
 from instances.formats.plan import Saving
 from planner.questions.effects import PoolState
-from planner.questions.growth import RunOut
+from planner.questions.growth import PoolGrowth, RunOut
 from planner.questions.load import LoadCheck
 from planner.questions.ratios import PoolRatios
 from planner.questions.rightsizing import Rightsizing
@@ -113,6 +113,7 @@ class PoolReport:
     flavors: tuple[FlavorRoom, ...]
     survival: Survival
     runs_out: RunOut | None
+    """With a forecast, the early end of the range."""
     errors: tuple[AuditError, ...]
     switch_off: tuple[str, ...]
     cost_freed: float
@@ -122,6 +123,10 @@ class PoolReport:
     """The guests of a Proxmox cluster that HA does not restart. No loss counts them."""
     before: PoolState | None = None
     after: PoolState | None = None
+    growth: PoolGrowth | None = None
+    """What the history says, if no growth was given."""
+    reserve: float | None = None
+    """The share that the plan keeps free here."""
 
     @property
     def blocked(self) -> list[FlavorRoom]:

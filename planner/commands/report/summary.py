@@ -1,11 +1,12 @@
 """The sentences of a report that the person who pays for the hosts reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from instances.model.names import some_of
 from planner.commands.report.advice_view import ratio_summary, rightsizing_summary
 from planner.commands.report.report import CloudReport, PoolReport, Reclaimed
+from planner.questions.growth import PoolGrowth
 from planner.questions.load import TOLERATED, LoadCheck
 from planner.questions.load_view import ceiling_words, coverage_words, time_share, unmeasured_words
 from planner.questions.views import (
@@ -13,6 +14,8 @@ from planner.questions.views import (
     CUT_SHORT,
     bolder_plans,
     cost_words,
+    full_range,
+    grouped,
     moves_words,
     pool_labels,
     promise_words,
@@ -79,7 +82,11 @@ def summary(report: CloudReport) -> Facts:
         "Measured": coverage_words(report.load.coverage) if report.load else "",
         "Overload": _overload(report.load) if report.load else "",
         "Saving": " ".join(_saving(report, plan)) if plan else "",
-        "Terms": promise_words(True, plan.reserve, plan.months, report.is_cluster) if plan else "",
+        "Terms": promise_words(
+            True, plan.reserve, plan.months, report.is_cluster, not report.growth
+        )
+        if plan
+        else "",
         "Load": ceiling_words(report.load.ceilings) if report.load and plan else "",
         "Ratios": ratio_summary(report),
         "Servers": rightsizing_summary(report),
@@ -151,7 +158,7 @@ def _which(some: int, among: int) -> str:
 
 def _growth(report: CloudReport) -> str:
     if not report.growth:
-        return ""
+        return " ".join(_forecasts([pool.growth for pool in report.pools if pool.growth]))
     pace = f"At {number(report.growth)}% a month, with every host on"
     tried = [(pool.name, pool.runs_out) for pool in report.pools if pool.runs_out]
     ends = sorted((o.scheduler, name) for name, o in tried if o.scheduler and o.scheduler_complete)
@@ -161,6 +168,29 @@ def _growth(report: CloudReport) -> str:
     if "growth" in report.unfinished or not tried:
         return f"{pace}: not decided."
     return f"{pace}, every pool lasts {counted(min(out.months for _, out in tried), 'month')}."
+
+
+def _forecasts(pools: Sequence[PoolGrowth]) -> Iterator[str]:
+    labels = pool_labels(own.pool for own in pools)
+    ends = [(own.earliest, own) for own in pools if own.forecast.by_month]
+    full = [
+        (out.lasts, own) for out, own in ends if out and out.scheduler and out.lasts is not None
+    ]
+    pace = "As the history grew, with every host on"
+    if full:
+        full.sort(key=lambda entry: entry[0])
+        months = (f"month {full_range(own)} ({labels[own.pool]})" for _, own in full)
+        yield f"{pace}, new guests are first refused in {some_of(months, 5)}."
+    elif ends:
+        lasts = [out.lasts if out else None for out, _ in ends]
+        least = counted(min(months or 0 for months in lasts), "month")
+        said = f"no pool with an estimate is full within {least}"
+        yield f"{pace}: not decided." if None in lasts else f"{pace}, {said}."
+    for reason, names in grouped(
+        (own.forecast.reason or "", labels[own.pool]) for own in pools
+    ).items():
+        if reason:
+            yield f"There is no estimate for {some_of(names)}: {reason}."
 
 
 def _audit(report: CloudReport) -> str:

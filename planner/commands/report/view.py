@@ -21,7 +21,7 @@ from planner.commands.report.summary import has_costs, headline, money, summary
 from planner.questions.effects import PoolEffect
 from planner.questions.growth import RunOut
 from planner.questions.load_view import load_section
-from planner.questions.views import before_and_after, pool_labels, run_out_text
+from planner.questions.views import before_and_after, forecast_section, pool_labels, run_out_text
 from planner.report.blocks import (
     Block,
     Bullets,
@@ -63,6 +63,7 @@ def page(report: CloudReport) -> Page:
             late,
             Section("Pools", [_overview(report)]),
             before_and_after(effects, report.horizon),
+            forecast_section([p.growth for p in report.pools if p.growth], _use_of_growth(report)),
             load_section(report.load),
             *ratio_sections(report),
             rightsizing_section(report),
@@ -75,6 +76,14 @@ def page(report: CloudReport) -> Page:
         Text(_READING, "quiet"),
         records=lambda: [key._asdict() | {"value": n} for key, n in figures(saved(report)).items()],
     )
+
+
+def _use_of_growth(report: CloudReport) -> str:
+    if not (plan := report.reclaim) or plan.reserve is None:
+        return ""
+    if plan.months:
+        return "The plan keeps room for the high end."
+    return "The plan keeps only its reserve; --months N keeps room for the high end."
 
 
 def _pool_labels(report: CloudReport) -> dict[str, str]:
@@ -147,7 +156,9 @@ def _pool(report: CloudReport, pool: PoolReport) -> Section:
     facts = {
         "Switch off": f"{some_of(pool.switch_off, 12)}{saving}." if pool.switch_off else "",
         "Host loss": _survival(pool),
-        "Growth": _growth(pool.runs_out) if pool.runs_out else "",
+        "Growth": "At its highest: " * bool(pool.growth) + _growth(pool.runs_out)
+        if pool.runs_out
+        else "",
     }
     losses = [
         (x.host, x.guests, x.scheduler, known_range(Range(x.bound, x.best)))
