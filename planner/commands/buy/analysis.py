@@ -129,7 +129,7 @@ def buy(
             unplaced,
             runs_out,
             forecasts or (),
-            terms and Assumptions.of(terms, growth, catalogue is not None),
+            Assumptions.of(terms, growth, catalogue is not None) if terms else None,
             caveats,
         )
 

@@ -188,7 +188,7 @@ class Needs:
     def _zone_of(self, guest: Request) -> str | None:
         copied = guest.spec.host if isinstance(guest.spec, ServerSpec) else ""
         host = self._problem.owned.host_named.get(copied)
-        return guest.zone or (host and (host.zone or DEFAULT_ZONE))
+        return guest.zone or (host.zone or DEFAULT_ZONE if host else None)
 
     def _takes(self, demand: Demand) -> Counter[str]:
         """Its resources and devices, as the first host that has them all counts them."""

@@ -45,13 +45,13 @@ class ScheduleProblem:
         starts.update(retirement.month for retirement in terms.retirements)
         self.periods = [range(*ends) for ends in pairwise((*sorted(starts), months))]
         self.retiring = [
-            [host for host in cloud.hosts if host.name in retirement.hosts]
+            [host for host in self.owned.hosts if host.name in retirement.hosts]
             for retirement in terms.retirements
         ]
-        yearly = [
-            sum(host.cost for host in hosts if cloud.is_paid_for(host)) * terms.counts_owned_cost
-            for hosts in self.retiring
-        ]
+        paid = {
+            h.name: h.cost for h in cloud.hosts if terms.counts_owned_cost and cloud.is_paid_for(h)
+        }
+        yearly = [sum(paid.get(name, 0) for name in entry.hosts) for entry in terms.retirements]
         self.prices = [Fraction(offer.price) for offer in offers] + [Fraction(0)] * len(yearly)
         self.monthly = [Fraction(n, 12) for n in (*(o.yearly_cost for o in offers), *yearly)]
         """By place in a fleet, as are the `prices`, the cost of a month's service."""
@@ -83,10 +83,10 @@ class ScheduleProblem:
         return self.terms.survive_failure and (arrived or not self.offers)
 
     def cost(self, schedule: Schedule) -> Fraction:
-        total = sum(price * n for price, n in zip(self.prices, schedule[-1], strict=True))
+        total = Fraction(sum(price * n for price, n in zip(self.prices, schedule[-1], strict=True)))
         for months, fleet in zip(self.periods, schedule, strict=True):
             total += len(months) * sum(c * n for c, n in zip(self.monthly, fleet, strict=True))
-        return Fraction(total)
+        return total
 
     def arrivals(self, months: Iterable[int]) -> list[Request]:
         return list(chain.from_iterable(self.terms.arrivals[month] for month in months))
@@ -127,20 +127,22 @@ class ScheduleProblem:
 
     def kind_of(self, guest: Request) -> Hashable:
         """Guests of one kind fit the same offers as often."""
-        server = self.server_named.get(guest.name)
-        reach = server and self.mobility.targets(server, "move", doubtful=True)
-        return guest.demand, guest.zone, self.offered.rules.guest_key(guest), reach
+        return guest.demand, guest.zone, self.offered.rules.guest_key(guest), self._reach(guest)
 
     def fitting(self, guest: Request) -> Ints:
         """By place in a fleet, how many such guests a new host takes at most."""
         if (kind := self.kind_of(guest)) not in self._fitting:
-            server = self.server_named.get(guest.name)
-            reach = server and self.mobility.targets(server, "move", doubtful=True)
-            alone = replace(guest, group=None, only_hosts=reach if server else guest.only_hosts)
+            alone = replace(guest, group=None, only_hosts=self._reach(guest))
             hosts = self.offered.only_hosts([host.name for host in self.samples])
-            most = FreeCapacity(hosts.with_requests([alone])).most(alone) if self.offers else []
-            self._fitting[kind] = np.array([*most, *[0] * len(self.retiring)], np.int64)
+            most = self._fitting[kind] = np.zeros(len(self.prices), np.int64)
+            if self.offers:
+                most[: len(self.offers)] = FreeCapacity(hosts.with_requests([alone])).most(alone)
         return self._fitting[kind]
+
+    def _reach(self, guest: Request) -> frozenset[str] | None:
+        """Among the offered hosts, where a running server may go."""
+        server = self.server_named.get(guest.name)
+        return self.mobility.targets(server, "move", doubtful=True) if server else None
 
     @cached_property
     def _ample(self) -> int:

@@ -170,9 +170,9 @@ def test_each_zone_gets_the_hosts_that_keep_its_reserve():
 
 def test_a_pool_that_nothing_on_sale_suits_is_named_with_its_flavor_and_month():
     document = running({"old": (8, [2] * 4)})
-    inventories = {"PCPU": 8, "MEMORY_MB": 64}
+    inventories = {"VGPU": 2, "MEMORY_MB": 64}
     document["hosts"].append({"name": "fast", "inventories": inventories})
-    specs = {"resources:PCPU": "4", "resources:VCPU": "0"}
+    specs = {"resources:VGPU": "1", "resources:VCPU": "0"}
     document["flavors"].append({"name": "own", "vcpus": 4, "ram": 1, "extra_specs": specs})
     document["servers"].append({"name": "p", "flavor": "own", "host": "fast"})
     options = {"growth": 100, "months": 2, "every": 2, "reserve": "none"}
