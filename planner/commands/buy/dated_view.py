@@ -92,7 +92,8 @@ def _next_order(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
         types = Counter[str]()
         for order in due:
             types[order.type] += order.count
-        listed = some_of((f"{count:,} {name}" for name, count in types.most_common()), 5)
+        like = "" if plan.has_catalogue else "like "
+        listed = some_of((f"{count:,} {like}{name}" for name, count in types.most_common()), 5)
         yield f"Order {counted(types.total(), 'host')} {when}, for {_price(report, due)}: {listed}."
     if quote.status == "unknown" and quote.price is not None and not report.doubt:
         yield "This plan does not hold: the pools together need more than their shared storage has."
