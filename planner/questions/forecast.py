@@ -83,9 +83,13 @@ def forecast(stays: Stays, first: float, end: float, horizon: int, stated_for: i
     # The unit is the guest that a typical part of the resource belongs to.
     unit = (sizes**2).sum() / sizes.sum()
     levels = np.append(stays.running(end - _WEEK * np.arange(weeks, 0, -1.0)), sizes.sum()) / unit
-    ahead = np.arange(horizon + 1) * _WEEKS_IN_A_MONTH
-    fits = [_fit(levels, ahead, compounds) for compounds in (False, True)]
-    fits = [fit for fit in fits if fit.aic <= min(other.aic for other in fits) + _RULED_OUT]
+    ahead = np.arange(horizon + 1, dtype=np.float64) * _WEEKS_IN_A_MONTH
+    steady, compound = (_fit(levels, ahead, compounds) for compounds in (False, True))
+    fits = [
+        fit for fit in (steady, compound) if fit.aic <= min(steady.aic, compound.aic) + _RULED_OUT
+    ]
+    if begins > first and fits[0] is steady:
+        fits = [steady]  # A pool that was nearly empty has grown by many percent at any pace.
     paths = {
         "low": np.min([fit.expected - fit.margin for fit in fits], axis=0),
         "expected": np.mean([fit.expected for fit in fits], axis=0),
@@ -129,8 +133,8 @@ def _fit(levels: Floats, ahead: Floats, compounds: bool) -> _Fit:
     # A quiet history does not prove that no guest will ever come or go.
     noise = max(found.cov_params()[0, 0] * information, 1 / during.sum())
     if compounds:
-        # No history shows that growth compounds for longer than the history itself.
-        compounding = np.minimum(ahead, weeks) if drift > 0 else ahead
+        # Growth compounds for as long as it was seen to, and until demand has doubled at most.
+        compounding = ahead.clip(max=min(weeks, np.log(2) / drift)) if drift > 0 else ahead
         reached = now * np.exp(drift * compounding)
         expected = reached * (1 + drift * (ahead - compounding))
     else:

@@ -102,9 +102,9 @@ class Growth:
     @property
     def is_known(self) -> bool:
         """Whether it is given, or estimated for some pool."""
-        return self.covers(None) or any(map(self.covers, self.forecasts))
+        return bool(self.percent) or any(map(self.covers, self.forecasts))
 
-    def covers(self, pool: str | None) -> bool:
+    def covers(self, pool: str) -> bool:
         return bool(self.percent or (pool in self.forecasts and self.forecasts[pool].by_month))
 
     def require_estimate(self) -> None:
@@ -220,6 +220,6 @@ def pool_growth(
     cloud: Cloud, pool: HostPool, policy: Policy, growth: Growth, budget: Budget, at_best: bool
 ) -> PoolGrowth:
     """The pool's forecast, with the range of months in which it runs out."""
-    earliest = pool_run_out(cloud, pool, policy, growth, budget.part(0.7), at_best)
+    earliest = pool_run_out(cloud, pool, policy, growth, budget, at_best)
     latest = pool_run_out(cloud, pool, policy, replace(growth, end="low"), budget, at_best=False)
     return PoolGrowth(pool.name, growth.forecasts[pool.name], earliest, latest)

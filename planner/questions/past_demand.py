@@ -65,7 +65,7 @@ class PastDemand:
         servers = [server for host in pool.hosts for server in self._today.cloud.servers_on(host)]
         running = [server.as_request() for server in servers]
         resource = self._scarcest(pool, running)
-        rows = [
+        rows: list[tuple[float, float, float]] = [
             (
                 self._booted.get((s.spec and s.spec.request) or "", -np.inf),
                 np.inf,
@@ -87,11 +87,13 @@ class PastDemand:
         return min(deleted if is_gap else first, self.end)
 
     def _scarcest(self, pool: HostPool, guests: Sequence[Request]) -> str:
+        """Growth copies the whole mix, so only a resource that most guests use can measure it."""
         capacity = self._usage.capacity(map(self._today.cloud.host_named.__getitem__, pool.hosts))
-        asked = Counter[str]()
-        for guest in guests:
-            asked.update(_sizes(guest))
-        names = sorted(capacity, key=resource_order)
+        asked, users = Counter[str](), Counter[str]()
+        for sizes in map(_sizes, guests):
+            asked.update(sizes)
+            users.update((+sizes).keys())
+        names = sorted((r for r in capacity if 2 * users[r] >= len(guests)), key=resource_order)
         return max(names, key=lambda name: asked[name] / capacity[name], default="MEMORY_MB")
 
     @cached_property

@@ -193,10 +193,8 @@ def full_range(own: PoolGrowth) -> str:
         return "not decided"
     if early.scheduler is None:
         return f"after {early.months}"
-    if not late or not late.scheduler_complete:
+    if not late or not late.scheduler_complete or late.scheduler is None:
         return f"{early.scheduler} or later"
-    if late.scheduler is None:
-        return f"{early.scheduler} to after {late.months}"
     return " to ".join(map(str, sorted({early.scheduler, late.scheduler})))
 
 

@@ -153,12 +153,11 @@ def _may_bind(resource: PoolResource) -> bool:
 
 def _pool(report: CloudReport, pool: PoolReport) -> Section:
     saving = f", for {money(report, pool.cost_freed)}" * has_costs(report)
+    subject = "At the high end of its growth, it" if pool.growth else "It"
     facts = {
         "Switch off": f"{some_of(pool.switch_off, 12)}{saving}." if pool.switch_off else "",
         "Host loss": _survival(pool),
-        "Growth": "At its highest: " * bool(pool.growth) + _growth(pool.runs_out)
-        if pool.runs_out
-        else "",
+        "Growth": _growth(pool.runs_out, subject) if pool.runs_out else "",
     }
     losses = [
         (x.host, x.guests, x.scheduler, known_range(Range(x.bound, x.best)))
@@ -201,10 +200,10 @@ def _survival(pool: PoolReport) -> str:
     return " ".join(said) or "The loss of any one host is survived."
 
 
-def _growth(out: RunOut) -> str:
+def _growth(out: RunOut, subject: str) -> str:
     if out.scheduler is None:
-        return f"It lasts all {counted(out.months, 'month')}."
-    return run_out_text("It", "the scheduler", out).text
+        return f"{subject} lasts all {counted(out.months, 'month')}."
+    return run_out_text(subject, "the scheduler", out).text
 
 
 def _remedy(flavor: FlavorRoom) -> str:
