@@ -22,6 +22,8 @@ class Behaviour(Enum):
     MOVES_MDEVS_LIVE = auto()
     MOVES_PCI_DEVICES_LIVE = auto()
     MOVES_VTPMS_LIVE = auto()
+    KEEPS_ZONES_OF_USED_HOSTS = auto()
+    """A host with servers may not join or leave an aggregate if that changes its zone."""
 
 
 def _until(last: int) -> range:
@@ -44,6 +46,7 @@ DIFFERENCES: dict[Behaviour | str, range] = {
     "NumInstancesWeigher": _since(28),
     "num_instances_weight_multiplier": _since(28),
     Behaviour.MOVES_MDEVS_LIVE: _since(29),
+    Behaviour.KEEPS_ZONES_OF_USED_HOSTS: _since(29),
     Behaviour.PINS_AGAINST_CELL_MEMORY: _until(29),
     Behaviour.READS_ONE_TENANT_KEY: _until(29),
     "ImagePropertiesWeigher": _since(31),

@@ -7,8 +7,9 @@ from fractions import Fraction
 from instances.errors import InputError, unknown
 from instances.formats import limits
 from instances.formats.fields import exact
-from instances.formats.schema import GuestSpec, Instance, RequestSpec
+from instances.formats.schema import AggregateSpec, GuestSpec, Instance, RequestSpec
 from instances.model.names import FreeNames, copy_names
+from instances.nova.metadata import split
 from instances.studies.schema import EVERY_FLAVOR, FlavorChange
 
 
@@ -29,13 +30,24 @@ def with_flavor(instance: Instance, name: str, change: FlavorChange) -> Instance
     booted = name
     while booted in flavors:
         booted += " (as booted)"
+    aggregates = instance.aggregates
     if any(server.flavor == name for server in instance.servers):
+        aggregates = tuple(_admitting(aggregate, name, booted) for aggregate in aggregates)
         flavors[booted] = old.model_copy(update={"name": booted})
     servers = tuple(
         server.model_copy(update={"flavor": booted}) if server.flavor == name else server
         for server in instance.servers
     )
-    return instance.model_copy(update={"flavors": tuple(flavors.values()), "servers": servers})
+    changed = {"flavors": tuple(flavors.values()), "servers": servers, "aggregates": aggregates}
+    return instance.model_copy(update=changed)
+
+
+def _admitting(aggregate: AggregateSpec, name: str, booted: str) -> AggregateSpec:
+    """An aggregate that is kept for a flavor by name is kept for its running servers too."""
+    if name not in split(listed := aggregate.metadata.get("instance_type", "")):
+        return aggregate
+    metadata = aggregate.metadata | {"instance_type": f"{listed},{booted}"}
+    return aggregate.model_copy(update={"metadata": metadata})
 
 
 def with_demand(instance: Instance, factors: Mapping[str, float]) -> Instance:

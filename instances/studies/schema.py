@@ -75,10 +75,38 @@ class FlavorChange(Record):
     """Set on top of the flavor's own. Null removes one."""
 
 
+class NewAggregate(Record):
+    """An aggregate with no hosts yet. `move_hosts` and `add_hosts` give it some."""
+
+    name: Name
+    metadata: dict[Name, Text] = Field(default_factory=dict)
+
+
+class AggregateChange(Record):
+    """New metadata for an aggregate."""
+
+    metadata: dict[Name, Text | None] = Field(default_factory=dict)
+    """Set on top of the aggregate's own. Null removes a key."""
+
+
+class HostMove(Record):
+    """Hosts that leave one aggregate, join another, or both."""
+
+    hosts: Names | None = None
+    """Hosts or aggregates. If absent, all the hosts of `from`."""
+    source: Name | None = Field(None, alias="from")
+    to: Name | None = None
+    count: Amount | None = None
+    """Only this many move: those in service that have the fewest servers."""
+
+
 class Changes(Record):
     """What a scenario changes in the base."""
 
+    add_aggregates: Annotated[tuple[NewAggregate, ...], _one_or_more(NewAggregate)] = ()
+    aggregates: dict[Name, AggregateChange] = Field(default_factory=dict)
     add_hosts: Annotated[tuple[NewHosts, ...], _one_or_more(NewHosts)] = ()
+    move_hosts: Annotated[tuple[HostMove, ...], _one_or_more(HostMove)] = ()
     inventories: Annotated[tuple[InventoryChange, ...], _one_or_more(InventoryChange)] = ()
     flavors: dict[Name, FlavorChange] = Field(default_factory=dict)
     demand: Annotated[
@@ -124,7 +152,7 @@ class Study(Record):
     seeds: Annotated[tuple[Amount, ...], Field(min_length=1), _one_or_more(int)] = (0,)
     """Seed 0 keeps the file's order. Others shuffle the requests that arrive together."""
     headroom: Names = ()
-    """Flavors of which to count how many more fit."""
+    """Flavors of which to count how many more fit. Without requests, all are counted."""
     scenarios: Annotated[tuple[Scenario, ...], Field(min_length=1)]
 
 

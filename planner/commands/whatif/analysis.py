@@ -69,7 +69,7 @@ def run_plan(
         else:
             notes = planned.run.notes + unsaved.get(key, ())
             runs.append(replace(planned.run, result=found, reused=key in saved, notes=notes))
-    return StudyReport(plan.name, plan.description, tuple(runs), len(outcomes) < len(jobs))
+    return plan.report(runs, len(outcomes) < len(jobs))
 
 
 def _task(job: StudyJob, _: Budget) -> dict[str, Any]:

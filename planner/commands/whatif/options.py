@@ -42,7 +42,6 @@ def whatif(
     from instances.studies.errors import StudyError
     from planner.commands.whatif.analysis import run_plan
     from planner.commands.whatif.plan import plan_study
-    from planner.commands.whatif.report import StudyReport
     from planner.commands.whatif.store import Store
     from planner.commands.whatif.view import CheckedStudy
 
@@ -56,7 +55,7 @@ def whatif(
         raise Exit(2) from None
     check_outputs([output, csv, html], *plan.inputs)
     if check:
-        return Reply(CheckedStudy(StudyReport(plan.name, "", tuple(p.run for p in plan.runs))))
+        return Reply(CheckedStudy(plan.report(planned.run for planned in plan.runs)))
     budget = start_budget(workers=workers)
     report = run(budget, lambda: run_plan(plan, Store(cache), budget, cluster, fresh))
     if report.interrupted:

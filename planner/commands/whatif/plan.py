@@ -1,7 +1,7 @@
 """From a study file to its runs. Everything that can be wrong is found here, before any solve."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from instances.formats.fields import plain
 from instances.formats.schema import Instance
 from instances.formats.yaml_file import read_yaml
 from instances.model.cloud import Cloud
+from instances.nova.releases import find_release
 from instances.resolve import read_cloud
 from instances.studies.apply import apply
 from instances.studies.errors import ErrorCollector
@@ -21,13 +22,14 @@ from instances.studies.reader import BASELINE, Variant, read_study
 from instances.studies.schema import Changes, Study
 from instances.studies.sweeps import point_label
 from planner.commands.whatif.job import StudyJob
+from planner.commands.whatif.layout import misplaced_notes, misplaced_servers, unread_notes
 from planner.commands.whatif.policy import StudyPolicy, study_policy
-from planner.commands.whatif.report import Run
+from planner.commands.whatif.report import Run, StudyReport
 from planner.commands.whatif.store import digest
 from planner.policies.lookup import release_for
 from planner.run import start_budget
 from planner.version import code_version
-from solvers import existing_violations
+from solvers import Policy, existing_violations
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class StudyPlan:
     runs: tuple[PlannedRun, ...]
     inputs: tuple[str, ...]
     """The files that were read."""
+    flavors: tuple[str, ...]
+    """Those that the study lists under `headroom`."""
+
+    def report(self, runs: Iterable[Run], interrupted: bool = False) -> StudyReport:
+        return StudyReport(self.name, self.description, tuple(runs), interrupted, self.flavors)
 
 
 def plan_study(
@@ -85,7 +92,8 @@ def plan_study(
     assert base is not None
     inputs = filter(None, (file, base.source, *(policy.file for policy in policies)))
     name = study.name or Path(file).stem or "study"
-    return StudyPlan(name, study.description or "", tuple(runs), tuple(dict.fromkeys(inputs)))
+    files = tuple(dict.fromkeys(inputs))
+    return StudyPlan(name, study.description or "", tuple(runs), files, study.headroom)
 
 
 def _base(study: Study, folder: Path, errors: ErrorCollector) -> Cloud | None:
@@ -116,32 +124,44 @@ def _runs(
     time_limit: float,
     errors: ErrorCollector,
 ) -> Iterator[PlannedRun]:
-    before = errors.count
-    changed = apply(variant, base, errors, study.value)
+    before, changes = errors.count, variant.changes
+    config = policy.policy.nova_config if policy else None
+    release = config.release if config else find_release(policy.release if policy else None)
+    changed = apply(variant, base, errors, study.value, release)
     if errors.count > before or policy is None:
         return
-    for flavor in variant.changes.flavors:  # Reading checks only the flavors that a guest has.
+    for flavor in changes.flavors:  # Reading checks only the flavors that a guest has.
         with errors.at(f"{variant.place}.flavors.{flavor}"):
             changed.cloud.guest(flavor)
     with errors.at(variant.place or "base", point_label(variant.point)):
         policy.policy.start(changed.cloud.emptied())  # It may refuse this kind of cloud.
-    faults = _new_faults(base, changed.cloud) if variant.place else ()
+    faults = _new_faults(base, changed.cloud, policy.policy) if variant.place else ()
     notes = (*changed.notes, *(f"after this change, {fault.text}" for fault in faults))
-    if changed.displaced and study.headroom:
+    misplaced = {}
+    if changes.add_aggregates or changes.aggregates or changes.move_hosts:
+        misplaced = misplaced_servers(base, changed.cloud, policy.policy)
+        notes += (*misplaced_notes(misplaced), *unread_notes(changes, changed.cloud, policy.policy))
+    flavors = study.headroom
+    if not base.requests:
+        flavors = tuple(dict.fromkeys((*flavors, *base.try_flavors()[0])))
+    elif changed.displaced and flavors:
         notes += ("headroom is counted before the displaced servers are placed again",)
     version, name, displaced = code_version(), policy.policy.name, plain(changed.displaced)
     instance = changed.instance.model_copy(update={"release": policy.release})
-    content = digest([version, instance.to_dict(), policy.content, time_limit, study.headroom])
+    asked = flavors, tuple(sorted(base.on_volumes)), not base.requests
+    content = digest([version, instance.to_dict(), policy.content, time_limit, asked])
+    removed = tuple(host for host in base.host_index if host not in changed.cloud.host_index)
     with_usage, series = usage or (None, None)
     for seed in study.seeds:
-        run = Run(variant.scenario, variant.point, seed, name, displaced, notes, new_faults=faults)
+        run = Run(variant.scenario, variant.point, seed, name, displaced, notes)
+        run = replace(run, new_faults=faults, misplaced=misplaced, removed_hosts=removed)
         job = StudyJob(
-            instance, policy.portable, seed, time_limit, study.headroom, with_usage, changed.evicted
+            instance, policy.portable, seed, time_limit, *asked, with_usage, changed.evicted
         )
         yield PlannedRun(run, job, digest([content, seed, series, changed.evicted]))
 
 
-def _new_faults(base: Cloud, changed: Cloud) -> tuple[Caveat, ...]:
-    faults = existing_violations(changed)
-    known = existing_violations(base) if faults else ()
+def _new_faults(base: Cloud, changed: Cloud, policy: Policy) -> tuple[Caveat, ...]:
+    faults = existing_violations(changed.under(policy.rules))
+    known = existing_violations(base.under(policy.rules)) if faults else ()
     return tuple(fault for fault in faults if fault not in known)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -16,11 +16,13 @@ from instances.model.names import some_of
 from instances.model.overload import Overload
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point, point_label
+from planner.commands.whatif.ranking import Comparison, rank
 from planner.estimates import Bracket, Estimate
 from planner.questions.load import TOLERATED
 
 SIDES = ("policy", "optimum")
 HEADROOM = "headroom:"
+FATAL = "fatal_losses"
 STAGES = ("placed", "filled")
 """Load is replayed after the requests are placed, and again once the room is filled."""
 
@@ -41,6 +43,9 @@ class Run(WithCaveats):
     reused: bool = False
     new_faults: tuple[Caveat, ...] = ()
     """What the running servers break only after the change. The notes tell of these."""
+    misplaced: Mapping[str, str] = field(default_factory=dict)
+    """Each running server that the changed aggregates would refuse on its host, and why."""
+    removed_hosts: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -61,6 +66,26 @@ class Run(WithCaveats):
     def load(self) -> Mapping[str, Any]:
         """It is empty unless the base is measured."""
         return self.result.get("load", {}) if self.result else {}
+
+    @property
+    def losses(self) -> Mapping[str, Any]:
+        """What the loss of each host does. It is empty if the base has requests."""
+        return self.result.get("losses", {}) if self.result else {}
+
+    @property
+    def unplaced(self) -> int:
+        """How many of the guests that it adds or displaces are refused, if the base has none."""
+        return self.result.get("unplaced", 0) if self.result else 0
+
+    @property
+    def flavors(self) -> list[str]:
+        """Those whose room was counted."""
+        return list(self.result["headroom"]) if self.result else []
+
+    def room(self, flavor: str, side: str = "policy") -> Interval | None:
+        """None if a missing fact bears on it."""
+        name = HEADROOM + flavor
+        return self.figures(side)[name] if self.settled(side, name) else None
 
     def overload(self, stage: str, when: str = "running") -> Overload | None:
         """None if it is unknown. `when` is `running` or `one_host_lost`."""
@@ -90,6 +115,9 @@ class Run(WithCaveats):
             found = counts["policy_fits" if side == "policy" else "fits"]
             complete = side == "policy" and counts["policy_complete"]
             ends[HEADROOM + flavor] = [found, found if complete else counts["bound"] or found]
+        if self.losses:
+            fatal = len(self.losses[side]["fatal"])
+            ends[FATAL] = [fatal, fatal + len(self.losses[side]["open"])]
         return {name: Interval(min(pair), max(pair)) for name, pair in ends.items()}
 
     def settled(self, side: str, name: str) -> bool:
@@ -97,7 +125,8 @@ class Run(WithCaveats):
         figures = self.figures(side)
         if name not in figures or name in self.unknown_on(side):
             return False
-        above = [] if name.startswith(HEADROOM) else list(figures)[: list(figures).index(name)]
+        alone = name == FATAL or name.startswith(HEADROOM)
+        above = [] if alone else list(figures)[: list(figures).index(name)]
         return all(figures[other].low == figures[other].high for other in above)
 
 
@@ -121,8 +150,8 @@ class Difference:
 def difference(run: Run, baseline: Run, side: str, name: str) -> Difference:
     if not (run.settled(side, name) and baseline.settled(side, name)):
         return Difference()
-    if run.displaced and name.startswith(HEADROOM):  # It leaves the displaced servers out.
-        return Difference()
+    if run.displaced and name.startswith(HEADROOM) and not run.losses:
+        return Difference()  # It leaves the displaced servers out.
     ours, theirs = run.figures(side)[name], baseline.figures(side)[name]
     # A displaced server that finds a host is no gain, and one that finds none is a loss.
     owed = exact(run.displaced) if name == "admitted" else 0
@@ -161,6 +190,18 @@ class StudyReport(WithCaveats):
     """The baseline's come first, and the others in the order of the file."""
     interrupted: bool = False
     """Whether a stop left some runs with the status `not_run`."""
+    flavors: tuple[str, ...] = ()
+    """Those that the study lists under `headroom`. If it lists none, all count in the ranking."""
+
+    @cached_property
+    def by_room(self) -> bool:
+        """Whether the base has no requests, so that room and lost hosts decide."""
+        return any(run.losses for run in self.runs)
+
+    @cached_property
+    def ranking(self) -> tuple[Comparison, ...]:
+        """The scenarios from best to worst. It is empty if the base has requests."""
+        return rank(self)
 
     @cached_property
     def baselines(self) -> dict[int, Run]:
@@ -228,6 +269,7 @@ class StudyReport(WithCaveats):
         runs = [self._entry(run) for run in self.runs]
         own = {"name": self.name, "runs": runs, "interrupted": self.interrupted}
         own["averages"] = json_value(self.averages)
+        own["ranking"] = json_value(self.ranking)
         return own | caveat_fields(self.caveats, self.doubt)
 
     def _entry(self, run: Run) -> dict[str, Any]:

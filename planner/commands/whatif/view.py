@@ -7,10 +7,13 @@ from typing import Any
 
 from instances.formats.caveats import WithCaveats
 from instances.formats.result import Interval
+from instances.model.names import some_of
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
+from planner.commands.whatif import room_view
 from planner.commands.whatif.load_view import load_finding, load_section, sweep_chart
 from planner.commands.whatif.report import (
+    FATAL,
     HEADROOM,
     SIDES,
     STAGES,
@@ -58,27 +61,46 @@ class CheckedStudy(WithCaveats):
 def page(report: StudyReport | CheckedStudy) -> Page:
     if isinstance(report, CheckedStudy):
         return Page("", Text(f"The study is valid: {counted(report.runs, 'run')}."))
-    names = _figure_names(report) or ["admitted"]
-    first, *rest = map(_label, names)
-    rows = [row for run in report.runs for row in _rows(report, run, names)]
     variables = list(dict.fromkeys(name for run in report.runs for name in run.point))
     reused = sum(run.reused for run in report.runs)
-    table = Table(["Scenario", "By"], [first, "Regret", *rest], rows)
-    findings = load_finding(report), _finding_over_seeds(report) or _finding(report)
+    table, blocks = _table(report), list[Block]()
+    if report.by_room:
+        findings = [room_view.room_finding(report), load_finding(report)]
+        blocks += *room_view.room_blocks(report), Section("Added and displaced guests", [table])
+        reading = room_view.READING + f" {READING}" * bool(table.rows)
+    else:
+        admitted = _finding_over_seeds(report) or _finding(report)
+        findings, reading = [load_finding(report), admitted, _misplaced(report)], READING
+        blocks += _over_seeds(report), Section("Each seed", [table]) if report.averages else table
     return Page(
         f"{report.name}: {counted(len(report.runs), 'run')}, {reused:,} reused",
-        Text(" ".join(filter(None, findings))),
+        Text(" ".join(filter(None, findings)), lines=16),
         [
             HtmlOnly(lambda: [Text(report.description)]),
-            _over_seeds(report),
-            Section("Each seed", [table]) if report.averages else table,
+            *blocks,
             load_section(report),
             HtmlOnly(lambda: _sweeps(report)),
         ],
-        Text(READING, "quiet"),
+        Text(reading, "quiet"),
         records=lambda: [dict(_fields(report, run, variables)) for run in report.runs],
         most_caveats=MOST_WARNINGS,
     )
+
+
+def _table(report: StudyReport) -> Table:
+    """Where room decides, it has only the objectives, and only of the runs that place guests."""
+    names, runs = _figure_names(report) or ["admitted"], report.runs
+    if report.by_room:
+        names = [name for name in names if name != FATAL and not name.startswith(HEADROOM)]
+        runs = tuple(run for run in runs if run.result and run.result["demand"])
+    first, *rest = map(_label, names)
+    rows = [row for run in runs for row in _rows(report, run, names)]
+    return Table(["Scenario", "By"], [first, "Regret", *rest], rows)
+
+
+def _misplaced(report: StudyReport) -> str:
+    labels = some_of(dict.fromkeys(run.label for run in report.runs if run.misplaced))
+    return labels and f"With {labels}, servers are left on hosts that would refuse them."
 
 
 def _over_seeds(report: StudyReport) -> Section:
@@ -145,10 +167,14 @@ def _sweeps(report: StudyReport) -> Iterator[Block]:
 
 
 def _charts(report: StudyReport, runs: Sequence[Run], variable: str) -> Iterator[LineChart]:
-    """Admitted value is always drawn; another figure only if it varies."""
-    for name in _figure_names(report):
+    """The leading figure is always drawn; another only if it varies."""
+    names = _figure_names(report)
+    if report.by_room:
+        asked = any(run.result and run.result["demand"] for run in runs)
+        names = room_view.telling_figures(report, runs) + ["admitted"] * asked
+    for name in names:
         curves = [curve for side in SIDES if (curve := _curve(runs, variable, side, name))]
-        if name == "admitted" or len({y for curve in curves for y in curve.y}) > 1:
+        if (curves and name == names[0]) or len({y for curve in curves for y in curve.y}) > 1:
             yield LineChart(curves, variable, _label(name))
 
 
@@ -159,7 +185,7 @@ def _curve(runs: Sequence[Run], variable: str, side: str, name: str) -> Curve | 
             at[float(run.point[variable])].append(run.figures(side)[name])
     if not (x := sorted(at)):
         return None
-    found = "high" if name in ("soft_misses", "host_cost") else "low"
+    found = "high" if name in ("soft_misses", "host_cost", FATAL) else "low"
     y = [median(getattr(figure, found) for figure in at[value]) for value in x]
     band = [min(f.low for f in at[v]) for v in x], [max(f.high for f in at[v]) for v in x]
     return Curve("policy" if side == "policy" else "best packing", x, y, band)
@@ -187,7 +213,7 @@ def _finding(report: StudyReport) -> str:
 def _label(name: str) -> str:
     if name.startswith(HEADROOM):
         return f"Room for {name.removeprefix(HEADROOM)}"
-    return "Admitted" if name == "admitted" else objective_label(name)
+    return {"admitted": "Admitted", FATAL: "Fatal losses"}.get(name) or objective_label(name)
 
 
 def _figure_names(report: StudyReport) -> list[str]:
@@ -239,6 +265,7 @@ def _fields(
     yield "status", run.status
     yield "error", run.error
     yield "warnings", "; ".join(run.warnings)
+    yield "misplaced", " ".join(run.misplaced)
     if run.result is None:
         return
     yield "demand", run.result["demand"]
@@ -254,6 +281,11 @@ def _fields(
         yield from (
             (f"{HEADROOM}{flavor}_{key}", n if n is None else +n) for key, n in counts.items()
         )
+    for side in SIDES if run.losses else ():
+        fatal = run.figures(side)[FATAL] if run.settled(side, FATAL) else None
+        yield f"{side}_{FATAL}_low", fatal.low if fatal else None
+        yield f"{side}_{FATAL}_high", fatal.high if fatal else None
+    yield from (("verdict", found.verdict) for found in report.ranking if found.label == run.label)
     for stage in STAGES if run.load else ():
         running, lost = run.overload(stage), run.overload(stage, "one_host_lost")
         yield f"{stage}_overloaded", running.share if running else None

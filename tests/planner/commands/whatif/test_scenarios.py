@@ -135,14 +135,18 @@ def test_names_stay_text_in_the_page_and_the_csv(study):
 def test_the_manual_shows_what_its_commands_print(tmp_path):
     manual = (ROOT / "docs" / "operators" / "studies.md").read_text()
 
-    def blocks(kind):
-        return "".join(re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL))
+    def listed(kind):
+        return re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL)
 
-    printed = ""
+    def blocks(kind):
+        return "".join(listed(kind))
+
+    printed, (shipped, pools) = "", listed("yaml")
+    (tmp_path / "pools.yaml").write_text(pools)
     for command in blocks("sh").splitlines():
         words = [sys.executable, "-m", *shlex.split(command)]
         printed += subprocess.check_output(words, cwd=tmp_path, text=True)
-    assert blocks("yaml") in (tmp_path / "study.yaml").read_text()
+    assert shipped in (tmp_path / "study.yaml").read_text()
     assert set(blocks("text").splitlines()) <= set(printed.splitlines())
     assert printed.count('"reused": true') == 9
 
