@@ -12,8 +12,8 @@ from instances.formats.schema import Instance
 from instances.model.names import some_of
 from instances.resolve import as_it_runs, resolve
 from planner.commands.whatif.load import measure_load
-from planner.commands.whatif.report import FATAL, HEADROOM
 from planner.commands.whatif.room import count_room, lose_each_host
+from planner.commands.whatif.runs import FATAL, HEADROOM
 from planner.policies.lookup import policy_for
 from planner.questions.load import unmeasured_caveats
 from planner.questions.regret.measure import measure_regret

@@ -14,7 +14,7 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request, Server
 from instances.studies.borrowed import Borrowed, Loan
 from instances.studies.guests import new_like
-from planner.commands.whatif.report import STAGES
+from planner.commands.whatif.runs import STAGES
 from planner.questions.load import LoadState, coverage_of, load_state
 from planner.questions.load_view import load_chart
 from planner.questions.replay import simulate

@@ -6,7 +6,8 @@ from statistics import median
 
 from instances.model.names import some_of
 from instances.studies.reader import BASELINE
-from planner.commands.whatif.report import STAGES, Run, StudyReport
+from planner.commands.whatif.report import StudyReport
+from planner.commands.whatif.runs import STAGES, Run
 from planner.questions.load import TOLERATED, Coverage
 from planner.questions.load_view import (
     coverage_words,

@@ -24,7 +24,8 @@ from instances.studies.sweeps import point_label
 from planner.commands.whatif.job import StudyJob
 from planner.commands.whatif.layout import misplaced_notes, misplaced_servers, unread_notes
 from planner.commands.whatif.policy import StudyPolicy, study_policy
-from planner.commands.whatif.report import Run, StudyReport
+from planner.commands.whatif.report import StudyReport
+from planner.commands.whatif.runs import Run
 from planner.commands.whatif.store import digest
 from planner.policies.lookup import release_for
 from planner.run import start_budget

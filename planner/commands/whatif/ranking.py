@@ -1,18 +1,13 @@
 """Ranks the scenarios of a study without requests, by the policy's room and survived losses."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from instances.formats.result import Interval
 from instances.model.names import some_of
-from instances.studies.reader import BASELINE
+from planner.commands.whatif.runs import Run
 from planner.report.words import counted
-
-if TYPE_CHECKING:
-    from planner.commands.whatif.report import Run, StudyReport
 
 Verdict = Literal["better", "same", "mixed", "unclear", "worse", "harmful"]
 """From the best to the worst."""
@@ -58,12 +53,10 @@ class Comparison:
     doubts: tuple[str, ...]
 
 
-def rank(report: StudyReport) -> tuple[Comparison, ...]:
-    """The best comes first. A scenario that lacks a result for some seed is left out."""
-    lacking = {r.label for r in report.runs if not (r.losses and report.baselines[r.seed].losses)}
-    runs = (r for r in report.runs if r.scenario != BASELINE and r.label not in lacking)
+def rank(comparisons: Iterable[Comparison]) -> tuple[Comparison, ...]:
+    """Each scenario with its worst seed. The best comes first."""
     worst: dict[str, Comparison] = {}
-    for found in (_compare(report, run) for run in runs):
+    for found in comparisons:
         worst[found.label] = max(worst.get(found.label, found), found, key=_order)
     return tuple(sorted(worst.values(), key=_order))
 
@@ -74,17 +67,18 @@ def _order(found: Comparison) -> tuple[float, ...]:
     return place, len(found.harms), -len(found.now_survived), -gain, found.misplaced
 
 
-def _compare(report: StudyReport, run: Run) -> Comparison:
-    baseline, changes, unsure = report.baselines[run.seed], [], []
+def compare(run: Run, baseline: Run, flavors: Collection[str], overloads: bool) -> Comparison:
+    """If `flavors` lists any, only their room counts as a gain or a cost."""
+    changes, unsure = [], []
     for flavor in run.flavors:
         before, after = baseline.room(flavor), run.room(flavor)
         if before and after and (after.low > before.high or after.high < before.low):
             changes.append(RoomChange(flavor, before, after))
         elif not (before and after and before.low == before.high == after.low == after.high):
             unsure.append(flavor)
-    harms = (*_harms(report, run), *_lost_flavors(changes))
-    doubts = tuple(_doubts(report, run, unsure, changes))
-    changes = [c for c in changes if c.flavor in (report.flavors or run.flavors)]
+    harms = (*_harms(run, baseline, overloads), *_lost_flavors(changes))
+    doubts = tuple(_doubts(run, baseline, unsure, changes))
+    changes = [c for c in changes if c.flavor in (flavors or run.flavors)]
     changes.sort(key=lambda change: (-abs(change.size), change.size, -change.before.low))
     ours, theirs = run.losses["policy"], baseline.losses["policy"]
     unsafe = {*ours["fatal"], *ours["open"], *run.removed_hosts}
@@ -110,8 +104,8 @@ def _lost_flavors(changes: list[RoomChange]) -> Iterator[str]:
         yield f"new guests of {some_of(lost)} can no longer boot"
 
 
-def _harms(report: StudyReport, run: Run) -> Iterator[str]:
-    ours, theirs = run.losses["policy"], report.baselines[run.seed].losses["policy"]
+def _harms(run: Run, baseline: Run, overloads: bool) -> Iterator[str]:
+    ours, theirs = run.losses["policy"], baseline.losses["policy"]
     if run.unplaced:
         yield f"the policy finds no host for {counted(run.unplaced, 'guest')}"
     before = theirs["fatal"]
@@ -123,21 +117,21 @@ def _harms(report: StudyReport, run: Run) -> Iterator[str]:
         yield f"losing {'any of ' * (len(worse) > 1)}{some_of(worse)} strands more guests"
     if run.new_faults:
         yield "the running servers break a limit"
-    if report.overloaded_stage(run):
+    if overloads:
         yield "hosts are overloaded"
 
 
-def _doubts(
-    report: StudyReport, run: Run, unsure: list[str], changes: list[RoomChange]
-) -> Iterator[str]:
-    ours, theirs = run.losses["policy"], report.baselines[run.seed].losses["policy"]
+def _doubts(run: Run, baseline: Run, unsure: list[str], changes: list[RoomChange]) -> Iterator[str]:
+    ours, theirs = run.losses["policy"], baseline.losses["policy"]
     if unsure:
         yield f"the change in room for {some_of(unsure)}"
     if barely := [c.flavor for c in changes if c.after.high and not c.after.low]:
         yield f"whether {some_of(barely)} can still boot"
     if not run.settled("policy", "admitted") and run.result and run.result["demand"]:
         yield "where its added or displaced guests go"
-    if hosts := [*ours["open"], *(host for host in ours["fatal"] if host in theirs["open"])]:
+    # A loss that is open only in the baseline cannot have got worse, but it may have got better.
+    undecided = (host for host in theirs["open"] if host in ours["fatal"] or not changes)
+    if hosts := dict.fromkeys((*ours["open"], *undecided)):
         yield f"the effect on the loss of {some_of(hosts)}"
     if run.load and not run.overload("filled"):
         yield "the load once filled"

@@ -6,7 +6,8 @@ from math import floor
 from instances.formats.result import Interval
 from instances.model.names import some_of
 from planner.commands.whatif.ranking import Comparison, RoomChange, Verdict
-from planner.commands.whatif.report import FATAL, HEADROOM, SIDES, Run, StudyReport
+from planner.commands.whatif.report import StudyReport
+from planner.commands.whatif.runs import FATAL, HEADROOM, SIDES, Run
 from planner.report.blocks import Block, Bullets, Cell, HtmlOnly, Section, Table, Text, Tone
 from planner.report.words import counted, span
 

@@ -12,16 +12,8 @@ from instances.studies.reader import BASELINE
 from instances.studies.sweeps import point_label
 from planner.commands.whatif import room_view
 from planner.commands.whatif.load_view import load_finding, load_section, sweep_chart
-from planner.commands.whatif.report import (
-    FATAL,
-    HEADROOM,
-    SIDES,
-    STAGES,
-    Average,
-    Difference,
-    Run,
-    StudyReport,
-)
+from planner.commands.whatif.report import Average, Difference, StudyReport
+from planner.commands.whatif.runs import FATAL, HEADROOM, SIDES, STAGES, Run
 from planner.estimates import CONFIDENCE, FEWEST_EQUAL, VERDICT_WORDS
 from planner.report.blocks import (
     Block,

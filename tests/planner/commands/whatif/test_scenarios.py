@@ -14,7 +14,8 @@ import planner
 from instances.resolve import resolve
 from planner.commands.whatif.job import measure
 from planner.commands.whatif.plan import plan_study
-from planner.commands.whatif.report import Run, StudyReport, difference
+from planner.commands.whatif.report import StudyReport, difference
+from planner.commands.whatif.runs import Run
 from tests.paths import ROOT
 
 
