@@ -14,7 +14,7 @@ QUESTION = "--retire", "hw-bdw@6", "--growth", 3, "--months", 18, "--every", 3, 
 
 
 def running(copies):
-    """The guests that outlast the year, where the replay leaves them, on this many clouds in one."""
+    """The guests that outlast the year, where the replay leaves them, in this many copies."""
     cloud = resolve(parse_instance(shipped_year()))
     lasting = {request.name for request in cloud.requests if request.depart is None}
     placed = [p for p in api.simulate(cloud, CONF).valid_placements if p.request in lasting]

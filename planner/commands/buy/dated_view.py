@@ -95,6 +95,8 @@ def _next_order(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
         like = "" if plan.has_catalogue else "like "
         listed = some_of((f"{count:,} {like}{name}" for name, count in types.most_common()), 5)
         yield f"Order {counted(types.total(), 'host')} {when}, for {_price(report, due)}: {listed}."
+        if (month := min(order.month for order in due)) > due[0].order_by:
+            yield f"The first must be in service by {_day(report, month)}."
     if quote.status == "unknown" and quote.price is not None and not report.doubt:
         yield "This plan does not hold: the pools together need more than their shared storage has."
 
@@ -136,9 +138,9 @@ def _totals(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     if quote.cost != quote.price:
         yield f"With running costs to the end of month {plan.months}, that is {_money(quote.cost)}."
     if quote.bound == quote.cost:
-        yield "No plan costs less."
+        yield "Under this scheduler, no plan costs less."
     elif quote.bound:
-        yield f"No plan costs less than {_money(quote.bound)}."
+        yield f"Under this scheduler, no plan costs less than {_money(quote.bound)}."
     if not plan.has_catalogue:
         yield "There is no catalogue, so the types are your own hosts, each at its cost."
 
@@ -150,9 +152,9 @@ def _growth(report: PurchaseReport, plan: Assumptions) -> str:
         return "None is assumed. --growth gives a percentage a month."
     factor = (1 + plan.growth / 100) ** plan.months - 1
     said = f"{number(plan.growth)}% a month in today's mix, or {factor:.0%} in all."
-    if not report.runs_out:
+    if not report.runs_out or plan.retirements:
         return said
-    subject = "With no purchase and no retirement, the fleet"
+    subject = "With no purchase, the fleet"
     return f"{said} {run_out_text(subject, 'the scheduler', report.runs_out).text}"
 
 
@@ -161,7 +163,7 @@ def _retired(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     for entry in plan.retirements:
         yield f"{entry.name} ({counted(entry.hosts, 'host')}) by {_day(report, entry.month)}."
         if entry.name in early:
-            yield f"This plan empties it by {_day(report, early[entry.name])}, which is cheaper."
+            yield f"This plan empties them by {_day(report, early[entry.name])}, which is cheaper."
 
 
 def _terms(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
@@ -170,7 +172,8 @@ def _terms(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     if plan.ceiling:
         yield f"Measured load, grown alike, stays under {plan.ceiling:.0%} of their CPUs."
     if report.survive_failure:
-        yield "Any one host may be lost, once the first new host can have arrived."
+        is_exposed = any(lack.cause == "failure" for lack in report.scheduler.shortfalls)
+        yield f"There is room to lose any one host{', where new hosts can give it' * is_exposed}."
     else:
         yield "The loss of a host is not planned for; --survive-failure does that."
     if plan.every > 1:

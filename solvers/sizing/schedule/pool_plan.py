@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from math import ceil
 from typing import Literal, NamedTuple
 
@@ -63,7 +64,8 @@ def plan_pool(
         if not search.best:
             lacks = _shortfalls(name, problem, needs, type(search.check), turn)
             return PoolPlan(name, problem, needs, None, search.bound, (), tuple(lacks))
-        placements, lacks = search.check.placements(search.best), _reserve_lacks(name, needs)
+        placements = search.check.placements(search.best)
+        lacks = chain(_reserve_lacks(name, needs), _early_losses(name, problem, search, turn))
         return PoolPlan(name, problem, needs, search.best, search.bound, placements, tuple(lacks))
 
     return planned(own, budget.part(0.5)), planned(best, budget)
@@ -94,11 +96,24 @@ def _reserve_lacks(pool: str, needs: Needs) -> Iterator[Shortfall]:
         yield Shortfall(pool, needs.short[0], "reserve", zone=needs.short[1])
 
 
+def _early_losses(
+    pool: str, problem: ScheduleProblem, search: ScheduleSearch, budget: Budget
+) -> Iterator[Shortfall]:
+    """A loss that is not survived in the months before any new host can have arrived."""
+    periods = enumerate(zip(problem.periods, search.best or (), strict=True))
+    early = [fleet for n, (months, fleet) in periods if not problem.must_survive(n) for _ in months]
+    if problem.terms.survive_failure and early:
+        monthly = problem.by_month()
+        failure = type(search.check)(monthly).failure(tuple(early), budget)
+        if failure and failure.homeless:
+            yield _shortfall(pool, monthly, failure)
+
+
 def _shortfalls(
     pool: str, problem: ScheduleProblem, needs: Needs, check: type[ScheduleCheck], budget: Budget
 ) -> Iterator[Shortfall]:
     """What fails first, month by month, if far more is bought than the needs ask for."""
-    monthly = ScheduleProblem(problem.cloud, problem.offers, problem.terms, problem.policy, True)
+    monthly = problem.by_month()
     ample = [
         2 + max((2 * ceil(n.amount / n.room[place]) for n in needs.all if n.room[place]), default=0)
         for place in range(len(problem.prices))

@@ -37,9 +37,13 @@ class ScheduleProblem:
         policy: Policy,
         monthly: bool = False,
     ) -> None:
-        """With `monthly`, each month is a period, though hosts come no more often for that."""
+        """With `monthly`, each month is a period, and must survive a loss if any must.
+
+        That shows when a schedule first fails. Hosts come no more often for it.
+        """
+        self._monthly = monthly
         self.owned, self.offers = cloud.with_requests(()).without_costs(), offers
-        self.cloud, self.terms, self.policy = cloud, terms, policy
+        self._cloud, self.terms, self.policy = cloud, terms, policy
         months = terms.horizon + 1
         starts = {*range(0, months, 1 if monthly else terms.every)}
         starts.update(retirement.month for retirement in terms.retirements)
@@ -57,6 +61,9 @@ class ScheduleProblem:
         """By place in a fleet, as are the `prices`, the cost of a month's service."""
         self._fitting: dict[Hashable, Ints] = {}
 
+    def by_month(self) -> "ScheduleProblem":
+        return ScheduleProblem(self._cloud, self.offers, self.terms, self.policy, monthly=True)
+
     def bounds(self, period: int) -> list[tuple[int, int]]:
         """By place in a fleet, the least and the most that this period can have."""
         start, terms = self.periods[period].start, self.terms
@@ -69,9 +76,11 @@ class ScheduleProblem:
             )
             for offer in self.offers
         ]
+        # No host goes early while nothing checks that the others survive a loss.
+        may_go_early = any(most for _, most in found) or not terms.survive_failure
         for retirement, cost in zip(terms.retirements, self.monthly[len(found) :], strict=True):
             runs = int(start < retirement.month)
-            found.append((0 if cost else runs, runs))
+            found.append((0 if cost and may_go_early else runs, runs))
         return found
 
     def can_buy(self, period: int) -> bool:
@@ -80,7 +89,7 @@ class ScheduleProblem:
     def must_survive(self, period: int) -> bool:
         """Nothing can mend a lack of room for a loss before the first host can arrive."""
         arrived = any(most for _, most in self.bounds(period)[: len(self.offers)])
-        return self.terms.survive_failure and (arrived or not self.offers)
+        return self.terms.survive_failure and (arrived or not self.offers or self._monthly)
 
     def cost(self, schedule: Schedule) -> Fraction:
         total = Fraction(sum(price * n for price, n in zip(self.prices, schedule[-1], strict=True)))

@@ -16,9 +16,9 @@ from solvers.sizing.schedule.problem import Schedule, ScheduleProblem
 
 _MOST_REPAIRS = 12  # A period is given more room this often.
 _SECONDS_FOR_A_BOUND, _SECONDS_FOR_A_MODEL = 3, 0.5
-_MOST_TRIED, _MOST_UNPROVEN = 2000, 3
-_TINY_POOL = 30  # With more servers, schedules of one cost are too many to rule out.
-_MOST_TRIED_IN_A_LARGER_POOL = 6
+_MOST_UNPROVEN = 3
+# The cheaper schedules that are tried, times the pool's servers, may come to this many.
+_SERVERS_TRIED, _LEAST_TRIED, _MOST_TRIED = 20_000, 6, 2000
 
 
 class ScheduleSearch:
@@ -101,8 +101,8 @@ class ScheduleSearch:
     def _try_cheaper(self, budget: Budget) -> None:
         """A schedule that fails without a proof is passed over, but then the bound stays."""
         problem, unproven = self._problem, 0
-        is_tiny = len(problem.owned.servers) <= _TINY_POOL
-        for _ in range(_MOST_TRIED if is_tiny else _MOST_TRIED_IN_A_LARGER_POOL):
+        tries = _SERVERS_TRIED // (1 + len(problem.owned.servers))
+        for _ in range(max(_LEAST_TRIED, min(tries, _MOST_TRIED))):
             cost = problem.cost(self.best) if self.best else None
             if self.bound in (None, cost) or not budget.remaining or unproven > _MOST_UNPROVEN:
                 return

@@ -37,7 +37,7 @@ def test_an_order_is_priced_from_a_catalogue(run, saved, small, tmp_path, name, 
         (["--catalogue", "none.json"], "none.json"),
         (["--catalogue", "cloud.json"], "cloud.json"),
         (["--orders", "none.csv"], "none.csv"),
-        (["--growth", "4"], "months"),
+        (["--months", "4"], "months"),
         (["--orders", "cloud.json", "-o", "cloud.json"], "input"),
     ],
 )

@@ -236,3 +236,19 @@ def test_measured_load_needs_more_than_allocations_do():
 def test_bad_terms_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         planner.buy(running({"old": (8, [4])}), **options)
+
+
+def test_a_lack_of_room_for_a_loss_is_named_until_the_first_host_can_arrive():
+    document = running({"a": (8, [6]), "b": (8, [6])})
+    options = {"months": 4, "every": 1, "reserve": "none", "survive_failure": True}
+    quote = planner.buy(document, [kind("t", 8, 1, lead_months=2)], **options).scheduler
+    assert dated(quote) == [(2, 0, "t", 1, None)]
+    assert [(lack.month, lack.cause) for lack in quote.shortfalls] == [(0, "failure")]
+
+
+def test_no_host_retires_early_before_its_loss_is_covered():
+    document = running({"old": (8, [4]), "kept": (8, [])}, cost_unit="EUR a year")
+    document["hosts"][0]["cost"] = 1200
+    options = {"retire": "old@6", "reserve": "none", "survive_failure": True}
+    quote = planner.buy(document, [kind("t", 8, 1, lead_months=2, yearly_cost=12)], **options).best
+    assert (quote.retire_early[0].month, quote.schedule[0].month) == (2, 2)
