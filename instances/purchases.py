@@ -10,6 +10,7 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request
 
 Status = Literal["optimal", "feasible", "partial", "impossible", "unknown"]
+Cause = Literal["boot", "move", "failure", "reserve", "quorum"]
 
 
 class Retirement(NamedTuple):
@@ -35,6 +36,8 @@ class PlanTerms:
     survive_failure: bool = False
     counts_owned_cost: bool = False
     """Whether a retiring host's `cost` is a yearly one, which retiring it early saves."""
+    least_majority: int = 0
+    """For a cluster's quorum, the nodes that are up must outnumber the others by this many."""
 
     @property
     def horizon(self) -> int:
@@ -68,12 +71,18 @@ class Shortfall:
 
     pool: str
     month: int
-    cause: Literal["boot", "move", "failure", "reserve"]
-    """No host takes a new guest, a retired host's or a lost host's, or the reserve is short."""
+    cause: Cause
+    """No host takes a new guest, a retired host's or a lost host's, or too little is spare."""
     flavor: str | None = None
     servers: tuple[str, ...] = ()
-    """The running servers concerned, if any."""
+    """Today's servers that it concerns, if any."""
     zone: str | None = None
+    reason: str | None = None
+    """Why the hosts on sale do not help, if that is known."""
+    left_out: int = 0
+    """How many new guests the pool's plan leaves out for it."""
+    delayed: int = 0
+    """How many new guests wait until a host for them can be in service."""
 
 
 @dataclass(frozen=True)

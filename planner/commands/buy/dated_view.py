@@ -30,11 +30,13 @@ _CHART_UNITS = {"MEMORY_MB": ("GiB of memory", 1024), "DISK_GB": ("GiB of disk",
 
 def dated_page(report: PurchaseReport, plan: Assumptions, left_out: Section) -> Page:
     own, best = report.scheduler, report.best
-    lacks = [_shortfall_words(report, shortfall) for shortfall in own.shortfalls]
+    gravest_first = sorted(own.shortfalls, key=lambda lack: lack.cause == "reserve")
+    lacks = [_shortfall_words(report, shortfall) for shortfall in gravest_first]
     said = (
         *_next_order(report, plan),
         *lacks[:_MOST_SHORTFALLS],
         *_open_pools(own),
+        *_left_out(report),
         *_no_growth(report),
     )
     facts = {
@@ -83,9 +85,14 @@ def _next_order(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     if quote.price is None:
         proven = quote.status == "impossible"
         yield "No purchase from this catalogue will do." if proven else "No plan was found."
+        if not (proven or quote.shortfalls or report.doubt):
+            yield "A longer --time-limit may find one."
     elif not quote.schedule:
-        where = " for the pools that have a plan" * (quote.status == "partial")
-        yield f"Nothing needs buying{where} in the next {counted(plan.months, 'month')}."
+        months = f"in the next {counted(plan.months, 'month')}"
+        if quote.status == "partial":
+            yield f"The plan buys nothing {months}, but it does not cover every need."
+        else:
+            yield f"Nothing needs buying {months}."
     else:
         due = [order for order in quote.schedule if order.order_by == quote.schedule[0].order_by]
         when = f"by {_day(report, due[0].order_by)}" if due[0].order_by else "now"
@@ -102,12 +109,17 @@ def _next_order(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
 
 
 def _open_pools(quote: Quote) -> Iterator[str]:
-    explained = {shortfall.pool for shortfall in quote.shortfalls if shortfall.cause != "reserve"}
+    explained = {shortfall.pool for shortfall in quote.shortfalls}
     unplanned = [pool.name for pool in quote.pools if pool.cost is None]
     if names := [name for name in unplanned if name not in explained and len(quote.pools) > 1]:
         yield f"No plan was found for {some_of(pool_labels(names).values())}."
     if unplanned and quote.price is not None:
         yield f"The figures leave out {counted(len(unplanned), 'pool')} with no plan."
+
+
+def _left_out(report: PurchaseReport) -> Iterator[str]:
+    if report.unplaced:
+        yield f"It leaves out {counted(len(report.unplaced), 'new guest')} that no host suits."
 
 
 def _no_growth(report: PurchaseReport) -> Iterator[str]:
@@ -121,26 +133,37 @@ def _shortfall_words(report: PurchaseReport, lack: Shortfall) -> str:
     pool = pool_labels([lack.pool])[lack.pool] if len(report.scheduler.pools) > 1 else "the cloud"
     zone = f" in {lack.zone}" if lack.zone else ""
     guests = some_of(lack.servers) if lack.servers else f"a guest of {lack.flavor}"
+    if lack.cause == "failure" and not (lack.servers or lack.flavor):
+        return f"{when}, {pool} may not survive the loss of a host: {lack.reason}."
     what = {
         "boot": f"{pool} has no room for a new {lack.flavor}{zone}",
         "move": f"{pool} has no other host for {guests}",
         "failure": f"the loss of a host in {pool} leaves {guests} without a home",
         "reserve": f"{pool} has less than its reserve{zone}",
+        "quorum": "the loss of a node costs the cluster its quorum",
     }[lack.cause]
-    return f"{when}, {what}, and no host on sale mends that in time."
+    said = f"{when}, {what}" + (
+        f": {lack.reason}." if lack.reason else ", and no host on sale mends that in time."
+    )
+    if lack.left_out:
+        said += f" The plan leaves out {counted(lack.left_out, 'such guest')}."
+    if lack.delayed:
+        said += f" The plan has {counted(lack.delayed, 'such guest')} wait until then."
+    return said
 
 
 def _totals(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     quote = report.scheduler
-    if quote.price is None or quote.cost is None or not quote.cost:
+    if quote.price is None or quote.cost is None or not (quote.cost or quote.hosts):
         return
     yield f"{counted(sum(quote.hosts.values()), 'host')} for {_money(quote.price)}."
     if quote.cost != quote.price:
         yield f"With running costs to the end of month {plan.months}, that is {_money(quote.cost)}."
+    other = "plan that covers as much" if quote.status == "partial" else "plan"
     if quote.bound == quote.cost:
-        yield "Under this scheduler, no plan costs less."
+        yield f"Under this scheduler, no {other} costs less."
     elif quote.bound:
-        yield f"Under this scheduler, no plan costs less than {_money(quote.bound)}."
+        yield f"Under this scheduler, no {other} costs less than {_money(quote.bound)}."
     if not plan.has_catalogue:
         yield "There is no catalogue, so the types are your own hosts, each at its cost."
 
@@ -172,8 +195,13 @@ def _terms(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     if plan.ceiling:
         yield f"Measured load, grown alike, stays under {plan.ceiling:.0%} of their CPUs."
     if report.survive_failure:
-        is_exposed = any(lack.cause == "failure" for lack in report.scheduler.shortfalls)
-        yield f"There is room to lose any one host{', where new hosts can give it' * is_exposed}."
+        is_exposed = any(
+            lack.cause in ("failure", "quorum") for lack in report.scheduler.shortfalls
+        )
+        if report.scheduler.price is None:
+            yield "There must be room to lose any one host."
+        else:
+            yield f"There is room to lose any one host{', except as said above' * is_exposed}."
     else:
         yield "The loss of a host is not planned for; --survive-failure does that."
     if plan.every > 1:

@@ -5,7 +5,7 @@ from typing import Annotated, Unpack
 from typer import Option
 
 import planner
-from planner.command import Reply, command
+from planner.command import UNDECIDED, Reply, command
 from planner.options import READS, Ceiling, GrowthPercent, InstanceFile, Orders, Reserve, Search
 
 
@@ -61,4 +61,4 @@ def buy(
         survive_failure=survive_failure,
         **search,
     )
-    return Reply(report)
+    return Reply(report, UNDECIDED * report.is_undecided)

@@ -61,5 +61,13 @@ class PurchaseReport(WithCaveats):
     """None if all is bought at once."""
     caveats: tuple[Caveat, ...]
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether the scheduler's dated plan lacks some pool, with no shortfall to say why."""
+        quote = self.scheduler
+        explained = {shortfall.pool for shortfall in quote.shortfalls}
+        open_pools = (p for p in quote.pools if p.status == "unknown" and p.name not in explained)
+        return any(open_pools) or (quote.status == "unknown" and bool(quote.schedule))
+
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit={"caveats"}) | caveat_fields(self.caveats)

@@ -103,6 +103,20 @@ class ScheduleModel:
             self._model.add(condition).only_enforce_if(flag)
         self._model.add_bool_or(flags)
 
+    def nearest(self, wanted: Iterable[FleetNeed], budget: Budget) -> Schedule | None:
+        """A schedule that lacks the least of these further needs, counted in hosts."""
+        model, lacks = self._model.clone(), []
+        for need in (need for need in wanted if need.amount > 0 and need.room.max(initial=0) > 0):
+            lack = model.new_int_var(0, need.amount - int(need.room.clip(max=0).sum()), "")
+            model.add(weighted(self._fleets[need.period], need.room) + lack >= need.amount)
+            lacks.append(lack * (1 / int(need.room.max())))
+        model.minimize(sum(lacks))
+        run = CpSatRun(model, budget, **_PARAMETERS)
+        return self._schedule(run.solver) if run.found else None
+
+    def _schedule(self, solver: cp_model.CpSolver) -> Schedule:
+        return tuple(tuple(map(solver.value, fleet)) for fleet in self._fleets)
+
     def cheapest(
         self, budget: Budget, beginning: Schedule = (), below: Fraction | None = None
     ) -> Candidate:
@@ -123,5 +137,4 @@ class ScheduleModel:
             model.add(count <= run.solver.value(count))
         model.minimize(sum(count for fleet in self._fleets for count in fleet))
         later = CpSatRun(model, budget, **_PARAMETERS)
-        solver = (later if later.found else run).solver
-        return Candidate(tuple(tuple(map(solver.value, fleet)) for fleet in self._fleets), bound)
+        return Candidate(self._schedule((later if later.found else run).solver), bound)

@@ -16,7 +16,7 @@ from instances.model.cloud import DEFAULT_ZONE, Host, Request
 from instances.model.demand import Demand
 from instances.model.holdings import devices, held, offered
 from instances.model.measurements import physical
-from instances.purchases import Outlook
+from instances.purchases import Cause, Outlook
 from solvers.model.fits import Ints
 from solvers.sizing.free_capacity import FreeCapacity
 from solvers.sizing.schedule.problem import Fleet, Schedule, ScheduleProblem
@@ -36,6 +36,21 @@ class FleetNeed(NamedTuple):
         bought = (room for room, n in zip(self.room[:offers], fleet, strict=False) if n)
         lost = 0 if self.lost is None else max(self.lost, *bought, 0)
         return bool(self.room @ fleet - lost >= self.amount)
+
+
+class Margin(NamedTuple):
+    """What a period's fleet should have to spare. A plan keeps as much of it as can be had."""
+
+    cause: Cause
+    zone: str | None
+    period: int
+    amounts: Sequence[int]
+    """By month of the period."""
+    room: Ints
+
+    def within(self, fleet: Fleet) -> FleetNeed:
+        """As much of it as this fleet has."""
+        return FleetNeed(self.period, min(self.amounts[-1], int(self.room @ fleet)), self.room)
 
 
 class Needs:
@@ -64,9 +79,25 @@ class Needs:
         self._left_out = {
             name for provider in cloud.shared_providers for name in provider.inventories
         }
-        self.short: tuple[int, str | None] | None = None
-        """The first month and zone in which no purchase can keep the reserve."""
-        self.all = [*self._volumes(), *self._counts(), *self._reserve()]
+        self.essential = [*self._volumes(), *self._counts()]
+        self.margins = [*self._reserve(), *self._quorum()]
+
+    def all(self, within: Schedule) -> list[FleetNeed]:
+        """The essential ones, and as much of each margin as this schedule has."""
+        return self.essential + [margin.within(within[margin.period]) for margin in self.margins]
+
+    def missed(self, schedule: Schedule) -> Iterator[tuple[int, Margin]]:
+        """Of each cause, the margin that this schedule first lacks, with that month."""
+        lacks = [
+            (month, margin)
+            for margin in self.margins
+            for month, amount in zip(
+                self._problem.periods[margin.period], margin.amounts, strict=True
+            )
+            if amount > margin.room @ schedule[margin.period]
+        ]
+        for cause in dict.fromkeys(margin.cause for _, margin in lacks):
+            yield min((lack for lack in lacks if lack[1].cause == cause), key=lambda lack: lack[0])
 
     def outlook(self, schedule: Schedule | None) -> Outlook | None:
         """Of the resource that would be fullest at the horizon with no purchase."""
@@ -121,7 +152,7 @@ class Needs:
                 arrived[kind] += 1
             by_period.append(arrived.copy())
         plain = {kind: replace(g, group=None, only_hosts=None) for kind, g in guests.items()}
-        free = FreeCapacity(cloud.with_requests(plain.values()))
+        free = FreeCapacity(replace(cloud, allocations=()).with_requests(plain.values()))
         for kind, guest in plain.items():
             most = dict(zip(cloud.hosts, free.most(guest).tolist(), strict=True))
             sizes = {host: n + on_host[kind][host.name] for host, n in most.items()}
@@ -131,14 +162,19 @@ class Needs:
                 lost = largest if problem.must_survive(period) else None
                 yield FleetNeed(period, on_host[kind].total() + new[kind] - fixed, room, lost)
 
-    def _reserve(self) -> Iterator[FleetNeed]:
+    def _quorum(self) -> Iterator[Margin]:
+        if least := self._problem.terms.least_majority:
+            fixed, room = self._capacity(None, lambda host: 1 if host.up else -1)
+            for period, months in enumerate(self._problem.periods):
+                yield Margin("quorum", None, period, [least - fixed] * len(months), room)
+
+    def _reserve(self) -> Iterator[Margin]:
         """Each zone keeps the reserve free, or the share that it has free today if that is less."""
         problem, terms = self._problem, self._problem.terms
         for zone in self._used[-1]:
             today = self._today.get(zone, Counter())
-            for name in (
-                self._used[-1][zone].keys() - self._left_out if terms.reserve is not None else ()
-            ):
+            names = sorted(self._used[-1][zone].keys() - self._left_out)
+            for name in names if terms.reserve is not None else ():
                 sizes = {host: room[name] for host, room in self._rooms.items()}
                 used = [own.get(zone, Counter())[name] for own in self._used]
                 yield from self._within(
@@ -158,7 +194,7 @@ class Needs:
         sizes: Mapping[Host, int],
         today: int,
         used: Sequence[int | Fraction],
-    ) -> Iterator[FleetNeed]:
+    ) -> Iterator[Margin]:
         """What is used stays within this share of the hosts, or within today's if that is more."""
         problem = self._problem
         size = sum(sizes[host] for host in problem.owned.hosts if _is_in(host, zone))
@@ -166,11 +202,7 @@ class Needs:
         fixed, room = self._capacity(zone, sizes.__getitem__)
         for period, months in enumerate(problem.periods):
             wanted = [ceil(used[month] / share) - fixed for month in months]
-            possible = int(room @ [most for _, most in problem.bounds(period)])
-            if wanted[-1] > possible:
-                first = months[sum(amount <= possible for amount in wanted)], zone
-                self.short = min(self.short or first, first, key=lambda entry: entry[0])
-            yield FleetNeed(period, min(wanted[-1], possible), room)
+            yield Margin("reserve", zone, period, wanted, room)
 
     def _capacity(self, zone: str | None, size: Callable[[Host], int]) -> tuple[int, Ints]:
         """What the zone's hosts that stay have, and what each place in a fleet adds."""

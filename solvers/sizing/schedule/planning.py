@@ -48,9 +48,7 @@ def _quotes(
         offers = [_less(offer, bought[offer.name]) for offer in pool.offers]
         shared |= offers != list(pool.offers)
         turn = budget.part(sizes[number] / sum(sizes[number:]))
-        plans.append(
-            plan_pool(pool.name, cloud.only_hosts(pool.hosts), offers, pool.terms, policy, turn)
-        )
+        plans.append(plan_pool(cloud, pool._replace(offers=offers), policy, turn))
         bought += Counter(_hosts(plans[-1][0])) | Counter(_hosts(plans[-1][1]))
     own, best = ([pair[side] for pair in reversed(plans)] for side in (0, 1))
     return _quote(cloud, own, policy, not shared), _quote(cloud, best, policy, not shared)
@@ -76,7 +74,7 @@ def _quote(cloud: Cloud, plans: Sequence[PoolPlan], policy: Policy, proves: bool
         [p for own in answered for p in own.placements],
     )
     status = "optimal" if statuses <= {"optimal"} else "feasible"
-    if len(answered) < len(plans):
+    if lacks or len(answered) < len(plans):
         status = "partial"
     if cloud.shared_providers and check(after, placements).violations:
         status = "unknown"  # Each pool fits its shared providers alone, but together they do not.
@@ -108,7 +106,7 @@ def _pool_quote(plan: PoolPlan, proves: bool) -> PoolQuote:
     if not plan.schedule:
         status: Status = "impossible" if plan.bound is None and proves else "unknown"
         return PoolQuote(plan.name, status, None, stated, outlook)
-    status = "optimal" if _cost(plan) == bound else "feasible"
+    status = "partial" if plan.shortfalls else "optimal" if _cost(plan) == bound else "feasible"
     return PoolQuote(plan.name, status, plain(_cost(plan)), stated, outlook)
 
 

@@ -64,6 +64,10 @@ class ScheduleProblem:
     def by_month(self) -> "ScheduleProblem":
         return ScheduleProblem(self._cloud, self.offers, self.terms, self.policy, monthly=True)
 
+    def with_arrivals(self, arrivals: Sequence[Sequence[Request]]) -> "ScheduleProblem":
+        terms = replace(self.terms, arrivals=arrivals)
+        return ScheduleProblem(self._cloud, self.offers, terms, self.policy)
+
     def bounds(self, period: int) -> list[tuple[int, int]]:
         """By place in a fleet, the least and the most that this period can have."""
         start, terms = self.periods[period].start, self.terms
@@ -113,9 +117,21 @@ class ScheduleProblem:
         if gone := gone & cloud.host_index.keys():
             mobility = Mobility(cloud, self.policy.nova_config, gone)
             leaving = cloud.only_hosts(gone).servers
-            cloud = cloud.evict(leaving, lambda server: mobility.targets(server, "move"))
+            cloud = cloud.evict(leaving, lambda server: self._targets(server, mobility))
             cloud = requiring(cloud.remove_hosts(gone), cloud.requests)
         return cloud.under(self.policy.rules)
+
+    def _targets(self, server: Server, mobility: Mobility) -> frozenset[str] | None:
+        """A guest that came with `only_hosts` keeps to them when its host retires."""
+        targets, came_as = mobility.targets(server, "move"), self.new_guests.get(server.name)
+        if not came_as or came_as.only_hosts is None:
+            return targets
+        return came_as.only_hosts if targets is None else came_as.only_hosts & targets
+
+    @cached_property
+    def new_guests(self) -> dict[str, Request]:
+        """By name, which is never that of a server."""
+        return {guest.name: guest for month in self.terms.arrivals for guest in month}
 
     @cached_property
     def offered(self) -> Cloud:
@@ -136,22 +152,42 @@ class ScheduleProblem:
 
     def kind_of(self, guest: Request) -> Hashable:
         """Guests of one kind fit the same offers as often."""
-        return guest.demand, guest.zone, self.offered.rules.guest_key(guest), self._reach(guest)
+        return guest.demand, guest.zone, self.offered.rules.guest_key(guest), self.reach(guest)
 
     def fitting(self, guest: Request) -> Ints:
         """By place in a fleet, how many such guests a new host takes at most."""
         if (kind := self.kind_of(guest)) not in self._fitting:
-            alone = replace(guest, group=None, only_hosts=self._reach(guest))
+            alone = replace(guest, group=None, only_hosts=self.reach(guest))
             hosts = self.offered.only_hosts([host.name for host in self.samples])
             most = self._fitting[kind] = np.zeros(len(self.prices), np.int64)
             if self.offers:
                 most[: len(self.offers)] = FreeCapacity(hosts.with_requests([alone])).most(alone)
         return self._fitting[kind]
 
-    def _reach(self, guest: Request) -> frozenset[str] | None:
-        """Among the offered hosts, where a running server may go."""
-        server = self.server_named.get(guest.name)
-        return self.mobility.targets(server, "move", doubtful=True) if server else None
+    def first_help(self, guest: Request) -> int | None:
+        """The first month in which a new host that takes this guest can be in service."""
+        offers = zip(self.offers, self.fitting(guest), strict=False)
+        leads = [offer.lead_months for offer, fit in offers if fit and offer.limit != 0]
+        return min(leads) + -min(leads) % self.terms.every if leads else None
+
+    def reach(self, guest: Request) -> frozenset[str] | None:
+        """The only hosts, offered ones included, to which a guest may go."""
+        if guest.group and (hosts := self._affine_hosts.get(guest.group.name)):
+            return hosts
+        if server := self.server_named.get(guest.name):
+            return self.mobility.targets(server, "move", doubtful=True)
+        return self.new_guests.get(guest.name, guest).only_hosts
+
+    @cached_property
+    def _affine_hosts(self) -> dict[str, frozenset[str]]:
+        """By affinity group, the hosts of its members that never retire."""
+        retiring = {host.name for hosts in self.retiring for host in hosts}
+        found = dict[str, frozenset[str]]()
+        for server in self.owned.servers:
+            group, host = server.group, server.placement.host
+            if group and group.policy == "affinity" and host not in retiring:
+                found[group.name] = found.get(group.name, frozenset()) | {host}
+        return found
 
     @cached_property
     def _ample(self) -> int:

@@ -31,6 +31,8 @@ class ScheduleSearch:
         self._model = ScheduleModel(problem, needs)
         self.best: Schedule | None = None
         self.bound: Fraction | None = Fraction(0)
+        self.failure: Failure | None = None
+        """The last one that `find` met."""
 
     def start(self, budget: Budget) -> Candidate:
         """The model's own answer, which holds for any check."""
@@ -51,6 +53,7 @@ class ScheduleSearch:
     def _repaired(self, schedule: Schedule | None, budget: Budget) -> Schedule | None:
         model, repairs = ScheduleModel(self._problem, self._needs), Counter[int]()
         while schedule and (failure := self.check.failure(schedule, budget)):
+            self.failure = failure
             repairs[failure.period] += 1
             if not failure.homeless or repairs[failure.period] > _MOST_REPAIRS:
                 return None
