@@ -23,6 +23,7 @@ from solvers.tuning.workload import Workload
 
 # A larger cloud is sampled, along with the same share of its arrivals.
 _MOST_HOSTS, _MOST_ARRIVALS = 500, 120_000
+_LIGHTER = 0.6, 0.7, 0.8, 0.9
 _LOADS = 1, 1.1, 1.2, 1.3, 1.45, 1.6, 1.75, 1.9, 2.1, 2.3, 2.6, 3, 3.5, 4, 5, 6, 8
 _REFUSED = 0.002, 0.01  # These shares of a pool's value count as few and as many.
 
@@ -83,7 +84,8 @@ class Episodes:
         """
         pools = self._pool_of.max() + 1
         found = np.full((len(_REFUSED), pools), np.inf)
-        for load in _LOADS:
+        # A batch that overfills the cloud is the very case to fit. A timeline has calmer days too.
+        for load in (*_LIGHTER, *_LOADS) if np.isfinite(self._depart).any() else _LOADS:
             episode = self.draw(np.minimum(found[-1], load))
             pool_of, value = self._pool_of[episode.arrivals.type], episode.arrivals.value
             asked, refused = (

@@ -24,6 +24,7 @@ _POPULATION, _ELITE, _GENERATIONS = 32, 8, 28
 _AVERAGED = 6  # The answer is the mean of this many last generations, which evens out their luck.
 _PATIENCE = 10  # The search ends if this many generations have not beaten the first guess.
 _DRAWS_TO_CONFIRM = 12
+_PACKING = 0.3, 1  # The first guess is also tried with this much of best fit.
 _LEARNING_RATE = 0.6
 _LEAST_SPREAD = 0.15  # The search always looks this far, as a share of how far it first did.
 
@@ -79,6 +80,10 @@ class WeigherFitter:
                 )
                 return _is_a_gain(old - new)
 
+            for strength in _PACKING:
+                other = np.array([*words.packing(strength).values()])
+                if budget.remaining and beats_the_guess(other):
+                    best = mean = guess = other
             searching = budget.part(0.9)
             while len(means) < _GENERATIONS and searching.remaining and not gave_up:
                 budget.count("generations", len(means), _GENERATIONS, "fitting the weigher")

@@ -80,6 +80,11 @@ class Vocabulary:
             found |= {f"part {n}": (0, 0.04) for n in range(_PARTS)}
         return found
 
+    def packing(self, strength: float) -> dict[str, float]:
+        """The first guess with some of best fit, which pays where guests come and go quickly."""
+        guess = {name: first for name, (first, _) in self.parameters().items()}
+        return guess | {"cpus_squared": strength, "memory_squared": strength}
+
     def options(self, chosen: Parameters) -> dict[str, Any]:
         """The weigher's options. A parameter that is left out is 0."""
         of = defaultdict(float, chosen)
