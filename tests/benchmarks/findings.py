@@ -43,9 +43,7 @@ POLICIES = {
 ORDERS = 5
 # A fleet takes many replays. On C1 no policy that packs refuses anyone, so only fleets differ.
 ORDERS_FOR_FLEETS = {ALIBABA: 1, EAST: 1, C1: ORDERS}
-# These are seconds on one core.
-SECONDS_TO_FIT = {ALIBABA: 100, EAST: 50, C1: 20}
-SECONDS_FOR_THE_OPTIMUM = 12
+SECONDS_FOR_THE_OPTIMUM = 12  # On one core.
 PARTS_OF_A_GUESS = 200  # The guesses are close, so a search first steps this finely.
 
 
@@ -106,7 +104,7 @@ def fitted(data, name, providers):
     sizes = host_order(seen, 0).pool.worth
     seen = seen.with_requests(replace(r, value=sizes[r.name]) for r in seen.requests)
     fitter = WeigherFitter(seen, find_policy("nova"))
-    found = fitter.fit(Budget(SECONDS_TO_FIT[name], workers=1), providers)
+    found = fitter.fit(Budget(inf, workers=1), providers)
     print(f"{name}: {found.replays:,} replays, complete: {found.complete}", file=sys.stderr)
     return found.policy
 
