@@ -45,5 +45,5 @@ def rows(data, scratch):
         for side in "best", "scheduler":
             cost, bound = found[side]["cost"], found[side]["bound"]
             gap = f"{cost:,} / {bound:,} ({cost / bound - 1:.1%})" if cost else "no plan"
-            whole = "" if found[side]["status"] != "partial" else ", some pools only"
+            whole = "" if found[side]["status"] != "partial" else ", with shortfalls"
             yield *about, side, sum(found[side]["hosts"].values()), gap + whole, *run.cells()

@@ -91,7 +91,7 @@ def buy(
             unplaced,
             runs_out,
             forecasts,
-            Assumptions.of(terms, growth, catalogue is not None) if terms else None,
+            Assumptions.of(terms, question, catalogue is not None) if terms else None,
             caveats,
         )
 

@@ -12,6 +12,7 @@ from planner.commands.buy.report import Assumptions, PurchaseReport
 from planner.questions.views import forecast_section, pool_labels, run_out_text
 from planner.report.blocks import (
     Block,
+    Bullets,
     Cell,
     Curve,
     Facts,
@@ -24,7 +25,7 @@ from planner.report.blocks import (
 )
 from planner.report.words import counted, number
 
-_MOST_ROWS, _MOST_SHORTFALLS = 40, 3
+_MOST_ROWS, _MOST_SHORTFALLS = 40, 12
 _CHART_UNITS = {"MEMORY_MB": ("GiB of memory", 1024), "DISK_GB": ("GiB of disk", 1)}
 
 
@@ -34,8 +35,9 @@ def dated_page(report: PurchaseReport, plan: Assumptions, left_out: Section) -> 
     lacks = [_shortfall_words(report, shortfall) for shortfall in gravest_first]
     said = (
         *_next_order(report, plan),
-        *lacks[:_MOST_SHORTFALLS],
-        *_open_pools(own),
+        *_open_pools(report, plan),
+        *lacks[:1],
+        *([f"See the {len(lacks):,} shortfalls below."] if len(lacks) > 1 else []),
         *_left_out(report),
         *_no_growth(report),
     )
@@ -45,7 +47,6 @@ def dated_page(report: PurchaseReport, plan: Assumptions, left_out: Section) -> 
         "Retired": " ".join(_retired(report, plan)),
         "Terms": " ".join(_terms(report, plan)),
         "Better policy": _saving(own, best),
-        "Also short": " ".join(lacks[_MOST_SHORTFALLS:]),
     }
     at_best = [_orders(report, best)] if best.schedule != own.schedule else []
     is_whole = own.status in ("optimal", "feasible") and not (lacks or report.unplaced)
@@ -55,6 +56,7 @@ def dated_page(report: PurchaseReport, plan: Assumptions, left_out: Section) -> 
         [
             Facts([(label, text) for label, text in facts.items() if text]),
             Section(f"Orders, under {report.policy}", [_orders(report, own)]),
+            Section("Shortfalls", [Bullets(lacks, _MOST_SHORTFALLS)]) if len(lacks) > 1 else None,
             forecast_section(report.forecasts, "The plan is for the high end."),
             Section("Pools", [_pools(own, best)]) if len(own.pools) > 1 else None,
             HtmlOnly(lambda: _charts(own)),
@@ -85,8 +87,6 @@ def _next_order(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
     if quote.price is None:
         proven = quote.status == "impossible"
         yield "No purchase from this catalogue will do." if proven else "No plan was found."
-        if not (proven or quote.shortfalls or report.doubt):
-            yield "A longer --time-limit may find one."
     elif not quote.schedule:
         months = f"in the next {counted(plan.months, 'month')}"
         if quote.status == "partial":
@@ -108,13 +108,15 @@ def _next_order(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
         yield "This plan does not hold: the pools together need more than their shared storage has."
 
 
-def _open_pools(quote: Quote) -> Iterator[str]:
-    explained = {shortfall.pool for shortfall in quote.shortfalls}
-    unplanned = [pool.name for pool in quote.pools if pool.cost is None]
-    if names := [name for name in unplanned if name not in explained and len(quote.pools) > 1]:
-        yield f"No plan was found for {some_of(pool_labels(names).values())}."
+def _open_pools(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
+    quote = report.scheduler
+    if plan.chosen_pools:
+        yield f"This covers only {some_of(pool_labels(p.name for p in quote.pools).values())}."
+    unplanned = pool_labels(pool.name for pool in quote.pools if pool.cost is None)
     if unplanned and quote.price is not None:
-        yield f"The figures leave out {counted(len(unplanned), 'pool')} with no plan."
+        yield f"The figures leave out {some_of(unplanned.values(), 5)}, for which there is no plan."
+    if names := some_of(pool_labels(report.undecided_pools).values()):
+        yield f"A longer --time-limit may find a plan{f' for {names}' * (len(quote.pools) > 1)}."
 
 
 def _left_out(report: PurchaseReport) -> Iterator[str]:
@@ -130,7 +132,8 @@ def _no_growth(report: PurchaseReport) -> Iterator[str]:
 
 def _shortfall_words(report: PurchaseReport, lack: Shortfall) -> str:
     when = f"From {_day(report, lack.month)} (month {lack.month})" if lack.month else "Already"
-    pool = pool_labels([lack.pool])[lack.pool] if len(report.scheduler.pools) > 1 else "the cloud"
+    is_part = len(report.scheduler.pools) > 1 or (report.plan and report.plan.chosen_pools)
+    pool = pool_labels([lack.pool])[lack.pool] if is_part else "the cloud"
     zone = f" in {lack.zone}" if lack.zone else ""
     guests = some_of(lack.servers) if lack.servers else f"a guest of {lack.flavor}"
     if lack.cause == "failure" and not (lack.servers or lack.flavor):
@@ -201,7 +204,7 @@ def _terms(report: PurchaseReport, plan: Assumptions) -> Iterator[str]:
         if report.scheduler.price is None:
             yield "There must be room to lose any one host."
         else:
-            yield f"There is room to lose any one host{', except as said above' * is_exposed}."
+            yield f"There is room to lose any one host{', but for the shortfalls' * is_exposed}."
     else:
         yield "The loss of a host is not planned for; --survive-failure does that."
     if plan.every > 1:

@@ -8,6 +8,7 @@ from instances.formats.caveats import Caveat, WithCaveats, caveat_fields
 from instances.formats.json_fields import json_fields
 from instances.formats.result import Rejection
 from instances.purchases import PlanTerms, Quote
+from planner.commands.buy.terms import Question
 from planner.questions.growth import PoolGrowth, RunOut
 
 
@@ -31,12 +32,22 @@ class Assumptions:
     reserve: float | None
     ceiling: float | None
     has_catalogue: bool
+    chosen_pools: tuple[str, ...]
+    """The names given with `--pool`. Without any, all pools are planned."""
 
     @classmethod
-    def of(cls, terms: PlanTerms, growth: float | None, has_catalogue: bool) -> Self:
+    def of(cls, terms: PlanTerms, question: Question, has_catalogue: bool) -> Self:
         retired = tuple(Retired(r.name, len(r.hosts), r.month) for r in terms.retirements)
         kept = terms.reserve, terms.ceiling
-        return cls(terms.horizon, growth, terms.every, retired, *kept, has_catalogue)
+        return cls(
+            terms.horizon,
+            question.growth,
+            terms.every,
+            retired,
+            *kept,
+            has_catalogue,
+            tuple(question.pools),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,12 +73,18 @@ class PurchaseReport(WithCaveats):
     caveats: tuple[Caveat, ...]
 
     @property
+    def undecided_pools(self) -> list[str]:
+        """Those that have no plan for the scheduler, and no proof or shortfall to say why."""
+        explained = {shortfall.pool for shortfall in self.scheduler.shortfalls}
+        unplanned = (p for p in self.scheduler.pools if p.cost is None and p.status == "unknown")
+        return [pool.name for pool in unplanned if pool.name not in explained]
+
+    @property
     def is_undecided(self) -> bool:
-        """Whether the scheduler's dated plan lacks some pool, with no shortfall to say why."""
+        """Whether a dated plan leaves a pool open, or is not known to hold."""
         quote = self.scheduler
-        explained = {shortfall.pool for shortfall in quote.shortfalls}
-        open_pools = (p for p in quote.pools if p.status == "unknown" and p.name not in explained)
-        return any(open_pools) or (quote.status == "unknown" and bool(quote.schedule))
+        is_unsure = bool(self.plan) and quote.status == "unknown" and quote.price is not None
+        return is_unsure or bool(self.undecided_pools)
 
     def to_dict(self) -> dict[str, Any]:
         return json_fields(self, omit={"caveats"}) | caveat_fields(self.caveats)

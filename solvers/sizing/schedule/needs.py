@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Margin(NamedTuple):
 
 
 class Needs:
-    """A new guest counts in the zone that it asks for, or else in that of the server it copies."""
+    """The `essential` needs, without which no packing exists, and the `margins` to keep."""
 
     def __init__(self, problem: ScheduleProblem) -> None:
         self._problem, cloud = problem, problem.owned
@@ -71,9 +71,8 @@ class Needs:
         self._used: list[dict[str | None, Counter[str]]] = []
         """By month and zone. The zone None is the whole pool."""
         for guests in problem.terms.arrivals:
-            for guest in guests:
-                for zone in {None, self._zone_of(guest)}:
-                    used[zone].update(self._footprint(guest.demand))
+            for zone, amounts in self._by_zone(guests).items():
+                used[zone].update(amounts)
             self._used.append({zone: +amounts for zone, amounts in used.items()})
         # A shared provider serves these classes too, and no purchase makes it larger.
         self._left_out = {
@@ -217,10 +216,26 @@ class Needs:
         """What is held today may stay, even on a host that is overfull or takes no guest."""
         return self._held[host.name] | (offered(host) if host.in_service else Counter())
 
-    def _zone_of(self, guest: Request) -> str | None:
-        copied = guest.spec.host if isinstance(guest.spec, ServerSpec) else ""
-        host = self._problem.owned.host_named.get(copied)
-        return guest.zone or (host.zone or DEFAULT_ZONE if host else None)
+    def _by_zone(self, guests: Sequence[Request]) -> dict[str | None, Counter[str]]:
+        """What they take. Growth that asks for no zone is shared out as today's like guests are."""
+        taken = defaultdict[str | None, Counter[str]](Counter)
+        for guest in guests:
+            footprint = self._footprint(guest.demand)
+            taken[None].update(footprint)
+            if guest.zone:
+                taken[guest.zone].update(footprint)
+            elif isinstance(guest.spec, ServerSpec) and (turns := self._turns.get(guest.demand)):
+                taken[next(turns)].update(footprint)
+        return taken
+
+    @cached_property
+    def _turns(self) -> dict[Demand, Iterator[str]]:
+        """By demand, the zones of today's servers that asked for none, evenly mixed."""
+        cloud = self._problem.owned
+        zones = defaultdict[Demand, Counter[str]](Counter)
+        for server in (server for server in cloud.servers if not server.zone):
+            zones[server.demand][cloud.host_named[server.placement.host].zone or DEFAULT_ZONE] += 1
+        return {demand: _in_proportion(counts) for demand, counts in zones.items()}
 
     def _takes(self, demand: Demand) -> Counter[str]:
         """Its resources and devices, as the first host that has them all counts them."""
@@ -233,6 +248,14 @@ class Needs:
                     counts[pool.name] += request.count
                 return resources + devices(host, counts)
         return Counter(demand.resources)
+
+
+def _in_proportion(shares: Mapping[str, int]) -> Iterator[str]:
+    """The zones without end, each time the one that is furthest behind its share."""
+    given = Counter[str]()
+    while True:
+        yield (zone := min(shares, key=lambda zone: (given[zone] + 0.5) / shares[zone]))
+        given[zone] += 1
 
 
 def _is_in(host: Host, zone: str | None) -> bool:

@@ -65,7 +65,7 @@ def _quote(cloud: Cloud, plans: Sequence[PoolPlan], policy: Policy, proves: bool
     homeless = tuple(name for shortfall in lacks for name in shortfall.servers)
     answered, statuses = [plan for plan in plans if plan.schedule], {pool.status for pool in pools}
     if plans and not answered:
-        status: Status = "impossible" if "impossible" in statuses else "unknown"
+        status: Status = "impossible" if statuses == {"impossible"} else "unknown"
         bounds = [pool.bound for pool in pools if pool.bound is not None]
         bound = sum(bounds) if status == "unknown" and bounds else None
         return Quote(status, {}, None, bound, (), homeless, None, shortfalls=lacks, pools=pools)
