@@ -1,5 +1,6 @@
 """What a pool lacks whatever is bought, and why the hosts on sale do not help."""
 
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from math import ceil
@@ -18,6 +19,7 @@ from solvers.sizing.schedule.problem import Schedule, ScheduleProblem
 from solvers.sizing.schedule.search import ScheduleSearch
 
 _SECONDS_FOR_A_REASON = 1
+_COUNT_OF_HOSTS = re.compile(r" \(on [0-9,]+ of [0-9,]+ hosts\)")  # It means nothing for types.
 
 
 class Shortfalls:
@@ -75,8 +77,9 @@ class Shortfalls:
             arrivals = [[other for other in own if other.name not in taken] for own in arrivals]
             cause: Cause = "failure" if failure.after_a_loss else "boot"
             lack = self._lack(problem, first, cause, guest, ())
-            known = self._given_up.get(key := (lack.flavor, lack.zone, lack.reason), lack)
-            lack = replace(known, month=min(known.month, first))
+            known = self._given_up.get(key := (lack.flavor, helped), lack)
+            zone = known.zone if known.zone == lack.zone else None
+            lack = replace(known, month=min(known.month, first), zone=zone)
             if until < len(arrivals):
                 arrivals[until][:0] = taken.values()
                 self._given_up[key] = replace(lack, delayed=lack.delayed + len(taken))
@@ -154,8 +157,10 @@ class Shortfalls:
         if suited := [offer for offer, fit in offers if fit]:
             in_time = [offer for offer in suited if offer.lead_months <= month]
             names = some_of(dict.fromkeys(offer.name for offer in in_time or suited))
-            is_limited = all(offer.limit is not None for offer in in_time)
-            return f"the limit of {names} is reached" if is_limited else None
+            if all(offer.limit is not None for offer in in_time):
+                return f"the limit of {names} is reached"
+            shared = sorted({p.name for offer in in_time for p in offer.pattern.shared_providers})
+            return f"new hosts add no room to {some_of(shared)}" if shared else None
         if not (samples := [o.copies(1)[0] for o in (*problem.offers, *self._pool.unsuited)]):
             return "every type has a limit of 0"
         hosts = [host.name for host in samples]
@@ -164,7 +169,8 @@ class Shortfalls:
         free = FreeCapacity(on_sale.with_requests([alone]))
         if not free.most(alone).any():
             causes = RejectionCauses(free.problem, Budget(_SECONDS_FOR_A_REASON, 1, 0))
-            return f"no type on sale suits it: {next(iter(causes.rejections([alone]))).reason}"
+            why = _COUNT_OF_HOSTS.sub("", next(iter(causes.rejections([alone]))).reason)
+            return f"no type on sale suits it: {why}"
         if server := problem.server_named.get(guest.name):
             offered = [host.name for host in problem.samples]
             if why := problem.mobility.why_confined(server, "move", offered):

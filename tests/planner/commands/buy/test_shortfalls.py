@@ -111,3 +111,14 @@ def test_only_an_undecided_plan_has_an_exit_code(tmp_path, cpus, seconds, code):
     (hosts := tmp_path / "hosts.json").write_text(json.dumps([kind("t", cpus, 5)]))
     options = f"--catalogue={hosts}", "--retire=a@1", f"--time-limit={seconds}"
     assert CliRunner().invoke(app, ["buy", str(cloud), *options]).exit_code == code
+
+
+def test_full_shared_storage_is_named():
+    """Two guests hold 20 of 50 GB, and eight would need 80."""
+    storage = {"name": "ceph", "hosts": ["a"], "inventories": {"DISK_GB": 50}}
+    document = running({"a": (8, [4, 4])}, shared_providers=[storage])
+    document["flavors"][3]["disk"] = 10
+    types = [kind("t", 8, 5, shared_providers=["ceph"])]
+    report = planner.buy(document, types, growth=100, months=2)
+    assert (report.best.status, lacks(report.best)) == ("impossible", [(2, "boot", "c4")])
+    assert "new hosts add no room to ceph" in words(report)
