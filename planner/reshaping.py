@@ -23,7 +23,7 @@ def reshaped(
     tell: Callable[[str], None],
     warn: Callable[[str], None],
 ) -> Instance:
-    """Names go last, so that measurements and a sheet can use the real ones."""
+    """Names are hidden last, so that the measurements and the orders can use the real ones."""
     if usage:
         attached = attach_usage(instance, usage, announce)
         instance = attached.instance
@@ -40,13 +40,15 @@ def reshaped(
 def reshaped_by_command(
     instance: Instance, usage: UsageSources, hide_names: bool, repack: bool, orders: Path | None
 ) -> Instance:
-    """It shows progress, and then says on standard error what was measured."""
-    told: list[str] = []
-    warned: list[str] = []
+    """Reshape with progress shown, and then say on standard error what was measured."""
+    remarks: list[str] = []
+    warnings: list[str] = []
     with attended():
-        instance = reshaped(instance, usage, hide_names, repack, orders, told.append, warned.append)
-    for line in told:
+        instance = reshaped(
+            instance, usage, hide_names, repack, orders, remarks.append, warnings.append
+        )
+    for line in remarks:
         remark(line)
-    for warning in warned:
+    for warning in warnings:
         complain("warning", warning)
     return instance

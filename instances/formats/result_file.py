@@ -6,10 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from instances.errors import InputError, located
+from instances.errors import InputError
 from instances.formats.fields import Amount, AnyCase, Name, Positive, Record, validated
-from instances.formats.files import FilePath
-from instances.formats.json_file import read_json
 from instances.formats.plan import Ceilings, Move, Plan, Wave
 from instances.formats.result import LoadWeights, Objective, Placement
 
@@ -154,8 +152,3 @@ def parse_plan(document: Any) -> tuple[Plan, Mapping[str, Objective]]:
         **plan.model_dump(include=_PLAIN_FIELDS),
     )
     return read, {name: stated.objective() for name, stated in plan.objectives.items()}
-
-
-def read_result(path: FilePath) -> ClaimedResult:
-    with located(file=path):
-        return parse_result(read_json(path))

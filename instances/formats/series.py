@@ -17,7 +17,7 @@ MISSING = 255
 
 
 def as_samples(shares: NDArray[np.floating]) -> Samples:
-    """From shares of the flavor's size, with NaN where there is none. They end at 127%."""
+    """Samples from shares of the flavor's size, where NaN is a gap. They are capped at 127%."""
     steps = np.rint(np.clip(shares * FULL_SIZE, 0, MISSING - 1))
     return np.where(np.isnan(steps), MISSING, steps).astype(np.uint8)
 

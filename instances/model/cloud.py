@@ -72,7 +72,7 @@ class Cloud(WithCaveats):
 
     @cached_property
     def measured(self) -> Measurements | None:
-        """The same, if they are long enough for some server to count at less than its full size."""
+        """The measurements, if some server has enough samples to count at less than full size."""
         found = self.measurements
         return found if found and any(map(found.is_measured, self.servers)) else None
 

@@ -64,7 +64,7 @@ class Measurements:
         return len(self.times) * self.step / DAY
 
     def samples(self, server: Server, resource: Resource = "cpu") -> Samples | None:
-        """As they are stored, with their gaps, however few they are."""
+        """A server's samples as they are stored, with their gaps, however few they are."""
         series = server.spec and server.spec.usage
         return self._raw.get((series, resource)) if series else None
 

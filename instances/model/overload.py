@@ -14,7 +14,7 @@ from instances.model.guests import Server
 from instances.model.measurements import Load, Resource, allocated, physical
 
 BUSIEST_HOSTS = 30
-"""A plan's load after a loss is replayed for this many hosts, since each replay is dear."""
+"""A plan's load after a loss is replayed for this many hosts, since each replay is slow."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class LoadReplay:
         self._hosts = {host: self._judge(host, load) for host, load in self._loads.items()}
 
     def overload(self, hosts: Iterable[str] | None = None) -> Overload:
-        """Of these hosts, or of all."""
+        """The overload of these hosts, or of all if none are given."""
         among = self._hosts if hosts is None else (h for h in hosts if h in self._hosts)
         return self._summary({host: self._hosts[host] for host in among})
 

@@ -36,7 +36,7 @@ class Refusal(NamedTuple):
     """Whether the line shows that no guest uses the cell's memory."""
 
 
-class Found(NamedTuple):
+class FoundReason(NamedTuple):
     """A reason in a record, with the names and numbers that it holds."""
 
     reason: Reason
@@ -44,7 +44,7 @@ class Found(NamedTuple):
     fields: dict[str, str]
 
 
-def reasons_in(record: LogRecord) -> list[Found]:
+def reasons_in(record: LogRecord) -> list[FoundReason]:
     matches: dict[int, tuple[Reason, re.Match[str]]] = {}
     for reason, wording in _WORDINGS:
         for match in wording.matches(record):
@@ -58,7 +58,7 @@ def reasons_in(record: LogRecord) -> list[Found]:
     return found
 
 
-def _found(reason: Reason, match: re.Match[str], record: LogRecord) -> Found:
+def _found(reason: Reason, match: re.Match[str], record: LogRecord) -> FoundReason:
     fields = match.groupdict()
     hosts = [fields["host"]] if "host" in fields else []
     for name in fields.keys() & {"key", "asked", "found"}:
@@ -80,7 +80,7 @@ def _found(reason: Reason, match: re.Match[str], record: LogRecord) -> Found:
         fields["devices"] = f"{count} free device{'s' * (count != '1')}"
     if pages := fields.get("pages"):
         fields["size"] = _PAGE_WORDS.get(pages) or page_size_name(int(pages))
-    return Found(reason, hosts, fields)
+    return FoundReason(reason, hosts, fields)
 
 
 class Refusals:
@@ -128,7 +128,7 @@ class Refusals:
         elif kind == "filter":
             self._end_filter(fields["filter"], int(fields["count"]))
 
-    def take(self, found: Found) -> None:
+    def take(self, found: FoundReason) -> None:
         reason, refusal = found.reason, self._refusal(found)
         if reason.role == "dropped":
             if "mismatched" in reason.wording:  # it is the first step for each alias
@@ -154,7 +154,7 @@ class Refusals:
     def add_placement(self, other: "Refusals") -> None:
         self._found += other._found
 
-    def _refusal(self, found: Found) -> Refusal:
+    def _refusal(self, found: FoundReason) -> Refusal:
         reason = found.reason
         fields = {"policy": self._policy, "aggregates": "{}", "pages_needed": "{}"} | found.fields
         needed, free = (float(fields[n]) if n in fields else None for n in ("needed", "free"))

@@ -15,7 +15,7 @@ from instances.nova import stages
 from instances.nova.log_messages import Message, hosts_after_filters, ignored_hosts, messages
 from instances.nova.log_reasons import UNKNOWN_CHECK
 from instances.nova.log_records import LogRecord, records
-from instances.nova.log_refusals import Found, Refusal, Refusals, reasons_in
+from instances.nova.log_refusals import FoundReason, Refusal, Refusals, reasons_in
 from instances.nova.log_unknown import unknown_refusal
 from instances.nova.log_wording import listed_hosts
 
@@ -191,7 +191,7 @@ class _RequestMessages:
         self._named_providers: dict[str, None] = {}
         self._unknown: dict[str, None] = {}
 
-    def refuse(self, found: Found, from_placement: bool) -> None:
+    def refuse(self, found: FoundReason, from_placement: bool) -> None:
         self.seen["provider-note" if from_placement else "refusal"] += 1
         self._refusals.take(found)
         if found.reason.role in ("refusal", "error"):

@@ -39,7 +39,7 @@ class Population:
         return self.resource == "memory" and bool(server.demand.topology or server.demand.devices)
 
     def arrivals(self, random: Random) -> Iterator[Server]:
-        """Without end. Each project's servers come in file order, from a random one on."""
+        """An endless stream. Each project's servers come in file order, from a random one on."""
         while True:
             project = self._projects[random.choice(self.servers).project]
             first = random.randrange(len(project))
@@ -47,7 +47,7 @@ class Population:
 
 
 class FilledHost:
-    """A host that is filled to the brim: of the last server it takes the part that fits."""
+    """A host that is filled completely: of the last server it takes the part that fits."""
 
     def __init__(
         self, population: Population, size: int, others: Mapping[str, float], random: Random

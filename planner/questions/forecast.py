@@ -105,7 +105,7 @@ def forecast(stays: Stays, first: float, end: float, horizon: int, stated_for: i
 
 
 def _after_ramp_up(stays: Stays, first: float, end: float) -> float:
-    """A pool that starts empty, or without its passing guests, fills faster than it grows."""
+    """A pool that starts empty, or without its short-lived guests, fills faster than it grows."""
     for _ in range(2):  # A pool that is newer than the history has its own first day.
         days = np.linspace(first, end, 21)
         series = stays.running(days), stays.running(days, only_departed=True)

@@ -37,7 +37,7 @@ def parse_ceilings(cpu: float | str | None, memory: float | str | None = None) -
 
 
 def require_load(cloud: Cloud, option: str) -> None:
-    """The option has no meaning unless the cloud is measured."""
+    """Refuse an option that needs measured load if the cloud has none."""
     if not cloud.measured:
         lack = "no server has a day of samples" if cloud.measurements else "this instance has none"
         raise InputError(
@@ -70,8 +70,8 @@ class Coverage:
 
 
 def coverage_of(cloud: Cloud) -> Coverage | None:
-    """None if the file has no measurements."""
-    if not (found := cloud.measurements) or not len(found.times):
+    """None unless the cloud is measured."""
+    if not (found := cloud.measured):
         return None
     sharing = [server for server in cloud.servers if allocated(server, "cpu")]
     later = found.first_later and len(found.times) - found.first_later
@@ -173,7 +173,7 @@ def check_load(
     today: Standing, plan: Plan | None, trial: Trial, budget: Budget
 ) -> LoadCheck | None:
     """None unless the cloud is measured."""
-    if not (today.cloud.measured and (coverage := coverage_of(today.cloud))):
+    if not (coverage := coverage_of(today.cloud)):
         return None
     budget.announce("replaying the measured load")
     before = load_state(today, budget.part(0.5))

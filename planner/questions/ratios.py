@@ -106,7 +106,7 @@ class _OutOfTimeError(Exception):
 def safe_ratios(
     cloud: Cloud, pools: Sequence[HostPool], ceilings: Ceilings, budget: Budget
 ) -> tuple[list[PoolRatios], bool]:
-    """For the measured pools, and whether there was time for all. It takes two days of samples."""
+    """Each measured pool's ratios, and whether all were finished. It takes two days of samples."""
     found: list[PoolRatios] = []
     if not (cloud.measured and cloud.measured.first_later):
         return found, True

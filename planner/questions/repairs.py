@@ -20,7 +20,7 @@ from instances.nova.states import (
     server_state,
 )
 from planner.questions.holds import Hold, Holdings
-from planner.questions.shortfalls import Shortfall, held_by_server
+from planner.questions.shortfalls import AllocationShortfall, held_by_server
 
 
 class Repairs:
@@ -30,7 +30,7 @@ class Repairs:
         self.cloud, self.holdings = cloud, Holdings(cloud)
 
     @cached_property
-    def shortfalls(self) -> dict[str, Shortfall]:
+    def shortfalls(self) -> dict[str, AllocationShortfall]:
         """The hosts whose servers hold too little, each with the strays in the way of a repair."""
         missing, in_the_way = self.holdings.missing, defaultdict[str, list[Hold]](list)
         for hold in (hold for hold in self.holdings.holds if hold.stray):
@@ -45,7 +45,7 @@ class Repairs:
             strays = in_the_way[host] if safe else []
             repair = self._repair(self.cloud.host_named[host], lacks, strays) if safe else ()
             returned = tuple(hold.allocation for hold in strays)
-            found[host] = Shortfall((*lacks,), (*lacks.values(),), returned, repair)
+            found[host] = AllocationShortfall((*lacks,), (*lacks.values(),), returned, repair)
         return found
 
     def message(self, hold: Hold) -> str:

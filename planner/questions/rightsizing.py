@@ -1,4 +1,4 @@
-"""The servers that are idle, or that a smaller flavor would serve, and what they hold in vain."""
+"""The servers that are idle, or that a smaller flavor would serve, and what they could give up."""
 
 import re
 from collections import Counter, defaultdict
@@ -100,7 +100,7 @@ def _rank(*servers: SpareServer) -> tuple[int, int]:
 
 
 def _shows_its_work(server: Server) -> bool:
-    """A stopped server does none, and that of a GPU or another device is not measured."""
+    """A stopped server does no work, and the work of a GPU or another device is not measured."""
     demand = server.needs or server.demand
     other_classes = {*demand.resources, *server.resources}.difference(_SIZES)
     has_device = demand.devices or server.placement.pci or other_classes or demand.not_modelled
@@ -109,7 +109,7 @@ def _shows_its_work(server: Server) -> bool:
 
 
 def _peak(found: Measurements, server: Server, resource: Resource) -> float | None:
-    """As a share of its size. None unless it has a week of samples, few gaps, and a recent one."""
+    """Its peak as a share of its size. It takes a week of samples, few gaps, and a recent one."""
     if (samples := found.samples(server, resource)) is None:
         return None
     known = samples != MISSING

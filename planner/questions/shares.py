@@ -6,7 +6,7 @@ from instances.errors import InputError
 
 
 def parse_share(what: str, given: float | str) -> float | None:
-    """From `0.2` or `20%`. The word `none` gives None."""
+    """Read a share such as `0.2` or `20%`. The word `none` gives None."""
     if (text := str(given).strip().lower()) == "none":
         return None
     with suppress(ValueError):

@@ -11,7 +11,7 @@ from instances.nova.commands import Command
 
 
 @dataclass(frozen=True, eq=False)
-class Shortfall:
+class AllocationShortfall:
     """What the servers of one host use of it and do not hold."""
 
     servers: tuple[Server, ...]

@@ -14,7 +14,7 @@ from distributed import Client, get_worker
 
 from instances.errors import InputError
 from planner.version import code_version
-from planner.workers.pool import WAKE_SECONDS, Failure, Task, WorkerPool, as_jobs, attempt
+from planner.workers.pool import WAKE_SECONDS, Task, TaskFailure, WorkerPool, as_jobs, attempt
 from solvers import Budget
 
 _SECONDS_TO_CONNECT = 10
@@ -62,7 +62,7 @@ class ClusterPool(WorkerPool):
                 if not finished.empty() or not patience.remaining:  # Large jobs are slow to send.
                     break
             if not indices:
-                yield from ((index, Failure("the scheduler was lost")) for index, _ in waiting)
+                yield from ((index, TaskFailure("the scheduler was lost")) for index, _ in waiting)
                 return
             with suppress(Empty):
                 future = finished.get(timeout=WAKE_SECONDS)
@@ -89,7 +89,7 @@ class ClusterPool(WorkerPool):
 
 def _in_version(version: str, job: Callable[[], Any]) -> Any:
     if version != code_version():
-        return Failure(f"the worker has planner {code_version()}, not {version}")
+        return TaskFailure(f"the worker has planner {code_version()}, not {version}")
     return attempt(job)
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from loky import ProcessPoolExecutor
 
 from planner.run import STOP_SIGNALS
-from planner.workers.pool import WAKE_SECONDS, Failure, Task, WorkerPool, as_jobs, attempt
+from planner.workers.pool import WAKE_SECONDS, Task, TaskFailure, WorkerPool, as_jobs, attempt
 from solvers import Budget
 
 
@@ -40,7 +40,10 @@ class LocalPool(WorkerPool):
                     self._idle.append(process)
                     yield index, attempt(future.result)
                 elif index in crashed:
-                    yield index, Failure("its process died twice; it may have run out of memory")
+                    yield (
+                        index,
+                        TaskFailure("its process died twice; it may have run out of memory"),
+                    )
                 else:  # The first death may have had nothing to do with the job.
                     crashed.add(index)
                     waiting.append(index)

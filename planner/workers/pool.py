@@ -17,7 +17,7 @@ _LATE_SECONDS, _GRACE_SECONDS = 2.0, 0.5
 
 
 @dataclass(frozen=True)
-class Failure:
+class TaskFailure:
     """Why a task has no answer."""
 
     cause: str
@@ -29,7 +29,7 @@ class WorkerPool:
     failure_advice = ""
 
     def run(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
-        """Each task's index and its answer or a worker's `Failure`, as they finish.
+        """Each task's index and its answer or a worker's `TaskFailure`, as they finish.
 
         Tasks that the time limit or a stop cuts off may be left out.
         """
@@ -38,7 +38,7 @@ class WorkerPool:
     def answers(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
         """As `run`, but the first failure is an error."""
         for index, outcome in self.run(tasks, budget) if budget.remaining else ():
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, TaskFailure):
                 cause = " ".join(outcome.cause.split())
                 raise InputError(f"a replay failed: {cause}{self.failure_advice}")
             yield index, outcome
@@ -68,12 +68,12 @@ def as_jobs(
 
 
 def attempt(job: Callable[[], Any]) -> Any:
-    """The job's answer, or its `Failure`."""
+    """The job's answer, or its `TaskFailure`."""
     try:
         return job()
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        return Failure(f"{kind}{error}")
+        return TaskFailure(f"{kind}{error}")
 
 
 def _until(deadline: float, clock: Callable[[], float], seed: int, task: Task) -> Any:

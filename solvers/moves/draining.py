@@ -17,7 +17,7 @@ from solvers.model.modes import Way
 from solvers.moves.assignment import Arrival, Assignment
 from solvers.moves.ejection import EjectionSearch, place_by_best_fit
 from solvers.moves.eviction_bound import EvictionBound
-from solvers.moves.first_fit import FirstFit
+from solvers.moves.first_fit import FirstFitMover
 from solvers.moves.ordering import order_moves
 from solvers.moves.problem import NOWHERE, MoveProblem
 from solvers.moves.wave_bounds import WaveBounds
@@ -93,7 +93,7 @@ class Draining:
             self._state = self._state.copy()
         for zone in by_zone(self._problem, self._waiting):
             # Guests keep to their zone where they can, so that each zone keeps its free room.
-            first_fit = FirstFit(self._problem) if in_place else None
+            first_fit = FirstFitMover(self._problem) if in_place else None
             while zone:
                 # The guests of the first wave move twice, so every other attempt makes it short.
                 short = 0 if waves or self._attempt % 2 else len(zone) % size
@@ -115,7 +115,9 @@ class Draining:
                     first_fit.open(wave.hosts)
         return waves
 
-    def _by_first_fit(self, first_fit: FirstFit, zone: list[int], size: int) -> WaveSteps | None:
+    def _by_first_fit(
+        self, first_fit: FirstFitMover, zone: list[int], size: int
+    ) -> WaveSteps | None:
         """A full wave that stops no guest, made in place. Otherwise nothing is changed."""
         state, problem, wave = self._state, self._problem, WaveSteps([], [], [])
         before: list[tuple[int, int, Way | None]] = []

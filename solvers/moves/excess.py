@@ -22,7 +22,7 @@ from solvers.moves.eviction_bound import NEVER, EvictionBound
 
 Unit = list[int]
 
-# To a greedy cover, downtime is this many times dearer than a live move. If that makes the cover
+# To a greedy cover, downtime is this many times costlier than a live move. If that makes the cover
 # longer, the cheapest one takes its place.
 _COST_OF_DOWNTIME = 1000
 
@@ -45,7 +45,7 @@ class Excess:
         """The hosts that are hot today. No move makes another one hot."""
 
     def _unmeasured(self, servers: Iterable[Server]) -> Ints:
-        """By server and resource, what it counts at for want of samples."""
+        """By server and resource, the load that is assumed for it because it lacks samples."""
         known, resources = self._measured.is_measured, self.load.resources
         sizes = [0 if known(s, r) else allocated(s, r) for s in servers for r in resources]
         return FULL_SIZE * np.array(sizes, np.int64).reshape(-1, len(resources))

@@ -11,7 +11,7 @@ from solvers.moves.problem import MoveProblem
 _BATCH = 64  # This many hosts are searched for room at once.
 
 
-class FirstFit:
+class FirstFitMover:
     """The hosts are tried in the order in which they were opened. Every move is live."""
 
     def __init__(self, problem: MoveProblem) -> None:

@@ -45,7 +45,7 @@ class Safeguards:
     """By name, the pools that keep another share than `reserve`."""
 
 
-class Remedy(NamedTuple):
+class BootRemedy(NamedTuple):
     """A new guest that boots on none of these hosts today, and the moves after which it does."""
 
     guest: Request
@@ -72,7 +72,7 @@ class BlockedFlavors(NamedTuple):
     guests: Sequence[tuple[Request, frozenset[str]]]
 
 
-class Refusals(NamedTuple):
+class RefusedRequests(NamedTuple):
     """Requests that find a host today, and not afterwards."""
 
     requests: Sequence[Request]
@@ -84,14 +84,14 @@ class Overloaded(NamedTuple):
     hosts: Sequence[str]
 
 
-Breach = FatalLoss | BlockedFlavors | Refusals | Overloaded
+Breach = FatalLoss | BlockedFlavors | RefusedRequests | Overloaded
 
 
 class Promises:
     """Some promises limit the moves, and some the fleet. A replay confirms the others."""
 
     def __init__(
-        self, cloud: Cloud, today: Standing, kept: Safeguards, remedies: Sequence[Remedy] = ()
+        self, cloud: Cloud, today: Standing, kept: Safeguards, remedies: Sequence[BootRemedy] = ()
     ) -> None:
         """A plan either lets the guest of a remedy boot, or leaves the remedy's hosts alone."""
         self.cloud, self.today, self.kept, self.remedies = cloud, today, kept, remedies
@@ -292,7 +292,7 @@ class Promises:
                 return FatalLoss(host, ())
         return None
 
-    def _refusals(self, after: Standing, budget: Budget) -> Refusals | None:
+    def _refusals(self, after: Standing, budget: Budget) -> RefusedRequests | None:
         """The last 30 days of a history, and the guests that are expected, replay no worse."""
         recent, expected = self.cloud.recent, self.kept.growth or self.cloud.requests
         trials = (recent, {request.name for request in recent}), (expected, set[str]())
@@ -303,7 +303,9 @@ class Promises:
                     today = self.today.refused(requests, budget.on_the_clock(), booted)
                     self._refused_today[number] = frozenset(today)
                 if len(refused) > len(before := self._refused_today[number]):
-                    return Refusals([request for request in refused if request not in before])
+                    return RefusedRequests(
+                        [request for request in refused if request not in before]
+                    )
         return None
 
 

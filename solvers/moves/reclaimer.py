@@ -8,7 +8,7 @@ from instances.model.cloud import Cloud
 from instances.model.guests import Request
 from solvers.budget import Budget
 from solvers.moves.limits import MoveLimits
-from solvers.moves.promises import Promises, Remedy, Safeguards
+from solvers.moves.promises import BootRemedy, Promises, Safeguards
 from solvers.moves.reclaiming import most_freed, reclaim
 from solvers.sizing.standing import Standing
 
@@ -44,7 +44,7 @@ class Reclaimer:
         polish: bool = True,
     ) -> MoveOutcome:
         """The `remedies` are guests from `blocked`, each with the moves after which it boots."""
-        own = [Remedy(guest, guest.only_hosts or frozenset(), plan) for guest, plan in remedies]
+        own = [BootRemedy(guest, guest.only_hosts or frozenset(), plan) for guest, plan in remedies]
         kept = replace(self._kept, by_load=bool(self._cloud.measured and limits.ceilings.cpu))
         return reclaim(Promises(self._cloud, self._today, kept, own), limits, budget, polish)
 

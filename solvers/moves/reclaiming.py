@@ -36,7 +36,7 @@ from solvers.moves.outcome import move_caveats, move_objectives, qualified, veri
 from solvers.moves.problem import MoveProblem
 from solvers.moves.promises import Breach, Promises
 from solvers.moves.remedies import Remedies
-from solvers.moves.repairs import Repairs
+from solvers.moves.repairs import PlanRepairs
 from solvers.moves.sequences import SequenceSearch, is_searchable
 from solvers.moves.volumes import Volumes
 from solvers.overheads import keeping_back, work_of
@@ -119,7 +119,7 @@ class ReclaimSearch:
         self._most_moves: int | None = None
         self.fleet = self._any_fleet
         self._emptier = Emptier(today, self._volumes, self.fleet.classes, budget.seed)
-        self._repairs = Repairs(problem, self._volumes, promises, self._pinned)
+        self._repairs = PlanRepairs(problem, self._volumes, promises, self._pinned)
         self._weights = self._volumes.today @ self._volumes.weight
         self.plans = Frontier(today, promises, ~self._pinned & (self._weights == 0))
         self._off = self._none

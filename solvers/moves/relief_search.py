@@ -19,7 +19,7 @@ from solvers.moves.excess import Covering, Excess, Unit, fewest_to_cover
 from solvers.moves.ordering import order_moves
 from solvers.moves.problem import NOWHERE
 from solvers.moves.relief_model import ReliefModel
-from solvers.moves.sequences import Cost, Node, SequenceSearch, is_searchable
+from solvers.moves.sequences import Cost, SearchNode, SequenceSearch, is_searchable
 
 _RESTARTS = 5  # The plan is built anew this many times before any model is solved.
 _NEIGHBORS = 5  # A model of a few hosts has one that costs too much, its targets, and these more.
@@ -242,7 +242,7 @@ class ReliefSearch:
     def _search_sequences(self, budget: Budget) -> None:
         left, lightest = self.bound[0], int(self._problem.weight.min())
 
-        def least(node: Node) -> Cost:
+        def least(node: SearchNode) -> Cost:
             hot, weight = self._cost_of(node.state, node.steps)
             return left, weight + lightest * max(0, hot - left)
 

@@ -10,7 +10,7 @@ from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Emptier, Target
 from solvers.moves.ordering import order_moves
 from solvers.moves.outcome import as_plan
-from solvers.moves.promises import Promises, Remedy
+from solvers.moves.promises import BootRemedy, Promises
 
 _WORK_TO_PLACE = 0.5
 
@@ -27,7 +27,7 @@ class Remedies:
 
     def make(self, emptier: Emptier, budget: Budget) -> None:
         """All are tried at once, and then one on top of another."""
-        remedies, made = self._promises.remedies, list[Remedy]()
+        remedies, made = self._promises.remedies, list[BootRemedy]()
         movable = {server.name for server in self._problem.servers}
         possible = [r for r in remedies if all(move.server in movable for move in r.plan.moves)]
         for more in (possible, *([remedy] for remedy in possible if len(possible) > 1)):
@@ -47,7 +47,7 @@ class Remedies:
         """From now on no remedy is made, which takes fewer moves."""
         self.made, self.needed = self.left_alone, self.left_alone.frozen
 
-    def _target(self, made: Collection[Remedy]) -> Target:
+    def _target(self, made: Collection[BootRemedy]) -> Target:
         servers, cloud = self._problem.servers, self._problem.cloud
         moves = {move.server: move.target for remedy in made for move in remedy.plan.moves}
         number = {server.name: n for n, server in enumerate(servers) if server.name in moves}

@@ -18,7 +18,7 @@ Cost = tuple[int, ...]
 """Objectives in rank order."""
 
 
-class Node(NamedTuple):
+class SearchNode(NamedTuple):
     """An assignment, and the way to it: in an upgrade some waves, and then some more `steps`."""
 
     state: Assignment
@@ -44,15 +44,15 @@ class SequenceSearch:
     def __init__(
         self,
         today: Assignment,
-        least: Callable[[Node], Cost],
-        next_waves: Callable[[Node], Iterable[Node]] = lambda node: (),
+        least: Callable[[SearchNode], Cost],
+        next_waves: Callable[[SearchNode], Iterable[SearchNode]] = lambda node: (),
     ) -> None:
-        self._start, self._least, self._next_waves = Node(today, [], []), least, next_waves
+        self._start, self._least, self._next_waves = SearchNode(today, [], []), least, next_waves
         self._problem, self._most_moves = today.problem, today.problem.limits.max_moves
         self.exhausted = False
         """Whether every node within the limits has been visited."""
 
-    def visit(self, below: Cost, budget: Budget) -> Iterator[tuple[Node, Cost]]:
+    def visit(self, below: Cost, budget: Budget) -> Iterator[tuple[SearchNode, Cost]]:
         """Each node in reach, and the least cost of any plan that is not yet seen."""
         queue, tie = [(self._least(self._start), 0, 0, self._start)], count(1)
         cheapest: dict[Hashable, Cost] = {}
@@ -68,7 +68,7 @@ class SequenceSearch:
                     heappush(queue, (least, -after.weight, -next(tie), after))
         self.exhausted = not queue
 
-    def _next_moves(self, node: Node) -> Iterator[Node]:
+    def _next_moves(self, node: SearchNode) -> Iterator[SearchNode]:
         problem, most, state = self._problem, self._most_moves, node.state.copy()
         for unit in problem.units_of(range(len(problem.servers))):
             moves, weight = node.moves + len(unit), node.weight + int(problem.weight[unit].sum())

@@ -8,7 +8,7 @@ from solvers.budget import Budget
 from solvers.moves.assignment import Assignment
 from solvers.moves.draining import WaveSteps, by_zone, fewest_waves
 from solvers.moves.problem import MoveProblem
-from solvers.moves.sequences import Cost, Node, SequenceSearch, is_searchable
+from solvers.moves.sequences import Cost, SearchNode, SequenceSearch, is_searchable
 
 _MOST_STATES = 250_000  # Of assignments times sets of upgraded hosts. More take too long to visit.
 
@@ -30,16 +30,16 @@ def search_waves(
     """
     problem = today.problem
 
-    def waiting(node: Node) -> list[int]:
+    def waiting(node: SearchNode) -> list[int]:
         return [host for host in range(len(today.free)) if host not in node.drained]
 
-    def least(node: Node) -> Cost:
+    def least(node: SearchNode) -> Cost:
         """Unless more guests are stopped, all on the waiting hosts must move."""
         hosts, stopped = waiting(node), sum(len(wave.stopped) for wave in node.waves)
         waves = len(node.waves) + fewest_waves(problem, hosts, size)
         return stopped, waves, node.weight + int(problem.weight[node.state.on_any(hosts)].sum())
 
-    def next_waves(node: Node) -> Iterator[Node]:
+    def next_waves(node: SearchNode) -> Iterator[SearchNode]:
         for zone in by_zone(problem, waiting(node)):
             for taken in {size, len(zone) % size} - {0} if only_full else range(1, size + 1):
                 for hosts in combinations(zone, taken):

@@ -8,7 +8,7 @@ from statistics import median
 
 from instances.formats.json_file import json_text, read_json
 from instances.formats.result import Result
-from instances.formats.result_file import read_result
+from instances.formats.result_file import parse_result
 from instances.resolve import read_cloud
 from planner.outputs import deliver
 from solvers.verify import verify_result
@@ -49,7 +49,7 @@ def stages(instance, output):
     """The seconds to load the instance, verify the result, and write that again."""
     cloud, loading = timed(read_cloud, instance)
     with collector_paused():
-        claimed = read_result(output)
+        claimed = parse_result(read_json(output))
     verdict, verifying = timed(verify_result, cloud, claimed)
     if verdict.violations:
         raise RuntimeError(f"the packing is invalid: {verdict.violations[0]}")

@@ -17,7 +17,7 @@ from instances.importers.openstack.database import Database
 from instances.importers.openstack.device_profiles import with_device_profiles
 from instances.importers.openstack.flavors import Flavors, ServerFlavor
 from instances.importers.openstack.hints import hints
-from instances.importers.openstack.history import History
+from instances.importers.openstack.history import ServerHistory
 from instances.importers.openstack.pools import find_pools
 from instances.importers.openstack.snapshot import Json, Migration, NovaServer, Snapshot
 from instances.model.pages import SMALL_PAGE_KB
@@ -75,7 +75,7 @@ class _InstanceBuilder:
         since: datetime | None,
     ) -> None:
         self._notes = notes = Notes()
-        self.history = History(snapshot, database, since) if since else None
+        self.history = ServerHistory(snapshot, database, since) if since else None
         providers = [hosts.in_known_terms(provider, notes) for provider in snapshot.providers]
         self._snapshot = snapshot = replace(snapshot, providers=providers)
         self._database, self._aliases = database, aliases

@@ -32,7 +32,7 @@ def window_start(days: float) -> datetime:
     return (datetime.now(UTC) - timedelta(days=days)).replace(microsecond=0)
 
 
-class History:
+class ServerHistory:
     """The servers that were booted or deleted since a time, from the API, the database or both."""
 
     def __init__(self, snapshot: Snapshot, database: Database, since: datetime) -> None:

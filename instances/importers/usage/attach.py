@@ -31,7 +31,7 @@ class Attached:
     instance: Instance
     summary: str
     warnings: Mapping[str, list[str]]
-    """Each with the names of the servers or series that it is about."""
+    """Each warning, with the names of the servers or series that it is about."""
 
 
 def attach_usage(

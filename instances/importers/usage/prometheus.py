@@ -22,7 +22,7 @@ from instances.importers.usage.times import FINEST_STEP, date_text
 
 PASSWORD, TOKEN = "PLANNER_PROMETHEUS_PASSWORD", "PLANNER_PROMETHEUS_TOKEN"
 _POINTS = 288
-"""For each series of a query. Prometheus allows 11,000, but only 50 million in all."""
+"""The points per series in one query. Prometheus allows 11,000, and 50 million in all."""
 _TIMEOUT = 150
 
 

@@ -19,7 +19,7 @@ _JITTER = 0.15
 _LONGEST_HOLD = 3 * 3600
 """The most seconds for which a sample stands among finer ones."""
 _FEW_SAMPLES, _STEP_OF_FEW = 7, 3600
-"""A few samples that lie far apart are no means over all the time between them."""
+"""A few samples that lie far apart are not averages over all the time between them."""
 _NUMBER = re.compile(r"[0-9]{1,30}([.,][0-9]*)?([eE][+-]?[0-9]{1,2})?")
 _SPREADSHEET_DAYS = 30_000, 80_000
 
@@ -32,7 +32,7 @@ def is_unix_time(seconds: Values) -> np.ndarray:
 
 
 def parse_time(text: str) -> float:
-    """Unix seconds, from those or from an ISO date. A date without a zone is in UTC."""
+    """Unix seconds, from a Unix time or an ISO date. A date without a zone is in UTC."""
     if _NUMBER.fullmatch(text):
         seconds = float(text.replace(",", "."))
         if seconds > LAST_TIME:

@@ -26,7 +26,7 @@ def of_kind(selection: Selection, kind: str) -> list[Element]:
     return sorted(element for element in selection if element.kind == kind)
 
 
-class Parts:
+class CloudParts:
     """The elements of one cloud."""
 
     def __init__(self, cloud: Cloud) -> None:

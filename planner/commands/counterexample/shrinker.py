@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations, takewhile
 from math import inf
 
-from planner.commands.counterexample.parts import KINDS, Parts, Selection, of_kind
+from planner.commands.counterexample.parts import KINDS, CloudParts, Selection, of_kind
 from planner.commands.counterexample.starts import Neighbourhoods, starts_of
 from planner.questions.regret.proof import ALL_FIT, PolicyComparison, compare
 from solvers import Budget
@@ -20,7 +20,7 @@ class Shrinker:
 
     def __init__(self, lost: PolicyComparison, objective: str, budget: Budget) -> None:
         self.smallest, self._objective, self._budget = lost, objective, budget
-        self._parts = Parts(lost.cloud)
+        self._parts = CloudParts(lost.cloud)
         self._kept = self._parts.everything
         self._no_loss: dict[tuple[Selection, str], bool] = {}  # The value says if that is proven.
 

@@ -14,7 +14,7 @@ from instances.model.hardware import Hardware, Provider
 from instances.model.host import Host
 from instances.model.names import some_of
 from instances.nova.commands import Command
-from planner.questions.shortfalls import Shortfall
+from planner.questions.shortfalls import AllocationShortfall
 
 HostEdit = Callable[[Host], Host]
 
@@ -40,7 +40,7 @@ class Change:
     """Whether a resize may now stay on its host."""
     aliases: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     """New values for the fields of PCI aliases, by the alias's name."""
-    healed: tuple[Shortfall, ...] = ()
+    healed: tuple[AllocationShortfall, ...] = ()
     rebuild: Callable[[Cloud], Cloud] | None = None
     """An edit of servers or devices, which a scheduler cannot follow: it has to start afresh."""
 
@@ -106,7 +106,7 @@ def _edited(cloud: Cloud, demand: Demand, change: Change) -> Demand:
     return with_extras(edited, demand.extras)
 
 
-def healing(shortfalls: Sequence[Shortfall]) -> Change:
+def healing(shortfalls: Sequence[AllocationShortfall]) -> Change:
     """The servers of these hosts come to hold what they use, there and nowhere else."""
     hosts = dict.fromkeys(shortfall.missing[0].host for shortfall in shortfalls)
     strays = tuple({id(held): held for found in shortfalls for held in found.strays}.values())

@@ -16,7 +16,7 @@ from planner.commands.explain.question import Outcomes, Replay, landed
 from planner.commands.explain.report import Fix, LikeHosts
 from planner.questions.repairs import Repairs
 from planner.questions.replay import play
-from planner.questions.shortfalls import Shortfall
+from planner.questions.shortfalls import AllocationShortfall
 from planner.report.words import counted
 from solvers import Budget, NovaScheduler, Policy, largest
 
@@ -106,7 +106,7 @@ class FixSearch:
         return Fix(change.kind, change.summary, placed, wanted, hosts[-1], change.commands), used
 
 
-def _with_healing(change: Change, shortfalls: Sequence[Shortfall]) -> Change:
+def _with_healing(change: Change, shortfalls: Sequence[AllocationShortfall]) -> Change:
     """A repair has its own safe order, so its commands replace the change's like ones."""
     if not shortfalls:
         return change

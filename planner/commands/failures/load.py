@@ -45,7 +45,7 @@ class LossLoads:
 
     @property
     def overloading(self) -> list[LoadAfterLoss]:
-        """The share of all hosts' time is no measure here, since a large cloud would hide them."""
+        """The losses that add too much overload. A share of all hosts' time would hide them."""
         return [loss for loss in self.losses if loss.added > TOLERATED]
 
     def replay_after(self, loss: LoadAfterLoss) -> LoadReplay:
@@ -73,7 +73,7 @@ def measure_loss_loads(
     No loss stands for another here, since hosts that are alike by allocation differ in load.
     """
     cloud = standing.cloud
-    if not (cloud.measured and (coverage := coverage_of(cloud))):
+    if not (coverage := coverage_of(cloud)):
         return None
     replay, evacuator = later_days(cloud), cache(standing.evacuator)
     known, found = {case.hosts: case.policy_placements for case in cases}, list[LoadAfterLoss]()

@@ -12,12 +12,13 @@ from planner.commands.failures.report import FailureReport
 from planner.questions.host_loss import Case
 from planner.questions.load import TOLERATED, later_days
 from planner.questions.load_view import (
-    coverage_words,
-    days_words,
     hottest_words,
     load_chart,
+    measured_load_section,
     overload_cell,
+    overloaded_words,
     time_share,
+    time_share_cell,
     unmeasured_words,
 )
 from planner.report.blocks import Block, Bullets, Cell, HtmlOnly, Page, Section, Table, Text
@@ -125,23 +126,19 @@ def _load(load: LossLoads) -> Section:
         ("Today", overload_cell(load.before), None, hottest_words(load.before))
     ]
     for loss in shown:
-        added = Text(time_share(loss.added), "bad" if loss.added > TOLERATED else "")
         overload, hottest = overload_cell(loss.overload), hottest_words(loss.overload)
-        rows.append((f"Without {loss.name}", overload, added, hottest))
+        rows.append((f"Without {loss.name}", overload, time_share_cell(loss.added), hottest))
 
     def chart() -> list[Block]:
         worst = {f"Without {loss.name}": load.replay_after(loss) for loss in shown[:1]}
         return [load_chart({"Today": later_days(load.cloud), **worst})]
 
-    days = f"the last {days_words(coverage.later_days)}" if coverage.later_days else "the series"
     key = (
-        f"Overloaded is the share of the hosts' time in {days} with more load than CPUs. Added is "
-        "the overloaded time that the loss adds, summed over the hosts: 100% is one host "
-        "throughout. A guest without a home adds no load."
+        f"{overloaded_words(coverage)} Added is the overloaded time that the loss adds, summed "
+        "over the hosts: 100% is one host throughout. A guest without a home adds no load."
     )
     table = Table(["CPU load"], ["Overloaded", "Added"], rows, ["Hottest host"], 1 + MOST_ROWS)
-    blocks = Text(coverage_words(coverage)), table, HtmlOnly(chart), Text(key, "quiet")
-    return Section("Measured load", blocks)
+    return measured_load_section(coverage, table, HtmlOnly(chart), Text(key, "quiet"))
 
 
 def _memory(report: FailureReport) -> Section:

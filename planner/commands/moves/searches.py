@@ -24,7 +24,7 @@ class Asked(NamedTuple):
 
 
 class Found(NamedTuple):
-    """An outcome, with what only some questions add to it."""
+    """The outcome of a search, with the extra answers that only some questions give."""
 
     outcome: MoveOutcome
     reclaim: Reclaim | None = None

@@ -35,7 +35,7 @@ class RebalanceLoad:
 
 def replay_moves(cloud: Cloud, grading: Grading) -> RebalanceLoad | None:
     """None unless the cloud is measured."""
-    if not (cloud.measured and (coverage := coverage_of(cloud))):
+    if not (coverage := coverage_of(cloud)):
         return None
     made: dict[str, Sequence[UnitMove]] = {"today": ()}
     made |= {entry.method: entry.moves for entry in grading.methods}

@@ -6,11 +6,11 @@ from math import floor
 from instances.model.names import some_of
 from planner.commands.rebalance.report import RebalanceReport
 from planner.questions.load_view import (
-    coverage_words,
-    days_words,
     hottest_words,
     load_chart,
+    measured_load_section,
     overload_cell,
+    overloaded_words,
 )
 from planner.report.blocks import Cell, HtmlOnly, Page, Section, Table, Text
 from planner.report.words import counted, number
@@ -88,19 +88,14 @@ def _measured_load(report: RebalanceReport) -> Section | None:
         (label, state.moves, overload_cell(state.overload), hottest_words(state.overload))
         for label, state in states.items()
     ]
-    days = f"the last {days_words(coverage.later_days)}" if coverage.later_days else "the series"
     seen = "the load of one moment" if report.mode == "dynamic" else "the guests' sizes"
-    key = (
-        f"Overloaded is the share of the hosts' time in {days} with more load than CPUs. "
-        f"The moves were chosen by {seen}, and no later move is replayed."
-    )
-    blocks = (
-        Text(coverage_words(coverage)),
+    key = f"The moves were chosen by {seen}, and no later move is replayed."
+    return measured_load_section(
+        coverage,
         Table(["CPU load"], ["Moves", "Overloaded"], rows, ["Hottest host"]),
         HtmlOnly(lambda: [load_chart({label: state.replay for label, state in states.items()})]),
-        Text(key, "quiet"),
+        Text(f"{overloaded_words(coverage)} {key}", "quiet"),
     )
-    return Section("Measured load", blocks)
 
 
 def _method(report: RebalanceReport, entry: MethodReport) -> Section:

@@ -23,7 +23,7 @@ from planner.questions.shares import parse_share
 from planner.run import run, start_budget, whole_number
 from planner.sources import InstanceSource, load
 from planner.workers import open_pool
-from planner.workers.pool import Failure, WorkerPool, attempt
+from planner.workers.pool import TaskFailure, WorkerPool, attempt
 from solvers import Budget, Policy, Progress, compare_fleets
 
 CLASSICS = ("first-fit", "best-fit", "worst-fit", "dot-product")
@@ -107,7 +107,7 @@ def _pool(
     if cluster is None and (
         short
         or budget.cores == 1
-        or isinstance(attempt(lambda: cloudpickle.dumps(policies)), Failure)
+        or isinstance(attempt(lambda: cloudpickle.dumps(policies)), TaskFailure)
     ):
         return closing(WorkerPool())
     return open_pool(budget, cluster)

@@ -27,7 +27,7 @@ class Cure:
     is_proposal: bool = False
     """Whether stock Nova cannot run it."""
     aggregates: tuple[AggregateSpec, ...] = ()
-    """Those to create."""
+    """The aggregates to create."""
     other_servers: Mapping[str, int] = field(default_factory=dict)
     """By reserved host, how many servers of other flavors run there today."""
     keeps_room_for: tuple[str, ...] = ()

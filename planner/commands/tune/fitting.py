@@ -13,7 +13,7 @@ _SECONDS_TO_COMPILE = 20
 def fit_weighers(
     training: Cloud, present: NovaPolicy, budget: Budget
 ) -> tuple[list[Cure], list[Caveat]]:
-    """The one that stock Nova can run, and the proposal if guests ask for child providers."""
+    """The weigher that stock Nova can run, and the proposal if guests ask for child providers."""
     in_time = budget.remaining and has_time(budget, training, passes=2)
     if not (in_time and (budget.remaining > _SECONDS_TO_COMPILE or WeigherFitter.prepare())):
         return [], [Caveat("no time was left to fit a weigher")]

@@ -51,7 +51,7 @@ class HeldOut:
         return sorted(judged, key=lambda one: (one.change_in_loss, one.cure.complexity))
 
     def simplest(self, ranked: Sequence[Judged], ranks: Sequence[str]) -> Judged | None:
-        """The simplest that the first does not beat beyond noise."""
+        """The simplest cure that the best one does not beat beyond noise."""
         as_good = (
             one
             for one in ranked
@@ -60,7 +60,7 @@ class HeldOut:
         return min(as_good, key=lambda one: one.cure.complexity, default=None)
 
     def _replay(self, cures: Sequence[Cure], orders: int, budget: Budget) -> list[Replays]:
-        """All take each order before any takes the next, so that they get equally far."""
+        """Every cure replays an order before any starts the next, so all get equally far."""
         budget.announce("replaying the held-out arrivals")
         seeded = enumerate(self._split.held_out[:orders], budget.seed + len(self._split.training))
         jobs = [ReplayJob(o, c.policy, seed, c.aggregates) for seed, o in seeded for c in cures]

@@ -24,7 +24,7 @@ class PolicyLoad:
         return self.earlier.share > max(TOLERATED, present.earlier.share)
 
     def overloads(self, present: "PolicyLoad") -> bool:
-        """Whether it is beyond what is tolerated and beyond the present policy, on either days."""
+        """Whether the earlier or the later days are worse than both tolerated and `present`."""
         later = self.later.running.share > max(TOLERATED, present.later.running.share)
         return later or self.overloads_earlier(present)
 

@@ -38,13 +38,13 @@ class LoadChecker:
         return list(islice((s for s in ranked if self._passes_earlier(s, budget)), most))
 
     def checked(self, cure: Cure, budget: Budget) -> SettingsLoad:
-        """Its load on all days."""
+        """The load under a cure on all days, and whether it overloads hosts."""
         load = self._present and self._load(cure, budget)
         overloads = load.overloads(self._present) if load and self._present else None
         return SettingsLoad(cure.changes, load, overloads if self._today.measured else False)
 
     def report(self, candidates: Sequence[SettingsLoad]) -> TuningLoad | None:
-        if not (self._today.measured and (coverage := coverage_of(self._today))):
+        if not (coverage := coverage_of(self._today)):
             return None
         ruled_out = sum(not passed for passed in self._passed_earlier.values())
         first = self._first_ruled_out

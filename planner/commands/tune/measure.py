@@ -13,9 +13,9 @@ from planner.commands.tune.load_check import LoadChecker
 from planner.commands.tune.objections import Checked, check_risks
 from planner.commands.tune.replays import Replayer, ReplaySummary
 from planner.commands.tune.report import FEWEST_PAIRS, HeldOutFigures, PairedTest, TuningReport
-from planner.commands.tune.risk import RiskFinder, Side
+from planner.commands.tune.risk import ComparedSide, RiskFinder
 from planner.commands.tune.search import Tuner
-from planner.commands.tune.searches import Effort, Searches
+from planner.commands.tune.searches import CureSearches, Effort
 from planner.commands.tune.space import Space
 from planner.commands.tune.split import Split
 from planner.questions.regret.optimum import find_optimum, loss_of
@@ -45,7 +45,7 @@ def measure_tuning(
     bound = optimum.objectives["admitted"].bound or 0
     loses = any(replay.figures["admitted"] < bound for replay in before)
     for_judging, each = _SHARE_FOR_JUDGING * budget.remaining, replayer.seconds_for(1)
-    searches = Searches(whole, space, split, effort, loses, for_judging / each if each else 0)
+    searches = CureSearches(whole, space, split, effort, loses, for_judging / each if each else 0)
     # The cures are replayed as often as the present settings, and the weighers more slowly.
     judging = replayer.seconds_for(len(before)) * searches.replays_to_judge
     kept_back = min(judging + 4 * checker.seconds_each, for_judging)
@@ -61,9 +61,9 @@ def measure_tuning(
     if before:
         with_grace = replace(budget, time_limit=budget.time_limit + GRACE_SECONDS)
         finder = RiskFinder(cloud, pool, with_grace)
-        side = Side(present, [replay.valid for replay in before])
+        side = ComparedSide(present, [replay.valid for replay in before])
         present_risk, checked = check_risks(side, judged, finder, checker, budget)
-        [optimum_risk] = finder.risks([Side(present, [best_known.valid])])
+        [optimum_risk] = finder.risks([ComparedSide(present, [best_known.valid])])
     candidates = [one.candidate(ranks[-1], target, effort.max_changes) for one in checked]
 
     def simplest(among: Iterable[Judged]) -> int | None:

@@ -7,14 +7,14 @@ from instances.formats.result import Objective
 from planner.commands.tune.held_out import Judged
 from planner.commands.tune.load_check import LoadChecker
 from planner.commands.tune.report import (
-    Candidate,
+    CandidateCure,
     FatalLosses,
     HeldOutFigures,
     Objection,
     Risk,
     SettingsLoad,
 )
-from planner.commands.tune.risk import RiskFinder, Side
+from planner.commands.tune.risk import ComparedSide, RiskFinder
 from solvers import Budget
 
 
@@ -44,10 +44,12 @@ class Checked:
             return "unchecked"
         return "unchecked" if len(new) > len(old) and not same else None
 
-    def candidate(self, objective: str, optimum: Objective, max_changes: int | None) -> Candidate:
+    def candidate(
+        self, objective: str, optimum: Objective, max_changes: int | None
+    ) -> CandidateCure:
         old, new = self.present.losses_not_survived, self.risk.losses_not_survived
         replays = self.judged.replays
-        return Candidate(
+        return CandidateCure(
             self.judged.cure,
             HeldOutFigures.of([replay.figures for replay in replays], objective, optimum),
             len(replays),
@@ -60,14 +62,16 @@ class Checked:
 
 
 def check_risks(
-    present: Side,
+    present: ComparedSide,
     judged: Sequence[Judged],
     finder: RiskFinder,
     checker: LoadChecker,
     budget: Budget,
 ) -> tuple[Risk, list[Checked]]:
-    """Also gives the present risk. Those that gain go first, since only they can be advised."""
-    sides = {one: Side(one.cure, [replay.valid for replay in one.replays]) for one in judged}
+    """Also gives the present risk. Cures that gain are checked first: no other is advised."""
+    sides = {
+        one: ComparedSide(one.cure, [replay.valid for replay in one.replays]) for one in judged
+    }
     gaining, others = ([one for one in judged if one.gains == wanted] for wanted in (True, False))
     before, *found = finder.risks([present, *(sides[one] for one in gaining)])
 

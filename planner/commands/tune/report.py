@@ -95,7 +95,7 @@ class FatalLosses(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateCure:
     """A cure, as the held-out arrivals judge it."""
 
     cure: Cure
@@ -180,7 +180,7 @@ class TuningReport(WithCaveats):
     caveats: tuple[Caveat, ...]
     tried_a_change: bool = True
     """If not, the lines rest on no evidence, and `--conf` writes nothing."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[CandidateCure, ...] = ()
     """The best on the held-out arrivals first."""
     advice: int | None = None
     """The index of the simplest candidate that does as well as the best, and has no objection."""

@@ -17,7 +17,7 @@ from solvers import Budget, Standing, host_loads
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class ComparedSide:
     """The settings that evacuate hosts, and the valid placements of each held-out order."""
 
     cure: Cure
@@ -31,7 +31,7 @@ class RiskFinder:
         self._cloud, self._parcel, self._pool, self._budget = cloud, Parcel(cloud), pool, budget
         self._alive = {r.name for r in alive_at_peak(cloud, lambda r: r.demand.flavor.ram)}
 
-    def risks(self, sides: Sequence[Side]) -> list[Risk]:
+    def risks(self, sides: Sequence[ComparedSide]) -> list[Risk]:
         found = []
         for side, fatal in zip(sides, self._fatal(sides), strict=True):
             refused = sum(
@@ -42,7 +42,7 @@ class RiskFinder:
             found.append(Risk(means, loads.hottest_host, loads.peak, fatal))
         return found
 
-    def with_same_guests(self, present: Side, side: Side) -> FatalLosses | None:
+    def with_same_guests(self, present: ComparedSide, side: ComparedSide) -> FatalLosses | None:
         """A scheduler that refuses guests has more room to spare, which is no merit of it."""
         old, new = ({p.request for p in one.packings[0]} for one in (present, side))
         both = old & new
@@ -54,7 +54,7 @@ class RiskFinder:
         )
         return None if before is None or after is None else FatalLosses(len(before), len(after))
 
-    def _fatal(self, sides: Sequence[Side]) -> list[tuple[str, ...] | None]:
+    def _fatal(self, sides: Sequence[ComparedSide]) -> list[tuple[str, ...] | None]:
         self._budget.announce("losing each host")
         alive = ([p for p in side.packings[0] if p.request in self._alive] for side in sides)
         pairs = zip(sides, alive, strict=True)

@@ -29,8 +29,8 @@ class Effort(NamedTuple):
 
 
 @dataclass
-class Searches:
-    """None of them sees the held-out arrivals."""
+class CureSearches:
+    """The searches for each kind of cure. None of them sees the held-out arrivals."""
 
     whole: Cloud
     space: Space
@@ -39,7 +39,7 @@ class Searches:
     loses_guests: bool
     """Whether the present settings may admit less than the optimum."""
     affordable_replays: float
-    """How many replays of the present settings would take the time that judging may."""
+    """The time allowed for judging, counted in replays of the present settings."""
     caveats: list[Caveat] = field(default_factory=list)
 
     @property

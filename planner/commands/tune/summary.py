@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from instances.nova.options import text_of
 from planner.commands.tune.cures import Changes, Cure
-from planner.commands.tune.report import Candidate, PairedTest, TuningReport
+from planner.commands.tune.report import CandidateCure, PairedTest, TuningReport
 from planner.commands.tune.reserving import FLAVOR_KEY
 from planner.questions.load_view import time_share
 from planner.report.words import counted, objective_label
@@ -25,7 +25,7 @@ def finding(report: TuningReport) -> str:
 
 
 def labels(report: TuningReport) -> list[str]:
-    """Candidates of one name are numbered."""
+    """A label for each candidate. Candidates that share a name are numbered."""
     names, seen, found = (
         [one.cure.name.capitalize() for one in report.candidates],
         Counter[str](),
@@ -51,7 +51,7 @@ def reserved_words(cure: Cure) -> str:
     )
 
 
-def objection_words(candidate: Candidate) -> str:
+def objection_words(candidate: CandidateCure) -> str:
     if candidate.objection in _OBJECTIONS:
         return _OBJECTIONS[candidate.objection]
     if candidate.test.mean_gain <= 0:
@@ -122,8 +122,8 @@ def _advice(report: TuningReport, index: int) -> Iterator[str]:
         )
 
 
-def _barred(candidates: tuple[Candidate, ...]) -> Candidate | None:
-    """The first that gains beyond noise, but is not advised."""
+def _barred(candidates: tuple[CandidateCure, ...]) -> CandidateCure | None:
+    """The first candidate that gains beyond noise but is not advised."""
     return next((one for one in candidates if one.objection in _OBJECTIONS), None)
 
 

@@ -8,7 +8,7 @@ from instances.formats.result import Interval
 from instances.model.names import some_of
 from planner.commands.tune.cures import Cure
 from planner.commands.tune.report import (
-    Candidate,
+    CandidateCure,
     HeldOutFigures,
     Risk,
     TuningLoad,
@@ -22,14 +22,14 @@ from planner.commands.tune.summary import (
     reserved_words,
 )
 from planner.questions.load_view import (
-    coverage_words,
     days_words,
     hottest_words,
     load_chart,
+    measured_load_section,
     overload_cell,
 )
 from planner.report.blocks import Bullets, Cell, Code, Facts, HtmlOnly, Page, Section, Table, Text
-from planner.report.words import counted, number, objective_label
+from planner.report.words import counted, objective_label, span
 
 _MOST_FLAVORS = 10
 
@@ -40,7 +40,7 @@ class _Row(NamedTuple):
     label: str
     risk: Risk
     figures: HeldOutFigures | None = None
-    candidate: Candidate | None = None
+    candidate: CandidateCure | None = None
 
 
 def page(report: TuningReport) -> Page:
@@ -78,7 +78,7 @@ def _ranking(report: TuningReport, rows: list[_Row]) -> Table:
         (
             label,
             round(figures.means[report.objective] if figures else best.value or 0, 2),
-            _span(figures.regret if figures else gap),
+            _rounded_span(figures.regret if figures else gap),
             round(sum(risk.refusals.values()), 2),
             _fatal(risk),
             _verdict(report, candidate),
@@ -90,7 +90,7 @@ def _ranking(report: TuningReport, rows: list[_Row]) -> Table:
     return Table([title], columns, cells, ["Verdict"])
 
 
-def _verdict(report: TuningReport, candidate: Candidate | None) -> Cell:
+def _verdict(report: TuningReport, candidate: CandidateCure | None) -> Cell:
     if not candidate:
         return ""
     if candidate.objection:
@@ -155,8 +155,8 @@ def _risk_cells(report: TuningReport, row: _Row) -> Iterator[tuple[str, Cell]]:
         yield "Host cost", round(figures.means["host_cost"], 2)
         yield "Violations", round(figures.means["violations"], 2)
         if report.split == "order":
-            yield "Least regret", _span(figures.least_regret)
-            yield "Most regret", _span(figures.most_regret)
+            yield "Least regret", _rounded_span(figures.least_regret)
+            yield "Most regret", _rounded_span(figures.most_regret)
     if row.candidate:
         test = row.candidate.test
         yield "Better / worse", f"{test.better} / {test.worse}"
@@ -168,8 +168,8 @@ def _fatal(risk: Risk) -> Cell:
     return "unknown" if risk.losses_not_survived is None else len(risk.losses_not_survived)
 
 
-def _span(figure: Interval) -> str:
-    return " to ".join(dict.fromkeys(number(round(end, 2)) for end in (figure.low, figure.high)))
+def _rounded_span(figure: Interval) -> str:
+    return span(Interval(round(figure.low, 2), round(figure.high, 2)))
 
 
 def _load(report: TuningReport, load: TuningLoad) -> Section:
@@ -203,14 +203,13 @@ def _load(report: TuningReport, load: TuningLoad) -> Section:
     ]
     figures = "Hosts", "Earlier", "Later", "With a host lost"
     replays = {label: side.later.replay for label, side in known.items()}
-    blocks = (
-        Text(coverage_words(load.coverage)),
+    return measured_load_section(
+        load.coverage,
         Table(["Overloaded"], figures, rows, ["Hottest host"]),
         Bullets(notes),
         HtmlOnly(lambda: [load_chart(replays)] if replays else []),
         Text(key, "quiet"),
     )
-    return Section("Measured load", blocks)
 
 
 def _steps(report: TuningReport) -> Iterator[Section]:

@@ -15,7 +15,7 @@ from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.store import Store
 from planner.run import run, start_budget
 from planner.workers import open_pool
-from planner.workers.pool import Failure
+from planner.workers.pool import TaskFailure
 from solvers import Budget, Progress
 
 
@@ -56,7 +56,7 @@ def run_plan(
             key = missing[index]
             outcomes[key] = outcome
             try:
-                if not isinstance(outcome, Failure):
+                if not isinstance(outcome, TaskFailure):
                     store.put(key, outcome)
             except InputError as error:  # A full disk must not cost the results.
                 unsaved[key] = (f"not saved in {store.folder}: {error.cause}",)
@@ -64,7 +64,7 @@ def run_plan(
     runs = []
     for planned in plan.runs:
         key, found = planned.key, outcomes.get(planned.key)
-        if isinstance(found, Failure):
+        if isinstance(found, TaskFailure):
             runs.append(replace(planned.run, error=found.cause))
         else:
             notes = planned.run.notes + unsaved.get(key, ())

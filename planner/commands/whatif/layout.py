@@ -1,4 +1,4 @@
-"""What a scenario's aggregates mean under a policy: who is out of place, and what binds nothing."""
+"""The servers that a scenario's aggregates would refuse, and the metadata that has no effect."""
 
 from collections.abc import Iterator, Mapping
 

@@ -69,7 +69,7 @@ class _Lenders:
     def booted(
         self, cloud: Cloud, placements: Sequence[Placement], behind: Mapping[str, Server]
     ) -> Cloud:
-        """The cloud with these requests running. One with a server `behind` it has that series."""
+        """The cloud with these requests running. Each takes a series from `behind`, or a draw."""
         after = cloud.commit(placements)
         for placement, new in zip(placements, after.servers[len(cloud.servers) :], strict=True):
             own = behind.get(placement.request)

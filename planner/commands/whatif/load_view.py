@@ -10,10 +10,11 @@ from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.runs import STAGES, Run
 from planner.questions.load import TOLERATED, Coverage
 from planner.questions.load_view import (
-    coverage_words,
-    days_words,
+    fullest_host_chart,
     hottest_words,
+    measured_load_section,
     overload_cell,
+    overloaded_words,
     time_share,
 )
 from planner.report.blocks import Cell, Curve, HtmlOnly, LineChart, Section, Table, Text
@@ -56,13 +57,10 @@ def load_section(report: StudyReport) -> Section | None:
     if not (runs := [run for run in report.runs if run.load]):
         return None
     coverage = Coverage(**runs[0].load["coverage"])
-    days = f"the last {days_words(coverage.later_days)}" if coverage.later_days else "the series"
-    key = f"Overloaded is the share of the hosts' time in {days} with more load than CPUs."
+    key = Text(f"{overloaded_words(coverage)} {_ASSUMPTION}", "quiet")
     rows = [_row(report, run, stage) for run in runs for stage in STAGES]
     table = Table(["Scenario", "Hosts"], ["Overloaded", "With a host lost"], rows, ["Hottest host"])
-    charts = HtmlOnly(lambda: _charts(runs))
-    blocks = Text(coverage_words(coverage)), table, Text(f"{key} {_ASSUMPTION}", "quiet"), charts
-    return Section("Measured load", blocks)
+    return measured_load_section(coverage, table, key, HtmlOnly(lambda: _charts(runs)))
 
 
 def sweep_chart(runs: Sequence[Run], variable: str) -> LineChart | None:
@@ -96,6 +94,6 @@ def _charts(runs: Sequence[Run]) -> Iterator[LineChart]:
             for run in first
             if run.result and run.overload(stage)
         ]
-        caption = f"The load of whichever host is fullest, {words}. Above 100%, its guests wait."
+        caption = f"The load of whichever host is fullest, {words}."
         if curves:
-            yield LineChart(curves[:_MOST_CURVES], "Days replayed", "Percent of its CPUs", caption)
+            yield fullest_host_chart(curves[:_MOST_CURVES], caption)

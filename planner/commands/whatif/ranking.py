@@ -36,7 +36,7 @@ class RoomChange:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ScenarioComparison:
     """A scenario against the baseline, with the seed on which it does worst."""
 
     label: str
@@ -53,21 +53,23 @@ class Comparison:
     doubts: tuple[str, ...]
 
 
-def rank(comparisons: Iterable[Comparison]) -> tuple[Comparison, ...]:
+def rank(comparisons: Iterable[ScenarioComparison]) -> tuple[ScenarioComparison, ...]:
     """Each scenario with its worst seed. The best comes first."""
-    worst: dict[str, Comparison] = {}
+    worst: dict[str, ScenarioComparison] = {}
     for found in comparisons:
         worst[found.label] = max(worst.get(found.label, found), found, key=_order)
     return tuple(sorted(worst.values(), key=_order))
 
 
-def _order(found: Comparison) -> tuple[float, ...]:
+def _order(found: ScenarioComparison) -> tuple[float, ...]:
     gain = sum(change.size for change in found.changes)
     place = get_args(Verdict).index(found.verdict)
     return place, len(found.harms), -len(found.now_survived), -gain, found.misplaced
 
 
-def compare(run: Run, baseline: Run, flavors: Collection[str], overloads: bool) -> Comparison:
+def compare(
+    run: Run, baseline: Run, flavors: Collection[str], overloads: bool
+) -> ScenarioComparison:
     """If `flavors` lists any, only their room counts as a gain or a cost."""
     changes, unsure = [], []
     for flavor in run.flavors:
@@ -94,7 +96,7 @@ def compare(run: Run, baseline: Run, flavors: Collection[str], overloads: bool) 
         verdict = "unclear"
     elif falls:
         verdict = "mixed"
-    return Comparison(
+    return ScenarioComparison(
         run.label, run.seed, verdict, tuple(changes), survived, misplaced, harms, doubts
     )
 

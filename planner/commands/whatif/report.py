@@ -14,7 +14,7 @@ from instances.formats.json_fields import json_fields, json_value
 from instances.model.names import some_of
 from instances.studies.reader import BASELINE
 from instances.studies.sweeps import Point
-from planner.commands.whatif.ranking import Comparison, compare, rank
+from planner.commands.whatif.ranking import ScenarioComparison, compare, rank
 from planner.commands.whatif.runs import HEADROOM, SIDES, STAGES, Run
 from planner.estimates import Bracket, Estimate
 from planner.questions.load import TOLERATED
@@ -89,7 +89,7 @@ class StudyReport(WithCaveats):
         return any(run.losses for run in self.runs)
 
     @cached_property
-    def ranking(self) -> tuple[Comparison, ...]:
+    def ranking(self) -> tuple[ScenarioComparison, ...]:
         """The scenarios from best to worst. It lacks those with a run that has no `losses`."""
         pairs = [(run, self.baselines[run.seed]) for run in self.runs if run.scenario != BASELINE]
         lacking = {run.label for run, baseline in pairs if not (run.losses and baseline.losses)}
@@ -145,7 +145,7 @@ class StudyReport(WithCaveats):
         return {name: difference(run, self.baselines[run.seed], side, name) for name in names}
 
     def overloaded_stage(self, run: Run) -> str | None:
-        """The first in which hosts are overloaded beyond what is tolerated and the baseline."""
+        """The first stage with more overload than is tolerated, and than the baseline has."""
         baseline = self.baselines[run.seed]
         for stage in STAGES:
             before = baseline.overloaded(stage)

@@ -5,7 +5,7 @@ from math import floor
 
 from instances.formats.result import Interval
 from instances.model.names import some_of
-from planner.commands.whatif.ranking import Comparison, RoomChange, Verdict
+from planner.commands.whatif.ranking import RoomChange, ScenarioComparison, Verdict
 from planner.commands.whatif.report import StudyReport
 from planner.commands.whatif.runs import FATAL, HEADROOM, SIDES, Run
 from planner.report.blocks import Block, Bullets, Cell, HtmlOnly, Section, Table, Text, Tone
@@ -101,7 +101,7 @@ def _most_changed(changes: Sequence[RoomChange]) -> list[RoomChange]:
     return [*named[:-1], other] if (other := next(other_way, None)) else named
 
 
-def _sentence(found: Comparison, opening: str) -> str:
+def _sentence(found: ScenarioComparison, opening: str) -> str:
     named = _most_changed(found.changes)
     parts = [*found.harms]
     if named:
@@ -114,7 +114,7 @@ def _sentence(found: Comparison, opening: str) -> str:
     return f"{found.label} {opening}{': ' * bool(parts)}{'; '.join(parts)}."
 
 
-def _rest(found: Comparison) -> Iterator[str]:
+def _rest(found: ScenarioComparison) -> Iterator[str]:
     if found.misplaced:
         yield f"{counted(found.misplaced, 'server')} would have to move to match the layout"
     if hosts := found.now_survived:

@@ -43,7 +43,7 @@ class Run(WithCaveats):
 
     @property
     def status(self) -> str:
-        """That of its best packing, or `failed`, or `not_run`."""
+        """The status of its best packing, or `failed`, or `not_run`."""
         return self.result["status"] if self.result else "failed" if self.error else "not_run"
 
     @cached_property
@@ -69,11 +69,11 @@ class Run(WithCaveats):
 
     @property
     def flavors(self) -> list[str]:
-        """Those whose room was counted."""
+        """The flavors whose room was counted."""
         return list(self.result["headroom"]) if self.result else []
 
     def room(self, flavor: str, side: str = "policy") -> Interval | None:
-        """None if a missing fact bears on it."""
+        """None if it depends on a missing fact."""
         name = HEADROOM + flavor
         return self.figures(side)[name] if self.settled(side, name) else None
 
@@ -87,7 +87,7 @@ class Run(WithCaveats):
         return overload.share if (overload := self.overload(stage)) else 0
 
     def unknown_on(self, side: str) -> Sequence[str]:
-        """The names of the figures that a missing fact bears on.
+        """The names of the figures that depend on a missing fact.
 
         A fact that only the scheduler reads, such as a weigher's, leaves the optimum known.
         """
@@ -111,7 +111,7 @@ class Run(WithCaveats):
         return {name: Interval(min(pair), max(pair)) for name, pair in ends.items()}
 
     def settled(self, side: str, name: str) -> bool:
-        """Whether the figure's interval holds: an objective's needs those above it proven."""
+        """Whether the figure's interval holds. For an objective, higher ones must be proven."""
         figures = self.figures(side)
         if name not in figures or name in self.unknown_on(side):
             return False

@@ -15,7 +15,7 @@ from instances.nova.states import ServerState, server_state
 from planner.questions.audit.findings import Finding
 from planner.questions.holds import Hold, HoldKind
 from planner.questions.repairs import Repairs
-from planner.questions.shortfalls import Shortfall, gaps_of, held_by_server
+from planner.questions.shortfalls import AllocationShortfall, gaps_of, held_by_server
 from planner.report.words import counted
 
 _CODES: dict[HoldKind, str] = {
@@ -54,7 +54,7 @@ def _finding(hold: Hold, repairs: Repairs) -> Finding:
 
 
 def _own_allocation_faults(
-    server: Server, host: Host, short: Shortfall | None
+    server: Server, host: Host, short: AllocationShortfall | None
 ) -> Iterator[Finding]:
     held, asked = held_by_server(server), server.demand.resources
     who = f"{server.name} on {host.name}"

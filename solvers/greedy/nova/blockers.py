@@ -18,11 +18,11 @@ from solvers.greedy.nova.filter_chain import REACH, FilterChain
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.pci import matching_pools, usable_pools
 from solvers.greedy.nova.pinning import pin
-from solvers.greedy.nova.placement import Candidate
+from solvers.greedy.nova.placement import AllocationCandidate
 from solvers.greedy.nova.query import Query, QueryPart, steps, unit_fault
 from solvers.greedy.nova.state import HostState
 
-_UNALLOCATED = Candidate((), (), 0)
+_UNALLOCATED = AllocationCandidate((), (), 0)
 _TOGETHER = {
     PLACEMENT: "no choice of providers serves all of the guest's request groups at once",
     NUMA_FILTER: "Nova finds no NUMA cells that take all of the guest's cells and devices at once",

@@ -12,7 +12,7 @@ from solvers.greedy.decision import Blocker, Distance
 from solvers.greedy.nova.arrays import FREE_RAM_MB, Floats, Indices, Mask
 from solvers.greedy.nova.blockers import fit_blockers, host_blockers
 from solvers.greedy.nova.filter_chain import FilterChain
-from solvers.greedy.nova.kinds import Kind
+from solvers.greedy.nova.kinds import RequestKind
 from solvers.greedy.nova.state import HostState
 
 _SHORTLIST = 6  # hosts looked at closely; more would slow down every rejection of a replay
@@ -26,10 +26,10 @@ class ClosestHost:
         self._layouts = filters.manager.layouts
         self._layout_of = filters.manager.arrays.layout_of
         self._when_empty = lru_cache(maxsize=1024)(self._rank_when_empty)
-        self._suited_of_all: dict[Kind, Indices] = {}
+        self._suited_of_all: dict[RequestKind, Indices] = {}
         self._distance = lru_cache(maxsize=2**16)(self._measure)
 
-    def rejection(self, filters: FilterChain, request: Request, kind: Kind) -> Rejection:
+    def rejection(self, filters: FilterChain, request: Request, kind: RequestKind) -> Rejection:
         """The stage that leaves no host, and as an example the host that came closest."""
         manager = filters.manager
         *earlier, (stage, _) = filters.narrowing(request)
@@ -53,7 +53,9 @@ class ClosestHost:
         example = f"{manager.hosts[index].name}: {'; '.join(reasons[:3])}"
         return Rejection(request.name, stage, f"{summary} ({example})")
 
-    def _best_suited(self, request: Request, kind: Kind, among: Mask, is_all: bool) -> Indices:
+    def _best_suited(
+        self, request: Request, kind: RequestKind, among: Mask, is_all: bool
+    ) -> Indices:
         """Those of these hosts that would come closest if they were empty."""
         if is_all and kind in self._suited_of_all:
             return self._suited_of_all[kind]

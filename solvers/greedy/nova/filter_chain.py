@@ -16,7 +16,7 @@ from solvers.greedy.nova.compilation import run
 from solvers.greedy.nova.decisions import count_listed, mark_passing
 from solvers.greedy.nova.fitting import Fitter
 from solvers.greedy.nova.host_manager import HostManager
-from solvers.greedy.nova.kinds import Kind, Kinds
+from solvers.greedy.nova.kinds import Kinds, RequestKind
 from solvers.greedy.nova.out_of_tree import OutOfTree
 from solvers.greedy.nova.static_filters import StaticFilters
 
@@ -73,13 +73,13 @@ class FilterChain:
         """How many more guests the limits on instances allow."""
         return float(self.kinds.tables.guest_limits[host]) - self.manager.figure(GUESTS, host)
 
-    def kind_of(self, request: Request) -> Kind:
+    def kind_of(self, request: Request) -> RequestKind:
         """With its searches brought up to date for the shared providers."""
         kind = self.kinds.of(request)
         kind.fits.watch_shared(self.manager)
         return kind
 
-    def row_of(self, request: Request, kind: Kind) -> int:
+    def row_of(self, request: Request, kind: RequestKind) -> int:
         """The row of the tables for this very request. It holds until the next call."""
         if not request.group and not request.origin and request.only_hosts is None:
             return kind.number
@@ -125,7 +125,7 @@ class FilterChain:
         stage = next((stage for stage, left in self._last_narrowing[1] if not left[host]), None)
         return stage if stage in self.own_filters else None
 
-    def lists_more(self, kind: Kind, limit: int) -> bool:
+    def lists_more(self, kind: RequestKind, limit: int) -> bool:
         """Whether Placement's answer is sure to have more candidates than the limit."""
         if kind.row.most_listed <= limit:
             return False

@@ -15,7 +15,7 @@ from instances.nova.stages import PLACEMENT
 from solvers.greedy.nova import numa
 from solvers.greedy.nova.decisions import MOST_COUNTED
 from solvers.greedy.nova.pci import pci_tracking, take_devices, tracked_devices
-from solvers.greedy.nova.placement import Candidate, CandidateSearch, DeviceMap
+from solvers.greedy.nova.placement import AllocationCandidate, CandidateSearch, DeviceMap
 from solvers.greedy.nova.query import queries, steps
 from solvers.greedy.nova.state import CellUsage, Holding, HostState, Layout, PciTracking
 
@@ -28,7 +28,7 @@ class HostFit(NamedTuple):
 
     passed: int
     """How many of the stages the host passes."""
-    candidate: Candidate | None
+    candidate: AllocationCandidate | None
 
 
 _OPTIONS_READ = (
@@ -64,7 +64,7 @@ class Fitter:
 
     def candidates(
         self, demand: Demand, state: HostState, shared: tuple[int, ...], which: int = 0
-    ) -> Iterator[Candidate]:
+    ) -> Iterator[AllocationCandidate]:
         """`shared` is what is free in the host's shared slots; query 1 is the fallback."""
         layout, free = state.layout, state.free + shared
         for query in self.queries(demand)[which : which + 1]:
@@ -72,8 +72,12 @@ class Fitter:
             yield from CandidateSearch(query, plan, layout, free, self._order).candidates()
 
     def passing(
-        self, stage: str, demand: Demand, state: HostState, candidates: Iterable[Candidate]
-    ) -> Iterator[Candidate]:
+        self,
+        stage: str,
+        demand: Demand,
+        state: HostState,
+        candidates: Iterable[AllocationCandidate],
+    ) -> Iterator[AllocationCandidate]:
         if stage == NUMA_FILTER and demand.topology:
             return self._with_fitting_cells(demand, state, candidates)
         if stage == PCI_FILTER and demand.devices:
@@ -99,9 +103,14 @@ class Fitter:
         by_cells = demand.topology and NUMA_FILTER in self.stages
         return bool(by_cells or (demand.devices and PCI_FILTER in self.stages))
 
-    def _only_candidates(self, demand: Demand, layout: Layout) -> tuple[Candidate, ...] | None:
+    def _only_candidates(
+        self, demand: Demand, layout: Layout
+    ) -> tuple[AllocationCandidate, ...] | None:
         """The candidate of each query if there is room; None if the guest leaves a choice."""
-        capacity, found = [slot.inventory.capacity for slot in layout.slots], list[Candidate]()
+        capacity, found = (
+            [slot.inventory.capacity for slot in layout.slots],
+            list[AllocationCandidate](),
+        )
         for query in self.queries(demand):
             plan = steps(query, layout)
             if any(len(step.offers) > 1 for step in plan):
@@ -116,16 +125,16 @@ class Fitter:
 
     def all_passing(
         self, demand: Demand, state: HostState, shared: tuple[int, ...]
-    ) -> Iterator[Candidate]:
+    ) -> Iterator[AllocationCandidate]:
         """The candidates that are left to a host after the filters."""
-        left: Iterator[Candidate]
+        left: Iterator[AllocationCandidate]
         left = chain(*(self.candidates(demand, state, shared, which) for which in (0, 1)))
         for stage in self.stages:
             left = self.passing(stage, demand, state, left)
         return left
 
     def _search(self, demand: Demand, state: HostState, shared: tuple[int, ...]) -> HostFit:
-        left: Iterator[Candidate]
+        left: Iterator[AllocationCandidate]
         if (only := self._only(demand, state.layout)) is None:
             left = chain(*(self.candidates(demand, state, shared, which) for which in (0, 1)))
         else:
@@ -139,8 +148,8 @@ class Fitter:
         return HostFit(len(self.stages), first)
 
     def _with_fitting_cells(
-        self, demand: Demand, state: HostState, candidates: Iterable[Candidate]
-    ) -> Iterator[Candidate]:
+        self, demand: Demand, state: HostState, candidates: Iterable[AllocationCandidate]
+    ) -> Iterator[AllocationCandidate]:
         assert demand.topology
         marks = numa.fresh_marks(demand.topology)
         hopeless: set[numa.Marks] = set()  # these failed whatever the candidate, one after another
@@ -177,7 +186,7 @@ class Fitter:
         check = has_devices if demand.devices else None
         return numa.fit(demand.topology, state, order, marks, limited, check)
 
-    def _claim(self, demand: Demand, state: HostState, candidate: Candidate) -> Claim:
+    def _claim(self, demand: Demand, state: HostState, candidate: AllocationCandidate) -> Claim:
         """The host fits the guest again. It has limits for its cells only from the NUMA filter."""
         layout = state.layout
         usages: tuple[CellUsage, ...] = ()
@@ -202,7 +211,9 @@ class Fitter:
         return Claim(Holding(candidate.slots, usages, devices))
 
 
-def _with_room(candidates: Iterable[Candidate], free: Sequence[int]) -> Iterator[Candidate]:
+def _with_room(
+    candidates: Iterable[AllocationCandidate], free: Sequence[int]
+) -> Iterator[AllocationCandidate]:
     for candidate in candidates:
         for slot, amount in candidate.slots:
             if free[slot] < amount:

@@ -30,7 +30,7 @@ _SPARE = 0  # This row of the kinds and of the masks is for one request at a tim
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Kind:
+class RequestKind:
     """Requests that are alike but for their groups and origins."""
 
     number: int
@@ -72,20 +72,20 @@ class Kinds:
             ways=np.zeros(MOST_PARTS + 1),
         )
         self._used = {"kinds": 1, "offers": 0, "first_offer": 0, "masks": 1, "open_blocks": 1}
-        self._kinds: dict[Hashable, Kind] = {}
+        self._kinds: dict[Hashable, RequestKind] = {}
         self._queries: dict[Demand, _Queries] = {}
         self._masks: dict[bytes, int] = {}
         self.in_loop: dict[Hashable, int] = {}
         """What `Batch` has made of the requests so far."""
         self.claim = lru_cache(maxsize=2**16)(self._claim)
 
-    def of(self, request: Request) -> Kind:
+    def of(self, request: Request) -> RequestKind:
         key = self._static.key(request)
         if key not in self._kinds:
             self._kinds[key] = self._add_kind(request)
         return self._kinds[key]
 
-    def narrowed(self, kind: Kind, masks: Iterable[Mask]) -> int:
+    def narrowed(self, kind: RequestKind, masks: Iterable[Mask]) -> int:
         """The number of a row like the kind's, for only these hosts. The next call replaces it."""
         tables, allowed = self.tables, kind.row.allowed
         tables.kinds[_SPARE] = tables.kinds[kind.number]
@@ -110,7 +110,7 @@ class Kinds:
         holding = Holding(tuple(sorted(slots)), (), ())
         return holding, providers_of(self._manager.layouts[layout], holding)
 
-    def _add_kind(self, request: Request) -> Kind:
+    def _add_kind(self, request: Request) -> RequestKind:
         demand, static = request.demand, self._static
         if demand not in self._queries:
             self._queries[demand] = self._add_queries(demand)
@@ -129,7 +129,7 @@ class Kinds:
         )
         sorts = has_choice and self._fitter.sorts_providers
         is_plain = not (fits.needs_search or demand.topology or demand.devices or sorts)
-        return Kind(self._append("kinds", [row]), row, fits, is_plain)
+        return RequestKind(self._append("kinds", [row]), row, fits, is_plain)
 
     def _add_queries(self, demand: Demand) -> _Queries:
         manager, fitter = self._manager, self._fitter

@@ -16,7 +16,7 @@ DeviceMap = tuple[tuple[int, int | None], ...]
 """For each device that Placement chose: the guest's request, and the pool if it is one."""
 
 
-class Candidate(NamedTuple):
+class AllocationCandidate(NamedTuple):
     """An allocation candidate: the amounts that a guest would take of each inventory."""
 
     slots: Amounts
@@ -44,7 +44,7 @@ class CandidateSearch:
         self._found = 0
         self._dead_ends: set[tuple[object, ...]] = set()
 
-    def candidates(self) -> Iterator[Candidate]:
+    def candidates(self) -> Iterator[AllocationCandidate]:
         steps, free = self._steps, self._free
         for step in steps:
             if not any(all(free[s] >= n for s, n in offer.amounts) for offer in step.offers):
@@ -123,16 +123,16 @@ class CandidateSearch:
             for slot, _ in offer.amounts
         )
 
-    def _candidate(self) -> Candidate:
+    def _candidate(self) -> AllocationCandidate:
         slots = tuple((slot, amount) for slot, amount in enumerate(self._taken) if amount)
         if not self._steps[-1].part.named:
-            return Candidate(slots, (), 1)
+            return AllocationCandidate(slots, (), 1)
         devices = tuple(
             (step.part.device, self._layout.pool_of.get(offer.provider))
             for step, offer in zip(self._steps, self._chosen, strict=True)
             if step.part.device is not None
         )
-        return Candidate(slots, devices, self._orders())
+        return AllocationCandidate(slots, devices, self._orders())
 
     def _orders(self) -> int:
         orders = 1

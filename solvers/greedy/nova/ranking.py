@@ -10,7 +10,7 @@ from solvers.greedy.nova.compilation import run
 from solvers.greedy.nova.decisions import add_weights, rank, scale
 from solvers.greedy.nova.demand_fits import NO_SEARCHES
 from solvers.greedy.nova.filter_chain import FilterChain
-from solvers.greedy.nova.kinds import Kind
+from solvers.greedy.nova.kinds import RequestKind
 from solvers.greedy.nova.weighers import BoundWeigher
 
 _LAZY_ROUNDS = 6  # After this many rankings that a search has upset, every host is searched.
@@ -44,7 +44,9 @@ class Ranking:
         group = request.group if request else None
         return None not in self._policies and not (group and group.policy in self._policies)
 
-    def best(self, filters: FilterChain, request: Request, kind: Kind, count: int) -> Indices:
+    def best(
+        self, filters: FilterChain, request: Request, kind: RequestKind, count: int
+    ) -> Indices:
         """The best hosts for a request that `is_tabulated`, in order.
 
         A search that is yet to be made is taken to succeed. Only the hosts on which the answer

@@ -27,7 +27,7 @@ from solvers.greedy.nova.filter_chain import FilterChain
 from solvers.greedy.nova.fitting import fitter_for
 from solvers.greedy.nova.holdings import placement_of
 from solvers.greedy.nova.host_manager import HostManager
-from solvers.greedy.nova.kinds import Kind
+from solvers.greedy.nova.kinds import RequestKind
 from solvers.greedy.nova.out_of_tree import NovaClass, OutOfTree
 from solvers.greedy.nova.pci import pci_tracking
 from solvers.greedy.nova.probe import NovaProbe
@@ -228,7 +228,7 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
     def counts(self) -> Mapping[str, int]:
         return dict(+self._counts)
 
-    def _note_long_answer(self, request: Request, kind: Kind) -> None:
+    def _note_long_answer(self, request: Request, kind: RequestKind) -> None:
         """Nova lifts `max_placement_results` for a member of a server group."""
         limit = self._config.max_placement_results
         if not self._cut_short and not request.group and self._filters.lists_more(kind, limit):
@@ -245,7 +245,7 @@ class NovaScheduler(ForkableScheduler, BatchScheduler):
         plan = self._claim(request, islice(self._ranked(request, kind), attempts))
         return plan or _Plan(self._closest_host.rejection(self._filters, request, kind), {})
 
-    def _ranked(self, request: Request, kind: Kind) -> Iterator[int]:
+    def _ranked(self, request: Request, kind: RequestKind) -> Iterator[int]:
         """The chosen host, then the alternates. The first claim mostly holds, so find them late."""
         config, filters, ranking = self._config, self._filters, self._ranking
         subset, shuffle = config.host_subset_size, config.shuffle_best_same_weighed_hosts

@@ -15,7 +15,7 @@ from solvers.greedy.policy import Policy
 from solvers.sizing.compaction.optimum import BestSize, best_size, least_refused
 from solvers.sizing.compaction.pools import DemandPool, FleetDemand, HostOrder, fleet_demand
 from solvers.sizing.compaction.replays import policy_size, refused_today
-from solvers.sizing.compaction.service import Target, equal_target, share_target
+from solvers.sizing.compaction.service import ServiceTarget, equal_target, share_target
 from solvers.sizing.compaction.summary import PoolRun, summary
 
 # In each order, the searches for the optimum may together take this share of the time that is left.
@@ -124,7 +124,9 @@ class _Comparison:
             own.solved = solved or BestSize(None, int(not own.target.needs_no_host(own.order.pool)))
         return found
 
-    def _targets(self, in_order: dict[DemandPool, HostOrder]) -> dict[DemandPool, Target] | None:
+    def _targets(
+        self, in_order: dict[DemandPool, HostOrder]
+    ) -> dict[DemandPool, ServiceTarget] | None:
         """Today's service is measured with each order's seed, so today's fleet always gives it."""
         if self.service is not None:
             return {pool: share_target(pool, self.service) for pool in in_order}
@@ -151,7 +153,7 @@ class _Comparison:
 def _solves(
     pools: _Order, guesses: Mapping[DemandPool, int | None], budget: Budget, for_each: float
 ) -> Iterator[_Task]:
-    """A search's least time gives way if the orders that are left have only `for_each` seconds."""
+    """A search gets less than its minimum if each remaining order has only `for_each` seconds."""
     for (pool, own), share in zip(pools.items(), _shares([*pools.values()]), strict=True):
         least = _SECONDS_TO_SOLVE + _SECONDS_A_REQUEST * len(pool.cloud.requests)
         most = max(_SHARE_OF_AN_ORDER * for_each, _SHARE_OF_THE_LEAST * least)

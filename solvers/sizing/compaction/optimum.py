@@ -17,7 +17,7 @@ from solvers.exact.subproblems import EVERYTHING, Feasibility, requiring
 from solvers.exact.warm_start import first_packing, problem_of
 from solvers.model.fits import Ints
 from solvers.sizing.compaction.pools import HostOrder, Worth
-from solvers.sizing.compaction.service import Target
+from solvers.sizing.compaction.service import ServiceTarget
 
 _SHARE_FOR_A_SIZE = 0.5  # One size that stays undecided leaves this much of the time to others.
 _SHARE_FOR_FLOWS = 0.3
@@ -35,7 +35,11 @@ class BestSize:
 
 
 def best_size(
-    order: HostOrder, target: Target, seconds: float, budget: Budget, guess: int | None = None
+    order: HostOrder,
+    target: ServiceTarget,
+    seconds: float,
+    budget: Budget,
+    guess: int | None = None,
 ) -> BestSize:
     """The search takes `seconds`, and starts at the volume bound, which is often the answer.
 

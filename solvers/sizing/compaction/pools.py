@@ -51,7 +51,7 @@ class DemandPool:
 
     @property
     def running(self) -> Cloud:
-        """The same with the servers and allocations where they are."""
+        """The hosts with their servers and allocations where they are today."""
         return self.parcel.value.running
 
     @property

@@ -12,7 +12,7 @@ from solvers.budget import Budget
 from solvers.greedy.policy import Policy
 from solvers.greedy.simulate import Simulation
 from solvers.sizing.compaction.pools import HostOrder, Worth
-from solvers.sizing.compaction.service import Target
+from solvers.sizing.compaction.service import ServiceTarget
 from solvers.verify import check
 
 # The first step from the pool's size, or from another order's answer, is one part in this many.
@@ -55,7 +55,7 @@ class _OutOfTimeError(Exception):
 
 def refused_today(order: HostOrder, policy: Policy, budget: Budget) -> list[str] | None:
     """The requests that the policy refuses on the pool as it is. None if time runs out."""
-    search = _Search(order, policy, Target(), budget, verifying=True, to_the_end=True)
+    search = _Search(order, policy, ServiceTarget(), budget, verifying=True, to_the_end=True)
     try:
         return search.replay(order.as_it_runs(order.owned)).refused
     except _OutOfTimeError:
@@ -65,7 +65,7 @@ def refused_today(order: HostOrder, policy: Policy, budget: Budget) -> list[str]
 def policy_size(
     order: HostOrder,
     policy: Policy,
-    target: Target,
+    target: ServiceTarget,
     budget: Budget,
     guess: int | None = None,
     step: int | None = None,
@@ -98,7 +98,7 @@ class _Search:
 
     order: HostOrder
     policy: Policy
-    target: Target
+    target: ServiceTarget
     budget: Budget
     verifying: bool
     to_the_end: bool

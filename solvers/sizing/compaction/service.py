@@ -8,7 +8,7 @@ from solvers.sizing.compaction.pools import DemandPool, Worth
 
 
 @dataclass(frozen=True)
-class Target:
+class ServiceTarget:
     """What a fleet must do for one pool. It may never refuse a running server."""
 
     allowance: Worth | None = None
@@ -24,14 +24,14 @@ class Target:
         return len(pool.worth) == len(pool.cloud.requests) and self.allows(pool.total_worth)
 
 
-def share_target(pool: DemandPool, service: float) -> Target:
-    """To serve this share of the pool's requests, by their worth."""
+def share_target(pool: DemandPool, service: float) -> ServiceTarget:
+    """The target of serving this share of the pool's requests, by their worth."""
     if service == 1:
-        return Target()
-    return Target((1 - Fraction(str(service))) * pool.total_worth, servers_may_stay=True)
+        return ServiceTarget()
+    return ServiceTarget((1 - Fraction(str(service))) * pool.total_worth, servers_may_stay=True)
 
 
-def equal_target(pool: DemandPool, refused: Collection[str]) -> Target:
-    """To serve the pool as well as a replay did that refused the requests of these names."""
+def equal_target(pool: DemandPool, refused: Collection[str]) -> ServiceTarget:
+    """The target of serving the pool as well as a replay that refused these requests."""
     own = [pool.worth[name] for name in refused if name in pool.worth]
-    return Target(sum(own) if own else None, servers_may_stay=True)
+    return ServiceTarget(sum(own) if own else None, servers_may_stay=True)

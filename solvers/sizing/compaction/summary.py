@@ -26,7 +26,7 @@ from solvers.model.caveats import caveats as model_caveats
 from solvers.sizing.compaction.optimum import BestSize
 from solvers.sizing.compaction.pools import FleetDemand, HostOrder, Worth
 from solvers.sizing.compaction.replays import PolicySize
-from solvers.sizing.compaction.service import Target
+from solvers.sizing.compaction.service import ServiceTarget
 
 
 @dataclass
@@ -34,7 +34,7 @@ class PoolRun:
     """What the searches found for one pool in one order."""
 
     order: HostOrder
-    target: Target
+    target: ServiceTarget
     replayed: dict[int, PolicySize] = field(default_factory=dict)
     """By the number of each policy that has this pool."""
     solved: BestSize | None = None
@@ -67,7 +67,7 @@ class PoolRun:
         return size and plain(self.order.cost(size))
 
     def curves(self, policy: int, bounded: bool) -> RefusalCurves:
-        """More hosts never make the optimum refuse more, so each point bears on its neighbours."""
+        """More hosts never make the optimum refuse more, so each point bounds its neighbours."""
         share = self.order.pool.share
         own = tuple(CurvePoint(n, share(lost)) for n, lost in self.replayed[policy].curve.items())
         found = [(size, lost) for size, (_, lost) in self.least_refused.items()]

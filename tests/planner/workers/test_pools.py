@@ -11,7 +11,7 @@ import pytest
 
 from instances.errors import InputError
 from planner.workers import open_pool
-from planner.workers.pool import Failure
+from planner.workers.pool import TaskFailure
 from solvers import Budget
 from tests.planner.workers import dask_cluster
 
@@ -49,7 +49,7 @@ def test_a_failed_or_crashed_job_loses_no_other_and_the_pool_goes_on():
     one, crashed, failed, two = map(outcomes.get, range(4))
     assert (one, two) == (2, 1)
     assert "died twice" in crashed.cause
-    assert isinstance(failed, Failure) and "ZeroDivisionError" in failed.cause
+    assert isinstance(failed, TaskFailure) and "ZeroDivisionError" in failed.cause
 
 
 @pytest.mark.parametrize("on_dask", [False, True])

@@ -8,7 +8,7 @@ from planner.questions.replay import simulate
 from solvers import Budget, compare_fleets
 from solvers.sizing.compaction.optimum import best_size
 from solvers.sizing.compaction.pools import HostOrder, fleet_demand
-from solvers.sizing.compaction.service import Target
+from solvers.sizing.compaction.service import ServiceTarget
 from tests.brute_force import brute_force
 from tests.tiny import tiny_cloud
 
@@ -97,7 +97,7 @@ def test_on_tiny_clouds_the_sizes_are_where_serving_starts(seed):
         for size in (own.hosts, own.hosts - 1) if own.hosts else ():
             served = size and len(simulate(order.fleet(size), nova).valid_placements) == asked
             assert served == (size == own.hosts)
-        best = best_size(order, Target(), 5, Budget(5, 1))
+        best = best_size(order, ServiceTarget(), 5, Budget(5, 1))
         for size in {best.hosts, best.bound - 1} & {1, 2, 3}:
             counted = valued(order.fleet(size), "count")
             assert (brute_force(counted)[0] == asked) == (size == best.hosts)

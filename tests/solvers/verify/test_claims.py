@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+import planner
 from instances.errors import InputError
+from instances.formats.json_file import read_json
 from instances.formats.result import LoadWeights, Objective, Placement, Rejection, Result
-from instances.formats.result_file import ClaimedResult, parse_result, read_result
+from instances.formats.result_file import ClaimedResult, parse_result
 from solvers.verify import verify_result
+from tests.paths import TESTS
 from tests.solvers.verify.clouds import cloud_of, guest
 
 CLOUD = cloud_of([guest(vcpus=32, value=2), guest()])
@@ -61,7 +64,8 @@ def test_a_written_result_reads_back(tmp_path, encoding):
     result = Result("feasible", objectives, placements, rejected, load_weights=weights)
     path = tmp_path / "result.json"
     path.write_text(json.dumps(result.to_dict()), encoding)
-    assert read_result(path) == ClaimedResult(placements, "feasible", objectives, ("b",), weights)
+    claimed = parse_result(read_json(path))
+    assert claimed == ClaimedResult(placements, "feasible", objectives, ("b",), weights)
 
 
 @pytest.mark.parametrize(
@@ -78,5 +82,5 @@ def test_a_bad_file_names_the_place(tmp_path, document, place):
     path = tmp_path / "result.json"
     path.write_text(json.dumps(document))
     with pytest.raises(InputError) as error:
-        read_result(path)
+        planner.verify(TESTS / "nova" / "cases" / "mixed-1" / "instance.json", path)
     assert (error.value.file, error.value.place) == (str(path), place)

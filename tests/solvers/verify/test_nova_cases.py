@@ -2,7 +2,8 @@
 
 import pytest
 
-from instances.formats.result_file import read_result
+from instances.formats.json_file import read_json
+from instances.formats.result_file import parse_result
 from instances.resolve import read_cloud
 from solvers.verify import check, verify_result
 from tests.paths import TESTS
@@ -13,7 +14,7 @@ FILTERS_OFF = {"mixed-1", "mixed-7", "mixed-16", "quirks-2", "retries-1"}
 
 def judged(name):
     cloud = read_cloud(CASES / name / "instance.json")
-    return cloud, verify_result(cloud, read_result(CASES / name / "expected.json"))
+    return cloud, verify_result(cloud, parse_result(read_json(CASES / name / "expected.json")))
 
 
 @pytest.mark.parametrize("name", sorted({case.name for case in CASES.iterdir()} - FILTERS_OFF))

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from instances.formats.caveats import texts
-from instances.formats.result_file import read_result
+from instances.formats.json_file import read_json
+from instances.formats.result_file import parse_result
 from instances.model.rules import Rules
 from instances.nova.config import NovaConfig
 from instances.nova.host_filters import HOST_FILTERS
@@ -38,7 +39,7 @@ def recorded(request):
 
 def test_nova_breaks_none_of_its_own_filter_rules(recorded):
     cloud, config, expected = recorded
-    placements = read_result(expected).placements
+    placements = parse_result(read_json(expected)).placements
     under_rules = check(cloud.under(nova_rules(config).on(cloud)), placements)
     assert under_rules == check(cloud, placements)
 

@@ -8,7 +8,7 @@ from instances.importers.openstack.saved.rows import column_key
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListCommand:
     """One of the client's `list` commands."""
 
     command: str
@@ -33,47 +33,47 @@ class Listing:
 
 
 LISTINGS = {
-    "provider": Listing(
+    "provider": ListCommand(
         "resource provider list",
         ("uuid", "name"),
         "generation rootprovideruuid parentprovideruuid",
         ("uuid",),
     ),
-    "inventory": Listing(
+    "inventory": ListCommand(
         "resource provider inventory list",
         ("resource_class", "total", "reserved", "allocation_ratio"),
         "minunit maxunit stepsize used",
         ("resource_class",),
     ),
-    "usage": Listing("resource provider usage show", ("resource_class", "usage")),
-    "trait": Listing("resource provider trait list", ("name",)),
-    "membership": Listing("resource provider aggregate list", ("uuid",)),
-    "consumer": Listing("resource provider show --allocations", ("allocations",)),
-    "hypervisor": Listing(
+    "usage": ListCommand("resource provider usage show", ("resource_class", "usage")),
+    "trait": ListCommand("resource provider trait list", ("name",)),
+    "membership": ListCommand("resource provider aggregate list", ("uuid",)),
+    "consumer": ListCommand("resource provider show --allocations", ("allocations",)),
+    "hypervisor": ListCommand(
         "hypervisor list",
         ("Hypervisor Hostname",),
         "id hypervisortype hostip state vcpusused vcpus memorymbused memorymb",
         ("Hypervisor Hostname",),
     ),
-    "service": Listing(
+    "service": ListCommand(
         "compute service list",
         ("Binary", "Host"),
         "id zone status state updatedat disabledreason forceddown",
         ("Binary", "Host"),
     ),
-    "aggregate": Listing(
+    "aggregate": ListCommand(
         "aggregate list --long",
         ("Name", "Hosts"),
         "id uuid availabilityzone properties",
         ("Name",),
     ),
-    "flavor": Listing(
+    "flavor": ListCommand(
         "flavor list --all --long",
         ("Name", "VCPUs", "RAM", "Disk", "Properties"),
         "id ephemeral ispublic swap rxtxfactor",
         ("Name",),
     ),
-    "server": Listing(
+    "server": ListCommand(
         "server list --all-projects --long",
         ("ID", "Status", "Host"),
         "name taskstate powerstate networks image imagename imageid flavor flavorname flavorid "
@@ -81,20 +81,20 @@ LISTINGS = {
         "hoststatus createdat securitygroups",
         ("ID",),
     ),
-    "group": Listing(
+    "group": ListCommand(
         "server group list --all-projects --long",
         ("ID", "Policy or Policies", "Members"),
         "name projectid userid",
         ("ID",),
     ),
-    "migration": Listing(
+    "migration": ListCommand(
         "server migration list",
         ("UUID or Id", "Server UUID", "Status"),
         "sourcenode destnode sourcecompute destcompute desthost oldflavor newflavor type "
         "createdat updatedat project user",
         ("Server UUID", "Status"),
     ),
-    "version": Listing("versions show"),
+    "version": ListCommand("versions show"),
 }
 # The first entry whose columns an output has tells its kind.
 _SIGNATURES = (

@@ -11,7 +11,7 @@ from room_weigher.score import Guest
 from room_weigher.settings import Cell, Devices, HostRoom, PciRequest, ProviderRequest, Settings
 from solvers.greedy.nova import arrays as at
 from solvers.greedy.nova.host_manager import HostManager
-from solvers.greedy.nova.placement import Candidate
+from solvers.greedy.nova.placement import AllocationCandidate
 from solvers.greedy.nova.state import HostState, Layout
 
 
@@ -44,7 +44,9 @@ def _devices(settings: Settings, state: HostState) -> Iterator[Devices]:
             yield Devices(kind, cell, provider, free[number])
 
 
-def devices_in(settings: Settings, layout: Layout, candidate: Candidate) -> Iterator[Devices]:
+def devices_in(
+    settings: Settings, layout: Layout, candidate: AllocationCandidate
+) -> Iterator[Devices]:
     """The pools and child providers on which a candidate draws."""
     pools, slots = _known_devices(settings, layout)
     for slot, _ in candidate.slots:

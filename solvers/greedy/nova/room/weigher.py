@@ -15,7 +15,7 @@ from room_weigher.settings import AGGREGATE_KEY, CLASS_PATH, HostRoom, Settings
 from solvers.greedy.nova.arrays import Floats, Indices, Ints
 from solvers.greedy.nova.host_manager import HostManager
 from solvers.greedy.nova.pci import pci_tracking
-from solvers.greedy.nova.placement import Candidate
+from solvers.greedy.nova.placement import AllocationCandidate
 from solvers.greedy.nova.room.compiled import IN_PYTHON, as_arrays, blank_fleet, compiled, set_host
 from solvers.greedy.nova.room.facts import devices_in, guest_of, room_of
 from solvers.greedy.nova.state import PciTracking
@@ -43,15 +43,19 @@ class RoomScores:
         self._scores = lru_cache(_KEPT)(self._blank_scores)
 
     def best(
-        self, manager: HostManager, index: int, demand: Demand, candidates: Iterable[Candidate]
-    ) -> Candidate:
+        self,
+        manager: HostManager,
+        index: int,
+        demand: Demand,
+        candidates: Iterable[AllocationCandidate],
+    ) -> AllocationCandidate:
         """The first of those that leave the room worth most, and that draw on the fewest groups."""
         if not self._has_a_say[index]:
             return next(iter(candidates))
         self._read_changes(manager)
         guest, layout, worths = self.guest(demand), manager.layout(index), dict[int, float]()
 
-        def rank(candidate: Candidate) -> tuple[float, int]:
+        def rank(candidate: AllocationCandidate) -> tuple[float, int]:
             devices = devices_in(self._settings, layout, candidate)
             first, groups = self._rooms[index].drawn_on(guest, devices)
             if first not in worths:

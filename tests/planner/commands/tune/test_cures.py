@@ -24,7 +24,7 @@ NO_MULTIPLIERS = {"trials": 1, "orders": 8, "workers": 1}
 
 @pytest.fixture
 def no_weigher(monkeypatch):
-    monkeypatch.setattr("planner.commands.tune.searches.Searches.fits", False)
+    monkeypatch.setattr("planner.commands.tune.searches.CureSearches.fits", False)
 
 
 def test_the_simplest_of_equal_cures_is_advised_and_the_folder_is_written_anyway(run, saved):
@@ -79,7 +79,7 @@ def test_hosts_with_other_servers_are_reserved_last_and_named(no_weigher):
 
 
 def test_the_conf_never_loads_a_weigher_that_is_not_installed(run, saved, monkeypatch):
-    monkeypatch.setattr("planner.commands.tune.searches.Searches._aggregate", lambda *_: [])
+    monkeypatch.setattr("planner.commands.tune.searches.CureSearches._aggregate", lambda *_: [])
     done = run("tune", saved(MIXED), "--trials", 1, "--orders", 8, "--workers", 1, "--conf", "c")
     assert "The fitted weigher removes 100%" in done.out
     assert "--weigher DIR" in done.out and "need no weigher" in done.err
@@ -98,7 +98,7 @@ def test_fatal_losses_are_compared_on_the_guests_that_both_sides_admit():
     three = planner.load(cloud([{"flavor": f} for f in ("half", "half", "whole", "whole")], 3))
     cure = (space := space_of(three, planner.find_policy("nova"), False)).cure(space.present)
     apart, packed = (
-        risk.Side(cure, [[Placement(f"r{n}", f"h-{host}") for n, host in enumerate(hosts)]])
+        risk.ComparedSide(cure, [[Placement(f"r{n}", f"h-{host}") for n, host in enumerate(hosts)]])
         for hosts in ((1, 2, 3), (1, 1, 2, 3))
     )
     finder = risk.RiskFinder(three, WorkerPool(), Budget())
@@ -135,7 +135,7 @@ def test_the_folder_holds_the_weigher_that_is_advised(monkeypatch, tmp_path):
         return found if found.cure.is_proposal else replace(found, objection="fatal_losses")
 
     candidate = Checked.candidate
-    monkeypatch.setattr("planner.commands.tune.searches.Searches._aggregate", lambda *_: [])
+    monkeypatch.setattr("planner.commands.tune.searches.CureSearches._aggregate", lambda *_: [])
     monkeypatch.setattr("planner.commands.tune.searches.fit_weighers", with_an_equal_proposal)
     monkeypatch.setattr(Checked, "candidate", barring_the_stock_one)
     planner.tune(MIXED, weigher=tmp_path / "w", **NO_MULTIPLIERS)

@@ -49,7 +49,7 @@ def test_a_runner_up_in_training_is_advised_only_on_strong_evidence(monkeypatch,
         return [{**space.present, "ram_weight_multiplier": value} for value in (2.0, -2.0)]
 
     monkeypatch.setattr("planner.commands.tune.searches.shortlist", shortlist)
-    monkeypatch.setattr("planner.commands.tune.searches.Searches.reserves", False)
+    monkeypatch.setattr("planner.commands.tune.searches.CureSearches.reserves", False)
     report = planner.tune(days(2 * periods, hosts=5), max_changes=1, orders=periods, workers=1)
     first, second = report.candidates
     assert report.improved == advised
