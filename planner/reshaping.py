@@ -41,13 +41,13 @@ def reshaped_by_command(
     instance: Instance, usage: UsageSources, hide_names: bool, repack: bool, orders: Path | None
 ) -> Instance:
     """Reshape with progress shown, and then say on standard error what was measured."""
-    remarks: list[str] = []
+    notes: list[str] = []
     warnings: list[str] = []
     with attended():
         instance = reshaped(
-            instance, usage, hide_names, repack, orders, remarks.append, warnings.append
+            instance, usage, hide_names, repack, orders, notes.append, warnings.append
         )
-    for line in remarks:
+    for line in notes:
         remark(line)
     for warning in warnings:
         complain("warning", warning)

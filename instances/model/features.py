@@ -24,7 +24,7 @@ _REPORTED = "COMPUTE_NODE", "COMPUTE_NET_ATTACH_INTERFACE"
 
 
 @dataclass(frozen=True)
-class FeatureNeed:
+class Need:
     """A trait, or an amount of a resource class."""
 
     name: str
@@ -40,9 +40,9 @@ class Feature:
 
     keys: tuple[str, ...]
     """Their names without the scope. The first asks for the feature."""
-    needs: tuple[FeatureNeed, ...]
+    needs: tuple[Need, ...]
     """Without these, no host offers the feature."""
-    variants: tuple[FeatureNeed, ...] = ()
+    variants: tuple[Need, ...] = ()
     """Only later releases ask for these, and only their hosts report them."""
     in_every_release: bool = False
 
@@ -54,10 +54,10 @@ def vtpm(specs: Specs) -> Feature | None:
     secret = specs.flavor.get("hw:tpm_secret_security") or "user"
     return Feature(
         ("tpm_version", "tpm_model", "tpm_secret_security"),
-        (FeatureNeed(_TPM + _upper(version), (_TPM,)),),
+        (Need(_TPM + _upper(version), (_TPM,)),),
         (
-            FeatureNeed(f"COMPUTE_SECURITY_{_upper(model)}", (f"{_TPM}TIS", f"{_TPM}CRB")),
-            FeatureNeed(f"{_TPM}SECRET_SECURITY_{_upper(secret)}", (f"{_TPM}SECRET_",)),
+            Need(f"COMPUTE_SECURITY_{_upper(model)}", (f"{_TPM}TIS", f"{_TPM}CRB")),
+            Need(f"{_TPM}SECRET_SECURITY_{_upper(secret)}", (f"{_TPM}SECRET_",)),
         ),
         in_every_release=True,
     )
@@ -69,12 +69,8 @@ def memory_encryption(specs: Specs) -> Feature | None:
     model = specs.either("mem_encryption_model") or "amd-sev"
     return Feature(
         ("mem_encryption", "mem_encryption_model"),
-        (FeatureNeed(_CONTEXT, amount=1),),
-        (
-            FeatureNeed(
-                f"HW_CPU_X86_{_upper(model)}", ("HW_CPU_X86_AMD_SEV", "HW_CPU_X86_INTEL_TDX")
-            ),
-        ),
+        (Need(_CONTEXT, amount=1),),
+        (Need(f"HW_CPU_X86_{_upper(model)}", ("HW_CPU_X86_AMD_SEV", "HW_CPU_X86_INTEL_TDX")),),
         in_every_release=True,
     )
 
@@ -83,26 +79,21 @@ def features(specs: Specs) -> Iterator[Feature]:
     yield from filter(None, (vtpm(specs), memory_encryption(specs)))
     if labels := [label for label in specs.flavor.get("hw:pmem", "").split(",") if label.strip()]:
         classes = Counter(names.custom_name(_PMEM + label.strip()) for label in labels)
-        needs = tuple(FeatureNeed(name, (_PMEM,), amount) for name, amount in classes.items())
+        needs = tuple(Need(name, (_PMEM,), amount) for name, amount in classes.items())
         yield Feature(("pmem",), needs, in_every_release=True)
     if "required" in (specs.flavor.get("os:secure_boot"), specs.image.get("os_secure_boot")):
-        need = FeatureNeed("COMPUTE_SECURITY_UEFI_SECURE_BOOT")
+        need = Need("COMPUTE_SECURITY_UEFI_SECURE_BOOT")
         yield Feature(("secure_boot",), (need,), in_every_release=True)
     if mode := _ADDRESS_SPACES.get(specs.either("maxphysaddr_mode") or ""):
-        need = FeatureNeed(f"COMPUTE_ADDRESS_SPACE_{mode}", ("COMPUTE_ADDRESS_SPACE_",))
+        need = Need(f"COMPUTE_ADDRESS_SPACE_{mode}", ("COMPUTE_ADDRESS_SPACE_",))
         yield Feature(("maxphysaddr_mode", "maxphysaddr_bits"), (need,))
     if is_true(specs.image.get("hw_firmware_stateless")):
-        yield Feature(
-            ("firmware_stateless",), (FeatureNeed("COMPUTE_SECURITY_STATELESS_FIRMWARE"),)
-        )
+        yield Feature(("firmware_stateless",), (Need("COMPUTE_SECURITY_STATELESS_FIRMWARE"),))
     if any(map(is_true, specs.both("virtio_packed_ring"))):
-        yield Feature(("virtio_packed_ring",), (FeatureNeed("COMPUTE_NET_VIRTIO_PACKED"),))
+        yield Feature(("virtio_packed_ring",), (Need("COMPUTE_NET_VIRTIO_PACKED"),))
     if any(map(is_true, specs.both("ephemeral_encryption"))):
         trait, form = "COMPUTE_EPHEMERAL_ENCRYPTION", specs.either("ephemeral_encryption_format")
-        needs = (
-            FeatureNeed(trait),
-            *([FeatureNeed(f"{trait}_{_upper(form)}", (trait,))] if form else []),
-        )
+        needs = Need(trait), *([Need(f"{trait}_{_upper(form)}", (trait,))] if form else [])
         yield Feature(("ephemeral_encryption", "ephemeral_encryption_format"), needs)
 
 
@@ -137,7 +128,7 @@ class Listing:
             if any(name.startswith(_PMEM) for name in _offered(host))
         )
 
-    def _lists(self, need: FeatureNeed, complete: bool = False) -> bool:
+    def _lists(self, need: Need, complete: bool = False) -> bool:
         kind = need.kind or (need.name,)
         shown = complete or any(name.startswith(kind) for name in self._anywhere)
         return shown and need.name not in self._left_out

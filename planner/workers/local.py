@@ -40,10 +40,8 @@ class LocalPool(WorkerPool):
                     self._idle.append(process)
                     yield index, attempt(future.result)
                 elif index in crashed:
-                    yield (
-                        index,
-                        TaskFailure("its process died twice; it may have run out of memory"),
-                    )
+                    cause = "its process died twice; it may have run out of memory"
+                    yield index, TaskFailure(cause)
                 else:  # The first death may have had nothing to do with the job.
                     crashed.add(index)
                     waiting.append(index)

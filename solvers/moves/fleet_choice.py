@@ -10,7 +10,7 @@ from ortools.sat.python import cp_model
 
 from instances.model.groups import Group
 from solvers.budget import Budget
-from solvers.exact.bounds.fleet_model import FleetModel, Need, host_classes
+from solvers.exact.bounds.fleet_model import FleetModel, Minimum, host_classes
 from solvers.exact.bounds.volume import confinements
 from solvers.exact.cpsat.engine import weighted
 from solvers.model.fits import Ints, Mask
@@ -33,7 +33,7 @@ class FleetChoice:
         volumes: Volumes,
         pinned: Mask,
         protected: Mask,
-        promised: Iterable[Need] = (),
+        promised: Iterable[Minimum] = (),
     ) -> None:
         self._cost, self._pinned, self._protected = problem.packing.cost, pinned, protected
         self._promised, regions = list(promised), problem.limits.regions or [None]
@@ -132,7 +132,7 @@ class FleetChoice:
     ) -> tuple[FleetModel, list[cp_model.IntVar]]:
         """The model, and if it is `by_host`, whether each host goes off."""
         idle = np.zeros_like(self._pinned) if standby is None else standby
-        needs = (Need(amount + int(room @ idle), room) for amount, room in self._needs)
+        needs = (Minimum(amount + int(room @ idle), room) for amount, room in self._needs)
         fleet = FleetModel(self._cost, self.classes, [*needs, *self._promised])
         self._survive_each_loss(fleet)
         if not by_host:
@@ -160,18 +160,18 @@ class FleetChoice:
                         model.add(lost >= int(room[host]) * on)
 
 
-def _volume_needs(volumes: Volumes, eligible: Mask, room: Ints) -> Iterator[Need]:
+def _volume_needs(volumes: Volumes, eligible: Mask, room: Ints) -> Iterator[Minimum]:
     """For each resource and set of hosts: the guests that fit nowhere else must fit there."""
     units = volumes.today.sum(axis=0) * eligible.any(axis=1)
     for hosts, confined in confinements(eligible, units, _MOST_JOINED):
         for resource, amount in enumerate(((units * confined) @ volumes.use).tolist()):
             if amount:
-                yield Need(amount, room[:, resource] * hosts)
+                yield Minimum(amount, room[:, resource] * hosts)
 
 
 def _group_needs(
     problem: MoveProblem, volumes: Volumes, eligible: Mask, hard_only: bool
-) -> Iterator[Need]:
+) -> Iterator[Minimum]:
     members: defaultdict[Group, list[int]] = defaultdict(list)
     for index, (guest, server) in enumerate(zip(problem.guests, problem.servers, strict=True)):
         group = server.group if hard_only else guest.group
@@ -180,4 +180,4 @@ def _group_needs(
     for group in sorted(members, key=lambda group: -len(members[group]))[:_MOST_GROUPS]:
         hosts = eligible[volumes.type_of[members[group]]].any(axis=0)
         today = np.bincount(problem.home[members[group]], minlength=len(volumes.room))
-        yield Need(len(members[group]), np.maximum(today, group.max_per_host * hosts))
+        yield Minimum(len(members[group]), np.maximum(today, group.max_per_host * hosts))

@@ -15,7 +15,7 @@ from instances.formats.plan import Ceilings
 from instances.model.cloud import Cloud
 from instances.model.guests import Server
 from instances.model.measurements import RESOURCES, allocated, physical
-from solvers.exact.bounds.fleet_model import Need
+from solvers.exact.bounds.fleet_model import Minimum
 from solvers.model.fits import Ints, Mask
 
 _KEPT = 512  # The rows of this many guests are kept spelt out.
@@ -83,7 +83,7 @@ class LoadRows:
         """The hosts that have room for it in their tightest row."""
         return self.use(guest)[self.tightest] <= np.maximum(self.least, 0)
 
-    def needs(self, regions: Iterable[Mask]) -> Iterator[Need]:
+    def needs(self, regions: Iterable[Mask]) -> Iterator[Minimum]:
         """The hosts of a region that stay on must carry its load at its peak.
 
         A host that is above its ceiling then may keep what it has.
@@ -94,7 +94,7 @@ class LoadRows:
             for number, rows in enumerate(np.reshape(free, (len(self.resources), -1))):
                 row, ceilings = number * self.intervals + rows.argmin(), self.ceilings[:, number]
                 load = (ceilings - [free[row] for free in self.free]) * region
-                yield Need(int(load.sum()), np.maximum(ceilings * region, load))
+                yield Minimum(int(load.sum()), np.maximum(ceilings * region, load))
 
     def _use(self, guest: int) -> Ints:
         return self._total(self._servers[guest : guest + 1])

@@ -18,7 +18,7 @@ from instances.model.guests import Request
 from instances.model.ha import Quorum, is_cluster
 from instances.model.holdings import held, offered, soft_misses
 from solvers.budget import Budget
-from solvers.exact.bounds.fleet_model import Need
+from solvers.exact.bounds.fleet_model import Minimum
 from solvers.model.fits import Mask
 from solvers.moves.limits import MoveLimits
 from solvers.overheads import work_of
@@ -72,7 +72,7 @@ class BlockedFlavors(NamedTuple):
     guests: Sequence[tuple[Request, frozenset[str]]]
 
 
-class RefusedRequests(NamedTuple):
+class Refused(NamedTuple):
     """Requests that find a host today, and not afterwards."""
 
     requests: Sequence[Request]
@@ -84,7 +84,7 @@ class Overloaded(NamedTuple):
     hosts: Sequence[str]
 
 
-Breach = FatalLoss | BlockedFlavors | RefusedRequests | Overloaded
+Breach = FatalLoss | BlockedFlavors | Refused | Overloaded
 
 
 class Promises:
@@ -126,12 +126,12 @@ class Promises:
         regions = tuple(hosts for _, hosts in self._regions)
         return replace(limits, keep_soft=True, regions=regions, most_vcpus=self._most_vcpus)
 
-    def needs(self) -> Iterator[Need]:
+    def needs(self) -> Iterator[Minimum]:
         """What the hosts that stay on must have between them: votes, and the reserve."""
         cloud = self.cloud
         if is_cluster(cloud):
             votes = np.array([host.up for host in cloud.hosts], dtype=np.int64)
-            yield Need(
+            yield Minimum(
                 int(votes.sum()) - max(0, Quorum.of(cloud).spare_nodes - self.kept.spare), votes
             )
             yield from self._replicas() if self.kept.spare else ()
@@ -153,15 +153,15 @@ class Promises:
                     rooms[n][resource] for n in names
                 ]
                 wanted = ceil(sum(used[name][resource] for name in names) / share)
-                yield Need(min(wanted, int(room.sum())), room)
+                yield Minimum(min(wanted, int(room.sum())), room)
 
-    def _replicas(self) -> Iterator[Need]:
+    def _replicas(self) -> Iterator[Minimum]:
         """A guest that only some nodes can restart keeps two of them, whichever one HA picks."""
         cloud, evacuator = self.cloud, self.today.losses.evacuator
         serving = np.array([host.in_service for host in cloud.hosts])
         for nodes in dict.fromkeys(map(evacuator.targets, cloud.servers)):
             if nodes is not None and (able := cloud.mask(nodes) & serving).sum() > 1:
-                yield Need(2, able.astype(np.int64))
+                yield Minimum(2, able.astype(np.int64))
 
     def survived_today(self, budget: Budget) -> Mask:
         """The hosts whose loss is seen to strand nobody, and so must not after the plan."""
@@ -292,7 +292,7 @@ class Promises:
                 return FatalLoss(host, ())
         return None
 
-    def _refusals(self, after: Standing, budget: Budget) -> RefusedRequests | None:
+    def _refusals(self, after: Standing, budget: Budget) -> Refused | None:
         """The last 30 days of a history, and the guests that are expected, replay no worse."""
         recent, expected = self.cloud.recent, self.kept.growth or self.cloud.requests
         trials = (recent, {request.name for request in recent}), (expected, set[str]())
@@ -303,9 +303,7 @@ class Promises:
                     today = self.today.refused(requests, budget.on_the_clock(), booted)
                     self._refused_today[number] = frozenset(today)
                 if len(refused) > len(before := self._refused_today[number]):
-                    return RefusedRequests(
-                        [request for request in refused if request not in before]
-                    )
+                    return Refused([request for request in refused if request not in before])
         return None
 
 

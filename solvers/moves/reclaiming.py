@@ -20,7 +20,7 @@ from instances.formats.fields import plain
 from instances.formats.plan import MoveOutcome
 from instances.formats.result import Objective
 from solvers.budget import Budget, SearchStep
-from solvers.exact.bounds.fleet_model import Need
+from solvers.exact.bounds.fleet_model import Minimum
 from solvers.exact.packing import ANY, Rank
 from solvers.exact.search import LexicographicSearch
 from solvers.exact.warm_start import greedy_packing
@@ -110,7 +110,7 @@ class ReclaimSearch:
         protected = promises.survived_today(budget)
         suited = (problem.suited(g) & problem.cloud.mask(hosts) for g, hosts in promises.bootable)
         one_each = (
-            Need(1, hosts.astype(int)) for hosts in {h.tobytes(): h for h in suited}.values()
+            Minimum(1, hosts.astype(int)) for hosts in {h.tobytes(): h for h in suited}.values()
         )
         needs = *promises.needs(), *one_each
         self._any_fleet = FleetChoice(problem, self._volumes, self._pinned, protected, needs)

@@ -9,14 +9,7 @@ from solvers.model.fits import Mask
 from solvers.moves.assignment import Assignment
 from solvers.moves.emptying import Target
 from solvers.moves.problem import MoveProblem
-from solvers.moves.promises import (
-    BlockedFlavors,
-    Breach,
-    FatalLoss,
-    Overloaded,
-    Promises,
-    RefusedRequests,
-)
+from solvers.moves.promises import BlockedFlavors, Breach, FatalLoss, Overloaded, Promises, Refused
 from solvers.moves.volumes import Volumes
 
 
@@ -48,7 +41,7 @@ class PlanRepairs:
                 yield from self._of_loss(breach, end, target, covered)
             case BlockedFlavors():
                 yield from self._of_flavors(breach, target)
-            case RefusedRequests():
+            case Refused():
                 yield from self._of_refusals(breach, target)
             case Overloaded(hosts):
                 yield from _frozen(target, self._problem.cloud.mask(frozenset(hosts)))
@@ -104,7 +97,7 @@ class PlanRepairs:
         suited = (self._problem.suited(g) & cloud.mask(hosts) for g, hosts in blocked.guests)
         yield from self._one_of_each_reopened(target, suited)
 
-    def _of_refusals(self, refusals: RefusedRequests, target: Target) -> Iterator[Repair]:
+    def _of_refusals(self, refusals: Refused, target: Target) -> Iterator[Repair]:
         kinds = {self._problem.suitability(guest): guest for guest in refusals.requests}
         suited = sorted(map(self._problem.suited, kinds.values()), key=np.sum)
         yield from self._one_of_each_reopened(target, suited)

@@ -7,7 +7,7 @@ from os import PathLike
 from instances.errors import InputError, located
 from instances.model.cloud import Cloud
 from planner.boot_options import BootOptions, ImageProperties, Ports
-from planner.commands.explain.question import ExplainQuestion, replay_of
+from planner.commands.explain.question import Inquiry, replay_of
 from planner.commands.explain.replaying import explain_replay
 from planner.commands.explain.report import BatchConflict, Explanation
 from planner.policies.lookup import PolicySpec, policy_for
@@ -49,7 +49,7 @@ def explain(
     """
     budget = start_budget(time_limit, None, seed)
     boot = BootOptions.parse(boot_from_volume, image_properties, ports)
-    question = ExplainQuestion(
+    question = Inquiry(
         flavor, request, count, group, zone, project, boot, server, migrate, evacuate, resize
     )
     logs = [log] if isinstance(log, str | PathLike) else list(log)
@@ -61,7 +61,7 @@ def explain(
     cloud = None if instance is None else (load if replays_requests else load_running)(instance)
     chosen = policy_for(cloud, policy, release)
 
-    def answer(cloud: Cloud, question: ExplainQuestion) -> Explanation:
+    def answer(cloud: Cloud, question: Inquiry) -> Explanation:
         with located(file=cloud.source):
             replay = replay_of(cloud, question, chosen)
             report = explain_replay(replay, chosen, budget, question.is_batch)

@@ -11,15 +11,15 @@ from instances.model.guests import Server
 from instances.model.names import some_of
 from instances.nova.config import NovaConfig
 from instances.nova.logs import LoggedRequest
-from planner.commands.explain.question import ExplainQuestion
+from planner.commands.explain.question import Inquiry
 
 _SIZES = ("VCPU", "PCPU", "MEMORY_MB")
 _NOT_COMPARED = "the snapshot is not compared"
 
 
 def logged_question(
-    logged: LoggedRequest, cloud: Cloud, asked: ExplainQuestion
-) -> tuple[ExplainQuestion, list[str]]:
+    logged: LoggedRequest, cloud: Cloud, asked: Inquiry
+) -> tuple[Inquiry, list[str]]:
     """The user's question, completed from the log, with a note on each assumption.
 
     It stays a question about the batch if the log does not say enough.
@@ -41,49 +41,44 @@ def logged_question(
     return asked, notes
 
 
-def _boot(logged: LoggedRequest, cloud: Cloud) -> tuple[ExplainQuestion, str]:
+def _boot(logged: LoggedRequest, cloud: Cloud) -> tuple[Inquiry, str]:
     flavors = _like_flavors(logged, cloud)
     if len(flavors) != 1:
-        return (
-            ExplainQuestion(),
-            f"{_NOT_COMPARED}: {_doubt(logged, flavors)}; name it with --flavor",
-        )
+        return Inquiry(), f"{_NOT_COMPARED}: {_doubt(logged, flavors)}; name it with --flavor"
     note = f"the flavor is taken to be {flavors[0]}, which alone has the logged sizes"
-    return ExplainQuestion(flavors[0]), note
+    return Inquiry(flavors[0]), note
 
 
-def _move(
-    logged: LoggedRequest, cloud: Cloud, server: Server | None
-) -> tuple[ExplainQuestion, str]:
+def _move(logged: LoggedRequest, cloud: Cloud, server: Server | None) -> tuple[Inquiry, str]:
     advice = "give --server with --migrate, --evacuate or --resize"
     if logged.operation == "unshelve" or (
         logged.operation == "rebuild" and not _is_down(cloud, server)
     ):
-        return ExplainQuestion(), f"{_NOT_COMPARED}: this kind of request is not replayed"
+        return Inquiry(), f"{_NOT_COMPARED}: this kind of request is not replayed"
     if server is None:
-        return ExplainQuestion(), f"{_NOT_COMPARED}: the log names none of its servers; {advice}"
+        return Inquiry(), f"{_NOT_COMPARED}: the log names none of its servers; {advice}"
     if (question := _move_of(server, logged, cloud)) and (move := question.move(cloud)):
         try:
             move.request(cloud, NovaConfig())
         except InputError as error:
-            return ExplainQuestion(), f"{_NOT_COMPARED}: in it, {error.cause}"
+            return Inquiry(), f"{_NOT_COMPARED}: in it, {error.cause}"
         return question, f"the log is taken to be about the {move}"
     why = _doubt(logged, _like_flavors(logged, cloud))
-    return ExplainQuestion(), f"{_NOT_COMPARED}: {why}; {advice}"
+    return Inquiry(), f"{_NOT_COMPARED}: {why}; {advice}"
 
 
-def _move_of(server: Server, logged: LoggedRequest, cloud: Cloud) -> ExplainQuestion | None:
+def _move_of(server: Server, logged: LoggedRequest, cloud: Cloud) -> Inquiry | None:
     """Nova logs a migration and a resize alike, so the sizes that it asked for tell them apart."""
     is_down = _is_down(cloud, server)
     if logged.operation == "evacuation" or (
         is_down and logged.operation in (None, "move", "rebuild")
     ):
-        return ExplainQuestion(server=server.name, evacuate=True)
+        return Inquiry(server=server.name, evacuate=True)
     same_sizes = _is_like(logged, server.demand)
     if logged.operation == "migration" or (logged.operation != "resize" and same_sizes):
-        return ExplainQuestion(server=server.name, migrate=True)
+        return Inquiry(server=server.name, migrate=True)
     others = [name for name in _like_flavors(logged, cloud) if name != server.demand.flavor.name]
-    return ExplainQuestion(server=server.name, resize=others[0]) if len(others) == 1 else None
+    return Inquiry(server=server.name, resize=others[0]) if len(others) == 1 else None
 
 
 def _is_down(cloud: Cloud, server: Server | None) -> bool:

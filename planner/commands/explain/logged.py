@@ -13,7 +13,7 @@ from instances.nova.log_refusals import Refusal
 from planner.commands.explain.causes import causes_of, nearest_first
 from planner.commands.explain.log_advice import next_commands, what_it_checks
 from planner.commands.explain.log_question import logged_question
-from planner.commands.explain.question import ExplainQuestion
+from planner.commands.explain.question import Inquiry
 from planner.commands.explain.report import Cause, Explanation, FunnelStage, LikeHosts, LogEntry
 from planner.report.words import counted
 from solvers import Blocker
@@ -47,8 +47,8 @@ def explain_logs(
     paths: Sequence[FilePath],
     request_id: str | None,
     cloud: Cloud | None,
-    question: ExplainQuestion,
-    answer: Callable[[Cloud, ExplainQuestion], Explanation],
+    question: Inquiry,
+    answer: Callable[[Cloud, Inquiry], Explanation],
 ) -> Explanation:
     """Of several requests, the last that failed is the one explained."""
     found = logs.read_log(paths, request_id)

@@ -20,7 +20,7 @@ Outcomes = dict[Request, Placement | Rejection]
 
 
 @dataclass(frozen=True)
-class ExplainQuestion:
+class Inquiry:
     """What is asked about: new guests of a flavor, one request, a move, or the whole batch."""
 
     flavor: str | None = None
@@ -78,7 +78,7 @@ class Replay:
     move: ServerMove | None = None
 
 
-def replay_of(cloud: Cloud, question: ExplainQuestion, policy: Policy) -> Replay:
+def replay_of(cloud: Cloud, question: Inquiry, policy: Policy) -> Replay:
     if move := question.move(cloud):
         if policy.nova_config is None:
             raise InputError(f"only a Nova policy replays a move, and {policy.name} is not one")
@@ -97,7 +97,7 @@ def replay_of(cloud: Cloud, question: ExplainQuestion, policy: Policy) -> Replay
     return Replay(cloud.with_requests([request]), before, ((True, request),))
 
 
-def _new_guests(cloud: Cloud, question: ExplainQuestion) -> list[Request]:
+def _new_guests(cloud: Cloud, question: Inquiry) -> list[Request]:
     fields = {
         "name": question.flavor,
         "flavor": question.flavor,

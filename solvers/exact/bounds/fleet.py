@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.exact.bounds.fleet_model import FleetModel, Need, host_classes
+from solvers.exact.bounds.fleet_model import FleetModel, Minimum, host_classes
 from solvers.exact.bounds.groups import GroupNeeds
 from solvers.exact.bounds.volume import Surrogate
 from solvers.exact.cpsat.engine import total
@@ -30,7 +30,7 @@ class Fleets:
     ) -> None:
         self._problem, self._groups, self._caps = problem, groups, caps
         self._always = problem.cost == 0
-        self._needs = [Need(n, s.capacity) for s, n in needs if n > s.capacity @ self._always]
+        self._needs = [Minimum(n, s.capacity) for s, n in needs if n > s.capacity @ self._always]
         rooms = (need.room for need in self._needs)
         self._classes = host_classes(self._always, problem.kind_of, problem.cost, *rooms)
         self._wanted = self._hosts_wanted()

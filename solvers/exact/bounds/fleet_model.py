@@ -15,7 +15,7 @@ _SLACK_STEPS = 2**20  # Spare capacity is measured in this many parts of the nee
 _PARAMETERS = {"num_workers": 1, "linearization_level": 2}
 
 
-class Need(NamedTuple):
+class Minimum(NamedTuple):
     """The hosts that are on must have this much between them."""
 
     amount: int
@@ -33,7 +33,7 @@ class FleetModel:
     """Fleets that meet the needs. A host that is in none of the `classes` is always on."""
 
     def __init__(
-        self, cost: Ints, classes: list[Ints], needs: Iterable[Need], with_slack: bool = False
+        self, cost: Ints, classes: list[Ints], needs: Iterable[Minimum], with_slack: bool = False
     ) -> None:
         self.model = model = cp_model.CpModel()
         self._classes, self._first = classes, [hosts[0] for hosts in classes]
@@ -45,7 +45,7 @@ class FleetModel:
         needs = [need for need in needs if self._lacking(need) > 0]
         # Classes that differ only in their zone would multiply the branches. So the cost and the
         # tightest need are stated on totals over such classes.
-        tightest = max(needs, key=self._tightness, default=Need(0, cost))
+        tightest = max(needs, key=self._tightness, default=Minimum(0, cost))
         types, type_of = distinct_lines(np.column_stack([cost, tightest.room])[self._first])
         totals = [self._add_total(np.flatnonzero(type_of == n)) for n in range(len(types))]
         self.cost = weighted(totals, types[:, 0]) + int(cost @ self._pinned)
@@ -73,10 +73,10 @@ class FleetModel:
             on[hosts[np.argsort(-load[hosts], kind="stable")[: run.solver.value(count)]]] = True
         return on
 
-    def _lacking(self, need: Need) -> int:
+    def _lacking(self, need: Minimum) -> int:
         return need.amount - int(need.room @ self._pinned)
 
-    def _tightness(self, need: Need) -> float:
+    def _tightness(self, need: Minimum) -> float:
         return self._lacking(need) / max(1, int(need.room @ ~self._pinned))
 
     def _add_total(self, classes: Ints) -> cp_model.IntVar:

@@ -107,10 +107,8 @@ class Fitter:
         self, demand: Demand, layout: Layout
     ) -> tuple[AllocationCandidate, ...] | None:
         """The candidate of each query if there is room; None if the guest leaves a choice."""
-        capacity, found = (
-            [slot.inventory.capacity for slot in layout.slots],
-            list[AllocationCandidate](),
-        )
+        capacity = [slot.inventory.capacity for slot in layout.slots]
+        found: list[AllocationCandidate] = []
         for query in self.queries(demand):
             plan = steps(query, layout)
             if any(len(step.offers) > 1 for step in plan):
