@@ -44,7 +44,6 @@ def compare_fleets(
     budget: Budget,
     orders: int,
     run: _Runner = _in_turn,
-    with_optimum: bool = True,
     service: float | None = 1,
     by_size: bool = True,
 ) -> list[FleetNeeded]:
@@ -61,7 +60,7 @@ def compare_fleets(
     with located(file=cloud.source):
         by_rules = {own: fleet_demand(cloud, own, by_size) for own in dict.fromkeys(rules)}
     demands = [by_rules[own] for own in rules]
-    comparison = _Comparison(policies, demands, service, with_optimum, budget, run)
+    comparison = _Comparison(policies, demands, service, budget, run)
     done: list[_Order] = []
     took = 0.0
     while len(done) < orders and budget.remaining > _LATER_ORDER * took:
@@ -70,7 +69,7 @@ def compare_fleets(
         if (found := comparison.next_order(done, orders)) is None:
             break
         took = time.monotonic() - started
-        if with_optimum and not done:
+        if not done:
             comparison.draw_the_optimum([*found.values()])
         done.append(found)
     fleets = (
@@ -87,7 +86,6 @@ class _Comparison:
     policies: Sequence[Policy]
     demands: Sequence[FleetDemand]
     service: float | None
-    with_optimum: bool
     budget: Budget
     run: _Runner
 
@@ -105,13 +103,13 @@ class _Comparison:
                 policy_size,
                 *(in_order[pool], self.policies[n], targets[pool]),
                 guess=None if first else done[-1][pool].replayed[n].hosts,
-                with_curve=first and self.with_optimum,
+                with_curve=first,
             )
             for n, pool in cases
         ]
         for_each = inf if first else budget.remaining / (orders - len(done))
         guesses = {} if first else {p: own.best_and_bound()[0] for p, own in done[-1].items()}
-        solves = [*_solves(found, guesses, budget, for_each)] if self.with_optimum else []
+        solves = [*_solves(found, guesses, budget, for_each)]
         # The first order's replays must finish. After that, starting with the solves saves time.
         ahead = 0 if first else len(solves)
         answers = self.run([*solves[:ahead], *tasks, *solves[ahead:]], budget)

@@ -38,7 +38,7 @@ class PoolRun:
     replayed: dict[int, PolicySize] = field(default_factory=dict)
     """By the number of each policy that has this pool."""
     solved: BestSize | None = None
-    """None if the optimum was not asked for."""
+    """None until the optimum has been searched for."""
     least_refused: Mapping[int, tuple[Worth, Worth]] = field(default_factory=dict)
 
     def best_and_bound(self) -> tuple[int | None, int | None]:

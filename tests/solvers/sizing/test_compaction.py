@@ -78,11 +78,11 @@ def test_no_number_of_clones_mends_an_affinity_group():
     assert compared(document).best_hosts is None
 
 
-def test_replays_alone_give_no_optimum_and_no_time_gives_nothing():
+def test_no_time_gives_nothing():
     cloud = planner.load(cloud_of(3, [4, 4, 6, 6]))
-    [found] = compare_fleets(cloud, [FIRST_FIT], Budget(20), 1, with_optimum=False)
-    assert (found.hosts, found.best_hosts, found.bound_hosts) == (3, None, None)
-    [late] = compare_fleets(cloud, [FIRST_FIT], Budget(0), 1, with_optimum=False)
+    [found] = compare_fleets(cloud, [FIRST_FIT], Budget(20), 1)
+    assert (found.hosts, found.best_hosts, found.bound_hosts) == (3, 2, 2)
+    [late] = compare_fleets(cloud, [FIRST_FIT], Budget(0), 1)
     assert (late.hosts, late.runs) == (None, ()) and "no time" in late.caveats[0].text
 
 

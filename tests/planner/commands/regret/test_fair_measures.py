@@ -147,8 +147,8 @@ def test_workers_give_the_same_fleets():
     cloud, policies = planner.load(CLOUD), [planner.find_policy(name) for name in BOTH]
     budget = Budget(120, 2)
     with open_pool(budget) as pool:
-        found = compare_fleets(cloud, policies, budget, 2, pool.map, with_optimum=False)
-    here = compare_fleets(cloud, policies, budget, 2, with_optimum=False)
+        found = compare_fleets(cloud, policies, budget, 2, pool.map)
+    here = compare_fleets(cloud, policies, budget, 2)
     assert found == here and found[0].hosts == 6
 
 
