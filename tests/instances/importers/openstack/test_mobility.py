@@ -78,7 +78,10 @@ def test_a_history_gives_the_same_report_and_plan():
     )
     assert plain["reclaim"]["hosts"] == len(plain["reclaim"]["moves"]) == 2  # A spare stays on.
     assert with_history["reclaim"] == plain["reclaim"]
-    assert with_history == plain
+    [added] = set(with_history["warnings"]) - set(plain["warnings"])
+    assert added.startswith("no growth is estimated")
+    pools = [pool | {"growth": None} for pool in with_history["pools"]]
+    assert with_history | {"pools": pools} | {k: plain[k] for k in ("warnings", "caveats")} == plain
 
 
 def restricted(except_to="[ab]", **selection):
