@@ -82,8 +82,10 @@ def test_an_import_with_a_history_gives_the_same_report(ask, case):
         for more in ((), ("--history", 36500))
     )
     assert plain["pools"][0]["servers"] == len(read(HISTORY / "saved/servers.json"))
-    assert with_history["pools"][0]["growth"]  # That is all that a history adds.
-    assert [pool | {"growth": None} for pool in with_history["pools"]] == plain["pools"]
+    [pool] = with_history["pools"]
+    assert pool["growth"]  # A history adds only that, and how long the pool lasts with it.
+    states = {key: pool[key] | {"lasts_months": None} for key in ("before", "after")}
+    assert [pool | states | {"growth": None, "runs_out": None}] == plain["pools"]
     assert with_history["reclaim"] == plain["reclaim"]
 
 
