@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -80,6 +81,8 @@ def _interrupts_held() -> Iterator[None]:
 
 
 def _new_process() -> Any:
+    # A worker that has loaded a large cloud looks like a leak to loky. Its restart loses no job.
+    warnings.filterwarnings("ignore", "A worker was restarted", UserWarning)
     # Unlike multiprocessing, loky does not run the caller's script again in each worker.
     return ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), gc.get_threshold()))
 
