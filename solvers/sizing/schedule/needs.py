@@ -23,14 +23,14 @@ from solvers.sizing.schedule.problem import Fleet, Schedule, ScheduleProblem
 
 
 class FleetNeed(NamedTuple):
-    """A period's fleet must have this much between its places."""
+    """The least that a period's fleet must have in total."""
 
     period: int
     amount: int
     room: Ints
-    """By place in a fleet."""
+    """What one unit of each entry of a `Fleet` adds."""
     lost: int | None = None
-    """If it is set, that must hold without a new host of any offer, and with this much less."""
+    """Under N+1, the size of the largest host that stays. It or any new host may be lost."""
 
     def is_met(self, fleet: Fleet, offers: int) -> bool:
         bought = (room for room, n in zip(self.room[:offers], fleet, strict=False) if n)
@@ -127,13 +127,10 @@ class Needs:
             for name, amount in self._used[months[-1]].get(None, Counter()).items():
                 if name not in unsure:
                     sizes = {host: room[name] for host, room in self._rooms.items()}
-                    fixed, room = self._capacity(None, sizes.__getitem__)
-                    largest = max(map(sizes.__getitem__, self._staying), default=0)
-                    lost = largest if problem.must_survive(period) else None
-                    yield FleetNeed(period, amount - fixed, room, lost)
+                    yield from self._room_for({period: amount}, sizes)
 
     def _counts(self) -> Iterator[FleetNeed]:
-        """Nor can they take more guests of one kind than fit on each, which shows split room."""
+        """The hosts must fit the guests of each kind, which totals miss if room is fragmented."""
         problem, cloud = self._problem, self._problem.offered
 
         def kind_of(guest: Request) -> Hashable:
@@ -155,11 +152,18 @@ class Needs:
         for kind, guest in plain.items():
             most = dict(zip(cloud.hosts, free.most(guest).tolist(), strict=True))
             sizes = {host: n + on_host[kind][host.name] for host, n in most.items()}
-            fixed, room = self._capacity(None, sizes.__getitem__)
-            largest = max(map(sizes.__getitem__, self._staying), default=0)
-            for period, new in enumerate(by_period):
-                lost = largest if problem.must_survive(period) else None
-                yield FleetNeed(period, on_host[kind].total() + new[kind] - fixed, room, lost)
+            counts = {p: on_host[kind].total() + new[kind] for p, new in enumerate(by_period)}
+            yield from self._room_for(counts, sizes)
+
+    def _room_for(
+        self, amounts: Mapping[int, int], sizes: Mapping[Host, int]
+    ) -> Iterator[FleetNeed]:
+        """Hosts of these sizes must hold each period's amount, and under N+1 without any one."""
+        fixed, room = self._capacity(None, sizes.__getitem__)
+        largest = max(map(sizes.__getitem__, self._staying), default=0)
+        for period, amount in amounts.items():
+            lost = largest if self._problem.must_survive(period) else None
+            yield FleetNeed(period, amount - fixed, room, lost)
 
     def _quorum(self) -> Iterator[Margin]:
         if least := self._problem.terms.least_majority:
@@ -204,7 +208,7 @@ class Needs:
             yield Margin("reserve", zone, period, wanted, room)
 
     def _capacity(self, zone: str | None, size: Callable[[Host], int]) -> tuple[int, Ints]:
-        """What the zone's hosts that stay have, and what each place in a fleet adds."""
+        """What the zone's hosts that stay have, and what each entry of a fleet adds."""
 
         def total(hosts: Sequence[Host]) -> int:
             return sum(size(host) for host in hosts if _is_in(host, zone))

@@ -58,7 +58,7 @@ class ScheduleProblem:
         yearly = [sum(paid.get(name, 0) for name in entry.hosts) for entry in terms.retirements]
         self.prices = [Fraction(offer.price) for offer in offers] + [Fraction(0)] * len(yearly)
         self.monthly = [Fraction(n, 12) for n in (*(o.yearly_cost for o in offers), *yearly)]
-        """By place in a fleet, as are the `prices`, the cost of a month's service."""
+        """By entry of a fleet, as are the `prices`, the cost of a month's service."""
         self._fitting: dict[Hashable, Ints] = {}
 
     def by_month(self) -> "ScheduleProblem":
@@ -69,7 +69,7 @@ class ScheduleProblem:
         return ScheduleProblem(self._cloud, self.offers, terms, self.policy)
 
     def bounds(self, period: int) -> list[tuple[int, int]]:
-        """By place in a fleet, the least and the most that this period can have."""
+        """By entry of a fleet, the least and the most that this period can have."""
         start, terms = self.periods[period].start, self.terms
         latest = start - start % terms.every
         found = [
@@ -155,7 +155,7 @@ class ScheduleProblem:
         return guest.demand, guest.zone, self.offered.rules.guest_key(guest), self.reach(guest)
 
     def fitting(self, guest: Request) -> Ints:
-        """By place in a fleet, how many such guests a new host takes at most."""
+        """By entry of a fleet, how many such guests a new host takes at most."""
         if (kind := self.kind_of(guest)) not in self._fitting:
             alone = replace(guest, group=None, only_hosts=self.reach(guest))
             hosts = self.offered.only_hosts([host.name for host in self.samples])
