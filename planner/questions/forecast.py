@@ -118,7 +118,7 @@ def _after_ramp_up(stays: Stays, first: float, end: float) -> float:
 
 
 def _fit(levels: Floats, ahead: Floats, compounds: bool) -> _Fit:
-    """Regress the weekly changes on a constant, or on the level, and look `ahead` so many weeks."""
+    """Regress the weekly changes on a constant, or on the level, and predict the weeks `ahead`."""
     # These are imported here, so that a run without a history stays quick.
     from scipy.stats import t
     from statsmodels.regression.linear_model import WLS

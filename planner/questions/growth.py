@@ -26,7 +26,7 @@ from solvers import (
 
 MOST_MONTHS = 600  # Fifty years are beyond any plan.
 _USUAL_HORIZON = 36
-_USUALLY_STATED_FOR = 12  # A forecast's percentages are for so many months ahead.
+_USUALLY_STATED_FOR = 12  # A forecast's percentages are for this many months ahead.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from solvers import HostPool, Standing
 
 Floats = NDArray[np.float64]
 
-_DELETIONS_MISSED = 5  # A gap in which so many deletions were due is no accident.
+_DELETIONS_MISSED = 5  # A gap in which this many deletions were due is no accident.
 _LIKENESSES: tuple[Callable[[Request], Hashable], ...] = (
     lambda guest: (guest.demand, guest.zone, guest.project),
     lambda guest: (guest.demand.flavor.name, guest.zone),
